@@ -17,8 +17,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from goalplan_magics.core.prompts import agent_system
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.local.llama import RunningServer, start_server
+from goalplan_magics.paths import home_folder
 from goalplan_magics.settings import current_settings
-from goalplan_magics.store.location import home_folder
 
 from ._peer import PEER, peer_python
 from ._tiny import run_script, tiny_model, verdict

@@ -11,15 +11,15 @@ if TYPE_CHECKING:
         get_pending_plan,
         ledger,
         set_pending_plan,
+        watch,
     )
-    from .cache.book import Ledger
-    from .cache.watching import watch
     from .core.continuation import CONTINUATION_MAX_BYTES, build_continuation
     from .core.errors import Cancelled, GoalPlanError
     from .core.goal import Goal, Verdict
     from .core.plan import DEFAULT_PLAN_SCOPE, PendingPlan, compose_execution_prompt
     from .kernel.scope import current_scope
     from .settings import GoalPlan
+    from .views.ledger import Ledger
 
 __version__ = "0.1.0"
 
@@ -54,7 +54,6 @@ _HOMES = (
     "kernel.scope",
     "settings",
     "api",
-    "cache.watching",
 )
 
 

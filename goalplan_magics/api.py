@@ -3,14 +3,15 @@
 import sys
 import threading
 from collections.abc import Callable
+from typing import Any
 
-from .cache.book import Ledger
 from .core import planning
 from .core.events import Event, TextArrived
 from .core.goal import Goal
 from .core.plan import DEFAULT_PLAN_SCOPE, PendingPlan
 from .kernel.scope import current_scope
 from .session import Session, session_for
+from .views.ledger import Ledger, WatchedLedger
 
 
 def generate_plan(
@@ -64,7 +65,17 @@ def current_goal() -> Goal | None:
 
 def ledger() -> Ledger:
     """The requests that this kernel's plans and goals have made since it started."""
-    return _session(current_scope()).recorder.ledger
+    return _session(current_scope()).ledger
+
+
+def watch(client: Any, *, provider: str = "auto") -> WatchedLedger:
+    """Record each Chat Completions and Responses request of an `OpenAI` or `AsyncOpenAI` client.
+
+    No request and no reply is changed. Recording ends with `.stop()`, or at the end of a `with`
+    block. `provider` names whose cache rules apply where the address does not tell, as behind a
+    gateway; it takes the values of `GoalPlan.provider`.
+    """
+    return WatchedLedger(client, provider)
 
 
 def _session(scope: str) -> Session:

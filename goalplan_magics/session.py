@@ -10,16 +10,17 @@ from .cache.recorder import Recorder
 from .core.context_gauge import ContextGauge
 from .core.errors import GoalPlanError
 from .core.events import Reset, RunEnded, RunStarted
-from .core.pursuit import Evidence
+from .core.goal_loop import Evidence
 from .core.run import Run, RunLimits
 from .core.state import ScopeState
 from .core.workspace import Approver, CancelSignal, Workspace
-from .kernel.scope import current_scope, notebook_path
+from .journal.journal import Journal
+from .kernel.scope import current_scope, lasting_kernel_id, notebook_path
 from .masking import Masker
 from .models.pool import ModelPool
+from .paths import journal_path
 from .settings import current_settings
-from .store.journal import Journal
-from .store.location import journal_path
+from .views.ledger import Ledger
 
 
 class Session:
@@ -33,7 +34,8 @@ class Session:
         self.workspace: Workspace | None = None  # the magics give the kernel's scope one
         self.journal = Journal(self.state, notebook_path(), self.mask)
         self.gauge = ContextGauge(self.events)
-        self.recorder = Recorder(self.events, self.mask)
+        self.ledger = Ledger()
+        self.recorder = Recorder(self.events, self.ledger, self.mask)
         self._busy = threading.Lock()
         self.events.subscribe(self.journal)
         self.events.subscribe(self.gauge)
@@ -44,7 +46,7 @@ class Session:
         settings = current_settings()
         self.mask.watch(settings.api_key_env)
         if self.scope == current_scope():
-            self.journal.keep_at(journal_path(settings))
+            self.journal.keep_at(journal_path(settings, lasting_kernel_id()))
 
     def require_idle(self) -> None:
         if self._busy.locked():

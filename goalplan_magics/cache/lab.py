@@ -10,16 +10,16 @@ from dataclasses import dataclass, field
 from ..core.conversation import ACKNOWLEDGEMENT, Message
 from ..core.errors import GoalPlanError
 from ..core.model import ModelInfo, Reply, Request, Tool, Usage
-from ..core.request import message_bytes, outgoing
+from ..core.request import message_bytes, outgoing, send_request
 from ..core.run import Run
 from ..core.text import one_line, paragraphs
 from ..models.endpoint import DEFAULT_MODEL
 from ..models.providers import PROVIDERS
 from . import arms
 from .arms import Arm, LabRequest
-from .book import Bookkeeper, Ledger
 from .entry import Entry, total
 from .exchange import own_exchange
+from .ledger import LedgerRows, LedgerWriter
 from .prices import is_self_hosted, list_price
 from .prompt import read_prompt
 
@@ -105,15 +105,14 @@ class Lab:
 
     def carry_out(self, on_progress: Callable[[], None]) -> None:
         self._on_progress = on_progress
-        model = self._run.model_for("agent")
         for result in self.results:
-            book, before = Bookkeeper(Ledger(), self._run.mask), None
-            result.entries = book.entries
+            writer, before = LedgerWriter(LedgerRows(), self._run.mask), None
+            result.entries = writer.entries
             replies: list[str] = []
             for request in self._requests(result.name, replies):
-                reply = model.complete(request, self)
+                reply = send_request(self._run, request, request.messages[-1:], aside=self)
                 now = own_exchange(self.model, reply, read_prompt(reply.sent))
-                before = book.record(result.name, now, before)
+                before = writer.record(result.name, now, before)
                 replies.append(_as_text(reply))
                 on_progress()
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..core.text import shared_length
-from .book import Recorded
+from .ledger import Recorded
 from .prompt import Part, Prompt
 
 _MOST_KEPT = 256

@@ -8,10 +8,10 @@ from ..core import events
 from ..core.model import ModelInfo, Reply, Request
 from ..core.text import Mask
 from ..models.providers import PROVIDERS
-from .book import Bookkeeper, Ledger, Recorded
 from .changes import Miss, changed_messages
 from .entry import summary
 from .exchange import own_exchange
+from .ledger import LedgerRows, LedgerWriter, Recorded
 from .prompt import read_prompt
 
 _COMPACT = Miss("compact", "On purpose: a shorter history replaced the old one.")
@@ -20,10 +20,10 @@ _UNUSED = "The last reply was cut, empty or cancelled, so its request did not jo
 
 
 class Recorder:
-    def __init__(self, stream: events.EventStream, mask: Mask) -> None:
+    def __init__(self, stream: events.EventStream, ledger: LedgerRows, mask: Mask) -> None:
         self._stream = stream
-        self._book = Bookkeeper(Ledger(), mask)
-        self.ledger, self.entries = self._book.ledger, self._book.entries
+        self._writer = LedgerWriter(ledger, mask)
+        self.entries = self._writer.entries
         self.last_sent: dict[str, Mapping[str, Any]] = {}  # by channel, like those below
         self._last: dict[str, Recorded] = {}
         self._breaks: dict[str, Miss] = {}
@@ -57,9 +57,9 @@ class Recorder:
             # A check-up asks unrelated questions, and follows up only one of them.
             if before and changed_messages(before.exchange.prompt, now.prompt, str):
                 before = None
-            self._last[channel] = self._book.record(channel, now, before)
+            self._last[channel] = self._writer.record(channel, now, before)
             return
-        self._last[channel] = self._book.record(
+        self._last[channel] = self._writer.record(
             channel, now, before, partial(self._revise, request)
         )
         self.last_sent[channel] = reply.sent

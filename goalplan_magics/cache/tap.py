@@ -13,7 +13,7 @@ from ..core.errors import GoalPlanError
 _log = logging.getLogger("goalplan_magics")
 
 
-class Ear(Protocol):
+class ResponseObserver(Protocol):
     """Hears one reply's bytes, as the client reads them."""
 
     streamed: bool
@@ -36,7 +36,7 @@ def http_client_of(client: Any) -> Any:
 
 
 class Tap:
-    def __init__(self, http: Any, listen: Callable[[Any, float], Ear | None]) -> None:
+    def __init__(self, http: Any, listen: Callable[[Any, float], ResponseObserver | None]) -> None:
         """`listen` gets each response and the moment at which its request went out.
 
         It is a bound method, and the tap comes off once nobody holds its object.
@@ -61,30 +61,30 @@ class Tap:
     def _on_response(self, response: Any) -> None:
         with _harmless():
             sent_at, listen = self._sent_at.pop(response.request, None), self._listen()
-            if sent_at is None or listen is None or (ear := listen(response, sent_at)) is None:
+            if sent_at is None or listen is None or (observer := listen(response, sent_at)) is None:
                 return
             if response.is_stream_consumed:  # by a hook before ours
-                ear.feed(response.content)
-                ear.finish()
+                observer.feed(response.content)
+                observer.finish()
             else:
-                _overhear(response, ear)
+                _overhear(response, observer)
 
 
-def _overhear(response: Any, ear: Ear) -> None:
+def _overhear(response: Any, observer: ResponseObserver) -> None:
     """Every way of reading a response goes through these methods, after decompression."""
     iter_bytes, aiter_bytes = response.iter_bytes, response.aiter_bytes
     close, aclose = response.close, response.aclose
 
     def feed(data: bytes) -> bytes:
         with _harmless():
-            ear.feed(data)
+            observer.feed(data)
         return data
 
     def finish() -> None:
         for name in wrappers:  # they hold the response in a cycle
             vars(response).pop(name, None)
         with _harmless():
-            ear.finish()
+            observer.finish()
 
     def heard_bytes(*arguments: Any, **options: Any) -> Iterator[bytes]:
         try:
@@ -108,7 +108,7 @@ def _overhear(response: Any, ear: Ear) -> None:
         finish()
 
     wrappers: dict[str, Any] = {"iter_bytes": heard_bytes, "aiter_bytes": aheard_bytes}
-    if ear.streamed:  # it may be closed half read
+    if observer.streamed:  # it may be closed half read
         wrappers |= {"close": heard_close, "aclose": aheard_close}
     vars(response).update(wrappers)
 

@@ -4,13 +4,13 @@ import json
 import threading
 import time
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from ..core.errors import GoalPlanError
 from ..masking import MASK, SHORTEST_SECRET, Masker
 from ..models.providers import PROVIDERS, recognise
-from .book import Bookkeeper, Ledger
 from .exchange import Exchange, asked_lifetime
+from .ledger import LedgerRows, LedgerWriter
 from .matching import Conversations
 from .overheard import OverheardReply
 from .prompt import read_prompt
@@ -19,39 +19,23 @@ from .tap import Tap, http_client_of
 _PATHS = ("/chat/completions", "/responses")
 
 
-def watch(client: Any, *, provider: str = "auto") -> "WatchedLedger":
-    """Record each Chat Completions and Responses request of an `OpenAI` or `AsyncOpenAI` client.
-
-    No request and no reply is changed. Recording ends with `.stop()`, or at the end of a `with`
-    block. `provider` names whose cache rules apply where the address does not tell, as behind a
-    gateway; it takes the values of `GoalPlan.provider`.
-    """
-    if provider != "auto" and provider not in PROVIDERS:
-        raise GoalPlanError(f"provider is {provider!r}, and takes: auto, {', '.join(PROVIDERS)}.")
-    return WatchedLedger(client, provider)
-
-
-class WatchedLedger(Ledger):
-    def __init__(self, client: Any, provider: str) -> None:
-        super().__init__()
+class ClientWatcher:
+    def __init__(self, client: Any, provider: str, ledger: LedgerRows) -> None:
+        if provider != "auto" and provider not in PROVIDERS:
+            raise GoalPlanError(
+                f"provider is {provider!r}, and takes: auto, {', '.join(PROVIDERS)}."
+            )
         self._client = client
         self._provider = provider
         self._masker = Masker()
-        self._book = Bookkeeper(self, self._mask)
+        self._writer = LedgerWriter(ledger, self._mask)
         self._conversations: Conversations | None = Conversations()
         self._lock = threading.RLock()  # the collector may close a stream at any moment
         self._tap = Tap(http_client_of(client), self._listen)
 
     def stop(self) -> None:
-        """Leave the client as it was, and let go of its prompts. The rows stay."""
         self._tap.remove()
         self._conversations = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.stop()
 
     def _mask(self, text: str) -> str:
         key = getattr(self._client, "api_key", "")
@@ -95,5 +79,5 @@ class WatchedLedger(Ledger):
                 asked_lifetime(body),
                 asks_for_cache=not must_ask or b'"cache_control"' in request.content,
             )
-            recorded = self._book.record("watched", now, before)
+            recorded = self._writer.record("watched", now, before)
             conversations.keep(recorded, before, (reply.fields.get("id", ""), thread))

@@ -64,7 +64,7 @@ def _start_again(run: Run, summary: str) -> None:
         f"The conversation so far was replaced by this summary. Go on from it.\n{summary}",
         unsent and f"The latest messages:\n{unsent}",
         goal_brief(goal) if goal else "",
-        f"The plan for: {state.plan.plan.task}\n{state.plan.plan.plan}" if state.plan else "",
+        f"The plan for: {state.plan.task}\n{state.plan.text}" if state.plan else "",
         run.notebook_changes(),
     )
     run.emit(

@@ -34,14 +34,14 @@ class Conversation:
     origin: str = ""  # the model that this prefix was built for
     messages: tuple[Message, ...] = ()
     results: dict[str, Message] = field(default_factory=dict)
-    news: list[str] = field(default_factory=list)
+    pending_notes: list[str] = field(default_factory=list)
 
     def queue(self, message: Message) -> None:
-        """Hold a tool result, or news for the model, until the next request."""
+        """Hold a tool result, or a note for the model, until the next request."""
         if message.role == "tool":
             self.results[message.call_id] = message
         else:
-            self.news.append(message.content)
+            self.pending_notes.append(message.content)
 
     def next_messages(self, text: str = "", *, alone: bool = False) -> tuple[Message, ...]:
         """What the next request adds. With `alone`, `text` is a message with nothing added.
@@ -53,7 +53,11 @@ class Conversation:
             self.results.get(call.id) or Message("tool", NO_RESULT, call_id=call.id)
             for call in calls
         ]
-        contents = [paragraphs(*self.news), text] if alone else [paragraphs(*self.news, text)]
+        contents = (
+            [paragraphs(*self.pending_notes), text]
+            if alone
+            else [paragraphs(*self.pending_notes, text)]
+        )
         for content in filter(None, contents):
             if new:
                 new.append(Message("assistant", ACKNOWLEDGEMENT))
@@ -63,4 +67,4 @@ class Conversation:
     def append(self, exchange: tuple[Message, ...]) -> None:
         """The one way the history grows: `next_messages` and their whole reply, together."""
         self.messages += exchange
-        self.results, self.news = {}, []
+        self.results, self.pending_notes = {}, []

@@ -8,11 +8,11 @@ from .errors import GoalPlanError
 from .events import PlanChanged
 from .goal import Goal
 from .goal_body import GoalBody, require_few_enough
+from .goal_loop import Evidence, work_on_goal
 from .plan import find_checks, find_steps
 from .plan_progress import execution_message, follow_steps, mark_started
 from .planning import pending_record
 from .prompts import user_words
-from .pursuit import Evidence, pursue
 from .run import Run
 from .steering import create_goal
 from .text import paragraphs
@@ -22,19 +22,19 @@ def carry_out_plan(run: Run, evidence: Evidence, *, turns: int, words: str = "")
     """Returns the goal, if the plan made one. When this raises, the plan stays pending."""
     state = run.state
     record = pending_record(state)
-    if record.skipped and len(record.skipped) == len(find_steps(record.plan.plan)):
+    if record.skipped and len(record.skipped) == len(find_steps(record.text)):
         raise GoalPlanError(
             "Every step is unticked. Tick one, or drop the plan with %plan --clear."
         )
 
-    if checks := find_checks(record.plan.plan):
+    if checks := find_checks(record.text):
         require_few_enough(len(checks))
         if not record.goal_id:
-            body = GoalBody(record.plan.task, (), checks)
+            body = GoalBody(record.task, (), checks)
             goal = create_goal(state, body, turns, checks_allowed=False)
             record = replace(record, goal_id=goal.id)
             run.emit(PlanChanged(record, "updated"))
-        return pursue(run, record.goal_id, evidence, words=words)
+        return work_on_goal(run, record.goal_id, evidence, words=words)
 
     message = paragraphs(execution_message(record), user_words(words))
     with state.events.read_by(partial(follow_steps, state)):

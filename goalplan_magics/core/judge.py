@@ -1,4 +1,9 @@
-"""Asking the judge, in its own conversation, with evidence."""
+"""Asking the judge, in its own conversation, with evidence, and reading its answer."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from .agent import Attempt, Work
 from .dialogue import ask
@@ -7,9 +12,12 @@ from .goal import Goal, Verdict
 from .prompts import JUDGE_AGAIN, goal_brief
 from .run import Run
 from .text import counted, head_and_tail, one_line, paragraphs
-from .verdict_reader import read_verdict
 
 _FULL_ATTEMPTS = 6
+_OBJECT_START = re.compile(r'\{\s*"')
+# Deep in a Python notebook, a small judge spells JSON's booleans as Python does.
+_PYTHON_BOOLEAN = re.compile(r'"(?:ok|impossible)"\s*:\s*(?:True|False)\b')
+_MOST_CANDIDATES = 200
 
 
 def judge(run: Run, goal: Goal, work: Work) -> Verdict:
@@ -59,3 +67,39 @@ def _in_full(attempt: Attempt, limit: int) -> str:
 def _in_brief(attempt: Attempt) -> str:
     result = " ".join(head_and_tail(attempt.result, 240).split())
     return f"{'ran' if attempt.ok else 'FAILED'}: {one_line(attempt.code, 120)} -> {result}"
+
+
+def read_verdict(text: str, criteria: Sequence[str]) -> Verdict | None:
+    """The verdict in `text`, which may be wrapped in prose or a code fence. None in doubt."""
+    verdicts = [
+        _verdict(answer, criteria)
+        for answer in _json_objects(_PYTHON_BOOLEAN.sub(lambda found: found[0].lower(), text))
+        if isinstance(answer.get("ok"), bool) and isinstance(answer.get("impossible"), bool | None)
+    ]
+    # A judge may quote a verdict that the agent printed. Two that disagree decide nothing.
+    agreed = len({(verdict.ok, verdict.impossible) for verdict in verdicts}) == 1
+    return verdicts[-1] if agreed else None
+
+
+def _verdict(answer: dict[str, Any], criteria: Sequence[str]) -> Verdict:
+    listed = answer.get("unmet") or []
+    named = {str(entry) for entry in (listed if isinstance(listed, list) else [listed])}
+    unmet = [item for n, item in enumerate(criteria, 1) if named & {str(n), item}]
+    impossible = bool(answer.get("impossible"))
+    ok = answer["ok"] and not impossible and not named
+    reason = str(answer.get("reason") or "").strip() or "The judge gave no reason."
+    return Verdict(ok, reason, impossible, () if ok else unmet or None)
+
+
+def _json_objects(text: str) -> Iterator[dict[str, Any]]:
+    decoder = json.JSONDecoder(strict=False)
+    position = 0
+    for _ in range(_MOST_CANDIDATES):
+        if not (start := _OBJECT_START.search(text, position)):
+            return
+        try:
+            found, position = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            position = start.end()
+        else:
+            yield found

@@ -12,7 +12,7 @@ from .text import one_line, paragraphs
 def execution_message(record: PlanRecord) -> str:
     if record.started:
         order = (
-            f"Go on with the approved plan for: {one_line(record.plan.task, 200)}\n"
+            f"Go on with the approved plan for: {one_line(record.task, 200)}\n"
             "Pick up where it stopped, without planning again or repeating work that is in place."
         )
     else:
@@ -21,7 +21,7 @@ def execution_message(record: PlanRecord) -> str:
 
 
 def skipped_note(record: PlanRecord) -> str:
-    steps = [step for step in find_steps(record.plan.plan) if step.number in record.skipped]
+    steps = [step for step in find_steps(record.text) if step.number in record.skipped]
     listed = "\n".join(f"{step.number}. {step.title}" for step in steps)
     return listed and f"The user unticked these steps. Do not carry them out:\n{listed}"
 
@@ -42,7 +42,7 @@ def follow_steps(state: ScopeState, event: Event) -> None:
             return
     if not reports or (record := state.plan) is None:
         return
-    ticked = {step.number for step in find_steps(record.plan.plan)}.difference(record.skipped)
+    ticked = {step.number for step in find_steps(record.text)}.difference(record.skipped)
     progress = {**record.progress, **{n: reported for n, reported in reports if n in ticked}}
     if progress != record.progress:
         state.events.emit(PlanChanged(replace(record, progress=progress), "updated"))

@@ -40,15 +40,15 @@ def _unseen_plan(run: Run) -> str:
     """To revise a plan that the user edited or set, the model has to read it first."""
     if run.state.plan is None:
         return ""
-    text, conversation = run.state.plan.plan.plan, run.state.conversations["agent"]
-    news = f"The user changed the pending plan. It now reads:\n{text}"
+    text, conversation = run.state.plan.text, run.state.conversations["agent"]
+    note = f"The user changed the pending plan. It now reads:\n{text}"
     replies = (m.content.rstrip() for m in conversation.messages if m.role == "assistant")
     is_its_own = any(reply.endswith(text) for reply in replies)
-    return "" if is_its_own or news in conversation.news else news
+    return "" if is_its_own or note in conversation.pending_notes else note
 
 
 def store_plan(state: ScopeState, plan: PendingPlan) -> None:
-    previous = state.plan.plan.plan if state.plan else ""
+    previous = state.plan.text if state.plan else ""
     state.events.emit(PlanChanged(PlanRecord(plan, state.plans_made + 1, previous), "made"))
 
 
@@ -58,16 +58,16 @@ def edit_plan(state: ScopeState, text: str) -> bool:
     if not text.strip():
         raise GoalPlanError("A plan cannot be empty. To drop it, use Reject.")
     require_within_limit(text, "plan")
-    if text.strip() == record.plan.plan.strip():
+    if text.strip() == record.text.strip():
         return False
-    edited = PlanRecord(replace(record.plan, plan=text), record.revision, record.plan.plan)
+    edited = PlanRecord(replace(record.plan, plan=text), record.revision, record.text)
     state.events.emit(PlanChanged(edited, "edited"))
     return True
 
 
 def skip_steps(state: ScopeState, numbers: Iterable[int]) -> None:
     record, skipped = pending_record(state), tuple(sorted(set(numbers)))
-    steps = [step.number for step in find_steps(record.plan.plan)]
+    steps = [step.number for step in find_steps(record.text)]
     if unknown := [number for number in skipped if number not in steps]:
         raise GoalPlanError(f"The plan has no step {unknown[0]}. Bare %plan shows its steps.")
     state.events.emit(PlanChanged(replace(record, skipped=skipped), "updated"))

@@ -20,6 +20,14 @@ class PlanRecord:
     started: bool = False  # the model has accepted the order to carry it out
     goal_id: str = ""  # the goal made from its `Done when:` checks
 
+    @property
+    def task(self) -> str:
+        return self.plan.task
+
+    @property
+    def text(self) -> str:
+        return self.plan.plan
+
 
 @dataclass(frozen=True)
 class GoalRecord:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from .conversation import Message
 from .errors import ContextOverflow, EmptyReply, GoalPlanError, ModelError
 from .events import RequestFinished, RequestStarted
-from .model import Channel, Purpose, Reply, Request
+from .model import Channel, Listener, Purpose, Reply, Request
 from .prompts import RUN_PYTHON
 from .run import Run
 from .text import byte_size, encodable
@@ -26,6 +26,26 @@ def message_bytes(messages: tuple[Message, ...]) -> int:
     )
 
 
+def send_request(
+    run: Run, request: Request, new: tuple[Message, ...], *, aside: Listener | None = None
+) -> Reply:
+    """The one way to a model. `new` are the messages that no cache can hold yet.
+
+    With `aside`, the request is an experiment: that listener hears it, and no event tells of it.
+    """
+    run.stop_if_cancelled()
+    channel: Channel = "judge" if request.channel == "judge" else "agent"
+    info = run.model_info(channel)
+    _require_budget(run, message_bytes(new) // _BYTES_PER_TOKEN)
+    if aside is None:
+        run.emit(RequestStarted(info, request))
+    reply = run.model_for(channel).complete(request, aside or run)
+    run.tokens_spent += _uncached_tokens(request, reply)
+    if aside is None:
+        run.emit(RequestFinished(info, request, reply))
+    return reply
+
+
 def send(
     run: Run,
     channel: Channel,
@@ -34,19 +54,12 @@ def send(
     new: tuple[Message, ...],
 ) -> Reply:
     """Send `history` and `new` under the channel's system prompt. Appends nothing."""
-    run.stop_if_cancelled()
+    run.stop_if_cancelled()  # before an embedded model is started
     info = run.model_info(channel)
     system = Message("system", run.state.conversations[channel].system)
-    estimate = message_bytes(new if history else (system, *new)) // _BYTES_PER_TOKEN
-    _require_budget(run, estimate)
-
     tools = (RUN_PYTHON,) if channel == "agent" and not info.fenced else ()
     request = Request((system, *history, *new), tools, channel, purpose)
-    run.emit(RequestStarted(info, request))
-    reply = run.model_for(channel).complete(request, run)
-    run.tokens_spent += _uncached_tokens(request, reply)
-    run.emit(RequestFinished(info, request, reply))
-
+    reply = send_request(run, request, new if history else request.messages)
     if reply.cut:
         used = (reply.usage.prompt_tokens or 0) + (reply.usage.output_tokens or 0)
         if info.context_window and used >= info.context_window - 1:

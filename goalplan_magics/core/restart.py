@@ -13,8 +13,8 @@ from .text import counted
 def recover(state: ScopeState) -> None:
     """After a restart: pause what was at work, and tell the model what it has lost."""
     conversation = state.conversations["agent"]
-    already_told = conversation.news[-1:] == [KERNEL_RESTARTED]
-    if (conversation.messages or conversation.news) and not already_told:
+    already_told = conversation.pending_notes[-1:] == [KERNEL_RESTARTED]
+    if (conversation.messages or conversation.pending_notes) and not already_told:
         state.tell(KERNEL_RESTARTED)
     for record in list(state.goals.values()):
         if (recovered := without_its_kernel(record)) != record:

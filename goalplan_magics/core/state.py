@@ -39,8 +39,8 @@ class ScopeState:
     def apply(self, event: Event) -> None:
         match event:
             case PrefixStarted(channel, "compact", system, origin, carried):
-                news = [carried] if carried else []
-                self.conversations[channel] = Conversation(system, origin, news=news)
+                notes = [carried] if carried else []
+                self.conversations[channel] = Conversation(system, origin, pending_notes=notes)
             case PrefixStarted(channel, _, system, origin):
                 kept = self.conversations[channel]
                 self.conversations[channel] = replace(kept, system=system, origin=origin)
@@ -63,10 +63,10 @@ class ScopeState:
             case Reset():
                 self._clear()
 
-    def tell(self, news: str) -> None:
-        """Give the agent news with its next request."""
-        if news:
-            self.events.emit(Queued("agent", Message("user", news)))
+    def tell(self, note: str) -> None:
+        """Give the agent a note with its next request."""
+        if note:
+            self.events.emit(Queued("agent", Message("user", note)))
 
     def save_goal(self, record: GoalRecord) -> None:
         self.events.emit(GoalChanged(record))

@@ -14,8 +14,9 @@ from IPython.core.magic import (
 
 from ..core.errors import GoalPlanError
 from ..kernel.cells import CellLog
+from ..kernel.scope import lasting_kernel_id
+from ..paths import journal_path
 from ..settings import GoalPlan, settings_of
-from ..store.location import journal_path
 from .failure import failing_briefly
 from .prose import NoAutomagic, keep_prose_as_typed
 
@@ -159,7 +160,7 @@ def unload(shell: Any) -> None:
 
 def _has_journal(settings: GoalPlan) -> bool:
     try:
-        path = journal_path(settings.resolved())
+        path = journal_path(settings.resolved(), lasting_kernel_id())
     except GoalPlanError:  # a bad setting is reported by the first magic, and must not stop loading
         return False
     return path is not None and os.path.exists(path)

@@ -10,6 +10,7 @@ from ..core.errors import GoalPlanError
 # Word processors turn "--" into a dash.
 _FLAG = re.compile(r"\s*(--|[–—]-?|-)([A-Za-z][\w-]*)(?:=(\S*))?(?=\s|$)")
 _VALUE = re.compile(r"\s+(?!--)(\S+(?:(?<=,)\s+\d\S*)*)")
+_WORD = re.compile(r"\s*\S+")
 _END_OF_FLAGS = re.compile(r"\s*--(?=\s|$)")
 
 
@@ -37,25 +38,31 @@ class Arguments:
 
 
 def read_arguments(
-    line: str, switches: Sequence[str] = (), options: Sequence[str] = ()
+    line: str, switches: Sequence[str] = (), options: Sequence[str] = (), *, anywhere: bool = False
 ) -> Arguments:
-    """`options` take a value, as `--turns 5` or `--turns=5`. A bare `--` ends the flags."""
-    known, flags, position = [*switches, *options], {}, 0
-    while flag := _FLAG.match(line, position):
-        dashes, name, value = flag.groups()
-        if dashes != "--" and not any(_resembles(name, real) for real in known):
-            break  # prose that starts with a dash
-        if dashes != "--" or name not in known:
-            raise GoalPlanError(_no_such_flag(dashes + name, name, known))
-        if value is not None and name in switches:
-            raise GoalPlanError(f"--{name} takes no value.")
-        position = flag.end()
-        if value is None and name in options and (following := _VALUE.match(line, position)):
-            value, position = following[1], following.end()
-        flags[name] = value or ""
-    if end := _END_OF_FLAGS.match(line, position):
-        position = end.end()
-    return Arguments(flags, line[position:].strip())
+    """`options` take a value, as `--turns 5` or `--turns=5`. A bare `--` ends the flags.
+
+    Flags come first. With `anywhere`, for a line of names and no prose, they may also follow.
+    """
+    known, flags, position, words = [*switches, *options], {}, 0, ""
+    while True:
+        flag = _FLAG.match(line, position)
+        if flag and (flag[1] == "--" or any(_resembles(flag[2], real) for real in known)):
+            dashes, name, value = flag.groups()
+            if dashes != "--" or name not in known:
+                raise GoalPlanError(_no_such_flag(dashes + name, name, known))
+            if value is not None and name in switches:
+                raise GoalPlanError(f"--{name} takes no value.")
+            position = flag.end()
+            if value is None and name in options and (following := _VALUE.match(line, position)):
+                value, position = following[1], following.end()
+            flags[name] = value or ""
+        elif end := _END_OF_FLAGS.match(line, position):
+            return Arguments(flags, (words + line[end.end() :]).strip())
+        elif anywhere and (word := _WORD.match(line, position)):
+            words, position = words + word[0], word.end()
+        else:
+            return Arguments(flags, (words + line[position:]).strip())
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

@@ -7,16 +7,15 @@ from ..core import steering
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.goal import Goal
 from ..core.goal_body import parse_goal_body
+from ..core.goal_loop import work_on_goal
 from ..core.limits import require_within_limit
-from ..core.pursuit import pursue
 from ..core.restart import adopt_goal, without_its_kernel
 from ..core.state import ScopeState
+from ..journal.earlier import earlier_states
 from ..kernel.scope import notebook_path
 from ..settings import current_settings
-from ..store.earlier import earlier_states
 from ..views.blocks import bar
-from ..views.goal_card import TONES, ending, goal_card
-from ..views.goal_list import NO_GOAL, goal_list
+from ..views.goal_card import NO_GOAL, TONES, ending, goal_card, goal_list
 from ..views.run_view import RunView
 from .flags import Arguments, first_word, nearest, read_arguments
 from .notebook import Notebook
@@ -72,7 +71,7 @@ def _work(
     try:
         with notebook.run("goal", view, allow_all="yes" in arguments) as run:
             chosen = goal_id()
-            goal = pursue(run, chosen, notebook.session.evidence, turns=turns, words=words)
+            goal = work_on_goal(run, chosen, notebook.session.evidence, turns=turns, words=words)
     except Cancelled as stopped:
         if chosen:
             goal = notebook.state.goals[chosen].goal

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 from ..core.agent import Attempt
 from ..core.errors import GoalPlanError
 from ..core.events import CodeFinished, CodeProposed, CodeStarted, Event, Notice, Reset
+from ..keep.plain_cells import Cell, cells_to_keep
+from ..keep.work import WorkDone, WorkLog, WorkRecorder
 from ..kernel.cells import CellLog
-from ..kernel.checkpoint import Checkpoint
-from ..kernel.undo import Undo
 from ..session import Session
 from ..settings import current_settings
-from ..store.run_cells import Cell, cells_to_keep
-from ..store.work import WorkDone, WorkLog, WorkRecorder
+from ..undo.checkpoint import Checkpoint
+from ..undo.restore import Undo
 from ..views.blocks import BLANK, Block
 from ..views.screen import Screen
-from ..views.undo_report import too_large, undo_news, undo_report
+from ..views.undo_report import too_large, undo_note, undo_report
 from .labextension_link import keep_button
 
 if TYPE_CHECKING:
@@ -99,11 +99,11 @@ class Keeping:
         # A run that only printed has nothing to take back, and its code is still worth keeping.
         if undo.has_changes:
             work.undone = True
-            news = self._session.mask(undo_news(undone))
-            self._session.state.tell(news)
+            note = self._session.mask(undo_note(undone))
+            self._session.state.tell(note)
             if work.goal and (trail := self._session.evidence.get(work.goal.goal.id)):
                 # Or the judge would take the undone code as evidence that the goal is met.
-                trail.unjudged.attempts.append(Attempt("%goalplan undo", news, ok=True))
+                trail.unjudged.attempts.append(Attempt("%goalplan undo", note, ok=True))
         self.forget(undone=work.undone)
         return undo_report(undone)
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from ..core.conversation import Message
 from ..core.errors import ModelError
-from ..core.events import RequestFinished, RequestStarted
 from ..core.fences import split_python
 from ..core.model import ModelInfo, Purpose, Reply, Request, Tool
 from ..core.prompts import RUN_PYTHON, agent_system
+from ..core.request import send_request
 from ..core.run import Run
 from .providers import PROVIDERS
 
@@ -43,7 +43,7 @@ def check_model(run: Run) -> Iterator[Finding]:
 
 
 def _streaming(run: Run, info: ModelInfo) -> tuple[bool, str]:
-    reply = _send(run, info, "summary", Message("user", "Say hello in five words."))
+    reply = _send(run, "summary", Message("user", "Say hello in five words."))
     if not reply.text:
         return False, "The reply held no text. Check GoalPlan.model and GoalPlan.api."
     return True, f"The first token came after {reply.first_token_seconds or reply.seconds:.1f} s."
@@ -52,7 +52,7 @@ def _streaming(run: Run, info: ModelInfo) -> tuple[bool, str]:
 def _tools(run: Run, info: ModelInfo) -> tuple[bool, str]:
     system = Message("system", agent_system(fenced=info.fenced))
     order = Message("user", "Run Python code that prints 2 + 2.")
-    reply = _send(run, info, "work", system, order, tools=() if info.fenced else (RUN_PYTHON,))
+    reply = _send(run, "work", system, order, tools=() if info.fenced else (RUN_PYTHON,))
     if info.fenced:
         if split_python(reply.text)[1]:
             return True, "The model wrote a Python block."
@@ -72,8 +72,8 @@ def _cache(run: Run, info: ModelInfo) -> tuple[bool, str]:
     filler = _FILLER * ((provider.likely_cache_minimum + 150) // _FILLER_TOKENS)
     # The salt keeps an earlier check from warming this one.
     first = Message("user", f"{os.urandom(4).hex()} {filler}\nSay hello.")
-    answer = _send(run, info, "summary", first).message
-    usage = _send(run, info, "summary", first, answer, Message("user", "Say it again.")).usage
+    answer = _send(run, "summary", first).message
+    usage = _send(run, "summary", first, answer, Message("user", "Say it again.")).usage
     if usage.cached_tokens is None:
         return False, provider.counts_hint
     if not usage.cached_tokens:
@@ -81,11 +81,6 @@ def _cache(run: Run, info: ModelInfo) -> tuple[bool, str]:
     return True, f"{usage.cached_tokens:,} of {usage.prompt_tokens or 0:,} tokens came from cache."
 
 
-def _send(
-    run: Run, info: ModelInfo, purpose: Purpose, *messages: Message, tools: tuple[Tool, ...] = ()
-) -> Reply:
+def _send(run: Run, purpose: Purpose, *messages: Message, tools: tuple[Tool, ...] = ()) -> Reply:
     request = Request(messages, tools, "check", purpose, _REPLY_TOKENS)
-    run.emit(RequestStarted(info, request))
-    reply = run.model_for("agent").complete(request, run)
-    run.emit(RequestFinished(info, request, reply))
-    return reply
+    return send_request(run, request, messages[-1:])

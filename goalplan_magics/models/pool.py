@@ -4,10 +4,10 @@ import hashlib
 from typing import TYPE_CHECKING
 
 from ..core.model import Channel, Model
-from ..store.location import home_folder
+from ..paths import home_folder
 from .endpoint import is_local, resolve_endpoint
 from .local.catalogue import TINY_NAME
-from .local.tiny_shapes import tiny_fields
+from .local.grammars import tiny_fields
 
 if TYPE_CHECKING:
     from ..settings import GoalPlan

@@ -11,7 +11,6 @@ from ..core.workspace import Answer
 from ..kernel.clicks import ClickTap, tapped
 from ..kernel.interrupts import StopSignal, interrupt_main_thread
 from .blocks import BLANK, note
-from .questions import ask_typed
 from .screen import OutOfSight, Screen
 
 _VIEW_SECONDS = 5.0  # a front end that shows widgets says so in a fraction of this
@@ -149,3 +148,20 @@ def _is_click(data: dict[str, Any]) -> bool:
 def _record_click(answers: list[Answer], answer: Answer, data: dict[str, Any]) -> None:
     if _is_click(data):
         answers.append(answer)
+
+
+def ask_typed(screen: Screen, stop: StopSignal, question: str) -> str | None:
+    """The answer in lower case, or None where nobody can give one. `stop` must be listening."""
+    if not (screen.is_live or screen.is_terminal):
+        return None
+    try:
+        return stop.call(lambda: input(question)).strip().lower()
+    except KeyboardInterrupt:
+        raise Cancelled from None
+    except (EOFError, NotImplementedError, OSError):
+        return None
+
+
+def ask_yes_or_no(screen: Screen, stop: StopSignal, question: str) -> bool | None:
+    typed = ask_typed(screen, stop, f"{question} [y]es, [n]o: ")
+    return None if typed is None else typed in ("y", "yes")

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from ..core.events import Continued, Judged
 from ..core.goal import Goal, Status
 from ..core.records import GoalRecord
-from ..core.text import head_and_tail
-from .blocks import Block, Tone, card, chip, hint, lines, part, row
+from ..core.restart import without_its_kernel
+from ..core.state import ScopeState
+from ..core.text import head_and_tail, one_line
+from .blocks import Block, Tone, card, chip, hint, lines, muted, part, row
 from .meter import sent_meter
 from .safe import escape
 
@@ -121,3 +123,32 @@ def _verdict(event: Judged) -> Block:
 def _continuation(event: Continued, *, in_flight: bool) -> Block:
     shown = sent_meter(event, in_flight=in_flight)
     return Block(row('<span class="gp-note">then sent</span>', shown.html), shown.text)
+
+
+NO_GOAL = hint("There is no goal yet. Start a cell with `%%goal`.")
+
+
+def goal_list(state: ScopeState, earlier_states: list[ScopeState]) -> Block:
+    earlier = {
+        goal_id: without_its_kernel(record).goal
+        for earlier_state in earlier_states
+        for goal_id, record in earlier_state.goals.items()
+        if goal_id not in state.goals
+    }
+    blocks = [_line(record.goal) for record in state.goals.values()]
+    if earlier:
+        blocks.append(
+            hint("From earlier kernels of this notebook. `%goal resume ID` takes one up:")
+        )
+        blocks += map(_line, earlier.values())
+    if not blocks:
+        return NO_GOAL
+    return Block("".join(block.html for block in blocks), lines(*(block.text for block in blocks)))
+
+
+def _line(goal: Goal) -> Block:
+    intent = one_line(goal.intent, 100)
+    aside = "".join(f" · {words}" for words in particulars(goal))
+    body = f"<code>{escape(goal.id)}</code> {escape(intent)} {muted(aside)}"
+    text = f"{goal.id}  {goal.status:<10}  {intent}{aside}"
+    return Block(row(chip(goal.status, TONES[goal.status]), body), text)

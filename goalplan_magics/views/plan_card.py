@@ -29,7 +29,7 @@ def plan_card(record: PlanRecord, phase: Phase) -> Block:
     status, tone = _STATUS[phase]
     if phase == "pending" and record.started:
         status, tone = _STOPPED
-    text, aside = record.plan.plan, one_line(record.plan.task, 200)
+    text, aside = record.text, one_line(record.task, 200)
     body = _body(record, phase)
     if phase == "editing":
         body = details("Text before this edit", body)
@@ -49,14 +49,14 @@ def streaming_card(task: str, body_html: str) -> str:
 
 def progress_card(record: PlanRecord, phase: Phase) -> Block:
     """For the cell that runs the plan, which may be far below the one that shows it."""
-    steps, aside = steps_block(record, phase), one_line(record.plan.task, 200)
+    steps, aside = steps_block(record, phase), one_line(record.task, 200)
     status, tone = _STOPPED if phase == "pending" else _STATUS[phase]
     html = card("Approved plan", status, tone, aside, steps.html)
     return Block(html, lines(f"Approved plan ({status}): {aside}", steps.text))
 
 
 def steps_block(record: PlanRecord, phase: Phase) -> Block:
-    steps = [(step, _step_word(record, step, phase)) for step in find_steps(record.plan.plan)]
+    steps = [(step, _step_word(record, step, phase)) for step in find_steps(record.text)]
     titles = [(f"{step.number}. {one_line(step.title, 120)}", word) for step, word in steps]
     return Block(
         "".join(row(_step_chip(word), escape(title)) for title, word in titles),
@@ -73,7 +73,7 @@ def plan_footer(record: PlanRecord, phase: Phase) -> Block:
         return hint(
             "`%go` goes on from where it stopped. Words after it tell the model what to do."
         )
-    checks = find_checks(record.plan.plan)
+    checks = find_checks(record.text)
     proof = f" It is then held to its {counted(len(checks), 'check')}." if checks else ""
     if checks == ():
         proof = " Its Done when block holds no valid assert lines, so nothing will be checked."
@@ -87,7 +87,7 @@ def _shows_progress(record: PlanRecord, phase: Phase) -> bool:
 
 
 def _body(record: PlanRecord, phase: Phase) -> str:
-    text, steps = record.plan.plan, find_steps(record.plan.plan)
+    text, steps = record.text, find_steps(record.text)
     if not steps or not _shows_progress(record, phase):
         return markdown(text)
     source = unix_lines(text)
@@ -114,7 +114,7 @@ def _step_chip(word: str) -> str:
 
 
 def _changes(record: PlanRecord, *, opened: bool) -> Block:
-    before, after = unix_lines(record.previous), unix_lines(record.plan.plan)
+    before, after = unix_lines(record.previous), unix_lines(record.text)
     if not record.previous or max(len(before), len(after)) > _MOST_DIFF_LINES:
         return BLANK
     diff = list(difflib.unified_diff(before, after, n=0, lineterm=""))[2:]

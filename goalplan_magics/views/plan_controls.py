@@ -68,7 +68,7 @@ class PlanControls:
             ),
             action("Reject", "Drop this plan", partial(planning.reject_plan, self._state)),
         ]
-        steps = find_steps(record.plan.plan)
+        steps = find_steps(record.text)
         if 1 < len(steps) <= _MOST_TICKS:
             self._ticks = {step.number: self._tick(record, step) for step in steps}
         marker = Block(f'<span class="{ticket}"></span>', "")
@@ -97,7 +97,7 @@ class PlanControls:
         return tick
 
     def _offer_editor(self, record: PlanRecord) -> None:
-        text = record.plan.plan
+        text = record.text
         # Sent once, on leaving the box: keystrokes sent to a busy kernel could trail the Save.
         editor = ipywidgets.Textarea(
             text,

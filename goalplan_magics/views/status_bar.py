@@ -29,7 +29,7 @@ class StatusBar:
     def read(self) -> dict[str, Any]:
         plan, prompt = self._state.plan, self._prompt_tokens
         return {
-            "plan": plan and self._title(plan.plan.task),
+            "plan": plan and self._title(plan.task),
             "goal": self._goal(),
             "cacheShare": round(min(self._cached_tokens / prompt, 1), 2) if prompt else None,
         }

@@ -1,8 +1,8 @@
 """What undo says: before code that it cannot protect, before it discards work, and afterwards."""
 
 from ..core.text import one_line
-from ..kernel.changes import listed
-from ..kernel.undo import Undone
+from ..undo.changes import listed
+from ..undo.restore import Undone
 from .blocks import Block, bar, lines, note
 
 _OUTSIDE = "Files and other effects outside the variables stay as they are."
@@ -28,7 +28,7 @@ def undo_report(undone: Undone) -> Block:
     return Block("".join(block.html for block in blocks), lines(*(block.text for block in blocks)))
 
 
-def undo_news(undone: Undone) -> str:
+def undo_note(undone: Undone) -> str:
     opening = "The user undid the last run: variables are as they were before its code ran."
     return lines(opening, _done(undone), _not_restored(undone), _OUTSIDE)
 

@@ -1,17 +1,74 @@
+"""Imports point toward the core, lazy ones too."""
+
 import ast
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
 
-import goalplan_magics.core
+import pytest
+
+import goalplan_magics
+
+ROOT = Path(goalplan_magics.__file__).parent
+BASE = {"core", "settings", "paths", "masking", "magic_names"}
+PARTS = BASE | {"models", "kernel", "undo", "keep", "journal", "cache", "views"}
+MAY_IMPORT = {
+    "core": set(),
+    "magic_names": set(),
+    "masking": set(),
+    "settings": {"core"},
+    "paths": {"settings"},
+    "models": BASE,
+    "kernel": BASE,
+    "journal": BASE,
+    "undo": BASE | {"kernel"},
+    "keep": BASE | {"kernel"},
+    "cache": BASE | {"models"},
+    "views": PARTS - {"journal"},
+    "session": PARTS,
+    "magics": PARTS | {"session"},
+    "api": PARTS | {"session"},
+    "__main__": PARTS,
+    "__init__": PARTS | {"api", "magics"},
+}
 
 
-def test_the_core_imports_only_itself_and_the_standard_library():
-    outside = set()
-    for path in Path(goalplan_magics.core.__file__).parent.glob("*.py"):
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                outside |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom) and node.level != 1:
-                outside.add("." * node.level + (node.module or ""))
-    assert outside
-    assert {name.partition(".")[0] for name in outside} <= sys.stdlib_module_names
+def imports_of(path):
+    package = ".".join(path.relative_to(ROOT.parent).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def layer_of(path):
+    return path.relative_to(ROOT).parts[0].removesuffix(".py")
+
+
+@pytest.mark.parametrize("layer", sorted({layer_of(path) for path in ROOT.rglob("*.py")}))
+def test_a_layer_imports_only_those_nearer_the_core(layer):
+    wrong = [
+        (path.name, name)
+        for path in ROOT.rglob("*.py")
+        if layer_of(path) == layer
+        for name in imports_of(path)
+        if name.startswith("goalplan_magics.")
+        and name.split(".")[1] not in MAY_IMPORT[layer] | {layer}
+    ]
+    assert wrong == []
+
+
+def test_the_core_needs_only_the_standard_library():
+    packages = {name.split(".")[0] for path in ROOT.glob("core/*.py") for name in imports_of(path)}
+    assert packages - sys.stdlib_module_names == {"goalplan_magics"}
+
+
+def test_one_function_sends_every_request():
+    senders = {
+        path.relative_to(ROOT).as_posix()
+        for path in ROOT.rglob("*.py")
+        if ".complete(" in path.read_text(encoding="utf-8")
+    }
+    assert senders == {"core/request.py", "models/local/model.py"}  # which only passes it on

@@ -11,7 +11,7 @@ from goalplan_magics import PendingPlan
 from goalplan_magics.core.events import Notice, Reset
 from goalplan_magics.core.planning import store_plan
 from goalplan_magics.core.state import ScopeState
-from goalplan_magics.store.journal import Journal
+from goalplan_magics.journal.journal import Journal
 
 
 class Scope:
@@ -34,7 +34,7 @@ class Scope:
 
     @property
     def task(self):
-        return self.state.plan and self.state.plan.plan.task
+        return self.state.plan and self.state.plan.task
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_a_full_disk_warns_once_and_what_was_written_still_opens(
 
 def test_a_second_process_does_not_write_to_a_journal_in_use(path):
     holder = (
-        "import sys, pathlib; from goalplan_magics.store.journal_file import JournalFile; "
+        "import sys, pathlib; from goalplan_magics.journal.file import JournalFile; "
         "held = JournalFile(pathlib.Path(sys.argv[1])); print(flush=True); sys.stdin.read()"
     )
     before = path.read_bytes()

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from goalplan_magics.store.inert import inert_markdown
-from goalplan_magics.store.user_code import Unlinker
+from goalplan_magics.keep.escape_markdown import escape_markdown
+from goalplan_magics.keep.user_code import Unlinker
 
 PERMISSIVE = MarkdownIt("commonmark").enable("table")
 TRICKS = ["<img src=x>", "![a](b)", "[a](b)", "`", "``", "```", "~~~", "\\", "\n", "    ", "|"]
@@ -17,7 +17,7 @@ TRICKS += ["- ", "> ", "$", "a", "\n|-|-|\n", "\n```\n"]
 
 @given(st.lists(st.sampled_from(TRICKS), max_size=14).map("".join))
 def test_no_text_becomes_an_image_a_link_or_maths(text):
-    html = PERMISSIVE.render(inert_markdown(text))
+    html = PERMISSIVE.render(escape_markdown(text))
     assert not re.search("<img|<a ", html)
     prose = re.sub(r"<code.*?</code>", "", html, flags=re.DOTALL)
     assert "$" not in prose.replace("<span>$</span>", "")
@@ -25,7 +25,7 @@ def test_no_text_becomes_an_image_a_link_or_maths(text):
 
 def test_ordinary_markdown_keeps_its_form():
     text = "1. Sum `df['a'] < 3` by **month**.\n2. Plot it."
-    assert inert_markdown(text) == text
+    assert escape_markdown(text) == text
 
 
 @pytest.mark.parametrize(

@@ -1,33 +1,30 @@
 """Write the work as a notebook that needs no model: PATH.ipynb [--verify] [--force]."""
 
 import os
-import re
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...core.errors import GoalPlanError
 from ...core.text import counted, one_line
+from ...keep.work import WorkDone
 from ...kernel.scope import notebook_path
 from ...masking import MASK
-from ...store.work import WorkDone
 from ...views.blocks import bar, note
 from ...views.run_view import RunView
-from ..flags import Arguments, read_arguments
+from ..flags import read_arguments
 from ..notebook import Notebook
 
 if TYPE_CHECKING:
-    from ...store.export import Export
+    from ...keep.export import Export
 
-_SWITCHES = ("verify", "force")
-_TRAILING_FLAGS = re.compile(r"(?:\s+(?:--|[–—]-?|-)[A-Za-z][\w-]*)+\s*$")
 _OTHER_FORMATS = (".py", ".html", ".md", ".pdf")
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:
-    from ...store import export, verify
+    from ...keep import export, verify
 
-    arguments = _read(line)
+    arguments = read_arguments(line, ["verify", "force"], anywhere=True)
     path, runs, mask = _target(arguments.prose), notebook.keeping.log.runs, notebook.session.mask
     if "verify" in arguments:
         verify.require_runner()
@@ -48,17 +45,6 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
             )
         seconds = time.monotonic() - started
         view.show(bar(f"Verified: every cell ran in a fresh kernel, in {seconds:.0f} s.", "good"))
-
-
-def _read(line: str) -> Arguments:
-    """Flags may stand before the path or after it."""
-    before = read_arguments(line, _SWITCHES)
-    trailing = _TRAILING_FLAGS.search(before.prose)
-    if not trailing:
-        return before
-    after = read_arguments(trailing[0], _SWITCHES)
-    path = f"{before.prose[: trailing.start()]} {after.prose}".strip()
-    return Arguments(before.flags | after.flags, path)
 
 
 def _target(typed: str) -> Path:

@@ -1,6 +1,5 @@
 """Send one loop in five ways and compare: [--turns N] [--prefix N] [--yes] [ARMS], --playground."""
 
-import re
 import time
 from typing import TYPE_CHECKING
 
@@ -8,9 +7,9 @@ from ...cache.arms import BUILT_IN, STANDARD, Arm
 from ...cache.prices import dollars
 from ...core.errors import GoalPlanError
 from ...views.blocks import note
-from ...views.questions import ask_yes_or_no
+from ...views.consent import ask_yes_or_no
 from ...views.run_view import RunView
-from ..flags import Arguments, nearest, read_arguments
+from ..flags import nearest, read_arguments
 from ..notebook import Notebook
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 def run(notebook: Notebook, view: RunView, line: str) -> None:
     from ...cache.lab import Lab
 
-    arguments = _read(line)
+    arguments = read_arguments(line, ["yes", "playground"], ["turns", "prefix"], anywhere=True)
     if "playground" in arguments:
         from ...views.playground import show_playground
 
@@ -33,16 +32,6 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
         if not lab.is_free and "yes" not in arguments:
             _require_consent(notebook, view)
         _carry_out(lab, view)
-
-
-def _read(line: str) -> Arguments:
-    """There is no prose here, so flags and arms may come in any order."""
-    pieces = [
-        read_arguments(piece, ["yes", "playground"], ["turns", "prefix"])
-        for piece in re.split(r"\s(?=--)", line)
-    ]
-    flags = {name: value for piece in pieces for name, value in piece.flags.items()}
-    return Arguments(flags, " ".join(piece.prose for piece in pieces))
 
 
 def _chosen_arms(notebook: Notebook, names: list[str]) -> dict[str, Arm]:

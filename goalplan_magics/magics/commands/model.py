@@ -13,16 +13,15 @@ from ..notebook import Notebook
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:
-    before = read_arguments(line, ["check"])
-    name = before.prose.removesuffix(" --check").strip()
-    if name:
+    arguments = read_arguments(line, ["check"], anywhere=True)
+    if name := arguments.prose:
         choice = Config({"GoalPlan": {"model": name.strip("\"'")}})
         notebook.shell.config.merge(choice)  # as %config does, so that it outlives %reload_ext
         settings_of(notebook.shell).update_config(choice)
     view.show(
         preformatted("\n".join(f"{role:<6} {text}" for role, text in describe_models().items()))
     )
-    if "check" in before or name != before.prose:
+    if "check" in arguments:
         _check(notebook, view)
 
 

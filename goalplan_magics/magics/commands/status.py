@@ -24,7 +24,7 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
         **describe_models(),
         "Scope": session.scope,
         "Conversation": size,
-        "Plan": f"pending: {one_line(state.plan.plan.task, 80)}" if state.plan else "none",
+        "Plan": f"pending: {one_line(state.plan.task, 80)}" if state.plan else "none",
         "Goal": f"{goal.id}, {goal.status}: {one_line(goal.intent, 80)}" if goal else "none",
         "Journal": f"{journal.path} {journal.trouble}".strip() if journal.path else "none",
     }

@@ -2,7 +2,7 @@
 
 from ...core.errors import GoalPlanError
 from ...views.blocks import note
-from ...views.questions import ask_yes_or_no
+from ...views.consent import ask_yes_or_no
 from ...views.run_view import RunView
 from ...views.undo_report import later_changes
 from ..flags import read_arguments

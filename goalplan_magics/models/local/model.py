@@ -6,8 +6,8 @@ from ...core.model import Listener, ModelInfo, Reply, Request
 from ..endpoint import Endpoint
 from ..remote import RemoteModel
 from ..wire import Json
+from .grammars import tiny_fields
 from .process import ServerProcess
-from .tiny_shapes import tiny_fields
 
 EMBEDDED_HOST = "this machine"
 

@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 
 from ...core.errors import GoalPlanError
 from ...masking import SHORTEST_SECRET
+from ...paths import home_folder
 from ...settings import current_settings
-from ...store.location import home_folder
 from .files import ModelFile, obtain
 from .llama import RunningServer, start_server
 from .process import require_local_extra

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..core.events import Event
 from ..core.state import ScopeState
-from .journal_format import FORMAT, decode
+from .format import FORMAT, decode
 
 
 class JournalUnusable(Exception):

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from ..kernel.names import names_written
 from .checkpoint import ABSENT, Checkpoint, Saved
 from .mutables import digest_of_items
-from .names import names_written
 from .survey import survey
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.plan import find_steps
 from ..core.text import Mask, encodable, map_strings, paragraphs
-from .inert import fenced, inert_line, inert_markdown
+from .escape_markdown import escape_line, escape_markdown, fenced
 from .work import Piece, WorkDone
 
 Cell = dict[str, Any]  # in notebook format, without an id
@@ -45,7 +45,7 @@ class CellMaker:
                 continue
             if piece.step in titles and piece.step != step:
                 step = piece.step
-                cells.append(self.markdown(f"### Step {step}. {inert_line(titles[step])}"))
+                cells.append(self.markdown(f"### Step {step}. {escape_line(titles[step])}"))
             cells.append(self.code(piece.code, piece.outputs) if piece.ok else self._flag(piece))
         return cells
 
@@ -56,7 +56,7 @@ class CellMaker:
         checks, states = run.goal.goal.checks, run.goal.states
         open_checks = "\n".join(check for check in checks if states.get(check) != "met")
         heading = paragraphs(
-            f"### Checks: {inert_line(self._mask(run.goal.goal.intent), 80)}",
+            f"### Checks: {escape_line(self._mask(run.goal.goal.intent), 80)}",
             open_checks
             and f"**These had not passed when the run ended:**\n\n{fenced(open_checks)}",
         )
@@ -69,13 +69,13 @@ class CellMaker:
         body = run.plan.plan if run.plan else ""
         criteria = "\n".join(f"- {item}" for item in run.goal.goal.criteria) if run.goal else ""
         # Masked before it is escaped, which would hide a secret from the mask.
-        parts = (inert_markdown(self._mask(part)) for part in (rest, body, criteria))
-        return paragraphs(f"## {inert_line(title, len(title) + 1)}", *parts)
+        parts = (escape_markdown(self._mask(part)) for part in (rest, body, criteria))
+        return paragraphs(f"## {escape_line(title, len(title) + 1)}", *parts)
 
     def _flag(self, piece: Piece) -> Cell:
         return self.markdown(
             "**A failed try is left out here, but it changed variables before it failed** "
-            f"({inert_line(piece.changes)}). Later cells may rely on that.\n\n{fenced(piece.code)}"
+            f"({escape_line(piece.changes)}). Later cells may rely on that.\n\n{fenced(piece.code)}"
         )
 
     def _output(self, output: dict[str, Any]) -> dict[str, Any]:

@@ -5,9 +5,9 @@ from itertools import compress, repeat
 from operator import is_not
 from typing import Any
 
+from ..kernel.execute import Shell
+from ..kernel.names import names_read, with_function_globals
 from .changes import Changes, Extent, extent
-from .execute import Shell
-from .names import names_read, with_function_globals
 from .survey import Part, Survey, survey
 
 ABSENT: Any = object()  # the value of a name that is not bound

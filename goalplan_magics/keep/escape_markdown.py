@@ -20,11 +20,11 @@ _ESCAPED = {
 }
 
 
-def inert_line(text: str, limit: int = 300) -> str:
+def escape_line(text: str, limit: int = 300) -> str:
     return _escape(one_line(text, limit))
 
 
-def inert_markdown(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """Lists, emphasis, tables and code keep their form."""
     lines = [_escape(line) for line in unix_lines(text)]
     for fence in reversed(find_fences(text)):

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..core.state import ScopeState
-from .journal_file import JournalUnusable, read_header, read_journal
+from .file import JournalUnusable, read_header, read_journal
 
 
 def earlier_states(own_journal: Path | None, notebook: str) -> list[ScopeState]:

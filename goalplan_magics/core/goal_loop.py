@@ -20,38 +20,40 @@ from .run import Run
 
 
 @dataclass
-class _Trail:
+class GoalEvidence:
     unjudged: Work = field(default_factory=Work)
     code_seen: set[str] = field(default_factory=set)
 
 
-class Evidence(dict[str, _Trail]):
+class Evidence(dict[str, GoalEvidence]):
     """By goal id. It outlives a pause but not the kernel, whose variables it speaks of."""
 
 
-def pursue(run: Run, goal_id: str, evidence: Evidence, *, turns: int = 0, words: str = "") -> Goal:
+def work_on_goal(
+    run: Run, goal_id: str, evidence: Evidence, *, turns: int = 0, words: str = ""
+) -> Goal:
     """Returns the goal, paused or ended. An interrupt pauses it too, and is raised."""
-    pursuit = _Pursuit(run, goal_id, evidence.setdefault(goal_id, _Trail()))
-    pursuit.save(goal=resumed(pursuit.goal, turns))
+    loop = _GoalLoop(run, goal_id, evidence.setdefault(goal_id, GoalEvidence()))
+    loop.save(goal=resumed(loop.goal, turns))
     try:
-        pursuit.work(words)
+        loop.work(words)
     except GoalPlanError as error:
-        pursuit.save(goal=paused(pursuit.goal, str(error)))
+        loop.save(goal=paused(loop.goal, str(error)))
         if isinstance(error, Cancelled):
             raise
     except BaseException as error:
-        pursuit.save(goal=paused(pursuit.goal, f"It was cut short by {type(error).__name__}."))
+        loop.save(goal=paused(loop.goal, f"It was cut short by {type(error).__name__}."))
         raise
-    if pursuit.goal.ended:
+    if loop.goal.ended:
         del evidence[goal_id]
-    return pursuit.goal
+    return loop.goal
 
 
 @dataclass
-class _Pursuit:
+class _GoalLoop:
     run: Run
     goal_id: str
-    trail: _Trail
+    trail: GoalEvidence
 
     @property
     def record(self) -> GoalRecord:

@@ -20,9 +20,7 @@ class Recorded:
     entry: Entry
 
 
-class Ledger:
-    """What each request read from cache, what it cost, and why it missed. Displays as a chart."""
-
+class LedgerRows:
     def __init__(self) -> None:
         self._entries: list[Entry] = []
 
@@ -30,24 +28,11 @@ class Ledger:
         """One dict for each request, oldest first. None means not reported or not known."""
         return [entry.as_row() for entry in self._entries]
 
-    def __repr__(self) -> str:
-        from ..views.ledger_chart import ledger_chart
-        from ..views.safe import visible
 
-        return visible(ledger_chart(self._entries).text)
-
-    def _repr_html_(self) -> str:
-        from ..views.ledger_chart import ledger_chart
-        from ..views.screen import framed
-
-        return framed(ledger_chart(self._entries).html)
-
-
-class Bookkeeper:
+class LedgerWriter:
     """Writes a ledger, so that the ledger itself has nothing public but its rows."""
 
-    def __init__(self, ledger: Ledger, mask: Mask) -> None:
-        self.ledger = ledger
+    def __init__(self, ledger: LedgerRows, mask: Mask) -> None:
         self.entries = ledger._entries
         self._mask = mask
         self._conversations = 0

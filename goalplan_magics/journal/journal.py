@@ -8,8 +8,8 @@ from ..core.events import Event, Notice, Reset
 from ..core.restart import recover
 from ..core.state import ScopeState
 from ..core.text import Mask
-from .journal_file import JournalFile, JournalUnusable, read_journal
-from .journal_format import FORMAT, encode, is_stored, to_line
+from .file import JournalFile, JournalUnusable, read_journal
+from .format import FORMAT, encode, is_stored, to_line
 
 
 class Journal:

@@ -11,7 +11,7 @@ from ..core.errors import GoalPlanError
 from ..core.text import Mask
 from ..kernel.cells import Typed
 from ..kernel.names import names_read, names_written
-from .run_cells import Cell, CellMaker
+from .plain_cells import Cell, CellMaker
 from .user_code import Unlinker, around_run
 from .work import WorkDone
 

@@ -1,0 +1,1 @@
+"""A scope's state on disk, to outlive a restart."""

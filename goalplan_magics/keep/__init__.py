@@ -1,0 +1,1 @@
+"""Keeping the work: kept parts in cells, plain cells, export and its verification."""
