@@ -4,6 +4,7 @@ import threading
 
 from goalplan_magics.cache.arms import BUILT_IN
 from goalplan_magics.cache.lab import Lab
+from goalplan_magics.core.events import RunStarted
 from goalplan_magics.session import Session
 
 from ._tiny import tiny_model, verdict
@@ -16,7 +17,7 @@ def main() -> bool:
     session = Session("cache_lab")
     with tiny_model():
         try:
-            with session.run("lab", threading.Event()) as run:
+            with session.run(RunStarted("lab"), threading.Event()) as run:
                 lab = Lab(run, arms, _TURNS, _PREFIX)
                 print(f"Sending {lab.requests} long prompts, which takes many minutes.", flush=True)
                 lab.carry_out(lambda: None)

@@ -1,8 +1,9 @@
-"""`python -m goalplan_magics serve`: one embedded model for many kernels."""
+"""`python -m goalplan_magics`: `export` a notebook's kept work, or `serve` a model."""
 
 import argparse
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from .core.errors import GoalPlanError
 from .models.local.catalogue import TINY
@@ -14,7 +15,16 @@ _MOST_SLOTS = 256  # llama.cpp's limit
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m goalplan_magics")
-    options = parser.add_subparsers(dest="command", required=True).add_parser(
+    commands = parser.add_subparsers(dest="command", required=True)
+    export = commands.add_parser(
+        "export",
+        help="turn a notebook's kept parts into plain cells",
+        description="Write a copy of a notebook with its kept parts as plain cells. Nothing runs.",
+    )
+    export.add_argument("source", metavar="IN.ipynb", type=Path)
+    export.add_argument("target", metavar="OUT.ipynb", type=Path)
+    export.add_argument("--force", action="store_true", help="overwrite OUT.ipynb")
+    options = commands.add_parser(
         "serve",
         help="share one embedded model among many kernels",
         description="Share one embedded model among many kernels. "
@@ -43,7 +53,12 @@ def _between(least: int, most: int) -> Callable[[str], int]:
 def main() -> None:
     options = build_parser().parse_args()
     try:
-        serve(options.model, options.host, options.port, options.slots, options.window)
+        if options.command == "export":
+            from .keep.convert import convert_file
+
+            print(convert_file(options.source, options.target, overwrite=options.force))
+        else:
+            serve(options.model, options.host, options.port, options.slots, options.window)
     except (GoalPlanError, OSError) as error:
         sys.exit(str(error))
     except KeyboardInterrupt:

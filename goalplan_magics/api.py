@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .core import planning
-from .core.events import Event, TextArrived
+from .core.events import Event, RunStarted, TextArrived
 from .core.goal import Goal
 from .core.plan import DEFAULT_PLAN_SCOPE, PendingPlan
 from .kernel.scope import current_scope
@@ -32,7 +32,10 @@ def generate_plan(
             on_chunk(event.chunk)
 
     session = _session(scope)
-    with session.run("plan", cancel or threading.Event()) as run, session.events.read_by(pass_on):
+    with (
+        session.run(RunStarted("plan"), cancel or threading.Event()) as run,
+        session.events.read_by(pass_on),
+    ):
         return planning.make_plan(run, task).plan
 
 

@@ -4,23 +4,48 @@ import atexit
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 from .cache.recorder import Recorder
 from .core.context_gauge import ContextGauge
 from .core.errors import GoalPlanError
 from .core.events import Reset, RunEnded, RunStarted
-from .core.goal_loop import Evidence
+from .core.evidence import Evidence
+from .core.history import RunHistory
 from .core.run import Run, RunLimits
 from .core.state import ScopeState
-from .core.workspace import Approver, CancelSignal, Workspace
+from .core.workspace import Approver, CancelSignal
+from .journal.earlier import EarlierJournals
 from .journal.journal import Journal
-from .kernel.scope import current_scope, lasting_kernel_id, notebook_path
+from .keep.keeper import CellKeeper
+from .kernel.cells import CellWatcher
+from .kernel.notebook_file import NotebookFile
+from .kernel.scope import current_scope, lasting_kernel_id
 from .masking import Masker
 from .models.pool import ModelPool
 from .paths import journal_path
 from .settings import current_settings
 from .views.ledger import Ledger
+
+if TYPE_CHECKING:
+    from .kernel.workspace import KernelWorkspace
+    from .undo.keeper import UndoKeeper
+    from .views.labextension_link import LabextensionLink
+
+
+@dataclass(frozen=True)
+class KernelParts:
+    """What only the kernel's own scope has, once the extension is loaded."""
+
+    cells: CellWatcher
+    file: NotebookFile
+    workspace: "KernelWorkspace"
+    undo: "UndoKeeper"
+    keeper: CellKeeper
+    earlier: EarlierJournals
+    link: "LabextensionLink"
 
 
 class Session:
@@ -30,23 +55,46 @@ class Session:
         self.events = self.state.events
         self.mask = Masker()
         self.models = ModelPool(scope)
+        self.history = RunHistory(self.state)
         self.evidence = Evidence()
-        self.workspace: Workspace | None = None  # the magics give the kernel's scope one
-        self.journal = Journal(self.state, notebook_path(), self.mask)
+        self.journal = Journal(self.state, NotebookFile().path, self.mask)
         self.gauge = ContextGauge(self.events)
         self.ledger = Ledger()
         self.recorder = Recorder(self.events, self.ledger, self.mask)
+        self._kernel: KernelParts | None = None
         self._busy = threading.Lock()
-        self.events.subscribe(self.journal)
-        self.events.subscribe(self.gauge)
-        self.events.subscribe(self.recorder)
+        for reader in (self.history, self.evidence, self.journal, self.gauge, self.recorder):
+            self.events.subscribe(reader)
         atexit.register(self.models.close)
+
+    def attach(self, shell: Any, cells: CellWatcher, file: NotebookFile) -> KernelParts:
+        """These parts outlive %reload_ext, as the session does."""
+        if self._kernel and self._kernel.cells is cells:
+            return self._kernel
+        # They import IPython, which the Python API does without.
+        from .kernel.workspace import KernelWorkspace
+        from .undo.keeper import UndoKeeper
+        from .views.labextension_link import LabextensionLink
+
+        workspace = KernelWorkspace(shell, cells, self.history, self.mask)
+        undo = UndoKeeper(shell, self.state, self.history, self.mask)
+        keeper = CellKeeper(self.history, self.mask)
+        link = keeper.editor = LabextensionLink(self.state, self.history, keeper, self.mask)
+        for reader in (undo, keeper, link):
+            self.events.subscribe(reader)
+        cells.connect(self.events.emit)
+        earlier = EarlierJournals(self.journal, file)
+        self._kernel = KernelParts(cells, file, workspace, undo, keeper, earlier, link)
+        return self._kernel
 
     def follow_settings(self) -> None:
         settings = current_settings()
         self.mask.watch(settings.api_key_env)
         if self.scope == current_scope():
-            self.journal.keep_at(journal_path(settings, lasting_kernel_id()))
+            path = journal_path(settings, lasting_kernel_id())
+            if path and self._kernel:
+                self.journal.notebook = self._kernel.file.locate()
+            self.journal.keep_at(path)
 
     def require_idle(self) -> None:
         if self._busy.locked():
@@ -55,7 +103,7 @@ class Session:
     @contextmanager
     def run(
         self,
-        kind: str,
+        start: RunStarted,
         cancel: CancelSignal,
         *,
         approver: Approver | None = None,
@@ -67,30 +115,32 @@ class Session:
             settings.max_steps, settings.code_timeout, settings.token_budget, settings.share_cells
         )
         model_for = cache(partial(self.models.model, settings))
+        workspace, completed = self._kernel.workspace if self._kernel else None, False
         while not self._busy.acquire(blocking=False):
             self.require_idle()
         try:
-            self.events.emit(RunStarted(kind))
+            self.events.emit(start)
             yield Run(
                 self.state,
+                self.evidence,
                 model_for,
                 limits,
                 cancel,
                 self.mask,
-                self.workspace,
+                workspace,
                 approver,
                 allow_all,
             )
+            completed = True
         finally:
             self._busy.release()
-            self.events.emit(RunEnded(kind))
+            self.events.emit(RunEnded(start.kind, completed))
 
     def reset(self) -> None:
         self.events.emit(Reset())
         self.journal.start_afresh()
-        self.evidence.clear()
-        if self.workspace:
-            self.workspace.forget()
+        if self._kernel:
+            self._kernel.workspace.forget()
 
 
 _sessions: dict[str, Session] = {}

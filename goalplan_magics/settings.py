@@ -73,6 +73,7 @@ class GoalPlan(Configurable):
     share_cells = _Switch(True, help="Send the model the source of the cells that you run.").tag(
         config=True
     )
+    keep = _Switch(True, help="Write a finished plan or run into its own cell.").tag(config=True)
     journal = _Switch(True, help="Keep this kernel's work on disk, to outlive a restart.").tag(
         config=True
     )

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from .conversation import Message, ToolCall
 from .dialogue import ask
@@ -20,30 +20,13 @@ _DENIED = "Not run: the user denied this code."
 
 
 @dataclass(frozen=True)
-class Attempt:
-    code: str
-    result: str  # as the model was told
-    ok: bool
-
-
-@dataclass
-class Work:
-    """What the agent has done and said. Filled in as it goes, so an interrupt loses none of it."""
-
-    attempts: list[Attempt] = field(default_factory=list)
-    said: str = ""
-
-
-@dataclass(frozen=True)
 class _Proposal:
     code: str
     call_id: str = ""  # empty for a fenced block
     problem: str = ""
 
 
-def work_turn(
-    run: Run, text: str, work: Work, *, alone: bool, on_accepted: Callable[[Reply], None]
-) -> None:
+def work_turn(run: Run, text: str, *, alone: bool, on_accepted: Callable[[Reply], None]) -> None:
     """Work until the model stops proposing code. `on_accepted` hears the reply to `text`."""
     run.state.tell(run.notebook_changes())
     just_ran: list[_Proposal] = []
@@ -51,15 +34,15 @@ def work_turn(
         reply = ask(run, "agent", "work", "" if step else text, alone=alone)
         if not step:
             on_accepted(reply)
-        work.said, proposals = _read(run, reply)
-        run.emit(AgentSaid(work.said))
+        said, proposals = _read(run, reply)
+        run.emit(AgentSaid(said))
         if not proposals:
             return
         if proposals == just_ran and not reply.message.calls:
             # Summing up, a model often quotes the block that just worked. That is no request.
             run.emit(Notice("The model repeated the code that just ran. It was not run again."))
             return
-        just_ran = proposals if _carry_out(run, proposals, work) else []
+        just_ran = proposals if _carry_out(run, proposals) else []
     limit = counted(run.limits.max_steps, "request")
     run.emit(Notice(f"The turn ended at its limit of {limit} (GoalPlan.max_steps).", warning=True))
 
@@ -84,7 +67,7 @@ def _read_call(call: ToolCall) -> _Proposal:
     return _Proposal("", call.id, problem)
 
 
-def _carry_out(run: Run, proposals: list[_Proposal], work: Work) -> bool:
+def _carry_out(run: Run, proposals: list[_Proposal]) -> bool:
     """Give each proposal exactly one result, however this ends. True if all of them worked."""
     all_worked = True
     for index, proposal in enumerate(proposals):
@@ -101,25 +84,23 @@ def _carry_out(run: Run, proposals: list[_Proposal], work: Work) -> bool:
             for later in proposals[index + 1 :]:
                 _answer(run, later, _NOT_RUN)
             raise
-        attempt = _attempt(run, proposal)
-        work.attempts.append(attempt)
-        all_worked &= attempt.ok
+        all_worked &= _attempt(run, proposal)
     if run.cancel.is_set():
         raise Cancelled
     return all_worked
 
 
-def _attempt(run: Run, proposal: _Proposal) -> Attempt:
+def _attempt(run: Run, proposal: _Proposal) -> bool:
     limit = run.output_limit("agent")
     run.emit(CodeStarted(proposal.code))
     outcome = run.kernel().run(proposal.code, run.limits.code_timeout)
-    result = paragraphs(_describe(outcome, limit, run.mask), run.notebook_changes())
+    result = paragraphs(describe_outcome(outcome, limit, run.mask), run.notebook_changes())
     _answer(run, proposal, result)
-    run.emit(CodeFinished(proposal.code, outcome))
-    return Attempt(proposal.code, result, outcome.status == "ok")
+    run.emit(CodeFinished(proposal.code, outcome, result))
+    return outcome.status == "ok"
 
 
-def _describe(outcome: Outcome, limit: int, mask: Mask) -> str:
+def describe_outcome(outcome: Outcome, limit: int, mask: Mask) -> str:
     # Masked before it is clipped, or half a key would slip through.
     output = head_and_tail(mask(outcome.text).strip("\n"), limit)
     error = head_and_tail(mask(outcome.error), limit // 2)

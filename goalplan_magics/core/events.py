@@ -10,6 +10,7 @@ from .conversation import Message
 from .goal import Verdict
 from .model import Channel, ModelInfo, Reply, Request
 from .records import GoalRecord, PlanRecord
+from .work import KeptPart, Piece, Ran
 from .workspace import Outcome
 
 
@@ -90,11 +91,15 @@ class Reset(Event):
 @dataclass(frozen=True)
 class RunStarted(Event):
     kind: str
+    cell: str = ""  # the key of the cell that it runs from
+    builds_on: int | None = None  # the number of the earlier run whose work it goes on with
+    replays: KeptPart | None = None
 
 
 @dataclass(frozen=True)
 class RunEnded(Event):
     kind: str
+    completed: bool = True  # nothing was raised
 
 
 @dataclass(frozen=True)
@@ -158,6 +163,50 @@ class CodeStarted(Event):
 class CodeFinished(Event):
     code: str
     outcome: Outcome
+    told: str  # what the model is told of it
+
+
+@dataclass(frozen=True)
+class KeptCodeStarted(Event):
+    code: str
+
+
+@dataclass(frozen=True)
+class KeptCodeFinished(Event):
+    piece: Piece
+    outcome: Outcome
+    told: str
+
+
+@dataclass(frozen=True)
+class UserCodeRan(Event):
+    """A cell of the user's, or the part of it that stands before a run or after one."""
+
+    cell: str
+    ran: Ran
+    ok: bool = True
+    around_run: bool = False  # a run began in the middle of its first statement
+
+
+@dataclass(frozen=True)
+class CellEnded(Event):
+    source: str  # without our own magics
+    ok: bool
+
+
+@dataclass(frozen=True)
+class Undone(Event):
+    run: int
+    restored: frozenset[str]
+    in_place: frozenset[str]  # every name for an object whose contents were put back
+    removed: frozenset[str]
+    not_restored: frozenset[str]
+    told: str
+
+
+@dataclass(frozen=True)
+class UndoDropped(Event):
+    """The last run can no longer be undone."""
 
 
 Reader = Callable[[Event], None]

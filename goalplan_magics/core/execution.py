@@ -3,12 +3,12 @@
 from dataclasses import replace
 from functools import partial
 
-from .agent import Work, work_turn
+from .agent import work_turn
 from .errors import GoalPlanError
 from .events import PlanChanged
 from .goal import Goal
 from .goal_body import GoalBody, require_few_enough
-from .goal_loop import Evidence, work_on_goal
+from .goal_loop import work_on_goal
 from .plan import find_checks, find_steps
 from .plan_progress import execution_message, follow_steps, mark_started
 from .planning import pending_record
@@ -18,7 +18,7 @@ from .steering import create_goal
 from .text import paragraphs
 
 
-def carry_out_plan(run: Run, evidence: Evidence, *, turns: int, words: str = "") -> Goal | None:
+def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
     """Returns the goal, if the plan made one. When this raises, the plan stays pending."""
     state = run.state
     record = pending_record(state)
@@ -27,18 +27,17 @@ def carry_out_plan(run: Run, evidence: Evidence, *, turns: int, words: str = "")
             "Every step is unticked. Tick one, or drop the plan with %plan --clear."
         )
 
-    if checks := find_checks(record.text):
+    if not record.goal_id and (checks := find_checks(record.text)):
         require_few_enough(len(checks))
-        if not record.goal_id:
-            body = GoalBody(record.task, (), checks)
-            goal = create_goal(state, body, turns, checks_allowed=False)
-            record = replace(record, goal_id=goal.id)
-            run.emit(PlanChanged(record, "updated"))
-        return work_on_goal(run, record.goal_id, evidence, words=words)
+        goal = create_goal(state, GoalBody(record.task, (), checks), turns, checks_allowed=False)
+        record = replace(record, goal_id=goal.id)
+        run.emit(PlanChanged(record, "updated"))
+    if record.goal_id:
+        return work_on_goal(run, record.goal_id, words=words)
 
     message = paragraphs(execution_message(record), user_words(words))
     with state.events.read_by(partial(follow_steps, state)):
-        work_turn(run, message, Work(), alone=False, on_accepted=lambda _: mark_started(state))
+        work_turn(run, message, alone=False, on_accepted=lambda _: mark_started(state))
     if state.plan and state.plan.revision == record.revision:
         run.emit(PlanChanged(None, "finished"))
     return None

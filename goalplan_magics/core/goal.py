@@ -9,6 +9,7 @@ from .text import counted
 Status = Literal["active", "paused", "satisfied", "abandoned", "impossible"]
 TERMINAL: frozenset[Status] = frozenset({"satisfied", "abandoned", "impossible"})
 STALL_TURNS = 3
+JUDGED_WHEN_KEPT = "The rest was judged when it was kept, and not again now."
 
 
 def _in_stable_order(items: Iterable[str]) -> tuple[str, ...]:
@@ -64,6 +65,10 @@ class Verdict:
     def __post_init__(self) -> None:
         if self.unmet is not None:
             object.__setattr__(self, "unmet", _in_stable_order(self.unmet))
+
+
+def judged_when_kept(goal: Goal) -> bool:
+    return goal.status == "satisfied" and goal.cause.endswith(JUDGED_WHEN_KEPT)
 
 
 def after_turn(

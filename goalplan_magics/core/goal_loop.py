@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
 from . import prompts
-from .agent import Work, work_turn
+from .agent import work_turn
 from .continuation import Continuation, fit_continuation
 from .errors import Cancelled, GoalPlanError
 from .events import Continued, Judged, TurnStarted
@@ -18,25 +18,27 @@ from .plan_progress import execution_message, follow_steps, mark_started, skippe
 from .records import GoalRecord, ItemState, PlanRecord
 from .run import Run
 
-
-@dataclass
-class GoalEvidence:
-    unjudged: Work = field(default_factory=Work)
-    code_seen: set[str] = field(default_factory=set)
-
-
-class Evidence(dict[str, GoalEvidence]):
-    """By goal id. It outlives a pause but not the kernel, whose variables it speaks of."""
+# What comes first: the agent's turn, checks that may pass already, or those and then the judge.
+Start = Literal["work", "checks", "judge"]
 
 
 def work_on_goal(
-    run: Run, goal_id: str, evidence: Evidence, *, turns: int = 0, words: str = ""
+    run: Run,
+    goal_id: str,
+    *,
+    turns: int = 0,
+    words: str = "",
+    start: Start = "checks",
+    note: str = "",
 ) -> Goal:
-    """Returns the goal, paused or ended. An interrupt pauses it too, and is raised."""
-    loop = _GoalLoop(run, goal_id, evidence.setdefault(goal_id, GoalEvidence()))
+    """Returns the goal, paused or ended. An interrupt pauses it too, and is raised.
+
+    The model is told `note` only if there is work to do.
+    """
+    loop = _GoalLoop(run, goal_id)
     loop.save(goal=resumed(loop.goal, turns))
     try:
-        loop.work(words)
+        loop.work(words, start, note)
     except GoalPlanError as error:
         loop.save(goal=paused(loop.goal, str(error)))
         if isinstance(error, Cancelled):
@@ -44,16 +46,18 @@ def work_on_goal(
     except BaseException as error:
         loop.save(goal=paused(loop.goal, f"It was cut short by {type(error).__name__}."))
         raise
-    if loop.goal.ended:
-        del evidence[goal_id]
     return loop.goal
+
+
+def read_checks(run: Run, goal_id: str) -> Verdict:
+    """Run the goal's checks, and note on its record which of them pass."""
+    return _GoalLoop(run, goal_id).read_checks()
 
 
 @dataclass
 class _GoalLoop:
     run: Run
     goal_id: str
-    trail: GoalEvidence
 
     @property
     def record(self) -> GoalRecord:
@@ -72,13 +76,12 @@ class _GoalLoop:
         if (changed := replace(self.record, **changes)) != self.record:
             self.run.state.save_goal(changed)
 
-    def work(self, words: str) -> None:
+    def work(self, words: str, start: Start, note: str) -> None:
         state, plan = self.run.state, self.plan
         # A plan's checks may pass by luck, and words ask for work. Both get their turn first.
-        may_be_met = not (self.goal.needs_judge or plan or words) and self.record.checks_allowed
-        if may_be_met and (verdict := self._read_checks()).ok:
-            self._settle(0, verdict, "checks", ran_new_code=False)
+        if not (plan or words) and self.record.checks_allowed and self._is_met_already(start):
             return
+        state.tell(note)
         if plan and self.record.briefed:
             state.tell(skipped_note(plan))
         state.tell(prompts.user_words(words))
@@ -88,8 +91,19 @@ class _GoalLoop:
             while self.goal.status == "active":
                 self._turn()
 
+    def _is_met_already(self, start: Start) -> bool:
+        if start == "work" or (start == "checks" and self.goal.needs_judge):
+            return False
+        verdict, by = self._verdict()
+        if verdict.ok:
+            self._settle(0, verdict, by)
+        elif start == "judge":
+            self.run.emit(Judged(self.goal_id, 0, verdict, by))
+            self.run.state.tell(f"The goal is not met yet: {verdict.reason}")
+        return verdict.ok
+
     def _turn(self) -> None:
-        run, work, number = self.run, self.trail.unjudged, self.goal.turns_used + 1
+        run, number = self.run, self.goal.turns_used + 1
         continuation = self._continuation() if self.record.briefed else None
         if continuation:
             text = continuation.text
@@ -98,16 +112,14 @@ class _GoalLoop:
             text = execution_message(self.plan) if self.plan else prompts.goal_request(self.goal)
         run.emit(TurnStarted(self.goal_id, number))
         accepted = partial(self._accepted, continuation)
-        work_turn(run, text, work, alone=continuation is not None, on_accepted=accepted)
+        work_turn(run, text, alone=continuation is not None, on_accepted=accepted)
+        self._settle(number, *self._verdict())
 
-        code = {attempt.code.strip() for attempt in work.attempts}
-        ran_new_code = not code <= self.trail.code_seen
-        verdict = self._read_checks()
+    def _verdict(self) -> tuple[Verdict, Literal["checks", "judge"]]:
+        verdict = self.read_checks()
         if verdict.ok and self.goal.needs_judge:
-            self._settle(number, self._ask_judge(), "judge", ran_new_code)
-        else:
-            self._settle(number, verdict, "checks", ran_new_code)
-        self.trail.code_seen |= code
+            return self._ask_judge(), "judge"
+        return verdict, "checks"
 
     def _continuation(self) -> Continuation | None:
         """Masked before it is fitted, so that the bytes counted are the bytes sent."""
@@ -126,7 +138,7 @@ class _GoalLoop:
             mark_started(self.run.state)
         self.save(briefed=True, verdict=None)
 
-    def _read_checks(self) -> Verdict:
+    def read_checks(self) -> Verdict:
         run, checks = self.run, self.goal.checks
         if not self.record.checks_allowed:
             run.require_permission("\n".join(checks), is_checks=True)
@@ -146,8 +158,7 @@ class _GoalLoop:
         return Verdict(False, heading + "\n".join(details), unmet=unmet)
 
     def _ask_judge(self) -> Verdict:
-        verdict = judge(self.run, self.goal, self.trail.unjudged)
-        self.trail.unjudged = Work()
+        verdict = judge(self.run, self.goal)
         criteria = self.goal.criteria
         self._note_states(criteria, criteria if verdict.unmet is None else verdict.unmet)
         return verdict
@@ -156,9 +167,8 @@ class _GoalLoop:
         read: dict[str, ItemState] = {i: "unmet" if i in unmet else "met" for i in items}
         self.save(states={**self.record.states, **read})
 
-    def _settle(
-        self, turn: int, verdict: Verdict, by: Literal["checks", "judge"], ran_new_code: bool
-    ) -> None:
+    def _settle(self, turn: int, verdict: Verdict, by: Literal["checks", "judge"]) -> None:
+        ran_new_code = self.run.evidence.of(self.goal_id).ran_new_code
         self.run.emit(Judged(self.goal_id, turn, verdict, by))
         children = self.run.state.open_children(self.goal_id)
         goal = after_turn(self.goal, verdict, ran_new_code=ran_new_code, open_children=children)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .agent import Attempt, Work
 from .dialogue import ask
 from .errors import EmptyReply, ModelError
+from .evidence import Attempt, GoalEvidence
 from .goal import Goal, Verdict
 from .prompts import JUDGE_AGAIN, goal_brief
 from .run import Run
@@ -20,9 +20,9 @@ _PYTHON_BOOLEAN = re.compile(r'"(?:ok|impossible)"\s*:\s*(?:True|False)\b')
 _MOST_CANDIDATES = 200
 
 
-def judge(run: Run, goal: Goal, work: Work) -> Verdict:
+def judge(run: Run, goal: Goal) -> Verdict:
     """Raises `ModelError` when the judge fails, or is unreadable twice."""
-    question = _question(goal, work, run.output_limit("judge"))
+    question = _question(goal, run.evidence.of(goal.id), run.output_limit("judge"))
     answer = ""
     for _ in range(2):
         try:
@@ -40,7 +40,7 @@ def judge(run: Run, goal: Goal, work: Work) -> Verdict:
     )
 
 
-def _question(goal: Goal, work: Work, limit: int) -> str:
+def _question(goal: Goal, work: GoalEvidence, limit: int) -> str:
     earlier, latest = work.attempts[:-_FULL_ATTEMPTS], work.attempts[-_FULL_ATTEMPTS:]
     # Earlier pieces shrink to a line each, with failures last so that clipping spares them.
     brief = "\n".join(map(_in_brief, sorted(earlier, key=lambda attempt: not attempt.ok)))

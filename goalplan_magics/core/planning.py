@@ -85,5 +85,7 @@ def clear_plan(state: ScopeState) -> None:
 
 def pending_record(state: ScopeState) -> PlanRecord:
     if state.plan is None:
-        raise GoalPlanError("No plan is pending. Make one with: %plan TASK")
+        raise GoalPlanError(
+            "No plan is pending. Run the cell that keeps one, or make one with: %plan TASK"
+        )
     return state.plan

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from .errors import Cancelled, Denied, GoalPlanError
 from .events import CodeProposed, Event, Notice, TextArrived, Waiting
+from .evidence import Evidence
 from .model import Channel, Model, ModelInfo
 from .state import ScopeState
 from .text import Mask
 from .workspace import Approver, CancelSignal, Workspace
 
-_OUTPUT_CHARS = 6000
+OUTPUT_CHARS = 6000
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Run:
     """Also the `Listener` of its requests, so that every wait notices a Stop."""
 
     state: ScopeState
+    evidence: Evidence
     model_for: Callable[[Channel], Model]
     limits: RunLimits
     cancel: CancelSignal
@@ -58,7 +60,7 @@ class Run:
     def output_limit(self, channel: Channel) -> int:
         """How many characters of one output a model gets: less when its window is small."""
         window = self.model_info(channel).context_window
-        return min(_OUTPUT_CHARS, window // 5) if window else _OUTPUT_CHARS
+        return min(OUTPUT_CHARS, window // 5) if window else OUTPUT_CHARS
 
     def kernel(self) -> Workspace:
         if self.workspace is None:

@@ -33,6 +33,7 @@ class ScopeState:
         }
         self.plan: PlanRecord | None = None
         self.plans_made = 0
+        self._edits: dict[tuple[str, str], str] = {}  # by task and text: what the user made of it
         self.goals: dict[str, GoalRecord] = {}  # the one last made or worked on comes last
         self.histories: dict[str, list[Judged | Continued]] = {}
 
@@ -48,7 +49,11 @@ class ScopeState:
                 self.conversations[channel].queue(message)
             case Appended(channel, messages):
                 self.conversations[channel].append(messages)
-            case PlanChanged(record):
+            case PlanChanged(record, change):
+                if record and change in ("made", "edited"):
+                    self._edits.pop((record.task, record.text.strip()), None)
+                if record and change == "edited":
+                    self._edits[record.task, record.previous.strip()] = record.text.strip()
                 self.plan = record
                 self.plans_made = record.revision if record else self.plans_made
             case GoalChanged(record):
@@ -62,6 +67,11 @@ class ScopeState:
                 history.append(event)
             case Reset():
                 self._clear()
+
+    def as_last_edited(self, task: str, text: str) -> str:
+        while (task, text) in self._edits:
+            text = self._edits[task, text]
+        return text
 
     def tell(self, note: str) -> None:
         """Give the agent a note with its next request."""

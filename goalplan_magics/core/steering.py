@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from .errors import GoalPlanError
-from .goal import Goal, abandoned, extended
+from .goal import Goal, abandoned, extended, resumed
 from .goal_body import GoalBody, parse_goal_body, require_few_enough
 from .limits import MAX_GOAL_DEPTH, require_within_limit
 from .prompts import goal_brief
@@ -14,7 +14,7 @@ from .state import ScopeState
 
 # Wider than the ids that we make, so that a mistyped one is reported and not taken for words.
 GOAL_ID = re.compile(r"g-[0-9a-z]+")
-_INTENT_WHEN_NONE = "Meet every criterion and check."
+INTENT_WHEN_NONE = "Meet every criterion and check."
 
 
 def create_goal(
@@ -31,7 +31,7 @@ def create_goal(
             "then any bullets for the judge and assert lines for the kernel."
         )
     goal = Goal(
-        body.intent or _INTENT_WHEN_NONE,
+        body.intent or INTENT_WHEN_NONE,
         body.criteria,
         checks=body.checks,
         turn_budget=turns,
@@ -40,6 +40,17 @@ def create_goal(
     )
     state.save_goal(GoalRecord(goal, checks_allowed=checks_allowed))
     return goal
+
+
+def open_goal_for(state: ScopeState, body: GoalBody, turns: int) -> Goal:
+    """Kept work that goes on from cell to cell, or fails again and again, stays one goal."""
+    wanted = (body.intent or INTENT_WHEN_NONE, body.criteria, body.checks)
+    for record in reversed(state.goals.values()):
+        goal = record.goal
+        if not goal.ended and (goal.intent, goal.criteria, goal.checks) == wanted:
+            state.save_goal(replace(record, goal=resumed(goal), checks_allowed=True, states={}))
+            return goal
+    return create_goal(state, body, turns)
 
 
 def parent_for_sub_goal(state: ScopeState) -> str:

@@ -1,7 +1,9 @@
 """What the core needs of the kernel, and of the person watching it."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from .work import Ran
 
 Answer = Literal["allow", "allow all", "deny"]
 
@@ -13,7 +15,7 @@ class Outcome:
     status: Literal["ok", "error", "timeout", "stopped"]
     text: str = ""  # what it printed and displayed, with a note for each figure
     error: str = ""
-    outputs: tuple[dict[str, Any], ...] = ()  # the same in notebook format, figures included
+    ran: Ran = field(default_factory=Ran)
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Workspace(Protocol):
         """Make the next `changes` describe every variable again."""
 
     def run(self, code: str, timeout: float) -> Outcome: ...
+
+    def run_kept(self, code: str, *, record: bool) -> tuple[Outcome, BaseException | None]:
+        """As the user's own cell: no time limit, and its output is heard only with `record`."""
 
     def check(self, check: str, timeout: float) -> CheckResult: ...
 

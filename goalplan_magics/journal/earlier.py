@@ -1,22 +1,84 @@
-"""This notebook's goals from kernels that are gone, as after a restart of the server."""
+"""This notebook's journals from kernels that are gone, as after a restart of the server."""
 
+import json
 from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ..core.state import ScopeState
-from .file import JournalUnusable, read_header, read_journal
+from ..kernel.notebook_file import NotebookFile, file_id, renamed, saved_cell_ids
+from .file import JournalUnusable, read_header, read_journal, write_private
+from .journal import Journal
+
+_MOST_CELL_IDS = 20
 
 
-def earlier_states(own_journal: Path | None, notebook: str) -> list[ScopeState]:
-    """Oldest first. Other journals are only read, and one that cannot be is passed over."""
-    if own_journal is None or not notebook:
-        return []
-    found: list[tuple[float, ScopeState]] = []
-    for path in own_journal.parent.glob("*.jsonl"):
-        with suppress(OSError, JournalUnusable), path.open("rb") as file:
-            if path != own_journal and read_header(file.readline()).get("notebook") == notebook:
-                state = ScopeState()
-                for event in read_journal(path).events:
-                    state.apply(event)
-                found.append((path.stat().st_mtime, state))
-    return [state for _, state in sorted(found, key=lambda pair: pair[0])]
+@dataclass(frozen=True)
+class _Owner:
+    """The notebook that a journal belongs to. A path alone passes to the next Untitled.ipynb."""
+
+    path: str
+    file_id: tuple[int, ...] | None = None
+    cell_ids: tuple[str, ...] = ()
+
+
+class EarlierJournals:
+    def __init__(self, journal: Journal, file: NotebookFile) -> None:
+        self._journal, self._file = journal, file
+        self._cell_ids: dict[str, None] = {}  # of cells that ran a magic
+        self._noted: tuple[Path, _Owner] | None = None
+
+    def note_owner(self, cell_id: str) -> None:
+        """Beside this kernel's journal, so that a later kernel can tell whose it was."""
+        if cell_id and len(self._cell_ids) < _MOST_CELL_IDS:
+            self._cell_ids[cell_id] = None
+        if not (self._journal.is_open and self._journal.path and (path := self._file.locate())):
+            return
+        owner = _Owner(path, file_id(path), (*self._first_saved_ids, *self._cell_ids))
+        if self._noted != (noted := (self._journal.path.with_suffix(".owner"), owner)):
+            self._noted = noted
+            with suppress(OSError):  # the journal's first line still names the path
+                write_private(noted[0], json.dumps(asdict(owner)).encode())
+
+    def states(self) -> list[ScopeState]:
+        """Oldest first. Other journals are only read, and one that cannot be is passed over."""
+        own = self._journal.path
+        if own is None or not (notebook := self._file.locate()):
+            return []
+        found: list[tuple[float, ScopeState]] = []
+        for path in own.parent.glob("*.jsonl"):
+            with suppress(OSError, JournalUnusable):
+                if path != own and self._is_ours(_owner_of(path), notebook):
+                    state = ScopeState()
+                    for event in read_journal(path).events:
+                        state.apply(event)
+                    found.append((path.stat().st_mtime, state))
+        return [state for _, state in sorted(found, key=lambda pair: pair[0])]
+
+    @cached_property
+    def states_at_first_look(self) -> list[ScopeState]:
+        """For every kept plan of a Run All, which should not read them each time."""
+        return self.states()
+
+    @cached_property
+    def _first_saved_ids(self) -> list[str]:
+        return (saved_cell_ids(self._file.path) or [])[:_MOST_CELL_IDS]
+
+    def _is_ours(self, owner: _Owner, notebook: str) -> bool:
+        same_file = owner.file_id is not None and owner.file_id == file_id(notebook)
+        if not same_file and owner.path != notebook:
+            return False
+        # A path and an inode are both handed out again, so the cells have the last word.
+        if owner.cell_ids and (saved := saved_cell_ids(notebook)) is not None:
+            return not {*saved, *self._cell_ids}.isdisjoint(owner.cell_ids)
+        return same_file or not renamed(owner.path, owner.file_id)
+
+
+def _owner_of(journal: Path) -> _Owner:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        noted = json.loads(journal.with_suffix(".owner").read_bytes())
+        known = tuple(noted["file_id"] or ()) or None
+        return _Owner(str(noted["path"]), known, tuple(map(str, noted["cell_ids"])))
+    with journal.open("rb") as file:
+        return _Owner(str(read_header(file.readline()).get("notebook")))

@@ -76,6 +76,12 @@ class JournalFile:
         os.close(self._lock)
 
 
+def write_private(path: Path, data: bytes) -> None:
+    with open(_open_private(path), "ab") as file:
+        file.truncate(0)
+        file.write(data)
+
+
 def _open_private(path: Path) -> int:
     flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
     return os.open(path, flags, 0o600)

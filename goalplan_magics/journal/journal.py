@@ -19,10 +19,14 @@ class Journal:
         self.path: Path | None = None
         self.trouble = ""  # why nothing is being written, if so
         self._state = state
-        self._notebook = notebook
+        self.notebook = notebook
         self._mask = mask
         self._file: JournalFile | None = None
         self._events: list[Event] = []  # since the last reset, for a journal that starts late
+
+    @property
+    def is_open(self) -> bool:
+        return self._file is not None
 
     def keep_at(self, path: Path | None) -> None:
         """Follow the settings. An existing file is restored from, unless work has begun."""
@@ -93,7 +97,7 @@ class Journal:
         try:
             if not file.path.exists() or not file.path.stat().st_size:
                 # New, or removed by the user meanwhile: either way it starts from the beginning.
-                file.append(to_line({"format": FORMAT, "notebook": self._notebook}))
+                file.append(to_line({"format": FORMAT, "notebook": self.notebook}))
                 events = self._events
             file.append(b"".join(encode(event, self._mask) for event in events))
         except OSError as error:

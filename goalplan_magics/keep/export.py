@@ -1,61 +1,94 @@
 """This kernel's work as a notebook that needs no model and none of our magics."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import nbformat
 
 from ..core.errors import GoalPlanError
+from ..core.events import Undone, UserCodeRan
+from ..core.history import Entry, RunRecord
 from ..core.text import Mask
-from ..kernel.cells import Typed
+from ..core.work import cut_short_warning
 from ..kernel.names import names_read, names_written
+from ..masking import MASK
 from .plain_cells import Cell, CellMaker
-from .user_code import Unlinker, around_run
-from .work import WorkDone
+from .undone import restoring_code, saving_code, without_undone
+from .user_code import Unlinker
 
 _KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
+_AROUND_RUN = "The run above began in the middle of the next statement, so values may differ."
+_REDONE = (
+    "The run below was undone, but not all that came of it was. "
+    "So it stays, between a cell that saves the variables and one that puts them back."
+)
 
 
-@dataclass
 class Export:
-    cells: list[Cell] = field(default_factory=list)
-    user_cells: int = 0
-    failed_user_cells: int = 0
+    """The cells, and for the report how many of each kind of thing went in or were left out."""
 
+    def __init__(self, entries: Sequence[Entry], mask: Mask) -> None:
+        self.cells: list[Cell] = []
+        self.counts = Counter[str]()
+        self._maker, self._unlink = CellMaker(mask), Unlinker()
+        self._checks: dict[RunRecord, tuple[int, list[Cell]]] = {}  # by each work's first run
+        self._introduced: set[RunRecord] = set()
+        rewritten = without_undone(entries)
+        for entry in rewritten.entries:
+            if isinstance(entry, UserCodeRan):
+                self._add_cell(entry)
+            elif isinstance(entry, RunRecord):
+                self._add_run(entry, entry.undo if entry.number in rewritten.redone else None)
+            elif entry.run in rewritten.redone:
+                self.cells.append(self._maker.code(restoring_code(entry)))
+        placed = sorted(self._checks.values(), key=lambda checks: checks[0])
+        self.cells = _with_checks(self.cells, placed)
+        self.names_left_out = self._unlink.ours
+        self.counts["check"] = sum(bool(_code(cell)) for _, cells in placed for cell in cells)
+        self.counts["undone statement"] = rewritten.statements_dropped
+        self.counts["statement using us"] = self._unlink.left_out
+        self.counts["masked"] = sum(MASK in _code(cell) for cell in self.cells)
 
-def gather(typed: Sequence[Typed], runs: Sequence[WorkDone], mask: Mask) -> Export:
-    export, maker, unlink = Export(), CellMaker(mask, outputs=False), Unlinker()
-    last_runs = {run.subject: run for run in runs if not run.undone}
-    checks: list[tuple[int, list[Cell]]] = []
-    for entry in _in_order(typed, runs):
-        if isinstance(entry, WorkDone):
-            export.cells += [] if entry.undone else maker.work(entry)
-            if last_runs.get(entry.subject) is entry:
-                checks.append((len(export.cells), maker.checks(entry)))
-        elif source := unlink(entry.source):
-            export.cells += [maker.code(source)] if entry.ok else []
-            export.user_cells += entry.ok
-            export.failed_user_cells += not entry.ok
-    export.cells = _with_checks(export.cells, checks)
-    return export
+    def _add_cell(self, entry: UserCodeRan) -> None:
+        source, cut_short = self._unlink(entry.ran.code), Unlinker()(entry.ran.cut_short)
+        if source and entry.around_run:
+            self._flag(_AROUND_RUN)
+        self.cells += [self._maker.code(source)] if source else []
+        if cut_short and cut_short == entry.ran.cut_short:  # else one of our magics failed
+            self._flag(cut_short_warning(cut_short).warning)
+        self.counts["user cell"] += bool(source)
+        if not entry.ok and Unlinker()(entry.ran.left or entry.ran.cut_short):
+            self.counts["failed part-way" if source else "failed cell"] += 1
 
+    def _add_run(self, run: RunRecord, redone: Undone | None) -> None:
+        if run.undo and not redone:
+            self.counts["undone run"] += 1
+            return
+        self.counts.update("failed part-way" if f.ran.code else "failed try" for f in run.failures)
+        if not (run.pieces or run.answer or (run.goal and run.goal.states)):
+            return
+        maker, goal = self._maker, run.goal and run.goal.goal
+        if redone:
+            self.cells += [maker.warning(_REDONE), maker.code(saving_code(redone))]
+        *_, first = run.with_earlier()
+        if first not in self._introduced:
+            self._introduced.add(first)
+            plan = run.plan.text if run.plan else ""
+            self.cells += maker.heading(run.task, plan, goal.criteria if goal else ())
+        self.cells += maker.pieces(run.pieces) + maker.answer(run.answer * run.finished)
+        if goal and run.goal and not redone:
+            passed = [check for check in goal.checks if run.goal.states.get(check) == "met"]
+            others = [check for check in goal.checks if check not in passed]
+            self._checks[first] = len(self.cells), maker.checks(goal.intent, passed, others)
+        self.counts["piece"] += sum(bool(piece.code) for piece in run.pieces)
+        self.counts["flag"] += sum(bool(piece.warning) for piece in run.pieces)
 
-def _in_order(typed: Sequence[Typed], runs: Sequence[WorkDone]) -> Iterator[Typed | WorkDone]:
-    at: dict[int, list[WorkDone]] = {}
-    for run in runs:
-        at.setdefault(run.position, []).append(run)
-    yield from at.get(0, ())
-    for position, cell in enumerate(typed, 1):
-        if within := [run for run in at.get(position, ()) if run.in_cell]:
-            before, after = around_run(cell.source)
-            yield Typed(before)
-            yield from within
-            yield Typed(after, cell.ok)
-        else:
-            yield cell
-        yield from (run for run in at.get(position, ()) if not run.in_cell)
+    def _flag(self, warning: str) -> None:
+        self.cells.append(self._maker.warning(warning))
+        self.counts["flag"] += 1
 
 
 def _with_checks(cells: list[Cell], checks: list[tuple[int, list[Cell]]]) -> list[Cell]:
@@ -77,10 +110,14 @@ def _code(cell: Cell) -> str:
     return str(cell["source"]) if cell["cell_type"] == "code" else ""
 
 
-def write(cells: list[Cell], path: Path, *, overwrite: bool) -> None:
+def new_notebook(cells: list[Cell]) -> Any:
     numbered = [nbformat.from_dict(cell | {"id": f"cell-{n}"}) for n, cell in enumerate(cells, 1)]
     metadata = {"kernelspec": _KERNEL, "language_info": {"name": "python"}}
-    text = nbformat.writes(nbformat.v4.new_notebook(cells=numbered, metadata=metadata))
+    return nbformat.v4.new_notebook(cells=numbered, metadata=metadata)
+
+
+def write(notebook: Any, path: Path, *, overwrite: bool) -> None:
+    text = nbformat.writes(notebook)
     # An overwrite goes by way of a second file, so that a full disk loses nothing.
     target = path.with_name(f".{path.name}.{os.urandom(4).hex()}") if overwrite else path
     try:

@@ -4,36 +4,38 @@ import ast
 import re
 
 from ..core.text import unix_lines
-from ..kernel.cells import OUR_CELL
-from ..kernel.names import parse_cell, parse_python
+from ..kernel.names import NameFlow, parse_cell, parse_python
+from ..magic_names import ANY_MAGIC, read_magic_cell
 
 _PACKAGE = "goalplan_magics"
 _OUR_LINE = re.compile(
-    r"([ \t]*)(?:[\w, ]+= *)?(?:\?{0,2}%%?(?:plan|go|goal|goalplan)\b"
+    rf"([ \t]*)(?:[\w, ]+= *)?(?:\?{{0,2}}%%?{ANY_MAGIC}\b"
     rf"|%?(?:re|un)?load_ext +{_PACKAGE}|%?config +GoalPlan|[%!]pip +install\b.*goalplan[-_]magics)"
 )
 _MAGIC_LINE = re.compile(r"^([ \t]*)(?:[\w, ]+= *)?[%!](?!=).*", re.MULTILINE)
-_RUNS_CODE = re.compile(r"^%(?:go|goal)\b.*", re.MULTILINE)
+_STARTS_WORK = re.compile(
+    r"^[ \t]*%(?:%(?:plan|goal)\b|%?go\b(?!\?)|goal +(?:resume|retry)\b|plan +(?!--clear)\S)",
+    re.MULTILINE,
+)
 _OUR_CALL = re.compile(
-    rf"""run_(?:line|cell)_magic\('(?:plan|go|goal|goalplan)'|'{_PACKAGE}'|'config', ['"]GoalPlan"""
+    rf"""run_(?:line|cell)_magic\('{ANY_MAGIC}'|'{_PACKAGE}'|'config', ['"]GoalPlan"""
 )
 
 
-def around_run(source: str) -> tuple[str, str]:
-    """What a cell holds before the magic that started a run, and after it."""
-    magic = None if OUR_CELL.match(source) else _RUNS_CODE.search(source)
-    return (source[: magic.start()], source[magic.end() :]) if magic else (source, "")
+def starts_work(source: str) -> bool:
+    return not parse_python(source) and bool(_STARTS_WORK.search(source))
 
 
 class Unlinker:
     """Give it cells in order: it follows the names that came from this package."""
 
     def __init__(self) -> None:
-        self._ours: set[str] = set()
+        self.ours: set[str] = set()
+        self.left_out = 0  # statements that use such names, imports apart
 
     def __call__(self, source: str) -> str:
         """Empty when nothing that can run is left."""
-        if OUR_CELL.match(source):
+        if read_magic_cell(source):
             return ""
         # What parses as Python holds no magic, whatever its strings look like.
         left = source if parse_python(source) else _without_magics(source)
@@ -61,15 +63,14 @@ class Unlinker:
     def _is_ours(self, statement: ast.stmt) -> bool:
         nodes = list(ast.walk(statement))
         imported = {name for node in nodes for name in _our_imports(node)}
-        names = [node for node in nodes if isinstance(node, ast.Name)]
-        bound = {name.id for name in names if isinstance(name.ctx, ast.Store)}
-        bound |= {getattr(statement, "name", "")}
-        uses = any(not isinstance(n.ctx, ast.Store) and n.id in self._ours for n in names)
+        flow = NameFlow(statement)
+        uses, bound = bool(flow.needed & self.ours), flow.bound
         calls = (ast.unparse(node) for node in nodes if _is_magic_call(node))
         if imported or uses or any(map(_OUR_CALL.search, calls)):
-            self._ours |= imported | bound
+            self.ours |= imported if isinstance(statement, ast.Import) else imported | bound
+            self.left_out += uses
             return True
-        self._ours -= bound
+        self.ours -= bound
         return False
 
 

@@ -1,14 +1,32 @@
-"""Running an exported notebook in a fresh kernel, from a process of its own."""
+"""Running an exported notebook in a fresh kernel, and comparing its variables with ours."""
 
 import json
 import os
+import re
 import subprocess
 import sys
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.text import one_line, without_colours
+from .fingerprints import Fingerprint, fingerprints
+
+_ASKS_FOR_VARIABLE = re.compile(
+    r"""(?:\w+\.)?environ\[["'](\w+)["']\] *= *(?:\w+\.)?(?:getpass|input)\([^()]*\)"""
+)
+_SAVE = "__import__('{}', fromlist=['*']).save_fingerprints(get_ipython(), {!r})"
+
+
+@dataclass
+class Comparison:
+    equal: list[str] = field(default_factory=list)
+    different: list[str] = field(default_factory=list)  # each with how, where that is known
+    unknown: list[str] = field(default_factory=list)
 
 
 def require_runner() -> None:
@@ -16,33 +34,54 @@ def require_runner() -> None:
         raise GoalPlanError("--verify needs two more packages: %pip install nbclient ipykernel")
 
 
-def first_failure(path: Path) -> str:
-    """Empty when every cell ran."""
+def verify(path: Path, live: Mapping[str, object], left_out: set[str]) -> Comparison:
+    """Raises `GoalPlanError`, with words that follow "it does not pass:", if a cell fails."""
+    try:
+        ours, theirs = fingerprints(live), _fresh_fingerprints(path)
+    except KeyboardInterrupt:
+        raise Cancelled from None
+    found = Comparison()
+    for name in sorted((ours.keys() | theirs.keys()) - left_out):
+        here, there = ours.get(name), theirs.get(name)
+        if here is None or there is None:
+            found.different.append(f"{name} (only {'here' if here else 'in the export'})")
+        elif here.digest and here.digest == there.digest:
+            found.equal.append(name)
+        else:
+            (found.different if here.exact or there.exact else found.unknown).append(name)
+    return found
+
+
+def _fresh_fingerprints(path: Path) -> dict[str, Fingerprint]:
     env = {name: value for name, value in os.environ.items() if not name.startswith("JPY_")}
-    # -P: a file of the user's in this folder must not stand in for a module of the runner's.
-    command = [sys.executable, "-P", "-m", __name__, str(path.resolve())]
-    with subprocess.Popen(
-        command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as runner:
-        try:
-            printed, complaints = runner.communicate()
-        except KeyboardInterrupt:
-            runner.kill()  # its kernel ends when it sees that its parent has
-            raise Cancelled from None
-    if runner.returncode:
-        return (
-            f"the kernel did not start: {one_line(complaints.decode(errors='replace')[-300:], 300)}"
-        )
-    return str(json.loads(printed.splitlines()[-1]))
+    with tempfile.TemporaryDirectory() as folder:
+        saved = Path(folder, "fingerprints.json")
+        # -P: a file of the user's in this folder must not stand in for a module of the runner's.
+        command = [sys.executable, "-P", "-m", __name__, str(path.resolve()), str(saved)]
+        # An interrupt kills the runner, and its kernel ends when it sees that its parent has.
+        done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+        if done.returncode:
+            complaint = one_line(done.stderr.decode(errors="replace")[-300:], 300)
+            raise GoalPlanError(f"the kernel did not start: {complaint}")
+        if failure := json.loads(done.stdout.splitlines()[-1]):
+            raise GoalPlanError(failure)
+        return {name: Fingerprint(*pair) for name, pair in json.loads(saved.read_bytes()).items()}
 
 
-def _run(path: Path) -> str:
+def _run(path: Path, saved: str) -> str:
+    """In a process of its own. Empty when every cell ran."""
     import nbformat
     from ipykernel.kernelspec import get_kernel_dict
     from nbclient import NotebookClient
     from nbclient.exceptions import CellExecutionError, DeadKernelError
 
     notebook, started = nbformat.read(path, 4), []
+    for cell in notebook.cells:
+        # The fresh kernel inherits the environment, so it has what the user typed there.
+        cell.source = _ASKS_FOR_VARIABLE.sub(
+            lambda asks: "pass" if asks[1] in os.environ else asks[0], cell.source
+        )
+    notebook.cells.append(nbformat.v4.new_code_cell(_SAVE.format(fingerprints.__module__, saved)))
     client = NotebookClient(notebook, resources={"metadata": {"path": str(path.parent)}})
     client.on_cell_execute = lambda cell, cell_index: started.append(cell_index)
     manager = client.km = client.create_kernel_manager()
@@ -51,14 +90,25 @@ def _run(path: Path) -> str:
     try:
         client.execute(cleanup_kc=True)
     except CellExecutionError as error:
-        problem = f"{error.ename}: {without_colours(error.evalue)}".removesuffix(": ")
+        problem = _explained(error, path.parent)
     except DeadKernelError:
-        problem = "the kernel died"
+        problem = "killed the kernel"
     else:
         return ""
-    source = one_line(notebook.cells[started[-1]].source, 80)
-    return f"cell {started[-1] + 1} ({source}) failed with {problem}"
+    return f"cell {started[-1] + 1} ({one_line(notebook.cells[started[-1]].source, 80)}) {problem}"
+
+
+def _explained(error: Any, folder: Path) -> str:
+    if error.ename == "StdinNotImplementedError":
+        return "asks for input, which nobody can type there. Read it from the environment instead."
+    problem = f"failed with {error.ename}: {one_line(without_colours(error.evalue), 200)}"
+    if folder != Path.cwd().resolve():
+        problem += (
+            f"\nIt runs in its own folder, {folder}, and this kernel works in {Path.cwd()}. "
+            "If that cell needs a relative path, export to the latter."
+        )
+    return problem.removesuffix(": ")
 
 
 if __name__ == "__main__":
-    print("\n" + json.dumps(_run(Path(sys.argv[1]))))
+    print("\n" + json.dumps(_run(Path(sys.argv[1]), sys.argv[2])))

@@ -7,26 +7,25 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from ..core.text import without_colours
+from .children import DescriptorRelay, ForkedOutput, terminal_descriptors
 from .execute import Shell
 from .patching import patched
 
 SHOWN_CHARS = 10_000_000  # past this a browser tab stops responding
 _END_CHARS = 100_000  # of each end of the text
-_KEPT_CHARS = 5_000_000  # of outputs in notebook format, figures included
 _FIGURE_TYPES = ("image/", "application/vnd.plotly", "application/vnd.vega", "application/pdf")
 _OVERWRITTEN = re.compile(r"^[^\n]*\r(?=[^\r\n])", re.MULTILINE)  # as by a progress bar
 
 
 class Capture:
-    def __init__(self, shell: Shell) -> None:
+    def __init__(self, shell: Shell, forked: ForkedOutput) -> None:
+        self._forked = forked
         self._shell = shell
         self._head = ""
         self._tail: list[str] = []
         self._tail_chars = 0
         self._dropped = False
         self._printed = 0
-        self._kept: list[dict[str, Any]] = []
-        self._kept_chars = 0
         self._publishing = False
         self.swallowed_error: BaseException | None = None
 
@@ -36,19 +35,20 @@ class Capture:
         text = without_colours(self._head + gap + "".join(self._tail))
         return _OVERWRITTEN.sub("", text).replace("\r", "") if "\r" in text else text
 
-    @property
-    def outputs(self) -> tuple[dict[str, Any], ...]:
-        return tuple(o | {"text": "".join(o["text"])} if "text" in o else o for o in self._kept)
-
     @contextmanager
     def recording(self) -> Iterator[None]:
         publisher = self._shell.display_pub
         with ExitStack() as stack:
+            if not hasattr(self._shell, "kernel"):
+                stack.enter_context(terminal_descriptors(self._add_text))
+            self._forked.collect()  # what a child printed earlier is not this code's
+            stack.callback(self._hear_forked)
             # On the existing objects, so that logging handlers made earlier are heard too.
-            for name in ("stdout", "stderr"):
-                stream = getattr(sys, name)
+            for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
+                relay = DescriptorRelay(stream, descriptor)
                 stack.callback(self._flush_if_used, stream)
-                stack.enter_context(patched(stream, "write", self._writer(name, stream.write)))
+                stack.enter_context(patched(stream, "write", self._writer(stream.write, relay)))
+                stack.callback(relay.catch_up)
             stack.enter_context(patched(publisher, "publish", self._publisher(publisher.publish)))
             # Clearing the cell would take the record of what was allowed with it.
             stack.enter_context(patched(publisher, "clear_output", lambda *_, **__: None))
@@ -57,12 +57,15 @@ class Capture:
                 stack.enter_context(patched(self._shell, name, self._note_error))
             yield
 
-    def _writer(self, name: str, write: Callable[[str], Any]) -> Callable[[str], Any]:
+    def _writer(self, write: Callable[[str], Any], relay: DescriptorRelay) -> Callable[[str], Any]:
         def record(text: str) -> Any:
-            if self._publishing or not isinstance(text, str):
+            if self._publishing:
                 return write(text)
+            if self._forked.in_child:
+                self._forked.leave(text)
+                return write(text)
+            self._hear_forked()
             self._add_text(text)
-            self._keep_stream(name, text)
             room, self._printed = SHOWN_CHARS - self._printed, self._printed + len(text)
             if len(text) <= room:
                 return write(text)
@@ -70,13 +73,16 @@ class Capture:
                 write(f"{text[:room]}\n[Output past {SHOWN_CHARS:,} characters is not shown.]\n")
             return len(text)
 
-        return record
+        return lambda text: relay.pass_on(text, record) if isinstance(text, str) else write(text)
+
+    def _hear_forked(self) -> None:
+        if text := self._forked.collect():
+            self._add_text(text)
 
     def _publisher(self, publish: Callable[..., None]) -> Callable[..., None]:
         def record(data: dict[str, Any], metadata: Any = None, *args: Any, **options: Any) -> None:
             if not options.get("update"):
                 self._add_text(_in_words(data) + "\n")
-                self._keep_display(data, metadata or {})
             self._publishing = True  # a terminal displays by printing
             try:
                 publish(data, metadata, *args, **options)
@@ -102,24 +108,6 @@ class Capture:
         if self._tail_chars > 2 * _END_CHARS:
             self._tail, self._tail_chars = ["".join(self._tail)[-_END_CHARS:]], _END_CHARS
             self._dropped = True
-
-    def _keep_stream(self, name: str, text: str) -> None:
-        if text and self._has_room_for(len(text) + 50):  # 50: what a short string itself costs
-            if not self._kept or self._kept[-1].get("name") != name:
-                self._kept.append({"output_type": "stream", "name": name, "text": []})
-            self._kept[-1]["text"].append(text)
-
-    def _keep_display(self, data: dict[str, Any], metadata: dict[str, Any]) -> None:
-        if self._has_room_for(sum(len(str(value)) for value in data.values())):
-            self._kept.append({"output_type": "display_data", "data": data, "metadata": metadata})
-
-    def _has_room_for(self, chars: int) -> bool:
-        was_full = self._kept_chars > _KEPT_CHARS
-        self._kept_chars += chars
-        if self._kept_chars > _KEPT_CHARS and not was_full:
-            note = ["[Later output was too large to keep.]\n"]
-            self._kept.append({"output_type": "stream", "name": "stderr", "text": note})
-        return self._kept_chars <= _KEPT_CHARS
 
 
 def _in_words(data: dict[str, Any]) -> str:

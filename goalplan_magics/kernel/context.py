@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from ..core.events import CellEnded
+from ..core.history import RunHistory
 from ..core.text import Mask, counted, head_and_tail, one_line, paragraphs
-from .cells import Cell, CellLog
 from .describe import describe
 from .execute import Shell
 
@@ -25,9 +26,9 @@ def user_variables(shell: Shell) -> dict[str, Any]:
 
 
 class NotebookContext:
-    def __init__(self, shell: Shell, log: CellLog, mask: Mask) -> None:
+    def __init__(self, shell: Shell, history: RunHistory, mask: Mask) -> None:
         self._shell = shell
-        self._log = log
+        self._history = history
         self._mask = mask
         self._cells_told = 0
         # Ids and not the objects, so that we keep nothing of the user's alive.
@@ -37,10 +38,11 @@ class NotebookContext:
         self._known = {}
 
     def changes(self, *, share_cells: bool) -> str:
-        cells, self._cells_told = self._log.cells[self._cells_told :], len(self._log.cells)
+        cells = self._history.cells[self._cells_told :]
+        self._cells_told += len(cells)
         return paragraphs(self._cells(cells) if share_cells else "", self._variables())
 
-    def _cells(self, cells: list[Cell]) -> str:
+    def _cells(self, cells: list[CellEnded]) -> str:
         if not cells:
             return ""
         omitted = len(cells) - _MOST_CELLS

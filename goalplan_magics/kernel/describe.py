@@ -19,7 +19,7 @@ _PLAIN_LABELS = (str, int, float, bool, type(None))
 
 def describe(value: object) -> str:
     kind = type(value)
-    name = _own(kind, "__name__")
+    name = own_attribute(kind, "__name__")
     if any(kind is container for container in _CONTAINERS):
         return f"{name}, length {len(value):,}"  # type: ignore[arg-type]
     if kind is types.FunctionType:
@@ -31,13 +31,13 @@ def describe(value: object) -> str:
         return f"module {vars(value).get('__name__')}"
     if issubclass(kind, type):
         return "class"
-    package = _own(kind, "__module__").partition(".")[0]
+    package = own_attribute(kind, "__module__").partition(".")[0]
     if (details := _DETAILS.get((package, name))) and vars(sys.modules[package]).get(name) is kind:
         return f"{name}, {details(value)}"
     return name
 
 
-def _own(kind: type, attribute: str) -> str:
+def own_attribute(kind: type, attribute: str) -> str:
     """Read past any metaclass."""
     found = vars(type)[attribute].__get__(kind)
     return found if type(found) is str else ""
@@ -55,8 +55,12 @@ def _label(label: object) -> str:
     kind = type(label)
     if any(kind is plain for plain in _PLAIN_LABELS):
         return one_line(repr(label), 60)
-    from_library = _own(kind, "__module__").partition(".")[0] in ("numpy", "pandas", "datetime")
-    return one_line(str(label), 60) if from_library else f"<{_own(kind, '__name__')}>"
+    from_library = own_attribute(kind, "__module__").partition(".")[0] in (
+        "numpy",
+        "pandas",
+        "datetime",
+    )
+    return one_line(str(label), 60) if from_library else f"<{own_attribute(kind, '__name__')}>"
 
 
 def _pandas_frame(frame: Any) -> str:

@@ -10,37 +10,100 @@ import inspect
 import io
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from types import CodeType
 from typing import Any, NoReturn
 
+from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult
 from IPython.display import display
 
 from ..core.text import head_and_tail
+from ..core.work import Ran
 from .coroutines import run_coroutine
 from .patching import patched
+from .statements import Halt, Statements, halt_of
 
 Shell = Any  # an InteractiveShell, most of which is untyped
 
 
-def execute(shell: Shell, source: str) -> None:
-    cell = shell.transform_cell(source)
-    name = shell.compile.cache(cell, shell.execution_count, raw_code=source)
-    tree = shell.transform_ast(ast.parse(cell, name))
-    shows_value = (
-        tree.body and isinstance(tree.body[-1], ast.Expr) and not cell.rstrip().endswith(";")
-    )
-    last = tree.body.pop() if shows_value else None
-    evaluate(shell, tree, name)
-    if last and (value := evaluate(shell, ast.Expression(last.value), name)) is not None:
-        display(value)
+class Execution:
+    """One piece of code, run statement by statement so that we know how far it got."""
+
+    def __init__(self, shell: Shell, source: str) -> None:
+        self._shell, self._source, self._python = shell, source, ""
+        self._halt: Halt | None = Halt((1, 1), began=False)
+
+    def run(self, is_cut_short: Callable[[], bool]) -> None:
+        """`is_cut_short` is for a statement that swallows an interrupt or its own error."""
+        shell = self._shell
+        python = self._python = shell.transform_cell(self._source)
+        name = shell.compile.cache(python, shell.execution_count, raw_code=self._source)
+        nodes = shell.transform_ast(shell.compile.ast_parse(python, filename=name)).body
+        for node in nodes:
+            at = (node.lineno, node.col_offset + 1)
+            self._halt = Halt(at, began=False)
+            shown = self._is_shown(node, is_last=node is nodes[-1])
+            tree = ast.Expression(node.value) if shown else ast.Module([node], [])
+            code = _compile(shell, tree, name)
+            self._halt = Halt(at)
+            value = _evaluate(shell, code)
+            if is_cut_short():
+                return
+            if shown and value is not None:
+                display(value)
+        self._halt = None
+
+    def ran(self, error: BaseException | None) -> Ran:
+        halt, shell = self._halt, self._shell
+        statements = Statements(self._source, self._python)
+        if halt and halt.began and error and (found := halt_of(error, shell.user_global_ns)):
+            same_statement = statements.index_at(found.at) == statements.index_at(halt.at)
+            halt = found if same_statement else halt
+        return statements.ran(shell.user_ns, halt)
+
+    def _is_shown(self, node: ast.stmt, *, is_last: bool) -> bool:
+        mode = self._shell.ast_node_interactivity
+        if not isinstance(node, ast.Expr) or mode == "none" or not (is_last or mode == "all"):
+            return False
+        line = "".join(self._python.split("\n")[(node.end_lineno or 1) - 1 :][:1])
+        return not (is_last and line.encode()[node.end_col_offset :].lstrip().startswith(b";"))
 
 
 def evaluate(shell: Shell, tree: ast.Module | ast.Expression, name: str) -> Any:
-    mode = "exec" if isinstance(tree, ast.Module) else "eval"
-    code = compile(tree, name, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    return _evaluate(shell, _compile(shell, tree, name))
+
+
+def _compile(shell: Shell, tree: ast.Module | ast.Expression, name: str) -> Any:
+    """IPython's compiler remembers `from __future__` imports from cell to cell."""
+    with shell.compile.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
+        return shell.compile(tree, name, "exec" if isinstance(tree, ast.Module) else "eval")
+
+
+def _evaluate(shell: Shell, code: CodeType) -> Any:
     value = eval(code, shell.user_global_ns, shell.user_ns)
-    return run_coroutine(value) if code.co_flags & inspect.CO_COROUTINE else value
+    if code.co_flags & inspect.CO_COROUTINE:
+        return run_coroutine(value, shell.loop_runner)
+    return value
+
+
+class CellEvents:
+    """What IPython tells its extensions around a cell: autoreload and matplotlib rely on it."""
+
+    def __init__(self, shell: Shell, source: str) -> None:
+        self._shell = shell
+        self._info: Any = ExecutionInfo(source, False, False, True, None)
+        self._info.transformed_cell = source  # IPython 8 has no argument for it
+
+    def before(self) -> None:
+        self._shell.events.trigger("pre_execute")
+        self._shell.events.trigger("pre_run_cell", self._info)
+
+    def after(self, error: BaseException | None) -> None:
+        result = ExecutionResult(self._info)
+        result.error_in_exec = error
+        self._shell.events.trigger("post_execute")
+        self._shell.events.trigger("post_run_cell", result)
 
 
 @contextmanager
@@ -72,6 +135,17 @@ def describe_error(shell: Shell, error: BaseException) -> str:
     ]
     summary = "".join(traceback.format_exception_only(error)).strip()
     return "".join(places) + head_and_tail(summary, 20_000)
+
+
+def with_cell_traceback(shell: Shell, error: BaseException) -> BaseException:
+    """IPython is to show it from the code's own first line on, as it would for a cell."""
+    step = error.__traceback__
+    while step and step.tb_frame.f_globals is not shell.user_global_ns:
+        step = step.tb_next
+    if not isinstance(error, SyntaxError):
+        shown = shell.InteractiveTB.structured_traceback(type(error), error, step, tb_offset=0)
+        vars(error).setdefault("_render_traceback_", shown.copy)
+    return error
 
 
 def _refuse_exit() -> NoReturn:

@@ -15,14 +15,17 @@ def current_scope() -> str:
 
 def lasting_kernel_id() -> str | None:
     """None for a throwaway kernel: nbclient's has a temporary name, a console's a process id."""
-    ipykernel = sys.modules.get("ipykernel")
-    try:
-        name = Path(ipykernel.get_connection_file()).name if ipykernel else ""
-    except (RuntimeError, OSError):
-        return None
-    found = re.fullmatch(r"kernel-(?!\d+\.)([\w.-]+)\.json", name)
+    found = re.fullmatch(r"kernel-(?!\d+\.)([\w.-]+)\.json", connection_file().name)
     return found[1] if found else None
 
 
-def notebook_path() -> str:
-    return os.environ.get("JPY_SESSION_NAME", "")
+def is_console() -> bool:
+    return bool(re.fullmatch(r"kernel-\d+\.json", connection_file().name))
+
+
+def connection_file() -> Path:
+    ipykernel = sys.modules.get("ipykernel")
+    try:
+        return Path(ipykernel.get_connection_file() if ipykernel else "")
+    except (RuntimeError, OSError):
+        return Path()

@@ -1,26 +1,33 @@
 """The live kernel as the core's `Workspace`."""
 
+import math
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import cached_property
 
+from ..core.history import RunHistory
 from ..core.text import Mask, one_line
 from ..core.workspace import CheckResult, Outcome
 from .capture import Capture
-from .cells import CellLog
+from .cells import CellWatcher
 from .checks import why_it_fails
+from .children import ForkedOutput
 from .context import NotebookContext
-from .execute import Shell, describe_error, execute, unattended
+from .execute import CellEvents, Execution, Shell, describe_error, unattended
 from .interrupts import StopSignal
+from .patching import patched
+
+_STOPPED = "KeyboardInterrupt: the user stopped this code. It may have run in part."
 
 
 class KernelWorkspace:
-    def __init__(self, shell: Shell, log: CellLog, mask: Mask) -> None:
+    def __init__(self, shell: Shell, cells: CellWatcher, history: RunHistory, mask: Mask) -> None:
         self.stop = StopSignal()
         self.shell = shell
-        self._log = log
+        self._cells = cells
         self._mask = mask
-        self._context = NotebookContext(shell, log, mask)
+        self._context = NotebookContext(shell, history, mask)
 
     def changes(self, *, share_cells: bool) -> str:
         return self._context.changes(share_cells=share_cells)
@@ -29,12 +36,15 @@ class KernelWorkspace:
         self._context.forget()
 
     def run(self, code: str, timeout: float) -> Outcome:
-        return self._guarded(lambda: execute(self.shell, code), timeout)
+        return self._run(code, timeout, record=True, attended=False)[0]
+
+    def run_kept(self, code: str, *, record: bool) -> tuple[Outcome, BaseException | None]:
+        return self._run(code, math.inf, record=record, attended=True)
 
     def check(self, check: str, timeout: float) -> CheckResult:
         found: list[str | None] = []
-        outcome = self._guarded(
-            lambda: found.append(why_it_fails(self.shell, check, self._mask)), timeout
+        outcome, _ = self._guarded(
+            check, lambda _: found.append(why_it_fails(self.shell, check, self._mask)), timeout
         )
         if outcome.status != "ok":
             claim = one_line(check.rpartition("assert ")[2], 120)
@@ -43,27 +53,56 @@ class KernelWorkspace:
             )
         return CheckResult(check, found[0] is None, found[0] or "")
 
-    def _guarded(self, action: Callable[[], None], timeout: float) -> Outcome:
-        shell, capture = self.shell, Capture(self.shell)
+    @cached_property
+    def _forked(self) -> ForkedOutput:
+        """One for all pieces, as a pool of workers outlives the piece that forked it."""
+        return ForkedOutput()
+
+    def _run(
+        self, code: str, timeout: float, *, record: bool, attended: bool
+    ) -> tuple[Outcome, BaseException | None]:
+        execution = Execution(self.shell, code)
+        outcome, error = self._guarded(
+            code, execution.run, timeout, record=record, attended=attended
+        )
+        return replace(outcome, ran=execution.ran(error)), error
+
+    def _guarded(
+        self,
+        source: str,
+        action: Callable[[Callable[[], bool]], None],
+        timeout: float,
+        *,
+        record: bool = True,
+        attended: bool = False,
+    ) -> tuple[Outcome, BaseException | None]:
+        shell, stop = self.shell, self.stop
+        capture, events = Capture(shell, self._forked), CellEvents(shell, source)
         error: BaseException | None = None
-        self._log.agent_is_running = True
-        with unattended(shell), capture.recording():
+
+        def as_a_cell() -> None:
+            events.before()
+            action(lambda: stop.is_set() or stop.timed_out or bool(capture.swallowed_error))
+
+        with ExitStack() as stack:
+            stack.enter_context(patched(self._cells, "nested", True))
+            if not attended:
+                stack.enter_context(unattended(shell))
+            if record:
+                stack.enter_context(capture.recording())
             try:
-                self.stop.call(action, timeout)
+                stop.call(as_a_cell, timeout)
             except BaseException as raised:
                 error = raised
-            timed_out = self.stop.timed_out
+            timed_out = stop.timed_out
             with suppress(KeyboardInterrupt):  # this is what shows matplotlib's figures
-                self.stop.call(lambda: shell.events.trigger("post_execute"), timeout)
-        self._log.agent_is_running = False
+                stop.call(lambda: events.after(error), timeout)
 
-        outcome = Outcome("ok", capture.text, outputs=capture.outputs)
-        if self.stop.is_set():
-            stopped = "KeyboardInterrupt: the user stopped this code. It may have run in part."
-            return replace(outcome, status="stopped", error=stopped)
+        if stop.is_set():
+            return Outcome("stopped", capture.text, _STOPPED), error
         if timed_out:
             late = f"TimeoutError: stopped after {timeout:g} s (GoalPlan.code_timeout)."
-            return replace(outcome, status="timeout", error=late)
-        if (error := capture.swallowed_error if error is None else error) is not None:
-            return replace(outcome, status="error", error=describe_error(shell, error))
-        return outcome
+            return Outcome("timeout", capture.text, late), error
+        if (failure := capture.swallowed_error if error is None else error) is not None:
+            return Outcome("error", capture.text, describe_error(shell, failure)), failure
+        return Outcome("ok", capture.text), None

@@ -13,8 +13,10 @@ from IPython.core.magic import (
 )
 
 from ..core.errors import GoalPlanError
-from ..kernel.cells import CellLog
+from ..kernel.cells import CellWatcher
+from ..kernel.notebook_file import NotebookFile
 from ..kernel.scope import lasting_kernel_id
+from ..magic_names import CELL_MAGICS, LINE_MAGICS
 from ..paths import journal_path
 from ..settings import GoalPlan, settings_of
 from .failure import failing_briefly
@@ -22,12 +24,6 @@ from .prose import NoAutomagic, keep_prose_as_typed
 
 if TYPE_CHECKING:
     from .notebook import Notebook
-
-_LINE_MAGICS = ("plan", "go", "goal", "goalplan")
-_CELL_MAGICS = ("plan", "goal")
-
-# At module level, so that what has been recorded outlives %reload_ext.
-cell_log = CellLog()
 
 
 @magics_class
@@ -37,12 +33,15 @@ class GoalPlanMagics(Magics):
         self.settings = settings
         self.no_automagic = NoAutomagic(shell=shell, prefilter_manager=shell.prefilter_manager)  # type: ignore[no-untyped-call]
         self._notebook: Notebook | None = None
+        # With the shell, so that cells heard before the first magic outlive %reload_ext.
+        self.cells: CellWatcher = shell.meta.setdefault("goalplan_cells", CellWatcher(shell))
+        self._file = NotebookFile()
 
     def notebook(self) -> "Notebook":
         if self._notebook is None:
             from .notebook import Notebook
 
-            self._notebook = Notebook(self.shell, cell_log)
+            self._notebook = Notebook(self.shell, self.cells, self._file)
         return self._notebook
 
     def close(self) -> None:
@@ -57,6 +56,7 @@ class GoalPlanMagics(Magics):
         %plan TASK      make a plan, which replaces the pending one (%%plan for several lines)
         %plan           show the pending plan
         %plan --clear   drop it
+        %plan --fresh   ask the model, though the cell keeps a plan
         """
         with failing_briefly():
             from .plans import plan_magic
@@ -64,21 +64,23 @@ class GoalPlanMagics(Magics):
             self.notebook().perform(plan_magic, line, cell)
 
     @no_var_expand
-    @line_magic
-    def go(self, line: str) -> None:
+    @line_cell_magic
+    def go(self, line: str, cell: str = "") -> None:
         """Run the pending plan in this kernel, asking before each piece of code.
 
-        %go [--yes] [--keep-going] [--skip N,M] [WORDS]
+        %go [--yes] [--keep-going] [--skip N,M] [--fresh] [--repair] [WORDS]
 
         --yes          allow its code without asking
         --keep-going   do not fail the cell when the run stops short
         --skip N,M     leave these steps out
+        --fresh        ask the model, though the cell keeps earlier work
+        --repair       if the kept code or a check fails, have the model go on from there
         WORDS          guidance for the model, such as what to do in place of denied code
         """
         with failing_briefly():
             from .plans import go_magic
 
-            self.notebook().perform(go_magic, line)
+            self.notebook().perform(go_magic, line, cell)
 
     @no_var_expand
     @line_magic("goal")  # type: ignore[arg-type]
@@ -102,7 +104,7 @@ class GoalPlanMagics(Magics):
     def new_goal(self, line: str, cell: str) -> None:
         """Work until a goal is met. Bullets are for the judge, assert lines for the kernel.
 
-        %%goal [--turns N] [--yes] [--keep-going] [--sub]
+        %%goal [--turns N] [--yes] [--keep-going] [--sub] [--fresh] [--repair]
         Clean `sales` into `tidy`
         - no row is dropped without a printed reason
         assert tidy["date"].is_monotonic_increasing
@@ -111,6 +113,8 @@ class GoalPlanMagics(Magics):
         --yes          allow its code without asking
         --keep-going   do not fail the cell when the goal ends unsatisfied
         --sub          make it a child of the latest unfinished goal
+        --fresh        ask the model, though the cell keeps earlier work
+        --repair       if the kept code or a check fails, have the model go on from there
         """
         with failing_briefly():
             from .goals import goal_magic
@@ -134,9 +138,7 @@ def load(shell: Any) -> None:
     shell.register_magics(magics)
     shell.prefilter_manager.sort_checkers()
     shell.input_transformers_cleanup.insert(0, keep_prose_as_typed)
-    cell_log.catch_up(shell)
-    shell.events.register("pre_run_cell", cell_log.before_cell)
-    shell.events.register("post_run_cell", cell_log.after_cell)
+    magics.cells.start()
     if _has_journal(settings):
         magics.notebook().perform(lambda *_: None)  # which restores it, and says what came back
 
@@ -144,7 +146,7 @@ def load(shell: Any) -> None:
 def unload(shell: Any) -> None:
     magics = shell.magics_manager.registry.pop(GoalPlanMagics.__name__)
     magics.close()
-    for kind, names in (("line", _LINE_MAGICS), ("cell", _CELL_MAGICS)):
+    for kind, names in (("line", LINE_MAGICS), ("cell", CELL_MAGICS)):
         table = shell.magics_manager.magics[kind]
         for name in names:
             if getattr(table.get(name), "__self__", None) is magics:
@@ -153,9 +155,7 @@ def unload(shell: Any) -> None:
         shell.configurables.remove(configurable)
     shell.prefilter_manager.unregister_checker(magics.no_automagic)
     shell.input_transformers_cleanup.remove(keep_prose_as_typed)
-    cell_log.leave_off(shell)
-    shell.events.unregister("pre_run_cell", cell_log.before_cell)
-    shell.events.unregister("post_run_cell", cell_log.after_cell)
+    magics.cells.stop()
 
 
 def _has_journal(settings: GoalPlan) -> bool:

@@ -15,8 +15,12 @@ def failing_briefly() -> Iterator[None]:
 
         message = visible(str(error))
         # A Stop is an interrupt to all that runs notebooks, and no `except Exception` hides it.
-        brief = (
-            KeyboardInterrupt(message) if isinstance(error, Cancelled) else GoalPlanError(message)
-        )
-        vars(brief)["_render_traceback_"] = message.splitlines  # IPython's hook for this
-        raise brief from None
+        kind = KeyboardInterrupt if isinstance(error, Cancelled) else GoalPlanError
+        raise briefly(kind(message), message) from None
+
+
+def briefly(error: BaseException, message: str) -> BaseException:
+    from ..views.safe import visible
+
+    vars(error)["_render_traceback_"] = visible(message).splitlines  # IPython's hook for this
+    return error

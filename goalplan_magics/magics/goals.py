@@ -4,159 +4,185 @@ from collections.abc import Callable
 from functools import partial
 
 from ..core import steering
-from ..core.errors import Cancelled, GoalPlanError
+from ..core.errors import GoalPlanError
 from ..core.goal import Goal
-from ..core.goal_body import parse_goal_body
-from ..core.goal_loop import work_on_goal
-from ..core.limits import require_within_limit
+from ..core.goal_body import GoalBody, parse_goal_body
+from ..core.history import RunRecord
 from ..core.restart import adopt_goal, without_its_kernel
 from ..core.state import ScopeState
-from ..journal.earlier import earlier_states
-from ..kernel.scope import notebook_path
+from ..core.text import one_line
+from ..keep.keeper import Home
 from ..settings import current_settings
-from ..views.blocks import bar
-from ..views.goal_card import NO_GOAL, TONES, ending, goal_card, goal_list
+from ..views.blocks import note
+from ..views.goal_card import goal_card, goal_list
 from ..views.run_view import RunView
 from .flags import Arguments, first_word, nearest, read_arguments
+from .keeping import enter, keeping, read_cell
+from .kept import run_kept
 from .notebook import Notebook
+from .runs import Order, offer_goal_buttons, run_goal
 
-_SWITCHES = ("yes", "keep-going")
+_SWITCHES = ("yes", "keep-going", "fresh", "repair")
 
 
-def goal_magic(notebook: Notebook, view: RunView, line: str, cell: str) -> None:
+def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
     arguments, state = read_arguments(line, [*_SWITCHES, "sub"], ["turns"]), notebook.state
     turns = arguments.number("turns") or current_settings().turns
-    body = parse_goal_body(f"{arguments.prose}\n{cell}")  # so that line numbers are the cell's
-    parent = steering.parent_for_sub_goal(state) if "sub" in arguments else None
-    _work(
-        notebook,
-        view,
-        arguments,
-        lambda: steering.create_goal(state, body, turns, parent=parent).id,
-    )
+    cell = read_cell(notebook, view.screen, "%%goal", line, text)
+    body = parse_goal_body(
+        f"{arguments.prose}\n{cell.words}"
+    )  # so that line numbers are the cell's
+    order = Order(notebook, view, enter(notebook, view.screen, cell), arguments)
+    with keeping(notebook, view, order.home):
+        if run_kept(order):
+            return
+        parent = steering.parent_for_sub_goal(state) if "sub" in arguments else None
+        create = partial(steering.create_goal, state, body, turns, parent=parent)
+        earlier = None if parent else _earlier_try(notebook, order.home, body)
+        run_goal(order, earlier, lambda: create().id, "work" if "fresh" in arguments else "checks")
 
 
-def steering_magic(notebook: Notebook, view: RunView, line: str) -> None:
-    word, rest = first_word(line)
+def _earlier_try(notebook: Notebook, home: Home, body: GoalBody) -> RunRecord | None:
+    """An unfinished run from this cell, or of this goal as it read before an edit."""
+    history, key = notebook.history, home.cell.key
+
+    def is_same_work(run: RunRecord) -> bool:
+        goal = run.goal and run.goal.goal
+        same_words = goal and (goal.intent == body.intent or (goal.checks or None) == body.checks)
+        return run.cell == key or bool(same_words)
+
+    run = history.open_run(is_same_work)
+    if run is None or not history.still_stands(run):
+        return None
+    return None if run.replays and run.cell == key else run
+
+
+def steering_magic(notebook: Notebook, view: RunView, text: str) -> None:
+    word, rest = first_word(text)
     if not word or steering.GOAL_ID.fullmatch(word):
         _show(notebook, view, word)
+    elif word in _WORK:
+        _work(notebook, view, word, *text.partition("\n")[::2])
     elif word in _COMMANDS:
         _COMMANDS[word](notebook, view, rest)
     else:
         raise GoalPlanError(
-            f"%goal has no command {word!r}. The nearest is %goal {nearest(word, _COMMANDS)}.\n"
+            f"%goal has no command {word!r}. "
+            f"The nearest is %goal {nearest(word, [*_WORK, *_COMMANDS])}.\n"
             "To start a goal, begin the cell with %%goal (two percent signs)."
         )
-
-
-def conclude(notebook: Notebook, view: RunView, goal: Goal, *, keep_going: bool) -> None:
-    if goal.status == "satisfied" or keep_going:
-        view.show(bar(ending(goal), TONES[goal.status]))
-        _offer_buttons(notebook, view, goal)
-    else:
-        _offer_buttons(notebook, view, goal)
-        raise GoalPlanError(ending(goal))
-
-
-def _work(
-    notebook: Notebook,
-    view: RunView,
-    arguments: Arguments,
-    goal_id: Callable[[], str],
-    words: str = "",
-) -> None:
-    """`goal_id` is called once the run has begun, so a run that cannot begin makes no goal."""
-    turns, chosen = arguments.number("turns") or 0, ""
-    require_within_limit(words, "guidance")
-    try:
-        with notebook.run("goal", view, allow_all="yes" in arguments) as run:
-            chosen = goal_id()
-            goal = work_on_goal(run, chosen, notebook.session.evidence, turns=turns, words=words)
-    except Cancelled as stopped:
-        if chosen:
-            goal = notebook.state.goals[chosen].goal
-            stopped.args = (ending(goal),)
-            _offer_buttons(notebook, view, goal)
-        raise
-    conclude(notebook, view, goal, keep_going="keep-going" in arguments)
-
-
-def _offer_buttons(notebook: Notebook, view: RunView, goal: Goal) -> None:
-    state, screen = notebook.state, view.screen
-    if screen.is_live and goal.status != "satisfied":
-        from ..views.goal_controls import GoalControls
-
-        steer = partial(notebook.perform, steering_magic, screen=screen)
-        notebook.open_views.add(GoalControls(state, goal, screen, notebook.dispatch, steer))
 
 
 def _show(notebook: Notebook, view: RunView, goal_id: str) -> None:
     state = notebook.state
     if not goal_id and not state.goals:
-        view.show(NO_GOAL)
+        view.show(goal_list(state, notebook.parts.earlier.states()))
         return
     source = _earlier_source(notebook, goal_id) or state
     record = steering.find_goal(source, goal_id)
     record = record if source is state else without_its_kernel(record)
     view.show(goal_card(record, source.histories.get(record.goal.id, ())))
-    _offer_buttons(notebook, view, record.goal)
+    offer_goal_buttons(notebook, view, record.goal)
 
 
-def _resume(notebook: Notebook, view: RunView, line: str) -> None:
-    goal_id, arguments = _id_and_flags(notebook, line)
-    goal = steering.find_goal(notebook.state, goal_id, ended=False).goal
-    _work(notebook, view, arguments, lambda: goal.id, arguments.prose)
+def _work(notebook: Notebook, view: RunView, word: str, line: str, below: str) -> None:
+    """`%goal resume` and `%goal retry`. Their cell keeps its work under the line as it is."""
+    goal_id, arguments = _id_and_flags(first_word(line)[1])
+    cell = read_cell(notebook, view.screen, "%goal", line, below)
+    words = f"{arguments.prose}\n{cell.words}".strip()
+    if not view.screen.from_button:
+        order = Order(notebook, view, enter(notebook, view.screen, cell), arguments, words)
+        with keeping(notebook, view, order.home):
+            if not run_kept(order):
+                _steer(order, word, _find(notebook, goal_id, word))
+        return
+    goal, link = _find(notebook, goal_id, word), notebook.parts.link
+    earlier = _last_run_on(notebook, goal)
+    home = earlier and notebook.parts.keeper.home(earlier.cell)
+    cells = link.cells_since(earlier) if earlier and notebook.history.still_stands(earlier) else []
+    if link.is_present and current_settings().keep and (len(cells) > 1 or not home):
+        # So that the notebook reads, and runs again, in the order in which things happened.
+        link.run_below([view.screen.cell_id, *cells], f"%goal {line}")
+        view.show(note("This goes on in a new cell below."))
+        return
+    order = Order(notebook, view, home or enter(notebook, view.screen, cell), arguments, words)
+    with keeping(notebook, view, order.home):
+        _steer(order, word, goal)
 
 
-def _retry(notebook: Notebook, view: RunView, line: str) -> None:
-    goal_id, arguments = _id_and_flags(notebook, line)
-    old = steering.find_goal(notebook.state, goal_id, ended=True).goal
-    copy = partial(steering.retry_goal, notebook.state, old.id, arguments.number("turns"))
-    _work(notebook, view, arguments, lambda: copy().id, arguments.prose)
+def _steer(order: Order, word: str, goal: Goal) -> None:
+    state, earlier = order.notebook.state, _last_run_on(order.notebook, goal)
+    if word == "resume":
+        run_goal(order, earlier, lambda: goal.id)
+    else:
+        turns = order.arguments.number("turns")
+        run_goal(order, earlier, lambda: steering.retry_goal(state, goal.id, turns).id)
+
+
+def _last_run_on(notebook: Notebook, goal: Goal) -> RunRecord | None:
+    return notebook.history.open_run(lambda run: run.goal and run.goal.goal.id == goal.id)
+
+
+def _find(notebook: Notebook, goal_id: str, word: str) -> Goal:
+    state, ended = notebook.state, word == "retry"
+    _take_up(notebook, goal_id)
+    if not goal_id and state.latest_goal(ended=ended) is None:
+        for source in reversed(notebook.parts.earlier.states()):
+            if (left := source.latest_goal(ended=ended)) and left.id not in state.goals:
+                raise GoalPlanError(
+                    f"An earlier kernel of this notebook left a goal: {one_line(left.intent, 80)}\n"
+                    f"%goal {word} {left.id} takes it up, and %goal list shows them all."
+                )
+    return steering.find_goal(state, goal_id, ended=ended).goal
 
 
 def _add(notebook: Notebook, view: RunView, line: str) -> None:
-    goal_id, text = _take_id(notebook, line)
+    goal_id, text = _split_id(line)
+    _take_up(notebook, goal_id)
     _show(notebook, view, steering.add_to_goal(notebook.state, goal_id, text).id)
 
 
 def _abandon(notebook: Notebook, view: RunView, line: str) -> None:
-    goal_id, rest = _take_id(notebook, line)
+    goal_id, rest = _split_id(line)
+    _take_up(notebook, goal_id)
     if rest:
         raise GoalPlanError(f"{rest!r} is not a goal's id. %goal list shows them.")
     _show(notebook, view, steering.abandon_goal(notebook.state, goal_id).id)
 
 
 def _list(notebook: Notebook, view: RunView, line: str) -> None:
-    view.show(goal_list(notebook.state, _earlier(notebook)))
+    view.show(goal_list(notebook.state, notebook.parts.earlier.states()))
 
 
-def _id_and_flags(notebook: Notebook, line: str) -> tuple[str, Arguments]:
+def _id_and_flags(line: str) -> tuple[str, Arguments]:
     """The id may stand before the flags or after them."""
     before = read_arguments(line, _SWITCHES, ["turns"])
-    goal_id, rest = _take_id(notebook, before.prose)
+    goal_id, rest = _split_id(before.prose)
     after = read_arguments(rest, _SWITCHES, ["turns"]) if goal_id else Arguments({}, rest)
     return goal_id, Arguments(before.flags | after.flags, after.prose)
 
 
-def _take_id(notebook: Notebook, line: str) -> tuple[str, str]:
-    """Split off a leading id, and take that goal up if an earlier kernel left it."""
+def _split_id(line: str) -> tuple[str, str]:
     word, rest = first_word(line)
-    if not steering.GOAL_ID.fullmatch(word):
-        return "", line.strip()
-    if source := _earlier_source(notebook, word):
-        adopt_goal(notebook.state, source, word)
-    return word, rest
+    return (word, rest) if steering.GOAL_ID.fullmatch(word) else ("", line.strip())
+
+
+def _take_up(notebook: Notebook, goal_id: str) -> None:
+    """If an earlier kernel left that goal."""
+    if source := _earlier_source(notebook, goal_id):
+        adopt_goal(notebook.state, source, goal_id)
 
 
 def _earlier_source(notebook: Notebook, goal_id: str) -> ScopeState | None:
     if not goal_id or goal_id in notebook.state.goals:
         return None
-    return next((state for state in reversed(_earlier(notebook)) if goal_id in state.goals), None)
+    earlier = reversed(notebook.parts.earlier.states())
+    return next((state for state in earlier if goal_id in state.goals), None)
 
 
-def _earlier(notebook: Notebook) -> list[ScopeState]:
-    return earlier_states(notebook.session.journal.path, notebook_path())
-
-
-_COMMANDS = {"resume": _resume, "retry": _retry, "add": _add, "abandon": _abandon, "list": _list}
+_WORK = ("resume", "retry")
+_COMMANDS: dict[str, Callable[[Notebook, RunView, str], None]] = {
+    "add": _add,
+    "abandon": _abandon,
+    "list": _list,
+}

@@ -1,129 +1,119 @@
-"""What is kept of each run: its code for cells and export, and the way back for undo."""
+"""Reading the running cell, and writing the work back into it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
 
-from ..core.agent import Attempt
-from ..core.errors import GoalPlanError
-from ..core.events import CodeFinished, CodeProposed, CodeStarted, Event, Notice, Reset
-from ..keep.plain_cells import Cell, cells_to_keep
-from ..keep.work import WorkDone, WorkLog, WorkRecorder
-from ..kernel.cells import CellLog
-from ..session import Session
+from ..core.history import RunRecord
+from ..core.replay import code_not_run
+from ..keep.cell import WorkCell
+from ..keep.keeper import Home
+from ..keep.kept_format import split_kept
+from ..kernel.scope import is_console
+from ..magic_names import read_magic_cell
 from ..settings import current_settings
-from ..undo.checkpoint import Checkpoint
-from ..undo.restore import Undo
-from ..views.blocks import BLANK, Block
+from ..views.blocks import BLANK, Block, bar, hint
+from ..views.kept_view import keep_button, replaced_code
+from ..views.run_view import RunView
 from ..views.screen import Screen
-from ..views.undo_report import too_large, undo_note, undo_report
-from .labextension_link import keep_button
-
-if TYPE_CHECKING:
-    from ..views.buttons import Dispatch
-    from ..views.run_controls import RunControls
-
-_MEGABYTE = 1_000_000
-
-_log = WorkLog()  # at module level, so that it outlives %reload_ext as the user's cells do
+from .notebook import Notebook
 
 
-class Keeping:
-    def __init__(self, shell: Any, session: Session, cells: CellLog) -> None:
-        self.log = _log
-        self._shell, self._session, self._cells = shell, session, cells
-        self._last: tuple[WorkDone, Undo] | None = None
-        self._unoffered: WorkDone | None = None
-        self._controls: RunControls | None = None
-        session.events.subscribe(self._forget_on_reset)
+def read_cell(notebook: Notebook, screen: Screen, magic: str, line: str, body: str) -> WorkCell:
+    """Raises if its kept part is damaged."""
+    words, part = split_kept(body)
+    typed = None if screen.from_button else read_magic_cell(screen.source)
+    is_alone = typed and (typed.name, typed.line) == (magic.strip("%"), line.strip())
+    cell = WorkCell(magic, line.strip(), words, part, source=screen.source if is_alone else "")
+    if is_alone and screen.cell_id:
+        return replace(cell, key=screen.cell_id)
+    return replace(
+        cell, key=notebook.parts.keeper.key_for(cell) if is_alone else os.urandom(6).hex()
+    )
 
-    @contextmanager
-    def following(self, kind: str, screen: Screen) -> Iterator[None]:
-        """Enter it after the run's view has subscribed, so that our lines come below the view's."""
-        state, megabytes = self._session.state, current_settings().undo_memory
-        plan = state.plan.plan if kind == "go" and state.plan else None
-        work = WorkDone(len(self._cells.typed), self._cells.in_cell, plan)
-        recorder = WorkRecorder(state, self.log, work, outputs=screen.is_live)
-        checkpoint = Checkpoint(self._shell, megabytes * _MEGABYTE)
 
-        def read(event: Event) -> None:
-            changes = ""
-            match event:
-                case CodeProposed(code, is_checks=False):
-                    if names := checkpoint.prepare(code):
-                        state.events.emit(Notice(too_large(names, megabytes), warning=True))
-                case CodeStarted():
-                    self.forget()  # first, so that two runs' copies never share the memory
-                    checkpoint.begin()
-                case CodeFinished():
-                    if changes := self._session.mask(str(checkpoint.finish())):
-                        state.events.emit(Notice(changes))
-            recorder.read(event, changes)
+def enter(notebook: Notebook, screen: Screen, cell: WorkCell) -> Home:
+    home = notebook.parts.keeper.enter(cell, writable=bool(cell.source) and _keeps(screen))
+    home.from_button = screen.from_button
+    return home
 
-        try:
-            with state.events.read_by(read):
-                yield
-        finally:
-            if work.pieces or (work.goal and work.goal.states):
-                self.log.runs.append(work)
-                self._unoffered = work
-            if checkpoint.has_begun:
-                self._last = work, Undo(checkpoint)
-            # The traceback of a failed cell would keep this frame, and so every copy, alive.
-            checkpoint = Checkpoint(self._shell, 0)
 
-    def offer_buttons(self, screen: Screen, dispatch: "Dispatch") -> None:
-        """For the run that has just ended, if one has."""
-        work, self._unoffered = self._unoffered, None
-        if work is None or not screen.is_live:
-            return
-        worked = any(piece.ok for run in self.log.parts_of(work.id) for piece in run.pieces)
-        keep = keep_button(work.id) if worked else BLANK
-        if self._last and self._last[0] is work and self._last[1].has_changes:
-            from ..views.run_controls import RunControls
+@contextmanager
+def keeping(notebook: Notebook, view: RunView, home: Home) -> Iterator[None]:
+    """However the block ends, its cell gets what ran, as far as anything can write to it."""
+    before, passes = notebook.history.latest(), False
+    try:
+        yield
+        passes = True
+    finally:
+        run = notebook.history.latest()
+        run = None if run is before else run
+        if run:
+            _keep(notebook, view, home, run, passes=passes)
+        if passes:
+            _write_back(notebook, view, home)
+        if run and view.screen.is_live:
+            _offer_buttons(notebook, view.screen, home, run)
 
-            self._controls = RunControls(screen, dispatch, keep, self.changed_since_run, self.undo)
-        elif worked:
-            screen.show(keep)
 
-    def cells_of_run(self, run_id: str) -> list[Cell]:
-        return cells_to_keep(self.log.parts_of(run_id), self._session.mask)
+def _keeps(screen: Screen) -> bool:
+    """A console has no cell, and would put the text at its next prompt."""
+    return current_settings().keep and not screen.is_terminal and not is_console()
 
-    def changed_since_run(self) -> list[str]:
-        work, undo = self._undoable()
-        return undo.changed_since(cell.source for cell in self._cells.typed[work.position :])
 
-    def undo(self) -> Block:
-        work, undo = self._undoable()
-        undone = undo.apply()
-        # A run that only printed has nothing to take back, and its code is still worth keeping.
-        if undo.has_changes:
-            work.undone = True
-            note = self._session.mask(undo_note(undone))
-            self._session.state.tell(note)
-            if work.goal and (trail := self._session.evidence.get(work.goal.goal.id)):
-                # Or the judge would take the undone code as evidence that the goal is met.
-                trail.unjudged.attempts.append(Attempt("%goalplan undo", note, ok=True))
-        self.forget(undone=work.undone)
-        return undo_report(undone)
-
-    def forget(self, *, undone: bool = False) -> None:
-        if self._controls:
-            self._controls.close(undone=undone)
-        self._last = self._controls = None
-
-    def close(self) -> None:
-        self._session.events.unsubscribe(self._forget_on_reset)
-        self.forget()
-
-    def _undoable(self) -> tuple[WorkDone, Undo]:
-        self._session.require_idle()
-        if self._last is None:
-            raise GoalPlanError(
-                "There is nothing to undo. Undo goes back once, over the last run in this kernel."
+def _keep(notebook: Notebook, view: RunView, home: Home, run: RunRecord, *, passes: bool) -> None:
+    keeper = notebook.parts.keeper
+    if run.replays:
+        if not run.failures:
+            keeper.hold(run)
+        return
+    taken_in = keeper.keep_run(run, cell_passes=passes)
+    if not (run.finished and home.is_behind and home.wanted and home.writable):
+        return
+    for piece in home.wanted.pieces:
+        if piece.warning:
+            view.show(bar(f"The kept part is flagged. {piece.warning}", "warn"))
+    if lost := code_not_run(home.runs[0]):
+        view.show(replaced_code(lost))
+    if any(other.writable for other in taken_in):
+        view.show(
+            hint(
+                "This cell also keeps the work of the earlier cell that stopped. "
+                "Delete that one, or Run All asks the model there."
             )
-        return self._last
+        )
 
-    def _forget_on_reset(self, event: Event) -> None:
-        if isinstance(event, Reset):
-            self.forget()
+
+def _write_back(notebook: Notebook, view: RunView, home: Home) -> None:
+    screen, keeper = view.screen, notebook.parts.keeper
+    if not home.is_behind or not _keeps(screen):
+        return
+    if home.writable and not screen.from_button:
+        notebook.shell.set_next_input(home.text, replace=True)
+        if not keeper.follows_by_itself(home):  # else the labextension says how it went
+            keeper.delivered(home)
+    elif home.missed and not keeper.follows_by_itself(home):
+        view.show(hint(_how_to_keep(home)))
+
+
+def _how_to_keep(home: Home) -> str:
+    if home.writable:
+        return "A button cannot write to a cell. Run the cell again to keep this; no code repeats."
+    if home.from_button and home.cell.magic == "%%go":
+        return "A button cannot write to a cell. Run `%go` in a new cell to keep this work there."
+    return "This is not kept for Run All: only a cell that holds nothing but the magic keeps work."
+
+
+def _offer_buttons(notebook: Notebook, screen: Screen, home: Home, run: RunRecord) -> None:
+    part, undo = home.wanted or home.held, notebook.parts.undo
+    keep: Block = BLANK
+    if part and part.pieces:
+        keep = keep_button("" if home.writable or home.cell.part else home.text)
+    if not run.replays and undo.can_undo(run):
+        from ..views.run_controls import RunControls
+
+        events, dispatch = notebook.state.events, notebook.dispatch
+        RunControls(events, screen, dispatch, keep, undo.changed_since_run, notebook.undo)
+    elif keep.html:
+        screen.show(keep)

@@ -2,23 +2,23 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, Protocol
 from weakref import WeakSet
 
 from ..core.errors import Cancelled, GoalPlanError
+from ..core.events import RunStarted
 from ..core.run import Run
-from ..kernel.cells import CellLog
+from ..kernel.cells import CellWatcher
+from ..kernel.notebook_file import NotebookFile
 from ..kernel.scope import current_scope
-from ..kernel.workspace import KernelWorkspace
 from ..session import session_for
 from ..settings import current_settings
-from ..views.blocks import bar
+from ..views.blocks import Block, bar
 from ..views.consent import Consent
+from ..views.kept_view import undo_report
 from ..views.run_view import Announcer, RunView
 from ..views.screen import Screen
-from .keeping import Keeping
-from .labextension_link import LabextensionLink
 
 
 class _Closable(Protocol):
@@ -26,21 +26,14 @@ class _Closable(Protocol):
 
 
 class Notebook:
-    def __init__(self, shell: Any, cells: CellLog) -> None:
+    def __init__(self, shell: Any, cells: CellWatcher, file: NotebookFile) -> None:
         self.shell = shell
-        self.cells = cells
         self.session = session = session_for(current_scope())
-        self.state = session.state
-        if (
-            not isinstance(session.workspace, KernelWorkspace)
-            or session.workspace.shell is not shell
-        ):
-            session.workspace = KernelWorkspace(shell, cells, session.mask)
-        self.stop = session.workspace.stop
+        self.state, self.history = session.state, session.history
+        self.parts = session.attach(shell, cells, file)
+        self.stop = self.parts.workspace.stop
         self.open_views: WeakSet[_Closable] = WeakSet()  # those whose buttons still work
         self._announcer = Announcer(lambda: current_settings().share_cells)
-        self.keeping = Keeping(shell, session, cells)
-        self.link = LabextensionLink(self.state, session.mask, self.keeping.cells_of_run)
 
     def perform(
         self, action: Callable[..., None], *arguments: Any, screen: Screen | None = None
@@ -50,28 +43,39 @@ class Notebook:
         view = RunView(self.state, screen or Screen(self.shell), self._announcer)
         with self.state.events.read_by(view):
             self.session.follow_settings()
-            self.link.connect(view.screen)
+            self.parts.link.connect(view.screen)
+            self.parts.cells.tell_so_far()
             try:
                 action(self, view, *arguments)
             except GoalPlanError as error:
                 error.args = (self.session.mask(str(error)),)
                 raise
             finally:
-                self.keeping.offer_buttons(view.screen, self.dispatch)
+                self.parts.earlier.note_owner(view.screen.cell_id)
 
     @contextmanager
-    def run(self, kind: str, view: RunView, *, allow_all: bool = False) -> Iterator[Run]:
-        """A run that Stop ends and that asks the user before code."""
+    def run(self, start: RunStarted, view: RunView, *, allow_all: bool = False) -> Iterator[Run]:
+        """A run that Stop ends and that asks the user before a model's code."""
         consent = Consent(view.screen, self.stop)
-        with (
-            self.stop.listening(),
-            consent.attending(),
-            self.keeping.following(kind, view.screen),
-            self.session.run(kind, self.stop, approver=consent, allow_all=allow_all) as run,
-        ):
-            yield run
+        with ExitStack() as stack:
+            stack.enter_context(self.stop.listening())
+            if not start.replays:
+                stack.enter_context(consent.attending())
+            stack.enter_context(self.parts.undo.following(start.kind))
+            yield stack.enter_context(
+                self.session.run(start, self.stop, approver=consent, allow_all=allow_all)
+            )
         if self.stop.is_set():  # it came with the last word, and still has to cancel queued cells
             raise Cancelled
+
+    def undo(self) -> Block:
+        self.session.require_idle()
+        run, keeper = self.parts.undo.last_run(), self.parts.keeper
+        home = keeper.home(run.cell)
+        was_kept = bool(home and home.held and keeper.is_held(run))
+        undone = self.parts.undo.undo()
+        follows = home and not run.replays and keeper.follows_by_itself(home)
+        return undo_report(undone, still_kept=was_kept and not follows)
 
     def dispatch(self, screen: Screen, action: Callable[[], None]) -> None:
         """Carry out a click. There is no cell to fail, so a failure is shown in the button's."""
@@ -91,6 +95,6 @@ class Notebook:
     def close(self) -> None:
         for view in list(self.open_views):
             view.close()
-        self.keeping.close()
-        self.link.close()
+        self.parts.undo.forget()
+        self.parts.link.close()
         self.session.models.close()

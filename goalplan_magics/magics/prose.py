@@ -7,8 +7,9 @@ from typing import Any
 from IPython.core.prefilter import PrefilterChecker
 from traitlets import Int
 
-_LINE = re.compile(r"([ \t]*)%(plan|go|goal)[ \t]+(?!\?+\s*$)(\S.*)", re.DOTALL)
-_CELL = re.compile(r"[ \t\ufeff]*%%(plan|goal)(?:\s+(.*))?", re.DOTALL)
+from ..magic_names import CELL_MAGICS, PROSE_MAGIC, read_magic_cell
+
+_LINE = re.compile(rf"([ \t]*)%({PROSE_MAGIC})[ \t]+(?!\?+\s*$)(\S.*)", re.DOTALL)
 
 
 class NoAutomagic(PrefilterChecker):
@@ -17,7 +18,7 @@ class NoAutomagic(PrefilterChecker):
     priority = Int(650)  # just ahead of IPython's own automagic
 
     def check(self, line_info: Any) -> Any:
-        if line_info.ifun in ("go", "plan", "goal") and not line_info.esc:
+        if line_info.ifun in CELL_MAGICS and not line_info.esc:
             manager: Any = self.prefilter_manager
             return manager.get_handler_by_name("normal")
         return None
@@ -25,13 +26,15 @@ class NoAutomagic(PrefilterChecker):
 
 def keep_prose_as_typed(lines: list[str]) -> list[str]:
     """Rewrite our magics as calls, before IPython takes `?` for help or `\\` for a line break."""
-    start = next((number for number, line in enumerate(lines) if line.strip()), len(lines))
-    first = lines[start] if start < len(lines) else ""
-    if cell := _CELL.fullmatch(first):
+    source = "".join(lines)
+    if (cell := read_magic_cell(source)) and cell.percents == "%%":
         # IPython refuses an empty body, and the whole goal may be on the first line.
-        line, body = (cell[2] or "").strip(), "".join(lines[start + 1 :]) or "\n"
-        return [f"get_ipython().run_cell_magic({cell[1]!r}, {line!r}, {body!r})\n"]
-    if first.lstrip().startswith("%%"):
+        body = cell.body or "\n"
+        return [f"get_ipython().run_cell_magic({cell.name!r}, {cell.line!r}, {body!r})\n"]
+    if cell and cell.body.strip():  # a line magic with a kept part, which travels on its line
+        line = f"{cell.line}\n{cell.body}"
+        return [f"get_ipython().run_line_magic({cell.name!r}, {line!r})\n"]
+    if source.lstrip().startswith("%%"):
         return lines
     rewritten: list[str] = []
     for line in lines:

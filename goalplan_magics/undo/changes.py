@@ -34,9 +34,9 @@ def _is(kind: type, package: str, name: str) -> bool:
     return package in sys.modules and vars(sys.modules[package]).get(name) is kind
 
 
-def listed(names: Collection[str]) -> str:
-    shown = ", ".join(one_line(name, 60) for name in islice(names, _MOST_NAMES))
-    return shown + (f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else "")
+def listed(names: Collection[str], most: int = _MOST_NAMES) -> str:
+    shown = ", ".join(one_line(name, 60) for name in islice(names, most))
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 @dataclass

@@ -21,6 +21,12 @@ class Saved:
     touched: bool = False
 
 
+def is_users(hidden: dict[str, Any], name: object, value: object) -> bool:
+    if type(name) is not str or name.startswith("__") or name in ("_", "_exit_code"):
+        return False
+    return not (name in hidden and hidden[name] is value)
+
+
 class Checkpoint:
     """For each piece of code: `prepare` before it is allowed, then `begin` and `finish`."""
 
@@ -32,7 +38,7 @@ class Checkpoint:
         self.saved: dict[int, Saved] = {}  # by id, oldest first
         self.copied: dict[str, tuple[Any, list[Saved]]] = {}  # by name: its value and its parts
         self.unprotected: dict[str, str] = {}  # by name, with the reason
-        self._hidden = shell.user_ns_hidden
+        self.hidden = shell.user_ns_hidden
         self._room = budget
         self._too_large: set[str] = set()
         self._seen: dict[str, Any] = {}
@@ -47,7 +53,7 @@ class Checkpoint:
         self._named = {
             name: survey(self.namespace[name], self.budget)
             for name in sorted(names)
-            if self._is_users(name, self.namespace[name])
+            if is_users(self.hidden, name, self.namespace[name])
         }
         self._to_copy = []
         room, counted, left_out = self._room, set[int](), []
@@ -65,9 +71,8 @@ class Checkpoint:
         return left_out
 
     def begin(self) -> None:
-        if self.has_begun:
-            self.note_bindings()  # checks run between pieces of code
-        else:
+        self.note_bindings()  # checks run between pieces of code
+        if not self.has_begun:
             self.has_begun, self._seen = True, dict(self.namespace)
         self._extents = {name: extent(self._seen.get(name)) for name in self._named}
         self._digests = self._read_digests()
@@ -100,6 +105,8 @@ class Checkpoint:
 
     def note_bindings(self) -> dict[str, Any]:
         """The names bound otherwise than when this was last called, with their values then."""
+        if not self.has_begun:
+            return {}
         seen, now = self._seen, dict(self.namespace)
         self._seen = now
         # With no loop in Python, as this runs twice a step over every variable.
@@ -109,16 +116,11 @@ class Checkpoint:
         rebound = {
             name: seen.get(name, ABSENT)
             for name in names
-            if self._is_users(name, now.get(name, ABSENT))
+            if is_users(self.hidden, name, now.get(name, ABSENT))
         }
         for name, old in rebound.items():
             self.bindings.setdefault(name, old)
         return rebound
-
-    def _is_users(self, name: object, value: object) -> bool:
-        if type(name) is not str or name.startswith("__") or name in ("_", "_exit_code"):
-            return False
-        return not (name in self._hidden and self._hidden[name] is value)
 
     def _read_digests(self) -> dict[int, int | None]:
         parts = {key: part for found in self._named.values() for key, part in found.parts.items()}

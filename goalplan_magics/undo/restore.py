@@ -1,20 +1,20 @@
 """Putting the variables back as they were before a run."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from ..kernel.names import names_written
-from .checkpoint import ABSENT, Checkpoint, Saved
+from .checkpoint import ABSENT, Checkpoint, Saved, is_users
 from .mutables import digest_of_items
 from .survey import survey
 
 
 @dataclass(frozen=True)
-class Undone:
+class Restored:
     restored: list[str]
     removed: list[str]
     not_restored: dict[str, str]  # by name, with the reason
+    in_place: list[str]  # every name for an object whose contents were put back
 
 
 class Undo:
@@ -24,6 +24,7 @@ class Undo:
         checkpoint.note_bindings()
         self._namespace, self._budget = checkpoint.namespace, checkpoint.budget
         self.unprotected = checkpoint.unprotected
+        self._is_users = partial(is_users, checkpoint.hidden)
         self._bindings = {
             name: old
             for name, old in checkpoint.bindings.items()
@@ -45,9 +46,9 @@ class Undo:
     def has_changes(self) -> bool:
         return bool(self._bindings)
 
-    def changed_since(self, later_cells: Iterable[str]) -> list[str]:
+    def changed_since(self, written_since: set[str]) -> list[str]:
         """The variables that undo would put back and that have changed again since the run."""
-        suspects = {name for cell in later_cells for name in names_written(cell)} & self._unseen
+        suspects = written_since & self._unseen
         digests = {id(saved.part.value): saved.part.digest() for saved in self._saved}
         return [
             name
@@ -55,7 +56,7 @@ class Undo:
             if name in suspects or self._mark(name, digests) != mark
         ]
 
-    def apply(self) -> Undone:
+    def apply(self) -> Restored:
         not_restored = dict(self.unprotected)
         # Newest first: of two views on one array, the older copy is from before any change.
         for saved in reversed(self._saved):
@@ -74,7 +75,13 @@ class Undo:
                 self._namespace[name] = old
         restored = [name for name, old in self._bindings.items() if old is not ABSENT]
         removed = [name for name, old in self._bindings.items() if old is ABSENT]
-        return Undone(restored, removed, not_restored)
+        changed = {id(saved.part.value) for saved in self._saved if saved.touched}
+        in_place = [
+            name
+            for name, value in self._namespace.items()
+            if id(value) in changed and self._is_users(name, value)
+        ]
+        return Restored(restored, removed, not_restored, [*{*in_place, *self._parts}])
 
     def _mark(self, name: str, digests: dict[int, int | None]) -> int:
         """A number that changes with the variable, and keeps none of the run's objects alive."""

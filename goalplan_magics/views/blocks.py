@@ -73,5 +73,9 @@ def card(title: str, status: str, tone: Tone, aside: str, body_html: str) -> str
     return f'<div class="gp-card gp-{tone}"><div class="gp-head">{head}</div>{body_html}</div>'
 
 
+def joined(*blocks: Block) -> Block:
+    return Block("".join(block.html for block in blocks), lines(*(block.text for block in blocks)))
+
+
 def lines(*parts: str) -> str:
     return "\n".join(filter(None, parts))

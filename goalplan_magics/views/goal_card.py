@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from ..core.events import Continued, Judged
-from ..core.goal import Goal, Status
+from ..core.goal import Goal, Status, judged_when_kept
 from ..core.records import GoalRecord
 from ..core.restart import without_its_kernel
 from ..core.state import ScopeState
 from ..core.text import head_and_tail, one_line
-from .blocks import Block, Tone, card, chip, hint, lines, muted, part, row
+from .blocks import Block, Tone, card, chip, hint, joined, lines, muted, part, row
 from .meter import sent_meter
 from .safe import escape
 
-TONES: dict[Status, Tone] = {
+_TONES: dict[Status, Tone] = {
     "active": "info",
     "paused": "warn",
     "satisfied": "good",
@@ -37,8 +37,11 @@ _CHECK: dict[str | None, tuple[str, Tone]] = {
 _REASON_CHARS = 1500
 
 
-def goal_card(record: GoalRecord, history: Sequence[Judged | Continued]) -> Block:
+def goal_card(
+    record: GoalRecord, history: Sequence[Judged | Continued], *, advise: bool = True
+) -> Block:
     goal = record.goal
+    status, tone = standing(goal)
     aside = " · ".join([goal.id, *particulars(goal)])
     items = [_item(record, item, is_check=False) for item in goal.criteria]
     items += [_item(record, item, is_check=True) for item in goal.checks]
@@ -50,7 +53,7 @@ def goal_card(record: GoalRecord, history: Sequence[Judged | Continued]) -> Bloc
     ]
     said_last = history and isinstance(history[-1], Judged) and history[-1].verdict.reason
     cause = "" if goal.cause == said_last else goal.cause
-    following = hint(next_step(goal))
+    following = hint(next_step(goal) * advise)
     closing = (f'<div class="gp-text">{escape(cause)}</div>' + following.html) * bool(
         cause or following.text
     )
@@ -61,13 +64,20 @@ def goal_card(record: GoalRecord, history: Sequence[Judged | Continued]) -> Bloc
         + part(closing)
     )
     text = lines(
-        f"Goal ({goal.status}; {aside})",
+        f"Goal ({status}; {aside})",
         goal.intent,
         *(block.text for block in items + turns),
         cause,
         following.text,
     )
-    return Block(card("Goal", goal.status, TONES[goal.status], aside, body), text)
+    return Block(card("Goal", status, tone, aside, body), text)
+
+
+def standing(goal: Goal) -> tuple[str, Tone]:
+    """Green is for what this run has shown, and no judge has seen a kept goal's new results."""
+    if judged_when_kept(goal):
+        return "satisfied when kept", "info"
+    return goal.status, _TONES[goal.status]
 
 
 def particulars(goal: Goal) -> list[str]:
@@ -86,7 +96,7 @@ def next_step(goal: Goal) -> str:
 def ending(goal: Goal) -> str:
     """Why it stopped, and what to type next."""
     cause = head_and_tail(goal.cause, _REASON_CHARS)
-    return lines(f"Goal {goal.status}. {cause}", hint(next_step(goal)).text)
+    return lines(f"Goal {standing(goal)[0]}. {cause}", hint(next_step(goal)).text)
 
 
 def verdict_word(event: Judged) -> tuple[str, Tone]:
@@ -106,6 +116,8 @@ def _when(event: Judged) -> str:
 
 def _item(record: GoalRecord, item: str, *, is_check: bool) -> Block:
     word, tone = (_CHECK if is_check else _CRITERION)[record.states.get(item)]
+    if not is_check and judged_when_kept(record.goal):
+        word, tone = "judged when kept", "quiet"
     tag = "code" if is_check else "span"
     html = row(chip(word, tone), f'<{tag} class="gp-text">{escape(item)}</{tag}>')
     return Block(html, f"  [{word}] {item}")
@@ -125,7 +137,7 @@ def _continuation(event: Continued, *, in_flight: bool) -> Block:
     return Block(row('<span class="gp-note">then sent</span>', shown.html), shown.text)
 
 
-NO_GOAL = hint("There is no goal yet. Start a cell with `%%goal`.")
+_NO_GOAL = hint("There is no goal yet. Start a cell with `%%goal`.")
 
 
 def goal_list(state: ScopeState, earlier_states: list[ScopeState]) -> Block:
@@ -142,13 +154,13 @@ def goal_list(state: ScopeState, earlier_states: list[ScopeState]) -> Block:
         )
         blocks += map(_line, earlier.values())
     if not blocks:
-        return NO_GOAL
-    return Block("".join(block.html for block in blocks), lines(*(block.text for block in blocks)))
+        return _NO_GOAL
+    return joined(*blocks)
 
 
 def _line(goal: Goal) -> Block:
     intent = one_line(goal.intent, 100)
     aside = "".join(f" · {words}" for words in particulars(goal))
     body = f"<code>{escape(goal.id)}</code> {escape(intent)} {muted(aside)}"
-    text = f"{goal.id}  {goal.status:<10}  {intent}{aside}"
-    return Block(row(chip(goal.status, TONES[goal.status]), body), text)
+    text = f"{goal.id}  {standing(goal)[0]:<10}  {intent}{aside}"
+    return Block(row(chip(*standing(goal)), body), text)

@@ -1,4 +1,4 @@
-"""What `%goal` offers, as buttons under a goal that is paused or has failed."""
+"""Buttons under work that is paused or has failed: what `%goal` offers, and Repair."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,9 +12,33 @@ from .buttons import ButtonPanel, Dispatch, button_row
 from .screen import Screen
 
 
-class GoalControls:
+class _UntilOtherWork:
     """Withdrawn as soon as other work starts, so that a saved notebook holds no dead widget."""
 
+    def __init__(self, state: ScopeState, screen: Screen, dispatch: Dispatch) -> None:
+        self._state = state
+        self._panel = ButtonPanel(screen, dispatch)
+        state.events.subscribe(self)
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, GoalChanged | RunStarted | Reset):
+            self.close()
+
+    def close(self) -> None:
+        self._state.events.unsubscribe(self)
+        self._panel.withdraw()
+
+
+class RepairControl(_UntilOtherWork):
+    def __init__(
+        self, state: ScopeState, screen: Screen, dispatch: Dispatch, repair: Callable[[], None]
+    ) -> None:
+        super().__init__(state, screen, dispatch)
+        tooltip = "Have the model go on from here, asking before each piece of code"
+        self._panel.offer(button_row([self._panel.action("Repair", tooltip, repair, "primary")]))
+
+
+class GoalControls(_UntilOtherWork):
     def __init__(
         self,
         state: ScopeState,
@@ -23,8 +47,8 @@ class GoalControls:
         dispatch: Dispatch,
         steer: Callable[[str], None],
     ) -> None:
-        self._state = state
-        self._panel = panel = ButtonPanel(screen, dispatch)
+        super().__init__(state, screen, dispatch)
+        panel = self._panel
         if goal.ended:
             retry = partial(steer, f"retry {goal.id}")
             controls = [panel.action("Retry", "Copy it into a new goal, and run that", retry)]
@@ -41,12 +65,3 @@ class GoalControls:
                 ),
             ]
         panel.offer(button_row(controls))
-        state.events.subscribe(self)
-
-    def __call__(self, event: Event) -> None:
-        if isinstance(event, GoalChanged | RunStarted | Reset):
-            self.close()
-
-    def close(self) -> None:
-        self._state.events.unsubscribe(self)
-        self._panel.withdraw()

@@ -8,7 +8,7 @@ from ..cache.prompt import Difference
 from ..core.text import counted
 from ..models.providers import PROVIDERS
 from . import charts
-from .blocks import BLANK, Block, lines
+from .blocks import BLANK, Block, joined, lines
 from .charts import Kind, Stack, cell, number, remark
 from .safe import escape
 
@@ -104,7 +104,7 @@ def explained_misses(entries: Sequence[Entry]) -> Block:
         if entry.miss and entry.missed:
             by_cause.setdefault(entry.miss.cause, []).append(entry)
     blocks = [_explained(group) for group in list(by_cause.values())[-_MOST_EXPLAINED:]]
-    return Block("".join(block.html for block in blocks), lines(*(block.text for block in blocks)))
+    return joined(*blocks)
 
 
 def _explained(group: list[Entry]) -> Block:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from .blocks import Block, bar
+from ..core.events import Event, EventStream, UndoDropped, Undone
+from ..undo.wording import later_changes
+from .blocks import BLANK, Block, bar
 from .buttons import ButtonPanel, Dispatch, button_row, html_widget
 from .screen import Screen
-from .undo_report import later_changes
 
 
 class RunControls:
@@ -13,20 +14,24 @@ class RunControls:
 
     def __init__(
         self,
+        stream: EventStream,
         screen: Screen,
         dispatch: Dispatch,
         keep: Block,
         changed_since: Callable[[], list[str]],
         undo: Callable[[], Block],
     ) -> None:
-        self._keep, self._changed_since, self._undo = keep, changed_since, undo
+        self._stream, self._keep = stream, keep
+        self._changed_since, self._undo = changed_since, undo
         self._panel = ButtonPanel(screen, dispatch)
         self._offer_undo()
+        stream.subscribe(self)
 
-    def close(self, *, undone: bool = False) -> None:
-        if undone:
-            self._panel.withdraw()
-        else:
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Undone):
+            self._keep = BLANK
+        elif isinstance(event, UndoDropped):
+            self._stream.unsubscribe(self)
             self._panel.withdraw(self._keep)
 
     def _offer_undo(self) -> None:

@@ -36,6 +36,7 @@ class RunView:
         self._announce = announce
         self._live = LiveText(screen)
         self._streams = False
+        self._replaying = False  # then Repair is the way on, and not %goal resume
         self._goal: tuple[str, Slot] | None = None
         self._progress: tuple[PlanRecord, Slot] | None = None
 
@@ -63,6 +64,8 @@ class RunView:
                 self.show(
                     Block(f'<div class="gp-bar gp-bad"><pre>{escape(error)}</pre></div>', error)
                 )
+            case events.KeptCodeFinished(piece) if piece.warning:
+                self.show(bar(piece.warning, "warn"))
             case events.RunStarted(kind):
                 self._begin_run(kind)
             case events.RunEnded():
@@ -73,6 +76,7 @@ class RunView:
                 self._follow_goal(event)
 
     def _begin_run(self, kind: str) -> None:
+        self._replaying = kind == "kept"
         # Approve runs right under the plan's own card, which shows the same progress.
         if kind == "go" and (record := self._state.plan) and not self.screen.from_button:
             self._progress = record, self.show(progress_card(record, "running"))
@@ -130,7 +134,7 @@ class RunView:
     ) -> None:
         goal_id = event.record.goal.id if isinstance(event, events.GoalChanged) else event.goal_id
         record = self._state.goals[goal_id]
-        card = goal_card(record, self._state.histories.get(goal_id, ()))
+        card = goal_card(record, self._state.histories.get(goal_id, ()), advise=not self._replaying)
         if self._goal and self._goal[0] == goal_id:
             self._goal[1].draw(card)
         elif record.goal.status == "active":  # only the goal at work is this view's

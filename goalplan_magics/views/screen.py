@@ -73,6 +73,8 @@ class Screen:
         self._request = self.kernel.get_parent() if self.kernel else {}
         # nbclient and papermill allow no input. Buttons there would be dead in the saved file.
         self.is_live = bool(self._request.get("content", {}).get("allow_stdin"))
+        self.source: str = self._request.get("content", {}).get("code", "")
+        self.cell_id = str(self._request.get("metadata", {}).get("cellId") or "")
         self.from_button = False
         self._has_style = False
         self._spare: Slot | None = None

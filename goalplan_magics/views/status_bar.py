@@ -6,6 +6,7 @@ from ..core.continuation import CONTINUATION_MAX_BYTES
 from ..core.events import Continued, Event, RequestFinished, Reset, TurnStarted
 from ..core.state import ScopeState
 from ..core.text import Mask, encodable, one_line
+from .goal_card import standing
 
 
 class StatusBar:
@@ -42,7 +43,7 @@ class StatusBar:
         sent = next((event for event in history if isinstance(event, Continued)), None)
         return {
             "intent": self._title(goal.intent),
-            "status": goal.status,
+            "status": standing(goal)[0],
             "turn": max(begun, goal.turns_used),
             "turns": goal.turn_budget,
             "bytes": sent and sent.continuation.size,

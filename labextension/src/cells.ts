@@ -1,14 +1,17 @@
 /** Inserting and running cells. */
 
 import { type Cell, CodeCell } from '@jupyterlab/cells';
-import type { ICell } from '@jupyterlab/nbformat';
 import { Notification } from '@jupyterlab/apputils';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 
-import type { KernelLink } from './link';
+import { isForPlan, readKept } from './kept';
+import { plainCells } from './plain';
+import type { Status } from './protocol';
 
 // With words or --skip, a %go cell would run something other than the plan on screen.
-const PLAIN_GO = /^\s*%go([ \t]+--(yes|keep-going))*\s*$/;
+const PLAIN_GO = /^\s*%%?go([ \t]+--(yes|keep-going|repair|fresh))*\s*$/;
+const OLD_CODE_BELOW =
+  'The next cell keeps code for an earlier plan. Delete it, or Run All runs both.';
 
 export function insertCode(panel: NotebookPanel, index: number, source: string): CodeCell {
   const cell = { cell_type: 'code', source, metadata: { trusted: true } };
@@ -32,46 +35,56 @@ export async function run(panel: NotebookPanel, cell: CodeCell, metadata = {}): 
   await finished.catch(() => undefined); // a restart cancels it
 }
 
+export async function runBelow(panel: NotebookPanel, ids: string[], source: string): Promise<void> {
+  await run(panel, insertCode(panel, lowest(panel, ids) + 1, source));
+}
+
 /** The kernel checks the ticket as the cell starts, as a queued cell may replace the plan. */
-export async function approve(panel: NotebookPanel, planCell: Cell, ticket: string): Promise<void> {
-  const below = panel.content.widgets.indexOf(planCell) + 1;
-  const next = panel.content.widgets.at(below);
-  const isGo = next instanceof CodeCell && PLAIN_GO.test(next.model.sharedModel.getSource());
-  const go = isGo ? next : insertCode(panel, below, '%go');
+export async function approve(panel: NotebookPanel, planCell: Cell, status: Status): Promise<void> {
+  const go = goCell(panel, planCell, status);
   if (go.model.executionState !== 'running') {
-    await run(panel, go, { goalplan_ticket: ticket });
+    await run(panel, go, { goalplan_ticket: status.ticket });
   }
 }
 
-export async function keep(link: KernelLink, runCell: Cell, runId: string): Promise<void> {
-  const cells = await link.cellsOfRun(runId);
-  const { panel } = link;
-  if (panel.isDisposed) {
-    return;
+/** A plan that stopped goes on in its last cell, or below the cells that have run since. */
+function goCell(panel: NotebookPanel, planCell: Cell, { planId, planCells }: Status): CodeCell {
+  const cells = panel.content.widgets;
+  const last = lowest(panel, [planCell.model.id, ...planCells]);
+  const cell = cells.at(cells[last].model.id === planCells[0] ? last : last + 1);
+  const source = cell?.model.sharedModel.getSource() ?? '';
+  const kept = readKept(source);
+  const isOfAnotherPlan = kept?.magic === '%%go' && !isForPlan(kept, planId);
+  if (cell instanceof CodeCell && PLAIN_GO.test(source.slice(0, kept?.start)) && !isOfAnotherPlan) {
+    return cell;
   }
-  if (!cells.length) {
-    Notification.warning('The kernel no longer holds this run.', { autoClose: 5000 });
-    return;
+  if (isOfAnotherPlan) {
+    Notification.warning(OLD_CODE_BELOW, { autoClose: 10000 });
   }
-  const widgets = panel.content.widgets;
-  const runOf = (cell: Cell) => cell.model.getMetadata('goalplan_run');
-  const present = new Set(widgets.map(runOf));
-  const fresh = cells.filter((cell) => !present.has(cell.metadata.goalplan_run));
-  if (!fresh.length) {
-    Notification.info('The cells of this run are already in the notebook.', { autoClose: 5000 });
-    await reveal(panel, widgets.find((cell) => runOf(cell) === runId) ?? runCell);
-    return;
-  }
-  // After the run's own cell, and after any earlier part of the same work that is kept already.
-  const parts = new Set(cells.map((cell) => cell.metadata.goalplan_run));
-  const above = widgets.findLastIndex((cell) => cell === runCell || parts.has(runOf(cell)));
-  const index = above < 0 ? widgets.length : above + 1;
-  // One transaction, so that one undo takes them all out.
-  panel.context.model.sharedModel.insertCells(index, fresh.map(untrusted));
-  await reveal(panel, panel.content.widgets[index]);
+  return insertCode(panel, last + 1, '%go');
 }
 
-function untrusted(cell: ICell): ICell {
-  const isCode = cell.cell_type === 'code';
-  return isCode ? ({ ...cell, metadata: { ...cell.metadata, trusted: false } } as ICell) : cell;
+function lowest(panel: NotebookPanel, ids: string[]): number {
+  const cells = panel.content.widgets;
+  const index = cells.findLastIndex(({ model }) => ids.includes(model.id));
+  return index < 0 ? cells.length - 1 : index;
+}
+
+/** `text` is for a cell that could not keep its work itself. That cell then stays. */
+export async function keepAsCells(panel: NotebookPanel, cell: Cell, text = ''): Promise<void> {
+  const kept = readKept(text || cell.model.sharedModel.getSource());
+  if (!kept || !(cell instanceof CodeCell) || cell.model.executionState === 'running') {
+    return;
+  }
+  const cells = plainCells(kept, cell.model.outputs.toJSON());
+  const index = panel.content.widgets.indexOf(cell);
+  const notebook = panel.context.model.sharedModel;
+  // One transaction, so that one undo brings the cell back.
+  notebook.transact(() => {
+    notebook.insertCells(index + 1, cells);
+    if (!text) {
+      notebook.deleteCell(index);
+    }
+  });
+  await reveal(panel, panel.content.widgets[text ? index + 1 : index]);
 }

@@ -1,6 +1,5 @@
-import { approve, keep } from './cells';
+import { approve, keepAsCells } from './cells';
 import type { KernelLink } from './link';
-import { valueInClass } from './protocol';
 
 /** Take over Approve before its widget hears the click, and give Keep as cells its meaning. */
 export function takeOverClicks(link: KernelLink): void {
@@ -11,15 +10,14 @@ export function takeOverClicks(link: KernelLink): void {
     if (!button || !cell) {
       return;
     }
-    const ticket = valueInClass(button, 'ticket');
-    const run = valueInClass(button, 'run');
+    const { status } = link;
     // A stale Approve is left to its widget, which runs nothing.
-    if (ticket && ticket === link.status?.ticket) {
+    if (status && button.classList.contains(`gp-ticket-${status.ticket}`)) {
       event.stopPropagation();
-      void approve(panel, cell, ticket);
-    } else if (run && button.classList.contains('gp-keep')) {
-      button.disabled = true;
-      void keep(link, cell, run).finally(() => (button.disabled = false));
+      void approve(panel, cell, status);
+    } else if (button.classList.contains('gp-keep')) {
+      button.disabled = !!button.value; // or a second click would insert the cells again
+      void keepAsCells(panel, cell, button.value);
     }
   };
   panel.content.node.addEventListener('click', onClick, { capture: true });

@@ -2,7 +2,8 @@ import type { JupyterFrontEnd } from '@jupyterlab/application';
 import type { ICommandPalette } from '@jupyterlab/apputils';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 
-import { approve, insertCode, reveal, run } from './cells';
+import { approve, insertCode, keepAsCells, reveal, run } from './cells';
+import { readKept } from './kept';
 import type { KernelLink } from './link';
 import { cellShowingPlan } from './outputs';
 
@@ -26,6 +27,13 @@ const COMMANDS: Record<string, Command> = {
     // After a page reload, a busy kernel cannot say what it is doing.
     isEnabled: ({ status, kernel }) => (status ? !!status.running : !!kernel),
     execute: async ({ kernel }) => kernel?.interrupt(),
+  },
+  'goalplan:keep': {
+    label: 'Keep as Cells',
+    isEnabled: ({ panel }) =>
+      !!readKept(panel.content.activeCell?.model.sharedModel.getSource() ?? ''),
+    execute: async ({ panel }) =>
+      panel.content.activeCell && keepAsCells(panel, panel.content.activeCell),
   },
   'goalplan:allow': {
     label: 'Allow the Proposed Code',
@@ -73,10 +81,9 @@ async function startPlan({ panel, status }: KernelLink): Promise<void> {
 
 /** A plan that no cell shows, as after a restart, is shown and not run. */
 async function go({ panel, status }: KernelLink): Promise<void> {
-  const ticket = status?.ticket ?? '';
-  const planCell = cellShowingPlan(panel, ticket);
+  const planCell = status && cellShowingPlan(panel, status.ticket);
   if (planCell) {
-    await approve(panel, planCell, ticket);
+    await approve(panel, planCell, status);
   } else {
     await run(panel, insertCode(panel, panel.content.activeCellIndex + 1, '%plan'));
   }

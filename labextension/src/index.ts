@@ -1,17 +1,20 @@
 import type { JupyterFrontEnd, JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { ICommandPalette } from '@jupyterlab/apputils';
+import { EditorExtensionRegistry, IEditorExtensionRegistry } from '@jupyterlab/codemirror';
 import { INotebookTracker, type NotebookPanel } from '@jupyterlab/notebook';
 import { IStatusBar } from '@jupyterlab/statusbar';
 import type { Widget } from '@lumino/widgets';
 
 import { takeOverClicks } from './clicks';
 import { addCommands } from './commands';
+import { foldKeptParts } from './fold';
 import { KernelLink } from './link';
 import { StatusItem } from './status';
 
 function activate(
   app: JupyterFrontEnd,
   notebooks: INotebookTracker,
+  editors: IEditorExtensionRegistry,
   palette: ICommandPalette | null,
   statusBar: IStatusBar | null,
 ): void {
@@ -29,6 +32,11 @@ function activate(
   notebooks.forEach(follow);
   notebooks.widgetAdded.connect((_, panel) => follow(panel));
 
+  editors.addExtension({
+    name: 'goalplan-magics:fold',
+    factory: ({ inline }) =>
+      inline ? EditorExtensionRegistry.createImmutableExtension(foldKeptParts) : null,
+  });
   addCommands(app, palette, current);
   statusBar?.registerStatusItem('goalplan-magics:status', {
     item,
@@ -43,9 +51,9 @@ function activate(
 
 const plugin: JupyterFrontEndPlugin<void> = {
   id: 'goalplan-magics:plugin',
-  description: 'Approve, Keep as cells and a status bar item for goalplan-magics.',
+  description: 'Approve, kept parts and a status bar item for goalplan-magics.',
   autoStart: true,
-  requires: [INotebookTracker],
+  requires: [INotebookTracker, IEditorExtensionRegistry],
   optional: [ICommandPalette, IStatusBar],
   activate,
 };

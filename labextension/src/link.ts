@@ -1,10 +1,11 @@
-import type { ICell } from '@jupyterlab/nbformat';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import { type Kernel, KernelMessage } from '@jupyterlab/services';
 import { Signal } from '@lumino/signaling';
 
+import { runBelow } from './cells';
 import { clearDeadWidgets, findOurWidgets } from './outputs';
 import { type Message, PROTOCOL, type Request, type Status, TARGET } from './protocol';
+import { CellWriter } from './writes';
 
 /**
  * One notebook's line to the magics in its kernel.
@@ -17,16 +18,17 @@ export class KernelLink {
   status: Status | null = null;
   private commId = '';
   private restarted = false;
-  private readonly liveButtons = document.head.appendChild(document.createElement('style'));
+  private readonly writer: CellWriter;
 
   constructor(readonly panel: NotebookPanel) {
+    this.writer = new CellWriter(panel);
     const session = panel.sessionContext;
     session.kernelChanged.connect(this.attach, this);
     session.statusChanged.connect(this.followKernel, this);
     session.connectionStatusChanged.connect(this.followConnection, this);
     session.iopubMessage.connect(this.read, this);
     panel.disposed.connect(() => {
-      this.liveButtons.remove();
+      Signal.clearData(this.writer);
       Signal.clearData(this);
     });
     this.attach();
@@ -36,16 +38,11 @@ export class KernelLink {
     return this.panel.sessionContext.session?.kernel ?? null;
   }
 
-  /** Waits while the kernel is busy. Empty if the run was undone, or its kernel has ended. */
-  async cellsOfRun(run: string): Promise<ICell[]> {
-    const answer = await this.ask({ kind: 'keep', run });
-    return answer?.kind === 'cells' ? answer.cells : [];
-  }
-
   private attach(): void {
     this.forget();
     // With no such target, JupyterLab would close the comm.
     this.kernel?.registerCommTarget(TARGET, () => undefined);
+    this.kernel?.anyMessage.connect(this.writer.takeOverPayload, this.writer);
     void this.catchUp();
   }
 
@@ -77,41 +74,50 @@ export class KernelLink {
     clearDeadWidgets(widgets, (id) => id in comms);
     const ours = Object.keys(comms).findLast((id) => comms[id].target_name === TARGET);
     if (ours) {
-      this.commId = ours;
-      await this.ask({ kind: 'status' });
+      this.greet(ours);
     }
   }
 
   private read(_: unknown, message: KernelMessage.IMessage): void {
-    const data = ourData(message);
-    if (data?.kind === 'status') {
-      this.commId = (message as KernelMessage.ICommMsgMsg).content.comm_id;
-      this.show(data.status);
-    } else if (KernelMessage.isCommCloseMsg(message) && message.content.comm_id === this.commId) {
+    if (KernelMessage.isCommCloseMsg(message) && message.content.comm_id === this.commId) {
       this.forget();
+    }
+    if (!KernelMessage.isCommMsgMsg(message) || message.content.data?.goalplan !== PROTOCOL) {
+      return;
+    }
+    const data = message.content.data as unknown as Message;
+    if (message.content.comm_id !== this.commId) {
+      this.greet(message.content.comm_id);
+    }
+    if (data.kind === 'status') {
+      // An earlier release in the kernel sends no cells.
+      this.show({ ...data.status, planCells: data.status.planCells ?? [] });
+    } else if (data.kind === 'write') {
+      this.tell({ kind: 'written', cell: data.cell, text: data.text, ok: this.writer.write(data) });
+    } else if (data.kind === 'run' && !document.hidden) {
+      void runBelow(this.panel, data.below, data.source);
     }
   }
 
-  private async ask(request: Request): Promise<Message | null> {
+  /** The kernel learns that we are here, and sends its status and any write that we missed. */
+  private greet(commId: string): void {
+    this.commId = commId;
+    this.tell({ kind: 'status' });
+  }
+
+  private tell(request: Request): void {
     const kernel = this.kernel;
-    if (!kernel || !this.commId) {
-      return null;
-    }
-    let answer: Message | null = null;
-    const future = kernel.sendShellMessage(
-      KernelMessage.createMessage<KernelMessage.ICommMsgMsg<'shell'>>({
-        msgType: 'comm_msg',
-        channel: 'shell',
-        session: kernel.clientId,
-        username: kernel.username,
-        content: { comm_id: this.commId, data: request },
-      }),
-    );
-    future.onIOPub = (message) => {
-      answer = ourData(message) ?? answer;
-    };
-    await future.done.catch(() => null); // a restart cancels it
-    return answer;
+    kernel
+      ?.sendShellMessage(
+        KernelMessage.createMessage<KernelMessage.ICommMsgMsg<'shell'>>({
+          msgType: 'comm_msg',
+          channel: 'shell',
+          session: kernel.clientId,
+          username: kernel.username,
+          content: { comm_id: this.commId, data: { ...request, writes: true } },
+        }),
+      )
+      .done.catch(() => null); // a restart cancels it
   }
 
   private forget(): void {
@@ -120,16 +126,7 @@ export class KernelLink {
   }
 
   private show(status: Status | null): void {
-    if (status?.life !== this.status?.life) {
-      this.liveButtons.textContent =
-        status && `.gp-life-${CSS.escape(status.life)} { display: inline-block !important }`;
-    }
     this.status = status;
     this.changed.emit();
   }
-}
-
-function ourData(message: KernelMessage.IMessage): Message | null {
-  const isOurs = KernelMessage.isCommMsgMsg(message) && message.content.data?.goalplan === PROTOCOL;
-  return isOurs ? (message.content.data as unknown as Message) : null;
 }

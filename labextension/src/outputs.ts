@@ -4,7 +4,7 @@ import { CodeCell } from '@jupyterlab/cells';
 import type { IDisplayData } from '@jupyterlab/nbformat';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 
-const WIDGET_VIEW = 'application/vnd.jupyter.widget-view+json';
+export const WIDGET_VIEW = 'application/vnd.jupyter.widget-view+json';
 const OUR_FRAME = '<div class="gp tex2jax_ignore';
 
 type Outputs = CodeCell['model']['outputs'];
@@ -14,6 +14,12 @@ interface OurWidget {
   output: ReturnType<Outputs['get']>;
   modelId: string;
   html: string;
+}
+
+/** A card, a note or a button of ours, and not what the code showed. */
+export function isOurs(data: Record<string, unknown>): boolean {
+  const html = data['text/html'];
+  return html === '' || String(html).includes(OUR_FRAME) || String(html).startsWith('<style>.gp ');
 }
 
 function listed(outputs: Outputs): OurWidget['output'][] {
@@ -28,8 +34,7 @@ export function findOurWidgets(panel: NotebookPanel): OurWidget[] {
       listed(cell.model.outputs).flatMap((output) => {
         const view = output.data[WIDGET_VIEW] as { model_id: string } | undefined;
         const html = String(output.data['text/html']);
-        const isOurs = view && html.includes(OUR_FRAME);
-        return isOurs ? [{ cell, output, modelId: view.model_id, html }] : [];
+        return view && isOurs(output.data) ? [{ cell, output, modelId: view.model_id, html }] : [];
       }),
     );
 }

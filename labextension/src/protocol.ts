@@ -1,6 +1,4 @@
-/** What passes between this extension and goalplan_magics/magics/labextension_link.py. */
-
-import type { ICell } from '@jupyterlab/nbformat';
+/** What passes between this extension and goalplan_magics/views/labextension_link.py. */
 
 export const TARGET = 'goalplan-magics';
 
@@ -18,26 +16,32 @@ export interface GoalStatus {
 }
 
 export interface Status {
-  /** Changes when the kernel restarts. */
-  life: string;
   /** Stands for the pending plan as it now reads, and is good for one run. */
   ticket: string;
   /** The kind of run at work, or empty. */
   running: string;
   /** The pending plan's task. */
   plan: string | null;
+  /** What a kept part calls that plan. */
+  planId: string;
+  /** If it stopped part-way: the cell that it ran in, then those that have run since. */
+  planCells: string[];
   goal: GoalStatus | null;
   cacheShare: number | null;
 }
 
-export type Request = { kind: 'status' } | { kind: 'keep'; run: string };
+export interface Write {
+  cell: string;
+  text: string;
+  /** The texts that may be replaced. Any other is an edit of the user's. */
+  was: string[];
+}
+
+export type Request =
+  { kind: 'status' } | { kind: 'written'; cell: string; text: string; ok: boolean };
 
 export type Message = { goalplan: typeof PROTOCOL } & (
-  { kind: 'status'; status: Status } | { kind: 'cells'; cells: ICell[] }
+  | { kind: 'status'; status: Status }
+  | ({ kind: 'write' } & Write)
+  | { kind: 'run'; below: string[]; source: string }
 );
-
-/** A widget can carry a class and no other attribute, so buttons hold values as `gp-NAME-VALUE`. */
-export function valueInClass(element: Element, name: 'ticket' | 'run'): string | undefined {
-  const prefix = `gp-${name}-`;
-  return [...element.classList].find((each) => each.startsWith(prefix))?.slice(prefix.length);
-}

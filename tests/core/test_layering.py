@@ -20,7 +20,7 @@ MAY_IMPORT = {
     "paths": {"settings"},
     "models": BASE,
     "kernel": BASE,
-    "journal": BASE,
+    "journal": BASE | {"kernel"},
     "undo": BASE | {"kernel"},
     "keep": BASE | {"kernel"},
     "cache": BASE | {"models"},

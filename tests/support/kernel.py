@@ -40,6 +40,7 @@ class Cell:
     error_name: str = ""
     error: str = ""
     idle: bool = False
+    rewritten: str | None = None  # the text that its reply asks the front end to put in it
 
     @property
     def text(self):
@@ -71,7 +72,9 @@ class Kernel:
         )
         if TRANSPORT == "ipc":  # a socket's path has to be short
             self._manager.ip = str(Path(tempfile.gettempdir(), f"goalplan-{uuid.uuid4().hex}"))
-        self._manager.start_kernel(env=os.environ | (env or {}), cwd=str(folder))
+        environment = os.environ | (env or {})
+        environment.pop("PYTEST_CURRENT_TEST", None)  # or ipykernel hides what programs print
+        self._manager.start_kernel(env=environment, cwd=str(folder))
         self.client = self._manager.client()
         self.client.start_channels()
         self.client.wait_for_ready(120)
@@ -80,6 +83,7 @@ class Kernel:
         self.typed = []  # answers for input()
         self.prompts = []
         self.draws_widgets = True
+        self.labextension = None  # a function that gets what the kernel sends it
         self._cells, self._displays = {}, {}
 
     def __enter__(self):
@@ -97,9 +101,13 @@ class Kernel:
     def interrupt(self):
         self._manager.interrupt_kernel()
 
-    def start(self, source, *, live=False):
+    def start(self, source, *, live=False, cell_id=None):
         """`live` allows input, as JupyterLab does and nbclient does not."""
-        cell = Cell(self.client.execute(source, allow_stdin=live))
+        content = {"code": source, "silent": False, "allow_stdin": live, "stop_on_error": True}
+        metadata = {"cellId": cell_id} if cell_id else {}
+        request = self.client.session.msg("execute_request", content, metadata=metadata)
+        self.client.shell_channel.send(request)
+        cell = Cell(request["header"]["msg_id"])
         self._cells[cell.id] = cell
         return cell
 
@@ -192,6 +200,8 @@ class Kernel:
             if cell := self._cells.get(reply["parent_header"]["msg_id"]):
                 cell.messages.append(reply)
                 cell.status = reply["content"]["status"]
+                for payload in reply["content"].get("payload", ()):
+                    cell.rewritten = payload["text"] if payload.get("replace") else None
         if self.client.stdin_channel.msg_ready():
             self.prompts.append(self.client.get_stdin_msg()["content"]["prompt"])
             self.client.input(self.typed.pop(0))
@@ -215,6 +225,8 @@ class Kernel:
             self.widgets[content["comm_id"]] = content["data"]["state"]
         elif kind == "comm_msg" and content["data"].get("method") == "update":
             self.widgets.get(content["comm_id"], {}).update(content["data"]["state"])
+        elif kind == "comm_msg" and "goalplan" in content["data"] and self.labextension:
+            self.labextension(content["comm_id"], content["data"])
         elif kind == "comm_close":
             self.widgets.pop(content["comm_id"], None)
         if WIDGET_VIEW in content.get("data", {}) and self.draws_widgets:

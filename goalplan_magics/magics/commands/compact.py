@@ -3,6 +3,7 @@
 from ...core.compaction import compact
 from ...core.dialogue import open_prefix
 from ...core.errors import GoalPlanError
+from ...core.events import RunStarted
 from ...views.run_view import RunView
 from ..notebook import Notebook
 
@@ -12,6 +13,6 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
         raise GoalPlanError("%goalplan compact takes nothing after it.")
     if not notebook.state.conversations["agent"].messages:
         raise GoalPlanError("There is nothing to compact: the conversation is empty.")
-    with notebook.run("compact", view) as active:
+    with notebook.run(RunStarted("compact"), view) as active:
         open_prefix(active, "agent")
         compact(active)

@@ -2,49 +2,74 @@
 
 import os
 import time
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ...core.errors import GoalPlanError
-from ...core.text import counted, one_line
-from ...keep.work import WorkDone
-from ...kernel.scope import notebook_path
+from ...core.errors import Cancelled, GoalPlanError
+from ...core.text import counted
+from ...kernel.context import user_variables
+from ...kernel.notebook_file import saved_cell_ids
 from ...masking import MASK
+from ...undo.changes import listed
 from ...views.blocks import bar, note
 from ...views.run_view import RunView
 from ..flags import read_arguments
 from ..notebook import Notebook
 
-if TYPE_CHECKING:
-    from ...keep.export import Export
-
 _OTHER_FORMATS = (".py", ".html", ".md", ".pdf")
+_LEFT_OUT = {
+    "failed try": ("failed try", "failed tries"),
+    "failed cell": ("failed cell of yours", "failed cells of yours"),
+    "failed part-way": ("statement that raised", "statements that raised"),
+    "undone run": ("undone run", "undone runs"),
+    "undone statement": ("statement of yours undone with it", "statements of yours undone with it"),
+    "statement using us": ("statement that uses this package", "statements that use this package"),
+}
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:
     from ...keep import export, verify
 
     arguments = read_arguments(line, ["verify", "force"], anywhere=True)
-    path, runs, mask = _target(arguments.prose), notebook.keeping.log.runs, notebook.session.mask
+    path = _target(arguments.prose)
+    _refuse_open_notebook(notebook, view, path)
     if "verify" in arguments:
         verify.require_runner()
-    typed = notebook.cells.typed
-    gathered = export.gather(typed, runs, mask)
+    gathered = export.Export(notebook.history.entries, notebook.session.mask)
     if not gathered.cells:
         raise GoalPlanError("There is nothing to export: no code has run in this kernel.")
-    export.write(gathered.cells, path, overwrite="force" in arguments)
-    view.show(note(_summary(path, gathered, runs)))
-    for warning in _warnings(gathered, runs):
+    export.write(export.new_notebook(gathered.cells), path, overwrite="force" in arguments)
+    view.show(note(_summary(path, gathered.counts)))
+    for warning in _warnings(gathered.counts):
         view.show(bar(warning, "warn"))
     if "verify" in arguments:
-        view.show(note("Running it in a fresh kernel …"))
-        started = time.monotonic()
-        if failure := verify.first_failure(path):
-            raise GoalPlanError(
-                f"{path} is written, but does not pass: {one_line(mask(failure), 500)}"
-            )
-        seconds = time.monotonic() - started
-        view.show(bar(f"Verified: every cell ran in a fresh kernel, in {seconds:.0f} s.", "good"))
+        _verify(notebook, view, path, gathered.names_left_out)
+
+
+def _verify(notebook: Notebook, view: RunView, path: Path, left_out: set[str]) -> None:
+    from ...keep.verify import verify
+
+    view.show(note("Running it in a fresh kernel …"))
+    started, live = time.monotonic(), user_variables(notebook.shell)
+    try:
+        found = verify(path, live, left_out)
+    except Cancelled:
+        raise
+    except GoalPlanError as error:
+        raise GoalPlanError(f"{path} is written, but does not pass: {error}") from None
+    unknown = sorted([*found.unknown, *left_out.intersection(live)])
+    aside = f" {len(unknown):,} could not be compared: {listed(unknown)}." if unknown else ""
+    if found.different:
+        raise GoalPlanError(
+            f"{path} is written and runs, but gives other values than this kernel has: "
+            f"{listed(found.different, 50)}.{aside}"
+        )
+    ran = f"every cell ran in a fresh kernel, in {time.monotonic() - started:.0f} s"
+    if unknown and not found.equal:
+        view.show(bar(f"No value is confirmed, though {ran}.{aside}", "warn"))
+    else:
+        equal = counted(len(found.equal), "variable is", "variables are")
+        view.show(bar(f"Verified: {ran}, and {equal} equal to this kernel's.{aside}", "good"))
 
 
 def _target(typed: str) -> Path:
@@ -59,38 +84,30 @@ def _target(typed: str) -> Path:
     path = path if path.suffix.lower() == ".ipynb" else Path(f"{name}.ipynb")
     if not os.path.isdir(path.parent):
         raise GoalPlanError(f"There is no folder {path.parent}. Make it, or choose another.")
-    if os.path.realpath(path) == os.path.realpath(notebook_path()):
-        raise GoalPlanError(f"{path} is this notebook. Choose another name.")
     return path
 
 
-def _summary(path: Path, export: "Export", runs: list[WorkDone]) -> str:
-    pieces = [piece for run in runs if not run.undone for piece in run.pieces]
-    worked = sum(piece.ok for piece in pieces)
-    checks = sum(cell["cell_type"] == "code" for cell in export.cells) - worked - export.user_cells
-    left_out = [
-        counted(count, *nouns)
-        for count, *nouns in (
-            (len(pieces) - worked, "failed try", "failed tries"),
-            (export.failed_user_cells, "failed cell of yours", "failed cells of yours"),
-            (sum(run.undone for run in runs), "undone run", "undone runs"),
-        )
-        if count
-    ]
+def _refuse_open_notebook(notebook: Notebook, view: RunView, path: Path) -> None:
+    """Where no server says what the notebook is called now, the running cell's id still tells."""
+    own, cell_id = notebook.parts.file.locate(), view.screen.cell_id
+    is_own = bool(own) and os.path.realpath(path) == os.path.realpath(own)
+    if is_own or cell_id in (saved_cell_ids(path) or ()):
+        raise GoalPlanError(f"{path} is this notebook. Choose another name.")
+
+
+def _summary(path: Path, counts: Counter[str]) -> str:
+    left_out = [counted(counts[kind], *nouns) for kind, nouns in _LEFT_OUT.items() if counts[kind]]
     return (
-        f"Wrote {path}: {counted(export.user_cells, 'cell')} of yours, {worked:,} of the agent's "
-        f"and {counted(checks, 'check')}."
+        f"Wrote {path}: {counted(counts['user cell'], 'cell')} of yours, "
+        f"{counts['piece']:,} of the agent's and {counted(counts['check'], 'check')}."
     ) + (f" Left out: {', '.join(left_out)}." if left_out else "")
 
 
-def _warnings(export: "Export", runs: list[WorkDone]) -> list[str]:
-    pieces = (piece for run in runs if not run.undone for piece in run.pieces)
-    flagged = sum(bool(piece.changes) for piece in pieces if not piece.ok)
-    masked = sum(MASK in cell["source"] for cell in export.cells if cell["cell_type"] == "code")
+def _warnings(counts: Counter[str]) -> list[str]:
     warnings = {
-        f"{counted(flagged, 'failed try', 'failed tries')} changed variables before failing. "
-        "The notebook flags the place, as later cells may rely on it.": flagged,
-        f"A secret is replaced by {MASK} in {counted(masked, 'cell')}. "
-        "Read it from the environment there.": masked,
+        "flag": f"The notebook flags {counted(counts['flag'], 'place')} where what happened "
+        "cannot be run again, so later values may differ.",
+        "masked": f"A secret is replaced by {MASK} in {counted(counts['masked'], 'cell')}. "
+        "Read it from the environment there.",
     }
-    return [text for text, count in warnings.items() if count]
+    return [text for kind, text in warnings.items() if counts[kind]]

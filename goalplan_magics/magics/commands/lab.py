@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from ...cache.arms import BUILT_IN, STANDARD, Arm
 from ...cache.prices import dollars
 from ...core.errors import GoalPlanError
+from ...core.events import RunStarted
 from ...views.blocks import note
 from ...views.consent import ask_yes_or_no
 from ...views.run_view import RunView
@@ -26,7 +27,7 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
         show_playground(view.screen)
         return
     arms = _chosen_arms(notebook, arguments.prose.replace(",", " ").split())
-    with notebook.run("lab", view) as active:
+    with notebook.run(RunStarted("lab"), view) as active:
         lab = Lab(active, arms, arguments.number("turns"), arguments.number("prefix"))
         view.show(note(_estimate(lab)))
         if not lab.is_free and "yes" not in arguments:

@@ -3,6 +3,7 @@
 from traitlets.config import Config
 
 from ...core.errors import GoalPlanError
+from ...core.events import RunStarted
 from ...models.endpoint import is_local, resolve_endpoint
 from ...models.providers import PROVIDERS
 from ...settings import GoalPlan, current_settings, settings_of
@@ -50,7 +51,7 @@ def _check(notebook: Notebook, view: RunView) -> None:
     from ...models.checkup import check_model
 
     failed = []
-    with notebook.run("check", view) as active:
+    with notebook.run(RunStarted("check"), view) as active:
         for finding in check_model(active):
             view.show(bar(str(finding), "good" if finding.works else "warn"))
             failed += [finding.subject] if finding.fatal else []

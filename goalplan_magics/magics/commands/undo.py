@@ -1,25 +1,25 @@
 """Put the variables back as before the last run: [--yes], or --clear to free its copies."""
 
 from ...core.errors import GoalPlanError
+from ...undo.wording import later_changes
 from ...views.blocks import note
 from ...views.consent import ask_yes_or_no
 from ...views.run_view import RunView
-from ...views.undo_report import later_changes
 from ..flags import read_arguments
 from ..notebook import Notebook
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:
-    arguments, keeping = read_arguments(line, ["yes", "clear"]), notebook.keeping
+    arguments, undo = read_arguments(line, ["yes", "clear"]), notebook.parts.undo
     if arguments.prose:
         raise GoalPlanError("%goalplan undo takes no words: it undoes the whole of the last run.")
     if "clear" in arguments:
-        keeping.forget()
+        undo.forget()
         view.show(note("Undo has let go of its copies. The last run can no longer be undone."))
         return
-    if "yes" not in arguments and (names := keeping.changed_since_run()):
+    if "yes" not in arguments and (names := undo.changed_since_run()):
         _confirm(notebook, view, later_changes(names))
-    view.show(keeping.undo())
+    view.show(notebook.undo())
 
 
 def _confirm(notebook: Notebook, view: RunView, problem: str) -> None:

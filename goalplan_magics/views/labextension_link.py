@@ -1,56 +1,42 @@
 """The kernel's end of the labextension: one comm, on which nothing ever waits.
 
-The extension takes over clicks in the browser, so the kernel need not know whether it is there.
 labextension/src/protocol.ts lists the messages.
 """
 
 import os
-from collections.abc import Callable
 from typing import Any
 
 from ..core import events
 from ..core.errors import GoalPlanError
+from ..core.history import RunHistory, RunRecord
 from ..core.state import ScopeState
 from ..core.text import Mask
-from ..views.blocks import Block
-from ..views.screen import Screen
-from ..views.status_bar import StatusBar
+from ..keep.keeper import CellKeeper
+from .screen import Screen
+from .status_bar import StatusBar
 
 _TARGET = "goalplan-magics"
 _PROTOCOL = 1
 _SHOWN_IN_STATUS = (
     events.PlanChanged, events.GoalChanged, events.TurnStarted, events.Continued,
-    events.RequestFinished, events.RunStarted, events.RunEnded, events.Reset,
+    events.RequestFinished, events.RunStarted, events.RunEnded, events.Reset, events.UserCodeRan,
 )  # fmt: skip
-
-_KERNEL_LIFE = os.urandom(6).hex()  # tells this process's buttons from those of an earlier one
-
-
-def keep_button(run_id: str) -> Block:
-    """Hidden, until the extension sees that the kernel which holds this run is alive."""
-    return Block(
-        f'<button class="gp-keep gp-life-{_KERNEL_LIFE} gp-run-{run_id}" style="display: none" '
-        'title="Insert the code that worked below, without running it">Keep as cells</button>',
-        "",
-    )
 
 
 class LabextensionLink:
     def __init__(
-        self,
-        state: ScopeState,
-        mask: Mask,
-        cells_of_run: Callable[[str], list[dict[str, Any]]],
+        self, state: ScopeState, history: RunHistory, keeper: CellKeeper, mask: Mask
     ) -> None:
         # Stands for the pending plan as it now reads, and is good for one run.
         self.ticket = _new_ticket()
-        self._state, self._cells_of_run = state, cells_of_run
+        self.is_present = False  # until it has said that it writes cells
+        self._state, self._history, self._keeper = state, history, keeper
         self._status = StatusBar(state, mask)
         self._running = ""
         self._comm: Any = None
         self._tried: set[str] = set()
         self._sent: dict[str, Any] = {}
-        state.events.subscribe(self)
+        self._plan_id = ""
 
     def connect(self, screen: Screen) -> None:
         """Once for each page: one without the extension closes the comm, and logs an error."""
@@ -62,7 +48,8 @@ class LabextensionLink:
         self._tried.add(page)
         self._comm = comm.create_comm(target_name=_TARGET)
         self._comm.on_msg(self._answer)
-        self._comm.on_close(lambda _: setattr(self, "_comm", None))
+        self._comm.on_close(lambda _: self._forget_comm())
+        self._note_plan()
         self._send_status(again=True)
 
     def approved_by_button(self, screen: Screen) -> bool:
@@ -76,6 +63,17 @@ class LabextensionLink:
             )
         return ticket is not None
 
+    def write(self, cell: str, text: str, was: list[str]) -> None:
+        self._send(kind="write", cell=cell, text=text, was=was)
+
+    def run_below(self, cells: list[str], source: str) -> None:
+        """Have the extension run `source` in a new cell, under the lowest of these."""
+        self._send(kind="run", below=cells, source=source)
+
+    def cells_since(self, run: RunRecord) -> list[str]:
+        """Its own, and each that has changed something since. More work belongs below them all."""
+        return [run.cell, *(entry.cell for entry in self._history.changes_between(run))]
+
     def __call__(self, event: events.Event) -> None:
         if not isinstance(event, _SHOWN_IN_STATUS):
             return
@@ -83,6 +81,7 @@ class LabextensionLink:
         match event:
             case events.PlanChanged(_, change) if change != "updated":
                 self.ticket = _new_ticket()
+                self._note_plan()
             case events.RunStarted(kind):
                 self._running = kind
                 self.ticket = _new_ticket() if kind == "go" else self.ticket
@@ -91,28 +90,46 @@ class LabextensionLink:
         self._send_status()
 
     def close(self) -> None:
-        self._state.events.unsubscribe(self)
         if self._comm:
             self._comm.close()
+        self._forget_comm()
+        self._tried.clear()
+
+    def _forget_comm(self) -> None:
+        self._comm, self.is_present = None, False
+
+    def _note_plan(self) -> None:
+        self._plan_id = self._keeper.plan_id(self._state.plan) if self._state.plan else ""
 
     def _answer(self, message: dict[str, Any]) -> None:
         request = message["content"]["data"]
-        if request.get("kind") == "keep":
-            self._send(kind="cells", cells=self._cells_of_run(str(request.get("run"))))
+        self.is_present |= bool(request.get("writes"))
+        if request.get("kind") == "written":
+            self._keeper.confirm(request["cell"], request["text"], written=request["ok"])
         else:
             self._send_status(again=True)
+            self._keeper.catch_up()
 
     def _send_status(self, *, again: bool = False) -> None:
         if not self._comm:
             return
-        status = self._status.read()
-        status |= {"life": _KERNEL_LIFE, "ticket": self.ticket, "running": self._running}
+        status = self._status.read() | {
+            "ticket": self.ticket,
+            "running": self._running,
+            "planId": self._plan_id,
+            "planCells": [] if self._running else self._cells_of_plan(),
+        }
         if again or status != self._sent:
             self._sent = status
             self._send(kind="status", status=status)
 
+    def _cells_of_plan(self) -> list[str]:
+        run = self._state.plan and self._history.open_run_of(self._state.plan)
+        return self.cells_since(run) if run and self._history.still_stands(run) else []
+
     def _send(self, **data: Any) -> None:
-        self._comm.send({"goalplan": _PROTOCOL, **data})
+        if self._comm:
+            self._comm.send({"goalplan": _PROTOCOL, **data})
 
 
 def _new_ticket() -> str:

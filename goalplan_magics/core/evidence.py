@@ -1,0 +1,66 @@
+"""What the judge is shown, folded from events."""
+
+from dataclasses import dataclass, field
+
+from . import events
+
+
+@dataclass(frozen=True)
+class Attempt:
+    code: str
+    result: str  # as the model was told
+    ok: bool
+
+
+@dataclass
+class GoalEvidence:
+    attempts: list[Attempt] = field(default_factory=list)  # since the judge's last verdict
+    said: str = ""
+    ran_new_code: bool = False  # since the last verdict of any kind
+    code_seen: set[str] = field(default_factory=set)
+
+    def add(self, attempt: Attempt) -> None:
+        self.attempts.append(attempt)
+        self.ran_new_code |= attempt.code.strip() not in self.code_seen
+        self.code_seen.add(attempt.code.strip())
+
+
+class Evidence:
+    """By goal. It outlives a pause but not the kernel, whose variables it speaks of."""
+
+    def __init__(self) -> None:
+        self._goals: dict[str, GoalEvidence] = {}
+        self._at_work: GoalEvidence | None = None
+        self._last_to_run_code: GoalEvidence | None = None
+
+    def of(self, goal_id: str) -> GoalEvidence:
+        return self._goals.setdefault(goal_id, GoalEvidence())
+
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case events.GoalChanged(record) if record.goal.ended:
+                self._goals.pop(record.goal.id, None)
+            case events.GoalChanged(record) if record.goal.status == "active":
+                self._at_work = self.of(record.goal.id)
+            case events.RunEnded():
+                self._at_work = None
+            case events.AgentSaid(text) if self._at_work:
+                self._at_work.said = text
+            case events.CodeFinished(code, outcome, told):
+                self._add(Attempt(code, told, outcome.status == "ok"))
+            case events.KeptCodeFinished(piece, outcome, told) if piece.code:
+                self._add(Attempt(piece.code, told, outcome.status == "ok"))
+            case events.Undone(told=told) if self._last_to_run_code:
+                # Or the judge would take the undone code as evidence that the goal is met.
+                self._last_to_run_code.attempts.append(Attempt("%goalplan undo", told, ok=True))
+            case events.Judged(goal_id, by=by) if found := self._goals.get(goal_id):
+                found.ran_new_code = False
+                if by == "judge":
+                    found.attempts, found.said = [], ""
+            case events.Reset():
+                self._goals.clear()
+
+    def _add(self, attempt: Attempt) -> None:
+        self._last_to_run_code = self._at_work
+        if self._at_work:
+            self._at_work.add(attempt)

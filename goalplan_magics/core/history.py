@@ -1,0 +1,186 @@
+"""The one record of what ran in this kernel, folded from events.
+
+Kept parts, export and the cells that the model hears of are all read from here.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from . import events
+from .events import CellEnded, Undone, UserCodeRan
+from .plan import find_steps, read_step_reports
+from .records import GoalRecord, PlanRecord
+from .state import ScopeState
+from .text import one_line
+from .work import KeptPart, Piece, Statement, cut_short_warning
+from .workspace import Outcome
+
+WORK_KINDS = ("go", "goal", "kept")
+
+
+@dataclass(eq=False)
+class RunRecord:
+    number: int  # its place among the history's entries
+    cell: str
+    builds_on: "RunRecord | None" = None
+    replays: KeptPart | None = None
+    plan: PlanRecord | None = None
+    goal: GoalRecord | None = None
+    pieces: list[Piece] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+    failures: list[Outcome] = field(default_factory=list)
+    asked_model: bool = False
+    answer: str = ""
+    completed: bool = False
+    undo: Undone | None = None
+
+    @property
+    def finished(self) -> bool:
+        """Its plan or goal needs no more work."""
+        if self.undo or self.goal:
+            return not self.undo and bool(self.goal and self.goal.goal.status == "satisfied")
+        if self.replays and (self.failures or self.replays.ending != "finished"):
+            return False
+        return self.completed
+
+    @property
+    def task(self) -> str:
+        if self.plan:
+            return self.plan.task
+        return self.goal.goal.intent if self.goal else self.replays.task if self.replays else ""
+
+    def with_earlier(self) -> Iterator["RunRecord"]:
+        """Itself, then the runs that it builds on, newest first."""
+        run: RunRecord | None = self
+        while run:
+            yield run
+            run = run.builds_on
+
+
+Entry = UserCodeRan | RunRecord | Undone
+
+
+class RunHistory:
+    def __init__(self, state: ScopeState) -> None:
+        self.entries: list[Entry] = []
+        self.cells: list[CellEnded] = []  # for the model to hear of
+        self._state = state
+        self._runs: list[RunRecord] = []  # since the last reset
+        self._running: RunRecord | None = None
+        self._step = self._step_headed = 0
+
+    def run(self, number: int) -> RunRecord:
+        found = self.entries[number]
+        assert isinstance(found, RunRecord)
+        return found
+
+    def latest(self, matches: Callable[[RunRecord], object] = bool) -> RunRecord | None:
+        return next(filter(matches, reversed(self._runs)), None)
+
+    def open_run(self, matches: Callable[[RunRecord], object]) -> RunRecord | None:
+        """The latest that matches, if its work is not finished."""
+        run = self.latest(matches)
+        return None if run is None or run.finished else run
+
+    def open_run_of(self, plan: PlanRecord) -> RunRecord | None:
+        born = plan.plan.created_at  # which an edit keeps
+        return self.open_run(lambda run: run.plan and run.plan.plan.created_at == born)
+
+    def changes_between(
+        self, earlier: RunRecord, later: RunRecord | None = None
+    ) -> list[UserCodeRan | RunRecord]:
+        """What ran from other cells meanwhile, and did more than look."""
+        found: list[UserCodeRan | RunRecord] = []
+        for entry in self.entries[earlier.number + 1 : later.number if later else None]:
+            if isinstance(entry, UserCodeRan):
+                if entry.ran.cut_short or not all(s.only_reads for s in entry.ran.statements):
+                    found.append(entry)
+            elif isinstance(entry, RunRecord) and entry.pieces and not entry.undo:
+                found.append(entry)
+        return found
+
+    def still_stands(self, run: RunRecord) -> bool:
+        """False once a cell from before it has run again, as under Run All."""
+        again = {key for entry in self.changes_between(run) for key in _keys(entry)} - {run.cell}
+        *_, first = run.with_earlier()
+        return not again or all(again.isdisjoint(_keys(e)) for e in self.entries[: first.number])
+
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case UserCodeRan():
+                self.entries.append(event)
+            case CellEnded():
+                self.cells.append(event)
+            case Undone(number):
+                self.run(number).undo = event
+                self.entries.append(event)
+            case events.Reset():
+                self._runs = []
+            case events.RunStarted(kind) if kind in WORK_KINDS:
+                self._begin(event)
+            case _ if self._running:
+                self._follow(self._running, event)
+
+    def _begin(self, event: events.RunStarted) -> None:
+        earlier = None if event.builds_on is None else self.run(event.builds_on)
+        run = self._running = RunRecord(len(self.entries), event.cell, earlier, event.replays)
+        if event.kind == "go" or (event.replays and event.replays.plan_ids):
+            run.plan = self._state.plan
+        run.answer = event.replays.answer if event.replays and not earlier else ""
+        self.entries.append(run)
+        self._runs.append(run)
+        self._step = self._step_headed = 0
+
+    def _follow(self, run: RunRecord, event: events.Event) -> None:
+        match event:
+            case events.GoalChanged(record) if record.goal.status == "active" or (
+                run.goal and run.goal.goal.id == record.goal.id
+            ):
+                run.goal, plan = record, self._state.plan
+                run.plan = plan if plan and plan.goal_id == record.goal.id else run.plan
+            case events.RequestFinished():
+                run.asked_model = True
+            case events.AgentSaid(text):
+                run.answer = text
+                begun = [step for step, word in read_step_reports(text) if word == "running"]
+                self._step = begun[-1] if begun else self._step
+            case events.CodeProposed(is_checks=False):
+                run.answer = ""  # that reply went on to code, so it was no closing answer
+            case events.CodeFinished(code, outcome):
+                if named := read_step_reports(code, in_code=True):
+                    self._step = named[0][0]
+                _add(run, outcome, self._heading(run) if outcome.ran.code else "")
+            case events.KeptCodeFinished(piece, outcome):
+                run.pieces += [piece] if piece.warning else []
+                _add(run, outcome, piece.step)
+            case events.RunEnded(_, completed):
+                run.completed, self._running = completed, None
+                if (
+                    run.replays
+                    and run.finished
+                    and (code := "\n".join(p.code for p in run.pieces if p.code))
+                ):
+                    self.cells.append(CellEnded(code, ok=True))
+
+    def _heading(self, run: RunRecord) -> str:
+        if not run.plan or self._step == self._step_headed:
+            return ""
+        self._step_headed = self._step
+        steps = (step for step in find_steps(run.plan.text) if step.number == self._step)
+        return next((f"{step.number}. {one_line(step.title, 300)}".strip() for step in steps), "")
+
+
+def _keys(entry: Entry) -> list[str]:
+    """A cell from before the extension was loaded has no id, and is known by its code."""
+    if isinstance(entry, UserCodeRan):
+        return [entry.cell, entry.ran.code or entry.cell]
+    return [entry.cell] if isinstance(entry, RunRecord) else []
+
+
+def _add(run: RunRecord, outcome: Outcome, step: str) -> None:
+    ran = outcome.ran
+    run.pieces += [Piece(ran.code, step)] if ran.code else []
+    run.pieces += [cut_short_warning(ran.cut_short)] if ran.cut_short else []
+    run.statements += ran.statements
+    if outcome.status != "ok":
+        run.failures.append(Outcome(outcome.status, error=outcome.error, ran=ran))

@@ -1,0 +1,119 @@
+"""Running a kept part in place of the model. Nothing in this file makes a request."""
+
+from dataclasses import dataclass, replace
+
+from .agent import describe_outcome
+from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged
+from .goal import JUDGED_WHEN_KEPT, paused
+from .goal_body import GoalBody
+from .goal_loop import read_checks
+from .history import RunRecord
+from .run import OUTPUT_CHARS, Run
+from .steering import open_goal_for
+from .text import Mask, head_and_tail, paragraphs
+from .work import KeptPart
+from .workspace import Outcome
+
+_UNFINISHED = "The kept code ran, but this work had not been finished when it was kept."
+_CODE_CHARS = 12_000
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """Why kept work does not stand: its code raised, a check fails, or it never was finished."""
+
+    words: str
+    error: BaseException | None = None
+
+
+def replay(
+    run: Run, part: KeptPart, body: GoalBody | None, turns: int, *, to_be_judged: bool
+) -> Shortfall | None:
+    """`body` is its goal, if it has one. With `to_be_judged`, that goal is left open."""
+    state = run.state
+    if part.ending in ("continued", "undone"):
+        return _run_code(run, part, record=False)
+    plan = state.plan if part.plan_ids else None
+    if body is None:
+        shortfall = _run_code(run, part, record=False) or _unless_finished(part)
+        if plan and not shortfall:
+            run.emit(PlanChanged(None, "finished"))
+        return shortfall
+
+    goal_id = open_goal_for(state, body, turns).id
+    if plan:
+        run.emit(PlanChanged(replace(plan, goal_id=goal_id), "updated"))
+    cause = "Stopped."
+    try:
+        shortfall = _run_code(run, part, record=to_be_judged)
+        if not shortfall and not to_be_judged:
+            shortfall = _prove(run, part, goal_id)
+        cause = shortfall.words if shortfall else "Its words were edited, so it is judged again."
+        return shortfall
+    finally:
+        if not (record := state.goals[goal_id]).goal.ended:
+            state.save_goal(replace(record, goal=paused(record.goal, cause)))
+
+
+def _run_code(run: Run, part: KeptPart, *, record: bool) -> Shortfall | None:
+    for piece in part.pieces:
+        outcome, error = Outcome("ok"), None
+        if piece.code:
+            run.emit(KeptCodeStarted(piece.code))
+            outcome, error = run.kernel().run_kept(piece.code, record=record)
+        run.emit(
+            KeptCodeFinished(piece, outcome, describe_outcome(outcome, OUTPUT_CHARS, run.mask))
+        )
+        run.stop_if_cancelled()
+        if error is not None:
+            return Shortfall(f"The kept code raised {type(error).__name__}.", error)
+    return None
+
+
+def _prove(run: Run, part: KeptPart, goal_id: str) -> Shortfall | None:
+    verdict = read_checks(run, goal_id)
+    record = run.state.goals[goal_id]
+    goal = record.goal
+    if not verdict.ok:
+        return Shortfall(verdict.reason, AssertionError(verdict.reason))
+    # Checks alone settle a goal. A plan's may pass by luck, before its last steps.
+    if (goal.needs_judge or part.plan_ids) and (shortfall := _unless_finished(part)):
+        return shortfall
+    cause = "The kept code ran" + ", and every check passes" * bool(goal.checks) + "."
+    cause += f" {JUDGED_WHEN_KEPT}" * goal.needs_judge
+    run.state.save_goal(replace(record, goal=replace(goal, status="satisfied", cause=cause)))
+    return None
+
+
+def _unless_finished(part: KeptPart) -> Shortfall | None:
+    return None if part.ending == "finished" else Shortfall(_UNFINISHED)
+
+
+def code_not_run(replayed: RunRecord) -> str:
+    """The statement that raised, and all the kept code after it."""
+    if not (replayed.replays and replayed.failures):
+        return ""
+    failure = replayed.failures[-1].ran
+    whole = sum(bool(piece.code) for piece in replayed.pieces) - bool(failure.code)
+    later = [piece.code for piece in replayed.replays.pieces if piece.code][whole + 1 :]
+    return "\n".join([failure.left, *later])
+
+
+def repair_note(replayed: RunRecord, mask: Mask) -> str:
+    """All that a model needs to go on, though this conversation may never have heard of it."""
+
+    def quoted(heading: str, text: str, language: str = "python") -> str:
+        return text and f"{heading}\n```{language}\n{head_and_tail(mask(text), _CODE_CHARS)}\n```"
+
+    ran = "\n".join(piece.code for piece in replayed.pieces if piece.code)
+    error = replayed.failures[-1].error if replayed.failures else ""
+    goal = replayed.goal
+    return paragraphs(
+        f"The notebook keeps earlier work on this task, and has run it again: {replayed.task}",
+        quoted("The approved plan:", replayed.plan.text if replayed.plan else "", ""),
+        quoted("This code ran, and its effects are in place. Do not run it again:", ran),
+        quoted("This did not run, as its first statement raised:", code_not_run(replayed)),
+        quoted("The error:", error, ""),
+        goal.goal.cause if goal and "unmet" in goal.states.values() else "",
+        "Mend what failed, and do what is left.",
+    )

@@ -1,0 +1,64 @@
+"""Work as values: the statements that ran, and what a cell keeps of them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# How the work stood when it was kept. "continued" is unfinished here, and goes on in another cell.
+Ending = Literal["finished", "unfinished", "continued", "undone"]
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One top-level statement, with the comments above it. Its names err toward too many."""
+
+    text: str
+    reads: frozenset[str] = frozenset()
+    binds: frozenset[str] = frozenset()
+    alters: frozenset[str] = frozenset()  # in place
+    calls_unknown: bool = False  # so it may change what it does not name
+
+    @property
+    def only_reads(self) -> bool:
+        return not (self.binds or self.alters or self.calls_unknown)
+
+
+@dataclass(frozen=True)
+class Ran:
+    """How far a piece of code or a cell got."""
+
+    code: str = ""  # the statements that finished, as they were written
+    statements: tuple[Statement, ...] = ()  # the same, one by one
+    cut_short: str = ""  # the statement that raised, if it may have changed something first
+    left: str = ""  # the statement that raised, and all after it
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Code that runs as one cell would, or a warning in place of what cannot be run again."""
+
+    code: str = ""
+    step: str = ""  # the heading of the plan's step that it opens, as in "2. Plot them."
+    warning: str = ""
+
+
+@dataclass(frozen=True)
+class KeptPart:
+    """What stands below a cell's marker. docs/kept-format.md is the specification."""
+
+    words_id: str
+    plan_ids: tuple[str, ...] = ()
+    unticked: tuple[int, ...] = ()
+    plan: str = ""
+    task: str = ""
+    criteria: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    pieces: tuple[Piece, ...] = ()
+    answer: str = ""
+    ending: Ending = "finished"
+
+
+def cut_short_warning(statement: str) -> Piece:
+    return Piece(
+        warning="This statement stopped part-way, and may have changed something first. "
+        f"It is not run again, so later values may differ:\n{statement}"
+    )

@@ -1,0 +1,56 @@
+"""A cell that holds one of our magics: what was typed, and what it keeps."""
+
+import re
+from dataclasses import dataclass
+
+from ..core.goal_body import GoalBody, parse_goal_body
+from ..core.work import KeptPart
+from .kept_format import text_id, write_kept
+
+# Only what the magics have accepted as flags is ever read with this.
+_FLAGS = re.compile(
+    r"(?:--(?:(?:turns|skip)[=\s]\s*[\d,]+(?:(?<=,)\s+[\d,]+)*|[a-z-]+)(?:\s+|$))*(?:--(?:\s+|$))?"
+)
+
+
+@dataclass(frozen=True)
+class WorkCell:
+    magic: str  # as it is written back: %%plan, %%go, %%goal or %goal
+    line: str
+    words: str  # between the line and the marker
+    part: KeptPart | None
+    key: str = ""  # the front end's id for it, or one of ours
+    source: str = ""  # its whole text. Empty where it holds more than this magic, or is no cell
+
+    @property
+    def prose(self) -> str:
+        return f"{self.line[len(self._flags) :]}\n{self.words}"
+
+    @property
+    def words_id(self) -> str:
+        """Flags say how to run and not what, apart from --skip."""
+        if self.magic == "%goal":
+            return text_id("")  # its line only says which goal, and the kept part holds that
+        skipped = re.search(r"--skip[=\s]\s*([\d, ]+)", self._flags)
+        return text_id(self.prose + (f"\n{skipped[1]}" if skipped else ""))
+
+    def goal_body(self, part: KeptPart) -> GoalBody:
+        """A `%%goal` cell's own words, with all that the kept part adds."""
+        typed = parse_goal_body(self.prose if self.magic == "%%goal" else "")
+        return GoalBody(
+            typed.intent or part.task,
+            tuple(dict.fromkeys([*typed.criteria, *part.criteria])),
+            tuple(dict.fromkeys([*typed.checks, *part.checks])),
+        )
+
+    def text_with(self, part: KeptPart) -> str:
+        """--fresh has done its job by now, and would throw this work away at the next Run All."""
+        flags = self.line if self.magic == "%goal" else self._flags
+        line = re.sub(r"--fresh(?:\s+|$)", "", flags) + self.line[len(flags) :]
+        first = f"{self.magic} {line}".rstrip()
+        return "\n".join(filter(None, [first, self.words.rstrip(), write_kept(part)]))
+
+    @property
+    def _flags(self) -> str:
+        found = _FLAGS.match(self.line)
+        return found[0] if found else ""

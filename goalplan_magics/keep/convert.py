@@ -1,0 +1,80 @@
+"""`python -m goalplan_magics export`: a saved notebook's kept parts as plain cells."""
+
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from ..core.errors import GoalPlanError
+from ..core.text import counted, one_line
+from ..kernel.names import parse_cell
+from ..magic_names import read_magic_cell
+from .cell import WorkCell
+from .export import write
+from .kept_format import split_kept
+from .plain_cells import Cell, CellMaker
+from .user_code import Unlinker, starts_work
+
+_NOT_KEPT = "This asked the model, and kept no work. Later cells may need what it did:"
+
+
+def convert_file(source: Path, target: Path, *, overwrite: bool) -> str:
+    """Returns the report. Nothing runs, and no kernel is needed."""
+    notebook = _read(source)
+    if target.exists() and target.samefile(source):
+        raise GoalPlanError(f"{target} is the notebook to be read. Choose another name.")
+    converter, cells = _Converter(), []
+    for number, cell in enumerate(notebook.cells, 1):
+        try:
+            made = converter.plain(cell, number)
+        except GoalPlanError as error:
+            raise GoalPlanError(f"Cell {number} of {source}: {error}") from None
+        for index, plain in enumerate(made, 1):
+            needs_id = "id" in cell and "id" not in plain
+            cells.append(plain | {"id": f"{cell.id[:56]}-{index}"} if needs_id else plain)
+    notebook.cells = nbformat.from_dict(cells)
+    write(notebook, target, overwrite=overwrite)
+    report = f"Wrote {target}: {counted(converter.kept, 'kept part')} as plain cells."
+    if converter.not_kept:
+        numbers = ", ".join(map(str, converter.not_kept))
+        report += f"\nWarning: no work is kept in cell {numbers}. The notebook flags the place."
+    return report
+
+
+def _read(path: Path) -> Any:
+    try:
+        return nbformat.reads(path.read_text(encoding="utf-8-sig"), 4)
+    except OSError as error:
+        raise GoalPlanError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise GoalPlanError(f"{path} is not a notebook: {one_line(str(error), 120)}") from None
+
+
+class _Converter:
+    def __init__(self) -> None:
+        self.kept = 0
+        self.not_kept: list[int] = []
+        self._maker, self._unlink = CellMaker(), Unlinker()
+        self._task_above = ""
+
+    def plain(self, cell: Cell, number: int) -> list[Cell]:
+        if cell["cell_type"] != "code":
+            return [cell]
+        source = cell["source"]
+        if magic := read_magic_cell(source):
+            words, part = split_kept(magic.body)
+            name = "%goal" if magic[:2] == ("%", "goal") else f"%%{magic.name}"
+            work = WorkCell(name, magic.line, words, part)
+            if part:
+                self.kept += 1
+                cells = self._maker.of_kept(work, self._task_above)
+                self._task_above = work.prose.strip() if magic.name == "plan" else ""
+                return cells
+        flags = []
+        if starts_work(source):
+            self.not_kept.append(number)
+            flags = [self._maker.warning(f"{_NOT_KEPT}\n{source}")]
+        left = self._unlink(source)
+        if left == source.strip("\n") or not (left or flags or parse_cell(source)):
+            return [cell]  # nothing of ours is in it
+        return flags + ([cell | {"source": left}] if left else [])

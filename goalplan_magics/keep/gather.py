@@ -1,0 +1,77 @@
+"""What a cell should keep of the runs that built on each other."""
+
+import ast
+from collections.abc import Sequence
+
+from ..core.events import UserCodeRan
+from ..core.history import RunHistory, RunRecord
+from ..core.text import head_and_tail
+from ..core.work import Piece, Statement
+from ..kernel.names import NameFlow, name_flow, parse_cell
+from .undone import entangled
+
+_QUOTED_CHARS = 600
+
+
+def pieces_of(runs: Sequence[RunRecord], history: RunHistory) -> list[Piece]:
+    """Oldest first. One cell cannot put another's code in its middle, so that is flagged."""
+    pieces: list[Piece] = []
+    earlier = None
+    for run in (run for run in runs if run.pieces):
+        if run.undo:
+            pieces += _left_by_undo(run, history)
+            continue
+        if earlier and (between := history.changes_between(earlier, run)):
+            code = head_and_tail("\n".join(map(_code_of, between)), _QUOTED_CHARS)
+            warning = (
+                "Code from another cell ran at this point. It now runs before or after this "
+                f"whole cell, so values may differ:\n{code}"
+            )
+            pieces.append(Piece(warning=warning))
+        pieces += run.pieces
+        earlier = run
+    return pieces
+
+
+def _left_by_undo(run: RunRecord, history: RunHistory) -> list[Piece]:
+    found = entangled(run, history.entries)
+    code = head_and_tail("\n".join(s.text for s in [*found.lasting, *found.later]), _QUOTED_CHARS)
+    warning = (
+        "A run was undone here, and is left out. This code of it could not be taken back, or "
+        f"ran after it and used its variables, so values may differ:\n{code}"
+    )
+    return [Piece(warning=warning)] if code else []
+
+
+def still_needed(
+    old: list[Piece], in_place: Sequence[Statement], new: Sequence[Piece], checks: Sequence[str]
+) -> list[Piece]:
+    """New work may lean on the work that it replaces, whose variables are still in the kernel.
+
+    `in_place` are the old statements, unless the cells above have since run again.
+    """
+    before = name_flow(piece.code for piece in old)
+    needed = name_flow([*(piece.code for piece in new), *checks]).needed
+    made = needed & (before.bound - before.needed)
+    nodes = (node for piece in old for node in getattr(parse_cell(piece.code), "body", ()))
+    imports = [
+        node
+        for node in nodes
+        if isinstance(node, ast.Import | ast.ImportFrom) and NameFlow(node).bound & made
+    ]
+    if not new or made - NameFlow(*imports).bound:
+        return old
+    carried = [Piece("\n".join(dict.fromkeys(map(ast.unparse, imports))))] if imports else []
+    if changed := {name for s in in_place for name in s.binds | s.alters} & (needed - made):
+        warning = (
+            f"The code that this replaced had already changed {', '.join(sorted(changed))}. "
+            "It is not run again, so values may differ."
+        )
+        carried.append(Piece(warning=warning))
+    return carried
+
+
+def _code_of(entry: UserCodeRan | RunRecord) -> str:
+    if isinstance(entry, UserCodeRan):
+        return entry.ran.code or entry.ran.cut_short
+    return "\n".join(piece.code for piece in entry.pieces if piece.code)

@@ -1,0 +1,185 @@
+"""Running a cell that has a kept part, and Repair."""
+
+from dataclasses import replace
+from typing import NoReturn
+
+from ..core import planning
+from ..core.errors import GoalPlanError
+from ..core.goal_body import GoalBody
+from ..core.goal_loop import Start
+from ..core.history import RunRecord
+from ..core.plan import PendingPlan
+from ..core.replay import Shortfall, replay
+from ..core.steering import open_goal_for
+from ..core.work import KeptPart
+from ..kernel.execute import describe_error, with_cell_traceback
+from ..settings import current_settings
+from ..views.blocks import bar, hint, note
+from ..views.goal_card import ending, standing
+from ..views.kept_view import earlier_answer
+from ..views.run_view import RunView
+from .failure import briefly
+from .flags import Arguments
+from .keeping import keeping
+from .notebook import Notebook
+from .runs import Order, run_goal, run_plan
+
+_RAN = {
+    "finished": "The kept code ran. No model was asked.",
+    "continued": "The kept code ran. This work goes on in a later cell.",
+    "undone": "The last run from this cell was undone, and is left out. `--fresh` asks the model.",
+}
+
+
+def run_kept(order: Order, *, approved: bool = False) -> bool:
+    """False if the cell has nothing to run in place of the model."""
+    home, history = order.home, order.notebook.history
+    part = home.missed or home.cell.part
+    if part is None or "fresh" in order.arguments:
+        return False
+    part = _for_this_plan(order, part)
+    edited = part.words_id != home.cell.words_id
+    repairs = approved or "repair" in order.arguments
+    last = history.latest(lambda run: run.cell == home.cell.key)
+    in_place = last if last and history.still_stands(last) else None
+
+    if in_place and _goes_on(in_place, part, asked=repairs or (edited and not in_place.replays)):
+        _go_on(order, part, in_place, "checks" if part.ending != "finished" else "work")
+        return True
+    if edited and home.cell.magic != "%%goal" and part.ending == "finished":
+        raise GoalPlanError(
+            "The words of this cell have changed since its work was kept, so nothing ran.\n"
+            "Add --fresh to ask the model with the new words, or put the old ones back."
+        )
+    is_judged = edited and home.cell.magic == "%%goal"
+    replayed, shortfall = _replay(order, part, in_place if home.missed else None, is_judged)
+    if shortfall and repairs and part.ending != "continued":
+        _show_shortfall(order, shortfall)
+        _go_on(order, part, replayed, "work")
+    elif shortfall:
+        _fall_short(order, part, replayed, shortfall)
+    elif is_judged:
+        _go_on(order, part, replayed, "judge")
+    else:
+        _show_ending(order.view, part, replayed)
+    return True
+
+
+def _goes_on(last: RunRecord, part: KeptPart, *, asked: bool) -> bool:
+    """Work that stopped in this kernel is taken up where it is, so that no code runs twice."""
+    if last.finished or part.ending == "continued":
+        return False
+    if last.replays:
+        return asked and last.replays == part
+    is_over = last.goal and last.goal.goal.ended and not last.undo
+    return asked or (part.ending != "finished" and not is_over)
+
+
+def _for_this_plan(order: Order, part: KeptPart) -> KeptPart:
+    """Raises if a `%%go` cell's code is not for the plan that is pending."""
+    plan = order.notebook.state.plan
+    if plan is None:
+        return part
+    unticked = sorted(set(plan.skipped).difference(part.unticked))
+    is_its_plan = order.notebook.parts.keeper.plan_id(plan) in part.plan_ids
+    if is_its_plan and not (unticked and part.ending == "finished"):
+        return part
+    if order.home.cell.magic != "%%go":
+        return replace(part, plan_ids=())
+    problem = (
+        f"Step {unticked[0]} is unticked now, and this cell's kept code includes it"
+        if is_its_plan
+        else "A different plan is pending from the one that this cell's code was kept for"
+    )
+    raise GoalPlanError(
+        f"{problem}, so nothing ran.\n"
+        "Add --fresh to have the model carry it out, or drop it with %plan --clear."
+    )
+
+
+def _goal_body(order: Order, part: KeptPart) -> GoalBody | None:
+    cell = order.home.cell
+    body = cell.goal_body(part)
+    return body if cell.magic != "%%go" or body.criteria or body.checks else None
+
+
+def _turns(order: Order) -> int:
+    return order.arguments.number("turns") or current_settings().turns
+
+
+def _replay(
+    order: Order, part: KeptPart, in_place: RunRecord | None, is_judged: bool
+) -> tuple[RunRecord, Shortfall | None]:
+    """With `in_place`, that run has just done the work, and only the checks are read."""
+    notebook, body = order.notebook, _goal_body(order, part)
+    part = replace(part, pieces=()) if in_place else part
+    start = replace(order.start("kept", in_place), replays=part)
+    with notebook.run(start, order.view) as run:
+        shortfall = replay(run, part, body, _turns(order), to_be_judged=is_judged)
+    replayed = notebook.history.latest()
+    assert replayed
+    return replayed, shortfall
+
+
+def _go_on(order: Order, part: KeptPart, earlier: RunRecord, start: Start) -> None:
+    state, body = order.notebook.state, _goal_body(order, part)
+    if state.plan and _for_this_plan(order, part).plan_ids:
+        run_plan(order, earlier)
+    elif body:
+        run_goal(order, earlier, lambda: open_goal_for(state, body, _turns(order)).id, start)
+    else:  # its plan's cell is gone, or was not run, so the kept headings stand in for the plan
+        steps = "\n".join(piece.step for piece in part.pieces if piece.step)
+        planning.store_plan(state, PendingPlan(part.task, steps or part.task))
+        run_plan(order, earlier)
+
+
+def _show_ending(view: RunView, part: KeptPart, replayed: RunRecord) -> None:
+    if replayed.answer:
+        view.show(earlier_answer(replayed.answer))
+    if replayed.builds_on:
+        view.show(note("This work was in place already, so no code ran again. It is kept now."))
+    elif goal := replayed.goal and replayed.goal.goal:
+        view.show(bar(f"{ending(goal)} No model was asked.", standing(goal)[1]))
+    else:
+        view.show(hint(_RAN[part.ending]))
+    if left_out := ", ".join(map(str, part.unticked)):
+        view.show(note(f"Unticked when it was kept, and so left out: step {left_out}."))
+
+
+def _show_shortfall(order: Order, shortfall: Shortfall) -> None:
+    error = shortfall.error
+    raised = error and error.__traceback__ and describe_error(order.notebook.shell, error)
+    order.view.show(bar(f"{shortfall.words}\n{raised}" if raised else shortfall.words, "warn"))
+
+
+def _fall_short(order: Order, part: KeptPart, replayed: RunRecord, shortfall: Shortfall) -> None:
+    notebook, view, keep_going = order.notebook, order.view, "keep-going" in order.arguments
+    if keep_going:
+        _show_shortfall(order, shortfall)
+    view.show(hint("No model was asked. Repair, or the flag `--repair`, has one go on from here."))
+    if view.screen.is_live:
+        from ..views.goal_controls import RepairControl
+
+        def repair(_: Notebook, view: RunView) -> None:
+            flags = {name: value for name, value in order.arguments.flags.items() if name != "yes"}
+            asking = replace(order, view=view, arguments=Arguments(flags, ""))
+            with keeping(notebook, view, order.home):
+                _go_on(asking, part, replayed, "work")
+
+        def click() -> None:
+            notebook.perform(repair, screen=view.screen)
+
+        notebook.open_views.add(
+            RepairControl(notebook.state, view.screen, notebook.dispatch, click)
+        )
+    if not keep_going:
+        _fail(notebook, shortfall)
+
+
+def _fail(notebook: Notebook, shortfall: Shortfall) -> NoReturn:
+    error = shortfall.error
+    if error is None:
+        raise GoalPlanError(shortfall.words)
+    if error.__traceback__ is None:  # a failed check
+        raise briefly(error, f"{type(error).__name__}: {error}")
+    raise with_cell_traceback(notebook.shell, error)

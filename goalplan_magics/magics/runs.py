@@ -1,0 +1,100 @@
+"""Having the model work on the pending plan or on a goal, and saying how that ended."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from ..core.errors import Cancelled, GoalPlanError
+from ..core.events import RunStarted
+from ..core.execution import carry_out_plan
+from ..core.goal import Goal
+from ..core.goal_loop import Start, work_on_goal
+from ..core.history import RunRecord
+from ..core.limits import require_within_limit
+from ..core.plan_progress import mark_started
+from ..core.replay import repair_note
+from ..keep.keeper import Home
+from ..settings import current_settings
+from ..views.blocks import bar, lines
+from ..views.goal_card import ending, standing
+from ..views.run_view import RunView
+from .flags import Arguments
+from .notebook import Notebook
+
+_STILL_PENDING = "The plan is still pending: %go goes on, with any words after it as guidance."
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the user asked for, and from which cell."""
+
+    notebook: Notebook
+    view: RunView
+    home: Home
+    arguments: Arguments
+    words: str = ""  # guidance for the model
+
+    def start(self, kind: str, earlier: RunRecord | None) -> RunStarted:
+        require_within_limit(self.words, "guidance")
+        return RunStarted(kind, self.home.cell.key, earlier.number if earlier else None)
+
+    def note_on(self, earlier: RunRecord | None) -> str:
+        replayed = earlier and earlier.replays and (earlier.pieces or earlier.failures)
+        return repair_note(earlier, self.notebook.session.mask) if earlier and replayed else ""
+
+
+def run_plan(order: Order, earlier: RunRecord | None) -> None:
+    notebook, view, state = order.notebook, order.view, order.notebook.state
+    start, keep_going = order.start("go", earlier), "keep-going" in order.arguments
+    try:
+        with notebook.run(start, view, allow_all="yes" in order.arguments) as run:
+            if note := order.note_on(earlier):
+                state.tell(note)
+                mark_started(state)  # the note holds the plan, and says how far it got
+            goal = carry_out_plan(run, turns=current_settings().turns, words=order.words)
+    except GoalPlanError as error:
+        error.args = (lines(str(error), _STILL_PENDING if state.plan else ""),)
+        if isinstance(error, Cancelled) or not keep_going:
+            raise
+        view.show(bar(str(error), "warn"))
+    else:
+        if goal:
+            _conclude(order, goal)
+
+
+def run_goal(
+    order: Order, earlier: RunRecord | None, goal_id: Callable[[], str], start: Start = "checks"
+) -> None:
+    """`goal_id` is called once the run has begun, so a run that cannot begin makes no goal."""
+    notebook, chosen = order.notebook, ""
+    turns, started = order.arguments.number("turns") or 0, order.start("goal", earlier)
+    try:
+        with notebook.run(started, order.view, allow_all="yes" in order.arguments) as run:
+            chosen, note = goal_id(), order.note_on(earlier)
+            goal = work_on_goal(run, chosen, turns=turns, words=order.words, start=start, note=note)
+    except Cancelled as stopped:
+        if chosen:
+            goal = notebook.state.goals[chosen].goal
+            stopped.args = (ending(goal),)
+            offer_goal_buttons(notebook, order.view, goal)
+        raise
+    _conclude(order, goal)
+
+
+def offer_goal_buttons(notebook: Notebook, view: RunView, goal: Goal) -> None:
+    state, screen = notebook.state, view.screen
+    if screen.is_live and goal.status != "satisfied":
+        from ..views.goal_controls import GoalControls
+        from .goals import steering_magic
+
+        steer = partial(notebook.perform, steering_magic, screen=screen)
+        notebook.open_views.add(GoalControls(state, goal, screen, notebook.dispatch, steer))
+
+
+def _conclude(order: Order, goal: Goal) -> None:
+    passes = goal.status == "satisfied" or "keep-going" in order.arguments
+    if passes:
+        order.view.show(bar(ending(goal), standing(goal)[1]))
+    offer_goal_buttons(order.notebook, order.view, goal)
+    if not passes:
+        raise GoalPlanError(ending(goal))

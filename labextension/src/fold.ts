@@ -1,0 +1,113 @@
+/** Folding a kept part to one line, so that the cell looks as it was typed. */
+
+import { EditorState, type Extension, StateEffect, StateField } from '@codemirror/state';
+import { Decoration, EditorView, WidgetType } from '@codemirror/view';
+
+import { type KeptCell, readKept, textsOf } from './kept';
+
+interface Fold {
+  kept: KeptCell | null;
+  open: boolean;
+}
+
+const ENDINGS: Record<string, string> = {
+  unfinished: 'not finished',
+  continued: 'goes on in a later cell',
+  undone: 'last run undone',
+};
+
+const toggle = StateEffect.define<null>();
+
+const fold = StateField.define<Fold>({
+  create: (state) => ({ kept: read(state), open: false }),
+  update({ kept, open }, change) {
+    const now = change.docChanged ? read(change.state) : kept;
+    const { from, empty } = change.newSelection.main;
+    // Nothing is typed, deleted or found out of sight.
+    const byUser = ['input', 'delete', 'select'].some((event) => change.isUserEvent(event));
+    const entered = !!now && from >= now.start && (byUser || !empty);
+    const mended = byUser && !kept;
+    const toggled = change.effects.some((effect) => effect.is(toggle));
+    return { kept: now, open: !!now && (toggled ? !open : open || entered || mended) };
+  },
+});
+
+class Summary extends WidgetType {
+  constructor(
+    readonly words: string,
+    readonly open: boolean,
+  ) {
+    super();
+  }
+
+  eq(other: Summary): boolean {
+    return other.words === this.words && other.open === this.open;
+  }
+
+  toDOM(view: EditorView): HTMLElement {
+    const line = Object.assign(document.createElement('div'), { className: 'gp-fold' });
+    const opener = button('gp-fold-toggle', `${this.open ? '▾' : '▸'} ${this.words}`);
+    opener.setAttribute('aria-expanded', String(this.open));
+    opener.addEventListener('click', () => {
+      const start = view.state.field(fold).kept?.start ?? 1;
+      view.dispatch({ effects: toggle.of(null), selection: { anchor: start - 1 } });
+    });
+    line.append(opener, button('gp-keep gp-keep-in-fold', 'Keep as cells'));
+    return line;
+  }
+}
+
+const decorations = EditorView.decorations.compute([fold], (state) => {
+  const { kept, open } = state.field(fold);
+  if (!kept) {
+    return Decoration.none;
+  }
+  const spec = { widget: new Summary(summary(kept), open), block: true };
+  return Decoration.set(
+    open
+      ? Decoration.widget({ ...spec, side: -1 }).range(kept.start)
+      : Decoration.replace(spec).range(kept.start, state.doc.length),
+  );
+});
+
+/** A click below the words means their end, as it did before there was a kept part. */
+const clicksStayInTheWords = EditorState.transactionFilter.of((change) => {
+  const { kept, open } = change.startState.field(fold);
+  const { head, empty } = change.newSelection.main;
+  const isInside = kept && !open && empty && head >= kept.start;
+  return isInside && change.isUserEvent('select.pointer')
+    ? { selection: { anchor: kept.start - 1 } }
+    : change;
+});
+
+const marksTheEditor = EditorView.editorAttributes.compute([fold], (state) => ({
+  class: state.field(fold).kept ? 'gp-has-kept' : '',
+}));
+
+export const foldKeptParts: Extension = [fold, decorations, clicksStayInTheWords, marksTheEditor];
+
+function read({ doc }: EditorState): KeptCell | null {
+  return doc.sliceString(0, 80).includes('%') ? readKept(doc.toString()) : null;
+}
+
+function summary(kept: KeptCell): string {
+  if (kept.magic === '%%plan') {
+    return 'Kept: the plan, which comes back with no request';
+  }
+  const lines = textsOf(kept, 'code', 'step').flatMap((code) => code.split('\n')).length;
+  const warnings = textsOf(kept, 'warning').length;
+  const facts = [
+    `Kept: ${counted(lines, 'line')} of code, run in place of the model`,
+    ENDINGS[kept.ending],
+    warnings && counted(warnings, 'warning'),
+  ];
+  return facts.filter(Boolean).join(' · ');
+}
+
+function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+function button(className: string, textContent: string): HTMLButtonElement {
+  return Object.assign(document.createElement('button'), { className, textContent });
+}
