@@ -1,7 +1,11 @@
-"""Run an example notebook with no browser, print what happens, and save the executed copy."""
+"""Run an example notebook with no browser, print what happens, and save the executed copy.
+
+The tour then runs a second time, from its kept parts and with no model.
+"""
 
 import argparse
 import os
+import re
 import sys
 import time
 from pathlib import Path
@@ -10,6 +14,13 @@ import nbformat
 from ipykernel.kernelspec import get_kernel_dict
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
+
+MARKER = "\n# goalplan: kept "
+COUNT_REQUESTS = """\
+import sys, goalplan_magics
+requests = len(goalplan_magics.ledger().rows())
+print(f"Model requests: {requests}")
+assert requests == 0 and "openai" not in sys.modules"""
 
 
 class PrintingClient(NotebookClient):
@@ -30,7 +41,10 @@ class PrintingClient(NotebookClient):
             print(f"  ({status})", flush=True)
         return output
 
-    def on_end(self, cell, **_):
+    def on_end(self, cell, execute_reply, **_):
+        for payload in execute_reply["content"].get("payload", ()):
+            if payload.get("replace"):  # a kept part. JupyterLab writes it, and nbclient does not
+                cell.source = payload["text"]
         self.print_outputs(cell.outputs)
         for output in cell.outputs:  # a goal's card is redrawn as it goes
             if (text := plain(output)).startswith("Goal ("):
@@ -55,6 +69,33 @@ def plain(output):
     )
 
 
+def run(notebook, target):
+    client = PrintingClient(notebook, record_timing=False, store_widget_state=False)
+    client.on_cell_execute, client.on_cell_executed = client.on_start, client.on_end
+    client.km = client.create_kernel_manager()
+    # This Python, whatever kernels are registered.
+    client.km.kernel_spec.argv = get_kernel_dict(extra_arguments=["--log-level=ERROR"])["argv"]
+    started = time.monotonic()
+    try:
+        client.execute(cleanup_kc=True)
+    except CellExecutionError as error:
+        sys.exit(f"\nThe notebook stopped at an error: {error.evalue}")
+    finally:
+        nbformat.write(notebook, target)
+        print(f"\nSaved {target} after {time.monotonic() - started:.0f} s.")
+
+
+def run_again_with_no_model(notebook, target):
+    """A request would now fail, and the last cell counts any that the kept cells made."""
+    print("\n===== The same notebook, from its kept parts, with the model off =====")
+    for cell in notebook.cells:
+        cell.source = re.sub(r"%config GoalPlan.model = .*", "pass", cell.source)
+    for name in [name for name in os.environ if name.startswith(("OPENAI_", "GOALPLAN_"))]:
+        del os.environ[name]
+    notebook.cells.append(nbformat.v4.new_code_cell(COUNT_REQUESTS))
+    run(notebook, target)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -73,19 +114,11 @@ def main():
     sys.stdout.reconfigure(errors="replace")
 
     notebook = nbformat.read(options.notebook, 4)
-    client = PrintingClient(notebook, record_timing=False, store_widget_state=False)
-    client.on_cell_execute, client.on_cell_executed = client.on_start, client.on_end
-    client.km = client.create_kernel_manager()
-    # This Python, whatever kernels are registered.
-    client.km.kernel_spec.argv = get_kernel_dict(extra_arguments=["--log-level=ERROR"])["argv"]
-    started = time.monotonic()
-    try:
-        client.execute(cleanup_kc=True)
-    except CellExecutionError as error:
-        sys.exit(f"\nThe notebook stopped at an error: {error.evalue}")
-    finally:
-        nbformat.write(notebook, target)
-        print(f"\nSaved {target} after {time.monotonic() - started:.0f} s.")
+    for cell in notebook.cells:  # so that the model is asked, whatever the saved notebook keeps
+        cell.source = cell.source.partition(MARKER)[0]
+    run(notebook, target)
+    if options.notebook.stem == "tour":
+        run_again_with_no_model(notebook, target.with_stem(f"{target.stem}-again"))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 
 MASK = "[secret]"
 
@@ -44,9 +45,16 @@ class Masker:
         self._is_secret_name[variable] = True
 
     def __call__(self, text: str) -> str:
+        return self.for_now()(text) if text else text
+
+    def for_now(self) -> Callable[[str], str]:
+        """For many short texts at once: reading the environment takes longer than masking one."""
+        self._read_environment()
+        return self._mask
+
+    def _mask(self, text: str) -> str:
         if len(text) < SHORTEST_SECRET:
             return text
-        self._read_environment()
         for secret in self._secrets:
             text = text.replace(secret, MASK)
         return _URL_PASSWORD.sub(rf"\1{MASK}", _KEY_SHAPES.sub(MASK, text))

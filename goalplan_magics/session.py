@@ -1,17 +1,17 @@
 """One scope's parts, wired together."""
 
 import atexit
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
-from .cache.recorder import Recorder
 from .core.context_gauge import ContextGauge
 from .core.errors import GoalPlanError
-from .core.events import Reset, RunEnded, RunStarted
+from .core.events import Event, RequestStarted, Reset, RunEnded, RunStarted
 from .core.evidence import Evidence
 from .core.history import RunHistory
 from .core.run import Run, RunLimits
@@ -24,15 +24,16 @@ from .kernel.cells import CellWatcher
 from .kernel.notebook_file import NotebookFile
 from .kernel.scope import current_scope, lasting_kernel_id
 from .masking import Masker
-from .models.pool import ModelPool
 from .paths import journal_path
 from .settings import current_settings
-from .views.ledger import Ledger
 
 if TYPE_CHECKING:
+    from .cache.recorder import Recorder
     from .kernel.workspace import KernelWorkspace
+    from .models.pool import ModelPool
     from .undo.keeper import UndoKeeper
     from .views.labextension_link import LabextensionLink
+    from .views.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -54,18 +55,40 @@ class Session:
         self.state = ScopeState()
         self.events = self.state.events
         self.mask = Masker()
-        self.models = ModelPool(scope)
         self.history = RunHistory(self.state)
         self.evidence = Evidence()
-        self.journal = Journal(self.state, NotebookFile().path, self.mask)
+        self.journal = Journal(self.state, NotebookFile().path, self.mask.for_now)
         self.gauge = ContextGauge(self.events)
-        self.ledger = Ledger()
-        self.recorder = Recorder(self.events, self.ledger, self.mask)
         self._kernel: KernelParts | None = None
         self._busy = threading.Lock()
-        for reader in (self.history, self.evidence, self.journal, self.gauge, self.recorder):
+        for reader in (self.history, self.evidence, self.journal, self.gauge, self._record):
             self.events.subscribe(reader)
-        atexit.register(self.models.close)
+
+    # A notebook of kept cells makes no request, and never imports these three.
+
+    @cached_property
+    def models(self) -> "ModelPool":
+        from .models.pool import ModelPool
+
+        models = ModelPool(self.scope)
+        atexit.register(models.close)
+        return models
+
+    @cached_property
+    def ledger(self) -> "Ledger":
+        from .views.ledger import Ledger
+
+        return Ledger()
+
+    @cached_property
+    def recorder(self) -> "Recorder":
+        from .cache.recorder import Recorder
+
+        return Recorder(self.events, self.ledger, self.mask)
+
+    def _record(self, event: Event) -> None:
+        if isinstance(event, RequestStarted) or "recorder" in vars(self):
+            self.recorder(event)
 
     def attach(self, shell: Any, cells: CellWatcher, file: NotebookFile) -> KernelParts:
         """These parts outlive %reload_ext, as the session does."""
@@ -111,10 +134,9 @@ class Session:
     ) -> Iterator[Run]:
         """One at a time: two runs would interleave one conversation."""
         settings = current_settings()
-        limits = RunLimits(
-            settings.max_steps, settings.code_timeout, settings.token_budget, settings.share_cells
-        )
-        model_for = cache(partial(self.models.model, settings))
+        timeout = math.inf if start.replays else settings.code_timeout  # as for a plain cell
+        limits = RunLimits(settings.max_steps, timeout, settings.token_budget, settings.share_cells)
+        model_for = cache(lambda channel: self.models.model(settings, channel))
         workspace, completed = self._kernel.workspace if self._kernel else None, False
         while not self._busy.acquire(blocking=False):
             self.require_idle()

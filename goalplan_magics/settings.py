@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from functools import lru_cache
 from typing import Any
 
 from traitlets import Bool, Enum, Float, Int, TraitError, Unicode
@@ -83,22 +84,44 @@ class GoalPlan(Configurable):
 
     def resolved(self) -> "GoalPlan":
         """A copy with the environment filled in as it is now, so that late changes count."""
-        traits, configured = self.traits(config=True), self.config.get("GoalPlan", Config())
-        resolved = GoalPlan()
-        for name, trait in traits.items():
-            variable, value = f"GOALPLAN_{name.upper()}", getattr(self, name)
-            text = os.environ.get(variable, "").strip()
-            try:
-                if text and name not in configured and value == trait.default_value:
-                    value = trait.from_string(
-                        text.replace(",", "") if isinstance(trait, Int) else text
-                    )
-                setattr(resolved, name, value.strip() if isinstance(value, str) else value)
-            except (TraitError, ValueError):
-                raise GoalPlanError(
-                    f"{variable} is {text!r}, and must be {trait.info()}."
-                ) from None
-        return resolved
+        return _resolve(self._sources())
+
+    def _sources(self) -> tuple[tuple[str, Any, str], ...]:
+        """Each setting's name, its value, and its variable's text unless %config overrules that."""
+        configured = self.config.get("GoalPlan", ())
+        return tuple(
+            (
+                name,
+                getattr(self, name),
+                "" if name in configured else os.getenv(_variable(name), ""),
+            )
+            for name in _TRAITS
+        )
+
+
+_TRAITS = GoalPlan.class_traits(config=True)
+
+
+def _variable(name: str) -> str:
+    return f"GOALPLAN_{name.upper()}"
+
+
+def _resolve(sources: tuple[tuple[str, Any, str], ...]) -> GoalPlan:
+    resolved = GoalPlan()
+    for name, value, text in sources:
+        trait, text = _TRAITS[name], text.strip()
+        try:
+            if text and value == trait.default_value:
+                value = trait.from_string(text.replace(",", "") if isinstance(trait, Int) else text)
+            setattr(resolved, name, value.strip() if isinstance(value, str) else value)
+        except (TraitError, ValueError):
+            raise GoalPlanError(
+                f"{_variable(name)} is {text!r}, and must be {trait.info()}."
+            ) from None
+    return resolved
+
+
+_resolve_again = lru_cache(1)(_resolve)  # a magic asks several times
 
 
 def settings_of(shell: Any) -> GoalPlan:
@@ -119,4 +142,4 @@ def settings_of(shell: Any) -> GoalPlan:
 def current_settings() -> GoalPlan:
     ipython = sys.modules.get("IPython")  # not imported here: plain Python need not pay for it
     shell = ipython.get_ipython() if ipython else None
-    return (settings_of(shell) if shell else GoalPlan()).resolved()
+    return _resolve_again((settings_of(shell) if shell else GoalPlan())._sources())

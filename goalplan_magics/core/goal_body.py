@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, islice
 
 from .errors import GoalPlanError
@@ -27,6 +28,7 @@ class GoalBody:
     checks: tuple[str, ...]
 
 
+@lru_cache(1)  # a kept cell reads its goal more than once
 def parse_goal_body(text: str) -> GoalBody:
     """Raises `GoalPlanError`, naming the line, when a check is not valid Python."""
     require_within_limit(text, "goal")

@@ -15,7 +15,7 @@ from .goal import Goal, Verdict, after_turn, paused, resumed
 from .judge import judge
 from .model import Reply
 from .plan_progress import execution_message, follow_steps, mark_started, skipped_note
-from .records import GoalRecord, ItemState, PlanRecord
+from .records import GoalRecord, PlanRecord
 from .run import Run
 
 # What comes first: the agent's turn, checks that may pass already, or those and then the judge.
@@ -49,9 +49,18 @@ def work_on_goal(
     return loop.goal
 
 
-def read_checks(run: Run, goal_id: str) -> Verdict:
-    """Run the goal's checks, and note on its record which of them pass."""
-    return _GoalLoop(run, goal_id).read_checks()
+def run_checks(run: Run, checks: Sequence[str]) -> Verdict:
+    failed = []
+    for check in checks:
+        result = run.kernel().check(check, run.limits.code_timeout)
+        run.stop_if_cancelled()
+        if not result.passed:
+            failed.append(result)
+    if not failed:
+        return Verdict(True, "Every check passes.", unmet=())
+    details = dict.fromkeys(run.mask(result.detail) for result in failed)
+    heading = "A check fails: " if len(failed) == 1 else f"{len(failed)} checks fail:\n"
+    return Verdict(False, heading + "\n".join(details), unmet=[result.check for result in failed])
 
 
 @dataclass
@@ -116,7 +125,7 @@ class _GoalLoop:
         self._settle(number, *self._verdict())
 
     def _verdict(self) -> tuple[Verdict, Literal["checks", "judge"]]:
-        verdict = self.read_checks()
+        verdict = self._read_checks()
         if verdict.ok and self.goal.needs_judge:
             return self._ask_judge(), "judge"
         return verdict, "checks"
@@ -138,24 +147,14 @@ class _GoalLoop:
             mark_started(self.run.state)
         self.save(briefed=True, verdict=None)
 
-    def read_checks(self) -> Verdict:
+    def _read_checks(self) -> Verdict:
         run, checks = self.run, self.goal.checks
         if not self.record.checks_allowed:
             run.require_permission("\n".join(checks), is_checks=True)
             self.save(checks_allowed=True)
-        failed = []
-        for check in checks:
-            result = run.kernel().check(check, run.limits.code_timeout)
-            run.stop_if_cancelled()
-            if not result.passed:
-                failed.append(result)
-        unmet = [result.check for result in failed]
-        self._note_states(checks, unmet)
-        if not failed:
-            return Verdict(True, "Every check passes.", unmet=())
-        details = dict.fromkeys(run.mask(result.detail) for result in failed)
-        heading = "A check fails: " if len(failed) == 1 else f"{len(failed)} checks fail:\n"
-        return Verdict(False, heading + "\n".join(details), unmet=unmet)
+        verdict = run_checks(run, checks)
+        self._note_states(checks, verdict.unmet or ())
+        return verdict
 
     def _ask_judge(self) -> Verdict:
         verdict = judge(self.run, self.goal)
@@ -164,8 +163,7 @@ class _GoalLoop:
         return verdict
 
     def _note_states(self, items: Sequence[str], unmet: Sequence[str]) -> None:
-        read: dict[str, ItemState] = {i: "unmet" if i in unmet else "met" for i in items}
-        self.save(states={**self.record.states, **read})
+        self.save(states=self.record.states_after(items, unmet))
 
     def _settle(self, turn: int, verdict: Verdict, by: Literal["checks", "judge"]) -> None:
         ran_new_code = self.run.evidence.of(self.goal_id).ran_new_code

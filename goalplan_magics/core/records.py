@@ -1,6 +1,6 @@
 """What a scope remembers about a plan or a goal, beyond the public objects."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -36,3 +36,6 @@ class GoalRecord:
     checks_allowed: bool = True  # false for checks that a model wrote, until the user allows them
     verdict: Verdict | None = None  # of the last turn, while no work has followed it
     states: Mapping[str, ItemState] = field(default_factory=dict)  # by criterion or check
+
+    def states_after(self, read: Sequence[str], unmet: Sequence[str]) -> dict[str, ItemState]:
+        return {**self.states, **{item: "unmet" if item in unmet else "met" for item in read}}

@@ -6,7 +6,7 @@ from .agent import describe_outcome
 from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged
 from .goal import JUDGED_WHEN_KEPT, paused
 from .goal_body import GoalBody
-from .goal_loop import read_checks
+from .goal_loop import run_checks
 from .history import RunRecord
 from .run import OUTPUT_CHARS, Run
 from .steering import open_goal_for
@@ -71,18 +71,20 @@ def _run_code(run: Run, part: KeptPart, *, record: bool) -> Shortfall | None:
 
 
 def _prove(run: Run, part: KeptPart, goal_id: str) -> Shortfall | None:
-    verdict = read_checks(run, goal_id)
     record = run.state.goals[goal_id]
-    goal = record.goal
+    goal, shortfall = record.goal, None
+    verdict = run_checks(run, goal.checks)
     if not verdict.ok:
-        return Shortfall(verdict.reason, AssertionError(verdict.reason))
-    # Checks alone settle a goal. A plan's may pass by luck, before its last steps.
-    if (goal.needs_judge or part.plan_ids) and (shortfall := _unless_finished(part)):
-        return shortfall
-    cause = "The kept code ran" + ", and every check passes" * bool(goal.checks) + "."
-    cause += f" {JUDGED_WHEN_KEPT}" * goal.needs_judge
-    run.state.save_goal(replace(record, goal=replace(goal, status="satisfied", cause=cause)))
-    return None
+        shortfall = Shortfall(verdict.reason, AssertionError(verdict.reason))
+    elif goal.needs_judge or part.plan_ids:  # a plan's checks may pass before its last steps
+        shortfall = _unless_finished(part)
+    if not shortfall:
+        said = ["The kept code ran."] * bool(part.pieces) + [verdict.reason] * bool(goal.checks)
+        cause = " ".join(said + [JUDGED_WHEN_KEPT] * goal.needs_judge)
+        goal = replace(goal, status="satisfied", cause=cause)
+    states = record.states_after(goal.checks, verdict.unmet or ())
+    run.state.save_goal(replace(record, goal=goal, states=states))
+    return shortfall
 
 
 def _unless_finished(part: KeptPart) -> Shortfall | None:

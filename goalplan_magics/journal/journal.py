@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from ..core.events import Event, Notice, Reset
@@ -15,7 +16,7 @@ from .format import FORMAT, encode, is_stored, to_line
 class Journal:
     """A reader of the scope's events."""
 
-    def __init__(self, state: ScopeState, notebook: str, mask: Mask) -> None:
+    def __init__(self, state: ScopeState, notebook: str, mask: Callable[[], Mask]) -> None:
         self.path: Path | None = None
         self.trouble = ""  # why nothing is being written, if so
         self._state = state
@@ -99,7 +100,8 @@ class Journal:
                 # New, or removed by the user meanwhile: either way it starts from the beginning.
                 file.append(to_line({"format": FORMAT, "notebook": self.notebook}))
                 events = self._events
-            file.append(b"".join(encode(event, self._mask) for event in events))
+            mask = self._mask()
+            file.append(b"".join(encode(event, mask) for event in events))
         except OSError as error:
             self._give_up(f"cannot be written ({error.strerror}). Free space or set GoalPlan.home")
 

@@ -42,7 +42,7 @@ class _Reader:
         self.exact = True
         self._open: dict[int, int] = {}  # the depth of each object that we are inside
         self._done: dict[int, tuple[object, bytes]] = {}  # held, so that its id is not used again
-        self._inside_estimator = 0
+        self._inside_value = 0
 
     def digest(self, value: Any) -> bytes:
         kind = type(value)
@@ -93,8 +93,10 @@ class _Reader:
         if pandas and isinstance(value, pandas.Series):
             return self._each(value.name, value.index, value.array)
         if pandas and isinstance(value, pandas.Index | pandas.api.extensions.ExtensionArray):
-            names = list(getattr(value, "names", ()))
-            return self._each(names, str(value.dtype), value.to_numpy())
+            # Nullable integers would pass through floats, and lose digits.
+            is_nullable = getattr(value.dtype, "na_value", None) is pandas.NA
+            items = value.to_numpy(dtype=object) if is_nullable else value.to_numpy()
+            return self._each(list(getattr(value, "names", ())), str(value.dtype), items)
         return self._state(value, kind)
 
     def _definition(self, value: Any) -> list[bytes]:
@@ -113,18 +115,18 @@ class _Reader:
 
     def _state(self, value: Any, kind: type) -> list[bytes]:
         """What pickle would store, read part by part: pickle's bytes differ for equal values."""
+        state = value.__reduce_ex__(4)
+        if isinstance(state, str):  # a global's name
+            return self._each(state)
+        is_holder = kind.__module__ in ("__main__", "builtins", "collections", "types")
         has_equality = any("__eq__" in vars(base) for base in kind.__mro__[:-1])
-        is_estimator = hasattr(kind, "get_params")
-        is_foreign = kind.__module__ != "__main__" and not has_equality
-        self.exact &= not is_foreign or is_estimator or bool(self._inside_estimator)
-        self._inside_estimator += is_estimator
+        is_value = not is_holder and (has_equality or hasattr(kind, "get_params"))  # or estimator
+        self.exact &= is_holder or is_value or bool(self._inside_value)
+        self._inside_value += is_value
         try:
-            state = value.__reduce_ex__(4)
-            if isinstance(state, str):
-                return self._each(state)
             return self._each(*state[:3], *(list(items or ()) for items in state[3:5]))
         finally:
-            self._inside_estimator -= is_estimator
+            self._inside_value -= is_value
 
 
 def _hashed(*parts: bytes) -> bytes:

@@ -10,7 +10,7 @@ from typing import Any
 
 from .patching import patched
 
-_MARK = " \r\r\r"  # only white space, as ipykernel also copies it to the server's own output
+_MARK = "\r\r\r\r"  # only white space, as ipykernel also copies it to the server's own output
 _MOST_WAIT_SECONDS = 0.5
 _MOST_FORKED_CHARS = 1_000_000  # from each child, which may live on for days
 
@@ -22,14 +22,24 @@ class DescriptorRelay:
         self._thread = getattr(stream, "watch_fd_thread", None)
         self._descriptor = descriptor
         self._caught_up = threading.Event()
+        self._children_before = _ended_children() if self._thread else None
 
     def catch_up(self) -> None:
         """A mark goes down the same pipe, and all before it has arrived when it does."""
-        if self._thread and self._thread.is_alive():
+        if self._thread and self._thread.is_alive() and self._may_be_behind():
             self._caught_up.clear()
             with suppress(OSError):  # the code may have closed it
                 os.write(self._descriptor, _MARK.encode())
                 self._caught_up.wait(_MOST_WAIT_SECONDS)
+
+    def _may_be_behind(self) -> bool:
+        import fcntl
+        import termios
+
+        with suppress(OSError):
+            if any(fcntl.ioctl(self._descriptor, termios.FIONREAD, bytes(4))):
+                return True
+        return _ended_children() != self._children_before
 
     def pass_on(self, text: str, write: Callable[[str], Any]) -> Any:
         if threading.current_thread() is not self._thread or _MARK not in text:
@@ -38,6 +48,13 @@ class DescriptorRelay:
             write(rest)
         self._caught_up.set()
         return len(text)
+
+
+def _ended_children() -> object:
+    """A value that changes whenever a child process ends. ipykernel relays only on POSIX."""
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_CHILDREN)
 
 
 class ForkedOutput:

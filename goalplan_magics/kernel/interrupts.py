@@ -4,6 +4,7 @@ An interrupt raises `KeyboardInterrupt` only inside `StopSignal.call`. Anywhere 
 that every wait polls, so it can never land half-way through our own bookkeeping.
 """
 
+import math
 import signal
 import sys
 import threading
@@ -49,19 +50,21 @@ class StopSignal:
         finally:
             signal.signal(signal.SIGINT, previous or signal.default_int_handler)
 
-    def call(self, function: Callable[[], T], timeout: float = float("inf")) -> T:
+    def call(self, function: Callable[[], T], timeout: float = math.inf) -> T:
         """Call it interruptibly. It may swallow the interrupt, so read the flags afterwards."""
         self.timed_out, self._strikes = False, 0
         done, tracer = threading.Event(), sys.gettrace()
         watchdog = threading.Thread(target=self._watch, args=(done, timeout), daemon=True)
-        watchdog.start()
+        if is_watched := timeout < math.inf:  # else it is like a cell, with one interrupt a press
+            watchdog.start()
         try:
             self._caller = sys._getframe()
             return function()
         finally:
             self._caller = None
             done.set()
-            watchdog.join()
+            if is_watched:
+                watchdog.join()
             signal.signal(signal.SIGINT, self._on_signal)  # the code may have set its own
             if self._strikes > 1:
                 sys.settrace(tracer)

@@ -96,7 +96,7 @@ class KernelWorkspace:
                 error = raised
             timed_out = stop.timed_out
             with suppress(KeyboardInterrupt):  # this is what shows matplotlib's figures
-                stop.call(lambda: events.after(error), timeout)
+                stop.call(lambda: events.after(error))
 
         if stop.is_set():
             return Outcome("stopped", capture.text, _STOPPED), error

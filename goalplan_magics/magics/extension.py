@@ -1,6 +1,7 @@
 """Loading and unloading. Whatever is heavy is imported by the first magic that needs it."""
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.magic import (
@@ -15,6 +16,7 @@ from IPython.core.magic import (
 from ..core.errors import GoalPlanError
 from ..kernel.cells import CellWatcher
 from ..kernel.notebook_file import NotebookFile
+from ..kernel.patching import collector_paused
 from ..kernel.scope import lasting_kernel_id
 from ..magic_names import CELL_MAGICS, LINE_MAGICS
 from ..paths import journal_path
@@ -44,6 +46,13 @@ class GoalPlanMagics(Magics):
             self._notebook = Notebook(self.shell, self.cells, self._file)
         return self._notebook
 
+    def _perform(self, module: str, magic: str, *arguments: str) -> None:
+        with failing_briefly():
+            with collector_paused():
+                action = getattr(import_module(f".{module}", __package__), magic)
+                notebook = self.notebook()
+            notebook.perform(action, *arguments)
+
     def close(self) -> None:
         if self._notebook:
             self._notebook.close()
@@ -58,10 +67,7 @@ class GoalPlanMagics(Magics):
         %plan --clear   drop it
         %plan --fresh   ask the model, though the cell keeps a plan
         """
-        with failing_briefly():
-            from .plans import plan_magic
-
-            self.notebook().perform(plan_magic, line, cell)
+        self._perform("plans", "plan_magic", line, cell)
 
     @no_var_expand
     @line_cell_magic
@@ -77,10 +83,7 @@ class GoalPlanMagics(Magics):
         --repair       if the kept code or a check fails, have the model go on from there
         WORDS          guidance for the model, such as what to do in place of denied code
         """
-        with failing_briefly():
-            from .plans import go_magic
-
-            self.notebook().perform(go_magic, line, cell)
+        self._perform("plans", "go_magic", line, cell)
 
     @no_var_expand
     @line_magic("goal")  # type: ignore[arg-type]
@@ -94,10 +97,7 @@ class GoalPlanMagics(Magics):
         %goal abandon [ID]                 end it
         %goal list                         every goal of this notebook
         """
-        with failing_briefly():
-            from .goals import steering_magic
-
-            self.notebook().perform(steering_magic, line)
+        self._perform("goals", "steering_magic", line)
 
     @no_var_expand
     @cell_magic("goal")  # type: ignore[arg-type]
@@ -116,19 +116,13 @@ class GoalPlanMagics(Magics):
         --fresh        ask the model, though the cell keeps earlier work
         --repair       if the kept code or a check fails, have the model go on from there
         """
-        with failing_briefly():
-            from .goals import goal_magic
-
-            self.notebook().perform(goal_magic, line, cell)
+        self._perform("goals", "goal_magic", line, cell)
 
     @no_var_expand
     @line_magic
     def goalplan(self, line: str) -> None:
         """Show the status of this kernel's agent, and list the commands for everything else."""
-        with failing_briefly():
-            from .commands import goalplan_magic
-
-            self.notebook().perform(goalplan_magic, line)
+        self._perform("commands", "goalplan_magic", line)
 
 
 def load(shell: Any) -> None:

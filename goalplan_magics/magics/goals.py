@@ -29,9 +29,7 @@ def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
     arguments, state = read_arguments(line, [*_SWITCHES, "sub"], ["turns"]), notebook.state
     turns = arguments.number("turns") or current_settings().turns
     cell = read_cell(notebook, view.screen, "%%goal", line, text)
-    body = parse_goal_body(
-        f"{arguments.prose}\n{cell.words}"
-    )  # so that line numbers are the cell's
+    body = parse_goal_body(cell.prose)  # with the first line, so that numbers are the cell's
     order = Order(notebook, view, enter(notebook, view.screen, cell), arguments)
     with keeping(notebook, view, order.home):
         if run_kept(order):

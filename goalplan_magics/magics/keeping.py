@@ -53,7 +53,7 @@ def keeping(notebook: Notebook, view: RunView, home: Home) -> Iterator[None]:
             _keep(notebook, view, home, run, passes=passes)
         if passes:
             _write_back(notebook, view, home)
-        if run and view.screen.is_live:
+        if run and not run.replays and view.screen.is_live:
             _offer_buttons(notebook, view.screen, home, run)
 
 
@@ -110,7 +110,7 @@ def _offer_buttons(notebook: Notebook, screen: Screen, home: Home, run: RunRecor
     keep: Block = BLANK
     if part and part.pieces:
         keep = keep_button("" if home.writable or home.cell.part else home.text)
-    if not run.replays and undo.can_undo(run):
+    if undo.can_undo(run):
         from ..views.run_controls import RunControls
 
         events, dispatch = notebook.state.events, notebook.dispatch

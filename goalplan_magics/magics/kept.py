@@ -14,21 +14,14 @@ from ..core.steering import open_goal_for
 from ..core.work import KeptPart
 from ..kernel.execute import describe_error, with_cell_traceback
 from ..settings import current_settings
-from ..views.blocks import bar, hint, note
-from ..views.goal_card import ending, standing
-from ..views.kept_view import earlier_answer
+from ..views.blocks import BLANK, Block, bar, hint, joined
+from ..views.kept_view import keep_button, kept_card, kept_ending
 from ..views.run_view import RunView
 from .failure import briefly
 from .flags import Arguments
 from .keeping import keeping
 from .notebook import Notebook
 from .runs import Order, run_goal, run_plan
-
-_RAN = {
-    "finished": "The kept code ran. No model was asked.",
-    "continued": "The kept code ran. This work goes on in a later cell.",
-    "undone": "The last run from this cell was undone, and is left out. `--fresh` asks the model.",
-}
 
 
 def run_kept(order: Order, *, approved: bool = False) -> bool:
@@ -61,7 +54,7 @@ def run_kept(order: Order, *, approved: bool = False) -> bool:
     elif is_judged:
         _go_on(order, part, replayed, "judge")
     else:
-        _show_ending(order.view, part, replayed)
+        order.view.show(joined(kept_ending(replayed), _keep_button(order, part)))
     return True
 
 
@@ -133,17 +126,8 @@ def _go_on(order: Order, part: KeptPart, earlier: RunRecord, start: Start) -> No
         run_plan(order, earlier)
 
 
-def _show_ending(view: RunView, part: KeptPart, replayed: RunRecord) -> None:
-    if replayed.answer:
-        view.show(earlier_answer(replayed.answer))
-    if replayed.builds_on:
-        view.show(note("This work was in place already, so no code ran again. It is kept now."))
-    elif goal := replayed.goal and replayed.goal.goal:
-        view.show(bar(f"{ending(goal)} No model was asked.", standing(goal)[1]))
-    else:
-        view.show(hint(_RAN[part.ending]))
-    if left_out := ", ".join(map(str, part.unticked)):
-        view.show(note(f"Unticked when it was kept, and so left out: step {left_out}."))
+def _keep_button(order: Order, part: KeptPart) -> Block:
+    return keep_button() if order.view.screen.is_live and part.pieces else BLANK
 
 
 def _show_shortfall(order: Order, shortfall: Shortfall) -> None:
@@ -154,9 +138,10 @@ def _show_shortfall(order: Order, shortfall: Shortfall) -> None:
 
 def _fall_short(order: Order, part: KeptPart, replayed: RunRecord, shortfall: Shortfall) -> None:
     notebook, view, keep_going = order.notebook, order.view, "keep-going" in order.arguments
-    if keep_going:
+    if keep_going and not (replayed.goal and not replayed.failures):  # else its card says why
         _show_shortfall(order, shortfall)
-    view.show(hint("No model was asked. Repair, or the flag `--repair`, has one go on from here."))
+    advice = hint("No model was asked. Repair, or the flag `--repair`, has one go on from here.")
+    view.show(joined(kept_card(replayed), advice))
     if view.screen.is_live:
         from ..views.goal_controls import RepairControl
 

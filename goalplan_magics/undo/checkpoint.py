@@ -1,6 +1,7 @@
 """The variables as they were before a run, gathered as its code comes to name them."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress, repeat
 from operator import is_not
 from typing import Any
@@ -30,9 +31,9 @@ def is_users(hidden: dict[str, Any], name: object, value: object) -> bool:
 class Checkpoint:
     """For each piece of code: `prepare` before it is allowed, then `begin` and `finish`."""
 
-    def __init__(self, shell: Shell, budget: int) -> None:
+    def __init__(self, shell: Shell, budget: int, *, tables: bool = True) -> None:
         self.namespace: dict[str, Any] = shell.user_ns
-        self.budget = budget
+        self.survey = partial(survey, limit=budget, tables=tables)
         self.has_begun = False
         self.bindings: dict[str, Any] = {}  # the first value of each name that has had another
         self.saved: dict[int, Saved] = {}  # by id, oldest first
@@ -51,7 +52,7 @@ class Checkpoint:
         """Decide what to copy. Returns the variables that the code names and that do not fit."""
         names = with_function_globals(names_read(code), self.namespace)
         self._named = {
-            name: survey(self.namespace[name], self.budget)
+            name: self.survey(self.namespace[name])
             for name in sorted(names)
             if is_users(self.hidden, name, self.namespace[name])
         }

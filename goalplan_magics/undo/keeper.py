@@ -17,7 +17,7 @@ from .restore import Restored, Undo
 from .wording import too_large, undo_note
 
 _MEGABYTE = 1_000_000
-_KEPT_CODE_BYTES = 250_000  # kept code has to run as fast as a plain cell
+_KEPT_CODE_BYTES = 100_000  # kept code has to run as fast as a plain cell
 
 
 class UndoKeeper:
@@ -37,7 +37,7 @@ class UndoKeeper:
         """Enter it after the run's view has subscribed, so that our lines come below the view's."""
         megabytes, emit = current_settings().undo_memory, self._state.events.emit
         budget = min(megabytes * _MEGABYTE, _KEPT_CODE_BYTES if kind == "kept" else 2**63)
-        checkpoint = Checkpoint(self._shell, budget)
+        checkpoint = Checkpoint(self._shell, budget, tables=kind != "kept")
 
         def read(event: events.Event) -> None:
             match event:

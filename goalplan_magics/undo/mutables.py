@@ -100,7 +100,7 @@ class _Array:
         value[...] = copy
 
 
-class _Table:
+class Table:
     """A pandas DataFrame or Series."""
 
     def size(self, value: Any) -> int:
@@ -188,4 +188,4 @@ def mutable_kind(kind: type) -> Mutable | None:
     if kind is getattr(sys.modules.get("numpy"), "ndarray", None):
         return _Array()
     pandas = sys.modules.get("pandas")
-    return _Table() if pandas and issubclass(kind, pandas.DataFrame | pandas.Series) else None
+    return Table() if pandas and issubclass(kind, pandas.DataFrame | pandas.Series) else None

@@ -6,7 +6,6 @@ from typing import Any
 
 from .checkpoint import ABSENT, Checkpoint, Saved, is_users
 from .mutables import digest_of_items
-from .survey import survey
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Undo:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         checkpoint.note_bindings()
-        self._namespace, self._budget = checkpoint.namespace, checkpoint.budget
+        self._namespace, self._survey = checkpoint.namespace, checkpoint.survey
         self.unprotected = checkpoint.unprotected
         self._is_users = partial(is_users, checkpoint.hidden)
         self._bindings = {
@@ -86,7 +85,7 @@ class Undo:
     def _mark(self, name: str, digests: dict[int, int | None]) -> int:
         """A number that changes with the variable, and keeps none of the run's objects alive."""
         value: Any = self._namespace.get(name, ABSENT)
-        found = survey(value, self._budget)
+        found = self._survey(value)
         if found.too_large or found.opaque:
             self._unseen.add(name)
         now = [digests[key] if key in digests else p.digest() for key, p in found.parts.items()]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .mutables import Mutable, mutable_kind
+from .mutables import Mutable, Table, mutable_kind
 
 _BOOKKEEPING_BYTES = 400  # for each object copied, which is most of the cost of a small one
 _NOT_DATA = (
@@ -33,17 +33,20 @@ class Survey:
     opaque: str = ""  # the type of an object in it that may change, and that we cannot copy
 
 
-def survey(value: object, limit: int) -> Survey:
-    """Follows containers to any depth, and gives up as soon as the size passes `limit`."""
+def survey(value: object, limit: int, *, tables: bool = True) -> Survey:
+    """Follows containers to any depth, and gives up as soon as the size passes `limit`.
+
+    Without `tables`, each counts as too large: even a small one takes milliseconds to read.
+    """
     found = Survey()
     try:
-        _walk(value, limit, found)
+        _walk(value, limit, found, tables)
     except Exception:
         return Survey(opaque=type(value).__name__)
     return Survey(size=found.size, too_large=True) if found.size > limit else found
 
 
-def _walk(root: object, limit: int, found: Survey) -> None:
+def _walk(root: object, limit: int, found: Survey, tables: bool) -> None:
     waiting: list[Collection[Any]] = [[root]]
     handlers: dict[type, Mutable | None] = {}  # for containers; tuples have none
     known: set[type] = set()
@@ -66,9 +69,8 @@ def _walk(root: object, limit: int, found: Survey) -> None:
                 tuples.add(id(item))
                 waiting.append(list(tuple.__iter__(item)))
                 continue
-            part = found.parts[id(item)] = Part(
-                item, handler, handler.size(item) + _BOOKKEEPING_BYTES
-            )
+            size = limit if isinstance(handler, Table) and not tables else handler.size(item)
+            part = found.parts[id(item)] = Part(item, handler, size + _BOOKKEEPING_BYTES)
             found.size += part.size
             if found.size > limit:
                 return

@@ -2,10 +2,18 @@
 
 import html
 
+from ..core.history import RunRecord
 from ..undo.restore import Restored
 from ..undo.wording import OUTSIDE, what_is_back, what_is_not_back
-from .blocks import Block, bar, details, joined, lines, muted, note
+from .blocks import BLANK, Block, bar, details, hint, joined, lines, muted, note
+from .goal_card import goal_card, standing
 from .safe import markdown, python
+
+_RAN = {
+    "finished": "The kept code ran. No model was asked.",
+    "continued": "The kept code ran. This work goes on in a later cell.",
+    "undone": "The last run from this cell was undone, and is left out. `--fresh` asks the model.",
+}
 
 
 def keep_button(text: str = "") -> Block:
@@ -18,12 +26,29 @@ def keep_button(text: str = "") -> Block:
     )
 
 
-def earlier_answer(text: str) -> Block:
-    heading = "The model's answer, written for the earlier run:"
-    return Block(
-        f'<div class="gp-bar gp-quiet">{note(heading).html}{markdown(text)}</div>',
-        lines(heading, text),
-    )
+def kept_card(replayed: RunRecord) -> Block:
+    """With no advice to resume: Repair is the way on from kept work."""
+    return goal_card(replayed.goal, (), advise=False) if replayed.goal else BLANK
+
+
+def kept_ending(replayed: RunRecord) -> Block:
+    part = replayed.replays
+    assert part
+    blocks = [kept_card(replayed)]
+    if replayed.answer:
+        heading = note("The model's answer, written for the earlier run:")
+        answer = f'<div class="gp-bar gp-quiet">{heading.html}{markdown(replayed.answer)}</div>'
+        blocks.append(Block(answer, lines(heading.text, replayed.answer)))
+    if part.unticked:
+        numbers = ", ".join(map(str, part.unticked))
+        blocks.append(note(f"Unticked when it was kept, and so left out: step {numbers}."))
+    if replayed.builds_on:
+        words = "This work was in place already, so no code ran again. It is kept now."
+    elif replayed.goal:
+        words = f"Goal {standing(replayed.goal.goal)[0]}. No model was asked."
+    else:
+        words = _RAN[part.ending]
+    return joined(*blocks, hint(words))
 
 
 def replaced_code(code: str) -> Block:

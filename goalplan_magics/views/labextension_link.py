@@ -111,7 +111,7 @@ class LabextensionLink:
             self._keeper.catch_up()
 
     def _send_status(self, *, again: bool = False) -> None:
-        if not self._comm:
+        if not self._comm or self._running == "kept":  # which runs like any cell
             return
         status = self._status.read() | {
             "ticket": self.ticket,

@@ -36,7 +36,7 @@ class RunView:
         self._announce = announce
         self._live = LiveText(screen)
         self._streams = False
-        self._replaying = False  # then Repair is the way on, and not %goal resume
+        self._replaying = False  # kept work gets one card, at its end
         self._goal: tuple[str, Slot] | None = None
         self._progress: tuple[PlanRecord, Slot] | None = None
 
@@ -132,9 +132,11 @@ class RunView:
     def _follow_goal(
         self, event: events.GoalChanged | events.Judged | events.Continued | events.TurnStarted
     ) -> None:
+        if self._replaying:
+            return
         goal_id = event.record.goal.id if isinstance(event, events.GoalChanged) else event.goal_id
         record = self._state.goals[goal_id]
-        card = goal_card(record, self._state.histories.get(goal_id, ()), advise=not self._replaying)
+        card = goal_card(record, self._state.histories.get(goal_id, ()))
         if self._goal and self._goal[0] == goal_id:
             self._goal[1].draw(card)
         elif record.goal.status == "active":  # only the goal at work is this view's

@@ -2,24 +2,14 @@
 
 import html
 import re
+from functools import cache, partial
+from typing import Any
 
-from markdown_it import MarkdownIt
-from pygments import highlight
-from pygments.formatters import HtmlFormatter
-from pygments.lexers import PythonLexer
+from ..kernel.patching import collector_paused
 
 # Terminal escapes, and the marks that make code read otherwise than it runs.
 _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MOST_HIGHLIGHTED = 20_000
-
-# Links are off too: one that shows other words than its address could carry data away.
-_MARKDOWN = (
-    MarkdownIt("commonmark", {"html": False, "breaks": True})
-    .enable("table")
-    .disable(["image", "link", "autolink", "reference"])
-)
-_LEXER = PythonLexer(stripnl=False, ensurenl=False)
-_FORMATTER = HtmlFormatter(nowrap=True)
 
 
 def visible(text: str) -> str:
@@ -32,10 +22,36 @@ def escape(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    return str(_MARKDOWN.render(visible(text)))
+    return str(_renderer().render(visible(text)))
 
 
 def python(code: str) -> str:
     if len(code) > _MOST_HIGHLIGHTED:
         return f"<pre>{escape(code)}</pre>"
-    return f"<pre>{highlight(visible(code), _LEXER, _FORMATTER).rstrip()}</pre>"
+    return f"<pre>{_highlighter()(visible(code)).rstrip()}</pre>"
+
+
+# These two are made on first use: together they take longer than twenty kept cells.
+
+
+@cache
+@collector_paused()
+def _renderer() -> Any:
+    from markdown_it import MarkdownIt
+
+    # Links are off too: one that shows other words than its address could carry data away.
+    return (
+        MarkdownIt("commonmark", {"html": False, "breaks": True})
+        .enable("table")
+        .disable(["image", "link", "autolink", "reference"])
+    )
+
+
+@cache
+def _highlighter() -> Any:
+    from pygments import highlight
+    from pygments.formatters import HtmlFormatter
+    from pygments.lexers import PythonLexer
+
+    lexer = PythonLexer(stripnl=False, ensurenl=False)
+    return partial(highlight, lexer=lexer, formatter=HtmlFormatter(nowrap=True))

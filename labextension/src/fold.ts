@@ -51,6 +51,7 @@ class Summary extends WidgetType {
     opener.addEventListener('click', () => {
       const start = view.state.field(fold).kept?.start ?? 1;
       view.dispatch({ effects: toggle.of(null), selection: { anchor: start - 1 } });
+      view.focus(); // this button is drawn anew, and the focus would go with it
     });
     line.append(opener, button('gp-keep gp-keep-in-fold', 'Keep as cells'));
     return line;

@@ -17,7 +17,7 @@ from goalplan_magics.journal.journal import Journal
 class Scope:
     def __init__(self, path):
         self.state, self.notices = ScopeState(), []
-        self.journal = Journal(self.state, "a.ipynb", str)
+        self.journal = Journal(self.state, "a.ipynb", lambda: str)
         self.state.events.subscribe(self.journal)
         self.state.events.subscribe(
             lambda e: isinstance(e, Notice) and e.warning and self.notices.append(e.text)

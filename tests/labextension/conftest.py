@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 from support.lab import JupyterServer, LabPage, launch_chromium
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def installed(pytestconfig, tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     options = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target", folder]
@@ -26,10 +26,14 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def jupyter(installed, tmp_path_factory, model_env):
-    first = {"PYTHONPATH": str(installed), "JUPYTER_PATH": str(installed / "share" / "jupyter")}
+def wheel_env(installed):
+    return {"PYTHONPATH": str(installed), "JUPYTER_PATH": str(installed / "share" / "jupyter")}
+
+
+@pytest.fixture(scope="module")
+def jupyter(wheel_env, tmp_path_factory, model_env):
     folder = tmp_path_factory.mktemp("jupyter")
-    with JupyterServer(folder, model_env | first, labextension=True) as running:
+    with JupyterServer(folder, model_env | wheel_env, labextension=True) as running:
         yield running
 
 

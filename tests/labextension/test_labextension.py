@@ -24,10 +24,8 @@ plt.plot(prices)
 HTML('<b>bold</b><script>window.scripts = (window.scripts ?? 0) + 1</script>')"""
 
 
-def sources(lab):
-    return lab.page.evaluate(
-        "jupyterapp.shell.currentWidget.model.sharedModel.cells.map(cell => cell.source)"
-    )
+def first_lines(lab):
+    return [source.partition("\n")[0] for source in lab.sources()]
 
 
 def status(lab):
@@ -72,39 +70,37 @@ def test_approve_keep_delete_the_magics_and_run_all_with_no_model(
     expect(lab.output(3)).to_contain_text("runs.append(1)")
     lab.button(3, "Allow all").click()
     lab.wait_for(3)
-    before = sources(lab)
-    assert before[3:] == ["%go"]
+    before = lab.sources()
+    assert first_lines(lab)[3:] == ["%%go"]
     expect(status(lab)).to_have_text(re.compile(r"Goal satisfied, turn 1/10 · \d+% cached"))
 
     lab.button(3, "Keep as cells").click()
-    wait_until(lambda: sources(lab) != before)
-    kept = sources(lab)
-    lab.button(3, "Keep as cells").click()
-    expect(lab.page.get_by_text("already in the notebook")).to_be_visible()
-    expect(lab.cell(4)).to_be_focused()
+    wait_until(lambda: lab.sources() != before)
+    kept = lab.sources()
+    expect(lab.cell(3)).to_be_focused()
+    expect(lab.output(7).locator("b")).to_have_text("bold")
+    assert lab.page.evaluate("window.scripts") == 1  # when it ran, and not as a kept output
     lab.page.keyboard.press("z")
-    assert sources(lab) == before
+    assert lab.sources() == before
     lab.button(3, "Keep as cells").click()
-    wait_until(lambda: sources(lab) == kept)
+    wait_until(lambda: lab.sources() == kept)
 
     expect(lab.cell(4).locator(".jp-RenderedMarkdown")).to_contain_text(
         "from $5 to $10 <img src=x> ![](x.png)."
     )
-    expect(lab.output(8).locator("b")).to_have_text("bold")
     expect(lab.cell(4).locator("img, mjx-container")).to_have_count(0)
-    assert lab.page.evaluate("window.scripts") == 1  # when it ran, and not as a kept output
     assert lab.printed("runs") == "[1]"
-    cells = lab.save().cells[4:]
+    cells = lab.save().cells[3:]
     assert [cell.source[:11] for cell in cells] == [
         *("## add them", "### Step 1.", "runs.append", "### Step 2.", "# step 2\nim"),
-        *("### Checks:", "assert tota"),
+        *("### Checks:", "assert tota", "Done."),
     ]
     assert cells[2].outputs[0].text == "6\n"
     assert any("image/png" in output.data for output in cells[4].outputs)
-    assert lab.page.evaluate("jupyterapp.shell.currentWidget.model.cells.get(8).trusted") is False
+    assert lab.page.evaluate("jupyterapp.shell.currentWidget.model.cells.get(7).trusted") is False
 
     own_server.turn_off()
-    lab.page.evaluate("jupyterapp.shell.currentWidget.model.sharedModel.deleteCellRange(1, 4)")
+    lab.page.evaluate("jupyterapp.shell.currentWidget.model.sharedModel.deleteCellRange(1, 3)")
     lab.command("notebook:restart-run-all")
     lab.page.get_by_role("dialog").get_by_role("button", name="Confirm").click()
     expect(lab.cell(7).locator(".jp-InputPrompt")).to_have_text("[4]:")
@@ -135,12 +131,13 @@ def test_approve_runs_only_the_plan_that_was_seen_and_only_once(lab, server, tmp
     expect(lab.output(6)).to_contain_text("Approve asks before each piece of code")
     lab.button(6, "Allow").click()
     lab.wait_for(6)
-    assert sources(lab)[3:] == ["%plan one", "%go", "%plan two", "%go --yes"]
+    assert first_lines(lab)[3:] == ["%%plan one", "%go", "%%plan two", "%%go --yes"]
     assert (lab.printed("x"), len(server.seen)) == ("2", 4)
 
     lab.button(6, "Undo").click()
     expect(lab.output(6)).to_contain_text("Undone. Removed: x.")
     expect(lab.button(6, "Keep as cells")).to_have_count(0)
+    wait_until(lambda: "x = 2" not in lab.sources()[6])
 
 
 @pytest.mark.slow
@@ -166,8 +163,9 @@ def test_palette_commands_stop_and_keeping_a_run_in_two_parts(lab, server):
         lab.button(2, "Continue").click()
     lab.button(3, "Allow").click()
     lab.button(3, "Keep as cells").click()
-    wait_until(lambda: len(sources(lab)) > 4)
-    assert sources(lab)[1:] == [LOAD, "%plan work", "%go", "## work\n\n1. Work.", "a = 1", "b = 2"]
+    wait_until(lambda: len(lab.sources()) > 4)
+    code_cells = [source for source in lab.sources()[3:] if "stopped part-way" not in source]
+    assert code_cells == ["## work", "a = 1", *["print('asleep')"] * 2, "b = 2", "Done."]
 
 
 @pytest.mark.slow
@@ -198,15 +196,15 @@ def test_two_notebooks_a_reload_and_a_restart(lab, server):
     lab.button(1, "Approve").click()
     lab.button(2, "Allow").click()
     lab.button(2, "Keep as cells").click()
-    wait_until(lambda: "x = 1" in sources(lab))
-    expect(lab.cell(3)).to_have_class(re.compile("jp-mod-selected"))
+    wait_until(lambda: "x = 1" in lab.sources())
+    expect(lab.cell(2)).to_have_class(re.compile("jp-mod-selected"))
     lab.run(5)
     expect(lab.button(5, "Approve")).to_be_visible()
 
     restart(lab)
     expect(status(lab)).to_be_hidden()
     notebook = lab.page.locator(".jp-NotebookPanel:visible")
-    expect(notebook.locator(".gp-button:visible, .gp-keep:visible")).to_have_count(0)
+    expect(notebook.locator(".gp-button:visible")).to_have_count(0)
     assert "widget-view" not in nbformat.writes(lab.save())
 
     # The plan is restored, but no cell offers it. Go shows it, and runs nothing.
@@ -214,7 +212,7 @@ def test_two_notebooks_a_reload_and_a_restart(lab, server):
     expect(status(lab)).to_contain_text("Plan pending")
     lab.command("goalplan:go")
     expect(lab.button(1, "Approve")).to_be_visible()
-    assert (sources(lab)[1], len(server.seen)) == ("%plan", 8)
+    assert (lab.sources()[1], len(server.seen)) == ("%plan", 8)
     server.script(code("z = 1"), say("Done."))
     lab.button(1, "Approve").click()
     lab.button(2, "Allow").click()
@@ -238,9 +236,8 @@ def test_approve_and_keep_in_notebook_7(browser, jupyter, server):
         for name in ("Approve", "Allow", "Keep as cells"):
             page.get_by_role("button", name=name, exact=True).click()
         cells = page.locator(".jp-Cell")
-        expect(cells.nth(1).locator(".cm-content")).to_have_text("%go")
-        expect(cells.nth(3).locator(".cm-content")).to_have_text("x = 6 * 7; print(x)")
-        expect(cells.nth(3).locator(".jp-OutputArea-output")).to_have_text("42")
+        expect(cells.nth(2).locator(".cm-content")).to_have_text("x = 6 * 7; print(x)")
+        expect(cells.nth(2).locator(".jp-OutputArea-output")).to_have_text("42")
 
 
 @pytest.mark.slow

@@ -32,7 +32,7 @@ def launch_chromium(playwright):
 class JupyterServer:
     def __init__(self, folder, env=None, python=sys.executable, labextension=False):
         self.root = Path(folder, "notebooks")
-        self.root.mkdir()
+        self.root.mkdir(exist_ok=True)
         self.token = secrets.token_hex(16)
         self._runtime = tempfile.TemporaryDirectory()  # a socket's path has to be short
         own = {f"JUPYTER_{n}_DIR": str(Path(folder, n.lower())) for n in ("CONFIG", "DATA")}
@@ -41,7 +41,7 @@ class JupyterServer:
         self.settings_dir = Path(own["JUPYTER_CONFIG_DIR"], "lab", "user-settings")
         self.set("apputils-extension/notification", fetchNews="false", checkForUpdates=False)
         page_config = Path(own["JUPYTER_CONFIG_DIR"], "labconfig", "page_config.json")
-        page_config.parent.mkdir()
+        page_config.parent.mkdir(exist_ok=True)
         disabled = {} if labextension else {"goalplan-magics": True}
         page_config.write_text(json.dumps({"disabledExtensions": disabled}))
         options = [
@@ -140,6 +140,19 @@ class LabPage:
 
     def cell(self, index):
         return self.page.locator(".jp-NotebookPanel:visible .jp-Cell").nth(index)
+
+    def sources(self):
+        return self.page.evaluate(
+            "jupyterapp.shell.currentWidget.model.sharedModel.cells.map(cell => cell.source)"
+        )
+
+    def set_source(self, index, source):
+        self.page.evaluate(
+            """([index, source]) => {
+                jupyterapp.shell.currentWidget.model.sharedModel.cells[index].source = source
+            }""",
+            [index, source],
+        )
 
     def output(self, index):
         return self.cell(index).locator(".jp-Cell-outputArea")
