@@ -114,7 +114,7 @@ def main():
     sys.stdout.reconfigure(errors="replace")
 
     notebook = nbformat.read(options.notebook, 4)
-    for cell in notebook.cells:  # so that the model is asked, whatever the saved notebook keeps
+    for cell in notebook.cells:  # so that the model is asked, whatever the saved copy keeps
         cell.source = cell.source.partition(MARKER)[0]
     run(notebook, target)
     if options.notebook.stem == "tour":

@@ -54,4 +54,5 @@ def test_an_installed_package_runs_the_tour_outside_the_checkout(
     monkeypatch.setenv("OPENAI_API_KEY", "a-key-that-must-not-be-used")
     subprocess.run([python, "run.py"], cwd=tmp_path, check=True)
     assert_tour_ran(tmp_path / "build" / "tour.ipynb")
+    assert "Model requests: 0" in (tmp_path / "build" / "tour-again.ipynb").read_text("utf-8")
     assert server.seen == []

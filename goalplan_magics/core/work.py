@@ -59,6 +59,5 @@ class KeptPart:
 
 def cut_short_warning(statement: str) -> Piece:
     return Piece(
-        warning="This statement stopped part-way, and may have changed something first. "
-        f"It is not run again, so later values may differ:\n{statement}"
+        warning=f"This stopped part-way and is not run again, so values may differ:\n{statement}"
     )

@@ -140,7 +140,7 @@ def _fall_short(order: Order, part: KeptPart, replayed: RunRecord, shortfall: Sh
     notebook, view, keep_going = order.notebook, order.view, "keep-going" in order.arguments
     if keep_going and not (replayed.goal and not replayed.failures):  # else its card says why
         _show_shortfall(order, shortfall)
-    advice = hint("No model was asked. Repair, or the flag `--repair`, has one go on from here.")
+    advice = hint("No model was asked. To have it mend this, click Repair or add `--repair`.")
     view.show(joined(kept_card(replayed), advice))
     if view.screen.is_live:
         from ..views.goal_controls import RepairControl

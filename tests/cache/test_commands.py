@@ -94,3 +94,10 @@ def test_after_a_restart_the_conversation_is_shown_and_has_no_predecessor(new_ke
     assert second.value("'genai_prices' in __import__('sys').modules") is False
     [row] = second.value("gp.ledger().rows()")
     assert (row["miss_cause"], row["shared_bytes"]) == ("first request", None)
+
+
+def test_the_token_budget_binds_the_check_up(kernel, server):
+    server.otherwise = say("Hello there, how are you?")
+    kernel.ok("%config GoalPlan.token_budget = 20")
+    assert "token budget" in kernel.fails("%goalplan model --check").error
+    assert len(server.seen) == 1
