@@ -194,6 +194,14 @@ class UndoDropped(Event):
     """The last run can no longer be undone."""
 
 
+class VariablesChanged(Event):
+    """What the piece of the agent's code that has just finished did to the variables."""
+
+    rebound: frozenset[str]  # bound, rebound or deleted
+    in_place: frozenset[str]
+    unsure: frozenset[str]  # named by the code, with contents that could not be compared
+
+
 Reader = Callable[[Event], None]
 
 

@@ -46,6 +46,9 @@ class Changes:
     new: list[str] = field(default_factory=list)
     imported: list[str] = field(default_factory=list)
     deleted: list[str] = field(default_factory=list)
+    rebound: set[str] = field(default_factory=set)
+    in_place: set[str] = field(default_factory=set)
+    unsure: set[str] = field(default_factory=set)
 
     def add_new(self, name: str, value: object) -> None:
         (self.imported if type(value) is types.ModuleType else self.new).append(name)

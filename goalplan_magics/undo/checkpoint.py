@@ -101,6 +101,10 @@ class Checkpoint:
             before, after = self._extents[name], extent(self.namespace.get(name))
             if name not in rebound and (before != after or not moved.isdisjoint(found.parts)):
                 changes.add_changed(name, before, after)
+                changes.in_place.add(name)
+            elif name not in rebound and (found.too_large or found.opaque):
+                changes.unsure.add(name)
+        changes.rebound.update(rebound)
         self._named, self._digests = {}, {}
         return changes
 

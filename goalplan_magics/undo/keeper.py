@@ -48,8 +48,11 @@ class UndoKeeper:
                     self.forget()  # first, so that two runs' copies never share the memory
                     checkpoint.begin()
                 case events.CodeFinished():
-                    if changes := self._mask(str(checkpoint.finish())):
-                        emit(events.Notice(changes))
+                    changes = checkpoint.finish()
+                    if line := self._mask(str(changes)):
+                        emit(events.Notice(line))
+                    groups = changes.rebound, changes.in_place, changes.unsure
+                    emit(events.VariablesChanged(*map(frozenset, groups)))
                 case events.KeptCodeStarted(code):
                     self.forget()
                     checkpoint.prepare(code)
