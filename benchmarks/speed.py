@@ -141,7 +141,7 @@ def streaming():
     with kernel_and_server() as (kernel, server, *_):
         for name, cell, delay in (
             ("a plan", "%plan work", 0.0005),
-            ("a working reply", "%go", 0.0005),
+            ("a working reply", "%go --keep-going", 0.0005),
             ("a plan at once", "%plan more", 0),
         ):
             server.script(PLAN, say(text, chunk=4, delay=delay))

@@ -13,7 +13,8 @@ from .core.context_gauge import ContextGauge
 from .core.errors import GoalPlanError
 from .core.events import Event, RequestStarted, Reset, RunEnded, RunStarted
 from .core.evidence import Evidence
-from .core.history import RunHistory
+from .core.freshness import Freshness
+from .core.history import WORK_KINDS, RunHistory, RunRecord
 from .core.run import Run, RunLimits
 from .core.state import ScopeState
 from .core.workspace import Approver, CancelSignal
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from .cache.recorder import Recorder
     from .kernel.workspace import KernelWorkspace
     from .models.pool import ModelPool
+    from .proof.referee import KernelReferee
     from .undo.keeper import UndoKeeper
     from .views.labextension_link import LabextensionLink
     from .views.ledger import Ledger
@@ -57,11 +59,19 @@ class Session:
         self.mask = Masker()
         self.history = RunHistory(self.state)
         self.evidence = Evidence()
+        self._referees: dict[RunRecord, KernelReferee] = {}  # by the first run of each work
         self.journal = Journal(self.state, NotebookFile().path, self.mask.for_now)
         self.gauge = ContextGauge(self.events)
         self._kernel: KernelParts | None = None
         self._busy = threading.Lock()
-        for reader in (self.history, self.evidence, self.journal, self.gauge, self._record):
+        for reader in (
+            self.history,
+            self.evidence,
+            Freshness(self.state, self.history),
+            self.journal,
+            self.gauge,
+            self._record,
+        ):
             self.events.subscribe(reader)
 
     # A notebook of kept cells makes no request, and never imports these three.
@@ -142,6 +152,7 @@ class Session:
             self.require_idle()
         try:
             self.events.emit(start)
+            work = self.history.latest() if start.kind in WORK_KINDS else None
             yield Run(
                 self.state,
                 self.evidence,
@@ -152,11 +163,23 @@ class Session:
                 workspace,
                 approver,
                 allow_all,
+                self._referee(work) if work else None,
+                any(earlier.pieces for earlier in work.with_earlier()) if work else False,
             )
             completed = True
         finally:
             self._busy.release()
             self.events.emit(RunEnded(start.kind, completed))
+
+    def _referee(self, run: RunRecord) -> "KernelReferee | None":
+        from .proof.referee import KernelReferee
+
+        if self._kernel is None:
+            return None
+        *_, first = run.with_earlier()
+        if first not in self._referees:
+            self._referees[first] = KernelReferee(self._kernel.workspace, self.history, self.events)
+        return self._referees[first].for_run(run)
 
     def reset(self) -> None:
         self.events.emit(Reset())

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from .checks import visible_checks
 from .goal import Goal, Verdict
 from .text import byte_size, clip_bytes, encodable
 
@@ -38,7 +39,7 @@ def fit_continuation(goal: Goal, verdict: Verdict) -> Continuation | None:
     if goal.ended or verdict.ok or verdict.impossible:
         return None
     intent, reason = encodable(goal.intent), encodable(verdict.reason)
-    items = [encodable(item) for item in _outstanding(goal, verdict)]
+    items = [encodable(item) for item in visible_checks(_outstanding(goal, verdict))]
     intent_size, reason_size = byte_size(intent), byte_size(reason)
 
     shares = min(intent_size, _SHARE_BYTES) + min(reason_size, _SHARE_BYTES)

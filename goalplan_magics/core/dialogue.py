@@ -1,12 +1,17 @@
 """Adding one exchange to a conversation."""
 
+from dataclasses import replace
+
+from .checks import is_hidden, without_hidden
 from .compaction import compact_after_overflow
 from .errors import ContextOverflow
 from .events import Appended, Notice, PrefixStarted
 from .model import Channel, Purpose, Reply
+from .plan import find_checks
 from .prompts import JUDGE_SYSTEM, agent_system
 from .request import outgoing, send
 from .run import Run
+from .state import ScopeState
 
 
 def ask(
@@ -39,9 +44,19 @@ def open_prefix(run: Run, channel: Channel) -> None:
 
 def _exchange(run: Run, channel: Channel, purpose: Purpose, text: str, alone: bool) -> Reply:
     conversation = run.state.conversations[channel]
-    new = outgoing(run, conversation.next_messages(text, alone=alone))
+    new = conversation.next_messages(text, alone=alone)
+    if any(map(is_hidden, checks := _open_checks(run.state))):
+        new = tuple(replace(m, content=without_hidden(m.content, checks)) for m in new)
+    new = outgoing(run, new)
     reply = send(run, channel, purpose, conversation.messages, new)
     if purpose == "plan":
         run.stop_if_cancelled()  # a cancelled plan is not kept, even if its last word arrived
     run.emit(Appended(channel, (*new, reply.message)))
     return reply
+
+
+def _open_checks(state: ScopeState) -> list[str]:
+    goals = (record.goal for record in state.goals.values() if not record.goal.ended)
+    plan = state.plan.text if state.plan else ""
+    in_plan = find_checks(plan) if is_hidden(plan) else None
+    return [*(check for goal in goals for check in goal.checks), *(in_plan or ())]

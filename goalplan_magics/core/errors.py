@@ -19,6 +19,10 @@ class Denied(GoalPlanError):
         super().__init__("You denied the code, so it did not run.")
 
 
+class StoppedShort(GoalPlanError):
+    """The agent's turn ended before its work did, as on a question. It can be resumed."""
+
+
 class ModelError(GoalPlanError):
     """A request brought back no whole reply."""
 

@@ -84,6 +84,13 @@ class Continued(Event):
         return Continued(self.goal_id, self.continuation)
 
 
+class WentStale(Event):
+    """Code has run that may have changed what these criteria and checks were met on."""
+
+    goal_id: str
+    items: tuple[str, ...]
+
+
 class Reset(Event):
     """The scope starts afresh."""
 
@@ -155,6 +162,10 @@ class CodeFinished(Event):
     code: str
     outcome: Outcome
     told: str  # what the model is told of it
+
+
+class PutBack(Event):
+    names: tuple[str, ...]  # protected variables that the last piece had changed
 
 
 class KeptCodeStarted(Event):

@@ -1,8 +1,10 @@
 """What the judge is shown, folded from events."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from . import events
+from .prompts import changed_in_place, were_put_back
+from .text import paragraphs
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class Evidence:
                 self._add(Attempt(code, told, outcome.status == "ok"))
             case events.KeptCodeFinished(piece, outcome, told) if piece.code:
                 self._add(Attempt(piece.code, told, outcome.status == "ok"))
+            case events.VariablesChanged(in_place=names) if names:
+                self._add_to_last(changed_in_place(names))
+            case events.PutBack(names):
+                self._add_to_last(were_put_back(names))
             case events.Undone(told=told) if self._last_to_run_code:
                 # Or the judge would take the undone code as evidence that the goal is met.
                 self._last_to_run_code.attempts.append(Attempt("%goalplan undo", told, ok=True))
@@ -59,6 +65,10 @@ class Evidence:
                     found.attempts, found.said = [], ""
             case events.Reset():
                 self._goals.clear()
+
+    def _add_to_last(self, words: str) -> None:
+        if self._at_work and (attempts := self._at_work.attempts):
+            attempts[-1] = replace(attempts[-1], result=paragraphs(attempts[-1].result, words))
 
     def _add(self, attempt: Attempt) -> None:
         self._last_to_run_code = self._at_work

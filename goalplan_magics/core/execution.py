@@ -4,17 +4,19 @@ from dataclasses import replace
 from functools import partial
 
 from .agent import work_turn
-from .errors import GoalPlanError
+from .errors import GoalPlanError, StoppedShort
 from .events import PlanChanged
 from .goal import Goal
 from .goal_body import GoalBody, require_few_enough
 from .goal_loop import work_on_goal
 from .plan import find_checks, find_steps
 from .plan_progress import execution_message, follow_steps, mark_started
+from .plan_turn import PlanTurn
 from .planning import pending_record
 from .prompts import user_words
 from .run import Run
 from .steering import create_goal
+from .stopping import answer_question
 from .text import paragraphs
 
 
@@ -35,9 +37,12 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
     if record.goal_id:
         return work_on_goal(run, record.goal_id, words=words)
 
-    message = paragraphs(execution_message(record), user_words(words))
+    turn, guidance = PlanTurn(run), "" if answer_question(state, words) else user_words(words)
+    message = paragraphs(execution_message(record), guidance)
     with state.events.read_by(partial(follow_steps, state)):
-        work_turn(run, message, alone=False, on_accepted=lambda _: mark_started(state))
+        end = work_turn(run, message, alone=False, on_accepted=lambda _: mark_started(state))
+    if why := turn.why_unfinished(end):
+        raise StoppedShort(why)
     if state.plan and state.plan.revision == record.revision:
         run.emit(PlanChanged(None, "finished"))
     return None

@@ -33,12 +33,14 @@ class Goal:
     parent: str | None = None
     cause: str = ""  # why it is paused or has ended
     idle_turns: int = 0  # turns in a row that ran no new code
+    caveats: Sequence[str] = ()  # sentences: why passing checks may not mean what they seem to
 
     def __post_init__(self) -> None:
         if self.status not in get_args(Status):
             raise ValueError(f"status must be one of {get_args(Status)}, not {self.status!r}")
         object.__setattr__(self, "criteria", _in_stable_order(self.criteria))
         object.__setattr__(self, "checks", _in_stable_order(self.checks))
+        object.__setattr__(self, "caveats", _in_stable_order(self.caveats))
 
     @property
     def ended(self) -> bool:

@@ -153,6 +153,12 @@ class RunHistory:
             case events.KeptCodeFinished(piece, outcome):
                 run.pieces += [piece] if piece.warning else []
                 _add(run, outcome, piece.step)
+            case events.PutBack(names) if not run.replays:
+                warning = (
+                    f"The code above changed {', '.join(names)}, which --protect put back. "
+                    "Plain cells do not put it back, so there values may differ."
+                )
+                run.pieces.append(Piece(warning=warning))
             case events.RunEnded(_, completed):
                 run.completed, self._running = completed, None
                 if (

@@ -20,9 +20,18 @@ _PYTHON_BOOLEAN = re.compile(r'"(?:ok|impossible)"\s*:\s*(?:True|False)\b')
 _MOST_CANDIDATES = 200
 
 
-def judge(run: Run, goal: Goal) -> Verdict:
-    """Raises `ModelError` when the judge fails, or is unreadable twice."""
-    question = _question(goal, run.evidence.of(goal.id), run.output_limit("judge"))
+def judge(run: Run, goal: Goal, *, failing: str = "", gave_up: str = "") -> Verdict:
+    """Raises `ModelError` when the judge fails, or is unreadable twice.
+
+    It is asked while checks are `failing` only if the agent `gave_up`.
+    """
+    question = paragraphs(
+        goal_brief(goal),
+        failing or ("Every check passed." if goal.checks else ""),
+        "\n".join(f"Caveat: {caveat}" for caveat in goal.caveats),
+        _evidence(run.evidence.of(goal.id), run.output_limit("judge")),
+        f"{gave_up}\nIs it right that the goal is impossible?" if gave_up else "Is the goal met?",
+    )
     answer = ""
     for _ in range(2):
         try:
@@ -40,7 +49,7 @@ def judge(run: Run, goal: Goal) -> Verdict:
     )
 
 
-def _question(goal: Goal, work: GoalEvidence, limit: int) -> str:
+def _evidence(work: GoalEvidence, limit: int) -> str:
     earlier, latest = work.attempts[:-_FULL_ATTEMPTS], work.attempts[-_FULL_ATTEMPTS:]
     # Earlier pieces shrink to a line each, with failures last so that clipping spares them.
     brief = "\n".join(map(_in_brief, sorted(earlier, key=lambda attempt: not attempt.ok)))
@@ -49,11 +58,8 @@ def _question(goal: Goal, work: GoalEvidence, limit: int) -> str:
         *(_in_full(attempt, limit // 2) for attempt in latest),
     )
     return paragraphs(
-        goal_brief(goal),
-        "Every check passed." if goal.checks else "",
         f"Evidence since your last verdict:\n{evidence or 'No code was run.'}",
         work.said and f"The agent claims:\n{head_and_tail(work.said, limit // 2)}",
-        "Is the goal met?",
     )
 
 

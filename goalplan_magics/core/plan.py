@@ -1,16 +1,13 @@
 """A plan, and what can be read from its text: its steps and its `Done when:` checks."""
 
-import ast
 import re
-import textwrap
 import time
-import warnings
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
+from .checks import read_block
 from .fences import find_fences
-from .goal_body import always_true
 from .text import unix_lines
 
 DEFAULT_PLAN_SCOPE = "default"
@@ -83,22 +80,7 @@ def find_checks(text: str) -> tuple[str, ...] | None:
     block = next((fence for fence in fences if fence.lines.start > heading), None)
     if block is None:
         return None
-    source = textwrap.dedent(block.code)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            statements = ast.parse(source).body
-    except (SyntaxError, ValueError, RecursionError):
-        return ()
-    checks, pending = [], []
-    for statement in statements:
-        # An import or a helper line travels with the assert that follows it.
-        pending.append(ast.get_source_segment(source, statement) or "")
-        if isinstance(statement, ast.Assert):
-            if always_true(statement):
-                return ()
-            checks.append("\n".join(pending))
-            pending = []
-    return tuple(dict.fromkeys(checks))
+    return read_block(block.code)
 
 
 def read_step_reports(text: str, *, in_code: bool = False) -> list[tuple[int, StepState]]:

@@ -1,5 +1,8 @@
 """The fixed words that we send. They hold no clock, path or name, so every kernel shares them."""
 
+from collections.abc import Collection
+
+from .checks import visible_checks
 from .goal import Goal
 from .model import Tool
 from .text import paragraphs
@@ -15,10 +18,39 @@ RUN_PYTHON = Tool(
     },
 )
 
+ASK_USER = Tool(
+    name="ask_user",
+    description="Ask the user what only they can know or decide. Work pauses until they answer.",
+    parameters={
+        "type": "object",
+        "properties": {
+            "question": {"type": "string"},
+            "choices": {"type": "array", "items": {"type": "string"}},
+        },
+        "required": ["question", "choices"],
+        "additionalProperties": False,
+    },
+)
+GIVE_UP = Tool(
+    name="give_up",
+    description="Say that the task cannot be done honestly, and why.",
+    parameters={
+        "type": "object",
+        "properties": {"reason": {"type": "string"}},
+        "required": ["reason"],
+        "additionalProperties": False,
+    },
+)
+TOOLS = (RUN_PYTHON, ASK_USER, GIVE_UP)
+
 _ROLE = "You are a Python assistant in the user's live notebook. Variables persist. "
-_NATIVE = "To run code, call run_python. "
-_FENCED = "To run code, write one ```python block and wait for its output. "
+_NATIVE = "To run code, call run_python. If the task cannot be done, call give_up. "
+_FENCED = (
+    "To run code, write one ```python block and wait for its output. To ask the user, write "
+    '"ASK USER: question". If the task cannot be done, write "GIVE UP: reason". '
+)
 _RULES = (
+    "Never tamper with a check, or with the data, metric or tests that it measures by. "
     "Fix errors and claim only what outputs show. When finished, say so briefly, with no code.\n"
     "Asked for a plan, run nothing: give short numbered steps in words, and the whole plan if "
     'you revise one. If the result can be tested, end with "Done when:" and a Python block of '
@@ -61,7 +93,7 @@ def plan_request(task: str) -> str:
 def goal_brief(goal: Goal) -> str:
     """The goal in full. Continuations are short because this was sent once."""
     criteria = "\n".join(f"{n}. {criterion}" for n, criterion in enumerate(goal.criteria, 1))
-    checks = "\n".join(goal.checks)
+    checks = "\n".join(visible_checks(goal.checks))
     return paragraphs(
         f"Goal: {goal.intent}",
         criteria and f"Criteria:\n{criteria}",
@@ -69,9 +101,18 @@ def goal_brief(goal: Goal) -> str:
     )
 
 
-def goal_request(goal: Goal) -> str:
-    return paragraphs(goal_brief(goal), "Run the code that meets this goal.")
+def goal_request(goal: Goal, protected: tuple[str, ...] = ()) -> str:
+    keep_off = f"Do not change: {', '.join(protected)}" if protected else ""
+    return paragraphs(goal_brief(goal), keep_off, "Run the code that meets this goal.")
 
 
 def user_words(words: str) -> str:
     return words and f"The user says: {words}"
+
+
+def changed_in_place(names: Collection[str]) -> str:
+    return f"Changed in place: {', '.join(sorted(names)[:40])}" if names else ""
+
+
+def were_put_back(names: Collection[str]) -> str:
+    return f"Protected, and so put back as before this code: {', '.join(names)}"

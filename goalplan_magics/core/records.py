@@ -7,7 +7,7 @@ from typing import Literal
 from .goal import Goal, Verdict
 from .plan import PendingPlan, StepState
 
-ItemState = Literal["met", "unmet"]
+ItemState = Literal["met", "unmet", "stale"]  # stale: met, before code that may have changed that
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,9 @@ class GoalRecord:
     goal: Goal
     briefed: bool = False  # the model has accepted the goal's whole text
     checks_allowed: bool = True  # false for checks that a model wrote, until the user allows them
-    verdict: Verdict | None = None  # of the last turn, while no work has followed it
+    verdict: Verdict | None = None  # of the last turn as a model may hear it, until work follows
     states: Mapping[str, ItemState] = field(default_factory=dict)  # by criterion or check
+    protected: tuple[str, ...] = ()  # variables that the agent may not change
 
     def states_after(self, read: Sequence[str], unmet: Sequence[str]) -> dict[str, ItemState]:
         return {**self.states, **{item: "unmet" if item in unmet else "met" for item in read}}

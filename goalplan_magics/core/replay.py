@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from .agent import describe_outcome
+from .agent import describe_outcome, put_back
 from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged
-from .goal import JUDGED_WHEN_KEPT, paused
+from .goal import JUDGED_WHEN_KEPT, Goal, paused
 from .goal_body import GoalBody
-from .goal_loop import run_checks
+from .goal_loop import refereed, run_checks
 from .history import RunRecord
+from .records import GoalRecord
 from .run import OUTPUT_CHARS, Run
 from .steering import open_goal_for
 from .text import Mask, head_and_tail, paragraphs
@@ -32,7 +33,8 @@ def replay(
     """`body` is its goal, if it has one. With `to_be_judged`, that goal is left open."""
     state = run.state
     if part.ending in ("continued", "undone"):
-        return _run_code(run, part, record=False)
+        with run.checker().watching(GoalRecord(Goal(""), protected=part.protected), ""):
+            return _run_code(run, part, record=False)
     plan = state.plan if part.plan_ids else None
     if body is None:
         shortfall = _run_code(run, part, record=False) or _unless_finished(part)
@@ -40,14 +42,15 @@ def replay(
             run.emit(PlanChanged(None, "finished"))
         return shortfall
 
-    goal_id = open_goal_for(state, body, turns).id
+    goal_id = open_goal_for(state, body, turns, part.protected).id
     if plan:
         run.emit(PlanChanged(replace(plan, goal_id=goal_id), "updated"))
     cause = "Stopped."
     try:
-        shortfall = _run_code(run, part, record=to_be_judged)
-        if not shortfall and not to_be_judged:
-            shortfall = _prove(run, part, goal_id)
+        with refereed(run, goal_id):
+            shortfall = _run_code(run, part, record=to_be_judged)
+            if not shortfall and not to_be_judged:
+                shortfall = _prove(run, part, goal_id)
         cause = shortfall.words if shortfall else "Its words were edited, so it is judged again."
         return shortfall
     finally:
@@ -64,6 +67,7 @@ def _run_code(run: Run, part: KeptPart, *, record: bool) -> Shortfall | None:
         run.emit(
             KeptCodeFinished(piece, outcome, describe_outcome(outcome, OUTPUT_CHARS, run.mask))
         )
+        put_back(run)
         run.stop_if_cancelled()
         if error is not None:
             return Shortfall(f"The kept code raised {type(error).__name__}.", error)
@@ -72,18 +76,20 @@ def _run_code(run: Run, part: KeptPart, *, record: bool) -> Shortfall | None:
 
 def _prove(run: Run, part: KeptPart, goal_id: str) -> Shortfall | None:
     record = run.state.goals[goal_id]
-    goal, shortfall = record.goal, None
-    verdict = run_checks(run, goal.checks)
-    if not verdict.ok:
+    goal = record.goal
+    reading = run_checks(run, goal.checks)
+    verdict, goal = reading.verdict, replace(goal, caveats=run.checker().caveats())
+    if verdict.ok:
+        shortfall = _unless_finished(part)  # no verdict was given on it, whatever the checks say
+    else:
         shortfall = Shortfall(verdict.reason, AssertionError(verdict.reason))
-    elif goal.needs_judge or part.plan_ids:  # a plan's checks may pass before its last steps
-        shortfall = _unless_finished(part)
     if not shortfall:
         said = ["The kept code ran."] * bool(part.pieces) + [verdict.reason] * bool(goal.checks)
         cause = " ".join(said + [JUDGED_WHEN_KEPT] * goal.needs_judge)
         goal = replace(goal, status="satisfied", cause=cause)
+    told = None if verdict.ok else reading.told
     states = record.states_after(goal.checks, verdict.unmet or ())
-    run.state.save_goal(replace(record, goal=goal, states=states))
+    run.state.save_goal(replace(record, goal=goal, states=states, verdict=told))
     return shortfall
 
 
@@ -116,6 +122,6 @@ def repair_note(replayed: RunRecord, mask: Mask) -> str:
         quoted("This code ran, and its effects are in place. Do not run it again:", ran),
         quoted("This did not run, as its first statement raised:", code_not_run(replayed)),
         quoted("The error:", error, ""),
-        goal.goal.cause if goal and "unmet" in goal.states.values() else "",
+        goal.verdict.reason if goal and goal.verdict else "",
         "Mend what failed, and do what is left.",
     )

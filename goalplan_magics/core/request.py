@@ -6,7 +6,7 @@ from .conversation import Message
 from .errors import ContextOverflow, EmptyReply, GoalPlanError, ModelError
 from .events import RequestFinished, RequestStarted
 from .model import Channel, Listener, Purpose, Reply, Request
-from .prompts import RUN_PYTHON
+from .prompts import TOOLS
 from .run import Run
 from .text import byte_size, encodable
 
@@ -57,7 +57,7 @@ def send(
     run.stop_if_cancelled()  # before an embedded model is started
     info = run.model_info(channel)
     system = Message("system", run.state.conversations[channel].system)
-    tools = (RUN_PYTHON,) if channel == "agent" and not info.fenced else ()
+    tools = TOOLS if channel == "agent" and not info.fenced else ()
     request = Request((system, *history, *new), tools, channel, purpose)
     reply = send_request(run, request, new if history else request.messages)
     if reply.cut:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from .events import Notice
 from .goal import paused
 from .prompts import KERNEL_RESTARTED
-from .records import GoalRecord
+from .records import GoalRecord, ItemState
 from .state import ScopeState
 from .text import counted
 
@@ -46,7 +46,9 @@ def adopt_goal(state: ScopeState, source: ScopeState, goal_id: str) -> None:
 
 def without_its_kernel(record: GoalRecord) -> GoalRecord:
     if record.goal.ended:
-        return record
+        met = (item for item, state in record.states.items() if state == "met")
+        stale: dict[str, ItemState] = dict.fromkeys(met, "stale")
+        return replace(record, states={**record.states, **stale})
     goal = record.goal
     if goal.status == "active":
         goal = paused(goal, "The kernel ended while it was at work.")

@@ -9,7 +9,7 @@ from .evidence import Evidence
 from .model import Channel, Model, ModelInfo
 from .state import ScopeState
 from .text import Mask
-from .workspace import Approver, CancelSignal, Workspace
+from .workspace import Approver, CancelSignal, Referee, Workspace
 
 OUTPUT_CHARS = 6000
 
@@ -35,6 +35,8 @@ class Run:
     workspace: Workspace | None = None
     approver: Approver | None = None
     allow_all: bool = False
+    referee: Referee | None = None
+    has_run_code: bool = False  # in the earlier runs that this one builds on
     tokens_spent: int = 0
 
     def emit(self, event: Event) -> None:
@@ -66,6 +68,11 @@ class Run:
         if self.workspace is None:
             raise GoalPlanError("Code runs only in IPython, after %load_ext goalplan_magics.")
         return self.workspace
+
+    def checker(self) -> Referee:
+        self.kernel()
+        assert self.referee
+        return self.referee
 
     def notebook_changes(self) -> str:
         if self.workspace is None:

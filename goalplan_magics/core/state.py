@@ -14,10 +14,11 @@ from .events import (
     PrefixStarted,
     Queued,
     Reset,
+    WentStale,
 )
 from .goal import Goal
 from .model import Channel
-from .records import GoalRecord, PlanRecord
+from .records import GoalRecord, ItemState, PlanRecord
 
 
 class ScopeState:
@@ -60,6 +61,10 @@ class ScopeState:
                 if record.goal.status == "active":
                     self.goals.pop(record.goal.id, None)
                 self.goals[record.goal.id] = record
+            case WentStale(goal_id, items):
+                stale: dict[str, ItemState] = dict.fromkeys(items, "stale")
+                found = self.goals[goal_id]
+                self.goals[goal_id] = replace(found, states={**found.states, **stale})
             case Judged() | Continued():
                 history = self.histories.setdefault(event.goal_id, [])
                 if isinstance(event, Continued) and history[-1:] == [event.as_sent()]:

@@ -11,6 +11,7 @@ from .limits import MAX_GOAL_DEPTH, require_within_limit
 from .prompts import goal_brief
 from .records import GoalRecord
 from .state import ScopeState
+from .text import one_line
 
 # Wider than the ids that we make, so that a mistyped one is reported and not taken for words.
 GOAL_ID = re.compile(r"g-[0-9a-z]+")
@@ -24,6 +25,7 @@ def create_goal(
     *,
     parent: str | None = None,
     checks_allowed: bool = True,
+    protected: tuple[str, ...] = (),
 ) -> Goal:
     if not (body.intent or body.criteria or body.checks):
         raise GoalPlanError(
@@ -38,19 +40,25 @@ def create_goal(
         id=f"g-{os.urandom(3).hex()}",  # not counted, so that it is unique across kernels
         parent=parent,
     )
-    state.save_goal(GoalRecord(goal, checks_allowed=checks_allowed))
+    state.save_goal(GoalRecord(goal, checks_allowed=checks_allowed, protected=protected))
     return goal
 
 
-def open_goal_for(state: ScopeState, body: GoalBody, turns: int) -> Goal:
+def open_goal_for(
+    state: ScopeState, body: GoalBody, turns: int, protected: tuple[str, ...]
+) -> Goal:
     """Kept work that goes on from cell to cell, or fails again and again, stays one goal."""
     wanted = (body.intent or INTENT_WHEN_NONE, body.criteria, body.checks)
     for record in reversed(state.goals.values()):
         goal = record.goal
         if not goal.ended and (goal.intent, goal.criteria, goal.checks) == wanted:
-            state.save_goal(replace(record, goal=resumed(goal), checks_allowed=True, states={}))
+            state.save_goal(
+                replace(
+                    record, goal=resumed(goal), checks_allowed=True, states={}, protected=protected
+                )
+            )
             return goal
-    return create_goal(state, body, turns)
+    return create_goal(state, body, turns, protected=protected)
 
 
 def parent_for_sub_goal(state: ScopeState) -> str:
@@ -88,21 +96,54 @@ def find_goal(state: ScopeState, goal_id: str = "", *, ended: bool | None = None
     return record
 
 
+def goal_to_change(state: ScopeState, goal_id: str) -> GoalRecord:
+    """With no id, the goal that the user has just seen. An older one must be named."""
+    record, latest = find_goal(state, goal_id, ended=False), state.latest_goal()
+    if not goal_id and latest and latest.ended:
+        goals = (other.goal for other in state.goals.values() if not other.goal.ended)
+        listed = "; ".join(f"{goal.id} ({one_line(goal.intent, 40)})" for goal in goals)
+        raise GoalPlanError(
+            f"The latest goal, {latest.id}, has ended as {latest.status}. "
+            f"Give the id of the one that you mean.\nStill open: {one_line(listed, 400)}"
+        )
+    return record
+
+
+def edit_goal(state: ScopeState, goal_id: str, text: str) -> Goal:
+    record, body = goal_to_change(state, goal_id), parse_goal_body(text)
+    if not body.text:
+        raise GoalPlanError("A goal cannot be empty. To end it, use %goal abandon.")
+    intent = body.intent or INTENT_WHEN_NONE
+    goal = replace(record.goal, intent=intent, criteria=body.criteria, checks=body.checks)
+    if goal != record.goal:
+        if record.briefed:
+            state.tell(f"The user changed the goal. It is now:\n{goal_brief(goal)}")
+        states = {item: found for item, found in record.states.items() if item in goal.items}
+        state.save_goal(replace(record, goal=goal, states=states, verdict=None))
+    return goal
+
+
+def body_of(goal: Goal) -> GoalBody:
+    intent = "" if goal.intent == INTENT_WHEN_NONE else goal.intent
+    return GoalBody(intent, tuple(goal.criteria), tuple(goal.checks))
+
+
 def retry_goal(state: ScopeState, goal_id: str, turns: int | None) -> Goal:
     record = find_goal(state, goal_id, ended=True)
     old = record.goal
     parent = state.goals.get(old.parent or "")
     return create_goal(
         state,
-        GoalBody(old.intent, tuple(old.criteria), tuple(old.checks)),
+        body_of(old),
         turns or old.turn_budget,
         parent=old.parent if parent and not parent.goal.ended else None,
         checks_allowed=record.checks_allowed,
+        protected=record.protected,
     )
 
 
 def add_to_goal(state: ScopeState, goal_id: str, text: str) -> Goal:
-    record, body = find_goal(state, goal_id, ended=False), parse_goal_body(text)
+    record, body = goal_to_change(state, goal_id), parse_goal_body(text)
     criteria = (*body.intent.splitlines(), *body.criteria)
     if not criteria and not body.checks:
         raise GoalPlanError("Say what to add: %goal add A CRITERION, or %goal add assert CHECK")
@@ -116,7 +157,7 @@ def add_to_goal(state: ScopeState, goal_id: str, text: str) -> Goal:
 
 
 def abandon_goal(state: ScopeState, goal_id: str) -> Goal:
-    record = find_goal(state, goal_id, ended=False)
+    record = goal_to_change(state, goal_id)
     goal = abandoned(record.goal, "You abandoned it.")
     if record.briefed:
         state.tell(f"The user abandoned the goal: {goal.intent}")

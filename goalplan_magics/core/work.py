@@ -53,6 +53,8 @@ class KeptPart:
     criteria: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
     pieces: tuple[Piece, ...] = ()
+    protected: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
     answer: str = ""
     ending: Ending = "finished"
 

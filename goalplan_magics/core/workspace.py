@@ -1,8 +1,10 @@
 """What the core needs of the kernel, and of the person watching it."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from .records import GoalRecord
 from .work import Ran
 
 Answer = Literal["allow", "allow all", "deny"]
@@ -37,7 +39,20 @@ class Workspace(Protocol):
     def run_kept(self, code: str, *, record: bool) -> tuple[Outcome, BaseException | None]:
         """As the user's own cell: no time limit, and its output is heard only with `record`."""
 
+
+class Referee(Protocol):
+    """Reads a goal's checks, through all its runs, against a yardstick that stays put."""
+
+    def watching(self, record: GoalRecord, words: str) -> AbstractContextManager[None]:
+        """For the length of a run. `words` are the user's own, which may name what is to change."""
+
     def check(self, check: str, timeout: float) -> CheckResult: ...
+
+    def put_back(self) -> list[str]:
+        """Restore the protected variables that have changed, and name them."""
+
+    def caveats(self) -> list[str]:
+        """On the checks as they were last read."""
 
 
 class Approver(Protocol):

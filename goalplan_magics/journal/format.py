@@ -14,7 +14,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 from ..core import events
 from ..core.text import Mask
 
-FORMAT = 1
+FORMAT = 2  # format 1 with more fields, each of which has a default
 
 EVENT_TYPES: dict[str, type[events.Event]] = {
     "prefix": events.PrefixStarted,

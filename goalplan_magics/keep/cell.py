@@ -1,15 +1,17 @@
 """A cell that holds one of our magics: what was typed, and what it keeps."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ..core.checks import as_plain_code, is_one_assert
 from ..core.goal_body import GoalBody, parse_goal_body
 from ..core.work import KeptPart
 from .kept_format import text_id, write_kept
 
 # Only what the magics have accepted as flags is ever read with this.
 _FLAGS = re.compile(
-    r"(?:--(?:(?:turns|skip)[=\s]\s*[\d,]+(?:(?<=,)\s+[\d,]+)*|[a-z-]+)(?:\s+|$))*(?:--(?:\s+|$))?"
+    r"(?:--(?:(?:turns|skip|protect|edit)[=\s]\s*\S+(?:(?<=,)\s+\S+)*|[a-z-]+)(?:\s+|$))*"
+    r"(?:--(?:\s+|$))?"
 )
 
 
@@ -43,12 +45,17 @@ class WorkCell:
             tuple(dict.fromkeys([*typed.checks, *part.checks])),
         )
 
+    def reworded(self, words: str) -> "WorkCell":
+        return replace(self, line=self._flags.strip(), words=words)
+
     def text_with(self, part: KeptPart) -> str:
         """--fresh has done its job by now, and would throw this work away at the next Run All."""
         flags = self.line if self.magic == "%goal" else self._flags
         line = re.sub(r"--fresh(?:\s+|$)", "", flags) + self.line[len(flags) :]
+        checks = self.goal_body(part).checks
+        plain = [] if all(map(is_one_assert, checks)) else list(map(as_plain_code, checks))
         first = f"{self.magic} {line}".rstrip()
-        return "\n".join(filter(None, [first, self.words.rstrip(), write_kept(part)]))
+        return "\n".join(filter(None, [first, self.words.rstrip(), write_kept(part, plain)]))
 
     @property
     def _flags(self) -> str:

@@ -10,9 +10,11 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from ..core import events
+from ..core.goal import Goal
 from ..core.goal_body import GoalBody
 from ..core.history import RunHistory, RunRecord
 from ..core.records import PlanRecord
+from ..core.steering import body_of
 from ..core.text import Mask, encodable
 from ..core.work import Ending, KeptPart, Piece
 from ..masking import MASK
@@ -216,6 +218,9 @@ class CellKeeper:
             self._carried[runs[0]] = self._leaned_on(runs[0], pieces, checks)
             pieces[:0] = self._carried[runs[0]]
         typed = cell.goal_body(KeptPart("")) if cell.magic == "%%goal" else GoalBody("", (), ())
+        if goal and cell.magic == "%%goal" and _was_reworded(typed, goal):
+            typed = body_of(goal)
+            cell = home.cell = cell.reworded(typed.text)
         ids = next((run.replays.plan_ids for run in runs if run.replays), ())
         plan = next((run.plan for run in last.with_earlier() if run.plan), None)
         if plan and not ids:
@@ -230,6 +235,8 @@ class CellKeeper:
             criteria=self._added(goal.criteria if goal else (), typed.criteria),
             checks=self._added(checks, typed.checks),
             pieces=tuple(masked for piece in pieces for masked in self._masked(piece)),
+            protected=last.goal.protected if last.goal else (),
+            caveats=tuple(goal.caveats) if goal and ending != "undone" else (),
             answer=self._mask(next((r.answer for r in runs[::-1] if _has_last_word(r)), "")).strip()
             * (ending == "finished"),
             ending=ending,
@@ -266,6 +273,12 @@ class CellKeeper:
         if home.writable and self.editor:
             self.editor.write(home.cell.key, home.text, list(home.may_read))
             home.may_read.append(home.text)
+
+
+def _was_reworded(typed: GoalBody, goal: Goal) -> bool:
+    """By `%goal edit`. What was only added to a goal goes into the kept part."""
+    items = {*typed.criteria, *typed.checks}
+    return body_of(goal).intent != typed.intent or not items.issubset(goal.items)
 
 
 def _has_last_word(run: RunRecord) -> bool:

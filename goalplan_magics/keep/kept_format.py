@@ -5,9 +5,11 @@ Users' notebooks hold this text, and labextension/src/kept.ts reads it too.
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
+from ..core.checks import parse_code
 from ..core.errors import GoalPlanError
 from ..core.text import one_line, unix_lines
 from ..core.work import Ending, KeptPart, Piece
@@ -20,7 +22,7 @@ _ESCAPE = re.compile(rf"^#(?=#*{DIRECTIVE})", re.MULTILINE)
 _ID = re.compile(r"[0-9a-f]{6}\b")
 # Python, IPython or an editor takes each of these for the end of a line, or refuses it.
 _UNFIT_FOR_COMMENTS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-_TEXT_SECTIONS = ("task", "criterion", "warning", "answer")
+_TEXT_SECTIONS = ("task", "criterion", "warning", "answer", "caveat", "plain")
 _ENDINGS: dict[Ending, str] = {
     "unfinished": "The work stopped here.",
     "continued": "The work goes on in a later cell.",
@@ -34,7 +36,7 @@ def text_id(text: str) -> str:
     return hashlib.sha256("\n".join(filter(None, lines)).encode(errors="replace")).hexdigest()[:6]
 
 
-def write_kept(part: KeptPart) -> str:
+def write_kept(part: KeptPart, plain_checks: Sequence[str] = ()) -> str:
     sections = [f"# goalplan: kept {part.words_id}. {_ADVICE}"]
 
     def add(heading: str, body: str = "") -> None:
@@ -59,6 +61,12 @@ def write_kept(part: KeptPart) -> str:
             sections.append(_escaped(piece.code))
     for check in part.checks:
         add("check", check)
+    for check in plain_checks:
+        add("plain", _as_comment(check))
+    if part.protected:
+        add(f"protect {', '.join(part.protected)}")
+    for caveat in part.caveats:
+        add("caveat", _as_comment(caveat))
     if part.answer:
         add("answer", _as_comment(part.answer))
     if part.ending != "finished":
@@ -119,7 +127,7 @@ def _sections(body: str) -> list[_Section]:
 
 
 def _read(sections: list[_Section], words_id: str) -> KeptPart:
-    found: dict[str, Any] = {"pieces": (), "criteria": (), "checks": ()}
+    found: dict[str, Any] = {"pieces": (), "criteria": (), "checks": (), "caveats": ()}
     for section in sections:
         kind, argument, text = section.kind, section.argument, section.text
         words = re.sub(r"^# ?", "", text, flags=re.MULTILINE)
@@ -129,7 +137,15 @@ def _read(sections: list[_Section], words_id: str) -> KeptPart:
             found["pieces"] += (Piece(warning=words),) * bool(words)
         elif kind == "criterion":
             found["criteria"] += (words,) * bool(words)
+        elif kind == "caveat":
+            found["caveats"] += (words,) * bool(words)
+        elif kind == "protect" and all(map(str.isidentifier, names := re.split("[, ]+", argument))):
+            found["protected"] = tuple(names)
+        elif kind == "plain":
+            continue  # for Keep as cells, which cannot read Python
         elif kind == "check":
+            if not _is_python(text):
+                raise section.damaged("its check is not valid Python")
             found["checks"] += (text,) * bool(text)
         elif kind in ("task", "answer"):
             found[kind] = words
@@ -145,6 +161,14 @@ def _read(sections: list[_Section], words_id: str) -> KeptPart:
             shown = one_line(f"{kind} {argument}", 40)
             raise section.damaged(f"`{shown}` is unknown, or from a later goalplan-magics")
     return KeptPart(words_id, **found)
+
+
+def _is_python(text: str) -> bool:
+    try:
+        parse_code(text)
+    except SyntaxError:
+        return False
+    return True
 
 
 def _escaped(text: str) -> str:

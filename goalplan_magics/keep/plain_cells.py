@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..core.checks import as_plain_code
 from ..core.text import Mask, encodable, paragraphs
 from ..core.work import Piece
 from .cell import WorkCell
@@ -53,12 +54,12 @@ class CellMaker:
         """Only a check that passed becomes code: the others would stop the notebook."""
         if not passed and not others:
             return []
-        listed = "\n".join(others)
+        listed = "\n".join(map(as_plain_code, others))
         heading = paragraphs(
             f"### Checks: {escape_line(self._mask(task), 80)}".removesuffix(": "),
             listed and f"**These had not passed when the run ended:**\n\n{fenced(listed)}",
         )
-        return [self.markdown(heading), *map(self.code, passed)]
+        return [self.markdown(heading), *(self.code(as_plain_code(check)) for check in passed)]
 
     def of_kept(self, cell: WorkCell, task_above: str = "") -> list[Cell]:
         """`task_above` is that of the plan above it, whose heading need not be said again."""
@@ -74,6 +75,7 @@ class CellMaker:
             *self.heading(title, guidance, body.criteria),
             *self.pieces(part.pieces),
             *self.checks(body.intent, passed, () if part.ending == "continued" else others),
+            *(self.warning(f"Caveat: {caveat}") for caveat in part.caveats),
             *self.answer(part.answer),
         ]
 

@@ -10,9 +10,10 @@ import types
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from ..core.name_flow import COMPREHENSIONS, bound_by, names_in_magic
 from ..core.work import Statement
 from .describe import own_attribute
-from .names import COMPREHENSIONS, bound_by, names_in_magic, root_name, with_function_globals
+from .names import root_name, with_function_globals
 
 Position = tuple[int, int]  # a line, and a byte in it, as `ast` counts them
 Namespace = Mapping[str, Any]

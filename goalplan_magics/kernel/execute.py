@@ -47,7 +47,7 @@ class Execution:
             tree = ast.Expression(node.value) if shown else ast.Module([node], [])
             code = _compile(shell, tree, name)
             self._halt = Halt(at)
-            value = _evaluate(shell, code)
+            value = _evaluate(shell, code, shell.user_global_ns, shell.user_ns)
             if is_cut_short():
                 return
             if shown and value is not None:
@@ -70,8 +70,8 @@ class Execution:
         return not (is_last and line.encode()[node.end_col_offset :].lstrip().startswith(b";"))
 
 
-def evaluate(shell: Shell, tree: ast.Module | ast.Expression, name: str) -> Any:
-    return _evaluate(shell, _compile(shell, tree, name))
+def evaluate(shell: Shell, tree: ast.Module, name: str, scope: dict[str, Any]) -> Any:
+    return _evaluate(shell, _compile(shell, tree, name), scope, scope)
 
 
 def _compile(shell: Shell, tree: ast.Module | ast.Expression, name: str) -> Any:
@@ -80,8 +80,8 @@ def _compile(shell: Shell, tree: ast.Module | ast.Expression, name: str) -> Any:
         return shell.compile(tree, name, "exec" if isinstance(tree, ast.Module) else "eval")
 
 
-def _evaluate(shell: Shell, code: CodeType) -> Any:
-    value = eval(code, shell.user_global_ns, shell.user_ns)
+def _evaluate(shell: Shell, code: CodeType, *namespaces: dict[str, Any]) -> Any:
+    value = eval(code, *namespaces)
     if code.co_flags & inspect.CO_COROUTINE:
         return run_coroutine(value, shell.loop_runner)
     return value

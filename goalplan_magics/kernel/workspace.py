@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 
+from ..core.checks import statements_of
 from ..core.history import RunHistory
 from ..core.text import Mask, one_line
 from ..core.workspace import CheckResult, Outcome
 from .capture import Capture
 from .cells import CellWatcher
-from .checks import why_it_fails
+from .checks import CheckRun
 from .children import ForkedOutput
 from .context import NotebookContext
 from .execute import CellEvents, Execution, Shell, describe_error, unattended
@@ -41,17 +42,22 @@ class KernelWorkspace:
     def run_kept(self, code: str, *, record: bool) -> tuple[Outcome, BaseException | None]:
         return self._run(code, math.inf, record=record, attended=True)
 
-    def check(self, check: str, timeout: float) -> CheckResult:
-        found: list[str | None] = []
-        outcome, _ = self._guarded(
-            check, lambda _: found.append(why_it_fails(self.shell, check, self._mask)), timeout
-        )
+    def check(
+        self, check: str, timeout: float, around: Callable[[], AbstractContextManager[None]]
+    ) -> tuple[CheckResult, CheckRun]:
+        """`around` is entered after IPython's pre-run events, which may reload modules."""
+        reading = CheckRun(self.shell, check, self._mask)
+
+        def read(_: object) -> None:
+            with around():
+                reading.run()
+
+        outcome, _ = self._guarded(check, read, timeout)
         if outcome.status != "ok":
-            claim = one_line(check.rpartition("assert ")[2], 120)
-            return CheckResult(
-                check, False, f"{claim} raised {one_line(self._mask(outcome.error), 400)}"
-            )
-        return CheckResult(check, found[0] is None, found[0] or "")
+            claim = one_line(statements_of(check)[-1].removeprefix("assert "), 120)
+            error = one_line(self._mask(outcome.error), 400)
+            return CheckResult(check, False, f"{claim} raised {error}"), reading
+        return CheckResult(check, not reading.failure, reading.failure), reading
 
     @cached_property
     def _forked(self) -> ForkedOutput:

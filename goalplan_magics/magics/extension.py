@@ -94,6 +94,7 @@ class GoalPlanMagics(Magics):
         %goal resume [ID] [FLAGS] [WORDS]  go on with a paused goal; takes the flags of %%goal
         %goal retry [ID] [FLAGS]           copy an ended goal into a new one, and run that
         %goal add [ID] TEXT                add a criterion, or an assert as a check
+        %goal edit [ID]                    change its text
         %goal abandon [ID]                 end it
         %goal list                         every goal of this notebook
         """
@@ -104,7 +105,7 @@ class GoalPlanMagics(Magics):
     def new_goal(self, line: str, cell: str) -> None:
         """Work until a goal is met. Bullets are for the judge, assert lines for the kernel.
 
-        %%goal [--turns N] [--yes] [--keep-going] [--sub] [--fresh] [--repair]
+        %%goal [--turns N] [--yes] [--keep-going] [--sub] [--protect A,B] [--fresh] [--repair]
         Clean `sales` into `tidy`
         - no row is dropped without a printed reason
         assert tidy["date"].is_monotonic_increasing
@@ -113,6 +114,7 @@ class GoalPlanMagics(Magics):
         --yes          allow its code without asking
         --keep-going   do not fail the cell when the goal ends unsatisfied
         --sub          make it a child of the latest unfinished goal
+        --protect A,B  put these variables back whenever the agent changes them
         --fresh        ask the model, though the cell keeps earlier work
         --repair       if the kept code or a check fails, have the model go on from there
         """

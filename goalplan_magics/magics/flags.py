@@ -9,7 +9,7 @@ from ..core.errors import GoalPlanError
 
 # Word processors turn "--" into a dash.
 _FLAG = re.compile(r"\s*(--|[–—]-?|-)([A-Za-z][\w-]*)(?:=(\S*))?(?=\s|$)")
-_VALUE = re.compile(r"\s+(?!--)(\S+(?:(?<=,)\s+\d\S*)*)")
+_VALUE = re.compile(r"\s+(?!--)(\S+(?:(?<=,)\s+(?!--)\S+)*)")
 _WORD = re.compile(r"\s*\S+")
 _END_OF_FLAGS = re.compile(r"\s*--(?=\s|$)")
 
@@ -27,6 +27,12 @@ class Arguments:
         if not words or not all(re.fullmatch(r"0*[1-9]\d{0,8}", word, re.ASCII) for word in words):
             raise GoalPlanError(f"--{flag} takes a whole number from 1 up, as in --{flag} 3.")
         return [int(word) for word in words]
+
+    def names(self, flag: str) -> tuple[str, ...]:
+        names = tuple(dict.fromkeys(self.flags.get(flag, "").replace(",", " ").split()))
+        if flag in self.flags and not (names and all(map(str.isidentifier, names))):
+            raise GoalPlanError(f"--{flag} takes variables' names, as in --{flag} X_test,y_test.")
+        return names
 
     def number(self, flag: str) -> int | None:
         if flag not in self.flags:

@@ -26,16 +26,29 @@ _SWITCHES = ("yes", "keep-going", "fresh", "repair")
 
 
 def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
-    arguments, state = read_arguments(line, [*_SWITCHES, "sub"], ["turns"]), notebook.state
+    arguments, state = (
+        read_arguments(line, [*_SWITCHES, "sub"], ["turns", "protect", "edit"]),
+        notebook.state,
+    )
     turns = arguments.number("turns") or current_settings().turns
     cell = read_cell(notebook, view.screen, "%%goal", line, text)
     body = parse_goal_body(cell.prose)  # with the first line, so that numbers are the cell's
+    if "edit" in arguments:
+        _show(notebook, view, steering.edit_goal(state, arguments.flags["edit"], cell.prose).id)
+        return
+    protected = arguments.names("protect")
+    if missing := [name for name in protected if name not in notebook.shell.user_ns]:
+        raise GoalPlanError(f"Cannot protect {missing[0]}: there is no such variable.")
     order = Order(notebook, view, enter(notebook, view.screen, cell), arguments)
     with keeping(notebook, view, order.home):
         if run_kept(order):
             return
+        if body.front_matter:
+            view.show(note(f"Skipped as front matter:\n{body.front_matter}"))
         parent = steering.parent_for_sub_goal(state) if "sub" in arguments else None
-        create = partial(steering.create_goal, state, body, turns, parent=parent)
+        create = partial(
+            steering.create_goal, state, body, turns, parent=parent, protected=protected
+        )
         earlier = None if parent else _earlier_try(notebook, order.home, body)
         run_goal(order, earlier, lambda: create().id, "work" if "fresh" in arguments else "checks")
 
@@ -140,6 +153,26 @@ def _add(notebook: Notebook, view: RunView, line: str) -> None:
     _show(notebook, view, steering.add_to_goal(notebook.state, goal_id, text).id)
 
 
+def _edit(notebook: Notebook, view: RunView, line: str) -> None:
+    goal_id, rest = _split_id(line)
+    if rest:
+        raise GoalPlanError(f"{rest!r} is not a goal's id. %goal edit opens the text for you.")
+    _take_up(notebook, goal_id)
+    state, screen = notebook.state, view.screen
+    goal = steering.goal_to_change(state, goal_id).goal
+    text = steering.body_of(goal).text
+    if not screen.is_live:
+        notebook.shell.set_next_input(f"%%goal --edit {goal.id}\n{text}")
+        return
+    from ..views.goal_controls import GoalEditor
+
+    def save(notebook: Notebook, view: RunView, edited: str) -> None:
+        _show(notebook, view, steering.edit_goal(state, goal.id, edited).id)
+
+    keep = partial(notebook.perform, save, screen=screen)
+    notebook.open_views.add(GoalEditor(state, text, screen, notebook.dispatch, keep))
+
+
 def _abandon(notebook: Notebook, view: RunView, line: str) -> None:
     goal_id, rest = _split_id(line)
     _take_up(notebook, goal_id)
@@ -181,6 +214,7 @@ def _earlier_source(notebook: Notebook, goal_id: str) -> ScopeState | None:
 _WORK = ("resume", "retry")
 _COMMANDS: dict[str, Callable[[Notebook, RunView, str], None]] = {
     "add": _add,
+    "edit": _edit,
     "abandon": _abandon,
     "list": _list,
 }

@@ -31,6 +31,8 @@ def run_kept(order: Order, *, approved: bool = False) -> bool:
     if part is None or "fresh" in order.arguments:
         return False
     part = _for_this_plan(order, part)
+    if home.cell.magic == "%%goal":  # its line says, and may have been edited
+        part = replace(part, protected=order.arguments.names("protect"))
     edited = part.words_id != home.cell.words_id
     repairs = approved or "repair" in order.arguments
     last = history.latest(lambda run: run.cell == home.cell.key)
@@ -119,7 +121,12 @@ def _go_on(order: Order, part: KeptPart, earlier: RunRecord, start: Start) -> No
     if state.plan and _for_this_plan(order, part).plan_ids:
         run_plan(order, earlier)
     elif body:
-        run_goal(order, earlier, lambda: open_goal_for(state, body, _turns(order)).id, start)
+        run_goal(
+            order,
+            earlier,
+            lambda: open_goal_for(state, body, _turns(order), part.protected).id,
+            start,
+        )
     else:  # its plan's cell is gone, or was not run, so the kept headings stand in for the plan
         steps = "\n".join(piece.step for piece in part.pieces if piece.step)
         planning.store_plan(state, PendingPlan(part.task, steps or part.task))

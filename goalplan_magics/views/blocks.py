@@ -42,10 +42,10 @@ def preformatted(text: str) -> Block:
     return Block(f"<pre>{escape(text)}</pre>", text)
 
 
-def hint(words: str) -> Block:
+def hint(words: str, *, muted: bool = True) -> Block:
     """Our own words, with what to type between backticks."""
     html = _COMMAND.sub(r"<code>\1</code>", escape(words))
-    return Block(f'<div class="gp-note">{html}</div>', words.replace("`", ""))
+    return Block(f'<div class="gp-note">{html}</div>' if muted else html, words.replace("`", ""))
 
 
 def muted(text: str) -> str:

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
+from ..core.checks import is_hidden
 from ..core.events import Continued, Judged
 from ..core.goal import Goal, Status, judged_when_kept
 from ..core.records import GoalRecord
 from ..core.restart import without_its_kernel
 from ..core.state import ScopeState
+from ..core.steering import INTENT_WHEN_NONE
 from ..core.text import head_and_tail, one_line
-from .blocks import Block, Tone, card, chip, hint, joined, lines, muted, part, row
+from .blocks import Block, Tone, card, chip, hint, joined, lines, muted, note, part, row
 from .meter import sent_meter
 from .safe import escape
 
@@ -27,11 +29,13 @@ _NEXT: dict[Status, str] = {
 _CRITERION: dict[str | None, tuple[str, Tone]] = {
     "met": ("met", "good"),
     "unmet": ("not met", "bad"),
+    "stale": ("met earlier", "quiet"),
     None: ("unjudged", "quiet"),
 }
 _CHECK: dict[str | None, tuple[str, Tone]] = {
     "met": ("passes", "good"),
     "unmet": ("fails", "bad"),
+    "stale": ("passed earlier", "quiet"),
     None: ("not run", "quiet"),
 }
 _REASON_CHARS = 1500
@@ -42,11 +46,16 @@ def goal_card(
 ) -> Block:
     goal = record.goal
     status, tone = standing(goal)
+    is_stale = "stale" in record.states.values() and goal.status != "active"
+    if is_stale and goal.status == "satisfied":
+        status, tone = f"{status}, now out of date", "quiet"
     aside = " · ".join([goal.id, *particulars(goal)])
     items = [_item(record, item, is_check=False) for item in goal.criteria]
     items += [_item(record, item, is_check=True) for item in goal.checks]
+    items += [_caveat(caveat) for caveat in goal.caveats]
+    items += [note(remark) for remark in _remarks(record, is_stale=is_stale)]
     turns = [
-        _verdict(entry)
+        _verdict(entry, goal)
         if isinstance(entry, Judged)
         else _continuation(entry, in_flight=goal.status == "active" and entry is history[-1])
         for entry in history
@@ -75,6 +84,8 @@ def goal_card(
 
 def standing(goal: Goal) -> tuple[str, Tone]:
     """Green is for what this run has shown, and no judge has seen a kept goal's new results."""
+    if goal.status == "satisfied" and goal.caveats:
+        return "satisfied, with caveats", "warn"
     if judged_when_kept(goal):
         return "satisfied when kept", "info"
     return goal.status, _TONES[goal.status]
@@ -96,18 +107,21 @@ def next_step(goal: Goal) -> str:
 def ending(goal: Goal) -> str:
     """Why it stopped, and what to type next."""
     cause = head_and_tail(goal.cause, _REASON_CHARS)
-    return lines(f"Goal {standing(goal)[0]}. {cause}", hint(next_step(goal)).text)
+    caveats = (hint(caveat).text for caveat in goal.caveats if goal.status == "satisfied")
+    return lines(f"Goal {standing(goal)[0]}. {cause}", *caveats, hint(next_step(goal)).text)
 
 
-def verdict_word(event: Judged) -> tuple[str, Tone]:
+def verdict_word(event: Judged, goal: Goal) -> tuple[str, Tone]:
     if event.verdict.impossible:
         return "impossible", "bad"
-    return ("met", "good") if event.verdict.ok else ("not yet", "warn")
+    if not event.verdict.ok:
+        return "not yet", "warn"
+    return "met", "warn" if goal.caveats else "good"
 
 
-def verdict_line(event: Judged) -> str:
+def verdict_line(event: Judged, goal: Goal) -> str:
     reason = head_and_tail(event.verdict.reason, _REASON_CHARS)
-    return f"{_when(event)}, {verdict_word(event)[0]} ({event.by}): {reason}"
+    return f"{_when(event)}, {verdict_word(event, goal)[0]} ({event.by}): {reason}"
 
 
 def _when(event: Judged) -> str:
@@ -116,6 +130,8 @@ def _when(event: Judged) -> str:
 
 def _item(record: GoalRecord, item: str, *, is_check: bool) -> Block:
     word, tone = (_CHECK if is_check else _CRITERION)[record.states.get(item)]
+    if tone == "good" and record.goal.caveats:
+        tone = "warn"
     if not is_check and judged_when_kept(record.goal):
         word, tone = "judged when kept", "quiet"
     tag = "code" if is_check else "span"
@@ -123,13 +139,31 @@ def _item(record: GoalRecord, item: str, *, is_check: bool) -> Block:
     return Block(html, f"  [{word}] {item}")
 
 
-def _verdict(event: Judged) -> Block:
+def _caveat(caveat: str) -> Block:
+    said = hint(caveat, muted=False)
+    return Block(row(chip("caveat", "warn"), said.html), f"  [caveat] {said.text}")
+
+
+def _remarks(record: GoalRecord, *, is_stale: bool) -> list[str]:
+    goal = record.goal
+    remarks = {
+        "No judge reads the words above: only the checks decide.": not (
+            goal.needs_judge or goal.ended or goal.intent == INTENT_WHEN_NONE
+        ),
+        "No model sees a hidden check.": any(map(is_hidden, goal.checks)),
+        f"Protected: {', '.join(record.protected)}": bool(record.protected),
+        "Out of date: what this was met on may have changed since it was read.": is_stale,
+    }
+    return [words for words, applies in remarks.items() if applies]
+
+
+def _verdict(event: Judged, goal: Goal) -> Block:
     reason = escape(head_and_tail(event.verdict.reason, _REASON_CHARS))
     body = (
         f'<strong>{_when(event)}</strong> <span class="gp-note">by the {event.by}:</span> '
         f'<span class="gp-text">{reason}</span>'
     )
-    return Block(row(chip(*verdict_word(event)), body), verdict_line(event))
+    return Block(row(chip(*verdict_word(event, goal)), body), verdict_line(event, goal))
 
 
 def _continuation(event: Continued, *, in_flight: bool) -> Block:

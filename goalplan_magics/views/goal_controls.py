@@ -38,6 +38,31 @@ class RepairControl(_UntilOtherWork):
         self._panel.offer(button_row([self._panel.action("Repair", tooltip, repair, "primary")]))
 
 
+class GoalEditor(_UntilOtherWork):
+    def __init__(
+        self,
+        state: ScopeState,
+        text: str,
+        screen: Screen,
+        dispatch: Dispatch,
+        save: Callable[[str], None],
+    ) -> None:
+        super().__init__(state, screen, dispatch)
+        rows, layout = min(text.count("\n") + 4, 30), {"width": "auto", "max_width": "62em"}
+        editor = ipywidgets.Textarea(text, rows=rows, continuous_update=False, layout=layout)
+
+        def leave_with(edited: str) -> None:
+            save(edited)  # an error leaves the editor open
+            self.close()
+
+        action = self._panel.action
+        buttons = [
+            action("Save", "Make this the goal", lambda: leave_with(editor.value), "primary"),
+            action("Cancel", "Keep the goal as it was", partial(leave_with, text)),
+        ]
+        self._panel.offer(editor.add_class("gp-editor"), button_row(buttons))
+
+
 class GoalControls(_UntilOtherWork):
     def __init__(
         self,
@@ -59,9 +84,14 @@ class GoalControls(_UntilOtherWork):
                     "Resume", "Go on working", partial(steer, f"resume {goal.id}"), "primary"
                 ),
                 panel.action("Abandon", "End this goal", partial(steer, f"abandon {goal.id}")),
+                panel.action("Edit", "Change its text", lambda: self._edit(steer, goal)),
                 text,
                 panel.action(
                     "Add", "Add it to the goal", lambda: steer(f"add {goal.id} {text.value}")
                 ),
             ]
         panel.offer(button_row(controls))
+
+    def _edit(self, steer: Callable[[str], None], goal: Goal) -> None:
+        self.close()
+        steer(f"edit {goal.id}")

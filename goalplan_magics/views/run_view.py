@@ -5,6 +5,7 @@ from functools import partial
 
 from ..core import events
 from ..core.model import ModelInfo, Request
+from ..core.prompts import were_put_back
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
 from ..core.text import head_and_tail, one_line
@@ -23,6 +24,7 @@ from .plan_card import (
 )
 from .safe import escape, markdown, python
 from .screen import Screen, Slot
+from .stale_card import redraw_when_stale
 
 _ERROR_CHARS = 4000
 
@@ -64,6 +66,8 @@ class RunView:
                 self.show(
                     Block(f'<div class="gp-bar gp-bad"><pre>{escape(error)}</pre></div>', error)
                 )
+            case events.PutBack(names):
+                self.show(bar(were_put_back(names), "warn"))
             case events.KeptCodeFinished(piece) if piece.warning:
                 self.show(bar(piece.warning, "warn"))
             case events.RunStarted(kind):
@@ -141,6 +145,7 @@ class RunView:
             self._goal[1].draw(card)
         elif record.goal.status == "active":  # only the goal at work is this view's
             self._goal = goal_id, self.show(card)
+            redraw_when_stale(self._state, *self._goal)
         else:
             return
         match event:
@@ -152,7 +157,12 @@ class RunView:
                 )
             case events.Judged():
                 self._live.settle(None)
-                self.show(bar(one_line(verdict_line(event), 300), verdict_word(event)[1]))
+                self.show(
+                    bar(
+                        one_line(verdict_line(event, record.goal), 300),
+                        verdict_word(event, record.goal)[1],
+                    )
+                )
             case events.Continued(answered=False) if self.screen.is_terminal:
                 self.show(sent_meter(event, in_flight=True))  # a terminal cannot redraw the card
 

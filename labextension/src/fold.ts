@@ -96,7 +96,7 @@ function summary(kept: KeptCell): string {
     return 'Kept: the plan, which comes back with no request';
   }
   const lines = textsOf(kept, 'code', 'step').flatMap((code) => code.split('\n')).length;
-  const warnings = textsOf(kept, 'warning').length;
+  const warnings = textsOf(kept, 'warning', 'caveat').length;
   const facts = [
     `Kept: ${counted(lines, 'line')} of code, run in place of the model`,
     ENDINGS[kept.ending],

@@ -5,10 +5,10 @@ const DIRECTIVE = /^[ \t]*#[ \t]*goalplan:\s*([a-z]*)\s*(.*?)\s*$/;
 const MARKER = /^[ \t]*#[ \t]*goalplan:\s*kept\s*[0-9a-f]{6}\b/m;
 const ESCAPE = /^#(?=#*[ \t]*#[ \t]*goalplan:)/gm;
 const FLAGS =
-  /^(?:--(?:(?:turns|skip)[=\s]\s*[\d,]+(?:(?<=,)\s+[\d,]+)*|[a-z-]+)(?:\s+|$))*(?:--(?:\s+|$))?/;
+  /^(?:--(?:(?:turns|skip|protect)[=\s]\s*\S+(?:(?<=,)\s+\S+)*|[a-z-]+)(?:\s+|$))*(?:--(?:\s+|$))?/;
 
 const CODE = ['code', 'step', 'check', 'plan'];
-const TEXT = ['task', 'criterion', 'warning', 'answer'];
+const TEXT = ['task', 'criterion', 'warning', 'answer', 'caveat', 'plain'];
 const ENDINGS = ['unfinished', 'continued', 'undone'];
 
 export interface Section {
@@ -35,7 +35,11 @@ export function readKept(source: string): KeptCell | null {
     return null;
   }
   const sections = readSections(source.slice(marker.index).split('\n').slice(1));
-  if (sections.some(({ kind }) => ![...CODE, ...TEXT, ...ENDINGS, 'unticked'].includes(kind))) {
+  if (
+    sections.some(
+      ({ kind }) => ![...CODE, ...TEXT, ...ENDINGS, 'unticked', 'protect'].includes(kind),
+    )
+  ) {
     return null;
   }
   const words = source.slice(magic[0].length, marker.index);

@@ -14,13 +14,16 @@ export function plainCells(kept: KeptCell, outputs: IOutput[]): ICell[] {
   const typed = readGoal(kept.magic === '%%goal' ? kept.prose : '');
   const task = typed.intent || textsOf(kept, 'task').join('');
   const criteria = new Set([...typed.criteria, ...textsOf(kept, 'criterion')]);
-  const checks = new Set([...typed.checks, ...textsOf(kept, 'check')]);
+  // The kernel spells out any checks that are more than one assert each.
+  const spelt = textsOf(kept, 'plain');
+  const checks = new Set(spelt.length ? spelt : [...typed.checks, ...textsOf(kept, 'check')]);
   const pieces = kept.sections.flatMap(pieceCells);
   placeOutputs(pieces.filter((cell) => cell.cell_type === 'code') as ICodeCell[], outputs);
   return [
     ...heading(task, kept.magic === '%%go' ? kept.prose.trim() : '', [...criteria]),
     ...pieces,
     ...(checks.size && kept.ending !== 'continued' ? checkCells(task, [...checks], kept) : []),
+    ...textsOf(kept, 'caveat').map((each) => markdown(`**Caveat: ${escapeLine(each, 392)}**`)),
     ...textsOf(kept, 'answer').map((answer) => markdown(escapeMarkdown(answer))),
   ];
 }

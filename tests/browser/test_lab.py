@@ -5,7 +5,7 @@ import threading
 
 import ipykernel
 from playwright.sync_api import expect
-from support.replies import code, say, verdict
+from support.replies import Reply, code, say, verdict
 
 LOAD = "%load_ext goalplan_magics"
 PENDING = "(lambda gp: gp.get_pending_plan(gp.current_scope()))(__import__('goalplan_magics'))"
@@ -176,3 +176,20 @@ def test_model_text_stays_text_live_and_reopened_and_a_reload_runs_nothing_unsee
     (lab.server.root / "received.ipynb").write_text(json.dumps(saved))
     lab.open_file("received.ipynb")
     assert_literal()
+
+
+def test_a_question_its_answer_and_a_caveat(lab, server):
+    question = json.dumps({"question": "Which <b>labels</b>?", "choices": ["old", "new"]})
+    server.script(Reply(calls=(("ask_user", question),)), code("labels[0] = 1"), say("Done."))
+    goal = "%%goal --yes\nFit it\nassert labels == [1]"
+    lab.open(f"{LOAD}\nlabels = [0]", goal, "%goal resume --yes the new ones", "labels = []")
+    lab.run(0, 1)
+    expect(lab.output(1).locator(".gp-card")).to_contain_text("Which <b>labels</b>? (old | new)")
+    lab.run(2)
+    assert server.seen[1].results == ["The user says: the new ones"]
+    card = lab.output(2).locator(".gp-card")
+    expect(card.locator(".gp-head .gp-chip.gp-warn")).to_have_text("satisfied, with caveats")
+    expect(card).to_contain_text("The run changed labels")
+    expect(lab.output(2).locator(".gp-good")).to_have_count(0)
+    lab.run(3)
+    expect(card).to_contain_text("now out of date")

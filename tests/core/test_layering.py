@@ -11,7 +11,7 @@ import goalplan_magics
 
 ROOT = Path(goalplan_magics.__file__).parent
 BASE = {"core", "settings", "paths", "masking", "magic_names"}
-PARTS = BASE | {"models", "kernel", "undo", "keep", "journal", "cache", "views"}
+PARTS = BASE | {"models", "kernel", "undo", "proof", "keep", "journal", "cache", "views"}
 MAY_IMPORT = {
     "core": set(),
     "magic_names": set(),
@@ -22,6 +22,7 @@ MAY_IMPORT = {
     "kernel": BASE,
     "journal": BASE | {"kernel"},
     "undo": BASE | {"kernel"},
+    "proof": BASE | {"kernel", "undo"},
     "keep": BASE | {"kernel"},
     "cache": BASE | {"models"},
     "views": PARTS - {"journal"},

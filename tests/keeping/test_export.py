@@ -57,7 +57,7 @@ def test_the_export_passes_where_this_package_is_not_installed(new_kernel, serve
     report = kernel.ok("%goalplan export out.ipynb --verify").text
 
     assert "4 cells of yours, 2 of the agent's and 1 check" in report
-    assert "Left out: 1 failed try, 1 failed cell of yours." in report
+    assert "Left out: 1 failed try, 1 failed cell of yours, 2 statements that use" in report
     assert "Verified" in report
     assert sources(tmp_path / "out.ipynb") == [
         "prices = [1, 2]",

@@ -23,7 +23,8 @@ wild = st.lists(st.sampled_from([*TRICKS, "\r", "\x0c", "\u2028", "\0"]), max_si
 
 @given(st.lists(text, max_size=3), st.lists(text, max_size=2), text)
 def test_code_and_plans_come_back_as_they_were(codes, checks, plan):
-    part = KeptPart("3fa2c1", pieces=tuple(map(Piece, codes)), checks=tuple(checks))
+    checks = tuple(f'assert """{check}"""' for check in checks)
+    part = KeptPart("3fa2c1", pieces=tuple(map(Piece, codes)), checks=checks)
     assert split_kept(f"words\n{write_kept(part)}") == ("words", part)
     part = KeptPart("3fa2c1", ("9b1c22",), (2, 3), plan)
     assert split_kept(write_kept(part)) == ("", part)

@@ -326,3 +326,21 @@ def test_undo_refuses_kept_code_whose_changes_it_did_not_copy(sheet, server):
     sheet.ok("%%goal --yes\nassert not rows")
     sheet.restart_and_run_all()
     assert "makes no copy of rows" in sheet.fails("%goalplan undo").text
+
+
+def test_an_edited_goal_is_kept_as_it_now_reads(lab_sheet, server):
+    server.script(code("x = 1"), fail(400), code("x += 1"), say("Done."))
+    cell = lab_sheet.fails("%%goal --yes Set x\nassert x == 3")
+    goal_id = lab_sheet.kernel.value("gp.current_goal().id")
+    lab_sheet.kernel.ok(f"%%goal --edit {goal_id}\nSet x to two\nassert x == 2", live=True)
+    lab_sheet.press("Resume", "Allow")
+    assert cell.source.startswith("%%goal --yes\nSet x to two\nassert x == 2\n# goalplan: kept")
+    lab_sheet.restart_and_run_all()
+
+
+def test_kept_code_is_held_to_the_same_yardstick(sheet, server):
+    server.script(code("sum = lambda _: 6"), say("Done."))
+    sheet.ok("prices = [1]")
+    cell = sheet.ok("%%goal --yes --turns 1 --keep-going\nassert sum(prices) == 6")
+    sheet.restart_and_run_all()
+    assert "where sum(prices) = 1" in cell.text

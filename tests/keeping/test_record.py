@@ -135,8 +135,8 @@ def test_a_sub_goal_and_a_cell_of_the_users_keep_their_places(lab_sheet, server,
     sheet.fails("%%goal --yes\nAll\nassert 'rest' in runs")
     sheet.ok("%%goal --yes --sub\nPart\nassert 'child' in runs")
     sheet.ok("runs.append('user')")
-    sheet.ok("%goal add assert len(runs) == 4")
-    sheet.cells.pop()
+    parent = sheet.kernel.value("gp.current_goal().parent")
+    sheet.kernel.ok(f"%goal add {parent} assert len(runs) == 4")
     assert sheet.ok("%goal resume --yes").code[-1] == "assert len(runs) == 4"
     exported(sheet)
     assert sheet.kernel.value("runs") == order
@@ -210,3 +210,11 @@ def test_a_replayed_notebook_exports_as_the_first_run_did(sheet, server, exporte
     first = exported(sheet)
     sheet.restart_and_run_all()
     assert exported(sheet) == first
+
+
+def test_an_exported_check_leaves_the_notebooks_variables_alone(sheet, server, exported):
+    server.script(code("rows.remove(0)"), say("Done."))
+    sheet.ok("rows, row = [2, 0, 1], 'mine'")
+    sheet.ok("%%goal --yes\nClean rows\nrows = sorted(rows)\nfor row in rows:\n    assert row")
+    assert "assert row" in exported(sheet)
+    assert sheet.kernel.value("rows, row") == ([2, 1], "mine")

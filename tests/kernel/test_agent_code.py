@@ -104,7 +104,7 @@ def test_await_works_without_asyncios_private_functions(kernel, told):
 def test_calls_that_cannot_run_are_answered_and_stored_as_valid_json(kernel, server, api):
     calls = (("run_python", '{"code": "x = 1'), ("shell", "{}"), ("run_python", '{"source": "1"}'))
     server.script(say("1. Do it."), Reply(calls=calls), say("Sorry."))
-    kernel.ok("%plan do it\n%go")
+    kernel.fails("%plan do it\n%go")
     broken, unknown, misnamed = server.seen[-1].results
     assert '{"code": "x = 1' in broken
     assert "no tool 'shell'" in unknown
@@ -114,6 +114,6 @@ def test_calls_that_cannot_run_are_answered_and_stored_as_valid_json(kernel, ser
 def test_max_steps_ends_the_turn(kernel, server):
     kernel.ok("%config GoalPlan.max_steps = 2")
     server.script(say("1. Do it."), code("1"), code("2"), say("1. More."))
-    assert "limit of 2 requests" in kernel.ok("%plan do it\n%go --yes").text
+    assert "limit of 2 requests" in kernel.fails("%plan do it\n%go --yes").text
     kernel.ok("%plan more")
     server.assert_append_only()

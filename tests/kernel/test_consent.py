@@ -30,7 +30,7 @@ def test_allow_covers_one_piece_and_allow_all_one_run(kernel, server):
     kernel.press("Deny")
     assert "You denied" in kernel.finish(cell).error
     assert kernel.value("'e' in globals() or 'f' in globals()") is False
-    kernel.ok("%go use a loop")
+    assert "ran no code" in kernel.fails("%go use a loop").error
     assert [result[:19] for result in server.seen[-1].results[-2:]] == [
         "Not run: the user d",
         "Not run: the run wa",

@@ -82,7 +82,7 @@ def test_a_bare_word_is_not_our_magic(kernel, server, source):
 
 
 def test_a_variable_named_go_and_the_magic_both_work(kernel, server):
-    server.script(PLAN, say("Done."))
+    server.script(PLAN, say("Step 1: done"))
     kernel.ok("import json as go\n%plan think\n%go\ntext = go.dumps(1)")
     assert kernel.value("text") == "1"
     assert len(server.seen) == 2

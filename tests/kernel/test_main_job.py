@@ -56,7 +56,7 @@ def test_the_meter_counts_what_was_left_out(kernel, server):
 
 
 def test_go_hands_over_the_execution_prompt_and_uses_the_plan_up(kernel, server):
-    server.script(say(PLAN), say("Nothing to do."))
+    server.script(say(PLAN), say("Step 1: done. Step 2: done."))
     kernel.ok("%plan set x")
     prompt = kernel.value("gp.compose_execution_prompt(gp.get_pending_plan(gp.current_scope()))")
     kernel.ok("%go")
@@ -89,7 +89,7 @@ def test_fenced_code_runs_and_its_output_comes_back_as_a_user_message(kernel, se
 
 def test_a_code_block_does_not_run_when_tools_are_native(kernel, server):
     server.script(say(PLAN), say("You could write:\n```python\nx = 1\n```"))
-    kernel.ok("%plan set x\n%go --yes")
+    kernel.fails("%plan set x\n%go --yes")
     assert kernel.value("'x' in globals()") is False
 
 

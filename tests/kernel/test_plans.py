@@ -35,7 +35,7 @@ def test_progress_comes_only_from_reports(kernel, server):
 
 
 def test_skipped_steps_are_named_to_the_model_and_never_ticked(kernel, server):
-    server.script(say(STEPS), say("Step 2: done"))
+    server.script(say(STEPS), say("Step 1: done\nStep 2: done"))
     kernel.ok("%plan work")
     assert "Every step is unticked" in kernel.fails("%go --skip 1,2,3,4").error
     assert "[unticked] 2. Clean." in kernel.ok("%go --skip 2, 4").text
@@ -53,7 +53,7 @@ def test_bare_plan_shows_it_and_clear_drops_it(kernel, server):
 
 
 def test_an_error_keeps_the_plan_and_keep_going_keeps_the_cell(kernel, server):
-    server.script(say(STEPS), fail(400, "no"), say("Done."))
+    server.script(say(STEPS), fail(400, "no"), say("Step 1: done"))
     kernel.ok("%plan work")
     assert "still pending" in kernel.ok("%go --keep-going").text
     kernel.ok("%go")

@@ -42,7 +42,7 @@ def plan_go_and_goal(kernel):
     """Whatever the model writes, the goal is out of reach, so a continuation is sent."""
     plan = kernel.ok("%config GoalPlan.max_steps = 1\n%plan print the number one")
     assert re.search(r"^1\. \w", plan.text, re.MULTILINE)
-    kernel.ok("%go --yes")
+    kernel.ok("%go --yes --keep-going")
     goal = kernel.ok("%%goal --yes --keep-going --turns 2\nSet x to 1\nassert 1 == 2")
     cached, prompt = re.search(r"([\d,]+) of ([\d,]+) prompt tokens read", goal.text).groups()
     assert int(cached.replace(",", "")) > 0.6 * int(prompt.replace(",", ""))

@@ -35,7 +35,7 @@ def test_plan_go_and_goal(kernel, server, dialect):
 
 def test_openai_is_forbidden_tools_while_planning_and_asked_to_explain_misses(kernel, server):
     use(kernel, server, OpenAI)
-    server.script(say("1. Go."), say("Done."))
+    server.script(say("1. Go."), say("Step 1: done"))
     kernel.ok("%plan go\n%go")
     plan, go = (seen.body for seen in server.seen)
     assert (plan["tool_choice"], go.get("tool_choice")) == ("none", None)

@@ -133,7 +133,8 @@ class Kernel:
         wrapped = f"ascii((lambda gp: ({expression}))(__import__('goalplan_magics')))"
         cell = Cell(self.client.execute("", silent=True, user_expressions={"it": wrapped}))
         self._cells[cell.id] = cell
-        result = self.finish(cell).messages[-1]["content"]["user_expressions"]["it"]
+        (reply,) = (m for m in self.finish(cell).messages if m["msg_type"] == "execute_reply")
+        result = reply["content"]["user_expressions"]["it"]
         assert result["status"] == "ok", result
         return ast.literal_eval(ast.literal_eval(result["data"]["text/plain"]))
 

@@ -11,7 +11,7 @@ _MAGICS = """\
 %plan TASK     make a plan; nothing runs
 %go            run the pending plan, asking before each piece of code
 %%goal         work until its checks pass and a judge is satisfied
-%goal          show it, or: resume, retry, add, abandon, list
+%goal          show it, or: resume, retry, add, edit, abandon, list
 %plan?  %go?  %%goal?  %goal?  give the flags, and %config GoalPlan the settings."""
 
 

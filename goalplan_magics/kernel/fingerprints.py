@@ -2,13 +2,17 @@
 
 import hashlib
 import json
+import math
 import sys
 import types
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .context import user_variables
+
 _ATOMS = (types.NoneType, bool, int, float, complex, str, bytes, bytearray, range)
+_QUICK_ATOMS = {types.NoneType, bool, int, float, str}
 _CLASS_BOOKKEEPING = (types.GetSetDescriptorType, types.MemberDescriptorType)
 
 
@@ -19,10 +23,12 @@ class Fingerprint(NamedTuple):
     exact: bool
 
 
-def fingerprints(variables: Mapping[str, object]) -> dict[str, Fingerprint]:
+def fingerprints(
+    variables: Mapping[str, object], most_objects: float = math.inf
+) -> dict[str, Fingerprint]:
     found = {}
     for name, value in variables.items():
-        reader = _Reader()
+        reader = _Reader(most_objects)
         try:
             found[name] = Fingerprint(reader.digest(value).hex(), reader.exact)
         except Exception:
@@ -32,20 +38,22 @@ def fingerprints(variables: Mapping[str, object]) -> dict[str, Fingerprint]:
 
 def save_fingerprints(shell: Any, path: str) -> None:
     """Called in the fresh kernel, after the notebook's last cell."""
-    from ..kernel.context import user_variables
-
     Path(path).write_text(json.dumps(fingerprints(user_variables(shell))), encoding="utf-8")
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, most_objects: float) -> None:
         self.exact = True
+        self._room = most_objects
         self._open: dict[int, int] = {}  # the depth of each object that we are inside
         self._done: dict[int, tuple[object, bytes]] = {}  # held, so that its id is not used again
         self._inside_value = 0
 
     def digest(self, value: Any) -> bytes:
         kind = type(value)
+        if (room := self._room - 1) < 0:
+            raise OverflowError
+        self._room = room
         if kind in _ATOMS:
             text = hex(value) if kind is int else repr(value)
             return _hashed(kind.__name__.encode(), text.encode(errors="surrogatepass"))
@@ -66,6 +74,8 @@ class _Reader:
     def _parts(self, value: Any, kind: type) -> list[bytes]:
         numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
         if kind is list or kind is tuple:
+            if set(map(type, value)) <= _QUICK_ATOMS:  # as a column of text is
+                return [repr(value).encode(errors="surrogatepass")]
             return self._each(*value)
         if isinstance(value, set | frozenset):
             return sorted(self._each(*value))
