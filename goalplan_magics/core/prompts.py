@@ -53,7 +53,8 @@ _RULES = (
     "Never tamper with a check, or with the data, metric or tests that it measures by. "
     "Fix errors and claim only what outputs show. When finished, say so briefly, with no code.\n"
     "Asked for a plan, run nothing: give short numbered steps in words, and the whole plan if "
-    'you revise one. If the result can be tested, end with "Done when:" and a Python block of '
+    'you revise one, or "ASK USER: question" if you must ask first. '
+    'If the result can be tested, end with "Done when:" and a Python block of '
     "assert lines.\n"
     'Carrying out a plan, start code with "# step N", and after seeing its output write '
     '"Step N: done" or "Step N: failed" on a line of its own.'

@@ -35,6 +35,7 @@ _REACHING_FURTHER = {
 }  # fmt: skip
 _FIXED = (int, float, complex, str, bytes, bool, tuple, frozenset, types.NoneType)
 _REPEATING = (ast.For, ast.AsyncFor, ast.While, ast.IfExp, ast.Lambda, *COMPREHENSIONS)
+_INERT = (ast.Constant, ast.expr_context)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -84,8 +85,8 @@ def _all_of(node: ast.AST) -> Iterator[ast.AST]:
             waiting += [*node.decorator_list, node.args]
         elif isinstance(node, ast.comprehension):
             waiting += [node.iter, *node.ifs]  # its target is its own
-        else:
-            waiting += ast.iter_child_nodes(node)
+        else:  # a pasted table is nearly all constants
+            waiting += (n for n in ast.iter_child_nodes(node) if not isinstance(n, _INERT))
 
 
 def _reached(node: ast.AST, at: Position) -> Iterator[ast.AST]:

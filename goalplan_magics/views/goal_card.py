@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..core.checks import is_hidden
-from ..core.events import Continued, Judged
+from ..core.events import Continued, Event, Judged, Reset, WentStale
 from ..core.goal import Goal, Status, judged_when_kept
 from ..core.records import GoalRecord
 from ..core.restart import without_its_kernel
@@ -13,6 +13,7 @@ from ..core.text import head_and_tail, one_line
 from .blocks import Block, Tone, card, chip, hint, joined, lines, muted, note, part, row
 from .meter import sent_meter
 from .safe import escape
+from .screen import Slot
 
 _TONES: dict[Status, Tone] = {
     "active": "info",
@@ -198,3 +199,16 @@ def _line(goal: Goal) -> Block:
     body = f"<code>{escape(goal.id)}</code> {escape(intent)} {muted(aside)}"
     text = f"{goal.id}  {standing(goal)[0]:<10}  {intent}{aside}"
     return Block(row(chip(*standing(goal)), body), text)
+
+
+def redraw_when_stale(state: ScopeState, goal_id: str, slot: Slot) -> None:
+    def read(event: Event) -> None:
+        if isinstance(event, Reset):
+            state.events.unsubscribe(read)
+        elif isinstance(event, WentStale) and event.goal_id == goal_id:
+            record = state.goals[goal_id]
+            slot.draw(goal_card(record, state.histories.get(goal_id, ())))
+            if record.goal.ended and "met" not in record.states.values():
+                state.events.unsubscribe(read)
+
+    state.events.subscribe(read)

@@ -10,7 +10,7 @@ from ..core.records import PlanRecord
 from ..core.state import ScopeState
 from ..core.text import head_and_tail, one_line
 from .blocks import Block, bar, lines, note
-from .goal_card import goal_card, verdict_line, verdict_word
+from .goal_card import goal_card, redraw_when_stale, verdict_line, verdict_word
 from .live_text import LiveText
 from .meter import sent_meter
 from .plan_card import (
@@ -24,7 +24,6 @@ from .plan_card import (
 )
 from .safe import escape, markdown, python
 from .screen import Screen, Slot
-from .stale_card import redraw_when_stale
 
 _ERROR_CHARS = 4000
 

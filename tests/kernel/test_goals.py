@@ -96,7 +96,7 @@ def test_a_denial_pauses_and_news_precedes_the_continuation(kernel, server, api)
     ("usage", "requests"), [({"prompt_tokens": 5000, "completion_tokens": 1}, 1), ({}, 4)]
 )
 def test_the_token_budget_is_checked_before_spending(kernel, server, usage, requests):
-    kernel.ok("%config GoalPlan.token_budget = 900")
+    kernel.ok("%config GoalPlan.token_budget = 1000")
     server.otherwise = lambda _: code(str(len(server.seen)), usage=usage)
     assert "GoalPlan.token_budget" in kernel.fails(JUDGED).error
     assert kernel.value(STATE) == ("paused", 0)
@@ -104,7 +104,7 @@ def test_the_token_budget_is_checked_before_spending(kernel, server, usage, requ
 
 
 def test_a_first_request_past_the_budget_is_not_sent_and_cached_tokens_are_free(kernel, server):
-    kernel.ok("%config GoalPlan.token_budget = 900")
+    kernel.ok("%config GoalPlan.token_budget = 1000")
     assert "token budget" in kernel.fails("%%goal\n" + "word " * 2000).error
     assert server.seen == []
     cached = {"prompt_tokens": 9000, "prompt_tokens_details": {"cached_tokens": 8990}}
