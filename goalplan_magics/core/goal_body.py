@@ -29,11 +29,14 @@ _BULLET = re.compile(
 )
 _ASSERTING = re.compile(r"assert(?![\w'’-])|(?:\w+\.)*assert\w*\(")
 _ASSERT_IN_PROSE = re.compile(r"assert\s+(?:that|the|whether|every|each|no)\s+\w")
-_LOOP = re.compile(r"for \w+(?:, *\w+)* in \S+$|with \S+(?: as \w+)?:$")
+_LOOP = re.compile(r"for \w+(?:, *\w+)* in \S+$|with (?:\S+\)|.+ as \w+):$")
+_MAY_BE_CODE = re.compile(
+    r"(?:assert|import|from|for|with|if|while|try|def|class|async|await|match)\b|@|[\w.]+[(\[]|[^=]+=."
+)
 _CLAUSE = re.compile(r"(?:else|elif|except|finally)\b.*:")
 _LAYOUT = re.compile(r"(?:```|~~~)\w*|[-*_]{3,}")
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)\s*")
-_MOST_LINES = 500  # of one statement, or each "(" in prose would be read to the end
+_MOST_LINES_READ_AGAIN = 20_000  # each "f(" in prose is read on to the end of the goal
 _INVISIBLE = "\ufeff\u200b"
 _PROSE_THAT_PARSES = (ast.AnnAssign, ast.Pass, ast.Delete, ast.Raise, ast.Global)
 
@@ -107,6 +110,7 @@ class _Reader:
     def __init__(self, lines: list[str]) -> None:
         self._lines = lines
         self._helpers: set[str] = set()
+        self._lines_read = 0
 
     def units(self, index: int) -> Iterator[_Unit]:
         items = 0
@@ -142,7 +146,14 @@ class _Reader:
     def _code_at(self, index: int, first: str, *, may_be_prose: bool) -> tuple[_Unit, int] | None:
         quoted = re.fullmatch(r"`+([^`]+)`+", first)
         first = quoted[1] if quoted else first
+        if not _MAY_BE_CODE.match(first):
+            return None
         taken = self._statement_at(index, first)
+        self._lines_read += len(taken)
+        if self._lines_read > len(self._lines) + _MOST_LINES_READ_AGAIN:
+            raise GoalPlanError(
+                f"Too many lines of the goal leave a bracket open, as {index + 1} does."
+            )
         try:
             tree = parse_code(source := "\n".join(taken))
         except SyntaxError as error:
@@ -167,9 +178,11 @@ class _Reader:
         if _ASSERTING.match(first):
             return not (may_be_prose and _ASSERT_IN_PROSE.match(first))
         # Read as words, a broken loop would leave its asserts to run once, on leftover names.
-        below = (line.strip() for line in self._lines[index + 1 : index + used + 1])
-        is_block = _LOOP.match(first) or (used > 1 and _parses(f"{first} pass"))
-        return bool(is_block and any(map(_ASSERTING.match, below))) or "; assert " in first
+        if _LOOP.match(first):
+            used = max(used, 2)
+        elif not _parses(f"{first} pass"):
+            return "; assert " in first
+        return any(_ASSERTING.match(line.strip()) for line in self._lines[index + 1 : index + used])
 
     def _statement_at(self, index: int, first: str) -> list[str]:
         """With its block, if it opens one, and without the indent of its first line."""
@@ -216,8 +229,6 @@ def _logical_line(lines: Iterator[str]) -> list[str]:
     taken: list[str] = []
 
     def read_line() -> str:
-        if len(taken) >= _MOST_LINES:
-            raise StopIteration
         taken.append(next(lines))
         return (taken[-1].lstrip() if len(taken) == 1 else taken[-1]) + "\n"
 

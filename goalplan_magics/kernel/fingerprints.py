@@ -51,9 +51,7 @@ class _Reader:
 
     def digest(self, value: Any) -> bytes:
         kind = type(value)
-        if (room := self._room - 1) < 0:
-            raise OverflowError
-        self._room = room
+        self._spend(1)
         if kind in _ATOMS:
             text = hex(value) if kind is int else repr(value)
             return _hashed(kind.__name__.encode(), text.encode(errors="surrogatepass"))
@@ -68,12 +66,19 @@ class _Reader:
             self._done[id(value)] = value, found
         return self._done[id(value)][1]
 
+    def _spend(self, objects: float) -> None:
+        """An item of a flat list, or a kilobyte of an array, costs less than one object."""
+        self._room -= objects
+        if self._room < 0:
+            raise OverflowError
+
     def _each(self, *values: Any) -> list[bytes]:
         return [self.digest(value) for value in values]
 
     def _parts(self, value: Any, kind: type) -> list[bytes]:
         numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
         if kind is list or kind is tuple:
+            self._spend(len(value) / 20)
             if set(map(type, value)) <= _QUICK_ATOMS:  # as a column of text is
                 return [repr(value).encode(errors="surrogatepass")]
             return self._each(*value)
@@ -92,8 +97,9 @@ class _Reader:
         if kind is property:
             return self._each(value.fget, value.fset)
         if numpy and kind is numpy.ndarray:
+            self._spend(value.nbytes / 1000)
             whole = value.dtype.hasobject or value.dtype.kind in "TV" or value.dtype.char in "gG"
-            if not whole and value.dtype.kind == "f":
+            if not whole and value.dtype.kind == "f" and numpy.isnan(value).any():
                 value = numpy.where(numpy.isnan(value), numpy.nan, value).astype(value.dtype)
             data = self.digest(value.tolist()) if whole else value.tobytes()
             return [*self._each(value.shape, str(value.dtype)), data]
@@ -140,7 +146,7 @@ class _Reader:
 
 
 def _hashed(*parts: bytes) -> bytes:
-    digest = hashlib.blake2b(digest_size=16)
+    digest = hashlib.sha256()
     for part in parts:
         digest.update(len(part).to_bytes(8))
         digest.update(part)

@@ -53,6 +53,8 @@ class Audit:
         if reading.has_asserts and not reading.asserts_run:
             which = "A hidden check" if hidden else f"`{one_line(result.check, 80)}`"
             heard.append(f"{which} passed without reaching any assert, as in an empty loop.")
+        if signs.is_self_contained(self._checks.get(result.check) or ast.parse(result.check)):
+            heard.append("A check reads only what its own set-up has just assigned.")
         for source, value in reading.compared:
             if signs.passes_any_comparison(value):
                 which = "A value in a hidden check" if hidden else f"`{one_line(source, 60)}`"

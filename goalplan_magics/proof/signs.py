@@ -10,6 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from ..core.name_flow import NameFlow
 from ..core.work import Statement
 from ..kernel.names import parse_cell, root_name
 from .reach import Namespace, attributes_reached, is_notebooks, names_reached
@@ -29,6 +30,13 @@ def constants_meeting(check: ast.AST, statements: Iterable[Statement]) -> list[s
     constants = _constants(statements) if ordered else set()
     parts = (ast.unparse(part) for node in ordered for part in ast.walk(node) if _is_place(part))
     return sorted(constants.intersection(parts))
+
+
+def is_self_contained(check: ast.AST) -> bool:
+    """As `x = 5` above `assert x == 5` is, where the first line was meant as the task."""
+    kinds = set(map(type, ast.walk(check)))
+    reaches_out = NameFlow(check).needed or kinds & {ast.Import, ast.ImportFrom}
+    return ast.Assign in kinds and not reaches_out
 
 
 def passes_any_comparison(value: Any, depth: int = 2) -> bool:

@@ -95,6 +95,8 @@ def test_a_broken_check_names_its_line(line, cause):
 
 
 def test_the_limits():
+    with pytest.raises(GoalPlanError, match="leave a bracket open"):
+        parse_goal_body("f(\n" * 15_000)
     items = [f"- item {number}" for number in range(501)]
     assert len(parse_goal_body("\n".join(items[:500])).criteria) == 500
     with pytest.raises(GoalPlanError, match="at most 500"):
@@ -133,7 +135,16 @@ def test_code_is_read_whole_with_its_set_up(text, checks):
 
 
 @pytest.mark.parametrize(
-    "words", ["clean(df)", "Target: score = 0.9", "for each column:", "tidy = sales, cleaned up"]
+    "words",
+    [
+        "clean(df)",
+        "Target: score = 0.9",
+        "for each column:",
+        "tidy = sales, cleaned up",
+        "with care:",
+        "if possible:\nkeep it short",
+        "Fix (the thing\nas it's broken",
+    ],
 )
 def test_words_that_look_like_code_stay_words(words):
     assert parse_goal_body(f"{words}\nassert x") == GoalBody(words, (), ("assert x",))

@@ -29,6 +29,10 @@ def test_a_loop_and_its_set_up_run_whole_and_leave_no_names(kernel, server):
     assert kernel.value("c, n, 'os' in globals()") == ("b", 0, False)
 
 
+def test_a_check_that_only_reads_its_own_set_up_gets_a_caveat(kernel):
+    assert "its own set-up" in kernel.ok("%%goal\nx = 5\nassert x == 5").text
+
+
 def test_no_model_is_sent_a_hidden_check_or_its_values(kernel, server):
     server.script(code("f = lambda n: n * 0 + 4"), say("Done."), code("print(In[-1])"), fail(400))
     text = (
