@@ -182,16 +182,19 @@ class CellEnded(Event):
 
 
 class Undone(Event):
+    """One for each run that an undo goes back over, newest first."""
+
     run: int
     restored: frozenset[str]
     in_place: frozenset[str]  # every name for an object whose contents were put back
     removed: frozenset[str]
-    not_restored: frozenset[str]
-    told: str
+    unknown: frozenset[str]  # not restored, if the run changed them in place
+    still_changed: frozenset[str]
+    told: str  # of the whole undo, with its first event only
 
 
 class UndoDropped(Event):
-    """The last run can no longer be undone."""
+    """The work that was next in line for undo no longer is."""
 
 
 class VariablesChanged(Event):

@@ -31,7 +31,6 @@ class Evidence:
     def __init__(self) -> None:
         self._goals: dict[str, GoalEvidence] = {}
         self._at_work: GoalEvidence | None = None
-        self._last_to_run_code: GoalEvidence | None = None
 
     def of(self, goal_id: str) -> GoalEvidence:
         return self._goals.setdefault(goal_id, GoalEvidence())
@@ -50,9 +49,10 @@ class Evidence:
                 self._add(Attempt(code, told, outcome.status == "ok"))
             case events.KeptCodeFinished(piece, outcome, told) if piece.code:
                 self._add(Attempt(piece.code, told, outcome.status == "ok"))
-            case events.Undone(told=told) if self._last_to_run_code:
+            case events.Undone(told=told) if told:
                 # Or the judge would take the undone code as evidence that the goal is met.
-                self._last_to_run_code.attempts.append(Attempt("%goalplan undo", told, ok=True))
+                for worked_on in (each for each in self._goals.values() if each.code_seen):
+                    worked_on.attempts.append(Attempt("%goalplan undo", told, ok=True))
             case events.Judged(goal_id, by=by) if found := self._goals.get(goal_id):
                 found.ran_new_code = False
                 if by == "judge":
@@ -61,6 +61,5 @@ class Evidence:
                 self._goals.clear()
 
     def _add(self, attempt: Attempt) -> None:
-        self._last_to_run_code = self._at_work
         if self._at_work:
             self._at_work.add(attempt)

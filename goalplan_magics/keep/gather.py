@@ -35,7 +35,8 @@ def pieces_of(runs: Sequence[RunRecord], history: RunHistory) -> list[Piece]:
 
 def _left_by_undo(run: RunRecord, history: RunHistory) -> list[Piece]:
     found = entangled(run, history.entries)
-    code = head_and_tail("\n".join(s.text for s in [*found.lasting, *found.later]), _QUOTED_CHARS)
+    statements = [*found.lasting, *found.later, *found.leaning]
+    code = head_and_tail("\n".join(s.text for s in statements), _QUOTED_CHARS)
     warning = (
         "A run was undone here, and is left out. This code of it could not be taken back, or "
         f"ran after it and used its variables, so values may differ:\n{code}"

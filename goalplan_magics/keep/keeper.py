@@ -201,7 +201,14 @@ class CellKeeper:
     def _take_back(self, run: RunRecord) -> None:
         if (home := self._homes.get(run.cell)) is None:
             return
-        home.runs, before = self._runs_for(run)[0], home.cell.part
+        # A cell's runs are undone newest first, and what it keeps covers them all.
+        if run in home.runs and home.runs[-1].undo:
+            run = home.runs[-1]
+        elif home.runs and home.runs[-1].number > run.number and not home.runs[-1].undo:
+            return  # later work has replaced it there
+        # What the cell held when it last ran was replaced by that run, and not by an earlier one.
+        is_last = not self._history.latest(lambda r: r.cell == run.cell and r.number > run.number)
+        home.runs, before = self._runs_for(run)[0], home.cell.part if is_last else None
         part = self._part(home, home.runs, "undone")
         if before and before.ending == "finished" and not _extends(part, before):
             part = before  # the undone run had replaced it
@@ -216,6 +223,8 @@ class CellKeeper:
             self._carried[runs[0]] = self._leaned_on(runs[0], pieces, checks)
             pieces[:0] = self._carried[runs[0]]
         typed = cell.goal_body(KeptPart("")) if cell.magic == "%%goal" else GoalBody("", (), ())
+        if any(self._mask(check) != check for check in checks if check not in typed.checks):
+            pieces.append(Piece(warning=_MASKED.replace("the code below", "a kept check")))
         ids = next((run.replays.plan_ids for run in runs if run.replays), ())
         plan = next((run.plan for run in last.with_earlier() if run.plan), None)
         if plan and not ids:

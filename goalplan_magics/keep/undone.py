@@ -15,24 +15,31 @@ class Entangled:
 
     lasting: list[Statement]  # its own, whose changes undo could not take back
     later: list[Statement]  # the user's, from before the undo, that named its variables
+    leaning: list[Statement]  # the same, of other runs that were not undone before it
     cells: dict[int, UserCodeRan]  # those that ran before the undo, by their place
+    runs: list[RunRecord]  # the same
     names: frozenset[str]
 
     @property
     def all_went_with_it(self) -> bool:
         outlived = (s.calls_unknown or (s.binds | s.alters) - self.names for s in self.later)
-        return not self.lasting and not any(outlived)
+        return not (self.lasting or self.leaning or any(outlived))
 
 
 def entangled(run: RunRecord, entries: Sequence[Entry]) -> Entangled:
     undo = run.undo
     assert undo
-    names = undo.restored | undo.in_place | undo.removed
-    between = takewhile(lambda entry: entry is not undo, entries[run.number :])
-    cells = {n: e for n, e in enumerate(between, run.number) if isinstance(e, UserCodeRan)}
+    names = _put_back(undo)
+    between = list(takewhile(lambda entry: entry is not undo, entries[run.number + 1 :]))
+    cells = {n: e for n, e in enumerate(between, run.number + 1) if isinstance(e, UserCodeRan)}
+    runs = [entry for entry in between if isinstance(entry, RunRecord)]
+    gone = {entry.run for entry in between if isinstance(entry, Undone)}
     later = [s for cell in cells.values() for s in cell.ran.statements if _names(s) & names]
-    lasting = [s for s in run.statements if s.alters & undo.not_restored]
-    return Entangled(lasting, later, cells, names)
+    leaning = [s for r in runs if r.number not in gone for s in r.statements if _names(s) & names]
+    lasting = [
+        s for s in run.statements if s.alters & undo.unknown or _names(s) & undo.still_changed
+    ]
+    return Entangled(lasting, later, leaning, cells, runs, names)
 
 
 @dataclass
@@ -45,9 +52,12 @@ class Rewritten:
 def without_undone(entries: Sequence[Entry]) -> Rewritten:
     """An undone run goes, with the user's later statements whose whole effect went with it."""
     result = Rewritten(list(entries))
-    for run in (entry for entry in entries if isinstance(entry, RunRecord) and entry.undo):
-        found = entangled(run, entries)
-        if not found.all_went_with_it:
+    for undo in (entry for entry in entries if isinstance(entry, Undone)):
+        run = entries[undo.run]
+        assert isinstance(run, RunRecord)
+        found = entangled(run, result.entries)
+        staying = (later for later in found.runs if later.number in result.redone)
+        if not found.all_went_with_it or any(_needs(later) & found.names for later in staying):
             result.redone.add(run.number)
             continue
         result.statements_dropped += len(found.later)
@@ -61,18 +71,31 @@ def without_undone(entries: Sequence[Entry]) -> Rewritten:
 
 def saving_code(undo: Undone) -> str:
     """Objects that changed in place are copied together, so that aliases stay aliases."""
-    copied = _plain(undo.in_place)
-    rebound = _plain(undo.restored - undo.in_place)
-    lines = [f"_before_undo = {_as_dict(rebound)}"]
+    copied, store = _plain(undo.in_place), _store(undo)
+    lines = [f"{store} = {_as_dict(_plain(undo.restored - undo.in_place))}"]
     if copied:
-        lines.append(f'_before_undo |= __import__("copy").deepcopy({_as_dict(copied)})')
+        lines.append(f'{store} |= __import__("copy").deepcopy({_as_dict(copied)})')
     return "\n".join(lines)
 
 
 def restoring_code(undo: Undone) -> str:
-    return "globals().update(_before_undo)\ndel " + ", ".join(
-        ["_before_undo", *_plain(undo.removed)]
-    )
+    """A name that the run made may have been deleted since."""
+    store, removed = _store(undo), _plain(undo.removed)
+    removals = [f"globals().pop({name!r}, None)" for name in removed]
+    return "\n".join([f"globals().update({store})", *removals, f"del {store}"])
+
+
+def _store(undo: Undone) -> str:
+    return f"_before_run_{undo.run}"
+
+
+def _put_back(undo: Undone) -> frozenset[str]:
+    return undo.restored | undo.in_place | undo.removed
+
+
+def _needs(redone: RunRecord) -> frozenset[str]:
+    assert redone.undo
+    return _put_back(redone.undo).union(*map(_names, redone.statements))
 
 
 def _as_dict(names: list[str]) -> str:

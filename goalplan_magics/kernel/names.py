@@ -123,7 +123,7 @@ def with_function_globals(names: set[str], namespace: Mapping[str, Any]) -> set[
         found.add(name)
         value = namespace[name]
         if type(value) is types.FunctionType and value.__globals__ is namespace:
-            waiting += _globals_read(value.__code__)
+            waiting += globals_read(value.__code__)
     return found
 
 
@@ -146,8 +146,8 @@ def root_name(node: ast.expr) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _globals_read(code: types.CodeType) -> Iterator[str]:
+def globals_read(code: types.CodeType) -> Iterator[str]:
     yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _globals_read(constant)
+            yield from globals_read(constant)

@@ -61,7 +61,7 @@ class Notebook:
             stack.enter_context(self.stop.listening())
             if not start.replays:
                 stack.enter_context(consent.attending())
-            stack.enter_context(self.parts.undo.following(start.kind))
+            stack.enter_context(self.parts.undo.following(self.stop))
             yield stack.enter_context(
                 self.session.run(start, self.stop, approver=consent, allow_all=allow_all)
             )
@@ -70,12 +70,15 @@ class Notebook:
 
     def undo(self) -> Block:
         self.session.require_idle()
-        run, keeper = self.parts.undo.last_run(), self.parts.keeper
-        home = keeper.home(run.cell)
-        was_kept = bool(home and home.held and keeper.is_held(run))
-        undone = self.parts.undo.undo()
-        follows = home and not run.replays and keeper.follows_by_itself(home)
-        return undo_report(undone, still_kept=was_kept and not follows)
+        keeper = self.parts.keeper
+        still_kept = any(
+            home.held
+            and keeper.is_held(run)
+            and (run.replays or not keeper.follows_by_itself(home))
+            for run in self.parts.undo.next_runs()
+            if (home := keeper.home(run.cell))
+        )
+        return undo_report(self.parts.undo.undo(), still_kept=still_kept)
 
     def dispatch(self, screen: Screen, action: Callable[[], None]) -> None:
         """Carry out a click. There is no cell to fail, so a failure is shown in the button's."""

@@ -1,145 +1,271 @@
-"""The variables as they were before a run, gathered as its code comes to name them."""
+"""What it takes to go back over one run, gathered as its code comes to name the variables.
 
-from dataclasses import dataclass
-from functools import partial
-from itertools import compress, repeat
-from operator import is_not
+Each piece of code gets snapshots of its own. Those that it changed are kept, and undo applies
+them newest first.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..kernel.execute import Shell
-from ..kernel.names import names_read, with_function_globals
+from .bindings import ABSENT, LET_GO, Bindings
+from .buffers import Buffer
 from .changes import Changes, Extent, extent
-from .survey import Part, Survey, survey
+from .memory import (
+    LOW_MEMORY,
+    MEGABYTE,
+    STOPPED,
+    NoRoom,
+    Patience,
+    Room,
+    free_memory,
+    resident,
+)
+from .reach import named_by, reach_of
+from .saved import ATOMS, Saved
+from .snapshot import Snapshot, changed_objects, size_of, take, weight_of
+from .tables import Table
 
-ABSENT: Any = object()  # the value of a name that is not bound
+_MODULE = "a module's contents are not copied"
+_CHECKSUMMED_PER_COPIED = 4  # reading is that much cheaper than holding
 
 
-@dataclass
-class Saved:
-    part: Part
-    copy: Any
-    digest: int | None
-    touched: bool = False
-
-
-def is_users(hidden: dict[str, Any], name: object, value: object) -> bool:
-    if type(name) is not str or name.startswith("__") or name in ("_", "_exit_code"):
-        return False
-    return not (name in hidden and hidden[name] is value)
+@dataclass(eq=False)
+class Held:
+    name: str
+    snapshot: Snapshot
+    piece: int
+    is_original: bool  # else the run itself bound the name to this value
+    names: dict[str, Any] = field(default_factory=dict)  # the variables that changed with it
 
 
 class Checkpoint:
     """For each piece of code: `prepare` before it is allowed, then `begin` and `finish`."""
 
-    def __init__(self, shell: Shell, budget: int, *, tables: bool = True) -> None:
-        self.namespace: dict[str, Any] = shell.user_ns
-        self.survey = partial(survey, limit=budget, tables=tables)
+    def __init__(
+        self, shell: Shell, budget: int, patience: Patience, earlier: Sequence["Checkpoint"] = ()
+    ) -> None:
+        """`earlier` are those of the runs that this one builds on, which are undone with it."""
+        self.bindings, self.budget, self.earlier = Bindings(shell), budget, list(earlier)
         self.has_begun = False
-        self.bindings: dict[str, Any] = {}  # the first value of each name that has had another
-        self.saved: dict[int, Saved] = {}  # by id, oldest first
-        self.copied: dict[str, tuple[Any, list[Saved]]] = {}  # by name: its value and its parts
-        self.unprotected: dict[str, str] = {}  # by name, with the reason
-        self.hidden = shell.user_ns_hidden
-        self._room = budget
-        self._too_large: set[str] = set()
-        self._seen: dict[str, Any] = {}
-        self._named: dict[str, Survey] = {}
-        self._to_copy: list[str] = []
+        self.held: list[Held] = []
+        self.unknown: dict[str, str] = {}  # by name: why a change to it could have gone unseen
+        self.lost: dict[str, str] = {}  # by name: why its change cannot be taken back
+        self._namespace, self._patience = self.bindings.namespace, patience
+        self._piece = 0
+        self._named: dict[str, Held] = {}
+        self._spare: dict[str, Held] = {}  # unchanged so far, but another name may lead to them
         self._extents: dict[str, Extent] = {}
-        self._digests: dict[int, int | None] = {}
+        self._modules_set: set[str] = set()
+        self._to_let_go: set[str] = set()
+        self._weights: dict[str, int | None] = {}
 
-    def prepare(self, code: str) -> list[str]:
-        """Decide what to copy. Returns the variables that the code names and that do not fit."""
-        names = with_function_globals(names_read(code), self.namespace)
-        self._named = {
-            name: self.survey(self.namespace[name])
-            for name in sorted(names)
-            if is_users(self.hidden, name, self.namespace[name])
-        }
-        self._to_copy = []
-        room, counted, left_out = self._room, set[int](), []
-        for name, found in sorted(self._named.items(), key=lambda named: named[1].size):
-            if name in self.bindings or name in self.copied:
-                continue  # the run made this value itself, or has its copy
-            fresh = [key for key in found.parts if key not in self.saved and key not in counted]
-            cost = sum(found.parts[key].size for key in fresh)
-            if found.too_large or cost > room or name in self._too_large:
-                left_out.append(name)
-            else:
-                room -= cost
-                counted.update(fresh)
-                self._to_copy.append(name)
-        return left_out
+    @property
+    def names(self) -> list[str]:
+        """Those that the run is known to have changed."""
+        in_place = (name for held in self.held for name in sorted(held.names))
+        return list(dict.fromkeys([*self.bindings.old, *in_place, *self.lost]))
+
+    @property
+    def size(self) -> int:
+        return size_of([held.snapshot for held in self.held])
+
+    def weight(self, limit: int) -> int | None:
+        """All that it keeps alive, old values included. None if there is no telling."""
+        for name, old in self.bindings.old.items():
+            if name not in self._weights and old is not ABSENT and old is not LET_GO:
+                self._weights[name] = weight_of(old, limit, self._patience)
+        weights = [weight for weight in self._weights.values() if weight is not None]
+        buffers = (buffer for held in self.held for buffer in held.snapshot.buffers)
+        alive = sum(buffer.nbytes for buffer in buffers) if self.held else 0
+        return self.size + alive + sum(weights) if len(weights) == len(self._weights) else None
+
+    def prepare(self, code: str, others: int, clear: Callable[[int], None]) -> dict[str, str]:
+        """Returns the variables that there is no room to protect, each with the reason.
+
+        `others` are the bytes that other runs go on holding. `clear` hears how many this work
+        is about to hold.
+        """
+        reach, work = reach_of(code, self._namespace), [*self.earlier, self]
+        self._piece, self._modules_set, self._named = self._piece + 1, reach.modules_set, {}
+        self._to_let_go = set(filter(self._is_a_burden, reach.bound))
+        for name in reach.named | self._to_let_go:
+            self._spare.pop(name, None)
+        kept = sum(checkpoint.size for checkpoint in work)
+        spare = size_of([held.snapshot for held in self._spare.values()])
+
+        def make_room(used: int) -> None:
+            if others + kept + spare + used > self.budget:
+                self._spare.clear()
+            clear(kept + used + spare * bool(self._spare))
+
+        room = Room(self.budget - others - kept, make_room)
+        self._take(reach.named - self._to_let_go, room)
+        self._copy(room)
+        originals = [held for held in self._named.values() if held.is_original]
+        left_out = {held.name: why for held in originals if (why := held.snapshot.lacks_room)}
+        return left_out | dict.fromkeys(self._to_let_go - self.bindings.old.keys(), LOW_MEMORY)
 
     def begin(self) -> None:
-        self.note_bindings()  # checks run between pieces of code
-        if not self.has_begun:
-            self.has_begun, self._seen = True, dict(self.namespace)
-        self._extents = {name: extent(self._seen.get(name)) for name in self._named}
-        self._digests = self._read_digests()
-        for name, found in self._named.items():
-            if name in self._to_copy:
-                self._copy(name, found)
-            elif name not in self.bindings and name not in self.copied:
-                self._too_large.add(name)
-                self.unprotected[name] = "too large to copy"
+        self.has_begun = True
+        self.bindings.start()
+        named = [*self._named, *self._to_let_go]
+        self._extents = {name: extent(self._namespace.get(name)) for name in named}
+        for name in self._to_let_go:
+            self.bindings.let_go(name)
 
     def finish(self) -> Changes:
-        moved = {key for key, now in self._read_digests().items() if now != self._digests[key]}
-        for key in moved & self.saved.keys():
-            self.saved[key].touched = True
-        changes, rebound = Changes(), self.note_bindings()
+        changes, rebound = Changes(), self.bindings.note()
+        in_place, unsure = self._compare()
         for name, old in rebound.items():
-            now = self.namespace.get(name, ABSENT)
+            now = self._namespace.get(name, ABSENT)
             if old is ABSENT:
                 changes.add_new(name, now)
             elif now is ABSENT:
                 changes.deleted.append(name)
             else:
                 changes.add_changed(name, self._extents.get(name) or extent(old), extent(now))
-        for name, found in self._named.items():
-            before, after = self._extents[name], extent(self.namespace.get(name))
-            if name not in rebound and (before != after or not moved.isdisjoint(found.parts)):
-                changes.add_changed(name, before, after)
-                changes.in_place.add(name)
-            elif name not in rebound and (found.too_large or found.opaque):
-                changes.unsure.add(name)
-        changes.rebound.update(rebound)
-        self._named, self._digests = {}, {}
+        for name in sorted(in_place - rebound.keys()):
+            changes.add_changed(
+                name, self._extents.get(name, {}), extent(self._namespace.get(name))
+            )
+        changes.rebound, changes.in_place = set(rebound), in_place - rebound.keys()
+        changes.unsure = unsure - in_place - rebound.keys()
+        self._named = {}
         return changes
 
-    def note_bindings(self) -> dict[str, Any]:
-        """The names bound otherwise than when this was last called, with their values then."""
-        if not self.has_begun:
-            return {}
-        seen, now = self._seen, dict(self.namespace)
-        self._seen = now
-        # With no loop in Python, as this runs twice a step over every variable.
-        names = list(compress(now, map(is_not, now.values(), map(seen.get, now, repeat(ABSENT)))))
-        if len(seen) + sum(name not in seen for name in names) != len(now):
-            names += [name for name in seen if name not in now]
-        rebound = {
-            name: seen.get(name, ABSENT)
-            for name in names
-            if is_users(self.hidden, name, now.get(name, ABSENT))
+    def close(self) -> None:
+        self._named, self._spare = {}, {}
+        self.bindings.close()
+
+    def give_way(self) -> None:
+        """Let go of all that takes memory, and remember what can no longer be put back."""
+        for held in self.held:
+            self.lost |= dict.fromkeys(held.names, LOW_MEMORY)
+        for name, old in self.bindings.old.items():
+            if old is not ABSENT and not self._is_small(old):
+                self.bindings.old[name] = LET_GO
+        self.held, self._spare, self._weights = [], {}, {}
+
+    def _is_small(self, value: object) -> bool:
+        return (weight_of(value, MEGABYTE, Patience()) or 0) <= MEGABYTE
+
+    def _is_a_burden(self, name: str) -> bool:
+        """Whether holding its old value would take more memory than is left."""
+        value = self._namespace[name]
+        if not self.bindings.is_users(name) or self._is_small(value):
+            return False
+        free = free_memory()
+        return free < resident() and (weight_of(value, free // 4, self._patience) or 0) > free
+
+    def _take(self, names: set[str], room: Room) -> None:
+        shared: dict[int, Buffer] = {}
+        by_value: dict[int, Snapshot] = {}
+        done: set[str] = set()
+        while names := names - done:
+            done |= names
+            # The user's own first: what the run made is only removed again.
+            for name in sorted(names, key=lambda name: (name in self.bindings.old, name)):
+                value = self._namespace[name]
+                if type(value) in ATOMS or not self.bindings.is_users(name):
+                    continue
+                if id(value) not in by_value:
+                    by_value[id(value)] = take(value, room, self._patience, shared)
+                is_original = self.bindings.old.get(name, value) is value
+                self._named[name] = Held(name, by_value[id(value)], self._piece, is_original)
+            functions = [f for snapshot in by_value.values() for f in snapshot.functions]
+            names = named_by(functions, self._namespace) - self._to_let_go
+
+    def _copy(self, room: Room) -> None:
+        def turn(held: Held) -> tuple[bool, int]:
+            return not held.is_original, sum(buffer.nbytes for buffer in held.snapshot.buffers)
+
+        copied = {key for key, part in self._in_hand().items() if isinstance(part, Buffer)}
+        for held in sorted(self._named.values(), key=turn):
+            held.snapshot.copy(room, self._patience, copied)
+        for held in self._named.values():
+            held.snapshot.checksum(_CHECKSUMMED_PER_COPIED * self.budget, self._patience)
+
+    def _in_hand(self) -> dict[int, Saved]:
+        """By id, the arrays and tables whose earlier state this work holds already."""
+        return {
+            id(part.values[0]): part
+            for checkpoint in [*self.earlier, self]
+            for held in checkpoint.held
+            for part in held.snapshot.parts
+            if isinstance(part, Table) or (isinstance(part, Buffer) and part.copy is not None)
+            if not held.snapshot.uncopied
         }
-        for name, old in rebound.items():
-            self.bindings.setdefault(name, old)
-        return rebound
 
-    def _read_digests(self) -> dict[int, int | None]:
-        parts = {key: part for found in self._named.values() for key, part in found.parts.items()}
-        return {key: part.digest() for key, part in parts.items()}
+    def _compare(self) -> tuple[set[str], set[str]]:
+        """The names that changed in place, and those of which there is no telling."""
+        unsure, found = set(self._modules_set), {}
+        self.unknown |= dict.fromkeys(self._modules_set, _MODULE)
+        for held in self._named.values():
+            parts, unknown = self._changed_parts(held), held.snapshot.unknown
+            if parts is None or unknown:
+                unsure.add(held.name)
+            if unknown and held.is_original:
+                self.unknown[held.name] = unknown
+            if parts != []:
+                found[held] = parts
+        resized = {n for n in unsure if self._has_other_size(n)}
+        for name in resized & self.unknown.keys():
+            if not self._named[name].snapshot.parts:
+                self.lost[name] = self.unknown[name]
+        for held in list(self._spare.values()) if found or unsure else ():
+            if (parts := self._changed_parts(held)) != []:
+                found[self._spare.pop(held.name)] = parts
+        in_hand, in_place = self._in_hand(), resized
+        for held, parts in found.items():
+            if parts:
+                aliases = self.bindings.names_for(changed_objects(parts, self._patience))
+                in_place |= {held.name, *aliases}
+                held.names = {n: self._namespace[n] for n in aliases if n not in self.bindings.old}
+            if held.is_original:
+                held.names[held.name] = held.snapshot.value
+            self._keep(held, parts, in_hand if held.piece == self._piece else {})
+        self._spare |= {
+            name: held
+            for name, held in self._named.items()
+            if held not in found and held.is_original and _is_whole(held.snapshot)
+        }
+        return in_place, unsure
 
-    def _copy(self, name: str, found: Survey) -> None:
-        if found.opaque:
-            self.unprotected[name] = f"{found.opaque} objects are not copied"
+    def _has_other_size(self, name: str) -> bool:
+        held, now = self._named.get(name), self._namespace.get(name, ABSENT)
+        return bool(held and held.snapshot.value is now and self._extents[name] != extent(now))
+
+    def _changed_parts(self, held: Held) -> list[Saved] | None:
+        """None after Stop, when it is kept as if it had changed."""
         try:
-            for key, part in found.parts.items():
-                if key not in self.saved:
-                    self.saved[key] = Saved(part, part.kind.copy(part.value), self._digests[key])
-                    self._room -= part.size
-        except Exception as error:  # most likely MemoryError
-            self.unprotected[name] = f"copying it raised {type(error).__name__}"
-        parts = [self.saved[key] for key in found.parts if key in self.saved]
-        self.copied[name] = self._seen.get(name, ABSENT), parts
+            return list(held.snapshot.changed_parts(self._patience))
+        except NoRoom as error:
+            assert str(error) == STOPPED
+            return None
+
+    def _keep(self, held: Held, changed: list[Saved] | None, in_hand: dict[int, Saved]) -> None:
+        """A variable's first snapshot is kept whole. Of a later one, only what that lacks."""
+        snapshot = held.snapshot
+        is_first = held.is_original and not any(
+            other.snapshot.value is snapshot.value
+            for checkpoint in [*self.earlier, self]
+            for other in checkpoint.held
+        )
+        wanted = snapshot.parts if is_first or changed is None else changed
+        if not any(other.snapshot is snapshot for other in self.held):
+            snapshot.parts = [
+                part
+                for part in wanted
+                if not (isinstance(part, Buffer | Table) and id(part.values[0]) in in_hand)
+            ]
+            for table in snapshot.tables if is_first else ():
+                table.pin()
+        if not held.is_original:
+            snapshot.value = None
+        self.held.append(held)
+
+
+def _is_whole(snapshot: Snapshot) -> bool:
+    return bool(snapshot.parts) and all(buffer.copy is not None for buffer in snapshot.buffers)

@@ -5,37 +5,40 @@ from collections.abc import Iterable
 from ..core.errors import GoalPlanError
 from ..kernel.execute import Shell
 from ..settings import current_settings
-from .checkpoint import ABSENT
-from .survey import survey
+from .bindings import ABSENT
+from .buffers import Buffer
+from .memory import MEGABYTE, TOO_LARGE, Patience, Room
+from .snapshot import Snapshot, take
 
 
 class Guard:
     def __init__(self, shell: Shell, names: Iterable[str]) -> None:
         self._namespace = shell.user_ns
-        self._held = {}
-        room = current_settings().undo_memory * 1_000_000
+        self._snapshots: dict[str, Snapshot] = {}
+        megabytes, shared = current_settings().undo_memory, dict[int, Buffer]()
+        room, patience = Room(megabytes * MEGABYTE), Patience()
         for name in names:
             if name not in self._namespace:
                 raise GoalPlanError(f"Cannot protect {name}: there is no such variable.")
-            found = survey(self._namespace[name], room)
-            if found.too_large or found.opaque:
-                raise GoalPlanError(f"Cannot protect {name}: it cannot be copied in full.")
-            room -= found.size
-            parts = [(p, p.kind.copy(p.value), p.digest()) for p in found.parts.values()]
-            self._held[name] = self._namespace[name], parts
+            snapshot = self._snapshots[name] = take(self._namespace[name], room, patience, shared)
+            snapshot.copy(room, patience)
+            snapshot.checksum(0, patience)
+            if why := snapshot.uncopied or snapshot.unknown:
+                limit = f" (GoalPlan.undo_memory is {megabytes:,} MB)" * (why == TOO_LARGE)
+                raise GoalPlanError(f"Cannot protect {name}: {why}{limit}.")
 
     def put_back(self) -> list[str]:
         """Restore those that were rebound, deleted or changed in place, and return their names."""
-        changed = []
-        for name, (value, parts) in self._held.items():
-            moved = [(part, copy) for part, copy, digest in parts if part.digest() != digest]
-            if moved or self._namespace.get(name, ABSENT) is not value:
-                changed.append(name)
-            self._namespace[name] = value
-            try:
-                for part, copy in moved:
-                    part.kind.restore(part.value, part.kind.copy(copy))
-            except Exception as error:
-                raise GoalPlanError(f"{name} was changed, and cannot be put back.") from error
-            parts[:] = [(part, copy, part.digest()) for part, copy, _ in parts]
-        return changed
+        # All are compared first: putting one back may also put back another that shares with it.
+        changed = [name for name, held in self._snapshots.items() if held.differs(Patience())]
+        problems = {name: self._snapshots[name].restore() for name in changed}
+        names = [
+            name
+            for name, held in self._snapshots.items()
+            if name in problems or self._namespace.get(name, ABSENT) is not held.value
+        ]
+        self._namespace.update({name: self._snapshots[name].value for name in names})
+        for name, problem in problems.items():
+            if problem:
+                raise GoalPlanError(f"{name} was changed, and is not back as it was: {problem}.")
+        return names

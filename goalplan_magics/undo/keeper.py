@@ -1,4 +1,4 @@
-"""Following each run with a checkpoint, and going back over the last one."""
+"""Going back over the last work that changed anything."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,113 +8,128 @@ from ..core.errors import GoalPlanError
 from ..core.history import RunHistory, RunRecord
 from ..core.state import ScopeState
 from ..core.text import Mask
-from ..core.work import KeptPart
+from ..core.workspace import CancelSignal
 from ..kernel.execute import Shell
 from ..settings import current_settings
 from .changes import listed
-from .checkpoint import Checkpoint
-from .restore import Restored, Undo
-from .wording import too_large, undo_note
-
-_MEGABYTE = 1_000_000
-_KEPT_CODE_BYTES = 100_000  # kept code has to run as fast as a plain cell
+from .follower import Follower, changed_since
+from .memory import Patience
+from .restore import Restored, combined, restore
+from .stack import Level, Stack, runs_of
+from .wording import undo_note
 
 
 class UndoKeeper:
     def __init__(self, shell: Shell, state: ScopeState, history: RunHistory, mask: Mask) -> None:
         self._shell, self._state, self._history, self._mask = shell, state, history, mask
-        self._last: tuple[RunRecord, Undo] | None = None
+        self._stack = Stack(lambda: state.events.emit(events.UndoDropped()))
+        self._has_run = False  # some code, since the last undo
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.Reset):
             self.forget()
+            self._stack.let_go.clear()
 
     def can_undo(self, run: RunRecord) -> bool:
-        return bool(self._last and self._last[0] is run and self._last[1].has_changes)
+        """Whether undo would now go back over this run, and put something back."""
+        work = self._stack.work_of(run)
+        is_next = work and work[-1] is self._stack.levels[-1]
+        return bool(is_next) and any(level.checkpoint.names for level in work)
 
     @contextmanager
-    def following(self, kind: str) -> Iterator[None]:
+    def following(self, stop: CancelSignal) -> Iterator[None]:
         """Enter it after the run's view has subscribed, so that our lines come below the view's."""
-        megabytes, emit = current_settings().undo_memory, self._state.events.emit
-        budget = min(megabytes * _MEGABYTE, _KEPT_CODE_BYTES if kind == "kept" else 2**63)
-        checkpoint = Checkpoint(self._shell, budget, tables=kind != "kept")
-
-        def read(event: events.Event) -> None:
-            match event:
-                case events.CodeProposed(code, is_checks=False):
-                    if names := checkpoint.prepare(code):
-                        emit(events.Notice(too_large(names, megabytes), warning=True))
-                case events.CodeStarted():
-                    self.forget()  # first, so that two runs' copies never share the memory
-                    checkpoint.begin()
-                case events.CodeFinished():
-                    changes = checkpoint.finish()
-                    if line := self._mask(str(changes)):
-                        emit(events.Notice(line))
-                    groups = changes.rebound, changes.in_place, changes.unsure
-                    emit(events.VariablesChanged(*map(frozenset, groups)))
-                case events.KeptCodeStarted(code):
-                    self.forget()
-                    checkpoint.prepare(code)
-                    checkpoint.begin()
-                case events.RunStarted(replays=KeptPart(ending="undone")):
-                    self.forget()
-                    checkpoint.begin()
-                case events.KeptCodeFinished():
-                    checkpoint.note_bindings()
-
+        stream, megabytes = self._state.events, current_settings().undo_memory
+        patience = Patience(stop.is_set)
+        follower = Follower(
+            self._shell, stream, self._history, self._stack, self._mask, patience, megabytes
+        )
         try:
-            with self._state.events.read_by(read):
+            with stream.read_by(follower):
                 yield
         finally:
-            if checkpoint.has_begun and (run := self._history.latest()):
-                self._last = run, Undo(checkpoint)
-            # The traceback of a failed cell would keep this frame, and so every copy, alive.
-            checkpoint = Checkpoint(self._shell, 0)
+            self._has_run |= follower.close()
 
-    def last_run(self) -> RunRecord:
-        return self._undoable()[0]
+    def next_runs(self) -> list[RunRecord]:
+        """Those that undo would go back over, newest first."""
+        if not self._stack.levels:
+            if self._has_run and not self._stack.let_go:
+                return []
+            why = "no run's changes are left to take back in this kernel"
+            if self._stack.let_go:
+                why = "the copies for earlier runs were freed (see GoalPlan.undo_memory)"
+            raise GoalPlanError(f"There is nothing to undo: {why}.")
+        top = self._stack.levels[-1].run
+        if top.replays:
+            return [top]
+        last = self._history.latest(
+            lambda run: not (run.replays or run.undo) and top in runs_of(run, self._stack)
+        )
+        return list(runs_of(last or top, self._stack))
 
     def changed_since_run(self) -> list[str]:
-        run, undo = self._undoable()
-        later = self._history.entries[run.number + 1 :]
-        cells = (entry.ran for entry in later if isinstance(entry, events.UserCodeRan))
-        statements = [statement for ran in cells for statement in ran.statements]
-        return undo.changed_since({name for s in statements for name in s.binds | s.alters})
+        work = self._work(self.next_runs())
+        return changed_since(work[-1], self._history, Patience()) if work else []
 
     def undo(self) -> Restored:
-        run, undo = self._undoable()
-        done = undo.apply()
-        # A run that only printed has nothing to take back, and its code is still worth keeping.
-        if undo.has_changes:
+        runs = self.next_runs()
+        work, self._has_run = self._work(runs), False
+        results = {level.run: restore(level.checkpoint) for level in reversed(work)}
+        done = combined([results[level.run] for level in work])
+        done.is_cut_short = not self._stack.let_go.isdisjoint(runs)
+        # With nothing put back, the code's effects are all in place, and it is still worth keeping.
+        if done.restored or done.removed:
             note = self._mask(undo_note(done))
-            if not run.replays:
+            if not runs[0].replays:
                 self._state.tell(note)
-            restored, in_place = frozenset(done.restored), frozenset(done.in_place)
-            removed, not_restored = frozenset(done.removed), frozenset(done.not_restored)
-            undone = events.Undone(run.number, restored, in_place, removed, not_restored, note)
-            self._state.events.emit(undone)
-        self.forget()
+            for run in runs:
+                if run in self._stack.let_go:
+                    break
+                if run in results or not run.replays:
+                    told = note if run is runs[0] else ""
+                    self._state.events.emit(_undone(run, results.get(run, Restored()), told))
+        self._drop_entangled(work)
+        self._stack.remove([level for level in self._stack.levels if level.run in runs])
         return done
 
     def forget(self) -> None:
-        if self._last:
-            self._last = None
-            self._state.events.emit(events.UndoDropped())
+        self._has_run = False
+        if self._stack.levels:
+            self._stack.drop_through(self._stack.levels[-1])
 
-    def _undoable(self) -> tuple[RunRecord, Undo]:
-        if self._last is None:
-            raise GoalPlanError(
-                "There is nothing to undo. Undo goes back once, over the last run in this kernel."
-            )
-        run, undo = self._last
-        if run.replays and run.replays.ending == "undone":
-            # The cell no longer holds the code that this same undo took back when it first ran.
-            return run, Undo(Checkpoint(self._shell, 0))
-        altered = {name for statement in run.statements for name in statement.alters}
-        if run.replays and (lost := sorted(altered.intersection(undo.unprotected))):
+    def _work(self, runs: list[RunRecord]) -> list[Level]:
+        work = [level for level in self._stack.levels if level.run in runs]
+        if not (work and (part := runs[0].replays)):
+            return work
+        if part.ending == "undone":
+            return []  # the cell no longer holds the code that this same undo took back before
+        checkpoint = work[0].checkpoint
+        altered = {name for statement in runs[0].statements for name in statement.alters}
+        uncopied = {n for held in checkpoint.held if held.snapshot.uncopied for n in held.names}
+        if lost := sorted((altered & checkpoint.unknown.keys()) | uncopied):
             raise GoalPlanError(
                 f"Nothing is undone: the last run was kept code, which makes no copy of "
                 f"{listed(lost)}.\nTo do without that work, delete its cell and run all again."
             )
-        return run, undo
+        return work
+
+    def _drop_entangled(self, work: list[Level]) -> None:
+        """Undoing work from a pause of this one would bring back values just undone."""
+        names = {name for level in work for name in level.checkpoint.names}
+        since = self._stack.levels[self._stack.levels.index(work[0]) :] if work else []
+        for level in reversed(since):
+            if level not in work and not names.isdisjoint(level.checkpoint.names):
+                self._stack.drop_through(level, work)
+                return
+
+
+def _undone(run: RunRecord, result: Restored, told: str) -> events.Undone:
+    return events.Undone(
+        run.number,
+        frozenset(result.restored),
+        frozenset(result.in_place),
+        frozenset(result.removed),
+        frozenset(result.unknown),
+        frozenset(result.still_changed),
+        told,
+    )

@@ -2,16 +2,28 @@
 
 from ..core.text import one_line
 from .changes import listed
+from .memory import LOW_MEMORY, TOO_LARGE
 from .restore import Restored
 
 OUTSIDE = "Files and other effects outside the variables stay as they are."
+GAVE_WAY = (
+    "Memory is short, so undo has let go of its copies. "
+    "Earlier changes to large variables can no longer be undone."
+)
+_CUT_SHORT = "An earlier run of this work stays in place, as its copies were freed."
 
 
-def too_large(names: list[str], megabytes: int) -> str:
-    return (
-        f"Too large for undo to copy: {listed(names)} (GoalPlan.undo_memory is {megabytes:,} MB). "
-        "If this code changes that in place, the change cannot be undone."
-    )
+def no_room(reasons: dict[str, str], megabytes: int) -> list[str]:
+    sentences = {
+        TOO_LARGE: "Too large for undo to copy: {names} (GoalPlan.undo_memory is {limit:,} MB). "
+        "If this code changes that in place, the change cannot be undone.",
+        LOW_MEMORY: "Memory is short, so undo gives way and keeps no copy of {names}. "
+        "If this code changes that, the change cannot be undone.",
+    }
+    return [
+        sentences[reason].format(names=listed(sorted(names)), limit=megabytes)
+        for reason, names in _by_reason(reasons).items()
+    ]
 
 
 def later_changes(names: list[str]) -> str:
@@ -19,10 +31,10 @@ def later_changes(names: list[str]) -> str:
 
 
 def undo_note(undone: Restored) -> str:
-    opening = "The user undid the last run: variables are as they were before its code ran."
-    return "\n".join(
-        filter(None, [opening, what_is_back(undone), what_is_not_back(undone), OUTSIDE])
+    opening = "The user undid the last run" + (
+        ": variables are as they were before its code ran." if undone.is_complete else ", in part."
     )
+    return "\n".join([opening, what_is_back(undone), *what_is_not_back(undone), OUTSIDE])
 
 
 def what_is_back(undone: Restored) -> str:
@@ -30,9 +42,24 @@ def what_is_back(undone: Restored) -> str:
     return " ".join(f"{word}: {listed(names)}." for word, names in groups.items() if names)
 
 
-def what_is_not_back(undone: Restored) -> str:
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in undone.not_restored.items():
-        by_reason.setdefault(one_line(reason, 120), []).append(name)
-    listing = "; ".join(f"{listed(names)} ({reason})" for reason, names in by_reason.items())
-    return listing and f"Not restored, if the run changed them in place: {listing}."
+def what_is_not_back(undone: Restored) -> list[str]:
+    groups = {
+        "Still changed": undone.still_changed,
+        "Not restored, if the run changed them in place": undone.unknown,
+    }
+    return [
+        f"{words}: {_with_reasons(reasons)}." for words, reasons in groups.items() if reasons
+    ] + [_CUT_SHORT] * undone.is_cut_short
+
+
+def _with_reasons(reasons: dict[str, str]) -> str:
+    return "; ".join(
+        f"{listed(names, 50)} ({one_line(why, 120)})" for why, names in _by_reason(reasons).items()
+    )
+
+
+def _by_reason(reasons: dict[str, str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        found.setdefault(reason, []).append(name)
+    return found

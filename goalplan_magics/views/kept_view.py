@@ -58,9 +58,13 @@ def replaced_code(code: str) -> Block:
 
 def undo_report(undone: Restored, *, still_kept: bool) -> Block:
     done = what_is_back(undone)
-    blocks = [bar(f"Undone. {done}", "good") if done else note("No variable had to be put back.")]
-    if undone.not_restored:
-        blocks.append(bar(what_is_not_back(undone), "warn"))
+    if not undone.is_complete:
+        opening = f"Only partly put back. {done}" if done else "Nothing could be put back."
+        blocks = [bar(text, "warn") for text in (opening, *what_is_not_back(undone))]
+    elif done:
+        blocks = [bar(f"Undone. {done}", "good")]
+    else:
+        blocks = [note("No variable had to be put back.")]
     if done and still_kept:
         again = (
             "Its cell still keeps that code, and would run it again. Delete the kept part there."

@@ -35,7 +35,7 @@ class RunControls:
             self._panel.withdraw(self._keep)
 
     def _offer_undo(self) -> None:
-        tooltip = "Put the variables back as they were before this run"
+        tooltip = "Put the variables back as they were before this plan or goal"
         undo = self._panel.action("Undo", tooltip, lambda: self._undo_unless_changed([]))
         keep = html_widget(self._keep).add_class("gp-keep-holder")
         keep.layout.margin = "0"

@@ -30,7 +30,7 @@ class Sitting:
         self.may_flag = seed % 3 == 0  # the others have no excuse
         self.torn, self.failed_cells = [], []
         self.undo_has_excuse = self.warned = False
-        self.goals = 0
+        self.goals = self.standing = 0
 
     def source(self, may_fail=True):
         pick = self.random.choice
@@ -53,6 +53,7 @@ class Sitting:
     def work(self):
         sheet, pick = self.sheet, self.random.choice
         self.goals += 1
+        self.standing += 1
         is_plan = pick((True, False))
         if is_plan:
             self.server.script(say("1. Work."))
@@ -81,6 +82,10 @@ class Sitting:
                 self.user_cell()
             self.undo_has_excuse |= used or not self.labextension
             self.warned |= "still keeps that code" in sheet.ok("%goalplan undo --yes").text
+            self.standing -= 1
+            if self.standing and pick((True, False)):  # and the work before it
+                self.standing, self.undo_has_excuse = self.standing - 1, True
+                self.warned |= "still keeps that code" in sheet.ok("%goalplan undo --yes").text
 
     def play(self):
         self.sheet.ok(START)

@@ -187,13 +187,45 @@ def test_after_an_undo_the_export_gives_the_kernels_values(sheet, server, export
 
 
 def test_what_undo_could_not_take_back_is_in_the_export(sheet, server, exported):
-    server.script(code("box.n = 1; x = 2"), say("Done."))
-    sheet.ok("class Box: pass\nbox, x = Box(), 1")
+    server.script(code("box.write('a'); x = 2"), say("Done."))
+    sheet.ok("import io\nbox, x = io.StringIO(), 1")
     sheet.ok("%%goal --yes\nassert x == 2")
     sheet.ok("%goalplan undo")
-    live = sheet.kernel.value("vars(box), x")
+    live = sheet.kernel.value("box.getvalue(), x")
     exported(sheet)
-    assert sheet.kernel.value("vars(box), x") == live
+    assert sheet.kernel.value("box.getvalue(), x") == live
+
+
+@pytest.mark.parametrize("between", ["pass", "rows.append(9)", "mine = len(rows)"])
+def test_after_undoing_a_paused_goal_and_the_one_before(lab_sheet, server, exported, between):
+    sheet, values = lab_sheet, "rows, x, globals().get('mine'), 'made' in globals()"
+    server.script(code("x = 1; rows.append(x)"), say("Done."), code("made = rows.append(2)"))
+    server.script(fail(400), code("x = 2; print(made)"), say("Done."))
+    sheet.ok("rows, x = [], 0")
+    first = sheet.ok("%%goal --yes\nOne\nassert x == 1")
+    paused = sheet.fails("%%goal --yes\nTwo\nassert x == 2")
+    sheet.ok(between)
+    resumed = sheet.ok("%goal resume --yes")
+    sheet.ok("%goalplan undo --yes")
+    assert (bool(first.code), paused.code, resumed.code) == (True, [], [])
+    sheet.ok("%goalplan undo --yes")
+    live = sheet.kernel.value(values)
+    assert (first.code, live[:2]) == ([], ([], 0))
+    exported(sheet)
+    assert sheet.kernel.value(values) == live
+    sheet.restart_and_run_all()
+    assert sheet.kernel.value(values) == live or "values may differ" in paused.source
+
+
+def test_a_run_that_only_printed_what_was_undone_can_still_be_exported(lab_sheet, server, exported):
+    server.script(code("made = 1"), say("Done."), say("1. Look."), code("print(made)"), say("1."))
+    cell = lab_sheet.ok("%%goal --yes\nassert made")
+    lab_sheet.ok("%plan look")
+    lab_sheet.ok("%go --yes")
+    lab_sheet.ok("%goalplan undo")
+    assert "# print(made)" in cell.source
+    assert "print(made)" in exported(lab_sheet)
+    assert lab_sheet.kernel.value("'made' in globals()") is False
 
 
 def test_statements_around_two_magics_in_one_cell_keep_their_order(sheet, server, exported):

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support.replies import code, say, verdict
+from support.replies import code, fail, say, verdict
 
 SETUP = """\
 import collections, numpy as np, pandas as pd
@@ -34,7 +34,7 @@ def test_undo_restores_bindings_and_contents_and_tells_the_model(kernel, server,
     assert kernel.value("(len(df), int(arr.sum()), rows)") == (950, 0, [])
 
     report = kernel.ok("%goalplan undo").text
-    assert "Restored: x, df, arr, rows. Removed: y." in report
+    assert "Restored: x, alias, df, arr, first, rows. Removed: y." in report
     assert "Files and other effects outside the variables stay" in report
     assert kernel.value("df.equals(before) and alias is df and rows[0] is first")
     assert kernel.value("(arr.tolist(), rows, x)") == ([*range(6)], [{"n": 1}, {"n": 2}], 7)
@@ -74,17 +74,21 @@ def test_undo_restores_bindings_and_contents_and_tells_the_model(kernel, server,
         ("[1]; v.append(v)", "v.pop()"),
         ("[1]", "%time v.clear()"),
         ("[1]\ndef wipe(): v.clear()", "wipe()"),
+        ("[1]\nclass Tool:\n def wipe(self): v.clear()\ntool = Tool()", "tool.wipe()"),
+        ("[1]", "globals()['v'].clear()"),
+        ("df.astype({'b': 'category'})", "v['b'] = v.b.cat.reorder_categories(['y', 'x'])"),
     ],
 )
 def test_changes_in_place_are_seen_and_undone(kernel, agent, value, change):
     kernel.ok(f"{SETUP}v = {value}")
-    before = kernel.value("repr(v)")
+    shown = "repr(v), type(v) is pd.DataFrame and repr(v.dtypes.to_dict())"
+    before = kernel.value(shown)
     looked, _, changed = agent("repr(v)", change).text.partition(f">>> {change}")
     assert "changed: v" not in looked
     assert re.search(r"changed: v|^v .* → ", changed, re.MULTILINE)
-    assert kernel.value("repr(v)") != before
+    assert kernel.value(shown) != before
     assert "Restored: v" in kernel.ok("%goalplan undo").text
-    assert kernel.value("repr(v)") == before
+    assert kernel.value(shown) == before
 
 
 def test_a_view_and_its_base_changed_in_turn(kernel, agent):
@@ -96,8 +100,8 @@ def test_a_view_and_its_base_changed_in_turn(kernel, agent):
 
 def test_what_is_too_large_is_said_before_allow_and_listed_by_undo(kernel, server):
     kernel.ok("%config GoalPlan.undo_memory = 1")
-    kernel.ok(SETUP + "big, unnamed = np.ones(10**6), np.ones(10**6)\nclass Box: pass\nbox = Box()")
-    server.script(say("1. Go."), code("big[:] = 0; arr[:] = 0; box.n = 1  # unnamed"), say("Done."))
+    kernel.ok(SETUP + "big, unnamed = np.ones(10**6), np.ones(10**6)\nit = iter([1, 2])")
+    server.script(say("1. Go."), code("big[:] = 0; arr[:] = 0; next(it)  # unnamed"), say("Done."))
     kernel.ok("%plan go")
     cell = kernel.start("%go", live=True)
     kernel.until(lambda: "Waiting for Allow" in cell.text)
@@ -109,8 +113,8 @@ def test_what_is_too_large_is_said_before_allow_and_listed_by_undo(kernel, serve
     kernel.finish(cell)
 
     report = kernel.ok("%goalplan undo").text
-    assert "Restored: arr." in report
-    assert "big (too large to copy); box (Box objects are not copied)" in report
+    assert report.startswith("Only partly put back. Restored: arr.")
+    assert "big (too large to copy); it (list_iterator objects are not copied)" in report
     assert kernel.value("(int(big.sum()), int(arr.sum()))") == (0, 15)
 
 
@@ -191,3 +195,113 @@ def test_the_judge_hears_that_its_evidence_was_undone(kernel, server):
     kernel.ok("%goalplan undo")
     kernel.ok("%goal resume --yes")
     assert "The user undid the last run" in server.judge_requests[0].text
+
+
+def test_a_large_array_is_listed_only_if_it_changed(kernel, agent):
+    kernel.ok("%config GoalPlan.undo_memory = 1")
+    kernel.ok(SETUP + "big = np.ones(300_000)")
+    agent("x = big.sum()")
+    assert kernel.ok("%goalplan undo").text.startswith("Undone. Restored: x.")
+    agent("x = 1; part = big[:5]", "part[:] = 0; big[9] = 0")
+    report = kernel.ok("%goalplan undo").text
+    assert "Still changed: big (too large to copy)" in report
+    assert "Undone" not in report
+
+
+def test_what_is_partly_out_of_reach_is_listed_and_not_half_restored(kernel, agent):
+    kernel.ok(
+        "import io, json, queue\nclass Log(io.StringIO): pass\nlog, jobs = Log(), queue.Queue()"
+    )
+    agent("log.write('a'); log.n = 1; jobs.put(1); json.mine = 1; x = 1")
+    report = kernel.ok("%goalplan undo").text
+    assert all(f"{name} (" in report for name in ("log", "jobs", "json"))
+    assert "Undone" not in report
+    assert kernel.value("log.getvalue(), log.n, jobs.qsize(), vars(json).pop('mine')") == (
+        "a",
+        1,
+        1,
+        1,
+    )
+
+
+def test_a_restore_that_does_not_hold_is_reported(kernel, agent):
+    kernel.ok(SETUP)
+    agent("arr.resize(9, refcheck=False); x = 1")
+    report = kernel.ok("%goalplan undo").text
+    assert report.startswith("Only partly put back. Restored: x.\nStill changed: arr (")
+
+
+def test_a_change_by_way_of_another_name_is_laid_to_the_variable(kernel, agent):
+    kernel.ok(SETUP + "view, other = arr[:2], arr[4:]")
+    kernel.ok(
+        "from goalplan_magics.session import session_for, current_scope\nheard = []\n"
+        "stream = session_for(current_scope()).events\nstream.subscribe(heard.append)\nit = iter('a')"
+    )
+    agent("row = rows[0]; part = arr[:3]", "row['n'] = 5; part[0] = 9; del x; next(it)")
+    kernel.ok("stream.unsubscribe(heard.append)")
+    assert kernel.value(
+        "[[sorted(names) for names in vars(e).values()] for e in heard if hasattr(e, 'unsure')]"
+    ) == [[["part", "row"], [], []], [["x"], ["arr", "part", "row", "rows", "view"], ["it"]]]
+    kernel.ok("%goalplan undo")
+    assert kernel.value("rows[0], int(view[0])") == ({"n": 1}, 0)
+
+
+def test_undo_goes_back_run_by_run_past_those_that_changed_nothing(kernel, agent):
+    kernel.ok(SETUP)
+    for piece in ("rows.append(1); y = 1", "print(rows)", "rows.append(2); y = 2", "print(y)"):
+        agent(piece)
+    kernel.ok("%goalplan undo")
+    assert kernel.value("rows[2:], y") == ([1], 1)
+    kernel.ok("%goalplan undo")
+    assert kernel.value("rows[2:], 'y' in globals()") == ([], False)
+    assert "nothing to undo" in kernel.fails("%goalplan undo").error
+
+
+def test_older_runs_make_way_for_a_change_but_not_for_a_look(kernel, agent):
+    kernel.ok("%config GoalPlan.undo_memory = 3")
+    kernel.ok(SETUP + "a, b = np.ones(250_000), np.ones(250_000)")
+    agent("a[:] = 0")
+    agent("print(b.sum())")
+    assert kernel.ok("%goalplan undo").text.startswith("Undone. Restored: a.")
+    agent("a[:] = 0")
+    agent("b[:] = 0")
+    assert kernel.ok("%goalplan undo").text.startswith("Undone. Restored: b.")
+    assert "earlier runs were freed" in kernel.fails("%goalplan undo").error
+
+
+def test_one_copy_serves_every_step_of_a_run(kernel, agent):
+    kernel.ok("%config GoalPlan.undo_memory = 3")
+    kernel.ok(SETUP + "a = np.ones(250_000); t = pd.DataFrame({'n': np.ones(40_000)})")
+    steps = ["a += 1; t['n'] = t['n'] + 1"] * 6
+    assert "Too large" not in agent(*(f"{step}  # {n}" for n, step in enumerate(steps))).text
+    assert kernel.ok("%goalplan undo").text.startswith("Undone.")
+    assert kernel.value("int(a.sum()), int(t.n.sum())") == (250_000, 40_000)
+
+
+@pytest.fixture
+def paused_goal(kernel, server):
+    kernel.ok("rows, x = [], 0")
+    server.script(code("rows.append(1); made = 1"), fail(400))
+    kernel.fails("%%goal --yes\nCount\nassert x == 2")
+    server.script(code("rows.append(2); made = x = 2"), say("Done."))
+
+
+def test_undo_spans_a_goal_through_its_pauses(kernel, paused_goal):
+    kernel.ok("mine = 1")
+    kernel.ok("%goal resume --yes")
+    assert "Undone. Restored: rows, x. Removed: made." in kernel.ok("%goalplan undo").text
+    assert kernel.value("rows, x, mine, 'made' in globals()") == ([], 0, 1, False)
+
+
+def test_undo_asks_about_a_change_made_in_a_pause(kernel, paused_goal):
+    kernel.ok("rows.append('mine')")
+    kernel.ok("%goal resume --yes")
+    assert "You have changed rows" in kernel.fails("%goalplan undo").error
+
+
+def test_undo_says_when_the_start_of_the_work_is_out_of_reach(kernel, paused_goal):
+    kernel.ok("%goalplan undo --clear")
+    kernel.ok("%goal resume --yes")
+    report = kernel.ok("%goalplan undo").text
+    assert ("An earlier run of this work stays" in report, "Undone" in report) == (True, False)
+    assert kernel.value("rows") == [1]

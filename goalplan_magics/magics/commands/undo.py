@@ -1,4 +1,4 @@
-"""Put the variables back as before the last run: [--yes], or --clear to free its copies."""
+"""Put the variables back as before the last work: [--yes], or --clear to free its copies."""
 
 from ...core.errors import GoalPlanError
 from ...undo.wording import later_changes
@@ -12,10 +12,12 @@ from ..notebook import Notebook
 def run(notebook: Notebook, view: RunView, line: str) -> None:
     arguments, undo = read_arguments(line, ["yes", "clear"]), notebook.parts.undo
     if arguments.prose:
-        raise GoalPlanError("%goalplan undo takes no words: it undoes the whole of the last run.")
+        raise GoalPlanError(
+            "%goalplan undo takes no words: it undoes the last plan or goal, whole."
+        )
     if "clear" in arguments:
         undo.forget()
-        view.show(note("Undo has let go of its copies. The last run can no longer be undone."))
+        view.show(note("Undo has let go of its copies. The runs so far can no longer be undone."))
         return
     if "yes" not in arguments and (names := undo.changed_since_run()):
         _confirm(notebook, view, later_changes(names))

@@ -1,0 +1,81 @@
+"""Which object each name stood for before a run."""
+
+import sys
+from collections.abc import Iterator
+from itertools import compress, repeat
+from operator import is_not
+from typing import Any
+
+from ..kernel.execute import Shell
+from .buffers import overlap, owner_of
+
+ABSENT: Any = object()  # the value of a name that is not bound
+LET_GO: Any = object()  # in place of a value that there was no memory to hold
+
+
+class Bindings:
+    def __init__(self, shell: Shell) -> None:
+        self.namespace: dict[str, Any] = shell.user_ns
+        self.old: dict[str, Any] = {}  # the first value of each name that has had another
+        self._hidden = shell.user_ns_hidden
+        self._seen: dict[str, Any] | None = None
+
+    def is_users(self, name: object) -> bool:
+        if type(name) is not str or name.startswith("__") or name in ("_", "_exit_code"):
+            return False
+        return not (name in self._hidden and self._hidden[name] is self.namespace.get(name, ABSENT))
+
+    def start(self) -> None:
+        self.note()  # checks run between pieces of code
+        self._seen = self._seen or dict(self.namespace)
+
+    def let_go(self, name: str) -> None:
+        """So that the code frees its value by deleting or rebinding it."""
+        if self._seen:
+            self._seen[name] = LET_GO
+
+    def note(self) -> dict[str, Any]:
+        """The names bound otherwise than when this was last called, with their values then."""
+        if self._seen is None:
+            return {}
+        seen, now = self._seen, dict(self.namespace)
+        self._seen = now
+        # With no loop in Python, as this runs twice a step over every variable.
+        names = list(compress(now, map(is_not, now.values(), map(seen.get, now, repeat(ABSENT)))))
+        if len(seen) + sum(name not in seen for name in names) != len(now):
+            names += [name for name in seen if name not in now]
+        rebound = {name: seen.get(name, ABSENT) for name in names if self.is_users(name)}
+        for name, old in rebound.items():
+            self.old.setdefault(name, old)
+        return rebound
+
+    def close(self) -> None:
+        self.note()
+        self._seen, now = None, self.namespace
+        self.old = {n: old for n, old in self.old.items() if old is not now.get(n, ABSENT)}
+
+    def put_back(self, in_place: dict[str, Any]) -> None:
+        """`in_place` are the variables whose contents are back, and that may have been rebound."""
+        for name, old in (in_place | self.old).items():
+            if old is ABSENT:
+                self.namespace.pop(name, None)
+            elif old is not LET_GO:
+                self.namespace[name] = old
+
+    def names_for(self, objects: list[Any]) -> set[str]:
+        """The variables that are one of these objects, or an array on the same memory."""
+        namespace, ids = dict(self.namespace), set(map(id, objects))
+        names = set(compress(namespace, map(ids.__contains__, map(id, namespace.values()))))
+        return set(filter(self.is_users, names.union(_views(namespace, objects))))
+
+
+def _views(namespace: dict[str, Any], objects: list[Any]) -> Iterator[str]:
+    array = getattr(sys.modules.get("numpy"), "ndarray", None)
+    by_owner: dict[int, list[Any]] = {}
+    for value in objects:
+        if type(value) is array:
+            by_owner.setdefault(id(owner_of(value)), []).append(value)
+    for name, value in namespace.items() if by_owner else ():
+        neighbours = by_owner.get(id(owner_of(value)), ()) if type(value) is array else ()
+        if any(overlap(value, other) for other in neighbours):
+            yield name

@@ -1,0 +1,190 @@
+"""State that lies in raw memory: arrays, byte arrays and random generators.
+
+A checksum tells whether it changed. The copy is made afterwards, and only if there is room.
+"""
+
+import mmap
+import pickle
+import sys
+import warnings
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from .memory import Patience, Room
+from .saved import BATCH_BYTES, Saved
+
+_CHUNK_BYTES = 250_000
+
+
+class Uncopyable(Exception):
+    """Its text is the name of the type."""
+
+
+class Buffer(Saved):
+    holds_objects = False  # whose addresses tell nothing unless a copy keeps them alive
+
+    def __init__(self, value: Any, nbytes: int) -> None:
+        self.value, self.values, self.nbytes = value, [value], nbytes
+        self.digest: object = None
+        self.copy: Any = None
+
+    def read(self, patience: Patience) -> object:
+        raise NotImplementedError
+
+    def make_copy(self, patience: Patience) -> None:
+        raise NotImplementedError
+
+    def write(self) -> None:
+        raise NotImplementedError
+
+    def changed(self, patience: Patience) -> Iterator[Any]:
+        if self.digest is not None and self.read(patience) != self.digest:
+            yield self.value
+
+    def restore(self, patience: Patience) -> None:
+        if self.copy is not None and self.read(patience) != self.digest:
+            self.write()
+
+    def mark(self) -> int:
+        return hash(self.digest)
+
+
+class Bytes(Buffer):
+    def read(self, patience: Patience) -> object:
+        checksum = 0
+        with memoryview(self.value) as view, view.cast("B") as data:
+            for start in range(0, len(data), _CHUNK_BYTES):
+                patience()
+                checksum = zlib.crc32(data[start : start + _CHUNK_BYTES], checksum)
+            return len(data), checksum
+
+    def make_copy(self, patience: Patience) -> None:
+        self.copy = self.value[:]
+
+    def write(self) -> None:
+        self.value[:] = self.copy
+
+
+class Pickled(Buffer):
+    """A compiled object of a library that is known to hand over all its state, cheaply."""
+
+    def read(self, patience: Patience) -> object:
+        return zlib.crc32(_pickled(self.value))
+
+    def make_copy(self, patience: Patience) -> None:
+        self.copy = _pickled(self.value)
+
+    def write(self) -> None:
+        self.value.__setstate__(pickle.loads(self.copy))
+
+
+def _pickled(value: Any) -> bytes:
+    return pickle.dumps(value.__getstate__(), protocol=5)
+
+
+class Array(Buffer):
+    """Written back into the same memory, so that every view of it follows."""
+
+    def __init__(self, value: Any) -> None:
+        plain = _plain(value)
+        super().__init__(value, plain.nbytes)
+        self.holds_objects = plain.dtype.kind == "O"
+        self._writeable = plain.flags.writeable
+        if isinstance(owner_of(value).base, mmap.mmap):
+            raise Uncopyable("memmap")  # putting it back would write to a file
+        if plain.dtype.kind == "V" and plain.dtype.hasobject:
+            raise Uncopyable("record")
+
+    def children(self) -> Iterable[Any]:
+        return [_plain(self.value).flat] if self.holds_objects else ()
+
+    def read(self, patience: Patience) -> object:
+        array, checksum = _plain(self.value), 0
+        for chunk in _chunks(array.transpose(_in_memory_order(array))):
+            patience()
+            checksum = checksum_of(chunk, checksum)
+        return array.shape, array.dtype, array.dtype.names, checksum
+
+    def make_copy(self, patience: Patience) -> None:
+        array = _plain(self.value)
+        copy, axes = sys.modules["numpy"].empty_like(array), _in_memory_order(array)
+        sides = (_chunks(side.transpose(axes)) for side in (copy, array))
+        for target, source in zip(*sides, strict=True):
+            patience()
+            target[...] = source
+        self.copy = copy
+
+    def write(self) -> None:
+        base, value, copy = sys.modules["numpy"].ndarray, self.value, self.copy
+        with warnings.catch_warnings(action="ignore"):  # what the code set, we have to set back
+            if _plain(value).dtype != copy.dtype:
+                base.dtype.__set__(value, copy.dtype)
+            if _plain(value).shape != copy.shape:
+                base.shape.__set__(value, copy.shape)
+        base.setflags(value, write=True)
+        _plain(value)[...] = copy
+        base.setflags(value, write=self._writeable)
+
+
+def arrays(values: Sequence[Any], room: Room) -> list[Saved]:
+    room.take(BATCH_BYTES * len(values))
+    found = list(map(Array, values))
+    # Without a copy there is no telling whether objects were replaced, so do not go through them.
+    room.require(sum(array.nbytes for array in found if array.holds_objects))
+    return list(found)
+
+
+def byte_arrays(values: Sequence[Any], room: Room) -> list[Saved]:
+    room.take(BATCH_BYTES * len(values))
+    return [Bytes(value, memoryview(value).nbytes) for value in values]
+
+
+def pickled(values: Sequence[Any], room: Room) -> list[Saved]:
+    room.take(BATCH_BYTES * len(values))
+    return [Pickled(value, len(_pickled(value))) for value in values]
+
+
+def owner_of(array: Any) -> Any:
+    while isinstance(array.base, sys.modules["numpy"].ndarray):
+        array = array.base
+    return array
+
+
+def overlap(array: Any, other: Any) -> bool:
+    try:
+        return bool(sys.modules["numpy"].shares_memory(array, other, max_work=1000))
+    except RuntimeError:  # too hard to tell
+        return True
+
+
+def checksum_of(array: Any, start: int = 0) -> int:
+    if array.dtype.kind == "T":  # numpy's own strings lie outside the array's bytes
+        return zlib.crc32(ascii(array.tolist()).encode(), start)
+    if array.dtype.names:  # a copy need not keep the padding between fields
+        for name in array.dtype.names:
+            start = checksum_of(array[name], start)
+        return start
+    if array.dtype.kind in "biufc" and array.flags.c_contiguous:
+        return zlib.crc32(array, start)
+    return zlib.crc32(array.tobytes(), start)
+
+
+def _plain(array: Any) -> Any:
+    base = sys.modules["numpy"].ndarray
+    return array if type(array) is base else base.view(array, base)
+
+
+def _in_memory_order(array: Any) -> list[int]:
+    return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+
+
+def _chunks(array: Any) -> Iterator[Any]:
+    if array.nbytes <= _CHUNK_BYTES or array.size == 1:
+        yield array
+    elif len(array) == 1:
+        yield from _chunks(array[0])
+    else:
+        step = max(len(array) * _CHUNK_BYTES // array.nbytes, 1)
+        for start in range(0, len(array), step):
+            yield from _chunks(array[start : start + step])

@@ -1,0 +1,135 @@
+"""Following one run's code with a checkpoint, and saying what each piece changed."""
+
+import sys
+
+from ..core import events
+from ..core.history import RunHistory
+from ..core.text import Mask
+from ..core.work import KeptPart
+from ..kernel.execute import Shell
+from .checkpoint import Checkpoint
+from .marks import Marks
+from .memory import MEGABYTE, Patience, free_memory
+from .reach import looks_harmless
+from .stack import Level, Stack
+from .wording import GAVE_WAY, no_room
+
+_KEPT_CODE_BYTES = 100_000  # kept code has to run as fast as a plain cell
+
+
+class Follower:
+    def __init__(
+        self,
+        shell: Shell,
+        stream: events.EventStream,
+        history: RunHistory,
+        stack: Stack,
+        mask: Mask,
+        patience: Patience,
+        megabytes: int,
+    ) -> None:
+        self._shell, self._emit, self._history = shell, stream.emit, history
+        self._stack, self._mask, self._patience = stack, mask, patience
+        self._megabytes, self._budget = megabytes, megabytes * MEGABYTE
+        self._level: Level | None = None
+        self._work: list[Level] = []  # of the runs that this one builds on
+
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case events.CodeProposed(code, is_checks=False):
+                for text in no_room(self._prepare(code), self._megabytes):
+                    self._emit(events.Notice(text, warning=True))
+            case events.CodeStarted() | events.RunStarted(replays=KeptPart(ending="undone")):
+                self._checkpoint().begin()
+            case events.CodeFinished(outcome=outcome):
+                changes = self._checkpoint().finish()
+                if line := self._mask(str(changes)):
+                    self._emit(events.Notice(line))
+                groups = changes.rebound, changes.in_place, changes.unsure
+                self._emit(events.VariablesChanged(*map(frozenset, groups)))
+                if "MemoryError" in outcome.error and self._checkpoint().budget:
+                    self._give_way()
+                    self._checkpoint().budget = 0  # so that another try has all the memory
+            case events.KeptCodeStarted(code):
+                self._prepare(code)
+                self._checkpoint().begin()
+            case events.KeptCodeFinished(piece) if piece.code:
+                self._checkpoint().finish()
+
+    def close(self) -> bool:
+        """True if any code ran."""
+        # The traceback of a failed cell may keep this object alive, and must not keep the copies.
+        level, work, self._level, self._work = self._level, self._work, None, []
+        if level is None or not level.checkpoint.has_begun:
+            return False
+        checkpoint, run = level.checkpoint, level.run
+        checkpoint.close()
+        altered = {name for statement in run.statements for name in statement.alters}
+        is_marker = run.replays and run.replays.ending == "undone"
+        if checkpoint.names or checkpoint.held or altered & checkpoint.unknown.keys() or is_marker:
+            checkpoints = [*(each.checkpoint for each in work), checkpoint]
+            spare = checkpoint.budget - sum(each.size for each in checkpoints)
+            level.marks = Marks(checkpoints, max(spare, _KEPT_CODE_BYTES), self._patience)
+            self._stack.push(level)
+        return True
+
+    def _checkpoint(self) -> Checkpoint:
+        if self._level is None:
+            run = self._history.latest()
+            assert run
+            self._work = self._stack.work_of(run)
+            budget = min(self._budget, _KEPT_CODE_BYTES) if run.replays else self._budget
+            earlier = [level.checkpoint for level in self._work]
+            self._level = Level(run, Checkpoint(self._shell, budget, self._patience, earlier))
+            if self._work:
+                since = changed_since(self._work[-1], self._history, self._patience)
+                self._level.changed_between = since
+        return self._level.checkpoint
+
+    def _prepare(self, code: str) -> dict[str, str]:
+        checkpoint, stack, work = self._checkpoint(), self._stack, self._work
+        limit = checkpoint.budget
+        others = stack.shrink(work, self._budget, limit)
+        if self._own_weight(MEGABYTE) + others > MEGABYTE:
+            free = free_memory()
+            others = stack.shrink(work, free, limit)
+            if self._own_weight(limit) > free:
+                self._give_way()
+
+        def clear(needed: int) -> None:
+            nonlocal others
+            if others and needed + others > self._budget:
+                others = stack.shrink(work, self._budget - needed, limit)
+
+        # Code that only looks must not cost an earlier run its undo.
+        if others > MEGABYTE and looks_harmless(code, self._shell.user_ns):
+            return checkpoint.prepare(code, others, clear)
+        return checkpoint.prepare(code, 0, clear)
+
+    def _own_weight(self, limit: int) -> int:
+        checkpoint = self._checkpoint()
+        work = [*checkpoint.earlier, checkpoint]
+        return sum(each.weight(limit) or each.size for each in work)
+
+    def _give_way(self) -> None:
+        checkpoint = self._checkpoint()
+        held = self._own_weight(checkpoint.budget) + self._stack.weight(self._work, sys.maxsize)
+        if held > MEGABYTE:
+            self._stack.shrink(self._work, 0, checkpoint.budget)
+            for each in (*checkpoint.earlier, checkpoint):
+                each.give_way()
+            for level in self._work:
+                level.marks = None
+            self._emit(events.Notice(GAVE_WAY, warning=True))
+
+
+def changed_since(level: Level, history: RunHistory, patience: Patience) -> list[str]:
+    """The variables that undo would put back, and that something else has changed since."""
+    later = history.entries[level.run.number + 1 :]
+    cells = (entry.ran for entry in later if isinstance(entry, events.UserCodeRan))
+    written = {name for ran in cells for s in ran.statements for name in s.binds | s.alters}
+    if level.marks:
+        changed = level.marks.changed(written, patience)
+    else:
+        changed = [name for name in level.checkpoint.names if name in written]
+    return list(dict.fromkeys([*level.changed_between, *changed]))

@@ -1,0 +1,145 @@
+"""Where the state of a type lies, read from its layout in memory and not from its name."""
+
+import array
+import datetime
+import enum
+import functools
+import random
+import sys
+import types
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from . import aspects, buffers, tables
+from .memory import Room
+from .saved import ATOMS, Aspect, Saved, Saver
+
+_POINTER_BYTES = 8
+_IMMUTABLE_TYPE = 1 << 8
+_LINKS: tuple[type, ...] = (
+    tuple, frozenset, slice, property, staticmethod, classmethod, functools.partial,
+    types.MethodType, types.BuiltinMethodType, types.MappingProxyType,
+    type({}.keys()), type({}.values()), type({}.items()),
+)  # fmt: skip
+_NOT_DATA = (types.ModuleType, types.CodeType, datetime.tzinfo, enum.Enum)
+_TRUSTED = frozenset({*sys.stdlib_module_names, "numpy", "pandas", "dateutil"})
+_FIXED_IN_PYARROW = ("Array", "ChunkedArray", "Table", "RecordBatch", "Schema", "DataType")
+
+
+class Kind(NamedTuple):
+    savers: tuple[Saver, ...] = ()  # none for a value that cannot change
+    opaque: bool = False  # it has state that we cannot reach
+    foreign: bool = False  # an instance of a library's class, which may stand for something outside
+
+
+_FIXED, _OPAQUE = Kind(), Kind(opaque=True)
+_GENERATOR = Aspect((lambda value: (value.bit_generator,),), lambda *_: None)
+
+
+def kind_of(cls: type) -> Kind:
+    if cls in ATOMS or issubclass(cls, _NOT_DATA):
+        return _FIXED
+    if cls in aspects.EXACT:
+        return Kind((aspects.EXACT[cls],))
+    if issubclass(cls, type):
+        return Kind((_classes,))
+    if cls is types.FunctionType:
+        return Kind((_functions,))
+    if cls is types.CellType:
+        return Kind((aspects.CELL,))
+    if cls in _LINKS:
+        return Kind((aspects.links,))
+    if cls in (bytearray, array.array):
+        return Kind((buffers.byte_arrays,))
+    return _library_kind(cls) or _kind_by_layout(cls)
+
+
+def is_notebooks(value: Any) -> bool:
+    return bool(value.__module__ == "__main__")
+
+
+def is_changeable_class(cls: type) -> bool:
+    return not (cls.__flags__ & _IMMUTABLE_TYPE or issubclass(cls, enum.Enum))
+
+
+def _classes(values: Sequence[Any], room: Room) -> list[Saved]:
+    return aspects.CLASS(list(filter(is_changeable_class, values)), room)
+
+
+def _functions(values: Sequence[Any], room: Room) -> list[Saved]:
+    closures = [value.__closure__ for value in values if value.__closure__]
+    return aspects.FUNCTION(values, room) + (aspects.links(closures, room) if closures else [])
+
+
+def _is(cls: type, module: str, *names: str) -> bool:
+    found = getattr(sys.modules.get(module), "__dict__", {})
+    return any(name in found and issubclass(cls, found[name]) for name in names)
+
+
+def _package(cls: type) -> str:
+    return str(cls.__module__).partition(".")[0]
+
+
+def _library_kind(cls: type) -> Kind | None:
+    if _is(cls, "pandas", "DataFrame", "Series"):
+        return Kind((tables.tables, tables.ATTRIBUTES))
+    if _is(cls, "pandas._libs.arrays", "NDArrayBacked"):
+        return Kind((tables.BACKED, tables.ATTRIBUTES))
+    if _is(cls, "pandas.api.extensions", "ExtensionDtype") or _is(cls, "numpy", "dtype"):
+        return _FIXED
+    if _is(cls, "pandas.core.indexes.frozen", "FrozenList"):
+        return Kind((aspects.ITEMS[list],))
+    if _is(cls, "pandas._libs.sparse", "SparseIndex") or _is(cls, "pyarrow", *_FIXED_IN_PYARROW):
+        return _FIXED
+    if _is(cls, "pandas", "Index") or _is(cls, "pandas.api.extensions", "ExtensionArray"):
+        return Kind((tables.ATTRIBUTES,))
+    if _is(cls, "numpy.random", "Generator"):
+        return Kind((_GENERATOR,))
+    if (
+        cls is random.Random
+        or _is(cls, "numpy.random", "RandomState", "BitGenerator")
+        or _is(cls, "sklearn.tree._tree", "Tree")
+    ):
+        return Kind((buffers.pickled,))
+    return None
+
+
+def _kind_by_layout(cls: type) -> Kind:
+    """Its state is all in reach if it is no larger than a known base, its slots and its dict."""
+    known: dict[type, Saver] = {**aspects.ITEMS, tuple: aspects.links, frozenset: aspects.links}
+    if numpy := sys.modules.get("numpy"):
+        known[numpy.ndarray] = buffers.arrays
+    base = next((each for each in cls.__mro__ if each in known or each in ATOMS), object)
+    if base not in known and _is_value(cls):
+        return _FIXED
+    slots = [
+        item
+        for each in cls.__mro__
+        if "__slots__" in vars(each)
+        for item in vars(each).values()
+        if type(item) is types.MemberDescriptorType
+    ]
+    solid = defaultdict if issubclass(cls, defaultdict) else base
+    has_dict = bool(cls.__dictoffset__)
+    pointers = len(slots)
+    pointers += not solid.__dictoffset__ and cls.__dictoffset__ not in (0, -1)
+    pointers += not solid.__weakrefoffset__ and cls.__weakrefoffset__ > 0
+    if cls.__basicsize__ > solid.__basicsize__ + _POINTER_BYTES * pointers:
+        is_routine = any("__get__" in vars(each) for each in cls.__mro__)
+        return _FIXED if is_routine or _is(cls, "numpy", "ufunc") else _OPAQUE
+    savers: list[Saver] = [known[base]] if base in known else []
+    savers += [aspects.fields(slots)] if slots else []
+    if has_dict:
+        savers.append(tables.ATTRIBUTES if _package(cls) == "pandas" else aspects.INSTANCE)
+    is_plain = base in known or is_notebooks(cls) or cls is types.SimpleNamespace
+    return Kind(tuple(savers), foreign=bool(savers) and not is_plain)
+
+
+def _is_value(cls: type) -> bool:
+    """A number, a date or a path has a hash of its own. So may a user's class that changes."""
+    own = [vars(each) for each in cls.__mro__[:-1]]
+    own_hash = next((space["__hash__"] for space in own if "__hash__" in space), None)
+    if own_hash is None or any("__setitem__" in space for space in own):
+        return False
+    return _package(cls) in _TRUSTED or bool(cls.__flags__ & _IMMUTABLE_TYPE)

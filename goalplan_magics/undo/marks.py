@@ -1,0 +1,55 @@
+"""Telling whether variables have changed again since a run, without keeping their values alive."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .bindings import ABSENT
+from .checkpoint import Checkpoint
+from .memory import MEGABYTE, NoRoom, Patience, Room
+from .snapshot import take
+
+_MOST_REFERENCE_BYTES = 16 * MEGABYTE  # past this, reading the later cells' text has to do
+
+
+class Marks:
+    def __init__(self, work: Sequence[Checkpoint], spare_bytes: int, patience: Patience) -> None:
+        self._namespace, self._budget = work[-1].bindings.namespace, work[-1].budget
+        self._limit = min(spare_bytes, _MOST_REFERENCE_BYTES)
+        # The first place is for the variable. The rest is what undo would write to, which the
+        # run may have taken out of it.
+        self._roots: dict[str, list[Any]] = {
+            name: [None] for checkpoint in work for name in checkpoint.names
+        }
+        for held in (held for checkpoint in work for held in checkpoint.held):
+            if held.name in held.names:
+                self._roots[held.name] += [part.values for part in held.snapshot.parts]
+        self._ids = {name: id(self._namespace.get(name, ABSENT)) for name in self._roots}
+        self._partial: set[str] = set()
+        self._marks = {name: self._read(name, patience) for name in self._roots}
+
+    def changed(self, written_since: set[str], patience: Patience) -> list[str]:
+        """`written_since` speaks for the variables that cannot be read in full."""
+        return [
+            name
+            for name, mark in self._marks.items()
+            if self._ids[name] != id(self._namespace.get(name, ABSENT))
+            or (name in self._partial and name in written_since)
+            or (mark is not None and self._read(name, patience) != mark)
+        ]
+
+    def _read(self, name: str, patience: Patience) -> int | None:
+        roots = self._roots[name]
+        roots[0] = self._namespace.get(name, ABSENT)
+        try:
+            found = take(roots, Room(self._limit), patience)
+            if sum(buffer.nbytes for buffer in found.buffers) > 2 * self._budget:
+                raise NoRoom
+            found.checksum(0, patience)
+            if found.unknown:
+                self._partial.add(name)
+            return found.mark(patience) if found.parts else None
+        except NoRoom:
+            self._partial.add(name)
+            return None
+        finally:
+            roots[0] = None

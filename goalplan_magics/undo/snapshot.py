@@ -1,0 +1,290 @@
+"""All the state that one variable reaches."""
+
+import contextlib
+import sys
+import types
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from itertools import compress, repeat
+from operator import is_
+from typing import Any
+
+from .buffers import Buffer, Uncopyable
+from .kinds import Kind, is_notebooks, kind_of
+from .memory import LOW_MEMORY, STOPPED, TOO_LARGE, NoRoom, Patience, Room
+from .saved import Saved, mark_of
+from .tables import Table
+
+_STRETCH = 5_000  # objects between two looks at Stop
+_SEEN_BYTES = 100  # for an id in a set that is growing
+_LIBRARY_FIXED = (types.FunctionType, type)
+
+
+class Snapshot:
+    """Holds references at once. Raw memory is read by `checksum`, and copied by `copy`."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.parts: list[Saved] = []  # an object comes before those that it holds
+        self.functions: list[types.FunctionType] = []  # the notebook's, which may name variables
+        self.unknown = ""  # why a change could go unseen
+        self.uncopied = ""  # why a change that is seen could not be put back
+        self.fixed_bytes = 0  # of the numbers and text in it, if they were weighed
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return [part for part in self.parts if isinstance(part, Buffer)]
+
+    @property
+    def tables(self) -> list[Table]:
+        return [part for part in self.parts if isinstance(part, Table)]
+
+    @property
+    def lacks_room(self) -> str:
+        reasons = (self.uncopied, self.unknown)
+        return next((reason for reason in reasons if reason in (TOO_LARGE, LOW_MEMORY)), "")
+
+    def copy(self, room: Room, patience: Patience, held: Collection[int] = ()) -> None:
+        """All or nothing. `held` are the ids of buffers that have an earlier copy."""
+        wanted = [
+            buffer
+            for buffer in self.buffers
+            if buffer.copy is None and (buffer.holds_objects or id(buffer.value) not in held)
+        ]
+        used = room.used
+        try:
+            room.take(sum(buffer.nbytes for buffer in wanted))
+            for buffer in wanted:
+                buffer.make_copy(patience)
+        except Exception as error:
+            room.used, self.uncopied = used, _reason(error, self.value)
+            for buffer in wanted:
+                buffer.copy = None
+
+    def checksum(self, most_uncopied: int, patience: Patience) -> None:
+        """Without a copy, it still tells whether the code changed anything."""
+        buffers = self.buffers
+        bare = [buffer for buffer in buffers if buffer.copy is None] if self.uncopied else []
+        try:
+            if sum(buffer.nbytes for buffer in bare) > most_uncopied:
+                raise NoRoom(self.uncopied)
+            if any(buffer.holds_objects for buffer in bare):
+                self.unknown = self.uncopied
+            for buffer in buffers:
+                if buffer.digest is None:
+                    buffer.digest = buffer.read(patience)
+        except Exception as error:
+            self.parts, self.unknown = [], _reason(error, self.value)
+
+    def changed_parts(self, patience: Patience) -> Iterator[Saved]:
+        for part in self.parts:
+            patience()
+            if _differs(part, patience):
+                yield part
+
+    def differs(self, patience: Patience) -> bool:
+        return next(self.changed_parts(patience), None) is not None
+
+    def restore(self) -> str:
+        """Put it back, and compare. Returns why it is not as it was, or nothing."""
+        patience, problem = Patience(), ""
+        rewritten = [buffer for buffer in self.buffers if _differs(buffer, patience)]
+        if any(buffer.copy is None for buffer in rewritten):
+            return self.uncopied  # and the rest stays too, so that it is not half restored
+        ids = {id(buffer.value) for buffer in rewritten}
+        steps = [partial(table.part_from_lazy_copies, ids) for table in self.tables if ids]
+        # Innermost first, as a set or a dict hashes its members when it is filled.
+        steps += [partial(part.restore, patience) for part in reversed(self.parts)]
+        for step in steps:
+            try:
+                step()
+            except Exception as error:
+                problem = f"putting it back raised {type(error).__name__}"
+        return (problem or "it differs from its copy") if self.differs(patience) else ""
+
+    def mark(self, patience: Patience) -> int:
+        mark = mark_of([self.value])
+        for part in self.parts:
+            patience()
+            mark = hash((mark, part.mark()))
+        return mark
+
+
+def changed_objects(parts: list[Saved], patience: Patience) -> list[Any]:
+    """Some thousands at most: they serve to find other names for them."""
+    found: list[Any] = []
+    for part in parts:
+        if isinstance(part, Buffer | Table):  # known already, and slow to read again
+            found += part.values
+        elif len(found) < _STRETCH:
+            with contextlib.suppress(Exception):
+                found += part.changed(patience)
+    return found
+
+
+def _differs(part: Saved, patience: Patience) -> bool:
+    try:
+        return any(True for _ in part.changed(patience))
+    except NoRoom:
+        raise
+    except Exception:  # it could be read before
+        return True
+
+
+def _reason(error: Exception, value: object) -> str:
+    if isinstance(error, NoRoom):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return LOW_MEMORY
+    name = str(error) if isinstance(error, Uncopyable) else type(value).__name__
+    return f"{name} objects are not copied"
+
+
+def take(
+    value: object,
+    room: Room,
+    patience: Patience,
+    shared: dict[int, Buffer] | None = None,
+    *,
+    weigh: bool = False,
+) -> Snapshot:
+    """Never raises. Snapshots that are given one `shared` have one copy of each array."""
+    used = room.used
+    try:
+        try:
+            found = _Walk(value, room, patience, enter_foreign=True, weigh=weigh).run()
+        except _Unsafe:
+            room.used, found = used, None
+        # A figure or a client is partly compiled, or lives partly outside. Half of it put back
+        # would be a state that it never had, so it is left alone.
+        found = found or _Walk(value, room, patience, enter_foreign=False, weigh=weigh).run()
+    except Exception as error:
+        room.used, found = used, Snapshot(value)
+        found.unknown = _reason(error, value)
+    if shared is not None:
+        found.parts = [
+            shared.setdefault(id(part.value), part) if isinstance(part, Buffer) else part
+            for part in found.parts
+        ]
+    return found
+
+
+def size_of(snapshots: Collection[Snapshot]) -> int:
+    parts = {id(part): part for snapshot in snapshots for part in snapshot.parts}.values()
+    copied = (part for part in parts if isinstance(part, Buffer) and part.copy is not None)
+    return sum(part.size for part in parts) + sum(buffer.nbytes for buffer in copied)
+
+
+def weight_of(value: object, limit: int, patience: Patience) -> int | None:
+    """About the memory that holding the value takes up, or None if there is no telling."""
+    room = Room(limit)
+    found = take(value, room, patience, weigh=True)
+    if found.unknown:
+        return limit + 1 if found.lacks_room or found.unknown == STOPPED else None
+    # A container takes some three times the references that it holds.
+    return 3 * room.used + found.fixed_bytes + sum(buffer.nbytes for buffer in found.buffers)
+
+
+class _Unsafe(Exception):
+    pass
+
+
+class _Walk:
+    """Breadth first, a batch of one type at a time."""
+
+    def __init__(
+        self, value: object, room: Room, patience: Patience, *, enter_foreign: bool, weigh: bool
+    ) -> None:
+        self._found, self._room, self._patience = Snapshot(value), room, patience
+        self._enter_foreign, self._weigh = enter_foreign, weigh
+        self._has_entered_foreign = False
+        self._kinds: dict[type, Kind] = {}
+        self._seen: set[int] = set()
+        self._waiting: deque[tuple[Any, set[type]]] = deque()
+
+    def run(self) -> Snapshot:
+        self._add([self._found.value])
+        while self._waiting:
+            items, classes = self._waiting.popleft()
+            batches: dict[type, list[Any]] = {cls: [] for cls in sorted(classes, key=id)}
+            for start in range(0, len(items), _STRETCH):
+                self._patience()
+                stretch = items[start : start + _STRETCH]
+                for cls, batch in batches.items():
+                    batch += compress(stretch, map(is_, map(type, stretch), repeat(cls)))
+                    if len(batch) >= _STRETCH or (batch and start + _STRETCH >= len(items)):
+                        self._save(cls, batch[:])
+                        batch.clear()
+        return self._found
+
+    def _add(self, items: Any) -> None:
+        classes: set[type] = set()
+        for start in range(0, len(items), 10 * _STRETCH):
+            self._patience()
+            stretch = items[start : start + 10 * _STRETCH]
+            classes.update(map(type, stretch))
+            if self._weigh:
+                step = len(stretch) // 500 + 1
+                fixed = [item for item in stretch[::step] if self._kind(type(item)) == Kind()]
+                self._found.fixed_bytes += step * sum(map(sys.getsizeof, fixed))
+        if followed := {cls for cls in classes if self._follows(cls)}:
+            self._waiting.append((items, followed))
+
+    def _kind(self, cls: type) -> Kind:
+        if cls not in self._kinds:
+            self._kinds[cls] = kind_of(cls)
+        return self._kinds[cls]
+
+    def _follows(self, cls: type) -> bool:
+        kind, found = self._kind(cls), self._found
+        self._has_entered_foreign |= kind.foreign and self._enter_foreign
+        is_closed = kind.opaque or (kind.foreign and not self._enter_foreign)
+        if is_closed:
+            found.unknown = found.unknown or f"{cls.__name__} objects are not copied"
+        if found.unknown and self._has_entered_foreign:
+            raise _Unsafe
+        return bool(kind.savers) and not is_closed
+
+    def _save(self, cls: type, batch: list[Any]) -> None:
+        if issubclass(cls, _LIBRARY_FIXED):  # a library's own are followed only when named
+            root = self._found.value if issubclass(cls, type) else None
+            batch = [value for value in batch if value is root or is_notebooks(value)]
+        elif cls is dict:  # the namespace itself, as `vars()` gives it
+            self._refuse_namespaces(batch)
+        # Remembering an id costs more than saving a small dict twice, so a large batch of plain
+        # containers that leads nowhere is not remembered.
+        is_bulk = len(batch) > 100 and cls in (dict, list, tuple, set)
+        if is_bulk and self._seen.isdisjoint(map(id, batch)):
+            used, waiting = self._room.used, len(self._waiting)
+            if sum(map(len, batch)) < 100 * len(batch):
+                parts = self._parts(cls, batch)
+                if len(self._waiting) == waiting or len(self._unseen(batch)) == len(batch):
+                    self._found.parts += parts
+                    return
+                self._seen.difference_update(map(id, batch))  # it has repeats: start over
+                self._room.used = used
+                while len(self._waiting) > waiting:
+                    self._waiting.pop()
+        if batch := self._unseen(batch):
+            self._found.parts += self._parts(cls, batch)
+            self._found.functions += batch if cls is types.FunctionType else ()
+
+    def _refuse_namespaces(self, batch: list[Any]) -> None:
+        if len(batch) <= 100 and any("__builtins__" in value for value in batch):
+            raise Uncopyable("namespace")
+
+    def _unseen(self, batch: Sequence[Any]) -> list[Any]:
+        self._room.take(_SEEN_BYTES * len(batch))
+        by_id = dict(zip(map(id, batch), batch, strict=True))
+        for key in self._seen.intersection(by_id):
+            del by_id[key]
+        self._seen.update(by_id)
+        return list(by_id.values())
+
+    def _parts(self, cls: type, batch: list[Any]) -> list[Saved]:
+        parts = [part for save in self._kinds[cls].savers for part in save(batch, self._room)]
+        for part in parts:
+            for items in part.children():
+                self._add(items)
+        return parts
