@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from .conversation import Message
 from .errors import ContextOverflow, EmptyReply, GoalPlanError, ModelError
-from .events import RequestFinished, RequestStarted
+from .events import Notice, RequestFinished, RequestStarted
 from .model import Channel, Listener, Purpose, Reply, Request
 from .prompts import RUN_PYTHON
 from .run import Run
-from .text import byte_size, encodable
+from .text import MASK, byte_size, counted, encodable
 
 # Only for what no server has counted yet. Prose is nearer 4 and numbers nearer 2.
 _BYTES_PER_TOKEN = 3
@@ -16,7 +16,12 @@ _BYTES_PER_TOKEN = 3
 
 def outgoing(run: Run, messages: tuple[Message, ...]) -> tuple[Message, ...]:
     """New messages as they are both sent and kept."""
-    return tuple(replace(m, content=encodable(run.mask(m.content))) for m in messages)
+    masked = tuple(replace(m, content=encodable(run.mask(m.content))) for m in messages)
+    # Counted here, and not as it is masked: much was masked earlier, before it was clipped.
+    if count := sum(message.content.count(MASK) for message in masked):
+        secrets = counted(count, "secret is", "secrets are")
+        run.emit(Notice(f"{secrets} replaced by {MASK} in what the model is sent."))
+    return masked
 
 
 def message_bytes(messages: tuple[Message, ...]) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 
 ELLIPSIS = "…"
 
+MASK = "[secret]"
 Mask = Callable[[str], str]  # hides the secrets in a text
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")

@@ -15,7 +15,7 @@ PARTS = BASE | {"models", "kernel", "undo", "keep", "journal", "cache", "views"}
 MAY_IMPORT = {
     "core": set(),
     "magic_names": set(),
-    "masking": set(),
+    "masking": {"core"},
     "settings": {"core"},
     "paths": {"settings"},
     "models": BASE,

@@ -1,3 +1,6 @@
+import random
+import string
+
 import pytest
 
 from goalplan_magics.masking import Masker
@@ -49,3 +52,70 @@ def test_ordinary_text_is_left_alone(monkeypatch):
         "10000000 sk-learn-is-a-library-for-learning task-0123456789012345678901 http://host:80/a@b"
     )
     assert Masker()(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "7,https://a.example,09:30:00,bo@a.example",
+        "7;https://a.example:8080;bo@a.example",
+        '{"site":"https://a.example","mail":"bo@a.example"}',
+        "https://a.example?at=09:30&to=bo@a.example",
+        'url = "postgres://ann:"+password+"@db"',
+        "url = 'postgres://%s:%s@db' % login",
+        "sk-learn-random-forest-v2.pkl",
+        "sk-learn-RandomForestClassifier-2024-v2.pkl",
+        "sk-learn-3f2a9c1b7d8e4f6a0b1c.pkl",
+        "sk-admin-dashboard-report-2024-final",
+        "sk_test_predictions_by_fold = 1",
+        "ASIAPACIFICSALES2024",
+        'if line == "-----BEGIN ' + 'PRIVATE KEY-----":\n    keys += 1',
+    ],
+)
+def test_data_and_code_that_resemble_secrets_are_left_alone(text):
+    assert Masker()(text) == text
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("PARTITION_KEY", "customer_id"),
+        ("SORT_KEY", "orderDate"),
+        ("S3_KEY", "exports/2024/sales.csv"),
+        ("KEY_COLUMNS", "region,year"),
+        ("TOKEN_COLUMN", "input_ids"),
+        ("EOS_TOKEN", "<|endoftext|>"),
+        ("GOOGLE_APPLICATION_CREDENTIALS", __file__),
+    ],
+)
+def test_a_setting_that_is_only_named_like_a_secret_is_left_alone(name, value, monkeypatch):
+    monkeypatch.setenv(name, value)
+    assert Masker()(f"df['{value}']") == f"df['{value}']"
+
+
+def test_a_password_that_is_a_word_is_not_masked_inside_another(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    assert Masker()("postgresql, password=postgres") == "postgresql, password=[secret]"
+
+
+def test_drawn_keys_are_masked(monkeypatch):
+    draw, mask = random.Random(0).choices, Masker()
+    letters, digits = string.ascii_letters + string.digits, string.hexdigits[:16]
+    shapes = [
+        ("sk-", letters, 48),
+        ("sk-", digits, 32),
+        ("sk-or-v1-", digits, 64),
+        ("sk-proj-", letters + "-_", 156),
+        ("sk-ant-api03-", letters + "-_", 95),
+    ]
+    for prefix, alphabet, length in shapes * 200:
+        assert mask(prefix + "".join(draw(alphabet, k=length))) == "[secret]"
+    for alphabet in (letters, digits) * 200:
+        monkeypatch.setenv("WEATHER_KEY", key := "".join(draw(alphabet, k=32)))
+        assert mask(key) == "[secret]"
+
+
+def test_a_private_key_that_is_cut_off_and_a_password_with_punctuation():
+    cut = "-----BEGIN " + "PRIVATE KEY-----\\n" + ("Ab1/" * 16 + "\\n") * 3
+    assert Masker()(f"'{cut}' and more") == "'[secret]\\n' and more"
+    assert Masker()("mysql://ann:p,w;d!@db.example/x") == "mysql://ann:[secret]@db.example/x"

@@ -265,6 +265,13 @@ def test_a_secret_in_kept_code_is_masked_and_flagged(sheet, server):
     assert "A secret in the code below" in cell.text
 
 
+def test_a_secret_in_a_kept_check_is_masked_and_flagged(sheet, server):
+    plan = f"1. Go.\n\nDone when:\n```python\nassert key != 'sk-{'a1' * 16}'\n```"
+    server.script(say(plan), code("key = 1"), say("Done."))
+    sheet.ok("%plan go")
+    assert "A secret in a kept check" in sheet.ok("%go --yes").text
+
+
 def test_work_kept_unfinished_is_never_shown_as_done(lab_sheet, server):
     server.script(say(PLAN), code("total = 6"), fail(400))
     lab_sheet.ok("prices = [6]")

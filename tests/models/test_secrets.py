@@ -31,3 +31,12 @@ def test_secrets_reach_no_request_message_or_journal(new_kernel, server, tmp_pat
     continuation = server.agent_requests[4].last
     assert html.unescape(re.search('gp-sent">(.*?)</pre>', goal.html, re.DOTALL)[1]) == continuation
     assert f"{len(continuation.encode())} / 1,200" in goal.text
+
+
+def test_the_user_is_told_how_much_was_masked(kernel, server):
+    kernel.ok(f"keys = [{SHAPED!r}] * 2")
+    server.script(say("1. Go."), code("print(len(keys))"), code("print(keys)"), say("Done."))
+    kernel.ok("%plan go")
+    before, _, after = kernel.ok("%go --yes").text.partition("print(keys)")
+    assert "[secret]" not in before
+    assert after.count("2 secrets are replaced by [secret] in what the model is sent.") == 1
