@@ -24,23 +24,25 @@ def _collection(base: Any, fill: str, *, ordered: bool = True, exact: bool = Fal
     return Aspect((base.__iter__,), write, base.__len__, ordered=ordered)
 
 
-def _mapping(base: Any, length: Callable[[Any], int]) -> Aspect:
+def _mapping(base: Any, *, exact: bool = False) -> Aspect:
     def write(value: Any, keys: list[Any], items: list[Any]) -> None:
         base.clear(value)
         for key, item in zip(keys, items, strict=True):
             base.__setitem__(value, key, item)
 
-    return Aspect((base.keys, base.values), write, length)
+    if exact:
+        return Aspect((iter, base.values), write, len)
+    return Aspect((base.keys, base.values), write, dict.__len__)
 
 
 # `len` and `iter` are twice as fast as a base class's methods, but a subclass may replace them.
 EXACT: dict[type, Aspect] = {
-    dict: _mapping(dict, len),
+    dict: _mapping(dict, exact=True),
     list: _collection(list, "extend", exact=True),
 }
 ITEMS: dict[type, Aspect] = {
-    OrderedDict: _mapping(OrderedDict, dict.__len__),
-    dict: _mapping(dict, dict.__len__),
+    OrderedDict: _mapping(OrderedDict),
+    dict: _mapping(dict),
     list: _collection(list, "extend"),
     set: _collection(set, "update", ordered=False),
     deque: _collection(deque, "extend"),

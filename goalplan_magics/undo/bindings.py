@@ -1,13 +1,16 @@
 """Which object each name stood for before a run."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import compress, repeat
 from operator import is_not
 from typing import Any
 
 from ..kernel.execute import Shell
-from .buffers import overlap, owner_of
+from .buffers import Array, owner_of
+from .memory import Patience
+from .saved import Saved
+from .snapshot import changed_objects
 
 ABSENT: Any = object()  # the value of a name that is not bound
 LET_GO: Any = object()  # in place of a value that there was no memory to hold
@@ -62,20 +65,21 @@ class Bindings:
             elif old is not LET_GO:
                 self.namespace[name] = old
 
-    def names_for(self, objects: list[Any]) -> set[str]:
-        """The variables that are one of these objects, or an array on the same memory."""
-        namespace, ids = dict(self.namespace), set(map(id, objects))
+    def names_for(self, changed: list[Saved], patience: Patience) -> set[str]:
+        """The variables that are one of the changed objects, or an array on the same memory."""
+        namespace, ids = dict(self.namespace), set(map(id, changed_objects(changed, patience)))
         names = set(compress(namespace, map(ids.__contains__, map(id, namespace.values()))))
-        return set(filter(self.is_users, names.union(_views(namespace, objects))))
+        others = ((name, value) for name, value in namespace.items() if name not in names)
+        return set(filter(self.is_users, names.union(_views(others, changed))))
 
 
-def _views(namespace: dict[str, Any], objects: list[Any]) -> Iterator[str]:
-    array = getattr(sys.modules.get("numpy"), "ndarray", None)
-    by_owner: dict[int, list[Any]] = {}
-    for value in objects:
-        if type(value) is array:
-            by_owner.setdefault(id(owner_of(value)), []).append(value)
-    for name, value in namespace.items() if by_owner else ():
-        neighbours = by_owner.get(id(owner_of(value)), ()) if type(value) is array else ()
-        if any(overlap(value, other) for other in neighbours):
+def _views(variables: Iterable[tuple[str, Any]], changed: list[Saved]) -> Iterator[str]:
+    by_owner: dict[int, list[Array]] = {}
+    for part in changed:
+        if isinstance(part, Array):
+            by_owner.setdefault(id(owner_of(part.value)), []).append(part)
+    for name, value in variables if by_owner else ():
+        if type(value) is sys.modules["numpy"].ndarray and any(
+            part.changed_under(value) for part in by_owner.get(id(owner_of(value)), ())
+        ):
             yield name

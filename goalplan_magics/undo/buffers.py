@@ -126,6 +126,20 @@ class Array(Buffer):
         _plain(value)[...] = copy
         base.setflags(value, write=self._writeable)
 
+    def changed_under(self, view: Any) -> bool:
+        """Whether its change shows in another array on the same memory. True if in doubt."""
+        numpy, array, copy = sys.modules["numpy"], _plain(self.value), self.copy
+        try:
+            if not numpy.shares_memory(array, view, max_work=1000):
+                return False
+            if copy is None or self.holds_objects or copy.strides != array.strides:
+                return True
+            start = view.ctypes.data - array.ctypes.data
+            before = numpy.ndarray(view.shape, view.dtype, copy.ravel("K"), start, view.strides)
+            return Array(before).read(Patience()) != Array(view).read(Patience())
+        except (RuntimeError, TypeError, ValueError):  # too hard to tell, or it reaches further
+            return True
+
 
 def arrays(values: Sequence[Any], room: Room) -> list[Saved]:
     room.take(BATCH_BYTES * len(values))
@@ -149,13 +163,6 @@ def owner_of(array: Any) -> Any:
     while isinstance(array.base, sys.modules["numpy"].ndarray):
         array = array.base
     return array
-
-
-def overlap(array: Any, other: Any) -> bool:
-    try:
-        return bool(sys.modules["numpy"].shares_memory(array, other, max_work=1000))
-    except RuntimeError:  # too hard to tell
-        return True
 
 
 def checksum_of(array: Any, start: int = 0) -> int:

@@ -15,7 +15,6 @@ from .changes import Changes, Extent, extent
 from .memory import (
     LOW_MEMORY,
     MEGABYTE,
-    STOPPED,
     NoRoom,
     Patience,
     Room,
@@ -24,7 +23,7 @@ from .memory import (
 )
 from .reach import named_by, reach_of
 from .saved import ATOMS, Saved
-from .snapshot import Snapshot, changed_objects, size_of, take, weight_of
+from .snapshot import Snapshot, size_of, take, weight_of
 from .tables import Table
 
 _MODULE = "a module's contents are not copied"
@@ -59,7 +58,7 @@ class Checkpoint:
         self._extents: dict[str, Extent] = {}
         self._modules_set: set[str] = set()
         self._to_let_go: set[str] = set()
-        self._weights: dict[str, int | None] = {}
+        self._weights: dict[tuple[str, int], int | None] = {}
 
     @property
     def names(self) -> list[str]:
@@ -71,15 +70,17 @@ class Checkpoint:
     def size(self) -> int:
         return size_of([held.snapshot for held in self.held])
 
-    def weight(self, limit: int) -> int | None:
+    def weight(self, limit: int, patience: Patience) -> int | None:
         """All that it keeps alive, old values included. None if there is no telling."""
+        tables = (table for held in self.held for table in held.snapshot.tables)
+        total = self.size + sum(table.pinned_bytes for table in tables)
         for name, old in self.bindings.old.items():
-            if name not in self._weights and old is not ABSENT and old is not LET_GO:
-                self._weights[name] = weight_of(old, limit, self._patience)
-        weights = [weight for weight in self._weights.values() if weight is not None]
-        buffers = (buffer for held in self.held for buffer in held.snapshot.buffers)
-        alive = sum(buffer.nbytes for buffer in buffers) if self.held else 0
-        return self.size + alive + sum(weights) if len(weights) == len(self._weights) else None
+            if old is not ABSENT and old is not LET_GO:
+                weight = self._weights.get((name, limit)) or weight_of(old, limit, patience)
+                if weight is None:
+                    return None
+                self._weights[name, limit], total = weight, total + weight
+        return total
 
     def prepare(self, code: str, others: int, clear: Callable[[int], None]) -> dict[str, str]:
         """Returns the variables that there is no room to protect, each with the reason.
@@ -218,9 +219,9 @@ class Checkpoint:
             if (parts := self._changed_parts(held)) != []:
                 found[self._spare.pop(held.name)] = parts
         in_hand, in_place = self._in_hand(), resized
-        for held, parts in found.items():
+        for held, parts in sorted(found.items(), key=lambda item: not item[0].is_original):
             if parts:
-                aliases = self.bindings.names_for(changed_objects(parts, self._patience))
+                aliases = self.bindings.names_for(parts, self._patience)
                 in_place |= {held.name, *aliases}
                 held.names = {n: self._namespace[n] for n in aliases if n not in self.bindings.old}
             if held.is_original:
@@ -241,8 +242,7 @@ class Checkpoint:
         """None after Stop, when it is kept as if it had changed."""
         try:
             return list(held.snapshot.changed_parts(self._patience))
-        except NoRoom as error:
-            assert str(error) == STOPPED
+        except NoRoom:
             return None
 
     def _keep(self, held: Held, changed: list[Saved] | None, in_hand: dict[int, Saved]) -> None:

@@ -1,7 +1,5 @@
 """Following one run's code with a checkpoint, and saying what each piece changed."""
 
-import sys
-
 from ..core import events
 from ..core.history import RunHistory
 from ..core.text import Mask
@@ -9,7 +7,7 @@ from ..core.work import KeptPart
 from ..kernel.execute import Shell
 from .checkpoint import Checkpoint
 from .marks import Marks
-from .memory import MEGABYTE, Patience, free_memory
+from .memory import MEGABYTE, Patience, free_memory, resident
 from .reach import looks_harmless
 from .stack import Level, Stack
 from .wording import GAVE_WAY, no_room
@@ -58,17 +56,22 @@ class Follower:
 
     def close(self) -> bool:
         """True if any code ran."""
-        # The traceback of a failed cell may keep this object alive, and must not keep the copies.
-        level, work, self._level, self._work = self._level, self._work, None, []
-        if level is None or not level.checkpoint.has_begun:
+        try:
+            return self._level is not None and self._stack_up(self._level)
+        finally:  # the traceback of a failed cell may keep this object alive
+            self._level, self._work = None, []
+
+    def _stack_up(self, level: Level) -> bool:
+        checkpoint, run, work = level.checkpoint, level.run, self._work
+        if not checkpoint.has_begun:
             return False
-        checkpoint, run = level.checkpoint, level.run
         checkpoint.close()
         altered = {name for statement in run.statements for name in statement.alters}
         is_marker = run.replays and run.replays.ending == "undone"
         if checkpoint.names or checkpoint.held or altered & checkpoint.unknown.keys() or is_marker:
             checkpoints = [*(each.checkpoint for each in work), checkpoint]
-            spare = checkpoint.budget - sum(each.size for each in checkpoints)
+            spare = self._budget - sum(each.size for each in checkpoints)
+            spare = min(spare - self._shrink([], spare), checkpoint.budget)
             level.marks = Marks(checkpoints, max(spare, _KEPT_CODE_BYTES), self._patience)
             self._stack.push(level)
         return True
@@ -87,37 +90,48 @@ class Follower:
         return self._level.checkpoint
 
     def _prepare(self, code: str) -> dict[str, str]:
-        checkpoint, stack, work = self._checkpoint(), self._stack, self._work
-        limit = checkpoint.budget
-        others = stack.shrink(work, self._budget, limit)
-        if self._own_weight(MEGABYTE) + others > MEGABYTE:
-            free = free_memory()
-            others = stack.shrink(work, free, limit)
-            if self._own_weight(limit) > free:
+        checkpoint, stack = self._checkpoint(), self._stack
+        # Code that only looks must not cost the last work its undo.
+        last = stack.work_of(stack.levels[-1].run) if stack.levels else []
+        last = [level for level in last if level not in self._work]
+        spared = last if last and looks_harmless(code, self._shell.user_ns) else []
+        fixed = sum(level.checkpoint.size for level in spared)
+        others = self._shrink(spared, self._budget - fixed)
+        if self._holds_much() and (free := free_memory()) < resident():
+            held = [*(level.checkpoint for level in [*self._work, *spared]), checkpoint]
+            own = sum(each.weight(free // 4, self._patience) or each.size for each in held)
+            others = self._shrink(spared, free - own)
+            if own > free:
                 self._give_way()
 
         def clear(needed: int) -> None:
             nonlocal others
-            if others and needed + others > self._budget:
-                others = stack.shrink(work, self._budget - needed, limit)
+            if others and fixed + needed + others > self._budget:
+                others = self._shrink(spared, self._budget - fixed - needed)
 
-        # Code that only looks must not cost an earlier run its undo.
-        if others > MEGABYTE and looks_harmless(code, self._shell.user_ns):
-            return checkpoint.prepare(code, others, clear)
-        return checkpoint.prepare(code, 0, clear)
+        return checkpoint.prepare(code, 0 if self._is_kept() else fixed, clear)
 
-    def _own_weight(self, limit: int) -> int:
-        checkpoint = self._checkpoint()
-        work = [*checkpoint.earlier, checkpoint]
-        return sum(each.weight(limit) or each.size for each in work)
+    def _is_kept(self) -> bool:
+        return bool(self._level and self._level.run.replays)
+
+    def _shrink(self, spared: list[Level], room: int) -> int:
+        limit = self._checkpoint().budget // 3  # a value weighs three times what weighing takes
+        return self._stack.shrink(
+            [*self._work, *spared],
+            room,
+            lambda level: level.checkpoint.weight(limit, self._patience),
+        )
+
+    def _holds_much(self) -> bool:
+        held = [self._checkpoint(), *(level.checkpoint for level in self._stack.levels)]
+        limit = min(MEGABYTE, self._checkpoint().budget // 3)
+        return sum(each.weight(limit, self._patience) or each.size for each in held) > MEGABYTE
 
     def _give_way(self) -> None:
-        checkpoint = self._checkpoint()
-        held = self._own_weight(checkpoint.budget) + self._stack.weight(self._work, sys.maxsize)
-        if held > MEGABYTE:
-            self._stack.shrink(self._work, 0, checkpoint.budget)
-            for each in (*checkpoint.earlier, checkpoint):
-                each.give_way()
+        if self._holds_much():
+            self._shrink([], 0)
+            for checkpoint in (*self._checkpoint().earlier, self._checkpoint()):
+                checkpoint.give_way()
             for level in self._work:
                 level.marks = None
             self._emit(events.Notice(GAVE_WAY, warning=True))

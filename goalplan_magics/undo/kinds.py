@@ -24,6 +24,7 @@ _LINKS: tuple[type, ...] = (
 )  # fmt: skip
 _NOT_DATA = (types.ModuleType, types.CodeType, datetime.tzinfo, enum.Enum)
 _TRUSTED = frozenset({*sys.stdlib_module_names, "numpy", "pandas", "dateutil"})
+_PLAIN_HOMES = ("__main__", "builtins", "types", "typing", "abc", "collections.abc")
 _FIXED_IN_PYARROW = ("Array", "ChunkedArray", "Table", "RecordBatch", "Schema", "DataType")
 
 
@@ -132,7 +133,7 @@ def _kind_by_layout(cls: type) -> Kind:
     savers += [aspects.fields(slots)] if slots else []
     if has_dict:
         savers.append(tables.ATTRIBUTES if _package(cls) == "pandas" else aspects.INSTANCE)
-    is_plain = base in known or is_notebooks(cls) or cls is types.SimpleNamespace
+    is_plain = base in known or all(each.__module__ in _PLAIN_HOMES for each in cls.__mro__)
     return Kind(tuple(savers), foreign=bool(savers) and not is_plain)
 
 

@@ -4,11 +4,10 @@ Only references are saved, and are put back into the same objects, which keeps e
 A batch is read by `map` and `chain` alone, as a loop in Python is ten times slower.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, compress
-from operator import is_, not_
+from itertools import chain, compress, islice
+from operator import is_, not_, sub
 from typing import Any
 
 from .memory import Patience, Room
@@ -16,6 +15,7 @@ from .memory import Patience, Room
 ATOMS = frozenset({int, float, complex, str, bytes, bool, type(None)})
 REFERENCE_BYTES = 9  # a list grows by an eighth
 BATCH_BYTES = 600
+_STRETCH = 200_000  # references between two looks at Stop
 
 
 class Saved:
@@ -69,49 +69,62 @@ class References(Saved):
         references = 2 * len(values) + len(aspect.readers) * sum(self._lengths)
         self.size = BATCH_BYTES + REFERENCE_BYTES * references + aspect.overhead * len(values)
         room.take(self.size)
-        self._columns: list[list[Any]] = [[] for _ in aspect.readers]
-        for column, read in zip(self._columns, aspect.readers, strict=True):
-            deque(map(column.extend, map(read, values)), maxlen=0)
+        self._columns = [list(_all_of(read, values)) for read in aspect.readers]
 
     def children(self) -> Iterable[Any]:
         if follow := self._aspect.follow:
-            return [list(chain.from_iterable(map(follow, self.values)))]
+            return [list(_all_of(follow, self.values))]
         return self._columns
 
     def changed(self, patience: Patience) -> Iterator[Any]:
-        return (value for value, _ in self._differences())
+        return (value for value, _ in self._differences(patience))
 
     def restore(self, patience: Patience) -> None:
-        for value, span in self._differences():
+        for value, span in self._differences(patience):
             self._aspect.write(value, *(column[span] for column in self._columns))
 
     def mark(self) -> int:
         return hash((*self._lengths, *map(mark_of, self._columns)))
 
-    def _differences(self) -> Iterator[tuple[Any, slice]]:
+    def _differences(self, patience: Patience) -> Iterator[tuple[Any, slice]]:
         aspect, values = self._aspect, self.values
         pairs, lengths = list(zip(self._columns, aspect.readers, strict=True)), self._lengths
         lengths_now = aspect.lengths(values)
         if lengths_now == lengths and all(
-            all(map(is_, column, chain.from_iterable(map(read, values)))) for column, read in pairs
+            _same_order(column, _all_of(read, values), patience) for column, read in pairs
         ):
+            return
+        if aspect.ordered and len(values) == 1:
+            yield values[0], slice(None)
             return
         same, end = _same_order if aspect.ordered else _same_members, 0
         for value, length, now in zip(values, lengths, lengths_now, strict=True):
             span, end = slice(end, end + length), end + length
-            if length != now or not all(
-                same(column if len(values) == 1 else column[span], read(value))
-                for column, read in pairs
-            ):
+            if length != now or not all(same(c[span], read(value), patience) for c, read in pairs):
                 yield value, span
 
 
-def _same_order(saved: Iterable[Any], now: Iterable[Any]) -> bool:
-    return all(map(is_, saved, now))
+def _all_of(read: Callable[[Any], Iterable[Any]], values: Sequence[Any]) -> Iterable[Any]:
+    if len(values) == 1:
+        return read(values[0])
+    return chain.from_iterable(values if read is iter else map(read, values))
 
 
-def _same_members(saved: Iterable[Any], now: Iterable[Any]) -> bool:
-    return sum(map(_scrambled_id, saved)) == sum(map(_scrambled_id, now))
+def _same_order(saved: list[Any], now: Iterable[Any], patience: Patience) -> bool:
+    same = map(is_, saved, now)
+    for _ in range(0, len(saved), _STRETCH):
+        patience()
+        if not all(islice(same, _STRETCH)):
+            return False
+    return True
+
+
+def _same_members(saved: list[Any], now: Iterable[Any], patience: Patience) -> bool:
+    differences, total = map(sub, map(_scrambled_id, saved), map(_scrambled_id, now)), 0
+    for _ in range(0, len(saved), _STRETCH):
+        patience()
+        total += sum(islice(differences, _STRETCH))
+    return not total
 
 
 def _scrambled_id(value: object) -> int:

@@ -17,6 +17,7 @@ from .saved import Saved, mark_of
 from .tables import Table
 
 _STRETCH = 5_000  # objects between two looks at Stop
+_BULK = 100
 _SEEN_BYTES = 100  # for an id in a set that is growing
 _LIBRARY_FIXED = (types.FunctionType, type)
 
@@ -177,11 +178,14 @@ def size_of(snapshots: Collection[Snapshot]) -> int:
 
 
 def weight_of(value: object, limit: int, patience: Patience) -> int | None:
-    """About the memory that holding the value takes up, or None if there is no telling."""
+    """About the memory that holding the value takes up, or None if there is no telling.
+
+    Finding out takes at most `limit` bytes. A value that needs more counts as endless.
+    """
     room = Room(limit)
     found = take(value, room, patience, weigh=True)
     if found.unknown:
-        return limit + 1 if found.lacks_room or found.unknown == STOPPED else None
+        return sys.maxsize if found.lacks_room else 0 if found.unknown == STOPPED else None
     # A container takes some three times the references that it holds.
     return 3 * room.used + found.fixed_bytes + sum(buffer.nbytes for buffer in found.buffers)
 
@@ -201,18 +205,19 @@ class _Walk:
         self._has_entered_foreign = False
         self._kinds: dict[type, Kind] = {}
         self._seen: set[int] = set()
-        self._waiting: deque[tuple[Any, set[type]]] = deque()
+        self._waiting: deque[tuple[Any, set[type], bool]] = deque()
 
     def run(self) -> Snapshot:
         self._add([self._found.value])
         while self._waiting:
-            items, classes = self._waiting.popleft()
+            items, classes, is_mixed = self._waiting.popleft()
             batches: dict[type, list[Any]] = {cls: [] for cls in sorted(classes, key=id)}
             for start in range(0, len(items), _STRETCH):
                 self._patience()
                 stretch = items[start : start + _STRETCH]
                 for cls, batch in batches.items():
-                    batch += compress(stretch, map(is_, map(type, stretch), repeat(cls)))
+                    is_of_class = map(is_, map(type, stretch), repeat(cls))
+                    batch.extend(compress(stretch, is_of_class) if is_mixed else stretch)
                     if len(batch) >= _STRETCH or (batch and start + _STRETCH >= len(items)):
                         self._save(cls, batch[:])
                         batch.clear()
@@ -229,7 +234,7 @@ class _Walk:
                 fixed = [item for item in stretch[::step] if self._kind(type(item)) == Kind()]
                 self._found.fixed_bytes += step * sum(map(sys.getsizeof, fixed))
         if followed := {cls for cls in classes if self._follows(cls)}:
-            self._waiting.append((items, followed))
+            self._waiting.append((items, followed, len(classes) > 1))
 
     def _kind(self, cls: type) -> Kind:
         if cls not in self._kinds:
@@ -252,26 +257,34 @@ class _Walk:
             batch = [value for value in batch if value is root or is_notebooks(value)]
         elif cls is dict:  # the namespace itself, as `vars()` gives it
             self._refuse_namespaces(batch)
-        # Remembering an id costs more than saving a small dict twice, so a large batch of plain
-        # containers that leads nowhere is not remembered.
-        is_bulk = len(batch) > 100 and cls in (dict, list, tuple, set)
-        if is_bulk and self._seen.isdisjoint(map(id, batch)):
-            used, waiting = self._room.used, len(self._waiting)
-            if sum(map(len, batch)) < 100 * len(batch):
-                parts = self._parts(cls, batch)
-                if len(self._waiting) == waiting or len(self._unseen(batch)) == len(batch):
-                    self._found.parts += parts
-                    return
-                self._seen.difference_update(map(id, batch))  # it has repeats: start over
-                self._room.used = used
-                while len(self._waiting) > waiting:
-                    self._waiting.pop()
+        if len(batch) > _BULK and cls in (dict, list, tuple, set) and self._save_bulk(cls, batch):
+            return
         if batch := self._unseen(batch):
             self._found.parts += self._parts(cls, batch)
             self._found.functions += batch if cls is types.FunctionType else ()
 
+    def _save_bulk(self, cls: type, batch: list[Any]) -> bool:
+        """Remembering an id costs more than saving a small dict twice, so containers that lead
+        nowhere are not remembered. False if these have to be sifted for repeats first.
+        """
+        used, waiting = self._room.used, len(self._waiting)
+        if sum(map(len, batch[::_BULK])) > len(batch):
+            return False  # they are large
+        parts = self._parts(cls, batch)
+        if len(self._waiting) > waiting:
+            self._room.take(_SEEN_BYTES * len(batch))
+            ids = set(map(id, batch))
+            if len(ids) < len(batch) or not self._seen.isdisjoint(ids):
+                self._room.used = used
+                while len(self._waiting) > waiting:
+                    self._waiting.pop()
+                return False
+            self._seen |= ids
+        self._found.parts += parts
+        return True
+
     def _refuse_namespaces(self, batch: list[Any]) -> None:
-        if len(batch) <= 100 and any("__builtins__" in value for value in batch):
+        if len(batch) <= _BULK and any("__builtins__" in value for value in batch):
             raise Uncopyable("namespace")
 
     def _unseen(self, batch: Sequence[Any]) -> list[Any]:

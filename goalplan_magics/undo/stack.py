@@ -37,22 +37,16 @@ class Stack:
         runs = set(runs_of(run, self))
         return [level for level in self.levels if level.run in runs]
 
-    def weight(self, work: list[Level], limit: int) -> int:
-        """Of all that is not this work's. A run that cannot be weighed is let go of."""
+    def shrink(self, spared: list[Level], room: int, weigh: Callable[[Level], int | None]) -> int:
+        """Let go of the oldest of the others until they fit. Returns what those weigh."""
         total = 0
-        for level in reversed(self._others(work)):
-            weight = level.checkpoint.weight(limit)
-            if weight is None and level is not self.levels[-1]:
-                self.drop_through(level, work)
+        for level in reversed([level for level in self.levels if level not in spared]):
+            weight = weigh(level)
+            if weight is None or (weight and total + weight > room):
+                self.drop_through(level, spared)
                 break
-            total += weight or 0
+            total += weight
         return total
-
-    def shrink(self, work: list[Level], room: int, limit: int) -> int:
-        """Let go of the oldest until the others fit. Returns what those weigh."""
-        while (weight := self.weight(work, limit)) > max(room, 0):
-            self.drop_through(self._others(work)[0], work)
-        return weight
 
     def drop_through(self, last: Level, but: list[Level] | None = None) -> None:
         """A run cannot be undone once a later one cannot, so all before it go too."""
@@ -68,9 +62,6 @@ class Stack:
             checkpoint.earlier = [each for each in checkpoint.earlier if each not in dropped]
         if was_top:
             self._on_top_gone()
-
-    def _others(self, work: list[Level]) -> list[Level]:
-        return [level for level in self.levels if level not in work]
 
 
 def runs_of(run: RunRecord, stack: Stack) -> Iterator[RunRecord]:

@@ -59,21 +59,22 @@ class _Block(NamedTuple):
     array: Any
     placement: Any
     refs: Any
-    sharers: list[Any]  # weak references
 
 
 def _blocks(table: Any) -> list[_Block]:
-    return [
-        _Block(type(b), b.values, b.mgr_locs, b.refs, list(b.refs.referenced_blocks))
-        for b in table._mgr.blocks
-    ]
+    return [_Block(type(b), b.values, b.mgr_locs, b.refs) for b in table._mgr.blocks]
 
 
 class Table(Saved):
-    def __init__(self, table: Any) -> None:
+    def __init__(self, table: Any, sharers: dict[int, list[Any]]) -> None:
+        """`sharers` is for a whole batch, as a table's slices all have the same ones."""
         self.values, self._table = [table], table
         self._blocks, self._axes = _blocks(table), list(table._mgr.axes)
         self._pinned: list[Any] = []
+        self._sharers = sharers  # weak references to the blocks that are on the same data now
+        for block in self._blocks:
+            if id(block.refs) not in sharers:
+                sharers[id(block.refs)] = list(block.refs.referenced_blocks)
         self.size = _BLOCK_BYTES * (len(self._blocks) + 2)
 
     def children(self) -> Iterable[Any]:
@@ -107,6 +108,10 @@ class Table(Saved):
         in_use = {id(block.values) for block in self._table._mgr.blocks}
         self._pinned = [self._rebuilt(b) for b in self._blocks if id(b.array) not in in_use]
 
+    @property
+    def pinned_bytes(self) -> int:
+        return sum(int(block.values.nbytes) for block in self._pinned)
+
     def part_from_lazy_copies(self, rewritten: set[int]) -> None:
         """Tables made from this one since then are copies to the user, and keep their values."""
         pandas = sys.modules["pandas"]
@@ -121,7 +126,8 @@ class Table(Saved):
             ]
             if rewritten.isdisjoint(map(id, parts)):
                 continue
-            known = {*map(id, self._table._mgr.blocks), *(id(ref()) for ref in block.sharers)}
+            earlier = (ref() for ref in self._sharers[id(block.refs)])
+            known = {*map(id, self._table._mgr.blocks), *map(id, earlier)}
             for sharer in [ref() for ref in block.refs.referenced_blocks]:
                 if sharer is None or id(sharer) in known:
                     continue
@@ -139,7 +145,8 @@ class Table(Saved):
 
 
 def tables(values: Sequence[Any], room: Room) -> list[Saved]:
-    found: list[Saved] = list(map(Table, values))
+    sharers: dict[int, list[Any]] = {}
+    found: list[Saved] = [Table(value, sharers) for value in values]
     room.take(sum(table.size for table in found))
     return found
 

@@ -207,7 +207,7 @@ def test_after_undoing_a_paused_goal_and_the_one_before(lab_sheet, server, expor
     sheet.ok(between)
     resumed = sheet.ok("%goal resume --yes")
     sheet.ok("%goalplan undo --yes")
-    assert (bool(first.code), paused.code, resumed.code) == (True, [], [])
+    assert (bool(first.code), paused.code, resumed.code) == (True, [], ["assert x == 2"])
     sheet.ok("%goalplan undo --yes")
     live = sheet.kernel.value(values)
     assert (first.code, live[:2]) == ([], ([], 0))

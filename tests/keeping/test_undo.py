@@ -235,7 +235,8 @@ def test_a_change_by_way_of_another_name_is_laid_to_the_variable(kernel, agent):
     kernel.ok(SETUP + "view, other = arr[:2], arr[4:]")
     kernel.ok(
         "from goalplan_magics.session import session_for, current_scope\nheard = []\n"
-        "stream = session_for(current_scope()).events\nstream.subscribe(heard.append)\nit = iter('a')"
+        "stream = session_for(current_scope()).events\n"
+        "stream.subscribe(heard.append)\nit = iter('a')"
     )
     agent("row = rows[0]; part = arr[:3]", "row['n'] = 5; part[0] = 9; del x; next(it)")
     kernel.ok("stream.unsubscribe(heard.append)")
