@@ -99,7 +99,8 @@ def _needs(redone: RunRecord) -> frozenset[str]:
 
 
 def _as_dict(names: list[str]) -> str:
-    return "{" + ", ".join(f"{name!r}: {name}" for name in names) + "}"
+    """A name may be missing, if the statement that bound it raised and so is left out."""
+    return f"{{k: v for k, v in globals().items() if k in {names}}}" if names else "{}"
 
 
 def _plain(names: frozenset[str]) -> list[str]:
