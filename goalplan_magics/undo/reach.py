@@ -6,9 +6,9 @@ import types
 from dataclasses import dataclass
 from typing import Any
 
+from ..core.name_flow import bound_by
 from ..kernel.effects import read_statement
 from ..kernel.names import (
-    bound_by,
     globals_read,
     names_read,
     parse_cell,
