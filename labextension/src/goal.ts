@@ -1,6 +1,11 @@
 /** A goal's words, read as goalplan_magics/core/goal_body.py reads them. The kernel took them. */
 
-const BULLET = /^(?:(?:[-*+–—]|\d{1,3}[.)])(?:\s+|$)|[•◦▪‣·●]\s*)(?:\[[ xX]?\](?:\s+|$))?/;
+const MARKS = [
+  /(?:[-*+–—]|\(?(?:\d{1,3}|[A-Za-z]|[ivx]{2,4})\)|(?:\d{1,3}|[a-z])\.)(?:\s+|$)/u,
+  /(?:[-+–—]|\*(?!.*\*)|\(?(?:\d{1,3}|[a-z])\)|\d{1,3}\.)(?=[\p{L}_`[])/u,
+  /(?:[•◦▪‣·●・☐①-⑳]|（?\d{1,3}[、．）])\s*/u,
+].map(({ source }) => source);
+const BULLET = new RegExp(`^(?:${MARKS.join('|')})(?:\\[[ xX]?\\](?:\\s+|$))?`, 'u');
 const ASSERT = /^assert(?![\w'’-])/;
 const ASSERT_IN_PROSE = /^assert\s+(?:that|the|whether|every|each|no)\s+(?!(?:i[nsf]|and|or)\b)\w/;
 const LAYOUT = /^(?:(?:```|~~~)\w*|[-*_]{3,})$/;

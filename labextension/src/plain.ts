@@ -11,11 +11,13 @@ export function plainCells(kept: KeptCell, outputs: IOutput[]): ICell[] {
   if (kept.magic === '%%plan') {
     return heading(kept.prose, textsOf(kept, 'plan').join(''));
   }
-  const typed = readGoal(kept.magic === '%%goal' ? kept.prose : '');
-  const task = typed.intent || textsOf(kept, 'task').join('');
-  const criteria = new Set([...typed.criteria, ...textsOf(kept, 'criterion')]);
   // The kernel spells out any checks that are more than one assert each.
   const spelt = textsOf(kept, 'plain');
+  const inChecks = new Set(spelt.flatMap((check) => check.split('\n').map((line) => line.trim())));
+  const lines = kept.magic === '%%goal' ? kept.prose.split('\n') : [];
+  const typed = readGoal(lines.filter((line) => !inChecks.has(line.trim())).join('\n'));
+  const task = typed.intent || textsOf(kept, 'task').join('');
+  const criteria = new Set([...typed.criteria, ...textsOf(kept, 'criterion')]);
   const checks = new Set(spelt.length ? spelt : [...typed.checks, ...textsOf(kept, 'check')]);
   const pieces = kept.sections.flatMap(pieceCells);
   placeOutputs(pieces.filter((cell) => cell.cell_type === 'code') as ICodeCell[], outputs);
