@@ -27,6 +27,7 @@ from .snapshot import Snapshot, size_of, take, weight_of
 from .tables import Table
 
 _MODULE = "a module's contents are not copied"
+_SCRATCH_BYTES = 4 * MEGABYTE  # for the stretch that is being read
 _CHECKSUMMED_PER_COPIED = 4  # reading is that much cheaper than holding
 
 
@@ -101,7 +102,8 @@ class Checkpoint:
                 self._spare.clear()
             clear(kept + used + spare * bool(self._spare))
 
-        room = Room(self.budget - others - kept, make_room)
+        scratch = min(self.budget // 25, _SCRATCH_BYTES)
+        room = Room(self.budget - scratch - others - kept, make_room)
         self._take(reach.named - self._to_let_go, room)
         self._copy(room)
         originals = [held for held in self._named.values() if held.is_original]

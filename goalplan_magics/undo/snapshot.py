@@ -18,7 +18,7 @@ from .tables import Table
 
 _STRETCH = 5_000  # objects between two looks at Stop
 _BULK = 100
-_SEEN_BYTES = 100  # for an id in a set that is growing
+_SEEN_BYTES = 128  # for an id in a set that is growing
 _LIBRARY_FIXED = (types.FunctionType, type)
 
 
