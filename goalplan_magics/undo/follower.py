@@ -7,12 +7,10 @@ from ..core.work import KeptPart
 from ..kernel.execute import Shell
 from .checkpoint import Checkpoint
 from .marks import Marks
-from .memory import MEGABYTE, Patience, free_memory, resident
+from .memory import KEPT_CODE_BYTES, MEGABYTE, Patience, free_memory, resident
 from .reach import looks_harmless
 from .stack import Level, Stack
 from .wording import GAVE_WAY, no_room
-
-_KEPT_CODE_BYTES = 100_000  # kept code has to run as fast as a plain cell
 
 
 class Follower:
@@ -72,7 +70,7 @@ class Follower:
             checkpoints = [*(each.checkpoint for each in work), checkpoint]
             spare = self._budget - sum(each.size for each in checkpoints)
             spare = min(spare - self._shrink([], spare), checkpoint.budget)
-            level.marks = Marks(checkpoints, max(spare, _KEPT_CODE_BYTES), self._patience)
+            level.marks = Marks(checkpoints, max(spare, KEPT_CODE_BYTES), self._patience)
             self._stack.push(level)
         return True
 
@@ -81,7 +79,7 @@ class Follower:
             run = self._history.latest()
             assert run
             self._work = self._stack.work_of(run)
-            budget = min(self._budget, _KEPT_CODE_BYTES) if run.replays else self._budget
+            budget = min(self._budget, KEPT_CODE_BYTES) if run.replays else self._budget
             earlier = [level.checkpoint for level in self._work]
             self._level = Level(run, Checkpoint(self._shell, budget, self._patience, earlier))
             if self._work:

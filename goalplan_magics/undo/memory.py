@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 MEGABYTE = 1_000_000
+KEPT_CODE_BYTES = 100_000  # kept code has to run as fast as a plain cell
 _SHARE_OF_FREE = 4  # code often needs a few temporaries as large as what it reads
 _SECONDS_AFTER_STOP = 0.15  # enough to say what a stopped piece did to small variables
 _GROUPS = (
@@ -48,7 +49,7 @@ class Room:
 
     def __init__(self, limit: int, clear: Callable[[int], None] = lambda used: None) -> None:
         self.used = 0
-        self._limit, self._clear = limit, clear
+        self.limit, self._clear = limit, clear
         self._affordable: int | None = None
 
     def take(self, size: int) -> None:
@@ -58,7 +59,7 @@ class Room:
 
     def require(self, size: int) -> None:
         used = self.used + size
-        if used > self._limit:
+        if used > self.limit:
             raise NoRoom(TOO_LARGE)
         if used > MEGABYTE:  # asking the system costs more than a small copy
             if self._affordable is None:

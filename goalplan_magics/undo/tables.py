@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .aspects import attributes_of, named_attributes
 from .buffers import checksum_of
-from .memory import Patience, Room
+from .memory import KEPT_CODE_BYTES, TOO_LARGE, NoRoom, Patience, Room
 from .saved import Aspect, Saved, mark_of
 
 _BLOCK_BYTES = 500
@@ -145,6 +145,8 @@ class Table(Saved):
 
 
 def tables(values: Sequence[Any], room: Room) -> list[Saved]:
+    if room.limit <= KEPT_CODE_BYTES:  # even a small table takes too long to read for that
+        raise NoRoom(TOO_LARGE)
     sharers: dict[int, list[Any]] = {}
     found: list[Saved] = [Table(value, sharers) for value in values]
     room.take(sum(table.size for table in found))
