@@ -38,6 +38,6 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
     message = paragraphs(execution_message(record), user_words(words))
     with state.events.read_by(partial(follow_steps, state)):
         work_turn(run, message, alone=False, on_accepted=lambda _: mark_started(state))
-    if state.plan and state.plan.revision == record.revision:
+    if state.plan and state.plan.plan is record.plan:
         run.emit(PlanChanged(None, "finished"))
     return None

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from .events import AgentSaid, CodeStarted, Event, PlanChanged
-from .plan import compose_execution_prompt, find_steps, read_step_reports
+from .plan import compose_execution_prompt, find_steps, list_steps
 from .records import PlanRecord
 from .state import ScopeState
+from .step_reports import read_step_reports
 from .text import one_line, paragraphs
 
 
@@ -16,14 +17,37 @@ def execution_message(record: PlanRecord) -> str:
             "Pick up where it stopped, without planning again or repeating work that is in place."
         )
     else:
-        order = compose_execution_prompt(record.plan)
+        order = paragraphs(compose_execution_prompt(record.plan), _done_note(record))
     return paragraphs(order, skipped_note(record))
 
 
 def skipped_note(record: PlanRecord) -> str:
     steps = [step for step in find_steps(record.text) if step.number in record.skipped]
-    listed = "\n".join(f"{step.number}. {step.title}" for step in steps)
-    return listed and f"The user unticked these steps. Do not carry them out:\n{listed}"
+    return list_steps("The user unticked these steps. Do not carry them out:", steps)
+
+
+def _done_note(record: PlanRecord) -> str:
+    done = [
+        step
+        for step in find_steps(record.text)
+        if record.progress.get(step.number) == "done" and step.number not in record.skipped
+    ]
+    return paragraphs(
+        list_steps(
+            "These steps were done before the plan changed. Do not repeat work that is in place:",
+            (step for step in done if step.number not in record.reworded),
+        ),
+        list_steps(
+            "These were done under other words. Do only what their new words change:",
+            (step for step in done if step.number in record.reworded),
+        ),
+    )
+
+
+def mark_has_run(state: ScopeState) -> None:
+    """For kept code, of which the model knows nothing."""
+    if state.plan and not state.plan.has_run:
+        state.events.emit(PlanChanged(replace(state.plan, has_run=True), "updated"))
 
 
 def mark_started(state: ScopeState) -> None:
@@ -43,6 +67,8 @@ def follow_steps(state: ScopeState, event: Event) -> None:
     if not reports or (record := state.plan) is None:
         return
     ticked = {step.number for step in find_steps(record.text)}.difference(record.skipped)
-    progress = {**record.progress, **{n: reported for n, reported in reports if n in ticked}}
-    if progress != record.progress:
-        state.events.emit(PlanChanged(replace(record, progress=progress), "updated"))
+    news = {number: reported for number, reported in reports if number in ticked}
+    reworded = tuple(number for number in record.reworded if number not in news)
+    followed = replace(record, progress={**record.progress, **news}, reworded=reworded)
+    if followed != record:
+        state.events.emit(PlanChanged(followed, "updated"))

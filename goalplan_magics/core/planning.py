@@ -1,6 +1,6 @@
 """Making, editing and dropping the pending plan. Nothing in this file runs code."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from . import prompts
@@ -9,19 +9,39 @@ from .dialogue import ask
 from .errors import GoalPlanError, ModelError
 from .events import Notice, PlanChanged, Queued
 from .limits import require_within_limit
-from .plan import PendingPlan, find_steps
+from .plan import PendingPlan, find_steps, join_wishes, list_steps
 from .records import PlanRecord
 from .run import Run
 from .state import ScopeState
+from .step_marks import with_marks_of
 
 
 def make_plan(run: Run, task: str) -> PendingPlan:
     """Ask for a plan and make it pending. On any failure the earlier one stays."""
+    plan = PendingPlan(task, _ask_for_plan(run, task))
+    store_plan(run.state, plan)
+    return plan
+
+
+def plan_or_answer(run: Run, words: str, earlier: Sequence[str]) -> str | None:
+    """As `make_plan`, for a plan that also meets the `earlier` wishes.
+
+    A reply with no steps is an answer. It is returned, and the pending plan stays as it is.
+    """
+    text, wishes = _ask_for_plan(run, words), [*earlier, words]
+    if not find_steps(text):
+        return text
+    store_plan(run.state, PendingPlan(join_wishes(wishes), text), len(wishes))
+    return None
+
+
+def _ask_for_plan(run: Run, task: str) -> str:
     if not task.strip():
         raise GoalPlanError("Say what to plan, as in: %plan find out why March revenue dips")
     require_within_limit(task, "task")
     run.state.tell(run.notebook_changes())
     run.state.tell(_unseen_plan(run))
+    run.state.tell(_unticked_steps(run.state))
     for text in (prompts.plan_request(task), prompts.PLAN_AGAIN):
         reply = ask(run, "agent", "plan", text)
         for call in reply.message.calls:
@@ -30,9 +50,7 @@ def make_plan(run: Run, task: str) -> PendingPlan:
         if reply.message.calls:
             run.emit(Notice("The model tried to run code while planning. It was not run."))
         if not reply.message.calls or find_steps(reply.text):
-            plan = PendingPlan(task, reply.text)
-            store_plan(run.state, plan)
-            return plan
+            return reply.text
     raise ModelError("The model called a tool twice and wrote no plan. Reword the task and retry.")
 
 
@@ -47,13 +65,27 @@ def _unseen_plan(run: Run) -> str:
     return "" if is_its_own or note in conversation.pending_notes else note
 
 
-def store_plan(state: ScopeState, plan: PendingPlan) -> None:
-    previous = state.plan.text if state.plan else ""
-    state.events.emit(PlanChanged(PlanRecord(plan, state.plans_made + 1, previous), "made"))
+def _unticked_steps(state: ScopeState) -> str:
+    if not (record := state.plan) or not record.skipped:
+        return ""
+    note = list_steps(
+        "The user unticked these steps. If you revise the plan, keep them, in the same words:",
+        (step for step in find_steps(record.text) if step.number in record.skipped),
+    )
+    return "" if note in state.conversations["agent"].pending_notes else note
+
+
+def store_plan(state: ScopeState, plan: PendingPlan, revision: int | None = None) -> None:
+    """It takes over the marks of the plan that it replaces."""
+    record = PlanRecord(plan, revision or 1)
+    if earlier := state.plan:
+        record = PlanRecord(plan, revision or earlier.revision + 1, earlier.text)
+        record = with_marks_of(earlier, record)
+    state.events.emit(PlanChanged(record, "made"))
 
 
 def edit_plan(state: ScopeState, text: str) -> bool:
-    """Whether the text changed. Steps may have moved, so ticks and progress do not carry over."""
+    """Whether the text changed."""
     record = pending_record(state)
     if not text.strip():
         raise GoalPlanError("A plan cannot be empty. To drop it, use Reject.")
@@ -61,7 +93,7 @@ def edit_plan(state: ScopeState, text: str) -> bool:
     if text.strip() == record.text.strip():
         return False
     edited = PlanRecord(replace(record.plan, plan=text), record.revision, record.text)
-    state.events.emit(PlanChanged(edited, "edited"))
+    state.events.emit(PlanChanged(with_marks_of(record, edited), "edited"))
     return True
 
 
@@ -71,6 +103,22 @@ def skip_steps(state: ScopeState, numbers: Iterable[int]) -> None:
     if unknown := [number for number in skipped if number not in steps]:
         raise GoalPlanError(f"The plan has no step {unknown[0]}. Bare %plan shows its steps.")
     state.events.emit(PlanChanged(replace(record, skipped=skipped), "updated"))
+
+
+def accept_marks(state: ScopeState) -> None:
+    """The user has seen which marks were lost, and the ticks stand as they are."""
+    if (record := pending_record(state)).lost:
+        state.events.emit(PlanChanged(replace(record, lost=()), "updated"))
+
+
+def require_marks_found(state: ScopeState) -> None:
+    if lost := pending_record(state).lost:
+        listed = "\n".join(f"  [{mark.mark}] {mark.title}" for mark in lost)
+        raise GoalPlanError(
+            f"The plan changed, and these steps were not found again for certain:\n{listed}\n"
+            "Nothing ran. Check the ticks on its card, which bare %plan shows, and confirm them "
+            "there or with %go --as-shown."
+        )
 
 
 def reject_plan(state: ScopeState) -> None:

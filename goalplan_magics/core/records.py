@@ -11,6 +11,14 @@ ItemState = Literal["met", "unmet"]
 
 
 @dataclass(frozen=True)
+class LostMark:
+    """A mark whose step could not be found for certain after the plan changed."""
+
+    title: str
+    mark: Literal["unticked", "done"]
+
+
+@dataclass(frozen=True)
 class PlanRecord:
     plan: PendingPlan
     revision: int = 1
@@ -19,6 +27,13 @@ class PlanRecord:
     progress: Mapping[int, StepState] = field(default_factory=dict)
     started: bool = False  # the model has accepted the order to carry it out
     goal_id: str = ""  # the goal made from its `Done when:` checks
+    has_run: bool = False  # in part, as kept code or under an earlier text
+    reworded: tuple[int, ...] = ()  # steps that were done, and have been changed since
+    lost: tuple[LostMark, ...] = ()  # it cannot run until the user has seen to these
+
+    @property
+    def is_part_run(self) -> bool:
+        return self.started or self.has_run
 
     @property
     def task(self) -> str:

@@ -8,6 +8,7 @@ from .goal import JUDGED_WHEN_KEPT, paused
 from .goal_body import GoalBody
 from .goal_loop import run_checks
 from .history import RunRecord
+from .plan_progress import mark_has_run
 from .run import OUTPUT_CHARS, Run
 from .steering import open_goal_for
 from .text import Mask, head_and_tail, paragraphs
@@ -31,6 +32,8 @@ def replay(
 ) -> Shortfall | None:
     """`body` is its goal, if it has one. With `to_be_judged`, that goal is left open."""
     state = run.state
+    if part.plan_ids and any(piece.code for piece in part.pieces):
+        mark_has_run(state)
     if part.ending in ("continued", "undone"):
         return _run_code(run, part, record=False)
     plan = state.plan if part.plan_ids else None

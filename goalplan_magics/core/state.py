@@ -32,7 +32,6 @@ class ScopeState:
             "judge": Conversation(),
         }
         self.plan: PlanRecord | None = None
-        self.plans_made = 0
         self._edits: dict[tuple[str, str], str] = {}  # by task and text: what the user made of it
         self.goals: dict[str, GoalRecord] = {}  # the one last made or worked on comes last
         self.histories: dict[str, list[Judged | Continued]] = {}
@@ -55,7 +54,6 @@ class ScopeState:
                 if record and change == "edited":
                     self._edits[record.task, record.previous.strip()] = record.text.strip()
                 self.plan = record
-                self.plans_made = record.revision if record else self.plans_made
             case GoalChanged(record):
                 if record.goal.status == "active":
                     self.goals.pop(record.goal.id, None)

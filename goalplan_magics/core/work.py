@@ -55,6 +55,8 @@ class KeptPart:
     pieces: tuple[Piece, ...] = ()
     answer: str = ""
     ending: Ending = "finished"
+    # A plan's unticked steps by number and title. The number is 0 for one that was not found.
+    unticked_titles: tuple[tuple[int, str], ...] = ()
 
 
 def cut_short_warning(statement: str) -> Piece:

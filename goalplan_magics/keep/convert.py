@@ -68,7 +68,7 @@ class _Converter:
             if part:
                 self.kept += 1
                 cells = self._maker.of_kept(work, self._task_above)
-                self._task_above = work.prose.strip() if magic.name == "plan" else ""
+                self._task_above = (part.task or work.prose.strip()) if magic.name == "plan" else ""
                 return cells
         flags = []
         if starts_work(source):

@@ -12,7 +12,9 @@ from typing import Protocol
 from ..core import events
 from ..core.goal_body import GoalBody
 from ..core.history import RunHistory, RunRecord
+from ..core.plan import find_steps, split_wishes
 from ..core.records import PlanRecord
+from ..core.step_marks import short_title
 from ..core.text import Mask, encodable
 from ..core.work import Ending, KeptPart, Piece
 from ..masking import MASK
@@ -120,7 +122,23 @@ class CellKeeper:
     def keep_plan(self, home: Home, record: PlanRecord) -> None:
         self._plan = home, record.plan.created_at
         text = encodable(self._mask(record.text)).strip()
-        self._want(home, KeptPart(home.cell.words_id, (text_id(text),), record.skipped, text))
+        # With their titles, unticks can be found again after the text is edited in the cell.
+        steps = find_steps(record.text) if record.skipped else ()
+        titles = [
+            (step.number, short_title(step)) for step in steps if step.number in record.skipped
+        ]
+        titles += [(0, lost.title) for lost in record.lost if lost.mark == "unticked"]
+        is_revision = len(split_wishes(record.task)) > 1
+        task = encodable(self._mask(record.task)) if is_revision else ""
+        part = KeptPart(home.cell.words_id, (text_id(text),), record.skipped, text, task)
+        if record.lost or part != (home.wanted or home.held):  # titles alone are no cause to write
+            masked = tuple((number, self._mask(title)) for number, title in titles)
+            self._want(home, replace(part, unticked_titles=masked))
+
+    def keep_answer(self, home: Home, answer: str) -> None:
+        self._want(home, KeptPart(home.cell.words_id, answer=self._mask(answer).strip()))
+        if self._plan and self._plan[0].cell.key == home.cell.key:
+            self._plan = None  # the pending plan's ticks must not write over the answer
 
     def plan_id(self, record: PlanRecord) -> str:
         return text_id(self._mask(record.text))

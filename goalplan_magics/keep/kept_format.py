@@ -40,11 +40,15 @@ def write_kept(part: KeptPart) -> str:
     def add(heading: str, body: str = "") -> None:
         sections.append(f"# goalplan: {heading}" + (body and f"\n{_escaped(body)}"))
 
-    if part.unticked:
-        add(f"unticked {', '.join(map(str, part.unticked))}")
+    if untitled := [n for n in part.unticked if n not in dict(part.unticked_titles)]:
+        add(f"unticked {', '.join(map(str, untitled))}")
+    for number, title in part.unticked_titles:
+        add(f"unticked {number or '?'}: {_fit_for_comment(title)}")
+    if part.task and part.plan:  # a plan's text comes last, where a user would add a step
+        add("task", _as_comment(part.task))
     if part.plan_ids:
         add(f"plan {' '.join(part.plan_ids)}", part.plan)
-    if part.task:
+    if part.task and not part.plan:
         add("task", _as_comment(part.task))
     for criterion in part.criteria:
         add("criterion", _as_comment(criterion))
@@ -120,6 +124,7 @@ def _sections(body: str) -> list[_Section]:
 
 def _read(sections: list[_Section], words_id: str) -> KeptPart:
     found: dict[str, Any] = {"pieces": (), "criteria": (), "checks": ()}
+    found |= {"unticked": (), "unticked_titles": ()}
     for section in sections:
         kind, argument, text = section.kind, section.argument, section.text
         words = re.sub(r"^# ?", "", text, flags=re.MULTILINE)
@@ -136,7 +141,10 @@ def _read(sections: list[_Section], words_id: str) -> KeptPart:
         elif kind == "plan" and (ids := argument.split()) and all(map(_ID.fullmatch, ids)):
             found |= {"plan_ids": tuple(ids), "plan": text}
         elif kind == "unticked" and re.fullmatch(r"(?:[0-9]{1,3}\b[, ]*)*", argument):
-            found["unticked"] = tuple(map(int, re.findall("[0-9]+", argument)))
+            found["unticked"] += tuple(map(int, re.findall("[0-9]+", argument)))
+        elif kind == "unticked" and (step := re.fullmatch(r"(?:([0-9]{1,6})|\?): *(.*)", argument)):
+            found["unticked"] += (int(step[1]),) if step[1] else ()
+            found["unticked_titles"] += ((int(step[1] or 0), step[2]),)
         elif kind in get_args(Ending):
             found["ending"] = kind
         elif kind == "kept":

@@ -65,7 +65,7 @@ class CellMaker:
         part = cell.part
         assert part
         if cell.magic == "%%plan":
-            return self.heading(cell.prose, part.plan)
+            return self.heading(cell.prose, part.plan or part.answer)
         body = cell.goal_body(part)
         title = "" if body.intent == task_above else body.intent
         guidance = cell.prose.strip() if cell.magic == "%%go" else ""

@@ -1,6 +1,5 @@
 """Changing the interpreter for the length of a block."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,15 +18,3 @@ def patched(owner: object, name: str, value: object) -> Iterator[None]:
             delattr(owner, name)
         else:
             setattr(owner, name, before)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """For imports. They make no garbage, yet bring on a collection of all the user's objects."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

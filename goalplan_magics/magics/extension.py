@@ -13,10 +13,10 @@ from IPython.core.magic import (
     no_var_expand,
 )
 
+from ..core.collector import collector_paused
 from ..core.errors import GoalPlanError
 from ..kernel.cells import CellWatcher
 from ..kernel.notebook_file import NotebookFile
-from ..kernel.patching import collector_paused
 from ..kernel.scope import lasting_kernel_id
 from ..magic_names import CELL_MAGICS, LINE_MAGICS
 from ..paths import journal_path

@@ -6,19 +6,16 @@ from ..core import planning
 from ..core.errors import GoalPlanError
 from ..core.events import RunStarted
 from ..core.history import RunRecord
-from ..core.limits import require_within_limit
-from ..core.plan import PendingPlan, find_steps
-from ..core.work import KeptPart
 from ..keep.keeper import Home
-from ..keep.kept_format import text_id
-from ..views.blocks import hint, note
-from ..views.plan_card import plan_card
+from ..views.blocks import bar, hint, note
+from ..views.plan_card import kept_answer, plan_card
 from ..views.plan_view import PlanView
 from ..views.run_view import RunView
 from ..views.screen import Slot
 from .flags import read_arguments
 from .keeping import enter, keeping, read_cell
 from .kept import run_kept
+from .kept_plans import bring_back, earlier_wishes
 from .notebook import Notebook
 from .runs import Order, run_plan
 
@@ -33,53 +30,51 @@ def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
         view.show(note("The pending plan is dropped." if state.plan else "No plan was pending."))
         planning.clear_plan(state)
     elif task or cell.part:
-        is_known = notebook.parts.keeper.home(cell.key) is not None
+        save_open_edit(notebook, view)
+        keeper = notebook.parts.keeper
+        is_known = keeper.home(cell.key) is not None
         home = enter(notebook, view.screen, cell)
         part = None if "fresh" in arguments else home.missed or cell.part
         with keeping(notebook, view, home):
-            if part and part.words_id == cell.words_id:
-                _bring_back(notebook, view, task, part, asks_journals=not is_known)
+            if not part or part.words_id != cell.words_id:
+                _make(notebook, view, home, task)
+            elif part.answer and not part.plan:
+                view.show(kept_answer(part.answer))
             else:
-                _make(notebook, view, task)
-            notebook.parts.keeper.keep_plan(home, planning.pending_record(state))
+                record = bring_back(notebook, view, task, part, asks_journals=not is_known)
+                _follow(notebook, view, view.show(plan_card(record, "pending")))
+                keeper.keep_plan(home, record)
     elif state.plan:
         _follow(notebook, view, view.show(plan_card(state.plan, "pending")))
     else:
         view.show(hint("No plan is pending. Make one with `%plan TASK`."))
 
 
-def _make(notebook: Notebook, view: RunView, task: str) -> None:
+def _make(notebook: Notebook, view: RunView, home: Home, task: str) -> None:
+    state, keeper = notebook.state, notebook.parts.keeper
     view.task = task
     view.on_plan = partial(_follow, notebook, view)
     with notebook.run(RunStarted("plan"), view) as run:
-        planning.make_plan(run, task)
+        answer = planning.plan_or_answer(run, task, earlier_wishes(state.plan, home.cell))
+        if answer is not None:
+            view.show_answer(answer)
+    if answer is None:
+        keeper.keep_plan(home, planning.pending_record(state))
+        return
+    if home.held and home.held.plan:
+        view.show(bar("This answer takes the place of the plan that this cell kept.", "warn"))
+    keeper.keep_answer(home, answer)
 
 
-def _bring_back(
-    notebook: Notebook, view: RunView, task: str, part: KeptPart, *, asks_journals: bool
-) -> None:
-    state, text, unticked = notebook.state, part.plan, part.unticked
-    if not text.strip():
-        raise GoalPlanError(
-            "This cell's kept plan is empty, so nothing is pending from it.\n"
-            "Write the plan under its `# goalplan: plan` line, or delete the whole kept part."
-        )
-    require_within_limit(text, "plan")
-    if asks_journals and text_id(text) in part.plan_ids:
-        # Without the labextension, Edit and the ticks reach only the journal.
-        for source in (*notebook.parts.earlier.states_at_first_look, state):
-            text = source.as_last_edited(task, text)
-            if source.plan and (source.plan.task, source.plan.text.strip()) == (task, text):
-                unticked = part.unticked or source.plan.skipped
-        if text != part.plan:
-            view.show(note("You had changed this plan with Edit, and that version is back."))
-    if not state.plan or (state.plan.task, state.plan.text.strip()) != (task, text.strip()):
-        planning.store_plan(state, PendingPlan(task, text))
-    if unticked != planning.pending_record(state).skipped:
-        if lost := set(unticked).difference(step.number for step in find_steps(text)):
-            view.show(note(f"Step {min(lost)} was unticked, and is no longer in the plan."))
-        planning.skip_steps(state, set(unticked) - lost)
-    _follow(notebook, view, view.show(plan_card(planning.pending_record(state), "pending")))
+def save_open_edit(notebook: Notebook, view: RunView) -> bool:
+    """What was typed in the editor is the plan that the user sees. True if there was any."""
+    shown = [each for each in notebook.open_views if isinstance(each, PlanView)]
+    drafts = {draft for each in shown if (draft := each.draft) is not None}
+    if len(drafts) > 1 or not all(map(str.strip, drafts)):
+        raise GoalPlanError("The plan is open in its editor, so nothing ran. Save or Cancel there.")
+    if saved := bool(drafts) and planning.edit_plan(notebook.state, drafts.pop()):
+        view.show(note("The plan was open in its editor. Your changes are saved."))
+    return saved
 
 
 def _follow(notebook: Notebook, view: RunView, slot: Slot) -> None:
@@ -92,7 +87,9 @@ def _follow(notebook: Notebook, view: RunView, slot: Slot) -> None:
 
 
 def go_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
-    arguments = read_arguments(line, ["yes", "keep-going", "fresh", "repair"], ["skip"])
+    arguments = read_arguments(line, ["yes", "keep-going", "fresh", "repair", "as-shown"], ["skip"])
+    if save_open_edit(notebook, view) and view.screen.from_button:
+        raise GoalPlanError("That Approve was for the text before your changes, so nothing ran.")
     state, approved = notebook.state, notebook.parts.link.approved_by_button(view.screen)
     cell = read_cell(notebook, view.screen, "%%go", line, body)
     if approved and "yes" in arguments:
@@ -108,8 +105,20 @@ def go_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
         if not run_kept(order, approved=approved):
             earlier = _earlier_run(notebook, home)
             if "skip" in arguments:
-                planning.skip_steps(state, arguments.numbers("skip"))
+                _skip(notebook, view, set(arguments.numbers("skip")))
+            if "as-shown" in arguments:
+                planning.accept_marks(state)
+            planning.require_marks_found(state)
             run_plan(order, earlier)
+
+
+def _skip(notebook: Notebook, view: RunView, numbers: set[int]) -> None:
+    """Adds to the unticks. Where there are no boxes, it is also the only way to take one back."""
+    others = set(planning.pending_record(notebook.state).skipped) - numbers
+    planning.skip_steps(notebook.state, numbers | others if view.screen.is_live else numbers)
+    if others and not view.screen.is_live:
+        listed = ", ".join(map(str, sorted(others)))
+        view.show(bar(f"Ticked again, as --skip leaves it out no more: step {listed}.", "warn"))
 
 
 def _earlier_run(notebook: Notebook, home: Home) -> RunRecord | None:

@@ -69,8 +69,12 @@ def details(summary_html: str, body_html: str, *, opened: bool = False) -> str:
 
 
 def card(title: str, status: str, tone: Tone, aside: str, body_html: str) -> str:
-    head = f"<strong>{escape(title)}</strong> {chip(status, tone)} {muted(aside)}"
-    return f'<div class="gp-card gp-{tone}"><div class="gp-head">{head}</div>{body_html}</div>'
+    return f'<div class="gp-card gp-{tone}">{head(title, status, tone, aside)}{body_html}</div>'
+
+
+def head(title: str, status: str, tone: Tone, aside: str) -> str:
+    words = f"<strong>{escape(title)}</strong> {chip(status, tone)} {muted(aside)}"
+    return f'<div class="gp-head">{words}</div>'
 
 
 def joined(*blocks: Block) -> Block:

@@ -1,12 +1,30 @@
 """A plan: its text, how far each step has come, and what changed from the revision before."""
 
 import difflib
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
-from ..core.plan import Step, find_checks, find_steps
+from ..core.plan import find_checks, find_steps, list_steps, outline, split_wishes
 from ..core.records import PlanRecord
+from ..core.steps import Step
 from ..core.text import counted, one_line, unix_lines
-from .blocks import BLANK, Block, Tone, card, chip, details, hint, lines, part, row
+from .blocks import (
+    BLANK,
+    Block,
+    Tone,
+    bar,
+    card,
+    chip,
+    details,
+    head,
+    hint,
+    joined,
+    lines,
+    note,
+    part,
+    row,
+)
 from .safe import escape, markdown
 
 Phase = Literal["pending", "editing", "running", "finished", "replaced", "rejected", "cleared"]
@@ -21,26 +39,82 @@ _STATUS: dict[Phase, tuple[str, Tone]] = {
     "cleared": ("cleared", "quiet"),
 }
 _STOPPED: tuple[str, Tone] = ("stopped part-way", "warn")
-_STEP_TONES: dict[str, Tone] = {"running": "info", "done": "good", "failed": "bad"}
+_REWORDED = "done, then changed"
+_STEP_TONES: dict[str, Tone] = {
+    "running": "info",
+    "done": "good",
+    "failed": "bad",
+    _REWORDED: "warn",
+}
 _MOST_DIFF_LINES = 400
 
 
-def plan_card(record: PlanRecord, phase: Phase) -> Block:
+_rendered = lru_cache(maxsize=1024)(markdown)  # each report and each tick redraws every step
+
+
+@dataclass(frozen=True)
+class CardParts:
+    """A plan's card in pieces, so that a tick can be put beside each step."""
+
+    tone: Tone
+    head: str
+    body: list[tuple[int | None, str]]  # steps by number, and the text around them
+    foot: str
+    text: str
+
+
+def card_parts(record: PlanRecord, phase: Phase) -> CardParts:
     status, tone = _STATUS[phase]
-    if phase == "pending" and record.started:
+    if phase == "pending" and record.is_part_run:
         status, tone = _STOPPED
-    text, aside = record.text, one_line(record.task, 200)
-    body = _body(record, phase)
+    if phase == "pending" and record.lost:
+        status, tone = "check the ticks", "warn"
+    first, *later = (one_line(wish, 200) for wish in split_wishes(record.task))
+    wishes = joined(*(note(f"Revised: {wish}") for wish in later))
+    changes, footer = _changes(record, opened=phase == "pending"), plan_footer(record, phase)
+    title = f"Plan, revision {record.revision}" if record.revision > 1 else "Plan"
+    progress = steps_block(record, phase).text if _shows_progress(record, phase) else ""
+    return CardParts(
+        tone,
+        head(title, status, tone, first) + wishes.html,
+        _body(record, phase),
+        changes.html + part(footer.html),
+        lines(
+            f"{title} ({status}): {first}",
+            wishes.text,
+            record.text,
+            progress,
+            changes.text,
+            footer.text,
+        ),
+    )
+
+
+def plan_card(record: PlanRecord, phase: Phase) -> Block:
+    parts = card_parts(record, phase)
+    body = "".join(html for _, html in parts.body)
     if phase == "editing":
         body = details("Text before this edit", body)
-    changes, footer = _changes(record, opened=phase == "pending"), plan_footer(record, phase)
-    is_revision = record.revision > 1 and record.previous
-    title = f"Plan, revision {record.revision}" if is_revision else "Plan"
-    html = card(title, status, tone, aside, body + changes.html + part(footer.html))
-    progress = steps_block(record, phase).text if _shows_progress(record, phase) else ""
-    return Block(
-        html, lines(f"{title} ({status}): {aside}", text, progress, changes.text, footer.text)
-    )
+    html = f'<div class="gp-card gp-{parts.tone}">{parts.head}{body}{parts.foot}</div>'
+    return Block(html, parts.text)
+
+
+def answer_card(words: str, text: str, *, has_plan: bool) -> Block:
+    footer, aside = answer_footer(has_plan=has_plan), one_line(words, 200)
+    html = card("Answer", "no steps", "quiet", aside, markdown(text) + part(footer.html))
+    return Block(html, lines(f"Answer (no steps): {aside}", text, footer.text))
+
+
+def answer_footer(*, has_plan: bool) -> Block:
+    if has_plan:
+        return hint("The pending plan stays as it is. `%go` runs it.")
+    return hint("No plan was made. `%plan` with more words asks again.")
+
+
+def kept_answer(text: str) -> Block:
+    heading = note("The model's answer, written for the earlier run:")
+    html = f'<div class="gp-bar gp-quiet">{heading.html}{markdown(text)}</div>'
+    return Block(html, lines(heading.text, text))
 
 
 def streaming_card(task: str, body_html: str) -> str:
@@ -69,6 +143,31 @@ def plan_footer(record: PlanRecord, phase: Phase) -> Block:
         return hint("Replaced by a later plan. This one can no longer run.")
     if phase != "pending":
         return BLANK
+    return joined(_numbering(record), _lost_marks(record) if record.lost else _next_move(record))
+
+
+def _numbering(record: PlanRecord) -> Block:
+    found = outline(record.text)
+    if not found.is_ambiguous:
+        return BLANK
+    # Plain text shows the plan as it was written, so there the numbers need a list.
+    listed = list_steps("Its steps go by these numbers, for you and for the model:", found.steps)
+    return Block(
+        note("The steps go by the numbers shown here. The model is sent them.").html, listed
+    )
+
+
+def _lost_marks(record: PlanRecord) -> Block:
+    said = {"unticked": "You had unticked", "done": "Done already"}
+    warning = lines(
+        "The plan changed, and these steps were not found again for certain:",
+        *(f"{said[lost.mark]}: {lost.title}" for lost in record.lost),
+    )
+    advice = "Untick what should not run, then Confirm ticks. Or type `%go --as-shown`."
+    return joined(bar(warning, "warn"), hint(advice))
+
+
+def _next_move(record: PlanRecord) -> Block:
     if record.started:
         return hint(
             "`%go` goes on from where it stopped. Words after it tell the model what to do."
@@ -77,33 +176,41 @@ def plan_footer(record: PlanRecord, phase: Phase) -> Block:
     proof = f" It is then held to its {counted(len(checks), 'check')}." if checks else ""
     if checks == ():
         proof = " Its Done when block holds no valid assert lines, so nothing will be checked."
-    return hint(
-        f"Nothing has run. `%go` runs this plan, and `%plan` with new words revises it.{proof}"
-    )
+    so_far = "Some of its work has run." if record.has_run else "Nothing has run."
+    return hint(f"{so_far} `%go` runs this plan, and `%plan` with new words revises it.{proof}")
 
 
 def _shows_progress(record: PlanRecord, phase: Phase) -> bool:
-    return phase == "running" or record.started or bool(record.skipped)
+    return phase == "running" or record.started or bool(record.skipped or record.progress)
 
 
-def _body(record: PlanRecord, phase: Phase) -> str:
-    text, steps = record.text, find_steps(record.text)
-    if not steps or not _shows_progress(record, phase):
-        return markdown(text)
-    source = unix_lines(text)
-    html = markdown("\n".join(source[: steps[0].lines.start]))
-    for step in steps:
-        word = _step_word(record, step, phase)
-        rendered = markdown("\n".join(source[step.lines.start : step.lines.stop]))
-        struck = ' class="gp-skipped"' * (word == "unticked")
-        html += row(_step_chip(word), f"<div{struck}>{rendered}</div>")
-    return html + markdown("\n".join(source[steps[-1].lines.stop :]))
+def _body(record: PlanRecord, phase: Phase) -> list[tuple[int | None, str]]:
+    found, position = outline(record.text), 0
+    body: list[tuple[int | None, str]] = []
+    for step in found.steps:
+        body.append((None, _rendered("\n".join(found.lines[position : step.lines.start]))))
+        body.append((step.number, _step(record, step, phase)))
+        position = step.lines.stop
+    body.append((None, _rendered("\n".join(found.lines[position:]))))
+    return [(number, html) for number, html in body if html]
+
+
+def _step(record: PlanRecord, step: Step, phase: Phase) -> str:
+    word = _step_word(record, step, phase)
+    struck = " gp-skipped" * (word == "unticked")
+    html = f'<ol class="gp-step{struck}" start="{step.number}"><li>{_rendered(step.text)}</li></ol>'
+    # Before it runs, an untick changes its own step alone, and moves no other from under the mouse.
+    if phase == "running" or record.started or record.progress:
+        return row(_step_chip(word), html)
+    return f'<div class="gp-left-out">{html}{_step_chip(word)}</div>' if struck else html
 
 
 def _step_word(record: PlanRecord, step: Step, phase: Phase) -> str:
     if step.number in record.skipped:
         return "unticked"
     state = record.progress.get(step.number, "waiting")
+    if state == "done" and step.number in record.reworded:
+        return _REWORDED
     if state == "running" and phase != "running":
         return "begun"  # and never reported as done
     return "no report" if state == "waiting" and phase == "finished" else state

@@ -1,5 +1,6 @@
-"""Approve, Edit and Reject, a tick for each step, and the editor."""
+"""Approve, Edit and Reject, under the card that has the ticks, and the editor."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,16 +9,14 @@ import ipywidgets
 
 from ..core import planning
 from ..core.errors import GoalPlanError
-from ..core.plan import Step, find_steps
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
 from .blocks import Block
 from .buttons import ButtonPanel, Dispatch, button_row, html_widget
 from .plan_card import Phase
+from .plan_ticks import TickedCard, has_ticks
 from .safe import markdown
 from .screen import Screen, framed
-
-_MOST_TICKS = 40
 
 
 class PlanControls:
@@ -34,10 +33,23 @@ class PlanControls:
         self._ticket = ticket
         self._dispatch = partial(dispatch, screen)
         self._panel = ButtonPanel(screen, dispatch)
-        self._ticks: dict[int, Any] = {}
+        self._twin = f"gp-twin-{os.urandom(4).hex()}"
+        self._card: TickedCard | None = None
+        self._editor: tuple[Any, str] | None = None  # with the text that it opened on
+
+    @property
+    def draft(self) -> str | None:
+        if self._editor is None:
+            return None
+        box, opened_on = self._editor
+        return None if box.value.strip() == opened_on.strip() else str(box.value)
+
+    def as_twin(self, card: Block) -> Block:
+        """The plain card, which is what a saved notebook shows. The one with ticks hides it."""
+        return Block(f'<div class="{self._twin}">{card.html}</div>', card.text)
 
     def show(self, record: PlanRecord, phase: Phase) -> None:
-        self._ticks = {}
+        self._card = self._editor = None
         if phase == "pending":
             self._offer_approval(record)
         elif phase == "editing":
@@ -46,55 +58,43 @@ class PlanControls:
             self.withdraw()
 
     def withdraw(self) -> None:
+        self._card = self._editor = None
         self._panel.withdraw()
 
-    def sync_ticks(self, record: PlanRecord) -> None:
-        """The same plan may be shown in another cell, and unticked there."""
-        for number, tick in self._ticks.items():
-            tick.value = number not in record.skipped
+    def follow(self, record: PlanRecord) -> None:
+        if self._card:
+            self._card.follow(record)
 
     def _offer_approval(self, record: PlanRecord) -> None:
         # The labextension reads this from the button, and from the output when that is off screen.
         action, ticket = self._panel.action, f"gp-ticket-{self._ticket()}"
+        label = "Continue" if record.is_part_run else "Approve"
+        approve = action(label, "Run this plan", self._approve, "primary").add_class(ticket)
         buttons = [
-            action(
-                "Continue" if record.started else "Approve",
-                "Run this plan",
-                self._approve,
-                "primary",
-            ).add_class(ticket),
+            approve,
             action(
                 "Edit", "Change its text, with no model request", partial(self._enter, "editing")
             ),
             action("Reject", "Drop this plan", partial(planning.reject_plan, self._state)),
         ]
-        steps = find_steps(record.text)
-        if 1 < len(steps) <= _MOST_TICKS:
-            self._ticks = {step.number: self._tick(record, step) for step in steps}
-        marker = Block(f'<span class="{ticket}"></span>', "")
-        self._panel.offer(button_row([*buttons, *self._ticks.values()]), fallback=marker)
+        if record.lost:
+            approve.disabled = True
+            accept = partial(planning.accept_marks, self._state)
+            buttons.insert(0, action("Confirm ticks", "The ticks are as I want them", accept))
+        rows = [button_row(buttons)]
+        if has_ticks(record):
+            self._card = TickedCard(record, self._twin, self._on_tick)
+            rows.insert(0, self._card.widget)
+        self._panel.offer(*rows, fallback=Block(f'<span class="{ticket}"></span>', ""))
 
-    def _tick(self, record: PlanRecord, step: Step) -> Any:
-        tick = ipywidgets.Checkbox(
-            step.number not in record.skipped,
-            description=f"Step {step.number}",
-            indent=False,
-            layout={"width": "auto", "margin": "2px 2px 2px 12px"},
-        )
-
-        def apply(ticked: bool) -> None:
-            if self._ticks.get(step.number) is tick and (current := self._state.plan):
-                skipped = {*current.skipped, step.number} - ({step.number} if ticked else set())
+    def _on_tick(self, card: TickedCard, number: int, ticked: bool) -> None:
+        def apply() -> None:
+            if card is self._card and (current := self._state.plan):
+                skipped = {*current.skipped, number} - ({number} if ticked else set())
                 if skipped != set(current.skipped):
                     planning.skip_steps(self._state, skipped)
 
-        def on_change(change: Any) -> None:
-            current = self._state.plan
-            if current and change["new"] == (step.number in current.skipped):
-                self._dispatch(partial(apply, change["new"]))
-
-        tick.observe(on_change, "value")
-        return tick
+        self._dispatch(apply)
 
     def _offer_editor(self, record: PlanRecord) -> None:
         text = record.text
@@ -105,6 +105,7 @@ class PlanControls:
             continuous_update=False,
             layout={"width": "auto", "max_width": "62em"},
         ).add_class("gp-editor")
+        self._editor = editor, text
         preview = html_widget(Block(markdown(text), text))
         editor.observe(lambda _: setattr(preview, "value", framed(markdown(editor.value))), "value")
 

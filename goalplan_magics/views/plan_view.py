@@ -42,9 +42,12 @@ class PlanView:
 
     def __call__(self, event: Event) -> None:
         match event:
-            case PlanChanged(record, change) if record and record.revision == self._record.revision:
-                self._record = record
-                if change == "edited":
+            case PlanChanged(record, change) if record and change != "made":
+                was_held, self._record = bool(self._record.lost), record
+                is_released = was_held and not record.lost and self._phase == "pending"
+                if change == "edited" and self.draft not in (None, record.text):
+                    self._draw()  # saved from another cell, while this editor holds other changes
+                elif change == "edited" or is_released:
                     self._enter("pending")
                 else:
                     self._draw()
@@ -60,6 +63,11 @@ class PlanView:
             case RunEnded() if self._phase == "running":
                 self._enter("pending")
 
+    @property
+    def draft(self) -> str | None:
+        """What its editor holds, if that is open and was typed in."""
+        return self._controls.draft if self._controls else None
+
     def close(self) -> None:
         self._state.events.unsubscribe(self)
         if self._controls:
@@ -71,11 +79,15 @@ class PlanView:
 
     def _enter(self, phase: Phase) -> None:
         self._phase = phase
-        self._draw()
+        self._draw_card()
         if self._controls:
             self._controls.show(self._record, phase)
 
     def _draw(self) -> None:
-        self._slot.draw(plan_card(self._record, self._phase))
+        self._draw_card()
         if self._controls:
-            self._controls.sync_ticks(self._record)
+            self._controls.follow(self._record)
+
+    def _draw_card(self) -> None:
+        card = plan_card(self._record, self._phase)
+        self._slot.draw(self._controls.as_twin(card) if self._controls else card)

@@ -14,6 +14,8 @@ from .live_text import LiveText
 from .meter import sent_meter
 from .plan_card import (
     Phase,
+    answer_card,
+    answer_footer,
     plan_card,
     plan_changes,
     plan_footer,
@@ -43,6 +45,13 @@ class RunView:
     def show(self, block: Block) -> Slot:
         self._live.make_way()
         return self.screen.show(block)
+
+    def show_answer(self, text: str) -> None:
+        """In place of the plan's card that it streamed into."""
+        streamed, pending = bool(self._live.text), self._state.plan is not None
+        self._live.settle(answer_card(self.task, text, has_plan=pending))
+        if self.screen.is_terminal and streamed:
+            self.show(answer_footer(has_plan=pending))
 
     def __call__(self, event: events.Event) -> None:
         match event:

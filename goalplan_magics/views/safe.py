@@ -5,7 +5,7 @@ import re
 from functools import cache, partial
 from typing import Any
 
-from ..kernel.patching import collector_paused
+from ..core.markdown import parser
 
 # Terminal escapes, and the marks that make code read otherwise than it runs.
 _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -22,7 +22,7 @@ def escape(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    return str(_renderer().render(visible(text)))
+    return str(parser().render(visible(text)))
 
 
 def python(code: str) -> str:
@@ -31,24 +31,9 @@ def python(code: str) -> str:
     return f"<pre>{_highlighter()(visible(code)).rstrip()}</pre>"
 
 
-# These two are made on first use: together they take longer than twenty kept cells.
-
-
-@cache
-@collector_paused()
-def _renderer() -> Any:
-    from markdown_it import MarkdownIt
-
-    # Links are off too: one that shows other words than its address could carry data away.
-    return (
-        MarkdownIt("commonmark", {"html": False, "breaks": True})
-        .enable("table")
-        .disable(["image", "link", "autolink", "reference"])
-    )
-
-
 @cache
 def _highlighter() -> Any:
+    """Made on first use, as the import is slow."""
     from pygments import highlight
     from pygments.formatters import HtmlFormatter
     from pygments.lexers import PythonLexer

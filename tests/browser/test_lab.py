@@ -25,7 +25,7 @@ def test_the_plan_streams_then_approve_allow_stop_and_a_double_click(lab, server
     expect(lab.output(1).locator(".widget-html li strong")).to_have_text("first")
     expect(lab.output(1)).not_to_contain_text("last one")
     release.set()
-    expect(lab.output(1).locator("li")).to_have_text(
+    expect(lab.output(1).locator("li:visible")).to_have_text(
         ["Make the first number.", "Then the last one."]
     )
     lab.wait_for(1)
@@ -106,12 +106,12 @@ def test_edit_untick_revise_and_reject_and_all_by_keyboard(lab, server):
     lab.output(1).locator("textarea").fill("1. Keep this.\n2. Skip this.")
     keys.press("Tab")
     keys.press("Enter")
-    expect(lab.output(1).locator(".gp-card li")).to_have_text(["Keep this.", "Skip this."])
+    expect(lab.output(1).locator(".gp-card li:visible")).to_have_text(["Keep this.", "Skip this."])
     assert len(server.seen) == 1
 
     lab.output(1).get_by_role("checkbox").nth(1).focus()
     keys.press("Space")
-    expect(lab.output(1).locator(".gp-skipped")).to_have_text("Skip this.")
+    expect(lab.output(1).locator(".gp-skipped:visible")).to_have_text("Skip this.")
     lab.button(1, "Approve").focus()
     keys.press("Space")
     expect(lab.output(1)).to_contain_text("Done.")
@@ -150,7 +150,7 @@ def test_model_text_stays_text_live_and_reopened_and_a_reload_runs_nothing_unsee
 
     def assert_literal():
         for cell in (1, 2):
-            expect(lab.output(cell).locator("li")).to_have_text(hostile)
+            expect(lab.output(cell).locator("li:visible")).to_have_text(hostile)
             expect(lab.output(cell).locator("img, a, mjx-container")).to_have_count(0)
         expect(lab.output(1)).to_contain_text("/ 1,200 bytes")
         expect(lab.output(2)).to_contain_text("%go runs this plan")

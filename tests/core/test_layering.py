@@ -60,9 +60,9 @@ def test_a_layer_imports_only_those_nearer_the_core(layer):
     assert wrong == []
 
 
-def test_the_core_needs_only_the_standard_library():
+def test_the_core_needs_only_the_standard_library_and_a_markdown_parser():
     packages = {name.split(".")[0] for path in ROOT.glob("core/*.py") for name in imports_of(path)}
-    assert packages - sys.stdlib_module_names == {"goalplan_magics"}
+    assert packages - sys.stdlib_module_names == {"goalplan_magics", "markdown_it"}
 
 
 def test_one_function_sends_every_request():

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goalplan_magics import PendingPlan, compose_execution_prompt
-from goalplan_magics.core.plan import find_checks, find_steps, read_step_reports
+from goalplan_magics.core.plan import find_checks
+from goalplan_magics.core.step_reports import read_step_reports
 
 
 @given(st.text(), st.text())
@@ -13,22 +14,6 @@ def test_the_execution_prompt_holds_task_and_plan_word_for_word(task, plan):
     assert plan in prompt
     assert "without planning again" in prompt
     assert prompt == compose_execution_prompt(PendingPlan(task, plan, 99))
-
-
-@pytest.mark.parametrize(
-    "plan",
-    [
-        "1. Load\n2. Sum",
-        "Here it is:\r\n\r\n1) Load\r\n2) Sum\r\n\r\nShall I?",
-        "1. Load\n   1. from disk\n   2. as text\n2. Sum",
-        "1. Load\n1. Sum",
-        "**1. Load**\n**2. Sum**",
-        "## Step 1: Load\n1. a detail\n## Step 2: Sum",
-        "1. Load\n```\n3. no step\n```\n2. Sum\n\nDone when:\n1. it adds up",
-    ],
-)
-def test_steps_as_models_write_them(plan):
-    assert [(step.number, step.title) for step in find_steps(plan)] == [(1, "Load"), (2, "Sum")]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +35,29 @@ def test_no_heading_is_no_checks_and_a_broken_block_is_an_empty_list():
     [
         ("Step 1: done\n**Step 2: failed** (no file)", [(1, "done"), (2, "failed")]),
         ("Step 1 is complete. Step 2: started", [(1, "done"), (2, "running")]),
+        ("✅ Step 1: done", [(1, "done")]),
+        ("Step 3 (summary): done", [(3, "done")]),
+        ("Steps 1-3: done", [(1, "done"), (2, "done"), (3, "done")]),
+        ("Steps 1, 2 and 4 are complete.", [(1, "done"), (2, "done"), (4, "done")]),
+        ("Step 1: done, step 2: failed", [(1, "done"), (2, "failed")]),
+        ("Step 1: done. Step 2: Clean it - failed", [(1, "done"), (2, "failed")]),
+        ("Step 1: not yet. Step 2: done", [(2, "done")]),
+        ("- [x] **Step 2 – Clean the data:** ✅ Done", [(2, "done")]),
+        ("### Step 2/5 completed successfully 🎉", [(2, "done")]),
+        ("| Step 1 | Load | done |\n| Step 2 | Sum | failed |", [(1, "done"), (2, "failed")]),
+        ("Step 1 ✔️\nStep 2 ❌", [(1, "done"), (2, "failed")]),
+        ("I've completed step 2. Starting step 3.", [(2, "done"), (3, "running")]),
+        ("Step 2 failed with a KeyError", [(2, "failed")]),
+        ("`Phase\xa02: done`", [(2, "done")]),
         ("Step 3: not done", []),
+        ("❌ Step 3 (summary): not done", []),
+        ("Step 3: Load - almost done", []),
+        ("Step 3: done?\nStep 4: Load (done?)", []),
+        ("Once step 1 is done, I will plot.", []),
+        ("Step 1.2: done", []),
+        ("Step 2: Running totals by month", []),
+        ("Step 2: Keep the orders with status: completed", []),
+        ("```python\n# Step 1: done\n```", []),
         ("I will say Step 3: done later", []),
         ("Step 3: Complete the missing values", []),
     ],

@@ -103,7 +103,8 @@ def test_a_full_disk_warns_once_and_what_was_written_still_opens(
         f"resource.setrlimit(resource.RLIMIT_FSIZE, ({size + 20}, {size + 20}))"
     )
     assert kernel.ok("%plan lost\n%plan in memory").text.count("cannot be written") == 1
-    assert kernel.value("gp.get_pending_plan(gp.current_scope()).task") == "in memory"
+    task = kernel.value("gp.get_pending_plan(gp.current_scope()).task")
+    assert task.endswith("Revised: in memory")
     kernel = restart(kernel)
     assert "cut short" in kernel.ok("%load_ext goalplan_magics").text
     assert kernel.value("gp.get_pending_plan(gp.current_scope()).task") == "kept"

@@ -1,0 +1,20 @@
+"""The one markdown parser, so that steps are found in the tree that a card is drawn from."""
+
+from functools import cache
+from typing import Any
+
+from .collector import collector_paused
+
+
+@cache
+@collector_paused()
+def parser() -> Any:
+    """Made on first use: kept goals and `%load_ext` should not wait for the import."""
+    from markdown_it import MarkdownIt
+
+    # Links are off too: one that shows other words than its address could carry data away.
+    return (
+        MarkdownIt("commonmark", {"html": False, "breaks": True})
+        .enable("table")
+        .disable(["image", "link", "autolink", "reference"])
+    )
