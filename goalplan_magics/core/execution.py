@@ -43,6 +43,6 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
         end = work_turn(run, message, alone=False, on_accepted=lambda _: mark_started(state))
     if why := turn.why_unfinished(end):
         raise StoppedShort(why)
-    if state.plan and state.plan.revision == record.revision:
+    if state.plan and state.plan.plan is record.plan:
         run.emit(PlanChanged(None, "finished"))
     return None

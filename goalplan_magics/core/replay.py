@@ -8,6 +8,7 @@ from .goal import JUDGED_WHEN_KEPT, Goal, paused
 from .goal_body import GoalBody
 from .goal_loop import refereed, run_checks
 from .history import RunRecord
+from .plan_progress import mark_has_run
 from .records import GoalRecord
 from .run import OUTPUT_CHARS, Run
 from .steering import open_goal_for
@@ -32,6 +33,8 @@ def replay(
 ) -> Shortfall | None:
     """`body` is its goal, if it has one. With `to_be_judged`, that goal is left open."""
     state = run.state
+    if part.plan_ids and any(piece.code for piece in part.pieces):
+        mark_has_run(state)
     if part.ending in ("continued", "undone"):
         with run.checker().watching(GoalRecord(Goal(""), protected=part.protected), ""):
             return _run_code(run, part, record=False)
