@@ -6,14 +6,15 @@ from dataclasses import replace
 from . import prompts
 from .conversation import Message
 from .dialogue import ask
-from .errors import GoalPlanError, ModelError
-from .events import Notice, PlanChanged, Queued
+from .errors import GoalPlanError, ModelError, StoppedShort
+from .events import AgentSaid, Notice, PlanChanged, Queued
 from .limits import require_within_limit
-from .plan import PendingPlan, find_steps, join_wishes, list_steps
+from .plan import PendingPlan, find_steps, join_wishes, list_steps, split_wishes
 from .records import PlanRecord
 from .run import Run
 from .state import ScopeState
 from .step_marks import with_marks_of
+from .stopping import acknowledge, answer_question, open_question, stop_in_call, stop_in_words
 
 
 def make_plan(run: Run, task: str) -> PendingPlan:
@@ -28,11 +29,24 @@ def plan_or_answer(run: Run, words: str, earlier: Sequence[str]) -> str | None:
 
     A reply with no steps is an answer. It is returned, and the pending plan stays as it is.
     """
-    text, wishes = _ask_for_plan(run, words), [*earlier, words]
+    if (asked_about := task_in_question(run.state)) and answer_question(run.state, words):
+        words = join_wishes([asked_about, words])
+        text, wishes = _ask_for_plan(run, words), [*earlier, *split_wishes(words)]
+    else:
+        text, wishes = _ask_for_plan(run, words), [*earlier, words]
     if not find_steps(text):
         return text
     store_plan(run.state, PendingPlan(join_wishes(wishes), text), len(wishes))
     return None
+
+
+def task_in_question(state: ScopeState) -> str:
+    """What was being planned, if the planner has asked about it and has had no answer."""
+    if not open_question(state):
+        return ""
+    asked = (m.content for m in reversed(state.conversations["agent"].messages) if m.role == "user")
+    request = next((text for text in asked if text != prompts.PLAN_AGAIN), "")
+    return request.partition(prompts.plan_request(""))[2]
 
 
 def _ask_for_plan(run: Run, task: str) -> str:
@@ -44,9 +58,18 @@ def _ask_for_plan(run: Run, task: str) -> str:
     run.state.tell(_unticked_steps(run.state))
     for text in (prompts.plan_request(task), prompts.PLAN_AGAIN):
         reply = ask(run, "agent", "plan", text)
-        for call in reply.message.calls:
-            result = Message("tool", prompts.NOT_RUN_WHILE_PLANNING, call_id=call.id)
-            run.emit(Queued("agent", result))
+        stops = [stop_in_call(call) for call in reply.message.calls]
+        for call, stop in zip(reply.message.calls, stops, strict=True):
+            if stop:
+                acknowledge(run.state, call, stop)
+            else:
+                result = Message("tool", prompts.NOT_RUN_WHILE_PLANNING, call_id=call.id)
+                run.emit(Queued("agent", result))
+        if stop := next(filter(None, stops or [stop_in_words(reply.text)]), None):
+            run.emit(AgentSaid(reply.text))
+            raise StoppedShort(
+                f"{stop}" + "\nAnswer with: %plan YOUR ANSWER" * (stop.kind == "question")
+            )
         if reply.message.calls:
             run.emit(Notice("The model tried to run code while planning. It was not run."))
         if not reply.message.calls or find_steps(reply.text):

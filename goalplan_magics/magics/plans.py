@@ -99,6 +99,9 @@ def go_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
         )
     home = enter(notebook, view.screen, cell)
     order = Order(notebook, view, home, arguments, f"{arguments.prose}\n{cell.words}".strip())
+    if order.words and not cell.part and planning.task_in_question(state):
+        plan_magic(notebook, view, "", order.words)  # the answer gets a plan, and nothing runs
+        return
     if not (state.plan or cell.part or order.words):
         notebook.parts.keeper.move_missed_plan_run(home)
     with keeping(notebook, view, home):

@@ -208,3 +208,14 @@ def test_a_goal_is_edited_and_the_change_is_appended(kernel, server):
     kernel.ok("%goal resume --yes")
     assert "The user changed the goal. It is now:\\nGoal: Set x to two" in server.seen[-1].text
     server.assert_append_only()
+
+
+@pytest.mark.parametrize("magic", ["%plan", "%go"])
+def test_the_planner_can_ask_first(kernel, server, magic):
+    server.script(call("ask_user", question="Which month?", choices=[]), say("1. Look at March."))
+    assert "asks: Which month?" in kernel.fails("%plan find the dip").error
+    kernel.ok(f"{magic} March")
+    assert server.seen[1].results == ["The user says: March"]
+    task = kernel.value("gp.get_pending_plan(gp.current_scope()).task")
+    assert (task.startswith("find the dip"), task.endswith("March"), len(server.seen)) == (1, 1, 2)
+    server.assert_append_only()
