@@ -74,11 +74,12 @@ class GoalPlanMagics(Magics):
     def go(self, line: str, cell: str = "") -> None:
         """Run the pending plan in this kernel, asking before each piece of code.
 
-        %go [--yes] [--keep-going] [--skip N,M] [--fresh] [--repair] [WORDS]
+        %go [--yes] [--keep-going] [--skip N,M] [--as-shown] [--fresh] [--repair] [WORDS]
 
         --yes          allow its code without asking
         --keep-going   do not fail the cell when the run stops short
         --skip N,M     leave these steps out
+        --as-shown     confirm the ticks, after a change that lost track of a step
         --fresh        ask the model, though the cell keeps earlier work
         --repair       if the kept code or a check fails, have the model go on from there
         WORDS          guidance for the model, such as what to do in place of denied code
