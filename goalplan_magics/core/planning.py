@@ -8,6 +8,7 @@ from .conversation import Message
 from .dialogue import ask
 from .errors import GoalPlanError, ModelError, StoppedShort
 from .events import AgentSaid, Notice, PlanChanged, Queued
+from .goal import abandoned
 from .limits import require_within_limit
 from .plan import PendingPlan, find_steps, join_wishes, list_steps, split_wishes
 from .records import PlanRecord
@@ -105,6 +106,7 @@ def store_plan(state: ScopeState, plan: PendingPlan, revision: int | None = None
         record = PlanRecord(plan, revision or earlier.revision + 1, earlier.text)
         record = with_marks_of(earlier, record)
     state.events.emit(PlanChanged(record, "made"))
+    _end_goal_of(earlier, state)
 
 
 def edit_plan(state: ScopeState, text: str) -> bool:
@@ -117,7 +119,15 @@ def edit_plan(state: ScopeState, text: str) -> bool:
         return False
     edited = PlanRecord(replace(record.plan, plan=text), record.revision, record.text)
     state.events.emit(PlanChanged(with_marks_of(record, edited), "edited"))
+    _end_goal_of(record, state)
     return True
+
+
+def _end_goal_of(old: PlanRecord | None, state: ScopeState) -> None:
+    """Resumed on its own, it would know nothing of the new text or of the unticks."""
+    if old and (record := state.goals.get(old.goal_id)) and not record.goal.ended:
+        cause = "Its plan was changed. %go runs the plan as it now reads."
+        state.save_goal(replace(record, goal=abandoned(record.goal, cause)))
 
 
 def skip_steps(state: ScopeState, numbers: Iterable[int]) -> None:

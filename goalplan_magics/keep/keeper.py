@@ -1,30 +1,21 @@
-"""Deciding what each cell should hold, and knowing which cells do hold it.
+"""Which cell keeps which runs, and getting its text there.
 
 A cell is written by the payload of its own successful run, or at any time by the labextension.
 So it may lag behind the history, and is brought up to date when it next runs.
 """
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from ..core import events
-from ..core.goal import Goal
-from ..core.goal_body import GoalBody
 from ..core.history import RunHistory, RunRecord
-from ..core.plan import find_steps, split_wishes
 from ..core.records import PlanRecord
-from ..core.steering import body_of
-from ..core.step_marks import short_title
-from ..core.text import Mask, encodable
-from ..core.work import Ending, KeptPart, Piece
-from ..masking import MASK
+from ..core.text import Mask
+from ..core.work import Ending, KeptPart
 from .cell import WorkCell
-from .gather import pieces_of, still_needed
-from .kept_format import split_kept, text_id, write_kept
-
-_MASKED = f"A secret in the code below is replaced by {MASK}. Read it from the environment there."
+from .kept_format import split_kept, write_kept
+from .parts import PartMaker, reworded_for
 
 
 class Editor(Protocol):
@@ -73,9 +64,8 @@ class CellKeeper:
         self._history, self._mask = history, mask
         self._homes: dict[str, Home] = {}
         self._held: set[RunRecord] = set()
-        self._carried: dict[RunRecord, list[Piece]] = {}  # from replaced work, by the first new run
+        self._parts = PartMaker(history, mask)
         self._plan: tuple[Home, float] | None = None  # the pending plan's cell, and its birth
-        self._plan_ids_in_cells: dict[float, str] = {}
 
     def __call__(self, event: events.Event) -> None:
         match event:
@@ -123,19 +113,10 @@ class CellKeeper:
 
     def keep_plan(self, home: Home, record: PlanRecord) -> None:
         self._plan = home, record.plan.created_at
-        text = encodable(self._mask(record.text)).strip()
-        # With their titles, unticks can be found again after the text is edited in the cell.
-        steps = find_steps(record.text) if record.skipped else ()
-        titles = [
-            (step.number, short_title(step)) for step in steps if step.number in record.skipped
-        ]
-        titles += [(0, lost.title) for lost in record.lost if lost.mark == "unticked"]
-        is_revision = len(split_wishes(record.task)) > 1
-        task = encodable(self._mask(record.task)) if is_revision else ""
-        part = KeptPart(home.cell.words_id, (text_id(text),), record.skipped, text, task)
-        if record.lost or part != (home.wanted or home.held):  # titles alone are no cause to write
-            masked = tuple((number, self._mask(title)) for number, title in titles)
-            self._want(home, replace(part, unticked_titles=masked))
+        part, known = self._parts.of_plan(home.cell, record), home.wanted or home.held
+        # The titles of unticked steps alone are no cause to write.
+        if record.lost or replace(part, unticked_titles=()) != known:
+            self._want(home, part)
 
     def keep_answer(self, home: Home, answer: str) -> None:
         self._want(home, KeptPart(home.cell.words_id, answer=self._mask(answer).strip()))
@@ -143,7 +124,7 @@ class CellKeeper:
             self._plan = None  # the pending plan's ticks must not write over the answer
 
     def plan_id(self, record: PlanRecord) -> str:
-        return text_id(self._mask(record.text))
+        return self._parts.plan_id(record)
 
     def keep_run(self, run: RunRecord, *, cell_passes: bool) -> list[Home]:
         """Returns the other cells whose work this one has taken in, as they could not keep it."""
@@ -177,7 +158,7 @@ class CellKeeper:
         home.held, home.refused = home.wanted, False
         self._held.update(home.runs)
         if self._plan and self._plan[0] is home and home.held:
-            self._plan_ids_in_cells[self._plan[1]] = home.held.plan_ids[0]
+            self._parts.plan_ids_in_cells[self._plan[1]] = home.held.plan_ids[0]
 
     def confirm(self, key: str, text: str, *, written: bool) -> None:
         if (home := self._homes.get(key)) is None or text != home.text:
@@ -235,60 +216,15 @@ class CellKeeper:
         self._want(home, part)
 
     def _part(self, home: Home, runs: list[RunRecord], ending: Ending) -> KeptPart:
-        cell, last, pieces = home.cell, runs[-1], pieces_of(runs, self._history)
-        goal = last.goal.goal if last.goal else None
-        # Checks that a model wrote run unasked from here on, so only allowed ones are kept.
-        checks = tuple(goal.checks) if goal and last.goal and last.goal.checks_allowed else ()
-        if ending != "undone" and not runs[0].replays:
-            self._carried[runs[0]] = self._leaned_on(runs[0], pieces, checks)
-            pieces[:0] = self._carried[runs[0]]
-        typed = cell.goal_body(KeptPart("")) if cell.magic == "%%goal" else GoalBody("", (), ())
-        if goal and cell.magic == "%%goal" and _was_reworded(typed, goal):
-            typed = body_of(goal)
-            cell = home.cell = cell.reworded(typed.text)
-        if any(self._mask(check) != check for check in checks if check not in typed.checks):
-            pieces.append(Piece(warning=_MASKED.replace("the code below", "a kept check")))
-        ids = next((run.replays.plan_ids for run in runs if run.replays), ())
-        plan = next((run.plan for run in last.with_earlier() if run.plan), None)
-        if plan and not ids:
-            in_cell = self._plan_ids_in_cells.get(plan.plan.created_at)
-            now = self.plan_id(plan)
-            ids = tuple(dict.fromkeys([now, in_cell or now]))
-        return KeptPart(
-            cell.words_id,
-            ids,
-            plan.skipped if plan else (),
-            task="" if cell.magic == "%%goal" else self._mask(last.task).strip(),
-            criteria=self._added(goal.criteria if goal else (), typed.criteria),
-            checks=self._added(checks, typed.checks),
-            pieces=tuple(masked for piece in pieces for masked in self._masked(piece)),
-            protected=last.goal.protected if last.goal else (),
-            caveats=tuple(goal.caveats) if goal and ending != "undone" else (),
-            answer=self._mask(next((r.answer for r in runs[::-1] if _has_last_word(r)), "")).strip()
-            * (ending == "finished"),
-            ending=ending,
-        )
+        home.cell = reworded_for(home.cell, runs[-1])
+        replaced = [] if ending == "undone" or runs[0].replays else self._replaced_by(runs[0])
+        return self._parts.of_work(home.cell, runs, replaced, ending)
 
-    def _leaned_on(
-        self, first: RunRecord, pieces: list[Piece], checks: tuple[str, ...]
-    ) -> list[Piece]:
+    def _replaced_by(self, first: RunRecord) -> list[RunRecord]:
         before = self._history.latest(lambda r: r.cell == first.cell and r.number < first.number)
         if before is None or self._history.latest(lambda run: run.builds_on is before):
             return []  # that work was not replaced, but went on
-        if not (pieces or first.finished):
-            return []
-        replaced = self._runs_for(before)[0]
-        old = [*self._carried.get(replaced[0], ()), *pieces_of(replaced, self._history)]
-        statements = [s for run in replaced if not run.undo for s in run.statements]
-        in_place = statements if self._history.still_stands(before) else []
-        return still_needed(old, in_place, pieces, checks)
-
-    def _added(self, items: Sequence[str], typed: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(self._mask(item) for item in items if item not in typed)
-
-    def _masked(self, piece: Piece) -> list[Piece]:
-        masked = Piece(self._mask(piece.code), self._mask(piece.step), self._mask(piece.warning))
-        return [Piece(warning=_MASKED), masked] if masked.code != piece.code else [masked]
+        return self._runs_for(before)[0]
 
     def _want(self, home: Home, part: KeptPart) -> None:
         part = split_kept(write_kept(part))[1] or part  # as the cell will give it back
@@ -300,17 +236,6 @@ class CellKeeper:
         if home.writable and self.editor:
             self.editor.write(home.cell.key, home.text, list(home.may_read))
             home.may_read.append(home.text)
-
-
-def _was_reworded(typed: GoalBody, goal: Goal) -> bool:
-    """By `%goal edit`. What was only added to a goal goes into the kept part."""
-    items = {*typed.criteria, *typed.checks}
-    return body_of(goal).intent != typed.intent or not items.issubset(goal.items)
-
-
-def _has_last_word(run: RunRecord) -> bool:
-    """A run that only read the checks again leaves the earlier answer standing."""
-    return bool(run.answer or run.pieces) and not run.undo
 
 
 def _extends(part: KeptPart, earlier: KeptPart) -> bool:

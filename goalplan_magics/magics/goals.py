@@ -20,6 +20,7 @@ from .flags import Arguments, first_word, nearest, read_arguments
 from .keeping import enter, keeping, read_cell
 from .kept import run_kept
 from .notebook import Notebook
+from .plans import save_open_edit
 from .runs import Order, offer_goal_buttons, run_goal
 
 _SWITCHES = ("yes", "keep-going", "fresh", "repair")
@@ -101,6 +102,8 @@ def _work(notebook: Notebook, view: RunView, word: str, line: str, below: str) -
     goal_id, arguments = _id_and_flags(first_word(line)[1])
     cell = read_cell(notebook, view.screen, "%goal", line, below)
     words = f"{arguments.prose}\n{cell.words}".strip()
+    if notebook.state.plan and notebook.state.plan.goal_id and save_open_edit(notebook, view):
+        raise GoalPlanError("The plan has changed, so nothing ran. %go runs it as it now reads.")
     if not view.screen.from_button:
         order = Order(notebook, view, enter(notebook, view.screen, cell), arguments, words)
         with keeping(notebook, view, order.home):

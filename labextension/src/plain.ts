@@ -9,7 +9,7 @@ import { isOurs, WIDGET_VIEW } from './outputs';
 
 export function plainCells(kept: KeptCell, outputs: IOutput[]): ICell[] {
   if (kept.magic === '%%plan') {
-    return heading(kept.prose, textsOf(kept, 'plan').join(''));
+    return heading(kept.prose, textsOf(kept, 'plan', 'answer').join(''));
   }
   // The kernel spells out any checks that are more than one assert each.
   const spelt = textsOf(kept, 'plain');

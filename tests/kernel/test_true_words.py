@@ -219,3 +219,14 @@ def test_the_planner_can_ask_first(kernel, server, magic):
     task = kernel.value("gp.get_pending_plan(gp.current_scope()).task")
     assert (task.startswith("find the dip"), task.endswith("March"), len(server.seen)) == (1, 1, 2)
     server.assert_append_only()
+
+
+def test_the_goal_of_a_revised_plan_cannot_be_resumed_without_its_unticks(kernel, server):
+    server.script(
+        say(CHECKED), code("x = 1"), fail(400), say(CHECKED.replace("Set x", "Set x now"))
+    )
+    kernel.ok("%plan set them")
+    kernel.fails("%go --yes --skip 2")
+    kernel.ok("%plan sooner")
+    assert "has ended" in kernel.fails("%goal resume --yes").error
+    assert "Its plan was changed" in goal(kernel, "cause")

@@ -1,0 +1,110 @@
+"""A plan, or the runs that a cell keeps, as a kept part."""
+
+from collections.abc import Sequence
+
+from ..core.goal_body import GoalBody
+from ..core.history import RunHistory, RunRecord
+from ..core.plan import find_steps, split_wishes
+from ..core.records import PlanRecord
+from ..core.steering import body_of
+from ..core.step_marks import short_title
+from ..core.text import MASK, Mask, encodable
+from ..core.work import Ending, KeptPart, Piece
+from .cell import WorkCell
+from .gather import pieces_of, still_needed
+from .kept_format import text_id
+
+_MASKED = f"A secret in {{}} is replaced by {MASK}. Read it from the environment there."
+
+
+class PartMaker:
+    def __init__(self, history: RunHistory, mask: Mask) -> None:
+        self.plan_ids_in_cells: dict[float, str] = {}  # by the time at which the plan was made
+        self._history, self._mask = history, mask
+        self._carried: dict[RunRecord, list[Piece]] = {}  # from replaced work, by the first new run
+
+    def plan_id(self, record: PlanRecord) -> str:
+        return text_id(self._mask(record.text))
+
+    def of_plan(self, cell: WorkCell, record: PlanRecord) -> KeptPart:
+        # With their titles, unticks can be found again after the text is edited in the cell.
+        steps = find_steps(record.text) if record.skipped else ()
+        titles = [(s.number, short_title(s)) for s in steps if s.number in record.skipped]
+        titles += [(0, lost.title) for lost in record.lost if lost.mark == "unticked"]
+        is_revision = len(split_wishes(record.task)) > 1
+        return KeptPart(
+            cell.words_id,
+            (self.plan_id(record),),
+            record.skipped,
+            encodable(self._mask(record.text)).strip(),
+            encodable(self._mask(record.task)) if is_revision else "",
+            unticked_titles=tuple((number, self._mask(title)) for number, title in titles),
+        )
+
+    def of_work(
+        self, cell: WorkCell, runs: list[RunRecord], replaced: list[RunRecord], ending: Ending
+    ) -> KeptPart:
+        """`replaced` are the runs that this cell kept before."""
+        last, pieces, typed = runs[-1], pieces_of(runs, self._history), _typed_goal(cell)
+        goal = last.goal.goal if last.goal else None
+        # Checks that a model wrote run unasked from here on, so only allowed ones are kept.
+        checks = tuple(goal.checks) if goal and last.goal and last.goal.checks_allowed else ()
+        if replaced and (pieces or runs[0].finished):
+            self._carried[runs[0]] = self._leaned_on(replaced, pieces, checks)
+            pieces[:0] = self._carried[runs[0]]
+        if any(self._mask(check) != check for check in checks if check not in typed.checks):
+            pieces.append(Piece(warning=_MASKED.format("a kept check")))
+        plan = next((run.plan for run in last.with_earlier() if run.plan), None)
+        ids = next((run.replays.plan_ids for run in runs if run.replays), ())
+        answer = next((run.answer for run in reversed(runs) if _has_last_word(run)), "")
+        return KeptPart(
+            cell.words_id,
+            ids or (self._ids_of(plan) if plan else ()),
+            plan.skipped if plan else (),
+            task="" if cell.magic == "%%goal" else self._mask(last.task).strip(),
+            criteria=self._added(goal.criteria if goal else (), typed.criteria),
+            checks=self._added(checks, typed.checks),
+            pieces=tuple(masked for piece in pieces for masked in self._masked(piece)),
+            protected=last.goal.protected if last.goal else (),
+            caveats=tuple(goal.caveats) if goal and ending != "undone" else (),
+            answer=self._mask(answer).strip() if ending == "finished" else "",
+            ending=ending,
+        )
+
+    def _ids_of(self, plan: PlanRecord) -> tuple[str, ...]:
+        now = self.plan_id(plan)
+        return tuple(dict.fromkeys([now, self.plan_ids_in_cells.get(plan.plan.created_at, now)]))
+
+    def _leaned_on(
+        self, replaced: list[RunRecord], pieces: list[Piece], checks: tuple[str, ...]
+    ) -> list[Piece]:
+        old = [*self._carried.get(replaced[0], ()), *pieces_of(replaced, self._history)]
+        statements = [s for run in replaced if not run.undo for s in run.statements]
+        in_place = statements if self._history.still_stands(replaced[-1]) else []
+        return still_needed(old, in_place, pieces, checks)
+
+    def _added(self, items: Sequence[str], typed: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(self._mask(item) for item in items if item not in typed)
+
+    def _masked(self, piece: Piece) -> list[Piece]:
+        masked = Piece(self._mask(piece.code), self._mask(piece.step), self._mask(piece.warning))
+        flag = [Piece(warning=_MASKED.format("the code below"))] * (masked.code != piece.code)
+        return [*flag, masked]
+
+
+def reworded_for(cell: WorkCell, run: RunRecord) -> WorkCell:
+    """After `%goal edit` its words change. What was only added goes into the kept part."""
+    if run.goal is None or cell.magic != "%%goal":
+        return cell
+    typed, now = _typed_goal(cell), body_of(run.goal.goal)
+    is_kept = {*typed.criteria, *typed.checks}.issubset(run.goal.goal.items)
+    return cell if is_kept and now.intent == typed.intent else cell.reworded(now.text)
+
+
+def _typed_goal(cell: WorkCell) -> GoalBody:
+    return cell.goal_body(KeptPart(""))
+
+
+def _has_last_word(run: RunRecord) -> bool:
+    """A run that only read the checks again leaves the earlier answer standing."""
+    return bool(run.answer or run.pieces) and not run.undo
