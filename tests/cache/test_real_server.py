@@ -122,6 +122,7 @@ def test_conversations_that_take_turns_all_stay_warm(served):
     assert [row["missed_tokens"] for row in ledger.rows()[4:]] == [0] * 8
 
 
+@pytest.mark.slow
 def test_three_kernels_at_once(served, new_kernel):
     kernels = [new_kernel(GOALPLAN_CLASS_KEY=served.key) for _ in range(3)]
     for kernel in kernels:
