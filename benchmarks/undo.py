@@ -52,7 +52,7 @@ SLOW_TO_COPY = ("[{'a': [n]} for n in range(1_500_000)]", "numpy.ones(250_000_00
 def run_plan(kernel, server, source, *, traced=False, steps=STEPS):
     """The kernel's CPU milliseconds, or with `traced` its peak of newly allocated megabytes."""
     kernel.ok("%goalplan reset")
-    server.script(say("1. Count."), *[code(source)] * steps, say("Done."))
+    server.script(say("1. Count."), *(code(f"{source}  # {n}") for n in range(steps)), say("Done."))
     kernel.ok("%plan count")
     if traced:
         kernel.ok("tracemalloc.start()\n%go --yes\ncost = tracemalloc.get_traced_memory()[1] / 1e6")

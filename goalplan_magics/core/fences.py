@@ -1,11 +1,10 @@
 """Finding fenced code blocks in what a model writes."""
 
-import re
 from dataclasses import dataclass
 
-from .text import unix_lines
+from .text import lazy_pattern, unix_lines
 
-_OPENING = re.compile(r"(\s*)(`{3,}|~{3,})\s*([^`\s]*)[^`]*")
+_OPENING = lazy_pattern(r"(\s*)(`{3,}|~{3,})\s*([^`\s]*)[^`]*")
 _PYTHON = frozenset({"python", "python3", "py", "ipython", "ipython3"})
 
 

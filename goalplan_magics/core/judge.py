@@ -1,7 +1,6 @@
 """Asking the judge, in its own conversation, with evidence, and reading its answer."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,12 +10,12 @@ from .evidence import Attempt, GoalEvidence
 from .goal import Goal, Verdict
 from .prompts import JUDGE_AGAIN, goal_brief
 from .run import Run
-from .text import counted, head_and_tail, one_line, paragraphs
+from .text import counted, head_and_tail, lazy_pattern, one_line, paragraphs
 
 _FULL_ATTEMPTS = 6
-_OBJECT_START = re.compile(r'\{\s*"')
+_OBJECT_START = lazy_pattern(r'\{\s*"')
 # Deep in a Python notebook, a small judge spells JSON's booleans as Python does.
-_PYTHON_BOOLEAN = re.compile(r'"(?:ok|impossible)"\s*:\s*(?:True|False)\b')
+_PYTHON_BOOLEAN = lazy_pattern(r'"(?:ok|impossible)"\s*:\s*(?:True|False)\b')
 _MOST_CANDIDATES = 200
 
 

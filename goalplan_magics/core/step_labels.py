@@ -3,11 +3,13 @@
 import re
 from dataclasses import dataclass
 
+from .text import lazy_pattern
+
 _STEP_WORDS = "step|schritt|étape|etapa|paso|passo|stap|шаг|步骤|ステップ|第"
 _GROUP_WORDS = "phase|stage|part|task|fase"
 _SPELLED = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _EMOJI = r"""(?:[^\w\s*`"'(\[（$|<]{1,8}\ *)?"""
-_LABEL = re.compile(
+_LABEL = lazy_pattern(
     rf"""{_EMOJI}(?P<opens>\*{{1,3}}|_{{1,2}})?{_EMOJI}
     (?:
         (?:(?P<step>{_STEP_WORDS})|(?P<group>{_GROUP_WORDS}))\ *\#?
@@ -28,12 +30,12 @@ _ASIDES = (
     r"|changes|changed|criteria|context|background|goals?|objectives?|references?|reasons?"
     r"|rationale|why|because|done when|out of scope"
 )
-_ASIDE_TITLE = re.compile(rf"(?:\w+ )?(?:{_ASIDES})\b(?: \S+){{0,4}}")
-_ASIDE_ENDING = re.compile(rf"\b(?:{_ASIDES})(?: that| are| first| for you)?$")
-_EXPLAINS = re.compile(r"\b(?:reasons?|why|because)$")
-_NAMES_STEPS = re.compile(r"\b(?:plan|steps|approach|procedure|to ?do)\b")
-_STEPS_TITLE = re.compile(r"(?:\w+ )?(?:plan|steps|procedure)")
-_ANNOUNCES = re.compile(
+_ASIDE_TITLE = lazy_pattern(rf"(?:\w+ )?(?:{_ASIDES})\b(?: \S+){{0,4}}")
+_ASIDE_ENDING = lazy_pattern(rf"\b(?:{_ASIDES})(?: that| are| first| for you)?$")
+_EXPLAINS = lazy_pattern(r"\b(?:reasons?|why|because)$")
+_NAMES_STEPS = lazy_pattern(r"\b(?:plan|steps|approach|procedure|to ?do)\b")
+_STEPS_TITLE = lazy_pattern(r"(?:\w+ )?(?:plan|steps|procedure)")
+_ANNOUNCES = lazy_pattern(
     r"^plan\b|\b(?:plan|steps|approach|procedure|do|will|would|ll)$|\b(?:a|my|s the|is the) plan\b"
 )
 

@@ -4,7 +4,7 @@ import re
 
 from .fences import find_fences
 from .plan import StepState
-from .text import unix_lines
+from .text import lazy_pattern, unix_lines
 
 _RANGE = r"\d{1,3}(?: *(?:[-–—]|to|through) *\d{1,3}\b)?"
 _LISTED = rf"{_RANGE}(?: *(?:, and|,|and|&|\+) *(?:step )?{_RANGE}){{0,30}}"
@@ -21,7 +21,7 @@ _STATE = (
 _OPENING = r"(?:^|(?<=[.!;] ))[^\w\n\"'“]{0,12}(?:\d+[.)] \W{0,8})?(?:x\] +)?"
 _ASIDE = r"(?: *\([^()\n]{0,200}\))?"
 _REPORTS = [
-    re.compile(pattern, re.IGNORECASE)
+    lazy_pattern(pattern, re.IGNORECASE)
     for pattern in (
         rf"{_OPENING}{_STEPS}{_ASIDE}[ :.|–—→-]{{0,8}}{_STATE}",
         # With its title in between, which may itself end in "status: completed".
@@ -32,7 +32,7 @@ _REPORTS = [
         rf"|(?P<begun>starting|running)):? {_STEPS}(?= *(?:$|[.!,;:(–—]))",
     )
 ]
-_COMMENT = re.compile(
+_COMMENT = lazy_pattern(
     r"^[ \t]*#[ \t#=*-]*(?:steps?|phase) *(\d{1,3})\b", re.IGNORECASE | re.MULTILINE
 )
 

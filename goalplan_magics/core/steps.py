@@ -10,13 +10,14 @@ from typing import Any
 from .fences import find_fences
 from .markdown import parser
 from .step_labels import Label, announces_steps, is_aside, is_steps_title, read_label
+from .text import lazy_pattern
 
-_ODD_SPACES = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
-_QUOTE = re.compile(r"^(?: {0,3}> ?)+")
-_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:\s+|$)")
-_BOX = re.compile(r"\[[ xX]\] +|[☐☑•] *")
-_TITLE_LIKE = re.compile(r".*:[*_]*|(\*\*|__).*\1")
-_NUMBER_COLUMN = re.compile(r"[*_]*(?:#|no\.?|step(?: #)?|order|phase)[*_]*", re.IGNORECASE)
+_ODD_SPACES = lazy_pattern("[\xa0\u2000-\u200a\u202f\u3000]")
+_QUOTE = lazy_pattern(r"^(?: {0,3}> ?)+")
+_ITEM = lazy_pattern(r"\s*(?:[-*+]|\d+[.)])(?:\s+|$)")
+_BOX = lazy_pattern(r"\[[ xX]\] +|[☐☑•] *")
+_TITLE_LIKE = lazy_pattern(r".*:[*_]*|(\*\*|__).*\1")
+_NUMBER_COLUMN = lazy_pattern(r"[*_]*(?:#|no\.?|step(?: #)?|order|phase)[*_]*", re.IGNORECASE)
 _NO_HEADING = 7
 
 

@@ -9,13 +9,13 @@ from .conversation import Message, ToolCall
 from .events import Queued
 from .prompts import ASK_USER, GIVE_UP, user_words
 from .state import ScopeState
-from .text import head_and_tail, one_line
+from .text import head_and_tail, lazy_pattern, one_line
 
-_IN_WORDS = re.compile(
+_IN_WORDS = lazy_pattern(
     r"^[ \t*_>#]*(ask[ _]user|give[ _]up)[*_ ]*:[*_ ]*(\S.*)", re.IGNORECASE | re.MULTILINE
 )
-_OPTION = re.compile(r"\s*(?:[-*•]|\(?\w[.)])\s+(.+)")
-_COURTESY = re.compile(r"\b(?:else|further|more)\b[^.?]*\?$", re.IGNORECASE)
+_OPTION = lazy_pattern(r"\s*(?:[-*•]|\(?\w[.)])\s+(.+)")
+_COURTESY = lazy_pattern(r"\b(?:else|further|more)\b[^.?]*\?$", re.IGNORECASE)
 _MOST_CHARS = 1500
 _RESULTS = {"question": "The user has not answered.", "gave up": "The user is told your reason."}
 

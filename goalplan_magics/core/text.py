@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 ELLIPSIS = "…"
 
@@ -11,6 +11,20 @@ MASK = "[secret]"
 Mask = Callable[[str], str]  # hides the secrets in a text
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class _LazyPattern:
+    def __init__(self, source: str, flags: int) -> None:
+        self._source, self._flags = source, flags
+
+    def __getattr__(self, name: str) -> Any:
+        found = vars(self)[name] = getattr(re.compile(self._source, self._flags), name)
+        return found
+
+
+def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
+    """Compiled on first use. Those for a model's replies take longer than three kept cells."""
+    return cast("re.Pattern[str]", _LazyPattern(source, flags))
 
 
 def encodable(text: str) -> str:

@@ -47,7 +47,7 @@ class Follower:
                     self._give_way()
                     self._checkpoint().budget = 0  # so that another try has all the memory
             case events.KeptCodeStarted(code):
-                self._prepare(code)
+                self._checkpoint().prepare(code, 0, lambda _: None)  # its budget crowds nothing
                 self._checkpoint().begin()
             case events.KeptCodeFinished(piece) if piece.code:
                 self._checkpoint().finish()
@@ -107,10 +107,7 @@ class Follower:
             if others and fixed + needed + others > self._budget:
                 others = self._shrink(spared, self._budget - fixed - needed)
 
-        return checkpoint.prepare(code, 0 if self._is_kept() else fixed, clear)
-
-    def _is_kept(self) -> bool:
-        return bool(self._level and self._level.run.replays)
+        return checkpoint.prepare(code, fixed, clear)
 
     def _shrink(self, spared: list[Level], room: int) -> int:
         limit = self._checkpoint().budget // 3  # a value weighs three times what weighing takes

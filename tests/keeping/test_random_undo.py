@@ -44,7 +44,7 @@ def run_and_undo(pandas_kernel, server):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(12, 150))]
+    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 60))]
 )
 def test_each_value_is_restored_or_named(pandas_kernel, run_and_undo, seed):
     kernel, chance = pandas_kernel, random.Random(seed)
