@@ -20,7 +20,7 @@ def pieces_of(runs: Sequence[RunRecord], history: RunHistory) -> list[Piece]:
     earlier = None
     for run in (run for run in runs if run.pieces):
         if run.undo:
-            pieces += _left_by_undo(run, history)
+            pieces += [flag for flag in _left_by_undo(run, history) if flag not in pieces]
             continue
         if earlier and (between := history.changes_between(earlier, run)):
             code = head_and_tail("\n".join(map(_code_of, between)), _QUOTED_CHARS)
