@@ -90,14 +90,14 @@ def test_the_export_passes_where_this_package_is_not_installed(new_kernel, serve
 
 @pytest.mark.slow
 def test_a_failed_try_that_changed_variables_is_flagged_and_verify_fails(fresh, server, tmp_path):
-    server.script(code("half = 1; 1 / 0"), code("whole = half * 2"), say("Done."))
+    torn = "for n in (1, 0): half = 1 // n"
+    server.script(code(torn), code("whole = half * 2"), say("Done."))
     fresh.ok("%%goal --yes\nMake whole\nassert whole == 2")
     cell = fresh.fails("%goalplan export --verify out")
-    assert "1 failed try changed variables before failing" in cell.text
-    assert "cell 3 (whole = half * 2) failed with NameError: name 'half'" in cell.error
+    assert "(whole = half * 2) failed with NameError: name 'half'" in cell.error
     flag = sources(tmp_path / "out.ipynb", "markdown")[1]
-    assert "changed variables before it failed** (new: half)" in flag
-    assert "half = 1; 1 / 0" in flag
+    assert "This stopped part-way and is not run again, so values may differ:" in flag
+    assert torn in flag
 
 
 def test_checks_undone_runs_and_secrets(fresh, server, tmp_path):

@@ -63,12 +63,14 @@ class Sitting:
             if is_plan
             else f"%%goal --yes --turns 1\nGoal {self.goals}\nassert done_{self.goals}"
         )
+        used = False  # whether a cell of the user's ran since the work began
         for _ in range(pick((0, 1, 2))):
             out_of_turns = not is_plan and pick((True, False))
             self.script(say("Hm.") if out_of_turns else fail(400))
             cell.fails()
             if self.labextension and pick((True, False)):
                 self.user_cell()
+                used = True
                 word = "retry" if out_of_turns else "resume"
                 cell = sheet.add("%go --yes" if is_plan else f"%goal {word} --yes")
             elif cell.source.startswith("%%goal"):
@@ -78,8 +80,9 @@ class Sitting:
         self.script(code(f"done_{self.goals} = True"), say("Done."))
         cell.ok()
         if self.random.random() < 0.35:
-            if used := pick((True, False)):
+            if pick((True, False)):
                 self.user_cell()
+                used = True
             self.undo_has_excuse |= used or not self.labextension
             self.warned |= "still keeps that code" in sheet.ok("%goalplan undo --yes").text
             self.standing -= 1

@@ -100,7 +100,8 @@ def test_the_promises_hold_after_each_fault(kernel, server, api, tmp_path, fault
         assert not failed or cell.error_name == "GoalPlanError", cell.error
         assert failed or not settings
         if source.startswith("%plan"):
-            plan = plan if failed else f"task {number}"
+            task = f"{plan}\nRevised: task {number}" if plan else f"task {number}"
+            plan = plan if failed else task
         elif source.startswith("%go "):
             plan = plan if failed else None
         else:
