@@ -18,6 +18,14 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
+class Image:
+    data: str = field(repr=False)  # base64
+    media_type: str
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
 class Message:
     role: Literal["system", "user", "assistant", "tool"]
     content: str
@@ -26,6 +34,7 @@ class Message:
     # A reply in its provider's own form, reasoning included. Only `origin` gets it back.
     native: Any = None
     origin: str = ""
+    images: tuple[Image, ...] = ()  # of a tool result or a user message
 
 
 @dataclass

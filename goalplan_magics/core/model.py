@@ -18,6 +18,7 @@ class ModelInfo:
     provider: str  # a key of the provider table
     fenced: bool = False
     context_window: int | None = None  # tokens
+    sees_images: bool = True  # until a server has refused one
 
     @property
     def origin(self) -> str:

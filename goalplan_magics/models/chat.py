@@ -1,16 +1,19 @@
 """Chat Completions on the wire."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
-from ..core.conversation import Message, ToolCall
+from ..core.conversation import ACKNOWLEDGEMENT, Message, ToolCall
 from ..core.model import ModelInfo, Request
 from ..core.text import encodable
 from .providers import PROVIDERS
-from .wire import Assembled, Json, ReplySize, StreamError, read_usage, tool_call
+from .wire import Assembled, Json, ReplySize, StreamError, data_url, read_usage, tool_call
 
 PATH = "/chat/completions"
 
+_IMAGES_CAPTION = "These images belong to the output above."
 _REASONING_TEXT = ("reasoning_content", "reasoning")
 _DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary"}
 _FAILED = ("error", "abort", "content_filter", "insufficient_system_resource")
@@ -20,7 +23,7 @@ def build_body(request: Request, info: ModelInfo) -> Json:
     provider = PROVIDERS[info.provider]
     body: Json = {
         "model": info.name,
-        "messages": [_to_wire(message, info) for message in request.messages],
+        "messages": [_to_wire(message, info) for message in _images_moved(request.messages)],
         "stream": True,
         "stream_options": {"include_usage": True},
     }
@@ -33,10 +36,24 @@ def build_body(request: Request, info: ModelInfo) -> Json:
     return body
 
 
+def _images_moved(messages: tuple[Message, ...]) -> Iterator[Message]:
+    """A tool message holds only text here, so its images follow the last result, as the user's."""
+    for role, group in groupby(messages, lambda message: message.role):
+        turn = tuple(group)
+        yield from turn
+        if role == "tool" and (images := tuple(i for result in turn for i in result.images)):
+            yield Message("assistant", ACKNOWLEDGEMENT)  # some templates demand alternation
+            yield Message("user", _IMAGES_CAPTION, images=images)
+
+
 def _to_wire(message: Message, info: ModelInfo) -> Json:
     wire: Json = {"role": message.role, "content": message.content}
     if message.role == "tool":
         wire["tool_call_id"] = message.call_id
+    elif message.images:
+        text = [{"type": "text", "text": message.content}] if message.content else []
+        images = [{"type": "image_url", "image_url": {"url": data_url(i)}} for i in message.images]
+        wire["content"] = text + images
     if message.role != "assistant":
         return wire
     provider = PROVIDERS[info.provider]

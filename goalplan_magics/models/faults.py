@@ -7,7 +7,7 @@ from ..core.errors import ContextOverflow, ModelError
 from ..core.text import one_line
 from .endpoint import Endpoint
 from .providers import PROVIDERS
-from .wire import Json, StreamError
+from .wire import StreamError
 
 _OVERFLOW = re.compile(
     "context_length_exceeded|exceeds the context window|maximum context length|prompt is too long"
@@ -15,21 +15,21 @@ _OVERFLOW = re.compile(
     "|context size has been exceeded",
     re.IGNORECASE,
 )
-# Each only improves a request, so a server that refuses one gets the request without it.
-_OPTIONAL_FIELDS = {
-    "stream_options": "stream_options|include_usage",
-    "prompt_cache_key": "prompt_cache_key",
-    "prompt_cache_options": "prompt_cache_options|comparison_response_id",
-    "cache_control": "cache_control",
-    "tool_choice": "tool_choice",
-}
+_NO_IMAGE_INPUT = re.compile("image input|multi-?modal|mmproj", re.IGNORECASE)
+_REFUSING = (400, 415, 422)
 
 
-def refused_fields(error: Exception, body: Json) -> list[str]:
-    if getattr(error, "status_code", None) not in (400, 422):
-        return []
-    named = (name for name, words in _OPTIONAL_FIELDS.items() if re.search(words, str(error)))
-    return [name for name in named if name in body]
+def refusal_in(error: Exception) -> str | None:
+    """The server's words, if it turned the request down for something that the request holds."""
+    status, words = getattr(error, "status_code", None), str(error)
+    if status is None or _OVERFLOW.search(words):
+        return None
+    return words if status in _REFUSING or is_about_images(status, words) else None
+
+
+def is_about_images(status: int, words: str) -> bool:
+    """OpenRouter refuses an image with a 404, and llama.cpp with a 500."""
+    return status in (404, 500, 501) and bool(_NO_IMAGE_INPUT.search(words))
 
 
 def explain(error: Exception, endpoint: Endpoint) -> ModelError:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..core.conversation import Message
 from ..core.model import ModelInfo, Request
 from ..core.text import encodable
-from .wire import Assembled, Json, ReplySize, StreamError, read_usage, tool_call
+from .wire import Assembled, Json, ReplySize, StreamError, data_url, read_usage, tool_call
 
 PATH = "/responses"
 
@@ -30,11 +30,10 @@ def build_body(request: Request, info: ModelInfo) -> Json:
 def _to_items(message: Message, info: ModelInfo) -> list[Json]:
     if message.native and message.origin == info.origin:
         return list(message.native)
+    content = _content(message)
     if message.role == "tool":
-        return [
-            {"type": "function_call_output", "call_id": message.call_id, "output": message.content}
-        ]
-    text = [{"role": message.role, "content": message.content}] if message.content else []
+        return [{"type": "function_call_output", "call_id": message.call_id, "output": content}]
+    text = [{"role": message.role, "content": content}] if content else []
     return text + [
         {
             "type": "function_call",
@@ -43,6 +42,16 @@ def _to_items(message: Message, info: ModelInfo) -> list[Json]:
             "arguments": call.arguments,
         }
         for call in message.calls
+    ]
+
+
+def _content(message: Message) -> str | list[Json]:
+    if not message.images:
+        return message.content
+    text = [{"type": "input_text", "text": message.content}] if message.content else []
+    return text + [
+        {"type": "input_image", "image_url": data_url(image), "detail": "auto"}
+        for image in message.images
     ]
 
 

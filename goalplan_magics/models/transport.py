@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 from ..core.errors import ModelError
 from ..core.model import Listener
 from .endpoint import Endpoint
+from .faults import is_about_images
 from .providers import PROVIDERS
 from .wire import Json
 
@@ -32,6 +33,14 @@ _inbox: contextvars.ContextVar["queue.SimpleQueue[object]"] = contextvars.Contex
 
 class _RetryWait(str):
     """Words for the user, as told apart from a server's event."""
+
+
+async def _forbid_futile_retry(response: Any) -> None:
+    """The SDK repeats any request that met a 5xx, unless this header says not to."""
+    if response.status_code >= 500:
+        await response.aread()
+        if is_about_images(response.status_code, response.text):
+            response.headers["x-should-retry"] = "false"
 
 
 class Transport:
@@ -131,7 +140,9 @@ class Transport:
             timeout=openai.Timeout(endpoint.timeout, connect=_CONNECT_SECONDS),
             on_retry=self._announce_retry,
             # A proxy from the environment cannot reach this machine's own servers.
-            http_client=openai.DefaultAsyncHttpxClient(trust_env=not on_this_machine),
+            http_client=openai.DefaultAsyncHttpxClient(
+                trust_env=not on_this_machine, event_hooks={"response": [_forbid_futile_retry]}
+            ),
         )
 
     def _announce_retry(self, retry: Any) -> None:

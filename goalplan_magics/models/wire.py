@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ..core.conversation import Message, ToolCall
+from ..core.conversation import Image, Message, ToolCall
 from ..core.errors import ModelError
 from ..core.limits import MAX_REPLY_BYTES
 from ..core.model import ModelInfo, Request, Usage
@@ -56,6 +56,10 @@ class Api(Protocol):
     def build_body(self, request: Request, info: ModelInfo) -> Json: ...
 
     def new_assembler(self, info: ModelInfo, position: int) -> Assembler: ...
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.data}"
 
 
 def tool_call(call_id: str, name: str, arguments: str) -> ToolCall:

@@ -1,6 +1,7 @@
 """A scripted OpenAI-compatible server on a loopback port, as strict as the strictest real one."""
 
 import json
+import re
 import select
 import socket
 import threading
@@ -13,6 +14,23 @@ from itertools import pairwise
 
 from goalplan_magics.core.text import shared_length
 from support.replies import chat_events, fail, responses_events
+
+_DATA_URL = re.compile(r"data:(image/\w+);base64,(.*)")
+
+
+def parts_of(item):
+    """An item's content as a list of parts, on any API."""
+    content = item.get("content") or item.get("output") or []
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def text_of(item):
+    return "".join(part.get("text", "") for part in parts_of(item))
+
+
+def images_of(item):
+    urls = (part["image_url"] for part in parts_of(item) if "image_url" in part)
+    return [_DATA_URL.fullmatch(u if isinstance(u, str) else u["url"]).groups() for u in urls]
 
 
 @dataclass
@@ -34,7 +52,12 @@ class Seen:
     @property
     def last(self):
         """The text of the newest message."""
-        return self.items[-1].get("content") or self.items[-1].get("output")
+        return text_of(self.items[-1])
+
+    @property
+    def images(self):
+        """(media type, base64) of each image in the request, in order."""
+        return [image for item in self.items for image in images_of(item)]
 
     @property
     def text(self):
@@ -43,7 +66,7 @@ class Seen:
     @property
     def results(self):
         tools = [i for i in self.items if "tool_call_id" in i or "output" in i]
-        return [item.get("content") or item["output"] for item in tools]
+        return [text_of(item) for item in tools]
 
 
 def history_problem(seen):
@@ -61,6 +84,8 @@ def history_problem(seen):
             owed.remove(answer)
         elif owed and role:
             return f"calls left unanswered: {owed}"
+        if role == "tool" and images_of(item):
+            return "an image in a tool message"
         if role == "system" and position:
             return "a system message that is not first"
         if role == "user" and last_turn == "user":
@@ -96,6 +121,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.agent, self.judge = deque(), deque()
         self.otherwise = None  # a function, for when the queue is empty
         self.dialect = None  # a provider's habits: see support.dialects
+        self.image_refusal = None  # the answer to any request that holds an image
         self.seen, self.problems = [], []
 
     def __exit__(self, *exception):
@@ -120,6 +146,10 @@ class ScriptedServer(ThreadingHTTPServer):
     def judge_requests(self):
         return [seen for seen in self.seen if seen.is_judge]
 
+    def refuse_images(self, status=400, message="This model does not support image input."):
+        """Such a request takes no reply from the script."""
+        self.image_refusal = fail(status, message)
+
     def wait_for_requests(self, count):
         wait_until(lambda: len(self.seen) >= count)
 
@@ -134,6 +164,8 @@ class ScriptedServer(ThreadingHTTPServer):
             return fail(400, problem)
         if self.dialect and (refusal := self.dialect.refusal(seen)):
             return refusal
+        if self.image_refusal and seen.images:
+            return self.image_refusal
         queue = self.judge if seen.is_judge else self.agent
         reply = queue.popleft() if queue else self.otherwise
         if reply is None:

@@ -38,7 +38,15 @@ class LocalModel:
             process = self._start()
             ready = process.wait_until_ready(listener)
             fenced = ready.tiny if self._tools == "auto" else self._tools == "fenced"
-            info = ModelInfo(ready.name, EMBEDDED_HOST, "chat", "llama.cpp", fenced, ready.window)
+            info = ModelInfo(
+                ready.name,
+                EMBEDDED_HOST,
+                "chat",
+                "llama.cpp",
+                fenced,
+                ready.window,
+                sees_images=False,
+            )
             endpoint = Endpoint(info, ready.url, "GoalPlan.model", ready.key)
             self._running = process, RemoteModel(endpoint, "", partial(_fields, ready.tiny))
         return self._running[1]
