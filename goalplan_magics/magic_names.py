@@ -3,14 +3,16 @@
 import re
 from typing import NamedTuple
 
-CELL_MAGICS = ("plan", "go", "goal")  # each is a line magic too, and takes prose
-LINE_MAGICS = (*CELL_MAGICS, "goalplan")
+CELL_MAGICS = ("plan", "go", "goal", "ask")  # each is a line magic too, and keeps its work
+PROSE_MAGICS = (*CELL_MAGICS, "fix")
+LINE_MAGICS = (*PROSE_MAGICS, "goalplan")
+GOAL_COMMANDS = ("resume", "retry", "add", "edit", "abandon", "list")
 
-PROSE_MAGIC = f"(?:{'|'.join(CELL_MAGICS)})"
+PROSE_MAGIC = f"(?:{'|'.join(PROSE_MAGICS)})"
 ANY_MAGIC = f"(?:{'|'.join(LINE_MAGICS)})"
 DIRECTIVE = r"[ \t]*#[ \t]*goalplan:"  # opens each section of a kept part
 
-_MAGIC_CELL = re.compile(rf"[\s\ufeff]*(%%?)({PROSE_MAGIC})(?!\S)([^\r\n]*)(?:\r\n?|\n)?")
+_MAGIC_CELL = re.compile(rf"[\s\ufeff]*(%%?)({PROSE_MAGIC})(?<!%%fix)(?!\S)([^\r\n]*)(?:\r\n?|\n)?")
 _NOTHING_OR_KEPT = re.compile(rf"\s*\Z|(?:[^\n]*\n)??\s*{DIRECTIVE}")
 
 
@@ -19,6 +21,11 @@ class MagicCell(NamedTuple):
     name: str
     line: str
     body: str
+
+
+def as_prose(words: str) -> str:
+    """For a magic's line, where they must not be read as flags."""
+    return f"-- {words}" if words.startswith(("-", "–", "—")) else words
 
 
 def read_magic_cell(source: str) -> MagicCell | None:

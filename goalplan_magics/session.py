@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from .core.context_gauge import ContextGauge
 from .core.errors import GoalPlanError
-from .core.events import Event, RequestStarted, Reset, RunEnded, RunStarted
+from .core.events import Event, Notice, RequestStarted, Reset, RunEnded, RunStarted
 from .core.evidence import Evidence
 from .core.freshness import Freshness
 from .core.history import WORK_KINDS, RunHistory, RunRecord
 from .core.run import Run, RunLimits
+from .core.sharing import read_share
 from .core.state import ScopeState
-from .core.workspace import Approver, CancelSignal
+from .core.workspace import Approver, CancelSignal, Instructions, Sharing
 from .journal.earlier import EarlierJournals
 from .journal.journal import Journal
 from .keep.keeper import CellKeeper
@@ -59,6 +60,7 @@ class Session:
         self.mask = Masker()
         self.history = RunHistory(self.state)
         self.evidence = Evidence()
+        self.sharing = Sharing()  # of the latest run
         self._referees: dict[RunRecord, KernelReferee] = {}  # by the first run of each work
         self.journal = Journal(self.state, NotebookFile().path, self.mask.for_now)
         self.gauge = ContextGauge(self.events)
@@ -109,10 +111,10 @@ class Session:
         from .undo.keeper import UndoKeeper
         from .views.labextension_link import LabextensionLink
 
-        workspace = KernelWorkspace(shell, cells, self.history, self.mask)
+        workspace = KernelWorkspace(shell, cells, file, self.history, self.mask)
         undo = UndoKeeper(shell, self.state, self.history, self.mask)
         keeper = CellKeeper(self.history, self.mask)
-        link = keeper.editor = LabextensionLink(self.state, self.history, keeper, self.mask)
+        link = keeper.editor = LabextensionLink(self.state, self.history, keeper, file, self.mask)
         for reader in (undo, keeper, link):
             self.events.subscribe(reader)
         cells.connect(self.events.emit)
@@ -145,9 +147,14 @@ class Session:
         """One at a time: two runs would interleave one conversation."""
         settings = current_settings()
         timeout = math.inf if start.replays else settings.code_timeout  # as for a plain cell
-        limits = RunLimits(settings.max_steps, timeout, settings.token_budget, settings.share_cells)
+        limits = RunLimits(settings.max_steps, timeout, settings.token_budget)
         model_for = cache(lambda channel: self.models.model(settings, channel))
         workspace, completed = self._kernel.workspace if self._kernel else None, False
+        self.sharing = Sharing(
+            settings.share_cells,
+            read_share(settings.share),
+            None if start.replays else self._instructions(),
+        )
         while not self._busy.acquire(blocking=False):
             self.require_idle()
         try:
@@ -160,6 +167,7 @@ class Session:
                 limits,
                 cancel,
                 self.mask,
+                lambda: self.sharing,
                 workspace,
                 approver,
                 allow_all,
@@ -170,6 +178,17 @@ class Session:
         finally:
             self._busy.release()
             self.events.emit(RunEnded(start.kind, completed))
+
+    def _instructions(self) -> Instructions | None:
+        from .kernel.instructions import read_instructions
+
+        try:
+            return read_instructions(current_settings().instructions) if self._kernel else None
+        except GoalPlanError as problem:
+            if current_settings().instructions:
+                raise
+            self.events.emit(Notice(str(problem), warning=True))
+            return None
 
     def _referee(self, run: RunRecord) -> "KernelReferee | None":
         from .proof.referee import KernelReferee

@@ -30,6 +30,14 @@ class _Switch(Bool[bool, bool | str]):
         return s
 
 
+class _Words(Unicode[str, Any]):
+    """Comma-separated, or as a list."""
+
+    def validate(self, obj: Any, value: Any) -> Any:
+        is_list = isinstance(value, list | tuple | set)
+        return super().validate(obj, ",".join(map(str, value)) if is_list else value)
+
+
 class GoalPlan(Configurable):
     """Settings of goalplan-magics. Each is also read from GOALPLAN_<NAME>."""
 
@@ -74,6 +82,12 @@ class GoalPlan(Configurable):
     share_cells = _Switch(True, help="Send the model the source of the cells that you run.").tag(
         config=True
     )
+    share = _Words(
+        "", help="What else the model gets: history, notes, outputs, values, figures, or all."
+    ).tag(config=True)
+    instructions = Unicode(
+        "", help="A file of conventions for the model, or off. Empty means the nearest AGENTS.md."
+    ).tag(config=True)
     keep = _Switch(True, help="Write a finished plan or run into its own cell.").tag(config=True)
     journal = _Switch(True, help="Keep this kernel's work on disk, to outlive a restart.").tag(
         config=True
@@ -137,6 +151,13 @@ def settings_of(shell: Any) -> GoalPlan:
         except TraitError as error:
             warnings.warn(f"GoalPlan.{name} is ignored. {error}", stacklevel=1)
     return settings
+
+
+def configure(shell: Any, name: str, value: object) -> None:
+    """As `%config` does, so that it outlives %reload_ext."""
+    choice = Config({"GoalPlan": {name: value}})
+    shell.config.merge(choice)
+    settings_of(shell).update_config(choice)
 
 
 def current_settings() -> GoalPlan:

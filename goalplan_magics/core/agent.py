@@ -4,8 +4,9 @@ import json
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Literal
 
-from .conversation import Message, ToolCall
+from .conversation import Image, Message, ToolCall
 from .dialogue import ask
 from .errors import Cancelled, Denied, EmptyReply, GoalPlanError
 from .events import (
@@ -20,7 +21,7 @@ from .events import (
 )
 from .fences import split_python
 from .model import Reply
-from .prompts import RUN_PYTHON, TOOLS, changed_in_place, were_put_back
+from .prompts import RUN_PYTHON, TOOLS, changed_in_place, ran_instead, were_put_back
 from .run import Run
 from .state import ScopeState
 from .stopping import Stop, acknowledge, stop_in_call, stop_in_words
@@ -48,9 +49,19 @@ class _Proposal:
     problem: str = ""
 
 
-def work_turn(run: Run, text: str, *, alone: bool, on_accepted: Callable[[Reply], None]) -> TurnEnd:
-    """Work until the model stops proposing code. `on_accepted` hears the reply to `text`."""
-    run.state.tell(run.notebook_changes())
+def work_turn(
+    run: Run,
+    text: str,
+    *,
+    alone: bool = False,
+    on_accepted: Callable[[Reply], None] = lambda _: None,
+    runs_blocks: bool = True,
+) -> TurnEnd:
+    """Work until the model stops proposing code. `on_accepted` hears the reply to `text`.
+
+    Without `runs_blocks`, a fenced block is part of the answer even from a model with no tools.
+    """
+    run.tell_notebook_changes()
     end, just_ran, rounds = TurnEnd(), list[_Proposal](), Counter[object]()
     for step in range(run.limits.max_steps):
         try:
@@ -61,7 +72,7 @@ def work_turn(run: Run, text: str, *, alone: bool, on_accepted: Callable[[Reply]
             return replace(end, said="")  # it has done the work, and has nothing to add
         if not step:
             on_accepted(reply)
-        end.said, proposals, end.stop = _read(run, reply)
+        end.said, proposals, end.stop = _read(run, reply, runs_blocks=runs_blocks)
         run.emit(AgentSaid(end.said))
         if proposals and proposals == just_ran and not reply.message.calls:
             # Summing up, a model often quotes the block that just worked. That is no request.
@@ -101,9 +112,9 @@ def _is_loop(rounds: Counter[object], proposals: list[_Proposal]) -> bool:
     return rounds[key] > _MOST_ROUNDS
 
 
-def _read(run: Run, reply: Reply) -> tuple[str, list[_Proposal], Stop | None]:
+def _read(run: Run, reply: Reply, *, runs_blocks: bool) -> tuple[str, list[_Proposal], Stop | None]:
     if not reply.message.calls:
-        fenced = run.model_info("agent").fenced
+        fenced = runs_blocks and run.model_info("agent").fenced
         prose, blocks = split_python(reply.text) if fenced else (reply.text, [])
         return prose, [_Proposal(code) for code in blocks], stop_in_words(prose)
     proposals, first_stop = [], None
@@ -142,34 +153,36 @@ def _carry_out(run: Run, proposals: list[_Proposal]) -> bool:
             all_worked = False
             continue
         try:
-            run.require_permission(proposal.code)
+            allowed = run.require_permission(proposal.code)
         except GoalPlanError as refusal:
             _answer(run, proposal, _DENIED if isinstance(refusal, Denied) else _NOT_RUN)
             for later in proposals[index + 1 :]:
                 _answer(run, later, _NOT_RUN)
             raise
-        all_worked &= _attempt(run, proposal)
+        all_worked &= _attempt(run, proposal, allowed)
     if run.cancel.is_set():
         raise Cancelled
     return all_worked
 
 
-def _attempt(run: Run, proposal: _Proposal) -> bool:
+def _attempt(run: Run, proposal: _Proposal, code: str) -> bool:
     limit, in_place = run.output_limit("agent"), set[str]()
 
     def note_changes(event: Event) -> None:
         in_place.update(event.in_place if isinstance(event, VariablesChanged) else ())
 
-    run.emit(CodeStarted(proposal.code))
-    outcome = run.kernel().run(proposal.code, run.limits.code_timeout)
-    result = paragraphs(describe_outcome(outcome, limit, run.mask), run.notebook_changes())
+    run.emit(CodeStarted(code))
+    outcome = run.kernel().run(code, run.limits.code_timeout, run.sharing)
+    changes = run.notebook_changes()
+    result = paragraphs(describe_outcome(outcome, limit, run.mask), changes.content)
     with run.state.events.read_by(note_changes):
-        run.emit(CodeFinished(proposal.code, outcome, result))
-    result = paragraphs(result, changed_in_place(in_place))
+        run.emit(CodeFinished(code, outcome, result))
+    edit = ran_instead(code) if code != proposal.code else ""
+    result = paragraphs(edit, result, changed_in_place(in_place))
     try:
         result = paragraphs(result, put_back(run))
     finally:
-        _answer(run, proposal, result)
+        _answer(run, proposal, result, (*changes.images, *filter(None, outcome.figures)))
     return outcome.status == "ok"
 
 
@@ -189,6 +202,7 @@ def describe_outcome(outcome: Outcome, limit: int, mask: Mask) -> str:
     return told or "The code ran, with no output."
 
 
-def _answer(run: Run, proposal: _Proposal, result: str) -> None:
-    message = Message("tool" if proposal.call_id else "user", result, call_id=proposal.call_id)
+def _answer(run: Run, proposal: _Proposal, result: str, images: tuple[Image, ...] = ()) -> None:
+    role: Literal["tool", "user"] = "tool" if proposal.call_id else "user"
+    message = Message(role, result, call_id=proposal.call_id, images=images)
     run.emit(Queued("agent", message))

@@ -65,7 +65,7 @@ def _start_again(run: Run, summary: str) -> None:
         unsent and f"The latest messages:\n{unsent}",
         goal_brief(goal) if goal else "",
         f"The plan for: {state.plan.task}\n{state.plan.text}" if state.plan else "",
-        run.notebook_changes(),
+        run.notebook_changes().content,
     )
     run.emit(
         PrefixStarted(

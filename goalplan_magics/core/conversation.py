@@ -44,6 +44,7 @@ class Conversation:
     messages: tuple[Message, ...] = ()
     results: dict[str, Message] = field(default_factory=dict)
     pending_notes: list[str] = field(default_factory=list)
+    pending_images: tuple[Image, ...] = ()  # which go with the notes
 
     def queue(self, message: Message) -> None:
         """Hold a tool result, or a note for the model, until the next request."""
@@ -51,6 +52,11 @@ class Conversation:
             self.results[message.call_id] = message
         else:
             self.pending_notes.append(message.content)
+            self.pending_images += message.images
+
+    def holds(self, note: str) -> bool:
+        sent = (message.content for message in self.messages if message.role == "user")
+        return any(note in text for text in (*self.pending_notes, *sent))
 
     def next_messages(self, text: str = "", *, alone: bool = False) -> tuple[Message, ...]:
         """What the next request adds. With `alone`, `text` is a message with nothing added.
@@ -67,13 +73,15 @@ class Conversation:
             if alone
             else [paragraphs(*self.pending_notes, text)]
         )
+        images = self.pending_images
         for content in filter(None, contents):
             if new:
                 new.append(Message("assistant", ACKNOWLEDGEMENT))
-            new.append(Message("user", content))
+            new.append(Message("user", content, images=images))
+            images = ()
         return tuple(new)
 
     def append(self, exchange: tuple[Message, ...]) -> None:
         """The one way the history grows: `next_messages` and their whole reply, together."""
         self.messages += exchange
-        self.results, self.pending_notes = {}, []
+        self.results, self.pending_notes, self.pending_images = {}, [], ()

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 from .checks import is_hidden, without_hidden
 from .compaction import compact_after_overflow
+from .conversation import Message
 from .errors import ContextOverflow
-from .events import Appended, Notice, PrefixStarted
+from .events import Appended, Notice, PrefixStarted, Queued
+from .figures import within_caps
 from .model import Channel, Purpose, Reply
 from .plan import find_checks
-from .prompts import JUDGE_SYSTEM, agent_system
+from .prompts import JUDGE_SYSTEM, agent_system, conventions
 from .request import outgoing, send
 from .run import Run
 from .state import ScopeState
@@ -43,8 +45,9 @@ def open_prefix(run: Run, channel: Channel) -> None:
 
 
 def _exchange(run: Run, channel: Channel, purpose: Purpose, text: str, alone: bool) -> Reply:
+    _instruct(run, channel)
     conversation = run.state.conversations[channel]
-    new = conversation.next_messages(text, alone=alone)
+    new = within_caps(run, conversation.messages, conversation.next_messages(text, alone=alone))
     if any(map(is_hidden, checks := _open_checks(run.state))):
         new = tuple(replace(m, content=without_hidden(m.content, checks)) for m in new)
     new = outgoing(run, new)
@@ -53,6 +56,16 @@ def _exchange(run: Run, channel: Channel, purpose: Purpose, text: str, alone: bo
         run.stop_if_cancelled()  # a cancelled plan is not kept, even if its last word arrived
     run.emit(Appended(channel, (*new, reply.message)))
     return reply
+
+
+def _instruct(run: Run, channel: Channel) -> None:
+    """Once for each text, so again only after an edit or a compaction."""
+    if found := run.sharing.instructions:
+        note = run.mask(conventions(found.name, found.text))
+        if not run.state.conversations[channel].holds(note):
+            run.emit(Queued(channel, Message("user", note)))
+            if channel == "agent" and run.state.conversations[channel].messages:
+                run.emit(Notice(f"The model is sent {found.path}, as it now reads."))
 
 
 def _open_checks(state: ScopeState) -> list[str]:

@@ -64,11 +64,14 @@ class GoalChanged(Event):
     record: GoalRecord
 
 
+Decider = Literal["checks", "judge", "user"]
+
+
 class Judged(Event):
     goal_id: str
     turn: int  # 0 when the checks passed before any work
     verdict: Verdict
-    by: Literal["checks", "judge"]
+    by: Decider
 
 
 class Continued(Event):
@@ -103,6 +106,7 @@ class RunStarted(Event):
     cell: str = ""  # the key of the cell that it runs from
     builds_on: int | None = None  # the number of the earlier run whose work it goes on with
     replays: KeptPart | None = None
+    question: str = ""  # of %ask and %fix
 
 
 class RunEnded(Event):
@@ -119,6 +123,10 @@ class Waiting(Event):
     """A heartbeat while a model works or starts. `status` says more, when there is more."""
 
     status: str = ""
+
+
+class AwaitingUser(Event):
+    is_waiting: bool
 
 
 class RequestStarted(Event):
@@ -152,6 +160,12 @@ class TurnStarted(Event):
 class CodeProposed(Event):
     code: str
     is_checks: bool = False
+
+
+class CodeEdited(Event):
+    """The user changed the proposed code, and allowed this."""
+
+    code: str
 
 
 class CodeStarted(Event):
@@ -190,6 +204,10 @@ class UserCodeRan(Event):
 class CellEnded(Event):
     source: str  # without our own magics
     ok: bool
+    output: str = ""  # only while outputs are shared
+    error: str = ""
+    pictures: tuple[tuple[str, str], ...] = ()  # media type and base64, while figures are shared
+    exchange: str = ""  # the question and the answer of a kept %%ask
 
 
 class Undone(Event):

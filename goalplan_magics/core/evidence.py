@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field, replace
 
 from . import events
+from .conversation import Image
 from .prompts import changed_in_place, were_put_back
 from .text import paragraphs
+
+_MOST_FIGURES = 4
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,7 @@ class Attempt:
     code: str
     result: str  # as the model was told
     ok: bool
+    figures: tuple[Image | None, ...] = ()
 
 
 @dataclass
@@ -20,8 +24,13 @@ class GoalEvidence:
     said: str = ""
     ran_new_code: bool = False  # since the last verdict of any kind
     code_seen: set[str] = field(default_factory=set)
+    figures: tuple[Image | None, ...] = ()  # the latest, which outlive a verdict
+    # What the user said of a criterion, until more code runs.
+    answers: dict[str, tuple[bool, str]] = field(default_factory=dict)
 
     def add(self, attempt: Attempt) -> None:
+        self.figures = (*self.figures, *attempt.figures)[-_MOST_FIGURES:]
+        self.answers = {}
         self.attempts.append(attempt)
         self.ran_new_code |= attempt.code.strip() not in self.code_seen
         self.code_seen.add(attempt.code.strip())
@@ -48,9 +57,9 @@ class Evidence:
             case events.AgentSaid(text) if self._at_work:
                 self._at_work.said = text
             case events.CodeFinished(code, outcome, told):
-                self._add(Attempt(code, told, outcome.status == "ok"))
+                self._add(Attempt(code, told, outcome.status == "ok", outcome.figures))
             case events.KeptCodeFinished(piece, outcome, told) if piece.code:
-                self._add(Attempt(piece.code, told, outcome.status == "ok"))
+                self._add(Attempt(piece.code, told, outcome.status == "ok", outcome.figures))
             case events.VariablesChanged(in_place=names) if names:
                 self._add_to_last(changed_in_place(names))
             case events.PutBack(names):
@@ -61,7 +70,7 @@ class Evidence:
                     worked_on.attempts.append(Attempt("%goalplan undo", told, ok=True))
             case events.Judged(goal_id, by=by) if found := self._goals.get(goal_id):
                 found.ran_new_code = False
-                if by == "judge":
+                if by != "checks":
                     found.attempts, found.said = [], ""
             case events.Reset():
                 self._goals.clear()

@@ -40,7 +40,7 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
     turn, guidance = PlanTurn(run), "" if answer_question(state, words) else user_words(words)
     message = paragraphs(execution_message(record), guidance)
     with state.events.read_by(partial(follow_steps, state)):
-        end = work_turn(run, message, alone=False, on_accepted=lambda _: mark_started(state))
+        end = work_turn(run, message, on_accepted=lambda _: mark_started(state))
     if why := turn.why_unfinished(end):
         raise StoppedShort(why)
     if state.plan and state.plan.plan is record.plan:

@@ -73,6 +73,10 @@ def judged_when_kept(goal: Goal) -> bool:
     return goal.status == "satisfied" and goal.cause.endswith(JUDGED_WHEN_KEPT)
 
 
+def is_out_of_turns(goal: Goal) -> bool:
+    return goal.status == "abandoned" and goal.turns_used >= goal.turn_budget
+
+
 def after_turn(
     goal: Goal, verdict: Verdict, *, ran_new_code: bool, open_children: Sequence[str] = ()
 ) -> Goal:

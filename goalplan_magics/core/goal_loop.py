@@ -11,7 +11,8 @@ from .agent import TurnEnd, work_turn
 from .checks import is_hidden
 from .continuation import Continuation, fit_continuation
 from .errors import Cancelled, GoalPlanError, StoppedShort
-from .events import Continued, Judged, TurnStarted
+from .events import Continued, Decider, Judged, TurnStarted
+from .eyes import put_to_user
 from .goal import Goal, Verdict, after_turn, paused, resumed
 from .judge import judge
 from .model import Reply
@@ -35,7 +36,7 @@ _UNTICKED = (
 class Reading:
     verdict: Verdict
     told: Verdict  # the same as a model may hear it
-    by: Literal["checks", "judge"] = "checks"
+    by: Decider = "checks"
 
 
 def work_on_goal(
@@ -201,13 +202,18 @@ class _GoalLoop:
         if not gave_up and not (checks.verdict.ok and self.goal.needs_judge):
             return checks
         failing = "" if checks.verdict.ok else checks.told.reason
-        verdict = judge(self.run, self.goal, failing=failing, gave_up=str(gave_up or ""))
+        verdict, unseen = judge(self.run, self.goal, failing=failing, gave_up=str(gave_up or ""))
         if failing:  # no judge overrules a check
             verdict = replace(verdict, ok=False)
-        criteria = self.goal.criteria
+        by: Decider = "judge"
+        can_ask = unseen and not (failing or verdict.impossible)
+        if can_ask and (theirs := put_to_user(self.run, self.goal, verdict, unseen)):
+            verdict, unseen, by = theirs, [], "user"
+        criteria = [item for item in self.goal.criteria if item not in unseen]
         unmet = criteria if verdict.unmet is None or failing else verdict.unmet
-        self.save(states=self.record.states_after(criteria, unmet))
-        return Reading(verdict, verdict, "judge")
+        states = self.record.states_after(criteria, unmet)
+        self.save(states={item: found for item, found in states.items() if item not in unseen})
+        return Reading(verdict, verdict, by)
 
     def _read_checks(self) -> Reading:
         run, checks = self.run, self.goal.checks

@@ -16,7 +16,7 @@ from .text import one_line
 from .work import KeptPart, Piece, Statement, cut_short_warning
 from .workspace import Outcome
 
-WORK_KINDS = ("go", "goal", "kept")
+WORK_KINDS = ("go", "goal", "ask", "fix", "kept")
 
 
 @dataclass(eq=False)
@@ -25,6 +25,7 @@ class RunRecord:
     cell: str
     builds_on: "RunRecord | None" = None
     replays: KeptPart | None = None
+    question: str = ""
     plan: PlanRecord | None = None
     goal: GoalRecord | None = None
     pieces: list[Piece] = field(default_factory=list)
@@ -46,8 +47,8 @@ class RunRecord:
 
     @property
     def task(self) -> str:
-        if self.plan:
-            return self.plan.task
+        if self.question or self.plan:
+            return self.question or (self.plan.task if self.plan else "")
         return self.goal.goal.intent if self.goal else self.replays.task if self.replays else ""
 
     def with_earlier(self) -> Iterator["RunRecord"]:
@@ -124,7 +125,9 @@ class RunHistory:
 
     def _begin(self, event: events.RunStarted) -> None:
         earlier = None if event.builds_on is None else self.run(event.builds_on)
-        run = self._running = RunRecord(len(self.entries), event.cell, earlier, event.replays)
+        run = self._running = RunRecord(
+            len(self.entries), event.cell, earlier, event.replays, event.question
+        )
         if event.kind == "go" or (event.replays and event.replays.plan_ids):
             run.plan = self._state.plan
         run.answer = event.replays.answer if event.replays and not earlier else ""
@@ -162,12 +165,15 @@ class RunHistory:
                 run.pieces.append(Piece(warning=warning))
             case events.RunEnded(_, completed):
                 run.completed, self._running = completed, None
-                if (
-                    run.replays
-                    and run.finished
-                    and (code := "\n".join(p.code for p in run.pieces if p.code))
-                ):
-                    self.cells.append(CellEnded(code, ok=True))
+                if run.replays and run.finished:
+                    self._tell_of_kept(run)
+
+    def _tell_of_kept(self, run: RunRecord) -> None:
+        """A follow-up may speak of an answer that this conversation never held."""
+        code = "\n".join(piece.code for piece in run.pieces if piece.code)
+        exchange = run.question and f"Question: {run.question}\nAnswer then: {run.answer}"
+        if code or exchange:
+            self.cells.append(CellEnded(code, ok=True, exchange=exchange))
 
     def _heading(self, run: RunRecord) -> str:
         if not run.plan or self._step == self._step_headed:

@@ -4,31 +4,45 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from .conversation import Message
 from .dialogue import ask
 from .errors import EmptyReply, ModelError
+from .events import Queued
 from .evidence import Attempt, GoalEvidence
+from .eyes import judged_items, needing_a_look
+from .figures import images_in
 from .goal import Goal, Verdict
-from .prompts import JUDGE_AGAIN, goal_brief
+from .prompts import JUDGE_AGAIN, JUDGE_CANNOT_SEE, goal_brief
 from .run import Run
 from .text import counted, head_and_tail, lazy_pattern, one_line, paragraphs
 
 _FULL_ATTEMPTS = 6
+_FIGURES = "The figures that the agent drew last, oldest first."
 _OBJECT_START = lazy_pattern(r'\{\s*"')
 # Deep in a Python notebook, a small judge spells JSON's booleans as Python does.
 _PYTHON_BOOLEAN = lazy_pattern(r'"(?:ok|impossible)"\s*:\s*(?:True|False)\b')
 _MOST_CANDIDATES = 200
 
 
-def judge(run: Run, goal: Goal, *, failing: str = "", gave_up: str = "") -> Verdict:
-    """Raises `ModelError` when the judge fails, or is unreadable twice.
+def judge(
+    run: Run, goal: Goal, *, failing: str = "", gave_up: str = ""
+) -> tuple[Verdict, list[str]]:
+    """Its verdict, and the criteria on which that can only be a guess, as it saw no figure.
 
+    Raises `ModelError` when the judge fails, or is unreadable twice.
     It is asked while checks are `failing` only if the agent `gave_up`.
     """
+    evidence = run.evidence.of(goal.id)
+    images = tuple(filter(None, evidence.figures))
+    is_blind = len(images) < len(evidence.figures) or not run.model_info("judge").sees_images
+    if images:
+        run.emit(Queued("judge", Message("user", _FIGURES, images=images)))
     question = paragraphs(
         goal_brief(goal),
         failing or ("Every check passed." if goal.checks else ""),
         "\n".join(f"Caveat: {caveat}" for caveat in goal.caveats),
-        _evidence(run.evidence.of(goal.id), run.output_limit("judge")),
+        _evidence(evidence, run.output_limit("judge")),
+        JUDGE_CANNOT_SEE if evidence.figures and is_blind else "",
         f"{gave_up}\nIs it right that the goal is impossible?" if gave_up else "Is the goal met?",
     )
     answer = ""
@@ -40,12 +54,23 @@ def judge(run: Run, goal: Goal, *, failing: str = "", gave_up: str = "") -> Verd
         except ModelError as error:
             raise ModelError(f"The judge failed. {error}") from None
         if verdict := read_verdict(answer, goal.criteria):
-            return verdict
+            return verdict, _unseen(run, goal, answer)
         question = JUDGE_AGAIN
     raise ModelError(
         f"The judge's answer was unreadable twice ({one_line(answer, 80)!r}). "
         "Set GoalPlan.judge_model to a stronger model."
     )
+
+
+def _unseen(run: Run, goal: Goal, answer: str) -> list[str]:
+    figures = run.evidence.of(goal.id).figures
+    sent = images_in(run.state.conversations["judge"].messages)
+    if figures and sent.issuperset(figures) and run.model_info("judge").sees_images:
+        return []
+    items = judged_items(goal)
+    said = [_named(found.get("unseen"), items) for found in _answers(answer)] if figures else []
+    doubted = {*needing_a_look(goal, has_figures=bool(figures)), *(said[-1] if said else ())}
+    return [item for item in items if item in doubted]
 
 
 def _evidence(work: GoalEvidence, limit: int) -> str:
@@ -76,22 +101,28 @@ def _in_brief(attempt: Attempt) -> str:
 
 def read_verdict(text: str, criteria: Sequence[str]) -> Verdict | None:
     """The verdict in `text`, which may be wrapped in prose or a code fence. None in doubt."""
-    verdicts = [
-        _verdict(answer, criteria)
-        for answer in _json_objects(_PYTHON_BOOLEAN.sub(lambda found: found[0].lower(), text))
-        if isinstance(answer.get("ok"), bool) and isinstance(answer.get("impossible"), bool | None)
-    ]
+    verdicts = [_verdict(answer, criteria) for answer in _answers(text)]
     # A judge may quote a verdict that the agent printed. Two that disagree decide nothing.
     agreed = len({(verdict.ok, verdict.impossible) for verdict in verdicts}) == 1
     return verdicts[-1] if agreed else None
 
 
-def _verdict(answer: dict[str, Any], criteria: Sequence[str]) -> Verdict:
-    listed = answer.get("unmet") or []
+def _answers(text: str) -> list[dict[str, Any]]:
+    return [
+        answer
+        for answer in _json_objects(_PYTHON_BOOLEAN.sub(lambda found: found[0].lower(), text))
+        if isinstance(answer.get("ok"), bool) and isinstance(answer.get("impossible"), bool | None)
+    ]
+
+
+def _named(listed: object, criteria: Sequence[str]) -> list[str]:
     named = {str(entry) for entry in (listed if isinstance(listed, list) else [listed])}
-    unmet = [item for n, item in enumerate(criteria, 1) if named & {str(n), item}]
-    impossible = bool(answer.get("impossible"))
-    ok = answer["ok"] and not impossible and not named
+    return [item for n, item in enumerate(criteria, 1) if named & {str(n), item}]
+
+
+def _verdict(answer: dict[str, Any], criteria: Sequence[str]) -> Verdict:
+    unmet, impossible = _named(answer.get("unmet"), criteria), bool(answer.get("impossible"))
+    ok = answer["ok"] and not impossible and not answer.get("unmet")
     reason = str(answer.get("reason") or "").strip() or "The judge gave no reason."
     return Verdict(ok, reason, impossible, () if ok else unmet or None)
 

@@ -6,9 +6,8 @@ from typing import Any
 from .collector import collector_paused
 
 
-@cache
 @collector_paused()
-def parser() -> Any:
+def new_parser() -> Any:
     """Made on first use: kept goals and `%load_ext` should not wait for the import."""
     from markdown_it import MarkdownIt
 
@@ -18,3 +17,6 @@ def parser() -> Any:
         .enable("table")
         .disable(["image", "link", "autolink", "reference"])
     )
+
+
+parser = cache(new_parser)

@@ -54,7 +54,7 @@ def _ask_for_plan(run: Run, task: str) -> str:
     if not task.strip():
         raise GoalPlanError("Say what to plan, as in: %plan find out why March revenue dips")
     require_within_limit(task, "task")
-    run.state.tell(run.notebook_changes())
+    run.tell_notebook_changes()
     run.state.tell(_unseen_plan(run))
     run.state.tell(_unticked_steps(run.state))
     for text in (prompts.plan_request(task), prompts.PLAN_AGAIN):
@@ -85,7 +85,7 @@ def _unseen_plan(run: Run) -> str:
     text, conversation = run.state.plan.text, run.state.conversations["agent"]
     note = f"The user changed the pending plan. It now reads:\n{text}"
     replies = (m.content.rstrip() for m in conversation.messages if m.role == "assistant")
-    is_its_own = any(reply.endswith(text) for reply in replies)
+    is_its_own = text == run.state.plan_in_summary or any(r.endswith(text) for r in replies)
     return "" if is_its_own or note in conversation.pending_notes else note
 
 

@@ -7,40 +7,26 @@ from .goal import Goal
 from .model import Tool
 from .text import paragraphs
 
-RUN_PYTHON = Tool(
-    name="run_python",
-    description="Run Python in the user's notebook kernel. Returns what it prints or raises.",
-    parameters={
-        "type": "object",
-        "properties": {"code": {"type": "string"}},
-        "required": ["code"],
-        "additionalProperties": False,
-    },
-)
+_STRING = {"type": "string"}
 
-ASK_USER = Tool(
-    name="ask_user",
-    description="Ask the user what only they can know or decide. Work pauses until they answer.",
-    parameters={
-        "type": "object",
-        "properties": {
-            "question": {"type": "string"},
-            "choices": {"type": "array", "items": {"type": "string"}},
-        },
-        "required": ["question", "choices"],
-        "additionalProperties": False,
-    },
+
+def _tool(name: str, description: str, **properties: object) -> Tool:
+    schema = {"type": "object", "properties": properties, "required": list(properties)}
+    return Tool(name, description, schema | {"additionalProperties": False})
+
+
+RUN_PYTHON = _tool(
+    "run_python",
+    "Run Python in the user's notebook kernel. Returns what it prints or raises.",
+    code=_STRING,
 )
-GIVE_UP = Tool(
-    name="give_up",
-    description="Say that the task cannot be done honestly, and why.",
-    parameters={
-        "type": "object",
-        "properties": {"reason": {"type": "string"}},
-        "required": ["reason"],
-        "additionalProperties": False,
-    },
+ASK_USER = _tool(
+    "ask_user",
+    "Ask the user what only they can know or decide. Work pauses until they answer.",
+    question=_STRING,
+    choices={"type": "array", "items": _STRING},
 )
+GIVE_UP = _tool("give_up", "Say that the task cannot be done honestly, and why.", reason=_STRING)
 TOOLS = (RUN_PYTHON, ASK_USER, GIVE_UP)
 
 _ROLE = "You are a Python assistant in the user's live notebook. Variables persist. "
@@ -70,6 +56,11 @@ JUDGE_SYSTEM = (
 )
 JUDGE_AGAIN = 'Answer with only the JSON object: {"ok": bool, "impossible": bool, "reason": str}'
 
+JUDGE_CANNOT_SEE = (
+    "You are not shown the figures. Do not guess how they look: add "
+    '"unseen": [numbers of the criteria that only a look at a figure can decide].'
+)
+GO_ON = "Go on from where you stopped."
 NOT_RUN_WHILE_PLANNING = "Not run: nothing runs during planning."
 PLAN_AGAIN = "Write the plan as numbered steps in words, without calling a tool."
 PLAN_REJECTED = "The user rejected the last plan. Do not carry it out."
@@ -89,6 +80,28 @@ def agent_system(*, fenced: bool) -> str:
 
 def plan_request(task: str) -> str:
     return f"Plan only, in numbered steps: {task}"
+
+
+def ask_request(words: str) -> str:
+    return f"Answer this now, with no plan. Run code if you need to: {words}"
+
+
+def fix_request(cell: str, error: str, words: str) -> str:
+    return paragraphs(
+        f"This cell of the user's failed:\n```python\n{cell}\n```",
+        f"The error:\n{error}",
+        user_words(words),
+        "Say briefly why. Then end with the whole cell, corrected, in one ```python block. "
+        "Do not run it: the user will.",
+    )
+
+
+def conventions(name: str, text: str) -> str:
+    return f"This project's conventions, from {name}:\n{text}\n(End of {name}.)"
+
+
+def ran_instead(code: str) -> str:
+    return f"The user edited your code. This ran in its place:\n```python\n{code}\n```"
 
 
 def goal_brief(goal: Goal) -> str:

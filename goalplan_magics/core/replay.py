@@ -66,7 +66,7 @@ def _run_code(run: Run, part: KeptPart, *, record: bool) -> Shortfall | None:
         outcome, error = Outcome("ok"), None
         if piece.code:
             run.emit(KeptCodeStarted(piece.code))
-            outcome, error = run.kernel().run_kept(piece.code, record=record)
+            outcome, error = run.kernel().run_kept(piece.code, run.sharing if record else None)
         run.emit(
             KeptCodeFinished(piece, outcome, describe_outcome(outcome, OUTPUT_CHARS, run.mask))
         )

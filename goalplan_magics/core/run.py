@@ -1,15 +1,16 @@
 """One run (a plan, a go or a goal): its parts, its limits, and what it has used of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from .conversation import Message
 from .errors import Cancelled, Denied, GoalPlanError
-from .events import CodeProposed, Event, Notice, TextArrived, Waiting
+from .events import CodeEdited, CodeProposed, Event, Notice, Queued, TextArrived, Waiting
 from .evidence import Evidence
 from .model import Channel, Model, ModelInfo
 from .state import ScopeState
 from .text import Mask
-from .workspace import Approver, CancelSignal, Referee, Workspace
+from .workspace import Approver, CancelSignal, Referee, Sharing, Workspace
 
 OUTPUT_CHARS = 6000
 
@@ -19,7 +20,6 @@ class RunLimits:
     max_steps: int
     code_timeout: float
     token_budget: int
-    share_cells: bool
 
 
 @dataclass
@@ -32,12 +32,17 @@ class Run:
     limits: RunLimits
     cancel: CancelSignal
     mask: Mask
+    sharing_now: Callable[[], Sharing]  # the user may change it while the run goes on
     workspace: Workspace | None = None
     approver: Approver | None = None
     allow_all: bool = False
     referee: Referee | None = None
     has_run_code: bool = False  # in the earlier runs that this one builds on
     tokens_spent: int = 0
+
+    @property
+    def sharing(self) -> Sharing:
+        return self.sharing_now()
 
     def emit(self, event: Event) -> None:
         self.state.events.emit(event)
@@ -74,18 +79,30 @@ class Run:
         assert self.referee
         return self.referee
 
-    def notebook_changes(self) -> str:
+    def notebook_changes(self) -> Message:
+        """What is new in the notebook since this was last called."""
         if self.workspace is None:
-            return ""
-        return self.mask(self.workspace.changes(share_cells=self.limits.share_cells))
+            return Message("user", "")
+        changes = self.workspace.changes(self.sharing)
+        return replace(changes, content=self.mask(changes.content))
 
-    def require_permission(self, code: str, *, is_checks: bool = False) -> None:
-        """The one gate between what a model wrote and the kernel."""
+    def tell_notebook_changes(self) -> None:
+        if (changes := self.notebook_changes()).content:
+            self.emit(Queued("agent", changes))
+
+    def require_permission(self, code: str, *, is_checks: bool = False) -> str:
+        """The one gate between what a model wrote and the kernel. Returns the code to run."""
         self.stop_if_cancelled()
         self.emit(CodeProposed(code, is_checks))
+        allowed = code
         if not self.allow_all:
-            answer = self.approver.ask() if self.approver else "deny"
+            if self.approver is None:
+                raise Denied
+            answer, allowed = self.approver.ask(code, editable=not is_checks)
             if answer == "deny":
                 raise Denied
             self.allow_all = answer == "allow all"
+        if allowed != code:
+            self.emit(CodeEdited(allowed))
         self.stop_if_cancelled()
+        return allowed

@@ -33,6 +33,7 @@ class ScopeState:
             "judge": Conversation(),
         }
         self.plan: PlanRecord | None = None
+        self.plan_in_summary = ""  # the text that the last compaction carried over
         self._edits: dict[tuple[str, str], str] = {}  # by task and text: what the user made of it
         self.goals: dict[str, GoalRecord] = {}  # the one last made or worked on comes last
         self.histories: dict[str, list[Judged | Continued]] = {}
@@ -41,6 +42,8 @@ class ScopeState:
         match event:
             case PrefixStarted(channel, "compact", system, origin, carried):
                 notes = [carried] if carried else []
+                if channel == "agent":
+                    self.plan_in_summary = self.plan.text if self.plan else ""
                 self.conversations[channel] = Conversation(system, origin, pending_notes=notes)
             case PrefixStarted(channel, _, system, origin):
                 kept = self.conversations[channel]

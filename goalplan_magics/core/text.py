@@ -11,6 +11,7 @@ MASK = "[secret]"
 Mask = Callable[[str], str]  # hides the secrets in a text
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_OVERWRITTEN = re.compile(r"^[^\n]*\r(?=[^\r\n])", re.MULTILINE)
 
 
 class _LazyPattern:
@@ -34,6 +35,12 @@ def encodable(text: str) -> str:
 
 def without_colours(text: str) -> str:
     return _COLOURS.sub("", text)
+
+
+def as_last_shown(printed: str) -> str:
+    """Without colours, or the lines that a progress bar has written over."""
+    text = without_colours(printed)
+    return _OVERWRITTEN.sub("", text).replace("\r", "") if "\r" in text else text
 
 
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from .conversation import Image, Message
 from .records import GoalRecord
 from .work import Ran
 
@@ -18,6 +19,23 @@ class Outcome:
     text: str = ""  # what it printed and displayed, with a note for each figure
     error: str = ""
     ran: Ran = field(default_factory=Ran)
+    figures: tuple[Image | None, ...] = ()  # None for one that is not shared, or is no picture
+
+
+@dataclass(frozen=True)
+class Instructions:
+    name: str
+    path: str  # for the user only
+    text: str
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """What a model may be sent of the notebook."""
+
+    cells: bool = True
+    words: frozenset[str] = frozenset()  # of SHARE_WORDS
+    instructions: Instructions | None = None
 
 
 @dataclass(frozen=True)
@@ -28,15 +46,15 @@ class CheckResult:
 
 
 class Workspace(Protocol):
-    def changes(self, *, share_cells: bool) -> str:
+    def changes(self, sharing: Sharing) -> Message:
         """What is new in the notebook since this was last called."""
 
     def forget(self) -> None:
         """Make the next `changes` describe every variable again."""
 
-    def run(self, code: str, timeout: float) -> Outcome: ...
+    def run(self, code: str, timeout: float, sharing: Sharing) -> Outcome: ...
 
-    def run_kept(self, code: str, *, record: bool) -> tuple[Outcome, BaseException | None]:
+    def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:
         """As the user's own cell: no time limit, and its output is heard only with `record`."""
 
 
@@ -56,8 +74,11 @@ class Referee(Protocol):
 
 
 class Approver(Protocol):
-    def ask(self) -> Answer:
-        """Ask about the code just proposed. Raises `GoalPlanError` when nobody can answer."""
+    def ask(self, code: str, *, editable: bool) -> tuple[Answer, str]:
+        """The answer, and the code as the user left it. Raises when nobody can answer."""
+
+    def confirm(self, criterion: str) -> tuple[bool, str] | None:
+        """Whether the user finds it met, and their remark. None when nobody can answer."""
 
 
 class CancelSignal(Protocol):

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..core.events import Event
 from ..core.state import ScopeState
-from .format import FORMAT, decode
+from .format import FORMAT, Lines
 
 
 class JournalUnusable(Exception):
@@ -43,7 +43,7 @@ def read_journal(path: Path) -> Contents:
     *lines, torn = data.split(b"\n")
     if lines:
         read_header(lines[0])
-    events, rehearsal = [], ScopeState()
+    events, rehearsal, decode = [], ScopeState(), Lines().decode
     for number, line in enumerate(lines[1:], 2):
         try:
             events.append(decode(line))
@@ -58,6 +58,7 @@ class JournalFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.lines = Lines()
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # A file of its own, as POSIX drops a lock when any descriptor of that file closes.
         self._lock = _open_private(path.with_suffix(".lock"))

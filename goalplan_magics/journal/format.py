@@ -12,9 +12,11 @@ from functools import cache
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from ..core import events
+from ..core.conversation import Image
 from ..core.text import Mask
+from .deltas import Json, changes_between, with_changes
 
-FORMAT = 2  # format 1 with more fields, each of which has a default
+FORMAT = 3  # each format adds to the one before, and a new field has a default
 
 EVENT_TYPES: dict[str, type[events.Event]] = {
     "prefix": events.PrefixStarted,
@@ -37,25 +39,41 @@ def to_line(record: Mapping[str, Any]) -> bytes:
     return json.dumps(record, separators=(",", ":")).encode() + b"\n"
 
 
-def encode(event: events.Event, mask: Mask) -> bytes:
-    # What was sent was masked then, and must come back byte for byte.
-    was_sent = isinstance(event, events.Appended | events.PrefixStarted)
-    plain = _plain(event, str if was_sent else mask)
-    return to_line({"type": _NAMES[type(event)], **plain})
+class Lines:
+    """One file's lines, in order. Each plan or goal line may build on the last of its type."""
 
+    def __init__(self) -> None:
+        self._last: dict[str, Json] = {}
 
-def decode(line: bytes) -> events.Event:
-    """Raises `ValueError` for anything that `encode` would not have written."""
-    record = json.loads(line)
-    if not isinstance(record, dict) or str(record.get("type")) not in EVENT_TYPES:
-        raise ValueError("not a known kind of record")
-    event: events.Event = _typed(EVENT_TYPES[record.pop("type")], record)
-    return event
+    def encode(self, event: events.Event, mask: Mask) -> bytes:
+        # What was sent was masked then, and must come back byte for byte.
+        was_sent = isinstance(event, events.Appended | events.PrefixStarted)
+        plain = {"type": _NAMES[type(event)], **_plain(event, str if was_sent else mask)}
+        if record := plain.get("record"):
+            before, self._last[plain["type"]] = self._last.get(plain["type"]), record
+            if before and (changes := changes_between(before, record)) is not None:
+                del plain["record"]
+                plain["record_changes"] = changes
+        return to_line(plain)
+
+    def decode(self, line: bytes) -> events.Event:
+        """Raises `ValueError` or `LookupError` for what `encode` would not have written."""
+        plain = json.loads(line)
+        if not isinstance(plain, dict) or (kind := str(plain.pop("type", ""))) not in EVENT_TYPES:
+            raise ValueError("not a known kind of record")
+        if isinstance(plain.get("record_changes"), dict):
+            plain["record"] = with_changes(self._last[kind], plain.pop("record_changes"))
+        event: events.Event = _typed(EVENT_TYPES[kind], plain)
+        if plain.get("record"):
+            self._last[kind] = plain["record"]
+        return event
 
 
 def _plain(value: Any, mask: Mask) -> Any:
     if isinstance(value, str):
         return mask(value)
+    if isinstance(value, Image):
+        return vars(value)  # base64 may look like a key
     if is_dataclass(value):
         return {field.name: _plain(getattr(value, field.name), mask) for field in fields(value)}
     if isinstance(value, Mapping):

@@ -10,7 +10,7 @@ from ..core.restart import recover
 from ..core.state import ScopeState
 from ..core.text import Mask
 from .file import JournalFile, JournalUnusable, read_journal
-from .format import FORMAT, encode, is_stored, to_line
+from .format import FORMAT, Lines, is_stored, to_line
 
 
 class Journal:
@@ -99,9 +99,9 @@ class Journal:
             if not file.path.exists() or not file.path.stat().st_size:
                 # New, or removed by the user meanwhile: either way it starts from the beginning.
                 file.append(to_line({"format": FORMAT, "notebook": self.notebook}))
-                events = self._events
+                events, file.lines = self._events, Lines()
             mask = self._mask()
-            file.append(b"".join(encode(event, mask) for event in events))
+            file.append(b"".join(file.lines.encode(event, mask) for event in events))
         except OSError as error:
             self._give_up(f"cannot be written ({error.strerror}). Free space or set GoalPlan.home")
 

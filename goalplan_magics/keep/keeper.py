@@ -101,11 +101,13 @@ class CellKeeper:
         self._homes[cell.key] = home
         return home
 
-    def move_missed_plan_run(self, home: Home) -> None:
-        """Approve ran a plan in the plan's own cell, and a `%go` cell now comes to keep it."""
-        run = self._history.latest(lambda run: run.plan)
+    def move_missed_run(self, home: Home) -> None:
+        """A button ran a plan or a question where nothing could keep it. This cell comes to."""
+        question = home.cell.prose.strip() if home.cell.magic == "%%ask" else ""
+        run = self._history.latest(lambda run: run.question == question if question else run.plan)
         before = run and self._homes.get(run.cell)
-        if run and before and before.missed and before.cell.magic == "%%go" and before.from_button:
+        is_same_kind = before and before.cell.magic == home.cell.magic
+        if run and before and before.missed and is_same_kind and before.from_button:
             home.wanted = replace(before.missed, words_id=home.cell.words_id)
             home.runs, before.wanted = before.runs, None
             for moved in home.runs:

@@ -61,7 +61,7 @@ class PartMaker:
             cell.words_id,
             ids or (self._ids_of(plan) if plan else ()),
             plan.skipped if plan else (),
-            task="" if cell.magic == "%%goal" else self._mask(last.task).strip(),
+            task="" if cell.magic in ("%%goal", "%%ask") else self._mask(last.task).strip(),
             criteria=self._added(goal.criteria if goal else (), typed.criteria),
             checks=self._added(checks, typed.checks),
             pieces=tuple(masked for piece in pieces for masked in self._masked(piece)),

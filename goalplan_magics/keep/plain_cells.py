@@ -69,6 +69,7 @@ class CellMaker:
             return self.heading(cell.prose, part.plan or part.answer)
         body = cell.goal_body(part)
         title = "" if body.intent == task_above else body.intent
+        title = cell.prose if cell.magic == "%%ask" else title
         guidance = cell.prose.strip() if cell.magic == "%%go" else ""
         passed, others = (body.checks, ()) if part.ending == "finished" else ((), body.checks)
         return [

@@ -15,7 +15,8 @@ _OUR_LINE = re.compile(
 )
 _MAGIC_LINE = re.compile(r"^([ \t]*)(?:[\w, ]+= *)?[%!](?!=).*", re.MULTILINE)
 _STARTS_WORK = re.compile(
-    r"^[ \t]*%(?:%(?:plan|goal)\b|%?go\b(?!\?)|goal +(?:resume|retry)\b|plan +(?!--clear)\S)",
+    r"^[ \t]*%(?:%(?:plan|goal|ask)\b|ask +\S|%?go\b(?!\?)"
+    r"|goal +(?:resume|retry)\b|plan +(?!--clear)\S)",
     re.MULTILINE,
 )
 _OUR_CALL = re.compile(

@@ -1,24 +1,34 @@
 """Recording what code prints and displays while the user sees it, in bounded memory."""
 
-import re
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, Protocol
 
-from ..core.text import without_colours
+from ..core.text import as_last_shown
 from .children import DescriptorRelay, ForkedOutput, terminal_descriptors
 from .execute import Shell
 from .patching import patched
+from .rich_output import Picture, in_words, is_figure, picture_of
 
 SHOWN_CHARS = 10_000_000  # past this a browser tab stops responding
 _END_CHARS = 100_000  # of each end of the text
-_FIGURE_TYPES = ("image/", "application/vnd.plotly", "application/vnd.vega", "application/pdf")
-_OVERWRITTEN = re.compile(r"^[^\n]*\r(?=[^\r\n])", re.MULTILINE)  # as by a progress bar
+_MOST_FIGURES = 20
+
+
+class OutputSink(Protocol):
+    """Hears what the code shows. Each returns True if it will show that in its own way."""
+
+    def take_text(self, stream: str, text: str) -> bool: ...
+
+    def take_display(self, data: dict[str, Any], metadata: Any, *, is_live: bool) -> bool:
+        """`is_live` output has an id by which it may be redrawn."""
 
 
 class Capture:
-    def __init__(self, shell: Shell, forked: ForkedOutput) -> None:
+    def __init__(self, shell: Shell, forked: ForkedOutput, sink: OutputSink | None) -> None:
+        self._sink = sink
         self._forked = forked
         self._shell = shell
         self._head = ""
@@ -26,14 +36,14 @@ class Capture:
         self._tail_chars = 0
         self._dropped = False
         self._printed = 0
-        self._publishing = False
+        self._publishing = self._has_written = False
+        self.figures = deque[Picture | None](maxlen=_MOST_FIGURES)
         self.swallowed_error: BaseException | None = None
 
     @property
     def text(self) -> str:
         gap = "\n[…]\n" if self._dropped else ""
-        text = without_colours(self._head + gap + "".join(self._tail))
-        return _OVERWRITTEN.sub("", text).replace("\r", "") if "\r" in text else text
+        return as_last_shown(self._head + gap + "".join(self._tail))
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -44,10 +54,11 @@ class Capture:
             self._forked.collect()  # what a child printed earlier is not this code's
             stack.callback(self._hear_forked)
             # On the existing objects, so that logging handlers made earlier are heard too.
-            for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
-                relay = DescriptorRelay(stream, descriptor)
+            for descriptor, name in enumerate(("stdout", "stderr"), 1):
+                relay = DescriptorRelay(stream := getattr(sys, name), descriptor)
+                write = self._writer(name, stream.write, relay)
                 stack.callback(self._flush_if_used, stream)
-                stack.enter_context(patched(stream, "write", self._writer(stream.write, relay)))
+                stack.enter_context(patched(stream, "write", write))
                 stack.callback(relay.catch_up)
             stack.enter_context(patched(publisher, "publish", self._publisher(publisher.publish)))
             # Clearing the cell would take the record of what was allowed with it.
@@ -57,7 +68,14 @@ class Capture:
                 stack.enter_context(patched(self._shell, name, self._note_error))
             yield
 
-    def _writer(self, write: Callable[[str], Any], relay: DescriptorRelay) -> Callable[[str], Any]:
+    def _writer(
+        self, name: str, write: Callable[[str], Any], relay: DescriptorRelay
+    ) -> Callable[[str], Any]:
+        def show(text: str) -> None:
+            if not (self._sink and self._sink.take_text(name, text)):
+                self._has_written = True
+                write(text)
+
         def record(text: str) -> Any:
             if self._publishing:
                 return write(text)
@@ -68,9 +86,9 @@ class Capture:
             self._add_text(text)
             room, self._printed = SHOWN_CHARS - self._printed, self._printed + len(text)
             if len(text) <= room:
-                return write(text)
-            if room >= 0:
-                write(f"{text[:room]}\n[Output past {SHOWN_CHARS:,} characters is not shown.]\n")
+                show(text)
+            elif room >= 0:
+                show(f"{text[:room]}\n[Output past {SHOWN_CHARS:,} characters is not shown.]\n")
             return len(text)
 
         return lambda text: relay.pass_on(text, record) if isinstance(text, str) else write(text)
@@ -82,7 +100,11 @@ class Capture:
     def _publisher(self, publish: Callable[..., None]) -> Callable[..., None]:
         def record(data: dict[str, Any], metadata: Any = None, *args: Any, **options: Any) -> None:
             if not options.get("update"):
-                self._add_text(_in_words(data) + "\n")
+                self._add_text(in_words(data) + "\n")
+                self.figures.extend([picture_of(data)] * is_figure(data))
+                is_live = bool(options.get("transient"))
+                if self._sink and self._sink.take_display(data, metadata, is_live=is_live):
+                    return
             self._publishing = True  # a terminal displays by printing
             try:
                 publish(data, metadata, *args, **options)
@@ -92,7 +114,7 @@ class Capture:
         return record
 
     def _flush_if_used(self, stream: Any) -> None:
-        if self._printed:  # a kernel's flush waits for another thread
+        if self._has_written:  # a kernel's flush waits for another thread
             stream.flush()
 
     def _note_error(self, *_: object, **__: object) -> None:
@@ -108,9 +130,3 @@ class Capture:
         if self._tail_chars > 2 * _END_CHARS:
             self._tail, self._tail_chars = ["".join(self._tail)[-_END_CHARS:]], _END_CHARS
             self._dropped = True
-
-
-def _in_words(data: dict[str, Any]) -> str:
-    if any(kind.startswith(_FIGURE_TYPES) for kind in data):
-        return "[A figure was shown to the user.]"
-    return str(data.get("text/markdown") or data.get("text/plain") or "[Rich output was shown.]")

@@ -5,10 +5,13 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from ..core.errors import GoalPlanError
 from ..magic_names import ANY_MAGIC, read_magic_cell
 
 if TYPE_CHECKING:
     from ..core.events import Event
+    from .cell_outputs import CellOutputs
+    from .failures import FailedCell
     from .statements import Halt, Statements
 
 _OUR_LINE = re.compile(
@@ -32,6 +35,12 @@ class CellWatcher:
 
     def __init__(self, shell: Any) -> None:
         self.nested = False  # code that a run executes is no cell of the user's
+        self.unheard: list[tuple[str, bool]] = []  # cells from before loading, and if they passed
+        self.failed: FailedCell | None = None
+        self.on_failure: Callable[[], None] = lambda: None
+        self.shared: Callable[[], frozenset[str]] = frozenset
+        self._outputs: CellOutputs | None = None
+        self._has_heard_failure = False
         self._shell = shell
         self._emit: Callable[[Event], None] | None = None
         self._waiting: list[Callable[[], None]] = []
@@ -47,10 +56,18 @@ class CellWatcher:
             self._finish_running()
             self._running = _Cell(source, None)
             self._running.ok = number not in failed
+            if plain := _without_our_magics(source):
+                self.unheard.append((plain, self._running.ok))
         self._shell.events.register("pre_run_cell", self._before_cell)
         self._shell.events.register("post_run_cell", self._after_cell)
 
+    def last_failure(self) -> "FailedCell | None":
+        from .failures import failure_before_loading
+
+        return self.failed if self._has_heard_failure else failure_before_loading(self._shell)
+
     def stop(self) -> None:
+        self._finish_outputs()
         self._history_read = len(self._shell.history_manager.input_hist_raw)
         self._shell.events.unregister("pre_run_cell", self._before_cell)
         self._shell.events.unregister("post_run_cell", self._after_cell)
@@ -92,6 +109,11 @@ class CellWatcher:
         if info.store_history and not self._open:
             self._finish_running()
             self._running = _Cell(info.raw_cell, getattr(info, "cell_id", None))
+            self._finish_outputs()
+            if self.shared() & {"outputs", "figures"} and not _OUR_LINE.search(info.raw_cell):
+                from .cell_outputs import CellOutputs
+
+                self._outputs = CellOutputs(self._shell)
         self._open.append(info)
 
     def _after_cell(self, result: Any) -> None:
@@ -109,9 +131,33 @@ class CellWatcher:
             if result and not result.success:
                 self._running.halt = self._halt(result)
             self._finish_running()
+        output, pictures = self._finish_outputs()
+        error = self._note_ending(result) if was_heard and result.info.store_history else ""
         if was_heard and (source := _without_our_magics(result.info.raw_cell)):
-            ok = result.success
-            self._when_connected(lambda: self._tell_ended(source, ok))
+            facts = source, result.success, output, error, pictures
+            self._when_connected(lambda: self._tell_ended(*facts))
+
+    def _finish_outputs(self) -> tuple[str, tuple[tuple[str, str], ...]]:
+        outputs, self._outputs = self._outputs, None
+        return (outputs.finish(), tuple(outputs.pictures)) if outputs else ("", ())
+
+    def _note_ending(self, result: Any) -> str:
+        """Returns its error in words. Our own refusals and a Stop are nothing to fix."""
+        source, cell_id = result.info.raw_cell, getattr(result.info, "cell_id", None) or ""
+        error = result.error_before_exec or result.error_in_exec
+        if error is None:
+            if self.failed and (cell_id or source) == (self.failed.cell_id or self.failed.source):
+                self.failed = None
+            return ""
+        if isinstance(error, GoalPlanError | KeyboardInterrupt):
+            return ""
+        from .execute import describe_error
+        from .failures import FailedCell
+
+        self.failed = FailedCell(source, cell_id, describe_error(self._shell, error))
+        self._has_heard_failure = True
+        self.on_failure()
+        return self.failed.error
 
     def _halt(self, result: Any) -> "Halt | None":
         from .statements import Halt, halt_of
@@ -145,11 +191,11 @@ class CellWatcher:
             ran = Ran(cut_short=whole.code * (not all(s.only_reads for s in whole.statements)))
         self._emit(UserCodeRan(cell.key, ran, cell.ok, cell.around_run))
 
-    def _tell_ended(self, source: str, ok: bool) -> None:
+    def _tell_ended(self, *facts: Any) -> None:
         from ..core.events import CellEnded
 
         assert self._emit
-        self._emit(CellEnded(source, ok))
+        self._emit(CellEnded(*facts))
 
     def _statements(self, cell: _Cell) -> "Statements":
         from .statements import Statements

@@ -4,7 +4,7 @@ import ast
 import reprlib
 from typing import Any, TypeVar
 
-from ..core.text import Mask, head_and_tail, one_line
+from ..core.text import ELLIPSIS, Mask, clip_bytes, head_and_tail, one_line
 from .execute import Shell, evaluate
 
 T = TypeVar("T")
@@ -12,6 +12,7 @@ T = TypeVar("T")
 _RECORDER = "@goalplan"  # no identifier, so it can shadow nothing
 _FILE = "<check>"
 _MOST_VALUES = 6
+_MOST_ROWS = 8
 _MOST_COMPARED = 200
 _WORTH_SHOWING = (
     ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.Await,
@@ -69,6 +70,7 @@ class CheckRun:
         recorder, mask = self._recorders[number], self._mask
         at = [f"{n} = {_short(self._scope[n], mask)}" for n in self._loop_names if n in self._scope]
         values = "; ".join(list(dict.fromkeys([*at, *recorder.report(mask)]))[:_MOST_VALUES])
+        values = values.replace("\n; ", "\n").replace(" \n", "\n").rstrip()
         detail = f"{one_line(mask(recorder.sources[0]), 120)} is false"
         detail += f", where {values}" if values else ""
         if message is not None:
@@ -156,4 +158,9 @@ def _short(value: object, mask: Mask) -> str:
     shortener = reprlib.Repr()
     shortener.maxstring = shortener.maxother = 10_000  # masked whole, and only then clipped
     shortener.maxlist = shortener.maxtuple = shortener.maxset = shortener.maxdict = 10
-    return one_line(mask(shortener.repr(value)), 160)
+    rows = mask(shortener.repr(value)).split("\n")
+    if len(rows) == 1:
+        return one_line(rows[0], 160)
+    # A table keeps its rows, under its name and clear of the next value.
+    shown = rows if len(rows) <= _MOST_ROWS else [*rows[: _MOST_ROWS - 3], ELLIPSIS, *rows[-2:]]
+    return "".join(f"\n{clip_bytes(row, 100)}" for row in shown) + "\n"

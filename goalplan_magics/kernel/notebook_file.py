@@ -18,6 +18,17 @@ class NotebookFile:
         self.path = os.environ.get("JPY_SESSION_NAME", "")  # as the kernel was started
         self._id = file_id(self.path)
         self._is_confirmed = False
+        self.live_notes: list[str] | None = None  # as the labextension last sent them
+
+    def notes(self) -> list[str] | None:
+        """The markdown cells: as on screen if we know that, else as last saved."""
+        if self.live_notes is not None:
+            return self.live_notes
+        try:
+            cells = json.loads(Path(self.locate()).read_bytes())["cells"]
+            return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown"]
+        except (OSError, ValueError, LookupError, TypeError):
+            return None
 
     def locate(self) -> str:
         """Its path now. The server is asked once, and again whenever the file has moved."""

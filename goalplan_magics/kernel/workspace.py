@@ -7,40 +7,52 @@ from dataclasses import replace
 from functools import cached_property
 
 from ..core.checks import statements_of
+from ..core.conversation import Message
 from ..core.history import RunHistory
-from ..core.text import Mask, one_line
-from ..core.workspace import CheckResult, Outcome
-from .capture import Capture
+from ..core.text import one_line
+from ..core.workspace import CheckResult, Outcome, Sharing
+from ..masking import Masker
+from .capture import Capture, OutputSink
 from .cells import CellWatcher
 from .checks import CheckRun
 from .children import ForkedOutput
 from .context import NotebookContext
 from .execute import CellEvents, Execution, Shell, describe_error, unattended
 from .interrupts import StopSignal
+from .notebook_file import NotebookFile
 from .patching import patched
+from .rich_output import as_image
 
 _STOPPED = "KeyboardInterrupt: the user stopped this code. It may have run in part."
 
 
 class KernelWorkspace:
-    def __init__(self, shell: Shell, cells: CellWatcher, history: RunHistory, mask: Mask) -> None:
+    def __init__(
+        self,
+        shell: Shell,
+        cells: CellWatcher,
+        file: NotebookFile,
+        history: RunHistory,
+        mask: Masker,
+    ) -> None:
         self.stop = StopSignal()
         self.shell = shell
+        self.sink: OutputSink | None = None
         self._cells = cells
         self._mask = mask
-        self._context = NotebookContext(shell, history, mask)
+        self._context = NotebookContext(shell, history, cells, file, mask)
 
-    def changes(self, *, share_cells: bool) -> str:
-        return self._context.changes(share_cells=share_cells)
+    def changes(self, sharing: Sharing) -> Message:
+        return self._context.changes(sharing)
 
     def forget(self) -> None:
         self._context.forget()
 
-    def run(self, code: str, timeout: float) -> Outcome:
-        return self._run(code, timeout, record=True, attended=False)[0]
+    def run(self, code: str, timeout: float, sharing: Sharing) -> Outcome:
+        return self._run(code, timeout, sharing, attended=False)[0]
 
-    def run_kept(self, code: str, *, record: bool) -> tuple[Outcome, BaseException | None]:
-        return self._run(code, math.inf, record=record, attended=True)
+    def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:
+        return self._run(code, math.inf, record, attended=True)
 
     def check(
         self, check: str, timeout: float, around: Callable[[], AbstractContextManager[None]]
@@ -52,7 +64,9 @@ class KernelWorkspace:
             with around():
                 reading.run()
 
-        outcome, _ = self._guarded(check, read, timeout)
+        outcome, _ = self._guarded(
+            check, read, timeout, Capture(self.shell, self._forked, self.sink)
+        )
         if outcome.status != "ok":
             claim = one_line(statements_of(check)[-1].removeprefix("assert "), 120)
             error = one_line(self._mask(outcome.error), 400)
@@ -65,25 +79,30 @@ class KernelWorkspace:
         return ForkedOutput()
 
     def _run(
-        self, code: str, timeout: float, *, record: bool, attended: bool
+        self, code: str, timeout: float, record: Sharing | None, *, attended: bool
     ) -> tuple[Outcome, BaseException | None]:
         execution = Execution(self.shell, code)
+        capture = Capture(self.shell, self._forked, self.sink)
         outcome, error = self._guarded(
-            code, execution.run, timeout, record=record, attended=attended
+            code, execution.run, timeout, capture, record=bool(record), attended=attended
         )
-        return replace(outcome, ran=execution.ran(error)), error
+        self._context.note_code(code)
+        is_shared = bool(record and "figures" in record.words)
+        figures = tuple(as_image(each) if each and is_shared else None for each in capture.figures)
+        return replace(outcome, ran=execution.ran(error), figures=figures), error
 
     def _guarded(
         self,
         source: str,
         action: Callable[[Callable[[], bool]], None],
         timeout: float,
+        capture: Capture,
         *,
         record: bool = True,
         attended: bool = False,
     ) -> tuple[Outcome, BaseException | None]:
         shell, stop = self.shell, self.stop
-        capture, events = Capture(shell, self._forked), CellEvents(shell, source)
+        events = CellEvents(shell, source)
         error: BaseException | None = None
 
         def as_a_cell() -> None:

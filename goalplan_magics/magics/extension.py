@@ -20,7 +20,8 @@ from ..kernel.notebook_file import NotebookFile
 from ..kernel.scope import lasting_kernel_id
 from ..magic_names import CELL_MAGICS, LINE_MAGICS
 from ..paths import journal_path
-from ..settings import GoalPlan, settings_of
+from ..settings import GoalPlan, current_settings, settings_of
+from .completion import add_completion, remove_completion
 from .failure import failing_briefly
 from .prose import NoAutomagic, keep_prose_as_typed
 
@@ -37,6 +38,7 @@ class GoalPlanMagics(Magics):
         self._notebook: Notebook | None = None
         # With the shell, so that cells heard before the first magic outlive %reload_ext.
         self.cells: CellWatcher = shell.meta.setdefault("goalplan_cells", CellWatcher(shell))
+        self.cells.shared, self.cells.on_failure = _shared, self._offer_fix
         self._file = NotebookFile()
 
     def notebook(self) -> "Notebook":
@@ -52,6 +54,10 @@ class GoalPlanMagics(Magics):
                 action = getattr(import_module(f".{module}", __package__), magic)
                 notebook = self.notebook()
             notebook.perform(action, *arguments)
+
+    def _offer_fix(self) -> None:
+        if self.cells.failed and self.cells.failed.cell_id:  # only then can a page place a button
+            self.notebook().offer_fix()
 
     def close(self) -> None:
         if self._notebook:
@@ -85,6 +91,31 @@ class GoalPlanMagics(Magics):
         WORDS          guidance for the model, such as what to do in place of denied code
         """
         self._perform("plans", "go_magic", line, cell)
+
+    @no_var_expand
+    @line_cell_magic
+    def ask(self, line: str, cell: str = "") -> None:
+        """Ask a question, in the same conversation. You are asked before any code runs.
+
+        %ask [--yes] [--fresh] [--repair] QUESTION      (%%ask for several lines)
+
+        --yes      allow its code without asking
+        --fresh    ask the model, though the cell keeps an answer
+        --repair   if the kept code fails, have the model go on from there
+        """
+        self._perform("asks", "ask_magic", line, cell)
+
+    @no_var_expand
+    @line_magic
+    def fix(self, line: str) -> None:
+        """Send the last cell that failed, with its traceback, and get it back corrected.
+
+        %fix [--yes] [WORDS]
+
+        --yes   allow the code with which the agent looks around, without asking
+        WORDS   anything else that it should know
+        """
+        self._perform("asks", "fix_magic", line)
 
     @no_var_expand
     @line_magic("goal")  # type: ignore[arg-type]
@@ -135,6 +166,7 @@ def load(shell: Any) -> None:
     shell.register_magics(magics)
     shell.prefilter_manager.sort_checkers()
     shell.input_transformers_cleanup.insert(0, keep_prose_as_typed)
+    add_completion(shell, magics)
     magics.cells.start()
     if _has_journal(settings):
         magics.notebook().perform(lambda *_: None)  # which restores it, and says what came back
@@ -152,7 +184,19 @@ def unload(shell: Any) -> None:
         shell.configurables.remove(configurable)
     shell.prefilter_manager.unregister_checker(magics.no_automagic)
     shell.input_transformers_cleanup.remove(keep_prose_as_typed)
+    remove_completion(shell)
     magics.cells.stop()
+
+
+def _shared() -> frozenset[str]:
+    try:
+        if words := current_settings().share:
+            from ..core.sharing import read_share
+
+            return read_share(words)
+    except GoalPlanError:  # the next request reports it
+        pass
+    return frozenset()
 
 
 def _has_journal(settings: GoalPlan) -> bool:

@@ -11,16 +11,16 @@ def failing_briefly() -> Iterator[None]:
     try:
         yield
     except GoalPlanError as error:
-        from ..views.safe import visible
+        from ..views.safe import printable
 
-        message = visible(str(error))
+        message = printable(str(error))
         # A Stop is an interrupt to all that runs notebooks, and no `except Exception` hides it.
         kind = KeyboardInterrupt if isinstance(error, Cancelled) else GoalPlanError
         raise briefly(kind(message), message) from None
 
 
 def briefly(error: BaseException, message: str) -> BaseException:
-    from ..views.safe import visible
+    from ..views.safe import printable
 
-    vars(error)["_render_traceback_"] = visible(message).splitlines  # IPython's hook for this
+    vars(error)["_render_traceback_"] = printable(message).splitlines  # IPython's hook for this
     return error

@@ -12,12 +12,13 @@ from ..core.restart import adopt_goal, without_its_kernel
 from ..core.state import ScopeState
 from ..core.text import one_line
 from ..keep.keeper import Home
+from ..magic_names import GOAL_COMMANDS
 from ..settings import current_settings
 from ..views.blocks import note
 from ..views.goal_card import goal_card, goal_list
 from ..views.run_view import RunView
 from .flags import Arguments, first_word, nearest, read_arguments
-from .keeping import enter, keeping, read_cell
+from .keeping import enter, home_for_button, keeping, read_cell
 from .kept import run_kept
 from .notebook import Notebook
 from .plans import save_open_edit
@@ -80,7 +81,7 @@ def steering_magic(notebook: Notebook, view: RunView, text: str) -> None:
     else:
         raise GoalPlanError(
             f"%goal has no command {word!r}. "
-            f"The nearest is %goal {nearest(word, [*_WORK, *_COMMANDS])}.\n"
+            f"The nearest is %goal {nearest(word, GOAL_COMMANDS)}.\n"
             "To start a goal, begin the cell with %%goal (two percent signs)."
         )
 
@@ -92,8 +93,11 @@ def _show(notebook: Notebook, view: RunView, goal_id: str) -> None:
         return
     source = _earlier_source(notebook, goal_id) or state
     record = steering.find_goal(source, goal_id)
-    record = record if source is state else without_its_kernel(record)
-    view.show(goal_card(record, source.histories.get(record.goal.id, ())))
+    if source is state:
+        view.cards.show_goal(record.goal.id, view.screen)
+    else:
+        record = without_its_kernel(record)
+        view.show(goal_card(record, source.histories.get(record.goal.id, ())))
     offer_goal_buttons(notebook, view, record.goal)
 
 
@@ -110,18 +114,10 @@ def _work(notebook: Notebook, view: RunView, word: str, line: str, below: str) -
             if not run_kept(order):
                 _steer(order, word, _find(notebook, goal_id, word))
         return
-    goal, link = _find(notebook, goal_id, word), notebook.parts.link
-    earlier = _last_run_on(notebook, goal)
-    home = earlier and notebook.parts.keeper.home(earlier.cell)
-    cells = link.cells_since(earlier) if earlier and notebook.history.still_stands(earlier) else []
-    if link.is_present and current_settings().keep and (len(cells) > 1 or not home):
-        # So that the notebook reads, and runs again, in the order in which things happened.
-        link.run_below([view.screen.cell_id, *cells], f"%goal {line}")
-        view.show(note("This goes on in a new cell below."))
-        return
-    order = Order(notebook, view, home or enter(notebook, view.screen, cell), arguments, words)
-    with keeping(notebook, view, order.home):
-        _steer(order, word, goal)
+    goal = _find(notebook, goal_id, word)
+    if home := home_for_button(notebook, view, _last_run_on(notebook, goal), cell):
+        with keeping(notebook, view, home):
+            _steer(Order(notebook, view, home, arguments, words), word, goal)
 
 
 def _steer(order: Order, word: str, goal: Goal) -> None:
@@ -173,7 +169,7 @@ def _edit(notebook: Notebook, view: RunView, line: str) -> None:
         _show(notebook, view, steering.edit_goal(state, goal.id, edited).id)
 
     keep = partial(notebook.perform, save, screen=screen)
-    notebook.open_views.add(GoalEditor(state, text, screen, notebook.dispatch, keep))
+    notebook.open_views.add(GoalEditor(state.events, text, screen, notebook.dispatch, keep))
 
 
 def _abandon(notebook: Notebook, view: RunView, line: str) -> None:

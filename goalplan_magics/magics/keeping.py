@@ -4,16 +4,18 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from ..core.history import RunRecord
 from ..core.replay import code_not_run
+from ..core.stopping import open_question
 from ..keep.cell import WorkCell
 from ..keep.keeper import Home
 from ..keep.kept_format import split_kept
 from ..kernel.scope import is_console
 from ..magic_names import read_magic_cell
 from ..settings import current_settings
-from ..views.blocks import BLANK, Block, bar, hint
+from ..views.blocks import BLANK, Block, bar, hint, note
 from ..views.kept_view import keep_button, replaced_code
 from ..views.run_view import RunView
 from ..views.screen import Screen
@@ -54,7 +56,7 @@ def keeping(notebook: Notebook, view: RunView, home: Home) -> Iterator[None]:
         if passes:
             _write_back(notebook, view, home)
         if run and not run.replays and view.screen.is_live:
-            _offer_buttons(notebook, view.screen, home, run)
+            offer_buttons(notebook, view.screen, home, run)
 
 
 def _keeps(screen: Screen) -> bool:
@@ -89,7 +91,7 @@ def _write_back(notebook: Notebook, view: RunView, home: Home) -> None:
     screen, keeper = view.screen, notebook.parts.keeper
     if not home.is_behind or not _keeps(screen):
         return
-    if home.writable and not screen.from_button:
+    if home.writable and not screen.from_button and home.cell.source == screen.source:
         notebook.shell.set_next_input(home.text, replace=True)
         if not keeper.follows_by_itself(home):  # else the labextension says how it went
             keeper.delivered(home)
@@ -99,16 +101,20 @@ def _write_back(notebook: Notebook, view: RunView, home: Home) -> None:
 
 def _how_to_keep(home: Home) -> str:
     if home.writable:
-        return "A button cannot write to a cell. Run the cell again to keep this; no code repeats."
-    if home.from_button and home.cell.magic == "%%go":
-        return "A button cannot write to a cell. Run `%go` in a new cell to keep this work there."
+        return "This cannot write to that cell. Run the cell again to keep this; no code repeats."
+    if home.from_button and home.cell.magic in ("%%go", "%%ask"):
+        magic = f"{home.cell.magic[1:]} {home.cell.line}".strip()
+        return (
+            f"A button cannot write to a cell. Run `{magic}` in a new cell to keep this work there."
+        )
     return "This is not kept for Run All: only a cell that holds nothing but the magic keeps work."
 
 
-def _offer_buttons(notebook: Notebook, screen: Screen, home: Home, run: RunRecord) -> None:
-    part, undo = home.wanted or home.held, notebook.parts.undo
+def offer_buttons(notebook: Notebook, screen: Screen, home: Home | None, run: RunRecord) -> None:
+    """Under a run that has ended."""
+    part, undo = home and (home.wanted or home.held), notebook.parts.undo
     keep: Block = BLANK
-    if part and part.pieces:
+    if home and part and part.pieces:
         keep = keep_button("" if home.writable or home.cell.part else home.text)
     if undo.can_undo(run):
         from ..views.run_controls import RunControls
@@ -117,3 +123,25 @@ def _offer_buttons(notebook: Notebook, screen: Screen, home: Home, run: RunRecor
         RunControls(events, screen, dispatch, keep, undo.changed_since_run, notebook.undo)
     elif keep.html:
         screen.show(keep)
+    if run.finished:
+        from ..views.reply_box import FollowUpBox
+        from .asks import follow_up
+
+        send = partial(notebook.perform, follow_up, screen=screen)
+        question, events = open_question(notebook.state), notebook.state.events
+        notebook.open_views.add(FollowUpBox(events, screen, notebook.dispatch, question, send))
+
+
+def home_for_button(
+    notebook: Notebook, view: RunView, earlier: RunRecord | None, cell: WorkCell
+) -> Home | None:
+    """The cell in which a click goes on with that run. None if a new `cell` will do it."""
+    link, history = notebook.parts.link, notebook.history
+    home = earlier and notebook.parts.keeper.home(earlier.cell)
+    cells = link.cells_since(earlier) if earlier and history.still_stands(earlier) else []
+    if link.is_present and current_settings().keep and (len(cells) > 1 or not home):
+        # So that the notebook reads, and runs again, in the order in which things happened.
+        link.run_below(view.screen, cells, f"%{cell.magic.lstrip('%')} {cell.line}".strip())
+        view.show(note("This goes on in a new cell below."))
+        return None
+    return home or enter(notebook, view.screen, cell)

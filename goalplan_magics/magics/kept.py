@@ -1,6 +1,7 @@
 """Running a cell that has a kept part, and Repair."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NoReturn
 
 from ..core import planning
@@ -21,7 +22,7 @@ from .failure import briefly
 from .flags import Arguments
 from .keeping import keeping
 from .notebook import Notebook
-from .runs import Order, run_goal, run_plan
+from .runs import Order, run_goal, run_plan, run_question
 
 
 def run_kept(order: Order, *, approved: bool = False) -> bool:
@@ -34,6 +35,8 @@ def run_kept(order: Order, *, approved: bool = False) -> bool:
     if home.cell.magic == "%%goal":  # its line says, and may have been edited
         part = replace(part, protected=order.arguments.names("protect"))
     edited = part.words_id != home.cell.words_id
+    if edited and home.cell.magic == "%%ask":
+        return False  # another question
     repairs = approved or "repair" in order.arguments
     last = history.latest(lambda run: run.cell == home.cell.key)
     in_place = last if last and history.still_stands(last) else None
@@ -95,7 +98,7 @@ def _for_this_plan(order: Order, part: KeptPart) -> KeptPart:
 def _goal_body(order: Order, part: KeptPart) -> GoalBody | None:
     cell = order.home.cell
     body = cell.goal_body(part)
-    return body if cell.magic != "%%go" or body.criteria or body.checks else None
+    return body if cell.magic.endswith("goal") or body.criteria or body.checks else None
 
 
 def _turns(order: Order) -> int:
@@ -118,7 +121,9 @@ def _replay(
 
 def _go_on(order: Order, part: KeptPart, earlier: RunRecord, start: Start) -> None:
     state, body = order.notebook.state, _goal_body(order, part)
-    if state.plan and _for_this_plan(order, part).plan_ids:
+    if order.home.cell.magic == "%%ask":
+        run_question(order, earlier)
+    elif state.plan and _for_this_plan(order, part).plan_ids:
         run_plan(order, earlier)
     elif body:
         run_goal(
@@ -149,20 +154,22 @@ def _fall_short(order: Order, part: KeptPart, replayed: RunRecord, shortfall: Sh
         _show_shortfall(order, shortfall)
     advice = hint("No model was asked. To have it mend this, click Repair or add `--repair`.")
     view.show(joined(kept_card(replayed), advice))
+
+    def repair(_: Notebook, view: RunView, given: Arguments) -> None:
+        notebook.repairs.clear()
+        flags = {name: value for name, value in order.arguments.flags.items() if name != "yes"}
+        arguments = Arguments(flags | given.flags, "")
+        asking = replace(order, view=view, arguments=arguments, words=given.prose or order.words)
+        with keeping(notebook, view, order.home):
+            _go_on(asking, part, replayed, "work")
+
+    notebook.repairs = {view.screen.source: repair}  # for %fix
     if view.screen.is_live:
         from ..views.goal_controls import RepairControl
 
-        def repair(_: Notebook, view: RunView) -> None:
-            flags = {name: value for name, value in order.arguments.flags.items() if name != "yes"}
-            asking = replace(order, view=view, arguments=Arguments(flags, ""))
-            with keeping(notebook, view, order.home):
-                _go_on(asking, part, replayed, "work")
-
-        def click() -> None:
-            notebook.perform(repair, screen=view.screen)
-
+        click = partial(notebook.perform, repair, Arguments({}, ""), screen=view.screen)
         notebook.open_views.add(
-            RepairControl(notebook.state, view.screen, notebook.dispatch, click)
+            RepairControl(notebook.state.events, view.screen, notebook.dispatch, click)
         )
     if not keep_going:
         _fail(notebook, shortfall)

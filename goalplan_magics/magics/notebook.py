@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any, Protocol
 from weakref import WeakSet
 
@@ -11,14 +12,18 @@ from ..core.events import RunStarted
 from ..core.run import Run
 from ..kernel.cells import CellWatcher
 from ..kernel.notebook_file import NotebookFile
+from ..kernel.patching import patched
 from ..kernel.scope import current_scope
 from ..session import session_for
-from ..settings import current_settings
+from ..settings import configure
+from ..views.announcer import Announcer
 from ..views.blocks import Block, bar
 from ..views.consent import Consent
+from ..views.current_cards import CurrentCards
 from ..views.kept_view import undo_report
-from ..views.run_view import Announcer, RunView
+from ..views.run_view import RunView
 from ..views.screen import Screen
+from .flags import Arguments
 
 
 class _Closable(Protocol):
@@ -33,40 +38,79 @@ class Notebook:
         self.parts = session.attach(shell, cells, file)
         self.stop = self.parts.workspace.stop
         self.open_views: WeakSet[_Closable] = WeakSet()  # those whose buttons still work
-        self._announcer = Announcer(lambda: current_settings().share_cells)
+        self.repairs: dict[str, Callable[[Notebook, RunView, Arguments], None]] = {}  # by cell text
+        self._announcer = Announcer(lambda: session.sharing, self._offer_sharing)
+        self._cards = CurrentCards(self.state)
+        self._cleared: Screen | None = None  # what the running cell showed when it last ran
+        self.state.events.subscribe(self._cards)
 
     def perform(
         self, action: Callable[..., None], *arguments: Any, screen: Screen | None = None
     ) -> None:
         """Call `action(notebook, view, *arguments)`, with a view of all that it causes."""
         self.session.require_idle()  # so that the agent's code cannot approve its own plan
-        view = RunView(self.state, screen or Screen(self.shell), self._announcer)
-        with self.state.events.read_by(view):
+        link, screen = self.parts.link, screen or self._screen()
+        view = RunView(self.state, screen, self._cards, self._announcer)
+        with self.state.events.read_by(view), link.showing(screen):
             self.session.follow_settings()
-            self.parts.link.connect(view.screen)
             self.parts.cells.tell_so_far()
             try:
                 action(self, view, *arguments)
             except GoalPlanError as error:
                 error.args = (self.session.mask(str(error)),)
+                if not screen.from_button:
+                    screen.note_failure(str(error))
                 raise
             finally:
-                self.parts.earlier.note_owner(view.screen.cell_id)
+                screen.settle()
+                self.parts.earlier.note_owner(screen.cell_id)
+
+    def _screen(self) -> Screen:
+        """Two magics in one cell share its outputs."""
+        screen = Screen(self.shell, self.parts.link.pages)
+        last = self.parts.link.screens.get(screen.cell_id)
+        if last and last.request["header"] == screen.request["header"]:
+            last.outputs.append({"output_type": "stream", "name": "stdout", "text": []})
+            return last
+        self._cleared = last
+        return screen
 
     @contextmanager
     def run(self, start: RunStarted, view: RunView, *, allow_all: bool = False) -> Iterator[Run]:
         """A run that Stop ends and that asks the user before a model's code."""
-        consent = Consent(view.screen, self.stop)
+        screen, cleared, self._cleared = view.screen, self._cleared, None
+        earlier = None if start.builds_on is None else self.history.run(start.builds_on)
+        if cleared and earlier and earlier.cell == screen.cell_id == cleared.cell_id:
+            screen.take_over(cleared)
+        consent = Consent(screen, self.stop, self.state.events)
         with ExitStack() as stack:
             stack.enter_context(self.stop.listening())
+            stack.enter_context(patched(self.parts.workspace, "sink", screen))
             if not start.replays:
                 stack.enter_context(consent.attending())
+            if screen.tap:
+                self.parts.link.listen(screen.tap)
             stack.enter_context(self.parts.undo.following(self.stop))
             yield stack.enter_context(
                 self.session.run(start, self.stop, approver=consent, allow_all=allow_all)
             )
         if self.stop.is_set():  # it came with the last word, and still has to cancel queued cells
             raise Cancelled
+
+    def share(self, words: frozenset[str]) -> None:
+        configure(self.shell, "share", ",".join(sorted(words)))
+        self.session.sharing = replace(self.session.sharing, words=words)
+
+    def _offer_sharing(self, screen: Screen) -> None:
+        from ..views.share_controls import ShareControls
+
+        words = self.session.sharing.words
+        self.open_views.add(
+            ShareControls(self.state.events, screen, self.dispatch, words, self.share)
+        )
+
+    def offer_fix(self) -> None:
+        self.parts.link.offer_fix(Screen(self.shell))
 
     def undo(self) -> Block:
         self.session.require_idle()
@@ -98,6 +142,7 @@ class Notebook:
     def close(self) -> None:
         for view in list(self.open_views):
             view.close()
+        self.state.events.unsubscribe(self._cards)
         self.parts.undo.forget()
         self.parts.link.close()
         self.session.models.close()

@@ -3,21 +3,22 @@
 from functools import partial
 
 from ..core import planning
-from ..core.errors import GoalPlanError
+from ..core.errors import GoalPlanError, StoppedShort
 from ..core.events import RunStarted
 from ..core.history import RunRecord
 from ..keep.keeper import Home
+from ..magic_names import as_prose
 from ..views.blocks import bar, hint, note
 from ..views.plan_card import kept_answer, plan_card
 from ..views.plan_view import PlanView
 from ..views.run_view import RunView
-from ..views.screen import Slot
-from .flags import read_arguments
-from .keeping import enter, keeping, read_cell
+from ..views.slot import Drawable
+from .flags import Arguments, read_arguments
+from .keeping import enter, home_for_button, keeping, read_cell
 from .kept import run_kept
 from .kept_plans import bring_back, earlier_wishes
 from .notebook import Notebook
-from .runs import Order, run_plan
+from .runs import Order, offer_reply_box, run_plan
 
 
 def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
@@ -54,16 +55,27 @@ def _make(notebook: Notebook, view: RunView, home: Home, task: str) -> None:
     state, keeper = notebook.state, notebook.parts.keeper
     view.task = task
     view.on_plan = partial(_follow, notebook, view)
-    with notebook.run(RunStarted("plan"), view) as run:
-        answer = planning.plan_or_answer(run, task, earlier_wishes(state.plan, home.cell))
-        if answer is not None:
-            view.show_answer(answer)
+    try:
+        with notebook.run(RunStarted("plan"), view) as run:
+            answer = planning.plan_or_answer(run, task, earlier_wishes(state.plan, home.cell))
+            if answer is not None:
+                view.show_answer(answer)
+    except StoppedShort:
+        if planning.task_in_question(state):
+            offer_reply_box(notebook, view, partial(_answer_planner, home))
+        raise
     if answer is None:
         keeper.keep_plan(home, planning.pending_record(state))
         return
     if home.held and home.held.plan:
         view.show(bar("This answer takes the place of the plan that this cell kept.", "warn"))
     keeper.keep_answer(home, answer)
+
+
+def _answer_planner(home: Home, notebook: Notebook, view: RunView, words: str) -> None:
+    if words:
+        with keeping(notebook, view, home):
+            _make(notebook, view, home, words)
 
 
 def save_open_edit(notebook: Notebook, view: RunView) -> bool:
@@ -77,10 +89,10 @@ def save_open_edit(notebook: Notebook, view: RunView) -> bool:
     return saved
 
 
-def _follow(notebook: Notebook, view: RunView, slot: Slot) -> None:
+def _follow(notebook: Notebook, view: RunView, slot: Drawable) -> None:
     state, screen, link = notebook.state, view.screen, notebook.parts.link
     approve = partial(notebook.perform, go_magic, "", "", screen=screen)
-    record = planning.pending_record(state)
+    record, screen.shows_plan = planning.pending_record(state), True
     notebook.open_views.add(
         PlanView(state, record, screen, slot, notebook.dispatch, approve, lambda: link.ticket)
     )
@@ -103,7 +115,7 @@ def go_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
         plan_magic(notebook, view, "", order.words)  # the answer gets a plan, and nothing runs
         return
     if not (state.plan or cell.part or order.words):
-        notebook.parts.keeper.move_missed_plan_run(home)
+        notebook.parts.keeper.move_missed_run(home)
     with keeping(notebook, view, home):
         if not run_kept(order, approved=approved):
             earlier = _earlier_run(notebook, home)
@@ -113,6 +125,17 @@ def go_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
                 planning.accept_marks(state)
             planning.require_marks_found(state)
             run_plan(order, earlier)
+
+
+def go_on_from_box(notebook: Notebook, view: RunView, words: str) -> None:
+    if save_open_edit(notebook, view):
+        raise GoalPlanError("The plan has changed, so nothing ran. %go runs it as it now reads.")
+    earlier = notebook.history.open_run_of(planning.pending_record(notebook.state))
+    cell = read_cell(notebook, view.screen, "%%go", as_prose(words), "")
+    if home := home_for_button(notebook, view, earlier, cell):
+        with keeping(notebook, view, home):
+            planning.require_marks_found(notebook.state)
+            run_plan(Order(notebook, view, home, Arguments({}, ""), words), earlier)
 
 
 def _skip(notebook: Notebook, view: RunView, numbers: set[int]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from IPython.core.prefilter import PrefilterChecker
 from traitlets import Int
 
-from ..magic_names import CELL_MAGICS, PROSE_MAGIC, read_magic_cell
+from ..magic_names import PROSE_MAGIC, PROSE_MAGICS, read_magic_cell
 
 _LINE = re.compile(rf"([ \t]*)%({PROSE_MAGIC})[ \t]+(?!\?+\s*$)(\S.*)", re.DOTALL)
 
@@ -18,7 +18,7 @@ class NoAutomagic(PrefilterChecker):
     priority = Int(650)  # just ahead of IPython's own automagic
 
     def check(self, line_info: Any) -> Any:
-        if line_info.ifun in CELL_MAGICS and not line_info.esc:
+        if line_info.ifun in PROSE_MAGICS and not line_info.esc:
             manager: Any = self.prefilter_manager
             return manager.get_handler_by_name("normal")
         return None

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from ..core.asking import ask_agent
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.events import RunStarted
 from ..core.execution import carry_out_plan
@@ -13,6 +14,7 @@ from ..core.history import RunRecord
 from ..core.limits import require_within_limit
 from ..core.plan_progress import mark_started
 from ..core.replay import repair_note
+from ..core.stopping import open_question
 from ..keep.keeper import Home
 from ..settings import current_settings
 from ..views.blocks import bar, lines
@@ -36,7 +38,9 @@ class Order:
 
     def start(self, kind: str, earlier: RunRecord | None) -> RunStarted:
         require_within_limit(self.words, "guidance")
-        return RunStarted(kind, self.home.cell.key, earlier.number if earlier else None)
+        cell, builds_on = self.home.cell, earlier.number if earlier else None
+        question = cell.prose.strip() if cell.magic == "%%ask" else ""
+        return RunStarted(kind, cell.key, builds_on, question=question)
 
     def note_on(self, earlier: RunRecord | None) -> str:
         replayed = earlier and earlier.replays and (earlier.pieces or earlier.failures)
@@ -54,6 +58,10 @@ def run_plan(order: Order, earlier: RunRecord | None) -> None:
             goal = carry_out_plan(run, turns=current_settings().turns, words=order.words)
     except GoalPlanError as error:
         error.args = (lines(str(error), _STILL_PENDING if state.plan else ""),)
+        if state.plan:
+            from .plans import go_on_from_box
+
+            offer_reply_box(notebook, view, go_on_from_box)
         if isinstance(error, Cancelled) or not keep_going:
             raise
         view.show(bar(str(error), "warn"))
@@ -88,7 +96,41 @@ def offer_goal_buttons(notebook: Notebook, view: RunView, goal: Goal) -> None:
         from .goals import steering_magic
 
         steer = partial(notebook.perform, steering_magic, screen=screen)
-        notebook.open_views.add(GoalControls(state, goal, screen, notebook.dispatch, steer))
+        question = open_question(state) if goal == state.latest_goal() else None
+        notebook.open_views.add(
+            GoalControls(state.events, goal, question, screen, notebook.dispatch, steer)
+        )
+
+
+def offer_reply_box(
+    notebook: Notebook, view: RunView, go_on: Callable[[Notebook, RunView, str], None]
+) -> None:
+    state, screen = notebook.state, view.screen
+    if screen.is_live:
+        from ..views.reply_box import ReplyBox
+
+        send = partial(notebook.perform, go_on, screen=screen)
+        notebook.open_views.add(
+            ReplyBox(state.events, screen, notebook.dispatch, open_question(state), send)
+        )
+
+
+def run_question(order: Order, earlier: RunRecord | None) -> None:
+    """With `earlier`, that run on this question was broken off."""
+    notebook, start = order.notebook, order.start("ask", earlier)
+    require_within_limit(start.question, "question")
+    try:
+        with notebook.run(start, order.view, allow_all="yes" in order.arguments) as run:
+            notebook.state.tell(note := order.note_on(earlier))
+            is_heard = earlier and earlier.question == start.question and earlier.asked_model
+            goes_on = bool(note or is_heard)
+            ask_agent(run, order.words or ("" if goes_on else start.question), goes_on=goes_on)
+    except GoalPlanError:
+        if (last := notebook.history.latest()) and last.cell == start.cell and last.asked_model:
+            from .asks import go_on_from_box
+
+            offer_reply_box(notebook, order.view, go_on_from_box)
+        raise
 
 
 def _conclude(order: Order, goal: Goal) -> None:

@@ -1,16 +1,16 @@
 """The pieces that cards are made of. State is always in words, and colour only repeats it."""
 
-import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from .safe import escape
+from .frame import while_at_work
+from .safe import escape, with_code
 
 Tone = Literal["info", "good", "warn", "bad", "quiet"]
 
-_COMMAND = re.compile(r"`([^`]+)`")
+_AT_WORK = ("active", "running", "writing")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def preformatted(text: str) -> Block:
 
 def hint(words: str, *, muted: bool = True) -> Block:
     """Our own words, with what to type between backticks."""
-    html = _COMMAND.sub(r"<code>\1</code>", escape(words))
+    html = with_code(words)
     return Block(f'<div class="gp-note">{html}</div>' if muted else html, words.replace("`", ""))
 
 
@@ -73,7 +73,11 @@ def card(title: str, status: str, tone: Tone, aside: str, body_html: str) -> str
 
 
 def head(title: str, status: str, tone: Tone, aside: str) -> str:
-    words = f"<strong>{escape(title)}</strong> {chip(status, tone)} {muted(aside)}"
+    word = while_at_work(status) if status in _AT_WORK else escape(status)
+    words = (
+        f'<strong>{escape(title)}</strong> <span class="gp-chip gp-{tone}">{word}</span> '
+        f'<span class="gp-note">{with_code(aside)}</span>'
+    )
     return f'<div class="gp-head">{words}</div>'
 
 

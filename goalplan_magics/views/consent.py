@@ -1,134 +1,98 @@
-"""Allow, Deny and Stop, while the kernel is busy with the run that asks."""
+"""Asking the user while a run waits: with buttons where they work, else by `input()`."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..core.errors import Cancelled, GoalPlanError
+from ..core.events import AwaitingUser, Event, EventStream, Waiting
 from ..core.workspace import Answer
-from ..kernel.clicks import ClickTap, tapped
-from ..kernel.interrupts import StopSignal, interrupt_main_thread
-from .blocks import BLANK, note
+from ..kernel.clicks import tapped
+from ..kernel.interrupts import StopSignal
+from .blocks import note
+from .safe import printable
 from .screen import OutOfSight, Screen
 
-_VIEW_SECONDS = 5.0  # a front end that shows widgets says so in a fraction of this
-_POLL_SECONDS = 0.02
+if TYPE_CHECKING:
+    from .run_foot import RunFoot
+
 _TYPED: dict[str, Answer] = {
     **dict.fromkeys(("y", "yes", "allow"), "allow"),
     **dict.fromkeys(("a", "all", "allow all"), "allow all"),
     **dict.fromkeys(("n", "no", "d", "deny"), "deny"),
 }
-_RECORDED: dict[Answer | None, str] = {
+_RECORDED: dict[Answer, str] = {
     "allow": "Allowed.",
     "allow all": "Allowed, with all later code of this run.",
     "deny": "Denied.",
-    None: "Not run.",
 }
-# On ipykernel 6 no click is heard while code runs, so this asks JupyterLab itself to interrupt.
-_INTERRUPT_BUTTON = (
-    '<button class="jupyter-button gp-button" style="min-width: 6em; height: 28px" '
-    'data-commandlinker-command="notebook:interrupt-kernel">Stop</button>'
-)
 
 
 class Consent:
-    """The core's `Approver`: buttons where they work, else `input()`, else a refusal."""
+    """The core's `Approver`."""
 
-    def __init__(self, screen: Screen, stop: StopSignal) -> None:
-        self._screen = screen
-        self._stop = stop
-        self.tap: ClickTap | None = None
-        self._widgets_seen = False
-        self._give_up_at = 0.0
+    def __init__(self, screen: Screen, stop: StopSignal, stream: EventStream) -> None:
+        self._screen, self._stop, self._stream = screen, stop, stream
+        self._foot: RunFoot | None = None
 
     @contextmanager
     def attending(self) -> Iterator[None]:
         """Show Stop for the length of a run. It also tells us whether widgets are drawn at all."""
-        if not self._screen.is_live:
-            yield
-            return
-        with tapped(self._screen.kernel) as self.tap:
-            if self.tap is None:
+        screen = self._screen
+        with tapped(screen.kernel if screen.is_live else None) as tap:
+            if tap is None:
                 yield
                 return
-            from .buttons import UNSEEN, close_tree
+            from .buttons import OUT_OF_SIGHT
+            from .run_foot import RunFoot
 
-            bar = self._stop_bar(self.tap)
-            slot = self._screen.show(UNSEEN, bar)
-            self._give_up_at = time.monotonic() + _VIEW_SECONDS
+            def pump(event: Event) -> None:
+                if isinstance(event, Waiting):
+                    tap.pump()
+
+            screen.tap, self._foot = tap, RunFoot(screen, tap, self._stop)
             try:
-                if self._screen.from_button and not self._widgets_are_drawn():
-                    raise OutOfSight(
-                        "This cell no longer takes output, as after a page reload, so nothing ran. "
-                        "Type the magic that the card names in a cell."
-                    )
-                yield
+                if screen.from_button and not self._foot.is_drawn():
+                    raise OutOfSight(OUT_OF_SIGHT)
+                with self._stream.read_by(pump):
+                    yield
             finally:
-                close_tree(bar)
-                slot.draw(BLANK)
+                screen.tap = None
+                self._foot.close()
 
-    def ask(self) -> Answer:
-        if self.tap and self._widgets_are_drawn():
-            return self._ask_with_buttons(self.tap)
-        if self._screen.from_button:
+    def ask(self, code: str, *, editable: bool) -> tuple[Answer, str]:
+        with self._waiting() as foot:
+            if foot is None:
+                return self._ask_with_input(), code
+            record = "Not run."
+            try:
+                answer, code = foot.ask_to_run(code, editable=editable)
+                answer = answer if code.strip() else "deny"
+                record = _RECORDED[answer]
+                return answer, code
+            finally:
+                self._screen.show(note(record))
+
+    def confirm(self, criterion: str) -> tuple[bool, str] | None:
+        with self._waiting() as foot:
+            if foot:
+                return foot.ask_if_met(criterion)
+            question = f"The judge cannot see the figure. Is this met? {criterion}"
+            is_met = ask_yes_or_no(self._screen, self._stop, question)
+            return None if is_met is None else (is_met, "")
+
+    @contextmanager
+    def _waiting(self) -> Iterator["RunFoot | None"]:
+        if folder := self._screen.folder():
+            folder.redraw()  # what is asked about is on screen before the question is
+        foot = self._foot if self._foot and self._foot.is_drawn() else None
+        if foot is None and self._screen.from_button:
             raise GoalPlanError("This front end cannot ask from a button. Run the magic in a cell.")
-        return self._ask_with_input()
-
-    def _stop_bar(self, tap: ClickTap) -> Any:
-        import ipywidgets
-
-        stop = self._stop_button(tap) if tap.has_own_thread else ipywidgets.HTML(_INTERRUPT_BUTTON)
-        bar = ipywidgets.HBox([stop], _view_count=0)
-        tap.watchers[bar.model_id] = self._note_view
-        return bar
-
-    def _stop_button(self, tap: ClickTap) -> Any:
-        from .buttons import button
-
-        stop = button("Stop", "Stop this run")
-        tap.watchers[stop.model_id] = lambda data: (
-            interrupt_main_thread() if _is_click(data) else None
-        )
-        return stop
-
-    def _note_view(self, data: dict[str, Any]) -> None:
-        self._widgets_seen |= bool(data.get("state", {}).get("_view_count"))
-
-    def _widgets_are_drawn(self) -> bool:
-        self._wait()
-        while not self._widgets_seen and time.monotonic() < self._give_up_at:
-            self._wait()
-        return self._widgets_seen
-
-    def _wait(self) -> None:
-        if self.tap:
-            self.tap.pump()
-        time.sleep(_POLL_SECONDS)
-        if self._stop.is_set():
-            raise Cancelled
-
-    def _ask_with_buttons(self, tap: ClickTap) -> Answer:
-        from .buttons import button, button_row, close_tree
-
-        answers: list[Answer] = []
-        buttons: dict[Answer, Any] = {
-            "allow": button("Allow", "Run this code", "primary").add_class("gp-allow"),
-            "allow all": button("Allow all", "Run this and all later code of this run"),
-            "deny": button("Deny", "Do not run it, and pause"),
-        }
-        for answer, widget in buttons.items():
-            tap.watchers[widget.model_id] = partial(_record_click, answers, answer)
-        question = button_row([*buttons.values(), self._stop_button(tap)])
-        slot = self._screen.show(note("Waiting for Allow or Deny."), question)
+        self._stream.emit(AwaitingUser(True))
         try:
-            while not answers:
-                self._wait()
-            return answers[0]
+            yield foot
         finally:
-            close_tree(question)
-            slot.draw(note(_RECORDED[answers[0] if answers else None]))
+            self._stream.emit(AwaitingUser(False))
 
     def _ask_with_input(self) -> Answer:
         while True:
@@ -141,21 +105,12 @@ class Consent:
                 return answer
 
 
-def _is_click(data: dict[str, Any]) -> bool:
-    return data.get("method") == "custom"
-
-
-def _record_click(answers: list[Answer], answer: Answer, data: dict[str, Any]) -> None:
-    if _is_click(data):
-        answers.append(answer)
-
-
 def ask_typed(screen: Screen, stop: StopSignal, question: str) -> str | None:
     """The answer in lower case, or None where nobody can give one. `stop` must be listening."""
     if not (screen.is_live or screen.is_terminal):
         return None
     try:
-        return stop.call(lambda: input(question)).strip().lower()
+        return stop.call(lambda: input(printable(question))).strip().lower()
     except KeyboardInterrupt:
         raise Cancelled from None
     except (EOFError, NotImplementedError, OSError):

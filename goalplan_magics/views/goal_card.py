@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ..core.checks import is_hidden
-from ..core.events import Continued, Event, Judged, Reset, WentStale
-from ..core.goal import Goal, Status, judged_when_kept
+from ..core.events import Continued, Judged
+from ..core.goal import Goal, Status, is_out_of_turns, judged_when_kept
 from ..core.records import GoalRecord
 from ..core.restart import without_its_kernel
 from ..core.state import ScopeState
@@ -12,8 +12,7 @@ from ..core.steering import INTENT_WHEN_NONE
 from ..core.text import head_and_tail, one_line
 from .blocks import Block, Tone, card, chip, hint, joined, lines, muted, note, part, row
 from .meter import sent_meter
-from .safe import escape
-from .screen import Slot
+from .safe import escape, with_code
 
 _TONES: dict[Status, Tone] = {
     "active": "info",
@@ -24,7 +23,7 @@ _TONES: dict[Status, Tone] = {
 }
 _NEXT: dict[Status, str] = {
     "paused": "`%goal resume` goes on (add words to guide it), and `%goal abandon` ends it.",
-    "abandoned": "`%goal retry` starts it again as a new goal; add `--turns N` for more turns.",
+    "abandoned": "`%goal retry` goes on with it as a new goal; add `--turns N` for more turns.",
     "impossible": "Change the goal and run it again, or `%goal retry` once the obstacle is gone.",
 }
 _CRITERION: dict[str | None, tuple[str, Tone]] = {
@@ -39,7 +38,9 @@ _CHECK: dict[str | None, tuple[str, Tone]] = {
     "stale": ("passed earlier", "quiet"),
     None: ("not run", "quiet"),
 }
+_DECIDERS = {"checks": "the checks", "judge": "the judge", "user": "you"}
 _REASON_CHARS = 1500
+_LATEST_ENTRIES = 4
 
 
 def goal_card(
@@ -55,20 +56,23 @@ def goal_card(
     items += [_item(record, item, is_check=True) for item in goal.checks]
     items += [_caveat(caveat) for caveat in goal.caveats]
     items += [note(remark) for remark in _remarks(record, is_stale=is_stale)]
-    turns = [
+    # Each redraw sends the whole card, so one that is at work shows only its latest turns.
+    shown = history[-_LATEST_ENTRIES:] if goal.status == "active" else history
+    turns = [note("Earlier turns are listed when it stops.")] * (len(shown) < len(history))
+    turns += [
         _verdict(entry, goal)
         if isinstance(entry, Judged)
         else _continuation(entry, in_flight=goal.status == "active" and entry is history[-1])
-        for entry in history
+        for entry in shown
     ]
     said_last = history and isinstance(history[-1], Judged) and history[-1].verdict.reason
     cause = "" if goal.cause == said_last else goal.cause
     following = hint(next_step(goal) * advise)
-    closing = (f'<div class="gp-text">{escape(cause)}</div>' + following.html) * bool(
+    closing = (f'<div class="gp-text">{with_code(cause)}</div>' + following.html) * bool(
         cause or following.text
     )
     body = (
-        f'<div class="gp-text">{escape(goal.intent)}</div>'
+        f'<div class="gp-text">{with_code(goal.intent)}</div>'
         + "".join(item.html for item in items)
         + part("".join(turn.html for turn in turns))
         + part(closing)
@@ -89,6 +93,8 @@ def standing(goal: Goal) -> tuple[str, Tone]:
         return "satisfied, with caveats", "warn"
     if judged_when_kept(goal):
         return "satisfied when kept", "info"
+    if is_out_of_turns(goal):
+        return "out of turns", "bad"
     return goal.status, _TONES[goal.status]
 
 
@@ -135,8 +141,8 @@ def _item(record: GoalRecord, item: str, *, is_check: bool) -> Block:
         tone = "warn"
     if not is_check and judged_when_kept(record.goal):
         word, tone = "judged when kept", "quiet"
-    tag = "code" if is_check else "span"
-    html = row(chip(word, tone), f'<{tag} class="gp-text">{escape(item)}</{tag}>')
+    tag, text = ("code", escape(item)) if is_check else ("span", with_code(item))
+    html = row(chip(word, tone), f'<{tag} class="gp-text">{text}</{tag}>')
     return Block(html, f"  [{word}] {item}")
 
 
@@ -159,12 +165,27 @@ def _remarks(record: GoalRecord, *, is_stale: bool) -> list[str]:
 
 
 def _verdict(event: Judged, goal: Goal) -> Block:
-    reason = escape(head_and_tail(event.verdict.reason, _REASON_CHARS))
     body = (
-        f'<strong>{_when(event)}</strong> <span class="gp-note">by the {event.by}:</span> '
-        f'<span class="gp-text">{reason}</span>'
+        f'<strong>{_when(event)}</strong> <span class="gp-note">by {_DECIDERS[event.by]}:</span> '
+        + _reason(event)
     )
     return Block(row(chip(*verdict_word(event, goal)), body), verdict_line(event, goal))
+
+
+def verdict_bar(event: Judged, goal: Goal) -> Block:
+    word, tone = verdict_word(event, goal)
+    html = (
+        f'<div class="gp-bar gp-{tone}">{_when(event)}, {word} ({event.by}): {_reason(event)}</div>'
+    )
+    return Block(html, verdict_line(event, goal))
+
+
+def _reason(event: Judged) -> str:
+    """The values in a failed check may be tables, whose columns have to line up."""
+    reason = head_and_tail(event.verdict.reason, _REASON_CHARS)
+    first, _, rest = reason.partition("\n") if event.by == "checks" else (reason, "", "")
+    text = escape(first) if event.by == "checks" else with_code(first)
+    return f'<span class="gp-text">{text}</span>' + (rest and f"<pre>{escape(rest)}</pre>")
 
 
 def _continuation(event: Continued, *, in_flight: bool) -> Block:
@@ -196,19 +217,6 @@ def goal_list(state: ScopeState, earlier_states: list[ScopeState]) -> Block:
 def _line(goal: Goal) -> Block:
     intent = one_line(goal.intent, 100)
     aside = "".join(f" · {words}" for words in particulars(goal))
-    body = f"<code>{escape(goal.id)}</code> {escape(intent)} {muted(aside)}"
+    body = f"<code>{escape(goal.id)}</code> {with_code(intent)} {muted(aside)}"
     text = f"{goal.id}  {standing(goal)[0]:<10}  {intent}{aside}"
     return Block(row(chip(*standing(goal)), body), text)
-
-
-def redraw_when_stale(state: ScopeState, goal_id: str, slot: Slot) -> None:
-    def read(event: Event) -> None:
-        if isinstance(event, Reset):
-            state.events.unsubscribe(read)
-        elif isinstance(event, WentStale) and event.goal_id == goal_id:
-            record = state.goals[goal_id]
-            slot.draw(goal_card(record, state.histories.get(goal_id, ())))
-            if record.goal.ended and "met" not in record.states.values():
-                state.events.unsubscribe(read)
-
-    state.events.subscribe(read)

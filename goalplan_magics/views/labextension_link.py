@@ -4,6 +4,8 @@ labextension/src/protocol.ts lists the messages.
 """
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ..core import events
@@ -12,27 +14,42 @@ from ..core.history import RunHistory, RunRecord
 from ..core.state import ScopeState
 from ..core.text import Mask
 from ..keep.keeper import CellKeeper
-from .screen import Screen
+from ..kernel.clicks import ClickTap
+from ..kernel.notebook_file import NotebookFile
+from .screen import Pages, Screen
+from .slot import Slot
 from .status_bar import StatusBar
 
 _TARGET = "goalplan-magics"
 _PROTOCOL = 1
+_MOST_SCREENS = 30
 _SHOWN_IN_STATUS = (
     events.PlanChanged, events.GoalChanged, events.TurnStarted, events.Continued,
     events.RequestFinished, events.RunStarted, events.RunEnded, events.Reset, events.UserCodeRan,
+    events.AwaitingUser,
 )  # fmt: skip
 
 
 class LabextensionLink:
     def __init__(
-        self, state: ScopeState, history: RunHistory, keeper: CellKeeper, mask: Mask
+        self,
+        state: ScopeState,
+        history: RunHistory,
+        keeper: CellKeeper,
+        file: NotebookFile,
+        mask: Mask,
     ) -> None:
         # Stands for the pending plan as it now reads, and is good for one run.
         self.ticket = _new_ticket()
         self.is_present = False  # until it has said that it writes cells
         self._state, self._history, self._keeper = state, history, keeper
         self._status = StatusBar(state, mask)
-        self._running = ""
+        self.pages = Pages()
+        self.screens: dict[str, Screen] = {}  # the latest, by cell id
+        self._file = file
+        self._at_work: Screen | None = None
+        self._failed_cell = self._running = ""
+        self._is_waiting = False
         self._comm: Any = None
         self._tried: set[str] = set()
         self._sent: dict[str, Any] = {}
@@ -40,17 +57,44 @@ class LabextensionLink:
 
     def connect(self, screen: Screen) -> None:
         """Once for each page: one without the extension closes the comm, and logs an error."""
-        page = screen.is_live and screen.kernel.get_parent()["header"].get("session")
+        page = screen.is_live and screen.page
         if self._comm or not page or page in self._tried:
             return
         import comm
 
         self._tried.add(page)
         self._comm = comm.create_comm(target_name=_TARGET)
-        self._comm.on_msg(self._answer)
+        self._comm.on_msg(self._hear)
         self._comm.on_close(lambda _: self._forget_comm())
         self._note_plan()
         self._send_status(again=True)
+
+    @contextmanager
+    def showing(self, screen: Screen) -> Iterator[None]:
+        """For the length of a magic or a click. Other pages follow its outputs."""
+        self.connect(screen)
+        if screen.cell_id and screen.is_live:
+            is_new = self.screens.pop(screen.cell_id, None) is not screen
+            self.screens[screen.cell_id] = screen
+            if len(self.screens) > _MOST_SCREENS:
+                del self.screens[next(iter(self.screens))]
+            self._at_work = screen
+            if is_new and self.pages.following - {screen.page}:
+                self._send_outputs(screen, to="")
+        try:
+            yield
+        finally:
+            self._at_work = None
+
+    def listen(self, tap: ClickTap) -> None:
+        """A page that opens during a run must not wait for its end."""
+        if self._comm:
+            tap.overhear(self._comm.comm_id, self._answer)
+
+    def offer_fix(self, screen: Screen) -> None:
+        self._failed_cell = screen.cell_id
+        self.connect(screen)
+        self._send_status()
 
     def approved_by_button(self, screen: Screen) -> bool:
         """Whether Approve started this cell. Raises if that was for a plan that is gone."""
@@ -64,11 +108,12 @@ class LabextensionLink:
         return ticket is not None
 
     def write(self, cell: str, text: str, was: list[str]) -> None:
-        self._send(kind="write", cell=cell, text=text, was=was)
+        page = self.screens[cell].page if cell in self.screens else ""
+        self._send(kind="write", cell=cell, text=text, was=was, page=page)
 
-    def run_below(self, cells: list[str], source: str) -> None:
-        """Have the extension run `source` in a new cell, under the lowest of these."""
-        self._send(kind="run", below=cells, source=source)
+    def run_below(self, screen: Screen, cells: list[str], source: str) -> None:
+        """Have the page that was clicked run `source` in a new cell, under the lowest of these."""
+        self._send(kind="run", below=[screen.cell_id, *cells], source=source, to=screen.clicked_on)
 
     def cells_since(self, run: RunRecord) -> list[str]:
         """Its own, and each that has changed something since. More work belongs below them all."""
@@ -87,6 +132,8 @@ class LabextensionLink:
                 self.ticket = _new_ticket() if kind == "go" else self.ticket
             case events.RunEnded():
                 self._running = ""
+            case events.AwaitingUser(is_waiting):
+                self._is_waiting = is_waiting
         self._send_status()
 
     def close(self) -> None:
@@ -101,14 +148,47 @@ class LabextensionLink:
     def _note_plan(self) -> None:
         self._plan_id = self._keeper.plan_id(self._state.plan) if self._state.plan else ""
 
-    def _answer(self, message: dict[str, Any]) -> None:
+    def _hear(self, message: dict[str, Any]) -> None:
         request = message["content"]["data"]
-        self.is_present |= bool(request.get("writes"))
+        self._answer(request, message["header"]["session"])
         if request.get("kind") == "written":
             self._keeper.confirm(request["cell"], request["text"], written=request["ok"])
-        else:
-            self._send_status(again=True)
+        elif request.get("kind") != "notes":
             self._keeper.catch_up()
+
+    def _answer(self, request: dict[str, Any], page: str) -> None:
+        """The part that changes no work, and so is safe in the middle of a run."""
+        self.is_present |= bool(request.get("writes"))
+        if request.get("kind") == "notes":
+            self._file.live_notes = list(map(str, request["notes"]))
+        elif request.get("kind") != "written":
+            self._send_status(again=True)
+            if request.get("follows"):
+                self.pages.following.add(page)
+                for screen in list(self.screens.values()):
+                    if screen.page != page:
+                        self._send_outputs(screen, to=page)
+
+    def _send_outputs(self, screen: Screen, to: str) -> None:
+        with screen.lock:
+            ours = [output for output in screen.outputs if isinstance(output, Slot)]
+            self._send(
+                kind="outputs",
+                to=to,
+                page=screen.page,
+                cell=screen.cell_id,
+                source=screen.source,
+                count=screen.count,
+                below=self._cells_before(screen.cell_id),
+                request=screen.request["header"]["msg_id"],
+                running=screen is self._at_work,
+                hasButtons=any(slot.widget is not None for slot in ours),
+                outputs=[o.output() if isinstance(o, Slot) else o for o in screen.outputs],
+            )
+
+    def _cells_before(self, cell_id: str) -> list[str]:
+        ran = (getattr(entry, "cell", "") for entry in self._history.entries[-_MOST_SCREENS:])
+        return [key for key in (*ran, *self.screens) if key != cell_id and len(key) <= 64]
 
     def _send_status(self, *, again: bool = False) -> None:
         if not self._comm or self._running == "kept":  # which runs like any cell
@@ -116,6 +196,8 @@ class LabextensionLink:
         status = self._status.read() | {
             "ticket": self.ticket,
             "running": self._running,
+            "waiting": self._is_waiting,
+            "failedCell": self._failed_cell,
             "planId": self._plan_id,
             "planCells": [] if self._running else self._cells_of_plan(),
         }

@@ -11,15 +11,16 @@ class Ledger(LedgerRows):
     # The charts are imported late, so that plain Python need not load them.
     def __repr__(self) -> str:
         from .ledger_chart import ledger_chart
-        from .safe import visible
+        from .safe import printable
 
-        return visible(ledger_chart(self._entries).text)
+        return printable(ledger_chart(self._entries).text)
 
     def _repr_html_(self) -> str:
+        from .frame import framed
         from .ledger_chart import ledger_chart
-        from .screen import framed
 
-        return framed(ledger_chart(self._entries).html)
+        chart = ledger_chart(self._entries)
+        return framed(chart.html, chart.text)
 
 
 class WatchedLedger(Ledger):

@@ -5,13 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 from .blocks import BLANK, Block, note
-from .safe import markdown, visible
-from .screen import Screen, Slot, framed
+from .frame import framed
+from .safe import markdown, printable
+from .screen import Screen
+from .slot import Drawable, Slot
 
 _FRAME_SECONDS = 0.08
 _PATIENCE_SECONDS = 0.4
-# Each redraw resends the whole text. Spending from an allowance that grows with the text slows
-# the redraws as it gets longer, and keeps the traffic linear.
+# Each redraw resends the whole text. So a long reply is redrawn less often: past these first
+# characters, all redraws together may send ten times its length.
 _FREE_CHARS = 150_000
 _CHARS_PER_CHAR = 10
 _MESSAGE_OVERHEAD = 700
@@ -20,7 +22,7 @@ _MESSAGE_OVERHEAD = 700
 class LiveText:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
-        self._slot: Slot | None = None
+        self._slot: Drawable | None = None
         self._widget: Any = None
         self.begin("", str)
 
@@ -43,13 +45,13 @@ class LiveText:
         self._chunks.append(chunk)
         self._length += len(chunk)
         if self._screen.is_terminal:
-            print(visible(chunk), end="", flush=True)
+            print(printable(chunk), end="", flush=True)
 
     def tick(self, status: str) -> None:
         now = time.monotonic()
         if self._screen.is_terminal:
             if status and status != self._status:
-                print(visible(status), flush=True)
+                print(printable(status), flush=True)
             self._status = status
         elif now < self._next_frame:
             return
@@ -65,7 +67,7 @@ class LiveText:
             self._screen.release(self._slot)
             self._slot = None
 
-    def settle(self, block: Block | None) -> Slot | None:
+    def settle(self, block: Block | None) -> Drawable | None:
         """Replace what streamed with its final form. A terminal has printed it already."""
         slot, streamed, self._slot = self._slot, self._length, None
         if self._screen.is_terminal and streamed:
@@ -104,7 +106,9 @@ class LiveText:
         self._next_frame = finished + max(_FRAME_SECONDS, 2 * (finished - started))
 
     def _draw(self, block: Block, widget: Any = None) -> None:
-        if self._slot:
+        if isinstance(self._slot, Slot):
             self._slot.draw(block, widget)
+        elif self._slot:
+            self._slot.draw(block)
         else:
             self._slot = self._screen.show(block, widget)

@@ -1,6 +1,6 @@
 """A plan: its text, how far each step has come, and what changed from the revision before."""
 
-import difflib
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -25,7 +25,8 @@ from .blocks import (
     part,
     row,
 )
-from .safe import escape, markdown
+from .difference import difference
+from .safe import markdown, with_code
 
 Phase = Literal["pending", "editing", "running", "finished", "replaced", "rejected", "cleared"]
 
@@ -47,6 +48,7 @@ _STEP_TONES: dict[str, Tone] = {
     _REWORDED: "warn",
 }
 _MOST_DIFF_LINES = 400
+_STEPS_IN_VIEW = 6
 
 
 _rendered = lru_cache(maxsize=1024)(markdown)  # each report and each tick redraws every step
@@ -131,11 +133,24 @@ def progress_card(record: PlanRecord, phase: Phase) -> Block:
 
 def steps_block(record: PlanRecord, phase: Phase) -> Block:
     steps = [(step, _step_word(record, step, phase)) for step in find_steps(record.text)]
+    summary = BLANK
+    if phase == "running" and is_long(record):
+        reported = (n for n, (step, _) in enumerate(steps) if step.number in record.progress)
+        first = min(max(max(reported, default=0) - 2, 0), len(steps) - _STEPS_IN_VIEW)
+        counts = Counter(word for _, word in steps)
+        summary = note(", ".join(f"{count:,} {word}" for word, count in counts.items()))
+        steps = steps[first : first + _STEPS_IN_VIEW]
     titles = [(f"{step.number}. {one_line(step.title, 120)}", word) for step, word in steps]
-    return Block(
-        "".join(row(_step_chip(word), escape(title)) for title, word in titles),
+    listed = Block(
+        "".join(row(_step_chip(word), with_code(title)) for title, word in titles),
         "\n".join(f"  [{word}] {title}" for title, word in titles),
     )
+    return joined(listed, summary)
+
+
+def is_long(record: PlanRecord) -> bool:
+    """Such a plan is not sent whole for each step's report, but only the steps around it."""
+    return len(find_steps(record.text)) > 2 * _STEPS_IN_VIEW
 
 
 def plan_footer(record: PlanRecord, phase: Phase) -> Block:
@@ -181,7 +196,13 @@ def _next_move(record: PlanRecord) -> Block:
 
 
 def _shows_progress(record: PlanRecord, phase: Phase) -> bool:
-    return phase == "running" or record.started or bool(record.skipped or record.progress)
+    return _has_chips(record, phase) or (phase != "running" and bool(record.skipped))
+
+
+def _has_chips(record: PlanRecord, phase: Phase) -> bool:
+    if phase == "running":
+        return not is_long(record)  # whose card is not redrawn until it stops
+    return bool(record.started or record.progress)
 
 
 def _body(record: PlanRecord, phase: Phase) -> list[tuple[int | None, str]]:
@@ -200,7 +221,7 @@ def _step(record: PlanRecord, step: Step, phase: Phase) -> str:
     struck = " gp-skipped" * (word == "unticked")
     html = f'<ol class="gp-step{struck}" start="{step.number}"><li>{_rendered(step.text)}</li></ol>'
     # Before it runs, an untick changes its own step alone, and moves no other from under the mouse.
-    if phase == "running" or record.started or record.progress:
+    if _has_chips(record, phase):
         return row(_step_chip(word), html)
     return f'<div class="gp-left-out">{html}{_step_chip(word)}</div>' if struck else html
 
@@ -224,23 +245,15 @@ def _changes(record: PlanRecord, *, opened: bool) -> Block:
     before, after = unix_lines(record.previous), unix_lines(record.text)
     if not record.previous or max(len(before), len(after)) > _MOST_DIFF_LINES:
         return BLANK
-    diff = list(difflib.unified_diff(before, after, n=0, lineterm=""))[2:]
-    changed = [f"{line[0]} {line[1:]}" for line in diff if line[0] != "@" and line[1:].strip()]
-    if not changed:
+    if not (changed := difference(record.previous, record.text)).text:
         return hint("The same as the version before.")
-    marked = "".join(
-        f'<ins class="gp-good">{escape(line)}</ins>'
-        if line[0] == "+"
-        else f'<del class="gp-bad">{escape(line)}</del>'
-        for line in changed
-    )
     heading = "Changes from the version before"
     # With no line in common it is a new plan, and the difference would only repeat it.
     related = bool({line for line in before if line.strip()} & set(after))
     html = details(
-        f'<span class="gp-note">{heading}</span>', f"<pre>{marked}</pre>", opened=opened and related
+        f'<span class="gp-note">{heading}</span>', changed.html, opened=opened and related
     )
-    return Block(html, lines(f"{heading}:", *changed))
+    return Block(html, lines(f"{heading}:", changed.text))
 
 
 def plan_changes(record: PlanRecord) -> str:

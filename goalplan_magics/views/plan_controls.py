@@ -5,18 +5,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import ipywidgets
-
 from ..core import planning
 from ..core.errors import GoalPlanError
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
 from .blocks import Block
-from .buttons import ButtonPanel, Dispatch, button_row, html_widget
+from .buttons import ButtonPanel, Dispatch, button_row, html_widget, text_editor
+from .frame import framed
 from .plan_card import Phase
 from .plan_ticks import TickedCard, has_ticks
 from .safe import markdown
-from .screen import Screen, framed
+from .screen import Screen
 
 
 class PlanControls:
@@ -98,13 +97,7 @@ class PlanControls:
 
     def _offer_editor(self, record: PlanRecord) -> None:
         text = record.text
-        # Sent once, on leaving the box: keystrokes sent to a busy kernel could trail the Save.
-        editor = ipywidgets.Textarea(
-            text,
-            rows=min(max(text.count("\n") + 3, 6), 30),
-            continuous_update=False,
-            layout={"width": "auto", "max_width": "62em"},
-        ).add_class("gp-editor")
+        editor = text_editor("The plan", text)
         self._editor = editor, text
         preview = html_widget(Block(markdown(text), text))
         editor.observe(lambda _: setattr(preview, "value", framed(markdown(editor.value))), "value")

@@ -7,8 +7,8 @@ import ipywidgets
 
 from ..core.plan import find_steps
 from ..core.records import PlanRecord
+from .frame import framed
 from .plan_card import card_parts
-from .screen import framed
 
 _MOST_TICKS = 500  # each costs two widgets. `%go --skip` has no limit
 

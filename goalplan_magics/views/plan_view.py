@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from ..core.events import Event, GoalChanged, PlanChange, PlanChanged, Reset, RunEnded, RunStarted
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
-from .plan_card import Phase, plan_card
-from .screen import Screen, Slot
+from .plan_card import Phase, is_long, plan_card
+from .screen import Screen
+from .slot import Drawable
 
 if TYPE_CHECKING:
     from .buttons import Dispatch
@@ -25,7 +26,7 @@ class PlanView:
         state: ScopeState,
         record: PlanRecord,
         screen: Screen,
-        slot: Slot,
+        slot: Drawable,
         dispatch: "Dispatch",
         approve: Callable[[], None],
         ticket: Callable[[], str],
@@ -49,7 +50,7 @@ class PlanView:
                     self._draw()  # saved from another cell, while this editor holds other changes
                 elif change == "edited" or is_released:
                     self._enter("pending")
-                else:
+                elif self._phase != "running" or not is_long(record):
                     self._draw()
             case PlanChanged(_, change):
                 self._end(_LAST_PHASE.get(change, "replaced"))

@@ -4,19 +4,24 @@ from collections.abc import Callable
 from functools import partial
 
 from ..core import events
+from ..core.fences import split_python
+from ..core.goal import Goal
 from ..core.model import ModelInfo, Request
 from ..core.prompts import were_put_back
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
 from ..core.text import head_and_tail, one_line
-from .blocks import Block, bar, lines, note
-from .goal_card import goal_card, redraw_when_stale, verdict_line, verdict_word
+from .announcer import Announcer
+from .blocks import Block, bar, chip, lines, muted, note
+from .current_cards import CurrentCards
+from .goal_card import verdict_bar
 from .live_text import LiveText
 from .meter import sent_meter
 from .plan_card import (
     Phase,
     answer_card,
     answer_footer,
+    is_long,
     plan_card,
     plan_changes,
     plan_footer,
@@ -25,25 +30,33 @@ from .plan_card import (
     streaming_card,
 )
 from .safe import escape, markdown, python
-from .screen import Screen, Slot
+from .screen import Screen
+from .slot import Drawable, Slot
 
 _ERROR_CHARS = 4000
 
 
 class RunView:
-    def __init__(self, state: ScopeState, screen: Screen, announce: "Announcer") -> None:
-        self.screen = screen
+    def __init__(
+        self, state: ScopeState, screen: Screen, cards: CurrentCards, announce: Announcer
+    ) -> None:
+        self.screen, self.cards = screen, cards
         self.task = ""  # of the plan being written
-        self.on_plan: Callable[[Slot], None] | None = None  # takes over its card once it is whole
+        self.on_plan: Callable[[Drawable], None] | None = (
+            None  # takes over its card once it is whole
+        )
         self._state = state
         self._announce = announce
         self._live = LiveText(screen)
         self._streams = False
         self._replaying = False  # kept work gets one card, at its end
-        self._goal: tuple[str, Slot] | None = None
+        self._goal_id = ""
+        self._proposed: Drawable | None = None
+        self._finished = "", True  # the last piece, and whether it worked
+        self._hides_blocks = False
         self._progress: tuple[PlanRecord, Slot] | None = None
 
-    def show(self, block: Block) -> Slot:
+    def show(self, block: Block) -> Drawable:
         self._live.make_way()
         return self.screen.show(block)
 
@@ -65,15 +78,21 @@ class RunView:
             case events.RequestStarted(model, request):
                 self._begin_request(model, request)
             case events.AgentSaid(text):
+                text = split_python(text)[0] if self._hides_blocks else text
                 self._live.settle(Block(markdown(text), text) if text else None)
             case events.CodeProposed(code, is_checks):
                 heading = "The model wrote these checks:" if is_checks else ""
-                self.show(Block(note(heading).html + python(code), lines(heading, _as_cell(code))))
-            case events.CodeFinished(_, outcome) if outcome.error:
-                error = head_and_tail(outcome.error, _ERROR_CHARS)
-                self.show(
-                    Block(f'<div class="gp-bar gp-bad"><pre>{escape(error)}</pre></div>', error)
-                )
+                self._proposed = self.show(_code(heading, code))
+            case events.CodeEdited(code) if self._proposed:
+                self._proposed.draw(_code("As you edited it:", code))
+            case events.CodeFinished(code, outcome):
+                self._finished = code, outcome.status == "ok"
+                if error := head_and_tail(outcome.error, _ERROR_CHARS):
+                    html = f'<div class="gp-bar gp-bad"><pre>{escape(error)}</pre></div>'
+                    self.show(Block(html, error))
+            case events.VariablesChanged(rebound, in_place) if folder := self.screen.folder():
+                code, ok = self._finished
+                folder.end_piece(_piece_line(code, ok=ok, changed=sorted(rebound | in_place)))
             case events.PutBack(names):
                 self.show(bar(were_put_back(names), "warn"))
             case events.KeptCodeFinished(piece) if piece.warning:
@@ -84,14 +103,27 @@ class RunView:
                 self._end_run()
             case events.PlanChanged():
                 self._follow_plan(event)
-            case events.GoalChanged() | events.Judged() | events.Continued() | events.TurnStarted():
-                self._follow_goal(event)
+            case events.GoalChanged(record):
+                self._follow_goal(record.goal)
+            case events.TurnStarted(_, turn):
+                html = f'<div class="gp-part"><strong>Turn {turn}</strong></div>'
+                self.show(Block(html, f"\nTurn {turn}"))
+            case events.Judged(goal_id) if goal_id == self._goal_id:
+                self._live.settle(None)
+                self.show(verdict_bar(event, self._state.goals[goal_id].goal))
+            case events.Continued(answered=False) if self.screen.is_terminal:
+                self.show(sent_meter(event, in_flight=True))  # a terminal cannot redraw the card
 
     def _begin_run(self, kind: str) -> None:
         self._replaying = kind == "kept"
-        # Approve runs right under the plan's own card, which shows the same progress.
-        if kind == "go" and (record := self._state.plan) and not self.screen.from_button:
-            self._progress = record, self.show(progress_card(record, "running"))
+        self._hides_blocks = kind == "fix"  # its corrected cell gets a card
+        if kind != "go" or (record := self._state.plan) is None:
+            return
+        # Approve may run right under the plan's own card, which shows the same progress.
+        if is_long(record) or not self.screen.from_button or not self.screen.shows_plan:
+            key, moved = f"plan {record.plan.created_at}", "This plan went on in another cell."
+            card = progress_card(record, "running")
+            self._progress = record, self.cards.show(key, card, self.screen, moved)
 
     def _end_run(self) -> None:
         self._drop_unfinished()
@@ -99,8 +131,9 @@ class RunView:
 
     def _begin_request(self, model: ModelInfo, request: Request) -> None:
         self._drop_unfinished()
-        if announcement := self._announce(model):
-            self.show(note(announcement))
+        self._announce(model, self.screen)
+        if folder := self.screen.folder():
+            folder.begin_reply()
         self._streams = request.channel == "agent" and request.purpose in ("plan", "work")
         if request.purpose == "plan":
             self._live.begin(
@@ -141,56 +174,27 @@ class RunView:
             if self.screen.is_terminal:
                 self.show(steps_block(record, phase))
 
-    def _follow_goal(
-        self, event: events.GoalChanged | events.Judged | events.Continued | events.TurnStarted
-    ) -> None:
-        if self._replaying:
-            return
-        goal_id = event.record.goal.id if isinstance(event, events.GoalChanged) else event.goal_id
-        record = self._state.goals[goal_id]
-        card = goal_card(record, self._state.histories.get(goal_id, ()))
-        if self._goal and self._goal[0] == goal_id:
-            self._goal[1].draw(card)
-        elif record.goal.status == "active":  # only the goal at work is this view's
-            self._goal = goal_id, self.show(card)
-            redraw_when_stale(self._state, *self._goal)
-        else:
-            return
-        match event:
-            case events.TurnStarted(_, turn):
-                self.show(
-                    Block(
-                        f'<div class="gp-part"><strong>Turn {turn}</strong></div>', f"\nTurn {turn}"
-                    )
-                )
-            case events.Judged():
-                self._live.settle(None)
-                self.show(
-                    bar(
-                        one_line(verdict_line(event, record.goal), 300),
-                        verdict_word(event, record.goal)[1],
-                    )
-                )
-            case events.Continued(answered=False) if self.screen.is_terminal:
-                self.show(sent_meter(event, in_flight=True))  # a terminal cannot redraw the card
+    def _follow_goal(self, goal: Goal) -> None:
+        if goal.status == "active" and self._goal_id != goal.id and not self._replaying:
+            self._goal_id = goal.id  # only the goal at work is this view's
+            self._live.make_way()
+            self.cards.show_goal(goal.id, self.screen)
 
 
-class Announcer:
-    """Says, once for each model, where requests go and what is in them."""
+def _piece_line(code: str, *, ok: bool, changed: list[str]) -> str:
+    rows = [row for row in code.split("\n") if row.strip()]
+    first = next((row for row in rows if not row.lstrip().startswith("#")), code)
+    more = " …" * (len(rows) > 1)
+    what = (
+        f"changed {one_line(', '.join(changed), 80)}" if changed else "no variable seen to change"
+    )
+    status = chip("ran", "quiet") if ok else chip("failed", "bad")
+    return f"{status} <code>{escape(one_line(first, 60))}{more}</code> {muted(what)}"
 
-    def __init__(self, shares_cells: Callable[[], bool]) -> None:
-        self._shares_cells = shares_cells
-        self._announced: set[tuple[str, str]] = set()
 
-    def __call__(self, model: ModelInfo) -> str:
-        if (model.name, model.host) in self._announced:
-            return ""
-        self._announced.add((model.name, model.host))
-        cells = "the cells you run, " if self._shares_cells() else ""
-        return (
-            f"Using {model.name} on {model.host}. It is sent your words, {cells}"
-            "your variables' names, types and columns, and the output of its code and of checks."
-        )
+def _code(heading: str, code: str) -> Block:
+    said = note(heading).html if heading else ""
+    return Block(said + python(code), lines(heading, _as_cell(code)))
 
 
 def _as_cell(code: str) -> str:

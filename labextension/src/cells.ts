@@ -13,6 +13,11 @@ const PLAIN_GO = /^\s*%%?go([ \t]+--(yes|keep-going|repair|fresh))*\s*$/;
 const OLD_CODE_BELOW =
   'The next cell keeps code for an earlier plan. Delete it, or Run All runs both.';
 
+export function findCell(panel: NotebookPanel, id: string): CodeCell | undefined {
+  const cell = panel.isDisposed ? null : panel.content.widgets.find(({ model }) => model.id === id);
+  return cell instanceof CodeCell ? cell : undefined;
+}
+
 export function insertCode(panel: NotebookPanel, index: number, source: string): CodeCell {
   const cell = { cell_type: 'code', source, metadata: { trusted: true } };
   panel.context.model.sharedModel.insertCell(index, cell);

@@ -1,7 +1,8 @@
 import { approve, keepAsCells } from './cells';
+import { replaceCell } from './fix';
 import type { KernelLink } from './link';
 
-/** Take over Approve before its widget hears the click, and give Keep as cells its meaning. */
+/** Take over Approve before its widget hears the click, and give our plain buttons their meaning. */
 export function takeOverClicks(link: KernelLink): void {
   const { panel } = link;
   const onClick = (event: MouseEvent) => {
@@ -18,6 +19,8 @@ export function takeOverClicks(link: KernelLink): void {
     } else if (button.classList.contains('gp-keep')) {
       button.disabled = !!button.value; // or a second click would insert the cells again
       void keepAsCells(panel, cell, button.value);
+    } else if (button.classList.contains('gp-replace')) {
+      void replaceCell(panel, button);
     }
   };
   panel.content.node.addEventListener('click', onClick, { capture: true });

@@ -35,9 +35,14 @@ const COMMANDS: Record<string, Command> = {
     execute: async ({ panel }) =>
       panel.content.activeCell && keepAsCells(panel, panel.content.activeCell),
   },
+  'goalplan:question': {
+    label: 'Show the Open Question',
+    isEnabled: ({ status }) => !!status?.waiting,
+    execute: ({ panel }) => showQuestion(panel),
+  },
   'goalplan:allow': {
     label: 'Allow the Proposed Code',
-    isEnabled: ({ panel }) => !!findQuestion(panel),
+    isEnabled: ({ panel }) => !!findQuestion(panel, 'button.gp-allow'),
     execute: ({ panel }) => allow(panel),
   },
 };
@@ -89,9 +94,9 @@ async function go({ panel, status }: KernelLink): Promise<void> {
   }
 }
 
-function findQuestion(panel: NotebookPanel) {
+function findQuestion(panel: NotebookPanel, selector: string) {
   for (const cell of panel.content.widgets) {
-    const button = cell.node.querySelector<HTMLButtonElement>('button.gp-allow');
+    const button = cell.node.querySelector<HTMLButtonElement>(selector);
     if (button) {
       return { cell, button };
     }
@@ -101,16 +106,24 @@ function findQuestion(panel: NotebookPanel) {
 
 /** A question that is out of sight is scrolled to, and the next press answers it. */
 async function allow(panel: NotebookPanel): Promise<void> {
-  const question = findQuestion(panel);
+  const question = findQuestion(panel, 'button.gp-allow');
   if (!question) {
     return;
   }
-  const { cell, button } = question;
+  const { button } = question;
   const [box, view] = [button.getBoundingClientRect(), panel.content.node.getBoundingClientRect()];
   if (box.height > 0 && box.bottom > view.top && box.top < view.bottom) {
+    button.focus(); // edited code is sent when its box loses the focus
     button.click();
   } else {
-    await panel.content.scrollToCell(cell, 'end');
-    button.scrollIntoView({ block: 'nearest' });
+    await showQuestion(panel);
+  }
+}
+
+async function showQuestion(panel: NotebookPanel): Promise<void> {
+  const question = findQuestion(panel, '.gp-question button');
+  if (question) {
+    await panel.content.scrollToCell(question.cell, 'end');
+    question.button.scrollIntoView({ block: 'nearest' });
   }
 }

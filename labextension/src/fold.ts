@@ -96,6 +96,9 @@ function summary(kept: KeptCell): string {
     return 'Kept: the plan, which comes back with no request';
   }
   const lines = textsOf(kept, 'code', 'step').flatMap((code) => code.split('\n')).length;
+  if (kept.magic === '%%ask' && !lines && kept.ending === 'finished') {
+    return 'Kept: the answer, which comes back with no request';
+  }
   const warnings = textsOf(kept, 'warning', 'caveat').length;
   const facts = [
     `Kept: ${counted(lines, 'line')} of code, run in place of the model`,

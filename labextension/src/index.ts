@@ -7,8 +7,10 @@ import type { Widget } from '@lumino/widgets';
 
 import { takeOverClicks } from './clicks';
 import { addCommands } from './commands';
+import { offerFix } from './fix';
 import { foldKeptParts } from './fold';
 import { KernelLink } from './link';
+import { plainProse } from './prose';
 import { StatusItem } from './status';
 
 function activate(
@@ -20,7 +22,7 @@ function activate(
 ): void {
   const links = new WeakMap<Widget, KernelLink>();
   const current = () => links.get(app.shell.currentWidget as Widget);
-  const item = new StatusItem();
+  const item = new StatusItem((command) => void app.commands.execute(command));
   const refresh = () => item.display(current()?.status ?? null);
 
   const follow = (panel: NotebookPanel) => {
@@ -28,6 +30,7 @@ function activate(
     links.set(panel, link);
     link.changed.connect(refresh);
     takeOverClicks(link);
+    offerFix(link);
   };
   notebooks.forEach(follow);
   notebooks.widgetAdded.connect((_, panel) => follow(panel));
@@ -35,7 +38,7 @@ function activate(
   editors.addExtension({
     name: 'goalplan-magics:fold',
     factory: ({ inline }) =>
-      inline ? EditorExtensionRegistry.createImmutableExtension(foldKeptParts) : null,
+      inline ? EditorExtensionRegistry.createImmutableExtension([foldKeptParts, plainProse]) : null,
   });
   addCommands(app, palette, current);
   statusBar?.registerStatusItem('goalplan-magics:status', {

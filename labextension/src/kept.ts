@@ -1,6 +1,6 @@
 /** Reading a cell's kept part, as docs/kept-format.md specifies. */
 
-const MAGIC = /^[\s\ufeff]*(%%?)(plan|go|goal)(?!\S)(.*)\n?/;
+const MAGIC = /^[\s\ufeff]*(%%?)(plan|go|goal|ask)(?!\S)(.*)\n?/;
 const DIRECTIVE = /^[ \t]*#[ \t]*goalplan:\s*([a-z]*)\s*(.*?)\s*$/;
 const MARKER = /^[ \t]*#[ \t]*goalplan:\s*kept\s*[0-9a-f]{6}\b/m;
 const ESCAPE = /^#(?=#*[ \t]*#[ \t]*goalplan:)/gm;

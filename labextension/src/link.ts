@@ -1,10 +1,12 @@
-import type { NotebookPanel } from '@jupyterlab/notebook';
+import { NotebookActions, type NotebookPanel } from '@jupyterlab/notebook';
 import { type Kernel, KernelMessage } from '@jupyterlab/services';
 import { Signal } from '@lumino/signaling';
 
-import { runBelow } from './cells';
+import { findCell, runBelow } from './cells';
+import { OutputFollower } from './follow';
 import { clearDeadWidgets, findOurWidgets } from './outputs';
-import { type Message, PROTOCOL, type Request, type Status, TARGET } from './protocol';
+import { announcePage, writesFor } from './pages';
+import { type Message, PROTOCOL, type Request, type Status, TARGET, type Write } from './protocol';
 import { CellWriter } from './writes';
 
 /**
@@ -18,10 +20,14 @@ export class KernelLink {
   status: Status | null = null;
   private commId = '';
   private restarted = false;
+  private notes = '';
   private readonly writer: CellWriter;
+  private readonly follower: OutputFollower;
 
   constructor(readonly panel: NotebookPanel) {
     this.writer = new CellWriter(panel);
+    this.follower = new OutputFollower(panel);
+    NotebookActions.executionScheduled.connect(this.sendNotes, this);
     const session = panel.sessionContext;
     session.kernelChanged.connect(this.attach, this);
     session.statusChanged.connect(this.followKernel, this);
@@ -64,6 +70,7 @@ export class KernelLink {
 
   private async catchUp(): Promise<void> {
     await this.panel.context.ready;
+    announcePage(this.panel);
     // Listed first: a widget that appears while we wait may be missing from the answer.
     const widgets = findOurWidgets(this.panel);
     const reply = await this.kernel?.requestCommInfo({}).catch(() => null);
@@ -83,19 +90,50 @@ export class KernelLink {
       this.forget();
     }
     if (!KernelMessage.isCommMsgMsg(message) || message.content.data?.goalplan !== PROTOCOL) {
+      this.follower.read(message);
       return;
     }
     const data = message.content.data as unknown as Message;
     if (message.content.comm_id !== this.commId) {
       this.greet(message.content.comm_id);
     }
-    if (data.kind === 'status') {
+    if (data.to && data.to !== this.kernel?.clientId) {
+      return;
+    }
+    if (data.kind === 'outputs') {
+      this.follower.catchUp(data);
+    } else if (data.kind === 'status') {
       // An earlier release in the kernel sends no cells.
       this.show({ ...data.status, planCells: data.status.planCells ?? [] });
     } else if (data.kind === 'write') {
-      this.tell({ kind: 'written', cell: data.cell, text: data.text, ok: this.writer.write(data) });
-    } else if (data.kind === 'run' && !document.hidden) {
+      this.write(data);
+    } else if (data.kind === 'run' && (data.to || !document.hidden)) {
       void runBelow(this.panel, data.below, data.source);
+    }
+  }
+
+  /** A second tab that lacks the cell has no say in whether the work is kept. */
+  private write(write: Write): void {
+    const hasSay = findCell(this.panel, write.cell) || write.page === this.kernel?.clientId;
+    if (hasSay && writesFor(this.panel, write.page ?? '')) {
+      this.tell({
+        kind: 'written',
+        cell: write.cell,
+        text: write.text,
+        ok: this.writer.write(write),
+      });
+    }
+  }
+
+  /** Only to the kernel, which sends them on if `share` says so. */
+  private sendNotes(): void {
+    const cells = this.panel.isDisposed ? [] : this.panel.content.widgets.map(({ model }) => model);
+    const notes = cells
+      .filter(({ type }) => type === 'markdown')
+      .map((cell) => cell.sharedModel.getSource());
+    if (this.commId && JSON.stringify(notes) !== this.notes) {
+      this.notes = JSON.stringify(notes);
+      this.tell({ kind: 'notes', notes });
     }
   }
 
@@ -103,6 +141,7 @@ export class KernelLink {
   private greet(commId: string): void {
     this.commId = commId;
     this.tell({ kind: 'status' });
+    this.sendNotes();
   }
 
   private tell(request: Request): void {
@@ -114,14 +153,15 @@ export class KernelLink {
           channel: 'shell',
           session: kernel.clientId,
           username: kernel.username,
-          content: { comm_id: this.commId, data: { ...request, writes: true } },
+          content: { comm_id: this.commId, data: { ...request, writes: true, follows: true } },
         }),
       )
       .done.catch(() => null); // a restart cancels it
   }
 
   private forget(): void {
-    this.commId = '';
+    this.commId = this.notes = '';
+    this.follower.forget();
     this.show(null);
   }
 

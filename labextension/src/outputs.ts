@@ -19,7 +19,7 @@ interface OurWidget {
 /** A card, a note or a button of ours, and not what the code showed. */
 export function isOurs(data: Record<string, unknown>): boolean {
   const html = data['text/html'];
-  return html === '' || String(html).includes(OUR_FRAME) || String(html).startsWith('<style>.gp ');
+  return html === '' || String(html).includes(OUR_FRAME) || String(html).includes('<style>.gp ');
 }
 
 function listed(outputs: Outputs): OurWidget['output'][] {

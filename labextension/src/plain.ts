@@ -16,7 +16,7 @@ export function plainCells(kept: KeptCell, outputs: IOutput[]): ICell[] {
   const inChecks = new Set(spelt.flatMap((check) => check.split('\n').map((line) => line.trim())));
   const lines = kept.magic === '%%goal' ? kept.prose.split('\n') : [];
   const typed = readGoal(lines.filter((line) => !inChecks.has(line.trim())).join('\n'));
-  const task = typed.intent || textsOf(kept, 'task').join('');
+  const task = kept.magic === '%%ask' ? kept.prose : typed.intent || textsOf(kept, 'task').join('');
   const criteria = new Set([...typed.criteria, ...textsOf(kept, 'criterion')]);
   const checks = new Set(spelt.length ? spelt : [...typed.checks, ...textsOf(kept, 'check')]);
   const pieces = kept.sections.flatMap(pieceCells);
@@ -69,6 +69,8 @@ function placeOutputs(cells: ICodeCell[], outputs: IOutput[]): void {
       const kept = Object.entries(data).filter(([kind]) => kind !== WIDGET_VIEW);
       const saved = output.data ? { ...output, data: Object.fromEntries(kept) } : output;
       target?.outputs.push(...(output.output_type === 'error' ? [] : [saved as IOutput]));
+    } else if (String(data['text/html']).includes('class="gp-piece"')) {
+      cells.at(-1)?.outputs.push(output); // folded pieces, whose outputs are nowhere else
     } else if (shown.startsWith('>>> ')) {
       const proposed = shown.replace(/^(?:>>>|\.\.\.) ?/gm, '').trim();
       const index = cells.findIndex(

@@ -1,5 +1,7 @@
 /** What passes between this extension and goalplan_magics/views/labextension_link.py. */
 
+import type { IOutput } from '@jupyterlab/nbformat';
+
 export const TARGET = 'goalplan-magics';
 
 /** The kernel may run another release than the server, so every message names its version. */
@@ -20,6 +22,10 @@ export interface Status {
   ticket: string;
   /** The kind of run at work, or empty. */
   running: string;
+  /** A question is open, and the run waits for the user. */
+  waiting?: boolean;
+  /** The id of the cell that failed last. */
+  failedCell?: string;
   /** The pending plan's task. */
   plan: string | null;
   /** What a kept part calls that plan. */
@@ -35,12 +41,33 @@ export interface Write {
   text: string;
   /** The texts that may be replaced. Any other is an edit of the user's. */
   was: string[];
+  /** The page that ran the cell. A page is known by its kernel connection's id. */
+  page?: string;
+}
+
+/** What a magic has shown in its cell so far. */
+export interface Outputs {
+  page: string;
+  cell: string;
+  source: string;
+  count: number;
+  /** Cells that ran before it, to place it by if it was never saved. */
+  below: string[];
+  /** The id of its execute request. */
+  request: string;
+  running: boolean;
+  hasButtons: boolean;
+  outputs: IOutput[];
 }
 
 export type Request =
-  { kind: 'status' } | { kind: 'written'; cell: string; text: string; ok: boolean };
+  | { kind: 'status' }
+  | { kind: 'notes'; notes: string[] }
+  | { kind: 'written'; cell: string; text: string; ok: boolean };
 
-export type Message = { goalplan: typeof PROTOCOL } & (
+/** With `to`, it is for that page alone. */
+export type Message = { goalplan: typeof PROTOCOL; to?: string } & (
+  | ({ kind: 'outputs' } & Outputs)
   | { kind: 'status'; status: Status }
   | ({ kind: 'write' } & Write)
   | { kind: 'run'; below: string[]; source: string }

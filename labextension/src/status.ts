@@ -4,16 +4,25 @@ import { Widget } from '@lumino/widgets';
 import type { Status } from './protocol';
 
 /** Each fact in a few words, and at length for the tooltip. */
-function facts({ running, plan, goal, cacheShare }: Status): [string, string][] {
+function facts({ running, waiting, plan, goal, cacheShare }: Status): [string, string][] {
   const found: [string, string][] = [];
+  if ((running === 'ask' || running === 'fix') && !waiting) {
+    found.push(['Answering', 'The model is working on your question']);
+  }
   if (running === 'plan') {
     found.push(['Planning', 'The model is writing a plan']);
   } else if (plan !== null) {
-    found.push([running === 'go' ? 'Plan running' : 'Plan pending', `Plan: ${plan}`]);
+    found.push([
+      running !== 'go' ? 'Plan pending' : waiting ? 'Plan' : 'Plan running',
+      `Plan: ${plan}`,
+    ]);
   }
   if (goal) {
     const turn = goal.turn ? `, turn ${goal.turn}/${goal.turns}` : '';
-    found.push([`Goal ${goal.status}${turn}`, `Goal: ${goal.intent}`]);
+    found.push([
+      `Goal${waiting && goal.status === 'active' ? '' : ` ${goal.status}`}${turn}`,
+      `Goal: ${goal.intent}`,
+    ]);
   }
   if (goal?.bytes) {
     const size = [goal.bytes, goal.maxBytes].map((bytes) => bytes.toLocaleString('en-US'));
@@ -29,15 +38,33 @@ function facts({ running, plan, goal, cacheShare }: Status): [string, string][] 
 export class StatusItem extends Widget {
   readonly changed = new Signal<this, void>(this);
 
-  constructor() {
+  private readonly words = document.createElement('span');
+  private readonly question: HTMLButtonElement;
+  private readonly stop: HTMLButtonElement;
+
+  constructor(execute: (command: string) => void) {
     super();
+    const button = (textContent: string, title: string, command: string) =>
+      Object.assign(document.createElement('button'), {
+        textContent,
+        title,
+        onclick: () => execute(command),
+      });
+    this.question = button('Agent waiting for you', 'Scroll to its question', 'goalplan:question');
+    this.stop = button('Stop', 'Stop the agent', 'goalplan:stop');
     this.addClass('gp-status');
   }
 
   display(status: Status | null): void {
     const shown = status ? facts(status) : [];
-    this.node.textContent = shown.map(([brief]) => brief).join(' · ');
-    this.node.title = shown.map(([, full]) => full).join('\n');
+    this.words.textContent = shown.map(([brief]) => brief).join(' · ');
+    this.words.title = shown.map(([, full]) => full).join('\n');
+    const parts = [status?.waiting && this.question, this.words, status?.running && this.stop];
+    const wanted = parts.filter((part) => part instanceof HTMLElement);
+    // Not replaced at each step, or a click on Stop could fall between two of them.
+    if (wanted.length !== this.node.children.length || !wanted.every((part) => part.isConnected)) {
+      this.node.replaceChildren(...wanted);
+    }
     this.changed.emit();
   }
 }

@@ -1,10 +1,11 @@
 /** Writing a kept part into its cell, but never over an edit. */
 
 import { Notification } from '@jupyterlab/apputils';
-import { CodeCell, type CodeCellModel } from '@jupyterlab/cells';
+import type { CodeCellModel } from '@jupyterlab/cells';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import { type Kernel, KernelMessage } from '@jupyterlab/services';
 
+import { findCell } from './cells';
 import { readKept } from './kept';
 import type { Write } from './protocol';
 
@@ -19,8 +20,8 @@ export class CellWriter {
 
   /** Whether the cell now reads `text`. */
   write({ cell: id, text, was }: Write): boolean {
-    const cell = this.panel.content.widgets.find(({ model }) => model.id === id);
-    if (!(cell instanceof CodeCell)) {
+    const cell = findCell(this.panel, id);
+    if (!cell) {
       return false;
     }
     const model = cell.model as CodeCellModel;

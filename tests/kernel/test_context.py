@@ -85,7 +85,7 @@ def test_a_huge_namespace_gets_a_short_description(context):
         "globals().update({f'v{n}': n for n in range(5000)})"
     )
     assert "10,000 columns" in told
-    assert "and 9,970 more" in told
+    assert "[9,970 more]" in told
     assert "and 4,962 more" in told
     assert len(told) < 2000
 

@@ -42,7 +42,7 @@ def test_not_yet_continues_until_the_last_turn_abandons(kernel, server):
 
 def test_keep_going_lets_the_cell_pass_and_still_says_how_it_ended(kernel, server):
     server.script(say("No."))
-    assert "Goal abandoned" in kernel.ok("%%goal --turns 1 --keep-going\nassert False").text
+    assert "Goal out of turns" in kernel.ok("%%goal --turns 1 --keep-going\nassert False").text
 
 
 def test_a_failing_judge_pauses_with_no_turn_used_and_its_evidence_is_kept(kernel, server):

@@ -34,7 +34,7 @@ def test_every_request_extends_the_last_and_each_meter_is_the_size_sent(kernel, 
     assert [set(message) for message in sent] == [{"role", "content"}] * 2
     assert [message["role"] for message in sent] == ["user"] * 2
     sizes = [str(len(message["content"].encode())) for message in sent]
-    assert re.findall(r"(\d+) / 1,200 bytes", goal.html) == sizes
+    assert re.findall(r">(\d+) / 1,200 bytes<", goal.html) == sizes
     assert re.findall(r"(\d+) / 1,200 bytes", goal.text) == sizes
     shown = re.findall(r'<pre class="gp-sent">(.*?)</pre>', goal.html, re.DOTALL)
     assert [html.unescape(text) for text in shown] == [message["content"] for message in sent]

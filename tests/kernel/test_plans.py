@@ -89,7 +89,7 @@ def test_a_models_checks_need_allow_once(kernel, server):
 
     cell = kernel.start("%goal resume", live=True)
     kernel.press("Allow")
-    assert "abandoned" in kernel.finish(cell).error
+    assert "out of turns" in kernel.finish(cell).error
     assert kernel.value(f"read, {PENDING}") == ([1, 1], False)
 
 

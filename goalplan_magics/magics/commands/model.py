@@ -1,12 +1,10 @@
 """Show the model, change it with NAME, or test it with --check."""
 
-from traitlets.config import Config
-
 from ...core.errors import GoalPlanError
 from ...core.events import RunStarted
 from ...models.endpoint import is_local, resolve_endpoint
 from ...models.providers import PROVIDERS
-from ...settings import GoalPlan, current_settings, settings_of
+from ...settings import GoalPlan, configure, current_settings
 from ...views.blocks import bar, preformatted
 from ...views.run_view import RunView
 from ..flags import read_arguments
@@ -16,9 +14,7 @@ from ..notebook import Notebook
 def run(notebook: Notebook, view: RunView, line: str) -> None:
     arguments = read_arguments(line, ["check"], anywhere=True)
     if name := arguments.prose:
-        choice = Config({"GoalPlan": {"model": name.strip("\"'")}})
-        notebook.shell.config.merge(choice)  # as %config does, so that it outlives %reload_ext
-        settings_of(notebook.shell).update_config(choice)
+        configure(notebook.shell, "model", name.strip("\"'"))
     view.show(
         preformatted("\n".join(f"{role:<6} {text}" for role, text in describe_models().items()))
     )

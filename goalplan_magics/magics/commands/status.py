@@ -8,11 +8,13 @@ from . import command, command_names
 from .model import describe_models
 
 _MAGICS = """\
+%ask QUESTION  one turn of the conversation; you are asked before any code runs
+%fix           have the last cell that failed explained and corrected
 %plan TASK     make a plan; nothing runs
 %go            run the pending plan, asking before each piece of code
 %%goal         work until its checks pass and a judge is satisfied
 %goal          show it, or: resume, retry, add, edit, abandon, list
-%plan?  %go?  %%goal?  %goal?  give the flags, and %config GoalPlan the settings."""
+%ask?  %plan?  %go?  %%goal?  %goal?  give the flags, and %config GoalPlan the settings."""
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:

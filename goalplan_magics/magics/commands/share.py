@@ -1,0 +1,23 @@
+"""Show what the model is sent, or set it: history, notes, outputs, values, figures, all, off."""
+
+from ...core.sharing import SHARE_WORDS, read_share
+from ...settings import current_settings
+from ...views.blocks import bar, hint, preformatted
+from ...views.run_view import RunView
+from ..notebook import Notebook
+
+
+def run(notebook: Notebook, view: RunView, line: str) -> None:
+    shared = read_share(line or current_settings().share)
+    if line:
+        notebook.share(shared)
+    rows = (
+        f"{word:<8} {'shared' if word in shared else 'not shared':<11} {sends}"
+        for word, sends in SHARE_WORDS.items()
+    )
+    view.show(preformatted("\n".join(rows)))
+    if shared & {"outputs", "figures"}:
+        view.show(hint("Your cells' outputs and plots are sent from the next cell that you run."))
+    if "notes" in shared and view.screen.is_terminal:
+        view.show(bar("There is no notebook here, so there are no notes to send.", "warn"))
+    view.show(hint("`%goalplan share values,figures` sets the list. What was sent stays sent."))

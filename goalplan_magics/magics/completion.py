@@ -1,0 +1,62 @@
+"""Tab after one of our magics. The flags come from each one's help, so the two agree."""
+
+import re
+from functools import partial
+from typing import Any
+
+from IPython.core.error import TryNext
+
+from ..kernel.scope import current_scope
+from ..magic_names import CELL_MAGICS, GOAL_COMMANDS, LINE_MAGICS
+
+_KEYS = [*(f"%{name}" for name in LINE_MAGICS), *(f"%%{name}" for name in CELL_MAGICS)]
+
+
+def add_completion(shell: Any, magics: Any) -> None:
+    for key in _KEYS:
+        shell.set_hook("complete_command", partial(_complete, magics), str_key=key)
+
+
+def remove_completion(shell: Any) -> None:
+    for key in _KEYS:
+        shell.strdispatchers["complete_command"].strs.pop(key, None)
+
+
+def _complete(magics: Any, _: object, event: Any) -> list[str]:
+    typed = event.text_until_cursor
+    magic, *words = typed[: len(typed) - len(event.symbol)].split() or [""]
+    choices = _choices(magics, magic, words, is_flag=event.symbol.startswith("-")) if magic else []
+    if not (found := [choice for choice in choices if choice.startswith(event.symbol)]):
+        raise TryNext  # in prose, variables' names are what is wanted
+    return found
+
+
+def _choices(magics: Any, magic: str, words: list[str], *, is_flag: bool) -> list[str]:
+    if magic == "%goalplan":
+        return _after_goalplan(words)
+    if magic != "%goal":
+        method = magics.new_goal if magic == "%%goal" else getattr(magics, magic.lstrip("%"))
+        return _flags(method.__doc__) if is_flag or not words else []
+    from ..session import session_for
+
+    ids = list(reversed(session_for(current_scope()).state.goals))
+    if not words:
+        return [*GOAL_COMMANDS, *ids]
+    if is_flag and words[0] in ("resume", "retry"):
+        return [f for f in _flags(magics.new_goal.__doc__) if f not in ("--sub", "--protect")]
+    return ids if words[0] != "list" and not set(words) & set(ids) else []
+
+
+def _after_goalplan(words: list[str]) -> list[str]:
+    from ..core.sharing import SHARE_WORDS
+    from .commands import command, command_names
+
+    if not words:
+        return command_names()
+    if words[0] == "share":
+        return [*SHARE_WORDS, "all", "off"]
+    return _flags(command(words[0]).__doc__) if words[0] in command_names() else []
+
+
+def _flags(help_text: str | None) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"--[a-z][a-z-]*", help_text or "")))

@@ -1,0 +1,36 @@
+"""Saying, once for each model, where requests go and what is in them."""
+
+from collections.abc import Callable
+
+from ..core.model import ModelInfo
+from ..core.sharing import SHARE_WORDS, in_order
+from ..core.workspace import Sharing
+from .blocks import hint, joined, note
+from .screen import Screen
+
+
+class Announcer:
+    def __init__(self, sharing: Callable[[], Sharing], offer: Callable[[Screen], None]) -> None:
+        """`offer` shows the ticks for sharing more."""
+        self._sharing, self._offer = sharing, offer
+        self._announced: set[tuple[str, str]] = set()
+
+    def __call__(self, model: ModelInfo, screen: Screen) -> None:
+        if (model.name, model.host) in self._announced:
+            return
+        self._announced.add((model.name, model.host))
+        sharing = self._sharing()
+        cells = "the cells you run, " if sharing.cells else ""
+        also = [SHARE_WORDS[word] for word in in_order(sharing.words)]
+        also += [sharing.instructions.path] if sharing.instructions else []
+        said = note(
+            f"Using {model.name} on {model.host}. It is sent your words, {cells}"
+            "your variables' names, types and columns, and the output of its code and of checks."
+            + (f" Also: {'; '.join(also)}." if also else "")
+        )
+        if len(sharing.words) == len(SHARE_WORDS) or len(self._announced) > 1:
+            screen.show(said)
+            return
+        screen.show(joined(said, hint("`%goalplan share` lists what else it can be sent.")))
+        if screen.is_live:
+            self._offer(screen)

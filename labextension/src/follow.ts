@@ -1,0 +1,117 @@
+/** Drawing a magic's outputs on a page that did not run it: after a reload, or in a second tab. */
+
+import { CodeCell } from '@jupyterlab/cells';
+import type { IOutput } from '@jupyterlab/nbformat';
+import type { NotebookPanel } from '@jupyterlab/notebook';
+import type { KernelMessage } from '@jupyterlab/services';
+
+import { findCell } from './cells';
+import { writesFor } from './pages';
+import type { Outputs } from './protocol';
+
+const APPENDED = ['display_data', 'stream', 'error'];
+
+function idOf(output: IOutput): unknown {
+  return (output.metadata as { goalplan?: string } | undefined)?.goalplan;
+}
+
+function ids(cell: CodeCell): unknown[] {
+  const { outputs } = cell.model;
+  return Array.from({ length: outputs.length }, (_, index) => outputs.get(index).metadata.goalplan);
+}
+
+export class OutputFollower {
+  private readonly byRequest = new Map<string, Outputs>();
+
+  constructor(private readonly panel: NotebookPanel) {}
+
+  forget(): void {
+    for (const { cell } of [...this.byRequest.values()].filter(({ running }) => running)) {
+      this.setRunning(cell, false);
+    }
+    this.byRequest.clear();
+  }
+
+  /** The kernel's record of one cell. The saved notebook may be behind it, or lack the cell. */
+  catchUp(record: Outputs): void {
+    const isOpen = record.running || record.hasButtons;
+    for (const [request, { cell }] of this.byRequest) {
+      if (cell === record.cell) {
+        this.byRequest.delete(request);
+      }
+    }
+    this.byRequest.set(record.request, record);
+    const cell =
+      this.isMine(record.page) &&
+      (findCell(this.panel, record.cell) ?? (isOpen ? this.insert(record) : undefined));
+    if (!cell) {
+      return;
+    }
+    const [saved, wanted] = [ids(cell), record.outputs.map(idOf)];
+    const last = saved.findLastIndex((id) => id && wanted.includes(id));
+    if (last < 0 && !isOpen) {
+      return; // cleared, or run again since
+    }
+    record.outputs.forEach((output) => this.redraw(cell, output));
+    if (record.running || wanted.some((id) => id && !saved.includes(id))) {
+      while (cell.model.outputs.length > last + 1) {
+        cell.model.outputs.remove(cell.model.outputs.length - 1);
+      }
+      const rest = record.outputs.slice(last < 0 ? 0 : wanted.indexOf(saved[last]) + 1);
+      rest.forEach((output) => cell.model.outputs.add(output));
+    }
+    cell.model.trusted ||= last < 0; // all of it then comes from this kernel
+    this.setRunning(record.cell, record.running, record.count);
+  }
+
+  read({ header, parent_header: parent, content }: KernelMessage.IMessage): void {
+    const { transient, ...fields } = content as { transient?: { cell?: string; page?: string } };
+    const record = this.byRequest.get((parent as KernelMessage.IHeader).msg_id);
+    if (header.msg_type === 'update_display_data' && transient?.cell) {
+      const cell = this.isMine(transient.page ?? '') && findCell(this.panel, transient.cell);
+      if (cell) {
+        this.redraw(cell, { ...fields, output_type: 'display_data' } as IOutput);
+      }
+    } else if (record && this.isMine(record.page)) {
+      if (APPENDED.includes(header.msg_type)) {
+        const output = { ...fields, output_type: header.msg_type } as IOutput;
+        findCell(this.panel, record.cell)?.model.outputs.add(output);
+      } else if ('execution_state' in content && content.execution_state === 'idle') {
+        record.running = false;
+        this.setRunning(record.cell, false, record.count);
+      }
+    }
+  }
+
+  /** JupyterLab itself draws for the page that ran the cell. */
+  private isMine(page: string): boolean {
+    const kernel = this.panel.sessionContext.session?.kernel;
+    return page !== kernel?.clientId && writesFor(this.panel, page);
+  }
+
+  private redraw(cell: CodeCell, output: IOutput): void {
+    const index = idOf(output) ? ids(cell).indexOf(idOf(output)) : -1;
+    const { outputs } = cell.model;
+    if (index >= 0 && JSON.stringify(outputs.get(index).data) !== JSON.stringify(output.data)) {
+      outputs.set(index, output);
+    }
+  }
+
+  /** Only below a cell that this kernel has run, as another notebook may share the kernel. */
+  private insert({ cell: id, source, below }: Outputs): CodeCell | undefined {
+    const index = this.panel.content.widgets.findLastIndex(({ model }) => below.includes(model.id));
+    if (index >= 0) {
+      const cell = { cell_type: 'code', id, source, metadata: { trusted: true } };
+      this.panel.context.model.sharedModel.insertCell(index + 1, cell);
+    }
+    return findCell(this.panel, id);
+  }
+
+  private setRunning(id: string, running: boolean, count: number | null = null): void {
+    const model = findCell(this.panel, id)?.model;
+    if (model) {
+      model.executionCount = running ? null : count;
+      model.executionState = running ? 'running' : 'idle';
+    }
+  }
+}
