@@ -21,7 +21,7 @@ def tiny_model() -> Iterator[None]:
     kept = {
         name: value
         for name, value in os.environ.items()
-        if name == "GOALPLAN_HOME" or not name.startswith(("GOALPLAN_", "OPENAI_"))
+        if name == "GOALPLAN_HOME" or not name.startswith(("GOALPLAN_", "OPENAI_", "ANTHROPIC_"))
     }
     ours = {"GOALPLAN_MODEL": "local:tiny", "GOALPLAN_JOURNAL": "off"}
     with patch.dict(os.environ, kept | ours, clear=True):

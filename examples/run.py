@@ -90,7 +90,9 @@ def run_again_with_no_model(notebook, target):
     print("\n===== The same notebook, from its kept parts, with the model off =====")
     for cell in notebook.cells:
         cell.source = re.sub(r"%config GoalPlan.model = .*", "pass", cell.source)
-    for name in [name for name in os.environ if name.startswith(("OPENAI_", "GOALPLAN_"))]:
+    for name in [
+        name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_", "GOALPLAN_"))
+    ]:
         del os.environ[name]
     notebook.cells.append(nbformat.v4.new_code_cell(COUNT_REQUESTS))
     run(notebook, target)

@@ -1,15 +1,18 @@
 """The settings: `%config GoalPlan.NAME`, else the variable `GOALPLAN_NAME`, else the default."""
 
+import json
 import os
+import re
 import sys
 import warnings
 from functools import lru_cache
 from typing import Any
 
-from traitlets import Bool, Enum, Float, Int, TraitError, Unicode
+from traitlets import Bool, Dict, Enum, Float, Int, TraitError, Unicode
 from traitlets.config import Config, Configurable
 
 from .core.errors import GoalPlanError
+from .core.text import MASK
 
 _PROVIDERS = (
     "auto", "openai", "azure", "openrouter", "deepseek", "gemini", "anthropic",
@@ -38,6 +41,56 @@ class _Words(Unicode[str, Any]):
         return super().validate(obj, ",".join(map(str, value)) if is_list else value)
 
 
+class _JsonObject(Dict):
+    """A dict, or its JSON. Errors quote nothing of it, as it may hold a secret."""
+
+    info_text = "a JSON object"
+    _OURS = ("model", "messages", "input", "system", "tools", "stream")
+
+    def validate(self, obj: Any, value: Any) -> Any:
+        try:
+            fields = json.loads(
+                value if isinstance(value, str) else json.dumps(value, allow_nan=False)
+            )
+        except (TypeError, ValueError):
+            fields = None
+        if not isinstance(fields, dict):
+            raise TraitError(f'{self.name} must be a dict, or its JSON: {{"name": "value"}}.')
+        return self._checked(fields)
+
+    def _checked(self, fields: dict[str, Any]) -> dict[str, Any]:
+        if taken := [name for name in self._OURS if name in fields]:
+            raise TraitError(f"{self.name} cannot set {taken[0]}, which the conversation rests on.")
+        return fields
+
+    def from_string(self, s: str) -> Any:
+        return s
+
+
+class _Unprinted(dict[str, str]):
+    def __repr__(self) -> str:  # `%config GoalPlan` prints every setting into the notebook
+        return repr(dict.fromkeys(self, MASK))
+
+
+class _Headers(_JsonObject):
+    def _checked(self, fields: dict[str, Any]) -> dict[str, Any]:
+        headers = _Unprinted({name.strip(): str(value).strip() for name, value in fields.items()})
+        for name, value in headers.items():
+            if not (re.fullmatch(r"[\w.-]+", name, re.ASCII) and re.fullmatch("[ -~]*", value)):
+                raise TraitError(f"{self.name} holds a character that no HTTP header may have.")
+        return headers
+
+
+class _Dollars(Float):  # type: ignore[type-arg]
+    def validate(self, obj: Any, value: Any) -> Any:
+        if isinstance(value, str) and re.fullmatch(r"\s*\$?\s*(\d+\.?\d*|\.\d+)\s*", value):
+            value = float(value.replace("$", ""))
+        return super().validate(obj, value)
+
+    def from_string(self, s: str) -> Any:
+        return s
+
+
 class GoalPlan(Configurable):
     """Settings of goalplan-magics. Each is also read from GOALPLAN_<NAME>."""
 
@@ -48,16 +101,24 @@ class GoalPlan(Configurable):
         config=True
     )
     base_url = Unicode(
-        "", help="An OpenAI-compatible address. It gets only the key that api_key_env names."
+        "", help="A server's address. It gets only the key that api_key_env names."
     ).tag(config=True)
     api_key_env = Unicode("", help="The name of the environment variable that holds the key.").tag(
         config=True
     )
     api = Enum(
-        ("auto", "responses", "chat"), "auto", help="auto is responses for OpenAI and Azure."
+        ("auto", "responses", "chat", "messages"),
+        "auto",
+        help="auto is responses for OpenAI and Azure, messages for Anthropic, else chat.",
     ).tag(config=True)
     provider = Enum(
         _PROVIDERS, "auto", help="Whose habits to follow. auto goes by the host, then the port."
+    ).tag(config=True)
+    headers = _Headers(help="More HTTP headers for each request. Their values are secrets.").tag(
+        config=True
+    )
+    extra_body = _JsonObject(
+        help="More fields for each request, such as temperature. None takes one out."
     ).tag(config=True)
     tools = Enum(
         ("auto", "native", "fenced"),
@@ -75,6 +136,7 @@ class GoalPlan(Configurable):
     token_budget = Int(1_000_000, min=1, help="Uncached tokens, in and out, for one run.").tag(
         config=True
     )
+    cost_budget = _Dollars(0, min=0, help="US dollars for one run. 0 is no limit.").tag(config=True)
     context_window = Int(
         0, min=0, help="The model's window in tokens. 0 means as far as known."
     ).tag(config=True)
@@ -106,7 +168,7 @@ class GoalPlan(Configurable):
         return tuple(
             (
                 name,
-                getattr(self, name),
+                _hashable(getattr(self, name)),
                 "" if name in configured else os.getenv(_variable(name), ""),
             )
             for name in _TRAITS
@@ -120,15 +182,22 @@ def _variable(name: str) -> str:
     return f"GOALPLAN_{name.upper()}"
 
 
+def _hashable(value: Any) -> Any:
+    return (json.dumps(value) if value else None) if isinstance(value, dict) else value
+
+
 def _resolve(sources: tuple[tuple[str, Any, str], ...]) -> GoalPlan:
     resolved = GoalPlan()
     for name, value, text in sources:
         trait, text = _TRAITS[name], text.strip()
         try:
-            if text and value == trait.default_value:
+            if text and value in (None, trait.default_value):
                 value = trait.from_string(text.replace(",", "") if isinstance(trait, Int) else text)
-            setattr(resolved, name, value.strip() if isinstance(value, str) else value)
-        except (TraitError, ValueError):
+            if value is not None:
+                setattr(resolved, name, value.strip() if isinstance(value, str) else value)
+        except (TraitError, ValueError) as error:
+            if isinstance(trait, _JsonObject):
+                raise GoalPlanError(f"In {_variable(name)}: {error}") from None
             raise GoalPlanError(
                 f"{_variable(name)} is {text!r}, and must be {trait.info()}."
             ) from None

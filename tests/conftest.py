@@ -30,7 +30,7 @@ def throwaway_user(tmp_path_factory):
     folder = tmp_path_factory.mktemp("user")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("OPENAI_", "GOALPLAN_", "JPY_")):
+            if name.startswith(("OPENAI_", "ANTHROPIC_", "GOALPLAN_", "JPY_")):
                 patch.delenv(name)
         patch.setenv("IPYTHONDIR", str(folder / "ipython"))
         patch.setenv("JUPYTER_RUNTIME_DIR", str(folder / "runtime"))
@@ -106,7 +106,7 @@ def new_kernel(server, model_env, tmp_path):
         kernel.kill()
 
 
-@pytest.fixture(params=["chat", "responses"])
+@pytest.fixture(params=["chat", "responses", "messages"])
 def api(request, kernel):
     kernel.ok(f"%config GoalPlan.api = {request.param!r}")
     return request.param

@@ -27,6 +27,10 @@ class ModelError(GoalPlanError):
     """A request brought back no whole reply."""
 
 
+class ModelUnavailable(ModelError):
+    """The fault lies in the connection, the account or the set-up, and not in what was sent."""
+
+
 class EmptyReply(ModelError):
     """The reply was whole, and held neither text nor a tool call."""
 

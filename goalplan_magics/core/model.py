@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 from .conversation import Message
 
 Channel = Literal["agent", "judge"]
+ApiName = Literal["responses", "chat", "messages"]
 Purpose = Literal["plan", "work", "verdict", "summary", "other"]
 
 
@@ -14,7 +15,7 @@ Purpose = Literal["plan", "work", "verdict", "summary", "other"]
 class ModelInfo:
     name: str
     host: str
-    api: Literal["responses", "chat"]
+    api: ApiName
     provider: str  # a key of the provider table
     fenced: bool = False
     context_window: int | None = None  # tokens
@@ -51,6 +52,9 @@ class Usage:
     written_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
+    # The parts of `written_tokens` that are kept longer than usual, and cost more.
+    written_1h_tokens: int | None = None
+    written_12h_tokens: int | None = None
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,26 @@ from ..core.conversation import ACKNOWLEDGEMENT, Message, ToolCall
 from ..core.model import ModelInfo, Request
 from ..core.text import encodable
 from .providers import PROVIDERS
-from .wire import Assembled, Json, ReplySize, StreamError, data_url, read_usage, tool_call
+from .usage import overlay, read_usage
+from .wire import DONE, Assembled, Json, ReplySize, StreamError, data_url, tool_call
 
 PATH = "/chat/completions"
 
 _IMAGES_CAPTION = "These images belong to the output above."
 _REASONING_TEXT = ("reasoning_content", "reasoning")
 _DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary"}
-_FAILED = ("error", "abort", "content_filter", "insufficient_system_resource")
+_FAILED = (
+    "error",
+    "abort",
+    "content_filter",
+    "insufficient_system_resource",
+    "safety",
+    "recitation",
+    "prohibited_content",
+    "malformed_function_call",
+    "network_error",
+)
+_CUT = ("length", "model_length", "max_tokens", "max_output_tokens", "model_context_window")
 
 
 def build_body(request: Request, info: ModelInfo) -> Json:
@@ -76,6 +88,16 @@ def _call_to_wire(call: ToolCall, extra_content: Json | None) -> Json:
     return wire | {"extra_content": extra_content} if extra_content else wire
 
 
+def _text_of(content: str | Json | list[str | Json] | None) -> str:
+    """Mistral and some gateways send parts, of which those that hold thinking are not the reply."""
+    if isinstance(content, list):
+        return "".join(map(_text_of, content))
+    if isinstance(content, dict):
+        is_text = content.get("type", "text") in ("text", "output_text")
+        return _text_of(content.get("text")) if is_text else ""
+    return content or ""
+
+
 @dataclass
 class _PartialCall:
     index: int | None
@@ -95,16 +117,15 @@ class ChatAssembler:
         self._reasoning_details: list[Json] = []
         self._calls: list[_PartialCall] = []
         self._finish_reason = ""
-        self._usage: Json | None = None
-        self._timings: Json | None = None
+        self._usage: Json = {}
+        self._timings: Json = {}
 
     def feed(self, event: Json) -> str:
-        self._usage = event.get("usage") or self._usage
+        choice = (event.get("choices") or [{}])[0]
+        for holder in (event.get("x_groq") or {}, choice, event):
+            self._usage = overlay(self._usage, holder.get("usage"))
         self._timings = event.get("timings") or self._timings
-        if not event.get("choices"):
-            return ""
-        choice = event["choices"][0]
-        self._finish_reason = choice.get("finish_reason") or self._finish_reason
+        self._note_ending(event, choice)
         delta = choice.get("delta") or {}
         for name in _REASONING_TEXT:
             if isinstance(piece := delta.get(name), str):
@@ -114,10 +135,19 @@ class ChatAssembler:
             self._feed_detail(detail)
         for part in delta.get("tool_calls") or ():
             self._feed_call(part)
-        text: str = delta.get("content") or delta.get("refusal") or ""
+        text = _text_of(delta.get("content")) or _text_of(delta.get("refusal"))
         self.size.add(text)
         self._text.append(text)
         return text
+
+    def _note_ending(self, event: Json, choice: Json) -> None:
+        places = (choice, choice.get("delta") or {}, event)
+        reason = next(filter(None, (place.get("finish_reason") for place in places)), "")
+        # A gateway may close with "stop" after the model's own "length".
+        if reason and not self._finish_reason.startswith(_CUT + _FAILED):
+            self._finish_reason = str(reason).lower()
+        if event is DONE:  # some servers give no reason at all
+            self._finish_reason = self._finish_reason or "stop"
 
     def _feed_detail(self, piece: Json) -> None:
         """Join the pieces of a block: its signature, which comes last, is of the whole text."""
@@ -171,7 +201,7 @@ class ChatAssembler:
             native={"fields": fields, "calls": extras} if fields or extras else None,
             origin=self._origin,
         )
-        cut = self._finish_reason in ("length", "model_length")
+        cut = self._finish_reason.startswith(_CUT)
         return Assembled(message, read_usage(self._usage, self._timings), cut)
 
 

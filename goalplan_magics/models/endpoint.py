@@ -2,25 +2,44 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, cast
 from urllib.parse import urlsplit
 
 from ..core.errors import GoalPlanError
-from ..core.model import ModelInfo
+from ..core.model import ApiName, ModelInfo
 from .providers import PROVIDERS, known_window, recognise
 
 if TYPE_CHECKING:
     from ..settings import GoalPlan
 
-OPENAI_URL = "https://api.openai.com/v1"
 DEFAULT_MODEL = "gpt-6.1-terra"
 
-_APIS: dict[str, Literal["responses", "chat"]] = {"responses": "responses", "chat": "chat"}
-_WAYS_TO_START = """No model is set up. There are three ways to start:
-  a key:     import os, getpass; os.environ["OPENAI_API_KEY"] = getpass.getpass()
-  a server:  %config GoalPlan.base_url = "http://localhost:11434/v1"
-             %config GoalPlan.model = "NAME"
-  no key:    %config GoalPlan.model = "local"    (or "local:tiny"; needs the [local] extra)"""
+
+@dataclass(frozen=True)
+class _Vendor:
+    """One whose SDK's variables are a whole set-up."""
+
+    provider: str
+    url: str
+    url_variable: str
+    key_variable: str
+    model: str
+    api: ApiName
+
+    @property
+    def is_set_up(self) -> bool:
+        return bool(_variable(self.key_variable) or _variable(self.url_variable))
+
+
+_OPENAI = _Vendor(
+    "openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY",
+    DEFAULT_MODEL, "responses",
+)  # fmt: skip
+# The newest Sonnet whose price genai-prices knows.
+_ANTHROPIC = _Vendor(
+    "anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY",
+    "claude-sonnet-5-5", "messages",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -33,50 +52,130 @@ class Endpoint:
     # OpenAI's organisation, project and custom headers follow the SDK's own variables only.
     uses_sdk_environment: bool = False
     timeout: float | None = None
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    model_setting: str = "model"
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        return urlsplit(self.base_url).hostname in ("127.0.0.1", "localhost", "::1")
 
 
 def is_local(model: str) -> bool:
     return model == "local" or model.startswith("local:")
 
 
+def key_line(variable: str) -> str:
+    """To paste into a cell. `%env` would save the key in the notebook."""
+    return f'import os, getpass; os.environ["{variable}"] = getpass.getpass()'
+
+
+_WAYS_TO_START = f"""No model is set up. Run one of these.
+# With an OpenAI key:
+{key_line(_OPENAI.key_variable)}
+# With an Anthropic key:
+{key_line(_ANTHROPIC.key_variable)}
+# With a server of your own, such as Ollama:
+%config GoalPlan.base_url = "http://localhost:11434/v1"
+%config GoalPlan.model = "NAME"
+# With no key. It needs the [local] extra, and "local:tiny" is a smaller download:
+%config GoalPlan.model = "local\""""
+
+
 def resolve_endpoint(settings: "GoalPlan", model: str) -> Endpoint:
-    sdk_url = os.environ.get("OPENAI_BASE_URL", "").strip()
-    base_url = settings.base_url or sdk_url or OPENAI_URL
-    url_setting = "OPENAI_BASE_URL" if sdk_url and not settings.base_url else "GoalPlan.base_url"
-    key_env = settings.api_key_env or ("" if settings.base_url else "OPENAI_API_KEY")
+    vendor = _vendor(settings, model)
+    sdk_url = "" if settings.base_url else _variable(vendor.url_variable)
+    base_url = settings.base_url or sdk_url or vendor.url
+    url_setting = vendor.url_variable if sdk_url else "GoalPlan.base_url"
+    key_env = settings.api_key_env or ("" if settings.base_url else vendor.key_variable)
     key = _read_key(key_env, required=bool(settings.api_key_env))
     if not key and not settings.base_url and not sdk_url:
-        raise GoalPlanError(_WAYS_TO_START)
+        missing = f"{model} needs a key in {key_env}. Run:\n{key_line(key_env)}"
+        raise GoalPlanError(missing if model and _maker(model) else _WAYS_TO_START)
 
     host = _host(base_url, url_setting)
     provider = recognise(base_url) if settings.provider == "auto" else settings.provider
-    if not model and (provider == "openai" or (key and not settings.base_url)):
-        model = DEFAULT_MODEL
-    if not model:
-        raise GoalPlanError(f'Name the model to use at {host}: %config GoalPlan.model = "NAME"')
+    api = PROVIDERS[provider].api
+    if not settings.base_url and vendor is _ANTHROPIC:
+        api = vendor.api
+    name = model
+    if not name and (provider == vendor.provider or (key and not settings.base_url)):
+        name, api = vendor.model, vendor.api  # OpenAI's takes tools on no other API
+    if not name:
+        raise GoalPlanError(f'Name the model to use at {host}:\n%config GoalPlan.model = "NAME"')
+    api = api if settings.api == "auto" else cast(ApiName, settings.api)
     info = ModelInfo(
-        model,
+        name,
         host,
-        _APIS.get(settings.api, PROVIDERS[provider].api),
+        api,
         provider,
         fenced=settings.tools == "fenced",
-        context_window=settings.context_window or known_window(model),
+        context_window=settings.context_window or known_window(name),
     )
+    if (api == "messages" or base_url == vendor.url) and not base_url.rstrip("/").endswith("/v1"):
+        base_url = base_url.rstrip("/") + "/v1"  # Anthropic's SDK adds it, so people leave it out
     return Endpoint(
-        info, base_url, url_setting, key, key_env, not settings.base_url, settings.request_timeout
+        info,
+        base_url,
+        url_setting,
+        key,
+        key_env,
+        vendor is _OPENAI and not settings.base_url,
+        settings.request_timeout,
+        tuple(settings.headers.items()) if takes_extras(settings, model) else (),
+        "model" if model == settings.model else "judge_model",
     )
+
+
+def takes_extras(settings: "GoalPlan", model: str) -> bool:
+    """`headers` and `extra_body` are for the agent's server, not for a judge that is elsewhere."""
+    if is_local(model) or is_local(settings.model):
+        return is_local(settings.model)
+    return _vendor(settings, model) is _vendor(settings, settings.model)
+
+
+def _vendor(settings: "GoalPlan", model: str) -> _Vendor:
+    """OpenAI, unless something points to Anthropic."""
+    if settings.base_url:
+        _host(settings.base_url, "GoalPlan.base_url")
+        named = "anthropic" in (settings.provider, recognise(settings.base_url))
+        return _ANTHROPIC if named else _OPENAI
+    asked = settings.api == "messages" or settings.provider == "anthropic"
+    if _variable(_OPENAI.url_variable):  # a gateway, which may well serve Claude
+        return _ANTHROPIC if asked and _ANTHROPIC.is_set_up else _OPENAI
+    if asked or settings.api_key_env.startswith("ANTHROPIC_"):
+        return _ANTHROPIC
+    if settings.api_key_env:  # a model's name never sends that key to a second vendor
+        return _OPENAI
+    return _maker(model) or (
+        _ANTHROPIC if _ANTHROPIC.is_set_up and not _OPENAI.is_set_up else _OPENAI
+    )
+
+
+def _maker(model: str) -> _Vendor | None:
+    return {"claude": _ANTHROPIC, "gpt": _OPENAI}.get(model.partition("-")[0])
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
 
 
 def _read_key(name: str, *, required: bool) -> str:
-    key = os.environ.get(name, "").strip() if name else ""
+    key = _variable(name) if name else ""
     if required and not key:
+        if name.isidentifier() and name.isupper() and "_" in name:
+            raise GoalPlanError(
+                f"GoalPlan.api_key_env is {name}, which is not set:\n{key_line(name)}"
+            )
         # The value is not repeated: people paste the key itself here.
         raise GoalPlanError(
             "GoalPlan.api_key_env must be the name of an environment variable that holds the key, "
-            "and the one it names is not set. Set it with os.environ[NAME] = getpass.getpass()."
+            f'and the one it names is not set. Run:\n%config GoalPlan.api_key_env = "MODEL_API_KEY"'
+            f"\n{key_line('MODEL_API_KEY')}"
         )
     if not (key.isascii() and key.isprintable()):
-        raise GoalPlanError(f"{name} holds a character that no key has. Copy the key again.")
+        raise GoalPlanError(
+            f"{name} holds a character that no key has. Copy the key again:\n{key_line(name)}"
+        )
     return key
 
 

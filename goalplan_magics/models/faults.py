@@ -1,105 +1,165 @@
-"""Turning whatever a request raised into a line that names the cause and the fix."""
+"""Turning whatever a request raised into its cause and a fix.
 
+A fix that can be run stands alone on the last line, so that it can be pasted as it is.
+"""
+
+import os
 import re
+import urllib.request
 from typing import Any
+from urllib.parse import urlsplit
 
-from ..core.errors import ContextOverflow, ModelError
+from ..core.errors import ContextOverflow, ModelError, ModelUnavailable
 from ..core.text import one_line
-from .endpoint import Endpoint
+from .endpoint import Endpoint, key_line
 from .providers import PROVIDERS
-from .wire import StreamError
+from .refusals import cause_of, message_in
+from .wire import Json, StreamError
 
-_OVERFLOW = re.compile(
-    "context_length_exceeded|exceeds the context window|maximum context length|prompt is too long"
-    "|input token count|available context size|greater than the context length"
-    "|context size has been exceeded",
-    re.IGNORECASE,
-)
-_NO_IMAGE_INPUT = re.compile("image input|multi-?modal|mmproj", re.IGNORECASE)
-_REFUSING = (400, 415, 422)
+THEN_CHECK = " Then test the set-up with:\n%goalplan model --check"
+COMPACT_IF_LONG = "If the cause lies in the conversation, go on from a summary:\n%goalplan compact"
+
+_NOT_THE_REQUESTS_FAULT = ("credit", "rate", "key", "model", "forbidden", "address", "proxy")
 
 
 def refusal_in(error: Exception) -> str | None:
     """The server's words, if it turned the request down for something that the request holds."""
-    status, words = getattr(error, "status_code", None), str(error)
-    if status is None or _OVERFLOW.search(words):
-        return None
-    return words if status in _REFUSING or is_about_images(status, words) else None
+    status, words = getattr(error, "status_code", None), _all_words(error)
+    return words if status and cause_of(status, words) in ("request", "tools", "api") else None
 
 
-def is_about_images(status: int, words: str) -> bool:
-    """OpenRouter refuses an image with a 404, and llama.cpp with a 500."""
-    return status in (404, 500, 501) and bool(_NO_IMAGE_INPUT.search(words))
-
-
-def explain(error: Exception, endpoint: Endpoint) -> ModelError:
+def explain(error: Exception, endpoint: Endpoint, extra_body: Json) -> ModelError:
     import openai
 
-    if isinstance(error, ModelError):
-        return error
     host, setting = endpoint.info.host, endpoint.url_setting
-    status = getattr(error, "status_code", None)
     said = _server_words(error, endpoint)
-    if status == 413 or (
-        status != 429 and _OVERFLOW.search(f"{error} {getattr(error, 'code', '')}")
-    ):
-        return ContextOverflow(f"The request is too long for {endpoint.info.name}: {said}")
-    if isinstance(error, openai.APIStatusError):
-        return ModelError(f"{host} answered {status}: {said}\n{_fix_for(error, said, endpoint)}")
-    if isinstance(error, openai.APITimeoutError):
-        return ModelError(
-            f"{host} sent nothing for too long. Check {setting}, or raise GoalPlan.request_timeout."
-        )
     if isinstance(error, openai.APIConnectionError):
-        cause = one_line(_without_key(str(error.__cause__ or ""), endpoint), 120) or "no answer"
-        return ModelError(
-            f"The connection to {host} failed ({cause}).\n"
-            f"Check that the server is running, and that {setting} is right."
+        return _unreachable(error, endpoint, timed_out=isinstance(error, openai.APITimeoutError))
+    if not isinstance(error, openai.APIError | StreamError):
+        return ModelUnavailable(
+            f"{host} sent something other than a {endpoint.info.api} stream "
+            f"({type(error).__name__}: {said}).\nCheck {setting} and GoalPlan.api."
         )
-    if isinstance(error, openai.APIError | StreamError):
+    cause = cause_of(getattr(error, "status_code", None), _all_words(error))
+    if cause == "overflow":
+        return ContextOverflow(f"The request is too long for {endpoint.info.name}: {said}")
+    if not isinstance(error, openai.APIStatusError):
         return ModelError(f"{host} gave no whole reply: {said}\nNothing of it was kept. Try again.")
-    return ModelError(
-        f"{host} sent something other than a {endpoint.info.api} stream "
-        f"({type(error).__name__}: {said}).\nCheck {setting} and GoalPlan.api."
+    kind = ModelUnavailable if cause in _NOT_THE_REQUESTS_FAULT else ModelError
+    fix = _fix_for(cause, error, endpoint, [name for name in extra_body if name in said])
+    return kind(f"{host} answered {error.status_code}: {said.rstrip('.')}. {fix}")
+
+
+def proxy_variable(endpoint: Endpoint) -> str:
+    """The variable whose proxy this endpoint's requests pass through, if any."""
+    url = urlsplit(endpoint.base_url)
+    if endpoint.is_on_this_machine or urllib.request.proxy_bypass(url.hostname or ""):
+        return ""
+    names = (f"{url.scheme}_proxy", f"{url.scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
+    return next((name for name in names if os.environ.get(name)), "")
+
+
+def proxy_fix(endpoint: Endpoint) -> str:
+    variable = proxy_variable(endpoint)
+    # Python prefers the name in lower case.
+    name = (
+        "NO_PROXY" if os.environ.get("NO_PROXY") and not os.environ.get("no_proxy") else "no_proxy"
     )
+    hosts = ",".join(filter(None, [os.environ.get(name), urlsplit(endpoint.base_url).hostname]))
+    return f"Check the proxy in {variable}, or go around it with:\n%env {name}={hosts}"
 
 
-def _fix_for(error: Any, said: str, endpoint: Endpoint) -> str:
-    status, setting = error.status_code, endpoint.url_setting
-    if "html" in error.response.headers.get("content-type", ""):
-        return f"A proxy or a web page answered, not the model. Check {setting} and your proxy."
-    if status in (401, 403) and endpoint.key:
-        return f"Check the key in {endpoint.key_env}."
-    if status in (401, 403):
-        return "No key was sent. Set GoalPlan.api_key_env to the variable that holds it."
-    if status == 404:
-        return (
-            f"Check GoalPlan.model ({endpoint.info.name}), and {setting}, which often ends in /v1."
+def _unreachable(error: Exception, endpoint: Endpoint, *, timed_out: bool) -> ModelError:
+    host, setting = endpoint.info.host, endpoint.url_setting
+    cause = one_line(_without_secrets(str(error.__cause__ or ""), endpoint), 120) or "no answer"
+    if timed_out and "Connect" not in type(error.__cause__).__name__:
+        longer = 2 * (endpoint.timeout or 300)
+        return ModelUnavailable(
+            f"{host} sent nothing for too long. Check {setting}, or wait longer with:\n"
+            f"%config GoalPlan.request_timeout = {longer:g}"
         )
-    if status == 402 or error.code == "insufficient_quota":
-        return "The account is out of credit. Add some, or use another model."
-    if status == 429:
-        wait = error.response.headers.get("retry-after", "")
-        return f"This is a rate limit. Try again {f'in {wait} s' if wait.isdigit() else 'later'}."
-    if status >= 500:
-        return "The server failed, after retries. Try again later."
-    if "tool" in said.lower():
-        return PROVIDERS[endpoint.info.provider].tools_hint
-    return "%goalplan model --check tests this set-up."
+    if "CERTIFICATE_VERIFY_FAILED" in cause:
+        fix = "If your network signs its own certificates, put its CA file's path in SSL_CERT_FILE."
+    elif proxy_variable(endpoint):
+        fix = proxy_fix(endpoint)
+    else:
+        fix = f"Check that the server is running, and that {setting} is right.{THEN_CHECK}"
+    return ModelUnavailable(f"The connection to {host} failed ({cause}). {fix}")
+
+
+def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]) -> str:
+    info, setting, headers = endpoint.info, endpoint.url_setting, error.response.headers
+    is_page = "html" in headers.get("content-type", "")
+    if (is_page or cause == "proxy") and proxy_variable(endpoint):
+        return proxy_fix(endpoint)
+    if is_page or cause == "proxy":
+        return f"A proxy or a web page answered, not the model. Check {setting}.{THEN_CHECK}"
+    if users_fields and cause in ("request", "tools", "api"):
+        return f"Correct {users_fields[0]} in GoalPlan.extra_body, or take it out."
+    model = f"GoalPlan.{endpoint.model_setting}"
+    match cause:
+        case "key" | "forbidden" if not endpoint.key:
+            name = endpoint.key_env or "MODEL_API_KEY"
+            point = "" if endpoint.key_env else f'%config GoalPlan.api_key_env = "{name}"\n'
+            return f"No key was sent. Give one with:\n{point}{key_line(name)}"
+        case "key":
+            name = endpoint.key_env
+            return f"Check the key in {name}, or enter another:\n{key_line(name)}"
+        case "forbidden":
+            return (
+                f"The key in {endpoint.key_env} may not use {info.name}, or not from here. "
+                f"Choose another {model}, or enter another key:\n{key_line(endpoint.key_env)}"
+            )
+        case "model":
+            return (
+                f'Check {model} ({info.name}) against the server\'s list:\n%config {model} = "NAME"'
+            )
+        case "address":
+            return (
+                f"Check {model} ({info.name}), GoalPlan.api ({info.api}), and {setting}, "
+                f"which often ends in /v1.{THEN_CHECK}"
+            )
+        case "credit":
+            return "The account is out of credit. Add some, or use another model."
+        case "rate":
+            wait = headers.get("retry-after", "")
+            return (
+                f"This is a rate limit. Try again {f'in {wait} s' if wait.isdigit() else 'later'}."
+            )
+        case "moderation":
+            return (
+                "The provider's moderation stopped it. Reword the request, or if the cause is "
+                "earlier in the conversation, start a new one:\n%goalplan reset"
+            )
+        case "server":
+            return "The server failed, after retries. Try again later."
+        case "api" if info.api == "chat":
+            return 'This model needs the Responses API:\n%config GoalPlan.api = "responses"'
+        case "tools" if not info.fenced:
+            return PROVIDERS[info.provider].tools_hint
+    return COMPACT_IF_LONG
+
+
+def _all_words(error: Exception) -> str:
+    """With the codes and field names, which the sentence for the user leaves out."""
+    body = getattr(error, "body", None)
+    codes = [body.get(n) for n in ("code", "param", "type")] if isinstance(body, dict) else []
+    # Every 400 of OpenAI's and Anthropic's has this type, so it says nothing.
+    telling = [str(code) for code in codes if code and code != "invalid_request_error"]
+    return " ".join([message_in(body) or str(error), *telling])
 
 
 def _server_words(error: Exception, endpoint: Endpoint) -> str:
-    body = getattr(error, "body", None)
-    if isinstance(body, list) and body and isinstance(body[0], dict):
-        body = body[0].get("error")  # Gemini wraps its errors in a list
-    message = body.get("message") if isinstance(body, dict) else None
-    words = _without_key(str(message or body or error), endpoint)
+    words = _without_secrets(message_in(getattr(error, "body", None)) or str(error), endpoint)
     if re.match(r"\s*<(!doctype|html)", words, re.IGNORECASE):
         title = re.search(r"<title>(.*?)</title>", words, re.IGNORECASE | re.DOTALL)
         words = f"an HTML page ({title[1] if title else 'with no title'})"
     return one_line(words, 300)
 
 
-def _without_key(text: str, endpoint: Endpoint) -> str:
-    # Short keys are placeholders such as "x", and replacing those would garble the words.
-    return text.replace(endpoint.key, "[key]") if len(endpoint.key) >= 6 else text
+def _without_secrets(text: str, endpoint: Endpoint) -> str:
+    values = [part for _, value in endpoint.headers for part in (value, *value.split()[-1:])]
+    for secret in (endpoint.key, *values):
+        # Short keys are placeholders such as "x", and replacing those would garble the words.
+        text = text.replace(secret, "[key]") if len(secret) >= 6 else text
+    return text

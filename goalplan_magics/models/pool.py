@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..core.model import Channel, Model
 from ..paths import home_folder
-from .endpoint import is_local, resolve_endpoint
+from .endpoint import is_local, resolve_endpoint, takes_extras
 from .local.catalogue import TINY_NAME
 from .local.grammars import tiny_fields
 
@@ -22,10 +22,15 @@ class ModelPool:
         self._models: dict[object, RemoteModel | LocalModel] = {}
 
     def model(self, settings: "GoalPlan", channel: Channel) -> Model:
+        name = (settings.judge_model if channel == "judge" else "") or settings.model
+        model = self._named(settings, name)
+        model.extra_body = settings.extra_body if takes_extras(settings, name) else {}
+        return model
+
+    def _named(self, settings: "GoalPlan", name: str) -> "RemoteModel | LocalModel":
         from .local.model import LocalModel
         from .remote import RemoteModel
 
-        name = (settings.judge_model if channel == "judge" else "") or settings.model
         if is_local(name):
             setup = (settings.tools, str(home_folder(settings)), settings.context_window)
             local = (name, *setup)

@@ -1,11 +1,14 @@
 """How providers differ, as data. tests/support/dialects.py plays each one's part."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 from urllib.parse import urlsplit
 
+from ..core.model import ApiName
+
 _USUAL_CACHE_MINIMUM = 1024  # tokens, assumed where a provider's own is not known
+_OR_FENCED = 'or have it write Python blocks:\n%config GoalPlan.tools = "fenced"'
 
 
 @dataclass(frozen=True)
@@ -13,30 +16,30 @@ class Provider:
     title: str
     hosts: tuple[str, ...] = ()  # a host, or a domain that it lies under
     port: int | None = None  # where a self-hosted server listens unless told otherwise
-    api: Literal["responses", "chat"] = "chat"
+    api: ApiName = "chat"
     hangs_up: bool = False  # after a stream, though it offered to keep the connection
     takes_cache_key: bool = False
     explains_misses: bool = False
     # `tool_choice: "none"` is sent only where it is known to leave the cached prefix alone.
     can_forbid_tools: bool = False
     max_tokens_field: str = "max_tokens"
-    marks_cache_for: str = ""  # models with this prefix cache only when the request asks
+    marks_cache_for: str = ""  # models with this in their name cache only when the request asks
     foreign_call_signature: str = ""  # stands in for the signature of another model's call
     # Demanded on every assistant message, ours and other models' included.
     assistant_defaults: Mapping[str, str] = field(default_factory=dict)
-    caches: bool = True
+    caches: bool = True  # on OpenAI's two APIs
     cache_minimum: int | None = None  # tokens; None where it is not known
     cache_granularity: int | None = None  # tokens
     cache_lifetime: float | None = None  # idle seconds that an entry is sure to last
     counts_hint: str = "This server does not report cached tokens; it may cache all the same."
-    tools_hint: str = 'Set GoalPlan.tools = "fenced", or choose a model that calls tools.'
+    tools_hint: str = f"Choose a model that calls tools, {_OR_FENCED}"
 
     @property
     def likely_cache_minimum(self) -> int:
         return _USUAL_CACHE_MINIMUM if self.cache_minimum is None else self.cache_minimum
 
     def caches_only_when_asked(self, model: str) -> bool:
-        return bool(self.marks_cache_for) and model.startswith(self.marks_cache_for)
+        return bool(self.marks_cache_for) and self.marks_cache_for in model.lower()
 
 
 PROVIDERS = {
@@ -86,17 +89,21 @@ PROVIDERS = {
         counts_hint="Gemini reports cached tokens only on a hit, which takes 4,096 tokens or more.",
     ),
     "anthropic": Provider(
-        "Anthropic's OpenAI-compatible endpoint",
+        "Anthropic",
         hosts=("api.anthropic.com",),
+        api="messages",
+        explains_misses=True,
         caches=False,
-        counts_hint="This endpoint does not cache. Claude caches through OpenRouter.",
+        cache_lifetime=300,
+        counts_hint="Anthropic's OpenAI-compatible endpoint does not cache. Use its own API:\n"
+        '%config GoalPlan.api = "messages"',
     ),
     "vllm": Provider(
         "vLLM",
         port=8000,
         counts_hint="Start vLLM with --enable-prompt-tokens-details.",
         tools_hint="Start vLLM with --enable-auto-tool-choice and a --tool-call-parser, "
-        'or set GoalPlan.tools = "fenced".',
+        + _OR_FENCED,
     ),
     "llama.cpp": Provider(
         "llama.cpp",
@@ -105,8 +112,7 @@ PROVIDERS = {
         cache_minimum=0,
         cache_granularity=1,
         counts_hint="Update llama.cpp: builds from 2026 on report cached tokens.",
-        tools_hint='Set GoalPlan.tools = "fenced", or choose a model that calls tools. '
-        "A llama-server of your own also needs --jinja.",
+        tools_hint=f"Start llama-server with --jinja and a model that calls tools, {_OR_FENCED}",
     ),
     "ollama": Provider(
         "Ollama",
@@ -122,8 +128,12 @@ PROVIDERS = {
     "other": Provider("an OpenAI-compatible server"),
 }
 
-# OpenAI's input limit for these families, in tokens.
-_WINDOWS = {"gpt-6": 922_000}
+# Input limits in tokens. Each key is a pattern for the start of a model's name.
+_WINDOWS = {
+    "gpt-6": 922_000,
+    "claude-haiku-4-5": 200_000,
+    "claude-((haiku|sonnet|opus)-5-5|fable-5-2)": 1_000_000,
+}
 
 
 def recognise(base_url: str) -> str:
@@ -136,5 +146,5 @@ def recognise(base_url: str) -> str:
 
 
 def known_window(model: str) -> int | None:
-    name = model.rpartition("/")[2]
-    return next((window for family, window in _WINDOWS.items() if name.startswith(family)), None)
+    name = model.lower().rpartition("/")[2].replace(".", "-")  # OpenRouter writes 4.5 for 4-5
+    return next((window for family, window in _WINDOWS.items() if re.match(family, name)), None)

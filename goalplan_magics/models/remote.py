@@ -1,20 +1,22 @@
-"""A model behind an OpenAI-compatible address."""
+"""A model behind an address, on any of the three APIs."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from ..core.errors import GoalPlanError, ModelError
 from ..core.model import Listener, ModelInfo, Reply, Request
-from . import chat, responses
-from .adaptations import NO_IMAGES, Adaptation, remedies
+from . import chat, messages, responses
+from .adaptations import NO_IMAGES, Adaptation, Search
 from .endpoint import Endpoint
 from .faults import explain, refusal_in
 from .providers import PROVIDERS
-from .thinking import ThinkingFilter, without_thinking
+from .thinking import ThinkingFilter, opens_in_thought, without_thinking
 from .transport import Transport
 from .wire import Api, Json
+
+_APIS: dict[str, Api] = {"chat": chat, "responses": responses, "messages": messages}
 
 
 class _Refused(Exception):
@@ -32,63 +34,66 @@ class RemoteModel:
         extra_fields: Callable[[Request], Json] | None = None,
     ) -> None:
         self.endpoint = endpoint
+        self.extra_body: Json = {}  # the user's, which may change between requests
         self._cache_key = cache_key
         self._extra_fields = extra_fields
-        self._api: Api = responses if endpoint.info.api == "responses" else chat
+        self._api = _APIS[endpoint.info.api]
         self._transport = Transport(endpoint)
         self._adapted: list[Adaptation] = [] if endpoint.info.sees_images else [NO_IMAGES]
         self._last_taken: dict[str, Request] = {}  # by channel
         self._last_response_ids: dict[str, str] = {}
+        self._opens_in_thought = False
 
     def prepare(self, listener: Listener) -> ModelInfo:
         return replace(self.endpoint.info, sees_images=NO_IMAGES not in self._adapted)
 
     def complete(self, request: Request, listener: Listener) -> Reply:
-        return self._adapting(request, listener, ())
-
-    def _adapting(self, request: Request, listener: Listener, trial: Sequence[Adaptation]) -> Reply:
-        """It ends, as each step down takes something more out of the request."""
-        try:
-            return self._stream(request, listener, trial)
-        except _Refused as error:
-            refusal = error
-
-        def changes(sent: Request, one: Adaptation) -> bool:
-            return self._body(sent, (*trial, one)) != self._body(sent, trial)
-
-        for remedy in remedies(
-            refusal.words,
-            lambda one: changes(request, one),
-            lambda one: any(changes(taken, one) for taken in self._last_taken.values()),
-        ):
-            return self._adapting(request, listener, (*trial, *remedy))
-        raise refusal.explained
+        search = Search(request, list(self._last_taken.values()), self._body)
+        while True:
+            try:
+                reply = self._stream(request, self._body(request, search.trial), listener)
+                break
+            except _Refused as refusal:
+                if not search.go_on(refusal.words):
+                    raise refusal.explained from None
+        # Only now is it known that the trial was the cure.
+        self._adapted += search.trial
+        self._last_taken[request.channel] = request
+        for one in search.trial:
+            listener.notice(f"{self.endpoint.info.host} refuses {one.subject}, so {one.outcome}.")
+        return reply
 
     def close(self) -> None:
         self._transport.close()
 
-    def _body(self, request: Request, trial: Sequence[Adaptation]) -> Json:
-        info, adaptations = self.endpoint.info, (*self._adapted, *trial)
-        provider = PROVIDERS[info.provider]
+    def _body(self, request: Request, trial: list[Adaptation]) -> Json:
+        adaptations = self._adapted + trial
         for adaptation in adaptations:
             request = replace(request, messages=tuple(map(adaptation.message, request.messages)))
-        body = self._api.build_body(request, info)
-        if provider.takes_cache_key:
-            body["prompt_cache_key"] = f"{self._cache_key}-{request.channel}"[-64:]
-        if provider.can_forbid_tools and request.tools and request.purpose in ("plan", "summary"):
-            body["tool_choice"] = "none"
-        if provider.explains_misses and (last := self._last_response_ids.get(request.channel)):
-            body["prompt_cache_options"] = {"comparison_response_id": last}
+        body = self._api.build_body(request, self.endpoint.info) | self._cache_fields(request)
         if self._extra_fields:
             body |= self._extra_fields(request)
         for adaptation in adaptations:
             body = adaptation.body(body)
-        return body
+        return _merged(body, self.extra_body)  # last: what the user asks for is never dropped
 
-    def _stream(self, request: Request, listener: Listener, trial: Sequence[Adaptation]) -> Reply:
-        body = self._body(request, trial)
+    def _cache_fields(self, request: Request) -> Json:
+        provider, fields = PROVIDERS[self.endpoint.info.provider], Json()
+        last = self._last_response_ids.get(request.channel) or None
+        explains = provider.explains_misses and provider.api == self.endpoint.info.api
+        if self._api is messages:
+            return {"diagnostics": {"previous_message_id": last}} if explains else {}
+        if provider.takes_cache_key:
+            fields["prompt_cache_key"] = f"{self._cache_key}-{request.channel}"[-64:]
+        if provider.can_forbid_tools and request.tools and request.purpose in ("plan", "summary"):
+            fields["tool_choice"] = "none"
+        if explains and last:
+            fields["prompt_cache_options"] = {"comparison_response_id": last}
+        return fields
+
+    def _stream(self, request: Request, body: Json, listener: Listener) -> Reply:
         assembler = self._api.new_assembler(self.endpoint.info, len(request.messages))
-        visible = ThinkingFilter()
+        visible, shown = ThinkingFilter(opened=self._opens_in_thought), False
         first_token = None
         with closing(self._transport.stream(self._api.PATH, body, listener)) as batches:
             while True:
@@ -100,16 +105,17 @@ class RemoteModel:
                 if first_token is None and assembler.size.total:
                     first_token = self._elapsed()
                 for chunk in filter(None, map(visible.feed, chunks)):
+                    shown = True
                     listener.text(chunk)
-        # Only now is it known that they were the cure.
-        self._adapted += trial
-        for one in trial:
-            listener.notice(f"{self.endpoint.info.host} refuses {one.subject}, so {one.outcome}.")
-        self._last_taken[request.channel] = request
+        text = without_thinking(whole.message.content)
+        if text and not shown:  # it was held back as thought, and was none
+            listener.text(text)
+        if whole.message.content and not whole.cut:
+            self._opens_in_thought = opens_in_thought(whole.message.content)
         self._last_response_ids[request.channel] = whole.response_id
         return Reply(
             whole.message,
-            without_thinking(whole.message.content),
+            text,
             whole.usage,
             whole.cut,
             body,
@@ -129,7 +135,20 @@ class RemoteModel:
         except GoalPlanError:
             raise
         except Exception as error:
-            explained = explain(error, self.endpoint)
+            explained = explain(error, self.endpoint, self.extra_body)
             if words := refusal_in(error):
                 raise _Refused(words, explained) from None
             raise explained from None
+
+
+def _merged(body: Json, extra: Json) -> Json:
+    """Objects merge, and None takes one of our fields out."""
+    merged = dict(body)
+    for name, value in extra.items():
+        if value is None:
+            merged.pop(name, None)
+        elif isinstance(value, dict) and isinstance(merged.get(name), dict):
+            merged[name] = _merged(merged[name], value)
+        else:
+            merged[name] = value
+    return merged

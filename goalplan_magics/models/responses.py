@@ -6,7 +6,8 @@ from dataclasses import replace
 from ..core.conversation import Message
 from ..core.model import ModelInfo, Request
 from ..core.text import encodable
-from .wire import Assembled, Json, ReplySize, StreamError, data_url, read_usage, tool_call
+from .usage import read_usage
+from .wire import Assembled, Json, ReplySize, StreamError, data_url, tool_call
 
 PATH = "/responses"
 

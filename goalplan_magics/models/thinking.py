@@ -1,14 +1,21 @@
-"""Hiding a leading `<think>` block from the user. The history keeps it."""
+"""Hiding the thought that opens a reply. The history keeps it.
+
+It stands in `<think>` tags. Some chat templates write the opening tag themselves, so that the
+reply holds only the closing one.
+"""
+
+import re
 
 _OPEN, _CLOSE = "<think>", "</think>"
+_QUOTED = re.compile(rf"""(?<!``)(["'`]){_CLOSE}\1""")
 
 
 class ThinkingFilter:
     """Feed it chunks and it returns the visible part of each, wherever they split a tag."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, opened: bool = False) -> None:
         self._held = ""
-        self._thinking = False
+        self._thinking = opened
         self._passing = False
 
     def feed(self, chunk: str) -> str:
@@ -28,4 +35,24 @@ class ThinkingFilter:
 
 
 def without_thinking(text: str) -> str:
-    return ThinkingFilter().feed(text).rstrip()
+    return ThinkingFilter().feed(text[_end_of_unopened_thought(text) :]).rstrip()
+
+
+def opens_in_thought(text: str) -> bool:
+    return _end_of_unopened_thought(text) > 0
+
+
+def _end_of_unopened_thought(text: str) -> int:
+    """0 if there is none. A tag in quotes or in code is only being spoken of."""
+    if _CLOSE not in text or text.lstrip().startswith(_OPEN):
+        return 0
+    position, in_code = 0, False
+    for line in text.splitlines(keepends=True):
+        before, tag, _ = _QUOTED.sub(lambda quote: " " * len(quote[0]), line).partition(_CLOSE)
+        in_code ^= before.count("```") % 2 == 1
+        if _OPEN in before and tag:
+            pass  # a pair in mid-reply is an example
+        elif line.strip() == _CLOSE or (tag and not in_code):
+            return position + len(before) + len(tag)
+        position += len(line)
+    return 0

@@ -10,16 +10,17 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import AsyncIterator, Generator
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
-from ..core.errors import ModelError
+from ..core.errors import ModelUnavailable
 from ..core.model import Listener
 from .endpoint import Endpoint
-from .faults import is_about_images
+from .faults import proxy_fix, proxy_variable
+from .messages import VERSION
 from .providers import PROVIDERS
-from .wire import Json
+from .refusals import cause_of
+from .wire import DONE, Json
 
 if TYPE_CHECKING:
     import openai
@@ -35,12 +36,36 @@ class _RetryWait(str):
     """Words for the user, as told apart from a server's event."""
 
 
+def _route() -> list[str | None]:
+    """A client reads these once, and a user who corrects one expects the next request to work."""
+    names = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE")
+    return [os.environ.get(spelling) for name in names for spelling in (name, name.lower())]
+
+
 async def _forbid_futile_retry(response: Any) -> None:
     """The SDK repeats any request that met a 5xx, unless this header says not to."""
     if response.status_code >= 500:
         await response.aread()
-        if is_about_images(response.status_code, response.text):
+        if cause_of(response.status_code, response.text) != "server":
             response.headers["x-should-retry"] = "false"
+
+
+class _LastLine:
+    """The SDK ends a stream in the same way at `[DONE]` as where its bytes run out."""
+
+    def __init__(self, response: Any) -> None:
+        self._tail = b""
+        self._read = response.aiter_bytes
+        response.aiter_bytes = self._passing_on
+
+    @property
+    def is_done(self) -> bool:
+        return self._tail.rstrip().endswith((b"\ndata: [DONE]", b"\ndata:[DONE]"))
+
+    async def _passing_on(self, *arguments: Any) -> AsyncIterator[bytes]:
+        async for chunk in self._read(*arguments):
+            self._tail = (self._tail + chunk)[-32:]
+            yield chunk
 
 
 class Transport:
@@ -48,6 +73,7 @@ class Transport:
         self.sent_at = 0.0  # of the latest request, so that loading the SDK is not timed with it
         self._endpoint = endpoint
         self._client: openai.AsyncOpenAI | None = None
+        self._route = _route()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._serve, name="goalplan-model", daemon=True).start()
 
@@ -94,7 +120,10 @@ class Transport:
         try:
             import openai
 
-            self._client = self._client or self._connect()
+            if self._client and self._route != _route():
+                await self._client.close()
+                self._client = None
+            self._client, self._route = self._client or self._connect(), _route()
             await asyncio.sleep(0)  # a Stop during the import takes effect before anything is sent
             self.sent_at = time.perf_counter()
             # Plain JSON both ways: the typed methods walk the whole history on every request.
@@ -103,8 +132,11 @@ class Transport:
             )
             async with stream:
                 self._require_event_stream(stream.response.headers.get("content-type", ""))
+                last_line = _LastLine(stream.response)
                 async for event in stream:
                     inbox.put(event)
+                if last_line.is_done:
+                    inbox.put(DONE)
         except Exception as error:
             inbox.put(error)
         else:
@@ -113,7 +145,7 @@ class Transport:
     def _require_event_stream(self, content_type: str) -> None:
         if content_type.startswith(("text/html", "application/json")):
             what = "an HTML page" if "html" in content_type else "plain JSON"
-            raise ModelError(
+            raise ModelUnavailable(
                 f"{self._endpoint.info.host} answered with {what}, not a stream.\n"
                 f"Check {self._endpoint.url_setting}, and any proxy or sign-in page in between."
             )
@@ -123,7 +155,6 @@ class Transport:
 
         endpoint = self._endpoint
         key = endpoint.key or "none"  # the SDK refuses an empty key, and local servers ignore it
-        on_this_machine = urlsplit(endpoint.base_url).hostname in ("127.0.0.1", "localhost", "::1")
         headers: dict[str, Any] = {}
         if not endpoint.uses_sdk_environment:
             custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
@@ -133,17 +164,40 @@ class Transport:
             headers["Authorization"] = f"Bearer {key}"
         if PROVIDERS[endpoint.info.provider].hangs_up:
             headers["Connection"] = "close"
+        if endpoint.info.api == "messages":
+            # Anthropic takes the key under either name, and a gateway may know only one.
+            headers |= {"anthropic-version": VERSION, "x-api-key": key}
+        for name, value in endpoint.headers:
+            # The SDK merges by exact spelling, and would send both.
+            headers[
+                next((n for n in (*headers, "Authorization") if n.lower() == name.lower()), name)
+            ] = value
         return openai.AsyncOpenAI(
             base_url=endpoint.base_url,
             api_key=key,
             default_headers=headers,
             timeout=openai.Timeout(endpoint.timeout, connect=_CONNECT_SECONDS),
             on_retry=self._announce_retry,
-            # A proxy from the environment cannot reach this machine's own servers.
-            http_client=openai.DefaultAsyncHttpxClient(
-                trust_env=not on_this_machine, event_hooks={"response": [_forbid_futile_retry]}
-            ),
+            http_client=self._http_client(),
         )
+
+    def _http_client(self) -> Any:
+        import openai
+
+        endpoint = self._endpoint
+        try:
+            return openai.DefaultAsyncHttpxClient(
+                trust_env=not endpoint.is_on_this_machine,  # where no proxy can reach
+                event_hooks={"response": [_forbid_futile_retry]},
+            )
+        except Exception as error:  # whose words may quote a proxy's password
+            fix = "Check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
+            if proxy_variable(endpoint) and not isinstance(error, OSError):
+                fix = proxy_fix(endpoint)
+            socks = " A SOCKS proxy needs the socksio package." * isinstance(error, ImportError)
+            raise ModelUnavailable(
+                f"No connection can be set up ({type(error).__name__}).{socks} {fix}"
+            ) from None
 
     def _announce_retry(self, retry: Any) -> None:
         cause = {"http": f"answered {retry.status_code}", "timeout": "timed out"}

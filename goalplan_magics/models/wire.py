@@ -1,4 +1,4 @@
-"""What the two APIs share: the parts of a streamed reply, and how they become a message."""
+"""What the APIs share: the parts of a streamed reply, and how they become a message."""
 
 import json
 from dataclasses import dataclass
@@ -9,8 +9,11 @@ from ..core.errors import ModelError
 from ..core.limits import MAX_REPLY_BYTES
 from ..core.model import ModelInfo, Request, Usage
 from ..core.text import byte_size
+from .usage import read_usage as read_usage
 
 Json = dict[str, Any]
+
+DONE: Json = {"type": "[DONE]"}  # the event that stands for that last line of a stream
 
 
 class StreamError(Exception):
@@ -49,7 +52,7 @@ class Assembler(Protocol):
 
 
 class Api(Protocol):
-    """`chat` and `responses` are each a module of this shape."""
+    """`chat`, `responses` and `messages` are each a module of this shape."""
 
     PATH: str
 
@@ -73,26 +76,3 @@ def tool_call(call_id: str, name: str, arguments: str) -> ToolCall:
         if is_object
         else ToolCall(call_id, name, "{}", arguments)
     )
-
-
-def read_usage(usage: Json | None, timings: Json | None = None) -> Usage:
-    """Read the counts of either API, under any of the names that servers give them."""
-    usage = usage or {}
-    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
-    cost = usage.get("cost")
-    return Usage(
-        prompt_tokens=_count(usage.get("prompt_tokens"), usage.get("input_tokens")),
-        cached_tokens=_count(
-            details.get("cached_tokens"),
-            usage.get("prompt_cache_hit_tokens"),
-            (timings or {}).get("cache_n"),
-        ),
-        written_tokens=_count(details.get("cache_write_tokens")),
-        output_tokens=_count(usage.get("completion_tokens"), usage.get("output_tokens")),
-        cost=float(cost) if isinstance(cost, int | float) else None,
-    )
-
-
-def _count(*candidates: object) -> int | None:
-    # The largest, as a proxy may fill in 0 under one name beside the real count under another.
-    return max((count for count in candidates if isinstance(count, int)), default=None)

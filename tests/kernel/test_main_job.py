@@ -24,10 +24,7 @@ def test_every_request_extends_the_last_and_each_meter_is_the_size_sent(kernel, 
 
     assert kernel.value("(x, y, z, gp.current_goal().status)") == (1, 2, 3, "satisfied")
     assert [len(server.agent_requests), len(server.judge_requests)] == [9, 2]
-    assert all(
-        seen.answered and seen.path.endswith("/responses" if api == "responses" else "/completions")
-        for seen in server.seen
-    )
+    assert all(seen.answered and seen.api == api for seen in server.seen)
     server.assert_append_only()
 
     sent = [server.agent_requests[number].items[-1] for number in (5, 7)]

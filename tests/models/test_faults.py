@@ -4,7 +4,8 @@ import uuid
 
 import pytest
 from support.faults import FAULTS, refusing_url, stream
-from support.replies import Reply, chat_events, fail, responses_events, say
+from support.replies import Reply, fail, say
+from support.server import EVENTS
 
 import goalplan_magics as gp
 
@@ -12,11 +13,11 @@ import goalplan_magics as gp
 def plan_error():
     with pytest.raises(gp.GoalPlanError) as raised:
         gp.generate_plan("x", scope=uuid.uuid4().hex)
-    assert len(str(raised.value).splitlines()) <= 2
+    assert len(str(raised.value).splitlines()) <= 3
     return str(raised.value)
 
 
-@pytest.mark.parametrize("api", ["chat", "responses"])
+@pytest.mark.parametrize("api", EVENTS)
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_is_named_and_not_retried_beyond_the_sdk(
     server, configured, monkeypatch, name, api
@@ -40,7 +41,7 @@ def test_responses_failures_that_the_sdk_lets_pass(server, configured, monkeypat
     assert "try later" in plan_error()
 
 
-@pytest.mark.parametrize(("api", "build"), [("chat", chat_events), ("responses", responses_events)])
+@pytest.mark.parametrize(("api", "build"), EVENTS.items())
 @pytest.mark.parametrize("step", [23, pytest.param(1, marks=pytest.mark.slow)])
 def test_a_stream_that_ends_at_any_byte_is_whole_or_a_failure(
     server, configured, monkeypatch, api, build, step

@@ -1,7 +1,9 @@
 """Each provider's habits on the wire, as its documentation and users report them."""
 
 import json
+import zlib
 
+from support.messages_api import unmarked
 from support.replies import fail
 
 
@@ -33,7 +35,7 @@ class Dialect:
     unknown_fields = ("prompt_cache_key", "prompt_cache_options", "cache_control", "store")
 
     def refusal(self, seen):
-        if seen.path.endswith("/responses") != (self.api == "responses"):
+        if seen.api != self.api:
             return fail(404, "This model does not take tools on that endpoint.")
         unknown = [f"Unknown field {name}" for name in self.unknown_fields if name in seen.body]
         replies = [item for item in seen.items if item.get("role") == "assistant"]
@@ -66,6 +68,49 @@ class OpenAI(Dialect):
 class Azure(OpenAI):
     provider = "azure"
     unknown_fields = (*OpenAI.unknown_fields, "prompt_cache_options")
+
+
+class Anthropic(Dialect):
+    """It caches only what is marked, and signs each thought together with all before it."""
+
+    provider, model, api = "anthropic", "claude-sonnet-5-5", "messages"
+    unknown_fields = (
+        "prompt_cache_key", "prompt_cache_options", "store", "stream_options", "temperature",
+    )  # fmt: skip
+
+    def __init__(self):
+        self.requests = {}  # by the id of the reply
+
+    @staticmethod
+    def signature(body, turns):
+        before = [body.get("tools"), body.get("system"), body["messages"][:turns]]
+        return f"sealed-{zlib.crc32(json.dumps(unmarked(before)).encode())}"
+
+    def problems(self, seen, replies):
+        for number, turn in enumerate(seen.body["messages"]):
+            for block in turn["content"]:
+                if isinstance(block, dict) and block["type"] == "thinking":
+                    signed = ("Hm.", self.signature(seen.body, number))
+                    if (block["thinking"], block["signature"]) != signed:
+                        yield f"messages.{number}: the block is bound to a different conversation"
+
+    def restyle(self, events, seen):
+        message = events[0]["message"]
+        for delta in (event.get("delta", {}) for event in events):
+            if "signature" in delta:
+                delta["signature"] = self.signature(seen.body, None)
+        if '"cache_control"' not in json.dumps(seen.body):
+            usage = message["usage"]
+            for name in ("cache_read_input_tokens", "cache_creation_input_tokens"):
+                usage["input_tokens"], usage[name] = usage["input_tokens"] + usage[name], 0
+        self.requests[message["id"]] = now = unmarked(seen.body)
+        if before := self.requests.get(seen.body.get("diagnostics", {}).get("previous_message_id")):
+            now = now | {"messages": now["messages"][: len(before["messages"])]}
+            parts = ("model", "tools", "system", "messages")
+            if part := next((name for name in parts if before.get(name) != now.get(name)), None):
+                reason = {"type": f"{part}_changed", "cache_missed_input_tokens": 100}
+                message["diagnostics"] = {"cache_miss_reason": reason}
+        return events
 
 
 class OpenRouter(Dialect):
@@ -160,4 +205,15 @@ class LMStudio(Dialect):
         return thinking({"content": "<thi"}, {"content": "nk>private</think>\n\n"}) + events
 
 
-DIALECTS = [OpenAI, Azure, OpenRouter, DeepSeek, Gemini, VLLM, LlamaCpp, Ollama, LMStudio]
+DIALECTS = [
+    OpenAI,
+    Azure,
+    Anthropic,
+    OpenRouter,
+    DeepSeek,
+    Gemini,
+    VLLM,
+    LlamaCpp,
+    Ollama,
+    LMStudio,
+]

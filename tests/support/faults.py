@@ -41,7 +41,7 @@ FAULTS = {
     "HTML 200": (Reply(body=PAGE, headers=_HTML), 1, "an HTML page"),
     "unstreamed": (Reply(body="{}", headers={"content-type": "application/json"}), 1, "plain JSON"),
     "empty": (say(""), 1, "empty reply"),
-    "length": (say("Too lo", finish="length"), 1, "cut off"),
+    "length": (say("Too lo", finish="length", usage={}), 1, "cut off"),
 }
 
 

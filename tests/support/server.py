@@ -1,4 +1,4 @@
-"""A scripted OpenAI-compatible server on a loopback port, as strict as the strictest real one."""
+"""A scripted model server on a loopback port, as strict as the strictest real one."""
 
 import json
 import re
@@ -9,12 +9,19 @@ import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
 from goalplan_magics.core.text import shared_length
+from support import messages_api
 from support.replies import chat_events, fail, responses_events
 
+EVENTS = {
+    "chat": chat_events,
+    "responses": responses_events,
+    "messages": messages_api.messages_events,
+}
 _DATA_URL = re.compile(r"data:(image/\w+);base64,(.*)")
 
 
@@ -30,7 +37,11 @@ def text_of(item):
 
 def images_of(item):
     urls = (part["image_url"] for part in parts_of(item) if "image_url" in part)
-    return [_DATA_URL.fullmatch(u if isinstance(u, str) else u["url"]).groups() for u in urls]
+    sources = (part["source"] for part in parts_of(item) if "source" in part)
+    return [
+        *(_DATA_URL.fullmatch(u if isinstance(u, str) else u["url"]).groups() for u in urls),
+        *((source["media_type"], source["data"]) for source in sources),
+    ]
 
 
 @dataclass
@@ -42,7 +53,14 @@ class Seen:
     hung_up: bool = False
 
     @property
+    def api(self):
+        name = self.path.partition("?")[0].rpartition("/")[2]
+        return name if name in EVENTS else "chat"
+
+    @cached_property
     def items(self):
+        if self.api == "messages":
+            return messages_api.as_items(self.body)
         return self.body.get("messages") or self.body["input"]
 
     @property
@@ -71,6 +89,8 @@ class Seen:
 
 def history_problem(seen):
     """What a real server would refuse in this history, if anything."""
+    if seen.api == "messages" and (problem := next(messages_api.problems(seen), None)):
+        return problem
     owed, last_turn = [], None
     for position, item in enumerate(seen.items):
         role, kind = item.get("role"), item.get("type")
@@ -84,7 +104,7 @@ def history_problem(seen):
             owed.remove(answer)
         elif owed and role:
             return f"calls left unanswered: {owed}"
-        if role == "tool" and images_of(item):
+        if role == "tool" and seen.api == "chat" and images_of(item):
             return "an image in a tool message"
         if role == "system" and position:
             return "a system message that is not first"
@@ -179,18 +199,24 @@ class ScriptedServer(ThreadingHTTPServer):
         alike = (s for s in reversed(self.seen) if s.answered and s.is_judge == seen.is_judge)
         prompt, before = seen.text, next(alike, None)
         cached = shared_length(before.text, prompt) if before else 0
-        build = responses_events if seen.path.endswith("/responses") else chat_events
-        events = build(reply, self.serial, len(prompt) // 4, cached // 4)
+        events = EVENTS[seen.api](reply, self.serial, len(prompt) // 4, cached // 4)
         if self.dialect:
             events = self.dialect.restyle(events, seen)
-        lines = [f"data: {json.dumps(event)}\n\n".encode() for event in events]
-        return lines + ([b"data: [DONE]\n\n"] if build is chat_events else [])
+        # Anthropic's SDK drops an event that has no name.
+        names = [f"event: {e['type']}\n" if seen.api == "messages" else "" for e in events]
+        lines = [
+            f"{n}data: {json.dumps(e)}\n\n".encode() for n, e in zip(names, events, strict=True)
+        ]
+        return lines + ([b"data: [DONE]\n\n"] if seen.api == "chat" else [])
 
 
 def assert_extends(before, after):
     assert len(after.items) > len(before.items)
     assert json.dumps(after.items[: len(before.items)]) == json.dumps(before.items)
-    for field in ("model", "tools", "prompt_cache_key"):
+    if after.api == "messages":  # whose items are only a view of it
+        old, new = (messages_api.unmarked(seen.body["messages"]) for seen in (before, after))
+        assert json.dumps(new[: len(old)]) == json.dumps(old)
+    for field in ("model", "system", "tools", "prompt_cache_key"):
         assert json.dumps(after.body.get(field)) == json.dumps(before.body.get(field))
 
 

@@ -16,6 +16,7 @@ class LocalModel:
     def __init__(self, model: str, tools: str, home: str, window: int) -> None:
         self._start = partial(ServerProcess, model, home, window)
         self._tools = tools
+        self.extra_body: Json = {}
         self._running: tuple[ServerProcess, RemoteModel] | None = None
 
     def prepare(self, listener: Listener) -> ModelInfo:
@@ -49,6 +50,7 @@ class LocalModel:
             )
             endpoint = Endpoint(info, ready.url, "GoalPlan.model", ready.key)
             self._running = process, RemoteModel(endpoint, "", partial(_fields, ready.tiny))
+        self._running[1].extra_body = self.extra_body
         return self._running[1]
 
 

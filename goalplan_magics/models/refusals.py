@@ -1,0 +1,69 @@
+"""Reading what a server means by an error. No two servers word one alike."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|input token count|maximum context length|context ?window ?exceeded"
+    r"|(exceed|greater than|longer than|larger than)\w*.{0,40}"
+    r"(context|(input|prompt|sequence|model) (len|size|token)|token limit)"
+    r"|(context|prompt|input)( size| length| window| tokens)?.{0,24}(too (long|large)|exceed)"
+    r"|too many (input |prompt )?tokens|reduce the length",
+    re.IGNORECASE,
+)
+_NO_IMAGE_INPUT = re.compile("image input|multi-?modal|mmproj", re.IGNORECASE)
+_TEMPLATE_FAILED = re.compile("jinja|chat template|role not supported", re.IGNORECASE)
+_BAD_KEY = re.compile(
+    r"(invalid|incorrect|wrong|expired|missing)[\w -]{0,16}(api[ _-]?key|auth|credential)"
+    r"|api[ _-]?key.{0,24}(invalid|not valid|expired|incorrect)|authentication_error",
+    re.IGNORECASE,
+)
+_NO_MODEL = re.compile(
+    r"model_not_found|(invalid|unknown|no such|not a valid) model|valid model id"
+    r"|model.{0,80}(not found|not exist)",
+    re.IGNORECASE,
+)
+_NO_CREDIT = re.compile("insufficient_quota|credit balance|billing_error", re.IGNORECASE)
+_MODERATED = re.compile("moderat|flagged|content.(policy|filter|management)", re.IGNORECASE)
+_NO_TOOLS = re.compile(r"tool|function.call", re.IGNORECASE)
+_WANTS_RESPONSES = re.compile(r"/responses|responses api|reasoning_effort", re.IGNORECASE)
+
+
+def cause_of(status: int | None, words: str) -> str:
+    """Words come before the status: a wrong key or model may be a 400, and an overflow a 500."""
+    if status == 402 or _NO_CREDIT.search(words):
+        return "credit"
+    if status == 429:  # whose words often speak of tokens and limits
+        return "rate"
+    if status == 401 or _BAD_KEY.search(words):
+        return "key"
+    if status == 413 or (_OVERFLOW.search(words) and "image" not in words.lower()):
+        return "overflow"
+    if _MODERATED.search(words):
+        return "moderation"
+    if _NO_IMAGE_INPUT.search(words) or _TEMPLATE_FAILED.search(words):
+        return "request"
+    if status is None or (status >= 500 and "--jinja" not in words):
+        return "server"
+    for cause, pattern in (("api", _WANTS_RESPONSES), ("model", _NO_MODEL), ("tools", _NO_TOOLS)):
+        if pattern.search(words):
+            return cause
+    return {403: "forbidden", 404: "address", 405: "address", 407: "proxy"}.get(status, "request")
+
+
+def message_in(body: Any) -> str:
+    """The sentence in an error's body, with that of the provider behind a gateway."""
+    if isinstance(body, list):  # Gemini wraps its errors in a list
+        return "; ".join(map(message_in, body))
+    if not isinstance(body, dict):
+        return str(body or "")
+    said = body.get("message") or body.get("error") or body.get("detail")
+    words = message_in(said) if said else json.dumps(body, ensure_ascii=False)
+    metadata = body.get("metadata")
+    if isinstance(metadata, dict) and (raw := metadata.get("raw") or metadata.get("reasons")):
+        with suppress(TypeError, ValueError):
+            raw = json.loads(raw)
+        words += f": {message_in(raw)}"
+    return words
