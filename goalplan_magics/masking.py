@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from .core.text import MASK as MASK
 
@@ -82,6 +82,17 @@ class Masker:
         self._watched.add(variable)
         self._is_secret_name[variable] = True
 
+    def keep_secret(self, values: Iterable[str]) -> None:
+        """Headers' values. In `Bearer KEY`, the key is secret by itself too."""
+        for value in values:
+            for secret in (value, *value.split()[1:]):
+                if len(secret) >= SHORTEST_SECRET and secret not in self._secrets:
+                    self._remember(secret)
+
+    def _remember(self, secret: str) -> None:
+        # Longest first, or one secret inside another would leave the other's ends.
+        self._secrets = sorted([*self._secrets, secret], key=len, reverse=True)
+
     def __call__(self, text: str) -> str:
         return self.for_now()(text) if text else text
 
@@ -112,5 +123,4 @@ class Masker:
                 value = os.environ.get(name, "").strip()
                 is_new = len(value) >= SHORTEST_SECRET and value not in self._secrets
                 if is_new and (name in self._watched or _is_secret(name, value)):
-                    # Longest first, or one secret inside another would leave the other's ends.
-                    self._secrets = sorted([*self._secrets, value], key=len, reverse=True)
+                    self._remember(value)

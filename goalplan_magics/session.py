@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
+from .core.budget import Budget
 from .core.context_gauge import ContextGauge
 from .core.errors import GoalPlanError
 from .core.events import Event, Notice, RequestStarted, Reset, RunEnded, RunStarted
 from .core.evidence import Evidence
 from .core.freshness import Freshness
 from .core.history import WORK_KINDS, RunHistory, RunRecord
+from .core.model import ModelInfo, Usage
 from .core.run import Run, RunLimits
 from .core.sharing import read_share
 from .core.state import ScopeState
@@ -27,7 +29,7 @@ from .kernel.notebook_file import NotebookFile
 from .kernel.scope import current_scope, lasting_kernel_id
 from .masking import Masker
 from .paths import journal_path
-from .settings import current_settings
+from .settings import current_settings, misspelt_variables
 
 if TYPE_CHECKING:
     from .cache.recorder import Recorder
@@ -65,6 +67,7 @@ class Session:
         self.journal = Journal(self.state, NotebookFile().path, self.mask.for_now)
         self.gauge = ContextGauge(self.events)
         self._kernel: KernelParts | None = None
+        self._told: set[str] = set()
         self._busy = threading.Lock()
         for reader in (
             self.history,
@@ -125,6 +128,10 @@ class Session:
     def follow_settings(self) -> None:
         settings = current_settings()
         self.mask.watch(settings.api_key_env)
+        self.mask.keep_secret(settings.headers.values())
+        for mistake in sorted(misspelt_variables(settings) - self._told):
+            self._told.add(mistake)
+            self.events.emit(Notice(mistake, warning=True))
         if self.scope == current_scope():
             path = journal_path(settings, lasting_kernel_id())
             if path and self._kernel:
@@ -173,6 +180,7 @@ class Session:
                 allow_all,
                 self._referee(work) if work else None,
                 any(earlier.pieces for earlier in work.with_earlier()) if work else False,
+                budget=Budget(settings.token_budget, settings.cost_budget, _price),
             )
             completed = True
         finally:
@@ -205,6 +213,12 @@ class Session:
         self.journal.start_afresh()
         if self._kernel:
             self._kernel.workspace.forget()
+
+
+def _price(info: ModelInfo, usage: Usage) -> float | None:
+    from .cache.prices import price_now
+
+    return price_now(info, usage)
 
 
 _sessions: dict[str, Session] = {}

@@ -5,11 +5,13 @@ import os
 import re
 import sys
 import warnings
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
 from traitlets import Bool, Dict, Enum, Float, Int, TraitError, Unicode
 from traitlets.config import Config, Configurable
+from traitlets.config.loader import LazyConfigValue
 
 from .core.errors import GoalPlanError
 from .core.text import MASK
@@ -18,6 +20,11 @@ _PROVIDERS = (
     "auto", "openai", "azure", "openrouter", "deepseek", "gemini", "anthropic",
     "vllm", "llama.cpp", "ollama", "lmstudio", "other",
 )  # fmt: skip
+_OTHER_NAMES = {
+    "url": "base_url", "api_base": "base_url", "endpoint": "base_url", "model_name": "model",
+    "max_turns": "turns", "timeout": "request_timeout", "max_cost": "cost_budget",
+    "default_headers": "headers", "api_key": "api_key_env",
+}  # fmt: skip
 _SWITCH_WORDS = {
     **dict.fromkeys(("on", "true", "yes", "1"), True),
     **dict.fromkeys(("off", "false", "no", "0"), False),
@@ -158,6 +165,15 @@ class GoalPlan(Configurable):
         config=True
     )
 
+    def update_config(self, config: Config) -> None:
+        """What is refused is not stored, or it would overrule the setting's variable."""
+        for name, value in config.get("GoalPlan", {}).items():
+            if name not in _TRAITS:
+                raise TraitError(f"There is no setting GoalPlan.{name}. {_meant(name, value)}")
+            if not isinstance(value, LazyConfigValue):  # as in c.GoalPlan.headers.update(...)
+                setattr(GoalPlan(), name, value)
+        super().update_config(config)
+
     def resolved(self) -> "GoalPlan":
         """A copy with the environment filled in as it is now, so that late changes count."""
         return _resolve(self._sources())
@@ -180,6 +196,44 @@ _TRAITS = GoalPlan.class_traits(config=True)
 
 def _variable(name: str) -> str:
     return f"GOALPLAN_{name.upper()}"
+
+
+def _nearest(name: str) -> str | None:
+    name = name.lower()
+    return _OTHER_NAMES.get(name) or next(iter(get_close_matches(name, _TRAITS, 1, 0.75)), None)
+
+
+def _meant(name: str, value: object) -> str:
+    """Ends in a line to paste, which repeats no secret."""
+    meant = _nearest(name)
+    if name.lower() in ("key", "api_key", "apikey", "token"):
+        return (
+            "A key here would be saved in the notebook. Run:\n"
+            '%config GoalPlan.api_key_env = "MODEL_API_KEY"\n'
+            'import os, getpass; os.environ["MODEL_API_KEY"] = getpass.getpass()'
+        )
+    if name in ("temperature", "top_p", "seed", "max_tokens", "reasoning_effort", "thinking"):
+        meant, value = "extra_body", {name: value}
+    if meant is None:
+        return "This lists them:\n%config GoalPlan"
+    shown = {"api_key_env": "MODEL_API_KEY", "headers": {"NAME": "VALUE"}}.get(meant, value)
+    return f"Did you mean this?\n%config GoalPlan.{meant} = {shown!r}"
+
+
+def misspelt_variables(settings: GoalPlan) -> set[str]:
+    """A line on each variable that is almost a setting's, and so does nothing."""
+    lines = set()
+    for variable in os.environ:
+        name = variable.removeprefix("GOALPLAN_").lower()
+        if not variable.startswith("GOALPLAN_") or name in _TRAITS:
+            continue
+        meant = _nearest(name)
+        if meant and variable != settings.api_key_env and _variable(meant) not in os.environ:
+            line = f"Did you mean {_variable(meant)}?"
+            if meant == "api_key_env":
+                line = f'To use it as the key:\n%config GoalPlan.api_key_env = "{variable}"'
+            lines.add(f"{variable} is no setting, and is ignored. {line}")
+    return lines
 
 
 def _hashable(value: Any) -> Any:

@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 
+from .budget import message_bytes
 from .conversation import Message
-from .errors import ContextOverflow, ModelError
+from .errors import TRY_COMPACTING, ContextOverflow, ModelError, ModelUnavailable
 from .events import Notice, PrefixStarted
 from .model import Channel
 from .prompts import SUMMARISE, goal_brief
-from .request import message_bytes, outgoing, send
+from .request import outgoing, send
 from .run import Run
 from .text import byte_size, counted, head_and_tail, paragraphs
+
+_SHORTEST_EXTRACT = 1000  # characters
 
 
 def compact(run: Run) -> None:
@@ -19,9 +22,11 @@ def compact(run: Run) -> None:
         # Asked at the end of the conversation, the summary is read almost wholly from cache.
         question = outgoing(run, conversation.next_messages(SUMMARISE))
         summary = send(run, "agent", "summary", conversation.messages, question).text
-    except ContextOverflow:
-        summary = _summarise_extract(run)
-    _start_again(run, summary)
+    except ModelUnavailable:
+        raise
+    except ModelError:  # whatever the server calls it, it may be the history's length or content
+        summary = ""
+    _start_again(run, summary or _summarise_extract(run))
 
 
 def compact_after_overflow(
@@ -41,14 +46,25 @@ def compact_after_overflow(
 
 
 def _summarise_extract(run: Run) -> str:
-    """The whole history will not fit with a question after it, so send its two ends."""
+    """The whole history will not fit with a question after it, so send its two ends.
+
+    How much fits is often not known, so each failure halves the extract.
+    """
     history = run.state.conversations["agent"].messages
     transcript = _transcript(history)
     limit = len(transcript) // 2
     if window := run.model_info("agent").context_window:
         limit = min(limit, window)  # a character to a token at worst
-    question = Message("user", paragraphs(head_and_tail(transcript, max(limit, 1000)), SUMMARISE))
-    return send(run, "agent", "summary", (), outgoing(run, (question,))).text
+    while True:
+        extract = head_and_tail(transcript, max(limit, _SHORTEST_EXTRACT))
+        question = outgoing(run, (Message("user", paragraphs(extract, SUMMARISE)),))
+        try:
+            return send(run, "agent", "summary", (), question).text
+        except ModelError as error:
+            if isinstance(error, ModelUnavailable) or limit <= _SHORTEST_EXTRACT:
+                words = str(error).removesuffix(TRY_COMPACTING).rstrip()
+                raise ModelError(f"No summary came, so the conversation is kept. {words}") from None
+        limit //= 2
 
 
 def _start_again(run: Run, summary: str) -> None:

@@ -1,5 +1,9 @@
 """The failures we expect. Each message is a line or two that names the fix."""
 
+# Last lines of a message. The command that each names leaves it off, or it would go in a circle.
+TRY_COMPACTING = "If the cause lies in the conversation, go on from a summary:\n%goalplan compact"
+TRY_CHECKING = "Then test the set-up with:\n%goalplan model --check"
+
 
 class GoalPlanError(Exception):
     """Something went wrong that the user can put right."""

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
+from .budget import message_bytes as message_bytes
 from .conversation import Message
-from .errors import ContextOverflow, EmptyReply, GoalPlanError, ModelError
+from .errors import TRY_COMPACTING, ContextOverflow, EmptyReply, ModelError
 from .events import Notice, RequestFinished, RequestStarted
-from .model import Channel, Listener, Purpose, Reply, Request
+from .model import Channel, Listener, Purpose, Reply, Request, Usage
 from .prompts import TOOLS
 from .run import Run
-from .text import MASK, byte_size, counted, encodable
+from .text import MASK, counted, encodable
 
-# Only for what no server has counted yet. Prose is nearer 4 and numbers nearer 2.
-_BYTES_PER_TOKEN = 3
+_WINDOW_STEP = 1024  # tokens; nearly every window is a multiple of it
 
 
 def outgoing(run: Run, messages: tuple[Message, ...]) -> tuple[Message, ...]:
@@ -24,13 +24,6 @@ def outgoing(run: Run, messages: tuple[Message, ...]) -> tuple[Message, ...]:
     return masked
 
 
-def message_bytes(messages: tuple[Message, ...]) -> int:
-    return sum(
-        byte_size(message.content) + sum(byte_size(call.arguments) for call in message.calls)
-        for message in messages
-    )
-
-
 def send_request(
     run: Run, request: Request, new: tuple[Message, ...], *, aside: Listener | None = None
 ) -> Reply:
@@ -41,11 +34,11 @@ def send_request(
     run.stop_if_cancelled()
     channel: Channel = "judge" if request.channel == "judge" else "agent"
     info = run.model_info(channel)
-    _require_budget(run, message_bytes(new) // _BYTES_PER_TOKEN)
+    run.budget.require(info, request, new)
     if aside is None:
         run.emit(RequestStarted(info, request))
     reply = run.model_for(channel).complete(request, aside or run)
-    run.tokens_spent += _uncached_tokens(request, reply)
+    run.budget.spend(info, request, reply)
     if aside is None:
         run.emit(RequestFinished(info, request, reply))
     return reply
@@ -66,32 +59,20 @@ def send(
     request = Request((system, *history, *new), tools, channel, purpose)
     reply = send_request(run, request, new if history else request.messages)
     if reply.cut:
-        used = (reply.usage.prompt_tokens or 0) + (reply.usage.output_tokens or 0)
-        if info.context_window and used >= info.context_window - 1:
+        if _filled_window(reply.usage, info.context_window):
             raise ContextOverflow(f"The context window of {info.name} filled during its reply.")
         raise ModelError(
             f"The reply of {info.name} was cut off at a length limit, so none of it was used. "
-            "Ask for less at once, or raise the server's limit."
+            f"Ask for less at once, or raise the server's limit. {TRY_COMPACTING}"
         )
     if not reply.text.strip() and not reply.message.calls:
         raise EmptyReply(f"{info.name} sent an empty reply. Try again, or try another model.")
     return reply
 
 
-def _require_budget(run: Run, estimate: int) -> None:
-    budget = run.limits.token_budget
-    if run.tokens_spent + estimate > budget:
-        raise GoalPlanError(
-            f"The next request (about {estimate:,} new tokens) would pass this run's token budget: "
-            f"{run.tokens_spent:,} of {budget:,} are spent. Raise GoalPlan.token_budget."
-        )
-
-
-def _uncached_tokens(request: Request, reply: Reply) -> int:
-    """A server that reports nothing is counted by size, so that the budget still binds."""
-    prompt, output = reply.usage.prompt_tokens, reply.usage.output_tokens
-    if prompt is None:
-        prompt = message_bytes(request.messages) // _BYTES_PER_TOKEN
-    if output is None:
-        output = message_bytes((reply.message,)) // _BYTES_PER_TOKEN
-    return max(prompt - (reply.usage.cached_tokens or 0), 0) + output
+def _filled_window(usage: Usage, window: int | None) -> bool:
+    """Whether a reply was cut by the window, and not by a limit on replies."""
+    used = (usage.prompt_tokens or 0) + (usage.output_tokens or 0)
+    if window:
+        return used >= window - 1
+    return bool(usage.prompt_tokens) and used > _WINDOW_STEP and (used + 1) % _WINDOW_STEP <= 1

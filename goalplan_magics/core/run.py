@@ -1,8 +1,9 @@
 """One run (a plan, a go or a goal): its parts, its limits, and what it has used of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from .budget import Budget
 from .conversation import Message
 from .errors import Cancelled, Denied, GoalPlanError
 from .events import CodeEdited, CodeProposed, Event, Notice, Queued, TextArrived, Waiting
@@ -38,7 +39,7 @@ class Run:
     allow_all: bool = False
     referee: Referee | None = None
     has_run_code: bool = False  # in the earlier runs that this one builds on
-    tokens_spent: int = 0
+    budget: Budget = field(kw_only=True)
 
     @property
     def sharing(self) -> Sharing:

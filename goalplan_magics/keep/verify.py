@@ -31,7 +31,7 @@ class Comparison:
 
 def require_runner() -> None:
     if not (find_spec("nbclient") and find_spec("ipykernel")):
-        raise GoalPlanError("--verify needs two more packages: %pip install nbclient ipykernel")
+        raise GoalPlanError("--verify needs two more packages:\n%pip install nbclient ipykernel")
 
 
 def verify(path: Path, live: Mapping[str, object], left_out: set[str]) -> Comparison:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..core.conversation import Message
-from ..core.errors import ModelError
+from ..core.errors import TRY_CHECKING, TRY_COMPACTING, ModelError
 from ..core.fences import split_python
 from ..core.model import ModelInfo, Purpose, Reply, Request, Tool
 from ..core.prompts import RUN_PYTHON, agent_system
@@ -15,7 +15,9 @@ from .providers import PROVIDERS
 
 _FILLER = "This sentence only makes the prompt long enough to be cached. "
 _FILLER_TOKENS = 10  # at the least, in common tokenizers
-_REPLY_TOKENS = 2000  # room for a model that thinks first
+_CLAUDE_MINIMUM = 4096  # the highest of any of its models
+# A small model rambles until it is stopped. One that has only thought by then is asked again.
+_SHORT_REPLY_TOKENS, _THINKING_REPLY_TOKENS = 128, 4000
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,10 @@ def check_model(run: Run) -> Iterator[Finding]:
         try:
             works, words = test(run, info)
         except ModelError as error:
-            works, words = False, str(error)
+            works, words = (
+                False,
+                str(error).removesuffix(TRY_CHECKING).removesuffix(TRY_COMPACTING).rstrip(),
+            )
         yield Finding(subject, works, words, fatal=not works and test is not _cache)
         if test is _streaming and not works:
             return
@@ -56,10 +61,8 @@ def _tools(run: Run, info: ModelInfo) -> tuple[bool, str]:
     if info.fenced:
         if split_python(reply.text)[1]:
             return True, "The model wrote a Python block."
-        return (
-            False,
-            'It wrote no Python block. Try a stronger model, or GoalPlan.tools = "native".',
-        )
+        fix = 'Try a stronger model, or tool calls:\n%config GoalPlan.tools = "native"'
+        return False, f"It wrote no Python block. {fix}"
     if any(call.name == RUN_PYTHON.name and call.malformed is None for call in reply.message.calls):
         return True, "The model called run_python."
     return False, f"The model made no valid call. {PROVIDERS[info.provider].tools_hint}"
@@ -67,9 +70,10 @@ def _tools(run: Run, info: ModelInfo) -> tuple[bool, str]:
 
 def _cache(run: Run, info: ModelInfo) -> tuple[bool, str]:
     provider = PROVIDERS[info.provider]
-    if not provider.caches:
+    if not provider.caches and info.api != "messages":
         return False, provider.counts_hint
-    filler = _FILLER * ((provider.likely_cache_minimum + 150) // _FILLER_TOKENS)
+    minimum = _CLAUDE_MINIMUM if "claude" in info.name else provider.likely_cache_minimum
+    filler = _FILLER * ((minimum + 150) // _FILLER_TOKENS)
     # The salt keeps an earlier check from warming this one.
     first = Message("user", f"{os.urandom(4).hex()} {filler}\nSay hello.")
     answer = _send(run, "summary", first).message
@@ -82,5 +86,9 @@ def _cache(run: Run, info: ModelInfo) -> tuple[bool, str]:
 
 
 def _send(run: Run, purpose: Purpose, *messages: Message, tools: tuple[Tool, ...] = ()) -> Reply:
-    request = Request(messages, tools, "check", purpose, _REPLY_TOKENS)
-    return send_request(run, request, messages[-1:])
+    for limit in (_SHORT_REPLY_TOKENS, _THINKING_REPLY_TOKENS):
+        reply = send_request(run, Request(messages, tools, "check", purpose, limit), messages[-1:])
+        has_begun = len(reply.text) >= _SHORT_REPLY_TOKENS if purpose == "work" else reply.text
+        if not reply.cut or has_begun:
+            break
+    return reply

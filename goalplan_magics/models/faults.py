@@ -9,15 +9,18 @@ import urllib.request
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..core.errors import ContextOverflow, ModelError, ModelUnavailable
+from ..core.errors import (
+    TRY_CHECKING,
+    TRY_COMPACTING,
+    ContextOverflow,
+    ModelError,
+    ModelUnavailable,
+)
 from ..core.text import one_line
 from .endpoint import Endpoint, key_line
 from .providers import PROVIDERS
 from .refusals import cause_of, message_in
 from .wire import Json, StreamError
-
-THEN_CHECK = " Then test the set-up with:\n%goalplan model --check"
-COMPACT_IF_LONG = "If the cause lies in the conversation, go on from a summary:\n%goalplan compact"
 
 _NOT_THE_REQUESTS_FAULT = ("credit", "rate", "key", "model", "forbidden", "address", "proxy")
 
@@ -83,7 +86,7 @@ def _unreachable(error: Exception, endpoint: Endpoint, *, timed_out: bool) -> Mo
     elif proxy_variable(endpoint):
         fix = proxy_fix(endpoint)
     else:
-        fix = f"Check that the server is running, and that {setting} is right.{THEN_CHECK}"
+        fix = f"Check that the server is running, and that {setting} is right. {TRY_CHECKING}"
     return ModelUnavailable(f"The connection to {host} failed ({cause}). {fix}")
 
 
@@ -93,7 +96,7 @@ def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]
     if (is_page or cause == "proxy") and proxy_variable(endpoint):
         return proxy_fix(endpoint)
     if is_page or cause == "proxy":
-        return f"A proxy or a web page answered, not the model. Check {setting}.{THEN_CHECK}"
+        return f"A proxy or a web page answered, not the model. Check {setting}. {TRY_CHECKING}"
     if users_fields and cause in ("request", "tools", "api"):
         return f"Correct {users_fields[0]} in GoalPlan.extra_body, or take it out."
     model = f"GoalPlan.{endpoint.model_setting}"
@@ -117,7 +120,7 @@ def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]
         case "address":
             return (
                 f"Check {model} ({info.name}), GoalPlan.api ({info.api}), and {setting}, "
-                f"which often ends in /v1.{THEN_CHECK}"
+                f"which often ends in /v1. {TRY_CHECKING}"
             )
         case "credit":
             return "The account is out of credit. Add some, or use another model."
@@ -137,7 +140,7 @@ def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]
             return 'This model needs the Responses API:\n%config GoalPlan.api = "responses"'
         case "tools" if not info.fenced:
             return PROVIDERS[info.provider].tools_hint
-    return COMPACT_IF_LONG
+    return TRY_COMPACTING
 
 
 def _all_words(error: Exception) -> str:

@@ -36,7 +36,8 @@ def require_local_extra() -> None:
     if missing := [name for name in _REQUIRED if find_spec(name) is None]:
         raise ModelError(
             f"The embedded model needs the [local] extra ({missing[0]} is missing).\n"
-            'In a clone of goalplan-magics, with this kernel\'s Python, run: pip install ".[local]"'
+            "In a clone of goalplan-magics, with this kernel's Python, run:\n"
+            'pip install ".[local]"'
         )
 
 

@@ -74,6 +74,8 @@ def _instructions(
     settings = {
         "base_url": url,
         "model": file.name,
+        "judge_model": "",  # each of these may hold an earlier choice
+        "api": "auto",
         "provider": "llama.cpp",
         "tools": "fenced" if file.tiny else "native",
         "context_window": server.window,
@@ -93,7 +95,8 @@ def _instructions(
             "",
             "%load_ext goalplan_magics",
             *(f"%config GoalPlan.{name} = {value!r}" for name, value in settings.items()),
-            f"import getpass, os; os.environ[{KEY_VARIABLE!r}] = getpass.getpass()",
+            # An import statement would leave two names among the student's variables.
+            f"__import__('os').environ[{KEY_VARIABLE!r}] = __import__('getpass').getpass()",
             "",
             "Ctrl-C stops the server.",
         ]

@@ -1,0 +1,112 @@
+"""Servers that others wrote, each on a free loopback port. `python tasks.py slow` installs them."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import urllib.request
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from support.server import wait_until
+
+ROOT = Path(__file__).parents[2]
+WINDOW = 4096  # tokens
+_FROM_CONDA = "micromamba create -p .venv-programs -c conda-forge llama.cpp ollama"
+_INSTALL_LINES = {
+    "llama-server": _FROM_CONDA,
+    "ollama": _FROM_CONDA,
+    "litellm": "uv venv .venv-litellm && uv pip install --python .venv-litellm 'litellm[proxy]'",
+}
+_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def program(name):
+    folders = [ROOT / venv / "bin" for venv in (".venv-programs", ".venv-litellm")]
+    found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
+    if not found:
+        pytest.fail(f"{name} is missing. Install it with:\n{_INSTALL_LINES[name]}", pytrace=False)
+    return found
+
+
+def fetch(url, body=None):
+    data = body and json.dumps(body).encode()
+    request = urllib.request.Request(url, data, {"Content-Type": "application/json"})
+    with _direct.open(request, timeout=120) as response:
+        return response.read().decode()
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as held:
+        return held.getsockname()[1]
+
+
+@contextmanager
+def _running(command, folder, health_url, env=None):
+    log = folder / f"{Path(command[0]).name}.log"
+
+    def is_up():
+        assert process.poll() is None, log.read_text()[-2000:]
+        with suppress(OSError):
+            return fetch(health_url)
+
+    with log.open("w") as out:
+        process = psutil.Popen(
+            list(map(str, command)), stdout=out, stderr=out, cwd=folder, env=os.environ | (env or {})
+        )
+    try:
+        wait_until(is_up, 240)
+        yield
+    finally:
+        family = [process, *process.children(recursive=True)] if process.poll() is None else []
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        process.wait()
+
+
+@contextmanager
+def llama_server(model_file, folder, *options):
+    port = _free_port()
+    command = [program("llama-server"), "-m", model_file, "--host", "127.0.0.1", "--port", port]
+    command += ["--jinja", "--offline", "--metrics", "-np", 2, "-c", 2 * WINDOW, *options]
+    with _running(command, folder, f"http://127.0.0.1:{port}/health"):
+        yield f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def ollama(name, model_file, folder, modelfile=""):
+    """Its home is `folder`, and the model comes from the file: nothing is pulled."""
+    host = f"127.0.0.1:{_free_port()}"
+    env = {"HOME": str(folder), "OLLAMA_MODELS": str(folder / "models"), "OLLAMA_HOST": host}
+    env |= {"OLLAMA_NO_CLOUD": "1", "OLLAMA_NUM_PARALLEL": "2", "OLLAMA_DEBUG": "1"}
+    env |= {"OLLAMA_CONTEXT_LENGTH": str(WINDOW)}
+    threads = os.environ.get("LLAMA_ARG_THREADS", "1")
+    (folder / "Modelfile").write_text(f"FROM {model_file}\nPARAMETER num_thread {threads}\n{modelfile}")
+    with _running([program("ollama"), "serve"], folder, f"http://{host}/api/version", env):
+        create = [program("ollama"), "create", name, "-f", "Modelfile"]
+        subprocess.run(create, cwd=folder, env=os.environ | env, check=True, capture_output=True)
+        yield f"http://{host}"
+
+
+@contextmanager
+def litellm(name, upstream, key, folder):
+    port = _free_port()
+    route = {"model": f"hosted_vllm/{name}", "api_base": f"{upstream}/v1", "api_key": "none"}
+    config = {
+        "model_list": [{"model_name": name, "litellm_params": route}],
+        "litellm_settings": {"telemetry": False, "disable_hf_tokenizer_download": True},
+        "general_settings": {"master_key": key},
+    }
+    (folder / "config.yaml").write_text(json.dumps(config))
+    command = [program("litellm"), "--config", "config.yaml", "--host", "127.0.0.1", "--port", port]
+    # It would fetch each of these tables at start.
+    tables = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "POLICY_TEMPLATES")
+    env = {f"LITELLM_LOCAL_{table}": "True" for table in tables}
+    env |= {"LITELLM_MODE": "PRODUCTION", "HF_HUB_OFFLINE": "1"}  # the first: read no .env file
+    with _running(command, folder, f"http://127.0.0.1:{port}/health/liveliness", env):
+        yield f"http://127.0.0.1:{port}"
