@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from ..core.conversation import ACKNOWLEDGEMENT, Message, ToolCall
+from ..core.conversation import ACKNOWLEDGEMENT, Image, Message, ToolCall
 from ..core.errors import ContextOverflow, ModelError
 from ..core.model import ModelInfo, Request
 from ..core.text import encodable, one_line
@@ -63,6 +63,7 @@ def _turns(messages: list[Message], info: ModelInfo) -> list[Json]:
         for message in group:
             blocks += _blocks(message, info, ids)
             last_reply = len(turns) if message.origin else last_reply
+        blocks.sort(key=lambda block: block["type"] != "tool_result")  # which must come first
         turns.append({"role": role, "content": blocks or _text(ACKNOWLEDGEMENT)})
     if last_reply and sum(len(t["content"]) for t in turns[last_reply:]) >= _LOOK_BACK_BLOCKS:
         turns[last_reply - 1]["content"] = marked(turns[last_reply - 1]["content"])
@@ -86,13 +87,13 @@ class _CallIds:
 
 
 def _blocks(message: Message, info: ModelInfo, ids: _CallIds) -> list[Json]:
-    blocks = _text(message.content) + [
-        {"type": "image", "source": {"type": "base64", "media_type": i.media_type, "data": i.data}}
-        for i in message.images
-    ]
+    text, images = _text(message.content), list(map(_image, message.images))
     if message.role == "tool":
         result = {"type": "tool_result", "tool_use_id": ids.latest.get(message.call_id, "")}
-        return [result | {"content": blocks} if blocks else result]
+        # llama.cpp drops an image inside a result without a word, so there it follows the results.
+        inside, after = (text + images, []) if info.provider == "anthropic" else (text, images)
+        return [result | {"content": inside} if inside else result, *after]
+    blocks = text + images
     blocks += map(_tool_use, message.calls)
     if message.native and message.origin == info.origin:
         blocks = message.native
@@ -101,6 +102,11 @@ def _blocks(message: Message, info: ModelInfo, ids: _CallIds) -> list[Json]:
 
 def _text(text: str) -> list[Json]:
     return [{"type": "text", "text": text}] if text.strip() else []  # a blank block is refused
+
+
+def _image(image: Image) -> Json:
+    source = {"type": "base64", "media_type": image.media_type, "data": image.data}
+    return {"type": "image", "source": source}
 
 
 def _tool_use(call: ToolCall) -> Json:

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from ..core.errors import GoalPlanError, ModelError
-from ..core.model import Listener, ModelInfo, Reply, Request
+from ..core.model import Listener, ModelInfo, Reply, Request, Usage
 from . import chat, messages, responses
 from .adaptations import NO_IMAGES, Adaptation, Search
 from .endpoint import Endpoint
@@ -117,7 +117,7 @@ class RemoteModel:
             whole.message,
             text,
             whole.usage,
-            whole.cut,
+            whole.cut or _reached_a_limit(whole.usage, body, self.endpoint.info),
             body,
             whole.diagnostics,
             first_token,
@@ -139,6 +139,14 @@ class RemoteModel:
             if words := refusal_in(error):
                 raise _Refused(words, explained) from None
             raise explained from None
+
+
+def _reached_a_limit(usage: Usage, body: Json, info: ModelInfo) -> bool:
+    """On the Responses API, llama.cpp and Ollama call a reply complete however it ended."""
+    if info.api != "responses" or not usage.output_tokens:
+        return False
+    room = (info.context_window or 0) - (usage.prompt_tokens or 0)
+    return usage.output_tokens in (body.get("max_output_tokens"), room, room - 1)
 
 
 def _merged(body: Json, extra: Json) -> Json:

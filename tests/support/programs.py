@@ -16,18 +16,16 @@ from support.server import wait_until
 
 ROOT = Path(__file__).parents[2]
 WINDOW = 4096  # tokens
-_FROM_CONDA = "micromamba create -p .venv-programs -c conda-forge llama.cpp ollama"
 _INSTALL_LINES = {
-    "llama-server": _FROM_CONDA,
-    "ollama": _FROM_CONDA,
+    "llama-server": "micromamba create -p ./.venv-llama-server -c conda-forge llama.cpp",
+    "ollama": "micromamba create -p ./.venv-ollama -c conda-forge 'ollama=*=cpu*'",
     "litellm": "uv venv .venv-litellm && uv pip install --python .venv-litellm 'litellm[proxy]'",
 }
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def program(name):
-    folders = [ROOT / venv / "bin" for venv in (".venv-programs", ".venv-litellm")]
-    found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
+    found = shutil.which(name, path=ROOT / f".venv-{name}" / "bin") or shutil.which(name)
     if not found:
         pytest.fail(f"{name} is missing. Install it with:\n{_INSTALL_LINES[name]}", pytrace=False)
     return found
@@ -99,14 +97,15 @@ def litellm(name, upstream, key, folder):
     route = {"model": f"hosted_vllm/{name}", "api_base": f"{upstream}/v1", "api_key": "none"}
     config = {
         "model_list": [{"model_name": name, "litellm_params": route}],
-        "litellm_settings": {"telemetry": False, "disable_hf_tokenizer_download": True},
+        "litellm_settings": {"disable_hf_tokenizer_download": True},
         "general_settings": {"master_key": key},
     }
     (folder / "config.yaml").write_text(json.dumps(config))
     command = [program("litellm"), "--config", "config.yaml", "--host", "127.0.0.1", "--port", port]
     # It would fetch each of these tables at start.
-    tables = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "POLICY_TEMPLATES")
+    tables = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "POLICY_TEMPLATES", "AUTOROUTER_PRESETS")
     env = {f"LITELLM_LOCAL_{table}": "True" for table in tables}
+    env |= {"LITELLM_TELEMETRY_DISABLED": "true"}
     env |= {"LITELLM_MODE": "PRODUCTION", "HF_HUB_OFFLINE": "1"}  # the first: read no .env file
     with _running(command, folder, f"http://127.0.0.1:{port}/health/liveliness", env):
         yield f"http://127.0.0.1:{port}"
