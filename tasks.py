@@ -81,9 +81,36 @@ def versions():
         run(folder / BIN / "python", "-m", "pytest", "-n", "2", "--dist", "loadfile")
 
 
+def set_up_servers():
+    """Each apart from the others: beside llama.cpp's libraries, Ollama crashes."""
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    for name, package in (("llama-server", "llama.cpp"), ("ollama", "ollama=*=cpu*")):
+        folder = ROOT / f".venv-{name}"
+        # With no installer, the tests that need the program fail, and say how to get it.
+        if conda and not (shutil.which(name, path=folder / "bin") or shutil.which(name)):
+            print(f"Installing {name} in {folder.name}", flush=True)
+            run(
+                conda,
+                "create",
+                "-qy",
+                "-p",
+                folder,
+                "--override-channels",
+                "-c",
+                "conda-forge",
+                package,
+            )
+    folder = ROOT / ".venv-litellm"
+    if not shutil.which("litellm", path=folder / BIN):
+        print(f"Installing litellm in {folder.name}", flush=True)
+        run(*UV, "venv", "--quiet", "--clear", "--python", PYTHON, folder)
+        run(*UV, "pip", "install", "--quiet", "--python", folder, "litellm[proxy]")
+
+
 def slow(*parts):
     set_up_tests()
     if "tests" in parts or not parts:
+        set_up_servers()
         run(PYTHON, "-m", "pytest", "-m", "slow", "-n", "2")
     if "versions" in parts or not parts:
         versions()

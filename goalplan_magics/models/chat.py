@@ -1,20 +1,26 @@
 """Chat Completions on the wire."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
 
-from ..core.conversation import ACKNOWLEDGEMENT, Message, ToolCall
+from ..core.conversation import Message, ToolCall
 from ..core.model import ModelInfo, Request
 from ..core.text import encodable
 from .providers import PROVIDERS
 from .usage import overlay, read_usage
-from .wire import DONE, Assembled, Json, ReplySize, StreamError, data_url, tool_call
+from .wire import (
+    DONE,
+    Assembled,
+    Json,
+    ReplySize,
+    StreamError,
+    data_url,
+    images_after_results,
+    tool_call,
+)
 
 PATH = "/chat/completions"
 
-_IMAGES_CAPTION = "These images belong to the output above."
 _REASONING_TEXT = ("reasoning_content", "reasoning")
 _DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary"}
 _FAILED = (
@@ -35,7 +41,7 @@ def build_body(request: Request, info: ModelInfo) -> Json:
     provider = PROVIDERS[info.provider]
     body: Json = {
         "model": info.name,
-        "messages": [_to_wire(message, info) for message in _images_moved(request.messages)],
+        "messages": [_to_wire(message, info) for message in images_after_results(request.messages)],
         "stream": True,
         "stream_options": {"include_usage": True},
     }
@@ -46,16 +52,6 @@ def build_body(request: Request, info: ModelInfo) -> Json:
     if provider.caches_only_when_asked(info.name):
         body["cache_control"] = {"type": "ephemeral"}
     return body
-
-
-def _images_moved(messages: tuple[Message, ...]) -> Iterator[Message]:
-    """A tool message holds only text here, so its images follow the last result, as the user's."""
-    for role, group in groupby(messages, lambda message: message.role):
-        turn = tuple(group)
-        yield from turn
-        if role == "tool" and (images := tuple(i for result in turn for i in result.images)):
-            yield Message("assistant", ACKNOWLEDGEMENT)  # some templates demand alternation
-            yield Message("user", _IMAGES_CAPTION, images=images)
 
 
 def _to_wire(message: Message, info: ModelInfo) -> Json:

@@ -91,7 +91,8 @@ def _blocks(message: Message, info: ModelInfo, ids: _CallIds) -> list[Json]:
     if message.role == "tool":
         result = {"type": "tool_result", "tool_use_id": ids.latest.get(message.call_id, "")}
         # llama.cpp drops an image inside a result without a word, so there it follows the results.
-        inside, after = (text + images, []) if info.provider == "anthropic" else (text, images)
+        is_claude = info.provider == "anthropic" or "claude" in info.name
+        inside, after = (text + images, []) if is_claude else (text, images)
         return [result | {"content": inside} if inside else result, *after]
     blocks = text + images
     blocks += map(_tool_use, message.calls)

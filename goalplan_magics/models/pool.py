@@ -29,6 +29,7 @@ class ModelPool:
 
     def _named(self, settings: "GoalPlan", name: str) -> "RemoteModel | LocalModel":
         from .local.model import LocalModel
+        from .ollama import OllamaModel
         from .remote import RemoteModel
 
         if is_local(name):
@@ -39,7 +40,9 @@ class ModelPool:
                 self._models[local] = LocalModel(*local)
             return self._models[local]
         endpoint = resolve_endpoint(settings, name)
-        if endpoint not in self._models:
+        if endpoint not in self._models and endpoint.info.provider == "ollama":
+            self._models[endpoint] = OllamaModel(endpoint, self._cache_key)
+        elif endpoint not in self._models:
             # The tiny model on a class's server is asked as it is on one's own.
             is_tiny = (name, endpoint.info.provider) == (TINY_NAME, "llama.cpp")
             fields = tiny_fields if is_tiny else None

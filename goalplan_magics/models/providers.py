@@ -137,7 +137,7 @@ _WINDOWS = {
 
 
 def recognise(base_url: str) -> str:
-    """The provider's key in `PROVIDERS`, from the address alone. Nothing is probed."""
+    """The provider's key in `PROVIDERS`, from the address alone. No server is asked."""
     url = urlsplit(base_url)
     host = "." + (url.hostname or "")
     by_host = (key for key, p in PROVIDERS.items() if any(host.endswith("." + h) for h in p.hosts))

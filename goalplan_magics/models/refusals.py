@@ -17,7 +17,8 @@ _NO_IMAGE_INPUT = re.compile("image input|multi-?modal|mmproj", re.IGNORECASE)
 _TEMPLATE_FAILED = re.compile("jinja|chat template|role not supported", re.IGNORECASE)
 _BAD_KEY = re.compile(
     r"(invalid|incorrect|wrong|expired|missing)[\w -]{0,16}(api[ _-]?key|auth|credential)"
-    r"|api[ _-]?key.{0,24}(invalid|not valid|expired|incorrect)|authentication_error",
+    r"|api[ _-]?key.{0,24}(invalid|not valid|expired|incorrect)|authentication_error"
+    r"|no connected db",  # LiteLLM, which looks for any key but its master key in a database
     re.IGNORECASE,
 )
 _NO_MODEL = re.compile(
@@ -47,7 +48,7 @@ def cause_of(status: int | None, words: str) -> str:
         return "request"
     if status is None or (status >= 500 and "--jinja" not in words):
         return "server"
-    for cause, pattern in (("api", _WANTS_RESPONSES), ("model", _NO_MODEL), ("tools", _NO_TOOLS)):
+    for cause, pattern in (("model", _NO_MODEL), ("api", _WANTS_RESPONSES), ("tools", _NO_TOOLS)):
         if pattern.search(words):
             return cause
     return {403: "forbidden", 404: "address", 405: "address", 407: "proxy"}.get(status, "request")

@@ -117,7 +117,7 @@ class RemoteModel:
             whole.message,
             text,
             whole.usage,
-            whole.cut or _reached_a_limit(whole.usage, body, self.endpoint.info),
+            whole.cut or _reached_a_limit(whole.usage, body, self.prepare(listener)),
             body,
             whole.diagnostics,
             first_token,

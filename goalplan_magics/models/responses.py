@@ -6,16 +6,20 @@ from dataclasses import replace
 from ..core.conversation import Message
 from ..core.model import ModelInfo, Request
 from ..core.text import encodable
+from .providers import PROVIDERS
 from .usage import read_usage
-from .wire import Assembled, Json, ReplySize, StreamError, data_url, tool_call
+from .wire import Assembled, Json, ReplySize, StreamError, data_url, images_after_results, tool_call
 
 PATH = "/responses"
 
 
 def build_body(request: Request, info: ModelInfo) -> Json:
+    # Servers of one's own refuse an image in a result, or drop it, even for a model that sees.
+    is_own = PROVIDERS[info.provider].port is not None
+    messages = images_after_results(request.messages) if is_own else request.messages
     body: Json = {
         "model": info.name,
-        "input": [item for message in request.messages for item in _to_items(message, info)],
+        "input": [item for message in messages for item in _to_items(message, info)],
         "stream": True,
         "store": False,
     }

@@ -11,6 +11,7 @@ import queue
 import threading
 import time
 from collections.abc import AsyncIterator, Generator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import ModelUnavailable
@@ -102,6 +103,17 @@ class Transport:
         finally:
             request.cancel()
 
+    def ask(self, url: str, body: Json | None, listener: Listener) -> Json:
+        """One try at a question that we can do without. Empty if no JSON object comes back."""
+        question = asyncio.run_coroutine_threadsafe(self._ask(url, body), self._loop)
+        try:
+            while True:
+                listener.waiting()
+                with suppress(TimeoutError):
+                    return question.result(_POLL_SECONDS)
+        finally:
+            question.cancel()
+
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._shut_down(), self._loop)
 
@@ -115,19 +127,34 @@ class Transport:
         await self._loop.shutdown_asyncgens()
         self._loop.call_soon(self._loop.stop)
 
+    async def _ask(self, url: str, body: Json | None) -> Json:
+        with suppress(Exception):  # the request that follows will meet the fault, and name it
+            client = (await self._connected()).with_options(max_retries=0, timeout=_CONNECT_SECONDS)
+            if body is None:
+                answer = await client.get(url, cast_to=object)
+            else:
+                answer = await client.post(url, cast_to=object, body=body)
+            if isinstance(answer, dict):
+                return answer
+        return {}
+
+    async def _connected(self) -> "openai.AsyncOpenAI":
+        if self._client and self._route != _route():
+            await self._client.close()
+            self._client = None
+        self._client, self._route = self._client or self._connect(), _route()
+        await asyncio.sleep(0)  # a Stop during the import takes effect before anything is sent
+        return self._client
+
     async def _post(self, path: str, body: Json, inbox: "queue.SimpleQueue[object]") -> None:
         _inbox.set(inbox)
         try:
             import openai
 
-            if self._client and self._route != _route():
-                await self._client.close()
-                self._client = None
-            self._client, self._route = self._client or self._connect(), _route()
-            await asyncio.sleep(0)  # a Stop during the import takes effect before anything is sent
+            client = await self._connected()
             self.sent_at = time.perf_counter()
             # Plain JSON both ways: the typed methods walk the whole history on every request.
-            stream = await self._client.post(
+            stream = await client.post(
                 path, cast_to=object, body=body, stream=True, stream_cls=openai.AsyncStream[object]
             )
             async with stream:

@@ -1,10 +1,12 @@
 """What the APIs share: the parts of a streamed reply, and how they become a message."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, Protocol
 
-from ..core.conversation import Image, Message, ToolCall
+from ..core.conversation import ACKNOWLEDGEMENT, Image, Message, ToolCall
 from ..core.errors import ModelError
 from ..core.limits import MAX_REPLY_BYTES
 from ..core.model import ModelInfo, Request, Usage
@@ -59,6 +61,19 @@ class Api(Protocol):
     def build_body(self, request: Request, info: ModelInfo) -> Json: ...
 
     def new_assembler(self, info: ModelInfo, position: int) -> Assembler: ...
+
+
+def images_after_results(messages: tuple[Message, ...]) -> Iterator[Message]:
+    """Where a result holds only text, its images follow the last result, as the user's."""
+    for role, group in groupby(messages, lambda message: message.role):
+        turn = tuple(group)
+        images = tuple(image for message in turn for image in message.images)
+        if role != "tool" or not images:
+            yield from turn
+            continue
+        yield from (replace(result, images=()) for result in turn)
+        yield Message("assistant", ACKNOWLEDGEMENT)  # some templates demand alternation
+        yield Message("user", "These images belong to the output above.", images=images)
 
 
 def data_url(image: Image) -> str:

@@ -72,4 +72,8 @@ def test_one_function_sends_every_request():
         for path in ROOT.rglob("*.py")
         if ".complete(" in path.read_text(encoding="utf-8")
     }
-    assert senders == {"core/request.py", "models/local/model.py"}  # which only passes it on
+    assert senders == {
+        "core/request.py",
+        "models/local/model.py",
+        "models/ollama.py",
+    }  # two pass it on

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from types import MappingProxyType
 
 from support.messages_api import unmarked
 from support.replies import fail
@@ -32,6 +33,7 @@ def whole_calls(events, index):
 class Dialect:
     provider, model, api = "other", "scripted", "chat"
     reports_cache = True
+    answers = MappingProxyType({})  # by path, outside the three APIs
     unknown_fields = ("prompt_cache_key", "prompt_cache_options", "cache_control", "store")
 
     def refusal(self, seen):
@@ -191,6 +193,12 @@ class LlamaCpp(Dialect):
 class Ollama(Dialect):
     provider = "ollama"
     unknown_fields = (*Dialect.unknown_fields, "tool_choice", "n")
+    answers = MappingProxyType(
+        {
+            "/api/show": {"parameters": "temperature    0.3", "capabilities": ["completion"]},
+            "/api/ps": {"models": [{"name": "scripted:latest", "context_length": 4096}]},
+        }
+    )
 
     def restyle(self, events, seen):
         parts = whole_calls(events, index=0)

@@ -28,7 +28,10 @@ def as_items(body):
         items += [
             _item("tool", r.get("content")) | {"tool_call_id": r["tool_use_id"]} for r in results
         ]
-        if others := blocks[len(results) :]:
+        others = blocks[len(results) :]
+        if results and others and all(block["type"] == "image" for block in others):
+            items[-1]["content"] = blocks_of(items[-1]["content"]) + others
+        elif others:
             items.append(_item(turn["role"], others))
     return items
 

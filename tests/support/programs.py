@@ -21,6 +21,14 @@ _INSTALL_LINES = {
     "ollama": "micromamba create -p ./.venv-ollama -c conda-forge 'ollama=*=cpu*'",
     "litellm": "uv venv .venv-litellm && uv pip install --python .venv-litellm 'litellm[proxy]'",
 }
+# Ollama reads no Jinja, so this is the model's chat template again, in Go's language.
+_MODELFILE = '''FROM FILE
+PARAMETER temperature 0
+TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
+'''
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -54,7 +62,11 @@ def _running(command, folder, health_url, env=None):
 
     with log.open("w") as out:
         process = psutil.Popen(
-            list(map(str, command)), stdout=out, stderr=out, cwd=folder, env=os.environ | (env or {})
+            list(map(str, command)),
+            stdout=out,
+            stderr=out,
+            cwd=folder,
+            env=os.environ | (env or {}),
         )
     try:
         wait_until(is_up, 240)
@@ -77,14 +89,14 @@ def llama_server(model_file, folder, *options):
 
 
 @contextmanager
-def ollama(name, model_file, folder, modelfile=""):
+def ollama(name, model_file, folder):
     """Its home is `folder`, and the model comes from the file: nothing is pulled."""
     host = f"127.0.0.1:{_free_port()}"
     env = {"HOME": str(folder), "OLLAMA_MODELS": str(folder / "models"), "OLLAMA_HOST": host}
     env |= {"OLLAMA_NO_CLOUD": "1", "OLLAMA_NUM_PARALLEL": "2", "OLLAMA_DEBUG": "1"}
     env |= {"OLLAMA_CONTEXT_LENGTH": str(WINDOW)}
-    threads = os.environ.get("LLAMA_ARG_THREADS", "1")
-    (folder / "Modelfile").write_text(f"FROM {model_file}\nPARAMETER num_thread {threads}\n{modelfile}")
+    threads = f"PARAMETER num_thread {os.environ.get('LLAMA_ARG_THREADS', '1')}\n"
+    (folder / "Modelfile").write_text(_MODELFILE.replace("FILE", str(model_file), 1) + threads)
     with _running([program("ollama"), "serve"], folder, f"http://{host}/api/version", env):
         create = [program("ollama"), "create", name, "-f", "Modelfile"]
         subprocess.run(create, cwd=folder, env=os.environ | env, check=True, capture_output=True)
@@ -103,7 +115,13 @@ def litellm(name, upstream, key, folder):
     (folder / "config.yaml").write_text(json.dumps(config))
     command = [program("litellm"), "--config", "config.yaml", "--host", "127.0.0.1", "--port", port]
     # It would fetch each of these tables at start.
-    tables = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "POLICY_TEMPLATES", "AUTOROUTER_PRESETS")
+    tables = (
+        "MODEL_COST_MAP",
+        "ANTHROPIC_BETA_HEADERS",
+        "BLOG_POSTS",
+        "POLICY_TEMPLATES",
+        "AUTOROUTER_PRESETS",
+    )
     env = {f"LITELLM_LOCAL_{table}": "True" for table in tables}
     env |= {"LITELLM_TELEMETRY_DISABLED": "true"}
     env |= {"LITELLM_MODE": "PRODUCTION", "HF_HUB_OFFLINE": "1"}  # the first: read no .env file

@@ -235,8 +235,18 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *arguments):
         pass
 
+    def do_GET(self):
+        """What a dialect tells of its model. Such a question is not recorded."""
+        answer = self.server.dialect and self.server.dialect.answers.get(self.path)
+        reply = fail(200).but(body=json.dumps(answer)) if answer else fail(404)
+        self._begin(reply, len(reply.body))
+        self.wfile.write(reply.body.encode())
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if self.path.startswith("/api/"):
+            self.do_GET()
+            return
         seen = Seen(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         self.server.seen.append(seen)
         reply = self.server.reply_to(seen)

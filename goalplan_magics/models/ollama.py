@@ -1,0 +1,74 @@
+"""Ollama, which is asked about its model, as its compatible APIs refuse too little.
+
+They take an image that the model cannot see, drop old messages that do not fit the window, and
+sample at temperature 1 whatever the model's own is.
+"""
+
+import re
+from dataclasses import replace
+
+from ..core.budget import estimated_tokens
+from ..core.conversation import Message
+from ..core.errors import ContextOverflow
+from ..core.model import Listener, ModelInfo, Reply, Request
+from .adaptations import NO_IMAGES
+from .endpoint import Endpoint
+from .remote import RemoteModel
+from .wire import Json
+
+_SAMPLING = {"temperature": 0.8, "top_p": 0.9}  # Ollama's own, where a model sets none
+
+
+class OllamaModel(RemoteModel):
+    def __init__(self, endpoint: Endpoint, cache_key: str) -> None:
+        super().__init__(endpoint, cache_key, self._sampling)
+        self._root = endpoint.base_url.rstrip("/").removesuffix("/v1")
+        self._shown: Json = {}
+        self._window = endpoint.info.context_window
+        self._counted: dict[str, tuple[tuple[Message, ...], int]] = {}  # by channel
+        self._counts_cache = False
+
+    def prepare(self, listener: Listener) -> ModelInfo:
+        return replace(super().prepare(listener), context_window=self._window)
+
+    def complete(self, request: Request, listener: Listener) -> Reply:
+        name = self.endpoint.info.name
+        self._shown = self._shown or self._ask("show", {"model": name}, listener)
+        is_blind = "vision" not in (self._shown.get("capabilities") or ["vision"])
+        if is_blind and NO_IMAGES not in self._adapted and any(m.images for m in request.messages):
+            self._adapted.append(NO_IMAGES)
+            listener.notice(f"{name} cannot see images, so it gets the text alone.")
+        self._require_room(request)
+        reply = super().complete(request, listener)
+        if self._shown and not self._window:  # which is known only while the model is loaded
+            loaded = self._ask("ps", None, listener).get("models") or ()
+            ours = (one for one in loaded if one.get("name") in (name, f"{name}:latest"))
+            self._window = next(ours, {}).get("context_length")
+        if reply.usage.prompt_tokens:
+            self._counted[request.channel] = request.messages, reply.usage.prompt_tokens
+        # Until it counted cached tokens, Ollama filled in 0 on the Responses API.
+        self._counts_cache |= bool(reply.usage.cached_tokens)
+        if self.endpoint.info.api == "responses" and not self._counts_cache:
+            return replace(reply, usage=replace(reply.usage, cached_tokens=None))
+        return reply
+
+    def _ask(self, what: str, body: Json | None, listener: Listener) -> Json:
+        return self._transport.ask(f"{self._root}/api/{what}", body, listener)
+
+    def _sampling(self, request: Request) -> Json:
+        if not self._shown or self.endpoint.info.api == "messages":  # which leaves them alone
+            return {}
+        own = dict(re.findall(r"^(\w+) +(\d+\.?\d*)$", self._shown.get("parameters", ""), re.M))
+        return {name: float(own.get(name, usual)) for name, usual in _SAMPLING.items()}
+
+    def _require_room(self, request: Request) -> None:
+        earlier, tokens = self._counted.get(request.channel, ((), 0))
+        if request.messages[: len(earlier)] != earlier:
+            earlier, tokens = (), 0
+        new = estimated_tokens(request.messages[len(earlier) :])
+        tokens += new if earlier else new * 3 // 4  # the estimate runs high for prose
+        if self._window and tokens >= self._window:
+            raise ContextOverflow(
+                f"The request (about {tokens:,} tokens) is too long for Ollama's window of "
+                f"{self._window:,}. OLLAMA_CONTEXT_LENGTH sets that, where the server starts."
+            )
