@@ -43,7 +43,7 @@ class OllamaModel(RemoteModel):
         if self._shown and not self._window:  # which is known only while the model is loaded
             loaded = self._ask("ps", None, listener).get("models") or ()
             ours = (one for one in loaded if one.get("name") in (name, f"{name}:latest"))
-            self._window = next(ours, {}).get("context_length")
+            self._window = next(ours, Json()).get("context_length")
         if reply.usage.prompt_tokens:
             self._counted[request.channel] = request.messages, reply.usage.prompt_tokens
         # Until it counted cached tokens, Ollama filled in 0 on the Responses API.

@@ -83,7 +83,7 @@ def _running(command, folder, health_url, env=None):
 def llama_server(model_file, folder, *options):
     port = _free_port()
     command = [program("llama-server"), "-m", model_file, "--host", "127.0.0.1", "--port", port]
-    command += ["--jinja", "--offline", "--metrics", "-np", 2, "-c", 2 * WINDOW, *options]
+    command += ["--jinja", "--offline", "-np", 2, "-c", 2 * WINDOW, *options]
     with _running(command, folder, f"http://127.0.0.1:{port}/health"):
         yield f"http://127.0.0.1:{port}"
 
@@ -106,7 +106,7 @@ def ollama(name, model_file, folder):
 @contextmanager
 def litellm(name, upstream, key, folder):
     port = _free_port()
-    route = {"model": f"hosted_vllm/{name}", "api_base": f"{upstream}/v1", "api_key": "none"}
+    route = {"model": f"hosted_vllm/{name}", "api_base": f"{upstream}/v1", "api_key": key}
     config = {
         "model_list": [{"model_name": name, "litellm_params": route}],
         "litellm_settings": {"disable_hf_tokenizer_download": True},

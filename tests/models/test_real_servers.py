@@ -1,0 +1,173 @@
+"""A real model behind servers that others wrote, and our ledger against their own logs."""
+
+import json
+import os
+import re
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+from huggingface_hub import hf_hub_download
+from support import programs
+
+from goalplan_magics.core.conversation import Image, Message
+from goalplan_magics.core.errors import ContextOverflow, ModelError
+from goalplan_magics.core.model import Request
+from goalplan_magics.core.prompts import RUN_PYTHON
+from goalplan_magics.models.local.convert import write_gguf
+from goalplan_magics.models.pool import ModelPool
+from goalplan_magics.settings import current_settings
+
+pytestmark = pytest.mark.slow
+
+# The smallest of its family that plans and meets a goal with no grammar to hold it.
+REPO, NAME, KEY = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "smollm2", "sk-only-for-this-test"
+APIS = ("chat", "responses", "messages")
+ROUTES = [(name, api) for name in ("llama-server", "litellm", "ollama") for api in APIS]
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
+)
+
+
+@dataclass
+class Route:
+    name: str
+    api: str
+    env: dict
+    log: Path
+
+    def counts(self):
+        """(prompt tokens, those from cache) of each request, as the model's server logged them."""
+        log = self.log.read_text(errors="replace")
+        if self.name == "ollama":
+            return [(int(p), int(c)) for p, c in re.findall(r" prompt=(\d+) used=(\d+)", log)]
+        fresh = re.findall(r"prompt eval time = .*?/ +(\d+) tokens", log)
+        made = re.findall(r"\s{3}eval time = .*?/ +(\d+) tokens", log)
+        ends = re.findall(r"stop processing: n_tokens = (\d+)", log)
+        prompts = [int(end) - int(count) + 1 for end, count in zip(ends, made, strict=True)]
+        return [(p, p - int(count)) for p, count in zip(prompts, fresh, strict=True)]
+
+
+@pytest.fixture(scope="module")
+def model_file(model_home):
+    target = model_home / "smollm2-1.7b-instruct-q8.gguf"
+    if not target.exists():
+        names = ("config.json", "tokenizer.json", "model.safetensors")
+        unfinished = target.with_suffix(f".{os.getpid()}")
+        write_gguf(unfinished, *(Path(hf_hub_download(REPO, name)) for name in names))
+        unfinished.replace(target)
+    return target
+
+
+@pytest.fixture(scope="module")
+def start(model_file, tmp_path_factory):
+    """Starts a server at its first use, and returns its address and the model's log."""
+    folder, urls = tmp_path_factory.mktemp("servers"), {}
+
+    def url(name):
+        if name not in urls:
+            if name == "litellm":
+                starting = programs.litellm(NAME, url("llama-server"), KEY, folder)
+            elif name == "ollama":
+                starting = programs.ollama(NAME, model_file, folder)
+            else:
+                starting = programs.llama_server(model_file, folder, "--temp", 0, "--api-key", KEY)
+            urls[name] = stack.enter_context(starting)
+        return urls[name]
+
+    with ExitStack() as stack:
+        yield lambda name: (url(name), folder / f"{name.replace('litellm', 'llama-server')}.log")
+
+
+@pytest.fixture(params=ROUTES, ids="-".join)
+def route(request, start):
+    name, api = request.param
+    url, log = start(name)
+    env = {
+        "GOALPLAN_BASE_URL": f"{url}/v1",
+        "GOALPLAN_MODEL": NAME,
+        "GOALPLAN_API": api,
+        "GOALPLAN_PROVIDER": {"llama-server": "llama.cpp", "ollama": "ollama"}.get(name, "auto"),
+        "GOALPLAN_API_KEY_ENV": "SERVER_KEY",
+        "SERVER_KEY": KEY,
+    }
+    return Route(name, api, env, log)
+
+
+@pytest.fixture
+def connect(route, monkeypatch):
+    def model(**more):
+        for name, value in (route.env | more).items():
+            monkeypatch.setenv(name, value)
+        return pool.model(current_settings(), "agent")
+
+    with closing(ModelPool("real")) as pool:
+        yield model
+
+
+def test_a_plan_a_go_and_a_goal(route, new_kernel):
+    kernel = new_kernel(**route.env, GOALPLAN_TOOLS="fenced", GOALPLAN_MAX_STEPS="2")
+    earlier = len(route.counts())
+    kernel.ok("%load_ext goalplan_magics")
+    kernel.ok("%plan set the variable x to 41")
+    kernel.ok("%go --yes --keep-going")
+    assert kernel.value("x") == 41
+    kernel.ok("%%goal --yes --turns 3\nSet y to x + 1\nassert y == 42")
+    assert kernel.value("y, gp.current_goal().status") == (42, "satisfied")
+
+    rows, logged = kernel.value("gp.ledger().rows()"), route.counts()[earlier:]
+    print(route.name, route.api, "logged:", logged)
+    assert [row["prompt_tokens"] for row in rows] == [prompt for prompt, _ in logged]
+    for row, (before, _), (_, cached) in zip(rows[1:], logged, logged[1:], strict=False):
+        assert cached >= before  # nothing was read twice
+        assert row["miss_cause"] is None
+        # An Ollama from before September 2026 counts only in its log.
+        assert row["cached_tokens"] in ((cached, None) if route.name == "ollama" else (cached,))
+
+
+def test_a_cut_an_image_and_an_overflow_are_noticed(route, connect):
+    model, listener = connect(), Mock()
+    picture = Message("user", "Count to 100.", images=(Image(PIXEL, "image/png", 1, 1),))
+    assert model.complete(Request((picture,), max_tokens=16), listener).cut
+    assert not model.prepare(listener).sees_images
+    listener.notice.assert_called_once()
+    with pytest.raises(ContextOverflow):
+        model.complete(Request((Message("user", "word " * 2 * programs.WINDOW),)), listener)
+
+
+def test_a_wrong_key_or_model_is_named(route, connect):
+    hello = Request((Message("user", "Hello."),), max_tokens=16)
+    if route.name != "ollama":  # which takes no key
+        with pytest.raises(ModelError, match="Check the key in SERVER_KEY"):
+            connect(SERVER_KEY="sk-another-key").complete(hello, Mock())
+    if route.name != "llama-server":  # which has one model, under any name
+        with pytest.raises(ModelError, match=r"Check GoalPlan.model \(other\)"):
+            connect(GOALPLAN_MODEL="other").complete(hello, Mock())
+
+
+@pytest.mark.parametrize("route", ROUTES[:6], indirect=True, ids="-".join)
+def test_a_real_tool_call_comes_back_and_its_result_extends_the_prefix(route, connect):
+    """This model is apt to write a fence where a call belongs, so the server demands a call."""
+    demand = json.dumps({"tool_choice": {"type": "any"} if route.api == "messages" else "required"})
+    asked = (Message("system", "You use tools."), Message("user", "Run print(6 * 7)."))
+    first = connect(GOALPLAN_EXTRA_BODY=demand).complete(
+        Request(asked, (RUN_PYTHON,), max_tokens=200), Mock()
+    )
+    assert first.message.calls
+    assert all("6" in json.loads(call.arguments)["code"] for call in first.message.calls)
+    results = [Message("tool", "42", call_id=call.id) for call in first.message.calls]
+    second = connect().complete(
+        Request((*asked, first.message, *results), (RUN_PYTHON,), max_tokens=16), Mock()
+    )
+    assert second.usage.cached_tokens >= first.usage.prompt_tokens
+
+
+@pytest.mark.parametrize("route", ROUTES[6:], indirect=True, ids="-".join)
+def test_ollama_samples_at_the_models_own_temperature(connect):
+    """Which is 0 here. Left to itself, it takes 1 on two of its APIs."""
+    story = Request((Message("user", "Invent a strange word, and use it."),), max_tokens=12)
+    model = connect()
+    model.complete(story, Mock())  # so that the others all start from the same cache
+    assert len({model.complete(story, Mock()).text for _ in range(3)}) == 1
