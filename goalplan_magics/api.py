@@ -72,11 +72,11 @@ def ledger() -> Ledger:
 
 
 def watch(client: Any, *, provider: str = "auto") -> WatchedLedger:
-    """Record each Chat Completions and Responses request of an `OpenAI` or `AsyncOpenAI` client.
+    """Record each request of an OpenAI or Anthropic client, and say what would mend each miss.
 
-    No request and no reply is changed. Recording ends with `.stop()`, or at the end of a `with`
-    block. `provider` names whose cache rules apply where the address does not tell, as behind a
-    gateway; it takes the values of `GoalPlan.provider`.
+    The client may be async. No request and no reply is changed. Recording ends with `.stop()`, or
+    at the end of a `with` block. `provider` names whose cache rules apply where the address does
+    not tell, as behind a gateway; it takes the values of `GoalPlan.provider`.
     """
     return WatchedLedger(client, provider)
 

@@ -1,104 +1,133 @@
-"""Why a request was not read from cache as far as the one before it reached."""
+"""Whether a request lost tokens that could have been cached, and why."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from ..core.text import Mask
-from .changes import Miss, changed_messages, changed_setting, changed_tools
+from .changes import Miss, changed_setting, first_change
 from .exchange import Exchange
-from .prompt import difference
+from .marks import is_unmarked, marks_at_fault, with_marks
+from .prompt import Prompt, difference, extends
+from .reports import as_reported, reported_reason
+from .reuse import Reuse, carries_on, measure
 
 FIRST_REQUEST = "first request"
 
 _USUAL_GRANULARITY = 128
 _USUAL_LIFETIME = 300
-_OPENAI_REASONS = {
-    "model_changed": "model changed",
-    "tools_changed": "tools changed",
-    "context_compacted": "compact",
-    "input_changed": "input changed",
-    "prompt_cache_key_changed": "settings changed",
-    "text_format_changed": "settings changed",
-    "reasoning_effort_changed": "settings changed",
-    "verbosity_changed": "settings changed",
-    "service_tier_changed": "settings changed",
-}
-_THINKING = ("<think>", '"reasoning_content":', '"reasoning":')
+_THINKING = ("<think>", '"reasoning_content":', '"reasoning":', '"type": "thinking"')
 
 
-def missed_tokens(before: Exchange | None, now: Exchange) -> int | None:
-    """How far the hit fell short of the earlier prompt. Only that was there to be cached."""
-    earlier = before.usage.prompt_tokens if before else None
-    if earlier is None or now.usage.prompt_tokens is None or now.usage.cached_tokens is None:
-        return None
-    return max(min(earlier, now.usage.prompt_tokens) - now.usage.cached_tokens, 0)
+@dataclass(frozen=True)
+class Diagnosis:
+    miss: Miss | None
+    reusable: int | None = None  # tokens that could have been read from cache
+    goes_on: bool = False  # it is a later turn of the conversation that it was compared with
+    doubtful: bool = False
 
 
-def explain(before: Exchange | None, now: Exchange, mask: Mask) -> Miss | None:
-    """None when the prefix held, and no count shows that the server lost it."""
-    if uncached := _never_cached(now):
-        return uncached
+def diagnose(
+    before: Exchange | None, now: Exchange, mask: Mask, others: Sequence[Prompt] | None = None
+) -> Diagnosis:
+    """`others` are more requests like a watched one.
+
+    Without them, `now` is known to be meant to extend `before`, and any change is named.
+    """
+    reason = reported_reason(now.diagnostics)
     if before is None:
-        return _as_reported(now, None) or Miss(FIRST_REQUEST, "No earlier request is known.")
-    missed = missed_tokens(before, now)
-    hit = missed is not None and missed <= (now.provider.cache_granularity or _USUAL_GRANULARITY)
+        return Diagnosis(as_reported(reason, None) if reason else _with_no_earlier(now))
+    goes_on = others is None or now.is_threaded or carries_on(before.prompt, now.prompt)
+    reuse = measure(before, now, others or (), goes_on=goes_on)
+    grows = extends(before.prompt, now.prompt)
+    change = None
+    if not grows and (others is None or _strands_text(now, reuse)):
+        change = first_change(before.prompt, now.prompt, mask, goes_on=goes_on)
+        change = change and with_marks(change, now, goes_on=goes_on)
+    fell_short = _fell_short(before, now, reuse, grows=grows)
     # A server may ignore a model's name or a setting, so a real hit clears those two.
-    change = None if hit and now.usage.cached_tokens else _changed_set_up(before, now, mask)
-    change = (
-        change
-        or changed_tools(before.prompt, now.prompt, mask)
-        or changed_messages(before.prompt, now.prompt, mask)
+    if fell_short or not now.usage.cached_tokens:
+        change = _changed_set_up(before, now, mask) or change
+    miss: Miss | None
+    if reuse.tokens < (now.rules.minimum or 0) and not now.usage.cached_tokens:
+        miss = _below_minimum(now, reuse, change) if goes_on or change else None
+    elif uncached := _never_cached(now):
+        miss = uncached
+    elif reason and (change or fell_short or goes_on):
+        miss = as_reported(reason, change)
+    else:
+        miss = change or (_truncated(before, now) if grows else None)
+        if miss is None and fell_short:
+            miss = marks_at_fault(before, now) or _lost(before, now, reuse)
+    reusable = _reusable(now, reuse, miss, is_exact=grows and not reuse.error)
+    return Diagnosis(miss, reusable, goes_on or grows, reuse.doubtful)
+
+
+def _reusable(now: Exchange, reuse: Reuse, miss: Miss | None, *, is_exact: bool) -> int | None:
+    prompt, cached = now.usage.prompt_tokens, now.usage.cached_tokens
+    if prompt is None:
+        return None
+    if reuse.tokens < (now.rules.minimum or 0) or not (miss or is_exact):
+        return cached  # an estimate that shows no loss gives way to the server's count
+    return max(min(reuse.tokens, prompt), cached or 0)
+
+
+def _strands_text(now: Exchange, reuse: Reuse) -> bool:
+    """Whether the first difference cost anything. A new question at the end does not."""
+    cached = now.usage.cached_tokens
+    slack = reuse.error + (now.rules.provider.cache_granularity or 0)
+    return bool(reuse.stranded) and (not cached or reuse.tokens - cached > slack)
+
+
+def _fell_short(before: Exchange, now: Exchange, reuse: Reuse, *, grows: bool) -> bool:
+    """Whether the counts show that even the unchanged start was not all read from cache."""
+    cached, rules = now.usage.cached_tokens, now.rules
+    if cached is None or now.usage.prompt_tokens is None:
+        return False
+    slack = reuse.error + (rules.provider.cache_granularity or _USUAL_GRANULARITY)
+    if reuse.prefix - cached <= slack:
+        return False
+    if grows or (rules.mark and marks_at_fault(before, now)):
+        return True
+    # Where the shared start ends is our estimate, so only a plain failure is blamed on the server.
+    return cached < reuse.prefix / 2 and reuse.prefix >= max(
+        rules.likely_minimum, 8 * reuse.error // 5, 32
     )
-    if found := _as_reported(now, change) or _below_minimum(before, now, change) or change:
-        return found
-    return _truncated(before, now) or (None if hit or missed is None else _lost(before, now))
+
+
+def _with_no_earlier(now: Exchange) -> Miss:
+    miss = _never_cached(now)
+    if is_unmarked(now) and now.rules.api != "messages" and not now.usage.cached_tokens:
+        miss = marks_at_fault(now, now)
+    return replace(miss or Miss(FIRST_REQUEST, "No earlier request is known."), is_loss=False)
 
 
 def _never_cached(now: Exchange) -> Miss | None:
-    if now.usage.cached_tokens:
+    if now.usage.cached_tokens or now.rules.caches:
         return None
-    if not now.provider.caches:
-        return Miss("endpoint does not cache", now.provider.counts_hint)
-    if not now.asks_for_cache:
-        detail = 'This model caches only when the request has cache_control: {"type": "ephemeral"}.'
-        return Miss("endpoint does not cache", detail)
-    return None
-
-
-def _as_reported(now: Exchange, change: Miss | None) -> Miss | None:
-    if not now.diagnostics or now.diagnostics.get("type") != "cache_miss":
-        return None
-    reason = str(now.diagnostics.get("reason"))
-    cause, words = _OPENAI_REASONS.get(reason, "provider"), f"The server reports {reason}."
-    if not change:
-        return Miss(cause, words, reported=True)
-    finer = {
-        "input changed": change.cause.startswith(("system", "message")),
-        "tools changed": change.cause.startswith("tools"),
-    }
-    if finer.get(cause, cause == change.cause):
-        return replace(change, detail=f"{words} {change.detail}", reported=True)
-    return Miss(cause, f"{words} We also see: {change.cause}.", change.difference, reported=True)
+    detail = "Anthropic's OpenAI-compatible endpoint does not cache."
+    return Miss("endpoint does not cache", detail, mend="Use the Messages API, with a cache mark")
 
 
 def _changed_set_up(before: Exchange, now: Exchange, mask: Mask) -> Miss | None:
     was, is_now = (f"{one.prompt.model} on {one.host}" for one in (before, now))
     if was != is_now:
-        detail = "Each model has a cache of its own."
-        return Miss("model changed", detail, difference("model", was, is_now, mask))
+        return Miss(
+            "model changed",
+            "Each model has a cache of its own.",
+            difference("model", was, is_now, mask),
+            "Keep one model for a conversation",
+        )
     return changed_setting(before.prompt, now.prompt, mask)
 
 
-def _below_minimum(before: Exchange, now: Exchange, change: Miss | None) -> Miss | None:
-    minimum, tokens = now.provider.cache_minimum, before.usage.prompt_tokens
-    if now.usage.cached_tokens or not minimum or tokens is None or tokens >= minimum:
-        return None
+def _below_minimum(now: Exchange, reuse: Reuse, change: Miss | None) -> Miss:
     detail = (
-        f"{now.provider.title} caches prompts of {minimum:,} tokens or more, "
-        f"and the earlier one had {tokens:,}."
+        f"This model caches prompts of {now.rules.minimum:,} tokens or more, "
+        f"and {reuse.tokens:,} were sent before."
     )
     if change:
-        return Miss("below minimum", f"{detail} We also see: {change.cause}.", change.difference)
-    return Miss("below minimum", detail)
+        detail += f" We also see: {change.cause}."
+    return Miss("below minimum", detail, change.difference if change else None, is_loss=False)
 
 
 def _truncated(before: Exchange, now: Exchange) -> Miss | None:
@@ -107,41 +136,58 @@ def _truncated(before: Exchange, now: Exchange) -> Miss | None:
         return None
     return Miss(
         "server dropped history",
-        f"Nothing was removed, yet the server counted {earlier:,} tokens and then {tokens:,}. "
-        "Raise its context size.",
+        f"Nothing was removed, yet the server counted {earlier:,} tokens and then {tokens:,}.",
+        mend="Raise the server's context size",
     )
 
 
-def _lost(before: Exchange, now: Exchange) -> Miss:
+def _lost(before: Exchange, now: Exchange, reuse: Reuse) -> Miss:
     """The prefix held, and the counts show a miss all the same."""
+    rules = now.rules
     idle = now.started - (before.started + before.seconds)
-    lifetime = before.asked_lifetime or now.provider.cache_lifetime
-    if lifetime and idle > lifetime:
+    # Claude's entries age from the start of the request that wrote them.
+    age = now.started - before.started if rules.mark == "cache_control" else idle
+    lifetime = before.asked_lifetime or rules.lifetime
+    if lifetime and age > lifetime:
+        mend = f"Send requests that share a prefix within {lifetime / 60:,.0f} min of each other"
+        if rules.mark == "cache_control" and age < 3600:
+            mend += ', or give the mark "ttl": "1h", at which a write costs twice the input price'
         return Miss(
             "idle too long",
-            f"{idle / 60:,.0f} min passed, and {now.provider.title} is sure to keep a prefix "
+            f"{age / 60:,.0f} min passed, and this server is sure to keep a prefix "
             f"for {lifetime / 60:,.0f} min.",
+            mend=mend,
         )
     added = now.prompt.messages[len(before.prompt.messages) :]
     if now.usage.cached_tokens and _has_thinking(before) and any(p.role == "user" for p in added):
         return Miss(
             "template rewrote history",
-            "Some chat templates drop earlier thinking when a user message arrives. "
-            "Turn on preserve_thinking where the server offers it.",
+            "Some models and chat templates drop earlier thinking when a user message arrives.",
+            mend="Turn on preserve_thinking where the server offers it",
         )
-    return Miss("provider", f"The prefix held. {_likely_reason(before, now, idle)}")
+    reason, mend = _likely_reason(now, reuse, idle)
+    return Miss("provider", f"The prefix held. {reason}", mend=mend)
 
 
-def _likely_reason(before: Exchange, now: Exchange, idle: float) -> str:
-    provider = now.provider
+def _likely_reason(now: Exchange, reuse: Reuse, idle: float) -> tuple[str, str]:
+    """With its mend, where the caller can do anything about it."""
+    rules = now.rules
     if idle < -0.5:
-        return "This was sent before the earlier request had finished, and so maybe too soon."
-    minimum = provider.likely_cache_minimum
-    if provider.cache_minimum is None and (before.usage.prompt_tokens or 0) < minimum:
-        return f"This server's minimum is not known; many cache nothing under {minimum:,}."
-    if provider.cache_lifetime is None and idle > _USUAL_LIFETIME:
-        return f"{idle / 60:,.0f} min passed, and how long this server keeps one is not known."
-    return "The server evicted it, restarted, has its cache off, or used another machine."
+        return (
+            "This was sent before the earlier request had finished, and so maybe too soon.",
+            "Send one request first, and the rest once it has answered",
+        )
+    if rules.minimum is None and reuse.prefix < (minimum := rules.likely_minimum):
+        return f"This server's minimum is not known; many cache nothing under {minimum:,}.", ""
+    if rules.lifetime is None and idle > _USUAL_LIFETIME:
+        reason = f"{idle / 60:,.0f} min passed, and how long this server keeps one is not known."
+        return reason, "Send requests that share a prefix closer together"
+    mend = ""
+    if rules.self_hosted:
+        mend = "Check that the server's cache is on, and give it more slots or memory"
+    elif rules.provider.takes_cache_key and "prompt_cache_key" not in now.prompt.settings:
+        mend = "Send one prompt_cache_key with all requests that share this prefix"
+    return "The server evicted it, restarted, has its cache off, or used another machine.", mend
 
 
 def _has_thinking(exchange: Exchange) -> bool:

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
-from ..core.text import Mask, counted
+from ..core.text import Mask, counted, shared_length
 from .prompt import Difference, Part, Prompt, difference, shared_parts
+from .varying import first_varying
+
+_UNSORTED = 4000  # characters past the first difference, in which an order is looked for
 
 
 @dataclass(frozen=True)
@@ -11,16 +14,29 @@ class Miss:
     cause: str
     detail: str
     difference: Difference | None = None
+    mend: str = ""  # the change that would have made it a hit, as one sentence with no full stop
     reported: bool = False  # the provider named the cause; otherwise it is our inference
+    is_loss: bool = True  # False where there was nothing that could have been cached
 
 
 def changed_setting(before: Prompt, after: Prompt, mask: Mask) -> Miss | None:
     for name in sorted({*before.settings, *after.settings}):
         was, now = (prompt.settings.get(name, "(not set)") for prompt in (before, after))
         if was != now:
-            detail = f"{name} is part of what is cached. Keep it fixed for a conversation."
-            return Miss("settings changed", detail, difference(name, was, now, mask))
+            return Miss(
+                "settings changed",
+                f"{name} is part of what is cached.",
+                difference(name, was, now, mask),
+                f"Keep {name} the same",
+            )
     return None
+
+
+def first_change(before: Prompt, after: Prompt, mask: Mask, *, goes_on: bool) -> Miss | None:
+    """The one that the model meets first. `goes_on` says that the two are one conversation."""
+    if after.tools_first or before.system == after.system:
+        return changed_tools(before, after, mask) or changed_messages(before, after, mask, goes_on)
+    return changed_messages(before, after, mask, goes_on)
 
 
 def changed_tools(before: Prompt, after: Prompt, mask: Mask) -> Miss | None:
@@ -28,13 +44,21 @@ def changed_tools(before: Prompt, after: Prompt, mask: Mask) -> Miss | None:
     if old == new:
         return None
     at = shared_parts(old, new)
-    first = difference(f"tool {at + 1}", _text_at(old, at), _text_at(new, at), mask)
+    was, now = _text_at(old, at), _text_at(new, at)
+    first = difference(f"tool {at + 1}", was, now, mask)
     if sorted(old) == sorted(new):
-        return Miss("tools reordered", "The same tools came in another order. Sort them.", first)
-    return Miss("tools changed", "Tools are part of the prefix. Send one fixed list.", first)
+        detail = "The same tools came in another order."
+        return Miss("tools reordered", detail, first, "Sort the tools")
+    mend = "Send one fixed list of tools"
+    if [tool.role for tool in old] == [tool.role for tool in new]:
+        what = first_varying(was, now) or "what varies"
+        mend = _sorting(was, now) or f"Move {what} out of the tool, to the newest message"
+    return Miss("tools changed", "Tools are part of the prefix.", first, mend)
 
 
-def changed_messages(before: Prompt, after: Prompt, mask: Mask) -> Miss | None:
+def changed_messages(
+    before: Prompt, after: Prompt, mask: Mask, goes_on: bool = True
+) -> Miss | None:
     old, new = before.messages, after.messages
     at = shared_parts(old, new)
     if at == len(old):
@@ -42,21 +66,50 @@ def changed_messages(before: Prompt, after: Prompt, mask: Mask) -> Miss | None:
     was, now = _text_at(old, at), _text_at(new, at)
     if was == now:
         was, now = f"{old[at].role}: {was}", f"{new[at].role}: {now}"
+    moving = _moving(was, now, goes_on)
+    detail = "All that follows the change is read again."
     if at < max(len(before.system), len(after.system)):
-        detail = "All that follows the change is read again. Put what varies in a new message."
-        return Miss("system prompt changed", detail, difference("system prompt", was, now, mask))
+        first = difference("system prompt", was, now, mask)
+        return Miss("system prompt changed", detail, first, moving)
     first = difference(f"message {at + 1} ({old[at].role})", was, now, mask)
+    if not goes_on:
+        if sorted(old[:-1]) == sorted(new[:-1]) and old[:-1] != new[:-1]:
+            moving = "Send the examples in one fixed order"
+        return Miss("message edited", detail, first, moving)
     if dropped := _skipped(old[at:], new[at:]):
-        detail = (
-            f"{counted(dropped, 'message')} left the history, and all after the gap is read "
-            "again. Drop many at once, and seldom."
-        )
-        return Miss("message dropped", detail, first)
+        gone = counted(dropped, "message")
+        detail = f"{gone} left the history, and all after the gap is read again."
+        mend = "Let the history grow, and drop half of it at once when it must shrink"
+        return Miss("message dropped", detail, first, mend)
     if any(new[n : n + len(old) - at] == old[at:] for n in range(at + 1, len(new))):
-        detail = "A message was put in before the end. Append it instead."
-        return Miss("message inserted", detail, first)
-    detail = "A message that was already sent has changed. Append a correction instead."
-    return Miss("message edited", detail, first)
+        detail = "A message was put in before the end."
+        return Miss("message inserted", detail, first, "Append the message instead")
+    detail = "A message that was already sent has changed."
+    mend = _sorting(was, now) or "Send each message again as it was first sent, and append the news"
+    return Miss("message edited", detail, first, mend)
+
+
+def _moving(was: str, now: str, goes_on: bool) -> str:
+    what = first_varying(was, now) or "the text that varies"
+    if what == "the white space":
+        return "Keep the white space the same"
+    where = "to the newest message, and leave it there in later turns" if goes_on else "to the end"
+    return _sorting(was, now) or f"Move {what} {where}"
+
+
+def _sorting(was: str, now: str) -> str:
+    """The mend for the same items in another order, as a set or a shuffle gives."""
+    at = shared_length(was, now)
+    if first_varying(was, now) or len(was) < at + 2 or len(now) < at + 2:
+        return ""
+    start = was.rfind("\n", 0, at) + 1
+    old, new = (text[start : at + _UNSORTED].split("\n") for text in (was, now))
+    is_shuffled = (
+        sorted(old[0]) == sorted(new[0])
+        or sorted(was) == sorted(now)
+        or (old[0].strip() and new[0].strip() and old[0] in new and new[0] in old)
+    )
+    return "Sort the items that came in another order" if is_shuffled else ""
 
 
 def _skipped(longer: tuple[Part, ...], rest: tuple[Part, ...]) -> int:

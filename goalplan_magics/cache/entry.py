@@ -1,17 +1,22 @@
 """One row of the ledger. It holds counts and a few bytes of evidence, never a whole prompt."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
 from ..core.model import Usage
 from ..core.text import counted
-from ..models.providers import PROVIDERS
-from .causes import FIRST_REQUEST
+from .causes import FIRST_REQUEST, Diagnosis
 from .changes import Miss
 from .prices import dollars, list_price
+from .rules import CacheRules
+
+_NO_USAGE = (
+    "A Chat stream reports its counts only at its end, "
+    'and only if asked with stream_options={"include_usage": True}.'
+)
 
 
 @dataclass(frozen=True)
@@ -23,14 +28,51 @@ class Entry:
     model: str
     host: str
     provider: str
+    rules: CacheRules
     started: float
     seconds: float
     first_token_seconds: float | None
     usage: Usage
     prompt_bytes: int
     shared_bytes: int | None
-    missed_tokens: int | None
-    miss: Miss | None
+    diagnosis: Diagnosis
+
+    @property
+    def miss(self) -> Miss | None:
+        return self.diagnosis.miss
+
+    @property
+    def reusable_tokens(self) -> int | None:
+        return self.diagnosis.reusable
+
+    @property
+    def missed_tokens(self) -> int | None:
+        """Those that could have been read from cache and were not: what a mend saves."""
+        cached = self.usage.cached_tokens if self.rules.caches else 0
+        if self.reusable_tokens is None or cached is None:
+            return None
+        return max(self.reusable_tokens - cached, 0)
+
+    @cached_property
+    def missed_cost(self) -> float | None:
+        """At list prices: this request, less the same one with its missed tokens cached."""
+        if not self.missed_tokens:
+            return None if self.missed_tokens is None else 0.0
+        usage = self.usage
+        cached = (usage.cached_tokens or 0) + self.missed_tokens
+        fresh = (usage.prompt_tokens or 0) - cached
+        written = max((usage.written_tokens or 0) - self.missed_tokens, 0)
+        if self.rules.mark == "cache_control" and self.miss and self.miss.mend:
+            # A conversation's mark moves to its end. A one-shot call's stays ahead of its input.
+            written = fresh if self.diagnosis.goes_on else 0
+        paid = self._price(usage)
+        mended = self._price(replace(usage, cached_tokens=cached, written_tokens=written))
+        return None if paid is None or mended is None else max(paid - mended, 0)
+
+    @property
+    def counts_hint(self) -> str:
+        lacks_usage = self.source == "watched" and self.usage.prompt_tokens is None
+        return _NO_USAGE if lacks_usage else self.rules.provider.counts_hint
 
     @property
     def fresh_tokens(self) -> int | None:
@@ -39,14 +81,17 @@ class Entry:
 
     @property
     def missed(self) -> bool:
-        """A first request had nothing to hit."""
+        return self.miss is not None and self.miss.is_loss
+
+    @property
+    def needs_explaining(self) -> bool:
         return self.miss is not None and self.miss.cause != FIRST_REQUEST
 
     @cached_property
     def cost(self) -> float | None:
         if self.usage.cost is not None:
             return self.usage.cost
-        if self.usage.cached_tokens is None and PROVIDERS[self.provider].caches:
+        if self.usage.cached_tokens is None and self.rules.caches:
             return None  # without the count, it is anything up to the cost without the cache
         return self._price(self.usage)
 
@@ -56,6 +101,7 @@ class Entry:
 
     def as_row(self) -> dict[str, Any]:
         miss, usage = self.miss, self.usage
+        mend = f"{miss.mend}." if miss and miss.mend else None
         return {
             "request": self.number,
             "time": datetime.fromtimestamp(self.started, UTC).isoformat(timespec="milliseconds"),
@@ -71,13 +117,16 @@ class Entry:
             "compared_with": self.compared_with,
             "prompt_bytes": self.prompt_bytes,
             "shared_bytes": self.shared_bytes,
+            "reusable_tokens": self.reusable_tokens,
             "missed_tokens": self.missed_tokens,
+            "missed_cost": self.missed_cost,
             "cost": self.cost,
             "cost_basis": None if self.cost is None else _basis(usage.cost is not None),
             "cost_without_cache": self.cost_without_cache,
             "miss_cause": miss and miss.cause,
             "miss_basis": miss and _basis(miss.reported),
-            "miss_detail": miss and miss.detail,
+            "miss_detail": miss and " ".join(filter(None, (miss.detail, mend))),
+            "mend": mend,
             "first_difference": str(miss.difference) if miss and miss.difference else None,
         }
 
@@ -104,6 +153,8 @@ def summary(entries: Sequence[Entry], *, priced: bool = True) -> str:
     if missed := [entry.miss.cause for entry in entries if entry.miss and entry.missed]:
         causes = ", ".join(dict.fromkeys(missed))
         parts.append(f"{counted(len(missed), 'miss', 'misses')}: {causes}")
+    notes = (e.miss.cause for e in entries if e.miss and e.needs_explaining and not e.missed)
+    parts += [cause for cause in dict.fromkeys(notes) if cause not in missed]
     if priced and entries:
         parts.append(_costs(entries))
     return " · ".join(filter(None, parts))

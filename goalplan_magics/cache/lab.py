@@ -14,14 +14,14 @@ from ..core.request import message_bytes, outgoing, send_request
 from ..core.run import Run
 from ..core.text import one_line, paragraphs
 from ..models.endpoint import DEFAULT_MODEL
-from ..models.providers import PROVIDERS
 from . import arms
 from .arms import Arm, LabRequest
 from .entry import Entry, total
 from .exchange import own_exchange
 from .ledger import LedgerRows, LedgerWriter
 from .prices import is_self_hosted, list_price
-from .prompt import read_prompt
+from .rules import cache_rules
+from .sent import Sent
 
 DEFAULT_TURNS = 5
 REPLY_TOKENS = 32
@@ -39,6 +39,7 @@ class ArmResult:
     name: str
     description: str
     entries: list[Entry] = field(default_factory=list)
+    last: Sent | None = None
 
     @property
     def processed(self) -> float | None:
@@ -80,11 +81,17 @@ class Lab:
         self.results = [
             ArmResult(name, one_line(arm.__doc__ or "", 100)) for name, arm in chosen.items()
         ]
-        self.most_tokens = self._rehearse()
+        self.own = [name for name, arm in chosen.items() if arm not in arms.BUILT_IN.values()]
+        self.most_tokens = self._size_up()
 
     @property
     def requests(self) -> int:
         return self.turns * len(self._arms)
+
+    @property
+    def in_order_of_running(self) -> list[ArmResult]:
+        """The user's own arms go first, so that a mistake in one shows before much is paid."""
+        return sorted(self.results, key=lambda result: result.name not in self.own)
 
     @property
     def done(self) -> int:
@@ -105,14 +112,14 @@ class Lab:
 
     def carry_out(self, on_progress: Callable[[], None]) -> None:
         self._on_progress = on_progress
-        for result in self.results:
+        for result in self.in_order_of_running:
             writer, before = LedgerWriter(LedgerRows(), self._run.mask), None
             result.entries = writer.entries
             replies: list[str] = []
-            for request in self._requests(result.name, replies):
+            for request in self._requests(result.name, self._arms[result.name], replies):
                 reply = send_request(self._run, request, request.messages[-1:], aside=self)
-                now = own_exchange(self.model, reply, read_prompt(reply.sent))
-                before = writer.record(result.name, now, before)
+                before = writer.record(result.name, own_exchange(self.model, reply), before)
+                result.last = Sent.after(result.last, self.model, request, reply)
                 replies.append(_as_text(reply))
                 on_progress()
 
@@ -126,7 +133,7 @@ class Lab:
         self._run.stop_if_cancelled()
         self._on_progress()
 
-    def _requests(self, name: str, replies: list[str]) -> Iterator[Request]:
+    def _requests(self, name: str, arm: Arm, replies: list[str]) -> Iterator[Request]:
         """The caller adds each turn's reply to `replies` before it asks for the next."""
         # Digits, as their token count varies less than that of letters.
         salt = f"{secrets.randbelow(10**9):09}"
@@ -134,16 +141,20 @@ class Lab:
         for turn in range(1, self.turns + 1):
             history.append(arms.continuation(turn))
             draft = {"messages": deepcopy(history), "tools": arms.tools()}
-            messages, tools = _shaped(name, self._arms[name], draft, turn, salt)
+            messages, tools = _shaped(name, arm, draft, turn, salt)
             yield Request(
                 outgoing(self._run, messages), tools, f"lab-{salt}", max_tokens=REPLY_TOKENS
             )
             history.append({"role": "assistant", "content": replies[-1]})
 
-    def _rehearse(self) -> int:
-        """Size every request and try every arm, before anything is sent or paid for."""
+    def _size_up(self) -> int:
+        """Before anything is paid. A user's arm may keep state, so `append` stands in for it."""
         stand_in = ["word " * REPLY_TOKENS]
-        sizes = [_tokens(one) for name in self._arms for one in self._requests(name, stand_in)]
+        sizes = [
+            _tokens(request)
+            for name, arm in self._arms.items()
+            for request in self._requests(name, arms.append if name in self.own else arm, stand_in)
+        ]
         window, budget = self.model.context_window, self._run.limits.token_budget
         if window and max(sizes) > window:
             raise GoalPlanError(
@@ -159,17 +170,14 @@ class Lab:
 
 
 def _prefix_for(model: ModelInfo, asked: int | None) -> int:
-    provider = PROVIDERS[model.provider]
-    known = provider.cache_minimum
+    rules = cache_rules(model.provider, model.api, model.name)
+    known = rules.minimum
     if asked and known and asked < known * _MARGIN:
         raise GoalPlanError(
-            f"{provider.title} caches nothing under {known:,} tokens. "
+            f"{model.name} caches nothing under {known:,} tokens. "
             f"Use --prefix {round(known * _MARGIN)} or more."
         )
-    minimum = provider.likely_cache_minimum
-    if provider.caches_only_when_asked(model.name):
-        minimum = 4096  # the highest of these models' minimums
-    return asked or max(round(minimum * _MARGIN), _SHORTEST_PREFIX)
+    return asked or max(round(rules.likely_minimum * _MARGIN), _SHORTEST_PREFIX)
 
 
 def _shaped(

@@ -1,18 +1,20 @@
-"""Telling which earlier request a watched one follows, when conversations are interleaved."""
+"""Telling which earlier request a watched one follows or resembles, among many."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..core.text import shared_length
 from .ledger import Recorded
-from .prompt import Part, Prompt
+from .overlap import probes
+from .prompt import Part, Prompt, shared_parts
+from .reuse import carries_on
 
 _MOST_KEPT = 256
 _MOST_BYTES = 32_000_000
-_ALIKE_SYSTEM = 0.6
-# A question about the same long document is alike; another question in the same words is not.
-_ALIKE_OPENING, _LONG_OPENING = 0.8, 1000
-_MODEL_ROLES = ("assistant", "reasoning", "function_call")
+_MOST_SEARCHED = 2_000_000  # bytes of the latest prompts, in which likeness is looked for
+_FEWEST_SEARCHED = 8  # prompts, however long they are
+_MOST_OTHERS = 20
+_LEAST_ALIKE = 100  # characters, unless it is a whole system prompt
 
 
 @dataclass(eq=False)
@@ -29,22 +31,29 @@ class _Tip:
         return frozenset(self.prompt.dialogue)
 
 
+@dataclass(frozen=True)
+class Placed:
+    prompt: Prompt  # whole, also where the server holds the history
+    before: Recorded | None = None
+    alike: tuple[Recorded, ...] = ()  # more requests of the same kind, newest first
+
+
 class Conversations:
     """The latest requests that nothing has yet extended, within a fixed amount of memory."""
 
     def __init__(self) -> None:
         self._tips: list[_Tip] = []  # newest first
 
-    def place(self, prompt: Prompt, handle: str = "") -> tuple[Recorded | None, Prompt]:
-        """What it follows, and the whole prompt. `handle` names history that the server holds."""
+    def place(self, prompt: Prompt, handle: str = "") -> Placed:
+        """`handle` names history that the server holds."""
         if not handle:
-            tip = self._next_turn_of(prompt) or self._most_related(prompt)
-            return tip.recorded if tip else None, prompt
+            tip = self._next_turn_of(prompt) or self._altered_turn_of(prompt)
+            return Placed(prompt, tip.recorded) if tip else self._among_its_kind(prompt)
         tip = next((tip for tip in self._tips if handle in tip.handles), None)
         if tip is None:
-            return None, prompt
+            return Placed(prompt)
         whole = prompt.system + tip.prompt.dialogue + prompt.dialogue
-        return tip.recorded, replace(prompt, messages=whole)
+        return Placed(replace(prompt, messages=whole, marks=()), tip.recorded)
 
     def keep(self, recorded: Recorded, before: Recorded | None, handles: tuple[str, ...]) -> None:
         """A request that was only changed stays: this may be a fork, and its owner may go on."""
@@ -58,39 +67,49 @@ class Conversations:
     def _next_turn_of(self, prompt: Prompt) -> _Tip | None:
         def follows(tip: _Tip) -> bool:
             added = _added(tip.prompt, prompt)
-            return added is not None and _replies(added) <= 1
+            if added is None or _replies(added) > 1:
+                return False
+            # One question put to two models is two calls, and no change of model.
+            return bool(added) or tip.prompt.model == prompt.model
 
         followed = filter(follows, self._tips)
         return max(followed, key=lambda tip: len(tip.prompt.messages), default=None)
 
-    def _most_related(self, prompt: Prompt) -> _Tip | None:
+    def _altered_turn_of(self, prompt: Prompt) -> _Tip | None:
         if not _replies(prompt.dialogue):
-            return self._alike_opening(prompt)
-        said = frozenset(prompt.dialogue)
-        system = prompt.system
+            return None
+        said, system = frozenset(prompt.dialogue), prompt.system
 
         def kinship(tip: _Tip) -> tuple[int, bool]:
-            # After a very narrow window, the system prompt is all that is left in common.
-            same_system = bool(system) and tip.prompt.system == system
-            return sum(part.size for part in said & tip.said), same_system
+            return sum(part.size for part in said & tip.said), tip.prompt.system == system
 
-        best = max(self._tips, key=kinship, default=None)
-        return best if best and any(kinship(best)) else None
+        earlier = (tip for tip in self._tips if carries_on(tip.prompt, prompt))
+        return max(earlier, key=kinship, default=None)
 
-    def _alike_opening(self, prompt: Prompt) -> _Tip | None:
-        """A request with no history is new, unless it nearly repeats how another began."""
-        system, opening = _text(prompt.system), _text(prompt.dialogue)
-        same_system = [tip for tip in self._tips if tip.prompt.system == prompt.system]
-        for tip in same_system:
-            earlier = _text(tip.prompt.dialogue[: len(prompt.dialogue)])
-            if len(opening) >= _LONG_OPENING and _likeness(earlier, opening) >= _ALIKE_OPENING:
-                return tip
-        if same_system:
-            # Only the tools can have cost it the start that it shares with them.
-            has_tools = any(tip.prompt.tools == prompt.tools for tip in same_system)
-            return None if has_tools or not system else same_system[0]
-        alike = (t for t in self._tips if _likeness(_text(t.prompt.system), system) > _ALIKE_SYSTEM)
-        return next(alike, None)
+    def _among_its_kind(self, prompt: Prompt) -> Placed:
+        """A call that continues nothing is compared with the one that it shares most with."""
+        pieces, searched, ranked = probes(prompt.text), 0, []
+        for number, tip in enumerate(self._tips):
+            if number >= _FEWEST_SEARCHED and searched > _MOST_SEARCHED:
+                break
+            other = tip.prompt
+            if other.model != prompt.model:
+                continue
+            searched += other.size
+            start = shared_length(other.text, prompt.text)
+            found = sum(length for piece, length in pieces if piece in other.text)
+            if max(start, found) >= _LEAST_ALIKE or _opens_alike(other, prompt):
+                rank = (other.settings == prompt.settings, max(start, found) + start // 4)
+                ranked.append((rank, tip.recorded))
+        if not ranked:
+            return Placed(prompt)
+        _, before = max(ranked, key=lambda pair: pair[0])
+        alike = [recorded for _, recorded in ranked if recorded is not before]
+        return Placed(prompt, before, tuple(alike[:_MOST_OTHERS]))
+
+
+def _opens_alike(one: Prompt, other: Prompt) -> bool:
+    return bool(one.system) and shared_parts(one.system, other.system) > 0
 
 
 def _added(before: Prompt, after: Prompt) -> tuple[Part, ...] | None:
@@ -100,21 +119,5 @@ def _added(before: Prompt, after: Prompt) -> tuple[Part, ...] | None:
 
 def _replies(parts: tuple[Part, ...]) -> int:
     """One reply may be several items in a row."""
-    by_model = [False, *(part.role in _MODEL_ROLES for part in parts)]
+    by_model = [False, *(part.by_model for part in parts)]
     return sum(by_model[n] and not by_model[n - 1] for n in range(1, len(by_model)))
-
-
-def _text(parts: tuple[Part, ...]) -> str:
-    return "\n".join(part.text for part in parts)
-
-
-def _likeness(one: str, other: str) -> float:
-    """The share in common, by lines or by the two ends. Both are quick on long texts."""
-    longest = max(len(one), len(other))
-    if not one or not other:
-        return 0.0
-    lines = sum(map(len, set(one.split("\n")) & set(other.split("\n"))))
-    if lines > _ALIKE_OPENING * longest:
-        return lines / longest
-    ends = shared_length(one, other) + shared_length(one[::-1], other[::-1])
-    return max(lines, min(ends, len(one), len(other))) / longest

@@ -1,4 +1,4 @@
-"""Reading counts from the raw bytes of a reply: either API, streamed or not."""
+"""Reading counts from the raw bytes of a reply: any of the three APIs, streamed or not."""
 
 import json
 import time
@@ -9,7 +9,8 @@ from dataclasses import replace
 from ..core.model import Usage
 from ..models.wire import Json, read_usage
 
-_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "message_stop")
+_PASSING = ("content_block", "ping", "error")
 
 
 class OverheardReply:
@@ -28,6 +29,8 @@ class OverheardReply:
     @property
     def usage(self) -> Usage:
         timings = self.fields.get("timings") or {}
+        if self.fields.get("type", "").startswith("message"):
+            return _messages_usage(self.fields.get("usage") or {})
         usage = read_usage(self.fields.get("usage"), timings)
         if usage.prompt_tokens is None and {"prompt_n", "cache_n"} <= timings.keys():
             # llama.cpp sends these even to a stream that did not ask for its usage.
@@ -67,12 +70,25 @@ class OverheardReply:
             return {}
         if self.first_token_seconds is None and self.streamed and _has_token(event):
             self.first_token_seconds = time.perf_counter() - self._sent_at
-        whole = event.get("response") or event
-        self.fields |= {name: value for name, value in whole.items() if value}
+        whole = event.get("response") or event.get("message") or event
+        if event.get("type") == "message_delta":
+            # Its counts are running totals, and those that have not changed may be missing.
+            counts = {name: n for name, n in (event.get("usage") or {}).items() if n is not None}
+            self.fields["usage"] = self.fields.get("usage", {}) | counts
+        elif isinstance(whole, dict) and not str(whole.get("type")).startswith(_PASSING):
+            self.fields |= {name: value for name, value in whole.items() if value}
         return event
+
+
+def _messages_usage(usage: Json) -> Usage:
+    """Here `input_tokens` leaves out what the cache read and wrote."""
+    read, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
+    fresh = usage.get("input_tokens")
+    prompt = None if fresh is None else fresh + (read or 0) + (written or 0)
+    return Usage(prompt, read, written, usage.get("output_tokens"))
 
 
 def _has_token(event: Json) -> bool:
     deltas = (choice.get("delta") or {} for choice in event.get("choices") or ())
     said = (value for delta in deltas for name, value in delta.items() if name != "role")
-    return bool(event.get("delta")) or any(said)
+    return (bool(event.get("delta")) and event.get("type") != "message_delta") or any(said)

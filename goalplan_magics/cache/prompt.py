@@ -1,21 +1,16 @@
 """What a prompt cache sees of a request, and where two requests part."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..core.text import ELLIPSIS, Mask, byte_size, shared_length
 
-# Fields that a provider writes into the prompt, or that choose which cache is asked.
-_SETTINGS = (
-    "prompt_cache_key", "cache_salt", "service_tier", "parallel_tool_calls", "response_format",
-    "text", "reasoning", "reasoning_effort", "verbosity", "chat_template_kwargs",
-)  # fmt: skip
-# These say where to cache. They move from request to request, and the model never reads them.
-_CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
+PART_START = "\x1e"  # in `Prompt.text`, where a template puts its own tokens
+
 _SYSTEM_ROLES = ("system", "developer")
+_MODEL_ROLES = ("assistant", "reasoning", "function_call")
 _CHARS_BEFORE, _CHARS_AFTER = 32, 56
 
 
@@ -26,6 +21,22 @@ class Part(NamedTuple):
     text: str
     size: int  # bytes
 
+    @property
+    def by_model(self) -> bool:
+        return self.role in _MODEL_ROLES
+
+    @property
+    def framed(self) -> str:
+        return f"{PART_START}{self.role} {self.text}\n"
+
+
+class Mark(NamedTuple):
+    """A place up to which a request asks to be cached."""
+
+    message: int  # -1 for the end of the tools
+    characters: int  # into that message
+    block: int  # content blocks up to here, which is how Anthropic measures distance
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -33,6 +44,10 @@ class Prompt:
     settings: Mapping[str, str]
     tools: tuple[Part, ...]
     messages: tuple[Part, ...]
+    tools_first: bool = True  # else they follow the system prompt
+    marks: tuple[Mark, ...] = ()
+    marks_its_end: bool = False  # with `cache_control` at the top level
+    blocks: int = 0
 
     @cached_property
     def size(self) -> int:
@@ -47,6 +62,22 @@ class Prompt:
     @property
     def dialogue(self) -> tuple[Part, ...]:
         return self.messages[len(self.system) :]
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        """In the order in which the model reads them."""
+        if self.tools_first:
+            return self.tools + self.messages
+        return self.system + self.tools + self.dialogue
+
+    @cached_property
+    def text(self) -> str:
+        return "".join(part.framed for part in self.parts)
+
+    def start_of(self, message: int) -> int:
+        """Where in `text` a message begins."""
+        tools = self.tools if self.tools_first or message >= len(self.system) else ()
+        return sum(len(part.framed) for part in tools + self.messages[:message])
 
 
 @dataclass(frozen=True)
@@ -64,20 +95,8 @@ class Difference:
         return f"{self.where}, byte {self.byte:,}: {was!r} became {now!r}"
 
 
-def read_prompt(
-    body: Mapping[str, Any], earlier: tuple[Mapping[str, Any], Prompt] | None = None
-) -> Prompt:
-    """From the JSON body of either API. What extends an `earlier` body is read only at its end."""
-    items = _items(body)
-    known: tuple[Part, ...] = ()
-    if earlier and items[: len(earlier[1].messages)] == _items(earlier[0]):
-        known = earlier[1].messages
-    return Prompt(
-        str(body.get("model", "")),
-        {name: _json(body[name]) for name in _SETTINGS if body.get(name) is not None},
-        tuple(map(_tool, body.get("tools") or ())),
-        known + tuple(map(_message, items[len(known) :])),
-    )
+def extends(before: Prompt, after: Prompt) -> bool:
+    return before.tools == after.tools and after.messages[: len(before.messages)] == before.messages
 
 
 def shared_parts(before: tuple[Part, ...], after: tuple[Part, ...]) -> int:
@@ -88,8 +107,7 @@ def shared_parts(before: tuple[Part, ...], after: tuple[Part, ...]) -> int:
 
 
 def shared_bytes(before: Prompt, after: Prompt) -> int:
-    """Of the tools and then the messages, the order in which hosted providers read them."""
-    old, new = before.tools + before.messages, after.tools + after.messages
+    old, new = before.parts, after.parts
     count = shared_parts(old, new)
     size = after.size - sum(part.size for part in new[count:])
     if count < min(len(old), len(new)):
@@ -109,45 +127,3 @@ def difference(where: str, was: str, now: str, mask: Mask) -> Difference:
 
 def _opening(text: str) -> str:
     return text[:_CHARS_AFTER] + ELLIPSIS * (len(text) > _CHARS_AFTER)
-
-
-def _items(body: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    items = body.get("messages") or body.get("input") or []
-    if isinstance(items, str):
-        items = [{"role": "user", "content": items}]
-    instructions = body.get("instructions")
-    return [{"role": "system", "content": instructions}, *items] if instructions else list(items)
-
-
-def _tool(tool: Mapping[str, Any]) -> Part:
-    # Keys stay in their order: a schema is written into the prompt as it comes.
-    text = _json(_unmarked(tool))
-    name = (tool.get("function") or tool).get("name") or tool.get("type", "")
-    return Part(str(name), text, byte_size(text))
-
-
-def _message(item: Mapping[str, Any]) -> Part:
-    content = item.get("content") or ""
-    text = content if isinstance(content, str) else "".join(map(_content_part, content))
-    others = {
-        name: value
-        for name, value in item.items()
-        if value and name not in ("role", "content", "type", "id", "status", *_CACHE_MARKS)
-    }
-    if others:
-        text += "\n" * bool(text) + _json(others, sort_keys=True)
-    return Part(str(item.get("role") or item.get("type", "")), text, byte_size(text))
-
-
-def _content_part(part: Any) -> str:
-    if not isinstance(part, Mapping):
-        return str(part)
-    return str(part["text"]) if "text" in part else _json(_unmarked(part), sort_keys=True)
-
-
-def _unmarked(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if name not in _CACHE_MARKS}
-
-
-def _json(value: Any, *, sort_keys: bool = False) -> str:
-    return json.dumps(value, ensure_ascii=False, sort_keys=sort_keys)

@@ -1,22 +1,26 @@
 """The reader of a session's events that keeps its ledger."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from ..core import events
 from ..core.model import ModelInfo, Reply, Request
 from ..core.text import Mask
 from ..models.providers import PROVIDERS
+from .causes import Diagnosis
 from .changes import Miss, changed_messages
 from .entry import summary
 from .exchange import own_exchange
 from .ledger import LedgerRows, LedgerWriter, Recorded
-from .prompt import read_prompt
+from .sent import Sent
 
 _COMPACT = Miss("compact", "On purpose: a shorter history replaced the old one.")
 _RESET = Miss("reset", "On purpose: %goalplan reset began a new conversation.")
 _UNUSED = "The last reply was cut, empty or cancelled, so its request did not join the history."
+_ADAPTED = (
+    "The server refused the request as it was, so the conversation is now sent in another form. "
+    "That costs one miss."
+)
 
 
 class Recorder:
@@ -24,11 +28,18 @@ class Recorder:
         self._stream = stream
         self._writer = LedgerWriter(ledger, mask)
         self.entries = self._writer.entries
-        self.last_sent: dict[str, Mapping[str, Any]] = {}  # by channel, like those below
+        self.last_in_lab: dict[str, Sent] = {}  # by arm
+        self.last_sent: dict[str, Sent] = {}  # by channel, like those below
         self._last: dict[str, Recorded] = {}
         self._breaks: dict[str, Miss] = {}
         self._unused: set[str] = set()
         self._run_began_at = 0
+
+    def clear(self) -> None:
+        """The next request of each channel is then a first request."""
+        self._writer.clear()
+        self._last.clear()
+        self._breaks.clear()
 
     def __call__(self, event: events.Event) -> None:
         match event:
@@ -50,27 +61,33 @@ class Recorder:
 
     def _record(self, model: ModelInfo, request: Request, reply: Reply) -> None:
         channel = request.channel
-        before, sent = self._last.get(channel), self.last_sent.get(channel)
-        earlier = (sent, before.exchange.prompt) if before and sent else None
-        now = own_exchange(model, reply, read_prompt(reply.sent, earlier))
+        before, last = self._last.get(channel), self.last_sent.get(channel)
+        earlier = (last.body, before.exchange.prompt) if before and last else None
+        now = own_exchange(model, reply, earlier)
         if channel not in ("agent", "judge"):
             # A check-up asks unrelated questions, and follows up only one of them.
             if before and changed_messages(before.exchange.prompt, now.prompt, str):
                 before = None
             self._last[channel] = self._writer.record(channel, now, before)
             return
-        self._last[channel] = self._writer.record(
-            channel, now, before, partial(self._revise, request)
-        )
-        self.last_sent[channel] = reply.sent
+        sent = Sent.after(last, model, request, reply)
+        self._last[channel] = self._writer.record(channel, now, before, partial(self._revise, sent))
+        self.last_sent[channel] = sent
         self._unused.add(channel)
 
-    def _revise(self, request: Request, miss: Miss | None) -> Miss | None:
-        if deliberate := self._breaks.pop(request.channel, None):
-            return deliberate
-        if miss and miss.cause.startswith("message"):
-            if request.purpose == "summary":  # of an extract, as the whole would not fit
-                return _COMPACT
-            if request.channel in self._unused:
-                return Miss("reply not used", _UNUSED, miss.difference)
-        return miss
+    def _revise(self, sent: Sent, found: Diagnosis) -> Diagnosis:
+        request, miss = sent.request, found.miss
+        deliberate = self._breaks.pop(request.channel, None)
+        in_messages = miss is not None and miss.cause.startswith(("message", "input"))
+        if in_messages and request.purpose == "summary" and not sent.only_grew:
+            deliberate = deliberate or _COMPACT  # of an extract, as the whole would not fit
+        if deliberate:
+            return replace(found, miss=deliberate, reusable=None)
+        if miss is None or not miss.is_loss:
+            return found
+        if miss.difference and sent.only_grew:
+            # The conversation is as it was, and the body is not: the model's client rewrote it.
+            return replace(found, miss=Miss("history adapted", _ADAPTED, miss.difference))
+        if in_messages and request.channel in self._unused:
+            return replace(found, miss=Miss("reply not used", _UNUSED, miss.difference))
+        return found

@@ -29,8 +29,8 @@ def http_client_of(client: Any) -> Any:
     http = client if hasattr(client, "event_hooks") else getattr(client, "_client", None)
     if not hasattr(http, "event_hooks"):
         raise GoalPlanError(
-            "watch() takes an OpenAI or AsyncOpenAI client, or the http_client that one was "
-            f"given, and this is a {type(client).__name__}."
+            "watch() takes an OpenAI or AsyncOpenAI client, an Anthropic or AsyncAnthropic one, "
+            f"or the http_client that one was given, and this is a {type(client).__name__}."
         )
     return http
 

@@ -9,14 +9,22 @@ from typing import Any
 from ..core.errors import GoalPlanError
 from ..masking import MASK, SHORTEST_SECRET, Masker
 from ..models.providers import PROVIDERS, recognise
+from .bodies import Body, read_prompt
+from .doubts import Doubts
 from .exchange import Exchange, asked_lifetime
 from .ledger import LedgerRows, LedgerWriter
 from .matching import Conversations
 from .overheard import OverheardReply
-from .prompt import read_prompt
+from .rules import cache_rules
 from .tap import Tap, http_client_of
 
-_PATHS = ("/chat/completions", "/responses")
+_APIS = {
+    "/chat/completions": "chat",
+    "/responses": "responses",
+    "/messages": "messages",
+    ":rawPredict": "messages",
+    ":streamRawPredict": "messages",
+}
 
 
 class ClientWatcher:
@@ -29,55 +37,67 @@ class ClientWatcher:
         self._provider = provider
         self._masker = Masker()
         self._writer = LedgerWriter(ledger, self._mask)
-        self._conversations: Conversations | None = Conversations()
+        self._memory: tuple[Conversations, Doubts] | None = Conversations(), Doubts(self._writer)
         self._lock = threading.RLock()  # the collector may close a stream at any moment
         self._tap = Tap(http_client_of(client), self._listen)
 
     def stop(self) -> None:
         self._tap.remove()
-        self._conversations = None
+        self._memory = None
 
     def _mask(self, text: str) -> str:
-        key = getattr(self._client, "api_key", "")
-        is_secret = isinstance(key, str) and len(key) >= SHORTEST_SECRET
-        return self._masker(text.replace(key, MASK) if is_secret else text)
+        for name in ("api_key", "auth_token"):
+            key = getattr(self._client, name, "")
+            if isinstance(key, str) and len(key) >= SHORTEST_SECRET:
+                text = text.replace(key, MASK)
+        return self._masker(text)
 
     def _listen(self, response: Any, sent_at: float) -> OverheardReply | None:
         request = response.request
-        if not (response.is_success and request.url.path.endswith(_PATHS)):
-            return None
-        if request.method != "POST":  # a list of stored completions
+        api = next((api for end, api in _APIS.items() if request.url.path.endswith(end)), None)
+        if not (api and response.is_success and request.method == "POST"):
             return None
         body = json.loads(request.content)
+        if api == "messages":
+            if "messages" not in body:  # one that is added to a stored thread
+                return None
+            # Vertex AI names the model in the path.
+            body.setdefault("model", request.url.path.rpartition("/")[2].partition(":")[0])
+        provider = recognise(str(request.url)) if self._provider == "auto" else self._provider
+        if provider == "other" and response.headers.get("server") == "llama.cpp":
+            provider = "llama.cpp"
         started = time.time() - (time.perf_counter() - sent_at)
-        record = partial(self._record, request, body, started)
+        record = partial(self._record, request.url.netloc.decode(), provider, api, body, started)
         return OverheardReply(sent_at, bool(body.get("stream")), record)
 
     def _record(
-        self, request: Any, body: dict[str, Any], started: float, reply: OverheardReply
+        self, host: str, provider: str, api: str, body: Body, started: float, reply: OverheardReply
     ) -> None:
-        provider = recognise(str(request.url)) if self._provider == "auto" else self._provider
         if provider == "other" and "timings" in reply.fields:
             provider = "llama.cpp"
-        prompt = read_prompt(body)
-        must_ask = PROVIDERS[provider].caches_only_when_asked(prompt.model)
+        rules = cache_rules(provider, api, str(body.get("model", "")))
+        prompt = read_prompt(body, rules)
         thread = body.get("conversation") or ""
         thread = thread["id"] if isinstance(thread, dict) else thread
         with self._lock:
-            if (conversations := self._conversations) is None:
+            if self._memory is None:
                 return
-            before, prompt = conversations.place(prompt, body.get("previous_response_id") or thread)
+            conversations, doubts = self._memory
+            placed = conversations.place(prompt, body.get("previous_response_id") or thread)
             now = Exchange(
-                prompt,
-                request.url.netloc.decode(),
+                placed.prompt,
+                host,
                 provider,
+                rules,
                 reply.usage,
                 started,
                 reply.seconds,
                 reply.first_token_seconds,
-                reply.fields.get("prompt_cache_diagnostics"),
-                asked_lifetime(body),
-                asks_for_cache=not must_ask or b'"cache_control"' in request.content,
+                reply.fields.get("prompt_cache_diagnostics") or reply.fields.get("diagnostics"),
+                asked_lifetime(body, prompt),
+                is_threaded=placed.prompt is not prompt,
             )
-            recorded = self._writer.record("watched", now, before)
-            conversations.keep(recorded, before, (reply.fields.get("id", ""), thread))
+            others = [one.exchange.prompt for one in placed.alike]
+            recorded = self._writer.record("watched", now, placed.before, others=others)
+            conversations.keep(recorded, placed.before, (reply.fields.get("id", ""), thread))
+            doubts.learn_from(recorded, placed)

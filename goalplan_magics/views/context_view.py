@@ -1,26 +1,32 @@
 """A request as the model got it, message by message."""
 
+from collections.abc import Sequence
 from textwrap import indent
 
+from ..cache.attachments import Attachment
 from ..cache.prompt import Part, Prompt
 from ..core.text import counted, one_line
 from .blocks import Block, details, lines, muted, note
 from .safe import escape
 
 _OPEN_AT_THE_END = 6
+_DRAWN = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
-def context_view(heading: str, prompt: Prompt, footnote: str) -> Block:
-    """Nothing is clipped. Earlier messages are only folded."""
+def context_view(
+    heading: str, prompt: Prompt, attached: Sequence[Sequence[Attachment]], footnote: str
+) -> Block:
+    """Nothing is clipped. Earlier messages are only folded. `attached` is by message."""
     first_open = len(prompt.messages) - _OPEN_AT_THE_END
     parts = [
-        *(_part(f"tool {tool.role}", tool, opened=False) for tool in prompt.tools),
-        *(
-            _part(f"{number}. {message.role}", message, opened=number > first_open)
-            for number, message in enumerate(prompt.messages, 1)
-        ),
+        _part(f"{number}. {message.role}", message, files, opened=number > first_open)
+        for number, (message, files) in enumerate(zip(prompt.messages, attached, strict=True), 1)
     ]
-    size = f"{counted(len(prompt.messages), 'message')}, {counted(prompt.size, 'byte')}"
+    at = 0 if prompt.tools_first else len(prompt.system)
+    parts[at:at] = [_part(f"tool {tool.role}", tool, (), opened=False) for tool in prompt.tools]
+    size = (
+        f"{counted(len(prompt.messages), 'message')}, {_size(prompt.size, sum(map(len, attached)))}"
+    )
     return Block(
         f"<div><strong>{escape(heading)}</strong> {muted(size)}</div>"
         + "".join(part.html for part in parts)
@@ -29,12 +35,22 @@ def context_view(heading: str, prompt: Prompt, footnote: str) -> Block:
     )
 
 
-def _part(title: str, part: Part, *, opened: bool) -> Block:
-    size = counted(part.size, "byte")
+def _part(title: str, part: Part, files: Sequence[Attachment], *, opened: bool) -> Block:
+    size = _size(part.size, len(files))
     aside = size if opened else f"{size} · {one_line(part.text[:400], 70)}"
+    body = f"<pre>\n{escape(part.text)}</pre>" + "".join(map(_picture, files))
     return Block(
-        details(
-            f"{escape(title)} {muted(aside)}", f"<pre>\n{escape(part.text)}</pre>", opened=opened
-        ),
+        details(f"{escape(title)} {muted(aside)}", body, opened=opened),
         f"{title} ({size})\n{indent(part.text, '  | ', lambda line: True)}",
     )
+
+
+def _size(text_bytes: int, images: int) -> str:
+    return counted(text_bytes, "byte") + f" and {counted(images, 'image')}" * bool(images)
+
+
+def _picture(file: Attachment) -> str:
+    if file.media_type not in _DRAWN or not file.is_base64:
+        return ""
+    source = f"data:{file.media_type};base64,{file.data}"
+    return f'<div><img src="{source}" alt="{escape(file.label)}" style="max-width:100%"></div>'

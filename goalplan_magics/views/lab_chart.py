@@ -17,7 +17,7 @@ _CHARACTERS = 12
 def lab_progress(lab: Lab, seconds: float) -> Block:
     arm, turn = divmod(min(lab.done, lab.requests - 1), lab.turns)
     words = (
-        f"{lab.results[arm].name}, turn {turn + 1} of {lab.turns} "
+        f"{lab.in_order_of_running[arm].name}, turn {turn + 1} of {lab.turns} "
         f"({lab.done} of {lab.requests} requests) … {seconds:.0f} s"
     )
     return Block(

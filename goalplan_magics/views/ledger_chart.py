@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from textwrap import indent
 
 from ..cache.entry import Entry, summary
+from ..cache.losses import Loss, losses
 from ..cache.prompt import Difference
 from ..core.text import counted
-from ..models.providers import PROVIDERS
 from . import charts
 from .blocks import BLANK, Block, joined, lines
 from .charts import Kind, Stack, cell, number, remark
@@ -15,10 +15,6 @@ from .safe import escape
 _MOST_ROWS = 30
 _MOST_COLUMNS = 200
 _MOST_EXPLAINED = 8
-_NO_USAGE = (
-    "A Chat stream reports its counts only at its end, "
-    'and only if asked with stream_options={"include_usage": True}.'
-)
 
 
 def ledger_chart(entries: Sequence[Entry], *, everything: bool = False) -> Block:
@@ -98,31 +94,28 @@ def requests_table(entries: Sequence[Entry]) -> Block:
 
 
 def explained_misses(entries: Sequence[Entry]) -> Block:
-    """One example of each cause: the latest."""
-    by_cause: dict[str, list[Entry]] = {}
-    for entry in entries:
-        if entry.miss and entry.missed:
-            by_cause.setdefault(entry.miss.cause, []).append(entry)
-    blocks = [_explained(group) for group in list(by_cause.values())[-_MOST_EXPLAINED:]]
-    return joined(*blocks)
+    """The largest losses, each with its mend and its latest example."""
+    return joined(*map(_explained, losses(entries)[:_MOST_EXPLAINED]))
 
 
-def _explained(group: list[Entry]) -> Block:
-    entry, miss = group[-1], group[-1].miss
-    assert miss
+def _explained(loss: Loss) -> Block:
+    group, miss = loss.entries, loss.miss
+    entry = group[-1]
     title = f"Request {entry.number}: {miss.cause}"
     facts = ["reported by the server" if miss.reported else "inferred"]
     if entry.missed_tokens:
-        facts.append(f"{counted(entry.missed_tokens, 'token')} short of a full hit")
+        facts.append(f"{counted(entry.missed_tokens, 'token')} could have been cached")
     if others := len(group) - 1:
-        facts.append(f"{counted(others, 'earlier miss', 'earlier misses')} with this cause")
+        facts.append(f"{counted(others, 'earlier request')} like it")
     aside = f"({'; '.join(facts)})"
     evidence = _evidence(miss.difference, entry) if miss.difference else BLANK
+    mend = loss.prescription and f"Mend: {loss.prescription}"
+    mend_html = mend and f"<div><strong>Mend:</strong> {escape(loss.prescription)}</div>"
     return Block(
         f'<div class="gpc-miss"><strong>{escape(title)}</strong> '
         f'<span class="gpc-note">{escape(aside)}</span>'
-        f"<div>{escape(miss.detail)}</div>{evidence.html}</div>",
-        lines(f"\n{title} {aside}", indent(lines(miss.detail, evidence.text), "  ")),
+        f"<div>{escape(miss.detail)}</div>{evidence.html}{mend_html}</div>",
+        lines(f"\n{title} {aside}", indent(lines(miss.detail, evidence.text, mend), "  ")),
     )
 
 
@@ -152,16 +145,8 @@ def _overview(entries: Sequence[Entry]) -> str:
 
 
 def _count_hints(entries: Sequence[Entry]) -> dict[str, None]:
-    return dict.fromkeys(
-        "– means not reported. "
-        + (_NO_USAGE if _lacks_usage(entry) else PROVIDERS[entry.provider].counts_hint)
-        for entry in entries
-        if entry.fresh_tokens is None
-    )
-
-
-def _lacks_usage(entry: Entry) -> bool:
-    return entry.source == "watched" and entry.usage.prompt_tokens is None
+    uncounted = (entry for entry in entries if entry.fresh_tokens is None)
+    return dict.fromkeys(f"– means not reported. {entry.counts_hint}" for entry in uncounted)
 
 
 def _stack(entry: Entry) -> Stack:

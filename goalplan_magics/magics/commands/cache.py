@@ -1,6 +1,11 @@
-"""Chart what each request read from cache, and explain each miss. --all lists every request."""
+"""Chart what each request read from cache, and explain each miss: [--all], or --clear."""
+
+from typing import Any
 
 from ...core.errors import GoalPlanError
+from ...models.endpoint import is_local
+from ...settings import current_settings
+from ...views.blocks import note
 from ...views.run_view import RunView
 from ..flags import read_arguments
 from ..notebook import Notebook
@@ -9,7 +14,21 @@ from ..notebook import Notebook
 def run(notebook: Notebook, view: RunView, line: str) -> None:
     from ...views.ledger_chart import ledger_chart
 
-    arguments = read_arguments(line, ["all"])
+    arguments = read_arguments(line, ["all", "clear"])
     if arguments.prose:
-        raise GoalPlanError("%goalplan cache takes nothing after it but --all.")
-    view.show(ledger_chart(notebook.session.recorder.entries, everything="all" in arguments))
+        raise GoalPlanError("%goalplan cache takes nothing after it but --all or --clear.")
+    if "clear" in arguments:
+        view.show(note(_clear(notebook)))
+    else:
+        view.show(ledger_chart(notebook.session.recorder.entries, everything="all" in arguments))
+
+
+def _clear(notebook: Notebook) -> str:
+    session, settings = notebook.session, current_settings()
+    session.require_idle()
+    session.recorder.clear()
+    if not is_local(settings.model):
+        return "The ledger is empty. The server keeps its cache."
+    embedded: Any = session.models.model(settings, "agent")
+    embedded.close()  # it starts again with the next request
+    return "The ledger is empty, and so is the embedded model's cache."

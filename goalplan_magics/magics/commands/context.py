@@ -1,43 +1,114 @@
-"""Show exactly what the model was last sent. --judge for the judge's, --json for the body."""
+"""Show exactly what the model was last sent: [--judge] [--json | --tokens] [a lab ARM]."""
 
 import json
 from typing import Any
 
-from ...cache.prompt import read_prompt
+from ...cache.attachments import attachments, labelled
+from ...cache.bodies import Body, messages_of, read_prompt
+from ...cache.rules import CacheRules, cache_rules
+from ...cache.sent import Sent
 from ...core.conversation import Conversation
 from ...core.errors import GoalPlanError
 from ...core.model import Channel
 from ...core.text import map_strings
-from ...views.blocks import note, preformatted
+from ...models.endpoint import Endpoint
+from ...models.wire import data_url
+from ...settings import current_settings
+from ...views.blocks import Block, note, preformatted
 from ...views.context_view import context_view
 from ...views.run_view import RunView
-from ..flags import read_arguments
+from ..flags import Arguments, read_arguments
 from ..notebook import Notebook
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:
-    arguments = read_arguments(line, ["judge", "json"])
-    if arguments.prose:
-        raise GoalPlanError("%goalplan context takes nothing after it but --judge and --json.")
+    arguments = read_arguments(line, ["judge", "json", "tokens"], anywhere=True)
+    if "json" in arguments and "tokens" in arguments:
+        raise GoalPlanError("Choose one of --json and --tokens.")
     channel: Channel = "judge" if "judge" in arguments else "agent"
     conversation = notebook.state.conversations[channel]
-    if body := notebook.session.recorder.last_sent.get(channel):
-        heading = f"The {channel}'s last answered request, to {body['model']}"
+    if arguments.prose:
+        sent: Sent | None = _of_arm(notebook, arguments)
+        heading, footnote = f"The last request of the arm {arguments.prose}", ""
+    else:
+        sent = notebook.session.recorder.last_sent.get(channel)
+        heading = f"The {channel}'s last answered request"
         footnote = "The next request adds the reply and what has happened since."
         if not conversation.messages:
             footnote = "The next request starts a new prefix."
-    elif conversation.messages:
-        body, heading = _restored(conversation), f"The {channel}'s restored conversation"
-        footnote = "Nothing has been sent since the restart. The next request begins with this."
-    else:
+    if sent:
+        model = sent.model
+        heading += f", to {model.name}"
+        body, rules = sent.body, cache_rules(model.provider, model.api, model.name)
+        if "tokens" in arguments:
+            view.show(_tokens(notebook, channel, sent, heading))
+            return
+    elif not conversation.messages:
         view.show(note(f"The {channel} has been sent nothing in this conversation."))
         return
-    # What we send is masked already, but a reply is replayed as the model wrote it.
-    body = map_strings(body, notebook.session.mask)
-    if "json" in arguments:
-        view.show(preformatted(json.dumps(body, ensure_ascii=False, indent=2)))
+    elif "tokens" in arguments:
+        raise GoalPlanError(
+            "Nothing has been sent since the restart, so there are no tokens to show. "
+            "%goalplan context shows the restored conversation."
+        )
     else:
-        view.show(context_view(heading, read_prompt(body), footnote))
+        body, rules = _restored(conversation), cache_rules("other", "chat", "")
+        heading = f"The {channel}'s restored conversation"
+        footnote = "Nothing has been sent since the restart. The next request begins with this."
+    view.show(_body(notebook, body, rules, heading, footnote, as_json="json" in arguments))
+
+
+def _of_arm(notebook: Notebook, arguments: Arguments) -> Sent:
+    arms, name = notebook.session.recorder.last_in_lab, arguments.prose
+    sent = arms.get(f"{name} (yours)") or arms.get(name)
+    if sent is None or "judge" in arguments:
+        choice = f": {', '.join(arms)}" if arms else ""
+        raise GoalPlanError(
+            "%goalplan context takes --judge, --json, --tokens, "
+            f"or the name of an arm that the last lab ran{choice}."
+        )
+    return sent
+
+
+def _body(
+    notebook: Notebook, body: Body, rules: CacheRules, heading: str, footnote: str, *, as_json: bool
+) -> Block:
+    attached = [list(attachments(message)) for message in messages_of(body)]
+    # What we send is masked already, but a reply is replayed as the model wrote it.
+    body = map_strings(labelled(body), notebook.session.mask)
+    if as_json:
+        return preformatted(json.dumps(body, ensure_ascii=False, indent=2))
+    return context_view(heading, read_prompt(body, rules), attached, footnote)
+
+
+def _tokens(notebook: Notebook, channel: Channel, sent: Sent, heading: str) -> Block:
+    from ...cache.tokens import read_tokens
+    from ...views.token_view import token_view
+
+    if sent.model.provider != "llama.cpp":
+        raise GoalPlanError(
+            "--tokens needs llama.cpp, which shows how it renders a prompt: a local model, or a "
+            'llama-server with %config GoalPlan.provider = "llama.cpp"'
+        )
+    session = notebook.session
+    model: Any = session.models.model(current_settings(), channel)
+    if model.prepare(_Unheard()).origin != sent.model.origin:
+        raise GoalPlanError(
+            f"That request went to {sent.model.name}, and another model is set now. "
+            "Send a request first."
+        )
+    endpoint: Endpoint = getattr(model, "endpoint", None) or model._client(_Unheard()).endpoint
+    return token_view(heading, read_tokens(sent, endpoint, session.mask))
+
+
+class _Unheard:
+    """No request is made, so there is nothing to hear."""
+
+    def text(self, chunk: str) -> None: ...
+
+    def notice(self, text: str) -> None: ...
+
+    def waiting(self, status: str = "") -> None: ...
 
 
 def _restored(conversation: Conversation) -> dict[str, Any]:
@@ -45,5 +116,7 @@ def _restored(conversation: Conversation) -> dict[str, Any]:
     for message in conversation.messages:
         calls = [{"name": call.name, "arguments": call.arguments} for call in message.calls]
         extra = {"tool_calls": calls} if calls else {}
-        messages.append({"role": message.role, "content": message.content, **extra})
+        images = [{"type": "image_url", "image_url": data_url(image)} for image in message.images]
+        content = [{"text": message.content}, *images] if images else message.content
+        messages.append({"role": message.role, "content": content, **extra})
     return {"messages": messages}

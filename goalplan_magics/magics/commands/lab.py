@@ -1,7 +1,8 @@
 """Send one loop in five ways and compare: [--turns N] [--prefix N] [--yes] [ARMS], --playground."""
 
+import inspect
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...cache.arms import BUILT_IN, STANDARD, Arm
 from ...cache.prices import dollars
@@ -32,17 +33,26 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
         view.show(note(_estimate(lab)))
         if not lab.is_free and "yes" not in arguments:
             _require_consent(notebook, view)
-        _carry_out(lab, view)
+        try:
+            _carry_out(lab, view)
+        finally:
+            sent = {result.name: result.last for result in lab.results if result.last}
+            notebook.session.recorder.last_in_lab = sent
 
 
 def _chosen_arms(notebook: Notebook, names: list[str]) -> dict[str, Arm]:
     """`append` always runs, and first, as the others are measured against it."""
     arms = {"append": BUILT_IN["append"]}
     for name in names or ["all"]:
+        own: Any = notebook.shell.user_ns.get(name)
         if name == "all":
             arms |= STANDARD
-        elif callable(arm := BUILT_IN.get(name) or notebook.shell.user_ns.get(name)):
-            arms[name] = arm
+        elif name not in BUILT_IN and callable(own):
+            arms[name] = own
+        elif name in BUILT_IN and _is_an_arm(own) and own is not BUILT_IN[name]:
+            arms[f"{name} (yours)"] = own
+        elif name in BUILT_IN:
+            arms[name] = BUILT_IN[name]
         else:
             raise GoalPlanError(
                 f"There is no arm {name!r}. Did you mean {nearest(name, BUILT_IN)}? "
@@ -51,11 +61,22 @@ def _chosen_arms(notebook: Notebook, names: list[str]) -> dict[str, Arm]:
     return arms
 
 
+def _is_an_arm(value: object) -> bool:
+    """Not so `numpy.append`, or a library's `window`, that was imported under a built-in's name."""
+    if not inspect.isfunction(value):
+        return False
+    parameters = list(inspect.signature(value).parameters)
+    return parameters == ["request", "turn"] or (
+        len(parameters) == 2 and value.__module__ == "__main__"
+    )
+
+
 def _estimate(lab: "Lab") -> str:
     words = (
         f"The lab sends {lab.requests} requests to {lab.model.name} on {lab.model.host}: "
-        f"up to about {lab.most_tokens:,} tokens."
+        f"up to about {lab.most_tokens:,} tokens"
     )
+    words += f", and whatever {' and '.join(lab.own)} may add." if lab.own else "."
     if lab.is_free:
         return words
     if (cost := lab.most_cost()) is None:
