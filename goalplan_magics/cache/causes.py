@@ -15,6 +15,7 @@ FIRST_REQUEST = "first request"
 
 _USUAL_GRANULARITY = 128
 _USUAL_LIFETIME = 300
+_FEWEST_LOST = 32  # tokens
 _THINKING = ("<think>", '"reasoning_content":', '"reasoning":', '"type": "thinking"')
 
 
@@ -39,11 +40,15 @@ def diagnose(
     goes_on = others is None or now.is_threaded or carries_on(before.prompt, now.prompt)
     reuse = measure(before, now, others or (), goes_on=goes_on)
     grows = extends(before.prompt, now.prompt)
-    change = None
-    if not grows and (others is None or _strands_text(now, reuse)):
-        change = first_change(before.prompt, now.prompt, mask, goes_on=goes_on)
-        change = change and with_marks(change, now, goes_on=goes_on)
     fell_short = _fell_short(before, now, reuse, grows=grows)
+    # A hosted cache may keep only whole messages, and then the smallest edit loses them all.
+    cost_more = goes_on and fell_short and not now.rules.self_hosted
+    change = None
+    if not grows and (others is None or cost_more or _strands_text(now, reuse, goes_on=goes_on)):
+        change = first_change(
+            before.prompt, now.prompt, mask, goes_on=goes_on, may_sort=reuse.opens_fixed
+        )
+        change = change and with_marks(change, now, goes_on=goes_on)
     # A server may ignore a model's name or a setting, so a real hit clears those two.
     if fell_short or not now.usage.cached_tokens:
         change = _changed_set_up(before, now, mask) or change
@@ -68,14 +73,22 @@ def _reusable(now: Exchange, reuse: Reuse, miss: Miss | None, *, is_exact: bool)
         return None
     if reuse.tokens < (now.rules.minimum or 0) or not (miss or is_exact):
         return cached  # an estimate that shows no loss gives way to the server's count
-    return max(min(reuse.tokens, prompt), cached or 0)
+    tokens = reuse.tokens
+    if cached and 0 < reuse.stranded < reuse.prefix and abs(reuse.prefix - cached) <= reuse.error:
+        tokens = cached + reuse.stranded  # the server has counted the larger part for us
+    return max(min(tokens, prompt), cached or 0)
 
 
-def _strands_text(now: Exchange, reuse: Reuse) -> bool:
+def _strands_text(now: Exchange, reuse: Reuse, *, goes_on: bool) -> bool:
     """Whether the first difference cost anything. A new question at the end does not."""
-    cached = now.usage.cached_tokens
-    slack = reuse.error + (now.rules.provider.cache_granularity or 0)
-    return bool(reuse.stranded) and (not cached or reuse.tokens - cached > slack)
+    cached, granularity = now.usage.cached_tokens, now.rules.provider.cache_granularity or 0
+    if reuse.is_harmless or not reuse.stranded:
+        return False
+    if not cached:
+        return True
+    if goes_on and reuse.stranded <= 2 * reuse.error:  # too little for the counts to tell
+        return reuse.stranded > granularity
+    return reuse.tokens - cached > reuse.error + granularity
 
 
 def _fell_short(before: Exchange, now: Exchange, reuse: Reuse, *, grows: bool) -> bool:
@@ -89,9 +102,7 @@ def _fell_short(before: Exchange, now: Exchange, reuse: Reuse, *, grows: bool) -
     if grows or (rules.mark and marks_at_fault(before, now)):
         return True
     # Where the shared start ends is our estimate, so only a plain failure is blamed on the server.
-    return cached < reuse.prefix / 2 and reuse.prefix >= max(
-        rules.likely_minimum, 8 * reuse.error // 5, 32
-    )
+    return cached < reuse.prefix / 2 and reuse.prefix >= max(rules.likely_minimum, _FEWEST_LOST)
 
 
 def _with_no_earlier(now: Exchange) -> Miss:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..core.text import Mask, counted, shared_length
 from .prompt import Difference, Part, Prompt, difference, shared_parts
-from .varying import first_varying
+from .varying import first_varying, name_of_varying, shuffled_line
 
 _UNSORTED = 4000  # characters past the first difference, in which an order is looked for
 
@@ -32,11 +32,17 @@ def changed_setting(before: Prompt, after: Prompt, mask: Mask) -> Miss | None:
     return None
 
 
-def first_change(before: Prompt, after: Prompt, mask: Mask, *, goes_on: bool) -> Miss | None:
-    """The one that the model meets first. `goes_on` says that the two are one conversation."""
+def first_change(
+    before: Prompt, after: Prompt, mask: Mask, *, goes_on: bool, may_sort: bool
+) -> Miss | None:
+    """The one that the model meets first. `goes_on` says that the two are one conversation.
+
+    `may_sort` is False where the same items came by chance, so that sorting would mend nothing.
+    """
+    in_messages = changed_messages(before, after, mask, goes_on, may_sort)
     if after.tools_first or before.system == after.system:
-        return changed_tools(before, after, mask) or changed_messages(before, after, mask, goes_on)
-    return changed_messages(before, after, mask, goes_on)
+        return changed_tools(before, after, mask) or in_messages
+    return in_messages
 
 
 def changed_tools(before: Prompt, after: Prompt, mask: Mask) -> Miss | None:
@@ -51,13 +57,13 @@ def changed_tools(before: Prompt, after: Prompt, mask: Mask) -> Miss | None:
         return Miss("tools reordered", detail, first, "Sort the tools")
     mend = "Send one fixed list of tools"
     if [tool.role for tool in old] == [tool.role for tool in new]:
-        what = first_varying(was, now) or "what varies"
+        what = name_of_varying(was, now) or "what varies"
         mend = _sorting(was, now) or f"Move {what} out of the tool, to the newest message"
     return Miss("tools changed", "Tools are part of the prefix.", first, mend)
 
 
 def changed_messages(
-    before: Prompt, after: Prompt, mask: Mask, goes_on: bool = True
+    before: Prompt, after: Prompt, mask: Mask, goes_on: bool = True, may_sort: bool = True
 ) -> Miss | None:
     old, new = before.messages, after.messages
     at = shared_parts(old, new)
@@ -66,14 +72,14 @@ def changed_messages(
     was, now = _text_at(old, at), _text_at(new, at)
     if was == now:
         was, now = f"{old[at].role}: {was}", f"{new[at].role}: {now}"
-    moving = _moving(was, now, goes_on)
+    moving = (may_sort and _sorting(was, now)) or _moving(was, now, goes_on)
     detail = "All that follows the change is read again."
     if at < max(len(before.system), len(after.system)):
         first = difference("system prompt", was, now, mask)
         return Miss("system prompt changed", detail, first, moving)
     first = difference(f"message {at + 1} ({old[at].role})", was, now, mask)
     if not goes_on:
-        if sorted(old[:-1]) == sorted(new[:-1]) and old[:-1] != new[:-1]:
+        if may_sort and sorted(old[:-1]) == sorted(new[:-1]) and old[:-1] != new[:-1]:
             moving = "Send the examples in one fixed order"
         return Miss("message edited", detail, first, moving)
     if dropped := _skipped(old[at:], new[at:]):
@@ -90,11 +96,11 @@ def changed_messages(
 
 
 def _moving(was: str, now: str, goes_on: bool) -> str:
-    what = first_varying(was, now) or "the text that varies"
+    what = name_of_varying(was, now) or "the text that varies"
     if what == "the white space":
         return "Keep the white space the same"
     where = "to the newest message, and leave it there in later turns" if goes_on else "to the end"
-    return _sorting(was, now) or f"Move {what} {where}"
+    return f"Move {what} {where}"
 
 
 def _sorting(was: str, now: str) -> str:
@@ -104,10 +110,8 @@ def _sorting(was: str, now: str) -> str:
         return ""
     start = was.rfind("\n", 0, at) + 1
     old, new = (text[start : at + _UNSORTED].split("\n") for text in (was, now))
-    is_shuffled = (
-        sorted(old[0]) == sorted(new[0])
-        or sorted(was) == sorted(now)
-        or (old[0].strip() and new[0].strip() and old[0] in new and new[0] in old)
+    is_shuffled = shuffled_line(was[start:], now[start:]) or (
+        old[0].strip() and new[0].strip() and old[0] in new and new[0] in old
     )
     return "Sort the items that came in another order" if is_shuffled else ""
 

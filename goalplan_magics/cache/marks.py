@@ -70,7 +70,8 @@ def with_marks(change: Miss, now: Exchange, *, goes_on: bool) -> Miss:
     field = _FIELDS[now.rules.mark]
     if not goes_on:
         return replace(change, mend=f"{change.mend}, with {field} on the last fixed block")
-    if is_unmarked(now):
+    last_marked = max((mark.message for mark in _marks(now.prompt)), default=-1)
+    if now.rules.mark == "cache_control" and last_marked < len(now.prompt.system):
         return replace(change, mend=f"{change.mend}, and add {field} at the top level")
     return change
 

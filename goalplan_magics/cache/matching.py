@@ -83,8 +83,8 @@ class Conversations:
         def kinship(tip: _Tip) -> tuple[int, bool]:
             return sum(part.size for part in said & tip.said), tip.prompt.system == system
 
-        earlier = (tip for tip in self._tips if carries_on(tip.prompt, prompt))
-        return max(earlier, key=kinship, default=None)
+        nearest = sorted(self._tips, key=kinship, reverse=True)[:_MOST_OTHERS]
+        return next((tip for tip in nearest if carries_on(tip.prompt, prompt)), None)
 
     def _among_its_kind(self, prompt: Prompt) -> Placed:
         """A call that continues nothing is compared with the one that it shares most with."""

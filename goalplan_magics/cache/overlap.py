@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..core.text import shared_length
+from .varying import shuffled_line
 
 _PROBE = 32  # characters: too many to be alike by chance
 _MOST_PROBES = 400  # each searches a whole text
@@ -23,7 +24,7 @@ class Span(NamedTuple):
 def shared_spans(old: str, new: str) -> list[Span]:
     """The parts of `new` that `old` holds too, in order and apart."""
     merged: list[Span] = []
-    for span in sorted([*_passages(old, new), *_lines(old, new)]):
+    for span in sorted([Span(0, shuffled_line(old, new)), *_passages(old, new), *_lines(old, new)]):
         if merged and span.start <= merged[-1].end:
             merged[-1] = Span(merged[-1].start, max(merged[-1].end, span.end))
         elif span.length:

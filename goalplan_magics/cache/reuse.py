@@ -1,13 +1,13 @@
 """How much of a prompt had been sent before, and so could have been read from cache."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..core.text import shared_length
 from .exchange import Exchange
 from .overlap import Span, share_held, shared_spans
-from .prompt import Part, Prompt, extends
-from .varying import ALWAYS_NEW, first_varying
+from .prompt import Part, Prompt, extends, shared_parts
+from .varying import ALWAYS_NEW, first_varying, shuffled_line
 from .weight import weight
 
 # In a one-shot call, less than this behind the input is a reminder, and belongs there.
@@ -28,6 +28,8 @@ class Reuse:
     stranded: int  # sent before too, but standing behind that difference
     error: int = 0  # how far the estimate may be out
     doubtful: bool = False  # later requests may show that it is fixed text, or that it is not
+    opens_fixed: bool = True  # what stands right at the difference is fixed text too
+    is_harmless: bool = False  # a turn only took off what had been attached to its last message
 
     @property
     def tokens(self) -> int:
@@ -41,7 +43,8 @@ def carries_on(before: Prompt, after: Prompt) -> bool:
         return False
     if new[: len(old)] == old:
         return any(part.by_model for part in new)
-    if _reply_to(old[-1], new) is not None:
+    # An answer that both hold already is an example's, and no reply to the earlier request.
+    if (_reply_to(old[-1], new) or -1) >= shared_parts(old, new):
         return True
     # Its last question was rewritten past knowing, and the turns before it were not.
     return 1 < len(old) < len(new) and new[: len(old) - 1] == old[:-1] and new[len(old)].by_model
@@ -66,15 +69,16 @@ def measure(before: Exchange, now: Exchange, others: Sequence[Prompt], *, goes_o
     if others:
         shares = [share_held(text, [one.text for one in others], _NEARLY_ALL) for text in texts]
     least = max(_LEAST_STRANDED, _LEAST_SHARE * (prefix + weight(new)))
-    if (
-        spans
-        and _is_near(spans, 0)
-        and first_varying(before.prompt.text, now.prompt.text) in (ALWAYS_NEW)
-    ):
+    # These never happen by chance, so they need no other request to bear them out.
+    is_clock = first_varying(before.prompt.text, now.prompt.text) in ALWAYS_NEW
+    if spans and _is_near(spans, 0) and (is_clock or shuffled_line(old, new)):
         shares[0], least = 1.0, _LEAST_BEHIND_A_CLOCK
     stranded = sum(weight(text) * share for text, share in zip(texts, shares, strict=True))
     stranded = min(stranded, weight(old)) if stranded >= least else 0
-    return _in_tokens(before, now, prefix, stranded, doubtful=bool(spans))
+    found = _in_tokens(before, now, prefix, stranded)
+    return replace(
+        found, doubtful=bool(spans), opens_fixed=bool(shares) and shares[0] > _NEARLY_ALL
+    )
 
 
 def _in_conversation(before: Exchange, now: Exchange, at: int, prefix: float) -> Reuse:
@@ -87,12 +91,15 @@ def _in_conversation(before: Exchange, now: Exchange, at: int, prefix: float) ->
     kept = min(kept, weight(old))
     if _was_trimmed(before.prompt, prompt, kept, weight(old)):
         return _in_tokens(before, now, prefix, 0)
-    found = _in_tokens(before, now, prefix, kept)
+    # Retrieved text or the time may go with the newest message alone: that is our own advice.
+    in_last = at >= before.prompt.start_of(len(before.prompt.messages) - 1)
+    is_harmless = in_last and kept < max(_LEAST_STRANDED, weight(old) / 2)
+    found = replace(_in_tokens(before, now, prefix, kept), is_harmless=is_harmless)
     if reply is None or not now.rules.keeps_replies:
         return found
     # The reply may have come back shortened, or without its thinking.
     written = min(before.usage.output_tokens or 0, round(weight(prompt.messages[reply].text) * 1.5))
-    return Reuse(found.prefix, found.stranded + written + _REPLY_OPENING, found.error)
+    return replace(found, stranded=found.stranded + written + _REPLY_OPENING)
 
 
 def _was_trimmed(before: Prompt, after: Prompt, kept: float, sent: float) -> bool:
@@ -122,9 +129,7 @@ def _is_alike(one: Part, other: Part) -> bool:
     return one.role == other.role and bool(short.strip()) and short in long
 
 
-def _in_tokens(
-    before: Exchange, now: Exchange, prefix: float, stranded: float, *, doubtful: bool = False
-) -> Reuse:
+def _in_tokens(before: Exchange, now: Exchange, prefix: float, stranded: float) -> Reuse:
     """Scaled by the counted prompt that holds least else, as that is where an estimate errs."""
     sizes = [
         (weight(one.prompt.text), one.usage.prompt_tokens)
@@ -137,4 +142,4 @@ def _in_tokens(
         scale = counted / (whole + _REPLY_OPENING)
     shared = prefix + stranded
     error = _REPLY_OPENING + _ERROR * scale * max(min(shared, whole - shared), 0)
-    return Reuse(round(prefix * scale), round(stranded * scale), round(error), doubtful)
+    return Reuse(round(prefix * scale), round(stranded * scale), round(error))

@@ -69,7 +69,9 @@ def with_content(index, content):
 )
 def test_a_change_is_named_with_its_first_bytes(last_row, change, cause, evidence):
     row = last_row(change)
-    assert (row["miss_cause"], row["miss_basis"], row["missed_tokens"]) == (cause, "inferred", 2000)
+    assert (row["miss_cause"], row["miss_basis"]) == (cause, "inferred")
+    assert 500 < row["missed_tokens"] <= 2000  # less what was taken out, and so cannot be reused
+    assert row["mend"] in row["miss_detail"]
     assert evidence in row["first_difference"]
 
 

@@ -82,6 +82,19 @@ def test_context_is_what_the_server_got(kernel, server, api):
     assert "--judge" in kernel.fails("%goalplan context judge").error
 
 
+def test_tokens_need_llama_cpp(kernel, server):
+    server.otherwise = PLAN
+    kernel.ok("%plan a")
+    assert "--tokens needs llama.cpp" in kernel.fails("%goalplan context --tokens").error
+
+
+def test_clearing_the_ledger(kernel, server):
+    server.otherwise = PLAN
+    kernel.ok("%plan a\n%goalplan reset\n%goalplan cache --clear\n%plan b")
+    [row] = kernel.value("gp.ledger().rows()")
+    assert (row["request"], row["miss_cause"]) == (1, "first request")
+
+
 def test_after_a_restart_the_conversation_is_shown_and_has_no_predecessor(new_kernel, server):
     server.otherwise = PLAN
     kernel_id = str(uuid.uuid4())

@@ -71,7 +71,23 @@ def test_a_students_arm(kernel, server):
     )
     text = kernel.ok("%goalplan lab --yes --turns 3 shout").text
     assert "shout: The last reply is shortened. 1 miss: message edited." in text
-    assert [seen.items[2]["content"] for seen in server.seen[4:]] == ["In the loft.", "Loft!!!"]
+    assert [seen.items[2]["content"] for seen in server.seen[1:3]] == ["In the loft.", "Loft!!!"]
+
+
+def test_an_arm_is_called_once_a_turn_and_may_have_a_built_ins_name(kernel, server):
+    kernel.ok(
+        "from os.path import relpath as window\n"
+        "turns = []\n"
+        "def timestamp(request, turn):\n"
+        "    turns.append(turn)\n"
+        "    request['messages'][0]['content'] += ' Mine.'\n"
+    )
+    text = kernel.ok("%goalplan lab --yes --turns 3 timestamp window").text
+    assert kernel.value("turns") == [1, 2, 3]
+    assert "timestamp (yours): No miss was seen." in text
+    assert "window: Only the last exchange is kept" in text
+    assert " Mine." in kernel.ok("%goalplan context timestamp").text
+    assert "append, timestamp (yours), window" in kernel.fails("%goalplan context rewrite").error
 
 
 @pytest.mark.parametrize(
@@ -82,12 +98,12 @@ def test_a_students_arm(kernel, server):
         ("--turns 1", "--turns takes 2 to 50"),
         ("--prefix 999999", "at most 100,000"),
         ("--prefix 50000", "token_budget"),
-        ("late", "failed on turn 3: ZeroDivisionError"),
+        ("early", "failed on turn 1: ZeroDivisionError"),
         ("wrong", 'must edit request["messages"]'),
     ],
 )
 def test_mistakes_are_refused_before_anything_is_sent(kernel, server, line, words):
-    kernel.ok("def late(request, turn): 1 / (turn - 3)\ndef wrong(request, turn): return 'text'")
+    kernel.ok("def early(request, turn): 1 / 0\ndef wrong(request, turn): return 'text'")
     assert words in kernel.fails(f"%goalplan lab --yes {line}").error
     assert server.seen == []
 

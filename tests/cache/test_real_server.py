@@ -36,7 +36,13 @@ class Served:
 def serving(home, *options):
     env = os.environ | {"GOALPLAN_HOME": str(home)}
     command = [*SERVE, "--port", "0", *options]
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
+    # A background job inherits an ignored SIGINT and passes it on. A handler is not passed on.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        process = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
+    with process:
         try:
             lines = takewhile(lambda line: not line.startswith("Ctrl-C"), process.stdout)
             yield Served(process, "".join(lines))
@@ -120,6 +126,46 @@ def test_conversations_that_take_turns_all_stay_warm(served):
                 messages[1]["content"] = f"{number} is my seat. Where is the bread?"
                 ask(served.client, messages[:length])
     assert [row["missed_tokens"] for row in ledger.rows()[4:]] == [0] * 8
+
+
+def test_shared_bytes_follow_the_order_in_which_the_model_reads(served):
+    messages = talk("J")
+    messages[0]["content"] += " Be kind to all who come in." * 8
+    with watch(served.client) as ledger:
+        for tools in (TOOLS, TOOLS[::-1]):
+            ask(served.client, messages, tools=tools)
+    row = ledger.rows()[1]
+    assert row["shared_bytes"] > len(messages[0]["content"])
+    assert 2 < row["shared_bytes"] / row["cached_tokens"] < 5  # bytes in a token
+
+
+def test_tokens_are_shaded_as_far_as_the_server_cached_them(served, kernel):
+    kernel.ok(f"__import__('os').environ['GOALPLAN_CLASS_KEY'] = {served.key!r}\n{served.cell}")
+    kernel.ok(
+        "def edit(request, turn):\n"
+        "    request['tools'] = []\n"
+        "    request['messages'] = [{'role': 'user', 'content': f'<b>é😀 is {turn} of them'}]\n"
+    )
+    kernel.ok("%goalplan lab --turns 2 --prefix 1 edit")
+    shown = kernel.ok("%goalplan context --tokens edit")
+    cached = int(re.search(r"(\d+) read from cache", shown.text)[1])
+    assert f"░ <b>é😀 is \n[cache ends after token {cached}]\n█ 2 of them<|im_end|>" in shown.text
+    assert f"Token {cached + 1} is the first to differ from the request before: '1 of" in shown.text
+    assert "may be off" not in shown.text
+    assert "<b>" not in shown.html
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_tokens_on_the_embedded_server_and_on_each_api(served, new_kernel, model_home, api):
+    kernel = new_kernel(GOALPLAN_CLASS_KEY=served.key, GOALPLAN_HOME=str(model_home))
+    kernel.ok("%load_ext goalplan_magics")
+    embedded = "%config GoalPlan.model = 'local:tiny'"
+    kernel.ok(embedded if api == "chat" else f"{served.cell}\n%config GoalPlan.api = {api!r}")
+    kernel.ok("%goalplan lab --turns 2 --prefix 25 append")
+    text = kernel.ok("%goalplan context --tokens append").text
+    assert "are those of the request before" in text
+    assert "may be off" not in text
 
 
 @pytest.mark.slow

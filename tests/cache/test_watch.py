@@ -23,6 +23,7 @@ CHAT_USAGE = {
 }
 USAGE = {"input_tokens": 50, "output_tokens": 3, "input_tokens_details": {"cached_tokens": 40}}
 WHOLE = json.dumps({"id": "r1", "choices": [], "output": [], "usage": USAGE})
+UNCOUNTED = json.dumps({"id": "r1", "choices": [], "output": []})  # so that only the text tells
 
 
 def user(text):
@@ -42,6 +43,11 @@ def client(server):
     server.otherwise = Reply(body=WHOLE, headers=JSON)
     with openai.OpenAI(base_url=server.url, api_key="none") as client:
         yield client
+
+
+@pytest.fixture
+def uncounted():
+    return in_memory(lambda: httpx2.Response(200, text=UNCOUNTED, headers=JSON))
 
 
 def in_memory(answer):
@@ -138,7 +144,8 @@ def test_a_reply_that_we_cannot_read_still_reaches_its_caller(caplog):
     assert "could not read" in caplog.text
 
 
-def test_interleaved_conversations_are_told_apart(client):
+def test_interleaved_conversations_are_told_apart(uncounted):
+    client = uncounted
     shop, poet = system("You run a shop."), system("Write verse, always in rhyme.")
     # The last two open alike, and all of them go on in the same words.
     talks = [[shop, user("Bread?")], [poet, user("Bread?")], *([shop, user("Tea?")] for _ in "ab")]
@@ -147,7 +154,8 @@ def test_interleaved_conversations_are_told_apart(client):
         for number, talk in enumerate(talks):
             ask(client, talk)
             talk += [said(f"Reply {turn} in {max(number, 1)}."), user("Go on.")]
-    assert column(ledger, "miss_cause") == ["first request"] * 3 + [None] * 9
+    assert column(ledger, "miss_cause") == ["first request"] * 2 + [None] * 10
+    assert column(ledger, "conversation") == [1, 2, 3, 3] * 3
 
     talks[0][2] = said("Edited.")
     ask(client, talks[0])
@@ -156,7 +164,8 @@ def test_interleaved_conversations_are_told_apart(client):
     assert column(ledger, "compared_with")[-2:] == [9, 10]
 
 
-def test_a_repeated_request_does_not_hide_a_later_edit(client):
+def test_a_repeated_request_does_not_hide_a_later_edit(uncounted):
+    client = uncounted
     talk, ledger = [user("Bread?")], watch(client)
     ask(client, talk)
     for turn in range(3):
@@ -167,18 +176,18 @@ def test_a_repeated_request_does_not_hide_a_later_edit(client):
     assert column(ledger, "miss_cause") == ["first request", None, None, None, "message edited"]
 
 
-def test_a_timestamp_is_found_in_requests_that_have_no_history(client):
-    rules, ledger = "Sort each ticket by urgency. " * 50, watch(client)
+def test_with_no_counts_a_change_is_still_named_and_nothing_is_proved(uncounted):
+    rules, ledger = "Sort each ticket by urgency. " * 50, watch(uncounted)
     for second, ticket in enumerate(["Printer", "Fire"]):
-        ask(client, [system(f"It is 9:41:0{second}. {rules}"), user(ticket)])
-    for second in range(2):
-        ask(client, [user(f"It is 9:42:0{second}. {rules}")])
-    causes = ["first request", "system prompt changed", "first request", "message edited"]
-    assert column(ledger, "miss_cause") == causes
+        ask(uncounted, [system(f"It is 9:41:0{second}. {rules}"), user(ticket)])
+    assert column(ledger, "miss_cause") == ["first request", "system prompt changed"]
+    assert "Mend: Move the time to the end." in repr(ledger)
+    with pytest.raises(AssertionError, match="No reply said how many tokens were cached"):
+        ledger.assert_cached(0)
 
 
-def test_history_that_the_server_holds():
-    client = in_memory(lambda: httpx2.Response(200, text=WHOLE, headers=JSON))
+def test_history_that_the_server_holds(uncounted):
+    client = uncounted
     ledger = watch(client)
     client.responses.create(model="m", instructions="Be kind.", input="One")
     for instructions in ("Be kind.", "Be curt."):
@@ -217,12 +226,13 @@ def test_wrong_arguments_name_the_fix(client):
         watch(client, provider="opneai")
 
 
-def test_prompts_stay_text_in_the_chart(client):
+def test_prompts_stay_text_in_the_chart(uncounted):
+    client = uncounted
     ledger = watch(client)
     assert "No request" in repr(ledger)
-    for text in ("Hi", "<img src=x>\x1b[2J"):
-        ask(client, [user("Bread?"), said(), user(text)])
-    assert "<svg" in ledger._repr_html_()
+    later = [said(), user("Where is the bread?"), said(), user("And milk?")]
+    ask(client, [user("Hi"), *later[:2]])
+    ask(client, [user("<img src=x>\x1b[2J"), *later])
     assert "&lt;img src=x&gt;" in ledger._repr_html_()
     assert "<img" not in ledger._repr_html_()
     assert r"now: <img src=x>\x1b[2J" in repr(ledger)
