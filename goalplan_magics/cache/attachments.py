@@ -55,7 +55,7 @@ def attachments(value: Any) -> Iterator[Attachment]:
 
 def _attachment(fields: Mapping[str, Any], name: str) -> Attachment | None:
     value = fields[name]
-    if not isinstance(value, str) or name in _TEXT_FIELDS:
+    if not isinstance(value, str) or name in _TEXT_FIELDS or LABEL.fullmatch(value):
         return None
     if url := _DATA_URL.match(value):
         return Attachment(url[1], value[url.end() :])

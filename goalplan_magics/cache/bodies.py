@@ -78,6 +78,9 @@ def _block(block: Any) -> str:
     if fields.get("type") in _IMAGES and (label := LABEL.search(_json(fields))):
         detail = re.search(r'"detail": "(\w+)"', _json(fields))  # it changes the image's tokens
         return f"\n{label[0]}{f' detail: {detail[1]}' if detail else ''}\n"
+    if fields.get("type") == "tool_result":
+        result = fields.pop("content", "")
+        return f"{_json(fields, sort_keys=True)}\n{result}\n"
     # A call's arguments are written into the prompt in the order in which they come.
     return _json(dict(sorted(fields.items())), sort_keys=fields.get("type") != "tool_use") + "\n"
 

@@ -133,8 +133,8 @@ def _changed_set_up(before: Exchange, now: Exchange, mask: Mask) -> Miss | None:
 
 def _below_minimum(now: Exchange, reuse: Reuse, change: Miss | None) -> Miss:
     detail = (
-        f"This model caches prompts of {now.rules.minimum:,} tokens or more, "
-        f"and {reuse.tokens:,} were sent before."
+        f"This model caches nothing under {now.rules.minimum:,} tokens, "
+        f"and only {reuse.tokens:,} had been sent before."
     )
     if change:
         detail += f" We also see: {change.cause}."
@@ -188,8 +188,8 @@ def _likely_reason(now: Exchange, reuse: Reuse, idle: float) -> tuple[str, str]:
             "This was sent before the earlier request had finished, and so maybe too soon.",
             "Send one request first, and the rest once it has answered",
         )
-    if rules.minimum is None and reuse.prefix < (minimum := rules.likely_minimum):
-        return f"This server's minimum is not known; many cache nothing under {minimum:,}.", ""
+    if reuse.prefix < (minimum := rules.likely_minimum) and minimum != rules.minimum:
+        return f"This model's minimum is not known; many cache nothing under {minimum:,}.", ""
     if rules.lifetime is None and idle > _USUAL_LIFETIME:
         reason = f"{idle / 60:,.0f} min passed, and how long this server keeps one is not known."
         return reason, "Send requests that share a prefix closer together"

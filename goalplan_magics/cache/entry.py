@@ -72,6 +72,8 @@ class Entry:
     @property
     def counts_hint(self) -> str:
         lacks_usage = self.source == "watched" and self.usage.prompt_tokens is None
+        if self.rules.mark == "cache_control" and not lacks_usage:
+            return "Claude reports cached tokens, so something in between has left them out."
         return _NO_USAGE if lacks_usage else self.rules.provider.counts_hint
 
     @property

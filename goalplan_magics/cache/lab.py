@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 
+from ..core.budget import message_bytes
 from ..core.conversation import ACKNOWLEDGEMENT, Message
 from ..core.errors import GoalPlanError
 from ..core.model import ModelInfo, Reply, Request, Tool, Usage
-from ..core.request import message_bytes, outgoing, send_request
+from ..core.request import outgoing, send_request
 from ..core.run import Run
 from ..core.text import one_line, paragraphs
 from ..models.endpoint import DEFAULT_MODEL

@@ -5,14 +5,13 @@ from functools import cached_property
 
 from ..core.text import shared_length
 from .ledger import Recorded
-from .overlap import probes
+from .overlap import ends_of, probes
 from .prompt import Part, Prompt, shared_parts
 from .reuse import carries_on
 
 _MOST_KEPT = 256
 _MOST_BYTES = 32_000_000
-_MOST_SEARCHED = 2_000_000  # bytes of the latest prompts, in which likeness is looked for
-_FEWEST_SEARCHED = 8  # prompts, however long they are
+_MOST_SEARCHED = 48  # of the latest prompts. Older ones are compared only by how they open
 _MOST_OTHERS = 20
 _LEAST_ALIKE = 100  # characters, unless it is a whole system prompt
 
@@ -88,16 +87,14 @@ class Conversations:
 
     def _among_its_kind(self, prompt: Prompt) -> Placed:
         """A call that continues nothing is compared with the one that it shares most with."""
-        pieces, searched, ranked = probes(prompt.text), 0, []
-        for number, tip in enumerate(self._tips):
-            if number >= _FEWEST_SEARCHED and searched > _MOST_SEARCHED:
-                break
-            other = tip.prompt
-            if other.model != prompt.model:
-                continue
-            searched += other.size
+        pieces, ranked = probes(ends_of(prompt.text)), []
+        same_model = (tip for tip in self._tips if tip.prompt.model == prompt.model)
+        for number, tip in enumerate(same_model):
+            other, found = tip.prompt, 0
             start = shared_length(other.text, prompt.text)
-            found = sum(length for piece, length in pieces if piece in other.text)
+            if number < _MOST_SEARCHED:
+                ends = ends_of(other.text)
+                found = sum(length for piece, length in pieces if piece in ends)
             if max(start, found) >= _LEAST_ALIKE or _opens_alike(other, prompt):
                 rank = (other.settings == prompt.settings, max(start, found) + start // 4)
                 ranked.append((rank, tip.recorded))

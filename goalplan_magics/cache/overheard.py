@@ -4,13 +4,12 @@ import json
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 from ..core.model import Usage
-from ..models.wire import Json, read_usage
+from ..models.usage import overlay, read_usage
+from ..models.wire import Json
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "message_stop")
-_PASSING = ("content_block", "ping", "error")
 
 
 class OverheardReply:
@@ -28,15 +27,7 @@ class OverheardReply:
 
     @property
     def usage(self) -> Usage:
-        timings = self.fields.get("timings") or {}
-        if self.fields.get("type", "").startswith("message"):
-            return _messages_usage(self.fields.get("usage") or {})
-        usage = read_usage(self.fields.get("usage"), timings)
-        if usage.prompt_tokens is None and {"prompt_n", "cache_n"} <= timings.keys():
-            # llama.cpp sends these even to a stream that did not ask for its usage.
-            prompt = timings["prompt_n"] + timings["cache_n"]
-            return replace(usage, prompt_tokens=prompt, output_tokens=timings.get("predicted_n"))
-        return usage
+        return read_usage(self.fields.get("usage"), self.fields.get("timings"))
 
     def feed(self, data: bytes) -> None:
         self._unread.append(data)
@@ -71,21 +62,12 @@ class OverheardReply:
         if self.first_token_seconds is None and self.streamed and _has_token(event):
             self.first_token_seconds = time.perf_counter() - self._sent_at
         whole = event.get("response") or event.get("message") or event
-        if event.get("type") == "message_delta":
-            # Its counts are running totals, and those that have not changed may be missing.
-            counts = {name: n for name, n in (event.get("usage") or {}).items() if n is not None}
-            self.fields["usage"] = self.fields.get("usage", {}) | counts
-        elif isinstance(whole, dict) and not str(whole.get("type")).startswith(_PASSING):
+        if isinstance(whole, dict):
+            usage = self.fields.get("usage") or {}
             self.fields |= {name: value for name, value in whole.items() if value}
+            if usage:  # the Messages API gives some counts at the start, and the rest at the end
+                self.fields["usage"] = overlay(usage, whole.get("usage"))
         return event
-
-
-def _messages_usage(usage: Json) -> Usage:
-    """Here `input_tokens` leaves out what the cache read and wrote."""
-    read, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
-    fresh = usage.get("input_tokens")
-    prompt = None if fresh is None else fresh + (read or 0) + (written or 0)
-    return Usage(prompt, read, written, usage.get("output_tokens"))
 
 
 def _has_token(event: Json) -> bool:

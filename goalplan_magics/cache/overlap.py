@@ -7,7 +7,8 @@ from ..core.text import shared_length
 from .varying import shuffled_line
 
 _PROBE = 32  # characters: too many to be alike by chance
-_MOST_PROBES = 400  # each searches a whole text
+_MOST_SEARCHED, _FEWEST_PROBES = 4_000_000, 16  # characters in all, and probes whatever that is
+_END = 4000  # characters
 _SHORTEST_LINE = 8
 _SAMPLES = 24
 
@@ -48,13 +49,15 @@ def share_held(text: str, others: Sequence[str], least: float) -> float:
     return sum(map(len, held)) / (sum(map(len, sample)) or 1)
 
 
-def probes(text: str) -> list[tuple[str, int]]:
-    """A few pieces to look for in other texts, each with the length that it stands for.
+def ends_of(text: str) -> str:
+    """Where a template stands around a long document. They are quick to search."""
+    return text if len(text) <= 2 * _END else text[:_END] + text[-_END:]
 
-    They are closest at the two ends, where a short template surrounds a long document.
-    """
+
+def probes(text: str) -> list[tuple[str, int]]:
+    """A few pieces to look for in other texts, each with the length that it stands for."""
     last = max(len(text) - _PROBE, 0)
-    near = [at for power in range(12) if (at := _PROBE << power) < last // 8]
+    near = [at for power in (1, 2, 4) if (at := _PROBE << power) < last // 8]
     even = [last * step // 8 for step in range(9)]
     starts = sorted({*near, *even, *(last - at for at in near)})
     ends = [*starts[1:], len(text)]
@@ -62,18 +65,23 @@ def probes(text: str) -> list[tuple[str, int]]:
 
 
 def _passages(old: str, new: str) -> Iterator[Span]:
-    stride = max(_PROBE // 2, len(new) // _MOST_PROBES)
+    """A probe that fails has searched all of `old`, so in a long text they thin out."""
+    widest = min(len(new) * len(old) // _MOST_SEARCHED, len(new) // _FEWEST_PROBES)
     at = reached = 0
     while at + _PROBE <= len(new):
         found = old.find(new[at : at + _PROBE])
         if found < 0:
-            at += stride
+            at += max(_PROBE // 2, min((at - reached) // 2, widest))
             continue
-        behind = min(at - reached, found, stride + _PROBE)
+        behind = min(at - reached, found)
         back = shared_length(old[found - behind : found][::-1], new[at - behind : at][::-1])
-        reached = at + shared_length(old[found:], new[at:])
+        # Most matches are short, and copying the rest of a long text for each would be slow.
+        length = shared_length(old[found : found + _END], new[at : at + _END])
+        if length == _END:
+            length = shared_length(old[found:], new[at:])
+        reached = at + length
         yield Span(at - back, reached)
-        at = max(reached, at + stride)
+        at = reached
     yield Span(len(new) - shared_length(old[::-1], new[::-1]), len(new))
 
 

@@ -85,9 +85,10 @@ class Recorder:
             return replace(found, miss=deliberate, reusable=None)
         if miss is None or not miss.is_loss:
             return found
-        if miss.difference and sent.only_grew:
+        if miss.difference and miss.cause != "settings changed" and sent.only_grew:
             # The conversation is as it was, and the body is not: the model's client rewrote it.
-            return replace(found, miss=Miss("history adapted", _ADAPTED, miss.difference))
+            adapted = replace(miss, cause="history adapted", detail=_ADAPTED, mend="")
+            return replace(found, miss=adapted)
         if in_messages and request.channel in self._unused:
             return replace(found, miss=Miss("reply not used", _UNUSED, miss.difference))
         return found

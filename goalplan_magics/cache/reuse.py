@@ -70,14 +70,15 @@ def measure(before: Exchange, now: Exchange, others: Sequence[Prompt], *, goes_o
         shares = [share_held(text, [one.text for one in others], _NEARLY_ALL) for text in texts]
     least = max(_LEAST_STRANDED, _LEAST_SHARE * (prefix + weight(new)))
     # These never happen by chance, so they need no other request to bear them out.
+    sure = 0
     is_clock = first_varying(before.prompt.text, now.prompt.text) in ALWAYS_NEW
     if spans and _is_near(spans, 0) and (is_clock or shuffled_line(old, new)):
-        shares[0], least = 1.0, _LEAST_BEHIND_A_CLOCK
+        shares[0], least, sure = 1.0, _LEAST_BEHIND_A_CLOCK, 1
     stranded = sum(weight(text) * share for text, share in zip(texts, shares, strict=True))
     stranded = min(stranded, weight(old)) if stranded >= least else 0
     found = _in_tokens(before, now, prefix, stranded)
     return replace(
-        found, doubtful=bool(spans), opens_fixed=bool(shares) and shares[0] > _NEARLY_ALL
+        found, doubtful=len(spans) > sure, opens_fixed=bool(shares) and shares[0] > _NEARLY_ALL
     )
 
 

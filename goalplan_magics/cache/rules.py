@@ -1,7 +1,7 @@
 """How the cache of one model, behind one API of one provider, behaves."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -14,12 +14,15 @@ _SETTINGS = (
     "text", "reasoning", "reasoning_effort", "verbosity", "chat_template_kwargs",
 )  # fmt: skip
 _MESSAGES_SETTINGS = ("tool_choice", "thinking", "output_config", "speed", "chat_template_kwargs")
-_GPT_VERSION = re.compile(r"gpt-(\d+)(?:\.(\d+))?(?![\do])")
+_GPT_VERSION = re.compile(r"gpt-(\d)(?:\.(\d+))?\b")
 _CLAUDE_LIFETIME = 300
+# Each key is a pattern for a model's name, and a date may follow it.
 _CLAUDE_MINIMUMS = {
-    "opus-4-7": 2048, "opus-4-6": 4096, "opus-4-5": 4096, "haiku-4-5": 4096,
-    "opus-5": 512, "fable-5-1": 512, "sonnet-5-5": 512, "haiku-5-5": 512,
-}  # fmt: skip
+    "opus-5|fable-5-1|(opus|sonnet|haiku)-5-5": 512,
+    "opus-4-8|sonnet-(5|4-6|4-5)": 1024,
+    "opus-4-7": 2048,
+    "opus-4-[56]|haiku-4-5": 4096,
+}
 
 
 @dataclass(frozen=True)
@@ -27,15 +30,12 @@ class CacheRules:
     provider: Provider
     api: str
     caches: bool
-    minimum: int | None
+    minimum: int | None  # tokens, under which nothing is cached
+    likely_minimum: int  # tokens that are enough, also where the minimum is not known
     lifetime: float | None
     # The field that marks where an entry is written. None where any shared start is a hit.
     mark: Literal["cache_control", "prompt_cache_breakpoint"] | None
     self_hosted: bool
-
-    @property
-    def likely_minimum(self) -> int:
-        return self.provider.likely_cache_minimum if self.minimum is None else self.minimum
 
     @property
     def tools_first(self) -> bool:
@@ -54,30 +54,41 @@ class CacheRules:
 
 @lru_cache(maxsize=64)
 def cache_rules(provider_key: str, api: str, model: str) -> CacheRules:
-    provider, own = PROVIDERS[provider_key], is_self_hosted(provider_key)
-    if _is_claude(provider_key, api, model):
-        name = model.replace(".", "-")
-        minimum = next((size for part, size in _CLAUDE_MINIMUMS.items() if part in name), 1024)
-        return CacheRules(provider, api, True, minimum, _CLAUDE_LIFETIME, "cache_control", own)
-    version = _GPT_VERSION.match(model) if provider_key in ("openai", "azure") else None
-    marked = version and (5, 6) <= (int(version[1]), int(version[2] or 0)) < (35, 0)
-    return CacheRules(
+    provider = PROVIDERS[provider_key]
+    rules = CacheRules(
         provider,
         api,
         provider.caches,
         provider.cache_minimum,
+        provider.likely_cache_minimum,
         provider.cache_lifetime,
-        "prompt_cache_breakpoint" if marked else None,
-        own,
+        None,
+        is_self_hosted(provider_key),
     )
+    if _is_claude(provider_key, api, model):
+        name, sizes = model.lower().replace(".", "-"), _CLAUDE_MINIMUMS.values()
+        known = [
+            size
+            for pattern, size in _CLAUDE_MINIMUMS.items()
+            if re.search(rf"({pattern})(?!-?\d\b)", name)
+        ]
+        return replace(
+            rules,
+            caches=True,
+            minimum=min(known or sizes),
+            likely_minimum=max(known or sizes),
+            lifetime=_CLAUDE_LIFETIME,
+            mark="cache_control",
+        )
+    version = _GPT_VERSION.match(model) if provider_key in ("openai", "azure") else None
+    if version and (int(version[1]), int(version[2] or 0)) >= (5, 6):
+        return replace(rules, mark="prompt_cache_breakpoint")
+    return rules
 
 
 def _is_claude(provider_key: str, api: str, model: str) -> bool:
     """Other servers speak the Messages API too, and cache in their own way."""
-    if api == "messages" and not is_self_hosted(provider_key):
-        return (
-            provider_key == "anthropic"
-            or ("claude" in model and provider_key == "other")
-            or (PROVIDERS[provider_key].caches_only_when_asked(model.lstrip("~")))
-        )
-    return PROVIDERS[provider_key].caches_only_when_asked(model.lstrip("~"))
+    if provider_key == "anthropic":
+        return api == "messages"
+    is_behind_a_gateway = provider_key == "other" and "claude" in model.lower()
+    return is_behind_a_gateway or PROVIDERS[provider_key].caches_only_when_asked(model)

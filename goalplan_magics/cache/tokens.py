@@ -6,7 +6,6 @@ import urllib.error
 import urllib.request
 from dataclasses import dataclass, replace
 from typing import Any
-from urllib.parse import urlsplit
 
 from ..core.errors import GoalPlanError
 from ..core.text import Mask, map_strings
@@ -70,9 +69,11 @@ def _post(endpoint: Endpoint, path: str, body: Any, field: str) -> Any:
         f"{root}/{path}", json.dumps(body).encode(), {"Content-Type": "application/json"}
     )
     request.add_unredirected_header("Authorization", f"Bearer {endpoint.key or 'none'}")
+    for name, value in endpoint.headers:
+        request.add_unredirected_header(name, value)
     # A proxy from the environment cannot reach this machine's own servers.
-    is_here = urlsplit(root).hostname in ("127.0.0.1", "localhost", "::1")
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if is_here else None))
+    proxies = urllib.request.ProxyHandler({} if endpoint.is_on_this_machine else None)
+    opener = urllib.request.build_opener(proxies)
     try:
         with opener.open(request, timeout=_SECONDS) as response:
             return json.load(response)[field]

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from textwrap import indent
 
-from ..cache.attachments import Attachment
-from ..cache.prompt import Part, Prompt
-from ..core.text import counted, one_line
+from ..cache.attachments import Attachment, attachments, labelled
+from ..cache.bodies import Body, messages_of, read_prompt
+from ..cache.prompt import Part
+from ..cache.rules import CacheRules
+from ..core.text import Mask, counted, map_strings, one_line
 from .blocks import Block, details, lines, muted, note
 from .safe import escape
 
@@ -13,10 +15,10 @@ _OPEN_AT_THE_END = 6
 _DRAWN = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
-def context_view(
-    heading: str, prompt: Prompt, attached: Sequence[Sequence[Attachment]], footnote: str
-) -> Block:
-    """Nothing is clipped. Earlier messages are only folded. `attached` is by message."""
+def context_view(heading: str, body: Body, rules: CacheRules, footnote: str, mask: Mask) -> Block:
+    """Nothing is clipped. Earlier messages are only folded."""
+    attached = [list(attachments(message)) for message in messages_of(body)]
+    prompt = read_prompt(map_strings(labelled(body), mask), rules)
     first_open = len(prompt.messages) - _OPEN_AT_THE_END
     parts = [
         _part(f"{number}. {message.role}", message, files, opened=number > first_open)

@@ -1,10 +1,19 @@
 """The kernel's own ledger, `%goalplan cache` and `%goalplan context`."""
 
+import base64
 import json
+import re
 import uuid
 
 import pytest
-from support.replies import code, say, verdict
+from support.dialects import Anthropic
+from support.replies import code, fail, say, verdict
+
+from goalplan_magics.cache.rules import cache_rules
+from goalplan_magics.core.conversation import Image, Message, ToolCall
+from goalplan_magics.core.model import ModelInfo, Request
+from goalplan_magics.models import chat, messages, responses
+from goalplan_magics.views.context_view import context_view
 
 PLAN = say("1. Set x.\n2. Print it.")
 
@@ -80,6 +89,49 @@ def test_context_is_what_the_server_got(kernel, server, api):
     assert "Goal: Print <b>é</b>" in shown.text
     assert "<b>" not in shown.html
     assert "--judge" in kernel.fails("%goalplan context judge").error
+
+
+def test_a_history_that_is_adapted_to_a_refusal_is_named(kernel, server, rows):
+    kernel.ok("%config GoalPlan.api = 'messages'")
+    server.script(PLAN, PLAN, fail(400, "thinking blocks are not supported"), PLAN, PLAN)
+    for task in "abcd":
+        kernel.ok(f"%plan {task}")
+    assert [row["miss_cause"] for row in rows()[1:]] == [None, "history adapted", None]
+    assert '"thinking"' in rows()[2]["first_difference"]
+
+
+def test_on_claude_the_minimum_is_the_models_and_its_own_account_is_read(kernel, server, rows):
+    server.dialect, server.otherwise = Anthropic(), PLAN
+    kernel.ok("%config GoalPlan.provider = 'anthropic'")
+    kernel.ok("%config GoalPlan.model = 'claude-sonnet-5-5'\n%plan " + "count " * 600)
+    kernel.ok("%plan again")
+    server.script(fail(400, "the block is bound to a different conversation"))
+    kernel.ok("%plan once more")
+    kernel.ok("%config GoalPlan.model = 'claude-haiku-4-5'\n%plan a")
+    server.script(PLAN.but(usage={"input_tokens": 1200, "cache_read_input_tokens": 0}))
+    assert "0 of 1,200 prompt tokens from cache (0%) · below minimum" in kernel.ok("%plan b").text
+    assert [(row["miss_cause"], row["miss_basis"]) for row in rows()[1:3]] == [
+        (None, None),
+        ("history adapted", "reported"),
+    ]
+
+
+@pytest.mark.parametrize("build", [chat, responses, messages])
+def test_context_shows_images_as_pictures(build):
+    data = base64.b64encode(bytes(range(256)) * 40).decode()
+    images, call = (Image(data, "image/png", 4, 4),), ToolCall("c", "run_python", "{}")
+    said = (
+        Message("user", "Look.", images=images),
+        Message("assistant", "", (call,)),
+        Message("tool", "A plot.", call_id="c", images=images),
+    )
+    api = build.__name__.rpartition(".")[2]
+    body = build.build_body(Request(said), ModelInfo("m", "host", api, "other"))
+    shown = context_view("Sent", body, cache_rules("other", api, "m"), "", str)
+    assert shown.html.count(f'<img src="data:image/png;base64,{data}"') == 2
+    assert shown.text.count("[image/png, 10,240 bytes, #") == 2
+    assert re.match(r"Sent: \d messages, \d{2,3} bytes and 2 images\n", shown.text)
+    assert data[:40] not in shown.text + re.sub("<img [^>]*>", "", shown.html)
 
 
 def test_tokens_need_llama_cpp(kernel, server):

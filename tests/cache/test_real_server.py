@@ -86,7 +86,7 @@ def test_each_diagnosis_agrees_with_the_counts(served):
 
     rows = [
         after("A", lambda messages: None),
-        after("B", lambda messages: messages[3].update(content="And rice?")),
+        after("B", lambda messages: messages[2].update(content="On the left.")),
         after("C", lambda messages: messages.__delitem__(slice(1, 3))),
         after("D", lambda messages: messages[0].update(content="9:41 D: you run a shop.")),
     ]

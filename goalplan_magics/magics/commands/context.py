@@ -3,9 +3,8 @@
 import json
 from typing import Any
 
-from ...cache.attachments import attachments, labelled
-from ...cache.bodies import Body, messages_of, read_prompt
-from ...cache.rules import CacheRules, cache_rules
+from ...cache.attachments import labelled
+from ...cache.rules import cache_rules
 from ...cache.sent import Sent
 from ...core.conversation import Conversation
 from ...core.errors import GoalPlanError
@@ -55,7 +54,13 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
         body, rules = _restored(conversation), cache_rules("other", "chat", "")
         heading = f"The {channel}'s restored conversation"
         footnote = "Nothing has been sent since the restart. The next request begins with this."
-    view.show(_body(notebook, body, rules, heading, footnote, as_json="json" in arguments))
+    # What we send is masked already, but a reply is replayed as the model wrote it.
+    mask = notebook.session.mask
+    if "json" in arguments:
+        shown = map_strings(labelled(body), mask)
+        view.show(preformatted(json.dumps(shown, ensure_ascii=False, indent=2)))
+    else:
+        view.show(context_view(heading, body, rules, footnote, mask))
 
 
 def _of_arm(notebook: Notebook, arguments: Arguments) -> Sent:
@@ -68,17 +73,6 @@ def _of_arm(notebook: Notebook, arguments: Arguments) -> Sent:
             f"or the name of an arm that the last lab ran{choice}."
         )
     return sent
-
-
-def _body(
-    notebook: Notebook, body: Body, rules: CacheRules, heading: str, footnote: str, *, as_json: bool
-) -> Block:
-    attached = [list(attachments(message)) for message in messages_of(body)]
-    # What we send is masked already, but a reply is replayed as the model wrote it.
-    body = map_strings(labelled(body), notebook.session.mask)
-    if as_json:
-        return preformatted(json.dumps(body, ensure_ascii=False, indent=2))
-    return context_view(heading, read_prompt(body, rules), attached, footnote)
 
 
 def _tokens(notebook: Notebook, channel: Channel, sent: Sent, heading: str) -> Block:
