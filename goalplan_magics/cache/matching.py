@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 
 from ..core.text import shared_length
 from .ledger import Recorded
@@ -80,7 +81,7 @@ class Conversations:
         said, system = frozenset(prompt.dialogue), prompt.system
 
         def kinship(tip: _Tip) -> tuple[int, bool]:
-            return sum(part.size for part in said & tip.said), tip.prompt.system == system
+            return sum(map(attrgetter("size"), said & tip.said)), tip.prompt.system == system
 
         nearest = sorted(self._tips, key=kinship, reverse=True)[:_MOST_OTHERS]
         return next((tip for tip in nearest if carries_on(tip.prompt, prompt)), None)

@@ -12,6 +12,7 @@ PART_START = "\x1e"  # in `Prompt.text`, where a template puts its own tokens
 _SYSTEM_ROLES = ("system", "developer")
 _MODEL_ROLES = ("assistant", "reasoning", "function_call")
 _CHARS_BEFORE, _CHARS_AFTER = 32, 56
+_CHARS_MASKED = 16_000  # on each side of a difference: far more than the longest private key
 
 
 class Part(NamedTuple):
@@ -116,8 +117,10 @@ def shared_bytes(before: Prompt, after: Prompt) -> int:
 
 
 def difference(where: str, was: str, now: str, mask: Mask) -> Difference:
-    byte = byte_size(was[: shared_length(was, now)])
-    was, now = mask(was), mask(now)  # before clipping, or half a key would show
+    at = shared_length(was, now)
+    byte, start = byte_size(was[:at]), max(at - _CHARS_MASKED, 0)
+    # Before clipping, or half a key would show.
+    was, now = (mask(text[start : at + _CHARS_MASKED]) for text in (was, now))
     at = shared_length(was, now)
     if was == now:
         return Difference(where, byte, "", "[a secret]", "[another secret]")

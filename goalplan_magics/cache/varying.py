@@ -54,4 +54,7 @@ def _found(was: str, now: str) -> tuple[Kind, bool]:
         ]
         if len(rests) == 2:
             return kind, rests[0] == rests[1] or kind == "the image"
-    return ("the white space", True) if was.split() == now.split() else ("", False)
+    is_at_a_space = was[at : at + 1].isspace() or now[at : at + 1].isspace()
+    if is_at_a_space and was.split() == now.split():
+        return "the white space", True
+    return "", False

@@ -17,6 +17,7 @@ _KINDS = (
     (PART_START, 2.5),
 )
 _OTHER = 0.45
+_STRETCH, _STRETCHES = 64, 200  # a longer text is weighed by so many samples of it
 _TABLE = bytes(
     next((kind for kind, (characters, _) in enumerate(_KINDS) if chr(byte) in characters), 255)
     for byte in range(256)
@@ -24,8 +25,13 @@ _TABLE = bytes(
 
 
 def weight(text: str) -> float:
-    # Indentation is one token, however deep.
-    kinds = text.replace("    ", "").encode("utf-8", "replace").translate(_TABLE)
-    known = sum(kinds.count(kind) * tokens for kind, (_, tokens) in enumerate(_KINDS))
     attached = len(LABEL.findall(text)) if " bytes, #" in text else 0
-    return known + kinds.count(255) * _OTHER + attached * _ATTACHMENT
+    sample = text
+    if len(text) > _STRETCH * _STRETCHES:
+        starts = range(0, len(text), len(text) // _STRETCHES)
+        sample = "".join(text[at : at + _STRETCH] for at in starts)
+    # Indentation is one token, however deep.
+    kinds = sample.replace("    ", "").encode("utf-8", "replace").translate(_TABLE)
+    tokens = sum(kinds.count(kind) * each for kind, (_, each) in enumerate(_KINDS))
+    tokens += kinds.count(255) * _OTHER
+    return tokens * len(text) / (len(sample) or 1) + attached * _ATTACHMENT
