@@ -32,6 +32,9 @@ class Slot:
         is_update, self._is_shown = self._is_shown, True
         if is_update and self.block == block and self.widget is widget:
             return
+        if self.widget is not None and widget is not None:
+            # JupyterLab would reuse the first one's place, and hide it when that widget closes.
+            self.draw(BLANK)
         self.block, self.widget = block, widget
         if getattr(self._shell, "kernel", None) is None:
             if block.text and not is_update:

@@ -84,16 +84,13 @@ def test_sub_goals_go_eight_deep(kernel, pause):
 def test_the_card_offers_add_abandon_and_retry(kernel, server, pause):
     pause("assert x")
     cell = kernel.ok("%goal", live=True)
-    kernel.set(
-        kernel.text_box(),
-        value="assert x > 1",
-    )
+    kernel.set(kernel.widget("Add a criterion, or an assert"), value="assert x > 1")
     kernel.press("Add")
-    kernel.until(lambda: "assert x > 1" in cell.text)
+    assert goal(kernel, "checks") == ("assert x", "assert x > 1")
     kernel.press("Abandon")
     kernel.until(lambda: "You abandoned it" in cell.text)
     server.script(code("x = 2"), say("Done."))
     kernel.press("Retry")
     kernel.press("Allow")
     kernel.until(lambda: "Goal satisfied" in cell.text)
-    assert goal(kernel, "checks") == ("assert x", "assert x > 1")
+    assert "[passes] assert x > 1" in cell.text
