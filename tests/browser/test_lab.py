@@ -109,7 +109,7 @@ def test_edit_untick_revise_and_reject_and_all_by_keyboard(lab, server):
     expect(lab.output(1).locator(".gp-card li:visible")).to_have_text(["Keep this.", "Skip this."])
     assert len(server.seen) == 1
 
-    lab.output(1).get_by_role("checkbox").nth(1).focus()
+    lab.output(1).locator(".gp-ticked").get_by_role("checkbox").nth(1).focus()
     keys.press("Space")
     expect(lab.output(1).locator(".gp-skipped:visible")).to_have_text("Skip this.")
     lab.button(1, "Approve").focus()

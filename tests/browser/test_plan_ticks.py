@@ -29,13 +29,15 @@ def test_an_untick_stays_on_its_step_through_an_edit_and_a_revision(lab, server)
     lab.run(0, 1)
 
     def tick(cell, number):
-        return lab.output(cell).get_by_role("checkbox", name=f"Step {number}")
+        return lab.output(cell).locator(".gp-ticked").get_by_role("checkbox", name=f"Step {number}")
 
     def assert_unticked(cell, number, words):
         struck = lab.output(cell).locator(".gp-skipped:visible")
         expect(struck).to_have_text(words)
         expect(tick(cell, number)).not_to_be_checked()
-        expect(lab.output(cell).get_by_role("checkbox", checked=False)).to_have_count(1)
+        expect(
+            lab.output(cell).locator(".gp-ticked").get_by_role("checkbox", checked=False)
+        ).to_have_count(1)
         box, step = tick(cell, number).bounding_box(), struck.bounding_box()
         assert step["y"] <= box["y"] + box["height"] / 2 <= step["y"] + step["height"]
 
