@@ -97,6 +97,12 @@ def steps(count):
 
 
 def one_step():
+    ours, bare = sorted((_step_and_bare_call() for _ in range(5)), key=lambda t: t[0] / t[1])[2]
+    detail = f"{ours * 1e3:.0f} ms / {bare * 1e3:.0f} ms, the median of five runs"
+    return [report("a step at 400 messages / a bare SDK call", ours / bare, 0.6, detail)]
+
+
+def _step_and_bare_call():
     """From one request to the next, at the server: display, journal, ledger and the code itself."""
     with kernel_and_server() as (kernel, server, folder, _):
         server.script(PLAN, *steps(210), say("Done."))
@@ -117,15 +123,7 @@ def one_step():
             "body = json.load(open('body.json'))\nfor _ in range(25):\n"
             "    list(client.chat.completions.create(model='scripted', stream=True, **body))"
         )
-        bare = _median_gap(server.arrivals[4:])
-    return [
-        report(
-            "a step at 400 messages / a bare SDK call",
-            ours / bare,
-            0.75,
-            f"{ours * 1e3:.0f} ms / {bare * 1e3:.0f} ms",
-        )
-    ]
+        return ours, _median_gap(server.arrivals[4:])
 
 
 def _median_gap(times):

@@ -149,7 +149,7 @@ class _Recorder:
             for index, value in sorted(self.values.items())
             if not callable(value)
             and type(value) is not type(ast)  # a module says nothing
-            and not (index == 0 and value is False)
+            and not (index == 0 and type(value).__name__ in ("bool", "bool_"))  # NumPy's too
         }
         return list(shown)
 

@@ -1,5 +1,6 @@
 """The pieces that cards are made of. State is always in words, and colour only repeats it."""
 
+import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,17 @@ class Block:
 
 
 BLANK = Block("", "")
+
+
+class Twin:
+    """A plain copy of a widget, for the saved notebook. The widget hides it while it is drawn."""
+
+    def __init__(self) -> None:
+        self._name = f"gp-twin-{os.urandom(4).hex()}"
+        self.hiding = f"<style>.{self._name} {{ display: none; }}</style>"
+
+    def of(self, block: Block) -> Block:
+        return Block(f'<div class="{self._name}">{block.html}</div>', block.text)
 
 
 @cache

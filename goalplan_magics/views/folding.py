@@ -9,16 +9,27 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
-from ..core.text import as_last_shown, counted
+from ..core.text import as_last_shown, counted, one_line
 from ..kernel.rich_output import in_words, picture_of
-from .blocks import BLANK, Block, details, joined, note, preformatted
+from .blocks import BLANK, Block, chip, details, joined, muted, note, preformatted
+from .safe import escape
 from .slot import Slot
 
 _REDRAW_SECONDS = 0.15
 _LATEST_GROUPS = 6
 _LATEST_CHARS = 3000
+_FEWEST_BUNDLED = 3
+
+
+@dataclass(frozen=True)
+class _Piece:
+    code: str
+    ok: bool
+    changed: frozenset[str]
 
 
 class Part:
@@ -46,20 +57,41 @@ class Part:
 
 
 class _Group:
-    """One reply with what came of it. It folds once it has a line to fold to."""
+    """One reply with what came of it. It folds once its code has finished."""
 
     def __init__(self) -> None:
         self.parts: list[Part] = []
-        self.line = ""
+        self.piece: _Piece | None = None
 
-    def shown(self, *, whole: bool, opened: bool) -> Block:
-        everything = joined(*(part.shown(whole=whole) for part in self.parts))
-        if not self.line:
-            return everything
+    def folded(self, *, whole: bool, opened: bool = False) -> str:
+        assert self.piece
         inside = (part.shown(whole=whole).html for part in self.parts if not part.stays_open)
-        outside = "".join(part.block.html for part in self.parts if part.stays_open)
-        folded = details(self.line, "".join(inside), opened=opened)
-        return Block(f'<div class="gp-piece">{folded}{outside}</div>', everything.text)
+        return details(_line([self.piece]), "".join(inside), opened=opened)
+
+
+def _shown(groups: list[_Group], *, whole: bool, opened: _Group | None = None) -> Block:
+    """One piece folds to a line, and several to a line that opens to theirs."""
+    everything = joined(*(part.shown(whole=whole) for group in groups for part in group.parts))
+    pieces = [group.piece for group in groups if group.piece]
+    if not pieces:
+        return everything
+    folded = "".join(group.folded(whole=whole, opened=group is opened) for group in groups)
+    folded = details(_line(pieces), folded) if len(pieces) > 1 else folded
+    outside = "".join(p.block.html for group in groups for p in group.parts if p.stays_open)
+    return Block(f'<div class="gp-piece">{folded}{outside}</div>', everything.text)
+
+
+def _line(pieces: list[_Piece]) -> str:
+    failed = sum(not piece.ok for piece in pieces)
+    changed = one_line(", ".join(sorted(set[str]().union(*(p.changed for p in pieces)))), 80)
+    what = muted(f"changed {changed}" if changed else "no variable seen to change")
+    if len(pieces) > 1:
+        failures = chip(f"{failed} failed", "bad") * bool(failed)
+        return f"{len(pieces):,} pieces of code {failures} {what}"
+    rows = [row for row in pieces[0].code.split("\n") if row.strip()]
+    first = next((row for row in rows if not row.lstrip().startswith("#")), pieces[0].code)
+    code = escape(one_line(first, 60)) + " …" * (len(rows) > 1)
+    return f"{chip('failed', 'bad') if failed else chip('ran', 'quiet')} <code>{code}</code> {what}"
 
 
 class Folder:
@@ -76,14 +108,14 @@ class Folder:
 
     def add(self, block: Block) -> Part:
         self._slots = self._slots or self._new_slots()
-        if not self._groups or self._groups[-1].line:
+        if not self._groups or self._groups[-1].piece:
             self._groups.append(_Group())
         self._groups[-1].parts.append(part := Part(block, self._changed))
         self._changed()
         return part
 
     def add_text(self, text: str) -> None:
-        last = self._groups[-1].parts[-1:] if self._groups and not self._groups[-1].line else []
+        last = self._groups[-1].parts[-1:] if self._groups and not self._groups[-1].piece else []
         part = last[0] if last and last[0].printed is not None else self.add(BLANK)
         part.printed = part.printed or []
         part.printed.append(text)
@@ -112,10 +144,10 @@ class Folder:
             if self._groups and self._groups[-1].parts:
                 self._groups.append(_Group())
 
-    def end_piece(self, line_html: str) -> None:
+    def end_piece(self, code: str, *, ok: bool, changed: frozenset[str]) -> None:
         with self._lock:
             if self._groups and self._groups[-1].parts:
-                self._groups[-1].line = line_html
+                self._groups[-1].piece = _Piece(code, ok, changed)
                 self._changed()
 
     def redraw(self, *, whole: bool = False) -> None:
@@ -125,9 +157,9 @@ class Folder:
             self._timer, self._drawn_at = None, time.monotonic()
             latest = self._groups if whole else self._groups[-_LATEST_GROUPS:]
             waiting = counted(len(self._groups) - len(latest), "reply", "replies")
-            more = note(f"Not listed until the run is further on: {waiting}.")
+            more = note(f"{waiting} before these will be listed here later.")
             if self._slots:
-                shown = self._shown(latest, whole=whole, last_open=True)
+                shown = self._drawn(latest, whole=whole, last_open=True)
                 self._slots[-1].draw(joined(more, shown) if latest != self._groups else shown)
 
     def close(self, *, reserves: bool = False) -> None:
@@ -140,7 +172,7 @@ class Folder:
             self.redraw(whole=True)
 
     def _leave(self, groups: list[_Group], *, last_open: bool) -> None:
-        block, slot = self._shown(groups, whole=True, last_open=last_open), self._slots[0]
+        block, slot = self._drawn(groups, whole=True, last_open=last_open), self._slots[0]
         self._left += len(groups)
         self._groups = self._groups[len(groups) :]
         if len(self._slots) == 1:
@@ -149,9 +181,16 @@ class Folder:
         else:
             slot.draw(joined(slot.block, block))
 
-    def _shown(self, groups: list[_Group], *, whole: bool, last_open: bool) -> Block:
-        last = next((group for group in reversed(groups) if group.line), None)
-        return joined(*(g.shown(whole=whole, opened=last_open and g is last) for g in groups))
+    def _drawn(self, groups: list[_Group], *, whole: bool, last_open: bool) -> Block:
+        """With `last_open`, these end the run so far, and the latest are listed one by one."""
+        last = next((g for g in reversed(groups) if g.piece), None) if last_open else None
+        listed = groups[-_LATEST_GROUPS:] if last_open else []
+        blocks = []
+        for is_old, neighbours in groupby(groups, lambda g: bool(g.piece) and g not in listed):
+            run = list(neighbours)
+            bundles = [run] if is_old and len(run) >= _FEWEST_BUNDLED else [[g] for g in run]
+            blocks += [_shown(bundle, whole=whole, opened=last) for bundle in bundles]
+        return joined(*blocks)
 
     def _changed(self) -> None:
         """On a timer, as code may print and then keep this thread for an hour."""

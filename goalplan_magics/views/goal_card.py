@@ -10,7 +10,7 @@ from ..core.restart import without_its_kernel
 from ..core.state import ScopeState
 from ..core.steering import INTENT_WHEN_NONE
 from ..core.text import head_and_tail, one_line
-from .blocks import Block, Tone, card, chip, hint, joined, lines, muted, note, part, row
+from .blocks import Block, Tone, card, chip, details, hint, joined, lines, muted, note, part, row
 from .meter import sent_meter
 from .safe import escape, with_code
 
@@ -167,7 +167,7 @@ def _remarks(record: GoalRecord, *, is_stale: bool) -> list[str]:
 def _verdict(event: Judged, goal: Goal) -> Block:
     body = (
         f'<strong>{_when(event)}</strong> <span class="gp-note">by {_DECIDERS[event.by]}:</span> '
-        + _reason(event)
+        + _reason(event, folded=True)
     )
     return Block(row(chip(*verdict_word(event, goal)), body), verdict_line(event, goal))
 
@@ -180,12 +180,14 @@ def verdict_bar(event: Judged, goal: Goal) -> Block:
     return Block(html, verdict_line(event, goal))
 
 
-def _reason(event: Judged) -> str:
+def _reason(event: Judged, *, folded: bool = False) -> str:
     """The values in a failed check may be tables, whose columns have to line up."""
     reason = head_and_tail(event.verdict.reason, _REASON_CHARS)
     first, _, rest = reason.partition("\n") if event.by == "checks" else (reason, "", "")
     text = escape(first) if event.by == "checks" else with_code(first)
-    return f'<span class="gp-text">{text}</span>' + (rest and f"<pre>{escape(rest)}</pre>")
+    tables = rest and f"<pre>{escape(rest)}</pre>"
+    tables = details(muted("Show the values"), tables) if tables and folded else tables
+    return f'<span class="gp-text">{text}</span>{tables}'
 
 
 def _continuation(event: Continued, *, in_flight: bool) -> Block:

@@ -1,6 +1,5 @@
 """Approve, Edit and Reject, under the card that has the ticks, and the editor."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,7 +8,7 @@ from ..core import planning
 from ..core.errors import GoalPlanError
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
-from .blocks import Block
+from .blocks import Block, Twin
 from .buttons import ButtonPanel, Dispatch, button_row, html_widget, text_editor
 from .frame import framed
 from .plan_card import Phase
@@ -32,7 +31,7 @@ class PlanControls:
         self._ticket = ticket
         self._dispatch = partial(dispatch, screen)
         self._panel = ButtonPanel(screen, dispatch)
-        self._twin = f"gp-twin-{os.urandom(4).hex()}"
+        self.twin = Twin()
         self._card: TickedCard | None = None
         self._editor: tuple[Any, str] | None = None  # with the text that it opened on
 
@@ -42,10 +41,6 @@ class PlanControls:
             return None
         box, opened_on = self._editor
         return None if box.value.strip() == opened_on.strip() else str(box.value)
-
-    def as_twin(self, card: Block) -> Block:
-        """The plain card, which is what a saved notebook shows. The one with ticks hides it."""
-        return Block(f'<div class="{self._twin}">{card.html}</div>', card.text)
 
     def show(self, record: PlanRecord, phase: Phase) -> None:
         self._card = self._editor = None
@@ -82,7 +77,7 @@ class PlanControls:
             buttons.insert(0, action("Confirm ticks", "The ticks are as I want them", accept))
         rows = [button_row(buttons)]
         if has_ticks(record):
-            self._card = TickedCard(record, self._twin, self._on_tick)
+            self._card = TickedCard(record, self.twin, self._on_tick)
             rows.insert(0, self._card.widget)
         self._panel.offer(*rows, fallback=Block(f'<span class="{ticket}"></span>', ""))
 

@@ -7,6 +7,7 @@ import ipywidgets
 
 from ..core.plan import find_steps
 from ..core.records import PlanRecord
+from .blocks import Twin
 from .frame import framed
 from .plan_card import card_parts
 
@@ -20,10 +21,9 @@ def has_ticks(record: PlanRecord) -> bool:
 
 class TickedCard:
     def __init__(
-        self, record: PlanRecord, twin: str, on_tick: Callable[["TickedCard", int, bool], None]
+        self, record: PlanRecord, twin: Twin, on_tick: Callable[["TickedCard", int, bool], None]
     ) -> None:
-        """`twin` is the class of the plain card, which is hidden only while this one is drawn."""
-        self._hiding = f"<style>.{twin} {{ display: none; }}</style>"
+        self._hiding = twin.hiding
         self._on_tick, self._is_following = on_tick, False
         self._ticks: dict[int, Any] = {}
         self._texts: list[Any] = []

@@ -91,4 +91,4 @@ class PlanView:
 
     def _draw_card(self) -> None:
         card = plan_card(self._record, self._phase)
-        self._slot.draw(self._controls.as_twin(card) if self._controls else card)
+        self._slot.draw(self._controls.twin.of(card) if self._controls else card)

@@ -6,9 +6,10 @@ from ..core.continuation import fit_continuation
 from ..core.errors import GoalPlanError
 from ..core.goal import Goal, Verdict
 from ..core.goal_body import parse_goal_body
-from .blocks import Block, bar
+from .blocks import Block, Twin, bar, joined, preformatted
+from .frame import framed
 from .meter import meter
-from .screen import Screen, framed
+from .screen import UNSEEN, Screen
 
 _GOAL = """\
 Clean `sales` into `tidy`
@@ -20,10 +21,13 @@ _REASON = "Three rows were dropped, and no reason was printed."
 
 
 def show_playground(screen: Screen) -> None:
-    screen.show(_reading(_GOAL, _REASON), _editor() if screen.is_live else None)
+    twin, given = Twin(), preformatted(f"{_GOAL}\n\nThe judge's reason: {_REASON}")
+    screen.show(twin.of(joined(given, _reading(_GOAL, _REASON))))
+    if screen.is_live:
+        screen.show(UNSEEN, _editor(twin))
 
 
-def _editor() -> Any:
+def _editor(twin: Twin) -> Any:
     import ipywidgets
 
     wide = {"width": "100%", "max_width": "62em"}
@@ -32,7 +36,7 @@ def _editor() -> Any:
     reading = ipywidgets.HTML().add_class("jp-RenderedHTMLCommon")
 
     def redraw(change: object = None) -> None:
-        reading.value = framed(_reading(goal.value, reason.value).html)
+        reading.value = framed(twin.hiding + _reading(goal.value, reason.value).html)
 
     for box in (goal, reason):
         box.add_class("gp-editor").observe(redraw, "value")

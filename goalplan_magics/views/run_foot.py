@@ -38,7 +38,8 @@ class RunFoot:
         self._screen, self._tap, self._stop = screen, tap, stop
         can_ask_page = screen.cell_id or not screen.request.get("metadata")  # Jupyter's own pages
         is_heard = tap.has_own_thread or not can_ask_page
-        self._stop_row = self._stop_button() if is_heard else ipywidgets.HTML(_INTERRUPT_BUTTON)
+        stop_button = self._stop_button() if is_heard else ipywidgets.HTML(_INTERRUPT_BUTTON)
+        self._stop_row = button_row([stop_button])
         self._mark = ipywidgets.HTML(AT_WORK, layout={"display": "none"}).add_class("gp-at-work")
         self._box = ipywidgets.VBox([self._mark, self._stop_row], _view_count=0)
         self._box.add_class("gp-controls")

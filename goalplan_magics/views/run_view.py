@@ -10,9 +10,9 @@ from ..core.model import ModelInfo, Request
 from ..core.prompts import were_put_back
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
-from ..core.text import head_and_tail, one_line
+from ..core.text import head_and_tail
 from .announcer import Announcer
-from .blocks import Block, bar, chip, lines, muted, note
+from .blocks import Block, bar, lines, note
 from .current_cards import CurrentCards
 from .goal_card import verdict_bar
 from .live_text import LiveText
@@ -92,7 +92,7 @@ class RunView:
                     self.show(Block(html, error))
             case events.VariablesChanged(rebound, in_place) if folder := self.screen.folder():
                 code, ok = self._finished
-                folder.end_piece(_piece_line(code, ok=ok, changed=sorted(rebound | in_place)))
+                folder.end_piece(code, ok=ok, changed=rebound | in_place)
             case events.PutBack(names):
                 self.show(bar(were_put_back(names), "warn"))
             case events.KeptCodeFinished(piece) if piece.warning:
@@ -179,17 +179,6 @@ class RunView:
             self._goal_id = goal.id  # only the goal at work is this view's
             self._live.make_way()
             self.cards.show_goal(goal.id, self.screen)
-
-
-def _piece_line(code: str, *, ok: bool, changed: list[str]) -> str:
-    rows = [row for row in code.split("\n") if row.strip()]
-    first = next((row for row in rows if not row.lstrip().startswith("#")), code)
-    more = " …" * (len(rows) > 1)
-    what = (
-        f"changed {one_line(', '.join(changed), 80)}" if changed else "no variable seen to change"
-    )
-    status = chip("ran", "quiet") if ok else chip("failed", "bad")
-    return f"{status} <code>{escape(one_line(first, 60))}{more}</code> {muted(what)}"
 
 
 def _code(heading: str, code: str) -> Block:

@@ -161,10 +161,7 @@ def test_model_text_stays_text_live_and_reopened_and_a_reload_runs_nothing_unsee
     saved = lab.save()
     assert "widget-view" not in json.dumps(saved.cells[1])
 
-    lab.page.wait_for_timeout(1500)  # JupyterLab stores its layout after a pause
-    lab.page.reload()
-    lab.wait_for_app()
-    lab.open_file(lab.path.name)
+    lab.reload()
     assert_literal()
     lab.button(2, "Approve").click()
     expect(lab.output(2)).to_contain_text("so nothing ran")

@@ -117,7 +117,7 @@ def test_deny_with_a_reason_then_a_choice_and_nothing_earlier_is_erased(kernel, 
     server.script(question("Which rows?", "old", "new"))
     type_in(kernel, "Say why, or what to do instead", "not all of them")
     kernel.press("Send")
-    server.wait_for_requests(4)
+    kernel.widget("new")
     assert "not all of them" in server.seen[3].text
     server.script(code("rows = 'new'"), say("Done."))
     kernel.press("new")

@@ -97,6 +97,12 @@ class LabPage:
         self.page.wait_for_function("window.jupyterapp")
         self.page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
 
+    def reload(self):
+        self.page.reload()
+        self.wait_for_app()
+        self.command("docmanager:open", path=self.path.name)
+        self.wait_for_kernel(busy=True)
+
     def command(self, name, **arguments):
         """Not awaited: running a cell resolves only when the cell ends."""
         script = "([name, args]) => { void jupyterapp.commands.execute(name, args) }"
@@ -116,14 +122,14 @@ class LabPage:
         self.command("docmanager:open", path=name)
         self.wait_for_kernel()
 
-    def wait_for_kernel(self):
+    def wait_for_kernel(self, *, busy=False):
         self.page.wait_for_function(
-            """name => {
+            """([name, busy]) => {
                 const panel = jupyterapp.shell.currentWidget
-                return panel?.context?.path === name
-                    && panel.sessionContext.session?.kernel?.status === 'idle'
+                const kernel = panel?.context?.path === name && panel.sessionContext.session?.kernel
+                return kernel && (kernel.status === 'idle' || busy)
             }""",
-            arg=self.path.name,
+            arg=[self.path.name, busy],
         )
 
     def close_notebooks(self):
