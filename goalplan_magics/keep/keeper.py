@@ -34,6 +34,7 @@ class Home:
     cell: WorkCell  # as it was when it last ran
     writable: bool
     may_read: list[str] = field(default_factory=list)  # the texts that are ours to replace
+    sent: list[str] = field(default_factory=list)  # every text that it was to read, in order
     wanted: KeptPart | None = None
     runs: list[RunRecord] = field(default_factory=list)  # those in `wanted`
     held: KeptPart | None = None  # what it is known to hold
@@ -236,8 +237,9 @@ class CellKeeper:
 
     def _send(self, home: Home) -> None:
         if home.writable and self.editor:
-            self.editor.write(home.cell.key, home.text, list(home.may_read))
-            home.may_read.append(home.text)
+            self.editor.write(home.cell.key, text := home.text, list(home.may_read))
+            home.may_read.append(text)
+            home.sent.append(text)
 
 
 def _extends(part: KeptPart, earlier: KeptPart) -> bool:

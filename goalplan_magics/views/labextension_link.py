@@ -170,6 +170,7 @@ class LabextensionLink:
                         self._send_outputs(screen, to=page)
 
     def _send_outputs(self, screen: Screen, to: str) -> None:
+        home = self._keeper.home(screen.cell_id)
         with screen.lock:
             ours = [output for output in screen.outputs if isinstance(output, Slot)]
             self._send(
@@ -178,12 +179,13 @@ class LabextensionLink:
                 page=screen.page,
                 cell=screen.cell_id,
                 source=screen.source,
+                texts=home.sent if home and not home.refused else [],
                 count=screen.count,
                 below=self._cells_before(screen.cell_id),
                 request=screen.request["header"]["msg_id"],
                 running=screen is self._at_work,
                 hasButtons=any(slot.widget is not None for slot in ours),
-                outputs=[o.output() if isinstance(o, Slot) else o for o in screen.outputs],
+                outputs=list(map(_as_saved, screen.outputs)),
             )
 
     def _cells_before(self, cell_id: str) -> list[str]:
@@ -212,6 +214,12 @@ class LabextensionLink:
     def _send(self, **data: Any) -> None:
         if self._comm:
             self._comm.send({"goalplan": _PROTOCOL, **data})
+
+
+def _as_saved(output: Slot | dict[str, Any]) -> dict[str, Any]:
+    if isinstance(output, Slot):
+        return output.output()
+    return output | {"text": "".join(output["text"])} if "text" in output else output
 
 
 def _new_ticket() -> str:

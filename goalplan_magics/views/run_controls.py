@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..core.events import Event, EventStream, UndoDropped, Undone
+from ..core.events import Event, EventStream, RunStarted, UndoDropped, Undone
 from ..undo.wording import later_changes
 from .blocks import BLANK, Block, bar
 from .buttons import ButtonPanel, Dispatch, button_row, html_widget
@@ -21,7 +21,7 @@ class RunControls:
         changed_since: Callable[[], list[str]],
         undo: Callable[[], Block],
     ) -> None:
-        self._stream, self._keep = stream, keep
+        self._stream, self._keep, self._cell = stream, keep, screen.cell_id
         self._changed_since, self._undo = changed_since, undo
         self._panel = ButtonPanel(screen, dispatch)
         self._offer_undo()
@@ -33,6 +33,9 @@ class RunControls:
         elif isinstance(event, UndoDropped):
             self._stream.unsubscribe(self)
             self._panel.withdraw(self._keep)
+        elif isinstance(event, RunStarted) and event.builds_on is not None:
+            self._stream.unsubscribe(self)  # the work goes on, and its end offers both again
+            self._panel.withdraw(BLANK if event.cell == self._cell else self._keep)
 
     def _offer_undo(self) -> None:
         tooltip = "Put the variables back as they were before this plan or goal"

@@ -20,6 +20,14 @@ function ids(cell: CodeCell): unknown[] {
   return Array.from({ length: outputs.length }, (_, index) => outputs.get(index).metadata.goalplan);
 }
 
+/** A cell that has all its outputs and no kept part may have lost that on purpose. */
+function restoreText(cell: CodeCell, { source, texts = [] }: Outputs, isBehind: boolean): void {
+  const [text, latest] = [cell.model.sharedModel.getSource(), texts.at(-1)];
+  if (latest && text !== latest && (texts.includes(text) || (isBehind && text === source))) {
+    cell.model.sharedModel.setSource(latest);
+  }
+}
+
 export class OutputFollower {
   private readonly byRequest = new Map<string, Outputs>();
 
@@ -53,7 +61,9 @@ export class OutputFollower {
       return; // cleared, or run again since
     }
     record.outputs.forEach((output) => this.redraw(cell, output));
-    if (record.running || wanted.some((id) => id && !saved.includes(id))) {
+    const isBehind = record.running || wanted.some((id) => id && !saved.includes(id));
+    restoreText(cell, record, isBehind);
+    if (isBehind) {
       while (cell.model.outputs.length > last + 1) {
         cell.model.outputs.remove(cell.model.outputs.length - 1);
       }

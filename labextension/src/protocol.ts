@@ -50,6 +50,8 @@ export interface Outputs {
   page: string;
   cell: string;
   source: string;
+  /** What we have written to the cell since it ran, oldest first. */
+  texts?: string[];
   count: number;
   /** Cells that ran before it, to place it by if it was never saved. */
   below: string[];

@@ -88,6 +88,16 @@ def test_a_terminal_prints_plain_text_and_asks_with_input(configured, server):
     assert server.seen[0].last.endswith("what's (up?")
 
 
+def test_a_latin_1_terminal_goes_on_past_what_it_cannot_print(configured, server, tmp_path):
+    server.script(code("rows = [1, 2]", text="Café 🙂"), say("Done → here."))
+    (tmp_path / "script.ipy").write_text(f"{LOAD}\nrows = [1]\n%ask --yes go\n%goalplan cache\n")
+    command = [sys.executable, "-m", "IPython", tmp_path / "script.ipy"]
+    env = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    printed = subprocess.check_output(command, env=env, encoding="latin-1", timeout=120)
+    assert "Café ?" in printed
+    assert "Done -> here." in printed
+
+
 def test_a_script_with_no_input_does_not_hang(configured, server, tmp_path):
     server.script(say("1. Go."), code("print('it', 'ran')"))
     (tmp_path / "script.ipy").write_text(f"{LOAD}\n%plan go\n%go\n")

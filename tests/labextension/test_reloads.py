@@ -67,7 +67,7 @@ def test_a_reload_at_each_phase_of_a_plan(lab, server, tmp_path, saves):
     lab.button(1, "Edit").click()
     lab.output(1).get_by_label("The plan").fill("1. Only this.")
     lab.page.keyboard.press("Tab")
-    expect(lab.output(1).locator(".gp-controls li")).to_have_text("Only this.")
+    expect(lab.output(1).locator(".gp-controls li")).to_have_text(["Only this."])
     reload()  # editing
     expect(lab.output(1).get_by_label("The plan")).to_have_value("1. Only this.")
     lab.button(1, "Save").click()
@@ -91,6 +91,7 @@ def test_a_reload_at_each_phase_of_a_plan(lab, server, tmp_path, saves):
     lab.output(2).get_by_label("Say why, or what to do instead").fill("leave x alone")
     lab.button(2, "Send").click()
     expect(lab.output(1).locator(".gp-head .gp-chip:visible")).to_have_text("ran")
+    expect(lab.button(2, "Undo")).to_have_count(1)
     for printed in ("before the gate", "after the gate"):
         assert lab.output(2).inner_text().count(printed) == 1
     wait_until(lambda: [source[:5] for source in lab.sources()[1:]] == ["%%pla", "%%go\n"])
