@@ -9,7 +9,9 @@ from ..core.text import encodable
 from .providers import PROVIDERS
 from .usage import overlay, read_usage
 from .wire import (
+    CUT_ENDINGS,
     DONE,
+    FAILED_ENDINGS,
     Assembled,
     Json,
     ReplySize,
@@ -23,18 +25,6 @@ PATH = "/chat/completions"
 
 _REASONING_TEXT = ("reasoning_content", "reasoning")
 _DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary"}
-_FAILED = (
-    "error",
-    "abort",
-    "content_filter",
-    "insufficient_system_resource",
-    "safety",
-    "recitation",
-    "prohibited_content",
-    "malformed_function_call",
-    "network_error",
-)
-_CUT = ("length", "model_length", "max_tokens", "max_output_tokens", "model_context_window")
 
 
 def build_body(request: Request, info: ModelInfo) -> Json:
@@ -140,7 +130,7 @@ class ChatAssembler:
         places = (choice, choice.get("delta") or {}, event)
         reason = next(filter(None, (place.get("finish_reason") for place in places)), "")
         # A gateway may close with "stop" after the model's own "length".
-        if reason and not self._finish_reason.startswith(_CUT + _FAILED):
+        if reason and not self._finish_reason.startswith(CUT_ENDINGS + FAILED_ENDINGS):
             self._finish_reason = str(reason).lower()
         if event is DONE:  # some servers give no reason at all
             self._finish_reason = self._finish_reason or "stop"
@@ -177,7 +167,7 @@ class ChatAssembler:
     def finish(self) -> Assembled:
         if not self._finish_reason:
             raise StreamError("the stream ended before the reply did")
-        if self._finish_reason.startswith(_FAILED):
+        if self._finish_reason.startswith(FAILED_ENDINGS):
             raise StreamError(f"the reply ended with {self._finish_reason!r}")
         calls: dict[str, ToolCall] = {}
         extras = {}
@@ -197,7 +187,7 @@ class ChatAssembler:
             native={"fields": fields, "calls": extras} if fields or extras else None,
             origin=self._origin,
         )
-        cut = self._finish_reason.startswith(_CUT)
+        cut = self._finish_reason.startswith(CUT_ENDINGS)
         return Assembled(message, read_usage(self._usage, self._timings), cut)
 
 

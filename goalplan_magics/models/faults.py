@@ -134,6 +134,8 @@ def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]
                 "The provider's moderation stopped it. Reword the request, or if the cause is "
                 "earlier in the conversation, start a new one:\n%goalplan reset"
             )
+        case "server" if error.status_code == 500:  # which is also how some meet an overflow
+            return f"The server failed, after retries. Try again later. {TRY_COMPACTING}"
         case "server":
             return "The server failed, after retries. Try again later."
         case "api" if info.api == "chat":

@@ -10,7 +10,16 @@ from ..core.errors import ContextOverflow, ModelError
 from ..core.model import ModelInfo, Request
 from ..core.text import encodable, one_line
 from .usage import overlay, read_usage
-from .wire import DONE, Assembled, Json, ReplySize, StreamError, tool_call
+from .wire import (
+    CUT_ENDINGS,
+    DONE,
+    FAILED_ENDINGS,
+    Assembled,
+    Json,
+    ReplySize,
+    StreamError,
+    tool_call,
+)
 
 PATH = "/messages"
 VERSION = "2026-10-21"
@@ -182,7 +191,7 @@ class MessagesAssembler:
         return gap + delta["text"] if kind == "text" else ""
 
     def finish(self) -> Assembled:
-        reason = self._message.get("stop_reason")
+        reason = str(self._message.get("stop_reason") or "").lower()
         if not (reason or self._stopped):
             raise StreamError("the stream ended before the reply did")
         self._require_usable(reason)
@@ -209,12 +218,12 @@ class MessagesAssembler:
         return Assembled(
             message,
             read_usage(self._usage),
-            reason == "max_tokens",
+            reason.startswith(CUT_ENDINGS),
             self._message.get("id") or "",
             self._message.get("diagnostics"),
         )
 
-    def _require_usable(self, reason: str | None) -> None:
+    def _require_usable(self, reason: str) -> None:
         name = self._info.name
         if reason == "model_context_window_exceeded":
             raise ContextOverflow(f"The context window of {name} filled during its reply.")
@@ -224,7 +233,7 @@ class MessagesAssembler:
                 f"{name} declined to go on ({one_line(why, 200)}). Reword the request, or if the "
                 "cause is earlier in the conversation, start a new one:\n%goalplan reset"
             )
-        if reason in ("schema_enforcement_failed", "pause_turn"):
+        if reason.startswith(FAILED_ENDINGS):
             raise StreamError(f"the reply ended with {reason!r}")
 
 

@@ -23,7 +23,7 @@ _BAD_KEY = re.compile(
 )
 _NO_MODEL = re.compile(
     r"model_not_found|(invalid|unknown|no such|not a valid) model|valid model id"
-    r"|model.{0,80}(not found|not exist)",
+    r"|model.{0,80}(not found|not exist)|^model: ",  # the last is all that Anthropic says
     re.IGNORECASE,
 )
 _NO_CREDIT = re.compile("insufficient_quota|credit balance|billing_error", re.IGNORECASE)

@@ -17,6 +17,22 @@ Json = dict[str, Any]
 
 DONE: Json = {"type": "[DONE]"}  # the event that stands for that last line of a stream
 
+# How the reasons for a reply's end begin. A gateway may pass one API's words on through another.
+FAILED_ENDINGS = (
+    "error",
+    "abort",
+    "content_filter",
+    "insufficient_system_resource",
+    "safety",
+    "recitation",
+    "prohibited_content",
+    "malformed_function_call",
+    "network_error",
+    "schema_enforcement_failed",
+    "pause_turn",
+)
+CUT_ENDINGS = ("length", "model_length", "max_tokens", "max_output_tokens", "model_context_window")
+
 
 class StreamError(Exception):
     """The stream reported a failure, or ended before its last event."""

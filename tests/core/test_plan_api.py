@@ -16,7 +16,7 @@ PLAN = "1. Look at it.\n2. Fix é.\n3. Report."
 EARLIER = gp.PendingPlan("earlier", "1. Old.", 1.0)
 
 
-@pytest.fixture(params=["chat", "responses"])
+@pytest.fixture(params=["chat", "responses", "messages"])
 def scope(request, configured, monkeypatch):
     monkeypatch.setenv("GOALPLAN_API", request.param)
     return uuid.uuid4().hex

@@ -4,16 +4,18 @@ import shutil
 import stat
 from pathlib import Path
 
+import pytest
 from support.replies import code, fail, say, verdict
 
 LOAD = "%load_ext goalplan_magics"
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
+@pytest.mark.parametrize("api_name", ["responses", "messages"])  # which replay signed thinking
 def test_conversation_plan_and_goal_come_back_and_nothing_runs(
-    new_kernel, restart, server, journals
+    new_kernel, restart, server, journals, api_name
 ):
-    kernel = new_kernel(GOALPLAN_API="responses")
+    kernel = new_kernel(GOALPLAN_API=api_name)
     server.script(
         say("1. Café 🙂."),
         code("x = 1"),
@@ -25,7 +27,7 @@ def test_conversation_plan_and_goal_come_back_and_nothing_runs(
     kernel.start("%%goal --yes\nWork\n- well")
     server.wait_for_requests(5)
 
-    kernel = restart(kernel, GOALPLAN_API="responses")
+    kernel = restart(kernel, GOALPLAN_API=api_name)
     notice = kernel.ok(LOAD).text
     assert "a pending plan" in notice
     assert "paused goal" in notice

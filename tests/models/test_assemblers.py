@@ -3,11 +3,12 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.messages_api import messages_events
 from support.replies import Reply, chat_events, responses_events
 
 from goalplan_magics import GoalPlanError
 from goalplan_magics.core.model import ModelInfo
-from goalplan_magics.models import chat, responses
+from goalplan_magics.models import chat, messages, responses
 from goalplan_magics.models.thinking import ThinkingFilter
 from goalplan_magics.models.wire import StreamError, read_usage
 
@@ -19,7 +20,8 @@ replies = st.builds(
     st.lists(st.tuples(st.just("run_python"), arguments), max_size=3).map(tuple),
     chunk=st.integers(1, 9),
 )
-apis = st.sampled_from([(chat, chat_events), (responses, responses_events)])
+APIS = [(chat, chat_events), (responses, responses_events), (messages, messages_events)]
+apis = st.sampled_from(APIS)
 
 
 def assemble(api, events):
@@ -36,6 +38,7 @@ def test_any_chunking_gives_the_reply_back_with_arguments_that_replay(pair, repl
     assert (whole.usage.prompt_tokens, whole.usage.cached_tokens) == (10, 4)
     for call, (_, written) in zip(whole.message.calls, reply.calls, strict=True):
         assert isinstance(json.loads(call.arguments), dict)
+        written = written or ("{}" if api is messages else "")  # where no input streams as nothing
         assert written == (call.arguments if call.malformed is None else call.malformed)
 
 
@@ -53,7 +56,7 @@ def test_chat_calls_are_told_apart_without_an_index_or_without_an_id(reply, kept
 def test_a_stream_that_stops_early_is_a_failure(pair, reply, data):
     api, build = pair
     events = build(reply, 1, 0, 0)
-    ends_at = len(events) - (2 if api is chat else 1)
+    ends_at = len(events) - (1 if api is responses else 2)
     with pytest.raises(StreamError):
         assemble(api, events[: data.draw(st.integers(0, ends_at))])
 
@@ -92,7 +95,7 @@ def test_reasoning_that_cannot_be_replayed_is_left_out_with_the_ids_that_need_it
     assert (item["type"], "id" in item) == ("message", False)
 
 
-@pytest.mark.parametrize("pair", [(chat, chat_events), (responses, responses_events)])
+@pytest.mark.parametrize("pair", APIS)
 def test_a_reply_past_two_megabytes_is_refused(pair):
     api, build = pair
     with pytest.raises(GoalPlanError, match="limit of 2 MB"):
