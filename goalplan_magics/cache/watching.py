@@ -9,6 +9,7 @@ from typing import Any
 from ..core.errors import GoalPlanError
 from ..masking import MASK, SHORTEST_SECRET, Masker
 from ..models.providers import PROVIDERS, recognise
+from ..models.usage import FilledInZeros
 from .bodies import Body, read_prompt
 from .doubts import Doubts
 from .exchange import Exchange, asked_lifetime
@@ -36,6 +37,7 @@ class ClientWatcher:
         self._client = client
         self._provider = provider
         self._masker = Masker()
+        self._zeros = FilledInZeros()
         self._writer = LedgerWriter(ledger, self._mask)
         self._memory: tuple[Conversations, Doubts] | None = Conversations(), Doubts(self._writer)
         self._lock = threading.RLock()  # the collector may close a stream at any moment
@@ -89,7 +91,7 @@ class ClientWatcher:
                 host,
                 provider,
                 rules,
-                reply.usage,
+                self._zeros.taken_out(reply.usage, provider, api),
                 started,
                 reply.seconds,
                 reply.first_token_seconds,

@@ -14,6 +14,7 @@ from ..core.model import Listener, ModelInfo, Reply, Request
 from .adaptations import NO_IMAGES
 from .endpoint import Endpoint
 from .remote import RemoteModel
+from .usage import FilledInZeros
 from .wire import Json
 
 _SAMPLING = {"temperature": 0.8, "top_p": 0.9}  # Ollama's own, where a model sets none
@@ -26,7 +27,7 @@ class OllamaModel(RemoteModel):
         self._shown: Json = {}
         self._window = endpoint.info.context_window
         self._counted: dict[str, tuple[tuple[Message, ...], int]] = {}  # by channel
-        self._counts_cache = False
+        self._zeros = FilledInZeros()
 
     def prepare(self, listener: Listener) -> ModelInfo:
         return replace(super().prepare(listener), context_window=self._window)
@@ -46,11 +47,8 @@ class OllamaModel(RemoteModel):
             self._window = next(ours, Json()).get("context_length")
         if reply.usage.prompt_tokens:
             self._counted[request.channel] = request.messages, reply.usage.prompt_tokens
-        # Until it counted cached tokens, Ollama filled in 0 on the Responses API.
-        self._counts_cache |= bool(reply.usage.cached_tokens)
-        if self.endpoint.info.api == "responses" and not self._counts_cache:
-            return replace(reply, usage=replace(reply.usage, cached_tokens=None))
-        return reply
+        usage = self._zeros.taken_out(reply.usage, "ollama", self.endpoint.info.api)
+        return replace(reply, usage=usage)
 
     def _ask(self, what: str, body: Json | None, listener: Listener) -> Json:
         return self._transport.ask(f"{self._root}/api/{what}", body, listener)

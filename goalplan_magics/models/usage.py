@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..core.model import Usage
@@ -48,6 +49,18 @@ def read_usage(usage: Mapping[str, Any] | None, timings: Mapping[str, Any] | Non
             _part(details, "cache_write_tokens_details").get("ttl_12h_tokens")
         ),
     )
+
+
+class FilledInZeros:
+    """Until it counted cached tokens, Ollama filled in 0 on the Responses API."""
+
+    def __init__(self) -> None:
+        self._counts = False
+
+    def taken_out(self, usage: Usage, provider: str, api: str) -> Usage:
+        self._counts |= bool(usage.cached_tokens)
+        is_doubtful = (provider, api) == ("ollama", "responses") and not self._counts
+        return replace(usage, cached_tokens=None) if is_doubtful else usage
 
 
 def _prompt_tokens(usage: Mapping[str, Any], timings: Mapping[str, Any]) -> int | None:

@@ -253,3 +253,14 @@ def test_memory_does_not_grow_with_the_bodies(opening):
     tracemalloc.stop()
     assert (held[1] - held[0]) / 1000 < 2000  # bytes for each request of 20,000
     assert len(ledger._repr_html_()) < 100_000
+
+
+def test_ollamas_zero_is_believed_only_once_it_has_counted_a_hit(server):
+    client = openai.OpenAI(base_url=server.url, api_key="key")
+    with watch(client, provider="ollama") as ledger:
+        for cached in (0, 0, 2000, 0):
+            usage = {"input_tokens": 2000, "input_tokens_details": {"cached_tokens": cached}}
+            server.script(say("Hi.", usage=usage))
+            list(client.responses.create(model="m", input="Hello.", stream=True))
+    assert [row["cached_tokens"] for row in ledger.rows()] == [None, None, 2000, 0]
+    assert [row["miss_cause"] for row in ledger.rows()[1:]] == [None, None, "provider"]

@@ -8,10 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import Mock
 
+import anthropic
+import openai
 import pytest
 from huggingface_hub import hf_hub_download
 from support import programs
 
+from goalplan_magics import watch
+from goalplan_magics.cache.arms import handbook
 from goalplan_magics.core.conversation import Image, Message
 from goalplan_magics.core.errors import ContextOverflow, ModelError
 from goalplan_magics.core.model import Request
@@ -26,6 +30,7 @@ pytestmark = pytest.mark.slow
 REPO, NAME, KEY = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "smollm2", "sk-only-for-this-test"
 APIS = ("chat", "responses", "messages")
 ROUTES = [(name, api) for name in ("llama-server", "litellm", "ollama") for api in APIS]
+RULES = handbook(75)
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
 )
@@ -110,11 +115,22 @@ def connect(route, monkeypatch):
 def test_a_plan_a_go_and_a_goal(route, new_kernel):
     kernel = new_kernel(**route.env, GOALPLAN_TOOLS="fenced", GOALPLAN_MAX_STEPS="2")
     earlier = len(route.counts())
+
+    def run(source):
+        cell = kernel.start(source)
+        kernel.until(lambda: cell.status and cell.idle, 900)  # a few tokens a second, on one core
+        print(cell.text, cell.error)
+        return cell.status == "ok"
+
+    # Left to itself, this model plans nine steps, or only says the plan again.
     kernel.ok("%load_ext goalplan_magics")
-    kernel.ok("%plan set the variable x to 41")
-    kernel.ok("%go --yes --keep-going")
-    assert kernel.value("x") == 41
-    kernel.ok("%%goal --yes --turns 3\nSet y to x + 1\nassert y == 42")
+    assert run("%plan set x to 41. Give one step only")
+    report = 'say only "Step 1: done".'
+    assert run(f"%go --yes Write the code in a ```python block. Once it has run, {report}") or run(
+        f"%go --yes It has run, so {report}"
+    )
+    assert kernel.value("x, gp.get_pending_plan(gp.current_scope())") == (41, None)
+    assert run("%%goal --yes --turns 3\nSet y to x + 1\nassert y == 42")
     assert kernel.value("y, gp.current_goal().status") == (42, "satisfied")
 
     rows, logged = kernel.value("gp.ledger().rows()"), route.counts()[earlier:]
@@ -125,6 +141,36 @@ def test_a_plan_a_go_and_a_goal(route, new_kernel):
         assert row["miss_cause"] is None
         # An Ollama from before September 2026 counts only in its log.
         assert row["cached_tokens"] in ((cached, None) if route.name == "ollama" else (cached,))
+
+
+def test_a_broken_prefix_is_named_and_sized_as_the_server_logged_it(route):
+    url, earlier = route.env["GOALPLAN_BASE_URL"], len(route.counts())
+    options = {"api_key": KEY, "default_headers": {"Connection": "close"}}
+    client = openai.OpenAI(base_url=url, **options)
+    if route.api == "messages":
+        client = anthropic.Anthropic(base_url=url.removesuffix("/v1"), **options)
+
+    def ask(minute, question):
+        system = f"It is 9:{minute}. You run the shop of {route.name} {route.api}.\n{RULES}"
+        turns = [{"role": "system", "content": system}, {"role": "user", "content": question}]
+        if route.api == "chat":
+            client.chat.completions.create(model=NAME, messages=turns, max_tokens=2)
+        elif route.api == "responses":
+            client.responses.create(model=NAME, input=turns, max_output_tokens=16)
+        else:
+            client.messages.create(model=NAME, system=system, messages=turns[1:], max_tokens=2)
+
+    with watch(client, provider=route.env["GOALPLAN_PROVIDER"]) as ledger:
+        ask(41, "Where is the bread?")
+        ask(41, "Is there any tea?")
+        ask(42, "When do you close?")
+    rows, (_, (_, kept), (_, left)) = ledger.rows(), route.counts()[earlier:]
+    print(route.name, route.api, "lost:", kept - left, "we said:", rows[2]["missed_tokens"])
+    assert [row["miss_cause"] for row in rows] == ["first request", None, "system prompt changed"]
+    assert rows[2]["mend"] == "Move the time to the end."
+    if route.name != "ollama" or rows[1]["cached_tokens"] is not None:
+        assert [row["cached_tokens"] for row in rows[1:]] == [kept, left]
+        assert rows[2]["missed_tokens"] == pytest.approx(kept - left, rel=0.1)
 
 
 def test_a_cut_an_image_and_an_overflow_are_noticed(route, connect):
