@@ -109,7 +109,7 @@ def test_edit_untick_revise_and_reject_and_all_by_keyboard(lab, server):
     expect(lab.output(1).locator(".gp-card li:visible")).to_have_text(["Keep this.", "Skip this."])
     assert len(server.seen) == 1
 
-    lab.output(1).get_by_role("checkbox").nth(1).focus()
+    lab.output(1).locator(".gp-ticked").get_by_role("checkbox").nth(1).focus()
     keys.press("Space")
     expect(lab.output(1).locator(".gp-skipped:visible")).to_have_text("Skip this.")
     lab.button(1, "Approve").focus()
@@ -161,10 +161,7 @@ def test_model_text_stays_text_live_and_reopened_and_a_reload_runs_nothing_unsee
     saved = lab.save()
     assert "widget-view" not in json.dumps(saved.cells[1])
 
-    lab.page.wait_for_timeout(1500)  # JupyterLab stores its layout after a pause
-    lab.page.reload()
-    lab.wait_for_app()
-    lab.open_file(lab.path.name)
+    lab.reload()
     assert_literal()
     lab.button(2, "Approve").click()
     expect(lab.output(2)).to_contain_text("so nothing ran")
