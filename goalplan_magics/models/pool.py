@@ -3,9 +3,9 @@
 import hashlib
 from typing import TYPE_CHECKING
 
-from ..core.model import Channel, Model
+from ..core.model import Channel, Listener
 from ..paths import home_folder
-from .endpoint import is_local, resolve_endpoint, takes_extras
+from .endpoint import Endpoint, is_local, resolve_endpoint, takes_extras
 from .local.catalogue import TINY_NAME
 from .local.grammars import tiny_fields
 
@@ -21,11 +21,18 @@ class ModelPool:
         self._cache_key = "goalplan-" + hashlib.sha256(scope.encode()).hexdigest()[:16]
         self._models: dict[object, RemoteModel | LocalModel] = {}
 
-    def model(self, settings: "GoalPlan", channel: Channel) -> Model:
+    def model(self, settings: "GoalPlan", channel: Channel) -> "RemoteModel | LocalModel":
         name = (settings.judge_model if channel == "judge" else "") or settings.model
         model = self._named(settings, name)
         model.extra_body = settings.extra_body if takes_extras(settings, name) else {}
         return model
+
+    def endpoint(self, settings: "GoalPlan", channel: Channel, listener: Listener) -> Endpoint:
+        """An embedded server has an address only once it runs, so this may start one."""
+        from .local.model import LocalModel
+
+        model = self.model(settings, channel)
+        return (model.client(listener) if isinstance(model, LocalModel) else model).endpoint
 
     def _named(self, settings: "GoalPlan", name: str) -> "RemoteModel | LocalModel":
         from .local.model import LocalModel

@@ -134,6 +134,16 @@ def test_context_shows_images_as_pictures(build):
     assert data[:40] not in shown.text + re.sub("<img [^>]*>", "", shown.html)
 
 
+def test_context_shows_the_figure_that_the_server_got(kernel, server, api):
+    plot = "import matplotlib.pyplot as plt\nplt.figure(figsize=(1, 1)); plt.plot([1]); plt.show()"
+    server.script(code(plot), say("Drawn."))
+    kernel.ok("%goalplan share figures")
+    kernel.ok("%ask --yes draw")
+    [(media_type, data)] = server.seen[-1].images
+    assert f'<img src="data:{media_type};base64,{data}"' in kernel.ok("%goalplan context").html
+    assert data[:80] not in kernel.ok("%goalplan context --json").text
+
+
 def test_tokens_need_llama_cpp(kernel, server):
     server.otherwise = PLAN
     kernel.ok("%plan a")

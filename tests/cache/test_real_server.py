@@ -156,7 +156,7 @@ def test_tokens_are_shaded_as_far_as_the_server_cached_them(served, kernel):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("api", ["chat", "responses"])
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 def test_tokens_on_the_embedded_server_and_on_each_api(served, new_kernel, model_home, api):
     kernel = new_kernel(GOALPLAN_CLASS_KEY=served.key, GOALPLAN_HOME=str(model_home))
     kernel.ok("%load_ext goalplan_magics")
@@ -183,6 +183,17 @@ def test_three_kernels_at_once(served, new_kernel):
         assert re.match(r"1\. .*\n2\. ", plan)  # the grammar came with the request
         second = kernel.value("gp.ledger().rows()")[1]
         assert (second["miss_cause"], second["missed_tokens"]) == (None, 0)
+
+
+def test_the_class_cell_runs_as_printed_and_leaves_nothing_behind(served, kernel):
+    kernel.ok("%config GoalPlan.judge_model = 'local'")
+    names, kernel.typed = kernel.value("list(globals())"), [served.key]
+    kernel.ok(served.printed.partition("types the key:")[2], live=True)
+    assert [n for n in kernel.value("list(globals())") if n not in names and n[0] != "_"] == []
+    assert re.search(
+        r"key from GOALPLAN_CLASS_KEY\)\nJudge +the same", kernel.ok("%goalplan model").text
+    )
+    assert kernel.value("__import__('os').environ.pop('GOALPLAN_CLASS_KEY')") == served.key
 
 
 def test_it_is_on_loopback_and_needs_its_key(served):

@@ -261,6 +261,10 @@ def test_ollamas_zero_is_believed_only_once_it_has_counted_a_hit(server):
         for cached in (0, 0, 2000, 0):
             usage = {"input_tokens": 2000, "input_tokens_details": {"cached_tokens": cached}}
             server.script(say("Hi.", usage=usage))
-            list(client.responses.create(model="m", input=[{"role": "user", "content": "Hello."}], stream=True))
+            list(
+                client.responses.create(
+                    model="m", input=[{"role": "user", "content": "Hello."}], stream=True
+                )
+            )
     assert [row["cached_tokens"] for row in ledger.rows()] == [None, None, 2000, 0]
     assert [row["miss_cause"] for row in ledger.rows()[1:]] == [None, None, "provider"]

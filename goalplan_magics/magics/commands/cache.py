@@ -1,7 +1,5 @@
 """Chart what each request read from cache, and explain each miss: [--all], or --clear."""
 
-from typing import Any
-
 from ...core.errors import GoalPlanError
 from ...models.endpoint import is_local
 from ...settings import current_settings
@@ -29,6 +27,5 @@ def _clear(notebook: Notebook) -> str:
     session.recorder.clear()
     if not is_local(settings.model):
         return "The ledger is empty. The server keeps its cache."
-    embedded: Any = session.models.model(settings, "agent")
-    embedded.close()  # it starts again with the next request
+    session.models.model(settings, "agent").close()  # it starts again with the next request
     return "The ledger is empty, and so is the embedded model's cache."

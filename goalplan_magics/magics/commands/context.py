@@ -10,7 +10,6 @@ from ...core.conversation import Conversation
 from ...core.errors import GoalPlanError
 from ...core.model import Channel
 from ...core.text import map_strings
-from ...models.endpoint import Endpoint
 from ...models.wire import data_url
 from ...settings import current_settings
 from ...views.blocks import Block, note, preformatted
@@ -85,13 +84,12 @@ def _tokens(notebook: Notebook, channel: Channel, sent: Sent, heading: str) -> B
             'llama-server with %config GoalPlan.provider = "llama.cpp"'
         )
     session = notebook.session
-    model: Any = session.models.model(current_settings(), channel)
-    if model.prepare(_Unheard()).origin != sent.model.origin:
+    endpoint = session.models.endpoint(current_settings(), channel, _Unheard())
+    if endpoint.info.origin != sent.model.origin:
         raise GoalPlanError(
             f"That request went to {sent.model.name}, and another model is set now. "
             "Send a request first."
         )
-    endpoint: Endpoint = getattr(model, "endpoint", None) or model._client(_Unheard()).endpoint
     return token_view(heading, read_tokens(sent, endpoint, session.mask))
 
 

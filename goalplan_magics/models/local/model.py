@@ -20,10 +20,10 @@ class LocalModel:
         self._running: tuple[ServerProcess, RemoteModel] | None = None
 
     def prepare(self, listener: Listener) -> ModelInfo:
-        return self._client(listener).endpoint.info
+        return self.client(listener).endpoint.info
 
     def complete(self, request: Request, listener: Listener) -> Reply:
-        return self._client(listener).complete(request, listener)
+        return self.client(listener).complete(request, listener)
 
     def close(self) -> None:
         if self._running:
@@ -31,7 +31,7 @@ class LocalModel:
             client.close()
             process.stop()
 
-    def _client(self, listener: Listener) -> RemoteModel:
+    def client(self, listener: Listener) -> RemoteModel:
         if self._running and not self._running[0].alive:
             listener.notice("The embedded server had stopped. It starts again, with a cold cache.")
             self.close()

@@ -1,0 +1,58 @@
+"""The lesson's saved copy, its exercise, and running it twice."""
+
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+
+ROOT = Path(__file__).parents[2]
+CELLS = [
+    cell
+    for cell in nbformat.read(ROOT / "examples" / "prompt-cache.ipynb", 4).cells
+    if cell.cell_type == "code"
+]
+
+
+def cell_with(words):
+    return next(cell for cell in CELLS if words in cell.source)
+
+
+def test_the_saved_copy_shows_a_real_run():
+    assert [cell.execution_count for cell in CELLS] == list(range(1, len(CELLS) + 1))
+    shown = cell_with("--tokens reorder").outputs[-1].data["text/plain"]
+    assert "to SmolLM2-135M-Instruct" in shown
+    assert "is the first to differ" in shown
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("pass", "Not yet. On turn 1 the model is not told '09:41'"),
+        ("request['messages'][0]['content'] += clock(turn)", "Not yet. On turn 2 the cache breaks"),
+        ("request['messages'][1:] = [{'role': 'user', 'content': clock(turn)}]", "'Question 1'"),
+    ],
+)
+def test_the_exercise_tells_a_wrong_answer(kernel, body, said):
+    kernel.ok(cell_with("def check(").source)
+    assert said in kernel.ok(f"def arm(request, turn): {body}\ncheck(arm)").text
+
+
+def test_the_first_try_is_wrong_and_the_teachers_answer_is_right(kernel):
+    kernel.ok(cell_with("def check(").source)
+    assert kernel.ok(cell_with("def my_time(").source).text.startswith("Not yet.")
+    page = (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8")
+    answer = re.search(r"```python\n(def my_time.*?)```", page, re.DOTALL)[1]
+    assert kernel.ok(f"{answer}\ncheck(my_time)").text.startswith("Right.")
+
+
+@pytest.mark.slow
+def test_it_starts_afresh_when_run_again(new_kernel, model_home):
+    kernel, runs = new_kernel(GOALPLAN_HOME=str(model_home)), []
+    for _ in range(2):
+        for cell in CELLS[:3]:
+            kernel.ok(cell.source)
+        counts = "[(r['prompt_tokens'], r['cached_tokens']) for r in gp.ledger().rows()]"
+        runs.append(kernel.value(counts))
+    assert runs[0] == runs[1]
+    assert [cached > 0 for _, cached in runs[1]] == [False, True]
