@@ -31,7 +31,8 @@ _SWITCH_WORDS = {
 }
 
 
-class _Switch(Bool[bool, bool | str]):
+# Colab's traitlets take no type arguments.
+class _Switch(Bool):  # type: ignore[type-arg]
     def validate(self, obj: Any, value: Any) -> Any:
         is_word = isinstance(value, str)
         return super().validate(obj, _SWITCH_WORDS.get(value.lower(), value) if is_word else value)
@@ -40,7 +41,7 @@ class _Switch(Bool[bool, bool | str]):
         return s
 
 
-class _Words(Unicode[str, Any]):
+class _Words(Unicode):  # type: ignore[type-arg]
     """Comma-separated, or as a list."""
 
     def validate(self, obj: Any, value: Any) -> Any:

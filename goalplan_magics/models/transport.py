@@ -21,6 +21,7 @@ from .faults import proxy_fix, proxy_variable
 from .messages import VERSION
 from .providers import PROVIDERS
 from .refusals import cause_of
+from .retries import announcing_client
 from .wire import DONE, Json
 
 if TYPE_CHECKING:
@@ -199,12 +200,12 @@ class Transport:
             headers[
                 next((n for n in (*headers, "Authorization") if n.lower() == name.lower()), name)
             ] = value
-        return openai.AsyncOpenAI(
+        return announcing_client(
+            self._announce_retry,
             base_url=endpoint.base_url,
             api_key=key,
             default_headers=headers,
             timeout=openai.Timeout(endpoint.timeout, connect=_CONNECT_SECONDS),
-            on_retry=self._announce_retry,
             http_client=self._http_client(),
         )
 
@@ -226,11 +227,5 @@ class Transport:
                 f"No connection can be set up ({type(error).__name__}).{socks} {fix}"
             ) from None
 
-    def _announce_retry(self, retry: Any) -> None:
-        cause = {"http": f"answered {retry.status_code}", "timeout": "timed out"}
-        _inbox.get().put(
-            _RetryWait(
-                f"{self._endpoint.info.host} {cause.get(retry.reason, 'could not be reached')}. "
-                f"Try {retry.next_attempt} of {retry.max_attempts} in {retry.planned_delay:.1f} s."
-            )
-        )
+    def _announce_retry(self, words: str) -> None:
+        _inbox.get().put(_RetryWait(f"{self._endpoint.info.host} {words}"))

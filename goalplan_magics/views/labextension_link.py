@@ -15,6 +15,7 @@ from ..core.state import ScopeState
 from ..core.text import Mask
 from ..keep.keeper import CellKeeper
 from ..kernel.clicks import ClickTap
+from ..kernel.comms import open_comm
 from ..kernel.notebook_file import NotebookFile
 from .screen import Pages, Screen
 from .slot import Slot
@@ -60,10 +61,8 @@ class LabextensionLink:
         page = screen.is_live and screen.page
         if self._comm or not page or page in self._tried:
             return
-        import comm
-
         self._tried.add(page)
-        self._comm = comm.create_comm(target_name=_TARGET)
+        self._comm = open_comm(_TARGET)
         self._comm.on_msg(self._hear)
         self._comm.on_close(lambda _: self._forget_comm())
         self._note_plan()

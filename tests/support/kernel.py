@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -196,15 +197,15 @@ class Kernel:
             return
         except queue.Empty:
             pass
-        if self.client.shell_channel.msg_ready():
-            reply = self.client.get_shell_msg()
+        with suppress(queue.Empty):  # not `msg_ready`, a coroutine in jupyter_client 7
+            reply = self.client.get_shell_msg(timeout=0)
             if cell := self._cells.get(reply["parent_header"]["msg_id"]):
                 cell.messages.append(reply)
                 cell.status = reply["content"]["status"]
                 for payload in reply["content"].get("payload", ()):
                     cell.rewritten = payload["text"] if payload.get("replace") else None
-        if self.client.stdin_channel.msg_ready():
-            self.prompts.append(self.client.get_stdin_msg()["content"]["prompt"])
+        with suppress(queue.Empty):
+            self.prompts.append(self.client.get_stdin_msg(timeout=0)["content"]["prompt"])
             self.client.input(self.typed.pop(0))
 
     def _take(self, message):
