@@ -136,6 +136,7 @@ class Session:
             path = journal_path(settings, lasting_kernel_id())
             if path and self._kernel:
                 self.journal.notebook = self._kernel.file.locate()
+                self._kernel.earlier.vacate(path)
             self.journal.keep_at(path)
 
     def require_idle(self) -> None:

@@ -1,14 +1,18 @@
 """This notebook's journals from kernels that are gone, as after a restart of the server."""
 
 import json
-from contextlib import suppress
+import os
+import time
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
 from ..core.state import ScopeState
 from ..kernel.notebook_file import NotebookFile, file_id, renamed, saved_cell_ids
-from .file import JournalUnusable, read_header, read_journal, write_private
+from ..kernel.scope import is_named_after_notebook
+from ..kernel.vscode import is_vscode_cell
+from .file import JournalFile, JournalUnusable, read_header, read_journal, write_private
 from .journal import Journal
 
 _MOST_CELL_IDS = 20
@@ -28,18 +32,31 @@ class EarlierJournals:
         self._journal, self._file = journal, file
         self._cell_ids: dict[str, None] = {}  # of cells that ran a magic
         self._noted: tuple[Path, _Owner] | None = None
+        self._saved_ids: list[str] | None = None
+        self._saved_at = 0.0
 
     def note_owner(self, cell_id: str) -> None:
         """Beside this kernel's journal, so that a later kernel can tell whose it was."""
-        if cell_id and len(self._cell_ids) < _MOST_CELL_IDS:
+        if cell_id and not is_vscode_cell(cell_id) and len(self._cell_ids) < _MOST_CELL_IDS:
             self._cell_ids[cell_id] = None
         if not (self._journal.is_open and self._journal.path and (path := self._file.locate())):
             return
-        owner = _Owner(path, file_id(path), (*self._first_saved_ids, *self._cell_ids))
+        owner = _Owner(path, file_id(path), (*self._first_saved_ids(path), *self._cell_ids))
         if self._noted != (noted := (self._journal.path.with_suffix(".owner"), owner)):
             self._noted = noted
             with suppress(OSError):  # the journal's first line still names the path
                 write_private(noted[0], json.dumps(asdict(owner)).encode())
+
+    def vacate(self, path: Path) -> None:
+        """Move aside a journal that a notebook of the same name left there. It stays its own."""
+        if path == self._journal.path or not is_named_after_notebook(path.stem):
+            return
+        with suppress(OSError, JournalUnusable):  # which opening it will report
+            if not self._is_ours(_owner_of(path), self._file.locate()):
+                aside = path.with_stem(f"{path.stem}-{time.time_ns()}")
+                with closing(JournalFile(path)):
+                    for suffix in (".jsonl", ".owner"):
+                        path.with_suffix(suffix).rename(aside.with_suffix(suffix))
 
     def states(self) -> list[ScopeState]:
         """Oldest first. Other journals are only read, and one that cannot be is passed over."""
@@ -61,9 +78,14 @@ class EarlierJournals:
         """For every kept plan of a Run All, which should not read them each time."""
         return self.states()
 
-    @cached_property
-    def _first_saved_ids(self) -> list[str]:
-        return (saved_cell_ids(self._file.path) or [])[:_MOST_CELL_IDS]
+    def _first_saved_ids(self, path: str) -> list[str]:
+        """Read once, and after each save where the front end names no cells of its own."""
+        with suppress(OSError):
+            saved_at = os.path.getmtime(path)
+            if self._saved_ids is None or (not self._cell_ids and saved_at != self._saved_at):
+                self._saved_ids = (saved_cell_ids(path) or [])[:_MOST_CELL_IDS]
+                self._saved_at = saved_at
+        return self._saved_ids or []
 
     def _is_ours(self, owner: _Owner, notebook: str) -> bool:
         same_file = owner.file_id is not None and owner.file_id == file_id(notebook)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .scope import connection_file, lasting_kernel_id
+from .vscode import vscode_notebook
 
 FileId = tuple[int, ...]  # device and inode, which a rename and Jupyter's saving both keep
 
@@ -15,7 +16,9 @@ _SERVER_SECONDS = 1.0
 
 class NotebookFile:
     def __init__(self) -> None:
-        self.path = os.environ.get("JPY_SESSION_NAME", "")  # as the kernel was started
+        # As the kernel was started. VS Code may have inherited another notebook's variable.
+        self._from_vscode = vscode_notebook()
+        self.path = self._from_vscode or os.environ.get("JPY_SESSION_NAME", "")
         self._id = file_id(self.path)
         self._is_confirmed = False
         self.live_notes: list[str] | None = None  # as the labextension last sent them
@@ -32,8 +35,12 @@ class NotebookFile:
 
     def locate(self) -> str:
         """Its path now. The server is asked once, and again whenever the file has moved."""
+        if not self._from_vscode and (named := vscode_notebook()):  # a profile loads us earlier
+            self.path, self._from_vscode, self._id = named, named, file_id(named)
         if self.path and not (self._is_confirmed and file_id(self.path) == self._id):
-            self.path = _ask_server() or renamed(self.path, self._id) or self.path
+            # The name that VS Code gives a server for its session is that of no file.
+            asked = "" if self._from_vscode else _ask_server()
+            self.path = asked or renamed(self.path, self._id) or self.path
             self._id, self._is_confirmed = file_id(self.path), True
         return self.path
 
@@ -57,7 +64,8 @@ def renamed(path: str, known: FileId | None) -> str:
 def saved_cell_ids(path: str | Path) -> list[str] | None:
     """None where they do not tell notebooks apart: nbstripout numbers every one's cells from 0."""
     try:
-        ids = [cell["id"] for cell in json.loads(Path(path).read_bytes())["cells"]]
+        saved = Path(path).read_bytes()  # none in a file that VS Code has made and not yet saved
+        ids = [cell["id"] for cell in json.loads(saved)["cells"]] if saved else []
         return None if any(map(str.isdecimal, ids)) else ids
     except (OSError, ValueError, LookupError, TypeError):
         return None

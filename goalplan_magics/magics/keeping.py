@@ -92,7 +92,10 @@ def _write_back(notebook: Notebook, view: RunView, home: Home) -> None:
     if not home.is_behind or not _keeps(screen):
         return
     if home.writable and not screen.from_button and home.cell.source == screen.source:
-        notebook.shell.set_next_input(home.text, replace=True)
+        # As `set_next_input`, after which the classic Notebook would also clear the cell's cards.
+        notebook.shell.payload_manager.write_payload(
+            {"source": "set_next_input", "text": home.text, "replace": True, "clear_output": False}
+        )
         if not keeper.follows_by_itself(home):  # else the labextension says how it went
             keeper.delivered(home)
     elif home.missed and not keeper.follows_by_itself(home):

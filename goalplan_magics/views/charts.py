@@ -13,8 +13,8 @@ from .safe import escape
 Kind = Literal["cached", "fresh", "unknown", "plain"]
 Stack = Sequence[tuple[Kind, float]]
 
-_BLUE, _ORANGE = "var(--jp-brand-color1,#1976d2)", "var(--jp-warn-color1,#f57c00)"
-_GREY = "var(--jp-content-font-color2,#757575)"
+_BLUE, _ORANGE = "var(--gpc-cached,#1976d2)", "var(--gpc-fresh,#f57c00)"  # see charts.css
+_GREY = "var(--gpc-plain,#757575)"
 _PAINT: dict[Kind, str] = {
     "cached": f"fill:{_BLUE};fill-opacity:.15;stroke:{_BLUE}",
     "fresh": f"fill:{_ORANGE};stroke:{_ORANGE}",

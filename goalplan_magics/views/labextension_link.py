@@ -58,7 +58,8 @@ class LabextensionLink:
 
     def connect(self, screen: Screen) -> None:
         """Once for each page: one without the extension closes the comm, and logs an error."""
-        page = screen.is_live and screen.page
+        # The classic Notebook names no cell, and would log an error for every message.
+        page = screen.is_live and screen.cell_id and screen.page
         if self._comm or not page or page in self._tried:
             return
         self._tried.add(page)

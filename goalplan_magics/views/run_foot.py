@@ -10,6 +10,7 @@ from ..core.errors import Cancelled, GoalPlanError
 from ..core.workspace import Answer
 from ..kernel.clicks import ClickTap
 from ..kernel.interrupts import StopSignal, interrupt_main_thread
+from ..kernel.vscode import is_vscode_cell
 from .blocks import Block, bar, hint, note
 from .buttons import (
     OUT_OF_SIGHT,
@@ -37,7 +38,7 @@ class RunFoot:
     def __init__(self, screen: Screen, tap: ClickTap, stop: StopSignal) -> None:
         self._screen, self._tap, self._stop = screen, tap, stop
         can_ask_page = screen.cell_id or not screen.request.get("metadata")  # Jupyter's own pages
-        is_heard = tap.has_own_thread or not can_ask_page
+        is_heard = tap.has_own_thread or not can_ask_page or is_vscode_cell(screen.cell_id)
         self._stop_row = self._stop_button() if is_heard else ipywidgets.HTML(_INTERRUPT_BUTTON)
         self._mark = ipywidgets.HTML(AT_WORK, layout={"display": "none"}).add_class("gp-at-work")
         self._box = ipywidgets.VBox([self._mark, self._stop_row], _view_count=0)

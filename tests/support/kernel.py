@@ -18,13 +18,14 @@ from jupyter_client.kernelspec import KernelSpecManager
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 # Jupyter picks a kernel's TCP ports well before it binds them, and a parallel test may take one.
 TRANSPORT = "tcp" if os.name == "nt" else "ipc"
+_AS_JUPYTER = ("-f", "{connection_file}")
 
 
-def install_kernelspec(folder, name="python3", python=sys.executable):
+def install_kernelspec(folder, name="python3", python=sys.executable, options=_AS_JUPYTER):
     """So that tests run this Python, whatever kernels the machine has."""
     spec = Path(folder, "kernels", name)
     spec.mkdir(parents=True, exist_ok=True)
-    argv = [str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"]
+    argv = [str(python), "-m", "ipykernel_launcher", *options, "--log-level=ERROR"]
     content = {"argv": argv, "display_name": name, "language": "python"}
     (spec / "kernel.json").write_text(json.dumps(content))
     return spec.parent
@@ -62,8 +63,11 @@ class Cell:
 
 
 class Kernel:
+    options = _AS_JUPYTER
+
     def __init__(self, folder, env=None, kernel_id=None, python=sys.executable):
-        specs = KernelSpecManager(kernel_dirs=[str(install_kernelspec(folder, python=python))])
+        kernels = install_kernelspec(folder, python=python, options=self.options)
+        specs = KernelSpecManager(kernel_dirs=[str(kernels)])
         self.id = kernel_id or str(uuid.uuid4())
         self._manager = KernelManager(
             kernel_name="python3",

@@ -46,13 +46,13 @@ def fetch(url, body=None):
         return response.read().decode()
 
 
-def _free_port():
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as held:
         return held.getsockname()[1]
 
 
 @contextmanager
-def _running(command, folder, health_url, env=None):
+def running(command, folder, health_url, env=None):
     log = folder / f"{Path(command[0]).name}.log"
 
     def is_up():
@@ -81,23 +81,23 @@ def _running(command, folder, health_url, env=None):
 
 @contextmanager
 def llama_server(model_file, folder, *options):
-    port = _free_port()
+    port = free_port()
     command = [program("llama-server"), "-m", model_file, "--host", "127.0.0.1", "--port", port]
     command += ["--jinja", "--offline", "-np", 2, "-c", 2 * WINDOW, *options]
-    with _running(command, folder, f"http://127.0.0.1:{port}/health"):
+    with running(command, folder, f"http://127.0.0.1:{port}/health"):
         yield f"http://127.0.0.1:{port}"
 
 
 @contextmanager
 def ollama(name, model_file, folder):
     """Its home is `folder`, and the model comes from the file: nothing is pulled."""
-    host = f"127.0.0.1:{_free_port()}"
+    host = f"127.0.0.1:{free_port()}"
     env = {"HOME": str(folder), "OLLAMA_MODELS": str(folder / "models"), "OLLAMA_HOST": host}
     env |= {"OLLAMA_NO_CLOUD": "1", "OLLAMA_NUM_PARALLEL": "2", "OLLAMA_DEBUG": "1"}
     env |= {"OLLAMA_CONTEXT_LENGTH": str(WINDOW)}
     threads = f"PARAMETER num_thread {os.environ.get('LLAMA_ARG_THREADS', '1')}\n"
     (folder / "Modelfile").write_text(_MODELFILE.replace("FILE", str(model_file), 1) + threads)
-    with _running([program("ollama"), "serve"], folder, f"http://{host}/api/version", env):
+    with running([program("ollama"), "serve"], folder, f"http://{host}/api/version", env):
         create = [program("ollama"), "create", name, "-f", "Modelfile"]
         subprocess.run(create, cwd=folder, env=os.environ | env, check=True, capture_output=True)
         yield f"http://{host}"
@@ -105,7 +105,7 @@ def ollama(name, model_file, folder):
 
 @contextmanager
 def litellm(name, upstream, key, folder):
-    port = _free_port()
+    port = free_port()
     route = {"model": f"hosted_vllm/{name}", "api_base": f"{upstream}/v1", "api_key": key}
     config = {
         "model_list": [{"model_name": name, "litellm_params": route}],
@@ -125,5 +125,5 @@ def litellm(name, upstream, key, folder):
     env = {f"LITELLM_LOCAL_{table}": "True" for table in tables}
     env |= {"LITELLM_TELEMETRY_DISABLED": "true"}
     env |= {"LITELLM_MODE": "PRODUCTION", "HF_HUB_OFFLINE": "1"}  # the first: read no .env file
-    with _running(command, folder, f"http://127.0.0.1:{port}/health/liveliness", env):
+    with running(command, folder, f"http://127.0.0.1:{port}/health/liveliness", env):
         yield f"http://127.0.0.1:{port}"
