@@ -3,7 +3,8 @@
 tour [NOTEBOOK] [--use-my-provider]   run the tour, or another example, and save it in build/
 lab                                   open the tour in JupyterLab
 test [PYTEST ARGUMENTS]               the linters and the tests
-slow [versions|tests|benchmarks]      what takes longer; all three unless one is named
+slow [PART ...]                       what takes longer: tests, places, versions and benchmarks,
+                                      or one row of versions: colab, oldest-lab or newest
 """
 
 import os
@@ -17,6 +18,7 @@ ROOT = Path(__file__).resolve().parent
 BIN = "Scripts" if os.name == "nt" else "bin"
 PYTHON = ROOT / ".venv" / BIN / "python"
 UV = (PYTHON, "-m", "uv")  # it installs in seconds what takes pip minutes
+QUICK_TESTS = ("-m", "pytest", "-n", "2", "--dist", "loadfile")
 
 
 def run(*command):
@@ -62,61 +64,119 @@ def test(*arguments):
     run(PYTHON, "-m", "ruff", "check")
     run(PYTHON, "-m", "ruff", "format", "--check")
     run(PYTHON, "-m", "mypy")
-    run(PYTHON, "-m", "pytest", "-n", "2", "--dist", "loadfile", *arguments)
+    run(PYTHON, *QUICK_TESTS, *arguments)
 
 
-def versions():
-    """The lowest versions that we declare, and the Python that GOALPLAN_NEWEST_PYTHON names."""
-    newest = os.environ.get("GOALPLAN_NEWEST_PYTHON", "3.15")
-    for name, python, resolution in (
-        ("lowest", "3.11", "lowest-direct"),
-        ("newest", newest, "highest"),
-    ):
-        folder = ROOT / f".venv-{name}"
-        install = (*UV, "pip", "install", "--quiet", "--python", folder)
-        run(*UV, "venv", "--quiet", "--clear", "--seed", "--python", python, folder)
-        # notebook is named here, or its newest version would pull JupyterLab up with it.
-        run(*install, "--resolution", resolution, "-e", ".[local,headless,lab]", "notebook>=7.4")
-        run(*install, "--editable", ".[test]")  # adds the test tools, and upgrades nothing
-        run(folder / BIN / "python", "-m", "pytest", "-n", "2", "--dist", "loadfile")
+def from_conda_forge(folder, package):
+    """False where there is no installer."""
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if conda:
+        print(f"Installing {package} in {folder.name}", flush=True)
+        run(
+            conda,
+            "create",
+            "-qy",
+            "-p",
+            folder,
+            "--override-channels",
+            "-c",
+            "conda-forge",
+            package,
+        )
+    return bool(conda)
+
+
+def find_python(version):
+    """One that is installed, else conda-forge's, else one that uv fetches."""
+    folder = ROOT / f".venv-python{version}"
+    found = subprocess.run([*UV, "python", "find", "--system", version], capture_output=True)
+    if not found.returncode:
+        return found.stdout.decode().strip()
+    if folder.exists() or from_conda_forge(folder, f"python={version}"):
+        return folder
+    if subprocess.run([*UV, "python", "install", "--no-bin", version]).returncode:
+        sys.exit(
+            f"Python {version} is missing. Install it with:\n"
+            f"micromamba create -p ./{folder.name} -c conda-forge python={version}"
+        )
+    return version
+
+
+def environment(name, python, *installs):
+    """A new .venv-NAME, with one `pip install` for each list of arguments. Returns its Python."""
+    folder = ROOT / f".venv-{name}"
+    print(f"Installing in {folder.name}", flush=True)
+    run(*UV, "venv", "--quiet", "--clear", "--seed", "--python", python, folder)
+    for arguments in installs:
+        run(*UV, "pip", "install", "--quiet", "--python", folder, *arguments)
+    return folder / BIN / "python"
+
+
+def set_up_colab():
+    pins = ROOT / "tests" / "places" / "colab.txt"
+    return environment("colab", find_python("3.13"), ["-r", pins, "-e", ".[test-tools]"])
+
+
+def colab():
+    """The lowest row. Colab has no JupyterLab, and `places` tries the Notebook that it has."""
+    needs_lab = ("--ignore=tests/browser", "--ignore=tests/labextension")
+    run(set_up_colab(), *QUICK_TESTS, *needs_lab)
+
+
+def oldest_lab():
+    """The oldest Python and JupyterLab, with the lowest versions that we declare beside them."""
+    # notebook is named here, or its newest version would pull JupyterLab up with it.
+    lowest = ["--resolution=lowest-direct", "-e", ".[local,headless,lab]", "notebook>=7.4"]
+    # The second adds the test tools, and upgrades nothing.
+    run(environment("oldest-lab", find_python("3.11"), lowest, ["-e", ".[test]"]), *QUICK_TESTS)
+
+
+def newest():
+    python = os.environ.get("GOALPLAN_NEWEST_PYTHON") or find_python("3.15")
+    run(environment("newest", python, ["-e", ".[test]"]), *QUICK_TESTS)
+
+
+def places():
+    """Apart from .venv, where jupyter-collaboration would change every test of JupyterLab."""
+    set_up_colab()
+    environment("places", PYTHON, ["-e", ".[lab,local]", "jupyter-collaboration", "jupyterhub"])
+    if npm := shutil.which("npm"):  # else the hub's test fails, and says how to get it
+        options = ("--silent", "--no-audit", "--ignore-scripts", "--prefix", ".venv-places/proxy")
+        run(npm, "install", *options, "configurable-http-proxy")
+    run(PYTHON, "-m", "pytest", "-m", "slow", "tests/places")
 
 
 def set_up_servers():
     """Each apart from the others: beside llama.cpp's libraries, Ollama crashes."""
-    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     for name, package in (("llama-server", "llama.cpp"), ("ollama", "ollama=*=cpu*")):
         folder = ROOT / f".venv-{name}"
         # With no installer, the tests that need the program fail, and say how to get it.
-        if conda and not (shutil.which(name, path=folder / "bin") or shutil.which(name)):
-            print(f"Installing {name} in {folder.name}", flush=True)
-            run(
-                conda,
-                "create",
-                "-qy",
-                "-p",
-                folder,
-                "--override-channels",
-                "-c",
-                "conda-forge",
-                package,
-            )
-    folder = ROOT / ".venv-litellm"
-    if not shutil.which("litellm", path=folder / BIN):
-        print(f"Installing litellm in {folder.name}", flush=True)
-        run(*UV, "venv", "--quiet", "--clear", "--python", PYTHON, folder)
-        run(*UV, "pip", "install", "--quiet", "--python", folder, "litellm[proxy]")
+        if not (shutil.which(name, path=folder / "bin") or shutil.which(name)):
+            from_conda_forge(folder, package)
+    if not shutil.which("litellm", path=ROOT / ".venv-litellm" / BIN):
+        environment("litellm", PYTHON, ["litellm[proxy]"])
+
+
+def slow_tests():
+    set_up_servers()
+    run(PYTHON, "-m", "pytest", "-m", "slow", "-n", "2", "--ignore=tests/places")
+
+
+def benchmarks():
+    del os.environ["LLAMA_ARG_THREADS"]
+    run(PYTHON, "-m", "benchmarks")
 
 
 def slow(*parts):
+    rows = {"colab": colab, "oldest-lab": oldest_lab, "newest": newest}
+    steps = {"tests": slow_tests, "places": places, **rows, "benchmarks": benchmarks}
+    chosen = {*(parts or steps), *(rows if "versions" in parts else ())} - {"versions"}
+    if not chosen <= steps.keys():
+        sys.exit(f"Usage: python tasks.py COMMAND\n{__doc__}")
     set_up_tests()
-    if "tests" in parts or not parts:
-        set_up_servers()
-        run(PYTHON, "-m", "pytest", "-m", "slow", "-n", "2")
-    if "versions" in parts or not parts:
-        versions()
-    if "benchmarks" in parts or not parts:
-        del os.environ["LLAMA_ARG_THREADS"]
-        run(PYTHON, "-m", "benchmarks")
+    for name, step in steps.items():
+        if name in chosen:
+            step()
 
 
 if __name__ == "__main__":

@@ -122,7 +122,9 @@ def describe_error(shell: Shell, error: BaseException) -> str:
     if isinstance(error, SystemExit):
         return f"SystemExit: the code called exit({error.code or ''}). The kernel goes on running."
     if isinstance(error, SyntaxError) and error.text:
-        return f"line {error.lineno}: {error.text.strip()}\n{type(error).__name__}: {error.msg}"
+        # IPython 7 lets Python's private class for incomplete input through.
+        kind = next(c.__name__ for c in type(error).__mro__ if not c.__name__.startswith("_"))
+        return f"line {error.lineno}: {error.text.strip()}\n{kind}: {error.msg}"
     frames = [
         (frame, number)
         for frame, number in traceback.walk_tb(error.__traceback__)

@@ -82,14 +82,8 @@ def test_a_run_leaves_no_patch_and_no_history(kernel, told):
     before = kernel.value(patches)
     told("42")
     assert kernel.value(patches) == before
-    assert kernel.value("[name for name in globals() if name[0] != '_']") == [
-        "In",
-        "Out",
-        "get_ipython",
-        "exit",
-        "quit",
-        "open",
-    ]
+    names = kernel.value("{name for name in globals() if name[0] != '_'}")
+    assert names - {"open"} == {"In", "Out", "get_ipython", "exit", "quit"}  # IPython 8 adds open
 
 
 def test_await_works_without_asyncios_private_functions(kernel, told):

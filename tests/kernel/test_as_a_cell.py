@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import IPython
 import pytest
 from support.replies import code, say
 
@@ -20,6 +21,10 @@ def told(kernel, server):
     return run
 
 
+@pytest.mark.skipif(
+    IPython.version_info < (8,) and sys.version_info >= (3, 12),
+    reason="IPython 7's autoreload imports imp, which Python 3.12 removed",
+)
 def test_autoreload_reaches_code_and_checks(new_kernel, server, tmp_path):
     (tmp_path / "lib.py").write_text("def f(): return 22\n")
     os.utime(tmp_path / "lib.py", (1e9, 1e9))
