@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,13 +18,14 @@ from jupyter_client.kernelspec import KernelSpecManager
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 # Jupyter picks a kernel's TCP ports well before it binds them, and a parallel test may take one.
 TRANSPORT = "tcp" if os.name == "nt" else "ipc"
+_AS_JUPYTER = ("-f", "{connection_file}")
 
 
-def install_kernelspec(folder, name="python3", python=sys.executable):
+def install_kernelspec(folder, name="python3", python=sys.executable, options=_AS_JUPYTER):
     """So that tests run this Python, whatever kernels the machine has."""
     spec = Path(folder, "kernels", name)
     spec.mkdir(parents=True, exist_ok=True)
-    argv = [str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"]
+    argv = [str(python), "-m", "ipykernel_launcher", *options, "--log-level=ERROR"]
     content = {"argv": argv, "display_name": name, "language": "python"}
     (spec / "kernel.json").write_text(json.dumps(content))
     return spec.parent
@@ -61,8 +63,11 @@ class Cell:
 
 
 class Kernel:
+    options = _AS_JUPYTER
+
     def __init__(self, folder, env=None, kernel_id=None, python=sys.executable):
-        specs = KernelSpecManager(kernel_dirs=[str(install_kernelspec(folder, python=python))])
+        kernels = install_kernelspec(folder, python=python, options=self.options)
+        specs = KernelSpecManager(kernel_dirs=[str(kernels)])
         self.id = kernel_id or str(uuid.uuid4())
         self._manager = KernelManager(
             kernel_name="python3",
@@ -196,15 +201,15 @@ class Kernel:
             return
         except queue.Empty:
             pass
-        if self.client.shell_channel.msg_ready():
-            reply = self.client.get_shell_msg()
+        with suppress(queue.Empty):  # not `msg_ready`, a coroutine in jupyter_client 7
+            reply = self.client.get_shell_msg(timeout=0)
             if cell := self._cells.get(reply["parent_header"]["msg_id"]):
                 cell.messages.append(reply)
                 cell.status = reply["content"]["status"]
                 for payload in reply["content"].get("payload", ()):
                     cell.rewritten = payload["text"] if payload.get("replace") else None
-        if self.client.stdin_channel.msg_ready():
-            self.prompts.append(self.client.get_stdin_msg()["content"]["prompt"])
+        with suppress(queue.Empty):
+            self.prompts.append(self.client.get_stdin_msg(timeout=0)["content"]["prompt"])
             self.client.input(self.typed.pop(0))
 
     def _take(self, message):
