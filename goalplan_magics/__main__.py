@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .core.errors import GoalPlanError
-from .models.local.catalogue import TINY
+from .models.local.catalogue import CHOICES, TINY
 from .models.local.serving import KEY_VARIABLE, serve
 from .models.providers import PROVIDERS
 
@@ -32,7 +32,7 @@ def build_parser() -> argparse.ArgumentParser:
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
     add = options.add_argument
-    add("--model", default=TINY, help=f"local, {TINY} or local:PATH.gguf")
+    add("--model", default=TINY.setting, help=CHOICES)
     add("--host", default="127.0.0.1", help="0.0.0.0 lets other machines connect")
     port = PROVIDERS["llama.cpp"].port
     add("--port", type=_between(0, 65535), default=port, help="0 takes any free port")

@@ -85,7 +85,8 @@ class Session:
     def models(self) -> "ModelPool":
         from .models.pool import ModelPool
 
-        models = ModelPool(self.scope)
+        kernel_id = lasting_kernel_id() if self.scope == current_scope() else None
+        models = ModelPool(self.scope, kernel_id or "")
         atexit.register(models.close)
         return models
 

@@ -103,7 +103,9 @@ class GoalPlan(Configurable):
     """Settings of goalplan-magics. Each is also read from GOALPLAN_<NAME>."""
 
     model = Unicode(
-        "", help="A model's name, or local, local:tiny or local:PATH.gguf for the embedded server."
+        "",
+        help="A model's name, or for the embedded server local, local:small, local:tiny or "
+        "local:PATH.gguf.",
     ).tag(config=True)
     judge_model = Unicode("", help="The judge's model. Empty means the same as model.").tag(
         config=True
@@ -131,7 +133,7 @@ class GoalPlan(Configurable):
     tools = Enum(
         ("auto", "native", "fenced"),
         "auto",
-        help="How the model asks to run code. auto is fenced for local:tiny, else native.",
+        help="How the model asks to run code. auto is fenced for local:small and local:tiny.",
     ).tag(config=True)
     turns = Int(10, min=1, help="How many turns a goal gets.").tag(config=True)
     max_steps = Int(25, min=1, help="The most model requests in one turn.").tag(config=True)
@@ -162,7 +164,7 @@ class GoalPlan(Configurable):
     journal = _Switch(True, help="Keep this kernel's work on disk, to outlive a restart.").tag(
         config=True
     )
-    home = Unicode("~/.goalplan", help="The folder for journals and the converted model.").tag(
+    home = Unicode("~/.goalplan", help="The folder for journals and the embedded models.").tag(
         config=True
     )
 

@@ -1,13 +1,14 @@
 """The models that the settings name, kept so that connections and servers are reused."""
 
 import hashlib
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..core.model import Channel, Listener
 from ..paths import home_folder
 from .endpoint import Endpoint, is_local, resolve_endpoint, takes_extras
-from .local.catalogue import TINY_NAME
-from .local.grammars import tiny_fields
+from .local.catalogue import converted_named
+from .local.grammars import converted_fields
 
 if TYPE_CHECKING:
     from ..settings import GoalPlan
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
 
 
 class ModelPool:
-    def __init__(self, scope: str) -> None:
+    def __init__(self, scope: str, kernel_id: str = "") -> None:
+        """`kernel_id` is given where the conversation can outlive a restart."""
+        self._kernel_id = kernel_id
         # A hash, so that the provider learns nothing of the scope's name.
         self._cache_key = "goalplan-" + hashlib.sha256(scope.encode()).hexdigest()[:16]
         self._models: dict[object, RemoteModel | LocalModel] = {}
@@ -40,7 +43,8 @@ class ModelPool:
         from .remote import RemoteModel
 
         if is_local(name):
-            setup = (settings.tools, str(home_folder(settings)), settings.context_window)
+            kernel_id = self._kernel_id if settings.journal else ""
+            setup = (settings.tools, str(home_folder(settings)), settings.context_window, kernel_id)
             local = (name, *setup)
             self._stop_servers_but({(settings.model, *setup), (settings.judge_model, *setup)})
             if local not in self._models:
@@ -50,9 +54,9 @@ class ModelPool:
         if endpoint not in self._models and endpoint.info.provider == "ollama":
             self._models[endpoint] = OllamaModel(endpoint, self._cache_key)
         elif endpoint not in self._models:
-            # The tiny model on a class's server is asked as it is on one's own.
-            is_tiny = (name, endpoint.info.provider) == (TINY_NAME, "llama.cpp")
-            fields = tiny_fields if is_tiny else None
+            # A converted model on a class's server is asked as it is on one's own.
+            converted = converted_named(name) if endpoint.info.provider == "llama.cpp" else None
+            fields = partial(converted_fields, converted) if converted else None
             self._models[endpoint] = RemoteModel(endpoint, self._cache_key, fields)
         return self._models[endpoint]
 

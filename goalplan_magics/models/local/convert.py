@@ -1,6 +1,7 @@
-"""Writing SmolLM2-135M-Instruct as a GGUF file that llama.cpp can serve."""
+"""Writing a SmolLM2 model as a GGUF file that llama.cpp can serve."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +9,26 @@ import gguf
 import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
+from safetensors import safe_open
 
-from .catalogue import TINY_NAME
+from .catalogue import Converted
 
 Json = dict[str, Any]
 
-_TEMPLATE = Path(__file__).with_name("tiny-chat-template.jinja")
+_TEMPLATE = Path(__file__).with_name("chat-template.jinja")
 
 
-def write_gguf(target: Path, config_file: Path, tokenizer_file: Path, weights: Path) -> None:
+def write_gguf(
+    model: Converted, target: Path, sources: list[Path], progress: Callable[[float], None]
+) -> None:
+    config_file, tokenizer_file, weights = sources
     config = json.loads(config_file.read_bytes())
     out = gguf.GGUFWriter(target, "llama")
+    out.add_name(model.name)
+    out.add_file_type(gguf.LlamaFileType[f"MOSTLY_{model.quantisation}"])
     _add_shape(out, config)
     _add_tokenizer(out, config, json.loads(tokenizer_file.read_bytes()))
-    _add_weights(out, config, weights)
+    _add_weights(out, config, weights, model.quantisation, progress)
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_tensors_to_file()
@@ -30,8 +36,6 @@ def write_gguf(target: Path, config_file: Path, tokenizer_file: Path, weights: P
 
 
 def _add_shape(out: gguf.GGUFWriter, config: Json) -> None:
-    out.add_name(TINY_NAME)
-    out.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     out.add_block_count(config["num_hidden_layers"])
     out.add_context_length(config["max_position_embeddings"])
     out.add_embedding_length(config["hidden_size"])
@@ -68,16 +72,25 @@ def _interleave_rotary_rows(weight: NDArray[np.float32], heads: int) -> NDArray[
     return weight[rows]
 
 
-def _add_weights(out: gguf.GGUFWriter, config: Json, weights: Path) -> None:
+def _add_weights(
+    out: gguf.GGUFWriter,
+    config: Json,
+    weights: Path,
+    quantisation: str,
+    progress: Callable[[float], None],
+) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    q8 = gguf.GGMLQuantizationType.Q8_0
-    for name, stored in load_file(weights).items():
-        weight = stored.astype(np.float32)
-        if (layer := name.split(".")[-2]) in heads:
-            weight = _interleave_rotary_rows(weight, heads[layer])
-        target = names.get_name(name, try_suffixes=(".weight",)) or name
-        if weight.ndim == 1:
-            out.add_tensor(target, weight)
-        else:
-            out.add_tensor(target, gguf.quantize(weight, q8), raw_dtype=q8)
+    with safe_open(weights, "numpy") as stored:  # one at a time, as all of them take gigabytes
+        for done, name in enumerate(listed := stored.keys()):
+            progress(done / len(listed))
+            weight = stored.get_tensor(name).astype(np.float32)
+            if (layer := name.split(".")[-2]) in heads:
+                weight = _interleave_rotary_rows(weight, heads[layer])
+            target = names.get_name(name, try_suffixes=(".weight",)) or name
+            # The embeddings also choose each output token, and suffer most from few bits.
+            kind = gguf.GGMLQuantizationType["Q8_0" if layer == "embed_tokens" else quantisation]
+            if weight.ndim == 1:
+                out.add_tensor(target, weight)
+            else:
+                out.add_tensor(target, gguf.quantize(weight, kind), raw_dtype=kind)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...core.errors import GoalPlanError
 from ...core.text import one_line
-from .catalogue import LAPTOP_FILE, LAPTOP_REPO, TINY, TINY_NAME, TINY_REPO
+from .catalogue import CHOICES, CONVERTED, LAPTOP_FILE, LAPTOP_REPO, SMALL, TINY, Converted
 
 Report = Callable[[str, str], None]  # ("status" or "notice", words for the user)
 
@@ -18,7 +18,7 @@ Report = Callable[[str, str], None]  # ("status" or "notice", words for the user
 class ModelFile:
     path: Path
     name: str
-    tiny: bool = False
+    is_converted: bool = False
 
 
 class _HubRefused(GoalPlanError):
@@ -27,35 +27,44 @@ class _HubRefused(GoalPlanError):
 
 def obtain(model: str, home: Path, report: Report) -> ModelFile:
     if model == "local":
-        try:
-            return ModelFile(_download(LAPTOP_REPO, LAPTOP_FILE, report), Path(LAPTOP_FILE).stem)
-        except _HubRefused as refusal:
-            report("notice", f"{refusal} Using {TINY} instead, which is far weaker.")
-            model = TINY
-    if model == TINY:
-        return ModelFile(_tiny(home, report), TINY_NAME, tiny=True)
+        return _best_on_offer(home, report)
+    if chosen := next((each for each in CONVERTED if each.setting == model), None):
+        return _converted(chosen, home, report)
     path = Path(model.removeprefix("local:")).expanduser()
     if not path.is_file():
-        raise GoalPlanError(
-            f"There is no file {path}. GoalPlan.model takes local, {TINY} or local:PATH.gguf."
-        )
+        raise GoalPlanError(f"There is no file {path}. GoalPlan.model takes {CHOICES}.")
     return ModelFile(path, path.stem)
 
 
-def _tiny(home: Path, report: Report) -> Path:
-    target = home / "models" / "smollm2-135m-instruct-q8.gguf"
+def _best_on_offer(home: Path, report: Report) -> ModelFile:
+    try:
+        return ModelFile(_download(LAPTOP_REPO, LAPTOP_FILE, report), Path(LAPTOP_FILE).stem)
+    except _HubRefused as refusal:
+        report("notice", f"{refusal} Using {SMALL.setting} instead, which is weaker.")
+    try:
+        return _converted(SMALL, home, report)
+    except _HubRefused as refusal:
+        report("notice", f"{refusal} Using {TINY.setting} instead, which is far weaker.")
+    return _converted(TINY, home, report)
+
+
+def _converted(model: Converted, home: Path, report: Report) -> ModelFile:
+    target = home / "models" / model.file
+
+    def progress(share: float) -> None:
+        report("status", f"Converting {model.repo} for llama.cpp, once: {share:.0%}")
+
     if not target.exists():
         from .convert import write_gguf
 
         names = ("config.json", "tokenizer.json", "model.safetensors")
-        sources = [_download(TINY_REPO, name, report) for name in names]
-        report("status", f"Converting {TINY_REPO} for llama.cpp, once")
+        sources = [_download(model.repo, name, report) for name in names]
         target.parent.mkdir(parents=True, exist_ok=True)
         # Renamed when whole, so that no kernel ever loads half a file.
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            write_gguf(Path(folder, target.name), *sources)
+            write_gguf(model, Path(folder, target.name), sources, progress)
             os.replace(Path(folder, target.name), target)
-    return target
+    return ModelFile(target, model.name, is_converted=True)
 
 
 def _download(repo: str, name: str, report: Report) -> Path:

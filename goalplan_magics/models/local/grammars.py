@@ -1,11 +1,14 @@
-"""Grammars that hold the tiny model to the form of a reply. What it says stays its own.
+"""Grammars that hold our converted models to the form of a reply. What they say stays their own.
 
-Left free, a 135M model answers a request for a plan with code, and rambles to the length limit.
+Left free, they answer a request for a plan with code, and ramble to the length limit.
 A grammar acts only on sampling, so the prompt and its cache are the same with or without one.
 """
 
 from ...core.model import Purpose, Request
 from ..wire import Json
+from .catalogue import SMALL, TINY, Converted
+
+_LONGEST_REPLY = 800  # tokens; a greedy model that repeats itself would fill its window
 
 _PLAN = r"""
 root ::= "1. " step "2. " step ("3. " step ("4. " step)?)?
@@ -23,14 +26,19 @@ bool ::= "true" | "false"
 """
 _SUMMARY = r"root ::= [^`]{20,600}"
 
-GRAMMARS: dict[Purpose, str] = {
-    "plan": _PLAN,
-    "work": _WORK,
-    "verdict": _VERDICT,
-    "summary": _SUMMARY,
+# The reply ends with its first Python block. After one, the model makes up the block's output.
+_UP_TO_CODE = r"""
+root ::= text ("```" [^p`] text "```" text)* ("```python\n" text "```" | "`")?
+text ::= ([^`] | "`" [^`] | "``" [^`])*
+"""
+
+_GRAMMARS: dict[Converted, dict[Purpose, str]] = {
+    TINY: {"plan": _PLAN, "work": _WORK, "verdict": _VERDICT, "summary": _SUMMARY},
+    SMALL: {"plan": _PLAN, "work": _UP_TO_CODE, "verdict": _VERDICT},
 }
 
 
-def tiny_fields(request: Request) -> Json:
-    grammar = None if request.tools else GRAMMARS.get(request.purpose)
-    return {"temperature": 0} | ({"grammar": grammar} if grammar else {})
+def converted_fields(model: Converted, request: Request) -> Json:
+    grammar = None if request.tools else _GRAMMARS[model].get(request.purpose)
+    fields: Json = {"temperature": 0, "max_tokens": request.max_tokens or _LONGEST_REPLY}
+    return fields | ({"grammar": grammar} if grammar else {})

@@ -3,10 +3,11 @@
 import json
 import os
 import urllib.request
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from .catalogue import DEFAULT_WINDOW, TINY_WINDOW
+from .catalogue import CONVERTED_WINDOW, DEFAULT_WINDOW
 from .files import ModelFile
 
 _LONGEST_SHARED_REPLY = 2048  # tokens, so that one rambling reply does not hold up a class
@@ -14,9 +15,25 @@ _LONGEST_SHARED_REPLY = 2048  # tokens, so that one rambling reply does not hold
 
 @dataclass(frozen=True)
 class RunningServer:
-    url: str
-    window: int  # tokens, for each slot
+    address: str
+    key: str = field(repr=False)
     handle: Any  # the server lives as long as this does
+
+    @property
+    def url(self) -> str:
+        return f"{self.address}/v1"
+
+    @property
+    def window(self) -> int:
+        """Tokens in a slot. llama.cpp cuts them to what the model was trained for."""
+        return int(self.ask("/props")["default_generation_settings"]["n_ctx"])
+
+    def ask(self, path: str, body: dict[str, Any] | None = None) -> Any:
+        data = None if body is None else json.dumps(body).encode()
+        headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
+        request = urllib.request.Request(self.address + path, data, headers)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+            return json.load(response)
 
 
 def start_server(
@@ -28,6 +45,8 @@ def start_server(
     host: str = "127.0.0.1",
     port: int = 0,
     shared: bool = False,
+    slots_folder: Path | None = None,
+    tuned: bool = True,
 ) -> RunningServer:
     import xllamacpp
 
@@ -35,8 +54,13 @@ def start_server(
     params.model.path = str(file.path)
     params.hostnames, params.port, params.api_keys = [host], port, [key]
     params.n_parallel = slots
-    params.n_ctx = slots * (window or (TINY_WINDOW if file.tiny else DEFAULT_WINDOW))
+    params.n_ctx = slots * (window or (CONVERTED_WINDOW if file.is_converted else DEFAULT_WINDOW))
     params.ui = False
+    if slots_folder:
+        params.slot_save_path = f"{slots_folder}{os.sep}"
+    if tuned and all(device["name"] in ("CPU", "BLAS") for device in xllamacpp.get_device_info()):
+        # It is made for graphics cards. See docs/performance.md for what it costs without one.
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     if shared:
         params.model_alias = {file.name}  # or clients are told the file's path
         params.endpoint_slots = False  # it shows what others are asking
@@ -49,12 +73,4 @@ def start_server(
     if threads := os.environ.get("LLAMA_ARG_THREADS"):  # llama-server's own variable
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = int(threads)
     server = xllamacpp.Server(params)
-    address = server.listening_address
-    return RunningServer(f"{address}/v1", _slot_window(address, key), server)
-
-
-def _slot_window(address: str, key: str) -> int:
-    """Asked, not assumed: llama.cpp cuts the window to what the model was trained for."""
-    request = urllib.request.Request(f"{address}/props", headers={"Authorization": f"Bearer {key}"})
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
-        return int(json.load(response)["default_generation_settings"]["n_ctx"])
+    return RunningServer(server.listening_address, key, server)

@@ -6,15 +6,17 @@ from ...core.model import Listener, ModelInfo, Reply, Request
 from ..endpoint import Endpoint
 from ..remote import RemoteModel
 from ..wire import Json
-from .grammars import tiny_fields
+from .catalogue import Converted, converted_named
+from .grammars import converted_fields
 from .process import ServerProcess
 
 EMBEDDED_HOST = "this machine"
 
 
 class LocalModel:
-    def __init__(self, model: str, tools: str, home: str, window: int) -> None:
-        self._start = partial(ServerProcess, model, home, window)
+    def __init__(self, model: str, tools: str, home: str, window: int, kernel_id: str = "") -> None:
+        """With `kernel_id`, the cache is saved for that kernel's next start."""
+        self._start = partial(ServerProcess, model, home, window, kernel_id)
         self._tools = tools
         self.extra_body: Json = {}
         self._running: tuple[ServerProcess, RemoteModel] | None = None
@@ -38,7 +40,7 @@ class LocalModel:
         if self._running is None:
             process = self._start()
             ready = process.wait_until_ready(listener)
-            fenced = ready.tiny if self._tools == "auto" else self._tools == "fenced"
+            fenced = ready.is_converted if self._tools == "auto" else self._tools == "fenced"
             info = ModelInfo(
                 ready.name,
                 EMBEDDED_HOST,
@@ -49,11 +51,12 @@ class LocalModel:
                 sees_images=False,
             )
             endpoint = Endpoint(info, ready.url, "GoalPlan.model", ready.key)
-            self._running = process, RemoteModel(endpoint, "", partial(_fields, ready.tiny))
+            converted = converted_named(ready.name) if ready.is_converted else None
+            self._running = process, RemoteModel(endpoint, "", partial(_fields, converted))
         self._running[1].extra_body = self.extra_body
         return self._running[1]
 
 
-def _fields(tiny: bool, request: Request) -> Json:
+def _fields(converted: Converted | None, request: Request) -> Json:
     fields: Json = {"id_slot": 0 if request.channel == "agent" else 1}
-    return fields | tiny_fields(request) if tiny else fields
+    return fields | converted_fields(converted, request) if converted else fields

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +17,7 @@ from ...core.model import Listener
 from ...core.text import one_line
 
 _REQUIRED = ("xllamacpp", "huggingface_hub", "gguf", "safetensors", "ml_dtypes")
+_STOP_SECONDS = 2
 # The child must import this very package, even where only the kernel's `sys.path` finds it.
 _ENTRY = (
     f"import sys; sys.path.append({str(Path(__file__).parents[3])!r}); "
@@ -29,7 +31,7 @@ class Ready:
     key: str = field(repr=False)
     name: str
     window: int
-    tiny: bool
+    is_converted: bool
 
 
 def require_local_extra() -> None:
@@ -42,9 +44,9 @@ def require_local_extra() -> None:
 
 
 class ServerProcess:
-    def __init__(self, model: str, home: str, window: int) -> None:
+    def __init__(self, model: str, home: str, window: int, kernel_id: str) -> None:
         require_local_extra()
-        order = json.dumps({"model": model, "home": home, "window": window})
+        order = json.dumps({"model": model, "home": home, "window": window, "kernel": kernel_id})
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _ENTRY, order],
             stdin=subprocess.PIPE,
@@ -87,10 +89,13 @@ class ServerProcess:
         return self._ready
 
     def stop(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        if self._process.stdin:
-            self._process.stdin.close()
+        """A server that has been at work ends by itself, once it has saved its cache."""
+        assert self._process.stdin
+        self._process.stdin.close()
+        if self._ready is None:
+            self._process.kill()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_STOP_SECONDS)
 
     def _read(self) -> None:
         assert self._process.stdout

@@ -77,7 +77,7 @@ def _instructions(
         "judge_model": "",  # each of these may hold an earlier choice
         "api": "auto",
         "provider": "llama.cpp",
-        "tools": "fenced" if file.tiny else "native",
+        "tools": "fenced" if file.is_converted else "native",
         "context_window": server.window,
         "api_key_env": KEY_VARIABLE,
     }
