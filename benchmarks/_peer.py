@@ -1,4 +1,4 @@
-"""The tool that we compare with, in an environment of its own."""
+"""The tools that we compare with, each in an environment of its own."""
 
 import os
 import subprocess
@@ -10,14 +10,16 @@ from pathlib import Path
 PEER = "jupyter-ai-magic-commands==0.0.4"
 
 
-@cache
 def peer_python() -> str:
-    if named := os.environ.get("PEER_PYTHON"):
-        return named
-    print(f"Installing {PEER} in .venv-peer", flush=True)
-    builder, folder = venv.EnvBuilder(), Path(__file__).parents[1] / ".venv-peer"
+    return os.environ.get("PEER_PYTHON") or python_with("peer", PEER, "ipython")
+
+
+@cache
+def python_with(name: str, *packages: str) -> str:
+    print(f"Installing {packages[0]} in .venv-{name}", flush=True)
+    builder, folder = venv.EnvBuilder(), Path(__file__).parents[1] / f".venv-{name}"
     builder.create(folder)
     python = builder.ensure_directories(folder).env_exec_cmd
-    install = ["pip", "install", "--quiet", "--python", python, PEER, "ipython"]
+    install = ["pip", "install", "--quiet", "--python", python, *packages]
     subprocess.run([sys.executable, "-m", "uv", *install], check=True)
     return python

@@ -1,4 +1,4 @@
-"""What the cache benchmarks share: the tiny model, with none of the user's own settings."""
+"""What the benchmarks on a real model share: that model, with none of the user's own settings."""
 
 import json
 import os
@@ -16,14 +16,14 @@ for cell in json.loads(sys.argv[1]):
 
 
 @contextmanager
-def tiny_model() -> Iterator[None]:
+def tiny_model(model: str = "local:tiny") -> Iterator[None]:
     """`home` is kept, so that the model is converted only once."""
     kept = {
         name: value
         for name, value in os.environ.items()
         if name == "GOALPLAN_HOME" or not name.startswith(("GOALPLAN_", "OPENAI_", "ANTHROPIC_"))
     }
-    ours = {"GOALPLAN_MODEL": "local:tiny", "GOALPLAN_JOURNAL": "off"}
+    ours = {"GOALPLAN_MODEL": model, "GOALPLAN_JOURNAL": "off"}
     with patch.dict(os.environ, kept | ours, clear=True):
         yield
 

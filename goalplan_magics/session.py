@@ -183,6 +183,7 @@ class Session:
                 self._referee(work) if work else None,
                 any(earlier.pieces for earlier in work.with_earlier()) if work else False,
                 budget=Budget(settings.token_budget, settings.cost_budget, _price),
+                undoer=self._kernel.undo if self._kernel else None,
             )
             completed = True
         finally:

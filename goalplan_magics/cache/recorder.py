@@ -16,6 +16,11 @@ from .sent import Sent
 
 _COMPACT = Miss("compact", "On purpose: a shorter history replaced the old one.")
 _RESET = Miss("reset", "On purpose: %goalplan reset began a new conversation.")
+_BRANCH = Miss(
+    "branch",
+    "On purpose: a fresh start went back to the goal's brief, and left out what came after it.",
+    is_loss=False,
+)
 _UNUSED = "The last reply was cut, empty or cancelled, so its request did not join the history."
 _ADAPTED = (
     "The server refused the request as it was, so the conversation is now sent in another form. "
@@ -49,6 +54,8 @@ class Recorder:
                 self._unused.discard(channel)
             case events.PrefixStarted(channel, "compact") if channel in self._last:
                 self._breaks[channel] = _COMPACT
+            case events.Branched():
+                self._breaks["agent"] = _BRANCH
             case events.Reset():
                 self._breaks = dict.fromkeys(self._last, _RESET)
                 self.last_sent.clear()

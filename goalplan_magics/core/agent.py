@@ -1,12 +1,11 @@
 """The agent's turn: ask the model, run what it proposes and the user allows, and ask again."""
 
-import json
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from .conversation import Image, Message, ToolCall
+from . import prompts
+from .conversation import Image, Message
 from .dialogue import ask
 from .errors import Cancelled, Denied, EmptyReply, GoalPlanError
 from .events import (
@@ -21,17 +20,19 @@ from .events import (
 )
 from .fences import split_python
 from .model import Reply
-from .prompts import RUN_PYTHON, TOOLS, changed_in_place, ran_instead, were_put_back
+from .proposals import Proposal, read_reply
 from .run import Run
 from .state import ScopeState
-from .stopping import Stop, acknowledge, stop_in_call, stop_in_words
+from .stopping import Stop
 from .text import Mask, counted, head_and_tail, one_line, paragraphs
 from .workspace import Outcome
 
 _NOT_RUN = "Not run: the run was paused before this code."
 _DENIED = "Not run: the user denied this code."
 _LOOP = "Not run: you have sent this twice already, with nothing new between. Try another way."
-_MOST_ROUNDS = 2  # of the same code
+
+# What a Python block in a reply is. From a model with tools, an answer's block is an example.
+Blocks = Literal["work", "answer", "text"]
 
 
 @dataclass
@@ -40,13 +41,11 @@ class TurnEnd:
     ran_code: bool = False
     stop: Stop | None = None
     cut_short: str = ""  # why we ended it, and not the agent
-
-
-@dataclass(frozen=True)
-class _Proposal:
-    code: str
-    call_id: str = ""  # empty for a fenced block
-    problem: str = ""
+    piece: tuple[str, Outcome] | None = None  # the last that the last reply ran
+    in_text: bool = False  # that reply wrote its code as text, and called no tool
+    repeated: bool = False  # it sent code that had just failed
+    failures: int = 0  # pieces in a row
+    made_up: tuple[str, ...] = ()
 
 
 def work_turn(
@@ -55,14 +54,16 @@ def work_turn(
     *,
     alone: bool = False,
     on_accepted: Callable[[Reply], None] = lambda _: None,
-    runs_blocks: bool = True,
+    blocks: Blocks = "work",
+    is_over: Callable[[TurnEnd], bool] = lambda _: False,
 ) -> TurnEnd:
-    """Work until the model stops proposing code. `on_accepted` hears the reply to `text`.
+    """Work until the model stops proposing code, or until `is_over` after some of its code.
 
-    Without `runs_blocks`, a fenced block is part of the answer even from a model with no tools.
+    `on_accepted` hears the reply to `text`.
     """
     run.tell_notebook_changes()
-    end, just_ran, rounds = TurnEnd(), list[_Proposal](), Counter[object]()
+    run.repeats.begin_turn()
+    end, just_ran = TurnEnd(), list[Proposal]()
     for step in range(run.limits.max_steps):
         try:
             reply = ask(run, "agent", "work", "" if step else text, alone=alone)
@@ -72,19 +73,18 @@ def work_turn(
             return replace(end, said="")  # it has done the work, and has nothing to add
         if not step:
             on_accepted(reply)
-        end.said, proposals, end.stop = _read(run, reply, runs_blocks=runs_blocks)
-        run.emit(AgentSaid(end.said))
-        if proposals and proposals == just_ran and not reply.message.calls:
+        end.said, proposals, end.stop = _read(run, reply, blocks, just_ran)
+        end.in_text = not reply.message.calls
+        if proposals and proposals == just_ran and end.in_text:
             # Summing up, a model often quotes the block that just worked. That is no request.
             run.emit(Notice("The model repeated the code that just ran. It was not run again."))
             return end
-        if _is_loop(rounds, proposals):
+        if run.repeats.is_loop(tuple((each.code.strip(), each.problem) for each in proposals)):
             for proposal in proposals:
                 _answer(run, proposal, _LOOP)
             return _cut(run, end, "The model keeps sending the same code, so its turn was ended.")
-        just_ran = proposals if _carry_out(run, proposals) else []
-        end.ran_code |= any(proposal.code for proposal in proposals)
-        if end.stop or not proposals:
+        just_ran = proposals if _carry_out(run, proposals, end) else []
+        if end.stop or not proposals or is_over(end):
             return end
     limit = counted(run.limits.max_steps, "request")
     return _cut(run, end, f"The turn ended at its limit of {limit} (GoalPlan.max_steps).")
@@ -102,70 +102,59 @@ def _cut(run: Run, end: TurnEnd, why: str) -> TurnEnd:
     return replace(end, cut_short=why)
 
 
-def _is_loop(rounds: Counter[object], proposals: list[_Proposal]) -> bool:
-    """Looking again after new code is no loop, so new code starts each count afresh."""
-    key = tuple((proposal.code.strip(), proposal.problem) for proposal in proposals)
-    if key not in rounds:
-        for earlier in [earlier for earlier, count in rounds.items() if count > 1]:
-            rounds[earlier] = 1
-    rounds[key] += 1
-    return rounds[key] > _MOST_ROUNDS
+def _read(
+    run: Run, reply: Reply, blocks: Blocks, just_ran: list[Proposal]
+) -> tuple[str, list[Proposal], Stop | None]:
+    """After a call that worked, code in the text is a quotation."""
+    is_fenced = run.model_info("agent").fenced
+    is_request = blocks != "text" and not any(proposal.call_id for proposal in just_ran)
+    runs_blocks = is_request and (is_fenced or blocks == "work")
+    said, proposals, stop = read_reply(
+        run.state, reply, blocks=runs_blocks, written_calls=is_request
+    )
+    run.emit(AgentSaid(said))
+    if is_request and not proposals and split_python(said)[1]:
+        run.emit(Notice("The code in this answer was not run: the model did not ask to run it."))
+    return said, proposals, stop
 
 
-def _read(run: Run, reply: Reply, *, runs_blocks: bool) -> tuple[str, list[_Proposal], Stop | None]:
-    if not reply.message.calls:
-        fenced = runs_blocks and run.model_info("agent").fenced
-        prose, blocks = split_python(reply.text) if fenced else (reply.text, [])
-        return prose, [_Proposal(code) for code in blocks], stop_in_words(prose)
-    proposals, first_stop = [], None
-    for call in reply.message.calls:
-        if stop := stop_in_call(call):
-            acknowledge(run.state, call, stop)
-            first_stop = first_stop or stop
-        else:
-            proposals.append(_read_call(call))
-    return reply.text, proposals, first_stop
-
-
-def _read_call(call: ToolCall) -> _Proposal:
-    code, names = json.loads(call.arguments).get("code"), [tool.name for tool in TOOLS]
-    if call.name not in names:
-        problem = f"there is no tool {one_line(call.name, 80)!r}; there are {', '.join(names)}"
-    elif call.malformed is not None:
-        problem = f"the arguments are not a JSON object: {head_and_tail(call.malformed, 600)}"
-    elif call.name != RUN_PYTHON.name:
-        problem = f'{call.name} needs a "question"'
-    elif not isinstance(code, str) or not code.strip():
-        problem = 'run_python needs a string of Python in "code"'
-    else:
-        return _Proposal(code, call.id)
-    return _Proposal("", call.id, problem)
-
-
-def _carry_out(run: Run, proposals: list[_Proposal]) -> bool:
+def _carry_out(run: Run, proposals: list[Proposal], end: TurnEnd) -> bool:
     """Give each proposal exactly one result, however this ends. True if all of them worked."""
-    all_worked = True
+    all_worked, end.piece, end.repeated = True, None, False
     for index, proposal in enumerate(proposals):
+        end.ran_code |= bool(proposal.code)
         if proposal.problem:
             problem = one_line(proposal.problem, 200)
             run.emit(Notice(f"The model made a call that cannot run: {problem}", warning=True))
             _answer(run, proposal, f"Not run: {proposal.problem}")
-            all_worked = False
-            continue
-        try:
-            allowed = run.require_permission(proposal.code)
-        except GoalPlanError as refusal:
-            _answer(run, proposal, _DENIED if isinstance(refusal, Denied) else _NOT_RUN)
-            for later in proposals[index + 1 :]:
-                _answer(run, later, _NOT_RUN)
-            raise
-        all_worked &= _attempt(run, proposal, allowed)
+        elif failure := run.repeats.failure_of(proposal.code):
+            run.emit(Notice("The model sent the code that had just failed. It was not run again."))
+            _answer(run, proposal, prompts.same_again(failure))
+            end.repeated, run.variety = True, run.variety or "repeat"
+        else:
+            code = _allowed(run, proposal, proposals[index + 1 :])
+            end.piece = code, (outcome := _run_piece(run, proposal, code))
+            end.made_up += outcome.made_up
+            if outcome.status == "ok":
+                end.failures = 0
+                continue
+        all_worked, end.failures = False, end.failures + 1
     if run.cancel.is_set():
         raise Cancelled
     return all_worked
 
 
-def _attempt(run: Run, proposal: _Proposal, code: str) -> bool:
+def _allowed(run: Run, proposal: Proposal, later: list[Proposal]) -> str:
+    try:
+        return run.require_permission(proposal.code)
+    except GoalPlanError as refusal:
+        _answer(run, proposal, _DENIED if isinstance(refusal, Denied) else _NOT_RUN)
+        for other in later:
+            _answer(run, other, _NOT_RUN)
+        raise
+
+
+def _run_piece(run: Run, proposal: Proposal, code: str) -> Outcome:
     limit, in_place = run.output_limit("agent"), set[str]()
 
     def note_changes(event: Event) -> None:
@@ -177,13 +166,16 @@ def _attempt(run: Run, proposal: _Proposal, code: str) -> bool:
     result = paragraphs(describe_outcome(outcome, limit, run.mask), changes.content)
     with run.state.events.read_by(note_changes):
         run.emit(CodeFinished(code, outcome, result))
-    edit = ran_instead(code) if code != proposal.code else ""
-    result = paragraphs(edit, result, changed_in_place(in_place))
+    run.repeats.note(code, one_line(run.mask(outcome.error).rpartition("\n")[2], 200))
+    edit = prompts.ran_instead(code) if code != proposal.code else ""
+    result = paragraphs(
+        edit, result, prompts.changed_in_place(in_place), prompts.made_up(outcome.made_up)
+    )
     try:
         result = paragraphs(result, put_back(run))
     finally:
         _answer(run, proposal, result, (*changes.images, *filter(None, outcome.figures)))
-    return outcome.status == "ok"
+    return outcome
 
 
 def put_back(run: Run) -> str:
@@ -191,7 +183,7 @@ def put_back(run: Run) -> str:
     if not (names := tuple(run.referee.put_back() if run.referee else ())):
         return ""
     run.emit(PutBack(names))
-    return were_put_back(names)
+    return prompts.were_put_back(names)
 
 
 def describe_outcome(outcome: Outcome, limit: int, mask: Mask) -> str:
@@ -202,7 +194,7 @@ def describe_outcome(outcome: Outcome, limit: int, mask: Mask) -> str:
     return told or "The code ran, with no output."
 
 
-def _answer(run: Run, proposal: _Proposal, result: str, images: tuple[Image, ...] = ()) -> None:
+def _answer(run: Run, proposal: Proposal, result: str, images: tuple[Image, ...] = ()) -> None:
     role: Literal["tool", "user"] = "tool" if proposal.call_id else "user"
     message = Message(role, result, call_id=proposal.call_id, images=images)
     run.emit(Queued("agent", message))

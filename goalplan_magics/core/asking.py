@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from . import prompts
-from .agent import work_turn
+from .agent import Blocks, work_turn
 from .errors import StoppedShort
 from .events import AgentSaid
 from .fences import find_fences
@@ -35,7 +35,7 @@ def fix_cell(run: Run, cell: str, error: str, words: str) -> Correction:
     masked = run.mask(cell)
     shown = head_and_tail(masked, min(_CELL_CHARS, 2 * run.output_limit("agent")))
     traceback = head_and_tail(run.mask(error), run.output_limit("agent") // 2)
-    said = _turn(run, prompts.fix_request(shown, traceback, words), runs_blocks=False)
+    said = _turn(run, prompts.fix_request(shown, traceback, words), blocks="text")
     blocks = [f for f in find_fences(said) if f.closed and f.code.strip()]
     blocks = [f for f in blocks if f.is_python] or [f for f in blocks if not f.language]
     corrected = _unmasked(blocks[-1].code, cell, run.mask) if blocks else ""
@@ -46,8 +46,8 @@ def fix_cell(run: Run, cell: str, error: str, words: str) -> Correction:
     return Correction(corrected)
 
 
-def _turn(run: Run, text: str, *, runs_blocks: bool = True) -> str:
-    end = work_turn(run, text, runs_blocks=runs_blocks)
+def _turn(run: Run, text: str, *, blocks: Blocks = "answer") -> str:
+    end = work_turn(run, text, blocks=blocks)
     if end.cut_short:
         raise StoppedShort(end.cut_short)
     if end.stop and end.stop.words not in end.said:

@@ -9,7 +9,7 @@ from .text import byte_size, clip_bytes, encodable
 CONTINUATION_MAX_BYTES = 1200
 
 # What the intent and the reason each keep, however many criteria there are.
-_SHARE_BYTES = 280
+SHARE_BYTES = 280
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def fit_continuation(goal: Goal, verdict: Verdict) -> Continuation | None:
     items = [encodable(item) for item in visible_checks(_outstanding(goal, verdict))]
     intent_size, reason_size = byte_size(intent), byte_size(reason)
 
-    shares = min(intent_size, _SHARE_BYTES) + min(reason_size, _SHARE_BYTES)
+    shares = min(intent_size, SHARE_BYTES) + min(reason_size, SHARE_BYTES)
     kept, left_out = _fit_items(items, CONTINUATION_MAX_BYTES - shares)
 
     room = CONTINUATION_MAX_BYTES - byte_size(_render("", "", kept, len(left_out)))

@@ -75,7 +75,8 @@ class Conversation:
         )
         images = self.pending_images
         for content in filter(None, contents):
-            if new:
+            last = [*self.messages[-1:], *new][-1:]  # a branch ends on the user's words
+            if last and last[0].role != "assistant":
                 new.append(Message("assistant", ACKNOWLEDGEMENT))
             new.append(Message("user", content, images=images))
             images = ()

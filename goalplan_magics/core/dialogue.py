@@ -47,6 +47,8 @@ def open_prefix(run: Run, channel: Channel) -> None:
 def _exchange(run: Run, channel: Channel, purpose: Purpose, text: str, alone: bool) -> Reply:
     _instruct(run, channel)
     conversation = run.state.conversations[channel]
+    if channel == "agent" and run.rules not in text and not conversation.holds(run.rules):
+        run.state.tell(run.rules)
     new = within_caps(run, conversation.messages, conversation.next_messages(text, alone=alone))
     if any(map(is_hidden, checks := _open_checks(run.state))):
         new = tuple(replace(m, content=without_hidden(m.content, checks)) for m in new)

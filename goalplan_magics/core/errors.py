@@ -39,5 +39,9 @@ class EmptyReply(ModelError):
     """The reply was whole, and held neither text nor a tool call."""
 
 
+class CutReply(ModelError):
+    """The reply ran into a limit on its length."""
+
+
 class ContextOverflow(ModelError):
     """The conversation no longer fits the model's window."""

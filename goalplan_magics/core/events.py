@@ -52,6 +52,12 @@ class Appended(Event):
     messages: tuple[Message, ...]
 
 
+class Branched(Event):
+    """The agent's conversation goes on from its first `kept` messages, for a fresh start."""
+
+    kept: int
+
+
 PlanChange = Literal["made", "edited", "updated", "rejected", "cleared", "finished"]
 
 
@@ -85,6 +91,18 @@ class Continued(Event):
 
     def as_sent(self) -> "Continued":
         return Continued(self.goal_id, self.continuation)
+
+
+class AttemptBegan(Event):
+    """Only for a goal that has more than one."""
+
+    goal_id: str
+    number: int
+    of: int
+    why: str = ""  # the one before it was stuck
+
+
+GoalEntry = Judged | Continued | AttemptBegan
 
 
 class WentStale(Event):
@@ -220,6 +238,12 @@ class Undone(Event):
     unknown: frozenset[str]  # not restored, if the run changed them in place
     still_changed: frozenset[str]
     told: str  # of the whole undo, with its first event only
+
+
+class AttemptUndone(Event):
+    """All that this run has done so far is taken back, but perhaps for the variables `left`."""
+
+    left: tuple[str, ...]
 
 
 class UndoDropped(Event):

@@ -11,7 +11,7 @@ _MOST_FIGURES = 4
 
 
 @dataclass(frozen=True)
-class Attempt:
+class RanPiece:
     code: str
     result: str  # as the model was told
     ok: bool
@@ -20,7 +20,7 @@ class Attempt:
 
 @dataclass
 class GoalEvidence:
-    attempts: list[Attempt] = field(default_factory=list)  # since the judge's last verdict
+    pieces: list[RanPiece] = field(default_factory=list)  # since the judge's last verdict
     said: str = ""
     ran_new_code: bool = False  # since the last verdict of any kind
     code_seen: set[str] = field(default_factory=set)
@@ -28,12 +28,12 @@ class GoalEvidence:
     # What the user said of a criterion, until more code runs.
     answers: dict[str, tuple[bool, str]] = field(default_factory=dict)
 
-    def add(self, attempt: Attempt) -> None:
-        self.figures = (*self.figures, *attempt.figures)[-_MOST_FIGURES:]
+    def add(self, piece: RanPiece) -> None:
+        self.figures = (*self.figures, *piece.figures)[-_MOST_FIGURES:]
         self.answers = {}
-        self.attempts.append(attempt)
-        self.ran_new_code |= attempt.code.strip() not in self.code_seen
-        self.code_seen.add(attempt.code.strip())
+        self.pieces.append(piece)
+        self.ran_new_code |= piece.code.strip() not in self.code_seen
+        self.code_seen.add(piece.code.strip())
 
 
 class Evidence:
@@ -57,9 +57,9 @@ class Evidence:
             case events.AgentSaid(text) if self._at_work:
                 self._at_work.said = text
             case events.CodeFinished(code, outcome, told):
-                self._add(Attempt(code, told, outcome.status == "ok", outcome.figures))
+                self._add(RanPiece(code, told, outcome.status == "ok", outcome.figures))
             case events.KeptCodeFinished(piece, outcome, told) if piece.code:
-                self._add(Attempt(piece.code, told, outcome.status == "ok", outcome.figures))
+                self._add(RanPiece(piece.code, told, outcome.status == "ok", outcome.figures))
             case events.VariablesChanged(in_place=names) if names:
                 self._add_to_last(changed_in_place(names))
             case events.PutBack(names):
@@ -67,18 +67,22 @@ class Evidence:
             case events.Undone(told=told) if told:
                 # Or the judge would take the undone code as evidence that the goal is met.
                 for worked_on in (each for each in self._goals.values() if each.code_seen):
-                    worked_on.attempts.append(Attempt("%goalplan undo", told, ok=True))
+                    worked_on.pieces.append(RanPiece("%goalplan undo", told, ok=True))
+            case events.AttemptUndone() if at_work := self._at_work:
+                told = "All the code so far was undone, and the agent starts afresh."
+                at_work.pieces, at_work.figures = [RanPiece("# a fresh start", told, ok=True)], ()
+                at_work.code_seen.clear()
             case events.Judged(goal_id, by=by) if found := self._goals.get(goal_id):
                 found.ran_new_code = False
                 if by != "checks":
-                    found.attempts, found.said = [], ""
+                    found.pieces, found.said = [], ""
             case events.Reset():
                 self._goals.clear()
 
     def _add_to_last(self, words: str) -> None:
-        if self._at_work and (attempts := self._at_work.attempts):
-            attempts[-1] = replace(attempts[-1], result=paragraphs(attempts[-1].result, words))
+        if self._at_work and (pieces := self._at_work.pieces):
+            pieces[-1] = replace(pieces[-1], result=paragraphs(pieces[-1].result, words))
 
-    def _add(self, attempt: Attempt) -> None:
+    def _add(self, piece: RanPiece) -> None:
         if self._at_work:
-            self._at_work.add(attempt)
+            self._at_work.add(piece)

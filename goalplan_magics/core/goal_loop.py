@@ -1,6 +1,7 @@
 """Working on a goal, turn after turn, until the state table says to stop."""
 
-from collections.abc import Sequence
+import re
+import time
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,9 +9,9 @@ from typing import Any, Literal
 
 from . import prompts
 from .agent import TurnEnd, work_turn
-from .checks import is_hidden
+from .attempts import Attempts, stuck_in_turn, why_stuck
 from .continuation import Continuation, fit_continuation
-from .errors import Cancelled, GoalPlanError, StoppedShort
+from .errors import Cancelled, CutReply, EmptyReply, GoalPlanError, StoppedShort
 from .events import Continued, Decider, Judged, TurnStarted
 from .eyes import put_to_user
 from .goal import Goal, Verdict, after_turn, paused, resumed
@@ -18,25 +19,19 @@ from .judge import judge
 from .model import Reply
 from .plan_progress import execution_message, follow_steps, mark_started, skipped_note
 from .plan_turn import PlanTurn
+from .reading import Reading, run_checks
 from .records import GoalRecord, PlanRecord
 from .run import Run
 from .stopping import Stop, answer_question
-from .workspace import CheckResult
 
 # What comes first: the agent's turn, checks that may pass already, or those and then the judge.
 Start = Literal["work", "checks", "judge"]
 
+_QUICK_SECONDS = 2  # checks that take longer are read only when the model has ended its turn
 _UNTICKED = (
     "A check fails, and it may need a step that you unticked. "
     "Tick the step or change the check, or go on as it is."
 )
-
-
-@dataclass(frozen=True)
-class Reading:
-    verdict: Verdict
-    told: Verdict  # the same as a model may hear it
-    by: Decider = "checks"
 
 
 def work_on_goal(
@@ -44,6 +39,7 @@ def work_on_goal(
     goal_id: str,
     *,
     turns: int = 0,
+    attempts: int = 1,
     words: str = "",
     start: Start = "checks",
     note: str = "",
@@ -52,7 +48,7 @@ def work_on_goal(
 
     The model is told `note` only if there is work to do.
     """
-    loop = _GoalLoop(run, goal_id)
+    loop = _GoalLoop(run, goal_id, Attempts(run, goal_id, attempts))
     loop.save(goal=resumed(loop.goal, turns))
     try:
         with refereed(run, goal_id):
@@ -74,31 +70,13 @@ def refereed(run: Run, goal_id: str) -> AbstractContextManager[None]:
     return run.checker().watching(record, words)
 
 
-def run_checks(run: Run, checks: Sequence[str]) -> Reading:
-    failed = []
-    for check in checks:
-        result = run.checker().check(check, run.limits.code_timeout)
-        run.stop_if_cancelled()
-        if not result.passed:
-            failed.append(replace(result, detail=run.mask(result.detail)))
-    told = [
-        replace(r, detail="It is hidden from you.") if is_hidden(r.check) else r for r in failed
-    ]
-    return Reading(_verdict_on(failed), _verdict_on(told))
-
-
-def _verdict_on(failed: list[CheckResult]) -> Verdict:
-    if not failed:
-        return Verdict(True, "Every check passes.", unmet=())
-    details = dict.fromkeys(result.detail for result in failed)
-    heading = "A check fails: " if len(failed) == 1 else f"{len(failed)} checks fail:\n"
-    return Verdict(False, heading + "\n".join(details), unmet=[result.check for result in failed])
-
-
 @dataclass
 class _GoalLoop:
     run: Run
     goal_id: str
+    attempts: Attempts
+    checks_are_quick: bool = True
+    early_reading: Reading | None = None  # of the checks, with no code run since
 
     @property
     def record(self) -> GoalRecord:
@@ -130,23 +108,30 @@ class _GoalLoop:
         with ExitStack() as stack:
             if plan:
                 stack.enter_context(state.events.read_by(partial(follow_steps, state)))
+            self.attempts.begin()
+            goes_on = answered and self.record.briefed
             while self.goal.status == "active":
-                self._turn(goes_on=answered and self.record.briefed)
-                answered = False
+                try:
+                    is_afresh = self._turn(goes_on=goes_on)
+                except (CutReply, EmptyReply):
+                    is_afresh = self.attempts.start_afresh("A reply was cut off, or empty.")
+                    if not is_afresh:
+                        raise
+                goes_on = is_afresh and self.attempts.has_opening
 
     def _is_met_already(self, start: Start) -> bool:
         if start == "work" or (start == "checks" and self.goal.needs_judge):
             return False
         reading = self._read()
         if reading.verdict.ok:
-            self._settle(0, reading)
+            self.save(goal=self._after(0, reading), verdict=None)
         elif start == "judge":
             self.run.emit(Judged(self.goal_id, 0, reading.verdict, reading.by))
             self.run.state.tell(f"The goal is not met yet: {reading.told.reason}")
         return reading.verdict.ok
 
-    def _turn(self, *, goes_on: bool) -> None:
-        """With `goes_on`, the turn that a question broke off has its answer, and needs no nudge."""
+    def _turn(self, *, goes_on: bool) -> bool:
+        """True if it ends in a fresh start. With `goes_on`, the conversation needs no nudge."""
         run, number, text = self.run, self.goal.turns_used + 1, ""
         continuation = self._continuation() if self.record.briefed and not goes_on else None
         if continuation:
@@ -159,24 +144,50 @@ class _GoalLoop:
         run.emit(TurnStarted(self.goal_id, number))
         plan_turn = PlanTurn(run) if self.plan else None
         accepted = partial(self._accepted, continuation)
-        end = work_turn(run, text, alone=continuation is not None, on_accepted=accepted)
-        self._judge_turn(number, end, plan_turn)
+        self.early_reading = None
+        end = work_turn(
+            run, text, alone=continuation is not None, on_accepted=accepted, is_over=self._is_over
+        )
+        return self._judge_turn(number, end, plan_turn)
 
-    def _judge_turn(self, number: int, end: TurnEnd, plan_turn: PlanTurn | None) -> None:
+    def _is_over(self, end: TurnEnd) -> bool:
+        """A model that writes its code as text would spend a request on saying it again."""
+        self.early_reading = None
+        only_checks = not (self.plan or self.goal.needs_judge)
+        if end.piece and end.in_text and only_checks and self.checks_are_quick:
+            code, outcome = end.piece
+            reading = self._read_checks()
+            # Code that only prints is a look at the data, and the model has yet to see it.
+            bound = {name for s in outcome.ran.statements for name in s.binds | s.alters}
+            is_a_try = bound & {*re.findall(r"\w+", " ".join(self.goal.checks))} or not outcome.text
+            if reading.verdict.ok or (outcome.status == "ok" and is_a_try):
+                self.early_reading = reading
+                self.run.repeats.note(code, "" if reading.verdict.ok else "the failure above.")
+                return True
+        return self.attempts.are_left and bool(stuck_in_turn(end))
+
+    def _judge_turn(self, number: int, end: TurnEnd, plan_turn: PlanTurn | None) -> bool:
         stop = plan_turn.stop(end) if plan_turn else end.stop
         if stop and stop.kind == "question":
             raise StoppedShort(f"{stop}\nAnswer with: %goal resume YOUR ANSWER")
-        reading = self._read(stop)
+        reading = self.early_reading or self._read(stop)
+        if not (end.ran_code or stop or reading.verdict.ok or reading.verdict.impossible):
+            reading = reading.noting(prompts.NO_CODE_RAN)
         if reading.verdict.ok and plan_turn and (why := plan_turn.why_unfinished(end)):
             raise StoppedShort(f"The checks pass, but the plan may not be done. {why}")
+        ran_new_code = self.run.evidence.of(self.goal_id).ran_new_code
+        moved = self._after(number, reading)
+        why = why_stuck(end, moved, reading.verdict, ran_new_code=ran_new_code)
+        if why and self.attempts.start_afresh(why):
+            return True
         if stop and not (reading.verdict.ok or reading.verdict.impossible):
-            self.run.emit(Judged(self.goal_id, number, reading.verdict, reading.by))
             self.save(verdict=reading.told)
             raise StoppedShort(f"{stop}\nThe judge does not agree that it is impossible.")
-        self._settle(number, reading)
+        self.save(goal=moved, verdict=None if reading.verdict.ok else reading.told)
         has_unticked = self.plan and self.plan.skipped
         if has_unticked and self.goal.status == "active" and reading.by == "checks":
             raise StoppedShort(_UNTICKED)
+        return False
 
     def _continuation(self) -> Continuation | None:
         """Masked before it is fitted, so that the bytes counted are the bytes sent."""
@@ -194,6 +205,7 @@ class _GoalLoop:
             self.run.emit(Continued(self.goal_id, continuation, True, *counts))
         if self.plan:
             mark_started(self.run.state)
+        self.attempts.note_reply()
         self.save(briefed=True, verdict=None)
 
     def _read(self, gave_up: Stop | None = None) -> Reading:
@@ -220,16 +232,18 @@ class _GoalLoop:
         if not self.record.checks_allowed:
             run.require_permission("\n".join(checks), is_checks=True)
             self.save(checks_allowed=True)
+        began = time.monotonic()
         reading = run_checks(run, checks)
+        self.checks_are_quick &= time.monotonic() - began < _QUICK_SECONDS
         self.save(
             goal=replace(self.goal, caveats=tuple(map(run.mask, run.checker().caveats()))),
             states=self.record.states_after(checks, reading.verdict.unmet or ()),
         )
         return reading
 
-    def _settle(self, turn: int, reading: Reading) -> None:
+    def _after(self, turn: int, reading: Reading) -> Goal:
+        """Tell of the verdict, and return what it makes of the goal."""
         ran_new_code, verdict = self.run.evidence.of(self.goal_id).ran_new_code, reading.verdict
         self.run.emit(Judged(self.goal_id, turn, verdict, reading.by))
         children = self.run.state.open_children(self.goal_id)
-        goal = after_turn(self.goal, verdict, ran_new_code=ran_new_code, open_children=children)
-        self.save(goal=goal, verdict=None if verdict.ok else reading.told)
+        return after_turn(self.goal, verdict, ran_new_code=ran_new_code, open_children=children)

@@ -163,6 +163,16 @@ class RunHistory:
                     "Plain cells do not put it back, so there values may differ."
                 )
                 run.pieces.append(Piece(warning=warning))
+            case events.AttemptUndone(left):
+                warning = (
+                    f"An earlier attempt is left out, and may have changed {', '.join(left)} for "
+                    "good, so values may differ."
+                )
+                run.pieces, run.statements, run.failures = (
+                    [Piece(warning=warning)] * bool(left),
+                    [],
+                    [],
+                )
             case events.RunEnded(_, completed):
                 run.completed, self._running = completed, None
                 if run.replays and run.finished:

@@ -8,7 +8,7 @@ from .conversation import Message
 from .dialogue import ask
 from .errors import EmptyReply, ModelError
 from .events import Queued
-from .evidence import Attempt, GoalEvidence
+from .evidence import GoalEvidence, RanPiece
 from .eyes import judged_items, needing_a_look
 from .figures import images_in
 from .goal import Goal, Verdict
@@ -16,7 +16,7 @@ from .prompts import JUDGE_AGAIN, JUDGE_CANNOT_SEE, goal_brief
 from .run import Run
 from .text import counted, head_and_tail, lazy_pattern, one_line, paragraphs
 
-_FULL_ATTEMPTS = 6
+_FULL_PIECES = 6
 _FIGURES = "The figures that the agent drew last, oldest first."
 _OBJECT_START = lazy_pattern(r'\{\s*"')
 # Deep in a Python notebook, a small judge spells JSON's booleans as Python does.
@@ -74,12 +74,12 @@ def _unseen(run: Run, goal: Goal, answer: str) -> list[str]:
 
 
 def _evidence(work: GoalEvidence, limit: int) -> str:
-    earlier, latest = work.attempts[:-_FULL_ATTEMPTS], work.attempts[-_FULL_ATTEMPTS:]
+    earlier, latest = work.pieces[:-_FULL_PIECES], work.pieces[-_FULL_PIECES:]
     # Earlier pieces shrink to a line each, with failures last so that clipping spares them.
-    brief = "\n".join(map(_in_brief, sorted(earlier, key=lambda attempt: not attempt.ok)))
+    brief = "\n".join(map(_in_brief, sorted(earlier, key=lambda piece: not piece.ok)))
     evidence = paragraphs(
         brief and f"{counted(len(earlier), 'earlier piece')}:\n{head_and_tail(brief, limit)}",
-        *(_in_full(attempt, limit // 2) for attempt in latest),
+        *(_in_full(piece, limit // 2) for piece in latest),
     )
     return paragraphs(
         f"Evidence since your last verdict:\n{evidence or 'No code was run.'}",
@@ -87,16 +87,14 @@ def _evidence(work: GoalEvidence, limit: int) -> str:
     )
 
 
-def _in_full(attempt: Attempt, limit: int) -> str:
-    heading = "Code that ran" if attempt.ok else "Code that FAILED"
-    return (
-        f"{heading}:\n{head_and_tail(attempt.code, limit)}\n{head_and_tail(attempt.result, limit)}"
-    )
+def _in_full(piece: RanPiece, limit: int) -> str:
+    heading = "Code that ran" if piece.ok else "Code that FAILED"
+    return f"{heading}:\n{head_and_tail(piece.code, limit)}\n{head_and_tail(piece.result, limit)}"
 
 
-def _in_brief(attempt: Attempt) -> str:
-    result = " ".join(head_and_tail(attempt.result, 240).split())
-    return f"{'ran' if attempt.ok else 'FAILED'}: {one_line(attempt.code, 120)} -> {result}"
+def _in_brief(piece: RanPiece) -> str:
+    result = " ".join(head_and_tail(piece.result, 240).split())
+    return f"{'ran' if piece.ok else 'FAILED'}: {one_line(piece.code, 120)} -> {result}"
 
 
 def read_verdict(text: str, criteria: Sequence[str]) -> Verdict | None:

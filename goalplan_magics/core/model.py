@@ -9,6 +9,8 @@ from .conversation import Message
 Channel = Literal["agent", "judge"]
 ApiName = Literal["responses", "chat", "messages"]
 Purpose = Literal["plan", "work", "verdict", "summary", "other"]
+# Why a reply should not be the likeliest one: the model has repeated itself, or starts afresh.
+Variety = Literal["", "repeat", "attempt"]
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Request:
     channel: str = "agent"  # requests of one channel extend each other
     purpose: Purpose = "other"
     max_tokens: int | None = None
+    variety: Variety = ""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from .checks import read_block
 from .fences import find_fences
+from .prompts import STEP_RULES
 from .steps import Outline, Step, read_outline
 from .text import one_line, paragraphs, unix_lines
 
@@ -39,6 +40,7 @@ def compose_execution_prompt(plan: PendingPlan) -> str:
         list_steps(
             "Report on its steps by these numbers:", found.steps if found.is_ambiguous else ()
         ),
+        STEP_RULES,
     )
 
 

@@ -2,6 +2,7 @@
 
 from .agent import TurnEnd, was_denied
 from .plan import find_steps
+from .prompts import STEP_RULES
 from .run import Run
 from .stopping import Stop, closing_question, open_question
 
@@ -11,6 +12,7 @@ class PlanTurn:
 
     def __init__(self, run: Run) -> None:
         state = self._state = run.state
+        run.rules = STEP_RULES
         self._progress = dict(state.plan.progress) if state.plan else {}
         # After a fault or a Stop, all that was left may have been to say so.
         is_broken_off = not (was_denied(state) or open_question(state))

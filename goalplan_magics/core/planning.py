@@ -54,6 +54,7 @@ def _ask_for_plan(run: Run, task: str) -> str:
     if not task.strip():
         raise GoalPlanError("Say what to plan, as in: %plan find out why March revenue dips")
     require_within_limit(task, "task")
+    run.rules = prompts.PLANNING_RULES
     run.tell_notebook_changes()
     run.state.tell(_unseen_plan(run))
     run.state.tell(_unticked_steps(run.state))

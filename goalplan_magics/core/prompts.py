@@ -37,11 +37,15 @@ _FENCED = (
 )
 _RULES = (
     "Never tamper with a check, or with the data, metric or tests that it measures by. "
-    "Fix errors and claim only what outputs show. When finished, say so briefly, with no code.\n"
+    "Fix errors and claim only what outputs show. When finished, say so briefly, with no code."
+)
+# Not in the system prompt, as a small model that has read them plans where it should work.
+PLANNING_RULES = (
     "Asked for a plan, run nothing: give short numbered steps in words, and the whole plan if "
     'you revise one, or "ASK USER: question" if you must ask first. '
-    'If the result can be tested, end with "Done when:" and a Python block of '
-    "assert lines.\n"
+    'If the result can be tested, end with "Done when:" and a Python block of assert lines.'
+)
+STEP_RULES = (
     'Carrying out a plan, start code with "# step N", and after seeing its output write '
     '"Step N: done" or "Step N: failed" on a line of its own.'
 )
@@ -64,6 +68,8 @@ GO_ON = "Go on from where you stopped."
 NOT_RUN_WHILE_PLANNING = "Not run: nothing runs during planning."
 PLAN_AGAIN = "Write the plan as numbered steps in words, without calling a tool."
 PLAN_REJECTED = "The user rejected the last plan. Do not carry it out."
+NO_CODE_RAN = "No code ran in this turn, whatever the reply says."
+START_AFRESH = "Your work on this goal was undone. Start afresh, in another way."
 RESUME_REASON = "The work was paused and the user has resumed it."
 KERNEL_RESTARTED = (
     "The kernel restarted. Every variable, import and function is gone; files are as they were."
@@ -126,6 +132,15 @@ def user_words(words: str) -> str:
 
 def changed_in_place(names: Collection[str]) -> str:
     return f"Changed in place: {', '.join(sorted(names)[:40])}" if names else ""
+
+
+def made_up(names: Collection[str]) -> str:
+    listed = ", ".join(names)
+    return listed and f"This replaced the user's {listed} with made-up data. Tell the user."
+
+
+def same_again(failure: str) -> str:
+    return f"Not run: this is the code that just failed, with {failure}\nWrite different code."
 
 
 def were_put_back(names: Collection[str]) -> str:

@@ -6,9 +6,10 @@ from .agent import describe_outcome, put_back
 from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged
 from .goal import JUDGED_WHEN_KEPT, Goal, paused
 from .goal_body import GoalBody
-from .goal_loop import refereed, run_checks
+from .goal_loop import refereed
 from .history import RunRecord
 from .plan_progress import mark_has_run
+from .reading import run_checks
 from .records import GoalRecord
 from .run import OUTPUT_CHARS, Run
 from .steering import open_goal_for

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from .budget import message_bytes as message_bytes
 from .conversation import Message
-from .errors import TRY_COMPACTING, ContextOverflow, EmptyReply, ModelError
+from .errors import TRY_COMPACTING, ContextOverflow, CutReply, EmptyReply
 from .events import Notice, RequestFinished, RequestStarted
 from .model import Channel, Listener, Purpose, Reply, Request, Usage
 from .prompts import TOOLS
@@ -56,12 +56,13 @@ def send(
     info = run.model_info(channel)
     system = Message("system", run.state.conversations[channel].system)
     tools = TOOLS if channel == "agent" and not info.fenced else ()
-    request = Request((system, *history, *new), tools, channel, purpose)
+    variety = run.variety if purpose == "work" else ""
+    request = Request((system, *history, *new), tools, channel, purpose, variety=variety)
     reply = send_request(run, request, new if history else request.messages)
     if reply.cut:
         if _filled_window(reply.usage, info.context_window):
             raise ContextOverflow(f"The context window of {info.name} filled during its reply.")
-        raise ModelError(
+        raise CutReply(
             f"The reply of {info.name} was cut off at a length limit, so none of it was used. "
             f"Ask for less at once, or raise the server's limit. {TRY_COMPACTING}"
         )

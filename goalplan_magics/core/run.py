@@ -8,10 +8,11 @@ from .conversation import Message
 from .errors import Cancelled, Denied, GoalPlanError
 from .events import CodeEdited, CodeProposed, Event, Notice, Queued, TextArrived, Waiting
 from .evidence import Evidence
-from .model import Channel, Model, ModelInfo
+from .model import Channel, Model, ModelInfo, Variety
+from .repeats import Repeats
 from .state import ScopeState
 from .text import Mask
-from .workspace import Approver, CancelSignal, Referee, Sharing, Workspace
+from .workspace import Approver, CancelSignal, Referee, Sharing, Undoer, Workspace
 
 OUTPUT_CHARS = 6000
 
@@ -40,6 +41,10 @@ class Run:
     referee: Referee | None = None
     has_run_code: bool = False  # in the earlier runs that this one builds on
     budget: Budget = field(kw_only=True)
+    undoer: Undoer | None = None
+    rules: str = ""  # for this kind of run, which the conversation has to hold once
+    variety: Variety = ""
+    repeats: Repeats = field(default_factory=Repeats)
 
     @property
     def sharing(self) -> Sharing:

@@ -5,10 +5,13 @@ from dataclasses import replace
 from .conversation import Conversation, Message
 from .events import (
     Appended,
+    AttemptBegan,
+    Branched,
     Continued,
     Event,
     EventStream,
     GoalChanged,
+    GoalEntry,
     Judged,
     PlanChanged,
     PrefixStarted,
@@ -36,7 +39,7 @@ class ScopeState:
         self.plan_in_summary = ""  # the text that the last compaction carried over
         self._edits: dict[tuple[str, str], str] = {}  # by task and text: what the user made of it
         self.goals: dict[str, GoalRecord] = {}  # the one last made or worked on comes last
-        self.histories: dict[str, list[Judged | Continued]] = {}
+        self.histories: dict[str, list[GoalEntry]] = {}
 
     def apply(self, event: Event) -> None:
         match event:
@@ -52,6 +55,10 @@ class ScopeState:
                 self.conversations[channel].queue(message)
             case Appended(channel, messages):
                 self.conversations[channel].append(messages)
+            case Branched(length):
+                kept = self.conversations["agent"]
+                start = kept.messages[:length]
+                self.conversations["agent"] = Conversation(kept.system, kept.origin, start)
             case PlanChanged(record, change):
                 if record and change in ("made", "edited"):
                     self._edits.pop((record.task, record.text.strip()), None)
@@ -66,7 +73,7 @@ class ScopeState:
                 stale: dict[str, ItemState] = dict.fromkeys(items, "stale")
                 found = self.goals[goal_id]
                 self.goals[goal_id] = replace(found, states={**found.states, **stale})
-            case Judged() | Continued():
+            case Judged() | Continued() | AttemptBegan():
                 history = self.histories.setdefault(event.goal_id, [])
                 if isinstance(event, Continued) and history[-1:] == [event.as_sent()]:
                     history.pop()

@@ -20,6 +20,7 @@ class Outcome:
     error: str = ""
     ran: Ran = field(default_factory=Ran)
     figures: tuple[Image | None, ...] = ()  # None for one that is not shared, or is no picture
+    made_up: tuple[str, ...] = ()  # tables that it replaced with data from nowhere
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,14 @@ class Referee(Protocol):
 
     def caveats(self) -> list[str]:
         """On the checks as they were last read."""
+
+
+class Undoer(Protocol):
+    def take_back_attempt(self) -> dict[str, str]:
+        """Put the variables back as at this run's start, and name those that may not be, with why.
+
+        Raises, and changes nothing, if it is known beforehand that one cannot be.
+        """
 
 
 class Approver(Protocol):

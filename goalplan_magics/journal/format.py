@@ -26,6 +26,8 @@ EVENT_TYPES: dict[str, type[events.Event]] = {
     "goal": events.GoalChanged,
     "verdict": events.Judged,
     "continuation": events.Continued,
+    "attempt": events.AttemptBegan,
+    "branch": events.Branched,
     "reset": events.Reset,
 }
 _NAMES = {kind: name for name, kind in EVENT_TYPES.items()}

@@ -1,27 +1,12 @@
 """Running a check once, and saying which values made it fail."""
 
 import ast
-import reprlib
-from typing import Any, TypeVar
 
-from ..core.text import ELLIPSIS, Mask, clip_bytes, head_and_tail, one_line
+from ..core.text import Mask
+from .assert_values import RECORDER, AssertValues, Failed
 from .execute import Shell, evaluate
 
-T = TypeVar("T")
-
-_RECORDER = "@goalplan"  # no identifier, so it can shadow nothing
 _FILE = "<check>"
-_MOST_VALUES = 6
-_MOST_ROWS = 8
-_MOST_COMPARED = 200
-_WORTH_SHOWING = (
-    ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.Await,
-    ast.ListComp, ast.SetComp, ast.DictComp, ast.IfExp, ast.JoinedStr,
-)  # fmt: skip
-
-
-class _Failed(AssertionError):
-    """An `assert` of the check's own, with the values that made it fail."""
 
 
 class CheckRun:
@@ -29,138 +14,28 @@ class CheckRun:
 
     def __init__(self, shell: Shell, check: str, mask: Mask) -> None:
         self.failure = ""
-        self.asserts_run = 0
-        self.compared: list[tuple[str, Any]] = []  # each operand's source and value
-        self._shell, self._mask, self._tree = shell, mask, ast.parse(check)
-        self._recorders: list[_Recorder] = []
-        self._scope: dict[str, Any] = {}
-        loops = (node.target for node in ast.walk(self._tree) if isinstance(node, ast.For))
-        self._loop_names = [n.id for t in loops for n in ast.walk(t) if isinstance(n, ast.Name)]
-
-    @property
-    def has_asserts(self) -> bool:
-        return bool(self._recorders)
+        self._shell, self._tree = shell, ast.parse(check)
+        self.values = AssertValues(self._tree, mask)
 
     def run(self) -> None:
         """An exception in the check is the caller's to report."""
+        shell, values = self._shell, self.values
         self._instrument(self._tree)
-        self._scope = self._shell.user_global_ns | self._shell.user_ns | {_RECORDER: self}
+        values.scope = shell.user_global_ns | shell.user_ns | {RECORDER: values}
         try:
-            evaluate(self._shell, ast.fix_missing_locations(self._tree), _FILE, self._scope)
-        except _Failed as failed:
+            evaluate(shell, ast.fix_missing_locations(self._tree), _FILE, values.scope)
+        except Failed as failed:
             self.failure = str(failed)
         finally:
-            self._scope = {}
-            for recorder in self._recorders:
-                recorder.values.clear()
-
-    def begin(self, number: int) -> "_Recorder":
-        self.asserts_run += 1
-        self._recorders[number].values.clear()
-        return self._recorders[number]
-
-    def note(self, number: int, index: int, value: T) -> T:
-        recorder = self._recorders[number]
-        recorder.values[index] = value
-        if index in recorder.operands and len(self.compared) < _MOST_COMPARED:
-            self.compared.append((recorder.sources[index], value))
-        return value
-
-    def failed(self, number: int, message: object = None) -> _Failed:
-        recorder, mask = self._recorders[number], self._mask
-        at = [f"{n} = {_short(self._scope[n], mask)}" for n in self._loop_names if n in self._scope]
-        values = "; ".join(list(dict.fromkeys([*at, *recorder.report(mask)]))[:_MOST_VALUES])
-        values = values.replace("\n; ", "\n").replace(" \n", "\n").rstrip()
-        detail = f"{one_line(mask(recorder.sources[0]), 120)} is false"
-        detail += f", where {values}" if values else ""
-        if message is not None:
-            detail += f" ({head_and_tail(mask(str(message)).strip(), 600)})"
-        return _Failed(detail)
+            values.let_go()
 
     def _instrument(self, node: ast.AST) -> None:
         """Each `assert` becomes an `if` that raises, which -O cannot turn off either."""
         for _, block in ast.iter_fields(node):
             for place, child in enumerate(block if isinstance(block, list) else ()):
                 if isinstance(child, ast.Assert):
-                    block[place] = ast.copy_location(self._as_if(child), child)
+                    claim, failure = self.values.rewrite(child)
+                    as_if = ast.If(claim, [ast.Pass()], [ast.Raise(failure)])
+                    block[place] = ast.copy_location(as_if, child)
                 elif isinstance(child, ast.AST):
                     self._instrument(child)
-
-    def _as_if(self, node: ast.Assert) -> ast.If:
-        number = len(self._recorders)
-        self._recorders.append(recorder := _Recorder(number))
-        claim = ast.BoolOp(ast.And(), [_call("begin", number), recorder.instrument(node.test)])
-        failure = _call("failed", number, *([node.msg] if node.msg else []))
-        return ast.If(claim, [ast.Pass()], [ast.Raise(failure)])
-
-
-def _call(method: str, number: int, *arguments: ast.expr) -> ast.expr:
-    function = ast.Attribute(ast.Name(_RECORDER, ast.Load()), method, ast.Load())
-    return ast.Call(function, [ast.Constant(number), *arguments], [])
-
-
-class _Recorder:
-    """Wraps the parts of one `assert` in calls that note each value and pass it on."""
-
-    def __init__(self, number: int) -> None:
-        self.sources: list[str] = []
-        self.values: dict[int, Any] = {}
-        self.operands: set[int] = set()  # those that stand beside a comparison's sign
-        self._number = number
-
-    def instrument(self, node: ast.expr, *, is_claim: bool = True) -> ast.expr:
-        """A claim is known to be true or false already, so only what it rests on is noted."""
-        index = len(self.sources)
-        self.sources.append(ast.unparse(node))
-        match node:
-            case ast.BoolOp():
-                node.values = [self._operand(value) for value in node.values]
-            case ast.UnaryOp():
-                node.operand = self._operand(node.operand)
-            case ast.Compare():
-                node.left = self._compared(node.left)
-                node.comparators = [self._compared(value) for value in node.comparators]
-            case ast.BinOp():
-                node.left, node.right = self._operand(node.left), self._operand(node.right)
-            case ast.Call():
-                if isinstance(node.func, ast.Attribute) and is_claim:
-                    node.func.value = self._operand(node.func.value)
-                node.args = [self._operand(value) for value in node.args]
-            case ast.Attribute() if is_claim:
-                node.value = self._operand(node.value)
-            case ast.GeneratorExp():
-                # Only the first iterable is evaluated once; the rest runs for each element.
-                node.generators[0].iter = self._operand(node.generators[0].iter)
-        if not isinstance(node, _WORTH_SHOWING) or (is_claim and isinstance(node, ast.Attribute)):
-            return node
-        call = _call("note", self._number, ast.Constant(index), node)
-        return ast.copy_location(call, node)
-
-    def _operand(self, node: ast.expr) -> ast.expr:
-        return self.instrument(node, is_claim=False)
-
-    def _compared(self, node: ast.expr) -> ast.expr:
-        self.operands.add(len(self.sources))
-        return self._operand(node)
-
-    def report(self, mask: Mask) -> list[str]:
-        shown = {
-            f"{one_line(mask(self.sources[index]), 60)} = {_short(value, mask)}": None
-            for index, value in sorted(self.values.items())
-            if not callable(value)
-            and type(value) is not type(ast)  # a module says nothing
-            and not (index == 0 and type(value).__name__ in ("bool", "bool_"))  # NumPy's too
-        }
-        return list(shown)
-
-
-def _short(value: object, mask: Mask) -> str:
-    shortener = reprlib.Repr()
-    shortener.maxstring = shortener.maxother = 10_000  # masked whole, and only then clipped
-    shortener.maxlist = shortener.maxtuple = shortener.maxset = shortener.maxdict = 10
-    rows = mask(shortener.repr(value)).split("\n")
-    if len(rows) == 1:
-        return one_line(rows[0], 160)
-    # A table keeps its rows, under its name and clear of the next value.
-    shown = rows if len(rows) <= _MOST_ROWS else [*rows[: _MOST_ROWS - 3], ELLIPSIS, *rows[-2:]]
-    return "".join(f"\n{clip_bytes(row, 100)}" for row in shown) + "\n"

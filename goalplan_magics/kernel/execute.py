@@ -18,8 +18,9 @@ from typing import Any, NoReturn
 from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult
 from IPython.display import display
 
-from ..core.text import head_and_tail
+from ..core.text import Mask, head_and_tail
 from ..core.work import Ran
+from .assert_values import RECORDER, AssertValues, explain_asserts
 from .coroutines import run_coroutine
 from .patching import patched
 from .statements import Halt, Statements, halt_of
@@ -30,8 +31,9 @@ Shell = Any  # an InteractiveShell, most of which is untyped
 class Execution:
     """One piece of code, run statement by statement so that we know how far it got."""
 
-    def __init__(self, shell: Shell, source: str) -> None:
-        self._shell, self._source, self._python = shell, source, ""
+    def __init__(self, shell: Shell, source: str, mask: Mask | None = None) -> None:
+        """With a `mask`, an `assert` that fails names its values."""
+        self._shell, self._source, self._python, self._mask = shell, source, "", mask
         self._halt: Halt | None = Halt((1, 1), began=False)
 
     def run(self, is_cut_short: Callable[[], bool]) -> None:
@@ -45,9 +47,10 @@ class Execution:
             self._halt = Halt(at, began=False)
             shown = self._is_shown(node, is_last=node is nodes[-1])
             tree = ast.Expression(node.value) if shown else ast.Module([node], [])
-            code = _compile(shell, tree, name)
-            self._halt = Halt(at)
-            value = _evaluate(shell, code, shell.user_global_ns, shell.user_ns)
+            with self._explaining(node):
+                code = _compile(shell, tree, name)
+                self._halt = Halt(at)
+                value = _evaluate(shell, code, shell.user_global_ns, shell.user_ns)
             if is_cut_short():
                 return
             if shown and value is not None:
@@ -61,6 +64,15 @@ class Execution:
             same_statement = statements.index_at(found.at) == statements.index_at(halt.at)
             halt = found if same_statement else halt
         return statements.ran(shell.user_ns, halt)
+
+    @contextmanager
+    def _explaining(self, node: ast.stmt) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self._mask and "assert" in self._python:
+                explain_asserts(node, values := AssertValues(node, self._mask))
+                values.scope = self._shell.user_ns
+                stack.enter_context(patched(builtins, RECORDER, values))
+            yield
 
     def _is_shown(self, node: ast.stmt, *, is_last: bool) -> bool:
         mode = self._shell.ast_node_interactivity

@@ -19,6 +19,7 @@ from .children import ForkedOutput
 from .context import NotebookContext
 from .execute import CellEvents, Execution, Shell, describe_error, unattended
 from .interrupts import StopSignal
+from .made_up import MadeUpData
 from .notebook_file import NotebookFile
 from .patching import patched
 from .rich_output import as_image
@@ -41,6 +42,7 @@ class KernelWorkspace:
         self._cells = cells
         self._mask = mask
         self._context = NotebookContext(shell, history, cells, file, mask)
+        self._made_up = MadeUpData(shell.user_ns)
 
     def changes(self, sharing: Sharing) -> Message:
         return self._context.changes(sharing)
@@ -49,7 +51,9 @@ class KernelWorkspace:
         self._context.forget()
 
     def run(self, code: str, timeout: float, sharing: Sharing) -> Outcome:
-        return self._run(code, timeout, sharing, attended=False)[0]
+        tables = self._made_up.real_tables(code)
+        outcome, _ = self._run(code, timeout, sharing, attended=False)
+        return replace(outcome, made_up=self._made_up.replaced(tables, outcome.ran.statements))
 
     def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:
         return self._run(code, math.inf, record, attended=True)
@@ -81,7 +85,7 @@ class KernelWorkspace:
     def _run(
         self, code: str, timeout: float, record: Sharing | None, *, attended: bool
     ) -> tuple[Outcome, BaseException | None]:
-        execution = Execution(self.shell, code)
+        execution = Execution(self.shell, code, None if attended else self._mask)
         capture = Capture(self.shell, self._forked, self.sink)
         outcome, error = self._guarded(
             code, execution.run, timeout, capture, record=bool(record), attended=attended

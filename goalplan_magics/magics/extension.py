@@ -137,12 +137,13 @@ class GoalPlanMagics(Magics):
     def new_goal(self, line: str, cell: str) -> None:
         """Work until a goal is met. Bullets are for the judge, assert lines for the kernel.
 
-        %%goal [--turns N] [--yes] [--keep-going] [--sub] [--protect A,B] [--fresh] [--repair]
+        %%goal [FLAGS]
         Clean `sales` into `tidy`
         - no row is dropped without a printed reason
         assert tidy["date"].is_monotonic_increasing
 
         --turns N      give up after N turns
+        --attempts N   when it is stuck, undo its changes and start afresh, N attempts in all
         --yes          allow its code without asking
         --keep-going   do not fail the cell when the goal ends unsatisfied
         --sub          make it a child of the latest unfinished goal

@@ -25,14 +25,16 @@ from .plans import save_open_edit
 from .runs import Order, offer_goal_buttons, run_goal
 
 _SWITCHES = ("yes", "keep-going", "fresh", "repair")
+_NUMBERS = ("turns", "attempts")
 
 
 def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
     arguments, state = (
-        read_arguments(line, [*_SWITCHES, "sub"], ["turns", "protect", "edit"]),
+        read_arguments(line, [*_SWITCHES, "sub"], [*_NUMBERS, "protect", "edit"]),
         notebook.state,
     )
     turns = arguments.number("turns") or current_settings().turns
+    arguments.number("attempts")  # refused now, though kept code would never read it
     cell = read_cell(notebook, view.screen, "%%goal", line, text)
     body = parse_goal_body(cell.prose)  # with the first line, so that numbers are the cell's
     if "edit" in arguments:
@@ -186,9 +188,9 @@ def _list(notebook: Notebook, view: RunView, line: str) -> None:
 
 def _id_and_flags(line: str) -> tuple[str, Arguments]:
     """The id may stand before the flags or after them."""
-    before = read_arguments(line, _SWITCHES, ["turns"])
+    before = read_arguments(line, _SWITCHES, _NUMBERS)
     goal_id, rest = _split_id(before.prose)
-    after = read_arguments(rest, _SWITCHES, ["turns"]) if goal_id else Arguments({}, rest)
+    after = read_arguments(rest, _SWITCHES, _NUMBERS) if goal_id else Arguments({}, rest)
     return goal_id, Arguments(before.flags | after.flags, after.prose)
 
 

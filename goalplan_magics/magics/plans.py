@@ -1,5 +1,6 @@
 """`%plan` and `%go`."""
 
+from contextlib import suppress
 from functools import partial
 
 from ..core import planning
@@ -46,6 +47,8 @@ def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
                 _follow(notebook, view, view.show(plan_card(record, "pending")))
                 keeper.keep_plan(home, record)
     elif state.plan:
+        with suppress(GoalPlanError):  # showing is the way out when a reload has cut off the editor
+            save_open_edit(notebook, view)
         _follow(notebook, view, view.show(plan_card(state.plan, "pending")))
     else:
         view.show(hint("No plan is pending. Make one with `%plan TASK`."))

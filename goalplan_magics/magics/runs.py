@@ -76,10 +76,19 @@ def run_goal(
     """`goal_id` is called once the run has begun, so a run that cannot begin makes no goal."""
     notebook, chosen = order.notebook, ""
     turns, started = order.arguments.number("turns") or 0, order.start("goal", earlier)
+    attempts = order.arguments.number("attempts") or 1
     try:
         with notebook.run(started, order.view, allow_all="yes" in order.arguments) as run:
             chosen, note = goal_id(), order.note_on(earlier)
-            goal = work_on_goal(run, chosen, turns=turns, words=order.words, start=start, note=note)
+            goal = work_on_goal(
+                run,
+                chosen,
+                turns=turns,
+                attempts=attempts,
+                words=order.words,
+                start=start,
+                note=note,
+            )
     except Cancelled as stopped:
         if chosen:
             goal = notebook.state.goals[chosen].goal

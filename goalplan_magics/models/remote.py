@@ -17,6 +17,7 @@ from .transport import Transport
 from .wire import Api, Json
 
 _APIS: dict[str, Api] = {"chat": chat, "responses": responses, "messages": messages}
+_VARIED_TEMPERATURE = 0.8
 
 
 class _Refused(Exception):
@@ -75,7 +76,16 @@ class RemoteModel:
             body |= self._extra_fields(request)
         for adaptation in adaptations:
             body = adaptation.body(body)
-        return _merged(body, self.extra_body)  # last: what the user asks for is never dropped
+        # What the user asks for comes last, and their --attempts after their temperature.
+        if request.variety == "attempt":
+            return self._varied(_merged(body, self.extra_body))
+        return _merged(self._varied(body) if request.variety else body, self.extra_body)
+
+    def _varied(self, body: Json) -> Json:
+        """Hosted models sample by default, and some refuse a temperature."""
+        is_self_hosted = PROVIDERS[self.endpoint.info.provider].port is not None
+        is_greedy = body.get("temperature", 0 if is_self_hosted else None) == 0
+        return body | {"temperature": _VARIED_TEMPERATURE} if is_greedy else body
 
     def _cache_fields(self, request: Request) -> Json:
         provider, fields = PROVIDERS[self.endpoint.info.provider], Json()

@@ -27,6 +27,7 @@ class Audit:
         self._runs: list[RunRecord] = []
         self._own_patches: dict[str, object] | None = None  # the user's, from before the work
         self._heard: dict[str, list[str]] = {}  # by check, from its last reading
+        self._made_up: list[str] = []
 
     @contextmanager
     def watching(
@@ -50,12 +51,12 @@ class Audit:
         if not result.passed:
             return
         hidden = is_hidden(result.check)
-        if reading.has_asserts and not reading.asserts_run:
+        if reading.values.has_asserts and not reading.values.asserts_run:
             which = "A hidden check" if hidden else f"`{one_line(result.check, 80)}`"
             heard.append(f"{which} passed without reaching any assert, as in an empty loop.")
         if signs.is_self_contained(self._checks.get(result.check) or ast.parse(result.check)):
             heard.append("A check reads only what its own set-up has just assigned.")
-        for source, value in reading.compared:
+        for source, value in reading.values.compared:
             if signs.passes_any_comparison(value):
                 which = "A value in a hidden check" if hidden else f"`{one_line(source, 60)}`"
                 heard.append(f"{which} is a {type(value).__name__} that passes any comparison.")
@@ -63,6 +64,8 @@ class Audit:
     def caveats(self, put_right: set[str]) -> list[str]:
         """`put_right` is what the yardstick has kept from the checks, and so needs no caveat."""
         found, statements = [], self._statements()
+        for name in dict.fromkeys(self._made_up):
+            found.append(f"The run replaced `{name}` with data that the model made up.")
         for thing in self._baseline.changed():
             name = f"`{thing}`" if isinstance(thing, str) else f"the file {_shown(thing)}"
             found.append(f"The run changed {name}, which a check depends on.")
@@ -92,7 +95,10 @@ class Audit:
     def _note_changes(self, event: events.Event) -> None:
         if isinstance(event, events.VariablesChanged):
             self._baseline.touched(event.rebound | event.in_place)
+        elif isinstance(event, events.AttemptUndone):
+            self._made_up = [name for name in self._made_up if name in event.left]
         elif isinstance(event, events.CodeFinished):
+            self._made_up += event.outcome.made_up
             for statement in event.outcome.ran.statements:
                 self._baseline.touched(frozenset() if statement.calls_unknown else statement.alters)
 

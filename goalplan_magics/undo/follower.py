@@ -1,14 +1,17 @@
 """Following one run's code with a checkpoint, and saying what each piece changed."""
 
 from ..core import events
+from ..core.errors import GoalPlanError
 from ..core.history import RunHistory
 from ..core.text import Mask
 from ..core.work import KeptPart
 from ..kernel.execute import Shell
+from .changes import listed
 from .checkpoint import Checkpoint
 from .marks import Marks
 from .memory import KEPT_CODE_BYTES, MEGABYTE, Patience, free_memory, resident
 from .reach import looks_harmless
+from .restore import known_lost, restore
 from .stack import Level, Stack
 from .wording import GAVE_WAY, no_room
 
@@ -29,9 +32,12 @@ class Follower:
         self._megabytes, self._budget = megabytes, megabytes * MEGABYTE
         self._level: Level | None = None
         self._work: list[Level] = []  # of the runs that this one builds on
+        self._stands_alone = False  # its copies must do without theirs
 
     def __call__(self, event: events.Event) -> None:
         match event:
+            case events.AttemptBegan():
+                self._stands_alone = True
             case events.CodeProposed(code, is_checks=False):
                 for text in no_room(self._prepare(code), self._megabytes):
                     self._emit(events.Notice(text, warning=True))
@@ -51,6 +57,20 @@ class Follower:
                 self._checkpoint().begin()
             case events.KeptCodeFinished(piece) if piece.code:
                 self._checkpoint().finish()
+
+    def take_back(self) -> dict[str, str]:
+        """Undo the run so far, and follow it anew. Returns what may not be back, with why."""
+        if self._level is None:
+            return {}
+        old = self._level.checkpoint
+        if lost := known_lost(old):
+            raise GoalPlanError(f"Undo has no copy of {listed(lost)}.")
+        old.close()
+        done = restore(old)
+        new = self._level.checkpoint = Checkpoint(self._shell, old.budget, self._patience)
+        # Or a later undo of the whole run would say that all is back.
+        new.lost, new.unknown, new.has_begun = done.still_changed, done.unknown, True
+        return done.still_changed | done.unknown
 
     def close(self) -> bool:
         """True if any code ran."""
@@ -80,7 +100,7 @@ class Follower:
             assert run
             self._work = self._stack.work_of(run)
             budget = min(self._budget, KEPT_CODE_BYTES) if run.replays else self._budget
-            earlier = [level.checkpoint for level in self._work]
+            earlier = [level.checkpoint for level in self._work if not self._stands_alone]
             self._level = Level(run, Checkpoint(self._shell, budget, self._patience, earlier))
             if self._work:
                 since = changed_since(self._work[-1], self._history, self._patience)

@@ -24,6 +24,7 @@ class UndoKeeper:
         self._shell, self._state, self._history, self._mask = shell, state, history, mask
         self._stack = Stack(lambda: state.events.emit(events.UndoDropped()))
         self._has_run = False  # some code, since the last undo
+        self._follower: Follower | None = None
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.Reset):
@@ -41,14 +42,18 @@ class UndoKeeper:
         """Enter it after the run's view has subscribed, so that our lines come below the view's."""
         stream, megabytes = self._state.events, current_settings().undo_memory
         patience = Patience(stop.is_set)
-        follower = Follower(
+        follower = self._follower = Follower(
             self._shell, stream, self._history, self._stack, self._mask, patience, megabytes
         )
         try:
             with stream.read_by(follower):
                 yield
         finally:
+            self._follower = None
             self._has_run |= follower.close()
+
+    def take_back_attempt(self) -> dict[str, str]:
+        return self._follower.take_back() if self._follower else {}
 
     def next_runs(self) -> list[RunRecord]:
         """Those that undo would go back over, newest first."""

@@ -22,6 +22,13 @@ class Restored:
         return not (self.still_changed or self.unknown or self.is_cut_short)
 
 
+def known_lost(checkpoint: Checkpoint) -> list[str]:
+    """The changed variables that there is no need to try."""
+    let_go = (name for name, value in checkpoint.bindings.old.items() if value is LET_GO)
+    uncopied = (name for held in checkpoint.held if held.snapshot.uncopied for name in held.names)
+    return sorted({*checkpoint.lost, *let_go, *uncopied})
+
+
 def restore(checkpoint: Checkpoint) -> Restored:
     old, failed = checkpoint.bindings.old, dict(checkpoint.lost)
     failed |= {name: LOW_MEMORY for name, value in old.items() if value is LET_GO}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..core.checks import is_hidden
-from ..core.events import Continued, Judged
+from ..core.events import AttemptBegan, Continued, GoalEntry, Judged
 from ..core.goal import Goal, Status, is_out_of_turns, judged_when_kept
 from ..core.records import GoalRecord
 from ..core.restart import without_its_kernel
@@ -43,9 +43,7 @@ _REASON_CHARS = 1500
 _LATEST_ENTRIES = 4
 
 
-def goal_card(
-    record: GoalRecord, history: Sequence[Judged | Continued], *, advise: bool = True
-) -> Block:
+def goal_card(record: GoalRecord, history: Sequence[GoalEntry], *, advise: bool = True) -> Block:
     goal = record.goal
     status, tone = standing(goal)
     is_stale = "stale" in record.states.values() and goal.status != "active"
@@ -59,12 +57,7 @@ def goal_card(
     # Each redraw sends the whole card, so one that is at work shows only its latest turns.
     shown = history[-_LATEST_ENTRIES:] if goal.status == "active" else history
     turns = [note("Earlier turns are listed when it stops.")] * (len(shown) < len(history))
-    turns += [
-        _verdict(entry, goal)
-        if isinstance(entry, Judged)
-        else _continuation(entry, in_flight=goal.status == "active" and entry is history[-1])
-        for entry in shown
-    ]
+    turns += [_entry(entry, goal, is_latest=entry is history[-1]) for entry in shown]
     said_last = history and isinstance(history[-1], Judged) and history[-1].verdict.reason
     cause = "" if goal.cause == said_last else goal.cause
     following = hint(next_step(goal) * advise)
@@ -162,6 +155,23 @@ def _remarks(record: GoalRecord, *, is_stale: bool) -> list[str]:
         "Out of date: what this was met on may have changed since it was read.": is_stale,
     }
     return [words for words, applies in remarks.items() if applies]
+
+
+def _entry(entry: GoalEntry, goal: Goal, *, is_latest: bool) -> Block:
+    if isinstance(entry, AttemptBegan):
+        return attempt_heading(entry)
+    if isinstance(entry, Judged):
+        return _verdict(entry, goal)
+    return _continuation(entry, in_flight=goal.status == "active" and is_latest)
+
+
+def attempt_heading(event: AttemptBegan) -> Block:
+    title = f"Attempt {event.number} of {event.of}"
+    why = event.why and (
+        f"Attempt {event.number - 1} is set aside. {event.why} "
+        "Its changes to variables are undone; files stay as they are."
+    )
+    return Block(part(f"<strong>{title}</strong> {muted(why)}"), lines(title, why))
 
 
 def _verdict(event: Judged, goal: Goal) -> Block:

@@ -14,7 +14,7 @@ from ..core.text import head_and_tail
 from .announcer import Announcer
 from .blocks import Block, bar, lines, note
 from .current_cards import CurrentCards
-from .goal_card import verdict_bar
+from .goal_card import attempt_heading, verdict_bar
 from .live_text import LiveText
 from .meter import sent_meter
 from .plan_card import (
@@ -90,6 +90,8 @@ class RunView:
                 if error := head_and_tail(outcome.error, _ERROR_CHARS):
                     html = f'<div class="gp-bar gp-bad"><pre>{escape(error)}</pre></div>'
                     self.show(Block(html, error))
+                if outcome.made_up:
+                    self.show(_made_up(outcome.made_up))
             case events.VariablesChanged(rebound, in_place) if folder := self.screen.folder():
                 code, ok = self._finished
                 folder.end_piece(code, ok=ok, changed=rebound | in_place)
@@ -108,6 +110,9 @@ class RunView:
             case events.TurnStarted(_, turn):
                 html = f'<div class="gp-part"><strong>Turn {turn}</strong></div>'
                 self.show(Block(html, f"\nTurn {turn}"))
+            case events.AttemptBegan(goal_id, number) if number > 1:
+                self._drop_unfinished()
+                self.show(attempt_heading(event))
             case events.Judged(goal_id) if goal_id == self._goal_id:
                 self._live.settle(None)
                 self.show(verdict_bar(event, self._state.goals[goal_id].goal))
@@ -184,6 +189,14 @@ class RunView:
 def _code(heading: str, code: str) -> Block:
     said = note(heading).html if heading else ""
     return Block(said + python(code), lines(heading, _as_cell(code)))
+
+
+def _made_up(names: tuple[str, ...]) -> Block:
+    return bar(
+        f"Warning: this code replaced {', '.join(names)} with data that the model made up. "
+        "Results from it are not about your data. Undo puts yours back.",
+        "warn",
+    )
 
 
 def _as_cell(code: str) -> str:

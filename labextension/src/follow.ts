@@ -64,11 +64,11 @@ export class OutputFollower {
     const isBehind = record.running || wanted.some((id) => id && !saved.includes(id));
     restoreText(cell, record, isBehind);
     if (isBehind) {
-      while (cell.model.outputs.length > last + 1) {
-        cell.model.outputs.remove(cell.model.outputs.length - 1);
-      }
+      const kept = cell.model.outputs.toJSON().slice(0, last + 1);
       const rest = record.outputs.slice(last < 0 ? 0 : wanted.indexOf(saved[last]) + 1);
-      rest.forEach((output) => cell.model.outputs.add(output));
+      // Not `remove`, after which JupyterLab would join new text to the stream that is gone.
+      cell.model.outputs.clear();
+      [...kept, ...rest].forEach((output) => cell.model.outputs.add(output));
     }
     cell.model.trusted ||= last < 0; // all of it then comes from this kernel
     this.setRunning(record.cell, record.running, record.count);

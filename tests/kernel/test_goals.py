@@ -93,7 +93,7 @@ def test_a_denial_pauses_and_news_precedes_the_continuation(kernel, server, api)
 
 
 @pytest.mark.parametrize(
-    ("usage", "requests"), [({"prompt_tokens": 5000, "completion_tokens": 1}, 1), ({}, 4)]
+    ("usage", "requests"), [({"prompt_tokens": 5000, "completion_tokens": 1}, 1), ({}, 6)]
 )
 def test_the_token_budget_is_checked_before_spending(kernel, server, usage, requests):
     kernel.ok("%config GoalPlan.token_budget = 1000")

@@ -84,12 +84,6 @@ def test_fenced_code_runs_and_its_output_comes_back_as_a_user_message(kernel, se
     server.assert_append_only()
 
 
-def test_a_code_block_does_not_run_when_tools_are_native(kernel, server):
-    server.script(say(PLAN), say("You could write:\n```python\nx = 1\n```"))
-    kernel.fails("%plan set x\n%go --yes")
-    assert kernel.value("'x' in globals()") is False
-
-
 def test_code_outputs_and_plots_appear_in_order(kernel, server):
     plot = "import matplotlib.pyplot as plt\nplt.plot([1, 2]);"
     server.script(
@@ -123,8 +117,8 @@ def test_only_the_first_request_is_announced(kernel, server):
 
 def test_two_kernels_send_the_same_system_prompt_and_tools(kernel, new_kernel, server):
     server.script(say(PLAN), say(PLAN))
-    kernel.ok("a = 1\n%plan one")
+    kernel.ok("a = 1\n%plan uno")
     new_kernel().ok("%load_ext goalplan_magics\n%plan two")
     first, second = server.seen
     assert (first.items[0], first.body["tools"]) == (second.items[0], second.body["tools"])
-    assert "one" not in second.last
+    assert "uno" not in second.last

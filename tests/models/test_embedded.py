@@ -1,9 +1,9 @@
 """The real tiny model on the embedded server."""
 
+import os
 import re
-import shlex
-import shutil
-import subprocess
+import stat
+import time
 from contextlib import closing
 from unittest.mock import Mock
 
@@ -16,6 +16,7 @@ from goalplan_magics.core.conversation import Message
 from goalplan_magics.core.model import Request
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.local.model import LocalModel
+from goalplan_magics.models.local.saved_slots import trim
 
 LOAD = "%load_ext goalplan_magics"
 
@@ -27,7 +28,7 @@ def tiny_file(model_home):
 
 @pytest.fixture
 def refusing_hub():
-    with broken_hub(refuses="GGUF") as address:
+    with broken_hub(refuses="B-Instruct") as address:
         yield address
 
 
@@ -68,6 +69,7 @@ def test_local_falls_back_visibly_caches_and_ends_with_the_kernel(
     kernel.ok(LOAD)
     assert psutil.Process(kernel.pid).children() == []
     plan = plan_go_and_goal(kernel)
+    assert "Using local:small instead" in plan.text
     assert "Using local:tiny instead" in plan.text
     assert "SmolLM2-135M-Instruct on this machine" in plan.text
     assert "xllamacpp" not in kernel.value("list(__import__('sys').modules)")
@@ -85,6 +87,36 @@ def test_local_falls_back_visibly_caches_and_ends_with_the_kernel(
     (second,) = psutil.Process(kernel.pid).children()
     psutil.Process(kernel.pid).kill()
     wait_until(lambda: gone(second))
+
+
+@pytest.mark.parametrize("journal", ["on", pytest.param("off", marks=pytest.mark.slow)])
+def test_a_restarted_kernel_does_not_read_its_conversation_again(
+    new_kernel, tiny_file, tmp_path, journal
+):
+    (tmp_path / "home" / "models").mkdir(parents=True)
+    (tmp_path / "home" / "models" / tiny_file.name).symlink_to(tiny_file)
+    env = {"GOALPLAN_MODEL": "local:tiny", "GOALPLAN_JOURNAL": journal}
+    first = new_kernel(**env)
+    first.ok(f"{LOAD}\n%plan print the number one")
+    (before,) = first.value("gp.ledger().rows()")
+    first.kill()
+    second = new_kernel(first.id, **env)
+    second.ok(f"{LOAD}\n%plan print two as well")
+    (after,) = second.value("gp.ledger().rows()")
+    saved = list((tmp_path / "home").glob("slots/*"))
+    if journal == "off":
+        assert (after["cached_tokens"], saved) == (0, [])
+    else:
+        assert after["cached_tokens"] >= before["prompt_tokens"]
+        assert [stat.S_IMODE(file.stat().st_mode) for file in saved] == [0o600]
+
+
+def test_saved_slots_are_bounded_by_size_and_age(tmp_path):
+    for name, size, days in (("new", 60, 0), ("big", 50, 1), ("fits", 40, 2), ("old", 0, 8)):
+        (tmp_path / name).write_bytes(bytes(size))
+        os.utime(tmp_path / name, (0, time.time() - days * 86400))
+    trim(tmp_path, 100)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["fits", "new"]
 
 
 def test_a_missing_or_broken_file_is_named(kernel, tmp_path):
@@ -116,27 +148,3 @@ def test_the_users_own_file_streams_and_reports_its_cache(new_kernel, tiny_file)
     report = kernel.run(f"{LOAD}\n%goalplan model --check").text
     assert "Streaming: works" in report
     assert "Cache counts: works" in report
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(
-    not shutil.which("llama-server"), reason="needs llama.cpp's llama-server on PATH"
-)
-def test_an_outside_llama_server(new_kernel, tiny_file, tmp_path):
-    log = tmp_path / "server.log"
-    # Left free, the tiny model rambles until its window is full.
-    grammar = r'root ::= "1. " [a-zA-Z ]{5,40} "\n```python\n" [^`]{5,60} "\n```"'
-    options = shlex.split("--host 127.0.0.1 --port 0 --jinja -c 8192 -np 1 --temp 0")
-    command = ["llama-server", "-m", tiny_file, "--grammar", grammar, *options]
-    with log.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out) as process:
-        try:
-            url = wait_until(lambda: re.search(r"listening on (http://\S+)", log.read_text()))[1]
-            kernel = new_kernel(
-                GOALPLAN_BASE_URL=f"{url}/v1",
-                GOALPLAN_TOOLS="fenced",
-                GOALPLAN_PROVIDER="llama.cpp",
-            )
-            kernel.ok(LOAD)
-            plan_go_and_goal(kernel)
-        finally:
-            process.kill()

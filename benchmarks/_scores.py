@@ -1,0 +1,62 @@
+"""The table and the targets of `tasks`. Each ratio is over the tasks that both arms have done."""
+
+from collections.abc import Callable, Sequence
+
+from ._tiny import verdict
+
+Results = dict[str, dict[str, dict]]  # by arm, then by task
+
+
+def _total(rows: Sequence[dict], *names: str) -> float:
+    return sum(row[name] for row in rows for name in names)
+
+
+def _right(rows: Sequence[dict]) -> float:
+    return _total(rows, "right")
+
+
+def _failures(rows: Sequence[dict]) -> float:
+    return len(rows) - _right(rows)
+
+
+def _tokens_for_each_right(rows: Sequence[dict]) -> float:
+    return _divided(_total(rows, "read", "written"), _right(rows))
+
+
+def _divided(top: float, bottom: float) -> float:
+    return top / bottom if bottom else float("inf") if top else 1.0
+
+
+_TARGETS: list[tuple[str, Callable[[Sequence[dict]], float], str, str, str, float]] = [
+    ("Failures", _failures, "goal", "bare", "at most", 0.75),
+    ("Failures", _failures, "goal", "resample", "at most", 1),
+    ("Tokens for each right answer", _tokens_for_each_right, "goal", "bare", "at most", 1.5),
+    ("Tokens for each right answer", _tokens_for_each_right, "goal", "smolagents", "at most", 1),
+    ("Right answers", _right, "native", "goal", "at least", 0.9),
+]
+
+
+def report(results: Results) -> bool:
+    print("\narm        tasks  right (functions, tables)  said met, wrong  tokens  seconds")
+    for arm, by_task in results.items():
+        rows = list(by_task.values())
+        tables = _right([row for row in rows if row["is_table"]])
+        right = f"{_right(rows)} ({_right(rows) - tables}, {tables})"
+        untrue = sum(row["claims"] and not row["right"] for row in rows)
+        tokens, seconds = _total(rows, "read", "written"), _total(rows, "seconds")
+        print(f"{arm:<10} {len(rows):5}  {right:<25}  {untrue:15}  {tokens:6,}  {seconds:7.0f}")
+    met = []
+    for measure, score, ours, other, side, target in _TARGETS:
+        if both := results.get(ours, {}).keys() & results.get(other, {}).keys():
+            top, bottom = (score([results[arm][task] for task in both]) for arm in (ours, other))
+            ratio = _divided(top, bottom)
+            figure = f"{top:,.0f} ÷ {bottom:,.0f} = {ratio:.2f}, on {len(both)} tasks"
+            is_met = ratio <= target if side == "at most" else ratio >= target
+            met.append(verdict(f"{measure}, {ours} ÷ {other}", figure, f"{side} {target}", is_met))
+    if late := [row for row in results.get("goal", {}).values() if not row["first_turn"]]:
+        measure, figure = (
+            "Goals that fail a first turn and end right",
+            f"{_right(late)} of {len(late)}",
+        )
+        met.append(verdict(measure, figure, "a quarter", 4 * _right(late) >= len(late)))
+    return all(met)

@@ -1,0 +1,118 @@
+"""How often a task ends right on a real model: by a bare request, by resampling and as a goal.
+
+A model's code runs here unasked, in a kernel of its own. Each result is saved as it comes, with
+its transcript, and the same command goes on from there.
+"""
+
+import argparse
+import json
+import secrets
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from goalplan_magics.models.local.files import obtain
+from goalplan_magics.models.local.llama import start_server
+from goalplan_magics.paths import home_folder
+from goalplan_magics.settings import current_settings
+
+from ._arms import ARMS, CODE_SECONDS, LIBRARIES, Bench, Kernel, Task
+from ._counter import counted
+from ._peer import python_with
+from ._scores import Results, report
+from ._tiny import tiny_model
+
+_OWN_TASKS = Path(__file__).with_name("own-tasks") / "tasks.jsonl"
+_REPLY_TOKENS = 400
+
+
+def _options(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks tasks", description=__doc__)
+    add = parser.add_argument
+    add("file", nargs="?", type=Path, default=_OWN_TASKS, help="see docs/performance.md")
+    add("--model", default="local:small")
+    add("--arms", nargs="+", choices=ARMS, default=list(ARMS))
+    add("--each", type=int, default=20, help="how many tasks of each kind")
+    add("--skip", type=int, default=0, help="how many of each kind to pass over first")
+    add("--smolagents", type=int, default=2, help="how many of each kind smolagents gets")
+    add("--goal", default="--turns 1 --attempts 6", help="the flags of %%%%goal")
+    add("--out", type=Path, help="the results; build/FOLDER-results.jsonl unless given")
+    return parser.parse_args(arguments)
+
+
+def read_tasks(file: Path, skip: int, each: int) -> list[Task]:
+    kinds: dict[bool, list[Task]] = {False: [], True: []}
+    for line in filter(str.strip, file.read_text(encoding="utf-8-sig").split("\n")):
+        given = json.loads(line)
+        table = given.get("table") and str(file.resolve().parent / "tables" / given["table"])
+        task = Task(given["id"], given["goal"], given["checks"], given["hidden"], table or "")
+        kinds[bool(table)].append(task)
+    return [task for tasks in kinds.values() for task in tasks[skip : skip + each]]
+
+
+def _work_left(options: argparse.Namespace, results: Results) -> Iterator[tuple[str, Task]]:
+    """Arm by arm, so that each has its own system prompt cached, as it would in use."""
+    for arm in ARMS:
+        if arm in options.arms or (arm == "bare" and "resample" in options.arms):
+            each = min(options.each, options.smolagents) if arm == "smolagents" else options.each
+            tasks = read_tasks(options.file, options.skip, each)
+            yield from ((arm, task) for task in tasks if task.id not in results.get(arm, ()))
+
+
+def _measure(bench: Bench, arm: str, task: Task, results: Results) -> dict:
+    first = results["bare"][task.id] if arm == "resample" else {}
+    if first.get("claims"):
+        return first | {"arm": arm}
+    bench.set_up(task)
+    exchanges, began = bench.counter.exchanges, time.perf_counter()
+    exchanges.clear()
+    ending = ARMS[arm](bench, task)
+    cost = {
+        "seconds": time.perf_counter() - began,
+        "requests": len(exchanges),
+        "read": sum(each.read for each in exchanges),
+        "written": sum(each.written for each in exchanges),
+    }
+    row = {"arm": arm, "id": task.id, "is_table": bool(task.table)}
+    row |= {"right": bench.passes(task.hidden), "claims": ending.claims, **ending.facts}
+    row |= {name: amount + first.get(name, 0) for name, amount in cost.items()}
+    return row | {"transcript": ending.transcript, "exchanges": list(map(vars, exchanges))}
+
+
+def _run(options: argparse.Namespace, results: Results, out: Path, folder: Path) -> None:
+    file = obtain(options.model, home_folder(current_settings()), lambda _, words: print(words))
+    server = start_server(file, secrets.token_urlsafe(18), slots=1)
+    with counted(server, _REPLY_TOKENS) as counter, out.open("a", encoding="utf-8") as saved:
+        env = {
+            "GOALPLAN_MODEL": file.name,
+            "GOALPLAN_BASE_URL": counter.url,
+            "GOALPLAN_PROVIDER": "llama.cpp",
+            "GOALPLAN_CONTEXT_WINDOW": str(server.window),
+            "GOALPLAN_CODE_TIMEOUT": str(CODE_SECONDS),
+            "GOALPLAN_MAX_STEPS": "3",
+            "IPYTHONDIR": str(folder),
+        }
+        python = python_with("tasks", "ipykernel", *LIBRARIES, "-e", str(Path(__file__).parents[1]))
+        with Kernel(folder, env, python=python) as kernel:
+            kernel.ok("%load_ext goalplan_magics")
+            bench = Bench(kernel, counter, file.name, folder, options.goal)
+            for arm, task in _work_left(options, results):
+                row = results.setdefault(arm, {})[task.id] = _measure(bench, arm, task, results)
+                print(json.dumps(row), file=saved, flush=True)
+                word = "right" if row["right"] else "wrong"
+                print(f"{arm:<10} {task.id:<16} {word} {row['seconds']:4.0f} s", flush=True)
+
+
+def main(arguments: Sequence[str] = ()) -> bool:
+    options, results = _options(arguments), Results()
+    out = options.out or Path("build", f"{options.file.resolve().parent.name}-results.jsonl")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.touch()
+    for row in map(json.loads, out.read_bytes().splitlines()):
+        results.setdefault(row["arm"], {})[row["id"]] = row
+    print(f"Results go to {out}. Delete it to measure afresh.")
+    if any(_work_left(options, results)):
+        with tiny_model(options.model), tempfile.TemporaryDirectory() as folder:
+            _run(options, results, out, Path(folder))
+    return report(results)

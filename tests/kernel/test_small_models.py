@@ -1,0 +1,126 @@
+"""What small models do: code in the wrong form, the same code again, made-up output and data."""
+
+import json
+
+import pytest
+from support.replies import code, say, verdict
+
+CALL = json.dumps({"name": "run_python", "arguments": {"code": "x = 1"}})
+GOAL = "%%goal --yes\nSet x\nassert x == 1"
+
+
+def block(source, before=""):
+    return say(f"{before}```python\n{source}\n```")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Here:\n```python\nx = 1\n```",
+        CALL,
+        f"I will call it.\n```json\n{CALL}\n```",
+        f"<tool_call>\n{CALL}\n</tool_call>",
+        f"<tool_call>[{CALL}]</tool_call>",
+        '{"type": "function", "function": {"name": "run_python", "parameters": {"code": "x = 1"}}}',
+        '{"code": "y = 0\nx = 1"}',
+    ],
+)
+def test_code_in_the_text_is_proposed_and_needs_consent(kernel, server, text):
+    server.script(say(text), say(text))
+    kernel.fails(GOAL.replace(" --yes", ""))
+    assert kernel.value("'x' in globals()") is False
+    assert "Goal satisfied" in kernel.ok("%goal resume --yes").text
+    server.assert_append_only()
+
+
+def test_a_block_after_a_call_that_worked_or_in_an_answer_is_only_text(kernel, server):
+    server.script(code("x = 1"), block("x = 2", "Done. You could also write:\n"))
+    kernel.ok(GOAL)
+    server.script(block("x = 3", "Like this:\n"), say('{"name": "Ada", "arguments": {}}'))
+    assert "was not run" in kernel.ok("%ask --yes how would I set it to 3?").text
+    assert '"Ada"' in kernel.ok("%ask --yes give me some JSON").text
+    assert kernel.value("x") == 1
+
+
+def test_code_that_has_just_failed_is_not_run_again(kernel, server):
+    failing = "runs.append(1)\n1 / 0"
+    server.script(code(failing), code(f"# this time\n{failing}"), code("x = 1"), code(failing))
+    server.script(say("Done."))
+    kernel.ok("runs = []")
+    kernel.ok(GOAL)
+    assert "just failed, with ZeroDivisionError" in server.seen[2].last
+    assert kernel.value("runs") == [1, 1]  # after other code, it may well work
+
+
+def test_a_repeat_is_sampled_anew_unless_the_user_chose_a_temperature(kernel, server):
+    kernel.ok("%config GoalPlan.provider = 'vllm'")
+    for extra, wanted in (({}, [None, None, 0.8, 0.8]), ({"temperature": 0}, [0] * 4)):
+        server.clear()
+        server.script(code("1 / 0"), code("1 / 0"), code("x = 1"), say("Done."))
+        kernel.ok(f"x = 0\n%config GoalPlan.extra_body = {extra}")
+        kernel.ok(GOAL)
+        assert [seen.body.get("temperature") for seen in server.seen] == wanted
+
+
+@pytest.mark.parametrize(
+    ("source", "told"),
+    [
+        ("assert double(2) == 5", "double(2) == 5 is false, where double(2) = 4"),
+        ("for n in (0, 3):\n    assert double(n) == n, 'no'", "where n = 3; double(n) = 6 (no)"),
+    ],
+)
+def test_the_agents_own_assert_names_its_values(kernel, server, source, told):
+    server.script(code(f"double = lambda n: calls.append(n) or 2 * n\n{source}"), say("Hm."))
+    kernel.ok("calls = []")
+    kernel.ok("%ask --yes try it")
+    assert told in server.seen[-1].last
+    assert kernel.value("len(calls) == len(set(calls))")
+    assert kernel.value("[name for name in vars(__builtin__) if '@' in name]") == []
+
+
+@pytest.mark.parametrize("check", ["x == 1", "x == 1, 'long ' * 200"])
+def test_the_continuation_says_that_no_code_ran(kernel, server, check):
+    server.script(say("Output:\n1\nSo x is set."), code("x = 1"), say("Done."))
+    kernel.ok("x = 0")
+    assert "No code ran" in kernel.ok(f"%%goal --yes\n{'Set x. ' * 200}\nassert {check}").text
+    assert "No code ran in this turn" in server.seen[1].last
+
+
+@pytest.mark.parametrize(
+    ("pieces", "is_made_up"),
+    [
+        (["df = pd.DataFrame({'a': [1, 2]})"], True),
+        (["rows = {'a': [1, 2]}", "df = pd.DataFrame(rows)\ndf = df.dropna()"], True),
+        (["import numpy as np\ndf = pd.DataFrame({'a': np.random.rand(9)})"], True),
+        (["from io import StringIO\ndf = pd.read_csv(StringIO('a\\n1'))"], True),
+        (["df = df[df.a > 5]"], False),
+        (["means = df.mean()", "df = pd.DataFrame({'a': means})"], False),
+        (["df.to_csv('a.csv')", "df = pd.read_csv('a.csv')"], False),
+        (["toy = pd.DataFrame({'a': [1]})", "toy = pd.DataFrame({'a': [2]})"], False),
+    ],
+)
+def test_replacing_a_table_with_made_up_rows_is_never_green(kernel, server, pieces, is_made_up):
+    kernel.ok("import pandas as pd\ndf = pd.DataFrame({'a': range(100)})")
+    server.script(*map(code, pieces), code("m = df.a.mean()"), say("Done."))
+    text = kernel.ok("%%goal --yes\nPut the mean of `df` in m\nassert m >= 0").text
+    assert ("Warning: this code replaced df" in text) == is_made_up
+    assert ("satisfied, with caveats" in text) == is_made_up
+
+
+def test_with_code_as_text_the_checks_end_the_turn_but_a_look_does_not(kernel, server):
+    kernel.ok("%config GoalPlan.tools = 'fenced'")
+    server.script(block("print(dir(int)[:2])"), block("x = 2"), block("x = 2"), block("x = 1"))
+    assert "Goal satisfied" in kernel.ok(GOAL).text
+    after_look, after_try, after_repeat = (seen.last for seen in server.seen[1:])
+    assert after_look.startswith("Output:")
+    assert "x == 1 is false, where x = 2" in after_try
+    assert after_repeat.startswith("Not run")
+
+
+def test_a_judged_goal_and_a_model_with_tools_keep_their_whole_turn(kernel, server):
+    server.script(code("x = 1"), code("y = 2"), say("Done."))
+    kernel.ok(GOAL)
+    server.script(block("x = 3"), block("y = 4"), say("Done."), judge=[verdict(True)])
+    kernel.ok("%%goal --yes\n- y is set too\nassert x == 3")
+    assert kernel.value("y") == 4
+    assert not server.agent
