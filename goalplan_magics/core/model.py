@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from .conversation import Message
@@ -23,7 +24,7 @@ class ModelInfo:
     context_window: int | None = None  # tokens
     sees_images: bool = True  # until a server has refused one
 
-    @property
+    @cached_property
     def origin(self) -> str:
         """Two models with the same origin share a prompt format and a cache."""
         return f"{self.name} at {self.host} ({self.api}{', fenced' if self.fenced else ''})"

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, Protocol
 
 from ..core.conversation import ACKNOWLEDGEMENT, Image, Message, ToolCall
@@ -81,6 +82,9 @@ class Api(Protocol):
 
 def images_after_results(messages: tuple[Message, ...]) -> Iterator[Message]:
     """Where a result holds only text, its images follow the last result, as the user's."""
+    if not any(map(attrgetter("images"), messages)):  # it is asked of every message, every step
+        yield from messages
+        return
     for role, group in groupby(messages, lambda message: message.role):
         turn = tuple(group)
         images = tuple(image for message in turn for image in message.images)
