@@ -67,6 +67,7 @@ def test_the_check_of_types_can_fail():
 
 def test_a_whole_session_fits_the_sdks_types_and_reads_its_cache(kernel, server):
     use_claude(kernel, server)
+    kernel.ok("%goalplan cache --clear")  # the ledger outlives the reset between tests
     server.script(
         say("1. Set a."), code("a = 1", "pass", text="First."), Reply(calls=(("shell", "{oops"),)),
         say("Done."), code("b = 2"), say("Done."), say("So far."), say("1. More."),

@@ -1,7 +1,6 @@
 """A real model behind servers that others wrote, and our ledger against their own logs."""
 
 import json
-import os
 import re
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ from unittest.mock import Mock
 import anthropic
 import openai
 import pytest
-from huggingface_hub import hf_hub_download
 from support import programs
 
 from goalplan_magics import watch
@@ -20,14 +18,14 @@ from goalplan_magics.core.conversation import Image, Message
 from goalplan_magics.core.errors import ContextOverflow, ModelError
 from goalplan_magics.core.model import Request
 from goalplan_magics.core.prompts import RUN_PYTHON
-from goalplan_magics.models.local.convert import write_gguf
+from goalplan_magics.models.local.catalogue import TINY
+from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.pool import ModelPool
 from goalplan_magics.settings import current_settings
 
 pytestmark = pytest.mark.slow
 
-# The smallest of its family that plans and meets a goal with no grammar to hold it.
-REPO, NAME, KEY = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "smollm2", "sk-only-for-this-test"
+NAME, KEY = "smollm2", "sk-only-for-this-test"
 APIS = ("chat", "responses", "messages")
 ROUTES = [(name, api) for name in ("llama-server", "litellm", "ollama") for api in APIS]
 RULES = handbook(75)
@@ -57,13 +55,7 @@ class Route:
 
 @pytest.fixture(scope="module")
 def model_file(model_home):
-    target = model_home / "smollm2-1.7b-instruct-q8.gguf"
-    if not target.exists():
-        names = ("config.json", "tokenizer.json", "model.safetensors")
-        unfinished = target.with_suffix(f".{os.getpid()}")
-        write_gguf(unfinished, *(Path(hf_hub_download(REPO, name)) for name in names))
-        unfinished.replace(target)
-    return target
+    return obtain(TINY, model_home, Mock()).path
 
 
 @pytest.fixture(scope="module")
