@@ -1,6 +1,7 @@
 """A real model behind servers that others wrote, and our ledger against their own logs."""
 
 import json
+import os
 import re
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -10,7 +11,9 @@ from unittest.mock import Mock
 import anthropic
 import openai
 import pytest
+from huggingface_hub import hf_hub_download
 from support import programs
+from support.server import wait_until
 
 from goalplan_magics import watch
 from goalplan_magics.cache.arms import handbook
@@ -19,12 +22,15 @@ from goalplan_magics.core.errors import ContextOverflow, ModelError
 from goalplan_magics.core.model import Request
 from goalplan_magics.core.prompts import RUN_PYTHON
 from goalplan_magics.models.local.catalogue import TINY
+from goalplan_magics.models.local.convert import write_gguf
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.pool import ModelPool
 from goalplan_magics.settings import current_settings
 
 pytestmark = pytest.mark.slow
 
+# The smallest of its family that plans and meets a goal with no grammar to hold it.
+LARGER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 NAME, KEY = "smollm2", "sk-only-for-this-test"
 APIS = ("chat", "responses", "messages")
 ROUTES = [(name, api) for name in ("llama-server", "litellm", "ollama") for api in APIS]
@@ -43,19 +49,37 @@ class Route:
 
     def counts(self):
         """(prompt tokens, those from cache) of each request, as the model's server logged them."""
-        log = self.log.read_text(errors="replace")
         if self.name == "ollama":
-            return [(int(p), int(c)) for p, c in re.findall(r" prompt=(\d+) used=(\d+)", log)]
-        fresh = re.findall(r"prompt eval time = .*?/ +(\d+) tokens", log)
-        made = re.findall(r"\s{3}eval time = .*?/ +(\d+) tokens", log)
-        ends = re.findall(r"stop processing: n_tokens = (\d+)", log)
-        prompts = [int(end) - int(count) + 1 for end, count in zip(ends, made, strict=True)]
-        return [(p, p - int(count)) for p, count in zip(prompts, fresh, strict=True)]
+            return [(int(p), int(c)) for p, c in self._logged(r" prompt=(\d+) used=(\d+)")]
+        # A reply can reach us before the log has its last line.
+        wait_until(lambda: len(self._logged("processing task")) == len(self._logged("stop proc")))
+        fresh, made, ends = (
+            {task: int(count) for task, count in self._logged(rf"task (\d+) \|\s+{line}")}
+            for line in (
+                r"prompt eval time = .*?/ +(\d+) tokens",
+                r"(?:prompt eval time.*\s+)?eval time = .*?/ +(\d+) tokens",
+                r"stop processing: n_tokens = (\d+)",
+            )
+        )
+        prompts = {task: ends[task] - count + 1 for task, count in made.items()}
+        return [(prompt, prompt - fresh[task]) for task, prompt in prompts.items()]
+
+    def _logged(self, pattern):
+        return re.findall(pattern, self.log.read_text(errors="replace"))
 
 
 @pytest.fixture(scope="module")
-def model_file(model_home):
-    return obtain(TINY, model_home, Mock()).path
+def model_file(request, model_home):
+    """The tiny model, unless a test names another."""
+    if not (repo := getattr(request, "param", None)):
+        return obtain(TINY, model_home, Mock()).path
+    target = model_home / f"{Path(repo).name.lower()}-q8.gguf"
+    if not target.exists():
+        names = ("config.json", "tokenizer.json", "model.safetensors")
+        unfinished = target.with_suffix(f".{os.getpid()}")
+        write_gguf(unfinished, *(Path(hf_hub_download(repo, name)) for name in names))
+        unfinished.replace(target)
+    return target
 
 
 @pytest.fixture(scope="module")
@@ -104,6 +128,7 @@ def connect(route, monkeypatch):
         yield model
 
 
+@pytest.mark.parametrize("model_file", [LARGER], indirect=True, ids=["1.7B"])
 def test_a_plan_a_go_and_a_goal(route, new_kernel):
     kernel = new_kernel(**route.env, GOALPLAN_TOOLS="fenced", GOALPLAN_MAX_STEPS="2")
     earlier = len(route.counts())
