@@ -10,6 +10,7 @@ import { addCommands } from './commands';
 import { offerFix } from './fix';
 import { foldKeptParts } from './fold';
 import { KernelLink } from './link';
+import { sharePage } from './pages';
 import { plainProse } from './prose';
 import { StatusItem } from './status';
 
@@ -31,6 +32,7 @@ function activate(
     link.changed.connect(refresh);
     takeOverClicks(link);
     offerFix(link);
+    sharePage(panel);
   };
   notebooks.forEach(follow);
   notebooks.widgetAdded.connect((_, panel) => follow(panel));

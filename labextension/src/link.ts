@@ -20,6 +20,7 @@ export class KernelLink {
   status: Status | null = null;
   private commId = '';
   private restarted = false;
+  private greetedEarly = false;
   private notes = '';
   private readonly writer: CellWriter;
   private readonly follower: OutputFollower;
@@ -96,6 +97,11 @@ export class KernelLink {
     const data = message.content.data as unknown as Message;
     if (message.content.comm_id !== this.commId) {
       this.greet(message.content.comm_id);
+      this.greetedEarly = true;
+    } else if (this.greetedEarly && data.kind === 'status' && data.status.running) {
+      // The first magic opens the comm before it listens, so that greeting waits for its end.
+      this.greetedEarly = false;
+      this.greet(this.commId);
     }
     if (data.to && data.to !== this.kernel?.clientId) {
       return;

@@ -1,8 +1,10 @@
 /** With real-time collaboration, pages share one document, and only one of them may write a change. */
 
+import { CodeCell, type ICodeCellModel } from '@jupyterlab/cells';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 
 const FIELD = 'goalplanPage';
+const HAS_MAGIC = /^\s*%%?(plan|go|goal|ask|goalplan)(?!\S)/m;
 
 export function announcePage(panel: NotebookPanel): void {
   const page = panel.sessionContext.session?.kernel?.clientId;
@@ -15,4 +17,71 @@ export function writesFor(panel: NotebookPanel, page: string): boolean {
   const pages: string[] = states.map((state) => state[FIELD]).filter(Boolean);
   const writer = pages.includes(page) ? page : pages.sort()[0];
   return !writer || writer === panel.sessionContext.session?.kernel?.clientId;
+}
+
+/** Make what another page runs look the same here. */
+export function sharePage(panel: NotebookPanel): void {
+  const { model } = panel.context;
+  if (!model.collaborative) {
+    return;
+  }
+  const { awareness } = model.sharedModel;
+  // A newcomer would otherwise hear of us only at our next heartbeat, and write beside us.
+  awareness.on('change', ({ added }: { added: number[] }) => {
+    if (added.length && !panel.isDisposed) {
+      announcePage(panel);
+    }
+  });
+
+  let isRemote = false;
+  awareness.doc.on('beforeObserverCalls', ({ local }) => (isRemote = !local));
+  awareness.doc.on('afterTransaction', () => (isRemote = false));
+  const watched = new WeakSet<ICodeCellModel>();
+  const watch = ({ model: cell }: CodeCell) => {
+    if (watched.has(cell)) {
+      return;
+    }
+    watched.add(cell);
+    cell.sharedModel.metadataChanged.connect(() => followTrust(cell));
+    cell.outputs.changed.connect(() => {
+      if (isRemote) {
+        isRemote = false; // or each output that we move would bring us here again
+        restoreOrder(cell);
+        isRemote = true;
+      }
+    });
+  };
+  const watchAll = () => panel.content.widgets.filter((c) => c instanceof CodeCell).forEach(watch);
+  model.cells.changed.connect(watchAll);
+  watchAll();
+}
+
+/**
+ * JupyterLab reads a cell's trust only as it loads it, and shows no buttons in an untrusted one.
+ * This does what a reload would, and only while the cell is empty of outputs.
+ */
+function followTrust(cell: ICodeCellModel): void {
+  const isOurs = HAS_MAGIC.test(cell.sharedModel.getSource());
+  if (isOurs && cell.getMetadata('trusted') === true && !cell.sharedModel.getOutputs().length) {
+    cell.trusted = true;
+  }
+}
+
+/**
+ * JupyterLab puts an output that another page has redrawn at the end of the cell.
+ * This runs while it applies that change, when it sends none of ours to the other pages.
+ */
+function restoreOrder({ outputs, sharedModel }: ICodeCellModel): void {
+  const shared = sharedModel.getOutputs();
+  const first = shared.findIndex(
+    ({ metadata }, index) =>
+      (metadata as { goalplan?: string } | undefined)?.goalplan !==
+      outputs.get(index)?.metadata.goalplan,
+  );
+  if (first >= 0 && shared.length === outputs.length) {
+    while (outputs.length > first) {
+      outputs.remove(outputs.length - 1);
+    }
+    shared.slice(first).forEach((output) => outputs.add(output));
+  }
 }
