@@ -143,7 +143,9 @@ def places():
     if npm := shutil.which("npm"):  # else the hub's test fails, and says how to get it
         options = ("--silent", "--no-audit", "--ignore-scripts", "--prefix", ".venv-places/proxy")
         run(npm, "install", *options, "configurable-http-proxy")
-    run(PYTHON, "-m", "pytest", "-m", "slow", "tests/places")
+    # Later versions send a command that Firefox ESR 153 lacks, and then open no page.
+    python = environment("firefox", PYTHON, ["-e", ".[test]", "playwright<1.65"])
+    run(python, "-m", "pytest", "-m", "slow", "tests/places")
 
 
 def set_up_servers():
