@@ -159,6 +159,24 @@ def test_the_other_page_finishes_a_run_whose_own_page_has_left(share, server):
     wait_until(lambda: second.sources()[1].count("runs.append(1)") == 1)
 
 
+@with_labextension
+def test_a_page_that_joins_during_a_question_answers_it(share, pages, server):
+    first, second = pages
+    server.script(code("runs.append(1); print('one', 1)"), say("Done."))
+    first.open(LOAD, "%%goal\nassert runs")
+    first.run(0)
+    first.start(1)
+    expect(first.button(1, "Allow")).to_be_visible()
+    second.path = first.path
+    second.command("docmanager:open", path=first.path.name)
+    second.button(1, "Allow").click()
+    assert agreed(pages, 1, MARKER)[1].count("runs.append(1)") == 1
+    for each in pages:
+        expect(each.output(1).locator(".gp-head .gp-chip:visible")).to_have_text("satisfied")
+        expect(each.output(1).get_by_text("one 1", exact=True)).to_have_count(1)
+    assert (first.printed("runs"), len(server.seen)) == ("[1]", 2)
+
+
 @pytest.mark.parametrize("pages", ["without"], indirect=True)
 def test_with_no_labextension_the_page_that_ran_the_cell_answers(share, server):
     first, second = pages = share(LOAD, "%plan count", "%go")
