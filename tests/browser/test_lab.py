@@ -13,11 +13,12 @@ SLEEP = "import time; print('asleep', flush=True); time.sleep(600)"
 
 
 def test_the_plan_streams_then_approve_allow_stop_and_a_double_click(lab, server, kernel_name):
-    release = threading.Event()
+    release, gate = threading.Event(), lab.path.with_suffix(".gate")
+    busy = f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.02)"
     server.script(
         say("1. Make the **first** number.\n2. Then the last one.", hold=release, chunk=4)
     )
-    lab.open(LOAD, "runs = []\n%plan count", "import time; time.sleep(1.5)", kernel=kernel_name)
+    lab.open(LOAD, "runs = []\n%plan count", busy, kernel=kernel_name)
     versions = {"python3": ipykernel.__version__, "ipykernel-6": "6.31.", "ipykernel-7.1": "7.1."}
     assert lab.printed("__import__('ipykernel').__version__").startswith(versions[kernel_name])
     lab.run(0)
@@ -36,7 +37,8 @@ def test_the_plan_streams_then_approve_allow_stop_and_a_double_click(lab, server
         code(f"# step 2\n{SLEEP}", text="Step 1: done"),
     )
     lab.start(2)
-    lab.button(1, "Approve").dblclick()
+    lab.button(1, "Approve").dblclick()  # both clicks wait for the busy kernel
+    gate.touch()
     lab.button(1, "Allow").click()
     expect(lab.output(1)).to_contain_text("counted 1")
     expect(lab.output(1)).to_contain_text("time.sleep(600)")

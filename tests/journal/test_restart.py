@@ -104,3 +104,19 @@ def test_a_journal_of_format_1_opens_whole(new_kernel, server, journals):
     sent = server.seen[0].text
     for remembered in ("before the compaction", "Sum them.", "total = 3", "Outstanding:"):
         assert remembered in sent
+
+
+def test_plots_and_a_goal_of_many_turns_come_back_byte_for_byte(new_kernel, restart, server):
+    plot = "import PIL.Image\nx = 0\nPIL.Image.new('RGB', (30, 20), 'red')"
+    server.script(code(plot), say("Drawn."), code("x = 1"), say("One."), code("x = 2"), fail(400))
+    kernel = new_kernel(GOALPLAN_SHARE="figures")
+    kernel.ok(LOAD)
+    kernel.fails("%%goal --yes\nassert x == 9")
+    goal = kernel.value("repr(gp.current_goal())")
+
+    kernel = restart(kernel, GOALPLAN_SHARE="figures")
+    server.script(say("Red."))
+    kernel.ok(f"{LOAD}\n%ask which colour?")
+    assert kernel.value("repr(gp.current_goal())") == goal
+    assert len(server.seen[-1].images) == 1
+    server.assert_append_only()
