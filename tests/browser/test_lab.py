@@ -2,6 +2,7 @@
 
 import json
 import threading
+import uuid
 
 import ipykernel
 from playwright.sync_api import expect
@@ -13,7 +14,7 @@ SLEEP = "import time; print('asleep', flush=True); time.sleep(600)"
 
 
 def test_the_plan_streams_then_approve_allow_stop_and_a_double_click(lab, server, kernel_name):
-    release, gate = threading.Event(), lab.path.with_suffix(".gate")
+    release, gate = threading.Event(), lab.server.root / f"{uuid.uuid4()}.gate"
     busy = f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.02)"
     server.script(
         say("1. Make the **first** number.\n2. Then the last one.", hold=release, chunk=4)

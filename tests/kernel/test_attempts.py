@@ -23,9 +23,8 @@ def test_each_attempt_starts_from_the_same_request_and_variables(kernel, server,
     assert "Attempt 3 of 3" in cell.text
     assert "sum(rows)" in cell.rewritten
     assert "junk" not in cell.rewritten
-    assert (
-        kernel.value("[row['miss_cause'] for row in gp.ledger().rows()]")[-6:].count("branch") == 2
-    )
+    causes = kernel.value("[row['miss_cause'] for row in gp.ledger().rows()]")
+    assert causes[-6:].count("branch") == 2
 
     kernel.ok("%ask sure?")
     assert_extends(last, server.seen[-1])
