@@ -1,7 +1,6 @@
 """A real model behind servers that others wrote, and our ledger against their own logs."""
 
 import json
-import os
 import re
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ from unittest.mock import Mock
 import anthropic
 import openai
 import pytest
-from huggingface_hub import hf_hub_download
 from support import programs
 from support.server import wait_until
 
@@ -21,16 +19,13 @@ from goalplan_magics.core.conversation import Image, Message
 from goalplan_magics.core.errors import ContextOverflow, ModelError
 from goalplan_magics.core.model import Request
 from goalplan_magics.core.prompts import RUN_PYTHON
-from goalplan_magics.models.local.catalogue import TINY
-from goalplan_magics.models.local.convert import write_gguf
+from goalplan_magics.models.local.catalogue import SMALL, TINY
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.pool import ModelPool
 from goalplan_magics.settings import current_settings
 
 pytestmark = pytest.mark.slow
 
-# The smallest of its family that plans and meets a goal with no grammar to hold it.
-LARGER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 NAME, KEY = "smollm2", "sk-only-for-this-test"
 APIS = ("chat", "responses", "messages")
 ROUTES = [(name, api) for name in ("llama-server", "litellm", "ollama") for api in APIS]
@@ -71,15 +66,7 @@ class Route:
 @pytest.fixture(scope="module")
 def model_file(request, model_home):
     """The tiny model, unless a test names another."""
-    if not (repo := getattr(request, "param", None)):
-        return obtain(TINY, model_home, Mock()).path
-    target = model_home / f"{Path(repo).name.lower()}-q8.gguf"
-    if not target.exists():
-        names = ("config.json", "tokenizer.json", "model.safetensors")
-        unfinished = target.with_suffix(f".{os.getpid()}")
-        write_gguf(unfinished, *(Path(hf_hub_download(repo, name)) for name in names))
-        unfinished.replace(target)
-    return target
+    return obtain(getattr(request, "param", TINY.setting), model_home, Mock()).path
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +115,8 @@ def connect(route, monkeypatch):
         yield model
 
 
-@pytest.mark.parametrize("model_file", [LARGER], indirect=True, ids=["1.7B"])
+# The smallest of its family that plans and meets a goal with no grammar to hold it.
+@pytest.mark.parametrize("model_file", [SMALL.setting], indirect=True)
 def test_a_plan_a_go_and_a_goal(route, new_kernel):
     kernel = new_kernel(**route.env, GOALPLAN_TOOLS="fenced", GOALPLAN_MAX_STEPS="2")
     earlier = len(route.counts())
