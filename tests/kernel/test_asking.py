@@ -95,10 +95,13 @@ def test_a_correction_that_would_lose_something_is_not_offered(kernel, server, s
     assert "Replace my cell" not in cell.html
 
 
-@pytest.mark.parametrize("source", ["import math\nmath.sqr(2)", "print('unclosed'"])
-def test_fix_finds_an_error_from_before_the_extension_was_loaded(new_kernel, server, source):
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [("import math\nmath.sqr(2)", "AttributeError"), ("print('unclosed'", "SyntaxError")],
+)
+def test_fix_finds_an_error_from_before_the_extension_was_loaded(new_kernel, server, source, name):
     kernel = new_kernel()
-    name = kernel.fails(source).error_name
+    kernel.fails(source)
     kernel.ok("%load_ext goalplan_magics")
     server.script(say("Here.\n```python\npass\n```"))
     kernel.ok("%fix")

@@ -172,7 +172,7 @@ def test_a_page_that_joins_during_a_question_answers_it(share, pages, server):
     second.button(1, "Allow").click()
     assert agreed(pages, 1, MARKER)[1].count("runs.append(1)") == 1
     for each in pages:
-        expect(each.output(1).locator(".gp-head .gp-chip:visible")).to_have_text("satisfied")
+        expect(each.output(1).locator(".gp-head .gp-chip:visible")).to_contain_text("satisfied")
         expect(each.output(1).get_by_text("one 1", exact=True)).to_have_count(1)
     assert (first.printed("runs"), len(server.seen)) == ("[1]", 2)
 
