@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from .conversation import Message
@@ -9,6 +10,8 @@ from .conversation import Message
 Channel = Literal["agent", "judge"]
 ApiName = Literal["responses", "chat", "messages"]
 Purpose = Literal["plan", "work", "verdict", "summary", "other"]
+# Why a reply should not be the likeliest one: the model has repeated itself, or starts afresh.
+Variety = Literal["", "repeat", "attempt"]
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class ModelInfo:
     context_window: int | None = None  # tokens
     sees_images: bool = True  # until a server has refused one
 
-    @property
+    @cached_property
     def origin(self) -> str:
         """Two models with the same origin share a prompt format and a cache."""
         return f"{self.name} at {self.host} ({self.api}{', fenced' if self.fenced else ''})"
@@ -41,6 +44,7 @@ class Request:
     channel: str = "agent"  # requests of one channel extend each other
     purpose: Purpose = "other"
     max_tokens: int | None = None
+    variety: Variety = ""
 
 
 @dataclass(frozen=True)
