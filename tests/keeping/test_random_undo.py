@@ -5,6 +5,7 @@ import random
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 from support.kernel import Kernel
@@ -17,10 +18,14 @@ VARIABLES = 25
 @pytest.fixture(scope="module", params=[2, 3], ids="pandas {}".format)
 def pandas_kernel(request, pytestconfig, model_env, tmp_path_factory):
     env = model_env | {"GOALPLAN_JOURNAL": "off"}
-    if request.param == 2:
-        packages = pytestconfig.cache.mkdir("pandas-2")
+    if not version("pandas").startswith(f"{request.param}."):
+        # Compiled for one Python, and every row of the version matrix shares this cache.
+        packages = pytestconfig.cache.mkdir(
+            f"pandas-{request.param}-{sys.implementation.cache_tag}"
+        )
         if not (packages / "pandas").exists():
-            install = ["install", "-q", "--no-deps", "--target", packages, "pandas==2.*", "pytz"]
+            wanted = f"pandas=={request.param}.*"
+            install = ["install", "-q", "--no-deps", "--target", packages, wanted, "pytz"]
             subprocess.run([sys.executable, "-m", "pip", *install], check=True)
         paths = [str(packages), os.environ.get("PYTHONPATH")]
         env["PYTHONPATH"] = os.pathsep.join(filter(None, paths))

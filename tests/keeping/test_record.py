@@ -1,5 +1,6 @@
 """What is kept and exported is what ran, statement by statement."""
 
+import IPython
 import nbformat
 import pytest
 from support.replies import code, fail, say
@@ -79,7 +80,11 @@ def test_the_finished_statements_of_the_users_cell_are_kept(sheet, exported, sou
         ("model.broken", True),
         ("df.fillna(0, inplace=True).nope", True),
         ("import json, nope", True),
-        ("%%time\nrows.clear()\n1 / 0", True),
+        pytest.param(
+            "%%time\nrows.clear()\n1 / 0",
+            True,
+            marks=pytest.mark.skipif(IPython.version_info < (8,), reason="its %%time never fails"),
+        ),
     ],
 )
 def test_a_statement_that_raised_is_flagged_if_it_may_have_changed_something(
