@@ -7,6 +7,7 @@ CELL_MAGICS = ("plan", "go", "goal", "ask")  # each is a line magic too, and kee
 PROSE_MAGICS = (*CELL_MAGICS, "fix")
 LINE_MAGICS = (*PROSE_MAGICS, "goalplan")
 GOAL_COMMANDS = ("resume", "retry", "add", "edit", "abandon", "list")
+VALUE_FLAGS = ("turns", "attempts", "skip", "protect", "edit")  # of a magic that keeps its work
 
 PROSE_MAGIC = f"(?:{'|'.join(PROSE_MAGICS)})"
 ANY_MAGIC = f"(?:{'|'.join(LINE_MAGICS)})"

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from ..core.checks import as_plain_code, is_one_assert
 from ..core.goal_body import GoalBody, parse_goal_body
 from ..core.work import KeptPart
+from ..magic_names import VALUE_FLAGS
 from .kept_format import text_id, write_kept
 
 # Only what the magics have accepted as flags is ever read with this.
 _FLAGS = re.compile(
-    r"(?:--(?:(?:turns|skip|protect|edit)[=\s]\s*\S+(?:(?<=,)\s+\S+)*|[a-z-]+)(?:\s+|$))*"
+    rf"(?:--(?:(?:{'|'.join(VALUE_FLAGS)})[=\s]\s*\S+(?:(?<=,)\s+\S+)*|[a-z-]+)(?:\s+|$))*"
     r"(?:--(?:\s+|$))?"
 )
 

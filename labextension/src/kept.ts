@@ -5,7 +5,7 @@ const DIRECTIVE = /^[ \t]*#[ \t]*goalplan:\s*([a-z]*)\s*(.*?)\s*$/;
 const MARKER = /^[ \t]*#[ \t]*goalplan:\s*kept\s*[0-9a-f]{6}\b/m;
 const ESCAPE = /^#(?=#*[ \t]*#[ \t]*goalplan:)/gm;
 const FLAGS =
-  /^(?:--(?:(?:turns|skip|protect)[=\s]\s*\S+(?:(?<=,)\s+\S+)*|[a-z-]+)(?:\s+|$))*(?:--(?:\s+|$))?/;
+  /^(?:--(?:(?:turns|attempts|skip|protect|edit)[=\s]\s*\S+(?:(?<=,)\s+\S+)*|[a-z-]+)(?:\s+|$))*(?:--(?:\s+|$))?/;
 
 const CODE = ['code', 'step', 'check', 'plan'];
 const TEXT = ['task', 'criterion', 'warning', 'answer', 'caveat', 'plain'];

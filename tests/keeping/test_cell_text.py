@@ -1,5 +1,6 @@
 """The text of kept and exported cells."""
 
+import inspect
 import re
 
 import pytest
@@ -9,6 +10,8 @@ from markdown_it import MarkdownIt
 
 from goalplan_magics.keep.escape_markdown import escape_markdown
 from goalplan_magics.keep.user_code import Unlinker
+from goalplan_magics.magic_names import VALUE_FLAGS
+from goalplan_magics.magics.extension import GoalPlanMagics
 
 PERMISSIVE = MarkdownIt("commonmark").enable("table")
 TRICKS = ["<img src=x>", "![a](b)", "[a](b)", "`", "``", "```", "~~~", "\\", "\n", "    ", "|"]
@@ -50,3 +53,11 @@ def test_ordinary_markdown_keeps_its_form():
 )
 def test_our_magics_and_imports_are_taken_out(cell, left):
     assert Unlinker()(cell) == left
+
+
+def test_every_flag_with_a_value_is_known_to_both_readers_of_a_cell(pytestconfig):
+    """Else its value is read as the first word of the task."""
+    help_text = inspect.getsource(GoalPlanMagics)
+    assert set(re.findall(r"--([a-z-]+) (?:N|A,B|\d)\b", help_text)) <= set(VALUE_FLAGS)
+    in_browser = (pytestconfig.rootpath / "labextension/src/kept.ts").read_text(encoding="utf-8")
+    assert f"(?:{'|'.join(VALUE_FLAGS)})" in in_browser

@@ -19,6 +19,7 @@ def test_each_attempt_starts_from_the_same_request_and_variables(kernel, server,
     cell = kernel.ok(GOAL)
     first, _, second, _, third, last = server.seen
     assert first.items == second.items == third.items
+    assert "Goal: Total `rows` into x\n" in first.last
     assert kernel.value("rows, x, 'junk' in globals()") == ([1, 2, 3], 6, False)
     assert "Attempt 3 of 3" in cell.text
     assert "sum(rows)" in cell.rewritten
