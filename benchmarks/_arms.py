@@ -20,6 +20,8 @@ CODE_SECONDS = 10
 _RESAMPLES, _RESAMPLE_TEMPERATURE = 5, 0.8
 LIBRARIES = ("pandas", "scipy", "scikit-learn", "matplotlib")  # what models take for granted
 _SMOLAGENTS = ("smolagents[openai]==1.*", *LIBRARIES)
+# As a goal's request ends, so that what is measured is the loop and not the wording.
+_ORDER = "Use the variables that exist. Give only a Python block, with no tests or explanation."
 _ENDING = "[(g := gp.current_goal()).status, len(g.caveats)]"
 
 
@@ -75,7 +77,7 @@ class Bench:
 
 
 def _one_request(bench: Bench, task: Task, temperature: float) -> Ending:
-    prompt = f"{bench.prompt(task)}\n\nAnswer with Python code in one block."
+    prompt = f"{bench.prompt(task)}\n\n{_ORDER}"
     body = {"messages": [{"role": "user", "content": prompt}], "temperature": temperature}
     reply = json.loads(bench.counter.post("/v1/chat/completions", body)[2])
     text = reply["choices"][0]["message"]["content"]

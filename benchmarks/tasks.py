@@ -36,7 +36,7 @@ def _options(arguments: Sequence[str]) -> argparse.Namespace:
     add("--each", type=int, default=20, help="how many tasks of each kind")
     add("--skip", type=int, default=0, help="how many of each kind to pass over first")
     add("--smolagents", type=int, default=2, help="how many of each kind smolagents gets")
-    add("--goal", default="--turns 1 --attempts 6", help="the flags of %%%%goal")
+    add("--goal", default="--turns 1 --attempts 8", help="the flags of %%%%goal")
     add("--out", type=Path, help="the results; build/FOLDER-results.jsonl unless given")
     return parser.parse_args(arguments)
 

@@ -11,7 +11,8 @@ from .prompts import START_AFRESH
 from .repeats import Repeats
 from .run import Run
 
-_MOST_FAILURES = 3  # pieces in a row
+# Pieces in a row. The small models that write their code as text seldom mend it at a third try.
+_MOST_FAILURES, _MOST_IN_TEXT = 3, 2
 
 
 def stuck_in_turn(end: TurnEnd) -> str:
@@ -19,9 +20,8 @@ def stuck_in_turn(end: TurnEnd) -> str:
         return f"It replaced {', '.join(end.made_up)} with made-up data."
     if end.repeated:
         return "It sent the same failing code again."
-    return (
-        f"{end.failures} pieces of code failed in a row." if end.failures >= _MOST_FAILURES else ""
-    )
+    most = _MOST_IN_TEXT if end.in_text else _MOST_FAILURES
+    return f"{end.failures} pieces of code failed in a row." if end.failures >= most else ""
 
 
 def why_stuck(end: TurnEnd, moved: Goal, verdict: Verdict, *, ran_new_code: bool) -> str:

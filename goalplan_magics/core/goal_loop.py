@@ -140,7 +140,8 @@ class _GoalLoop:
         elif self.plan and not goes_on:
             text = execution_message(self.plan)
         elif not goes_on:
-            text = prompts.goal_request(self.goal, self.record.protected)
+            fenced = run.model_info("agent").fenced
+            text = prompts.goal_request(self.goal, self.record.protected, fenced=fenced)
         run.emit(TurnStarted(self.goal_id, number))
         plan_turn = PlanTurn(run) if self.plan else None
         accepted = partial(self._accepted, continuation)
@@ -160,7 +161,8 @@ class _GoalLoop:
             # Code that only prints is a look at the data, and the model has yet to see it.
             bound = {name for s in outcome.ran.statements for name in s.binds | s.alters}
             is_a_try = bound & {*re.findall(r"\w+", " ".join(self.goal.checks))} or not outcome.text
-            if reading.verdict.ok or (outcome.status == "ok" and is_a_try):
+            ran_through = outcome.status == "ok" or "\nAssertionError" in outcome.error
+            if reading.verdict.ok or (ran_through and is_a_try):
                 self.early_reading = reading
                 self.run.repeats.note(code, "" if reading.verdict.ok else "the failure above.")
                 return True
