@@ -109,8 +109,9 @@ def _read(
     is_fenced = run.model_info("agent").fenced
     is_request = blocks != "text" and not any(proposal.call_id for proposal in just_ran)
     runs_blocks = is_request and (is_fenced or blocks == "work")
+    bare_code = blocks == "work" and not just_ran  # after code, "mean = 4.2" is a report
     said, proposals, stop = read_reply(
-        run.state, reply, blocks=runs_blocks, written_calls=is_request
+        run.state, reply, blocks=runs_blocks, bare_code=bare_code, written_calls=is_request
     )
     run.emit(AgentSaid(said))
     if is_request and not proposals and split_python(said)[1]:

@@ -1,10 +1,12 @@
 """Reading a working reply: the code that it proposes, in any form, and whether it stops."""
 
+import ast
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from .checks import parse_code
 from .conversation import ToolCall
 from .fences import split_python
 from .model import Reply
@@ -30,7 +32,7 @@ class Proposal:
 
 
 def read_reply(
-    state: ScopeState, reply: Reply, *, blocks: bool, written_calls: bool
+    state: ScopeState, reply: Reply, *, blocks: bool, bare_code: bool, written_calls: bool
 ) -> tuple[str, list[Proposal], Stop | None]:
     """Its prose too. The flags say which forms in the text count as a request to run code."""
     prose, calls = reply.text, reply.message.calls
@@ -38,6 +40,8 @@ def read_reply(
         prose, codes = split_python(prose)
         if codes:
             return prose, [Proposal(code) for code in codes], stop_in_words(prose)
+    if not calls and bare_code and _is_code(prose):
+        return "", [Proposal(prose.strip())], None
     if not calls and written_calls:
         prose, calls = _split_calls(reply.text)
     if not calls:
@@ -51,6 +55,15 @@ def read_reply(
         else:
             proposals.append(_read_call(call))
     return prose, proposals, first_stop
+
+
+def _is_code(text: str) -> bool:
+    """Words can parse too, as `Done` and `Answer: 42` do."""
+    try:
+        statements = parse_code(text.strip()).body
+    except SyntaxError:
+        return False
+    return any(not isinstance(each, ast.Expr | ast.AnnAssign) for each in statements)
 
 
 def _read_call(call: ToolCall) -> Proposal:

@@ -126,8 +126,9 @@ class NotebookContext:
         self._known = {n: (id(v), describe(v)) for n, v in user_variables(self._shell).items()}
         changed = {name: now[1] for name, now in self._known.items() if before.get(name) != now}
         self._summed_up.difference_update(changed)
+        # No word marks a new one: told of a "new df", a small model makes one up.
         lines = [
-            f"{'changed' if name in before else 'new'} {one_line(name, 80)}: {description}"
+            f"{'changed ' if name in before else ''}{one_line(name, 80)}: {description}"
             for name, description in changed.items()
         ] + [f"removed {one_line(name, 80)}" for name in before if name not in self._known]
         if not lines:

@@ -45,9 +45,9 @@ def test_only_differences_are_sent_and_never_values(kernel, server, context):
         "import pandas as pd, numpy as np\n"
         "df = pd.DataFrame({'city': ['Quito'], 'n': [31337]}); grid = np.zeros((2, 3)); pin = 4711"
     )
-    assert "new df: DataFrame, 1 rows x 2 columns: 'city' (" in first
+    assert "\ndf: DataFrame, 1 rows x 2 columns: 'city' (" in first
     assert "'n' (int64)" in first
-    assert "new grid: ndarray, shape (2, 3), float64" in first
+    assert "\ngrid: ndarray, shape (2, 3), float64" in first
     assert not any(value in first for value in ("Quito", "31337", "4711"))
     second = context("df['m'] = 0.5; del pin")
     assert "changed df" in second
@@ -72,12 +72,12 @@ def test_what_the_agents_code_changed_is_in_its_result(kernel, server):
     server.script(say("1. Go."), code("rows = [1, 2]"), say("Done."))
     kernel.ok("%plan go\n%go --yes")
     assert server.seen[-1].results == [
-        "The code ran, with no output.\n\nVariables:\nnew rows: list, length 2"
+        "The code ran, with no output.\n\nVariables:\nrows: list, length 2"
     ]
 
 
 def test_describing_runs_none_of_the_users_code(kernel, context):
-    assert "new trap: Trap" in context(TRAP)
+    assert "\ntrap: Trap" in context(TRAP)
     assert kernel.value("touched") == []
 
 

@@ -17,6 +17,7 @@ def block(source, before=""):
     "text",
     [
         "Here:\n```python\nx = 1\n```",
+        "def one():\n    return 1\n\nx = one()",
         CALL,
         f"I will call it.\n```json\n{CALL}\n```",
         f"<tool_call>\n{CALL}\n</tool_call>",
@@ -36,6 +37,8 @@ def test_code_in_the_text_is_proposed_and_needs_consent(kernel, server, text):
 def test_a_block_after_a_call_that_worked_or_in_an_answer_is_only_text(kernel, server):
     server.script(code("x = 1"), block("x = 2", "Done. You could also write:\n"))
     kernel.ok(GOAL)
+    server.script(code("y = 1"), say("x = 4"))
+    kernel.ok("%%goal --yes\nSet y\nassert y == 1")
     server.script(block("x = 3", "Like this:\n"), say('{"name": "Ada", "arguments": {}}'))
     assert "was not run" in kernel.ok("%ask --yes how would I set it to 3?").text
     assert '"Ada"' in kernel.ok("%ask --yes give me some JSON").text

@@ -43,7 +43,7 @@ def test_compact_keeps_the_goal_the_plan_and_the_variables(kernel, server, api):
         "The intent",
         "the criterion",
         "1. The plan.",
-        "new rows: list",
+        "\nrows: list",
         "second",
     ):
         assert kept in opening["content"]
