@@ -20,7 +20,7 @@ def assert_tour_ran(path):
     assert not any(output["output_type"] == "error" for output in outputs)
     assert "Using SmolLM2-135M-Instruct" in text
     assert "Plan (ran)" in text
-    assert "Goal abandoned" in text
+    assert "Goal out of turns" in text
     assert len(re.findall(r"\d+ / 1,200 bytes · [1-9][\d,]* of", text)) >= 2
 
 

@@ -49,9 +49,10 @@ PLANNING_RULES = (
     'you revise one, or "ASK USER: question" if you must ask first. '
     'If the result can be tested, end with "Done when:" and a Python block of assert lines.'
 )
+# By example, as a small model that reads "Step N" prints a variable n.
 STEP_RULES = (
-    'Carrying out a plan, start code with "# step N", and after seeing its output write '
-    '"Step N: done" or "Step N: failed" on a line of its own.'
+    'Start the code for each step with a comment such as "# step 1". After seeing its output, '
+    'write a line such as "Step 1: done" or "Step 1: failed".'
 )
 
 JUDGE_SYSTEM = (

@@ -12,6 +12,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import groupby
 from types import CodeType
 from typing import Any, NoReturn
 
@@ -148,7 +149,8 @@ def describe_error(shell: Shell, error: BaseException) -> str:
         if f.line
     ]
     summary = "".join(traceback.format_exception_only(error)).strip()
-    return "".join(places) + head_and_tail(summary, 20_000)
+    once = (place for place, _ in groupby(places))  # a lambda is a second frame on its line
+    return "".join(once) + head_and_tail(summary, 20_000)
 
 
 def with_cell_traceback(shell: Shell, error: BaseException) -> BaseException:

@@ -230,5 +230,5 @@ def _line(goal: Goal) -> Block:
     intent = one_line(goal.intent, 100)
     aside = "".join(f" · {words}" for words in particulars(goal))
     body = f"<code>{escape(goal.id)}</code> {with_code(intent)} {muted(aside)}"
-    text = f"{goal.id}  {standing(goal)[0]:<10}  {intent}{aside}"
+    text = f"{goal.id}  {standing(goal)[0]:<12}  {intent}{aside}"
     return Block(row(chip(*standing(goal)), body), text)
