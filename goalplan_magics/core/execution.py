@@ -1,16 +1,15 @@
 """Carrying out the pending plan: one unjudged turn, or a goal when the plan has checks."""
 
 from dataclasses import replace
-from functools import partial
 
 from .agent import work_turn
 from .errors import GoalPlanError, StoppedShort
-from .events import PlanChanged
+from .events import Notice, PlanChanged
 from .goal import Goal
 from .goal_body import GoalBody, require_few_enough
 from .goal_loop import work_on_goal
 from .plan import find_checks, find_steps
-from .plan_progress import execution_message, follow_steps, mark_started
+from .plan_progress import StepFollower, execution_message, mark_started
 from .plan_turn import PlanTurn
 from .planning import pending_record
 from .prompts import user_words
@@ -39,10 +38,12 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
 
     turn, guidance = PlanTurn(run), "" if answer_question(state, words) else user_words(words)
     message = paragraphs(execution_message(record), guidance)
-    with state.events.read_by(partial(follow_steps, state)):
+    with state.events.read_by(StepFollower(state)):
         end = work_turn(run, message, on_accepted=lambda _: mark_started(state))
     if why := turn.why_unfinished(end):
         raise StoppedShort(why)
+    if end.failures:
+        run.emit(Notice("The model's last code failed, and it stopped there.", warning=True))
     if state.plan and state.plan.plan is record.plan:
         run.emit(PlanChanged(None, "finished"))
     return None

@@ -17,7 +17,7 @@ from .eyes import put_to_user
 from .goal import Goal, Verdict, after_turn, paused, resumed
 from .judge import judge
 from .model import Reply
-from .plan_progress import execution_message, follow_steps, mark_started, skipped_note
+from .plan_progress import StepFollower, execution_message, mark_started, skipped_note
 from .plan_turn import PlanTurn
 from .reading import Reading, run_checks
 from .records import GoalRecord, PlanRecord
@@ -107,7 +107,7 @@ class _GoalLoop:
             state.tell(prompts.user_words(words))
         with ExitStack() as stack:
             if plan:
-                stack.enter_context(state.events.read_by(partial(follow_steps, state)))
+                stack.enter_context(state.events.read_by(StepFollower(state)))
             self.attempts.begin()
             goes_on = answered and self.record.briefed
             while self.goal.status == "active":

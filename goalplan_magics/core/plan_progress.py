@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from .events import AgentSaid, CodeStarted, Event, PlanChanged
-from .plan import compose_execution_prompt, find_steps, list_steps
+from .events import AgentSaid, CodeFinished, CodeStarted, Event, PlanChanged
+from .plan import StepState, compose_execution_prompt, find_steps, list_steps
 from .records import PlanRecord
 from .state import ScopeState
 from .step_reports import read_step_reports
@@ -55,20 +55,38 @@ def mark_started(state: ScopeState) -> None:
         state.events.emit(PlanChanged(replace(state.plan, started=True), "updated"))
 
 
-def follow_steps(state: ScopeState, event: Event) -> None:
+class StepFollower:
     """A reader for the length of a run. Only a report moves a step: nothing is inferred."""
-    match event:
-        case AgentSaid(text):
-            reports = read_step_reports(text)
-        case CodeStarted(code):
-            reports = read_step_reports(code, in_code=True)
-        case _:
+
+    def __init__(self, state: ScopeState) -> None:
+        self._state = state
+        self._failed_code = ""  # the last piece, unless it worked
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case AgentSaid(text):
+                self._follow(read_step_reports(text))
+            case CodeStarted(code):
+                self._follow(read_step_reports(code, in_code=True))
+            case CodeFinished(code, outcome):
+                self._failed_code = "" if outcome.status == "ok" else code
+
+    def _follow(self, reports: list[tuple[int, StepState]]) -> None:
+        if not reports or (record := self._state.plan) is None:
             return
-    if not reports or (record := state.plan) is None:
-        return
-    ticked = {step.number for step in find_steps(record.text)}.difference(record.skipped)
-    news = {number: reported for number, reported in reports if number in ticked}
-    reworded = tuple(number for number in record.reworded if number not in news)
-    followed = replace(record, progress={**record.progress, **news}, reworded=reworded)
-    if followed != record:
-        state.events.emit(PlanChanged(followed, "updated"))
+        ticked = {step.number for step in find_steps(record.text)}.difference(record.skipped)
+        news = {number: reported for number, reported in reports if number in ticked}
+        # The error belongs to one of these steps, so they cannot all be done.
+        in_doubt = {n for n in self._failed_among(ticked) if record.progress.get(n) != "done"}
+        if all(news.get(number) == "done" for number in in_doubt):
+            news = {number: news[number] for number in news if number not in in_doubt}
+        reworded = tuple(number for number in record.reworded if number not in news)
+        followed = replace(record, progress={**record.progress, **news}, reworded=reworded)
+        if followed != record:
+            self._state.events.emit(PlanChanged(followed, "updated"))
+
+    def _failed_among(self, steps: set[int]) -> set[int]:
+        if not self._failed_code:
+            return set()
+        named = {number for number, _ in read_step_reports(self._failed_code, in_code=True)}
+        return steps & named or steps

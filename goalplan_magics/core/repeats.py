@@ -1,12 +1,15 @@
 """Noticing that a model sends what it has sent before."""
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Hashable
 
 from .checks import parse_code
 
 _MOST_ROUNDS = 2  # of the same code
+# The same code may work next time: undo lets go of its copies, or the network is back.
+_MAY_PASS = re.compile(r"[\w.]*(?:Memory|Connect|HTTP|URL|ReadTimeout)\w*(?::|$)")
 
 
 class Repeats:
@@ -19,7 +22,8 @@ class Repeats:
 
     def note(self, code: str, failure: str) -> None:
         """Of the last piece only: after other code, the same may well work."""
-        self._failed, self._failure = _meaning(code) if failure else "", failure
+        self._failure = "" if _MAY_PASS.match(failure) else failure
+        self._failed = _meaning(code) if self._failure else ""
 
     def failure_of(self, code: str) -> str:
         """How this code failed, if it is what ran last."""

@@ -15,7 +15,7 @@ def question(words, *choices):
 
 
 def type_in(kernel, box, text):
-    kernel.set(kernel.widget(box), value=text)
+    kernel.set(kernel.shown_widget(box), value=text)
 
 
 def test_an_ask_needs_consent_can_be_undone_and_leaves_the_plan_pending(kernel, server):

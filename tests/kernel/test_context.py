@@ -96,4 +96,4 @@ def test_context_survives_a_request_that_fails(kernel, server):
     server.script(say(""), say("1. Go."))
     kernel.fails("rows = [1]\n%plan one")
     kernel.ok("%plan two")
-    assert server.seen[-1].last.count("new rows") == 1
+    assert server.seen[-1].last.count("\nrows: list") == 1

@@ -158,6 +158,29 @@ def test_a_plan_that_stops_short_stays_pending_and_fails(kernel, server, plan, r
     server.assert_append_only()
 
 
+@pytest.mark.parametrize(
+    ("piece", "report", "done"),
+    [
+        ("# step 1\nimport absent\n# step 2", "# Step 1: done\n# Step 2: done", 0),
+        ("import absent", "Steps 1-2 are complete.", 0),
+        ("# step 1\nx = 1\n# step 2\nimport absent", "Step 1: done\nStep 2: failed", 1),
+    ],
+)
+def test_a_plan_whose_last_code_failed_is_not_done(kernel, server, piece, report, done):
+    server.script(say("1. Set x.\n2. Set y."), code(piece), say(report))
+    kernel.ok("%plan set them")
+    cell = kernel.ok("%go --yes")
+    assert "last code failed" in cell.text
+    assert cell.text.count("[done]") == done
+
+
+def test_a_step_is_done_once_its_code_has_been_mended(kernel, server):
+    server.script(say("1. Set x."), code("# step 1\n1 / 0"), code("x = 1"), say("Step 1: done"))
+    kernel.ok("%plan set it")
+    cell = kernel.ok("%go --yes")
+    assert ("[done]" in cell.text, "last code failed" in cell.text) == (True, False)
+
+
 def test_a_failing_check_pauses_a_plan_with_an_unticked_step(kernel, server):
     server.script(say(CHECKED), code("x = y = 1"), say("Step 1: done"))
     kernel.ok("%plan set them")

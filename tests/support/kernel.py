@@ -164,10 +164,14 @@ class Kernel:
     def click(self, widget_id):
         self.send(widget_id, {"method": "custom", "content": {"event": "click"}})
 
-    def press(self, description):
+    def shown_widget(self, description):
+        """A widget exists a moment before it is on screen, and hears nothing until then."""
         widget_id = self.widget(description)
-        # A button exists a moment before it is on screen.
         self.until(lambda: self._on_screen(widget_id))
+        return widget_id
+
+    def press(self, description):
+        widget_id = self.shown_widget(description)
         self.click(widget_id)
         self.widgets[widget_id] = {}
 
