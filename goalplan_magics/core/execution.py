@@ -44,6 +44,8 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
         raise StoppedShort(why)
     if end.failures:
         run.emit(Notice("The model's last code failed, and it stopped there.", warning=True))
+    elif not (end.ran_code or run.has_run_code):
+        run.emit(Notice("No code ran. That steps are done is only the model's word.", warning=True))
     if state.plan and state.plan.plan is record.plan:
         run.emit(PlanChanged(None, "finished"))
     return None

@@ -49,10 +49,12 @@ PLANNING_RULES = (
     'you revise one, or "ASK USER: question" if you must ask first. '
     'If the result can be tested, end with "Done when:" and a Python block of assert lines.'
 )
-# By example, as a small model that reads "Step N" prints a variable n.
+# A small model that reads "Step N" prints a variable n, and one that is asked nothing at the end
+# says the message back.
 STEP_RULES = (
-    'Start the code for each step with a comment such as "# step 1". After seeing its output, '
-    'write a line such as "Step 1: done" or "Step 1: failed".'
+    'When you have seen what the code printed, you will report "Step 1: done" or "Step 1: failed". '
+    'First, can you write the Python code to run, with a comment such as "# step 1" above each '
+    "step?"
 )
 
 JUDGE_SYSTEM = (

@@ -98,7 +98,7 @@ class Sitting:
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(8, 100))]
+    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 100))]
 )
 def test_the_export_and_the_kept_cells_give_the_kernels_values(new_sheet, server, tmp_path, seed):
     sheet = new_sheet(labextension=seed % 4 != 0)

@@ -174,6 +174,12 @@ def test_a_plan_whose_last_code_failed_is_not_done(kernel, server, piece, report
     assert cell.text.count("[done]") == done
 
 
+def test_steps_reported_done_with_no_code_get_a_warning(kernel, server):
+    server.script(say("1. Set x."), say("Step 1: done"))
+    kernel.ok("%plan set it")
+    assert "No code ran" in kernel.ok("%go --yes").text
+
+
 def test_a_step_is_done_once_its_code_has_been_mended(kernel, server):
     server.script(say("1. Set x."), code("# step 1\n1 / 0"), code("x = 1"), say("Step 1: done"))
     kernel.ok("%plan set it")
