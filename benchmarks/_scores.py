@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ._tiny import verdict
+from ._real_model import verdict
 
 Results = dict[str, dict[str, dict]]  # by arm, then by task
 

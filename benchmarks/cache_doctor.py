@@ -15,7 +15,7 @@ import openai
 from goalplan_magics import watch
 
 from ._apps import SOUND, WITH_A_BUG, Clients
-from ._tiny import tiny_model, verdict
+from ._real_model import real_model, verdict
 
 _MOST_ERROR = 0.1
 Row = dict[str, Any]
@@ -53,7 +53,7 @@ def _watched(app: Callable[[Clients], None]) -> list[Row]:
     """On a server of its own, so that no run warms another's cache."""
     key = secrets.token_hex(8)
     command = [sys.executable, "-m", "goalplan_magics", "serve", "--port", "0"]
-    with tiny_model():
+    with real_model():
         env = os.environ | {"GOALPLAN_CLASS_KEY": key}
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as server:
         try:

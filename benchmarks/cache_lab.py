@@ -7,7 +7,7 @@ from goalplan_magics.cache.lab import Lab
 from goalplan_magics.core.events import RunStarted
 from goalplan_magics.session import Session
 
-from ._tiny import tiny_model, verdict
+from ._real_model import real_model, verdict
 
 _TURNS, _PREFIX, _TARGET = 10, 3450, 8  # with the tools, the fixed prefix is about 4,000 tokens
 
@@ -15,7 +15,7 @@ _TURNS, _PREFIX, _TARGET = 10, 3450, 8  # with the tools, the fixed prefix is ab
 def main() -> bool:
     arms = {name: BUILT_IN[name] for name in ("append", "rewrite_end", "rewrite")}
     session = Session("cache_lab")
-    with tiny_model():
+    with real_model():
         try:
             with session.run(RunStarted("lab"), threading.Event()) as run:
                 lab = Lab(run, arms, _TURNS, _PREFIX)

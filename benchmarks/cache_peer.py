@@ -16,7 +16,7 @@ from goalplan_magics.settings import current_settings
 
 from ._counter import counted
 from ._peer import PEER, peer_python
-from ._tiny import run_script, tiny_model, verdict
+from ._real_model import real_model, run_script, verdict
 
 _TARGET = 2
 _REPLY_TOKENS = 200  # the peer sets no limit, and the tiny model may never stop by itself
@@ -35,7 +35,7 @@ _PROMPTS = (
 
 
 def main() -> bool:
-    with tiny_model(), tempfile.TemporaryDirectory() as folder:
+    with real_model(), tempfile.TemporaryDirectory() as folder:
         python = peer_python()
         file = obtain("local:tiny", home_folder(current_settings()), lambda _, words: print(words))
         key = secrets.token_urlsafe(18)

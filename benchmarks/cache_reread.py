@@ -6,7 +6,7 @@ import tempfile
 from itertools import pairwise
 from pathlib import Path
 
-from ._tiny import run_script, tiny_model, verdict
+from ._real_model import real_model, run_script, verdict
 
 _CELLS = (
     "%load_ext goalplan_magics\n%config GoalPlan.max_steps = 2",
@@ -24,7 +24,7 @@ _CELLS = (
 
 
 def main() -> bool:
-    with tiny_model(), tempfile.TemporaryDirectory() as folder:
+    with real_model(), tempfile.TemporaryDirectory() as folder:
         run_script(sys.executable, _CELLS, folder)
         rows = json.loads(Path(folder, "rows.json").read_text())
     met = True

@@ -11,7 +11,7 @@ from goalplan_magics.paths import home_folder
 from goalplan_magics.settings import current_settings
 
 from ._arms import Kernel
-from ._tiny import tiny_model, verdict
+from ._real_model import real_model, verdict
 
 _MODEL = "local:small"
 _PROMPT_TOKENS, _REPLY_TOKENS, _REPLIES = 600, 48, 3
@@ -41,7 +41,7 @@ def _across_a_restart(folder: Path) -> tuple[dict, dict]:
 
 
 def main() -> bool:
-    with tiny_model(_MODEL), tempfile.TemporaryDirectory() as folder:
+    with real_model(_MODEL), tempfile.TemporaryDirectory() as folder:
         file = obtain(_MODEL, home_folder(current_settings()), lambda _, words: print(words))
         (read, wrote), (reads, writes) = (_speeds(file, tuned=tuned) for tuned in (False, True))
         Path(folder, "models").symlink_to(file.path.parent)

@@ -20,8 +20,8 @@ from goalplan_magics.settings import current_settings
 from ._arms import ARMS, CODE_SECONDS, LIBRARIES, Bench, Kernel, Task
 from ._counter import counted
 from ._peer import python_with
+from ._real_model import real_model
 from ._scores import Results, report
-from ._tiny import tiny_model
 
 _OWN_TASKS = Path(__file__).with_name("own-tasks") / "tasks.jsonl"
 _REPLY_TOKENS = 400
@@ -113,6 +113,6 @@ def main(arguments: Sequence[str] = ()) -> bool:
         results.setdefault(row["arm"], {})[row["id"]] = row
     print(f"Results go to {out}. Delete it to measure afresh.")
     if any(_work_left(options, results)):
-        with tiny_model(options.model), tempfile.TemporaryDirectory() as folder:
+        with real_model(options.model), tempfile.TemporaryDirectory() as folder:
             _run(options, results, out, Path(folder))
     return report(results)

@@ -15,12 +15,13 @@ from ..core.request import outgoing, send_request
 from ..core.run import Run
 from ..core.text import one_line, paragraphs
 from ..models.endpoint import DEFAULT_MODEL
+from ..models.providers import is_self_hosted
 from . import arms
 from .arms import Arm, LabRequest
 from .entry import Entry, total
 from .exchange import own_exchange
 from .ledger import LedgerRows, LedgerWriter
-from .prices import is_self_hosted, list_price
+from .prices import list_price
 from .rules import cache_rules
 from .sent import Sent
 

@@ -5,13 +5,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ..core.model import ModelInfo, Usage
-from ..models.providers import PROVIDERS
+from ..models.providers import PROVIDERS, is_self_hosted
 
 _PRICE_LISTS = {"gemini": "google"}  # where genai-prices has another name for a provider
-
-
-def is_self_hosted(provider: str) -> bool:
-    return PROVIDERS[provider].port is not None
 
 
 def list_price(usage: Usage, model: str, provider: str, host: str, when: float) -> float | None:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
-from ..models.providers import PROVIDERS, Provider
-from .prices import is_self_hosted
+from ..models.providers import PROVIDERS, Provider, is_self_hosted
 
 # Fields that a provider writes into the prompt, or that choose which cache is asked.
 _SETTINGS = (

@@ -1,6 +1,6 @@
 """Warnings about the size of a conversation, from the server's own counts."""
 
-from .events import Event, EventStream, Notice, PrefixStarted, RequestFinished, Reset
+from .events import Branched, Event, EventStream, Notice, PrefixStarted, RequestFinished, Reset
 from .model import Request
 
 _WARN_AT = (0.95, 0.8)
@@ -16,7 +16,7 @@ class ContextGauge:
 
     def __call__(self, event: Event) -> None:
         match event:
-            case PrefixStarted(channel="agent") | Reset():
+            case PrefixStarted(channel="agent") | Branched() | Reset():
                 self.prompt_tokens, self._warned_at = 0, 0.0
             case RequestFinished(model, Request(channel="agent", purpose="plan" | "work"), reply):
                 if (tokens := reply.usage.prompt_tokens) and not reply.cut:

@@ -10,7 +10,8 @@ from ..core.history import RunRecord
 from ..keep.keeper import Home
 from ..magic_names import as_prose
 from ..views.blocks import bar, hint, note
-from ..views.plan_card import kept_answer, plan_card
+from ..views.kept_view import kept_answer
+from ..views.plan_card import plan_card
 from ..views.plan_view import PlanView
 from ..views.run_view import RunView
 from ..views.slot import Drawable

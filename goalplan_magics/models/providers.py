@@ -145,6 +145,10 @@ def recognise(base_url: str) -> str:
     return next(by_host, None) or next(by_port, "other")
 
 
+def is_self_hosted(provider: str) -> bool:
+    return PROVIDERS[provider].port is not None
+
+
 def known_window(model: str) -> int | None:
     name = model.lower().rpartition("/")[2].replace(".", "-")  # OpenRouter writes 4.5 for 4-5
     return next((window for family, window in _WINDOWS.items() if re.match(family, name)), None)

@@ -11,7 +11,7 @@ from . import chat, messages, responses
 from .adaptations import NO_IMAGES, Adaptation, Search
 from .endpoint import Endpoint
 from .faults import explain, refusal_in
-from .providers import PROVIDERS
+from .providers import PROVIDERS, is_self_hosted
 from .thinking import ThinkingFilter, opens_in_thought, without_thinking
 from .transport import Transport
 from .wire import Api, Json
@@ -83,8 +83,8 @@ class RemoteModel:
 
     def _varied(self, body: Json) -> Json:
         """Hosted models sample by default, and some refuse a temperature."""
-        is_self_hosted = PROVIDERS[self.endpoint.info.provider].port is not None
-        is_greedy = body.get("temperature", 0 if is_self_hosted else None) == 0
+        default = 0 if is_self_hosted(self.endpoint.info.provider) else None
+        is_greedy = body.get("temperature", default) == 0
         return body | {"temperature": _VARIED_TEMPERATURE} if is_greedy else body
 
     def _cache_fields(self, request: Request) -> Json:

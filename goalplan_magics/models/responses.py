@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..core.conversation import Message
 from ..core.model import ModelInfo, Request
 from ..core.text import encodable
-from .providers import PROVIDERS
+from .providers import is_self_hosted
 from .usage import read_usage
 from .wire import Assembled, Json, ReplySize, StreamError, data_url, images_after_results, tool_call
 
@@ -15,7 +15,7 @@ PATH = "/responses"
 
 def build_body(request: Request, info: ModelInfo) -> Json:
     # Servers of one's own refuse an image in a result, or drop it, even for a model that sees.
-    is_own = PROVIDERS[info.provider].port is not None
+    is_own = is_self_hosted(info.provider)
     messages = images_after_results(request.messages) if is_own else request.messages
     body: Json = {
         "model": info.name,

@@ -34,9 +34,6 @@ class Yardstick:
                 self._attributes.setdefault((id(owner), name), (owner, value))
                 self._pin_code(value)
 
-    def holds(self, name: str) -> bool:
-        return name in self._names
-
     @contextmanager
     def in_place(self, replaced: set[str]) -> Iterator[None]:
         """In the namespace itself, where the notebook's own functions look. Adds to `replaced`."""

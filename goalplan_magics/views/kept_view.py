@@ -31,14 +31,18 @@ def kept_card(replayed: RunRecord) -> Block:
     return goal_card(replayed.goal, (), advise=False) if replayed.goal else BLANK
 
 
+def kept_answer(text: str) -> Block:
+    heading = note("The model's answer, written for the earlier run:")
+    html = f'<div class="gp-bar gp-quiet">{heading.html}{markdown(text)}</div>'
+    return Block(html, lines(heading.text, text))
+
+
 def kept_ending(replayed: RunRecord) -> Block:
     part = replayed.replays
     assert part
     blocks = [kept_card(replayed)]
     if replayed.answer:
-        heading = note("The model's answer, written for the earlier run:")
-        answer = f'<div class="gp-bar gp-quiet">{heading.html}{markdown(replayed.answer)}</div>'
-        blocks.append(Block(answer, lines(heading.text, replayed.answer)))
+        blocks.append(kept_answer(replayed.answer))
     if part.unticked:
         numbers = ", ".join(map(str, part.unticked))
         blocks.append(note(f"Unticked when it was kept, and so left out: step {numbers}."))

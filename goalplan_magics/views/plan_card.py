@@ -113,12 +113,6 @@ def answer_footer(*, has_plan: bool) -> Block:
     return hint("No plan was made. `%plan` with more words asks again.")
 
 
-def kept_answer(text: str) -> Block:
-    heading = note("The model's answer, written for the earlier run:")
-    html = f'<div class="gp-bar gp-quiet">{heading.html}{markdown(text)}</div>'
-    return Block(html, lines(heading.text, text))
-
-
 def streaming_card(task: str, body_html: str) -> str:
     return card("Plan", "writing", "info", one_line(task, 200), body_html)
 

@@ -34,6 +34,11 @@ def test_each_attempt_starts_from_the_same_request_and_variables(kernel, server,
     assert kernel.value("rows, 'x' in globals()") == ([1, 2, 3], False)
 
 
+def test_going_back_is_not_taken_for_a_server_that_drops_history(kernel, server):
+    server.script(code("x = 0; print('long ' * 999)"), say("Done."), *WORKS)
+    assert "dropping old messages" not in kernel.ok(GOAL).text
+
+
 def test_the_last_attempt_stays_and_ends_the_goal(kernel, server):
     server.script(*SPOILS * 3)
     assert "out of turns" in kernel.fails(GOAL).error

@@ -111,6 +111,19 @@ def test_a_restarted_kernel_does_not_read_its_conversation_again(
         assert [stat.S_IMODE(file.stat().st_mode) for file in saved] == [0o600]
 
 
+def test_clearing_the_cache_leaves_none_in_memory_or_on_disk(new_kernel, tiny_file, tmp_path):
+    (tmp_path / "home" / "models").mkdir(parents=True)
+    (tmp_path / "home" / "models" / tiny_file.name).symlink_to(tiny_file)
+    kernel, slots = new_kernel(GOALPLAN_MODEL="local:tiny"), tmp_path / "home" / "slots"
+    kernel.ok(f"{LOAD}\n%plan print the number one\n%reload_ext goalplan_magics")
+    wait_until(lambda: list(slots.glob("*.bin")))
+    for _ in ("a saved cache", "a running server"):
+        assert "so is the embedded model's cache" in kernel.ok("%goalplan cache --clear").text
+        assert list(slots.iterdir()) == []
+        kernel.ok("%goalplan reset\n%plan print the number one")
+        assert [row["cached_tokens"] for row in kernel.value("gp.ledger().rows()")] == [0]
+
+
 def test_saved_slots_are_bounded_by_size_and_age(tmp_path):
     for name, size, days in (("new", 60, 0), ("big", 50, 1), ("fits", 40, 2), ("old", 0, 8)):
         (tmp_path / name).write_bytes(bytes(size))

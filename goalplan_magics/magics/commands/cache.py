@@ -22,10 +22,14 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
 
 
 def _clear(notebook: Notebook) -> str:
+    from ...models.local.model import LocalModel
+
     session, settings = notebook.session, current_settings()
     session.require_idle()
     session.recorder.clear()
     if not is_local(settings.model):
         return "The ledger is empty. The server keeps its cache."
-    session.models.model(settings, "agent").close()  # it starts again with the next request
+    model = session.models.model(settings, "agent")
+    assert isinstance(model, LocalModel)
+    model.empty_cache()
     return "The ledger is empty, and so is the embedded model's cache."

@@ -1,6 +1,7 @@
 """The embedded server as a `Model`. It starts on first use, and again if it has died."""
 
 from functools import partial
+from pathlib import Path
 
 from ...core.model import Listener, ModelInfo, Reply, Request
 from ..endpoint import Endpoint
@@ -9,6 +10,7 @@ from ..wire import Json
 from .catalogue import Converted, converted_named
 from .grammars import converted_fields
 from .process import ServerProcess
+from .saved_slots import discard
 
 EMBEDDED_HOST = "this machine"
 
@@ -17,6 +19,7 @@ class LocalModel:
     def __init__(self, model: str, tools: str, home: str, window: int, kernel_id: str = "") -> None:
         """With `kernel_id`, the cache is saved for that kernel's next start."""
         self._start = partial(ServerProcess, model, home, window, kernel_id)
+        self._discard_saved = partial(discard, Path(home), kernel_id)
         self._tools = tools
         self.extra_body: Json = {}
         self._running: tuple[ServerProcess, RemoteModel] | None = None
@@ -27,11 +30,16 @@ class LocalModel:
     def complete(self, request: Request, listener: Listener) -> Reply:
         return self.client(listener).complete(request, listener)
 
-    def close(self) -> None:
+    def close(self, *, saves: bool = True) -> None:
         if self._running:
             (process, client), self._running = self._running, None
             client.close()
-            process.stop()
+            process.stop(saves=saves)
+
+    def empty_cache(self) -> None:
+        """The server starts again with the next request."""
+        self.close(saves=False)
+        self._discard_saved()
 
     def client(self, listener: Listener) -> RemoteModel:
         if self._running and not self._running[0].alive:

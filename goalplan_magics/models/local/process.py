@@ -88,12 +88,12 @@ class ServerProcess:
             raise
         return self._ready
 
-    def stop(self) -> None:
+    def stop(self, *, saves: bool = True) -> None:
         """A server that has been at work ends by itself, once it has saved its cache."""
         assert self._process.stdin
-        self._process.stdin.close()
-        if self._ready is None:
+        if self._ready is None or not saves:
             self._process.kill()
+        self._process.stdin.close()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_STOP_SECONDS)
 

@@ -13,6 +13,7 @@ from .files import ModelFile
 from .llama import RunningServer
 
 MOST_BYTES = 2_000_000_000  # for all kernels together
+_FOLDER = "slots"
 _MOST_SECONDS = 7 * 24 * 3600
 _WRITING_SECONDS = 15  # an unfinished file that is untouched for longer has lost its writer
 
@@ -21,12 +22,12 @@ class SavedSlots:
     """No fault here is told: all that it costs is a cold cache, which the ledger shows."""
 
     def __init__(self, home: Path, kernel_id: str, model: ModelFile, count: int) -> None:
-        self.folder = home / "slots"
+        self.folder = home / _FOLDER
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # llama.cpp would take the cache of any model of the same shape, and then talk nonsense.
         found = model.path.stat()
-        owner = f"{kernel_id} {model.path.resolve()} {found.st_size} {found.st_mtime_ns}"
-        stem = hashlib.sha256(owner.encode()).hexdigest()[:24]
+        version = f"{model.path.resolve()} {found.st_size} {found.st_mtime_ns}"
+        stem = f"{_digest(kernel_id)}-{_digest(version)}"
         self._files = [self.folder / f"{stem}-{slot}.bin" for slot in range(count)]
 
     def restore(self, server: RunningServer) -> None:
@@ -51,6 +52,11 @@ class SavedSlots:
         trim(self.folder)
 
 
+def discard(home: Path, kernel_id: str) -> None:
+    for file in (home / _FOLDER).glob(f"{_digest(kernel_id)}-*"):
+        file.unlink(missing_ok=True)
+
+
 def trim(folder: Path, most_bytes: int = MOST_BYTES) -> None:
     """Keep the newest files that fit. Most kernels end for good, and never ask for theirs."""
     with suppress(OSError):  # another kernel may be doing the same
@@ -60,6 +66,10 @@ def trim(folder: Path, most_bytes: int = MOST_BYTES) -> None:
                 file.unlink()
             else:
                 most_bytes -= stat.st_size
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _wait_for_writer(part: Path) -> None:

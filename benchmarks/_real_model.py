@@ -16,7 +16,7 @@ for cell in json.loads(sys.argv[1]):
 
 
 @contextmanager
-def tiny_model(model: str = "local:tiny") -> Iterator[None]:
+def real_model(model: str = "local:tiny") -> Iterator[None]:
     """`home` is kept, so that the model is converted only once."""
     kept = {
         name: value
