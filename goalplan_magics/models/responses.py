@@ -38,7 +38,9 @@ def _to_items(message: Message, info: ModelInfo) -> list[Json]:
     content = _content(message)
     if message.role == "tool":
         return [{"type": "function_call_output", "call_id": message.call_id, "output": content}]
-    text = [{"role": message.role, "content": content}] if content else []
+    # The type is optional, but llama.cpp refuses a reply that does not state it.
+    kind = {"type": "message"} if message.role == "assistant" else {}
+    text = [{**kind, "role": message.role, "content": content}] if content else []
     return text + [
         {
             "type": "function_call",

@@ -14,6 +14,11 @@ def piece(number):
     return code(odd.get(number, usual), text=f"Now piece {number}.")
 
 
+def shown(output, words):
+    """Not the hidden plain copy, which is there for exports."""
+    return output.get_by_text(words).filter(visible=True)
+
+
 def follow_200_pieces(lab, server, gate):
     tall = "print('asleep', flush=True)\n" + "pass\n" * 90
     tall += f"while not os.path.exists({str(gate)!r}): time.sleep(0.02)"
@@ -23,14 +28,14 @@ def follow_200_pieces(lab, server, gate):
     lab.run(0)
     lab.start(1)
     for number in range(200):
-        expect(output.get_by_text(f"Now piece {number}.")).to_be_visible()
+        expect(shown(output, f"Now piece {number}.")).to_be_visible()
         if number % 50 == 9:
             expect(output.get_by_text(f"piece {number - 1}", exact=True)).to_be_visible()
         lab.button(1, "Allow").click()
     expect(output).to_contain_text("asleep")
     lab.button(1, "Allow").click()
     expect(output.get_by_text("asleep", exact=True)).to_be_visible()
-    output.get_by_text("Now piece 199.").evaluate("line => line.scrollIntoView()")
+    shown(output, "Now piece 199.").evaluate("line => line.scrollIntoView()")
     expect(lab.button(1, "Stop")).to_be_in_viewport()
     gate.touch()
 
@@ -38,7 +43,7 @@ def follow_200_pieces(lab, server, gate):
     expect(lab.button(1, "Undo")).to_be_visible()
     expect(output.locator("img:visible")).to_have_count(3)
     expect(output.get_by_text("1 failed")).to_be_visible()
-    expect(output.get_by_text("Now piece 100.")).to_be_hidden()
+    expect(shown(output, "Now piece 100.")).to_have_count(0)
     expect(output).not_to_contain_text("Show more outputs")
-    said = output.text_content()
+    said = output.locator("p, .gp-p").all_text_contents()
     assert [n for n in range(200) if said.count(f"Now piece {n}.") != 1] == []
