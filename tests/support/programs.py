@@ -22,8 +22,10 @@ _INSTALL_LINES = {
     "litellm": "uv venv .venv-litellm && uv pip install --python .venv-litellm 'litellm[proxy]'",
 }
 # Ollama reads no Jinja, so this is the model's chat template again, in Go's language.
+# It is to sample as llama-server does, which has no penalty for repeats.
 _MODELFILE = '''FROM FILE
 PARAMETER temperature 0
+PARAMETER repeat_penalty 1
 TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}<|im_end|>
 {{ end }}<|im_start|>assistant
