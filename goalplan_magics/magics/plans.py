@@ -7,9 +7,10 @@ from ..core import planning
 from ..core.errors import GoalPlanError, StoppedShort
 from ..core.events import RunStarted
 from ..core.history import RunRecord
+from ..core.records import PlanRecord
 from ..keep.keeper import Home
 from ..magic_names import as_prose
-from ..views.blocks import bar, hint, note
+from ..views.blocks import Twin, bar, hint, note
 from ..views.kept_view import kept_answer
 from ..views.plan_card import plan_card
 from ..views.plan_view import PlanView
@@ -45,12 +46,12 @@ def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
                 view.show(kept_answer(part.answer))
             else:
                 record = bring_back(notebook, view, task, part, asks_journals=not is_known)
-                _follow(notebook, view, view.show(plan_card(record, "pending")))
+                _show(notebook, view, record)
                 keeper.keep_plan(home, record)
     elif state.plan:
         with suppress(GoalPlanError):  # showing is the way out when a reload has cut off the editor
             save_open_edit(notebook, view)
-        _follow(notebook, view, view.show(plan_card(state.plan, "pending")))
+        _show(notebook, view, state.plan)
     else:
         view.show(hint("No plan is pending. Make one with `%plan TASK`."))
 
@@ -93,12 +94,17 @@ def save_open_edit(notebook: Notebook, view: RunView) -> bool:
     return saved
 
 
-def _follow(notebook: Notebook, view: RunView, slot: Drawable) -> None:
+def _show(notebook: Notebook, view: RunView, record: PlanRecord) -> None:
+    twin = Twin()
+    _follow(notebook, view, view.show(twin.of(plan_card(record, "pending"))), twin)
+
+
+def _follow(notebook: Notebook, view: RunView, slot: Drawable, twin: Twin) -> None:
     state, screen, link = notebook.state, view.screen, notebook.parts.link
     approve = partial(notebook.perform, go_magic, "", "", screen=screen)
     record, screen.shows_plan = planning.pending_record(state), True
     notebook.open_views.add(
-        PlanView(state, record, screen, slot, notebook.dispatch, approve, lambda: link.ticket)
+        PlanView(state, record, screen, slot, twin, notebook.dispatch, approve, lambda: link.ticket)
     )
 
 

@@ -22,6 +22,7 @@ class PlanControls:
         self,
         state: ScopeState,
         screen: Screen,
+        twin: Twin,
         dispatch: Dispatch,
         approve: Callable[[], None],
         ticket: Callable[[], str],
@@ -31,7 +32,7 @@ class PlanControls:
         self._ticket = ticket
         self._dispatch = partial(dispatch, screen)
         self._panel = ButtonPanel(screen, dispatch)
-        self.twin = Twin()
+        self._twin = twin
         self._card: TickedCard | None = None
         self._editor: tuple[Any, str] | None = None  # with the text that it opened on
 
@@ -77,7 +78,7 @@ class PlanControls:
             buttons.insert(0, action("Confirm ticks", "The ticks are as I want them", accept))
         rows = [button_row(buttons)]
         if has_ticks(record):
-            self._card = TickedCard(record, self.twin, self._on_tick)
+            self._card = TickedCard(record, self._twin, self._on_tick)
             rows.insert(0, self._card.widget)
         self._panel.offer(*rows, fallback=Block(f'<span class="{ticket}"></span>', ""))
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from ..core.events import Event, GoalChanged, PlanChange, PlanChanged, Reset, RunEnded, RunStarted
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
+from .blocks import Twin
 from .plan_card import Phase, is_long, plan_card
 from .screen import Screen
 from .slot import Drawable
@@ -27,17 +28,20 @@ class PlanView:
         record: PlanRecord,
         screen: Screen,
         slot: Drawable,
+        twin: Twin,
         dispatch: "Dispatch",
         approve: Callable[[], None],
         ticket: Callable[[], str],
     ) -> None:
-        self._state, self._record, self._slot = state, record, slot
+        self._state, self._record, self._slot, self._twin = state, record, slot, twin
         self._phase: Phase = "pending"
         self._controls = None
         if screen.is_live:
             from .plan_controls import PlanControls
 
-            self._controls = PlanControls(state, screen, dispatch, approve, ticket, self._enter)
+            self._controls = PlanControls(
+                state, screen, twin, dispatch, approve, ticket, self._enter
+            )
         state.events.subscribe(self)
         self._enter("pending")
 
@@ -90,5 +94,4 @@ class PlanView:
             self._controls.follow(self._record)
 
     def _draw_card(self) -> None:
-        card = plan_card(self._record, self._phase)
-        self._slot.draw(self._controls.twin.of(card) if self._controls else card)
+        self._slot.draw(self._twin.of(plan_card(self._record, self._phase)))

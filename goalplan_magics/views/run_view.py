@@ -12,7 +12,7 @@ from ..core.records import PlanRecord
 from ..core.state import ScopeState
 from ..core.text import head_and_tail
 from .announcer import Announcer
-from .blocks import Block, bar, lines, note
+from .blocks import Block, Twin, bar, lines, note
 from .current_cards import CurrentCards
 from .goal_card import attempt_heading, verdict_bar
 from .live_text import LiveText
@@ -42,9 +42,8 @@ class RunView:
     ) -> None:
         self.screen, self.cards = screen, cards
         self.task = ""  # of the plan being written
-        self.on_plan: Callable[[Drawable], None] | None = (
-            None  # takes over its card once it is whole
-        )
+        # Takes over the plan's card once it is whole.
+        self.on_plan: Callable[[Drawable, Twin], None] | None = None
         self._state = state
         self._announce = announce
         self._live = LiveText(screen)
@@ -157,12 +156,12 @@ class RunView:
     def _follow_plan(self, event: events.PlanChanged) -> None:
         record = event.record
         if record and event.change == "made" and self.on_plan:
-            streamed = bool(self._live.text)
-            slot = self._live.settle(plan_card(record, "pending"))
+            streamed, twin = bool(self._live.text), Twin()
+            slot = self._live.settle(twin.of(plan_card(record, "pending")))
             if self.screen.is_terminal and streamed:
                 self.show(note(lines(plan_changes(record), plan_footer(record, "pending").text)))
             if slot:
-                self.on_plan(slot)
+                self.on_plan(slot, twin)
         elif record and self._progress:
             self._progress = record, self._progress[1]
             self._draw_progress("running")
