@@ -140,8 +140,12 @@ class _GoalLoop:
         elif self.plan and not goes_on:
             text = execution_message(self.plan)
         elif not goes_on:
-            fenced = run.model_info("agent").fenced
-            text = prompts.goal_request(self.goal, self.record.protected, fenced=fenced)
+            text = prompts.goal_request(
+                self.goal,
+                self.record.protected,
+                fenced=run.model_info("agent").fenced,
+                on_table=run.kernel().names_a_table(prompts.goal_brief(self.goal)),
+            )
         run.emit(TurnStarted(self.goal_id, number))
         plan_turn = PlanTurn(run) if self.plan else None
         accepted = partial(self._accepted, continuation)

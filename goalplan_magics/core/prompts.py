@@ -43,6 +43,11 @@ _RULES = (
     "Fix errors and claim only what outputs show. When finished, say so briefly, with no code."
 )
 _ONLY_CODE = "Use the variables that exist. Give only {}, with no tests or explanation."
+# With tools in its prompt, a small model takes "code" for a whole script, and makes up the table.
+_ONLY_A_CELL = (
+    "Meet this goal in the next notebook cell. Any variables above are already defined. "
+    "Give only that cell, with no tests or explanation."
+)
 # Not in the system prompt, as a small model that has read them plans where it should work.
 PLANNING_RULES = (
     "Asked for a plan, run nothing: give short numbered steps in words, and the whole plan if "
@@ -128,11 +133,13 @@ def goal_brief(goal: Goal) -> str:
     )
 
 
-def goal_request(goal: Goal, protected: tuple[str, ...], *, fenced: bool) -> str:
+def goal_request(goal: Goal, protected: tuple[str, ...], *, fenced: bool, on_table: bool) -> str:
     keep_off = f"Do not change: {', '.join(protected)}" if protected else ""
     order = "Run the code that meets this goal."
     if not goal.needs_judge:  # nobody reads its words, and a small model miscopies the checks
         order += f" {_ONLY_CODE.format('a Python block' if fenced else 'code')}"
+        if on_table and not fenced:
+            order = _ONLY_A_CELL
     return paragraphs(goal_brief(goal), keep_off, order)
 
 

@@ -53,6 +53,8 @@ class Workspace(Protocol):
     def forget(self) -> None:
         """Make the next `changes` describe every variable again."""
 
+    def names_a_table(self, text: str) -> bool: ...
+
     def run(self, code: str, timeout: float, sharing: Sharing) -> Outcome: ...
 
     def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:

@@ -50,6 +50,9 @@ class KernelWorkspace:
     def forget(self) -> None:
         self._context.forget()
 
+    def names_a_table(self, text: str) -> bool:
+        return bool(self._made_up.real_tables(text))
+
     def run(self, code: str, timeout: float, sharing: Sharing) -> Outcome:
         tables = self._made_up.real_tables(code)
         outcome, _ = self._run(code, timeout, sharing, attended=False)

@@ -127,3 +127,20 @@ def test_a_judged_goal_and_a_model_with_tools_keep_their_whole_turn(kernel, serv
     kernel.ok("%%goal --yes\n- y is set too\nassert x == 3")
     assert kernel.value("y") == 4
     assert not server.agent
+
+
+@pytest.mark.parametrize(
+    ("tools", "words", "asks_for_a_cell"),
+    [
+        ("native", "Count `sales`", True),
+        ("native", "Count", False),
+        ("fenced", "Count sales", False),
+    ],
+)
+def test_a_model_with_tools_is_asked_for_the_next_cell_on_a_table(
+    kernel, server, tools, words, asks_for_a_cell
+):
+    kernel.ok(f"%config GoalPlan.tools = {tools!r}\nimport pandas\nsales = pandas.DataFrame([7])")
+    server.script(block("x = 1"))
+    kernel.ok(GOAL.replace("Set x", words))
+    assert ("next notebook cell" in server.seen[0].last) == asks_for_a_cell
