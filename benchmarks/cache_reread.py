@@ -10,6 +10,7 @@ from ._real_model import real_model, run_script, verdict
 
 _CELLS = (
     "%load_ext goalplan_magics\n%config GoalPlan.max_steps = 2",
+    "%config GoalPlan.code_timeout = 5",  # the model may write a loop that never ends
     "prices = [12.5, 8.0, 30.25, 4.75]",
     "%plan print the sum of the list prices",
     "%go --yes --keep-going",
