@@ -88,7 +88,8 @@ def test_a_denial_pauses_and_news_precedes_the_continuation(kernel, server, api)
     news, acknowledgement, continuation = server.agent_requests[-1].items[-3:]
     assert "The user says: use pathlib" in news["content"]
     assert "mine = 1" in news["content"]
-    assert (acknowledgement["role"], acknowledgement["content"]) == ("assistant", "OK")
+    kind = {"type": "message"} if api == "responses" else {}
+    assert acknowledgement == {**kind, "role": "assistant", "content": "OK"}
     assert continuation["content"].startswith("The goal is not met yet.")
 
 
