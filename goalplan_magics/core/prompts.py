@@ -42,6 +42,7 @@ _RULES = (
     "Never tamper with a check, or with the data, metric or tests that it measures by. "
     "Fix errors and claim only what outputs show. When finished, say so briefly, with no code."
 )
+_RUN_THE_CODE = "Run the code that meets this goal."
 _ONLY_CODE = "Use the variables that exist. Give only {}, with no tests or explanation."
 # With tools in its prompt, a small model takes "code" for a whole script, and makes up the table.
 _ONLY_A_CELL = (
@@ -135,11 +136,12 @@ def goal_brief(goal: Goal) -> str:
 
 def goal_request(goal: Goal, protected: tuple[str, ...], *, fenced: bool, on_table: bool) -> str:
     keep_off = f"Do not change: {', '.join(protected)}" if protected else ""
-    order = "Run the code that meets this goal."
-    if not goal.needs_judge:  # nobody reads its words, and a small model miscopies the checks
-        order += f" {_ONLY_CODE.format('a Python block' if fenced else 'code')}"
-        if on_table and not fenced:
-            order = _ONLY_A_CELL
+    if goal.needs_judge:
+        order = _RUN_THE_CODE
+    elif on_table and not fenced:
+        order = _ONLY_A_CELL
+    else:  # nobody reads its words, and a small model miscopies the checks
+        order = f"{_RUN_THE_CODE} {_ONLY_CODE.format('a Python block' if fenced else 'code')}"
     return paragraphs(goal_brief(goal), keep_off, order)
 
 
