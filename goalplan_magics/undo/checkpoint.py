@@ -23,8 +23,9 @@ from .memory import (
 )
 from .reach import named_by, reach_of
 from .saved import ATOMS, Saved
-from .snapshot import Snapshot, size_of, take, weight_of
+from .snapshot import Snapshot, size_of
 from .tables import Table
+from .walk import take, weight_of
 
 _MODULE = "a module's contents are not copied"
 _SCRATCH_BYTES = 4 * MEGABYTE  # for the stretch that is being read

@@ -8,7 +8,8 @@ from ..settings import current_settings
 from .bindings import ABSENT
 from .buffers import Buffer
 from .memory import MEGABYTE, TOO_LARGE, Patience, Room
-from .snapshot import Snapshot, take
+from .snapshot import Snapshot
+from .walk import take
 
 
 class Guard:

@@ -6,7 +6,7 @@ from typing import Any
 from .bindings import ABSENT
 from .checkpoint import Checkpoint
 from .memory import MEGABYTE, NoRoom, Patience, Room
-from .snapshot import take
+from .walk import take
 
 _MOST_REFERENCE_BYTES = 16 * MEGABYTE  # past this, reading the later cells' text has to do
 

@@ -1,25 +1,17 @@
 """All the state that one variable reaches."""
 
 import contextlib
-import sys
 import types
-from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from functools import partial
-from itertools import compress, repeat
-from operator import is_
 from typing import Any
 
 from .buffers import Buffer, Uncopyable
-from .kinds import Kind, is_notebooks, kind_of
-from .memory import LOW_MEMORY, STOPPED, TOO_LARGE, NoRoom, Patience, Room
+from .memory import LOW_MEMORY, TOO_LARGE, NoRoom, Patience, Room
 from .saved import Saved, mark_of
 from .tables import Table
 
-_STRETCH = 5_000  # objects between two looks at Stop
-_BULK = 100
-_SEEN_BYTES = 128  # for an id in a set that is growing
-_LIBRARY_FIXED = (types.FunctionType, type)
+STRETCH = 5_000  # objects between two looks at Stop
 
 
 class Snapshot:
@@ -59,7 +51,7 @@ class Snapshot:
             for buffer in wanted:
                 buffer.make_copy(patience)
         except Exception as error:
-            room.used, self.uncopied = used, _reason(error, self.value)
+            room.used, self.uncopied = used, reason_for(error, self.value)
             for buffer in wanted:
                 buffer.copy = None
 
@@ -76,7 +68,7 @@ class Snapshot:
                 if buffer.digest is None:
                     buffer.digest = buffer.read(patience)
         except Exception as error:
-            self.parts, self.unknown = [], _reason(error, self.value)
+            self.parts, self.unknown = [], reason_for(error, self.value)
 
     def changed_parts(self, patience: Patience) -> Iterator[Saved]:
         for part in self.parts:
@@ -118,7 +110,7 @@ def changed_objects(parts: list[Saved], patience: Patience) -> list[Any]:
     for part in parts:
         if isinstance(part, Buffer | Table):  # known already, and slow to read again
             found += part.values
-        elif len(found) < _STRETCH:
+        elif len(found) < STRETCH:
             with contextlib.suppress(Exception):
                 found += part.changed(patience)
     return found
@@ -133,7 +125,7 @@ def _differs(part: Saved, patience: Patience) -> bool:
         return True
 
 
-def _reason(error: Exception, value: object) -> str:
+def reason_for(error: Exception, value: object) -> str:
     if isinstance(error, NoRoom):
         return str(error)
     if isinstance(error, MemoryError):
@@ -142,162 +134,7 @@ def _reason(error: Exception, value: object) -> str:
     return f"{name} objects are not copied"
 
 
-def take(
-    value: object,
-    room: Room,
-    patience: Patience,
-    shared: dict[int, Buffer] | None = None,
-    *,
-    weigh: bool = False,
-) -> Snapshot:
-    """Never raises. Snapshots that are given one `shared` have one copy of each array."""
-    used = room.used
-    try:
-        try:
-            found = _Walk(value, room, patience, enter_foreign=True, weigh=weigh).run()
-        except _Unsafe:
-            room.used, found = used, None
-        # A figure or a client is partly compiled, or lives partly outside. Half of it put back
-        # would be a state that it never had, so it is left alone.
-        found = found or _Walk(value, room, patience, enter_foreign=False, weigh=weigh).run()
-    except Exception as error:
-        room.used, found = used, Snapshot(value)
-        found.unknown = _reason(error, value)
-    if shared is not None:
-        found.parts = [
-            shared.setdefault(id(part.value), part) if isinstance(part, Buffer) else part
-            for part in found.parts
-        ]
-    return found
-
-
 def size_of(snapshots: Collection[Snapshot]) -> int:
     parts = {id(part): part for snapshot in snapshots for part in snapshot.parts}.values()
     copied = (part for part in parts if isinstance(part, Buffer) and part.copy is not None)
     return sum(part.size for part in parts) + sum(buffer.nbytes for buffer in copied)
-
-
-def weight_of(value: object, limit: int, patience: Patience) -> int | None:
-    """About the memory that holding the value takes up, or None if there is no telling.
-
-    Finding out takes at most `limit` bytes. A value that needs more counts as endless.
-    """
-    room = Room(limit)
-    found = take(value, room, patience, weigh=True)
-    if found.unknown:
-        return sys.maxsize if found.lacks_room else 0 if found.unknown == STOPPED else None
-    # A container takes some three times the references that it holds.
-    return 3 * room.used + found.fixed_bytes + sum(buffer.nbytes for buffer in found.buffers)
-
-
-class _Unsafe(Exception):
-    pass
-
-
-class _Walk:
-    """Breadth first, a batch of one type at a time."""
-
-    def __init__(
-        self, value: object, room: Room, patience: Patience, *, enter_foreign: bool, weigh: bool
-    ) -> None:
-        self._found, self._room, self._patience = Snapshot(value), room, patience
-        self._enter_foreign, self._weigh = enter_foreign, weigh
-        self._has_entered_foreign = False
-        self._kinds: dict[type, Kind] = {}
-        self._seen: set[int] = set()
-        self._waiting: deque[tuple[Any, set[type], bool]] = deque()
-
-    def run(self) -> Snapshot:
-        self._add([self._found.value])
-        while self._waiting:
-            items, classes, is_mixed = self._waiting.popleft()
-            batches: dict[type, list[Any]] = {cls: [] for cls in sorted(classes, key=id)}
-            for start in range(0, len(items), _STRETCH):
-                self._patience()
-                stretch = items[start : start + _STRETCH]
-                for cls, batch in batches.items():
-                    is_of_class = map(is_, map(type, stretch), repeat(cls))
-                    batch.extend(compress(stretch, is_of_class) if is_mixed else stretch)
-                    if len(batch) >= _STRETCH or (batch and start + _STRETCH >= len(items)):
-                        self._save(cls, batch[:])
-                        batch.clear()
-        return self._found
-
-    def _add(self, items: Any) -> None:
-        classes: set[type] = set()
-        for start in range(0, len(items), 10 * _STRETCH):
-            self._patience()
-            stretch = items[start : start + 10 * _STRETCH]
-            classes.update(map(type, stretch))
-            if self._weigh:
-                step = len(stretch) // 500 + 1
-                fixed = [item for item in stretch[::step] if self._kind(type(item)) == Kind()]
-                self._found.fixed_bytes += step * sum(map(sys.getsizeof, fixed))
-        if followed := {cls for cls in classes if self._follows(cls)}:
-            self._waiting.append((items, followed, len(classes) > 1))
-
-    def _kind(self, cls: type) -> Kind:
-        if cls not in self._kinds:
-            self._kinds[cls] = kind_of(cls)
-        return self._kinds[cls]
-
-    def _follows(self, cls: type) -> bool:
-        kind, found = self._kind(cls), self._found
-        self._has_entered_foreign |= kind.foreign and self._enter_foreign
-        is_closed = kind.opaque or (kind.foreign and not self._enter_foreign)
-        if is_closed:
-            found.unknown = found.unknown or f"{cls.__name__} objects are not copied"
-        if found.unknown and self._has_entered_foreign:
-            raise _Unsafe
-        return bool(kind.savers) and not is_closed
-
-    def _save(self, cls: type, batch: list[Any]) -> None:
-        if issubclass(cls, _LIBRARY_FIXED):  # a library's own are followed only when named
-            root = self._found.value if issubclass(cls, type) else None
-            batch = [value for value in batch if value is root or is_notebooks(value)]
-        elif cls is dict:  # the namespace itself, as `vars()` gives it
-            self._refuse_namespaces(batch)
-        if len(batch) > _BULK and cls in (dict, list, tuple, set) and self._save_bulk(cls, batch):
-            return
-        if batch := self._unseen(batch):
-            self._found.parts += self._parts(cls, batch)
-            self._found.functions += batch if cls is types.FunctionType else ()
-
-    def _save_bulk(self, cls: type, batch: list[Any]) -> bool:
-        """Remembering an id costs more than saving a small dict twice, so containers that lead
-        nowhere are not remembered. False if these have to be sifted for repeats first.
-        """
-        used, waiting = self._room.used, len(self._waiting)
-        if sum(map(len, batch[::_BULK])) > len(batch):
-            return False  # they are large
-        parts = self._parts(cls, batch)
-        if len(self._waiting) > waiting:
-            self._room.take(_SEEN_BYTES * len(batch))
-            ids = set(map(id, batch))
-            if len(ids) < len(batch) or not self._seen.isdisjoint(ids):
-                self._room.used = used
-                while len(self._waiting) > waiting:
-                    self._waiting.pop()
-                return False
-            self._seen |= ids
-        self._found.parts += parts
-        return True
-
-    def _refuse_namespaces(self, batch: list[Any]) -> None:
-        if len(batch) <= _BULK and any("__builtins__" in value for value in batch):
-            raise Uncopyable("namespace")
-
-    def _unseen(self, batch: Sequence[Any]) -> list[Any]:
-        self._room.take(_SEEN_BYTES * len(batch))
-        by_id = dict(zip(map(id, batch), batch, strict=True))
-        for key in self._seen.intersection(by_id):
-            del by_id[key]
-        self._seen.update(by_id)
-        return list(by_id.values())
-
-    def _parts(self, cls: type, batch: list[Any]) -> list[Saved]:
-        parts = [part for save in self._kinds[cls].savers for part in save(batch, self._room)]
-        for part in parts:
-            for items in part.children():
-                self._add(items)
-        return parts
