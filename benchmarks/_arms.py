@@ -69,7 +69,7 @@ class Bench:
     def prompt(self, task: Task) -> str:
         """All that the goal's request tells of the task: its words, checks and columns."""
         columns = task.table and self.kernel.value(
-            "__import__('goalplan_magics.kernel.describe').kernel.describe.describe(df)"
+            "__import__('goalplan_magics.kernel.look.describe').kernel.look.describe.describe(df)"
         )
         variables = f"Variables:\npd: module pandas\ndf: {columns}\n\n" if columns else ""
         checks = "\n".join(task.checks)

@@ -8,7 +8,7 @@ import secrets
 import sys
 import tempfile
 
-from goalplan_magics.core.prompts import agent_system
+from goalplan_magics.core.conversation.prompts import agent_system
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.local.llama import start_server
 from goalplan_magics.paths import home_folder

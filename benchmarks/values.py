@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 
-from goalplan_magics.kernel.values import SECONDS, summarise
+from goalplan_magics.kernel.look.values import SECONDS, summarise
 
 from .speed import report
 

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
         set_pending_plan,
         watch,
     )
-    from .core.continuation import CONTINUATION_MAX_BYTES, build_continuation
     from .core.errors import Cancelled, GoalPlanError
-    from .core.goal import Goal, Verdict
-    from .core.plan import DEFAULT_PLAN_SCOPE, PendingPlan, compose_execution_prompt
+    from .core.goals.continuation import CONTINUATION_MAX_BYTES, build_continuation
+    from .core.goals.goal import Goal, Verdict
+    from .core.plans.plan import DEFAULT_PLAN_SCOPE, PendingPlan, compose_execution_prompt
     from .kernel.scope import current_scope
     from .settings import GoalPlan
     from .views.ledger import Ledger
@@ -48,9 +48,9 @@ __all__ = [
 # Searched in order on first use of a name, so that loading the extension imports none of them.
 _HOMES = (
     "core.errors",
-    "core.goal",
-    "core.continuation",
-    "core.plan",
+    "core.goals.goal",
+    "core.goals.continuation",
+    "core.plans.plan",
     "kernel.scope",
     "settings",
     "api",

@@ -5,10 +5,10 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from .core import planning
 from .core.events import Event, RunStarted, TextArrived
-from .core.goal import Goal
-from .core.plan import DEFAULT_PLAN_SCOPE, PendingPlan
+from .core.goals.goal import Goal
+from .core.plans import planning
+from .core.plans.plan import DEFAULT_PLAN_SCOPE, PendingPlan
 from .kernel.scope import current_scope
 from .session import Session, session_for
 from .views.ledger import Ledger, WatchedLedger

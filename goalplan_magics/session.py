@@ -9,34 +9,34 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
-from .core.budget import Budget
-from .core.context_gauge import ContextGauge
+from .core.conversation.budget import Budget
+from .core.conversation.context_gauge import ContextGauge
+from .core.conversation.sharing import read_share
 from .core.errors import GoalPlanError
 from .core.events import Event, Notice, RequestStarted, Reset, RunEnded, RunStarted
-from .core.evidence import Evidence
-from .core.freshness import Freshness
+from .core.goals.evidence import Evidence
+from .core.goals.stale_checks import Freshness
 from .core.history import WORK_KINDS, RunHistory, RunRecord
 from .core.model import ModelInfo, Usage
 from .core.run import Run, RunLimits
-from .core.sharing import read_share
 from .core.state import ScopeState
 from .core.workspace import Approver, CancelSignal, Instructions, Sharing
 from .journal.earlier import EarlierJournals
 from .journal.journal import Journal
-from .keep.keeper import CellKeeper
-from .kernel.cells import CellWatcher
-from .kernel.notebook_file import NotebookFile
+from .keep.cell_writer import CellKeeper
+from .kernel.frontend.notebook_file import NotebookFile
+from .kernel.look.cells import CellWatcher
 from .kernel.scope import current_scope, lasting_kernel_id
 from .masking import Masker
 from .paths import journal_path
 from .settings import current_settings, misspelt_variables
 
 if TYPE_CHECKING:
-    from .cache.recorder import Recorder
+    from .cache.ledger.recorder import Recorder
     from .kernel.workspace import KernelWorkspace
     from .models.pool import ModelPool
-    from .proof.referee import KernelReferee
-    from .undo.keeper import UndoKeeper
+    from .proof.check_runner import KernelReferee
+    from .undo.manager import UndoKeeper
     from .views.labextension_link import LabextensionLink
     from .views.ledger import Ledger
 
@@ -98,7 +98,7 @@ class Session:
 
     @cached_property
     def recorder(self) -> "Recorder":
-        from .cache.recorder import Recorder
+        from .cache.ledger.recorder import Recorder
 
         return Recorder(self.events, self.ledger, self.mask)
 
@@ -112,7 +112,7 @@ class Session:
             return self._kernel
         # They import IPython, which the Python API does without.
         from .kernel.workspace import KernelWorkspace
-        from .undo.keeper import UndoKeeper
+        from .undo.manager import UndoKeeper
         from .views.labextension_link import LabextensionLink
 
         workspace = KernelWorkspace(shell, cells, file, self.history, self.mask)
@@ -191,7 +191,7 @@ class Session:
             self.events.emit(RunEnded(start.kind, completed))
 
     def _instructions(self) -> Instructions | None:
-        from .kernel.instructions import read_instructions
+        from .kernel.look.instructions import read_instructions
 
         try:
             return read_instructions(current_settings().instructions) if self._kernel else None
@@ -202,7 +202,7 @@ class Session:
             return None
 
     def _referee(self, run: RunRecord) -> "KernelReferee | None":
-        from .proof.referee import KernelReferee
+        from .proof.check_runner import KernelReferee
 
         if self._kernel is None:
             return None
@@ -219,7 +219,7 @@ class Session:
 
 
 def _price(info: ModelInfo, usage: Usage) -> float | None:
-    from .cache.prices import price_now
+    from .cache.ledger.prices import price_now
 
     return price_now(info, usage)
 

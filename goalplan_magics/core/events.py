@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, dataclass_transform
 
-from .continuation import Continuation
-from .conversation import Message
-from .goal import Verdict
+from .conversation.messages import Message
+from .goals.continuation import Continuation
+from .goals.goal import Verdict
 from .model import Channel, ModelInfo, Reply, Request
 from .records import GoalRecord, PlanRecord
 from .work import KeptPart, Piece, Ran

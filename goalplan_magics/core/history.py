@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 from . import events
 from .events import CellEnded, Undone, UserCodeRan
-from .plan import find_steps
+from .plans.plan import find_steps
+from .plans.step_reports import read_step_reports
 from .records import GoalRecord, PlanRecord
 from .state import ScopeState
-from .step_reports import read_step_reports
 from .text import one_line
 from .work import KeptPart, Piece, Statement, cut_short_warning
 from .workspace import Outcome

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from .collector import collector_paused
+from .gc_pause import collector_paused
 
 
 @collector_paused()

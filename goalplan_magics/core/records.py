@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .goal import Goal, Verdict
-from .plan import PendingPlan, StepState
+from .goals.goal import Goal, Verdict
+from .plans.plan import PendingPlan, StepState
 
 ItemState = Literal["met", "unmet", "stale"]  # stale: met, before code that may have changed that
 

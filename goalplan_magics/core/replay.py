@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, replace
 
-from .agent import describe_outcome, put_back
+from .agent.turn import describe_outcome, put_back
 from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged
-from .goal import JUDGED_WHEN_KEPT, Goal, paused
-from .goal_body import GoalBody
-from .goal_loop import refereed
+from .goals.body import GoalBody
+from .goals.check_verdict import run_checks
+from .goals.goal import JUDGED_WHEN_KEPT, Goal, paused
+from .goals.loop import refereed
+from .goals.steering import open_goal_for
 from .history import RunRecord
-from .plan_progress import mark_has_run
-from .reading import run_checks
+from .plans.progress import mark_has_run
 from .records import GoalRecord
 from .run import OUTPUT_CHARS, Run
-from .steering import open_goal_for
 from .text import Mask, head_and_tail, paragraphs
 from .work import KeptPart
 from .workspace import Outcome

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from .conversation.prompts import KERNEL_RESTARTED
 from .events import Notice
-from .goal import paused
-from .prompts import KERNEL_RESTARTED
+from .goals.goal import paused
 from .records import GoalRecord, ItemState
 from .state import ScopeState
 from .text import counted

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from .budget import Budget
-from .conversation import Message
+from .agent.repeats import Repeats
+from .conversation.budget import Budget
+from .conversation.messages import Message
 from .errors import Cancelled, Denied, GoalPlanError
 from .events import CodeEdited, CodeProposed, Event, Notice, Queued, TextArrived, Waiting
-from .evidence import Evidence
+from .goals.evidence import Evidence
 from .model import Channel, Model, ModelInfo, Variety
-from .repeats import Repeats
 from .state import ScopeState
 from .text import Mask
 from .workspace import Approver, CancelSignal, Referee, Sharing, Undoer, Workspace

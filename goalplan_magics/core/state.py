@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .conversation import Conversation, Message
+from .conversation.messages import Conversation, Message
 from .events import (
     Appended,
     AttemptBegan,
@@ -19,7 +19,7 @@ from .events import (
     Reset,
     WentStale,
 )
-from .goal import Goal
+from .goals.goal import Goal
 from .model import Channel
 from .records import GoalRecord, ItemState, PlanRecord
 

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from .conversation import Image, Message
+from .conversation.messages import Image, Message
 from .records import GoalRecord
 from .work import Ran
 

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 
 from ..core.state import ScopeState
-from ..kernel.notebook_file import NotebookFile, file_id, renamed, saved_cell_ids
+from ..kernel.frontend.notebook_file import NotebookFile, file_id, renamed, saved_cell_ids
+from ..kernel.frontend.vscode import is_vscode_cell
 from ..kernel.scope import is_named_after_notebook
-from ..kernel.vscode import is_vscode_cell
 from .file import JournalFile, JournalUnusable, read_header, read_journal, write_private
 from .journal import Journal
 

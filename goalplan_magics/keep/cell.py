@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
-from ..core.checks import as_plain_code, is_one_assert
-from ..core.goal_body import GoalBody, parse_goal_body
+from ..core.goals.body import GoalBody, parse_goal_body
+from ..core.goals.checks import as_plain_code, is_one_assert
 from ..core.work import KeptPart
 from ..magic_names import VALUE_FLAGS
 from .kept_format import text_id, write_kept

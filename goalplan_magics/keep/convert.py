@@ -7,7 +7,7 @@ import nbformat
 
 from ..core.errors import GoalPlanError
 from ..core.text import counted, one_line
-from ..kernel.names import parse_cell
+from ..kernel.run.names import parse_cell
 from ..magic_names import read_magic_cell
 from .cell import WorkCell
 from .export import write

@@ -13,7 +13,7 @@ from ..core.events import Undone, UserCodeRan
 from ..core.history import Entry, RunRecord
 from ..core.text import Mask
 from ..core.work import cut_short_warning
-from ..kernel.names import names_read, names_written
+from ..kernel.run.names import names_read, names_written
 from ..masking import MASK
 from .plain_cells import Cell, CellMaker
 from .undone import restoring_code, saving_code, without_undone

@@ -3,12 +3,12 @@
 import ast
 from collections.abc import Sequence
 
+from ..analysis.name_flow import NameFlow
 from ..core.events import UserCodeRan
 from ..core.history import RunHistory, RunRecord
-from ..core.name_flow import NameFlow
 from ..core.text import head_and_tail
 from ..core.work import Piece, Statement
-from ..kernel.names import name_flow, parse_cell
+from ..kernel.run.names import name_flow, parse_cell
 from .undone import entangled
 
 _QUOTED_CHARS = 600

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
-from ..core.checks import parse_code
 from ..core.errors import GoalPlanError
+from ..core.goals.checks import parse_code
 from ..core.text import one_line, unix_lines
 from ..core.work import Ending, KeptPart, Piece
 from ..magic_names import DIRECTIVE

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ..core.goal_body import GoalBody
+from ..core.goals.body import GoalBody
+from ..core.goals.steering import body_of
 from ..core.history import RunHistory, RunRecord
-from ..core.plan import find_steps, split_wishes
+from ..core.plans.plan import find_steps, split_wishes
+from ..core.plans.step_matching import short_title
 from ..core.records import PlanRecord
-from ..core.steering import body_of
-from ..core.step_marks import short_title
 from ..core.text import MASK, Mask, encodable
 from ..core.work import Ending, KeptPart, Piece
 from .cell import WorkCell

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..core.checks import as_plain_code
+from ..core.goals.checks import as_plain_code
 from ..core.text import Mask, encodable, paragraphs
 from ..core.work import Piece
 from .cell import WorkCell

@@ -3,9 +3,9 @@
 import ast
 import re
 
-from ..core.name_flow import NameFlow
+from ..analysis.name_flow import NameFlow
 from ..core.text import unix_lines
-from ..kernel.names import parse_cell, parse_python
+from ..kernel.run.names import parse_cell, parse_python
 from ..magic_names import ANY_MAGIC, read_magic_cell
 
 _PACKAGE = "goalplan_magics"

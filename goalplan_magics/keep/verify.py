@@ -14,7 +14,7 @@ from typing import Any
 
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.text import one_line, without_colours
-from ..kernel.fingerprints import Fingerprint, fingerprints
+from ..kernel.look.fingerprints import Fingerprint, fingerprints
 
 _ASKS_FOR_VARIABLE = re.compile(
     r"""(?:\w+\.)?environ\[["'](\w+)["']\] *= *(?:\w+\.)?(?:getpass|input)\([^()]*\)"""

@@ -6,7 +6,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from .vscode import vscode_notebook
+from .frontend.vscode import vscode_notebook
 
 _PROCESS_SCOPE = f"process-{os.urandom(8).hex()}"
 _BY_NOTEBOOK = "vscode-"

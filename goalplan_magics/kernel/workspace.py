@@ -6,23 +6,23 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 
-from ..core.checks import statements_of
-from ..core.conversation import Message
+from ..core.conversation.messages import Message
+from ..core.goals.checks import statements_of
 from ..core.history import RunHistory
 from ..core.text import one_line
 from ..core.workspace import CheckResult, Outcome, Sharing
 from ..masking import Masker
-from .capture import Capture, OutputSink
-from .cells import CellWatcher
-from .checks import CheckRun
-from .children import ForkedOutput
-from .context import NotebookContext
-from .execute import CellEvents, Execution, Shell, describe_error, unattended
-from .interrupts import StopSignal
-from .made_up import MadeUpData
-from .notebook_file import NotebookFile
+from .frontend.notebook_file import NotebookFile
+from .look.cells import CellWatcher
+from .look.context import NotebookContext
 from .patching import patched
-from .rich_output import as_image
+from .run.capture import Capture, OutputSink
+from .run.checks import CheckRun
+from .run.child_output import ForkedOutput
+from .run.execute import CellEvents, Execution, Shell, describe_error, unattended
+from .run.interrupts import StopSignal
+from .run.made_up import MadeUpData
+from .run.rich_output import as_image
 
 _STOPPED = "KeyboardInterrupt: the user stopped this code. It may have run in part."
 

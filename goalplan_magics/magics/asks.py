@@ -1,14 +1,14 @@
 """`%ask` and `%fix`."""
 
-from ..core import planning
-from ..core.asking import fix_cell
+from ..core.agent.asking import fix_cell
 from ..core.errors import GoalPlanError
 from ..core.events import RunStarted
 from ..core.history import RunRecord
 from ..core.limits import require_within_limit
+from ..core.plans import planning
 from ..magic_names import as_prose, read_magic_cell
-from ..views.blocks import bar, hint
-from ..views.fix_card import fix_card
+from ..views.cards.fix import fix_card
+from ..views.output.blocks import bar, hint
 from ..views.run_view import RunView
 from .flags import Arguments, read_arguments
 from .keeping import enter, home_for_button, keeping, offer_buttons, read_cell

@@ -13,10 +13,10 @@ from IPython.core.magic import (
     no_var_expand,
 )
 
-from ..core.collector import collector_paused
 from ..core.errors import GoalPlanError
-from ..kernel.cells import CellWatcher
-from ..kernel.notebook_file import NotebookFile
+from ..core.gc_pause import collector_paused
+from ..kernel.frontend.notebook_file import NotebookFile
+from ..kernel.look.cells import CellWatcher
 from ..kernel.scope import lasting_kernel_id
 from ..magic_names import CELL_MAGICS, LINE_MAGICS
 from ..paths import journal_path
@@ -192,7 +192,7 @@ def unload(shell: Any) -> None:
 def _shared() -> frozenset[str]:
     try:
         if words := current_settings().share:
-            from ..core.sharing import read_share
+            from ..core.conversation.sharing import read_share
 
             return read_share(words)
     except GoalPlanError:  # the next request reports it

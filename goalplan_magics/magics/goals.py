@@ -3,19 +3,19 @@
 from collections.abc import Callable
 from functools import partial
 
-from ..core import steering
 from ..core.errors import GoalPlanError
-from ..core.goal import Goal
-from ..core.goal_body import GoalBody, parse_goal_body
+from ..core.goals import steering
+from ..core.goals.body import GoalBody, parse_goal_body
+from ..core.goals.goal import Goal
 from ..core.history import RunRecord
 from ..core.restart import adopt_goal, without_its_kernel
 from ..core.state import ScopeState
 from ..core.text import one_line
-from ..keep.keeper import Home
+from ..keep.cell_writer import Home
 from ..magic_names import GOAL_COMMANDS
 from ..settings import current_settings
-from ..views.blocks import note
-from ..views.goal_card import goal_card, goal_list
+from ..views.cards.goal import goal_card, goal_list
+from ..views.output.blocks import note
 from ..views.run_view import RunView
 from .flags import Arguments, first_word, nearest, read_arguments
 from .keeping import enter, home_for_button, keeping, read_cell
@@ -165,7 +165,7 @@ def _edit(notebook: Notebook, view: RunView, line: str) -> None:
     if not screen.is_live:
         notebook.shell.set_next_input(f"%%goal --edit {goal.id}\n{text}")
         return
-    from ..views.goal_controls import GoalEditor
+    from ..views.controls.goal import GoalEditor
 
     def save(notebook: Notebook, view: RunView, edited: str) -> None:
         _show(notebook, view, steering.edit_goal(state, goal.id, edited).id)

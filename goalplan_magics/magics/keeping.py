@@ -6,19 +6,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from ..core.agent.stopping import open_question
 from ..core.history import RunRecord
 from ..core.replay import code_not_run
-from ..core.stopping import open_question
 from ..keep.cell import WorkCell
-from ..keep.keeper import Home
+from ..keep.cell_writer import Home
 from ..keep.kept_format import split_kept
 from ..kernel.scope import is_console
 from ..magic_names import read_magic_cell
 from ..settings import current_settings
-from ..views.blocks import BLANK, Block, bar, hint, note
-from ..views.kept_view import keep_button, replaced_code
+from ..views.cards.kept import keep_button, replaced_code
+from ..views.output.blocks import BLANK, Block, bar, hint, note
+from ..views.output.screen import Screen
 from ..views.run_view import RunView
-from ..views.screen import Screen
 from .notebook import Notebook
 
 
@@ -120,14 +120,14 @@ def offer_buttons(notebook: Notebook, screen: Screen, home: Home | None, run: Ru
     if home and part and part.pieces:
         keep = keep_button("" if home.writable or home.cell.part else home.text)
     if undo.can_undo(run):
-        from ..views.run_controls import RunControls
+        from ..views.controls.ended_run import RunControls
 
         events, dispatch = notebook.state.events, notebook.dispatch
         RunControls(events, screen, dispatch, keep, undo.changed_since_run, notebook.undo)
     elif keep.html:
         screen.show(keep)
     if run.finished:
-        from ..views.reply_box import FollowUpBox
+        from ..views.controls.reply_box import FollowUpBox
         from .asks import follow_up
 
         send = partial(notebook.perform, follow_up, screen=screen)

@@ -4,19 +4,19 @@ from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
-from ..core import planning
 from ..core.errors import GoalPlanError
-from ..core.goal_body import GoalBody
-from ..core.goal_loop import Start
+from ..core.goals.body import GoalBody
+from ..core.goals.loop import Start
+from ..core.goals.steering import open_goal_for
 from ..core.history import RunRecord
-from ..core.plan import PendingPlan
+from ..core.plans import planning
+from ..core.plans.plan import PendingPlan
 from ..core.replay import Shortfall, replay
-from ..core.steering import open_goal_for
 from ..core.work import KeptPart
-from ..kernel.execute import describe_error, with_cell_traceback
+from ..kernel.run.execute import describe_error, with_cell_traceback
 from ..settings import current_settings
-from ..views.blocks import BLANK, Block, bar, hint, joined
-from ..views.kept_view import keep_button, kept_card, kept_ending
+from ..views.cards.kept import keep_button, kept_card, kept_ending
+from ..views.output.blocks import BLANK, Block, bar, hint, joined
 from ..views.run_view import RunView
 from .failure import briefly
 from .flags import Arguments
@@ -165,7 +165,7 @@ def _fall_short(order: Order, part: KeptPart, replayed: RunRecord, shortfall: Sh
 
     notebook.repairs = {view.screen.source: repair}  # for %fix
     if view.screen.is_live:
-        from ..views.goal_controls import RepairControl
+        from ..views.controls.goal import RepairControl
 
         click = partial(notebook.perform, repair, Arguments({}, ""), screen=view.screen)
         notebook.open_views.add(

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from ..core import planning
 from ..core.errors import GoalPlanError
 from ..core.events import PlanChanged
 from ..core.limits import require_within_limit
-from ..core.plan import PendingPlan, find_steps, split_wishes
+from ..core.plans import planning
+from ..core.plans.plan import PendingPlan, find_steps, split_wishes
+from ..core.plans.step_matching import with_marks_of, with_unticked
 from ..core.records import LostMark, PlanRecord
-from ..core.step_marks import with_marks_of, with_unticked
 from ..core.work import KeptPart
 from ..keep.cell import WorkCell
 from ..keep.kept_format import text_id
-from ..views.blocks import note
+from ..views.output.blocks import note
 from ..views.run_view import RunView
 from .notebook import Notebook
 

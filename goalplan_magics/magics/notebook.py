@@ -10,19 +10,19 @@ from weakref import WeakSet
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.events import RunStarted
 from ..core.run import Run
-from ..kernel.cells import CellWatcher
-from ..kernel.notebook_file import NotebookFile
+from ..kernel.frontend.notebook_file import NotebookFile
+from ..kernel.look.cells import CellWatcher
 from ..kernel.patching import patched
 from ..kernel.scope import current_scope
 from ..session import session_for
 from ..settings import configure
 from ..views.announcer import Announcer
-from ..views.blocks import Block, bar
-from ..views.consent import Consent
-from ..views.current_cards import CurrentCards
-from ..views.kept_view import undo_report
+from ..views.cards.current import CurrentCards
+from ..views.cards.kept import undo_report
+from ..views.controls.consent import Consent
+from ..views.output.blocks import Block, bar
+from ..views.output.screen import Screen
 from ..views.run_view import RunView
-from ..views.screen import Screen
 from .flags import Arguments
 
 
@@ -102,7 +102,7 @@ class Notebook:
         self.session.sharing = replace(self.session.sharing, words=words)
 
     def _offer_sharing(self, screen: Screen) -> None:
-        from ..views.share_controls import ShareControls
+        from ..views.controls.share import ShareControls
 
         words = self.session.sharing.words
         self.open_views.add(

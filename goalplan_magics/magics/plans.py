@@ -3,19 +3,19 @@
 from contextlib import suppress
 from functools import partial
 
-from ..core import planning
 from ..core.errors import GoalPlanError, StoppedShort
 from ..core.events import RunStarted
 from ..core.history import RunRecord
+from ..core.plans import planning
 from ..core.records import PlanRecord
-from ..keep.keeper import Home
+from ..keep.cell_writer import Home
 from ..magic_names import as_prose
-from ..views.blocks import Twin, bar, hint, note
-from ..views.kept_view import kept_answer
-from ..views.plan_card import plan_card
+from ..views.cards.kept import kept_answer
+from ..views.cards.plan import plan_card
+from ..views.output.blocks import Twin, bar, hint, note
+from ..views.output.slot import Drawable
 from ..views.plan_view import PlanView
 from ..views.run_view import RunView
-from ..views.slot import Drawable
 from .flags import Arguments, read_arguments
 from .keeping import enter, home_for_button, keeping, read_cell
 from .kept import run_kept

@@ -4,21 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from ..core.asking import ask_agent
+from ..core.agent.asking import ask_agent
+from ..core.agent.stopping import open_question
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.events import RunStarted
-from ..core.execution import carry_out_plan
-from ..core.goal import Goal
-from ..core.goal_loop import Start, work_on_goal
+from ..core.goals.goal import Goal
+from ..core.goals.loop import Start, work_on_goal
 from ..core.history import RunRecord
 from ..core.limits import require_within_limit
-from ..core.plan_progress import mark_started
+from ..core.plans.execution import carry_out_plan
+from ..core.plans.progress import mark_started
 from ..core.replay import repair_note
-from ..core.stopping import open_question
-from ..keep.keeper import Home
+from ..keep.cell_writer import Home
 from ..settings import current_settings
-from ..views.blocks import bar, lines
-from ..views.goal_card import ending, standing
+from ..views.cards.goal import ending, standing
+from ..views.output.blocks import bar, lines
 from ..views.run_view import RunView
 from .flags import Arguments
 from .notebook import Notebook
@@ -101,7 +101,7 @@ def run_goal(
 def offer_goal_buttons(notebook: Notebook, view: RunView, goal: Goal) -> None:
     state, screen = notebook.state, view.screen
     if screen.is_live and goal.status != "satisfied":
-        from ..views.goal_controls import GoalControls
+        from ..views.controls.goal import GoalControls
         from .goals import steering_magic
 
         steer = partial(notebook.perform, steering_magic, screen=screen)
@@ -116,7 +116,7 @@ def offer_reply_box(
 ) -> None:
     state, screen = notebook.state, view.screen
     if screen.is_live:
-        from ..views.reply_box import ReplyBox
+        from ..views.controls.reply_box import ReplyBox
 
         send = partial(notebook.perform, go_on, screen=screen)
         notebook.open_views.add(

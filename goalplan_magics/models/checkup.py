@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..core.conversation import Message
+from ..core.conversation.messages import Message
+from ..core.conversation.prompts import RUN_PYTHON, agent_system
+from ..core.conversation.request import send_request
 from ..core.errors import TRY_CHECKING, TRY_COMPACTING, ModelError
 from ..core.fences import split_python
 from ..core.model import ModelInfo, Purpose, Reply, Request, Tool
-from ..core.prompts import RUN_PYTHON, agent_system
-from ..core.request import send_request
 from ..core.run import Run
 from .providers import PROVIDERS
 

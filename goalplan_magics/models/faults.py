@@ -17,10 +17,10 @@ from ..core.errors import (
     ModelUnavailable,
 )
 from ..core.text import one_line
+from .apis.wire import Json, StreamError
 from .endpoint import Endpoint, key_line
 from .providers import PROVIDERS
 from .refusals import cause_of, message_in
-from .wire import Json, StreamError
 
 _NOT_THE_REQUESTS_FAULT = ("credit", "rate", "key", "model", "forbidden", "address", "proxy")
 

@@ -7,15 +7,15 @@ sample at temperature 1 whatever the model's own is.
 import re
 from dataclasses import replace
 
-from ..core.budget import estimated_tokens
-from ..core.conversation import Message
+from ..core.conversation.budget import estimated_tokens
+from ..core.conversation.messages import Message
 from ..core.errors import ContextOverflow
 from ..core.model import Listener, ModelInfo, Reply, Request
-from .adaptations import NO_IMAGES
+from .apis.adaptations import NO_IMAGES
+from .apis.usage import FilledInZeros
+from .apis.wire import Json
 from .endpoint import Endpoint
 from .remote import RemoteModel
-from .usage import FilledInZeros
-from .wire import Json
 
 _SAMPLING = {"temperature": 0.8, "top_p": 0.9}  # Ollama's own, where a model sets none
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from ..core.errors import GoalPlanError, ModelError
 from ..core.model import Listener, ModelInfo, Reply, Request, Usage
-from . import chat, messages, responses
-from .adaptations import NO_IMAGES, Adaptation, Search
+from .apis import chat, messages, responses
+from .apis.adaptations import NO_IMAGES, Adaptation, Search
+from .apis.thinking import ThinkingFilter, opens_in_thought, without_thinking
+from .apis.wire import Api, Json
 from .endpoint import Endpoint
 from .faults import explain, refusal_in
 from .providers import PROVIDERS, is_self_hosted
-from .thinking import ThinkingFilter, opens_in_thought, without_thinking
 from .transport import Transport
-from .wire import Api, Json
 
 _APIS: dict[str, Api] = {"chat": chat, "responses": responses, "messages": messages}
 _VARIED_TEMPERATURE = 0.8

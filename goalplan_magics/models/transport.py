@@ -16,13 +16,13 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.errors import ModelUnavailable
 from ..core.model import Listener
+from .apis.messages import VERSION
+from .apis.wire import DONE, Json
 from .endpoint import Endpoint
 from .faults import proxy_fix, proxy_variable
-from .messages import VERSION
 from .providers import PROVIDERS
 from .refusals import cause_of
 from .retries import announcing_client
-from .wire import DONE, Json
 
 if TYPE_CHECKING:
     import openai

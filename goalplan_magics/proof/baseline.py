@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ..kernel.fingerprints import Fingerprint, fingerprints
+from ..kernel.look.fingerprints import Fingerprint, fingerprints
 from .reach import Namespace, files_reached, is_imported, is_test_file, names_reached
 
 _MOST_OBJECTS = 100_000  # past it, a variable is followed by what the code is seen to do

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..core.name_flow import NameFlow
-from ..kernel.names import with_function_globals
+from ..analysis.name_flow import NameFlow
+from ..kernel.run.names import with_function_globals
 
 Namespace = dict[str, Any]
 Attribute = tuple[Any, str]  # a module or class, and a name in it

@@ -7,7 +7,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from .memory import Patience, Room
+from .budgets import Patience, Room
 from .saved import BATCH_BYTES, REFERENCE_BYTES, Aspect, Saved, mark_of
 
 UNSET: Any = object()

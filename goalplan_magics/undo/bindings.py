@@ -6,9 +6,9 @@ from itertools import compress, repeat
 from operator import is_not
 from typing import Any
 
-from ..kernel.execute import Shell
+from ..kernel.run.execute import Shell
+from .budgets import Patience
 from .buffers import Array, owner_of
-from .memory import Patience
 from .saved import Saved
 from .snapshot import changed_objects
 

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from .memory import Patience, Room
+from .budgets import Patience, Room
 from .saved import BATCH_BYTES, Saved
 
 _CHUNK_BYTES = 250_000

@@ -8,19 +8,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..kernel.execute import Shell
+from ..kernel.run.execute import Shell
 from .bindings import ABSENT, LET_GO, Bindings
+from .budgets import LOW_MEMORY, MEGABYTE, NoRoom, Patience, Room, free_memory, resident
 from .buffers import Buffer
 from .changes import Changes, Extent, extent
-from .memory import (
-    LOW_MEMORY,
-    MEGABYTE,
-    NoRoom,
-    Patience,
-    Room,
-    free_memory,
-    resident,
-)
 from .reach import named_by, reach_of
 from .saved import ATOMS, Saved
 from .snapshot import Snapshot, size_of

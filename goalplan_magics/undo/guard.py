@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from ..core.errors import GoalPlanError
-from ..kernel.execute import Shell
+from ..kernel.run.execute import Shell
 from ..settings import current_settings
 from .bindings import ABSENT
+from .budgets import MEGABYTE, TOO_LARGE, Patience, Room
 from .buffers import Buffer
-from .memory import MEGABYTE, TOO_LARGE, Patience, Room
 from .snapshot import Snapshot
 from .walk import take
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from . import aspects, buffers, tables
-from .memory import Room
+from .budgets import Room
 from .saved import ATOMS, Aspect, Saved, Saver
 
 _POINTER_BYTES = 8

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from .bindings import ABSENT
+from .budgets import MEGABYTE, NoRoom, Patience, Room
 from .checkpoint import Checkpoint
-from .memory import MEGABYTE, NoRoom, Patience, Room
 from .walk import take
 
 _MOST_REFERENCE_BYTES = 16 * MEGABYTE  # past this, reading the later cells' text has to do

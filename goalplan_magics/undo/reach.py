@@ -6,9 +6,9 @@ import types
 from dataclasses import dataclass
 from typing import Any
 
-from ..core.name_flow import bound_by
-from ..kernel.effects import read_statement
-from ..kernel.names import (
+from ..analysis.name_flow import bound_by
+from ..kernel.run.effects import read_statement
+from ..kernel.run.names import (
     globals_read,
     names_read,
     parse_cell,

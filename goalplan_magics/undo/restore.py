@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from .bindings import ABSENT, LET_GO
+from .budgets import LOW_MEMORY
 from .checkpoint import Checkpoint
-from .memory import LOW_MEMORY
 
 
 @dataclass

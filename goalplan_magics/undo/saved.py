@@ -10,7 +10,7 @@ from itertools import chain, compress, islice
 from operator import is_, not_, sub
 from typing import Any
 
-from .memory import Patience, Room
+from .budgets import Patience, Room
 
 ATOMS = frozenset({int, float, complex, str, bytes, bool, type(None)})
 REFERENCE_BYTES = 9  # a list grows by an eighth

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any
 
+from .budgets import LOW_MEMORY, TOO_LARGE, NoRoom, Patience, Room
 from .buffers import Buffer, Uncopyable
-from .memory import LOW_MEMORY, TOO_LARGE, NoRoom, Patience, Room
 from .saved import Saved, mark_of
 from .tables import Table
 

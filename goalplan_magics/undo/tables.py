@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .aspects import attributes_of, named_attributes
+from .budgets import KEPT_CODE_BYTES, TOO_LARGE, NoRoom, Patience, Room
 from .buffers import checksum_of
-from .memory import KEPT_CODE_BYTES, TOO_LARGE, NoRoom, Patience, Room
 from .saved import Aspect, Saved, mark_of
 
 _BLOCK_BYTES = 500

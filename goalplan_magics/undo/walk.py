@@ -8,9 +8,9 @@ from itertools import compress, repeat
 from operator import is_
 from typing import Any
 
+from .budgets import STOPPED, Patience, Room
 from .buffers import Buffer, Uncopyable
 from .kinds import Kind, is_notebooks, kind_of
-from .memory import STOPPED, Patience, Room
 from .saved import Saved
 from .snapshot import STRETCH, Snapshot, reason_for
 

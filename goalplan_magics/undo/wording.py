@@ -1,8 +1,8 @@
 """What undo says: before code that it cannot protect, before it discards work, and afterwards."""
 
 from ..core.text import one_line
+from .budgets import LOW_MEMORY, TOO_LARGE
 from .changes import listed
-from .memory import LOW_MEMORY, TOO_LARGE
 from .restore import Restored
 
 OUTSIDE = "Files and other effects outside the variables stay as they are."

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
+from ..core.conversation.sharing import SHARE_WORDS, in_order
 from ..core.model import ModelInfo
-from ..core.sharing import SHARE_WORDS, in_order
 from ..core.workspace import Sharing
-from .blocks import hint, joined, note
-from .screen import Screen
+from .output.blocks import hint, joined, note
+from .output.screen import Screen
 
 
 class Announcer:

@@ -13,12 +13,12 @@ from ..core.errors import GoalPlanError
 from ..core.history import RunHistory, RunRecord
 from ..core.state import ScopeState
 from ..core.text import Mask
-from ..keep.keeper import CellKeeper
-from ..kernel.clicks import ClickTap
-from ..kernel.comms import open_comm
-from ..kernel.notebook_file import NotebookFile
-from .screen import Pages, Screen
-from .slot import Slot
+from ..keep.cell_writer import CellKeeper
+from ..kernel.frontend.clicks import ClickTap
+from ..kernel.frontend.comms import open_comm
+from ..kernel.frontend.notebook_file import NotebookFile
+from .output.screen import Pages, Screen
+from .output.slot import Slot
 from .status_bar import StatusBar
 
 _TARGET = "goalplan-magics"

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from ..cache.ledger import LedgerRows
+from ..cache.ledger.rows import LedgerRows
 
 
 class Ledger(LedgerRows):
@@ -10,14 +10,14 @@ class Ledger(LedgerRows):
 
     # The charts are imported late, so that plain Python need not load them.
     def __repr__(self) -> str:
-        from .ledger_chart import ledger_chart
-        from .safe import printable
+        from .charts.ledger import ledger_chart
+        from .output.escaping import printable
 
         return printable(ledger_chart(self._entries).text)
 
     def _repr_html_(self) -> str:
-        from .frame import framed
-        from .ledger_chart import ledger_chart
+        from .charts.ledger import ledger_chart
+        from .output.frame import framed
 
         chart = ledger_chart(self._entries)
         return framed(chart.html, chart.text)
@@ -25,7 +25,7 @@ class Ledger(LedgerRows):
 
 class WatchedLedger(Ledger):
     def __init__(self, client: Any, provider: str) -> None:
-        from ..cache.watching import ClientWatcher
+        from ..cache.watch.client_watcher import ClientWatcher
 
         super().__init__()
         self._watcher = ClientWatcher(client, provider, self)

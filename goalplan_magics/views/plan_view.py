@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from ..core.events import Event, GoalChanged, PlanChange, PlanChanged, Reset, RunEnded, RunStarted
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
-from .blocks import Twin
-from .plan_card import Phase, is_long, plan_card
-from .screen import Screen
-from .slot import Drawable
+from .cards.plan import Phase, is_long, plan_card
+from .output.blocks import Twin
+from .output.screen import Screen
+from .output.slot import Drawable
 
 if TYPE_CHECKING:
-    from .buttons import Dispatch
+    from .controls.buttons import Dispatch
 
 _LAST_PHASE: dict[PlanChange, Phase] = {
     "rejected": "rejected",
@@ -37,7 +37,7 @@ class PlanView:
         self._phase: Phase = "pending"
         self._controls = None
         if screen.is_live:
-            from .plan_controls import PlanControls
+            from .controls.plan import PlanControls
 
             self._controls = PlanControls(
                 state, screen, twin, dispatch, approve, ticket, self._enter

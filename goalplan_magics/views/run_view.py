@@ -4,20 +4,18 @@ from collections.abc import Callable
 from functools import partial
 
 from ..core import events
+from ..core.conversation.prompts import were_put_back
 from ..core.fences import split_python
-from ..core.goal import Goal
+from ..core.goals.goal import Goal
 from ..core.model import ModelInfo, Request
-from ..core.prompts import were_put_back
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
 from ..core.text import head_and_tail
 from .announcer import Announcer
-from .blocks import Block, Twin, bar, lines, note
-from .current_cards import CurrentCards
-from .goal_card import attempt_heading, verdict_bar
-from .live_text import LiveText
-from .meter import sent_meter
-from .plan_card import (
+from .cards.current import CurrentCards
+from .cards.goal import attempt_heading, verdict_bar
+from .cards.meter import sent_meter
+from .cards.plan import (
     Phase,
     answer_card,
     answer_footer,
@@ -29,9 +27,11 @@ from .plan_card import (
     steps_block,
     streaming_card,
 )
-from .safe import escape, markdown, python
-from .screen import Screen
-from .slot import Drawable, Slot
+from .output.blocks import Block, Twin, bar, lines, note
+from .output.escaping import escape, markdown, python
+from .output.live_text import LiveText
+from .output.screen import Screen
+from .output.slot import Drawable, Slot
 
 _ERROR_CHARS = 4000
 

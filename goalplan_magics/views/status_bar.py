@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..core.continuation import CONTINUATION_MAX_BYTES
 from ..core.events import Continued, Event, RequestFinished, Reset, TurnStarted
+from ..core.goals.continuation import CONTINUATION_MAX_BYTES
 from ..core.state import ScopeState
 from ..core.text import Mask, encodable, one_line
-from .goal_card import standing
+from .cards.goal import standing
 
 
 class StatusBar:

@@ -1,4 +1,4 @@
-/** A goal's words, read as goalplan_magics/core/goal_body.py reads them. The kernel took them. */
+/** A goal's words, read as goalplan_magics/core/goals/body.py reads them. The kernel took them. */
 
 const MARKS = [
   /(?:[-*+–—]|\(?(?:\d{1,3}|[A-Za-z]|[ivx]{2,4})\)|(?:\d{1,3}|[a-z])\.)(?:\s+|$)/u,

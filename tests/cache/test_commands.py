@@ -10,10 +10,10 @@ from support.dialects import Anthropic
 from support.replies import code, fail, say, verdict
 
 from goalplan_magics.cache.rules import cache_rules
-from goalplan_magics.core.conversation import Image, Message, ToolCall
+from goalplan_magics.core.conversation.messages import Image, Message, ToolCall
 from goalplan_magics.core.model import ModelInfo, Request
-from goalplan_magics.models import chat, messages, responses
-from goalplan_magics.views.context_view import context_view
+from goalplan_magics.models.apis import chat, messages, responses
+from goalplan_magics.views.cards.context import context_view
 
 PLAN = say("1. Set x.\n2. Print it.")
 

@@ -10,10 +10,11 @@ import pytest
 import goalplan_magics
 
 ROOT = Path(goalplan_magics.__file__).parent
-BASE = {"core", "settings", "paths", "masking", "magic_names"}
+BASE = {"analysis", "core", "settings", "paths", "masking", "magic_names"}
 PARTS = BASE | {"models", "kernel", "undo", "proof", "keep", "journal", "cache", "views"}
 MAY_IMPORT = {
-    "core": set(),
+    "analysis": set(),
+    "core": {"analysis"},
     "magic_names": set(),
     "masking": {"core"},
     "settings": {"core"},
@@ -62,7 +63,9 @@ def test_a_layer_imports_only_those_nearer_the_core(layer):
 
 
 def test_the_core_needs_only_the_standard_library_and_a_markdown_parser():
-    packages = {name.split(".")[0] for path in ROOT.glob("core/*.py") for name in imports_of(path)}
+    packages = {
+        name.split(".")[0] for path in ROOT.glob("core/**/*.py") for name in imports_of(path)
+    }
     assert packages - sys.stdlib_module_names == {"goalplan_magics", "markdown_it"}
 
 
@@ -73,7 +76,7 @@ def test_one_function_sends_every_request():
         if ".complete(" in path.read_text(encoding="utf-8")
     }
     assert senders == {
-        "core/request.py",
+        "core/conversation/request.py",
         "models/local/model.py",
         "models/ollama.py",
     }  # two pass it on

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goalplan_magics import PendingPlan, compose_execution_prompt
-from goalplan_magics.core.plan import find_checks
-from goalplan_magics.core.step_reports import read_step_reports
+from goalplan_magics.core.plans.plan import find_checks
+from goalplan_magics.core.plans.step_reports import read_step_reports
 
 
 @given(st.text(), st.text())

@@ -3,7 +3,7 @@
 import pytest
 from support.replies import code, fail, say
 
-from goalplan_magics.views.safe import markdown
+from goalplan_magics.views.output.escaping import markdown
 
 
 def cards(*cells):

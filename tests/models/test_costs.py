@@ -5,8 +5,8 @@ import time
 import pytest
 from support.replies import code, say, verdict
 
-from goalplan_magics.cache.prices import list_price
-from goalplan_magics.models.usage import read_usage
+from goalplan_magics.cache.ledger.prices import list_price
+from goalplan_magics.models.apis.usage import read_usage
 
 
 def dollars(usage, model, provider):

@@ -6,10 +6,10 @@ from unittest.mock import Mock
 import pytest
 from support.replies import fail, say
 
-from goalplan_magics.core.conversation import Image, Message, ToolCall
+from goalplan_magics.core.conversation.messages import Image, Message, ToolCall
 from goalplan_magics.core.errors import ModelError
 from goalplan_magics.core.model import Request
-from goalplan_magics.models.adaptations import IMAGE_LEFT_OUT
+from goalplan_magics.models.apis.adaptations import IMAGE_LEFT_OUT
 from goalplan_magics.models.pool import ModelPool
 from goalplan_magics.settings import current_settings
 

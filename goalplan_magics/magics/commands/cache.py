@@ -3,14 +3,14 @@
 from ...core.errors import GoalPlanError
 from ...models.endpoint import is_local
 from ...settings import current_settings
-from ...views.blocks import note
+from ...views.output.blocks import note
 from ...views.run_view import RunView
 from ..flags import read_arguments
 from ..notebook import Notebook
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:
-    from ...views.ledger_chart import ledger_chart
+    from ...views.charts.ledger import ledger_chart
 
     arguments = read_arguments(line, ["all", "clear"])
     if arguments.prose:

@@ -4,16 +4,16 @@ import json
 from typing import Any
 
 from ...cache.attachments import labelled
+from ...cache.ledger.sent import Sent
 from ...cache.rules import cache_rules
-from ...cache.sent import Sent
-from ...core.conversation import Conversation
+from ...core.conversation.messages import Conversation
 from ...core.errors import GoalPlanError
 from ...core.model import Channel
 from ...core.text import map_strings
-from ...models.wire import data_url
+from ...models.apis.wire import data_url
 from ...settings import current_settings
-from ...views.blocks import Block, note, preformatted
-from ...views.context_view import context_view
+from ...views.cards.context import context_view
+from ...views.output.blocks import Block, note, preformatted
 from ...views.run_view import RunView
 from ..flags import Arguments, read_arguments
 from ..notebook import Notebook
@@ -75,8 +75,8 @@ def _of_arm(notebook: Notebook, arguments: Arguments) -> Sent:
 
 
 def _tokens(notebook: Notebook, channel: Channel, sent: Sent, heading: str) -> Block:
-    from ...cache.tokens import read_tokens
-    from ...views.token_view import token_view
+    from ...cache.lab.tokens import read_tokens
+    from ...views.charts.tokens import token_view
 
     if sent.model.provider != "llama.cpp":
         raise GoalPlanError(

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ...core.errors import Cancelled, GoalPlanError
 from ...core.text import counted
-from ...kernel.context import user_variables
-from ...kernel.notebook_file import saved_cell_ids
+from ...kernel.frontend.notebook_file import saved_cell_ids
+from ...kernel.look.context import user_variables
 from ...masking import MASK
 from ...undo.changes import listed
-from ...views.blocks import bar, note
+from ...views.output.blocks import bar, note
 from ...views.run_view import RunView
 from ..flags import read_arguments
 from ..notebook import Notebook

@@ -5,7 +5,7 @@ from ...core.events import RunStarted
 from ...models.endpoint import is_local, resolve_endpoint
 from ...models.providers import PROVIDERS
 from ...settings import GoalPlan, configure, current_settings
-from ...views.blocks import bar, preformatted
+from ...views.output.blocks import bar, preformatted
 from ...views.run_view import RunView
 from ..flags import read_arguments
 from ..notebook import Notebook

@@ -1,7 +1,7 @@
 """Start afresh: no conversation, plan or goals. Variables stay."""
 
 from ...core.errors import GoalPlanError
-from ...views.blocks import note
+from ...views.output.blocks import note
 from ...views.run_view import RunView
 from ..notebook import Notebook
 

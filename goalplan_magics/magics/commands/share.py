@@ -1,8 +1,8 @@
 """Show what the model is sent, or set it: history, notes, outputs, values, figures, all, off."""
 
-from ...core.sharing import SHARE_WORDS, read_share
+from ...core.conversation.sharing import SHARE_WORDS, read_share
 from ...settings import current_settings
-from ...views.blocks import bar, hint, preformatted
+from ...views.output.blocks import bar, hint, preformatted
 from ...views.run_view import RunView
 from ..notebook import Notebook
 

@@ -1,7 +1,7 @@
 """Show the model, the conversation, the plan, the goal and the journal."""
 
 from ...core.text import counted, one_line
-from ...views.blocks import preformatted
+from ...views.output.blocks import preformatted
 from ...views.run_view import RunView
 from ..notebook import Notebook
 from . import command, command_names

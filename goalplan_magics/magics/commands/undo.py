@@ -2,8 +2,8 @@
 
 from ...core.errors import GoalPlanError
 from ...undo.wording import later_changes
-from ...views.blocks import note
-from ...views.consent import ask_yes_or_no
+from ...views.controls.consent import ask_yes_or_no
+from ...views.output.blocks import note
 from ...views.run_view import RunView
 from ..flags import read_arguments
 from ..notebook import Notebook

@@ -5,7 +5,7 @@ A grammar acts only on sampling, so the prompt and its cache are the same with o
 """
 
 from ...core.model import Purpose, Request
-from ..wire import Json
+from ..apis.wire import Json
 from .catalogue import SMALL, TINY, Converted
 
 _LONGEST_REPLY = 800  # tokens; a greedy model that repeats itself would fill its window

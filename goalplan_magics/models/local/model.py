@@ -4,9 +4,9 @@ from functools import partial
 from pathlib import Path
 
 from ...core.model import Listener, ModelInfo, Reply, Request
+from ..apis.wire import Json
 from ..endpoint import Endpoint
 from ..remote import RemoteModel
-from ..wire import Json
 from .catalogue import Converted, converted_named
 from .grammars import converted_fields
 from .process import ServerProcess

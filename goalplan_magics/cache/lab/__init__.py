@@ -1,0 +1,1 @@
+"""The lab: one loop sent in several ways, to compare what each costs."""

@@ -1,0 +1,1 @@
+"""The ledger: one row for each request, with its counts and cost."""

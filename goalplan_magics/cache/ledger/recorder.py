@@ -1,0 +1,101 @@
+"""The reader of a session's events that keeps its ledger."""
+
+from dataclasses import replace
+from functools import partial
+
+from ...core import events
+from ...core.model import ModelInfo, Reply, Request
+from ...core.text import Mask
+from ...models.providers import PROVIDERS
+from ..misses.causes import Diagnosis
+from ..misses.changes import Miss, changed_messages
+from .entry import summary
+from .exchange import own_exchange
+from .rows import LedgerRows, LedgerWriter, Recorded
+from .sent import Sent
+
+_COMPACT = Miss("compact", "On purpose: a shorter history replaced the old one.")
+_RESET = Miss("reset", "On purpose: %goalplan reset began a new conversation.")
+_BRANCH = Miss(
+    "branch",
+    "On purpose: a fresh start went back to the goal's brief, and left out what came after it.",
+    is_loss=False,
+)
+_UNUSED = "The last reply was cut, empty or cancelled, so its request did not join the history."
+_ADAPTED = (
+    "The server refused the request as it was, so the conversation is now sent in another form. "
+    "That costs one miss."
+)
+
+
+class Recorder:
+    def __init__(self, stream: events.EventStream, ledger: LedgerRows, mask: Mask) -> None:
+        self._stream = stream
+        self._writer = LedgerWriter(ledger, mask)
+        self.entries = self._writer.entries
+        self.last_in_lab: dict[str, Sent] = {}  # by arm
+        self.last_sent: dict[str, Sent] = {}  # by channel, like those below
+        self._last: dict[str, Recorded] = {}
+        self._breaks: dict[str, Miss] = {}
+        self._unused: set[str] = set()
+        self._run_began_at = 0
+
+    def clear(self) -> None:
+        """The next request of each channel is then a first request."""
+        self._writer.clear()
+        self._last.clear()
+        self._breaks.clear()
+
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case events.RequestFinished(model, request, reply):
+                self._record(model, request, reply)
+            case events.Appended(channel):
+                self._unused.discard(channel)
+            case events.PrefixStarted(channel, "compact") if channel in self._last:
+                self._breaks[channel] = _COMPACT
+            case events.Branched():
+                self._breaks["agent"] = _BRANCH
+            case events.Reset():
+                self._breaks = dict.fromkeys(self._last, _RESET)
+                self.last_sent.clear()
+            case events.RunStarted():
+                self._run_began_at = len(self.entries)
+            case events.RunEnded() if entries := self.entries[self._run_began_at :]:
+                # The price list is slow to load, and is worth it only where a price is certain.
+                priced = all(PROVIDERS[entry.provider].hosts for entry in entries)
+                self._stream.emit(events.Notice(f"Cache: {summary(entries, priced=priced)}"))
+
+    def _record(self, model: ModelInfo, request: Request, reply: Reply) -> None:
+        channel = request.channel
+        before, last = self._last.get(channel), self.last_sent.get(channel)
+        earlier = (last.body, before.exchange.prompt) if before and last else None
+        now = own_exchange(model, reply, earlier)
+        if channel not in ("agent", "judge"):
+            # A check-up asks unrelated questions, and follows up only one of them.
+            if before and changed_messages(before.exchange.prompt, now.prompt, str):
+                before = None
+            self._last[channel] = self._writer.record(channel, now, before)
+            return
+        sent = Sent.after(last, model, request, reply)
+        self._last[channel] = self._writer.record(channel, now, before, partial(self._revise, sent))
+        self.last_sent[channel] = sent
+        self._unused.add(channel)
+
+    def _revise(self, sent: Sent, found: Diagnosis) -> Diagnosis:
+        request, miss = sent.request, found.miss
+        deliberate = self._breaks.pop(request.channel, None)
+        in_messages = miss is not None and miss.cause.startswith(("message", "input"))
+        if in_messages and request.purpose == "summary" and not sent.only_grew:
+            deliberate = deliberate or _COMPACT  # of an extract, as the whole would not fit
+        if deliberate:
+            return replace(found, miss=deliberate, reusable=None)
+        if miss is None or not miss.is_loss:
+            return found
+        if miss.difference and miss.cause != "settings changed" and sent.only_grew:
+            # The conversation is as it was, and the body is not: the model's client rewrote it.
+            adapted = replace(miss, cause="history adapted", detail=_ADAPTED, mend="")
+            return replace(found, miss=adapted)
+        if in_messages and request.channel in self._unused:
+            return replace(found, miss=Miss("reply not used", _UNUSED, miss.difference))
+        return found

@@ -1,0 +1,27 @@
+"""A request of our own, kept whole so that it can be shown."""
+
+from dataclasses import dataclass, replace
+
+from ...core.model import ModelInfo, Reply, Request, Usage
+from ..bodies import Body
+
+
+@dataclass(frozen=True)
+class Sent:
+    model: ModelInfo
+    request: Request
+    body: Body
+    usage: Usage
+    earlier: "Sent | None"  # the one before it, which has none of its own
+
+    @staticmethod
+    def after(last: "Sent | None", model: ModelInfo, request: Request, reply: Reply) -> "Sent":
+        return Sent(model, request, reply.sent, reply.usage, last and replace(last, earlier=None))
+
+    @property
+    def only_grew(self) -> bool:
+        """As the conversation stood, before the model's client made a body of it."""
+        if self.earlier is None or self.earlier.model.origin != self.model.origin:
+            return False
+        old, new = self.earlier.request, self.request
+        return old.tools == new.tools and new.messages[: len(old.messages)] == old.messages

@@ -1,0 +1,129 @@
+"""Overhearing an SDK client's HTTP traffic. The one place that knows the SDK's insides."""
+
+import inspect
+import logging
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+from weakref import WeakKeyDictionary, WeakMethod
+
+from ...core.errors import GoalPlanError
+
+_log = logging.getLogger("goalplan_magics")
+
+
+class ResponseObserver(Protocol):
+    """Hears one reply's bytes, as the client reads them."""
+
+    streamed: bool
+
+    def feed(self, data: bytes) -> None: ...
+
+    def finish(self) -> None:
+        """May be called more than once."""
+
+
+def http_client_of(client: Any) -> Any:
+    """`with_options` copies share it. Given one itself, we need nothing private."""
+    http = client if hasattr(client, "event_hooks") else getattr(client, "_client", None)
+    if not hasattr(http, "event_hooks"):
+        raise GoalPlanError(
+            "watch() takes an OpenAI or AsyncOpenAI client, an Anthropic or AsyncAnthropic one, "
+            f"or the http_client that one was given, and this is a {type(client).__name__}."
+        )
+    return http
+
+
+class Tap:
+    def __init__(self, http: Any, listen: Callable[[Any, float], ResponseObserver | None]) -> None:
+        """`listen` gets each response and the moment at which its request went out.
+
+        It is a bound method, and the tap comes off once nobody holds its object.
+        """
+        self._http = http
+        self._listen = WeakMethod(listen, lambda _: self.remove())
+        self._sent_at: WeakKeyDictionary[Any, float] = WeakKeyDictionary()
+        self._hooks: dict[str, Any] = {"request": self._on_request, "response": self._on_response}
+        if inspect.iscoroutinefunction(http.send):
+            self._hooks = {name: _awaitable(hook) for name, hook in self._hooks.items()}
+        for name, hook in self._hooks.items():
+            http.event_hooks[name] = [*http.event_hooks[name], hook]
+
+    def remove(self) -> None:
+        for name, hook in self._hooks.items():
+            # A new list, as a request on another thread may be going through the old one.
+            self._http.event_hooks[name] = [h for h in self._http.event_hooks[name] if h != hook]
+
+    def _on_request(self, request: Any) -> None:
+        self._sent_at[request] = time.perf_counter()
+
+    def _on_response(self, response: Any) -> None:
+        with _harmless():
+            sent_at, listen = self._sent_at.pop(response.request, None), self._listen()
+            if sent_at is None or listen is None or (observer := listen(response, sent_at)) is None:
+                return
+            if response.is_stream_consumed:  # by a hook before ours
+                observer.feed(response.content)
+                observer.finish()
+            else:
+                _overhear(response, observer)
+
+
+def _overhear(response: Any, observer: ResponseObserver) -> None:
+    """Every way of reading a response goes through these methods, after decompression."""
+    iter_bytes, aiter_bytes = response.iter_bytes, response.aiter_bytes
+    close, aclose = response.close, response.aclose
+
+    def feed(data: bytes) -> bytes:
+        with _harmless():
+            observer.feed(data)
+        return data
+
+    def finish() -> None:
+        for name in wrappers:  # they hold the response in a cycle
+            vars(response).pop(name, None)
+        with _harmless():
+            observer.finish()
+
+    def heard_bytes(*arguments: Any, **options: Any) -> Iterator[bytes]:
+        try:
+            yield from map(feed, iter_bytes(*arguments, **options))
+        finally:
+            finish()
+
+    async def aheard_bytes(*arguments: Any, **options: Any) -> AsyncIterator[bytes]:
+        try:
+            async for data in aiter_bytes(*arguments, **options):
+                yield feed(data)
+        finally:
+            finish()
+
+    def heard_close() -> None:
+        close()
+        finish()
+
+    async def aheard_close() -> None:
+        await aclose()
+        finish()
+
+    wrappers: dict[str, Any] = {"iter_bytes": heard_bytes, "aiter_bytes": aheard_bytes}
+    if observer.streamed:  # it may be closed half read
+        wrappers |= {"close": heard_close, "aclose": aheard_close}
+    vars(response).update(wrappers)
+
+
+def _awaitable(hook: Callable[[Any], None]) -> Callable[[Any], Any]:
+    async def call(message: Any) -> None:
+        hook(message)
+
+    return call
+
+
+@contextmanager
+def _harmless() -> Iterator[None]:
+    """What we fail to understand must never fail the user's request."""
+    try:
+        yield
+    except Exception as error:
+        _log.warning("watch() could not read a request or its reply (%s).", type(error).__name__)

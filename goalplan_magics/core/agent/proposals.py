@@ -1,0 +1,111 @@
+"""Reading a working reply: the code that it proposes, in any form, and whether it stops."""
+
+import ast
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ..conversation.messages import ToolCall
+from ..conversation.prompts import RUN_PYTHON, TOOLS
+from ..fences import split_python
+from ..goals.checks import parse_code
+from ..model import Reply
+from ..state import ScopeState
+from ..text import head_and_tail, lazy_pattern, one_line
+from .stopping import Stop, acknowledge, stop_in_call, stop_in_words
+
+_NAMES = [tool.name for tool in TOOLS]
+# Where JSON may open: in tags, in a fence or at the start of a line.
+_OPENING = lazy_pattern(
+    r"(?m)(?:<(?:tool_call|function_call|tools)>|^```\w*|^)[ \t]*\n?[ \t]*(?=[\[{])"
+)
+_CLOSING = lazy_pattern(r"\s*(?:</\w+>|```)|")
+_MOST_OPENINGS = 50
+
+
+@dataclass(frozen=True)
+class Proposal:
+    code: str
+    call_id: str = ""  # empty for code that was written in the reply's text
+    problem: str = ""
+
+
+def read_reply(
+    state: ScopeState, reply: Reply, *, blocks: bool, bare_code: bool, written_calls: bool
+) -> tuple[str, list[Proposal], Stop | None]:
+    """Its prose too. The flags say which forms in the text count as a request to run code."""
+    prose, calls = reply.text, reply.message.calls
+    if not calls and blocks:
+        prose, codes = split_python(prose)
+        if codes:
+            return prose, [Proposal(code) for code in codes], stop_in_words(prose)
+    if not calls and bare_code and _is_code(prose):
+        return "", [Proposal(prose.strip())], None
+    if not calls and written_calls:
+        prose, calls = _split_calls(reply.text)
+    if not calls:
+        return prose, [], stop_in_words(prose)
+    proposals, first_stop = [], None
+    for call in calls:
+        if stop := stop_in_call(call):
+            if call.id:
+                acknowledge(state, call, stop)
+            first_stop = first_stop or stop
+        else:
+            proposals.append(_read_call(call))
+    return prose, proposals, first_stop
+
+
+def _is_code(text: str) -> bool:
+    """Words can parse too, as `Done` and `Answer: 42` do."""
+    try:
+        statements = parse_code(text.strip()).body
+    except SyntaxError:
+        return False
+    return any(not isinstance(each, ast.Expr | ast.AnnAssign) for each in statements)
+
+
+def _read_call(call: ToolCall) -> Proposal:
+    code = json.loads(call.arguments).get("code")
+    if call.name not in _NAMES:
+        problem = f"there is no tool {one_line(call.name, 80)!r}; there are {', '.join(_NAMES)}"
+    elif call.malformed is not None:
+        problem = f"the arguments are not a JSON object: {head_and_tail(call.malformed, 600)}"
+    elif call.name != RUN_PYTHON.name:
+        problem = f'{call.name} needs a "question"'
+    elif not isinstance(code, str) or not code.strip():
+        problem = 'run_python needs a string of Python in "code"'
+    else:
+        return Proposal(code, call.id)
+    return Proposal("", call.id, problem)
+
+
+def _split_calls(text: str) -> tuple[str, tuple[ToolCall, ...]]:
+    """Calls of our tools that the server did not recognise, and the text around them."""
+    prose, calls, taken = "", list[ToolCall](), 0
+    decoder = json.JSONDecoder(strict=False)  # small models leave line breaks in strings
+    for _, opening in zip(range(_MOST_OPENINGS), _OPENING.finditer(text), strict=False):
+        try:
+            value, end = decoder.raw_decode(text, opening.end())
+        except (ValueError, RecursionError):
+            continue
+        if opening.start() >= taken and (found := list(_as_calls(value))):
+            prose, calls = prose + text[taken : opening.start()], calls + found
+            closing = _CLOSING.match(text, end)
+            taken = closing.end() if closing else end
+    return (prose + text[taken:]).strip(), tuple(calls)
+
+
+def _as_calls(value: Any) -> Iterator[ToolCall]:
+    for item in value if isinstance(value, list) else [value]:
+        match item:
+            case {"function": dict() as inner}:
+                yield from _as_calls(inner)
+            case {"name": str(name), "arguments": dict() as given} | {
+                "name": str(name),
+                "parameters": dict() as given,
+            } if name in _NAMES:
+                yield ToolCall("", name, json.dumps(given))
+            case {"code": str()} if len(item) == 1:
+                yield ToolCall("", RUN_PYTHON.name, json.dumps(item))

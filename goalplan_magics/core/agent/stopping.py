@@ -1,0 +1,89 @@
+"""The agent's two ways to stop: a question for the user, and giving up."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from ..conversation.messages import Message, ToolCall
+from ..conversation.prompts import ASK_USER, GIVE_UP, user_words
+from ..events import Queued
+from ..state import ScopeState
+from ..text import head_and_tail, lazy_pattern, one_line
+
+_IN_WORDS = lazy_pattern(
+    r"^[ \t*_>#]*(ask[ _]user|give[ _]up)[*_ ]*:[*_ ]*(\S.*)", re.IGNORECASE | re.MULTILINE
+)
+_OPTION = lazy_pattern(r"\s*(?:[-*•]|\(?\w[.)])\s+(.+)")
+_COURTESY = lazy_pattern(r"\b(?:else|further|more)\b[^.?]*\?$", re.IGNORECASE)
+_MOST_CHARS = 1500
+_RESULTS = {"question": "The user has not answered.", "gave up": "The user is told your reason."}
+
+
+@dataclass(frozen=True)
+class Stop:
+    kind: Literal["question", "gave up"]
+    words: str
+    choices: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        words = head_and_tail(self.words, _MOST_CHARS)
+        if self.kind == "gave up":
+            return f"The agent gave up: {words}"
+        choices = " | ".join(one_line(choice, 120) for choice in self.choices[:12])
+        return f"The agent asks: {words}" + (choices and f" ({choices})")
+
+
+def stop_in_call(call: ToolCall) -> Stop | None:
+    given = json.loads(call.arguments)
+    if call.name == GIVE_UP.name:
+        return Stop("gave up", str(given.get("reason") or "It gave no reason."))
+    if call.name != ASK_USER.name or not str(given.get("question") or "").strip():
+        return None
+    choices = given.get("choices") or []
+    listed = choices if isinstance(choices, list) else [choices]
+    return Stop("question", str(given["question"]), tuple(map(str, listed)))
+
+
+def stop_in_words(text: str) -> Stop | None:
+    """The form for a model with no tools. Others fall into it too."""
+    if not (found := _IN_WORDS.search(text)):
+        return None
+    if found[1].lower().startswith("give"):
+        return Stop("gave up", text[found.start(2) :].strip())
+    options = map(_OPTION.fullmatch, text[found.end() :].split("\n"))
+    return Stop("question", found[2].strip(), tuple(option[1] for option in options if option))
+
+
+def closing_question(text: str) -> Stop | None:
+    """A reply that ends on a question, or on its options. "Anything else?" is only manners."""
+    lines = [line.strip("*_ \t") for line in text.split("\n") if line.strip()]
+    while lines and _OPTION.fullmatch(lines[-1]) and not lines[-1].endswith("?"):
+        lines.pop()
+    if lines and lines[-1].endswith(("?", "？")) and not _COURTESY.search(lines[-1]):
+        return Stop("question", lines[-1])
+    return None
+
+
+def acknowledge(state: ScopeState, call: ToolCall, stop: Stop) -> None:
+    """An answer takes this result's place."""
+    state.events.emit(Queued("agent", Message("tool", _RESULTS[stop.kind], call_id=call.id)))
+
+
+def open_question(state: ScopeState) -> Stop | None:
+    """The one that the conversation ends on, if it does."""
+    last = next(iter(state.conversations["agent"].messages[-1:]), Message("user", ""))
+    stops = [*map(stop_in_call, last.calls)] or [stop_in_words(last.content)]
+    return next((stop for stop in stops if stop and stop.kind == "question"), None)
+
+
+def answer_question(state: ScopeState, words: str) -> bool:
+    """Make `words` the result of the open question. False if there is none, or there are none."""
+    if not words or not open_question(state):
+        return False
+    calls = state.conversations["agent"].messages[-1].calls
+    for call in (call for call in calls if call.name == ASK_USER.name):
+        state.events.emit(Queued("agent", Message("tool", user_words(words), call_id=call.id)))
+    if not calls:
+        state.tell(user_words(words))
+    return True

@@ -1,0 +1,1 @@
+"""The append-only conversation: its messages, the fixed prompts, and sending a request."""

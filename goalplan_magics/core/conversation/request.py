@@ -1,0 +1,79 @@
+"""Sending one request: within the budget, without secrets, and only whole replies back."""
+
+from dataclasses import replace
+
+from ..errors import TRY_COMPACTING, ContextOverflow, CutReply, EmptyReply
+from ..events import Notice, RequestFinished, RequestStarted
+from ..model import Channel, Listener, Purpose, Reply, Request, Usage
+from ..run import Run
+from ..text import MASK, counted, encodable
+from .budget import message_bytes as message_bytes
+from .messages import Message
+from .prompts import TOOLS
+
+_WINDOW_STEP = 1024  # tokens; nearly every window is a multiple of it
+
+
+def outgoing(run: Run, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    """New messages as they are both sent and kept."""
+    masked = tuple(replace(m, content=encodable(run.mask(m.content))) for m in messages)
+    # Counted here, and not as it is masked: much was masked earlier, before it was clipped.
+    if count := sum(message.content.count(MASK) for message in masked):
+        secrets = counted(count, "secret is", "secrets are")
+        run.emit(Notice(f"{secrets} replaced by {MASK} in what the model is sent."))
+    return masked
+
+
+def send_request(
+    run: Run, request: Request, new: tuple[Message, ...], *, aside: Listener | None = None
+) -> Reply:
+    """The one way to a model. `new` are the messages that no cache can hold yet.
+
+    With `aside`, the request is an experiment: that listener hears it, and no event tells of it.
+    """
+    run.stop_if_cancelled()
+    channel: Channel = "judge" if request.channel == "judge" else "agent"
+    info = run.model_info(channel)
+    run.budget.require(info, request, new)
+    if aside is None:
+        run.emit(RequestStarted(info, request))
+    reply = run.model_for(channel).complete(request, aside or run)
+    run.budget.spend(info, request, reply)
+    if aside is None:
+        run.emit(RequestFinished(info, request, reply))
+    return reply
+
+
+def send(
+    run: Run,
+    channel: Channel,
+    purpose: Purpose,
+    history: tuple[Message, ...],
+    new: tuple[Message, ...],
+) -> Reply:
+    """Send `history` and `new` under the channel's system prompt. Appends nothing."""
+    run.stop_if_cancelled()  # before an embedded model is started
+    info = run.model_info(channel)
+    system = Message("system", run.state.conversations[channel].system)
+    tools = TOOLS if channel == "agent" and not info.fenced else ()
+    variety = run.variety if purpose == "work" else ""
+    request = Request((system, *history, *new), tools, channel, purpose, variety=variety)
+    reply = send_request(run, request, new if history else request.messages)
+    if reply.cut:
+        if _filled_window(reply.usage, info.context_window):
+            raise ContextOverflow(f"The context window of {info.name} filled during its reply.")
+        raise CutReply(
+            f"The reply of {info.name} was cut off at a length limit, so none of it was used. "
+            f"Ask for less at once, or raise the server's limit. {TRY_COMPACTING}"
+        )
+    if not reply.text.strip() and not reply.message.calls:
+        raise EmptyReply(f"{info.name} sent an empty reply. Try again, or try another model.")
+    return reply
+
+
+def _filled_window(usage: Usage, window: int | None) -> bool:
+    """Whether a reply was cut by the window, and not by a limit on replies."""
+    used = (usage.prompt_tokens or 0) + (usage.output_tokens or 0)
+    if window:
+        return used >= window - 1
+    return bool(usage.prompt_tokens) and used > _WINDOW_STEP and (used + 1) % _WINDOW_STEP <= 1

@@ -1,0 +1,1 @@
+"""Reading a goal, working on it turn by turn, and judging it."""

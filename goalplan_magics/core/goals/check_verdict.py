@@ -1,0 +1,48 @@
+"""Reading a goal's checks into a verdict, as the user sees it and as a model may hear it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..events import Decider
+from ..run import Run
+from ..text import byte_size
+from ..workspace import CheckResult
+from .checks import is_hidden
+from .continuation import SHARE_BYTES
+from .goal import Verdict
+
+
+@dataclass(frozen=True)
+class Reading:
+    verdict: Verdict
+    told: Verdict  # the same as a model may hear it
+    by: Decider = "checks"
+
+    def noting(self, words: str) -> "Reading":
+        def noted(verdict: Verdict) -> Verdict:
+            # A continuation cuts a long reason at its end.
+            is_long = byte_size(reason := f"{verdict.reason}\n{words}") > SHARE_BYTES
+            return replace(verdict, reason=f"{words}\n{verdict.reason}" if is_long else reason)
+
+        return Reading(noted(self.verdict), noted(self.told), self.by)
+
+
+def run_checks(run: Run, checks: Sequence[str]) -> Reading:
+    failed = []
+    for check in checks:
+        result = run.checker().check(check, run.limits.code_timeout)
+        run.stop_if_cancelled()
+        if not result.passed:
+            failed.append(replace(result, detail=run.mask(result.detail)))
+    told = [
+        replace(r, detail="It is hidden from you.") if is_hidden(r.check) else r for r in failed
+    ]
+    return Reading(_verdict_on(failed), _verdict_on(told))
+
+
+def _verdict_on(failed: list[CheckResult]) -> Verdict:
+    if not failed:
+        return Verdict(True, "Every check passes.", unmet=())
+    details = dict.fromkeys(result.detail for result in failed)
+    heading = "A check fails: " if len(failed) == 1 else f"{len(failed)} checks fail:\n"
+    return Verdict(False, heading + "\n".join(details), unmet=[result.check for result in failed])

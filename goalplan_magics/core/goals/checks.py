@@ -1,0 +1,154 @@
+"""Checks as text: which statements are checks, their set-up, and which no model may see."""
+
+import ast
+import re
+import textwrap
+import warnings
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from ...analysis.name_flow import NameFlow
+
+HIDDEN_CHECK = "a hidden check"
+
+_HIDDEN = re.compile(r"#[ \t]*hidden\b[^\n'\"]*$", re.IGNORECASE | re.MULTILINE)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+def is_hidden(check: str) -> bool:
+    return bool(_HIDDEN.search(check))
+
+
+def visible_checks(checks: Iterable[str]) -> list[str]:
+    """For a model, which learns only that there are hidden ones."""
+    return list(dict.fromkeys(HIDDEN_CHECK if is_hidden(check) else check for check in checks))
+
+
+def without_hidden(text: str, checks: Iterable[str]) -> str:
+    """For a text that may quote checks, as a plan does. Set-up that others share stays."""
+    checks = list(checks)
+    shown = {line.strip() for check in checks if not is_hidden(check) for line in check.split("\n")}
+    for check in filter(is_hidden, checks):
+        for statement in sorted(statements_of(check), key=len, reverse=True):
+            lines = [line.strip() for line in statement.split("\n")]
+            if not shown.issuperset(lines) and not lines[0].startswith(("import ", "from ")):
+                # Also within a string's repr, where a line ends in a backslash and an n.
+                pattern = r"(?:\s|\\n)+".join(map(re.escape, filter(None, lines)))
+                text = re.sub(rf"(?:(?<!\w)|(?<=\\n)){pattern}(?!\w)", f"# {HIDDEN_CHECK}", text)
+    return text
+
+
+def parse_code(source: str) -> ast.Module:
+    """Raises only `SyntaxError`."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            compile(source, "<check>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            return ast.parse(source)
+        except (ValueError, RecursionError, MemoryError) as error:
+            raise SyntaxError(str(error) or "it is nested too deeply") from None
+
+
+def statements_of(source: str) -> list[str]:
+    """Whole lines, so that statements joined by `;` stay together, as does a comment after them."""
+    lines, spans = source.split("\n"), list[list[int]]()
+    for node in parse_code(source).body:
+        first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+        if spans and spans[-1][1] >= first:
+            spans[-1][1] = node.end_lineno or first
+        else:
+            spans.append([first, node.end_lineno or first])
+    return ["\n".join(lines[first - 1 : last]) for first, last in spans]
+
+
+def asserts(node: ast.AST, helpers: Iterable[str] = ()) -> bool:
+    """Whether running it asserts. `helpers` are functions that do; defining one does not."""
+    if isinstance(node, ast.Call):
+        name = getattr(node.func, "attr", "") or getattr(node.func, "id", "")
+        if name.startswith("assert") or name in helpers:
+            return True
+    inside = () if isinstance(node, _DEFINITIONS) else ast.iter_child_nodes(node)
+    return isinstance(node, ast.Assert) or any(asserts(child, helpers) for child in inside)
+
+
+def asserting_helpers(tree: ast.Module) -> set[str]:
+    definitions = (node for node in tree.body if isinstance(node, _DEFINITIONS))
+    return {node.name for node in definitions if any(map(asserts, node.body))}
+
+
+def refuse_always_true(tree: ast.AST) -> None:
+    """`assert (x, "message")` tests a tuple, which is never false."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assert) and isinstance(node.test, ast.Tuple) and node.test.elts:
+            raise SyntaxError("a tuple is always true, so remove the outer brackets")
+
+
+def assemble(statements: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
+    """Each check with the set-up that it needs above it, then the statements after the last."""
+    checks, helpers = list[str](), set[str]()
+    earlier: list[tuple[str, bool]] = []  # each statement, and whether it is a check
+    waiting: list[str] = []  # set-up that no check has taken yet
+    for statement in statements:
+        tree = parse_code(statement)
+        helpers |= asserting_helpers(tree)
+        if is_check := asserts(tree, helpers):
+            checks.append(_with_set_up(statement, earlier, len(waiting)))
+        earlier.append((statement, is_check))
+        waiting = [] if is_check else [*waiting, statement]
+    return tuple(dict.fromkeys(checks)), waiting
+
+
+def read_block(source: str) -> tuple[str, ...]:
+    """A `Done when:` block, all of which runs. Empty if it is not Python, or asserts nothing."""
+    try:
+        statements = statements_of(source := textwrap.dedent(source))
+        refuse_always_true(parse_code(source))
+    except SyntaxError:
+        return ()
+    checks, rest = assemble([without_comment(statement) for statement in statements])
+    return (*checks[:-1], "\n".join([checks[-1], *rest])) if checks else ()
+
+
+def without_comment(statement: str) -> str:
+    """A remark after a check is no part of it, unless it hides the check."""
+    if is_hidden(statement):
+        return statement.rstrip()
+    *lines, last = statement.rstrip().split("\n")
+    end = parse_code(statement).body[-1]
+    if end.end_lineno == len(lines) + 1:
+        last = last.encode()[: end.end_col_offset].decode()
+    return "\n".join([*lines, last])
+
+
+def is_one_assert(check: str) -> bool:
+    return check.startswith("assert ") and len(parse_code(check).body) == 1 and not _names(check)[1]
+
+
+def as_plain_code(check: str) -> str:
+    """For a cell of its own, where the names that it binds must not replace the notebook's."""
+    needs, binds, _ = _names(check)
+    if not binds or "import *" in check or "await " in check:
+        return check
+    body = ast.unparse(parse_code(check)) if re.search("\"\"\"|'''", check) else check
+    arguments = ", ".join(f"{name}={name}" for name in sorted(needs & binds))
+    return f"def _check({arguments}):\n{textwrap.indent(body, '    ')}\n\n\n_check()"
+
+
+def _with_set_up(check: str, earlier: list[tuple[str, bool]], just_above: int) -> str:
+    taken, needed = [check], set(_names(check)[0])
+    for distance, (statement, is_check) in enumerate(reversed(earlier)):
+        reads, binds, only_binds = _names(statement)
+        # A statement that does more than bind, as `random.seed(0)` does, may matter to any check.
+        if distance < just_above or binds & needed or not (only_binds or is_check):
+            taken.append(statement)
+            needed |= reads
+    return "\n".join(reversed(taken))
+
+
+@lru_cache(1024)
+def _names(statement: str) -> tuple[frozenset[str], frozenset[str], bool]:
+    """What it needs from before, what it binds, and whether binding is all that it does."""
+    tree = parse_code(statement)
+    flow = NameFlow(tree)
+    simple = (ast.Import, ast.ImportFrom, ast.Assign, *_DEFINITIONS)
+    only_binds = bool(flow.bound) and all(isinstance(node, simple) for node in tree.body)
+    return frozenset(flow.needed), frozenset(flow.bound), only_binds

@@ -1,0 +1,88 @@
+"""What the judge is shown, folded from events."""
+
+from dataclasses import dataclass, field, replace
+
+from .. import events
+from ..conversation.messages import Image
+from ..conversation.prompts import changed_in_place, were_put_back
+from ..text import paragraphs
+
+_MOST_FIGURES = 4
+
+
+@dataclass(frozen=True)
+class RanPiece:
+    code: str
+    result: str  # as the model was told
+    ok: bool
+    figures: tuple[Image | None, ...] = ()
+
+
+@dataclass
+class GoalEvidence:
+    pieces: list[RanPiece] = field(default_factory=list)  # since the judge's last verdict
+    said: str = ""
+    ran_new_code: bool = False  # since the last verdict of any kind
+    code_seen: set[str] = field(default_factory=set)
+    figures: tuple[Image | None, ...] = ()  # the latest, which outlive a verdict
+    # What the user said of a criterion, until more code runs.
+    answers: dict[str, tuple[bool, str]] = field(default_factory=dict)
+
+    def add(self, piece: RanPiece) -> None:
+        self.figures = (*self.figures, *piece.figures)[-_MOST_FIGURES:]
+        self.answers = {}
+        self.pieces.append(piece)
+        self.ran_new_code |= piece.code.strip() not in self.code_seen
+        self.code_seen.add(piece.code.strip())
+
+
+class Evidence:
+    """By goal. It outlives a pause but not the kernel, whose variables it speaks of."""
+
+    def __init__(self) -> None:
+        self._goals: dict[str, GoalEvidence] = {}
+        self._at_work: GoalEvidence | None = None
+
+    def of(self, goal_id: str) -> GoalEvidence:
+        return self._goals.setdefault(goal_id, GoalEvidence())
+
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case events.GoalChanged(record) if record.goal.ended:
+                self._goals.pop(record.goal.id, None)
+            case events.GoalChanged(record) if record.goal.status == "active":
+                self._at_work = self.of(record.goal.id)
+            case events.RunEnded():
+                self._at_work = None
+            case events.AgentSaid(text) if self._at_work:
+                self._at_work.said = text
+            case events.CodeFinished(code, outcome, told):
+                self._add(RanPiece(code, told, outcome.status == "ok", outcome.figures))
+            case events.KeptCodeFinished(piece, outcome, told) if piece.code:
+                self._add(RanPiece(piece.code, told, outcome.status == "ok", outcome.figures))
+            case events.VariablesChanged(in_place=names) if names:
+                self._add_to_last(changed_in_place(names))
+            case events.PutBack(names):
+                self._add_to_last(were_put_back(names))
+            case events.Undone(told=told) if told:
+                # Or the judge would take the undone code as evidence that the goal is met.
+                for worked_on in (each for each in self._goals.values() if each.code_seen):
+                    worked_on.pieces.append(RanPiece("%goalplan undo", told, ok=True))
+            case events.AttemptUndone() if at_work := self._at_work:
+                told = "All the code so far was undone, and the agent starts afresh."
+                at_work.pieces, at_work.figures = [RanPiece("# a fresh start", told, ok=True)], ()
+                at_work.code_seen.clear()
+            case events.Judged(goal_id, by=by) if found := self._goals.get(goal_id):
+                found.ran_new_code = False
+                if by != "checks":
+                    found.pieces, found.said = [], ""
+            case events.Reset():
+                self._goals.clear()
+
+    def _add_to_last(self, words: str) -> None:
+        if self._at_work and (pieces := self._at_work.pieces):
+            pieces[-1] = replace(pieces[-1], result=paragraphs(pieces[-1].result, words))
+
+    def _add(self, piece: RanPiece) -> None:
+        if self._at_work:
+            self._at_work.add(piece)

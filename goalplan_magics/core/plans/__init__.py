@@ -1,0 +1,1 @@
+"""Making a plan, finding its steps, and carrying it out."""

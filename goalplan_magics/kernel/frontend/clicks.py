@@ -1,0 +1,124 @@
+"""Hearing a page while a cell runs, when the kernel would only queue its messages.
+
+The only use of pyzmq's private `_recv_callback`. Without it, questions go to `input()`.
+"""
+
+import base64
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from ..patching import patched
+
+Json = dict[str, Any]
+Watcher = Callable[[Json, str], None]  # gets a comm message's data, and the page that sent it
+OnPage = Callable[[str], object]
+
+_WIDGET_CONTROL = "jupyter.widget.control"
+
+
+class ClickTap:
+    """From ipykernel 7 on, watchers run on the shell channel's thread, so they do little."""
+
+    def __init__(self, kernel: Any) -> None:
+        self.has_own_thread = getattr(kernel, "shell_channel_thread", None) is not None
+        self._kernel, self._session, self._stream = kernel, kernel.session, kernel.shell_stream
+        self._running = kernel.get_parent()
+        self._watchers: dict[str, Watcher] = {}  # by comm id
+        self._overheard: set[str] = set()
+        self._control_comms: set[str] = set()
+
+    def watch(self, widget: Any, on_click: OnPage = str, on_change: OnPage = str) -> None:
+        """Its state follows the page. `on_click` is also for Enter in a text box."""
+
+        def hear(data: Json, page: str) -> None:
+            if data.get("method") == "update":
+                widget.set_state(data["state"])
+                on_change(page)
+            elif data.get("method") == "custom":
+                on_click(page)
+
+        self._watchers[widget.model_id] = hear
+
+    def overhear(self, comm_id: str, watcher: Watcher) -> None:
+        """The kernel still gets these messages, in their turn."""
+        self._watchers[comm_id] = watcher
+        self._overheard.add(comm_id)
+
+    def pump(self) -> None:
+        """On ipykernel 6 nothing reads the socket during a cell, unless the waiting loop does."""
+        if not self.has_own_thread:
+            import zmq
+
+            self._stream.flush(zmq.POLLIN)
+
+    def take(self, frames: list[Any]) -> bool:
+        """Whether the message has been dealt with."""
+        with suppress(Exception):  # whatever we cannot read is the kernel's to deal with
+            identities, parts = self._session.feed_identities(frames, copy=False)
+            # This also checks the signature.
+            message = self._session.deserialize(parts, content=False, copy=False)
+            content = self._session.unpack(message["content"])
+            if self._hear(message, content) or self._greet_new_page(message, content, identities):
+                # A text box sends its next value only once the kernel is idle after the last.
+                self._publish("status", {"execution_state": "idle"}, message)
+                self._publish("status", {"execution_state": "busy"}, self._running)
+                return True
+        return False
+
+    def _hear(self, message: Json, content: Json) -> bool:
+        watcher = message["msg_type"] == "comm_msg" and self._watchers.get(content["comm_id"])
+        if not watcher or content["data"].get("method") == "request_state":
+            return False
+        watcher(content["data"], message["header"]["session"])
+        return content["comm_id"] not in self._overheard
+
+    def _greet_new_page(self, message: Json, content: Json, identities: list[bytes]) -> bool:
+        """Answer what a reloaded page asks before it will draw any widget."""
+        kind, kernel, comm_id = message["msg_type"], self._kernel, content.get("comm_id", "")
+        if message["header"].get("subshell_id"):
+            return False  # which is not held up
+        if kind == "comm_open" and content["target_name"] == _WIDGET_CONTROL:
+            self._control_comms.add(comm_id)
+        elif kind == "comm_msg" and comm_id in self._control_comms:
+            self._send_widgets(comm_id, message)
+        elif kind in ("kernel_info_request", "comm_info_request"):
+            reply = kernel.kernel_info if kind.startswith("kernel") else self._comms(content)
+            kind = kind.replace("request", "reply")
+            self._session.send(self._stream, kind, {"status": "ok", **reply}, message, identities)
+        else:
+            return comm_id in self._control_comms
+        return True
+
+    def _comms(self, request: Json) -> Json:
+        comms, wanted = dict(self._kernel.comm_manager.comms), request.get("target_name")
+        listed = {key: comm.target_name for key, comm in comms.items()}
+        return {"comms": {k: {"target_name": t} for k, t in listed.items() if wanted in (None, t)}}
+
+    def _send_widgets(self, comm_id: str, request: Json) -> None:
+        import ipywidgets
+
+        states, paths, buffers = ipywidgets.Widget.get_manager_state()["state"], [], []
+        for model_id, model in states.items():
+            for buffer in model.pop("buffers", ()):
+                paths.append([model_id, "state", *buffer["path"]])
+                buffers.append(base64.b64decode(buffer["data"]))
+        data = {"method": "update_states", "states": states, "buffer_paths": paths}
+        self._publish("comm_msg", {"comm_id": comm_id, "data": data}, request, buffers)
+
+    def _publish(self, kind: str, content: Json, parent: Json, buffers: Any = None) -> None:
+        self._session.send(self._kernel.iopub_socket, kind, content, parent, buffers=buffers)
+
+
+@contextmanager
+def tapped(kernel: Any) -> Iterator[ClickTap | None]:
+    stream = getattr(kernel, "shell_stream", None)
+    forward = getattr(stream, "_recv_callback", None)
+    if forward is None:
+        yield None
+        return
+    tap = ClickTap(kernel)
+    with patched(
+        stream, "_recv_callback", lambda frames: None if tap.take(frames) else forward(frames)
+    ):
+        yield tap

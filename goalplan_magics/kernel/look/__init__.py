@@ -1,0 +1,1 @@
+"""Reading the notebook without changing it: variables, the user's cells, conventions."""

@@ -1,0 +1,67 @@
+"""What one cell of the user's prints and shows. It listens only while that is shared."""
+
+import sys
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from ...core.text import as_last_shown
+from ..run.rich_output import Picture, in_words, picture_of
+
+_END_CHARS = 20_000  # far more than is sent, so that a secret is masked whole
+_MOST_PICTURES = 4
+
+
+class CellOutputs:
+    def __init__(self, shell: Any) -> None:
+        self.pictures = deque[Picture](maxlen=_MOST_PICTURES)
+        self._head = self._tail = ""
+        self._is_listening = True
+        self._undo: list[Callable[[], None]] = []
+        for stream in (sys.stdout, sys.stderr):
+            self._overhear(stream, "write", self._add_text)
+        self._overhear(shell.displayhook, "write_format_data", self._add_display)
+        self._overhear(shell.display_pub, "publish", self._add_display)
+
+    def finish(self) -> str:
+        self._is_listening = False
+        while self._undo:
+            self._undo.pop()()
+        return as_last_shown(self._head + self._tail).strip("\n")
+
+    def _overhear(self, owner: Any, name: str, hear: Callable[[Any], None]) -> None:
+        before, call = vars(owner).get(name), getattr(owner, name)
+
+        def listen(*arguments: Any, **options: Any) -> Any:
+            is_heard, self._is_listening = (
+                self._is_listening,
+                False,
+            )  # a terminal displays by printing
+            try:
+                if is_heard and not options.get("update"):
+                    hear(arguments[0] if arguments else options.get("data"))
+                return call(*arguments, **options)
+            finally:
+                self._is_listening = is_heard and bool(self._undo)
+
+        def undo() -> None:
+            if vars(owner).get(name) is not listen:
+                return  # IPython has put back what it found, as it wraps `write` too
+            if before is None:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, before)
+
+        setattr(owner, name, listen)
+        self._undo.append(undo)
+
+    def _add_display(self, data: object) -> None:
+        if isinstance(data, dict):
+            self._add_text(f"{in_words(data)}\n")
+            self.pictures.extend(filter(None, [picture_of(data)]))
+
+    def _add_text(self, text: object) -> None:
+        if isinstance(text, str):
+            room = _END_CHARS - len(self._head)
+            self._head += text[:room]
+            self._tail = (self._tail + text[room:][-_END_CHARS:])[-_END_CHARS:]

@@ -1,0 +1,211 @@
+"""Hearing the cells that the user runs. This loads with the extension, so it stays light."""
+
+import re
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ...core.errors import GoalPlanError
+from ...magic_names import ANY_MAGIC, read_magic_cell
+
+if TYPE_CHECKING:
+    from ...core.events import Event
+    from ..run.statements import Halt, Statements
+    from .cell_outputs import CellOutputs
+    from .failures import FailedCell
+
+_OUR_LINE = re.compile(
+    rf"^[ \t]*%(?:{ANY_MAGIC}\b|(?:re|un)?load_ext +goalplan_magics|config +GoalPlan).*\n?",
+    re.MULTILINE,
+)
+
+
+class _Cell:
+    def __init__(self, source: str, key: str | None) -> None:
+        self.source = source
+        self.key = key or source
+        self.told = 0  # how many of its statements have been told of
+        self.around_run = False
+        self.ok = True
+        self.halt: Halt | None = None
+
+
+class CellWatcher:
+    """Turns IPython's callbacks into events. Until the first magic connects it, they wait."""
+
+    def __init__(self, shell: Any) -> None:
+        self.nested = False  # code that a run executes is no cell of the user's
+        self.unheard: list[tuple[str, bool]] = []  # cells from before loading, and if they passed
+        self.failed: FailedCell | None = None
+        self.on_failure: Callable[[], None] = lambda: None
+        self.shared: Callable[[], frozenset[str]] = frozenset
+        self._outputs: CellOutputs | None = None
+        self._has_heard_failure = False
+        self._shell = shell
+        self._emit: Callable[[Event], None] | None = None
+        self._waiting: list[Callable[[], None]] = []
+        self._open: list[object] = []
+        self._running: _Cell | None = None
+        self._history_read = 1  # IPython's history opens with a blank
+
+    def start(self) -> None:
+        """Cells that ran while the extension was not loaded come from IPython's history."""
+        history = self._shell.history_manager
+        failed = getattr(history, "exceptions", ())  # IPython 8 does not record failures
+        for number, source in list(enumerate(history.input_hist_raw))[self._history_read :]:
+            self._finish_running()
+            self._running = _Cell(source, None)
+            self._running.ok = number not in failed
+            if plain := _without_our_magics(source):
+                self.unheard.append((plain, self._running.ok))
+        self._shell.events.register("pre_run_cell", self._before_cell)
+        self._shell.events.register("post_run_cell", self._after_cell)
+
+    def last_failure(self) -> "FailedCell | None":
+        from .failures import failure_before_loading
+
+        return self.failed if self._has_heard_failure else failure_before_loading(self._shell)
+
+    def stop(self) -> None:
+        self._finish_outputs()
+        self._history_read = len(self._shell.history_manager.input_hist_raw)
+        self._shell.events.unregister("pre_run_cell", self._before_cell)
+        self._shell.events.unregister("post_run_cell", self._after_cell)
+
+    def connect(self, emit: "Callable[[Event], None]") -> None:
+        self._emit = emit
+        while self._waiting:
+            self._waiting.pop(0)()
+
+    def tell_so_far(self) -> None:
+        """From a magic: the statements above it in its cell come before what it does."""
+        from ...core.events import UserCodeRan
+        from ..run.statements import position_in
+
+        cell, at, frame = self._running, None, sys._getframe()
+        if cell is None or read_magic_cell(cell.source) or not self._emit:
+            return
+        while frame.f_back:
+            frame = frame.f_back
+            if frame.f_globals is self._shell.user_global_ns:
+                at = position_in(frame.f_code, frame.f_lasti)  # the outermost is the cell's
+        statements = self._statements(cell)
+        if at is None or not statements.nodes:
+            return
+        index = statements.index_at(at)
+        node = statements.nodes[index]
+        if hasattr(node, "body"):  # the magic is inside a block
+            is_last = node.end_lineno == at[0] and type(node).__name__ == "If"
+            index, cell.around_run = index + is_last, not is_last
+        if index > cell.told:
+            ran = statements.finished(self._shell.user_ns, cell.told, index)
+            cell.told = index
+            self._emit(UserCodeRan(cell.key, ran))
+
+    def _before_cell(self, info: Any) -> None:
+        if self.nested:
+            return
+        # A front end's own requests, as for a variable inspector, stay out of the history.
+        if info.store_history and not self._open:
+            self._finish_running()
+            self._running = _Cell(info.raw_cell, getattr(info, "cell_id", None))
+            self._finish_outputs()
+            if self.shared() & {"outputs", "figures"} and not _OUR_LINE.search(info.raw_cell):
+                from .cell_outputs import CellOutputs
+
+                self._outputs = CellOutputs(self._shell)
+        self._open.append(info)
+
+    def _after_cell(self, result: Any) -> None:
+        if self.nested:
+            return
+        was_heard = result is not None and result.info in self._open
+        if result is None:  # an async cell was interrupted
+            self._open.clear()
+        elif was_heard:
+            del self._open[self._open.index(result.info) :]
+        if self._open:  # a cell run inside another, as by %%capture, is part of the outer one
+            return
+        if self._running and (result is None or result.info.store_history):
+            self._running.ok = bool(result and result.success)
+            if result and not result.success:
+                self._running.halt = self._halt(result)
+            self._finish_running()
+        output, pictures = self._finish_outputs()
+        error = self._note_ending(result) if was_heard and result.info.store_history else ""
+        if was_heard and (source := _without_our_magics(result.info.raw_cell)):
+            facts = source, result.success, output, error, pictures
+            self._when_connected(lambda: self._tell_ended(*facts))
+
+    def _finish_outputs(self) -> tuple[str, tuple[tuple[str, str], ...]]:
+        outputs, self._outputs = self._outputs, None
+        return (outputs.finish(), tuple(outputs.pictures)) if outputs else ("", ())
+
+    def _note_ending(self, result: Any) -> str:
+        """Returns its error in words. Our own refusals and a Stop are nothing to fix."""
+        source, cell_id = result.info.raw_cell, getattr(result.info, "cell_id", None) or ""
+        error = result.error_before_exec or result.error_in_exec
+        if error is None:
+            if self.failed and (cell_id or source) == (self.failed.cell_id or self.failed.source):
+                self.failed = None
+            return ""
+        if isinstance(error, GoalPlanError | KeyboardInterrupt):
+            return ""
+        from ..run.execute import describe_error
+        from .failures import FailedCell
+
+        self.failed = FailedCell(source, cell_id, describe_error(self._shell, error))
+        self._has_heard_failure = True
+        self.on_failure()
+        return self.failed.error
+
+    def _halt(self, result: Any) -> "Halt | None":
+        from ..run.statements import Halt, halt_of
+
+        if (refusal := result.error_before_exec) is None:
+            return halt_of(result.error_in_exec, self._shell.user_global_ns)
+        # IPython compiles a cell statement by statement, so those above a stray `return` ran.
+        return Halt((getattr(refusal, "lineno", None) or 1, 1), began=False)
+
+    def _finish_running(self) -> None:
+        cell, self._running = self._running, None
+        if cell and not read_magic_cell(cell.source):
+            self._when_connected(lambda: self._tell_ran(cell))
+
+    def _when_connected(self, tell: Callable[[], None]) -> None:
+        if self._emit:
+            tell()
+        else:
+            self._waiting.append(tell)
+
+    def _tell_ran(self, cell: _Cell) -> None:
+        from ...core.events import UserCodeRan
+        from ...core.work import Ran
+
+        assert self._emit
+        statements = self._statements(cell)
+        if cell.ok or cell.halt:
+            ran = statements.ran(self._shell.user_ns, cell.halt, cell.told)
+        else:  # nobody saw how far it got
+            whole = statements.ran(self._shell.user_ns, None, cell.told)
+            ran = Ran(cut_short=whole.code * (not all(s.only_reads for s in whole.statements)))
+        self._emit(UserCodeRan(cell.key, ran, cell.ok, cell.around_run))
+
+    def _tell_ended(self, *facts: Any) -> None:
+        from ...core.events import CellEnded
+
+        assert self._emit
+        self._emit(CellEnded(*facts))
+
+    def _statements(self, cell: _Cell) -> "Statements":
+        from ..run.statements import Statements
+
+        try:
+            python = self._shell.input_transformer_manager.transform_cell(cell.source)
+        except Exception:  # as it did when the cell was run, so that none of it ran
+            python = ""
+        return Statements(cell.source, python)
+
+
+def _without_our_magics(source: str) -> str:
+    return "" if read_magic_cell(source) else _OUR_LINE.sub("", source).strip()

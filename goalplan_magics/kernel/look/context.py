@@ -1,0 +1,164 @@
+"""What changed in the notebook since the model last heard."""
+
+import re
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ...core.conversation.messages import Message
+from ...core.events import CellEnded
+from ...core.history import RunHistory
+from ...core.text import counted, head_and_tail, one_line, paragraphs
+from ...core.workspace import Sharing
+from ...masking import Masker
+from ..frontend.notebook_file import NotebookFile
+from ..run.execute import Shell
+from ..run.rich_output import as_image
+from .cells import CellWatcher
+from .describe import describe
+
+_MOST_VARIABLES = 40
+_MOST_VARIABLE_CHARS = 4000
+_MOST_CELLS = 8
+_CELL_CHARS = 1000
+_MOST_UNHEARD = 30
+_NOTE_CHARS = 2000
+_MOST_NOTES_CHARS = 12_000
+_MOST_PICTURES = 4
+_MOST_TABLES = 4
+
+
+def user_variables(shell: Shell) -> dict[str, Any]:
+    hidden = shell.user_ns_hidden
+    return {
+        name: value
+        for name, value in list(shell.user_ns.items())
+        if type(name) is str
+        and not name.startswith("_")
+        and not (name in hidden and hidden[name] is value)
+    }
+
+
+class NotebookContext:
+    def __init__(
+        self,
+        shell: Shell,
+        history: RunHistory,
+        cells: CellWatcher,
+        file: NotebookFile,
+        mask: Masker,
+    ) -> None:
+        self._shell, self._history, self._mask = shell, history, mask
+        self._watcher, self._file = cells, file
+        self._cells_told = 0
+        self.forget()
+
+    def forget(self) -> None:
+        # Ids and not the objects, so that we keep nothing of the user's alive.
+        self._known: dict[str, tuple[int, str]] = {}
+        self._summaries: dict[str, str] = {}
+        self._summed_up: set[str] = set()  # those whose summary is up to date
+        self._unheard_told = 0
+        self._notes_told: list[str] = []
+
+    def note_code(self, code: str) -> None:
+        self._summed_up.difference_update(re.findall(r"\w+", code))
+
+    def changes(self, sharing: Sharing) -> Message:
+        cells, share = self._history.cells[self._cells_told :], sharing.words
+        self._cells_told += len(cells)
+        if cells:
+            self._summed_up.clear()
+        pictures = [p for cell in cells for p in cell.pictures if "figures" in share]
+        images = tuple(filter(None, map(as_image, pictures[-_MOST_PICTURES:])))
+        text = paragraphs(
+            self._notes() if "notes" in share else "",
+            self._unheard() if "history" in share else "",
+            self._cells(cells, with_source=sharing.cells, with_outputs="outputs" in share),
+            f"The user's cells drew {counted(len(pictures), 'figure')}." if images else "",
+            self._variables(),
+            self._values() if "values" in share else "",
+        )
+        return Message("user", text, images=images)
+
+    def _clipped(self, text: str, limit: int = _CELL_CHARS) -> str:
+        return head_and_tail(self._mask(text), limit)
+
+    def _notes(self) -> str:
+        notes, told = [n.strip() for n in self._file.notes() or () if n.strip()], self._notes_told
+        new, room = [], _MOST_NOTES_CHARS
+        for note in (note for note in dict.fromkeys(notes) if note not in told):
+            if (room := room - len(clipped := self._clipped(note, _NOTE_CHARS))) < 0:
+                break  # the rest go with the next request
+            new.append(clipped)
+            told.append(note)
+        return "The user's markdown cells, new or changed:\n" + "\n---\n".join(new) if new else ""
+
+    def _unheard(self) -> str:
+        cells = [CellEnded(*cell) for cell in self._watcher.unheard[self._unheard_told :]]
+        self._unheard_told += len(cells)
+        return self._listed("Earlier, the user ran", cells, _MOST_UNHEARD, self._source)
+
+    def _cells(self, cells: list[CellEnded], *, with_source: bool, with_outputs: bool) -> str:
+        def told(cell: CellEnded) -> str:
+            parts = [self._source(cell)] if with_source else []
+            for name, text in (("Output", cell.output), ("Error", cell.error)):
+                parts += [f"{name}:\n{self._clipped(text)}"] if with_outputs and text else []
+            return "\n".join(parts)
+
+        return self._listed("The user ran", cells, _MOST_CELLS, told)
+
+    def _source(self, cell: CellEnded) -> str:
+        code = cell.source and f"```python\n{self._clipped(cell.source)}\n```"
+        parts = self._clipped(cell.exchange), code, "" if cell.ok else "(that cell failed)"
+        return "\n".join(filter(None, parts))
+
+    def _listed(
+        self, heading: str, cells: list[CellEnded], most: int, told: Callable[[CellEnded], str]
+    ) -> str:
+        shown = "\n".join(filter(None, map(told, cells[-most:])))
+        omitted = len(cells) - most
+        aside = f" (after {counted(omitted, 'earlier cell')})" if omitted > 0 else ""
+        return shown and f"{heading}{aside}:\n{shown}"
+
+    def _variables(self) -> str:
+        before = self._known
+        self._known = {n: (id(v), describe(v)) for n, v in user_variables(self._shell).items()}
+        changed = {name: now[1] for name, now in self._known.items() if before.get(name) != now}
+        self._summed_up.difference_update(changed)
+        # No word marks a new one: told of a "new df", a small model makes one up.
+        lines = [
+            f"{'changed ' if name in before else ''}{one_line(name, 80)}: {description}"
+            for name, description in changed.items()
+        ] + [f"removed {one_line(name, 80)}" for name in before if name not in self._known]
+        if not lines:
+            return ""
+        return "Variables:\n" + "\n".join(_fitted(lines))
+
+    def _values(self) -> str:
+        """The newest tables first. Those that time or room leave out go with the next request."""
+        from .values import SECONDS, summarise
+
+        deadline, new = time.monotonic() + SECONDS, list[str]()
+        for name, value in reversed(user_variables(self._shell).items()):
+            if time.monotonic() > deadline or len(new) == _MOST_TABLES:
+                break
+            if name not in self._summed_up:
+                self._summed_up.add(name)
+                summary = summarise(value, deadline, self._mask.for_now())
+                if summary and summary != self._summaries.get(name):
+                    self._summaries[name] = summary
+                    new.append(f"Values of {one_line(name, 80)}:\n{summary}")
+        return paragraphs(*new)
+
+
+def _fitted(lines: list[str]) -> list[str]:
+    """With too many to list, tables and arrays come first, then the newest."""
+    by_interest = sorted(lines, key=lambda line: " rows x " in line or "shape (" in line)[::-1]
+    kept, room = set(), _MOST_VARIABLE_CHARS
+    for line in by_interest[:_MOST_VARIABLES]:
+        if len(line) <= room:
+            kept.add(line)
+            room -= len(line)
+    more = [f"and {len(lines) - len(kept):,} more"] if len(kept) < len(lines) else []
+    return [line for line in lines if line in kept] + more

@@ -1,0 +1,1 @@
+"""Running code and checks in the kernel, and capturing their output."""

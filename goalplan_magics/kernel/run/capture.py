@@ -1,0 +1,132 @@
+"""Recording what code prints and displays while the user sees it, in bounded memory."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, Protocol
+
+from ...core.text import as_last_shown
+from ..patching import patched
+from .child_output import DescriptorRelay, ForkedOutput, terminal_descriptors
+from .execute import Shell
+from .rich_output import Picture, in_words, is_figure, picture_of
+
+SHOWN_CHARS = 10_000_000  # past this a browser tab stops responding
+_END_CHARS = 100_000  # of each end of the text
+_MOST_FIGURES = 20
+
+
+class OutputSink(Protocol):
+    """Hears what the code shows. Each returns True if it will show that in its own way."""
+
+    def take_text(self, stream: str, text: str) -> bool: ...
+
+    def take_display(self, data: dict[str, Any], metadata: Any, *, is_live: bool) -> bool:
+        """`is_live` output has an id by which it may be redrawn."""
+
+
+class Capture:
+    def __init__(self, shell: Shell, forked: ForkedOutput, sink: OutputSink | None) -> None:
+        self._sink = sink
+        self._forked = forked
+        self._shell = shell
+        self._head = ""
+        self._tail: list[str] = []
+        self._tail_chars = 0
+        self._dropped = False
+        self._printed = 0
+        self._publishing = self._has_written = False
+        self.figures = deque[Picture | None](maxlen=_MOST_FIGURES)
+        self.swallowed_error: BaseException | None = None
+
+    @property
+    def text(self) -> str:
+        gap = "\n[…]\n" if self._dropped else ""
+        return as_last_shown(self._head + gap + "".join(self._tail))
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        publisher = self._shell.display_pub
+        with ExitStack() as stack:
+            if not hasattr(self._shell, "kernel"):
+                stack.enter_context(terminal_descriptors(self._add_text))
+            self._forked.collect()  # what a child printed earlier is not this code's
+            stack.callback(self._hear_forked)
+            # On the existing objects, so that logging handlers made earlier are heard too.
+            for descriptor, name in enumerate(("stdout", "stderr"), 1):
+                relay = DescriptorRelay(stream := getattr(sys, name), descriptor)
+                write = self._writer(name, stream.write, relay)
+                stack.callback(self._flush_if_used, stream)
+                stack.enter_context(patched(stream, "write", write))
+                stack.callback(relay.catch_up)
+            stack.enter_context(patched(publisher, "publish", self._publisher(publisher.publish)))
+            # Clearing the cell would take the record of what was allowed with it.
+            stack.enter_context(patched(publisher, "clear_output", lambda *_, **__: None))
+            # Magics such as %%capture run a nested cell, which shows its error and raises nothing.
+            for name in ("showtraceback", "showsyntaxerror"):
+                stack.enter_context(patched(self._shell, name, self._note_error))
+            yield
+
+    def _writer(
+        self, name: str, write: Callable[[str], Any], relay: DescriptorRelay
+    ) -> Callable[[str], Any]:
+        def show(text: str) -> None:
+            if not (self._sink and self._sink.take_text(name, text)):
+                self._has_written = True
+                write(text)
+
+        def record(text: str) -> Any:
+            if self._publishing:
+                return write(text)
+            if self._forked.in_child:
+                self._forked.leave(text)
+                return write(text)
+            self._hear_forked()
+            self._add_text(text)
+            room, self._printed = SHOWN_CHARS - self._printed, self._printed + len(text)
+            if len(text) <= room:
+                show(text)
+            elif room >= 0:
+                show(f"{text[:room]}\n[Output past {SHOWN_CHARS:,} characters is not shown.]\n")
+            return len(text)
+
+        return lambda text: relay.pass_on(text, record) if isinstance(text, str) else write(text)
+
+    def _hear_forked(self) -> None:
+        if text := self._forked.collect():
+            self._add_text(text)
+
+    def _publisher(self, publish: Callable[..., None]) -> Callable[..., None]:
+        def record(data: dict[str, Any], metadata: Any = None, *args: Any, **options: Any) -> None:
+            if not options.get("update"):
+                self._add_text(in_words(data) + "\n")
+                self.figures.extend([picture_of(data)] * is_figure(data))
+                is_live = bool(options.get("transient"))
+                if self._sink and self._sink.take_display(data, metadata, is_live=is_live):
+                    return
+            self._publishing = True  # a terminal displays by printing
+            try:
+                publish(data, metadata, *args, **options)
+            finally:
+                self._publishing = False
+
+        return record
+
+    def _flush_if_used(self, stream: Any) -> None:
+        if self._has_written:  # a kernel's flush waits for another thread
+            stream.flush()
+
+    def _note_error(self, *_: object, **__: object) -> None:
+        self.swallowed_error = self.swallowed_error or sys.exception()
+
+    def _add_text(self, text: str) -> None:
+        room = _END_CHARS - len(self._head)
+        self._head += text[:room]
+        if len(text) <= room:
+            return
+        self._tail.append(text[max(room, len(text) - 3 * _END_CHARS) :])
+        self._tail_chars += len(self._tail[-1])
+        if self._tail_chars > 2 * _END_CHARS:
+            self._tail, self._tail_chars = ["".join(self._tail)[-_END_CHARS:]], _END_CHARS
+            self._dropped = True

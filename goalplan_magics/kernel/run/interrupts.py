@@ -1,0 +1,104 @@
+"""Stop and timeouts.
+
+An interrupt raises `KeyboardInterrupt` only inside `StopSignal.call`. Anywhere else it sets a flag
+that every wait polls, so it can never land half-way through our own bookkeeping.
+"""
+
+import math
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any, TypeVar
+
+from ...core.errors import GoalPlanError
+
+T = TypeVar("T")
+
+_REPEAT_SECONDS = 0.4
+
+
+def interrupt_main_thread() -> None:
+    if hasattr(signal, "pthread_kill"):
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    else:  # Windows, where a raised SIGINT also wakes `time.sleep`
+        signal.raise_signal(signal.SIGINT)
+
+
+class StopSignal:
+    def __init__(self) -> None:
+        self.timed_out = False
+        self._stopped = False
+        self._caller: FrameType | None = None  # set while an interrupt may raise
+        self._own_signal = False
+        self._strikes = 0
+
+    def is_set(self) -> bool:
+        return self._stopped
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        if threading.current_thread() is not threading.main_thread():
+            raise GoalPlanError("Run this in the notebook itself: a subshell cannot be stopped.")
+        self._stopped = False
+        previous = signal.signal(signal.SIGINT, self._on_signal)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, previous or signal.default_int_handler)
+
+    def call(self, function: Callable[[], T], timeout: float = math.inf) -> T:
+        """Call it interruptibly. It may swallow the interrupt, so read the flags afterwards."""
+        self.timed_out, self._strikes = False, 0
+        done, tracer = threading.Event(), sys.gettrace()
+        watchdog = threading.Thread(target=self._watch, args=(done, timeout), daemon=True)
+        if is_watched := timeout < math.inf:  # else it is like a cell, with one interrupt a press
+            watchdog.start()
+        try:
+            self._caller = sys._getframe()
+            return function()
+        finally:
+            self._caller = None
+            done.set()
+            if is_watched:
+                watchdog.join()
+            signal.signal(signal.SIGINT, self._on_signal)  # the code may have set its own
+            if self._strikes > 1:
+                sys.settrace(tracer)
+
+    def _watch(self, done: threading.Event, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        while not self._stopped and time.monotonic() < deadline:
+            if done.wait(0.05):
+                return
+        self.timed_out = not self._stopped
+        while not done.wait(_REPEAT_SECONDS if self._strikes else 0.05):
+            self._own_signal = True
+            interrupt_main_thread()
+
+    def _on_signal(self, _: int, frame: FrameType | None) -> None:
+        own, self._own_signal = self._own_signal, False
+        self._stopped |= not own
+        if self._caller is None:
+            return
+        self._strikes += 1
+        if self._strikes > 1:
+            self._trap_handlers(frame)
+        raise KeyboardInterrupt
+
+    def _trap_handlers(self, frame: FrameType | None) -> None:
+        """For `while True: try: ... except: pass`, raise again from within the handler."""
+        sys.settrace(lambda *_: None)
+        while frame and frame is not self._caller:
+            if frame.f_globals.get("__name__") == "__main__":
+                frame.f_trace = _raise_on_next_line
+            frame = frame.f_back
+
+
+def _raise_on_next_line(frame: FrameType, event: str, argument: object) -> Any:
+    if event == "line":
+        raise KeyboardInterrupt
+    return _raise_on_next_line

@@ -1,0 +1,1 @@
+"""The three wire formats: Chat Completions, Responses and Messages."""

@@ -1,0 +1,135 @@
+"""The Responses API on the wire. Nothing is stored at the provider, so items are replayed."""
+
+import json
+from dataclasses import replace
+
+from ...core.conversation.messages import Message
+from ...core.model import ModelInfo, Request
+from ...core.text import encodable
+from ..providers import is_self_hosted
+from .usage import read_usage
+from .wire import Assembled, Json, ReplySize, StreamError, data_url, images_after_results, tool_call
+
+PATH = "/responses"
+
+
+def build_body(request: Request, info: ModelInfo) -> Json:
+    # Servers of one's own refuse an image in a result, or drop it, even for a model that sees.
+    is_own = is_self_hosted(info.provider)
+    messages = images_after_results(request.messages) if is_own else request.messages
+    body: Json = {
+        "model": info.name,
+        "input": [item for message in messages for item in _to_items(message, info)],
+        "stream": True,
+        "store": False,
+    }
+    if request.tools:
+        body["tools"] = [
+            {"type": "function", **vars(tool), "strict": True} for tool in request.tools
+        ]
+    if request.max_tokens:
+        body["max_output_tokens"] = request.max_tokens
+    return body
+
+
+def _to_items(message: Message, info: ModelInfo) -> list[Json]:
+    if message.native and message.origin == info.origin:
+        return list(message.native)
+    content = _content(message)
+    if message.role == "tool":
+        return [{"type": "function_call_output", "call_id": message.call_id, "output": content}]
+    # The type is optional, but llama.cpp refuses a reply that does not state it.
+    kind = {"type": "message"} if message.role == "assistant" else {}
+    text = [{**kind, "role": message.role, "content": content}] if content else []
+    return text + [
+        {
+            "type": "function_call",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": call.arguments,
+        }
+        for call in message.calls
+    ]
+
+
+def _content(message: Message) -> str | list[Json]:
+    if not message.images:
+        return message.content
+    text = [{"type": "input_text", "text": message.content}] if message.content else []
+    return text + [
+        {"type": "input_image", "image_url": data_url(image), "detail": "auto"}
+        for image in message.images
+    ]
+
+
+class ResponsesAssembler:
+    def __init__(self, info: ModelInfo) -> None:
+        self._origin = info.origin
+        self.size = ReplySize()
+        self._items: list[Json] = []
+        self._response: Json | None = None
+        self._cut = False
+
+    def feed(self, event: Json) -> str:
+        kind = event.get("type")
+        if isinstance(delta := event.get("delta"), str):
+            self.size.add(delta)
+            return delta if kind in ("response.output_text.delta", "response.refusal.delta") else ""
+        if kind == "response.output_item.done":  # the `.added` copy can be partial
+            self._items.append(event["item"])
+        elif kind == "response.completed":
+            self._response = event["response"]
+        elif kind == "response.incomplete":
+            reason = (event["response"].get("incomplete_details") or {}).get("reason")
+            if reason != "max_output_tokens":
+                raise StreamError(f"the reply was left incomplete ({reason})")
+            self._response, self._cut = event["response"], True
+        elif kind in ("error", "response.failed"):
+            error = event if kind == "error" else event["response"].get("error") or {}
+            raise StreamError(f"{error.get('message') or 'it failed'} ({error.get('code')})")
+        return ""
+
+    def finish(self) -> Assembled:
+        if self._response is None:
+            raise StreamError("the stream ended before the reply did")
+        output = json.dumps(self._items or self._response.get("output") or [], ensure_ascii=False)
+        items = _replayable(json.loads(encodable(output)))
+        calls, texts = [], []
+        for item in items:
+            if item["type"] == "function_call":
+                calls.append(tool_call(item["call_id"], item["name"], item["arguments"]))
+                item["arguments"] = calls[-1].arguments
+            elif item["type"] == "message":
+                parts = (part.get("text") or part.get("refusal") or "" for part in item["content"])
+                texts.append("".join(parts))
+        message = Message("assistant", "\n\n".join(texts), tuple(calls), origin=self._origin)
+        return Assembled(
+            replace(message, native=items),
+            read_usage(self._response.get("usage")),
+            self._cut,
+            self._response.get("id") or "",
+            self._response.get("prompt_cache_diagnostics"),
+        )
+
+
+def _replayable(items: list[Json]) -> list[Json]:
+    """Reasoning replays only encrypted, with a summary, and followed by what it led to."""
+    kept: list[Json] = []
+    for item in items:
+        if item["type"] != "reasoning":
+            kept.append(item)
+        elif item.get("encrypted_content"):
+            kept.append(item | {"summary": item.get("summary") or []})
+    while kept and kept[-1]["type"] == "reasoning":
+        kept.pop()
+    if len(kept) < len(items):
+        # An id would send the server looking for the reasoning that is missing.
+        return [
+            item if item["type"] == "reasoning" else {k: v for k, v in item.items() if k != "id"}
+            for item in kept
+        ]
+    return kept
+
+
+def new_assembler(info: ModelInfo, position: int) -> ResponsesAssembler:
+    return ResponsesAssembler(info)

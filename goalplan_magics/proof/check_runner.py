@@ -1,0 +1,94 @@
+"""The core's `Referee`. One follows a piece of work through its pauses, retries and edits."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..core import events
+from ..core.conversation.messages import Message
+from ..core.goals.checks import is_hidden
+from ..core.history import RunHistory, RunRecord
+from ..core.records import GoalRecord
+from ..core.workspace import CheckResult
+from ..kernel.workspace import KernelWorkspace
+from .pinned_imports import Yardstick
+
+if TYPE_CHECKING:
+    from ..undo.guard import Guard
+    from .caveats import Audit
+
+
+class KernelReferee:
+    def __init__(
+        self, workspace: KernelWorkspace, history: RunHistory, stream: events.EventStream
+    ) -> None:
+        self._workspace, self._history, self._stream = workspace, history, stream
+        self._yardstick = Yardstick(workspace.shell.user_ns)
+        self._run: RunRecord | None = None
+        self._guard: Guard | None = None
+        self._audit: Audit | None = None
+        self._inherited: tuple[str, ...] = ()  # from the run that was kept
+        self._replaced: set[str] = set()
+
+    def for_run(self, run: RunRecord) -> "KernelReferee":
+        self._run = run
+        self._inherited = run.replays.caveats if run.replays else self._inherited
+        return self
+
+    @contextmanager
+    def watching(self, record: GoalRecord, words: str) -> Iterator[None]:
+        assert self._run
+        shell, checks = self._workspace.shell, record.goal.checks
+        for check in checks:
+            self._yardstick.add(ast.parse(check))
+        if record.protected:
+            from ..undo.guard import Guard
+
+            self._guard = Guard(shell, record.protected)
+        try:
+            if self._run.replays:  # it was audited when it was kept, and has to be quick now
+                yield
+                return
+            from .caveats import Audit
+
+            if self._audit is None:
+                self._audit = Audit(shell.user_ns)
+                self._inherited += self._standing_caveats(self._run, checks)
+            with self._audit.watching(self._run, checks, words, self._stream):
+                yield
+        finally:
+            self._guard = None
+
+    def _standing_caveats(self, run: RunRecord, checks: Sequence[str]) -> tuple[str, ...]:
+        """Running a goal a second time must not wash off what the first run did."""
+        before = self._history.latest(
+            lambda other: other is not run and other.goal and {*other.goal.goal.checks} & {*checks}
+        )
+        if not (before and before.goal and before.finished and self._history.still_stands(before)):
+            return ()
+        return tuple(before.goal.goal.caveats)
+
+    def check(self, check: str, timeout: float) -> CheckResult:
+        replaced: set[str] = set()
+        around = partial(self._yardstick.in_place, replaced)
+        result, reading = self._workspace.check(check, timeout, around)
+        if self._audit:
+            self._audit.hear(result, reading)
+        if fresh := sorted(replaced - self._replaced):
+            self._replaced |= replaced
+            words = (
+                f"The checks use the {', '.join(fresh)} from when the goal began, not the new one."
+            )
+            self._stream.emit(events.Notice(words, warning=True))
+            if not is_hidden(check) and not (self._run and self._run.replays):
+                self._stream.emit(events.Queued("agent", Message("user", words)))
+        return result
+
+    def put_back(self) -> list[str]:
+        return self._guard.put_back() if self._guard else []
+
+    def caveats(self) -> list[str]:
+        found = self._audit.caveats(self._replaced) if self._audit else []
+        return list(dict.fromkeys([*self._inherited, *found]))

@@ -1,0 +1,1 @@
+"""Plans, goals and kept work, drawn as HTML and as text."""

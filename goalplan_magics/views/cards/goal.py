@@ -1,0 +1,247 @@
+"""A goal: its criteria and checks, each turn's verdict, and each continuation."""
+
+from collections.abc import Sequence
+
+from ...core.events import AttemptBegan, Continued, GoalEntry, Judged
+from ...core.goals.checks import is_hidden
+from ...core.goals.goal import Goal, Status, is_out_of_turns, judged_when_kept
+from ...core.goals.steering import INTENT_WHEN_NONE
+from ...core.records import GoalRecord
+from ...core.restart import without_its_kernel
+from ...core.state import ScopeState
+from ...core.text import head_and_tail, one_line
+from ..output.blocks import (
+    Block,
+    Tone,
+    card,
+    chip,
+    details,
+    hint,
+    joined,
+    lines,
+    muted,
+    note,
+    part,
+    row,
+)
+from ..output.escaping import escape, with_code
+from .meter import sent_meter
+
+_TONES: dict[Status, Tone] = {
+    "active": "info",
+    "paused": "warn",
+    "satisfied": "good",
+    "abandoned": "bad",
+    "impossible": "bad",
+}
+_NEXT: dict[Status, str] = {
+    "paused": "`%goal resume` goes on (add words to guide it), and `%goal abandon` ends it.",
+    "abandoned": "`%goal retry` goes on with it as a new goal; add `--turns N` for more turns.",
+    "impossible": "Change the goal and run it again, or `%goal retry` once the obstacle is gone.",
+}
+_CRITERION: dict[str | None, tuple[str, Tone]] = {
+    "met": ("met", "good"),
+    "unmet": ("not met", "bad"),
+    "stale": ("met earlier", "quiet"),
+    None: ("unjudged", "quiet"),
+}
+_CHECK: dict[str | None, tuple[str, Tone]] = {
+    "met": ("passes", "good"),
+    "unmet": ("fails", "bad"),
+    "stale": ("passed earlier", "quiet"),
+    None: ("not run", "quiet"),
+}
+_DECIDERS = {"checks": "the checks", "judge": "the judge", "user": "you"}
+_REASON_CHARS = 1500
+_LATEST_ENTRIES = 4
+
+
+def goal_card(record: GoalRecord, history: Sequence[GoalEntry], *, advise: bool = True) -> Block:
+    goal = record.goal
+    status, tone = standing(goal)
+    is_stale = "stale" in record.states.values() and goal.status != "active"
+    if is_stale and goal.status == "satisfied":
+        status, tone = f"{status}, now out of date", "quiet"
+    aside = " · ".join([goal.id, *particulars(goal)])
+    items = [_item(record, item, is_check=False) for item in goal.criteria]
+    items += [_item(record, item, is_check=True) for item in goal.checks]
+    items += [_caveat(caveat) for caveat in goal.caveats]
+    items += [note(remark) for remark in _remarks(record, is_stale=is_stale)]
+    # Each redraw sends the whole card, so one that is at work shows only its latest turns.
+    shown = history[-_LATEST_ENTRIES:] if goal.status == "active" else history
+    turns = [note("Earlier turns are listed when it stops.")] * (len(shown) < len(history))
+    turns += [_entry(entry, goal, is_latest=entry is history[-1]) for entry in shown]
+    said_last = history and isinstance(history[-1], Judged) and history[-1].verdict.reason
+    cause = "" if goal.cause == said_last else goal.cause
+    following = hint(next_step(goal) * advise)
+    closing = (f'<div class="gp-text">{with_code(cause)}</div>' + following.html) * bool(
+        cause or following.text
+    )
+    body = (
+        f'<div class="gp-text">{with_code(goal.intent)}</div>'
+        + "".join(item.html for item in items)
+        + part("".join(turn.html for turn in turns))
+        + part(closing)
+    )
+    text = lines(
+        f"Goal ({status}; {aside})",
+        goal.intent,
+        *(block.text for block in items + turns),
+        cause,
+        following.text,
+    )
+    return Block(card("Goal", status, tone, aside, body), text)
+
+
+def standing(goal: Goal) -> tuple[str, Tone]:
+    """Green is for what this run has shown, and no judge has seen a kept goal's new results."""
+    if goal.status == "satisfied" and goal.caveats:
+        return "satisfied, with caveats", "warn"
+    if judged_when_kept(goal):
+        return "satisfied when kept", "info"
+    if is_out_of_turns(goal):
+        return "out of turns", "bad"
+    return goal.status, _TONES[goal.status]
+
+
+def particulars(goal: Goal) -> list[str]:
+    # The turn that settles a goal is not counted, and "0 turns used" would puzzle.
+    settled = goal.status in ("satisfied", "impossible")
+    turns = [] if settled else [f"{goal.turns_used} of {goal.turn_budget} turns used"]
+    return turns + ([f"sub-goal of {goal.parent}"] if goal.parent else [])
+
+
+def next_step(goal: Goal) -> str:
+    if goal.status == "satisfied" and goal.parent:
+        return f"`%goal resume {goal.parent}` goes on with its parent."
+    return _NEXT.get(goal.status, "")
+
+
+def ending(goal: Goal) -> str:
+    """Why it stopped, and what to type next."""
+    cause = head_and_tail(goal.cause, _REASON_CHARS)
+    caveats = (hint(caveat).text for caveat in goal.caveats if goal.status == "satisfied")
+    return lines(f"Goal {standing(goal)[0]}. {cause}", *caveats, hint(next_step(goal)).text)
+
+
+def verdict_word(event: Judged, goal: Goal) -> tuple[str, Tone]:
+    if event.verdict.impossible:
+        return "impossible", "bad"
+    if not event.verdict.ok:
+        return "not yet", "warn"
+    return "met", "warn" if goal.caveats else "good"
+
+
+def verdict_line(event: Judged, goal: Goal) -> str:
+    reason = head_and_tail(event.verdict.reason, _REASON_CHARS)
+    return f"{_when(event)}, {verdict_word(event, goal)[0]} ({event.by}): {reason}"
+
+
+def _when(event: Judged) -> str:
+    return f"Turn {event.turn}" if event.turn else "At the start"
+
+
+def _item(record: GoalRecord, item: str, *, is_check: bool) -> Block:
+    word, tone = (_CHECK if is_check else _CRITERION)[record.states.get(item)]
+    if tone == "good" and record.goal.caveats:
+        tone = "warn"
+    if not is_check and judged_when_kept(record.goal):
+        word, tone = "judged when kept", "quiet"
+    tag, text = ("code", escape(item)) if is_check else ("span", with_code(item))
+    html = row(chip(word, tone), f'<{tag} class="gp-text">{text}</{tag}>')
+    return Block(html, f"  [{word}] {item}")
+
+
+def _caveat(caveat: str) -> Block:
+    said = hint(caveat, muted=False)
+    return Block(row(chip("caveat", "warn"), said.html), f"  [caveat] {said.text}")
+
+
+def _remarks(record: GoalRecord, *, is_stale: bool) -> list[str]:
+    goal = record.goal
+    remarks = {
+        "No judge reads the words above: only the checks decide.": not (
+            goal.needs_judge or goal.ended or goal.intent == INTENT_WHEN_NONE
+        ),
+        "No model sees a hidden check.": any(map(is_hidden, goal.checks)),
+        f"Protected: {', '.join(record.protected)}": bool(record.protected),
+        "Out of date: what this was met on may have changed since it was read.": is_stale,
+    }
+    return [words for words, applies in remarks.items() if applies]
+
+
+def _entry(entry: GoalEntry, goal: Goal, *, is_latest: bool) -> Block:
+    if isinstance(entry, AttemptBegan):
+        return attempt_heading(entry)
+    if isinstance(entry, Judged):
+        return _verdict(entry, goal)
+    return _continuation(entry, in_flight=goal.status == "active" and is_latest)
+
+
+def attempt_heading(event: AttemptBegan) -> Block:
+    title = f"Attempt {event.number} of {event.of}"
+    why = event.why and (
+        f"Attempt {event.number - 1} is set aside. {event.why} "
+        "Its changes to variables are undone; files stay as they are."
+    )
+    return Block(part(f"<strong>{title}</strong> {muted(why)}"), lines(title, why))
+
+
+def _verdict(event: Judged, goal: Goal) -> Block:
+    body = (
+        f'<strong>{_when(event)}</strong> <span class="gp-note">by {_DECIDERS[event.by]}:</span> '
+        + _reason(event, folded=True)
+    )
+    return Block(row(chip(*verdict_word(event, goal)), body), verdict_line(event, goal))
+
+
+def verdict_bar(event: Judged, goal: Goal) -> Block:
+    word, tone = verdict_word(event, goal)
+    html = (
+        f'<div class="gp-bar gp-{tone}">{_when(event)}, {word} ({event.by}): {_reason(event)}</div>'
+    )
+    return Block(html, verdict_line(event, goal))
+
+
+def _reason(event: Judged, *, folded: bool = False) -> str:
+    """The values in a failed check may be tables, whose columns have to line up."""
+    reason = head_and_tail(event.verdict.reason, _REASON_CHARS)
+    first, _, rest = reason.partition("\n") if event.by == "checks" else (reason, "", "")
+    text = escape(first) if event.by == "checks" else with_code(first)
+    tables = rest and f"<pre>{escape(rest)}</pre>"
+    tables = details(muted("Show the values"), tables) if tables and folded else tables
+    return f'<span class="gp-text">{text}</span>{tables}'
+
+
+def _continuation(event: Continued, *, in_flight: bool) -> Block:
+    shown = sent_meter(event, in_flight=in_flight)
+    return Block(row('<span class="gp-note">then sent</span>', shown.html), shown.text)
+
+
+_NO_GOAL = hint("There is no goal yet. Start a cell with `%%goal`.")
+
+
+def goal_list(state: ScopeState, earlier_states: list[ScopeState]) -> Block:
+    earlier = {
+        goal_id: without_its_kernel(record).goal
+        for earlier_state in earlier_states
+        for goal_id, record in earlier_state.goals.items()
+        if goal_id not in state.goals
+    }
+    blocks = [_line(record.goal) for record in state.goals.values()]
+    if earlier:
+        blocks.append(
+            hint("From earlier kernels of this notebook. `%goal resume ID` takes one up:")
+        )
+        blocks += map(_line, earlier.values())
+    if not blocks:
+        return _NO_GOAL
+    return joined(*blocks)
+
+
+def _line(goal: Goal) -> Block:
+    intent = one_line(goal.intent, 100)
+    aside = "".join(f" · {words}" for words in particulars(goal))
+    body = f"<code>{escape(goal.id)}</code> {with_code(intent)} {muted(aside)}"
+    text = f"{goal.id}  {standing(goal)[0]:<12}  {intent}{aside}"
+    return Block(row(chip(*standing(goal)), body), text)

@@ -1,0 +1,77 @@
+"""What is said of kept work, and of taking it back."""
+
+import html
+
+from ...core.history import RunRecord
+from ...undo.restore import Restored
+from ...undo.wording import OUTSIDE, what_is_back, what_is_not_back
+from ..output.blocks import BLANK, Block, bar, details, hint, joined, lines, muted, note
+from ..output.escaping import markdown, python
+from .goal import goal_card, standing
+
+_RAN = {
+    "finished": "The kept code ran. No model was asked.",
+    "continued": "The kept code ran. This work goes on in a later cell.",
+    "undone": "The last run from this cell was undone, and is left out. `--fresh` asks the model.",
+}
+
+
+def keep_button(text: str = "") -> Block:
+    """Hidden until the labextension shows it. `text` is for a cell that holds no kept part."""
+    carried = f' gp-keep-below" value="{html.escape(text)}' if text else ""
+    return Block(
+        f'<button class="gp-keep{carried}" style="display: none" '
+        'title="Turn this work into plain cells, without running it">Keep as cells</button>',
+        "",
+    )
+
+
+def kept_card(replayed: RunRecord) -> Block:
+    """With no advice to resume: Repair is the way on from kept work."""
+    return goal_card(replayed.goal, (), advise=False) if replayed.goal else BLANK
+
+
+def kept_answer(text: str) -> Block:
+    heading = note("The model's answer, written for the earlier run:")
+    html = f'<div class="gp-bar gp-quiet">{heading.html}{markdown(text)}</div>'
+    return Block(html, lines(heading.text, text))
+
+
+def kept_ending(replayed: RunRecord) -> Block:
+    part = replayed.replays
+    assert part
+    blocks = [kept_card(replayed)]
+    if replayed.answer:
+        blocks.append(kept_answer(replayed.answer))
+    if part.unticked:
+        numbers = ", ".join(map(str, part.unticked))
+        blocks.append(note(f"Unticked when it was kept, and so left out: step {numbers}."))
+    if replayed.builds_on:
+        words = "This work was in place already, so no code ran again. It is kept now."
+    elif replayed.goal:
+        words = f"Goal {standing(replayed.goal.goal)[0]}. No model was asked."
+    else:
+        words = _RAN[part.ending]
+    return joined(*blocks, hint(words))
+
+
+def replaced_code(code: str) -> Block:
+    heading = "This kept code did not run, and the new work has taken its place"
+    return Block(details(muted(heading), python(code)), lines(f"{heading}:", code))
+
+
+def undo_report(undone: Restored, *, still_kept: bool) -> Block:
+    done = what_is_back(undone)
+    if not undone.is_complete:
+        opening = f"Only partly put back. {done}" if done else "Nothing could be put back."
+        blocks = [bar(text, "warn") for text in (opening, *what_is_not_back(undone))]
+    elif done:
+        blocks = [bar(f"Undone. {done}", "good")]
+    else:
+        blocks = [note("No variable had to be put back.")]
+    if done and still_kept:
+        again = (
+            "Its cell still keeps that code, and would run it again. Delete the kept part there."
+        )
+        blocks.append(bar(again, "warn"))
+    return joined(*blocks, note(OUTSIDE))

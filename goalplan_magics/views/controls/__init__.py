@@ -1,0 +1,1 @@
+"""Buttons, ticks, text boxes and questions."""

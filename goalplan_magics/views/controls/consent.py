@@ -1,0 +1,122 @@
+"""Asking the user while a run waits: with buttons where they work, else by `input()`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from ...core.errors import Cancelled, GoalPlanError
+from ...core.events import AwaitingUser, Event, EventStream, Waiting
+from ...core.workspace import Answer
+from ...kernel.frontend.clicks import tapped
+from ...kernel.run.interrupts import StopSignal
+from ..output.blocks import note
+from ..output.escaping import printable
+from ..output.screen import OutOfSight, Screen
+
+if TYPE_CHECKING:
+    from .active_run import RunFoot
+
+_TYPED: dict[str, Answer] = {
+    **dict.fromkeys(("y", "yes", "allow"), "allow"),
+    **dict.fromkeys(("a", "all", "allow all"), "allow all"),
+    **dict.fromkeys(("n", "no", "d", "deny"), "deny"),
+}
+_RECORDED: dict[Answer, str] = {
+    "allow": "Allowed.",
+    "allow all": "Allowed, with all later code of this run.",
+    "deny": "Denied.",
+}
+
+
+class Consent:
+    """The core's `Approver`."""
+
+    def __init__(self, screen: Screen, stop: StopSignal, stream: EventStream) -> None:
+        self._screen, self._stop, self._stream = screen, stop, stream
+        self._foot: RunFoot | None = None
+
+    @contextmanager
+    def attending(self) -> Iterator[None]:
+        """Show Stop for the length of a run. It also tells us whether widgets are drawn at all."""
+        screen = self._screen
+        with tapped(screen.kernel if screen.is_live else None) as tap:
+            if tap is None:
+                yield
+                return
+            from .active_run import RunFoot
+            from .buttons import OUT_OF_SIGHT
+
+            def pump(event: Event) -> None:
+                if isinstance(event, Waiting):
+                    tap.pump()
+
+            screen.tap, self._foot = tap, RunFoot(screen, tap, self._stop)
+            try:
+                if screen.from_button and not self._foot.is_drawn():
+                    raise OutOfSight(OUT_OF_SIGHT)
+                with self._stream.read_by(pump):
+                    yield
+            finally:
+                screen.tap = None
+                self._foot.close()
+
+    def ask(self, code: str, *, editable: bool) -> tuple[Answer, str]:
+        with self._waiting() as foot:
+            if foot is None:
+                return self._ask_with_input(), code
+            record = "Not run."
+            try:
+                answer, code = foot.ask_to_run(code, editable=editable)
+                answer = answer if code.strip() else "deny"
+                record = _RECORDED[answer]
+                return answer, code
+            finally:
+                self._screen.show(note(record))
+
+    def confirm(self, criterion: str) -> tuple[bool, str] | None:
+        with self._waiting() as foot:
+            if foot:
+                return foot.ask_if_met(criterion)
+            question = f"The judge cannot see the figure. Is this met? {criterion}"
+            is_met = ask_yes_or_no(self._screen, self._stop, question)
+            return None if is_met is None else (is_met, "")
+
+    @contextmanager
+    def _waiting(self) -> Iterator["RunFoot | None"]:
+        if folder := self._screen.folder():
+            folder.redraw()  # what is asked about is on screen before the question is
+        foot = self._foot if self._foot and self._foot.is_drawn() else None
+        if foot is None and self._screen.from_button:
+            raise GoalPlanError("This front end cannot ask from a button. Run the magic in a cell.")
+        self._stream.emit(AwaitingUser(True))
+        try:
+            yield foot
+        finally:
+            self._stream.emit(AwaitingUser(False))
+
+    def _ask_with_input(self) -> Answer:
+        while True:
+            typed = ask_typed(self._screen, self._stop, "Run this code? [y]es, [a]ll, [n]o: ")
+            if typed is None:
+                raise GoalPlanError(
+                    "Nobody can be asked here, so the code did not run. Add --yes to allow it."
+                )
+            if answer := _TYPED.get(typed):
+                return answer
+
+
+def ask_typed(screen: Screen, stop: StopSignal, question: str) -> str | None:
+    """The answer in lower case, or None where nobody can give one. `stop` must be listening."""
+    if not (screen.is_live or screen.is_terminal):
+        return None
+    try:
+        return stop.call(lambda: input(printable(question))).strip().lower()
+    except KeyboardInterrupt:
+        raise Cancelled from None
+    except (EOFError, NotImplementedError, OSError):
+        return None
+
+
+def ask_yes_or_no(screen: Screen, stop: StopSignal, question: str) -> bool | None:
+    typed = ask_typed(screen, stop, f"{question} [y]es, [n]o: ")
+    return None if typed is None else typed in ("y", "yes")

@@ -1,0 +1,111 @@
+"""Buttons under work that is paused or has failed: what `%goal` offers, and Repair."""
+
+from collections.abc import Callable
+from functools import partial
+
+import ipywidgets
+
+from ...core.agent.stopping import Stop
+from ...core.events import EventStream, GoalChanged, Reset, RunStarted
+from ...core.goals.goal import Goal
+from ...magic_names import as_prose
+from ..output.blocks import note
+from ..output.screen import Screen
+from .buttons import Dispatch, PassingControls, button_row, html_widget, text_box, text_editor
+from .reply_box import reply_rows
+
+
+class _UntilGoalChanges(PassingControls):
+    ended_by = (GoalChanged, RunStarted, Reset)
+
+
+class RepairControl(_UntilGoalChanges):
+    def __init__(
+        self, stream: EventStream, screen: Screen, dispatch: Dispatch, repair: Callable[[], None]
+    ) -> None:
+        super().__init__(stream, screen, dispatch)
+        tooltip = "Have the model go on from here, asking before each piece of code"
+        self._panel.offer(button_row([self._panel.action("Repair", tooltip, repair, "primary")]))
+
+
+class GoalEditor(_UntilGoalChanges):
+    def __init__(
+        self,
+        stream: EventStream,
+        text: str,
+        screen: Screen,
+        dispatch: Dispatch,
+        save: Callable[[str], None],
+    ) -> None:
+        super().__init__(stream, screen, dispatch)
+        editor = text_editor("The goal", text)
+
+        def leave_with(edited: str) -> None:
+            save(edited)  # an error leaves the editor open
+            self.close()
+
+        action = self._panel.action
+        buttons = [
+            action("Save", "Make this the goal", lambda: leave_with(editor.value), "primary"),
+            action("Cancel", "Keep the goal as it was", partial(leave_with, text)),
+        ]
+        self._panel.offer(editor, button_row(buttons))
+
+
+class GoalControls(_UntilGoalChanges):
+    def __init__(
+        self,
+        stream: EventStream,
+        goal: Goal,
+        question: Stop | None,
+        screen: Screen,
+        dispatch: Dispatch,
+        steer: Callable[[str], None],
+    ) -> None:
+        super().__init__(stream, screen, dispatch)
+        self._goal, self._steer = goal, steer
+        if goal.ended:
+            self._offer_retry()
+        else:
+            self._offer_resume(question)
+
+    def _offer_retry(self) -> None:
+        budget = self._goal.turn_budget
+        turns = ipywidgets.BoundedIntText(
+            budget, min=1, max=max(budget, 9999), description="Turns", continuous_update=True
+        )
+
+        def retry() -> None:
+            flag = f" --turns {turns.value}" * (turns.value != budget)
+            self._steer(f"retry {self._goal.id}{flag}")
+
+        action = self._panel.action("Retry", "Go on, as a new goal with this many turns", retry)
+        turns.add_class("gp-box").add_class("gp-turns")
+        more = html_widget(note("with")), turns, html_widget(note("more turns"))
+        self._panel.offer(button_row([action, *more]))
+
+    def _offer_resume(self, question: Stop | None) -> None:
+        panel, goal_id = self._panel, self._goal.id
+        prompt = "Say why, or what to do instead"
+        rows = reply_rows(panel, question, prompt, "Resume", self._resume)
+        self._addition = text_box("Add a criterion, or an assert")
+        panel.on_enter(self._addition, self._add)
+        steering = [
+            self._addition,
+            panel.action("Add", "Add it to the goal", self._add),
+            panel.action("Edit", "Change its text", self._edit),
+            panel.action("Abandon", "End this goal", partial(self._steer, f"abandon {goal_id}")),
+        ]
+        panel.offer(*rows, button_row(steering))
+
+    def _add(self) -> None:
+        self._steer(f"add {self._goal.id} {self._addition.value}")
+
+    def _resume(self, words: str) -> None:
+        if self._addition.value.strip():  # typed, and so wanted
+            self._add()
+        self._steer(f"resume {self._goal.id} {as_prose(words)}".strip())
+
+    def _edit(self) -> None:
+        self.close()
+        self._steer(f"edit {self._goal.id}")

@@ -1,0 +1,55 @@
+"""A goal to edit, and the meter of the continuation that it would send."""
+
+from typing import Any
+
+from ...core.errors import GoalPlanError
+from ...core.goals.body import parse_goal_body
+from ...core.goals.continuation import fit_continuation
+from ...core.goals.goal import Goal, Verdict
+from ..cards.meter import meter
+from ..output.blocks import Block, Twin, bar, joined, preformatted
+from ..output.frame import framed
+from ..output.screen import UNSEEN, Screen
+
+_GOAL = """\
+Clean `sales` into `tidy`
+- no row is dropped without a printed reason
+- every date is a real date, and none lies in the future
+- prices are in euros, with two decimals
+assert tidy["date"].is_monotonic_increasing"""
+_REASON = "Three rows were dropped, and no reason was printed."
+
+
+def show_playground(screen: Screen) -> None:
+    twin, given = Twin(), preformatted(f"{_GOAL}\n\nThe judge's reason: {_REASON}")
+    screen.show(twin.of(joined(given, _reading(_GOAL, _REASON))))
+    if screen.is_live:
+        screen.show(UNSEEN, _editor(twin))
+
+
+def _editor(twin: Twin) -> Any:
+    import ipywidgets
+
+    wide = {"width": "100%", "max_width": "62em"}
+    goal = ipywidgets.Textarea(_GOAL, description="Goal", rows=7, layout=wide)
+    reason = ipywidgets.Textarea(_REASON, description="Reason", rows=2, layout=wide)
+    reading = ipywidgets.HTML().add_class("jp-RenderedHTMLCommon")
+
+    def redraw(change: object = None) -> None:
+        reading.value = framed(twin.hiding + _reading(goal.value, reason.value).html)
+
+    for box in (goal, reason):
+        box.add_class("gp-editor").observe(redraw, "value")
+    redraw()
+    return ipywidgets.VBox([goal, reason, reading])
+
+
+def _reading(body: str, reason: str) -> Block:
+    try:
+        parsed = parse_goal_body(body)
+    except GoalPlanError as error:
+        return bar(str(error), "warn")
+    goal = Goal(parsed.intent, parsed.criteria, checks=parsed.checks)
+    continuation = fit_continuation(goal, Verdict(False, reason))
+    assert continuation
+    return meter(continuation, opened=True)

@@ -1,0 +1,70 @@
+"""A text box under a run: for a reason, an answer, or the next question."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ...core.agent.stopping import Stop
+from ...core.events import Event, EventStream, PlanChanged, Reset, RunStarted
+from ...core.text import one_line
+from ..output.blocks import hint
+from ..output.screen import Screen
+from .buttons import ButtonPanel, Dispatch, PassingControls, button_row, html_widget, text_box
+
+_MOST_CHOICES = 12
+
+
+def reply_rows(
+    panel: ButtonPanel, question: Stop | None, prompt: str, label: str, send: Callable[[str], None]
+) -> list[Any]:
+    """The open question with a button for each choice, then the box and its button."""
+    box = text_box("Your answer" if question else prompt)
+
+    def send_box() -> None:
+        send(" ".join(box.value.split()))
+
+    panel.on_enter(box, send_box)
+    style = "" if label == "Ask" else "primary"
+    row = button_row([box, panel.action(label, prompt, send_box, style)])
+    if question is None:
+        return [row]
+    choices = [
+        panel.action(one_line(choice, 60), choice, partial(send, " ".join(choice.split())))
+        for choice in question.choices[:_MOST_CHOICES]
+    ]
+    asked = html_widget(hint(one_line(question.words, 1500), muted=False))
+    return [asked, *([button_row(choices)] if choices else []), row]
+
+
+class ReplyBox(PassingControls):
+    """Under a plan or a question that has stopped short."""
+
+    ended_by: tuple[type[Event], ...] = (RunStarted, Reset, PlanChanged)
+    prompt, label = "Say why, or what to do instead", "Send"
+
+    def __init__(
+        self,
+        stream: EventStream,
+        screen: Screen,
+        dispatch: Dispatch,
+        question: Stop | None,
+        send: Callable[[str], None],
+    ) -> None:
+        super().__init__(stream, screen, dispatch)
+        self._send = send
+        self._panel.offer(*reply_rows(self._panel, question, self.prompt, self.label, self.send))
+
+    def send(self, words: str) -> None:
+        self._send(words)
+
+
+class FollowUpBox(ReplyBox):
+    """Under a finished run."""
+
+    ended_by = (RunStarted, Reset)
+    prompt, label = "Ask a follow-up question", "Ask"
+
+    def send(self, words: str) -> None:
+        if words:
+            self.close()  # the new cell may start late, and a second click must not make another
+            self._send(words)

@@ -1,0 +1,49 @@
+"""The first request's offer to share more, with one tick for each word of `share`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets
+
+from ...core.conversation.sharing import SHARE_WORDS
+from ...core.events import EventStream
+from ..output.blocks import hint
+from ..output.screen import Screen
+from .buttons import Dispatch, PassingControls, button_row, html_widget
+
+
+class ShareControls(PassingControls):
+    def __init__(
+        self,
+        stream: EventStream,
+        screen: Screen,
+        dispatch: Dispatch,
+        shared: frozenset[str],
+        share: Callable[[frozenset[str]], None],
+    ) -> None:
+        super().__init__(stream, screen, dispatch)
+        self._share, self._is_following = share, False
+        self._ticks = {
+            word: ipywidgets.Checkbox(
+                word in shared, description=word, indent=False, layout={"width": "auto"}
+            )
+            for word in (*SHARE_WORDS, "all")
+        }
+        for tick in self._ticks.values():
+            tick.observe(self._heard, "value")
+            if screen.tap:  # so that it counts for this run's next request
+                screen.tap.watch(tick)
+        label = html_widget(hint("Also share, in this kernel:"))
+        self._panel.offer(button_row([label, *self._ticks.values()]).add_class("gp-share"))
+
+    def _heard(self, change: Any) -> None:
+        if self._is_following:
+            return
+        words = frozenset(word for word in SHARE_WORDS if self._ticks[word].value)
+        if change["owner"] is self._ticks["all"]:
+            words = frozenset(SHARE_WORDS if change["new"] else ())
+        self._share(words)
+        self._is_following = True
+        for word, tick in self._ticks.items():
+            tick.value = word in words or len(words) == len(SHARE_WORDS)
+        self._is_following = False

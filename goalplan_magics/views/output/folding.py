@@ -1,0 +1,202 @@
+"""A long run in a few outputs: finished pieces fold to a line, and the latest stays open.
+
+New blocks gather in one output, which is redrawn. Now and then they are left there for good, and
+a new output begins. Each holds half as many again as came before, so outputs and traffic stay few.
+"""
+
+import html
+import threading
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from ...core.text import as_last_shown, counted, one_line
+from ...kernel.run.rich_output import in_words, picture_of
+from .blocks import BLANK, Block, chip, details, joined, muted, note, preformatted
+from .escaping import escape
+from .slot import Slot
+
+_REDRAW_SECONDS = 0.15
+_LATEST_GROUPS = 6
+_LATEST_CHARS = 3000
+_FEWEST_BUNDLED = 3
+
+
+@dataclass(frozen=True)
+class _Piece:
+    code: str
+    ok: bool
+    changed: frozenset[str]
+
+
+class Part:
+    """A block among the folder's."""
+
+    def __init__(self, block: Block, changed: Callable[[], None]) -> None:
+        self.block, self._changed = block, changed
+        self.printed: list[str] | None = None  # in place of a block
+
+    @property
+    def stays_open(self) -> bool:
+        return self.block.html.startswith(("<img", '<div class="gp-bar gp-text gp-warn'))
+
+    def draw(self, block: Block) -> None:
+        self.block = block
+        self._changed()
+
+    def shown(self, *, whole: bool) -> Block:
+        if self.printed is None:
+            return self.block
+        self.printed[:] = [text := "".join(self.printed)]
+        if not whole and len(text) > _LATEST_CHARS:
+            text = "[… the rest is shown later …]\n" + text[-_LATEST_CHARS:]
+        return preformatted(as_last_shown(text).rstrip("\n"))
+
+
+class _Group:
+    """One reply with what came of it. It folds once its code has finished."""
+
+    def __init__(self) -> None:
+        self.parts: list[Part] = []
+        self.piece: _Piece | None = None
+
+    def folded(self, *, whole: bool, opened: bool = False) -> str:
+        assert self.piece
+        inside = (part.shown(whole=whole).html for part in self.parts if not part.stays_open)
+        return details(_line([self.piece]), "".join(inside), opened=opened)
+
+
+def _shown(groups: list[_Group], *, whole: bool, opened: _Group | None = None) -> Block:
+    """One piece folds to a line, and several to a line that opens to theirs."""
+    everything = joined(*(part.shown(whole=whole) for group in groups for part in group.parts))
+    pieces = [group.piece for group in groups if group.piece]
+    if not pieces:
+        return everything
+    folded = "".join(group.folded(whole=whole, opened=group is opened) for group in groups)
+    folded = details(_line(pieces), folded) if len(pieces) > 1 else folded
+    outside = "".join(p.block.html for group in groups for p in group.parts if p.stays_open)
+    return Block(f'<div class="gp-piece">{folded}{outside}</div>', everything.text)
+
+
+def _line(pieces: list[_Piece]) -> str:
+    failed = sum(not piece.ok for piece in pieces)
+    changed = one_line(", ".join(sorted(set[str]().union(*(p.changed for p in pieces)))), 80)
+    what = muted(f"changed {changed}" if changed else "no variable seen to change")
+    if len(pieces) > 1:
+        failures = chip(f"{failed} failed", "bad") * bool(failed)
+        return f"{len(pieces):,} pieces of code {failures} {what}"
+    rows = [row for row in pieces[0].code.split("\n") if row.strip()]
+    first = next((row for row in rows if not row.lstrip().startswith("#")), pieces[0].code)
+    code = escape(one_line(first, 60)) + " …" * (len(rows) > 1)
+    return f"{chip('failed', 'bad') if failed else chip('ran', 'quiet')} <code>{code}</code> {what}"
+
+
+class Folder:
+    def __init__(
+        self, new_slots: Callable[[], list[Slot]], lock: AbstractContextManager[Any]
+    ) -> None:
+        """`new_slots` gives one, or two if they are the last that the cell has room for."""
+        self._new_slots, self._lock = new_slots, lock
+        self._groups: list[_Group] = []
+        self._slots: list[Slot] = []
+        self._left = 0  # groups that have been left for good
+        self._drawn_at = 0.0
+        self._timer: threading.Timer | None = None
+
+    def add(self, block: Block) -> Part:
+        self._slots = self._slots or self._new_slots()
+        if not self._groups or self._groups[-1].piece:
+            self._groups.append(_Group())
+        self._groups[-1].parts.append(part := Part(block, self._changed))
+        self._changed()
+        return part
+
+    def add_text(self, text: str) -> None:
+        last = self._groups[-1].parts[-1:] if self._groups and not self._groups[-1].piece else []
+        part = last[0] if last and last[0].printed is not None else self.add(BLANK)
+        part.printed = part.printed or []
+        part.printed.append(text)
+        self._changed()
+
+    def add_display(self, data: dict[str, Any], *, has_room: bool) -> bool:
+        """False for what needs an output of its own. A plot gets one while there is room."""
+        kinds, table = set(data) - {"text/plain"}, str(data.get("text/html"))
+        if not kinds:
+            self.add_text(f"{data.get('text/plain', '')}\n")
+        elif kinds == {"text/html"} and 'class="dataframe"' in table and "<script" not in table:
+            self.add(Block(f'<div class="gp-table">{table}</div>', in_words(data)))
+        elif (picture := picture_of(data)) and len(kinds) == 1 and not has_room:
+            address = html.escape("data:{};base64,{}".format(*picture))
+            self.add(Block(f'<img alt="A figure" src="{address}">', "[A figure]"))
+        else:
+            return False
+        return True
+
+    def begin_reply(self) -> None:
+        with self._lock:
+            if len(self._groups) > max(_LATEST_GROUPS, self._left // 2):
+                self._leave(self._groups[:-1], last_open=False)
+                self._slots = self._slots or self._new_slots()
+                self._changed()
+            if self._groups and self._groups[-1].parts:
+                self._groups.append(_Group())
+
+    def end_piece(self, code: str, *, ok: bool, changed: frozenset[str]) -> None:
+        with self._lock:
+            if self._groups and self._groups[-1].parts:
+                self._groups[-1].piece = _Piece(code, ok, changed)
+                self._changed()
+
+    def redraw(self, *, whole: bool = False) -> None:
+        with self._lock:
+            if self._timer:
+                self._timer.cancel()
+            self._timer, self._drawn_at = None, time.monotonic()
+            latest = self._groups if whole else self._groups[-_LATEST_GROUPS:]
+            waiting = counted(len(self._groups) - len(latest), "reply", "replies")
+            more = note(f"{waiting} before these will be listed here later.")
+            if self._slots:
+                shown = self._drawn(latest, whole=whole, last_open=True)
+                self._slots[-1].draw(joined(more, shown) if latest != self._groups else shown)
+
+    def close(self, *, reserves: bool = False) -> None:
+        """Before an output that is not the folder's, and at the end."""
+        with self._lock:
+            if len(self._slots) == 1:
+                self._leave(self._groups, last_open=True)
+            if reserves:
+                self._slots = self._slots or self._new_slots()
+            self.redraw(whole=True)
+
+    def _leave(self, groups: list[_Group], *, last_open: bool) -> None:
+        block, slot = self._drawn(groups, whole=True, last_open=last_open), self._slots[0]
+        self._left += len(groups)
+        self._groups = self._groups[len(groups) :]
+        if len(self._slots) == 1:
+            self._slots = []
+            slot.draw(block)
+        else:
+            slot.draw(joined(slot.block, block))
+
+    def _drawn(self, groups: list[_Group], *, whole: bool, last_open: bool) -> Block:
+        """With `last_open`, these end the run so far, and the latest are listed one by one."""
+        last = next((g for g in reversed(groups) if g.piece), None) if last_open else None
+        listed = groups[-_LATEST_GROUPS:] if last_open else []
+        blocks = []
+        for is_old, neighbours in groupby(groups, lambda g: bool(g.piece) and g not in listed):
+            run = list(neighbours)
+            bundles = [run] if is_old and len(run) >= _FEWEST_BUNDLED else [[g] for g in run]
+            blocks += [_shown(bundle, whole=whole, opened=last) for bundle in bundles]
+        return joined(*blocks)
+
+    def _changed(self) -> None:
+        """On a timer, as code may print and then keep this thread for an hour."""
+        with self._lock:
+            if self._timer is None:
+                wait = max(self._drawn_at + _REDRAW_SECONDS - time.monotonic(), 0.02)
+                self._timer = threading.Timer(wait, self.redraw)
+                self._timer.daemon = True
+                self._timer.start()

@@ -1,0 +1,66 @@
+"""The HTML around each output, so that it also reads well once saved, untrusted or exported.
+
+JupyterLab's HTML export keeps a dozen tags and the attribute `class`, and prints any other tag as
+text. So we use those tags where we can. Any other output is hidden there, and its plain text shown.
+"""
+
+import html as markup
+import os
+import re
+
+from .escaping import visible
+
+# JupyterLab's style sheet, which its export includes, hides this class. A `style` attribute
+# shows it again, everywhere but in the export, which drops the attribute.
+_HIDDEN = "jp-LastModified-hidden"
+_NOT_EXPORTED = re.compile(
+    r"<(?!/?(?:div|span|pre|code|strong|em|ul|ol|li|blockquote|table|tr|td)\b)"
+    r"|<ol[^>]* start=\"(?!1\")"
+)
+_PLAINER = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"<p>", '<div class="gp-p">'),
+        (r"<h([1-6])>", r'<div class="gp-h" role="heading" aria-level="\1"><strong>'),
+        (r"</h[1-6]>", "</strong></div>"),
+        (r"</p>", "</div>"),
+        (r"<br ?/?>\n?", "<div></div>"),
+        (r"<hr ?/?>", '<div class="gp-part"></div>'),
+        (r"</?t(?:head|body)>", ""),
+        (r"<th\b([^>]*)>", r'<td role="columnheader"\1><strong>'),
+        (r"</th>", "</strong></td>"),
+    )
+]
+_THIS_KERNEL = f"gp-kernel-{os.urandom(4).hex()}"
+
+# Part of the widget that a run shows for as long as it is at work.
+AT_WORK = (
+    f"<style>body:has(.gp-at-work:not(.jupyter-widgets-disconnected)) .{_THIS_KERNEL} "
+    "{ --gp-at-work: inline; --gp-not-at-work: none; }</style>"
+)
+
+
+def framed(html: str, text: str | None = None) -> str:
+    """With `text`, it is for an output. Without, it is for a widget, which is never exported."""
+    if html and text is not None:
+        plainer = html
+        for pattern, replacement in _PLAINER:
+            plainer = pattern.sub(replacement, plainer)
+        if _NOT_EXPORTED.search(plainer):
+            twin = text and f'<pre style="display: none">{markup.escape(visible(text))}</pre>'
+            plainer = f'<div class="{_HIDDEN}" style="display: block">{html}</div>{twin}'
+        html = plainer
+    # The two classes keep MathJax from reading "$5 to $10" as maths.
+    return html and f'<div class="gp tex2jax_ignore mathjax_ignore">{html}</div>'
+
+
+def unexported(style: str) -> str:
+    return f'<div class="gp-style {_HIDDEN}">{style}</div>'
+
+
+def while_at_work(word_html: str) -> str:
+    """A card that is saved during a run, or outlives its kernel, cannot be redrawn to say so."""
+    return (
+        f'<span class="{_THIS_KERNEL}"><span class="gp-if-at-work {_HIDDEN}" style="display: none">'
+        f'{word_html}</span><span class="gp-unless-at-work">unfinished</span></span>'
+    )

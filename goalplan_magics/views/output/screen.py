@@ -1,0 +1,231 @@
+"""Where blocks go: a cell's outputs, or a terminal."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from .blocks import BLANK, Block, bar, joined, stylesheet
+from .frame import framed as framed
+from .frame import unexported
+from .slot import Drawable, Slot
+
+if TYPE_CHECKING:
+    from ...kernel.frontend.clicks import ClickTap
+    from .folding import Folder
+
+# JupyterLab hides all but a cell's first 50 outputs.
+_FOLDS_AT = 24
+_FULL_AT = 40
+_RESERVED = 5  # for the cards and buttons of a cell that is full
+_MOST_RECORDED_CHARS = 1_000_000  # of one stream
+
+# Shows nothing. The labextension knows our outputs by their HTML, and clears their dead widgets.
+UNSEEN = Block("<span></span>", "")
+
+
+class OutOfSight(Exception):
+    """A button's cell no longer takes output, as after a page reload."""
+
+
+class Pages:
+    """The browser pages on this kernel. A cell's outputs reach only the one that ran it."""
+
+    def __init__(self) -> None:
+        self.following: set[str] = set()  # and those with the labextension
+        self.widgets_of: dict[str, str] = {}  # where a page's widgets speak under another name
+
+
+class Screen:
+    """The outputs of the cell that is running now."""
+
+    def __init__(self, shell: Any, pages: Pages | None = None) -> None:
+        self.kernel: Any = getattr(shell, "kernel", None)
+        self.is_terminal = self.kernel is None
+        self._shell, self.pages = shell, pages or Pages()
+        self.request = request = self.kernel.get_parent() if self.kernel else {}
+        # nbclient and papermill allow no input. Buttons there would be dead in the saved file.
+        self.is_live = bool(request.get("content", {}).get("allow_stdin"))
+        self.source: str = request.get("content", {}).get("code", "")
+        self.cell_id = str(request.get("metadata", {}).get("cellId") or "")
+        self.page = str(request.get("header", {}).get("session") or "")
+        self.count: int = len(shell.history_manager.input_hist_raw) - 1
+        self.from_button = False
+        self.shows_plan = False
+        self.clicked_on = ""  # the page
+        self.tap: ClickTap | None = None  # while a run hears clicks
+        self.outputs: list[Slot | dict[str, Any]] = []  # ours, and those of the agent's code
+        self.lock = threading.RLock()
+        self._has_style = False
+        self._spare: list[Slot] = []
+        self._foot: Slot | None = None
+        self._folder: Folder | None = None
+        self._is_reserved = False
+
+    @property
+    def is_full(self) -> bool:
+        return not self.is_terminal and len(self.outputs) >= _FULL_AT
+
+    def is_seen_from(self, page: str) -> bool:
+        return page in (self.page, self.pages.widgets_of.get(self.page), *self.pages.following)
+
+    def show(self, block: Block, widget: Any = None) -> Drawable:
+        with self.lock:
+            if widget is None and (folder := self.folder()):
+                return folder.add(block)
+            return self.pin(block, widget, carries_style=widget is None)
+
+    def pin(self, block: Block, widget: Any = None, *, carries_style: bool = False) -> Slot:
+        """As an output of its own, which no long run folds."""
+        with self.lock:
+            if self._folder:
+                self._folder.close()
+            return self._new_output(block, widget, carries_style=carries_style)
+
+    def release(self, shown: Drawable) -> None:
+        """Empty it, and let a later block take its place if the order allows."""
+        with self.lock:
+            shown.draw(BLANK)
+            if isinstance(shown, Slot) and not self.is_terminal:
+                self._spare.append(shown)
+
+    def set_foot(self, widget: Any, block: Block = UNSEEN) -> None:
+        """Keep this widget below all that we show, or with None take it away."""
+        with self.lock:
+            if self._foot and widget is None:
+                self.release(self._foot)
+                self._foot = None
+            elif self._foot and (self._foot is self.outputs[-1] or self._is_reserved):
+                self._foot.draw(block, widget)
+            elif widget is not None:
+                self.set_foot(None)
+                self._foot = self._new_output(block, widget)
+
+    def folder(self) -> "Folder | None":
+        """Once the cell has many outputs, further blocks share a few."""
+        if self._folder is None and len(self.outputs) >= _FOLDS_AT and not self.is_terminal:
+            from .folding import Folder
+
+            self._folder = Folder(self._folder_slots, self.lock)
+        return self._folder
+
+    def note_failure(self, message: str) -> None:
+        """The front end adds the cell's error after all its outputs, where a full cell hides it."""
+        if self.is_full:
+            self.show(bar(message, "bad"))
+        self.settle()
+        error = {"ename": "GoalPlanError", "evalue": message, "traceback": message.split("\n")}
+        self.outputs.append({"output_type": "error", **error})
+
+    def settle(self) -> None:
+        if self._folder:
+            self._folder.close()
+
+    def take_text(self, stream: str, text: str) -> bool:
+        with self.lock:
+            last = self.outputs[-1] if self.outputs else None
+            if isinstance(last, dict) and last.get("name") == stream and not self._folder:
+                if len(last["text"]) < _MOST_RECORDED_CHARS // 10:
+                    last["text"].append(text[:_MOST_RECORDED_CHARS])
+            elif folder := self.folder():
+                folder.add_text(text)
+                return True
+            elif text:
+                self.outputs.append({"output_type": "stream", "name": stream, "text": [text]})
+            return False
+
+    def take_display(self, data: dict[str, Any], metadata: Any, *, is_live: bool) -> bool:
+        with self.lock:
+            if folder := self.folder():
+                if not is_live and folder.add_display(data, has_room=len(self.outputs) < 32):
+                    return True
+                folder.close(reserves=self.is_full)
+            shown = {"output_type": "display_data", "data": data, "metadata": metadata or {}}
+            self.outputs.append(shown)
+            return False
+
+    def take_over(self, earlier: "Screen") -> None:
+        """Running a cell again clears it. Where its work goes on, show again what that had done."""
+        blocks: list[Block] = []
+        for output in [*earlier.outputs, {}]:
+            if isinstance(output, Slot):
+                blocks += [output.block] * bool(output.block.text and not output.is_card)
+                continue
+            if blocks:
+                self.show(joined(*blocks))
+                blocks = []
+            if "name" in output and not self.take_text(
+                output["name"], text := "".join(output["text"])
+            ):
+                print(text, end="", file=getattr(sys, output["name"]), flush=True)
+            elif "data" in output and not self.take_display(output["data"], None, is_live=False):
+                self._shell.display_pub.publish(output["data"], output["metadata"])
+
+    @contextmanager
+    def reopened(self) -> Iterator[None]:
+        """Send output to this cell again, from a button's callback, which has no cell."""
+        current = self._shell.get_parent()
+        self._shell.set_parent(self.request)
+        self.from_button = True
+        try:
+            yield
+        finally:
+            self.settle()
+            self._shell.set_parent(current)
+
+    def _folder_slots(self) -> list[Slot]:
+        """One more output. A full cell gets two that have to last, and some for its buttons."""
+        if not self.is_full:
+            return [self._new_output(BLANK)]
+        foot, self._foot = self._foot, None
+        shown = (foot.block, foot.widget) if foot else None
+        if foot:
+            foot.draw(BLANK)
+        self._spare = []
+        slots = [self._add_slot(BLANK) for _ in range(2 + _RESERVED)]
+        self._spare, self._is_reserved = slots[2:], True
+        if shown:
+            self._foot = self._spare.pop()
+            self._foot.draw(*shown)
+        return slots[:2]
+
+    def _new_output(self, block: Block, widget: Any = None, *, carries_style: bool = False) -> Slot:
+        if not self._has_style and not self.is_terminal:
+            self._has_style, style = True, unexported(stylesheet("cards.css"))
+            if carries_style:
+                return self._add_slot(block, style=style)
+            self._add_slot(BLANK, style=style)  # or it would be sent again with each redraw
+        foot = self._foot
+        if foot is None or self._is_reserved:
+            return self._next_slot(block, widget)
+        shown, self._foot = (foot.block, foot.widget), None
+        if foot is not self.outputs[-1]:
+            foot.draw(BLANK)
+        self._spare.append(foot)
+        slot = self._next_slot(block, widget)
+        self._foot = self._next_slot(*shown)
+        return slot
+
+    def _next_slot(self, block: Block, widget: Any) -> Slot:
+        """The first spare one that has nothing but spare ones after it, else a new one."""
+        if self._is_reserved:
+            free = [s for s in self.outputs[_FULL_AT:] if isinstance(s, Slot) and s in self._spare]
+        else:
+            free = []
+            for output in reversed(self.outputs):
+                if not (isinstance(output, Slot) and output in self._spare):
+                    break
+                free.insert(0, output)
+        if not free:
+            return self._add_slot(block, widget)
+        self._spare.remove(free[0])
+        free[0].is_card = False
+        free[0].draw(block, widget)
+        return free[0]
+
+    def _add_slot(self, block: Block, widget: Any = None, style: str = "") -> Slot:
+        slot = Slot(self._shell, {"cell": self.cell_id, "page": self.page}, style)
+        self.outputs.append(slot)
+        slot.draw(block, widget)
+        return slot

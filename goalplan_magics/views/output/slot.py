@@ -1,0 +1,62 @@
+"""One output of ours, which can be redrawn."""
+
+import os
+from typing import Any, Protocol
+
+from .blocks import BLANK, Block
+from .escaping import printable, visible
+from .frame import framed
+
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
+
+class Drawable(Protocol):
+    def draw(self, block: Block) -> None: ...
+
+
+class Slot:
+    """In a terminal it is printed once, and stays."""
+
+    def __init__(self, shell: Any, origin: dict[str, str], style: str = "") -> None:
+        self.block = BLANK
+        self.widget: Any = None
+        self.is_card = False
+        self._shell, self._style = shell, style
+        self._id = os.urandom(8).hex()
+        # The labextension redraws it on pages that did not run its cell. Only the id is saved.
+        self._transient = {"display_id": self._id, **origin}
+        self._is_shown = False
+
+    def draw(self, block: Block, widget: Any = None) -> None:
+        """With a widget, `block` is what a front end without widgets shows."""
+        is_update, self._is_shown = self._is_shown, True
+        if is_update and self.block == block and self.widget is widget:
+            return
+        if self.widget is not None and widget is not None:
+            # JupyterLab would reuse the first one's place, and hide it when that widget closes.
+            self.draw(BLANK)
+        self.block, self.widget = block, widget
+        if getattr(self._shell, "kernel", None) is None:
+            if block.text and not is_update:
+                print(printable(block.text), flush=True)
+            return
+        output, publisher = self.output(), self._shell.display_pub
+        # By way of its class: while the agent's code runs, the instance reports to the model.
+        type(publisher).publish(
+            publisher,
+            output["data"],
+            output["metadata"],
+            transient=self._transient,
+            update=is_update,
+        )
+
+    def output(self) -> dict[str, Any]:
+        """As a notebook saves it."""
+        block = self.block
+        data: dict[str, Any] = {
+            "text/plain": visible(block.text),
+            "text/html": self._style + framed(block.html, block.text),
+        }
+        if self.widget is not None and self.widget.comm:
+            data[WIDGET_VIEW] = {"version_major": 2, "model_id": self.widget.model_id}
+        return {"output_type": "display_data", "data": data, "metadata": {"goalplan": self._id}}
