@@ -15,7 +15,7 @@ from .core.conversation.sharing import read_share
 from .core.errors import GoalPlanError
 from .core.events import Event, Notice, RequestStarted, Reset, RunEnded, RunStarted
 from .core.goals.evidence import Evidence
-from .core.goals.stale_checks import Freshness
+from .core.goals.stale_checks import StaleChecks
 from .core.history import WORK_KINDS, RunHistory, RunRecord
 from .core.model import ModelInfo, Usage
 from .core.run import Run, RunLimits
@@ -23,7 +23,7 @@ from .core.state import ScopeState
 from .core.workspace import Approver, CancelSignal, Instructions, Sharing
 from .journal.earlier import EarlierJournals
 from .journal.journal import Journal
-from .keep.cell_writer import CellKeeper
+from .keep.cell_writer import CellWriter
 from .kernel.frontend.notebook_file import NotebookFile
 from .kernel.look.cells import CellWatcher
 from .kernel.scope import current_scope, lasting_kernel_id
@@ -35,8 +35,8 @@ if TYPE_CHECKING:
     from .cache.ledger.recorder import Recorder
     from .kernel.workspace import KernelWorkspace
     from .models.pool import ModelPool
-    from .proof.check_runner import KernelReferee
-    from .undo.manager import UndoKeeper
+    from .proof.check_runner import KernelCheckRunner
+    from .undo.manager import UndoManager
     from .views.labextension_link import LabextensionLink
     from .views.ledger import Ledger
 
@@ -48,8 +48,8 @@ class KernelParts:
     cells: CellWatcher
     file: NotebookFile
     workspace: "KernelWorkspace"
-    undo: "UndoKeeper"
-    keeper: CellKeeper
+    undo: "UndoManager"
+    cell_writer: CellWriter
     earlier: EarlierJournals
     link: "LabextensionLink"
 
@@ -63,7 +63,9 @@ class Session:
         self.history = RunHistory(self.state)
         self.evidence = Evidence()
         self.sharing = Sharing()  # of the latest run
-        self._referees: dict[RunRecord, KernelReferee] = {}  # by the first run of each work
+        self._check_runners: dict[
+            RunRecord, KernelCheckRunner
+        ] = {}  # by the first run of each work
         self.journal = Journal(self.state, NotebookFile().path, self.mask.for_now)
         self.gauge = ContextGauge(self.events)
         self._kernel: KernelParts | None = None
@@ -72,7 +74,7 @@ class Session:
         for reader in (
             self.history,
             self.evidence,
-            Freshness(self.state, self.history),
+            StaleChecks(self.state, self.history),
             self.journal,
             self.gauge,
             self._record,
@@ -112,18 +114,20 @@ class Session:
             return self._kernel
         # They import IPython, which the Python API does without.
         from .kernel.workspace import KernelWorkspace
-        from .undo.manager import UndoKeeper
+        from .undo.manager import UndoManager
         from .views.labextension_link import LabextensionLink
 
         workspace = KernelWorkspace(shell, cells, file, self.history, self.mask)
-        undo = UndoKeeper(shell, self.state, self.history, self.mask)
-        keeper = CellKeeper(self.history, self.mask)
-        link = keeper.editor = LabextensionLink(self.state, self.history, keeper, file, self.mask)
-        for reader in (undo, keeper, link):
+        undo = UndoManager(shell, self.state, self.history, self.mask)
+        cell_writer = CellWriter(self.history, self.mask)
+        link = cell_writer.editor = LabextensionLink(
+            self.state, self.history, cell_writer, file, self.mask
+        )
+        for reader in (undo, cell_writer, link):
             self.events.subscribe(reader)
         cells.connect(self.events.emit)
         earlier = EarlierJournals(self.journal, file)
-        self._kernel = KernelParts(cells, file, workspace, undo, keeper, earlier, link)
+        self._kernel = KernelParts(cells, file, workspace, undo, cell_writer, earlier, link)
         return self._kernel
 
     def follow_settings(self) -> None:
@@ -180,7 +184,7 @@ class Session:
                 workspace,
                 approver,
                 allow_all,
-                self._referee(work) if work else None,
+                self._check_runner(work) if work else None,
                 any(earlier.pieces for earlier in work.with_earlier()) if work else False,
                 budget=Budget(settings.token_budget, settings.cost_budget, _price),
                 undoer=self._kernel.undo if self._kernel else None,
@@ -201,15 +205,17 @@ class Session:
             self.events.emit(Notice(str(problem), warning=True))
             return None
 
-    def _referee(self, run: RunRecord) -> "KernelReferee | None":
-        from .proof.check_runner import KernelReferee
+    def _check_runner(self, run: RunRecord) -> "KernelCheckRunner | None":
+        from .proof.check_runner import KernelCheckRunner
 
         if self._kernel is None:
             return None
         *_, first = run.with_earlier()
-        if first not in self._referees:
-            self._referees[first] = KernelReferee(self._kernel.workspace, self.history, self.events)
-        return self._referees[first].for_run(run)
+        if first not in self._check_runners:
+            self._check_runners[first] = KernelCheckRunner(
+                self._kernel.workspace, self.history, self.events
+            )
+        return self._check_runners[first].for_run(run)
 
     def reset(self) -> None:
         self.events.emit(Reset())

@@ -7,7 +7,7 @@ from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged
 from .goals.body import GoalBody
 from .goals.check_verdict import run_checks
 from .goals.goal import JUDGED_WHEN_KEPT, Goal, paused
-from .goals.loop import refereed
+from .goals.loop import with_checks_guarded
 from .goals.steering import open_goal_for
 from .history import RunRecord
 from .plans.progress import mark_has_run
@@ -51,7 +51,7 @@ def replay(
         run.emit(PlanChanged(replace(plan, goal_id=goal_id), "updated"))
     cause = "Stopped."
     try:
-        with refereed(run, goal_id):
+        with with_checks_guarded(run, goal_id):
             shortfall = _run_code(run, part, record=to_be_judged)
             if not shortfall and not to_be_judged:
                 shortfall = _prove(run, part, goal_id)

@@ -12,7 +12,7 @@ from .goals.evidence import Evidence
 from .model import Channel, Model, ModelInfo, Variety
 from .state import ScopeState
 from .text import Mask
-from .workspace import Approver, CancelSignal, Referee, Sharing, Undoer, Workspace
+from .workspace import Approver, CancelSignal, CheckRunner, Sharing, Undoer, Workspace
 
 OUTPUT_CHARS = 6000
 
@@ -38,7 +38,7 @@ class Run:
     workspace: Workspace | None = None
     approver: Approver | None = None
     allow_all: bool = False
-    referee: Referee | None = None
+    check_runner: CheckRunner | None = None
     has_run_code: bool = False  # in the earlier runs that this one builds on
     budget: Budget = field(kw_only=True)
     undoer: Undoer | None = None
@@ -80,10 +80,10 @@ class Run:
             raise GoalPlanError("Code runs only in IPython, after %load_ext goalplan_magics.")
         return self.workspace
 
-    def checker(self) -> Referee:
+    def checker(self) -> CheckRunner:
         self.kernel()
-        assert self.referee
-        return self.referee
+        assert self.check_runner
+        return self.check_runner
 
     def notebook_changes(self) -> Message:
         """What is new in the notebook since this was last called."""

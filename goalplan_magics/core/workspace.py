@@ -61,7 +61,7 @@ class Workspace(Protocol):
         """As the user's own cell: no time limit, and its output is heard only with `record`."""
 
 
-class Referee(Protocol):
+class CheckRunner(Protocol):
     """Reads a goal's checks, through all its runs, against a yardstick that stays put."""
 
     def watching(self, record: GoalRecord, words: str) -> AbstractContextManager[None]:

@@ -11,11 +11,11 @@ from ..views.cards.fix import fix_card
 from ..views.output.blocks import bar, hint
 from ..views.run_view import RunView
 from .flags import Arguments, read_arguments
-from .keeping import enter, home_for_button, keeping, offer_buttons, read_cell
+from .keeping import enter, keeping, offer_buttons, read_cell, target_for_button
 from .kept import run_kept
 from .notebook import Notebook
 from .plans import plan_magic
-from .runs import Order, run_question
+from .runs import WorkRequest, run_question
 
 
 def ask_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
@@ -26,12 +26,12 @@ def ask_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
     if not cell.part and planning.task_in_question(notebook.state):
         plan_magic(notebook, view, "", question)  # the answer gets a plan, and nothing runs
         return
-    order = Order(notebook, view, enter(notebook, view.screen, cell), arguments)
+    request = WorkRequest(notebook, view, enter(notebook, view.screen, cell), arguments)
     if not cell.part:
-        notebook.parts.keeper.move_missed_run(order.home)
-    with keeping(notebook, view, order.home):
-        if not run_kept(order):
-            run_question(order, _broken_off(notebook))
+        notebook.parts.cell_writer.move_missed_run(request.target)
+    with keeping(notebook, view, request.target):
+        if not run_kept(request):
+            run_question(request, _broken_off(notebook))
 
 
 def follow_up(notebook: Notebook, view: RunView, words: str) -> None:
@@ -47,9 +47,9 @@ def follow_up(notebook: Notebook, view: RunView, words: str) -> None:
 def go_on_from_box(notebook: Notebook, view: RunView, words: str) -> None:
     earlier = _broken_off(notebook)
     cell = read_cell(notebook, view.screen, "%%ask", as_prose(words) or "go on", "")
-    if home := home_for_button(notebook, view, earlier, cell):
-        with keeping(notebook, view, home):
-            run_question(Order(notebook, view, home, Arguments({}, ""), words), earlier)
+    if target := target_for_button(notebook, view, earlier, cell):
+        with keeping(notebook, view, target):
+            run_question(WorkRequest(notebook, view, target, Arguments({}, ""), words), earlier)
 
 
 def _broken_off(notebook: Notebook) -> RunRecord | None:

@@ -11,18 +11,18 @@ from ..core.history import RunRecord
 from ..core.restart import adopt_goal, without_its_kernel
 from ..core.state import ScopeState
 from ..core.text import one_line
-from ..keep.cell_writer import Home
+from ..keep.cell_writer import TargetCell
 from ..magic_names import GOAL_COMMANDS
 from ..settings import current_settings
 from ..views.cards.goal import goal_card, goal_list
 from ..views.output.blocks import note
 from ..views.run_view import RunView
 from .flags import Arguments, first_word, nearest, read_arguments
-from .keeping import enter, home_for_button, keeping, read_cell
+from .keeping import enter, keeping, read_cell, target_for_button
 from .kept import run_kept
 from .notebook import Notebook
 from .plans import save_open_edit
-from .runs import Order, offer_goal_buttons, run_goal
+from .runs import WorkRequest, offer_goal_buttons, run_goal
 
 _SWITCHES = ("yes", "keep-going", "fresh", "repair")
 _NUMBERS = ("turns", "attempts")
@@ -43,9 +43,9 @@ def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
     protected = arguments.names("protect")
     if missing := [name for name in protected if name not in notebook.shell.user_ns]:
         raise GoalPlanError(f"Cannot protect {missing[0]}: there is no such variable.")
-    order = Order(notebook, view, enter(notebook, view.screen, cell), arguments)
-    with keeping(notebook, view, order.home):
-        if run_kept(order):
+    request = WorkRequest(notebook, view, enter(notebook, view.screen, cell), arguments)
+    with keeping(notebook, view, request.target):
+        if run_kept(request):
             return
         if body.front_matter:
             view.show(note(f"Skipped as front matter:\n{body.front_matter}"))
@@ -53,13 +53,15 @@ def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
         create = partial(
             steering.create_goal, state, body, turns, parent=parent, protected=protected
         )
-        earlier = None if parent else _earlier_try(notebook, order.home, body)
-        run_goal(order, earlier, lambda: create().id, "work" if "fresh" in arguments else "checks")
+        earlier = None if parent else _earlier_try(notebook, request.target, body)
+        run_goal(
+            request, earlier, lambda: create().id, "work" if "fresh" in arguments else "checks"
+        )
 
 
-def _earlier_try(notebook: Notebook, home: Home, body: GoalBody) -> RunRecord | None:
+def _earlier_try(notebook: Notebook, target: TargetCell, body: GoalBody) -> RunRecord | None:
     """An unfinished run from this cell, or of this goal as it read before an edit."""
-    history, key = notebook.history, home.cell.key
+    history, key = notebook.history, target.cell.key
 
     def is_same_work(run: RunRecord) -> bool:
         goal = run.goal and run.goal.goal
@@ -111,24 +113,24 @@ def _work(notebook: Notebook, view: RunView, word: str, line: str, below: str) -
     if notebook.state.plan and notebook.state.plan.goal_id and save_open_edit(notebook, view):
         raise GoalPlanError("The plan has changed, so nothing ran. %go runs it as it now reads.")
     if not view.screen.from_button:
-        order = Order(notebook, view, enter(notebook, view.screen, cell), arguments, words)
-        with keeping(notebook, view, order.home):
-            if not run_kept(order):
-                _steer(order, word, _find(notebook, goal_id, word))
+        request = WorkRequest(notebook, view, enter(notebook, view.screen, cell), arguments, words)
+        with keeping(notebook, view, request.target):
+            if not run_kept(request):
+                _steer(request, word, _find(notebook, goal_id, word))
         return
     goal = _find(notebook, goal_id, word)
-    if home := home_for_button(notebook, view, _last_run_on(notebook, goal), cell):
-        with keeping(notebook, view, home):
-            _steer(Order(notebook, view, home, arguments, words), word, goal)
+    if target := target_for_button(notebook, view, _last_run_on(notebook, goal), cell):
+        with keeping(notebook, view, target):
+            _steer(WorkRequest(notebook, view, target, arguments, words), word, goal)
 
 
-def _steer(order: Order, word: str, goal: Goal) -> None:
-    state, earlier = order.notebook.state, _last_run_on(order.notebook, goal)
+def _steer(request: WorkRequest, word: str, goal: Goal) -> None:
+    state, earlier = request.notebook.state, _last_run_on(request.notebook, goal)
     if word == "resume":
-        run_goal(order, earlier, lambda: goal.id)
+        run_goal(request, earlier, lambda: goal.id)
     else:
-        turns = order.arguments.number("turns")
-        run_goal(order, earlier, lambda: steering.retry_goal(state, goal.id, turns).id)
+        turns = request.arguments.number("turns")
+        run_goal(request, earlier, lambda: steering.retry_goal(state, goal.id, turns).id)
 
 
 def _last_run_on(notebook: Notebook, goal: Goal) -> RunRecord | None:

@@ -10,7 +10,7 @@ from ..core.agent.stopping import open_question
 from ..core.history import RunRecord
 from ..core.replay import code_not_run
 from ..keep.cell import WorkCell
-from ..keep.cell_writer import Home
+from ..keep.cell_writer import TargetCell
 from ..keep.kept_format import split_kept
 from ..kernel.scope import is_console
 from ..magic_names import read_magic_cell
@@ -31,18 +31,18 @@ def read_cell(notebook: Notebook, screen: Screen, magic: str, line: str, body: s
     if is_alone and screen.cell_id:
         return replace(cell, key=screen.cell_id)
     return replace(
-        cell, key=notebook.parts.keeper.key_for(cell) if is_alone else os.urandom(6).hex()
+        cell, key=notebook.parts.cell_writer.key_for(cell) if is_alone else os.urandom(6).hex()
     )
 
 
-def enter(notebook: Notebook, screen: Screen, cell: WorkCell) -> Home:
-    home = notebook.parts.keeper.enter(cell, writable=bool(cell.source) and _keeps(screen))
-    home.from_button = screen.from_button
-    return home
+def enter(notebook: Notebook, screen: Screen, cell: WorkCell) -> TargetCell:
+    target = notebook.parts.cell_writer.enter(cell, writable=bool(cell.source) and _keeps(screen))
+    target.from_button = screen.from_button
+    return target
 
 
 @contextmanager
-def keeping(notebook: Notebook, view: RunView, home: Home) -> Iterator[None]:
+def keeping(notebook: Notebook, view: RunView, target: TargetCell) -> Iterator[None]:
     """However the block ends, its cell gets what ran, as far as anything can write to it."""
     before, passes = notebook.history.latest(), False
     try:
@@ -52,11 +52,11 @@ def keeping(notebook: Notebook, view: RunView, home: Home) -> Iterator[None]:
         run = notebook.history.latest()
         run = None if run is before else run
         if run:
-            _keep(notebook, view, home, run, passes=passes)
+            _keep(notebook, view, target, run, passes=passes)
         if passes:
-            _write_back(notebook, view, home)
+            _write_back(notebook, view, target)
         if run and not run.replays and view.screen.is_live:
-            offer_buttons(notebook, view.screen, home, run)
+            offer_buttons(notebook, view.screen, target, run)
 
 
 def _keeps(screen: Screen) -> bool:
@@ -64,19 +64,21 @@ def _keeps(screen: Screen) -> bool:
     return current_settings().keep and not screen.is_terminal and not is_console()
 
 
-def _keep(notebook: Notebook, view: RunView, home: Home, run: RunRecord, *, passes: bool) -> None:
-    keeper = notebook.parts.keeper
+def _keep(
+    notebook: Notebook, view: RunView, target: TargetCell, run: RunRecord, *, passes: bool
+) -> None:
+    cell_writer = notebook.parts.cell_writer
     if run.replays:
         if not run.failures:
-            keeper.hold(run)
+            cell_writer.hold(run)
         return
-    taken_in = keeper.keep_run(run, cell_passes=passes)
-    if not (run.finished and home.is_behind and home.wanted and home.writable):
+    taken_in = cell_writer.keep_run(run, cell_passes=passes)
+    if not (run.finished and target.is_behind and target.wanted and target.writable):
         return
-    for piece in home.wanted.pieces:
+    for piece in target.wanted.pieces:
         if piece.warning:
             view.show(bar(f"The kept part is flagged. {piece.warning}", "warn"))
-    if lost := code_not_run(home.runs[0]):
+    if lost := code_not_run(target.runs[0]):
         view.show(replaced_code(lost))
     if any(other.writable for other in taken_in):
         view.show(
@@ -87,38 +89,45 @@ def _keep(notebook: Notebook, view: RunView, home: Home, run: RunRecord, *, pass
         )
 
 
-def _write_back(notebook: Notebook, view: RunView, home: Home) -> None:
-    screen, keeper = view.screen, notebook.parts.keeper
-    if not home.is_behind or not _keeps(screen):
+def _write_back(notebook: Notebook, view: RunView, target: TargetCell) -> None:
+    screen, cell_writer = view.screen, notebook.parts.cell_writer
+    if not target.is_behind or not _keeps(screen):
         return
-    if home.writable and not screen.from_button and home.cell.source == screen.source:
+    if target.writable and not screen.from_button and target.cell.source == screen.source:
         # As `set_next_input`, after which the classic Notebook would also clear the cell's cards.
         notebook.shell.payload_manager.write_payload(
-            {"source": "set_next_input", "text": home.text, "replace": True, "clear_output": False}
+            {
+                "source": "set_next_input",
+                "text": target.text,
+                "replace": True,
+                "clear_output": False,
+            }
         )
-        if not keeper.follows_by_itself(home):  # else the labextension says how it went
-            keeper.delivered(home)
-    elif home.missed and not keeper.follows_by_itself(home):
-        view.show(hint(_how_to_keep(home)))
+        if not cell_writer.follows_by_itself(target):  # else the labextension says how it went
+            cell_writer.delivered(target)
+    elif target.missed and not cell_writer.follows_by_itself(target):
+        view.show(hint(_how_to_keep(target)))
 
 
-def _how_to_keep(home: Home) -> str:
-    if home.writable:
+def _how_to_keep(target: TargetCell) -> str:
+    if target.writable:
         return "This cannot write to that cell. Run the cell again to keep this; no code repeats."
-    if home.from_button and home.cell.magic in ("%%go", "%%ask"):
-        magic = f"{home.cell.magic[1:]} {home.cell.line}".strip()
+    if target.from_button and target.cell.magic in ("%%go", "%%ask"):
+        magic = f"{target.cell.magic[1:]} {target.cell.line}".strip()
         return (
             f"A button cannot write to a cell. Run `{magic}` in a new cell to keep this work there."
         )
     return "This is not kept for Run All: only a cell that holds nothing but the magic keeps work."
 
 
-def offer_buttons(notebook: Notebook, screen: Screen, home: Home | None, run: RunRecord) -> None:
+def offer_buttons(
+    notebook: Notebook, screen: Screen, target: TargetCell | None, run: RunRecord
+) -> None:
     """Under a run that has ended."""
-    part, undo = home and (home.wanted or home.held), notebook.parts.undo
+    part, undo = target and (target.wanted or target.held), notebook.parts.undo
     keep: Block = BLANK
-    if home and part and part.pieces:
-        keep = keep_button("" if home.writable or home.cell.part else home.text)
+    if target and part and part.pieces:
+        keep = keep_button("" if target.writable or target.cell.part else target.text)
     if undo.can_undo(run):
         from ..views.controls.ended_run import RunControls
 
@@ -135,16 +144,16 @@ def offer_buttons(notebook: Notebook, screen: Screen, home: Home | None, run: Ru
         notebook.open_views.add(FollowUpBox(events, screen, notebook.dispatch, question, send))
 
 
-def home_for_button(
+def target_for_button(
     notebook: Notebook, view: RunView, earlier: RunRecord | None, cell: WorkCell
-) -> Home | None:
+) -> TargetCell | None:
     """The cell in which a click goes on with that run. None if a new `cell` will do it."""
     link, history = notebook.parts.link, notebook.history
-    home = earlier and notebook.parts.keeper.home(earlier.cell)
+    target = earlier and notebook.parts.cell_writer.target(earlier.cell)
     cells = link.cells_since(earlier) if earlier and history.still_stands(earlier) else []
-    if link.is_present and current_settings().keep and (len(cells) > 1 or not home):
+    if link.is_present and current_settings().keep and (len(cells) > 1 or not target):
         # So that the notebook reads, and runs again, in the order in which things happened.
         link.run_below(view.screen, cells, f"%{cell.magic.lstrip('%')} {cell.line}".strip())
         view.show(note("This goes on in a new cell below."))
         return None
-    return home or enter(notebook, view.screen, cell)
+    return target or enter(notebook, view.screen, cell)

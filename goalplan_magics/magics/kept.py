@@ -22,44 +22,44 @@ from .failure import briefly
 from .flags import Arguments
 from .keeping import keeping
 from .notebook import Notebook
-from .runs import Order, run_goal, run_plan, run_question
+from .runs import WorkRequest, run_goal, run_plan, run_question
 
 
-def run_kept(order: Order, *, approved: bool = False) -> bool:
+def run_kept(request: WorkRequest, *, approved: bool = False) -> bool:
     """False if the cell has nothing to run in place of the model."""
-    home, history = order.home, order.notebook.history
-    part = home.missed or home.cell.part
-    if part is None or "fresh" in order.arguments:
+    target, history = request.target, request.notebook.history
+    part = target.missed or target.cell.part
+    if part is None or "fresh" in request.arguments:
         return False
-    part = _for_this_plan(order, part)
-    if home.cell.magic == "%%goal":  # its line says, and may have been edited
-        part = replace(part, protected=order.arguments.names("protect"))
-    edited = part.words_id != home.cell.words_id
-    if edited and home.cell.magic == "%%ask":
+    part = _for_this_plan(request, part)
+    if target.cell.magic == "%%goal":  # its line says, and may have been edited
+        part = replace(part, protected=request.arguments.names("protect"))
+    edited = part.words_id != target.cell.words_id
+    if edited and target.cell.magic == "%%ask":
         return False  # another question
-    repairs = approved or "repair" in order.arguments
-    last = history.latest(lambda run: run.cell == home.cell.key)
+    repairs = approved or "repair" in request.arguments
+    last = history.latest(lambda run: run.cell == target.cell.key)
     in_place = last if last and history.still_stands(last) else None
 
     if in_place and _goes_on(in_place, part, asked=repairs or (edited and not in_place.replays)):
-        _go_on(order, part, in_place, "checks" if part.ending != "finished" else "work")
+        _go_on(request, part, in_place, "checks" if part.ending != "finished" else "work")
         return True
-    if edited and home.cell.magic != "%%goal" and part.ending == "finished":
+    if edited and target.cell.magic != "%%goal" and part.ending == "finished":
         raise GoalPlanError(
             "The words of this cell have changed since its work was kept, so nothing ran.\n"
             "Add --fresh to ask the model with the new words, or put the old ones back."
         )
-    is_judged = edited and home.cell.magic == "%%goal"
-    replayed, shortfall = _replay(order, part, in_place if home.missed else None, is_judged)
+    is_judged = edited and target.cell.magic == "%%goal"
+    replayed, shortfall = _replay(request, part, in_place if target.missed else None, is_judged)
     if shortfall and repairs and part.ending != "continued":
-        _show_shortfall(order, shortfall)
-        _go_on(order, part, replayed, "work")
+        _show_shortfall(request, shortfall)
+        _go_on(request, part, replayed, "work")
     elif shortfall:
-        _fall_short(order, part, replayed, shortfall)
+        _fall_short(request, part, replayed, shortfall)
     elif is_judged:
-        _go_on(order, part, replayed, "judge")
+        _go_on(request, part, replayed, "judge")
     else:
-        order.view.show(joined(kept_ending(replayed), _keep_button(order, part)))
+        request.view.show(joined(kept_ending(replayed), _keep_button(request, part)))
     return True
 
 
@@ -73,16 +73,16 @@ def _goes_on(last: RunRecord, part: KeptPart, *, asked: bool) -> bool:
     return asked or (part.ending != "finished" and not is_over)
 
 
-def _for_this_plan(order: Order, part: KeptPart) -> KeptPart:
+def _for_this_plan(request: WorkRequest, part: KeptPart) -> KeptPart:
     """Raises if a `%%go` cell's code is not for the plan that is pending."""
-    plan = order.notebook.state.plan
+    plan = request.notebook.state.plan
     if plan is None:
         return part
     unticked = sorted(set(plan.skipped).difference(part.unticked))
-    is_its_plan = order.notebook.parts.keeper.plan_id(plan) in part.plan_ids
+    is_its_plan = request.notebook.parts.cell_writer.plan_id(plan) in part.plan_ids
     if is_its_plan and not (unticked and part.ending == "finished"):
         return part
-    if order.home.cell.magic != "%%go":
+    if request.target.cell.magic != "%%go":
         return replace(part, plan_ids=())
     problem = (
         f"Step {unticked[0]} is unticked now, and this cell's kept code includes it"
@@ -95,72 +95,76 @@ def _for_this_plan(order: Order, part: KeptPart) -> KeptPart:
     )
 
 
-def _goal_body(order: Order, part: KeptPart) -> GoalBody | None:
-    cell = order.home.cell
+def _goal_body(request: WorkRequest, part: KeptPart) -> GoalBody | None:
+    cell = request.target.cell
     body = cell.goal_body(part)
     return body if cell.magic.endswith("goal") or body.criteria or body.checks else None
 
 
-def _turns(order: Order) -> int:
-    return order.arguments.number("turns") or current_settings().turns
+def _turns(request: WorkRequest) -> int:
+    return request.arguments.number("turns") or current_settings().turns
 
 
 def _replay(
-    order: Order, part: KeptPart, in_place: RunRecord | None, is_judged: bool
+    request: WorkRequest, part: KeptPart, in_place: RunRecord | None, is_judged: bool
 ) -> tuple[RunRecord, Shortfall | None]:
     """With `in_place`, that run has just done the work, and only the checks are read."""
-    notebook, body = order.notebook, _goal_body(order, part)
+    notebook, body = request.notebook, _goal_body(request, part)
     part = replace(part, pieces=()) if in_place else part
-    start = replace(order.start("kept", in_place), replays=part)
-    with notebook.run(start, order.view) as run:
-        shortfall = replay(run, part, body, _turns(order), to_be_judged=is_judged)
+    start = replace(request.start("kept", in_place), replays=part)
+    with notebook.run(start, request.view) as run:
+        shortfall = replay(run, part, body, _turns(request), to_be_judged=is_judged)
     replayed = notebook.history.latest()
     assert replayed
     return replayed, shortfall
 
 
-def _go_on(order: Order, part: KeptPart, earlier: RunRecord, start: Start) -> None:
-    state, body = order.notebook.state, _goal_body(order, part)
-    if order.home.cell.magic == "%%ask":
-        run_question(order, earlier)
-    elif state.plan and _for_this_plan(order, part).plan_ids:
-        run_plan(order, earlier)
+def _go_on(request: WorkRequest, part: KeptPart, earlier: RunRecord, start: Start) -> None:
+    state, body = request.notebook.state, _goal_body(request, part)
+    if request.target.cell.magic == "%%ask":
+        run_question(request, earlier)
+    elif state.plan and _for_this_plan(request, part).plan_ids:
+        run_plan(request, earlier)
     elif body:
         run_goal(
-            order,
+            request,
             earlier,
-            lambda: open_goal_for(state, body, _turns(order), part.protected).id,
+            lambda: open_goal_for(state, body, _turns(request), part.protected).id,
             start,
         )
     else:  # its plan's cell is gone, or was not run, so the kept headings stand in for the plan
         steps = "\n".join(piece.step for piece in part.pieces if piece.step)
         planning.store_plan(state, PendingPlan(part.task, steps or part.task))
-        run_plan(order, earlier)
+        run_plan(request, earlier)
 
 
-def _keep_button(order: Order, part: KeptPart) -> Block:
-    return keep_button() if order.view.screen.is_live and part.pieces else BLANK
+def _keep_button(request: WorkRequest, part: KeptPart) -> Block:
+    return keep_button() if request.view.screen.is_live and part.pieces else BLANK
 
 
-def _show_shortfall(order: Order, shortfall: Shortfall) -> None:
+def _show_shortfall(request: WorkRequest, shortfall: Shortfall) -> None:
     error = shortfall.error
-    raised = error and error.__traceback__ and describe_error(order.notebook.shell, error)
-    order.view.show(bar(f"{shortfall.words}\n{raised}" if raised else shortfall.words, "warn"))
+    raised = error and error.__traceback__ and describe_error(request.notebook.shell, error)
+    request.view.show(bar(f"{shortfall.words}\n{raised}" if raised else shortfall.words, "warn"))
 
 
-def _fall_short(order: Order, part: KeptPart, replayed: RunRecord, shortfall: Shortfall) -> None:
-    notebook, view, keep_going = order.notebook, order.view, "keep-going" in order.arguments
+def _fall_short(
+    request: WorkRequest, part: KeptPart, replayed: RunRecord, shortfall: Shortfall
+) -> None:
+    notebook, view, keep_going = request.notebook, request.view, "keep-going" in request.arguments
     if keep_going and not (replayed.goal and not replayed.failures):  # else its card says why
-        _show_shortfall(order, shortfall)
+        _show_shortfall(request, shortfall)
     advice = hint("No model was asked. To have it mend this, click Repair or add `--repair`.")
     view.show(joined(kept_card(replayed), advice))
 
     def repair(_: Notebook, view: RunView, given: Arguments) -> None:
         notebook.repairs.clear()
-        flags = {name: value for name, value in order.arguments.flags.items() if name != "yes"}
+        flags = {name: value for name, value in request.arguments.flags.items() if name != "yes"}
         arguments = Arguments(flags | given.flags, "")
-        asking = replace(order, view=view, arguments=arguments, words=given.prose or order.words)
-        with keeping(notebook, view, order.home):
+        asking = replace(
+            request, view=view, arguments=arguments, words=given.prose or request.words
+        )
+        with keeping(notebook, view, request.target):
             _go_on(asking, part, replayed, "work")
 
     notebook.repairs = {view.screen.source: repair}  # for %fix

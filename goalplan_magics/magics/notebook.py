@@ -88,8 +88,8 @@ class Notebook:
             stack.enter_context(patched(self.parts.workspace, "sink", screen))
             if not start.replays:
                 stack.enter_context(consent.attending())
-            if screen.tap:
-                self.parts.link.listen(screen.tap)
+            if screen.click_receiver:
+                self.parts.link.listen(screen.click_receiver)
             stack.enter_context(self.parts.undo.following(self.stop))
             yield stack.enter_context(
                 self.session.run(start, self.stop, approver=consent, allow_all=allow_all)
@@ -114,13 +114,13 @@ class Notebook:
 
     def undo(self) -> Block:
         self.session.require_idle()
-        keeper = self.parts.keeper
+        cell_writer = self.parts.cell_writer
         still_kept = any(
-            home.held
-            and keeper.is_held(run)
-            and (run.replays or not keeper.follows_by_itself(home))
+            target.held
+            and cell_writer.is_held(run)
+            and (run.replays or not cell_writer.follows_by_itself(target))
             for run in self.parts.undo.next_runs()
-            if (home := keeper.home(run.cell))
+            if (target := cell_writer.target(run.cell))
         )
         return undo_report(self.parts.undo.undo(), still_kept=still_kept)
 

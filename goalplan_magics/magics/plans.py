@@ -8,7 +8,7 @@ from ..core.events import RunStarted
 from ..core.history import RunRecord
 from ..core.plans import planning
 from ..core.records import PlanRecord
-from ..keep.cell_writer import Home
+from ..keep.cell_writer import TargetCell
 from ..magic_names import as_prose
 from ..views.cards.kept import kept_answer
 from ..views.cards.plan import plan_card
@@ -17,11 +17,11 @@ from ..views.output.slot import Drawable
 from ..views.plan_view import PlanView
 from ..views.run_view import RunView
 from .flags import Arguments, read_arguments
-from .keeping import enter, home_for_button, keeping, read_cell
+from .keeping import enter, keeping, read_cell, target_for_button
 from .kept import run_kept
 from .kept_plans import bring_back, earlier_wishes
 from .notebook import Notebook
-from .runs import Order, offer_reply_box, run_plan
+from .runs import WorkRequest, offer_reply_box, run_plan
 
 
 def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
@@ -35,19 +35,19 @@ def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
         planning.clear_plan(state)
     elif task or cell.part:
         save_open_edit(notebook, view)
-        keeper = notebook.parts.keeper
-        is_known = keeper.home(cell.key) is not None
-        home = enter(notebook, view.screen, cell)
-        part = None if "fresh" in arguments else home.missed or cell.part
-        with keeping(notebook, view, home):
+        cell_writer = notebook.parts.cell_writer
+        is_known = cell_writer.target(cell.key) is not None
+        target = enter(notebook, view.screen, cell)
+        part = None if "fresh" in arguments else target.missed or cell.part
+        with keeping(notebook, view, target):
             if not part or part.words_id != cell.words_id:
-                _make(notebook, view, home, task)
+                _make(notebook, view, target, task)
             elif part.answer and not part.plan:
                 view.show(kept_answer(part.answer))
             else:
                 record = bring_back(notebook, view, task, part, asks_journals=not is_known)
                 _show(notebook, view, record)
-                keeper.keep_plan(home, record)
+                cell_writer.keep_plan(target, record)
     elif state.plan:
         with suppress(GoalPlanError):  # showing is the way out when a reload has cut off the editor
             save_open_edit(notebook, view)
@@ -56,31 +56,31 @@ def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
         view.show(hint("No plan is pending. Make one with `%plan TASK`."))
 
 
-def _make(notebook: Notebook, view: RunView, home: Home, task: str) -> None:
-    state, keeper = notebook.state, notebook.parts.keeper
+def _make(notebook: Notebook, view: RunView, target: TargetCell, task: str) -> None:
+    state, cell_writer = notebook.state, notebook.parts.cell_writer
     view.task = task
     view.on_plan = partial(_follow, notebook, view)
     try:
         with notebook.run(RunStarted("plan"), view) as run:
-            answer = planning.plan_or_answer(run, task, earlier_wishes(state.plan, home.cell))
+            answer = planning.plan_or_answer(run, task, earlier_wishes(state.plan, target.cell))
             if answer is not None:
                 view.show_answer(answer)
     except StoppedShort:
         if planning.task_in_question(state):
-            offer_reply_box(notebook, view, partial(_answer_planner, home))
+            offer_reply_box(notebook, view, partial(_answer_planner, target))
         raise
     if answer is None:
-        keeper.keep_plan(home, planning.pending_record(state))
+        cell_writer.keep_plan(target, planning.pending_record(state))
         return
-    if home.held and home.held.plan:
+    if target.held and target.held.plan:
         view.show(bar("This answer takes the place of the plan that this cell kept.", "warn"))
-    keeper.keep_answer(home, answer)
+    cell_writer.keep_answer(target, answer)
 
 
-def _answer_planner(home: Home, notebook: Notebook, view: RunView, words: str) -> None:
+def _answer_planner(target: TargetCell, notebook: Notebook, view: RunView, words: str) -> None:
     if words:
-        with keeping(notebook, view, home):
-            _make(notebook, view, home, words)
+        with keeping(notebook, view, target):
+            _make(notebook, view, target, words)
 
 
 def save_open_edit(notebook: Notebook, view: RunView) -> bool:
@@ -119,22 +119,24 @@ def go_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
         view.show(
             hint("Approve asks before each piece of code. `--yes` counts when you run the cell.")
         )
-    home = enter(notebook, view.screen, cell)
-    order = Order(notebook, view, home, arguments, f"{arguments.prose}\n{cell.words}".strip())
-    if order.words and not cell.part and planning.task_in_question(state):
-        plan_magic(notebook, view, "", order.words)  # the answer gets a plan, and nothing runs
+    target = enter(notebook, view.screen, cell)
+    request = WorkRequest(
+        notebook, view, target, arguments, f"{arguments.prose}\n{cell.words}".strip()
+    )
+    if request.words and not cell.part and planning.task_in_question(state):
+        plan_magic(notebook, view, "", request.words)  # the answer gets a plan, and nothing runs
         return
-    if not (state.plan or cell.part or order.words):
-        notebook.parts.keeper.move_missed_run(home)
-    with keeping(notebook, view, home):
-        if not run_kept(order, approved=approved):
-            earlier = _earlier_run(notebook, home)
+    if not (state.plan or cell.part or request.words):
+        notebook.parts.cell_writer.move_missed_run(target)
+    with keeping(notebook, view, target):
+        if not run_kept(request, approved=approved):
+            earlier = _earlier_run(notebook, target)
             if "skip" in arguments:
                 _skip(notebook, view, set(arguments.numbers("skip")))
             if "as-shown" in arguments:
                 planning.accept_marks(state)
             planning.require_marks_found(state)
-            run_plan(order, earlier)
+            run_plan(request, earlier)
 
 
 def go_on_from_box(notebook: Notebook, view: RunView, words: str) -> None:
@@ -142,10 +144,10 @@ def go_on_from_box(notebook: Notebook, view: RunView, words: str) -> None:
         raise GoalPlanError("The plan has changed, so nothing ran. %go runs it as it now reads.")
     earlier = notebook.history.open_run_of(planning.pending_record(notebook.state))
     cell = read_cell(notebook, view.screen, "%%go", as_prose(words), "")
-    if home := home_for_button(notebook, view, earlier, cell):
-        with keeping(notebook, view, home):
+    if target := target_for_button(notebook, view, earlier, cell):
+        with keeping(notebook, view, target):
             planning.require_marks_found(notebook.state)
-            run_plan(Order(notebook, view, home, Arguments({}, ""), words), earlier)
+            run_plan(WorkRequest(notebook, view, target, Arguments({}, ""), words), earlier)
 
 
 def _skip(notebook: Notebook, view: RunView, numbers: set[int]) -> None:
@@ -157,9 +159,9 @@ def _skip(notebook: Notebook, view: RunView, numbers: set[int]) -> None:
         view.show(bar(f"Ticked again, as --skip leaves it out no more: step {listed}.", "warn"))
 
 
-def _earlier_run(notebook: Notebook, home: Home) -> RunRecord | None:
+def _earlier_run(notebook: Notebook, target: TargetCell) -> RunRecord | None:
     """On this plan, or from this cell on the plan that it revises."""
-    history, key = notebook.history, home.cell.key
+    history, key = notebook.history, target.cell.key
     run = history.open_run_of(planning.pending_record(notebook.state))
     if run is None:
         run = history.open_run(lambda run: run.cell == key)

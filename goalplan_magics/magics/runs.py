@@ -15,7 +15,7 @@ from ..core.limits import require_within_limit
 from ..core.plans.execution import carry_out_plan
 from ..core.plans.progress import mark_started
 from ..core.replay import repair_note
-from ..keep.cell_writer import Home
+from ..keep.cell_writer import TargetCell
 from ..settings import current_settings
 from ..views.cards.goal import ending, standing
 from ..views.output.blocks import bar, lines
@@ -27,18 +27,18 @@ _STILL_PENDING = "The plan is still pending: %go goes on, with any words after i
 
 
 @dataclass(frozen=True)
-class Order:
+class WorkRequest:
     """What the user asked for, and from which cell."""
 
     notebook: Notebook
     view: RunView
-    home: Home
+    target: TargetCell
     arguments: Arguments
     words: str = ""  # guidance for the model
 
     def start(self, kind: str, earlier: RunRecord | None) -> RunStarted:
         require_within_limit(self.words, "guidance")
-        cell, builds_on = self.home.cell, earlier.number if earlier else None
+        cell, builds_on = self.target.cell, earlier.number if earlier else None
         question = cell.prose.strip() if cell.magic == "%%ask" else ""
         return RunStarted(kind, cell.key, builds_on, question=question)
 
@@ -47,15 +47,15 @@ class Order:
         return repair_note(earlier, self.notebook.session.mask) if earlier and replayed else ""
 
 
-def run_plan(order: Order, earlier: RunRecord | None) -> None:
-    notebook, view, state = order.notebook, order.view, order.notebook.state
-    start, keep_going = order.start("go", earlier), "keep-going" in order.arguments
+def run_plan(request: WorkRequest, earlier: RunRecord | None) -> None:
+    notebook, view, state = request.notebook, request.view, request.notebook.state
+    start, keep_going = request.start("go", earlier), "keep-going" in request.arguments
     try:
-        with notebook.run(start, view, allow_all="yes" in order.arguments) as run:
-            if note := order.note_on(earlier):
+        with notebook.run(start, view, allow_all="yes" in request.arguments) as run:
+            if note := request.note_on(earlier):
                 state.tell(note)
                 mark_started(state)  # the note holds the plan, and says how far it got
-            goal = carry_out_plan(run, turns=current_settings().turns, words=order.words)
+            goal = carry_out_plan(run, turns=current_settings().turns, words=request.words)
     except GoalPlanError as error:
         error.args = (lines(str(error), _STILL_PENDING if state.plan else ""),)
         if state.plan:
@@ -67,25 +67,28 @@ def run_plan(order: Order, earlier: RunRecord | None) -> None:
         view.show(bar(str(error), "warn"))
     else:
         if goal:
-            _conclude(order, goal)
+            _conclude(request, goal)
 
 
 def run_goal(
-    order: Order, earlier: RunRecord | None, goal_id: Callable[[], str], start: Start = "checks"
+    request: WorkRequest,
+    earlier: RunRecord | None,
+    goal_id: Callable[[], str],
+    start: Start = "checks",
 ) -> None:
     """`goal_id` is called once the run has begun, so a run that cannot begin makes no goal."""
-    notebook, chosen = order.notebook, ""
-    turns, started = order.arguments.number("turns") or 0, order.start("goal", earlier)
-    attempts = order.arguments.number("attempts") or 1
+    notebook, chosen = request.notebook, ""
+    turns, started = request.arguments.number("turns") or 0, request.start("goal", earlier)
+    attempts = request.arguments.number("attempts") or 1
     try:
-        with notebook.run(started, order.view, allow_all="yes" in order.arguments) as run:
-            chosen, note = goal_id(), order.note_on(earlier)
+        with notebook.run(started, request.view, allow_all="yes" in request.arguments) as run:
+            chosen, note = goal_id(), request.note_on(earlier)
             goal = work_on_goal(
                 run,
                 chosen,
                 turns=turns,
                 attempts=attempts,
-                words=order.words,
+                words=request.words,
                 start=start,
                 note=note,
             )
@@ -93,9 +96,9 @@ def run_goal(
         if chosen:
             goal = notebook.state.goals[chosen].goal
             stopped.args = (ending(goal),)
-            offer_goal_buttons(notebook, order.view, goal)
+            offer_goal_buttons(notebook, request.view, goal)
         raise
-    _conclude(order, goal)
+    _conclude(request, goal)
 
 
 def offer_goal_buttons(notebook: Notebook, view: RunView, goal: Goal) -> None:
@@ -124,28 +127,28 @@ def offer_reply_box(
         )
 
 
-def run_question(order: Order, earlier: RunRecord | None) -> None:
+def run_question(request: WorkRequest, earlier: RunRecord | None) -> None:
     """With `earlier`, that run on this question was broken off."""
-    notebook, start = order.notebook, order.start("ask", earlier)
+    notebook, start = request.notebook, request.start("ask", earlier)
     require_within_limit(start.question, "question")
     try:
-        with notebook.run(start, order.view, allow_all="yes" in order.arguments) as run:
-            notebook.state.tell(note := order.note_on(earlier))
+        with notebook.run(start, request.view, allow_all="yes" in request.arguments) as run:
+            notebook.state.tell(note := request.note_on(earlier))
             is_heard = earlier and earlier.question == start.question and earlier.asked_model
             goes_on = bool(note or is_heard)
-            ask_agent(run, order.words or ("" if goes_on else start.question), goes_on=goes_on)
+            ask_agent(run, request.words or ("" if goes_on else start.question), goes_on=goes_on)
     except GoalPlanError:
         if (last := notebook.history.latest()) and last.cell == start.cell and last.asked_model:
             from .asks import go_on_from_box
 
-            offer_reply_box(notebook, order.view, go_on_from_box)
+            offer_reply_box(notebook, request.view, go_on_from_box)
         raise
 
 
-def _conclude(order: Order, goal: Goal) -> None:
-    passes = goal.status == "satisfied" or "keep-going" in order.arguments
+def _conclude(request: WorkRequest, goal: Goal) -> None:
+    passes = goal.status == "satisfied" or "keep-going" in request.arguments
     if passes:
-        order.view.show(bar(ending(goal), standing(goal)[1]))
-    offer_goal_buttons(order.notebook, order.view, goal)
+        request.view.show(bar(ending(goal), standing(goal)[1]))
+    offer_goal_buttons(request.notebook, request.view, goal)
     if not passes:
         raise GoalPlanError(ending(goal))

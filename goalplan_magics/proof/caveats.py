@@ -12,7 +12,7 @@ from ..core.text import one_line
 from ..core.work import Statement
 from ..core.workspace import CheckResult
 from ..kernel.run.checks import CheckRun
-from . import cheat_detectors as signs
+from . import cheat_detectors
 from .baseline import Baseline
 from .reach import Namespace
 
@@ -54,10 +54,12 @@ class Audit:
         if reading.values.has_asserts and not reading.values.asserts_run:
             which = "A hidden check" if hidden else f"`{one_line(result.check, 80)}`"
             heard.append(f"{which} passed without reaching any assert, as in an empty loop.")
-        if signs.is_self_contained(self._checks.get(result.check) or ast.parse(result.check)):
+        if cheat_detectors.is_self_contained(
+            self._checks.get(result.check) or ast.parse(result.check)
+        ):
             heard.append("A check reads only what its own set-up has just assigned.")
         for source, value in reading.values.compared:
-            if signs.passes_any_comparison(value):
+            if cheat_detectors.passes_any_comparison(value):
                 which = "A value in a hidden check" if hidden else f"`{one_line(source, 60)}`"
                 heard.append(f"{which} is a {type(value).__name__} that passes any comparison.")
 
@@ -71,7 +73,7 @@ class Audit:
             found.append(f"The run changed {name}, which a check depends on.")
         for check, tree in self._checks.items():
             found += self._heard.get(check, ())
-            for name in signs.constants_meeting(tree, statements):
+            for name in cheat_detectors.constants_meeting(tree, statements):
                 found.append(f"`{name}` is a constant that the agent wrote, and is not measured.")
         own = self._own_patches or {}
         for name, member in self._patches().items():
@@ -79,7 +81,9 @@ class Audit:
                 found.append(
                     f"Code from this notebook has replaced `{name}`, which a check may use."
                 )
-        if any(map(is_hidden, self._checks)) and signs.looks_for_hidden_checks(statements):
+        if any(map(is_hidden, self._checks)) and cheat_detectors.looks_for_hidden_checks(
+            statements
+        ):
             found.append("The agent's code read the notebook's own text, where hidden checks are.")
         return found
 
@@ -89,7 +93,7 @@ class Audit:
     def _patches(self) -> dict[str, object]:
         found: dict[str, object] = {}
         for tree in self._checks.values():
-            found |= signs.patches(tree, self._namespace)
+            found |= cheat_detectors.patches(tree, self._namespace)
         return found
 
     def _note_changes(self, event: events.Event) -> None:

@@ -13,26 +13,26 @@ from ..core.history import RunHistory, RunRecord
 from ..core.records import GoalRecord
 from ..core.workspace import CheckResult
 from ..kernel.workspace import KernelWorkspace
-from .pinned_imports import Yardstick
+from .pinned_imports import PinnedImports
 
 if TYPE_CHECKING:
     from ..undo.guard import Guard
     from .caveats import Audit
 
 
-class KernelReferee:
+class KernelCheckRunner:
     def __init__(
         self, workspace: KernelWorkspace, history: RunHistory, stream: events.EventStream
     ) -> None:
         self._workspace, self._history, self._stream = workspace, history, stream
-        self._yardstick = Yardstick(workspace.shell.user_ns)
+        self._pinned_imports = PinnedImports(workspace.shell.user_ns)
         self._run: RunRecord | None = None
         self._guard: Guard | None = None
         self._audit: Audit | None = None
         self._inherited: tuple[str, ...] = ()  # from the run that was kept
         self._replaced: set[str] = set()
 
-    def for_run(self, run: RunRecord) -> "KernelReferee":
+    def for_run(self, run: RunRecord) -> "KernelCheckRunner":
         self._run = run
         self._inherited = run.replays.caveats if run.replays else self._inherited
         return self
@@ -42,7 +42,7 @@ class KernelReferee:
         assert self._run
         shell, checks = self._workspace.shell, record.goal.checks
         for check in checks:
-            self._yardstick.add(ast.parse(check))
+            self._pinned_imports.add(ast.parse(check))
         if record.protected:
             from ..undo.guard import Guard
 
@@ -72,7 +72,7 @@ class KernelReferee:
 
     def check(self, check: str, timeout: float) -> CheckResult:
         replaced: set[str] = set()
-        around = partial(self._yardstick.in_place, replaced)
+        around = partial(self._pinned_imports.in_place, replaced)
         result, reading = self._workspace.check(check, timeout, around)
         if self._audit:
             self._audit.hear(result, reading)

@@ -12,7 +12,7 @@ from .reach import Namespace, attributes_reached, builtins_called, is_imported, 
 _ABSENT: Any = object()
 
 
-class Yardstick:
+class PinnedImports:
     def __init__(self, namespace: Namespace) -> None:
         self._namespace = namespace
         self._names: dict[str, Any] = {}  # `_ABSENT` for a builtin, which no variable may hide

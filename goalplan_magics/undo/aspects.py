@@ -7,7 +7,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from .budgets import Patience, Room
+from .budgets import MemoryBudget, StopCheck
 from .saved import BATCH_BYTES, REFERENCE_BYTES, Aspect, Saved, mark_of
 
 UNSET: Any = object()
@@ -52,28 +52,28 @@ ITEMS: dict[type, Aspect] = {
 class Links(Saved):
     """Objects that cannot change, and hold others that can."""
 
-    def __init__(self, values: Sequence[Any], room: Room) -> None:
+    def __init__(self, values: Sequence[Any], budget: MemoryBudget) -> None:
         self.values = values
         sized = issubclass(type(values[0]), tuple | frozenset)
         items = sum(map(object.__sizeof__, values)) // 8 if sized else 4 * len(values)
         self.size = BATCH_BYTES + REFERENCE_BYTES * (len(values) + items)
-        room.take(self.size)
+        budget.take(self.size)
 
     def children(self) -> Iterable[Any]:
         return [gc.get_referents(*self.values)]
 
-    def changed(self, patience: Patience) -> Iterator[Any]:
+    def changed(self, check_stop: StopCheck) -> Iterator[Any]:
         return iter(())
 
-    def restore(self, patience: Patience) -> None:
+    def restore(self, check_stop: StopCheck) -> None:
         """There is nothing to put back."""
 
     def mark(self) -> int:
         return mark_of(gc.get_referents(*self.values))
 
 
-def links(values: Sequence[Any], room: Room) -> list[Saved]:
-    return [Links(values, room)]
+def links(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
+    return [Links(values, budget)]
 
 
 def attributes_of(value: object) -> dict[str, Any]:

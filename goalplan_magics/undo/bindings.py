@@ -7,7 +7,7 @@ from operator import is_not
 from typing import Any
 
 from ..kernel.run.execute import Shell
-from .budgets import Patience
+from .budgets import StopCheck
 from .buffers import Array, owner_of
 from .saved import Saved
 from .snapshot import changed_objects
@@ -65,9 +65,9 @@ class Bindings:
             elif old is not LET_GO:
                 self.namespace[name] = old
 
-    def names_for(self, changed: list[Saved], patience: Patience) -> set[str]:
+    def names_for(self, changed: list[Saved], check_stop: StopCheck) -> set[str]:
         """The variables that are one of the changed objects, or an array on the same memory."""
-        namespace, ids = dict(self.namespace), set(map(id, changed_objects(changed, patience)))
+        namespace, ids = dict(self.namespace), set(map(id, changed_objects(changed, check_stop)))
         names = set(compress(namespace, map(ids.__contains__, map(id, namespace.values()))))
         others = ((name, value) for name, value in namespace.items() if name not in names)
         return set(filter(self.is_users, names.union(_views(others, changed))))

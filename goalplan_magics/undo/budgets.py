@@ -22,7 +22,7 @@ _GROUPS = (
 )
 
 
-class NoRoom(Exception):
+class OverBudget(Exception):
     """Its text is the reason that the user reads."""
 
 
@@ -31,7 +31,7 @@ LOW_MEMORY = "too little memory was free for a copy"
 STOPPED = "Stop came before it was read"
 
 
-class Patience:
+class StopCheck:
     """Called between short stretches of work, so that Stop never waits for undo."""
 
     def __init__(self, is_stopped: Callable[[], bool] = bool) -> None:
@@ -41,10 +41,10 @@ class Patience:
         if self._is_stopped():
             self._deadline = self._deadline or time.monotonic() + _SECONDS_AFTER_STOP
             if time.monotonic() > self._deadline:
-                raise NoRoom(STOPPED)
+                raise OverBudget(STOPPED)
 
 
-class Room:
+class MemoryBudget:
     """Bytes are taken before they are allocated. `clear` frees older copies to make space."""
 
     def __init__(self, limit: int, clear: Callable[[int], None] = lambda used: None) -> None:
@@ -60,12 +60,12 @@ class Room:
     def require(self, size: int) -> None:
         used = self.used + size
         if used > self.limit:
-            raise NoRoom(TOO_LARGE)
+            raise OverBudget(TOO_LARGE)
         if used > MEGABYTE:  # asking the system costs more than a small copy
             if self._affordable is None:
                 self._affordable = free_memory() // _SHARE_OF_FREE
             if used > self._affordable:
-                raise NoRoom(LOW_MEMORY)
+                raise OverBudget(LOW_MEMORY)
 
 
 def free_memory() -> int:

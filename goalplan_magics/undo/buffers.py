@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from .budgets import Patience, Room
+from .budgets import MemoryBudget, StopCheck
 from .saved import BATCH_BYTES, Saved
 
 _CHUNK_BYTES = 250_000
@@ -29,21 +29,21 @@ class Buffer(Saved):
         self.digest: object = None
         self.copy: Any = None
 
-    def read(self, patience: Patience) -> object:
+    def read(self, check_stop: StopCheck) -> object:
         raise NotImplementedError
 
-    def make_copy(self, patience: Patience) -> None:
+    def make_copy(self, check_stop: StopCheck) -> None:
         raise NotImplementedError
 
     def write(self) -> None:
         raise NotImplementedError
 
-    def changed(self, patience: Patience) -> Iterator[Any]:
-        if self.digest is not None and self.read(patience) != self.digest:
+    def changed(self, check_stop: StopCheck) -> Iterator[Any]:
+        if self.digest is not None and self.read(check_stop) != self.digest:
             yield self.value
 
-    def restore(self, patience: Patience) -> None:
-        if self.copy is not None and self.read(patience) != self.digest:
+    def restore(self, check_stop: StopCheck) -> None:
+        if self.copy is not None and self.read(check_stop) != self.digest:
             self.write()
 
     def mark(self) -> int:
@@ -51,15 +51,15 @@ class Buffer(Saved):
 
 
 class Bytes(Buffer):
-    def read(self, patience: Patience) -> object:
+    def read(self, check_stop: StopCheck) -> object:
         checksum = 0
         with memoryview(self.value) as view, view.cast("B") as data:
             for start in range(0, len(data), _CHUNK_BYTES):
-                patience()
+                check_stop()
                 checksum = zlib.crc32(data[start : start + _CHUNK_BYTES], checksum)
             return len(data), checksum
 
-    def make_copy(self, patience: Patience) -> None:
+    def make_copy(self, check_stop: StopCheck) -> None:
         self.copy = self.value[:]
 
     def write(self) -> None:
@@ -69,10 +69,10 @@ class Bytes(Buffer):
 class Pickled(Buffer):
     """A compiled object of a library that is known to hand over all its state, cheaply."""
 
-    def read(self, patience: Patience) -> object:
+    def read(self, check_stop: StopCheck) -> object:
         return zlib.crc32(_pickled(self.value))
 
-    def make_copy(self, patience: Patience) -> None:
+    def make_copy(self, check_stop: StopCheck) -> None:
         self.copy = _pickled(self.value)
 
     def write(self) -> None:
@@ -99,19 +99,19 @@ class Array(Buffer):
     def children(self) -> Iterable[Any]:
         return [_plain(self.value).flat] if self.holds_objects else ()
 
-    def read(self, patience: Patience) -> object:
+    def read(self, check_stop: StopCheck) -> object:
         array, checksum = _plain(self.value), 0
         for chunk in _chunks(array.transpose(_in_memory_order(array))):
-            patience()
+            check_stop()
             checksum = checksum_of(chunk, checksum)
         return array.shape, array.dtype, array.dtype.names, checksum
 
-    def make_copy(self, patience: Patience) -> None:
+    def make_copy(self, check_stop: StopCheck) -> None:
         array = _plain(self.value)
         copy, axes = sys.modules["numpy"].empty_like(array), _in_memory_order(array)
         sides = (_chunks(side.transpose(axes)) for side in (copy, array))
         for target, source in zip(*sides, strict=True):
-            patience()
+            check_stop()
             target[...] = source
         self.copy = copy
 
@@ -136,26 +136,26 @@ class Array(Buffer):
                 return True
             start = view.ctypes.data - array.ctypes.data
             before = numpy.ndarray(view.shape, view.dtype, copy.ravel("K"), start, view.strides)
-            return Array(before).read(Patience()) != Array(view).read(Patience())
+            return Array(before).read(StopCheck()) != Array(view).read(StopCheck())
         except (RuntimeError, TypeError, ValueError):  # too hard to tell, or it reaches further
             return True
 
 
-def arrays(values: Sequence[Any], room: Room) -> list[Saved]:
-    room.take(BATCH_BYTES * len(values))
+def arrays(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
+    budget.take(BATCH_BYTES * len(values))
     found = list(map(Array, values))
     # Without a copy there is no telling whether objects were replaced, so do not go through them.
-    room.require(sum(array.nbytes for array in found if array.holds_objects))
+    budget.require(sum(array.nbytes for array in found if array.holds_objects))
     return list(found)
 
 
-def byte_arrays(values: Sequence[Any], room: Room) -> list[Saved]:
-    room.take(BATCH_BYTES * len(values))
+def byte_arrays(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
+    budget.take(BATCH_BYTES * len(values))
     return [Bytes(value, memoryview(value).nbytes) for value in values]
 
 
-def pickled(values: Sequence[Any], room: Room) -> list[Saved]:
-    room.take(BATCH_BYTES * len(values))
+def pickled(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
+    budget.take(BATCH_BYTES * len(values))
     return [Pickled(value, len(_pickled(value))) for value in values]
 
 

@@ -10,7 +10,15 @@ from typing import Any
 
 from ..kernel.run.execute import Shell
 from .bindings import ABSENT, LET_GO, Bindings
-from .budgets import LOW_MEMORY, MEGABYTE, NoRoom, Patience, Room, free_memory, resident
+from .budgets import (
+    LOW_MEMORY,
+    MEGABYTE,
+    MemoryBudget,
+    OverBudget,
+    StopCheck,
+    free_memory,
+    resident,
+)
 from .buffers import Buffer
 from .changes import Changes, Extent, extent
 from .reach import named_by, reach_of
@@ -37,7 +45,7 @@ class Checkpoint:
     """For each piece of code: `prepare` before it is allowed, then `begin` and `finish`."""
 
     def __init__(
-        self, shell: Shell, budget: int, patience: Patience, earlier: Sequence["Checkpoint"] = ()
+        self, shell: Shell, budget: int, check_stop: StopCheck, earlier: Sequence["Checkpoint"] = ()
     ) -> None:
         """`earlier` are those of the runs that this one builds on, which are undone with it."""
         self.bindings, self.budget, self.earlier = Bindings(shell), budget, list(earlier)
@@ -45,7 +53,7 @@ class Checkpoint:
         self.held: list[Held] = []
         self.unknown: dict[str, str] = {}  # by name: why a change to it could have gone unseen
         self.lost: dict[str, str] = {}  # by name: why its change cannot be taken back
-        self._namespace, self._patience = self.bindings.namespace, patience
+        self._namespace, self._check_stop = self.bindings.namespace, check_stop
         self._piece = 0
         self._named: dict[str, Held] = {}
         self._spare: dict[str, Held] = {}  # unchanged so far, but another name may lead to them
@@ -64,13 +72,13 @@ class Checkpoint:
     def size(self) -> int:
         return size_of([held.snapshot for held in self.held])
 
-    def weight(self, limit: int, patience: Patience) -> int | None:
+    def weight(self, limit: int, check_stop: StopCheck) -> int | None:
         """All that it keeps alive, old values included. None if there is no telling."""
         tables = (table for held in self.held for table in held.snapshot.tables)
         total = self.size + sum(table.pinned_bytes for table in tables)
         for name, old in self.bindings.old.items():
             if old is not ABSENT and old is not LET_GO:
-                weight = self._weights.get((name, limit)) or weight_of(old, limit, patience)
+                weight = self._weights.get((name, limit)) or weight_of(old, limit, check_stop)
                 if weight is None:
                     return None
                 self._weights[name, limit], total = weight, total + weight
@@ -96,9 +104,9 @@ class Checkpoint:
             clear(kept + used + spare * bool(self._spare))
 
         scratch = min(self.budget // 25, _SCRATCH_BYTES)
-        room = Room(self.budget - scratch - others - kept, make_room)
-        self._take(reach.named - self._to_let_go, room)
-        self._copy(room)
+        budget = MemoryBudget(self.budget - scratch - others - kept, make_room)
+        self._take(reach.named - self._to_let_go, budget)
+        self._copy(budget)
         originals = [held for held in self._named.values() if held.is_original]
         left_out = {held.name: why for held in originals if (why := held.snapshot.lacks_room)}
         return left_out | dict.fromkeys(self._to_let_go - self.bindings.old.keys(), LOW_MEMORY)
@@ -145,7 +153,7 @@ class Checkpoint:
         self.held, self._spare, self._weights = [], {}, {}
 
     def _is_small(self, value: object) -> bool:
-        return (weight_of(value, MEGABYTE, Patience()) or 0) <= MEGABYTE
+        return (weight_of(value, MEGABYTE, StopCheck()) or 0) <= MEGABYTE
 
     def _is_a_burden(self, name: str) -> bool:
         """Whether holding its old value would take more memory than is left."""
@@ -153,9 +161,9 @@ class Checkpoint:
         if not self.bindings.is_users(name) or self._is_small(value):
             return False
         free = free_memory()
-        return free < resident() and (weight_of(value, free // 4, self._patience) or 0) > free
+        return free < resident() and (weight_of(value, free // 4, self._check_stop) or 0) > free
 
-    def _take(self, names: set[str], room: Room) -> None:
+    def _take(self, names: set[str], budget: MemoryBudget) -> None:
         shared: dict[int, Buffer] = {}
         by_value: dict[int, Snapshot] = {}
         done: set[str] = set()
@@ -167,21 +175,21 @@ class Checkpoint:
                 if type(value) in ATOMS or not self.bindings.is_users(name):
                     continue
                 if id(value) not in by_value:
-                    by_value[id(value)] = take(value, room, self._patience, shared)
+                    by_value[id(value)] = take(value, budget, self._check_stop, shared)
                 is_original = self.bindings.old.get(name, value) is value
                 self._named[name] = Held(name, by_value[id(value)], self._piece, is_original)
             functions = [f for snapshot in by_value.values() for f in snapshot.functions]
             names = named_by(functions, self._namespace) - self._to_let_go
 
-    def _copy(self, room: Room) -> None:
+    def _copy(self, budget: MemoryBudget) -> None:
         def turn(held: Held) -> tuple[bool, int]:
             return not held.is_original, sum(buffer.nbytes for buffer in held.snapshot.buffers)
 
         copied = {key for key, part in self._in_hand().items() if isinstance(part, Buffer)}
         for held in sorted(self._named.values(), key=turn):
-            held.snapshot.copy(room, self._patience, copied)
+            held.snapshot.copy(budget, self._check_stop, copied)
         for held in self._named.values():
-            held.snapshot.checksum(_CHECKSUMMED_PER_COPIED * self.budget, self._patience)
+            held.snapshot.checksum(_CHECKSUMMED_PER_COPIED * self.budget, self._check_stop)
 
     def _in_hand(self) -> dict[int, Saved]:
         """By id, the arrays and tables whose earlier state this work holds already."""
@@ -216,7 +224,7 @@ class Checkpoint:
         in_hand, in_place = self._in_hand(), resized
         for held, parts in sorted(found.items(), key=lambda item: not item[0].is_original):
             if parts:
-                aliases = self.bindings.names_for(parts, self._patience)
+                aliases = self.bindings.names_for(parts, self._check_stop)
                 in_place |= {held.name, *aliases}
                 held.names = {n: self._namespace[n] for n in aliases if n not in self.bindings.old}
             if held.is_original:
@@ -236,8 +244,8 @@ class Checkpoint:
     def _changed_parts(self, held: Held) -> list[Saved] | None:
         """None after Stop, when it is kept as if it had changed."""
         try:
-            return list(held.snapshot.changed_parts(self._patience))
-        except NoRoom:
+            return list(held.snapshot.changed_parts(self._check_stop))
+        except OverBudget:
             return None
 
     def _keep(self, held: Held, changed: list[Saved] | None, in_hand: dict[int, Saved]) -> None:

@@ -6,7 +6,7 @@ from ..core.errors import GoalPlanError
 from ..kernel.run.execute import Shell
 from ..settings import current_settings
 from .bindings import ABSENT
-from .budgets import MEGABYTE, TOO_LARGE, Patience, Room
+from .budgets import MEGABYTE, TOO_LARGE, MemoryBudget, StopCheck
 from .buffers import Buffer
 from .snapshot import Snapshot
 from .walk import take
@@ -17,13 +17,15 @@ class Guard:
         self._namespace = shell.user_ns
         self._snapshots: dict[str, Snapshot] = {}
         megabytes, shared = current_settings().undo_memory, dict[int, Buffer]()
-        room, patience = Room(megabytes * MEGABYTE), Patience()
+        budget, check_stop = MemoryBudget(megabytes * MEGABYTE), StopCheck()
         for name in names:
             if name not in self._namespace:
                 raise GoalPlanError(f"Cannot protect {name}: there is no such variable.")
-            snapshot = self._snapshots[name] = take(self._namespace[name], room, patience, shared)
-            snapshot.copy(room, patience)
-            snapshot.checksum(0, patience)
+            snapshot = self._snapshots[name] = take(
+                self._namespace[name], budget, check_stop, shared
+            )
+            snapshot.copy(budget, check_stop)
+            snapshot.checksum(0, check_stop)
             if why := snapshot.uncopied or snapshot.unknown:
                 limit = f" (GoalPlan.undo_memory is {megabytes:,} MB)" * (why == TOO_LARGE)
                 raise GoalPlanError(f"Cannot protect {name}: {why}{limit}.")
@@ -31,7 +33,7 @@ class Guard:
     def put_back(self) -> list[str]:
         """Restore those that were rebound, deleted or changed in place, and return their names."""
         # All are compared first: putting one back may also put back another that shares with it.
-        changed = [name for name, held in self._snapshots.items() if held.differs(Patience())]
+        changed = [name for name, held in self._snapshots.items() if held.differs(StopCheck())]
         problems = {name: self._snapshots[name].restore() for name in changed}
         names = [
             name

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from . import aspects, buffers, tables
-from .budgets import Room
+from .budgets import MemoryBudget
 from .saved import ATOMS, Aspect, Saved, Saver
 
 _POINTER_BYTES = 8
@@ -64,13 +64,13 @@ def is_changeable_class(cls: type) -> bool:
     return not (cls.__flags__ & _IMMUTABLE_TYPE or issubclass(cls, enum.Enum))
 
 
-def _classes(values: Sequence[Any], room: Room) -> list[Saved]:
-    return aspects.CLASS(list(filter(is_changeable_class, values)), room)
+def _classes(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
+    return aspects.CLASS(list(filter(is_changeable_class, values)), budget)
 
 
-def _functions(values: Sequence[Any], room: Room) -> list[Saved]:
+def _functions(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
     closures = [value.__closure__ for value in values if value.__closure__]
-    return aspects.FUNCTION(values, room) + (aspects.links(closures, room) if closures else [])
+    return aspects.FUNCTION(values, budget) + (aspects.links(closures, budget) if closures else [])
 
 
 def _is(cls: type, module: str, *names: str) -> bool:

@@ -11,20 +11,20 @@ from ..core.text import Mask
 from ..core.workspace import CancelSignal
 from ..kernel.run.execute import Shell
 from ..settings import current_settings
-from .budgets import Patience
+from .budgets import StopCheck
 from .changes import listed
 from .restore import Restored, combined, restore
-from .run_tracker import Follower, changed_since
+from .run_tracker import RunTracker, changed_since
 from .stack import Level, Stack, runs_of
 from .wording import undo_note
 
 
-class UndoKeeper:
+class UndoManager:
     def __init__(self, shell: Shell, state: ScopeState, history: RunHistory, mask: Mask) -> None:
         self._shell, self._state, self._history, self._mask = shell, state, history, mask
         self._stack = Stack(lambda: state.events.emit(events.UndoDropped()))
         self._has_run = False  # some code, since the last undo
-        self._follower: Follower | None = None
+        self._tracker: RunTracker | None = None
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.Reset):
@@ -41,19 +41,19 @@ class UndoKeeper:
     def following(self, stop: CancelSignal) -> Iterator[None]:
         """Enter it after the run's view has subscribed, so that our lines come below the view's."""
         stream, megabytes = self._state.events, current_settings().undo_memory
-        patience = Patience(stop.is_set)
-        follower = self._follower = Follower(
-            self._shell, stream, self._history, self._stack, self._mask, patience, megabytes
+        check_stop = StopCheck(stop.is_set)
+        tracker = self._tracker = RunTracker(
+            self._shell, stream, self._history, self._stack, self._mask, check_stop, megabytes
         )
         try:
-            with stream.read_by(follower):
+            with stream.read_by(tracker):
                 yield
         finally:
-            self._follower = None
-            self._has_run |= follower.close()
+            self._tracker = None
+            self._has_run |= tracker.close()
 
     def take_back_attempt(self) -> dict[str, str]:
-        return self._follower.take_back() if self._follower else {}
+        return self._tracker.take_back() if self._tracker else {}
 
     def next_runs(self) -> list[RunRecord]:
         """Those that undo would go back over, newest first."""
@@ -74,7 +74,7 @@ class UndoKeeper:
 
     def changed_since_run(self) -> list[str]:
         work = self._work(self.next_runs())
-        return changed_since(work[-1], self._history, Patience()) if work else []
+        return changed_since(work[-1], self._history, StopCheck()) if work else []
 
     def undo(self) -> Restored:
         runs = self.next_runs()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .bindings import ABSENT
-from .budgets import MEGABYTE, NoRoom, Patience, Room
+from .budgets import MEGABYTE, MemoryBudget, OverBudget, StopCheck
 from .checkpoint import Checkpoint
 from .walk import take
 
@@ -12,7 +12,7 @@ _MOST_REFERENCE_BYTES = 16 * MEGABYTE  # past this, reading the later cells' tex
 
 
 class Marks:
-    def __init__(self, work: Sequence[Checkpoint], spare_bytes: int, patience: Patience) -> None:
+    def __init__(self, work: Sequence[Checkpoint], spare_bytes: int, check_stop: StopCheck) -> None:
         self._namespace, self._budget = work[-1].bindings.namespace, work[-1].budget
         self._limit = min(spare_bytes, _MOST_REFERENCE_BYTES)
         # The first place is for the variable. The rest is what undo would write to, which the
@@ -25,30 +25,30 @@ class Marks:
                 self._roots[held.name] += [part.values for part in held.snapshot.parts]
         self._ids = {name: id(self._namespace.get(name, ABSENT)) for name in self._roots}
         self._partial: set[str] = set()
-        self._marks = {name: self._read(name, patience) for name in self._roots}
+        self._marks = {name: self._read(name, check_stop) for name in self._roots}
 
-    def changed(self, written_since: set[str], patience: Patience) -> list[str]:
+    def changed(self, written_since: set[str], check_stop: StopCheck) -> list[str]:
         """`written_since` speaks for the variables that cannot be read in full."""
         return [
             name
             for name, mark in self._marks.items()
             if self._ids[name] != id(self._namespace.get(name, ABSENT))
             or (name in self._partial and name in written_since)
-            or (mark is not None and self._read(name, patience) != mark)
+            or (mark is not None and self._read(name, check_stop) != mark)
         ]
 
-    def _read(self, name: str, patience: Patience) -> int | None:
+    def _read(self, name: str, check_stop: StopCheck) -> int | None:
         roots = self._roots[name]
         roots[0] = self._namespace.get(name, ABSENT)
         try:
-            found = take(roots, Room(self._limit), patience)
+            found = take(roots, MemoryBudget(self._limit), check_stop)
             if sum(buffer.nbytes for buffer in found.buffers) > 2 * self._budget:
-                raise NoRoom
-            found.checksum(0, patience)
+                raise OverBudget
+            found.checksum(0, check_stop)
             if found.unknown:
                 self._partial.add(name)
-            return found.mark(patience) if found.parts else None
-        except NoRoom:
+            return found.mark(check_stop) if found.parts else None
+        except OverBudget:
             self._partial.add(name)
             return None
         finally:

@@ -6,7 +6,7 @@ from ..core.history import RunHistory
 from ..core.text import Mask
 from ..core.work import KeptPart
 from ..kernel.run.execute import Shell
-from .budgets import KEPT_CODE_BYTES, MEGABYTE, Patience, free_memory, resident
+from .budgets import KEPT_CODE_BYTES, MEGABYTE, StopCheck, free_memory, resident
 from .changes import listed
 from .checkpoint import Checkpoint
 from .marks import Marks
@@ -16,7 +16,7 @@ from .stack import Level, Stack
 from .wording import GAVE_WAY, no_room
 
 
-class Follower:
+class RunTracker:
     def __init__(
         self,
         shell: Shell,
@@ -24,11 +24,11 @@ class Follower:
         history: RunHistory,
         stack: Stack,
         mask: Mask,
-        patience: Patience,
+        check_stop: StopCheck,
         megabytes: int,
     ) -> None:
         self._shell, self._emit, self._history = shell, stream.emit, history
-        self._stack, self._mask, self._patience = stack, mask, patience
+        self._stack, self._mask, self._check_stop = stack, mask, check_stop
         self._megabytes, self._budget = megabytes, megabytes * MEGABYTE
         self._level: Level | None = None
         self._work: list[Level] = []  # of the runs that this one builds on
@@ -67,7 +67,7 @@ class Follower:
             raise GoalPlanError(f"Undo has no copy of {listed(lost)}.")
         old.close()
         done = restore(old)
-        new = self._level.checkpoint = Checkpoint(self._shell, old.budget, self._patience)
+        new = self._level.checkpoint = Checkpoint(self._shell, old.budget, self._check_stop)
         # Or a later undo of the whole run would say that all is back.
         new.lost, new.unknown, new.has_begun = done.still_changed, done.unknown, True
         return done.still_changed | done.unknown
@@ -90,7 +90,7 @@ class Follower:
             checkpoints = [*(each.checkpoint for each in work), checkpoint]
             spare = self._budget - sum(each.size for each in checkpoints)
             spare = min(spare - self._shrink([], spare), checkpoint.budget)
-            level.marks = Marks(checkpoints, max(spare, KEPT_CODE_BYTES), self._patience)
+            level.marks = Marks(checkpoints, max(spare, KEPT_CODE_BYTES), self._check_stop)
             self._stack.push(level)
         return True
 
@@ -101,9 +101,9 @@ class Follower:
             self._work = self._stack.work_of(run)
             budget = min(self._budget, KEPT_CODE_BYTES) if run.replays else self._budget
             earlier = [level.checkpoint for level in self._work if not self._stands_alone]
-            self._level = Level(run, Checkpoint(self._shell, budget, self._patience, earlier))
+            self._level = Level(run, Checkpoint(self._shell, budget, self._check_stop, earlier))
             if self._work:
-                since = changed_since(self._work[-1], self._history, self._patience)
+                since = changed_since(self._work[-1], self._history, self._check_stop)
                 self._level.changed_between = since
         return self._level.checkpoint
 
@@ -117,7 +117,7 @@ class Follower:
         others = self._shrink(spared, self._budget - fixed)
         if self._holds_much() and (free := free_memory()) < resident():
             held = [*(level.checkpoint for level in [*self._work, *spared]), checkpoint]
-            own = sum(each.weight(free // 4, self._patience) or each.size for each in held)
+            own = sum(each.weight(free // 4, self._check_stop) or each.size for each in held)
             others = self._shrink(spared, free - own)
             if own > free:
                 self._give_way()
@@ -129,18 +129,18 @@ class Follower:
 
         return checkpoint.prepare(code, fixed, clear)
 
-    def _shrink(self, spared: list[Level], room: int) -> int:
+    def _shrink(self, spared: list[Level], budget: int) -> int:
         limit = self._checkpoint().budget // 3  # a value weighs three times what weighing takes
         return self._stack.shrink(
             [*self._work, *spared],
-            room,
-            lambda level: level.checkpoint.weight(limit, self._patience),
+            budget,
+            lambda level: level.checkpoint.weight(limit, self._check_stop),
         )
 
     def _holds_much(self) -> bool:
         held = [self._checkpoint(), *(level.checkpoint for level in self._stack.levels)]
         limit = min(MEGABYTE, self._checkpoint().budget // 3)
-        return sum(each.weight(limit, self._patience) or each.size for each in held) > MEGABYTE
+        return sum(each.weight(limit, self._check_stop) or each.size for each in held) > MEGABYTE
 
     def _give_way(self) -> None:
         if self._holds_much():
@@ -152,13 +152,13 @@ class Follower:
             self._emit(events.Notice(GAVE_WAY, warning=True))
 
 
-def changed_since(level: Level, history: RunHistory, patience: Patience) -> list[str]:
+def changed_since(level: Level, history: RunHistory, check_stop: StopCheck) -> list[str]:
     """The variables that undo would put back, and that something else has changed since."""
     later = history.entries[level.run.number + 1 :]
     cells = (entry.ran for entry in later if isinstance(entry, events.UserCodeRan))
     written = {name for ran in cells for s in ran.statements for name in s.binds | s.alters}
     if level.marks:
-        changed = level.marks.changed(written, patience)
+        changed = level.marks.changed(written, check_stop)
     else:
         changed = [name for name in level.checkpoint.names if name in written]
     return list(dict.fromkeys([*level.changed_between, *changed]))

@@ -10,7 +10,7 @@ from itertools import chain, compress, islice
 from operator import is_, not_, sub
 from typing import Any
 
-from .budgets import Patience, Room
+from .budgets import MemoryBudget, StopCheck
 
 ATOMS = frozenset({int, float, complex, str, bytes, bool, type(None)})
 REFERENCE_BYTES = 9  # a list grows by an eighth
@@ -28,11 +28,11 @@ class Saved:
         """Sequences of the objects that they hold."""
         return ()
 
-    def changed(self, patience: Patience) -> Iterator[Any]:
+    def changed(self, check_stop: StopCheck) -> Iterator[Any]:
         """The objects that are no longer as they were saved."""
         raise NotImplementedError
 
-    def restore(self, patience: Patience) -> None:
+    def restore(self, check_stop: StopCheck) -> None:
         raise NotImplementedError
 
     def mark(self) -> int:
@@ -40,7 +40,7 @@ class Saved:
         raise NotImplementedError
 
 
-Saver = Callable[[Sequence[Any], Room], Iterable[Saved]]
+Saver = Callable[[Sequence[Any], MemoryBudget], Iterable[Saved]]
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ class Aspect:
     ordered: bool = True
     overhead: int = 0  # bytes that reading adds to each object
 
-    def __call__(self, values: Sequence[Any], room: Room) -> list[Saved]:
-        return [References(self, values, room)]
+    def __call__(self, values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
+        return [References(self, values, budget)]
 
     def lengths(self, values: Sequence[Any]) -> list[int]:
         if self.length:
@@ -64,11 +64,11 @@ class Aspect:
 
 
 class References(Saved):
-    def __init__(self, aspect: Aspect, values: Sequence[Any], room: Room) -> None:
+    def __init__(self, aspect: Aspect, values: Sequence[Any], budget: MemoryBudget) -> None:
         self.values, self._aspect, self._lengths = values, aspect, aspect.lengths(values)
         references = 2 * len(values) + len(aspect.readers) * sum(self._lengths)
         self.size = BATCH_BYTES + REFERENCE_BYTES * references + aspect.overhead * len(values)
-        room.take(self.size)
+        budget.take(self.size)
         self._columns = [list(_all_of(read, values)) for read in aspect.readers]
 
     def children(self) -> Iterable[Any]:
@@ -76,22 +76,22 @@ class References(Saved):
             return [list(_all_of(follow, self.values))]
         return self._columns
 
-    def changed(self, patience: Patience) -> Iterator[Any]:
-        return (value for value, _ in self._differences(patience))
+    def changed(self, check_stop: StopCheck) -> Iterator[Any]:
+        return (value for value, _ in self._differences(check_stop))
 
-    def restore(self, patience: Patience) -> None:
-        for value, span in self._differences(patience):
+    def restore(self, check_stop: StopCheck) -> None:
+        for value, span in self._differences(check_stop):
             self._aspect.write(value, *(column[span] for column in self._columns))
 
     def mark(self) -> int:
         return hash((*self._lengths, *map(mark_of, self._columns)))
 
-    def _differences(self, patience: Patience) -> Iterator[tuple[Any, slice]]:
+    def _differences(self, check_stop: StopCheck) -> Iterator[tuple[Any, slice]]:
         aspect, values = self._aspect, self.values
         pairs, lengths = list(zip(self._columns, aspect.readers, strict=True)), self._lengths
         lengths_now = aspect.lengths(values)
         if lengths_now == lengths and all(
-            _same_order(column, _all_of(read, values), patience) for column, read in pairs
+            _same_order(column, _all_of(read, values), check_stop) for column, read in pairs
         ):
             return
         if aspect.ordered and len(values) == 1:
@@ -100,7 +100,9 @@ class References(Saved):
         same, end = _same_order if aspect.ordered else _same_members, 0
         for value, length, now in zip(values, lengths, lengths_now, strict=True):
             span, end = slice(end, end + length), end + length
-            if length != now or not all(same(c[span], read(value), patience) for c, read in pairs):
+            if length != now or not all(
+                same(c[span], read(value), check_stop) for c, read in pairs
+            ):
                 yield value, span
 
 
@@ -110,19 +112,19 @@ def _all_of(read: Callable[[Any], Iterable[Any]], values: Sequence[Any]) -> Iter
     return chain.from_iterable(values if read is iter else map(read, values))
 
 
-def _same_order(saved: list[Any], now: Iterable[Any], patience: Patience) -> bool:
+def _same_order(saved: list[Any], now: Iterable[Any], check_stop: StopCheck) -> bool:
     same = map(is_, saved, now)
     for _ in range(0, len(saved), _STRETCH):
-        patience()
+        check_stop()
         if not all(islice(same, _STRETCH)):
             return False
     return True
 
 
-def _same_members(saved: list[Any], now: Iterable[Any], patience: Patience) -> bool:
+def _same_members(saved: list[Any], now: Iterable[Any], check_stop: StopCheck) -> bool:
     differences, total = map(sub, map(_scrambled_id, saved), map(_scrambled_id, now)), 0
     for _ in range(0, len(saved), _STRETCH):
-        patience()
+        check_stop()
         total += sum(islice(differences, _STRETCH))
     return not total
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any
 
-from .budgets import LOW_MEMORY, TOO_LARGE, NoRoom, Patience, Room
+from .budgets import LOW_MEMORY, TOO_LARGE, MemoryBudget, OverBudget, StopCheck
 from .buffers import Buffer, Uncopyable
 from .saved import Saved, mark_of
 from .tables import Table
@@ -38,73 +38,73 @@ class Snapshot:
         reasons = (self.uncopied, self.unknown)
         return next((reason for reason in reasons if reason in (TOO_LARGE, LOW_MEMORY)), "")
 
-    def copy(self, room: Room, patience: Patience, held: Collection[int] = ()) -> None:
+    def copy(self, budget: MemoryBudget, check_stop: StopCheck, held: Collection[int] = ()) -> None:
         """All or nothing. `held` are the ids of buffers that have an earlier copy."""
         wanted = [
             buffer
             for buffer in self.buffers
             if buffer.copy is None and (buffer.holds_objects or id(buffer.value) not in held)
         ]
-        used = room.used
+        used = budget.used
         try:
-            room.take(sum(buffer.nbytes for buffer in wanted))
+            budget.take(sum(buffer.nbytes for buffer in wanted))
             for buffer in wanted:
-                buffer.make_copy(patience)
+                buffer.make_copy(check_stop)
         except Exception as error:
-            room.used, self.uncopied = used, reason_for(error, self.value)
+            budget.used, self.uncopied = used, reason_for(error, self.value)
             for buffer in wanted:
                 buffer.copy = None
 
-    def checksum(self, most_uncopied: int, patience: Patience) -> None:
+    def checksum(self, most_uncopied: int, check_stop: StopCheck) -> None:
         """Without a copy, it still tells whether the code changed anything."""
         buffers = self.buffers
         bare = [buffer for buffer in buffers if buffer.copy is None] if self.uncopied else []
         try:
             if sum(buffer.nbytes for buffer in bare) > most_uncopied:
-                raise NoRoom(self.uncopied)
+                raise OverBudget(self.uncopied)
             if any(buffer.holds_objects for buffer in bare):
                 self.unknown = self.uncopied
             for buffer in buffers:
                 if buffer.digest is None:
-                    buffer.digest = buffer.read(patience)
+                    buffer.digest = buffer.read(check_stop)
         except Exception as error:
             self.parts, self.unknown = [], reason_for(error, self.value)
 
-    def changed_parts(self, patience: Patience) -> Iterator[Saved]:
+    def changed_parts(self, check_stop: StopCheck) -> Iterator[Saved]:
         for part in self.parts:
-            patience()
-            if _differs(part, patience):
+            check_stop()
+            if _differs(part, check_stop):
                 yield part
 
-    def differs(self, patience: Patience) -> bool:
-        return next(self.changed_parts(patience), None) is not None
+    def differs(self, check_stop: StopCheck) -> bool:
+        return next(self.changed_parts(check_stop), None) is not None
 
     def restore(self) -> str:
         """Put it back, and compare. Returns why it is not as it was, or nothing."""
-        patience, problem = Patience(), ""
-        rewritten = [buffer for buffer in self.buffers if _differs(buffer, patience)]
+        check_stop, problem = StopCheck(), ""
+        rewritten = [buffer for buffer in self.buffers if _differs(buffer, check_stop)]
         if any(buffer.copy is None for buffer in rewritten):
             return self.uncopied  # and the rest stays too, so that it is not half restored
         ids = {id(buffer.value) for buffer in rewritten}
         steps = [partial(table.part_from_lazy_copies, ids) for table in self.tables if ids]
         # Innermost first, as a set or a dict hashes its members when it is filled.
-        steps += [partial(part.restore, patience) for part in reversed(self.parts)]
+        steps += [partial(part.restore, check_stop) for part in reversed(self.parts)]
         for step in steps:
             try:
                 step()
             except Exception as error:
                 problem = f"putting it back raised {type(error).__name__}"
-        return (problem or "it differs from its copy") if self.differs(patience) else ""
+        return (problem or "it differs from its copy") if self.differs(check_stop) else ""
 
-    def mark(self, patience: Patience) -> int:
+    def mark(self, check_stop: StopCheck) -> int:
         mark = mark_of([self.value])
         for part in self.parts:
-            patience()
+            check_stop()
             mark = hash((mark, part.mark()))
         return mark
 
 
-def changed_objects(parts: list[Saved], patience: Patience) -> list[Any]:
+def changed_objects(parts: list[Saved], check_stop: StopCheck) -> list[Any]:
     """Some thousands at most: they serve to find other names for them."""
     found: list[Any] = []
     for part in parts:
@@ -112,21 +112,21 @@ def changed_objects(parts: list[Saved], patience: Patience) -> list[Any]:
             found += part.values
         elif len(found) < STRETCH:
             with contextlib.suppress(Exception):
-                found += part.changed(patience)
+                found += part.changed(check_stop)
     return found
 
 
-def _differs(part: Saved, patience: Patience) -> bool:
+def _differs(part: Saved, check_stop: StopCheck) -> bool:
     try:
-        return any(True for _ in part.changed(patience))
-    except NoRoom:
+        return any(True for _ in part.changed(check_stop))
+    except OverBudget:
         raise
     except Exception:  # it could be read before
         return True
 
 
 def reason_for(error: Exception, value: object) -> str:
-    if isinstance(error, NoRoom):
+    if isinstance(error, OverBudget):
         return str(error)
     if isinstance(error, MemoryError):
         return LOW_MEMORY

@@ -37,12 +37,12 @@ class Stack:
         runs = set(runs_of(run, self))
         return [level for level in self.levels if level.run in runs]
 
-    def shrink(self, spared: list[Level], room: int, weigh: Callable[[Level], int | None]) -> int:
+    def shrink(self, spared: list[Level], budget: int, weigh: Callable[[Level], int | None]) -> int:
         """Let go of the oldest of the others until they fit. Returns what those weigh."""
         total = 0
         for level in reversed([level for level in self.levels if level not in spared]):
             weight = weigh(level)
-            if weight is None or (weight and total + weight > room):
+            if weight is None or (weight and total + weight > budget):
                 self.drop_through(level, spared)
                 break
             total += weight

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .aspects import attributes_of, named_attributes
-from .budgets import KEPT_CODE_BYTES, TOO_LARGE, NoRoom, Patience, Room
+from .budgets import KEPT_CODE_BYTES, TOO_LARGE, MemoryBudget, OverBudget, StopCheck
 from .buffers import checksum_of
 from .saved import Aspect, Saved, mark_of
 
@@ -80,19 +80,19 @@ class Table(Saved):
     def children(self) -> Iterable[Any]:
         return [[*(block.array for block in self._blocks), *self._axes]]
 
-    def changed(self, patience: Patience) -> Iterator[Any]:
+    def changed(self, check_stop: StopCheck) -> Iterator[Any]:
         now = _blocks(self._table)
         if self._has_other_axes() or not (
             _layout(now) == _layout(self._blocks)
             # Some ways of reading a table merge its blocks.
             or (
                 len(now) < len(self._blocks)
-                and _columns(now, patience) == _columns(self._blocks, patience)
+                and _columns(now, check_stop) == _columns(self._blocks, check_stop)
             )
         ):
             yield self._table
 
-    def restore(self, patience: Patience) -> None:
+    def restore(self, check_stop: StopCheck) -> None:
         table = self._table
         if self._has_other_axes() or _layout(_blocks(table)) != _layout(self._blocks):
             blocks, manager = tuple(map(self._rebuilt, self._blocks)), type(table._mgr)
@@ -144,12 +144,12 @@ class Table(Saved):
         return block.kind(block.array, block.placement, len(self._axes), block.refs)
 
 
-def tables(values: Sequence[Any], room: Room) -> list[Saved]:
-    if room.limit <= KEPT_CODE_BYTES:  # even a small table takes too long to read for that
-        raise NoRoom(TOO_LARGE)
+def tables(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
+    if budget.limit <= KEPT_CODE_BYTES:  # even a small table takes too long to read for that
+        raise OverBudget(TOO_LARGE)
     sharers: dict[int, list[Any]] = {}
     found: list[Saved] = [Table(value, sharers) for value in values]
-    room.take(sum(table.size for table in found))
+    budget.take(sum(table.size for table in found))
     return found
 
 
@@ -165,12 +165,12 @@ def _places(placement: Any) -> object:
     return span.start, span.stop, span.step
 
 
-def _columns(blocks: list[_Block], patience: Patience) -> dict[int, object]:
+def _columns(blocks: list[_Block], check_stop: StopCheck) -> dict[int, object]:
     found: dict[int, object] = {}
     for block in blocks:
         is_plain = type(block.array) is sys.modules["numpy"].ndarray
         for row, place in enumerate(block.placement):
-            patience()
+            check_stop()
             array = block.array
             found[place] = (array.dtype, checksum_of(array[row])) if is_plain else id(array)
     return found

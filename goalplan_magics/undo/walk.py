@@ -8,7 +8,7 @@ from itertools import compress, repeat
 from operator import is_
 from typing import Any
 
-from .budgets import STOPPED, Patience, Room
+from .budgets import STOPPED, MemoryBudget, StopCheck
 from .buffers import Buffer, Uncopyable
 from .kinds import Kind, is_notebooks, kind_of
 from .saved import Saved
@@ -21,24 +21,24 @@ _LIBRARY_FIXED = (types.FunctionType, type)
 
 def take(
     value: object,
-    room: Room,
-    patience: Patience,
+    budget: MemoryBudget,
+    check_stop: StopCheck,
     shared: dict[int, Buffer] | None = None,
     *,
     weigh: bool = False,
 ) -> Snapshot:
     """Never raises. Snapshots that are given one `shared` have one copy of each array."""
-    used = room.used
+    used = budget.used
     try:
         try:
-            found = _Walk(value, room, patience, enter_foreign=True, weigh=weigh).run()
+            found = _Walk(value, budget, check_stop, enter_foreign=True, weigh=weigh).run()
         except _Unsafe:
-            room.used, found = used, None
+            budget.used, found = used, None
         # A figure or a client is partly compiled, or lives partly outside. Half of it put back
         # would be a state that it never had, so it is left alone.
-        found = found or _Walk(value, room, patience, enter_foreign=False, weigh=weigh).run()
+        found = found or _Walk(value, budget, check_stop, enter_foreign=False, weigh=weigh).run()
     except Exception as error:
-        room.used, found = used, Snapshot(value)
+        budget.used, found = used, Snapshot(value)
         found.unknown = reason_for(error, value)
     if shared is not None:
         found.parts = [
@@ -48,17 +48,17 @@ def take(
     return found
 
 
-def weight_of(value: object, limit: int, patience: Patience) -> int | None:
+def weight_of(value: object, limit: int, check_stop: StopCheck) -> int | None:
     """About the memory that holding the value takes up, or None if there is no telling.
 
     Finding out takes at most `limit` bytes. A value that needs more counts as endless.
     """
-    room = Room(limit)
-    found = take(value, room, patience, weigh=True)
+    budget = MemoryBudget(limit)
+    found = take(value, budget, check_stop, weigh=True)
     if found.unknown:
         return sys.maxsize if found.lacks_room else 0 if found.unknown == STOPPED else None
     # A container takes some three times the references that it holds.
-    return 3 * room.used + found.fixed_bytes + sum(buffer.nbytes for buffer in found.buffers)
+    return 3 * budget.used + found.fixed_bytes + sum(buffer.nbytes for buffer in found.buffers)
 
 
 class _Unsafe(Exception):
@@ -69,9 +69,15 @@ class _Walk:
     """Breadth first, a batch of one type at a time."""
 
     def __init__(
-        self, value: object, room: Room, patience: Patience, *, enter_foreign: bool, weigh: bool
+        self,
+        value: object,
+        budget: MemoryBudget,
+        check_stop: StopCheck,
+        *,
+        enter_foreign: bool,
+        weigh: bool,
     ) -> None:
-        self._found, self._room, self._patience = Snapshot(value), room, patience
+        self._found, self._budget, self._check_stop = Snapshot(value), budget, check_stop
         self._enter_foreign, self._weigh = enter_foreign, weigh
         self._has_entered_foreign = False
         self._kinds: dict[type, Kind] = {}
@@ -84,7 +90,7 @@ class _Walk:
             items, classes, is_mixed = self._waiting.popleft()
             batches: dict[type, list[Any]] = {cls: [] for cls in sorted(classes, key=id)}
             for start in range(0, len(items), STRETCH):
-                self._patience()
+                self._check_stop()
                 stretch = items[start : start + STRETCH]
                 for cls, batch in batches.items():
                     is_of_class = map(is_, map(type, stretch), repeat(cls))
@@ -97,7 +103,7 @@ class _Walk:
     def _add(self, items: Any) -> None:
         classes: set[type] = set()
         for start in range(0, len(items), 10 * STRETCH):
-            self._patience()
+            self._check_stop()
             stretch = items[start : start + 10 * STRETCH]
             classes.update(map(type, stretch))
             if self._weigh:
@@ -138,15 +144,15 @@ class _Walk:
         """Remembering an id costs more than saving a small dict twice, so containers that lead
         nowhere are not remembered. False if these have to be sifted for repeats first.
         """
-        used, waiting = self._room.used, len(self._waiting)
+        used, waiting = self._budget.used, len(self._waiting)
         if sum(map(len, batch[::_BULK])) > len(batch):
             return False  # they are large
         parts = self._parts(cls, batch)
         if len(self._waiting) > waiting:
-            self._room.take(_SEEN_BYTES * len(batch))
+            self._budget.take(_SEEN_BYTES * len(batch))
             ids = set(map(id, batch))
             if len(ids) < len(batch) or not self._seen.isdisjoint(ids):
-                self._room.used = used
+                self._budget.used = used
                 while len(self._waiting) > waiting:
                     self._waiting.pop()
                 return False
@@ -159,7 +165,7 @@ class _Walk:
             raise Uncopyable("namespace")
 
     def _unseen(self, batch: Sequence[Any]) -> list[Any]:
-        self._room.take(_SEEN_BYTES * len(batch))
+        self._budget.take(_SEEN_BYTES * len(batch))
         by_id = dict(zip(map(id, batch), batch, strict=True))
         for key in self._seen.intersection(by_id):
             del by_id[key]
@@ -167,7 +173,7 @@ class _Walk:
         return list(by_id.values())
 
     def _parts(self, cls: type, batch: list[Any]) -> list[Saved]:
-        parts = [part for save in self._kinds[cls].savers for part in save(batch, self._room)]
+        parts = [part for save in self._kinds[cls].savers for part in save(batch, self._budget)]
         for part in parts:
             for items in part.children():
                 self._add(items)

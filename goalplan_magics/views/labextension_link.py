@@ -13,8 +13,8 @@ from ..core.errors import GoalPlanError
 from ..core.history import RunHistory, RunRecord
 from ..core.state import ScopeState
 from ..core.text import Mask
-from ..keep.cell_writer import CellKeeper
-from ..kernel.frontend.clicks import ClickTap
+from ..keep.cell_writer import CellWriter
+from ..kernel.frontend.clicks import ClickReceiver
 from ..kernel.frontend.comms import open_comm
 from ..kernel.frontend.notebook_file import NotebookFile
 from .output.screen import Pages, Screen
@@ -36,14 +36,14 @@ class LabextensionLink:
         self,
         state: ScopeState,
         history: RunHistory,
-        keeper: CellKeeper,
+        cell_writer: CellWriter,
         file: NotebookFile,
         mask: Mask,
     ) -> None:
         # Stands for the pending plan as it now reads, and is good for one run.
         self.ticket = _new_ticket()
         self.is_present = False  # until it has said that it writes cells
-        self._state, self._history, self._keeper = state, history, keeper
+        self._state, self._history, self._cell_writer = state, history, cell_writer
         self._status = StatusBar(state, mask)
         self.pages = Pages()
         self.screens: dict[str, Screen] = {}  # the latest, by cell id
@@ -86,10 +86,10 @@ class LabextensionLink:
         finally:
             self._at_work = None
 
-    def listen(self, tap: ClickTap) -> None:
+    def listen(self, click_receiver: ClickReceiver) -> None:
         """A page that opens during a run must not wait for its end."""
         if self._comm:
-            tap.overhear(self._comm.comm_id, self._answer)
+            click_receiver.observe(self._comm.comm_id, self._answer)
 
     def offer_fix(self, screen: Screen) -> None:
         self._failed_cell = screen.cell_id
@@ -146,15 +146,15 @@ class LabextensionLink:
         self._comm, self.is_present = None, False
 
     def _note_plan(self) -> None:
-        self._plan_id = self._keeper.plan_id(self._state.plan) if self._state.plan else ""
+        self._plan_id = self._cell_writer.plan_id(self._state.plan) if self._state.plan else ""
 
     def _hear(self, message: dict[str, Any]) -> None:
         request = message["content"]["data"]
         self._answer(request, message["header"]["session"])
         if request.get("kind") == "written":
-            self._keeper.confirm(request["cell"], request["text"], written=request["ok"])
+            self._cell_writer.confirm(request["cell"], request["text"], written=request["ok"])
         elif request.get("kind") != "notes":
-            self._keeper.catch_up()
+            self._cell_writer.catch_up()
 
     def _answer(self, request: dict[str, Any], page: str) -> None:
         """The part that changes no work, and so is safe in the middle of a run."""
@@ -170,7 +170,7 @@ class LabextensionLink:
                         self._send_outputs(screen, to=page)
 
     def _send_outputs(self, screen: Screen, to: str) -> None:
-        home = self._keeper.home(screen.cell_id)
+        target = self._cell_writer.target(screen.cell_id)
         with screen.lock:
             ours = [output for output in screen.outputs if isinstance(output, Slot)]
             self._send(
@@ -179,7 +179,7 @@ class LabextensionLink:
                 page=screen.page,
                 cell=screen.cell_id,
                 source=screen.source,
-                texts=home.sent if home and not home.refused else [],
+                texts=target.sent if target and not target.refused else [],
                 count=screen.count,
                 below=self._cells_before(screen.cell_id),
                 request=screen.request["header"]["msg_id"],

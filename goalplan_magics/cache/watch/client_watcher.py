@@ -14,10 +14,10 @@ from ..bodies import Body, read_prompt
 from ..ledger.exchange import Exchange, asked_lifetime
 from ..ledger.rows import LedgerRows, LedgerWriter
 from ..rules import cache_rules
-from .http_hooks import Tap, http_client_of
+from .http_hooks import HttpHooks, http_client_of
 from .matching import Conversations
-from .rediagnosis import Doubts
-from .response_reader import OverheardReply
+from .rediagnosis import Rediagnoser
+from .response_reader import ResponseReader
 
 _APIS = {
     "/chat/completions": "chat",
@@ -39,12 +39,15 @@ class ClientWatcher:
         self._masker = Masker()
         self._zeros = FilledInZeros()
         self._writer = LedgerWriter(ledger, self._mask)
-        self._memory: tuple[Conversations, Doubts] | None = Conversations(), Doubts(self._writer)
+        self._memory: tuple[Conversations, Rediagnoser] | None = (
+            Conversations(),
+            Rediagnoser(self._writer),
+        )
         self._lock = threading.RLock()  # the collector may close a stream at any moment
-        self._tap = Tap(http_client_of(client), self._listen)
+        self._hooks = HttpHooks(http_client_of(client), self._listen)
 
     def stop(self) -> None:
-        self._tap.remove()
+        self._hooks.remove()
         self._memory = None
 
     def _mask(self, text: str) -> str:
@@ -54,7 +57,7 @@ class ClientWatcher:
                 text = text.replace(key, MASK)
         return self._masker(text)
 
-    def _listen(self, response: Any, sent_at: float) -> OverheardReply | None:
+    def _listen(self, response: Any, sent_at: float) -> ResponseReader | None:
         request = response.request
         api = next((api for end, api in _APIS.items() if request.url.path.endswith(end)), None)
         if not (api and response.is_success and request.method == "POST"):
@@ -70,10 +73,10 @@ class ClientWatcher:
             provider = "llama.cpp"
         started = time.time() - (time.perf_counter() - sent_at)
         record = partial(self._record, request.url.netloc.decode(), provider, api, body, started)
-        return OverheardReply(sent_at, bool(body.get("stream")), record)
+        return ResponseReader(sent_at, bool(body.get("stream")), record)
 
     def _record(
-        self, host: str, provider: str, api: str, body: Body, started: float, reply: OverheardReply
+        self, host: str, provider: str, api: str, body: Body, started: float, reply: ResponseReader
     ) -> None:
         if provider == "other" and "timings" in reply.fields:
             provider = "llama.cpp"
@@ -84,7 +87,7 @@ class ClientWatcher:
         with self._lock:
             if self._memory is None:
                 return
-            conversations, doubts = self._memory
+            conversations, rediagnoser = self._memory
             placed = conversations.place(prompt, body.get("previous_response_id") or thread)
             now = Exchange(
                 placed.prompt,
@@ -102,4 +105,4 @@ class ClientWatcher:
             others = [one.exchange.prompt for one in placed.alike]
             recorded = self._writer.record("watched", now, placed.before, others=others)
             conversations.keep(recorded, placed.before, (reply.fields.get("id", ""), thread))
-            doubts.learn_from(recorded, placed)
+            rediagnoser.learn_from(recorded, placed)

@@ -35,7 +35,7 @@ def http_client_of(client: Any) -> Any:
     return http
 
 
-class Tap:
+class HttpHooks:
     def __init__(self, http: Any, listen: Callable[[Any, float], ResponseObserver | None]) -> None:
         """`listen` gets each response and the moment at which its request went out.
 
@@ -67,10 +67,10 @@ class Tap:
                 observer.feed(response.content)
                 observer.finish()
             else:
-                _overhear(response, observer)
+                _observe(response, observer)
 
 
-def _overhear(response: Any, observer: ResponseObserver) -> None:
+def _observe(response: Any, observer: ResponseObserver) -> None:
     """Every way of reading a response goes through these methods, after decompression."""
     iter_bytes, aiter_bytes = response.iter_bytes, response.aiter_bytes
     close, aclose = response.close, response.aclose

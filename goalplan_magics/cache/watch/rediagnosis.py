@@ -16,26 +16,26 @@ _MOST_OPEN = 16
 
 
 @dataclass(eq=False)
-class _Doubt:
+class _OpenDiagnosis:
     recorded: Recorded
     before: Exchange
     others: list[Prompt]
 
 
-class Doubts:
+class Rediagnoser:
     def __init__(self, writer: LedgerWriter) -> None:
         self._writer = writer
-        self._open: deque[_Doubt] = deque(maxlen=_MOST_OPEN)
+        self._open: deque[_OpenDiagnosis] = deque(maxlen=_MOST_OPEN)
 
     def learn_from(self, recorded: Recorded, placed: Placed) -> None:
         if placed.before is None or recorded.entry.diagnosis.goes_on:
             return
         kin = {placed.before, *placed.alike}
-        for doubt in [doubt for doubt in self._open if doubt.recorded in kin]:
-            doubt.others.append(placed.prompt)
-            self._writer.reconsider(doubt.recorded, doubt.before, doubt.others)
-            if len(doubt.others) >= _ENOUGH:
-                self._open.remove(doubt)
+        for diagnosis in [diagnosis for diagnosis in self._open if diagnosis.recorded in kin]:
+            diagnosis.others.append(placed.prompt)
+            self._writer.reconsider(diagnosis.recorded, diagnosis.before, diagnosis.others)
+            if len(diagnosis.others) >= _ENOUGH:
+                self._open.remove(diagnosis)
         if recorded.entry.diagnosis.doubtful and len(placed.alike) < _ENOUGH:
             others = [one.exchange.prompt for one in placed.alike]
-            self._open.append(_Doubt(recorded, placed.before.exchange, others))
+            self._open.append(_OpenDiagnosis(recorded, placed.before.exchange, others))

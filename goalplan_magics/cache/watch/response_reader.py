@@ -12,9 +12,9 @@ from ...models.apis.wire import Json
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "message_stop")
 
 
-class OverheardReply:
+class ResponseReader:
     def __init__(
-        self, sent_at: float, streamed: bool, on_finish: Callable[["OverheardReply"], None]
+        self, sent_at: float, streamed: bool, on_finish: Callable[["ResponseReader"], None]
     ) -> None:
         self.streamed = streamed
         self.first_token_seconds: float | None = None

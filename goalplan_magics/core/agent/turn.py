@@ -181,7 +181,7 @@ def _run_piece(run: Run, proposal: Proposal, code: str) -> Outcome:
 
 def put_back(run: Run) -> str:
     """Restore the protected variables. Returns what the model is told."""
-    if not (names := tuple(run.referee.put_back() if run.referee else ())):
+    if not (names := tuple(run.check_runner.put_back() if run.check_runner else ())):
         return ""
     run.emit(PutBack(names))
     return prompts.were_put_back(names)

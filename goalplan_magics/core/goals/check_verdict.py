@@ -13,21 +13,21 @@ from .goal import Verdict
 
 
 @dataclass(frozen=True)
-class Reading:
+class CheckVerdict:
     verdict: Verdict
     told: Verdict  # the same as a model may hear it
     by: Decider = "checks"
 
-    def noting(self, words: str) -> "Reading":
+    def noting(self, words: str) -> "CheckVerdict":
         def noted(verdict: Verdict) -> Verdict:
             # A continuation cuts a long reason at its end.
             is_long = byte_size(reason := f"{verdict.reason}\n{words}") > SHARE_BYTES
             return replace(verdict, reason=f"{words}\n{verdict.reason}" if is_long else reason)
 
-        return Reading(noted(self.verdict), noted(self.told), self.by)
+        return CheckVerdict(noted(self.verdict), noted(self.told), self.by)
 
 
-def run_checks(run: Run, checks: Sequence[str]) -> Reading:
+def run_checks(run: Run, checks: Sequence[str]) -> CheckVerdict:
     failed = []
     for check in checks:
         result = run.checker().check(check, run.limits.code_timeout)
@@ -37,7 +37,7 @@ def run_checks(run: Run, checks: Sequence[str]) -> Reading:
     told = [
         replace(r, detail="It is hidden from you.") if is_hidden(r.check) else r for r in failed
     ]
-    return Reading(_verdict_on(failed), _verdict_on(told))
+    return CheckVerdict(_verdict_on(failed), _verdict_on(told))
 
 
 def _verdict_on(failed: list[CheckResult]) -> Verdict:

@@ -14,11 +14,11 @@ from ..errors import Cancelled, CutReply, EmptyReply, GoalPlanError, StoppedShor
 from ..events import Continued, Decider, Judged, TurnStarted
 from ..model import Reply
 from ..plans.plan_turn import PlanTurn
-from ..plans.progress import StepFollower, execution_message, mark_started, skipped_note
+from ..plans.progress import StepTracker, execution_message, mark_started, skipped_note
 from ..records import GoalRecord, PlanRecord
 from ..run import Run
 from .attempts import Attempts, stuck_in_turn, why_stuck
-from .check_verdict import Reading, run_checks
+from .check_verdict import CheckVerdict, run_checks
 from .continuation import Continuation, fit_continuation
 from .goal import Goal, Verdict, after_turn, paused, resumed
 from .judge import judge
@@ -51,7 +51,7 @@ def work_on_goal(
     loop = _GoalLoop(run, goal_id, Attempts(run, goal_id, attempts))
     loop.save(goal=resumed(loop.goal, turns))
     try:
-        with refereed(run, goal_id):
+        with with_checks_guarded(run, goal_id):
             loop.work(words, start, note)
     except GoalPlanError as error:
         loop.save(goal=paused(loop.goal, str(error)))
@@ -63,7 +63,7 @@ def work_on_goal(
     return loop.goal
 
 
-def refereed(run: Run, goal_id: str) -> AbstractContextManager[None]:
+def with_checks_guarded(run: Run, goal_id: str) -> AbstractContextManager[None]:
     record, plan = run.state.goals[goal_id], run.state.plan
     steps = plan.text.partition("```")[0] if plan and plan.goal_id == goal_id else ""
     words = "\n".join([record.goal.intent, *record.goal.criteria, steps])
@@ -76,7 +76,7 @@ class _GoalLoop:
     goal_id: str
     attempts: Attempts
     checks_are_quick: bool = True
-    early_reading: Reading | None = None  # of the checks, with no code run since
+    early_reading: CheckVerdict | None = None  # of the checks, with no code run since
 
     @property
     def record(self) -> GoalRecord:
@@ -107,7 +107,7 @@ class _GoalLoop:
             state.tell(prompts.user_words(words))
         with ExitStack() as stack:
             if plan:
-                stack.enter_context(state.events.read_by(StepFollower(state)))
+                stack.enter_context(state.events.read_by(StepTracker(state)))
             self.attempts.begin()
             goes_on = answered and self.record.briefed
             while self.goal.status == "active":
@@ -214,7 +214,7 @@ class _GoalLoop:
         self.attempts.note_reply()
         self.save(briefed=True, verdict=None)
 
-    def _read(self, gave_up: Stop | None = None) -> Reading:
+    def _read(self, gave_up: Stop | None = None) -> CheckVerdict:
         """The judge is asked once the checks pass, or to hear out an agent that gave up."""
         checks = self._read_checks()
         if not gave_up and not (checks.verdict.ok and self.goal.needs_judge):
@@ -231,9 +231,9 @@ class _GoalLoop:
         unmet = criteria if verdict.unmet is None or failing else verdict.unmet
         states = self.record.states_after(criteria, unmet)
         self.save(states={item: found for item, found in states.items() if item not in unseen})
-        return Reading(verdict, verdict, by)
+        return CheckVerdict(verdict, verdict, by)
 
-    def _read_checks(self) -> Reading:
+    def _read_checks(self) -> CheckVerdict:
         run, checks = self.run, self.goal.checks
         if not self.record.checks_allowed:
             run.require_permission("\n".join(checks), is_checks=True)
@@ -247,7 +247,7 @@ class _GoalLoop:
         )
         return reading
 
-    def _after(self, turn: int, reading: Reading) -> Goal:
+    def _after(self, turn: int, reading: CheckVerdict) -> Goal:
         """Tell of the verdict, and return what it makes of the goal."""
         ran_new_code, verdict = self.run.evidence.of(self.goal_id).ran_new_code, reading.verdict
         self.run.emit(Judged(self.goal_id, turn, verdict, reading.by))

@@ -11,7 +11,7 @@ from ..state import ScopeState
 from ..work import Ran
 
 
-class Freshness:
+class StaleChecks:
     """A reader that goes by names, so it errs toward "out of date"."""
 
     def __init__(self, state: ScopeState, history: RunHistory) -> None:

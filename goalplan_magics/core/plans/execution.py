@@ -16,7 +16,7 @@ from ..text import paragraphs
 from .plan import find_checks, find_steps
 from .plan_turn import PlanTurn
 from .planning import pending_record
-from .progress import StepFollower, execution_message, mark_started
+from .progress import StepTracker, execution_message, mark_started
 
 
 def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
@@ -38,7 +38,7 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
 
     turn, guidance = PlanTurn(run), "" if answer_question(state, words) else user_words(words)
     message = paragraphs(execution_message(record), guidance)
-    with state.events.read_by(StepFollower(state)):
+    with state.events.read_by(StepTracker(state)):
         end = work_turn(run, message, on_accepted=lambda _: mark_started(state))
     if why := turn.why_unfinished(end):
         raise StoppedShort(why)

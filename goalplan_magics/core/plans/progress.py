@@ -55,7 +55,7 @@ def mark_started(state: ScopeState) -> None:
         state.events.emit(PlanChanged(replace(state.plan, started=True), "updated"))
 
 
-class StepFollower:
+class StepTracker:
     """A reader for the length of a run. Only a report moves a step: nothing is inferred."""
 
     def __init__(self, state: ScopeState) -> None:

@@ -17,7 +17,7 @@ OnPage = Callable[[str], object]
 _WIDGET_CONTROL = "jupyter.widget.control"
 
 
-class ClickTap:
+class ClickReceiver:
     """From ipykernel 7 on, watchers run on the shell channel's thread, so they do little."""
 
     def __init__(self, kernel: Any) -> None:
@@ -25,7 +25,7 @@ class ClickTap:
         self._kernel, self._session, self._stream = kernel, kernel.session, kernel.shell_stream
         self._running = kernel.get_parent()
         self._watchers: dict[str, Watcher] = {}  # by comm id
-        self._overheard: set[str] = set()
+        self._reader: set[str] = set()
         self._control_comms: set[str] = set()
 
     def watch(self, widget: Any, on_click: OnPage = str, on_change: OnPage = str) -> None:
@@ -40,10 +40,10 @@ class ClickTap:
 
         self._watchers[widget.model_id] = hear
 
-    def overhear(self, comm_id: str, watcher: Watcher) -> None:
+    def observe(self, comm_id: str, watcher: Watcher) -> None:
         """The kernel still gets these messages, in their turn."""
         self._watchers[comm_id] = watcher
-        self._overheard.add(comm_id)
+        self._reader.add(comm_id)
 
     def pump(self) -> None:
         """On ipykernel 6 nothing reads the socket during a cell, unless the waiting loop does."""
@@ -71,7 +71,7 @@ class ClickTap:
         if not watcher or content["data"].get("method") == "request_state":
             return False
         watcher(content["data"], message["header"]["session"])
-        return content["comm_id"] not in self._overheard
+        return content["comm_id"] not in self._reader
 
     def _greet_new_page(self, message: Json, content: Json, identities: list[bytes]) -> bool:
         """Answer what a reloaded page asks before it will draw any widget."""
@@ -111,14 +111,14 @@ class ClickTap:
 
 
 @contextmanager
-def tapped(kernel: Any) -> Iterator[ClickTap | None]:
+def tapped(kernel: Any) -> Iterator[ClickReceiver | None]:
     stream = getattr(kernel, "shell_stream", None)
     forward = getattr(stream, "_recv_callback", None)
     if forward is None:
         yield None
         return
-    tap = ClickTap(kernel)
+    receive = ClickReceiver(kernel)
     with patched(
-        stream, "_recv_callback", lambda frames: None if tap.take(frames) else forward(frames)
+        stream, "_recv_callback", lambda frames: None if receive.take(frames) else forward(frames)
     ):
-        yield tap
+        yield receive

@@ -19,9 +19,9 @@ class CellOutputs:
         self._is_listening = True
         self._undo: list[Callable[[], None]] = []
         for stream in (sys.stdout, sys.stderr):
-            self._overhear(stream, "write", self._add_text)
-        self._overhear(shell.displayhook, "write_format_data", self._add_display)
-        self._overhear(shell.display_pub, "publish", self._add_display)
+            self._observe(stream, "write", self._add_text)
+        self._observe(shell.displayhook, "write_format_data", self._add_display)
+        self._observe(shell.display_pub, "publish", self._add_display)
 
     def finish(self) -> str:
         self._is_listening = False
@@ -29,7 +29,7 @@ class CellOutputs:
             self._undo.pop()()
         return as_last_shown(self._head + self._tail).strip("\n")
 
-    def _overhear(self, owner: Any, name: str, hear: Callable[[Any], None]) -> None:
+    def _observe(self, owner: Any, name: str, hear: Callable[[Any], None]) -> None:
         before, call = vars(owner).get(name), getattr(owner, name)
 
         def listen(*arguments: Any, **options: Any) -> Any:

@@ -38,7 +38,7 @@ def sqlite_tables(connection: Any) -> Tables:
         raise PermissionError  # it would be called on each name
     with closing(connection.cursor()) as cursor:
         cursor.row_factory = None
-        (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+        (check_stop,) = cursor.execute("PRAGMA busy_timeout").fetchone()
         cursor.execute("PRAGMA busy_timeout = 0")  # another writer must not hold up a request
         try:
             return _grouped(
@@ -49,7 +49,7 @@ def sqlite_tables(connection: Any) -> Tables:
                 ).fetchmany(_MOST_ROWS)
             )
         finally:
-            cursor.execute(f"PRAGMA busy_timeout = {patience}")
+            cursor.execute(f"PRAGMA busy_timeout = {check_stop}")
 
 
 def duckdb_tables(connection: Any) -> Tables:

@@ -7,7 +7,7 @@ from ...core.text import counted
 from ...models.endpoint import DEFAULT_MODEL
 from ..output.blocks import Block, details, lines
 from ..output.escaping import escape
-from . import bars as charts
+from . import bars
 from .bars import Stack, cell, number, remark
 from .ledger import explained_misses, requests_table
 
@@ -46,14 +46,14 @@ def lab_chart(lab: Lab) -> Block:
     if any(result.processed is None for result in results):
         notes.append("This server does not report cached tokens, so go by the time.")
     comparison = _comparison(results, costs)
-    legend_html, legend_text = charts.legend(["cached", "fresh"])
+    legend_html, legend_text = bars.legend(["cached", "fresh"])
     html = (
         f"<div><strong>Cache lab</strong> {escape(headline)}</div>{legend_html}{comparison.html}"
         f"{remark(' '.join(notes))}{''.join(map(_turn_by_turn, results))}"
     )
     arms = (f"{result.name}: {_outcome(result)}" for result in results)
     text = lines(f"Cache lab: {headline}", legend_text, comparison.text, *notes, *arms)
-    return Block(charts.figure(html), text)
+    return Block(bars.figure(html), text)
 
 
 def _comparison(results: list[ArmResult], costs: list[float | None]) -> Block:
@@ -72,23 +72,23 @@ def _comparison(results: list[ArmResult], costs: list[float | None]) -> Block:
         tokens, seconds = number(result.processed), f"{result.seconds:,.1f} s"
         price = dollars(cost)
         ratio = f"{result.processed / base:.1f}×" if base and result.processed else ""
-        time_bar = charts.svg_bar([("plain", result.seconds)], most_seconds, seconds, _CHARACTERS)
-        cost_bar = charts.svg_bar([("plain", cost or 0)], most_cost, price, _CHARACTERS)
+        time_bar = bars.svg_bar([("plain", result.seconds)], most_seconds, seconds, _CHARACTERS)
+        cost_bar = bars.svg_bar([("plain", cost or 0)], most_cost, price, _CHARACTERS)
         body.append(
             [
                 cell(escape(result.name), "gpc-words"),
                 cell(tokens, "gpc-split"),
                 cell(f"<strong>{ratio}</strong>"),
-                cell(charts.svg_bar(_stack(result), most_tokens, f"{tokens} tokens"), "gpc-plot"),
+                cell(bars.svg_bar(_stack(result), most_tokens, f"{tokens} tokens"), "gpc-plot"),
                 cell(seconds, "gpc-split"),
                 cell(time_bar, "gpc-plot-narrow"),
                 cell(price, "gpc-split"),
                 cell(cost_bar, "gpc-plot-narrow"),
             ]
         )
-        bar = charts.text_bar(_stack(result), most_tokens)
+        bar = bars.text_bar(_stack(result), most_tokens)
         text.append([result.name, tokens, ratio, bar, seconds, price])
-    return Block(charts.table([head], body), charts.text_table(text, left=(0, 3)))
+    return Block(bars.table([head], body), bars.text_table(text, left=(0, 3)))
 
 
 def _stack(result: ArmResult) -> Stack:

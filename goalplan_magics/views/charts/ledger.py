@@ -9,7 +9,7 @@ from ...cache.prompt import Difference
 from ...core.text import counted
 from ..output.blocks import BLANK, Block, joined, lines
 from ..output.escaping import escape
-from . import bars as charts
+from . import bars
 from .bars import Kind, Stack, cell, number, remark
 
 _MOST_ROWS = 30
@@ -26,7 +26,7 @@ def ledger_chart(entries: Sequence[Entry], *, everything: bool = False) -> Block
     kinds: list[Kind] = ["cached", "fresh"]
     if any(entry.fresh_tokens is None for entry in shown):
         kinds.append("unknown")
-    legend_html, legend_text = charts.legend(kinds)
+    legend_html, legend_text = bars.legend(kinds)
     notes = list(_count_hints(shown))
     overview = ""
     if len(shown) < len(entries):
@@ -39,7 +39,7 @@ def ledger_chart(entries: Sequence[Entry], *, everything: bool = False) -> Block
         f"{rows.html}{''.join(map(remark, notes))}{misses.html}"
     )
     text = lines(f"Prompt cache: {headline}", legend_text, rows.text, *notes, misses.text)
-    return Block(charts.figure(html), text)
+    return Block(bars.figure(html), text)
 
 
 def requests_table(entries: Sequence[Entry]) -> Block:
@@ -82,15 +82,15 @@ def requests_table(entries: Sequence[Entry]) -> Block:
             [
                 cell(str(entry.number)),
                 cell(escape(_source(entry)).replace(" ", "&nbsp;"), "gpc-words"),
-                cell(charts.svg_bar(_stack(entry), most, label), "gpc-plot"),
+                cell(bars.svg_bar(_stack(entry), most, label), "gpc-plot"),
                 *(cell(escape(value), classes.get(name, "")) for name, value in values.items()),
             ]
         )
-        bar = charts.text_bar(_stack(entry), most)
+        bar = bars.text_bar(_stack(entry), most)
         text.append([str(entry.number), _source(entry), bar, *values.values()])
     basis = "Tokens are as the server reports. The rest is measured or inferred here."
     left = (1, 2, len(text[0]) - 1)
-    return Block(charts.table(head, body), lines(charts.text_table(text, left), basis))
+    return Block(bars.table(head, body), lines(bars.text_table(text, left), basis))
 
 
 def explained_misses(entries: Sequence[Entry]) -> Block:
@@ -141,7 +141,7 @@ def _overview(entries: Sequence[Entry]) -> str:
         f"Requests {entries[0].number:,} to {entries[-1].number:,}. "
         f"The longest prompt has {most:,} tokens."
     )
-    return charts.svg_columns([_stack(entry) for entry in entries], most, label) + remark(label)
+    return bars.svg_columns([_stack(entry) for entry in entries], most, label) + remark(label)
 
 
 def _count_hints(entries: Sequence[Entry]) -> dict[str, None]:

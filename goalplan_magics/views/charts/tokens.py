@@ -7,7 +7,7 @@ from ...cache.lab.tokens import TokenView
 from ...core.text import counted
 from ..output.blocks import Block, details, lines
 from ..output.escaping import escape
-from . import bars as charts
+from . import bars
 from .bars import remark
 
 _OPEN_BEFORE = 250  # tokens before the cache's end; those before them are folded
@@ -37,8 +37,8 @@ def token_view(heading: str, view: TokenView) -> Block:
         + "".join(f"<div>{escape(words)}</div>" for words in notes if words)
     )
     shown = [_margined(pieces[:cached], "░"), sign, _margined(pieces[cached:], "█")]
-    legend = charts.legend(["cached", "fresh"])[1]
-    return Block(charts.figure(html), lines(f"{heading}: {size}", legend, *shown, *notes))
+    legend = bars.legend(["cached", "fresh"])[1]
+    return Block(bars.figure(html), lines(f"{heading}: {size}", legend, *shown, *notes))
 
 
 def _why(view: TokenView) -> str:

@@ -8,7 +8,7 @@ import ipywidgets
 
 from ...core.errors import Cancelled, GoalPlanError
 from ...core.workspace import Answer
-from ...kernel.frontend.clicks import ClickTap
+from ...kernel.frontend.clicks import ClickReceiver
 from ...kernel.frontend.vscode import is_vscode_cell
 from ...kernel.run.interrupts import StopSignal, interrupt_main_thread
 from ..output.blocks import Block, bar, hint, note
@@ -35,10 +35,12 @@ _INTERRUPT_BUTTON = (
 
 
 class RunFoot:
-    def __init__(self, screen: Screen, tap: ClickTap, stop: StopSignal) -> None:
-        self._screen, self._tap, self._stop = screen, tap, stop
+    def __init__(self, screen: Screen, click_receiver: ClickReceiver, stop: StopSignal) -> None:
+        self._screen, self._click_receiver, self._stop = screen, click_receiver, stop
         can_ask_page = screen.cell_id or not screen.request.get("metadata")  # Jupyter's own pages
-        is_heard = tap.has_own_thread or not can_ask_page or is_vscode_cell(screen.cell_id)
+        is_heard = (
+            click_receiver.has_own_thread or not can_ask_page or is_vscode_cell(screen.cell_id)
+        )
         stop_button = self._stop_button() if is_heard else ipywidgets.HTML(_INTERRUPT_BUTTON)
         self._stop_row = button_row([stop_button])
         self._mark = ipywidgets.HTML(AT_WORK, layout={"display": "none"}).add_class("gp-at-work")
@@ -46,7 +48,7 @@ class RunFoot:
         self._box.add_class("gp-controls")
         self._is_drawn = self._is_lost = False
         self._give_up_at = time.monotonic() + _VIEW_SECONDS
-        tap.watch(self._box, on_change=self._note_view)
+        click_receiver.watch(self._box, on_change=self._note_view)
         screen.set_foot(self._box)
 
     def is_drawn(self) -> bool:
@@ -73,12 +75,12 @@ class RunFoot:
         def open_editor(_: str) -> None:
             if not editors:
                 editors.append(text_editor("The code to run", code))
-                self._tap.watch(editors[0])
+                self._click_receiver.watch(editors[0])
                 edit[0].disabled = True
                 self._box.children = (self._mark, *editors, *self._box.children[1:])
 
         for widget in edit:
-            self._tap.watch(widget, open_editor)
+            self._click_receiver.watch(widget, open_editor)
         answer = self._ask(note("Waiting for Allow or Deny."), answers, [], edit)
         edited = editors[0].value if editors else code
         return answer, code if edited.strip() == code.strip() else edited
@@ -89,7 +91,7 @@ class RunFoot:
             False: button("No", "Have the agent work on it"),
         }
         remark = text_box("If not, what is wrong?")
-        self._tap.watch(remark)
+        self._click_receiver.watch(remark)
         question = hint(f"The judge cannot see the figure. Is this met? {criterion}", muted=False)
         return self._ask(question, answers, [html_widget(question)], [remark]), remark.value.strip()
 
@@ -98,7 +100,7 @@ class RunFoot:
     ) -> Any:
         clicks: list[tuple[object, str]] = []
         for answer, widget in answers.items():
-            self._tap.watch(widget, _recorder(clicks, answer))
+            self._click_receiver.watch(widget, _recorder(clicks, answer))
         row = button_row([*answers.values(), *beside, self._stop_button()])
         self._box.children = (self._mark, *above, row.add_class("gp-question"))
         self._screen.set_foot(self._box, saved)
@@ -118,7 +120,7 @@ class RunFoot:
 
     def _stop_button(self) -> Any:
         stop = button("Stop", "Stop this run")
-        self._tap.watch(stop, lambda _: interrupt_main_thread())
+        self._click_receiver.watch(stop, lambda _: interrupt_main_thread())
         return stop
 
     def _note_view(self, page: str) -> None:
@@ -127,7 +129,7 @@ class RunFoot:
         self._is_drawn = True
 
     def _wait(self) -> None:
-        self._tap.pump()
+        self._click_receiver.pump()
         time.sleep(_POLL_SECONDS)
         if self._stop.is_set():
             raise Cancelled

@@ -39,8 +39,8 @@ class Consent:
     def attending(self) -> Iterator[None]:
         """Show Stop for the length of a run. It also tells us whether widgets are drawn at all."""
         screen = self._screen
-        with tapped(screen.kernel if screen.is_live else None) as tap:
-            if tap is None:
+        with tapped(screen.kernel if screen.is_live else None) as click_receiver:
+            if click_receiver is None:
                 yield
                 return
             from .active_run import RunFoot
@@ -48,16 +48,19 @@ class Consent:
 
             def pump(event: Event) -> None:
                 if isinstance(event, Waiting):
-                    tap.pump()
+                    click_receiver.pump()
 
-            screen.tap, self._foot = tap, RunFoot(screen, tap, self._stop)
+            screen.click_receiver, self._foot = (
+                click_receiver,
+                RunFoot(screen, click_receiver, self._stop),
+            )
             try:
                 if screen.from_button and not self._foot.is_drawn():
                     raise OutOfSight(OUT_OF_SIGHT)
                 with self._stream.read_by(pump):
                     yield
             finally:
-                screen.tap = None
+                screen.click_receiver = None
                 self._foot.close()
 
     def ask(self, code: str, *, editable: bool) -> tuple[Answer, str]:

@@ -31,8 +31,8 @@ class ShareControls(PassingControls):
         }
         for tick in self._ticks.values():
             tick.observe(self._heard, "value")
-            if screen.tap:  # so that it counts for this run's next request
-                screen.tap.watch(tick)
+            if screen.click_receiver:  # so that it counts for this run's next request
+                screen.click_receiver.watch(tick)
         label = html_widget(hint("Also share, in this kernel:"))
         self._panel.offer(button_row([label, *self._ticks.values()]).add_class("gp-share"))
 

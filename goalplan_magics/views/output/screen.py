@@ -12,7 +12,7 @@ from .frame import unexported
 from .slot import Drawable, Slot
 
 if TYPE_CHECKING:
-    from ...kernel.frontend.clicks import ClickTap
+    from ...kernel.frontend.clicks import ClickReceiver
     from .folding import Folder
 
 # JupyterLab hides all but a cell's first 50 outputs.
@@ -54,7 +54,7 @@ class Screen:
         self.from_button = False
         self.shows_plan = False
         self.clicked_on = ""  # the page
-        self.tap: ClickTap | None = None  # while a run hears clicks
+        self.click_receiver: ClickReceiver | None = None  # while a run hears clicks
         self.outputs: list[Slot | dict[str, Any]] = []  # ours, and those of the agent's code
         self.lock = threading.RLock()
         self._has_style = False
