@@ -3,19 +3,18 @@
 from ..core.agent.asking import fix_cell
 from ..core.errors import GoalPlanError
 from ..core.events import RunStarted
-from ..core.history import RunRecord
 from ..core.limits import require_within_limit
 from ..core.plans import planning
-from ..magic_names import as_prose, read_magic_cell
+from ..magic_names import read_magic_cell
 from ..views.cards.fix import fix_card
 from ..views.output.blocks import bar, hint
 from ..views.run_view import RunView
-from .flags import Arguments, read_arguments
-from .keeping import enter, keeping, offer_buttons, read_cell, target_for_button
+from .flags import read_arguments
+from .keeping import enter, keeping, offer_buttons, read_cell
 from .kept import run_kept
 from .notebook import Notebook
 from .plans import plan_magic
-from .runs import WorkRequest, run_question
+from .runs import WorkRequest, broken_off_question, run_question
 
 
 def ask_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
@@ -31,33 +30,7 @@ def ask_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
         notebook.parts.cell_writer.move_missed_run(request.target)
     with keeping(notebook, view, request.target):
         if not run_kept(request):
-            run_question(request, _broken_off(notebook))
-
-
-def follow_up(notebook: Notebook, view: RunView, words: str) -> None:
-    link, last = notebook.parts.link, notebook.history.latest()
-    if link.is_present:
-        cells = link.cells_since(last) if last else []
-        link.run_below(view.screen, cells, f"%ask {as_prose(words)}")
-    else:
-        view.show(bar(words, "info"))
-        ask_magic(notebook, view, as_prose(words), "")
-
-
-def go_on_from_box(notebook: Notebook, view: RunView, words: str) -> None:
-    earlier = _broken_off(notebook)
-    cell = read_cell(notebook, view.screen, "%%ask", as_prose(words) or "go on", "")
-    if target := target_for_button(notebook, view, earlier, cell):
-        with keeping(notebook, view, target):
-            run_question(WorkRequest(notebook, view, target, Arguments({}, ""), words), earlier)
-
-
-def _broken_off(notebook: Notebook) -> RunRecord | None:
-    """The last run, if it was on a question and stopped short. The next one takes in its code."""
-    history = notebook.history
-    last = history.latest()
-    is_open = last and last.question and not (last.finished or last.undo or last.replays)
-    return last if last and is_open and last.cell and history.still_stands(last) else None
+            run_question(request, broken_off_question(notebook))
 
 
 def fix_magic(notebook: Notebook, view: RunView, line: str) -> None:

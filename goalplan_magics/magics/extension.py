@@ -1,6 +1,7 @@
 """Loading and unloading. Whatever is heavy is imported by the first magic that needs it."""
 
 import os
+from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,16 @@ from .prose import NoAutomagic, keep_prose_as_typed
 if TYPE_CHECKING:
     from .notebook import Notebook
 
+_MODULES = {
+    "plan": "plans",
+    "go": "plans",
+    "ask": "asks",
+    "fix": "asks",
+    "goal": "goals",
+    "steer_goal": "goals",
+    "goalplan": "commands",
+}
+
 
 @magics_class
 class GoalPlanMagics(Magics):
@@ -45,14 +56,13 @@ class GoalPlanMagics(Magics):
         if self._notebook is None:
             from .notebook import Notebook
 
-            self._notebook = Notebook(self.shell, self.cells, self._file)
+            self._notebook = Notebook(self.shell, self.cells, self._file, _magic)
         return self._notebook
 
-    def _perform(self, module: str, magic: str, *arguments: str) -> None:
+    def _perform(self, magic: str, *arguments: str) -> None:
         with failing_briefly():
             with collector_paused():
-                action = getattr(import_module(f".{module}", __package__), magic)
-                notebook = self.notebook()
+                action, notebook = _magic(magic), self.notebook()
             notebook.perform(action, *arguments)
 
     def _offer_fix(self) -> None:
@@ -73,7 +83,7 @@ class GoalPlanMagics(Magics):
         %plan --clear   drop it
         %plan --fresh   ask the model, though the cell keeps a plan
         """
-        self._perform("plans", "plan_magic", line, cell)
+        self._perform("plan", line, cell)
 
     @no_var_expand
     @line_cell_magic
@@ -90,7 +100,7 @@ class GoalPlanMagics(Magics):
         --repair       if the kept code or a check fails, have the model go on from there
         WORDS          guidance for the model, such as what to do in place of denied code
         """
-        self._perform("plans", "go_magic", line, cell)
+        self._perform("go", line, cell)
 
     @no_var_expand
     @line_cell_magic
@@ -103,7 +113,7 @@ class GoalPlanMagics(Magics):
         --fresh    ask the model, though the cell keeps an answer
         --repair   if the kept code fails, have the model go on from there
         """
-        self._perform("asks", "ask_magic", line, cell)
+        self._perform("ask", line, cell)
 
     @no_var_expand
     @line_magic
@@ -115,7 +125,7 @@ class GoalPlanMagics(Magics):
         --yes   allow the code with which the agent looks around, without asking
         WORDS   anything else that it should know
         """
-        self._perform("asks", "fix_magic", line)
+        self._perform("fix", line)
 
     @no_var_expand
     @line_magic("goal")  # type: ignore[arg-type]
@@ -130,7 +140,7 @@ class GoalPlanMagics(Magics):
         %goal abandon [ID]                 end it
         %goal list                         every goal of this notebook
         """
-        self._perform("goals", "steering_magic", line)
+        self._perform("steer_goal", line)
 
     @no_var_expand
     @cell_magic("goal")  # type: ignore[arg-type]
@@ -151,13 +161,13 @@ class GoalPlanMagics(Magics):
         --fresh        ask the model, though the cell keeps earlier work
         --repair       if the kept code or a check fails, have the model go on from there
         """
-        self._perform("goals", "goal_magic", line, cell)
+        self._perform("goal", line, cell)
 
     @no_var_expand
     @line_magic
     def goalplan(self, line: str) -> None:
         """Show the status of this kernel's agent, and list the commands for everything else."""
-        self._perform("commands", "goalplan_magic", line)
+        self._perform("goalplan", line)
 
 
 def load(shell: Any) -> None:
@@ -187,6 +197,13 @@ def unload(shell: Any) -> None:
     shell.input_transformers_cleanup.remove(keep_prose_as_typed)
     remove_completion(shell)
     magics.cells.stop()
+
+
+def _magic(name: str) -> Callable[..., None]:
+    action: Callable[..., None] = getattr(
+        import_module(f".{_MODULES[name]}", __package__), f"{name}_magic"
+    )
+    return action
 
 
 def _shared() -> frozenset[str]:

@@ -21,7 +21,7 @@ from .flags import Arguments, first_word, nearest, read_arguments
 from .keeping import enter, keeping, read_cell, target_for_button
 from .kept import run_kept
 from .notebook import Notebook
-from .plans import save_open_edit
+from .plan_drafts import save_open_edit
 from .runs import WorkRequest, offer_goal_buttons, run_goal
 
 _SWITCHES = ("yes", "keep-going", "fresh", "repair")
@@ -74,7 +74,7 @@ def _earlier_try(notebook: Notebook, target: TargetCell, body: GoalBody) -> RunR
     return None if run.replays and run.cell == key else run
 
 
-def steering_magic(notebook: Notebook, view: RunView, text: str) -> None:
+def steer_goal_magic(notebook: Notebook, view: RunView, text: str) -> None:
     word, rest = first_word(text)
     if not word or steering.GOAL_ID.fullmatch(word):
         _show(notebook, view, word)

@@ -13,7 +13,7 @@ from ..keep.cell import WorkCell
 from ..keep.cell_writer import TargetCell
 from ..keep.kept_format import split_kept
 from ..kernel.scope import is_console
-from ..magic_names import read_magic_cell
+from ..magic_names import as_prose, read_magic_cell
 from ..settings import current_settings
 from ..views.cards.kept import keep_button, replaced_code
 from ..views.output.blocks import BLANK, Block, bar, hint, note
@@ -137,9 +137,8 @@ def offer_buttons(
         screen.show(keep)
     if run.finished:
         from ..views.controls.reply_box import FollowUpBox
-        from .asks import follow_up
 
-        send = partial(notebook.perform, follow_up, screen=screen)
+        send = partial(notebook.perform, _follow_up, screen=screen)
         question, events = open_question(notebook.state), notebook.state.events
         notebook.open_views.add(FollowUpBox(events, screen, notebook.dispatch, question, send))
 
@@ -157,3 +156,13 @@ def target_for_button(
         view.show(note("This goes on in a new cell below."))
         return None
     return target or enter(notebook, view.screen, cell)
+
+
+def _follow_up(notebook: Notebook, view: RunView, words: str) -> None:
+    link, last = notebook.parts.link, notebook.history.latest()
+    if link.is_present:
+        cells = link.cells_since(last) if last else []
+        link.run_below(view.screen, cells, f"%ask {as_prose(words)}")
+    else:
+        view.show(bar(words, "info"))
+        notebook.magic("ask")(notebook, view, as_prose(words), "")

@@ -31,8 +31,15 @@ class _Closable(Protocol):
 
 
 class Notebook:
-    def __init__(self, shell: Any, cells: CellWatcher, file: NotebookFile) -> None:
+    def __init__(
+        self,
+        shell: Any,
+        cells: CellWatcher,
+        file: NotebookFile,
+        magic: Callable[[str], Callable[..., None]],
+    ) -> None:
         self.shell = shell
+        self.magic = magic  # by name, for a button that does what typing a magic would
         self.session = session = session_for(current_scope())
         self.state, self.history = session.state, session.history
         self.parts = session.attach(shell, cells, file)

@@ -9,18 +9,18 @@ from ..core.history import RunRecord
 from ..core.plans import planning
 from ..core.records import PlanRecord
 from ..keep.cell_writer import TargetCell
-from ..magic_names import as_prose
 from ..views.cards.kept import kept_answer
 from ..views.cards.plan import plan_card
 from ..views.output.blocks import Twin, bar, hint, note
 from ..views.output.slot import Drawable
 from ..views.plan_view import PlanView
 from ..views.run_view import RunView
-from .flags import Arguments, read_arguments
-from .keeping import enter, keeping, read_cell, target_for_button
+from .flags import read_arguments
+from .keeping import enter, keeping, read_cell
 from .kept import run_kept
 from .kept_plans import bring_back, earlier_wishes
 from .notebook import Notebook
+from .plan_drafts import save_open_edit
 from .runs import WorkRequest, offer_reply_box, run_plan
 
 
@@ -83,17 +83,6 @@ def _answer_planner(target: TargetCell, notebook: Notebook, view: RunView, words
             _make(notebook, view, target, words)
 
 
-def save_open_edit(notebook: Notebook, view: RunView) -> bool:
-    """What was typed in the editor is the plan that the user sees. True if there was any."""
-    shown = [each for each in notebook.open_views if isinstance(each, PlanView)]
-    drafts = {draft for each in shown if (draft := each.draft) is not None}
-    if len(drafts) > 1 or not all(map(str.strip, drafts)):
-        raise GoalPlanError("The plan is open in its editor, so nothing ran. Save or Cancel there.")
-    if saved := bool(drafts) and planning.edit_plan(notebook.state, drafts.pop()):
-        view.show(note("The plan was open in its editor. Your changes are saved."))
-    return saved
-
-
 def _show(notebook: Notebook, view: RunView, record: PlanRecord) -> None:
     twin = Twin()
     _follow(notebook, view, view.show(twin.of(plan_card(record, "pending"))), twin)
@@ -137,17 +126,6 @@ def go_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
                 planning.accept_marks(state)
             planning.require_marks_found(state)
             run_plan(request, earlier)
-
-
-def go_on_from_box(notebook: Notebook, view: RunView, words: str) -> None:
-    if save_open_edit(notebook, view):
-        raise GoalPlanError("The plan has changed, so nothing ran. %go runs it as it now reads.")
-    earlier = notebook.history.open_run_of(planning.pending_record(notebook.state))
-    cell = read_cell(notebook, view.screen, "%%go", as_prose(words), "")
-    if target := target_for_button(notebook, view, earlier, cell):
-        with keeping(notebook, view, target):
-            planning.require_marks_found(notebook.state)
-            run_plan(WorkRequest(notebook, view, target, Arguments({}, ""), words), earlier)
 
 
 def _skip(notebook: Notebook, view: RunView, numbers: set[int]) -> None:

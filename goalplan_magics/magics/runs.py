@@ -12,16 +12,20 @@ from ..core.goals.goal import Goal
 from ..core.goals.loop import Start, work_on_goal
 from ..core.history import RunRecord
 from ..core.limits import require_within_limit
+from ..core.plans import planning
 from ..core.plans.execution import carry_out_plan
 from ..core.plans.progress import mark_started
 from ..core.replay import repair_note
 from ..keep.cell_writer import TargetCell
+from ..magic_names import as_prose
 from ..settings import current_settings
 from ..views.cards.goal import ending, standing
 from ..views.output.blocks import bar, lines
 from ..views.run_view import RunView
 from .flags import Arguments
+from .keeping import keeping, read_cell, target_for_button
 from .notebook import Notebook
+from .plan_drafts import save_open_edit
 
 _STILL_PENDING = "The plan is still pending: %go goes on, with any words after it as guidance."
 
@@ -59,9 +63,7 @@ def run_plan(request: WorkRequest, earlier: RunRecord | None) -> None:
     except GoalPlanError as error:
         error.args = (lines(str(error), _STILL_PENDING if state.plan else ""),)
         if state.plan:
-            from .plans import go_on_from_box
-
-            offer_reply_box(notebook, view, go_on_from_box)
+            offer_reply_box(notebook, view, _go_on_with_plan)
         if isinstance(error, Cancelled) or not keep_going:
             raise
         view.show(bar(str(error), "warn"))
@@ -105,9 +107,8 @@ def offer_goal_buttons(notebook: Notebook, view: RunView, goal: Goal) -> None:
     state, screen = notebook.state, view.screen
     if screen.is_live and goal.status != "satisfied":
         from ..views.controls.goal import GoalControls
-        from .goals import steering_magic
 
-        steer = partial(notebook.perform, steering_magic, screen=screen)
+        steer = partial(notebook.perform, notebook.magic("steer_goal"), screen=screen)
         question = open_question(state) if goal == state.latest_goal() else None
         notebook.open_views.add(
             GoalControls(state.events, goal, question, screen, notebook.dispatch, steer)
@@ -139,9 +140,7 @@ def run_question(request: WorkRequest, earlier: RunRecord | None) -> None:
             ask_agent(run, request.words or ("" if goes_on else start.question), goes_on=goes_on)
     except GoalPlanError:
         if (last := notebook.history.latest()) and last.cell == start.cell and last.asked_model:
-            from .asks import go_on_from_box
-
-            offer_reply_box(notebook, request.view, go_on_from_box)
+            offer_reply_box(notebook, request.view, _go_on_with_question)
         raise
 
 
@@ -152,3 +151,30 @@ def _conclude(request: WorkRequest, goal: Goal) -> None:
     offer_goal_buttons(request.notebook, request.view, goal)
     if not passes:
         raise GoalPlanError(ending(goal))
+
+
+def _go_on_with_plan(notebook: Notebook, view: RunView, words: str) -> None:
+    if save_open_edit(notebook, view):
+        raise GoalPlanError("The plan has changed, so nothing ran. %go runs it as it now reads.")
+    earlier = notebook.history.open_run_of(planning.pending_record(notebook.state))
+    cell = read_cell(notebook, view.screen, "%%go", as_prose(words), "")
+    if target := target_for_button(notebook, view, earlier, cell):
+        with keeping(notebook, view, target):
+            planning.require_marks_found(notebook.state)
+            run_plan(WorkRequest(notebook, view, target, Arguments({}, ""), words), earlier)
+
+
+def _go_on_with_question(notebook: Notebook, view: RunView, words: str) -> None:
+    earlier = broken_off_question(notebook)
+    cell = read_cell(notebook, view.screen, "%%ask", as_prose(words) or "go on", "")
+    if target := target_for_button(notebook, view, earlier, cell):
+        with keeping(notebook, view, target):
+            run_question(WorkRequest(notebook, view, target, Arguments({}, ""), words), earlier)
+
+
+def broken_off_question(notebook: Notebook) -> RunRecord | None:
+    """The last run, if it was on a question and stopped short. The next one takes in its code."""
+    history = notebook.history
+    last = history.latest()
+    is_open = last and last.question and not (last.finished or last.undo or last.replays)
+    return last if last and is_open and last.cell and history.still_stands(last) else None

@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -60,6 +61,20 @@ def test_a_layer_imports_only_those_nearer_the_core(layer):
         and name.split(".")[1] not in MAY_IMPORT[layer] | {layer}
     ]
     assert wrong == []
+
+
+def module_of(path):
+    return ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    paths = {module_of(path): path for path in ROOT.rglob("*.py")}
+    graph = {
+        module: {name if name in paths else name.rpartition(".")[0] for name in imports_of(path)}
+        for module, path in paths.items()
+    }
+    assert "goalplan_magics.session" in graph["goalplan_magics.magics.notebook"]
+    TopologicalSorter(graph).prepare()  # raises, and names the circle
 
 
 def test_the_core_needs_only_the_standard_library_and_a_markdown_parser():

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from ..errors import ContextOverflow
 from ..events import Appended, Notice, PrefixStarted, Queued
-from ..goals.checks import is_hidden, without_hidden
+from ..goals.checks import is_hidden
+from ..goals.hidden_checks import without_hidden
 from ..model import Channel, Purpose, Reply
 from ..plans.plan import find_checks
 from ..run import Run

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from ..goals.checks import visible_checks
 from ..goals.goal import Goal
+from ..goals.hidden_checks import visible_checks
 from ..model import Tool
 from ..text import paragraphs
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from ..text import byte_size, clip_bytes, encodable
-from .checks import visible_checks
 from .goal import Goal, Verdict
+from .hidden_checks import visible_checks
 
 CONTINUATION_MAX_BYTES = 1200
 
