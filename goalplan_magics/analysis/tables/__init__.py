@@ -1,0 +1,34 @@
+"""Tables: one adapter for each library, and the only code that names their classes.
+
+No library is imported here, and none of the user's code runs.
+"""
+
+from .adapter import Adapter
+from .arrow import Arrow
+from .classes import is_exactly, loaded_class
+from .pandas import Pandas
+from .polars import Polars
+
+ADAPTERS: tuple[Adapter, ...] = (Pandas(), Polars(), Arrow())
+PACKAGES = frozenset(package for adapter in ADAPTERS for package in adapter.packages)
+
+
+def adapter_of(value: object) -> Adapter | None:
+    """For a frame or a series."""
+    return next((a for a in ADAPTERS if is_exactly(type(value), *a.frames, *a.series)), None)
+
+
+def is_table(value: object) -> bool:
+    """Whether it has rows and columns in memory. A series does not count."""
+    return any(is_exactly(type(value), *adapter.frames) for adapter in ADAPTERS)
+
+
+def shape_of(value: object) -> tuple[int, ...]:
+    """Rows and columns for a frame, rows for a series, and empty for anything else."""
+    return adapter.shape(value) if (adapter := adapter_of(value)) else ()
+
+
+def classes_of(*adapters: Adapter) -> list[type]:
+    """The frame and series classes that have been imported: of every library, by default."""
+    paths = (path for each in adapters or ADAPTERS for path in (*each.frames, *each.series))
+    return [kind for kind in map(loaded_class, paths) if kind]
