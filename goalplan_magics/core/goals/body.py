@@ -2,9 +2,7 @@
 
 import ast
 import re
-import tokenize
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, islice
@@ -14,9 +12,12 @@ from ..errors import GoalPlanError
 from ..limits import MAX_GOAL_ITEMS, require_within_limit
 from ..text import one_line, unix_lines
 from .checks import (
+    as_hidden,
     assemble,
     asserting_helpers,
     asserts,
+    hides_below,
+    logical_line,
     parse_code,
     refuse_always_true,
     without_comment,
@@ -113,9 +114,15 @@ class _Reader:
         self._lines_read = 0
 
     def units(self, index: int) -> Iterator[_Unit]:
-        items = 0
+        items, hiding = 0, False
         while index < len(self._lines):
             unit, used = self._unit_at(index)
+            if unit and hiding and unit.kind in ("check", "set-up", "call"):
+                unit = _Unit(unit.kind, as_hidden(unit.text))
+            elif (line := self._lines[index].strip()).startswith("#"):
+                hiding |= hides_below(line)
+            elif line or not self._lines[index - 1].lstrip().startswith("#"):
+                hiding = False
             index += used
             if unit:
                 require_few_enough(items := items + (unit.kind not in ("words", "call")))
@@ -191,7 +198,7 @@ class _Reader:
         lines = chain(
             [first], (line[indent:] if line[:indent].isspace() else line for line in below)
         )
-        taken = _logical_line(lines)
+        taken = logical_line(lines)
         header = "\n".join(taken)
         if not (first.startswith("@") or _parses(f"{header}\n pass")):
             return taken
@@ -200,7 +207,7 @@ class _Reader:
             is_inside = self._indent(number) > indent or not line or _CLAUSE.match(line)
             if not (is_inside or taken[-1].startswith("@")):
                 break
-            taken += _logical_line(lines)
+            taken += logical_line(lines)
         while not taken[-1].strip():
             taken.pop()
         return taken
@@ -222,20 +229,3 @@ def _parses(code: str) -> bool:
     except SyntaxError:
         return code.startswith("try:")  # whose header parses only with an `except`
     return True
-
-
-def _logical_line(lines: Iterator[str]) -> list[str]:
-    """As many lines as Python reads before brackets, quotes and backslashes are closed."""
-    taken: list[str] = []
-
-    def read_line() -> str:
-        taken.append(next(lines))
-        return (taken[-1].lstrip() if len(taken) == 1 else taken[-1]) + "\n"
-
-    # Parsing what was taken then names the fault better than the tokenizer would.
-    with suppress(tokenize.TokenError, SyntaxError, ValueError):
-        for position, token in enumerate(tokenize.generate_tokens(read_line)):
-            is_blank = token.type in (tokenize.NL, tokenize.COMMENT) and not position
-            if token.type == tokenize.NEWLINE or is_blank:
-                break
-    return taken

@@ -1,20 +1,40 @@
 """Checks as text: which statements are checks, their set-up, and which no model may see."""
 
 import ast
+import io
 import re
 import textwrap
+import tokenize
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 from ...analysis.name_flow import NameFlow
 
-_HIDDEN = re.compile(r"#[ \t]*hidden\b[^\n'\"]*$", re.IGNORECASE | re.MULTILINE)
+HIDDEN_MARK = re.compile(r"#[^\w\n#]*hidden\b", re.IGNORECASE)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 def is_hidden(check: str) -> bool:
-    return bool(_HIDDEN.search(check))
+    """Whether a comment in it says `# hidden`. In text that is not Python, any `#` may be one."""
+    if not HIDDEN_MARK.search(check):
+        return False
+    try:
+        parse_code(check)
+        tokens = list(tokenize.generate_tokens(io.StringIO(check, newline=None).readline))
+    except (SyntaxError, tokenize.TokenError):
+        return True
+    return any(HIDDEN_MARK.search(t.string) for t in tokens if t.type == tokenize.COMMENT)
+
+
+def hides_below(line: str) -> bool:
+    """A `# hidden` on a line of its own hides the code under it, down to a blank line."""
+    return line.lstrip().startswith("#") and bool(HIDDEN_MARK.search(line))
+
+
+def as_hidden(statement: str) -> str:
+    return statement if is_hidden(statement) else f"{without_comment(statement)}  # hidden"
 
 
 def parse_code(source: str) -> ast.Module:
@@ -29,14 +49,38 @@ def parse_code(source: str) -> ast.Module:
 
 def statements_of(source: str) -> list[str]:
     """Whole lines, so that statements joined by `;` stay together, as does a comment after them."""
-    lines, spans = source.split("\n"), list[list[int]]()
+    lines = source.split("\n")
+    return ["\n".join(lines[first - 1 : last]) for first, last in _spans(source)]
+
+
+def _spans(source: str) -> list[list[int]]:
+    spans = list[list[int]]()
     for node in parse_code(source).body:
         first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
         if spans and spans[-1][1] >= first:
             spans[-1][1] = node.end_lineno or first
         else:
             spans.append([first, node.end_lineno or first])
-    return ["\n".join(lines[first - 1 : last]) for first, last in spans]
+    return spans
+
+
+def logical_line(lines: Iterator[str]) -> list[str]:
+    """As many lines as Python reads before brackets, quotes and backslashes are closed."""
+    taken: list[str] = []
+
+    def read_line() -> str:
+        taken.append(next(lines))
+        # Python 3.12 and later stop at a curly quote or a non-breaking space.
+        line = taken[-1].encode("ascii", "replace").decode().replace("?", "_")
+        return (line.lstrip() if len(taken) == 1 else line) + "\n"
+
+    # The caller parses what was taken, which names a fault better than the tokenizer does.
+    with suppress(tokenize.TokenError, SyntaxError, ValueError):
+        for position, token in enumerate(tokenize.generate_tokens(read_line)):
+            is_blank = token.type in (tokenize.NL, tokenize.COMMENT) and not position
+            if token.type == tokenize.NEWLINE or is_blank:
+                break
+    return taken
 
 
 def asserts(node: ast.AST, helpers: Iterable[str] = ()) -> bool:
@@ -79,11 +123,18 @@ def assemble(statements: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
 def read_block(source: str) -> tuple[str, ...]:
     """A `Done when:` block, all of which runs. Empty if it is not Python, or asserts nothing."""
     try:
-        statements = statements_of(source := textwrap.dedent(source))
-        refuse_always_true(parse_code(source))
+        refuse_always_true(parse_code(source := textwrap.dedent(source)))
     except SyntaxError:
         return ()
-    checks, rest = assemble([without_comment(statement) for statement in statements])
+    lines, statements, end, hiding = source.split("\n"), list[str](), 0, False
+    for first, last in _spans(source):
+        between = lines[end : first - 1]
+        hiding = any(map(hides_below, between)) or (hiding and all(map(str.strip, between)))
+        statement, end = "\n".join(lines[first - 1 : last]), last
+        statements.append(as_hidden(statement) if hiding else without_comment(statement))
+    if statements and any(map(hides_below, lines[end:])):  # it can only mean the one above
+        statements[-1] = as_hidden(statements[-1])
+    checks, rest = assemble(statements)
     return (*checks[:-1], "\n".join([checks[-1], *rest])) if checks else ()
 
 
