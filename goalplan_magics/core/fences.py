@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from .text import lazy_pattern, unix_lines
+from .markdown import block_tokens
+from .text import unix_lines
 
-_OPENING = lazy_pattern(r"(\s*)(`{3,}|~{3,})\s*([^`\s]*)[^`]*")
 _PYTHON = frozenset({"python", "python3", "py", "ipython", "ipython3"})
 
 
@@ -14,6 +14,7 @@ class Fence:
     code: str
     lines: range  # of the text, both fence lines included
     closed: bool
+    before: str = ""  # the words or the list mark on its opening line
 
     @property
     def is_python(self) -> bool:
@@ -21,30 +22,26 @@ class Fence:
 
 
 def find_fences(text: str) -> list[Fence]:
+    if "```" not in text and "~~~" not in text:
+        return []  # and markdown-it need not be imported
     lines = unix_lines(text)
-    fences = []
-    index = 0
-    while index < len(lines):
-        if opening := _OPENING.fullmatch(lines[index]):
-            indent, mark, language = opening.groups()
-            end = index + 1
-            while end < len(lines) and not _closes(lines[end], mark):
-                end += 1
-            code = "\n".join(line.removeprefix(indent) for line in lines[index + 1 : end])
-            fences.append(Fence(language.lower(), code, range(index, end + 1), end < len(lines)))
-            index = end
-        index += 1
-    return fences
+    return [
+        Fence(
+            "".join(token.info.lower().split()[:1]),
+            token.content.removesuffix("\n"),
+            range(*token.map),
+            token.meta["closed"],
+            lines[token.map[0]].partition(token.markup)[0].rstrip(),
+        )
+        for token in block_tokens("\n".join(lines))
+        if token.type == "fence"
+    ]
 
 
 def split_python(text: str) -> tuple[str, list[str]]:
     """Separate the prose from the Python blocks. An unclosed block may be cut, so it is prose."""
     blocks = [f for f in find_fences(text) if f.is_python and f.closed and f.code.strip()]
-    taken = {number for block in blocks for number in block.lines}
-    prose = "\n".join(line for n, line in enumerate(unix_lines(text)) if n not in taken)
-    return prose.strip(), [block.code for block in blocks]
-
-
-def _closes(line: str, mark: str) -> bool:
-    line = line.strip()
-    return line.startswith(mark) and not line.strip(mark[0])
+    lines = unix_lines(text)
+    for block in reversed(blocks):
+        lines[block.lines.start : block.lines.stop] = [block.before] * bool(block.before)
+    return "\n".join(lines).strip(), [block.code for block in blocks]

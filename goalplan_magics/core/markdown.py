@@ -1,9 +1,14 @@
-"""The one markdown parser, so that steps are found in the tree that a card is drawn from."""
+"""The one markdown parser, so that steps and code are found in the tree that a card shows."""
 
 from functools import cache
 from typing import Any
 
 from .gc_pause import collector_paused
+from .text import lazy_pattern
+
+_OPENING = lazy_pattern(r"(`{3,}|~{3,})([^`]*)")
+_OPENING_AFTER_WORDS = lazy_pattern(r"(?<![`~])(`{3,}|~{3,})([\w+-]*)\s*$")
+_CODE_INDENT = 4
 
 
 @collector_paused()
@@ -12,11 +17,99 @@ def new_parser() -> Any:
     from markdown_it import MarkdownIt
 
     # Links are off too: one that shows other words than its address could carry data away.
-    return (
+    found = (
         MarkdownIt("commonmark", {"html": False, "breaks": True})
         .enable("table")
-        .disable(["image", "link", "autolink", "reference"])
+        .disable(["image", "link", "autolink", "reference", "fence"])
     )
+    rules = found.block.ruler
+    rules.before("code", "loose_fence", _fence, {"alt": ["paragraph", "blockquote", "list"]})
+    rules.before("heading", "fence_after_words", _fence_after_words, {"alt": ["paragraph"]})
+    return found
 
 
 parser = cache(new_parser)
+
+
+def block_tokens(text: str) -> list[Any]:
+    """Without the inline markup, which takes most of the time. `text` has Unix line ends."""
+    tokens: list[Any] = []
+    parser().block.parse(text, parser(), {}, tokens)
+    return tokens
+
+
+def shown_lines(inline: Any) -> list[str]:
+    """The lines of an inline token without their emphasis. A code span keeps its backticks."""
+    (parsed,) = parser().parseInline(inline.content)
+    return "".join(
+        "\n"
+        if child.type in ("softbreak", "hardbreak")
+        else f"`{child.content}`"
+        if child.type == "code_inline"
+        else child.content
+        for child in parsed.children
+    ).split("\n")
+
+
+def _fence(state: Any, line: int, end: int, silent: bool) -> bool:
+    """As CommonMark's rule, but at any indent: models seldom line a fence up with its list."""
+    if not (opening := _OPENING.fullmatch(_text(state, line))):
+        if not silent:
+            _unindent_next_fence(state, line, end)
+        return False
+    if not silent:
+        _push_fence(state, line, end, *opening.groups())
+    return True
+
+
+def _unindent_next_fence(state: Any, line: int, end: int) -> None:
+    """markdown-it joins a deeply indented line to the paragraph above, and asks no rule."""
+    for below in range(line + 1, end):
+        if state.isEmpty(below) or state.sCount[below] - state.blkIndent < _CODE_INDENT:
+            return
+        if _OPENING.fullmatch(_text(state, below)):
+            state.sCount[below] = state.blkIndent
+            return
+
+
+def _fence_after_words(state: Any, line: int, end: int, silent: bool) -> bool:
+    """As in "1. Load it: ```python". CommonMark would open a block at the closing fence."""
+    text = _text(state, line)
+    opening = _OPENING_AFTER_WORDS.search(text)
+    if not opening or text.count(opening[1]) > 1 or _closing(state, line, end, opening[1]) == end:
+        return False
+    if not silent:
+        whole_line, last_line = state.eMarks[line], state.lineMax
+        state.eMarks[line], state.lineMax = whole_line - len(opening[0]), line + 1
+        state.md.block.tokenize(state, line, line + 1)
+        state.eMarks[line], state.lineMax = whole_line, last_line
+        _push_fence(state, line, end, *opening.groups())
+    return True
+
+
+def _push_fence(state: Any, line: int, end: int, mark: str, info: str) -> None:
+    closing = _closing(state, line, end, mark)
+    indents = (state.sCount[n] for n in range(line + 1, closing) if not state.isEmpty(n))
+    indent = min([_indent(state, line), *indents])
+    state.line = min(closing + 1, end)
+    token = state.push("fence", "code", 0)
+    token.info, token.markup, token.map = info, mark, [line, state.line]
+    token.content = state.getLines(line + 1, closing, indent, True)
+    token.meta = {"closed": closing < end}
+
+
+def _closing(state: Any, line: int, end: int, mark: str) -> int:
+    deepest = _indent(state, line) + _CODE_INDENT  # a fence that is deeper is inside the code
+    for below in range(line + 1, end):
+        text = _text(state, below).rstrip()
+        if text.startswith(mark) and not text.strip(mark[0]) and state.sCount[below] < deepest:
+            return below
+    return end
+
+
+def _indent(state: Any, line: int) -> int:
+    return int(max(state.sCount[line], state.tShift[line]))
+
+
+def _text(state: Any, line: int) -> str:
+    return str(state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]])

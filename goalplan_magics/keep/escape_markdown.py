@@ -28,7 +28,8 @@ def escape_markdown(text: str) -> str:
     """Lists, emphasis, tables and code keep their form."""
     lines = [_escape(line) for line in unix_lines(text)]
     for fence in reversed(find_fences(text)):
-        lines[fence.lines.start : fence.lines.stop] = ["", fenced(textwrap.dedent(fence.code)), ""]
+        block = [_escape(fence.before), fenced(textwrap.dedent(fence.code)), ""]
+        lines[fence.lines.start : fence.lines.stop] = block
     return "\n".join(lines).strip()
 
 

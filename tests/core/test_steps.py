@@ -60,7 +60,7 @@ AMBIGUOUS = {
     "phases": "## Phase 1: Load\n1. a\n2. b\n## Phase 2: Sum\n1. c\n## Phase 3: Plot\n1. d",
     "phases, counted through": "## Phase 1\n1. Load\n2. Sum\n## Phase 2\n3. Plot",
     "bold phases": "**Phase 1: In**\n1. Load\n2. Sum\n\n**Phase 2: Out**\n3. Plot",
-    "phased steps": "## Phase 1\n### Step 1: Load\n### Step 2: Sum\n## Phase 2\n### Step 1: Plot",
+    "phased steps": "## Phase 1\n### Step 1: Load\n### Step 2: Sum\n## Phase 2\n### Step 3: Plot",
     "details under steps": "## Step 1: Load\n1. a\n2. b\n## Step 2: Sum\n## Step 3: Plot",
     "an overview": "1. In\n2. Out\n\n### Step 1: Load\n### Step 2: Sum\n### Step 3: Plot",
     "restarted lists": "### Prepare\n1. Load\n2. Sum\n### Show\n1. Plot",
@@ -93,6 +93,24 @@ def test_a_shape_gives_the_steps_that_a_reader_sees(name):
     shown = card_parts(PlanRecord(PendingPlan("go", text), skipped=(2,)), "pending").body
     (struck,) = [html for _, html in shown if "gp-skipped" in html]
     assert ('start="2"' in struck, "Sum" in struck, "Plot" in struck) == (True, True, False)
+
+
+@pytest.mark.parametrize("group", ["## Task {}", "**Task {}**", "Task {}:", "### Aufgabe {}: Go"])
+@pytest.mark.parametrize("step", ["{}. ", "Step {}: ", "#### Step {}: ", "- **Step {}:** "])
+def test_where_steps_start_again_in_each_group_the_numbers_are_the_groups(group, step):
+    lines = [
+        line
+        for n, names in enumerate([("Load", "Sum"), ("Drop", "Save")], 1)
+        for line in ("", group.format(n), step.format(1) + names[0], step.format(2) + names[1])
+    ]
+    first, second = find_steps("\n".join(lines))
+    assert (first.number, "Load" in first.text, "Sum" in first.text) == (1, True, True)
+    assert (second.number, "Drop" in second.text, "Save" in second.text) == (2, True, True)
+
+
+def test_one_numbered_title_is_no_group():
+    steps = find_steps("## Quarter 1\n1. Load\n1. Sum")
+    assert [step.title for step in steps] == ["Load", "Sum"]
 
 
 @pytest.mark.parametrize("text", ANSWERS)

@@ -1,6 +1,7 @@
 """A plan, and what can be read from its text: its steps and its `Done when:` checks."""
 
 import re
+import textwrap
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -8,8 +9,11 @@ from functools import lru_cache
 from typing import Literal
 
 from ..conversation.prompts import STEP_RULES
+from ..errors import GoalPlanError
 from ..fences import find_fences
+from ..goals.body import parse_goal_body
 from ..goals.checks import read_block
+from ..markdown import block_tokens, shown_lines
 from ..text import one_line, paragraphs, unix_lines
 from .steps import Outline, Step, read_outline
 
@@ -18,7 +22,7 @@ DEFAULT_PLAN_SCOPE = "default"
 StepState = Literal["waiting", "running", "done", "failed"]
 
 _WISH = "\nRevised: "
-_DONE_WHEN = re.compile(r"[\s#*_]*(?:\d+[.)][\s*_]*)?done when[*_]*:?[*_\s]*", re.IGNORECASE)
+_DONE_WHEN = re.compile(r"[\W\d]*done\swhen\s*(?:[:：](.*)|\W*)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -61,26 +65,40 @@ def split_wishes(task: str) -> list[str]:
 @lru_cache(maxsize=16)
 def outline(text: str) -> Outline:
     lines = unix_lines(text)
-    in_code = {number for fence in find_fences(text) for number in fence.lines}
-    return read_outline(lines, _done_when_line(lines, in_code))
+    return read_outline(lines, _done_when(lines)[0])
 
 
 def find_steps(text: str) -> tuple[Step, ...]:
     return outline(text).steps
 
 
+@lru_cache(maxsize=16)
 def find_checks(text: str) -> tuple[str, ...] | None:
-    """The checks under `Done when:`. None without such a block, and empty if it holds none."""
-    lines, fences = unix_lines(text), find_fences(text)
-    heading = _done_when_line(lines, {number for fence in fences for number in fence.lines})
-    block = next((fence for fence in fences if fence.lines.start > heading), None)
-    if block is None:
+    """The checks under `Done when:`. None without that heading, and empty if it has none."""
+    found = outline(text)
+    lines = unix_lines(text)
+    heading, beside_it = _done_when(lines)
+    if heading == len(lines):
         return None
-    return read_block(block.code)
+    end = min((s.lines.start for s in found.steps if s.lines.start > heading), default=len(lines))
+    fences = [fence for fence in find_fences(text) if heading <= fence.lines.start < end]
+    if blocks := [f.code for f in fences if f.is_python] or [f.code for f in fences[:1]]:
+        return read_block("\n".join(map(textwrap.dedent, blocks)))
+    try:
+        return parse_goal_body("\n".join([beside_it, *lines[heading + 1 : end]])).checks
+    except GoalPlanError:
+        return ()
 
 
-def _done_when_line(lines: list[str], in_code: set[int]) -> int:
-    headings = (
-        n for n, line in enumerate(lines) if n not in in_code and _DONE_WHEN.fullmatch(line)
-    )
-    return max(headings, default=len(lines))
+def _done_when(lines: list[str]) -> tuple[int, str]:
+    """The line of the last such heading, or the number of lines, and the words after its colon."""
+    found = len(lines), ""
+    for token in block_tokens("\n".join(lines)):
+        if token.type == "inline" and "when" in token.content.lower():
+            for number, line in enumerate(shown_lines(token), token.map[0]):
+                # "Done when: it loads" under one step is a remark on that step.
+                if (heading := _DONE_WHEN.fullmatch(line)) and (
+                    not (words := (heading[1] or "").strip()) or "assert" in words
+                ):
+                    found = number, words
+    return found

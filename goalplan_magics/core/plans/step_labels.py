@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from ..text import lazy_pattern
 
 _STEP_WORDS = "step|schritt|étape|etapa|paso|passo|stap|шаг|步骤|ステップ|第"
-_GROUP_WORDS = "phase|stage|part|task|fase"
+_GROUP_WORDS = ("phase", "stage", "part", "task", "fase")
 _SPELLED = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _EMOJI = r"""(?:[^\w\s*`"'(\[（$|<]{1,8}\ *)?"""
 _LABEL = lazy_pattern(
     rf"""{_EMOJI}(?P<opens>\*{{1,3}}|_{{1,2}})?{_EMOJI}
     (?:
-        (?:(?P<step>{_STEP_WORDS})|(?P<group>{_GROUP_WORDS}))\ *\#?
+        (?:(?P<step>{_STEP_WORDS})|(?P<group>[^\W\d_]{{2,20}}+(?=[\ \d])))\ *\#?
         (?:(?P<after_word>\d{{1,3}})(?:(?:/|\ of\ )\d+)?步?
           |(?<=\ )(?P<spelled>{"|".join(_SPELLED)}|[ivx]{{1,4}}|[a-h]))
         (?:[.:)：、](?!\d)|\ *[–—]|\ +[-:]\ |(?=\ +\()|(?=[*_]|\ *$))
@@ -48,8 +48,14 @@ class Label:
     is_bold: bool = False
 
 
-def read_label(line: str) -> Label | None:
+def read_label(line: str, *, is_heading: bool = False) -> Label | None:
     if not (found := _LABEL.match(line)):
+        return None
+    # "Task 2" heads a group, in any language. In running text, "Python 3: ..." does not.
+    is_title = is_heading or found["opens"] or not line[found.end() :] or line.endswith(":")
+    if (word := found["group"]) and not (
+        word.lower() in _GROUP_WORDS or (is_title and found["after_word"] and not is_aside(word))
+    ):
         return None
     opens = found["opens"] or ""
     rest = ("" if found["closes"] else opens) + line[found.end() :]

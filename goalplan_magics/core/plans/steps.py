@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from typing import Any
 
 from ..fences import find_fences
-from ..markdown import parser
+from ..markdown import block_tokens
 from ..text import lazy_pattern
 from .step_labels import Label, announces_steps, is_aside, is_steps_title, read_label
 
@@ -78,17 +78,15 @@ def _readings(lines: tuple[str, ...], end: int) -> Iterator[tuple[tuple[str, ...
     yield lines, end
     yield lines, len(lines)  # the checks may come first
     for fence in find_fences("\n".join(lines)):
-        if fence.language in ("markdown", "md", "text") or (fence.lines[0], fence.language) == (
-            0,
-            "",
-        ):
-            edges = (fence.lines[0], fence.lines[-1])
-            yield tuple("" if n in edges else line for n, line in enumerate(lines)), end
+        first, last = fence.lines[0], fence.lines[-1]
+        if fence.language in ("markdown", "md", "text") or not (first or fence.language):
+            edges = {first: fence.before} | ({last: ""} if fence.closed else {})
+            yield tuple(edges.get(n, line) for n, line in enumerate(lines)), end
             return
 
 
 def _units(lines: Sequence[str]) -> Iterator[_Unit]:
-    tokens = parser().parse("\n".join(lines))
+    tokens = block_tokens("\n".join(lines))
     depth, item_line = -1, -1
     under, under_line = "", -1
     for index, token in enumerate(tokens):
@@ -105,7 +103,8 @@ def _units(lines: Sequence[str]) -> Iterator[_Unit]:
             yield _Unit("rule", token.map[0], "")
         elif token.type == "heading_open" and depth < 0:
             text, level = tokens[index + 1].content.replace("\n", " "), int(token.tag[1])
-            yield _Unit("heading", token.map[0], text, read_label(text), level=level)
+            label = read_label(text, is_heading=True)
+            yield _Unit("heading", token.map[0], text, label, level=level)
             under, under_line = text, token.map[0]
         elif token.type == "paragraph_open":
             for n in range(*token.map):
@@ -175,11 +174,18 @@ def _numbered(units: list[_Unit]) -> list[_Unit]:
             styles.setdefault(unit.style, []).append(unit)
     # A lone "Step 2:" speaks of a step, and is no plan.
     series = [found for found in styles.values() if len(found) > 1 or found[0].number in (0, 1)]
+    series = [found for found in series if len(found) > 1 or found[0].kind != "group"] or series
     if not series:
         return []
     outer = series[0]
     for inner in series[1:] if outer[0].kind != "step" else ():
-        is_called_steps = inner[0].kind == "step" and len(inner) > 1 and inner[0].number in (0, 1)
+        # Where the numbers start again in each group, only the groups have numbers of their own.
+        is_called_steps = (
+            inner[0].kind == "step"
+            and len(inner) > 1
+            and inner[0].number in (0, 1)
+            and _rise(inner, may_start_at_0=True)
+        )
         is_only_grouped = outer[0].kind in ("group", "letter") and inner[0].kind == "number"
         if is_called_steps or (is_only_grouped and _runs_through(inner, outer)):
             return inner
@@ -202,7 +208,7 @@ def _without_asides(labelled: list[_Unit]) -> list[_Unit]:
         run.append(unit)
 
     def counts(unit: _Unit) -> bool:
-        heading = read_label(unit.under)
+        heading = read_label(unit.under, is_heading=True)
         is_in_a_step = bool(heading and heading.kind in ("step", "group"))
         return unit.kind == "step" or is_in_a_step or not is_aside(unit.under)
 
@@ -218,8 +224,9 @@ def _runs_through(inner: list[_Unit], outer: list[_Unit]) -> bool:
     )
 
 
-def _rise(units: list[_Unit]) -> bool:
-    return all(a < b for a, b in pairwise([0, *(unit.number or 0 for unit in units)]))
+def _rise(units: list[_Unit], *, may_start_at_0: bool = False) -> bool:
+    numbers = [-1 if may_start_at_0 else 0, *(unit.number or 0 for unit in units)]
+    return all(a < b for a, b in pairwise(numbers))
 
 
 def _unnumbered(units: list[_Unit], *, has_checks: bool) -> list[_Unit]:
@@ -265,11 +272,12 @@ def _stop(step: _Unit, inside: list[_Unit], paragraphs: int, *, is_last: bool) -
     spare = max(paragraphs, int(is_heading or not (step.label.rest if step.label else step.text)))
     for unit in inside:
         spare -= unit.opens_paragraph
+        is_member = step.kind == "group" and not is_heading and unit.label
         heads_more = unit.form == "line" and (
             unit.kind == "group" or (unit is inside[-1] and _TITLE_LIKE.fullmatch(unit.text))
         )
         if (
-            (unit.form == "heading" and unit.level <= step.level)
+            (unit.form == "heading" and unit.level <= step.level and not is_member)
             or (unit.form == "rule" and (is_last or unit is inside[-1]))
             or (unit.opens_paragraph and step.form == "row")
             or (unit.opens_paragraph and is_last and spare < 0)

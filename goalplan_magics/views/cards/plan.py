@@ -184,7 +184,7 @@ def _next_move(record: PlanRecord) -> Block:
     checks = find_checks(record.text)
     proof = f" It is then held to its {counted(len(checks), 'check')}." if checks else ""
     if checks == ():
-        proof = " Its Done when block holds no valid assert lines, so nothing will be checked."
+        proof = " Its Done when part holds no valid assert lines, so nothing will be checked."
     so_far = "Some of its work has run." if record.has_run else "Nothing has run."
     return hint(f"{so_far} `%go` runs this plan, and `%plan` with new words revises it.{proof}")
 
