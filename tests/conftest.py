@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support.kernel import Kernel
+from support.kernel import RESET_NAMESPACE, Kernel
 from support.server import ScriptedServer
 
 settings.register_profile(
@@ -16,8 +16,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # Between tests, the shared kernel is put back as it was after loading.
-_TIDY = """\
-%reset -f
+_TIDY = f"""\
+{RESET_NAMESPACE}
 [c.config.pop("GoalPlan", None) for c in get_ipython().configurables]
 %reload_ext goalplan_magics
 %goalplan reset
@@ -71,24 +71,38 @@ def configured(server, model_env, monkeypatch):
 
 @pytest.fixture(scope="session")
 def kernel_pool():
-    pool = []
+    pool = {}
     yield pool
-    for kernel in pool:
+    for kernel in pool.values():
         kernel.kill()
 
 
 @pytest.fixture
-def kernel(request, kernel_pool, server, model_env, tmp_path_factory):
-    """A kernel with the extension loaded. Tests share it until one fails."""
-    if not kernel_pool:
-        kernel_pool.append(Kernel(tmp_path_factory.mktemp("kernel"), model_env))
-        kernel_pool[0].ok("%load_ext goalplan_magics")
-    kernel, failures = kernel_pool[0], request.session.testsfailed
+def shared_kernel(request, kernel_pool, server, model_env, tmp_path_factory):
+    """Lends the one kernel that has these environment variables. A failed test discards it."""
+    lent, failures = set(), request.session.testsfailed
+
+    def lend(**env):
+        key = frozenset(env.items())
+        if key not in kernel_pool:
+            kernel_pool[key] = Kernel(tmp_path_factory.mktemp("kernel"), model_env | env)
+            kernel_pool[key].ok("%load_ext goalplan_magics\n%goalplan")
+        lent.add(key)
+        return kernel_pool[key]
+
+    yield lend
+    if request.session.testsfailed > failures:
+        for key in lent:
+            kernel_pool.pop(key).kill()
+
+
+@pytest.fixture
+def kernel(shared_kernel):
+    """A kernel with the extension loaded, and no variables, settings or conversation."""
+    kernel = shared_kernel()
     kernel.ok(_TIDY)
     kernel.draws_widgets, kernel.typed, kernel.prompts = True, [], []
-    yield kernel
-    if request.session.testsfailed > failures:
-        kernel_pool.pop().kill()
+    return kernel
 
 
 @pytest.fixture

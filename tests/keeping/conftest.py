@@ -1,5 +1,4 @@
 import pytest
-from support.kernel import Kernel
 from support.replies import code, say
 from support.sheet import Sheet
 
@@ -16,22 +15,10 @@ def agent(kernel, server):
     return run
 
 
-@pytest.fixture(scope="session")
-def sheet_kernels():
-    pool = []
-    yield pool
-    for kernel in pool:
-        kernel.kill()
-
-
 @pytest.fixture
-def new_sheet(request, sheet_kernels, server, model_env, tmp_path_factory, tmp_path):
+def new_sheet(shared_kernel, tmp_path):
     """Makes empty notebooks, one after another, in a kernel that remembers nothing."""
-    if not sheet_kernels:
-        env = model_env | {"GOALPLAN_JOURNAL": "off"}
-        sheet_kernels.append(Kernel(tmp_path_factory.mktemp("sheet"), env))
-        sheet_kernels[0].ok("%load_ext goalplan_magics\n%goalplan")
-    kernel, failures = sheet_kernels[0], request.session.testsfailed
+    kernel = shared_kernel(GOALPLAN_JOURNAL="off")
 
     def make(**options):
         kernel.ok(f"%cd -q {tmp_path}")
@@ -39,9 +26,7 @@ def new_sheet(request, sheet_kernels, server, model_env, tmp_path_factory, tmp_p
         sheet.restart()
         return sheet
 
-    yield make
-    if request.session.testsfailed > failures:
-        sheet_kernels.pop().kill()
+    return make
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import zmq
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 
@@ -19,6 +20,9 @@ WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 # Jupyter picks a kernel's TCP ports well before it binds them, and a parallel test may take one.
 TRANSPORT = "tcp" if os.name == "nt" else "ipc"
 _AS_JUPYTER = ("-f", "{connection_file}")
+# %reset collects garbage, which takes 250 ms once pandas and the SDK are loaded. Freezing what
+# survives it leaves the next collection only the objects that one test made.
+RESET_NAMESPACE = '%reset -f\n__import__("gc").freeze()'
 
 
 def install_kernelspec(folder, name="python3", python=sys.executable, options=_AS_JUPYTER):
@@ -82,6 +86,9 @@ class Kernel:
         self._manager.start_kernel(env=environment, cwd=str(folder))
         self.client = self._manager.client()
         self.client.start_channels()
+        self._poller = zmq.Poller()
+        for name in ("iopub", "shell", "stdin"):
+            self._poller.register(getattr(self.client, f"{name}_channel").socket, zmq.POLLIN)
         self.client.wait_for_ready(120)
         self.pid = self._manager.provisioner.pid
         self.widgets = {}  # the state of each open one, by comm id
@@ -165,7 +172,7 @@ class Kernel:
         self.send(widget_id, {"method": "custom", "content": {"event": "click"}})
 
     def shown_widget(self, description):
-        """A widget exists a moment before it is on screen, and hears nothing until then."""
+        """A widget exists a moment before it is on screen, and ignores clicks until then."""
         widget_id = self.widget(description)
         self.until(lambda: self._on_screen(widget_id))
         return widget_id
@@ -200,11 +207,10 @@ class Kernel:
         return False
 
     def _read(self):
-        try:
-            self._take(self.client.get_iopub_msg(timeout=0.01))
+        self._poller.poll(10)  # milliseconds: a condition may depend on more than messages
+        with suppress(queue.Empty):
+            self._take(self.client.get_iopub_msg(timeout=0))
             return
-        except queue.Empty:
-            pass
         with suppress(queue.Empty):  # not `msg_ready`, a coroutine in jupyter_client 7
             reply = self.client.get_shell_msg(timeout=0)
             if cell := self._cells.get(reply["parent_header"]["msg_id"]):

@@ -4,12 +4,14 @@ import uuid
 
 import nbformat
 
+from support.kernel import RESET_NAMESPACE
+
 # As good as a new kernel for our purposes, and a hundred times quicker.
-_FORGET_ALL = """\
-%reset -f
+_FORGET_ALL = f"""\
 %unload_ext goalplan_magics
 __import__("sys").modules["goalplan_magics.session"]._sessions.clear()
 [c.config.pop("GoalPlan", None) for c in get_ipython().configurables]
+{RESET_NAMESPACE}
 %load_ext goalplan_magics
 __import__("goalplan_magics").current_goal()"""
 
@@ -68,7 +70,7 @@ class Sheet:
     def __init__(self, kernel, *, labextension=False):
         self.kernel, self.cells, self.live = kernel, [], True
         self._comm = None
-        kernel.labextension = self._hear if labextension else None
+        kernel.labextension = self._answer if labextension else None
 
     def add(self, source):
         self.cells.append(SheetCell(self, source))
@@ -102,7 +104,7 @@ class Sheet:
         kernel = {"name": "python3", "display_name": "Python", "language": "python"}
         nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
 
-    def _hear(self, comm, data):
+    def _answer(self, comm, data):
         if comm != self._comm:
             self._comm = comm
             self.kernel.send(comm, {"kind": "status", "writes": True})
