@@ -64,7 +64,7 @@ class Workspace(Protocol):
 class CheckRunner(Protocol):
     """Reads a goal's checks, through all its runs, against a yardstick that stays put."""
 
-    def watching(self, record: GoalRecord, words: str) -> AbstractContextManager[None]:
+    def watching(self, record: GoalRecord, words: str = "") -> AbstractContextManager[None]:
         """For the length of a run. `words` are the user's own, which may name what is to change."""
 
     def check(self, check: str, timeout: float) -> CheckResult: ...

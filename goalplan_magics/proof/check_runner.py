@@ -38,7 +38,7 @@ class KernelCheckRunner:
         return self
 
     @contextmanager
-    def watching(self, record: GoalRecord, words: str) -> Iterator[None]:
+    def watching(self, record: GoalRecord, words: str = "") -> Iterator[None]:
         assert self._run
         shell, checks = self._workspace.shell, record.goal.checks
         for check in checks:

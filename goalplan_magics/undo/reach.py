@@ -6,7 +6,7 @@ import types
 from dataclasses import dataclass
 from typing import Any
 
-from ..analysis.name_flow import bound_by
+from ..analysis.source import bound_by
 from ..kernel.run.effects import read_statement
 from ..kernel.run.names import (
     globals_read,

@@ -10,7 +10,8 @@ import types
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ...analysis.name_flow import COMPREHENSIONS, bound_by, names_in_magic
+from ...analysis.name_flow import COMPREHENSIONS
+from ...analysis.source import bound_by, names_in_magic
 from ...core.work import Statement
 from ..look.describe import own_attribute
 from .names import root_name, with_function_globals

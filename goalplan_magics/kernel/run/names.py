@@ -3,31 +3,13 @@
 import ast
 import dis
 import types
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ...analysis.name_flow import NameFlow, names_in_magic
-
-
-def parse_python(source: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-
-
-def parse_cell(source: str) -> ast.Module | None:
-    """As IPython reads it, with magics as calls. None if it cannot run."""
-    if tree := parse_python(source):
-        return tree
-    from IPython.core.inputtransformer2 import TransformerManager  # plain Python does without
-
-    try:
-        return parse_python(TransformerManager().transform_cell(source))
-    except (SyntaxError, RuntimeError):
-        return None
+from ...analysis.name_flow import NameFlow
+from ...analysis.source import names_in_magic
+from ...analysis.source import parse_cell as parse_cell
+from ...analysis.source import parse_python as parse_python
 
 
 def names_read(source: str) -> set[str]:

@@ -1,0 +1,76 @@
+"""Parsing a cell, and what single nodes of its tree say."""
+
+import ast
+import re
+import warnings
+
+_IDENTIFIER = re.compile(r"[^\W\d]\w*")
+_MAGIC_CALLS = ("run_line_magic", "run_cell_magic")
+
+
+def parse_python(source: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def parse_cell(source: str) -> ast.Module | None:
+    """As IPython reads it, with magics as calls. None if it cannot run."""
+    if tree := parse_python(source):
+        return tree
+    from IPython.core.inputtransformer2 import TransformerManager  # plain Python does without
+
+    try:
+        return parse_python(TransformerManager().transform_cell(source))
+    except (SyntaxError, RuntimeError):
+        return None
+
+
+def statements_in(source: str) -> list[ast.stmt]:
+    tree = parse_cell(source)
+    return tree.body if tree else []
+
+
+def identifiers(text: str) -> list[str]:
+    """For text that is not Python, such as a goal's words or a magic's line."""
+    return _IDENTIFIER.findall(text)
+
+
+def bound_by(node: ast.AST) -> list[str]:
+    """The names that this one node binds or unbinds."""
+    match node:
+        case ast.Name(name, ast.Store() | ast.Del()):
+            return [name]
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+            return [name]
+        case ast.alias(name, other):
+            return [other or name.partition(".")[0]]
+        case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
+            return [name]
+    return []
+
+
+def root_name(node: ast.expr) -> str:
+    """`df` for `df.loc[0].a`. Empty if the expression does not start with a variable."""
+    while isinstance(node, ast.Subscript | ast.Attribute):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def called_name(call: ast.Call) -> str:
+    """`sum` for both `sum(x)` and `x.sum()`."""
+    return getattr(call.func, "attr", "") or getattr(call.func, "id", "")
+
+
+def magic_of(node: ast.AST) -> list[str]:
+    """The magic's name, line and cell, if the node is the call that IPython made of one."""
+    if not (isinstance(node, ast.Call) and called_name(node) in _MAGIC_CALLS):
+        return []
+    return [str(part.value) for part in node.args if isinstance(part, ast.Constant)]
+
+
+def names_in_magic(call: ast.Call) -> set[str]:
+    """IPython turns the code of `%time df.clear()` into a string."""
+    return set(identifiers(" ".join(magic_of(call)[1:])))
