@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass, replace
 
 from ..core.goals.body import GoalBody, parse_goal_body
-from ..core.goals.checks import as_plain_code, is_one_assert
 from ..core.work import KeptPart
-from ..magic_names import VALUE_FLAGS
-from .kept_format import text_id, write_kept
+from ..magic_names import VALUE_FLAGS, read_magic_cell
+from .kept_format import split_kept, text_id, write_kept
 
 # Only what the magics have accepted as flags is ever read with this.
 _FLAGS = re.compile(
@@ -53,12 +52,18 @@ class WorkCell:
         """--fresh has done its job by now, and would throw this work away at the next Run All."""
         flags = self.line if self.magic == "%goal" else self._flags
         line = re.sub(r"--fresh(?:\s+|$)", "", flags) + self.line[len(flags) :]
-        checks = self.goal_body(part).checks
-        plain = [] if all(map(is_one_assert, checks)) else list(map(as_plain_code, checks))
         first = f"{self.magic} {line}".rstrip()
-        return "\n".join(filter(None, [first, self.words.rstrip(), write_kept(part, plain)]))
+        return "\n".join(filter(None, [first, self.words.rstrip(), write_kept(part)]))
 
     @property
     def _flags(self) -> str:
         found = _FLAGS.match(self.line)
         return found[0] if found else ""
+
+
+def read_work_cell(source: str) -> WorkCell | None:
+    """None unless the cell holds just one of our magics. Raises if its kept part is damaged."""
+    if not (magic := read_magic_cell(source)):
+        return None
+    name = "%goal" if magic[:2] == ("%", "goal") else f"%%{magic.name}"
+    return WorkCell(name, magic.line, *split_kept(magic.body))

@@ -8,10 +8,8 @@ import nbformat
 from ..core.errors import GoalPlanError
 from ..core.text import counted, one_line
 from ..kernel.run.names import parse_cell
-from ..magic_names import read_magic_cell
-from .cell import WorkCell
+from .cell import read_work_cell
 from .export import write
-from .kept_format import split_kept
 from .plain_cells import Cell, CellMaker
 from .user_code import Unlinker, starts_work
 
@@ -61,15 +59,12 @@ class _Converter:
         if cell["cell_type"] != "code":
             return [cell]
         source = cell["source"]
-        if magic := read_magic_cell(source):
-            words, part = split_kept(magic.body)
-            name = "%goal" if magic[:2] == ("%", "goal") else f"%%{magic.name}"
-            work = WorkCell(name, magic.line, words, part)
-            if part:
-                self.kept += 1
-                cells = self._maker.of_kept(work, self._task_above)
-                self._task_above = (part.task or work.prose.strip()) if magic.name == "plan" else ""
-                return cells
+        if (work := read_work_cell(source)) and work.part:
+            self.kept += 1
+            cells = self._maker.of_kept(work, self._task_above)
+            is_plan = work.magic == "%%plan"
+            self._task_above = (work.part.task or work.prose.strip()) if is_plan else ""
+            return cells
         flags = []
         if starts_work(source):
             self.not_kept.append(number)

@@ -1,11 +1,10 @@
 """A kept part, to and from a cell's text. docs/kept-format.md is the specification.
 
-Users' notebooks hold this text, and labextension/src/kept.ts reads it too.
+Users' notebooks hold this text, so every later release must read it.
 """
 
 import hashlib
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
@@ -36,7 +35,7 @@ def text_id(text: str) -> str:
     return hashlib.sha256("\n".join(filter(None, lines)).encode(errors="replace")).hexdigest()[:6]
 
 
-def write_kept(part: KeptPart, plain_checks: Sequence[str] = ()) -> str:
+def write_kept(part: KeptPart) -> str:
     sections = [f"# goalplan: kept {part.words_id}. {_ADVICE}"]
 
     def add(heading: str, body: str = "") -> None:
@@ -65,8 +64,6 @@ def write_kept(part: KeptPart, plain_checks: Sequence[str] = ()) -> str:
             sections.append(_escaped(piece.code))
     for check in part.checks:
         add("check", check)
-    for check in plain_checks:
-        add("plain", _as_comment(check))
     if part.protected:
         add(f"protect {', '.join(part.protected)}")
     for caveat in part.caveats:
@@ -147,7 +144,7 @@ def _read(sections: list[_Section], words_id: str) -> KeptPart:
         elif kind == "protect" and all(map(str.isidentifier, names := re.split("[, ]+", argument))):
             found["protected"] = tuple(names)
         elif kind == "plain":
-            continue  # for Keep as cells, which cannot read Python
+            continue  # a copy of a check, which notebooks from earlier releases hold
         elif kind == "check":
             if not _is_python(text):
                 raise section.damaged("its check is not valid Python")

@@ -1,12 +1,15 @@
-"""Work as ordinary notebook cells. labextension/src/plain.ts makes the same from a cell's text."""
+"""Work as ordinary notebook cells, for both kinds of export and for Keep as cells."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from IPython.display import JSON
+
+from ..core.errors import GoalPlanError
 from ..core.goals.checks import as_plain_code
 from ..core.text import Mask, encodable, paragraphs
 from ..core.work import Piece
-from .cell import WorkCell
+from .cell import WorkCell, read_work_cell
 from .escape_markdown import escape_line, escape_markdown, fenced
 
 Cell = dict[str, Any]  # in notebook format, without an id
@@ -82,3 +85,17 @@ class CellMaker:
 
     def _escaped(self, text: str) -> str:
         return escape_markdown(self._mask(text))
+
+
+def for_labextension(source: str) -> JSON:
+    """Keep as cells calls this by name, maybe from another release: see protocol.ts.
+
+    An error is returned, as raising it would replace the exception that `%debug` opens.
+    """
+    try:
+        if not (cell := read_work_cell(source)) or not cell.part:
+            raise GoalPlanError("This cell has no kept part.")
+        cells = CellMaker().of_kept(cell)
+    except GoalPlanError as error:
+        return JSON({"error": str(error)})
+    return JSON({"cells": cells, "pieces": sum(bool(piece.code) for piece in cell.part.pieces)})

@@ -4,8 +4,7 @@ import { type Cell, CodeCell } from '@jupyterlab/cells';
 import { Notification } from '@jupyterlab/apputils';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 
-import { isForPlan, readKept } from './kept';
-import { plainCells } from './plain';
+import { readKept } from './kept';
 import type { Status } from './protocol';
 
 // With words or --skip, a %go cell would run something other than the plan on screen.
@@ -59,7 +58,7 @@ function goCell(panel: NotebookPanel, planCell: Cell, { planId, planCells }: Sta
   const cell = cells.at(cells[last].model.id === planCells[0] ? last : last + 1);
   const source = cell?.model.sharedModel.getSource() ?? '';
   const kept = readKept(source);
-  const isOfAnotherPlan = kept?.magic === '%%go' && !isForPlan(kept, planId);
+  const isOfAnotherPlan = kept?.magic === 'go' && !kept.planIds.includes(planId);
   if (cell instanceof CodeCell && PLAIN_GO.test(source.slice(0, kept?.start)) && !isOfAnotherPlan) {
     return cell;
   }
@@ -73,23 +72,4 @@ function lowest(panel: NotebookPanel, ids: string[]): number {
   const cells = panel.content.widgets;
   const index = cells.findLastIndex(({ model }) => ids.includes(model.id));
   return index < 0 ? cells.length - 1 : index;
-}
-
-/** `text` is for a cell that could not keep its work itself. That cell then stays. */
-export async function keepAsCells(panel: NotebookPanel, cell: Cell, text = ''): Promise<void> {
-  const kept = readKept(text || cell.model.sharedModel.getSource());
-  if (!kept || !(cell instanceof CodeCell) || cell.model.executionState === 'running') {
-    return;
-  }
-  const cells = plainCells(kept, cell.model.outputs.toJSON());
-  const index = panel.content.widgets.indexOf(cell);
-  const notebook = panel.context.model.sharedModel;
-  // One transaction, so that one undo brings the cell back.
-  notebook.transact(() => {
-    notebook.insertCells(index + 1, cells);
-    if (!text) {
-      notebook.deleteCell(index);
-    }
-  });
-  await reveal(panel, panel.content.widgets[text ? index + 1 : index]);
 }

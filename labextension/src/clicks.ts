@@ -1,8 +1,9 @@
-import { approve, keepAsCells } from './cells';
+import { approve } from './cells';
 import { replaceCell } from './fix';
 import type { KernelLink } from './link';
+import { keepAsCells } from './plain';
 
-/** Take over Approve before its widget hears the click, and give our plain buttons their meaning. */
+/** Take over Approve before its widget gets the click, and handle our buttons that are no widgets. */
 export function takeOverClicks(link: KernelLink): void {
   const { panel } = link;
   const onClick = (event: MouseEvent) => {
@@ -17,8 +18,9 @@ export function takeOverClicks(link: KernelLink): void {
       event.stopPropagation();
       void approve(panel, cell, status);
     } else if (button.classList.contains('gp-keep')) {
-      button.disabled = !!button.value; // or a second click would insert the cells again
-      void keepAsCells(panel, cell, button.value);
+      void keepAsCells(panel, link.kernels, cell, button.value).then((isDone) => {
+        button.disabled ||= isDone && !!button.value; // or a second click would insert them again
+      });
     } else if (button.classList.contains('gp-replace')) {
       void replaceCell(panel, button);
     }

@@ -2,10 +2,11 @@ import type { JupyterFrontEnd } from '@jupyterlab/application';
 import type { ICommandPalette } from '@jupyterlab/apputils';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 
-import { approve, insertCode, keepAsCells, reveal, run } from './cells';
+import { approve, insertCode, reveal, run } from './cells';
 import { readKept } from './kept';
 import type { KernelLink } from './link';
 import { cellShowingPlan } from './outputs';
+import { keepAsCells } from './plain';
 
 const LOADS_MAGICS = /load_ext\s+goalplan_magics/;
 
@@ -32,8 +33,8 @@ const COMMANDS: Record<string, Command> = {
     label: 'Keep as Cells',
     isEnabled: ({ panel }) =>
       !!readKept(panel.content.activeCell?.model.sharedModel.getSource() ?? ''),
-    execute: async ({ panel }) =>
-      panel.content.activeCell && keepAsCells(panel, panel.content.activeCell),
+    execute: async ({ panel, kernels }) =>
+      panel.content.activeCell && keepAsCells(panel, kernels, panel.content.activeCell),
   },
   'goalplan:question': {
     label: 'Show the Open Question',

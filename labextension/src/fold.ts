@@ -3,10 +3,10 @@
 import { EditorState, type Extension, StateEffect, StateField } from '@codemirror/state';
 import { Decoration, EditorView, WidgetType } from '@codemirror/view';
 
-import { type KeptCell, readKept, textsOf } from './kept';
+import { type KeptOutline, readKept } from './kept';
 
 interface Fold {
-  kept: KeptCell | null;
+  kept: KeptOutline | null;
   open: boolean;
 }
 
@@ -87,22 +87,20 @@ const marksTheEditor = EditorView.editorAttributes.compute([fold], (state) => ({
 
 export const foldKeptParts: Extension = [fold, decorations, clicksStayInTheWords, marksTheEditor];
 
-function read({ doc }: EditorState): KeptCell | null {
+function read({ doc }: EditorState): KeptOutline | null {
   return doc.sliceString(0, 80).includes('%') ? readKept(doc.toString()) : null;
 }
 
-function summary(kept: KeptCell): string {
-  if (kept.magic === '%%plan') {
+function summary({ magic, codeLines, ending, warnings }: KeptOutline): string {
+  if (magic === 'plan') {
     return 'Kept: the plan, which comes back with no request';
   }
-  const lines = textsOf(kept, 'code', 'step').flatMap((code) => code.split('\n')).length;
-  if (kept.magic === '%%ask' && !lines && kept.ending === 'finished') {
+  if (magic === 'ask' && !codeLines && ending === 'finished') {
     return 'Kept: the answer, which comes back with no request';
   }
-  const warnings = textsOf(kept, 'warning', 'caveat').length;
   const facts = [
-    `Kept: ${counted(lines, 'line')} of code, run in place of the model`,
-    ENDINGS[kept.ending],
+    `Kept: ${counted(codeLines, 'line')} of code, run in place of the model`,
+    ENDINGS[ending],
     warnings && counted(warnings, 'warning'),
   ];
   return facts.filter(Boolean).join(' · ');

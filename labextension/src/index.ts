@@ -27,7 +27,7 @@ function activate(
   const refresh = () => item.display(current()?.status ?? null);
 
   const follow = (panel: NotebookPanel) => {
-    const link = new KernelLink(panel);
+    const link = new KernelLink(panel, app.serviceManager.kernels);
     links.set(panel, link);
     link.changed.connect(refresh);
     takeOverClicks(link);

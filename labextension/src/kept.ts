@@ -1,83 +1,80 @@
-/** Reading a cell's kept part, as docs/kept-format.md specifies. */
+/**
+ * The outline of a cell's kept part: what the fold and Approve need with no kernel to ask.
+ *
+ * Only goalplan_magics/keep/kept_format.py reads the contents. Both must pass test/kept-cells.json.
+ */
 
-const MAGIC = /^[\s\ufeff]*(%%?)(plan|go|goal|ask)(?!\S)(.*)\n?/;
+const MAGIC = /^\s*(%%?)(plan|go|goal|ask)(?!\S).*\n?/;
 const DIRECTIVE = /^[ \t]*#[ \t]*goalplan:\s*([a-z]*)\s*(.*?)\s*$/;
-const MARKER = /^[ \t]*#[ \t]*goalplan:\s*kept\s*[0-9a-f]{6}\b/m;
-const ESCAPE = /^#(?=#*[ \t]*#[ \t]*goalplan:)/gm;
-const FLAGS =
-  /^(?:--(?:(?:turns|attempts|skip|protect|edit)[=\s]\s*\S+(?:(?<=,)\s+\S+)*|[a-z-]+)(?:\s+|$))*(?:--(?:\s+|$))?/;
+const MARKER_ID = /^[0-9a-f]{6}\b/;
 
-const CODE = ['code', 'step', 'check', 'plan'];
-const TEXT = ['task', 'criterion', 'warning', 'answer', 'caveat', 'plain'];
+const PYTHON_SECTIONS = ['code', 'step', 'check', 'plan'];
+const COMMENT_SECTIONS = ['task', 'criterion', 'warning', 'answer', 'caveat', 'plain'];
 const ENDINGS = ['unfinished', 'continued', 'undone'];
+const KNOWN = [...PYTHON_SECTIONS, ...COMMENT_SECTIONS, ...ENDINGS, 'unticked', 'protect'];
 
-export interface Section {
+export interface KeptOutline {
+  /** The magic's name, without `%`. */
+  magic: string;
+  /** The offset of the marker's line. */
+  start: number;
+  codeLines: number;
+  /** Caveats included. */
+  warnings: number;
+  ending: string;
+  planIds: string[];
+}
+
+interface Section {
   kind: string;
   argument: string;
-  text: string;
+  lines: string[];
 }
 
-export interface KeptCell {
-  magic: string;
-  /** The words as they were typed, without the flags. */
-  prose: string;
-  /** Where the marker's line starts. */
-  start: number;
-  sections: Section[];
-  ending: string;
-}
-
-/** Null unless the cell holds one of our magics and a kept part that is whole. */
-export function readKept(source: string): KeptCell | null {
+/** Null unless the cell holds one of our magics and a kept part whose sections are all known. */
+export function readKept(source: string): KeptOutline | null {
   const magic = MAGIC.exec(source);
-  const marker = magic && MARKER.exec(source);
-  if (!magic || !marker) {
+  if (!magic) {
     return null;
   }
-  const sections = readSections(source.slice(marker.index).split('\n').slice(1));
-  if (
-    sections.some(
-      ({ kind }) => ![...CODE, ...TEXT, ...ENDINGS, 'unticked', 'protect'].includes(kind),
-    )
-  ) {
+  const [words, marker, ...rest] = readSections(source.slice(magic[0].length));
+  // Under a line magic, further lines are Python and not the magic's words.
+  const isAlone = magic[1] === '%%' || words.lines.slice(1).every((line) => !line.trim());
+  const isMarker = marker?.kind === 'kept' && MARKER_ID.test(marker.argument);
+  if (!isAlone || !isMarker || rest.some(({ kind }) => !KNOWN.includes(kind))) {
     return null;
   }
-  const words = source.slice(magic[0].length, marker.index);
+  const ofKind = (...kinds: string[]) => [marker, ...rest].filter((s) => kinds.includes(s.kind));
   return {
-    magic: magic[1] === '%' && magic[2] === 'goal' ? '%goal' : `%%${magic[2]}`,
-    prose: `${magic[3].trim().replace(FLAGS, '')}\n${words}`,
-    start: marker.index,
-    sections,
-    ending: sections.findLast(({ kind }) => ENDINGS.includes(kind))?.kind ?? 'finished',
+    magic: magic[2],
+    start: words.lines.reduce((offset, line) => offset + line.length + 1, magic[0].length),
+    codeLines: ofKind('kept', 'code', 'step').flatMap(content).length,
+    warnings: ofKind('warning', 'caveat').filter((section) => content(section).length).length,
+    ending: ofKind(...ENDINGS).at(-1)?.kind ?? 'finished',
+    planIds: ofKind('plan').at(-1)?.argument.split(/\s+/) ?? [],
   };
 }
 
-export function textsOf({ sections }: KeptCell, ...kinds: string[]): string[] {
-  return sections.filter(({ kind, text }) => text && kinds.includes(kind)).map(({ text }) => text);
-}
-
-export function isForPlan(kept: KeptCell, planId: string): boolean {
-  const ids = kept.sections.find(({ kind }) => kind === 'plan')?.argument.split(/\s+/);
-  return !!ids?.includes(planId);
-}
-
-function readSections(lines: string[]): Section[] {
-  const found = [{ kind: 'code', argument: '', lines: [] as string[] }];
-  for (const line of lines) {
-    const last = found[found.length - 1];
+function readSections(body: string): Section[] {
+  const sections: Section[] = [{ kind: 'words', argument: '', lines: [] }];
+  for (const line of body.split('\n')) {
+    const last = sections[sections.length - 1];
     const directive = DIRECTIVE.exec(line);
-    const isText = TEXT.includes(last.kind) && line.startsWith('#');
+    const takesAnyLine = ['words', 'kept', ...PYTHON_SECTIONS].includes(last.kind);
+    const isComment = COMMENT_SECTIONS.includes(last.kind) && line.startsWith('#');
     if (directive) {
-      found.push({ kind: directive[1], argument: directive[2], lines: [] });
-    } else if (CODE.includes(last.kind) || isText || !line.trim()) {
+      sections.push({ kind: directive[1], argument: directive[2], lines: [] });
+    } else if (takesAnyLine || isComment || !line.trim()) {
       last.lines.push(line);
     } else {
-      found.push({ kind: 'code', argument: '', lines: [line] }); // added by hand
+      sections.push({ kind: 'code', argument: '', lines: [line] }); // added by hand
     }
   }
-  return found.map(({ kind, argument, lines }) => {
-    const whole = lines.join('\n').replace(ESCAPE, '');
-    const text = whole.replace(/^\s*\n/, '').trimEnd();
-    return { kind, argument, text: TEXT.includes(kind) ? text.replace(/^# ?/gm, '') : text };
-  });
+  return sections;
+}
+
+/** A section's lines, without the blank ones at either end. */
+function content({ lines }: Section): string[] {
+  const text = lines.join('\n').trim();
+  return text ? text.split('\n') : [];
 }

@@ -25,7 +25,10 @@ export class KernelLink {
   private readonly writer: CellWriter;
   private readonly follower: OutputFollower;
 
-  constructor(readonly panel: NotebookPanel) {
+  constructor(
+    readonly panel: NotebookPanel,
+    readonly kernels: Kernel.IManager,
+  ) {
     this.writer = new CellWriter(panel);
     this.follower = new OutputFollower(panel);
     NotebookActions.executionScheduled.connect(this.sendNotes, this);

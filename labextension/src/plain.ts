@@ -1,62 +1,108 @@
-/** A kept part as plain cells: the same that goalplan_magics/keep/plain_cells.py makes. */
+/** Keep as cells: Python turns a kept cell's text into plain cells, and this adds the outputs. */
 
-import type { ICell, ICodeCell, IOutput } from '@jupyterlab/nbformat';
+import { Notification } from '@jupyterlab/apputils';
+import { type Cell, CodeCell } from '@jupyterlab/cells';
+import type { ICodeCell, IOutput } from '@jupyterlab/nbformat';
+import type { NotebookPanel } from '@jupyterlab/notebook';
+import type { Kernel } from '@jupyterlab/services';
 
-import { readGoal } from './goal';
-import { type KeptCell, type Section, textsOf } from './kept';
-import { escapeLine, escapeMarkdown, fenced, paragraphs } from './markdown';
+import { reveal } from './cells';
 import { isOurs, WIDGET_VIEW } from './outputs';
+import { PLAIN_CELLS_FUNCTION, type PlainCells } from './protocol';
 
-export function plainCells(kept: KeptCell, outputs: IOutput[]): ICell[] {
-  if (kept.magic === '%%plan') {
-    return heading(kept.prose, textsOf(kept, 'plan', 'answer').join(''));
+const BUSY_AFTER_MS = 1500;
+const NO_PYTHON =
+  'Keep as cells found no kernel with this release of goalplan-magics. Install it in the kernel.';
+const CHANGED = 'The cell changed while it was being converted, so it is left as it is.';
+
+const converting = new WeakSet<Cell>();
+
+/**
+ * `text` is for a cell that could not keep its work itself. That cell then stays.
+ * Returns whether the plain cells were inserted.
+ */
+export async function keepAsCells(
+  panel: NotebookPanel,
+  kernels: Kernel.IManager,
+  cell: Cell,
+  text = '',
+): Promise<boolean> {
+  if (!(cell instanceof CodeCell) || isRunning(cell) || converting.has(cell)) {
+    return false;
   }
-  // The kernel spells out any checks that are more than one assert each.
-  const spelt = textsOf(kept, 'plain');
-  const inChecks = new Set(spelt.flatMap((check) => check.split('\n').map((line) => line.trim())));
-  const lines = kept.magic === '%%goal' ? kept.prose.split('\n') : [];
-  const typed = readGoal(lines.filter((line) => !inChecks.has(line.trim())).join('\n'));
-  const task = kept.magic === '%%ask' ? kept.prose : typed.intent || textsOf(kept, 'task').join('');
-  const criteria = new Set([...typed.criteria, ...textsOf(kept, 'criterion')]);
-  const checks = new Set(spelt.length ? spelt : [...typed.checks, ...textsOf(kept, 'check')]);
-  const pieces = kept.sections.flatMap(pieceCells);
-  placeOutputs(pieces.filter((cell) => cell.cell_type === 'code') as ICodeCell[], outputs);
-  return [
-    ...heading(task, kept.magic === '%%go' ? kept.prose.trim() : '', [...criteria]),
-    ...pieces,
-    ...(checks.size && kept.ending !== 'continued' ? checkCells(task, [...checks], kept) : []),
-    ...textsOf(kept, 'caveat').map((each) => markdown(`**Caveat: ${escapeLine(each, 392)}**`)),
-    ...textsOf(kept, 'answer').map((answer) => markdown(escapeMarkdown(answer))),
-  ];
+  const source = cell.model.sharedModel.getSource();
+  converting.add(cell);
+  const reply = await convert(panel, kernels, text || source);
+  converting.delete(cell);
+  if (cell.isDisposed) {
+    return false;
+  }
+  const hasChanged = isRunning(cell) || cell.model.sharedModel.getSource() !== source;
+  if (!reply || 'error' in reply || hasChanged) {
+    const problem = !reply ? NO_PYTHON : 'error' in reply ? reply.error : CHANGED;
+    Notification.warning(problem, { autoClose: 10000 });
+    return false;
+  }
+  const code = reply.cells.filter(({ cell_type }) => cell_type === 'code') as ICodeCell[];
+  code.forEach(({ metadata }) => (metadata.trusted = false)); // or an output's script runs again
+  placeOutputs(code.slice(0, reply.pieces), cell.model.outputs.toJSON());
+
+  const index = panel.content.widgets.indexOf(cell);
+  const notebook = panel.context.model.sharedModel;
+  // One transaction, so that one undo brings the cell back.
+  notebook.transact(() => {
+    notebook.insertCells(index + 1, reply.cells);
+    if (!text) {
+      notebook.deleteCell(index);
+    }
+  });
+  await reveal(panel, panel.content.widgets[text ? index + 1 : index]);
+  return true;
 }
 
-function heading(task: string, plan: string, criteria: string[] = []): ICell[] {
-  const [title, ...rest] = task.trim().split('\n');
-  const parts = [rest.join('\n'), plan, criteria.map((each) => `- ${each}`).join('\n')];
-  const text = paragraphs(title && `## ${escapeLine(title)}`, ...parts.map(escapeMarkdown));
-  return text ? [markdown(text)] : [];
+function isRunning(cell: CodeCell): boolean {
+  return cell.model.executionState === 'running';
 }
 
-function pieceCells({ kind, argument, text }: Section): ICell[] {
-  if (kind === 'warning' && text) {
-    const [words, ...rest] = text.split('\n');
-    const quoted = rest.length ? fenced(rest.join('\n')) : '';
-    return [markdown(paragraphs(`**${escapeLine(words, 400)}**`, quoted))];
+/**
+ * Asks the notebook's kernel. If that is missing, busy or lacks the package, asks a temporary one:
+ * of the notebook's kind, then of the server's default kind.
+ */
+async function convert(
+  panel: NotebookPanel,
+  kernels: Kernel.IManager,
+  source: string,
+): Promise<PlainCells | null> {
+  const { session, specsManager } = panel.sessionContext;
+  const timeout = new Promise<null>((resolve) => setTimeout(resolve, BUSY_AFTER_MS, null));
+  let reply = session?.kernel ? await Promise.race([ask(session.kernel, source), timeout]) : null;
+  const { specs } = specsManager;
+  for (const name of new Set([panel.context.model.defaultKernelName, specs?.default ?? ''])) {
+    if (!reply && specs?.kernelspecs[name]?.language === 'python') {
+      const kernel = await kernels.startNew({ name }).catch(() => null);
+      reply = kernel && (await ask(kernel, source));
+      void kernel?.shutdown().catch(() => undefined); // it may have died
+    }
   }
-  if (!text || (kind !== 'code' && kind !== 'step')) {
-    return [];
-  }
-  const step = kind === 'step' && argument;
-  return [...(step ? [markdown(`### Step ${escapeLine(step, 400)}`)] : []), code(text)];
+  return reply;
 }
 
-/** Only checks that passed become code: the others would stop the notebook. */
-function checkCells(task: string, checks: string[], { ending }: KeptCell): ICell[] {
-  const title = task ? `### Checks: ${escapeLine(task, 80)}` : '### Checks';
-  const open = `**These had not passed when the run ended:**\n\n${fenced(checks.join('\n'))}`;
-  return ending === 'finished'
-    ? [markdown(title), ...checks.map(code)]
-    : [markdown(paragraphs(title, open))];
+/** A silent request with one expression adds no name, history entry or output to the kernel. */
+async function ask(kernel: Kernel.IKernelConnection, source: string): Promise<PlainCells | null> {
+  try {
+    const { content } = await kernel.requestExecute({
+      code: '',
+      silent: true,
+      store_history: false,
+      stop_on_error: false,
+      // A JSON string is a Python string too.
+      user_expressions: { cells: `${PLAIN_CELLS_FUNCTION}(${JSON.stringify(source)})` },
+    }).done;
+    const result = content.status === 'ok' ? content.user_expressions.cells : null;
+    return (result as { data?: Record<string, PlainCells> })?.data?.['application/json'] ?? null;
+  } catch {
+    return null; // the kernel died or restarted
+  }
 }
 
 /** A run shows each piece above its outputs. Where none is shown, they go to the last cell. */
@@ -80,14 +126,4 @@ function placeOutputs(cells: ICodeCell[], outputs: IOutput[]): void {
       next = Math.max(next, index);
     }
   }
-}
-
-function markdown(source: string): ICell {
-  return { cell_type: 'markdown', metadata: {}, source };
-}
-
-/** Not trusted, so that a script in an output does not run again. */
-function code(source: string): ICell {
-  const metadata = { trusted: false };
-  return { cell_type: 'code', metadata, source, outputs: [], execution_count: null };
 }

@@ -1,11 +1,18 @@
 /** What passes between this extension and goalplan_magics/views/labextension_link.py. */
 
-import type { IOutput } from '@jupyterlab/nbformat';
+import type { ICell, IOutput } from '@jupyterlab/nbformat';
 
 export const TARGET = 'goalplan-magics';
 
 /** The kernel may run another release than the server, so every message names its version. */
 export const PROTOCOL = 1;
+
+/** Takes a kept cell's text and gives `PlainCells` as JSON. It needs no `%load_ext`. */
+export const PLAIN_CELLS_FUNCTION =
+  "__import__('importlib').import_module('goalplan_magics.keep.plain_cells').for_labextension";
+
+/** The first `pieces` code cells are the agent's code, and the rest are checks. */
+export type PlainCells = { cells: ICell[]; pieces: number } | { error: string };
 
 export interface GoalStatus {
   intent: string;

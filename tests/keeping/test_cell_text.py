@@ -55,9 +55,7 @@ def test_our_magics_and_imports_are_taken_out(cell, left):
     assert Unlinker()(cell) == left
 
 
-def test_every_flag_with_a_value_is_known_to_both_readers_of_a_cell(pytestconfig):
+def test_every_flag_with_a_value_is_known_to_the_reader_of_a_cell():
     """Else its value is read as the first word of the task."""
     help_text = inspect.getsource(GoalPlanMagics)
     assert set(re.findall(r"--([a-z-]+) (?:N|A,B|\d)\b", help_text)) <= set(VALUE_FLAGS)
-    in_browser = (pytestconfig.rootpath / "labextension/src/kept.ts").read_text(encoding="utf-8")
-    assert f"(?:{'|'.join(VALUE_FLAGS)})" in in_browser

@@ -1,5 +1,6 @@
 """The stored format, and `python -m goalplan_magics export`."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -9,10 +10,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from goalplan_magics.core.errors import GoalPlanError
 from goalplan_magics.core.work import KeptPart, Piece
+from goalplan_magics.keep.cell import read_work_cell
 from goalplan_magics.keep.kept_format import split_kept, write_kept
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "kept-format-1.ipynb"
+OUTLINES = json.loads(
+    (Path(__file__).parents[2] / "labextension/test/kept-cells.json").read_bytes()
+)
 VALUES = "order, total, doubled, text, gp.get_pending_plan(gp.current_scope())"
 EXPECTED = (["go", "paused", "user", "resumed"], 6, 12, "\n# goalplan: answer\n")
 
@@ -36,6 +42,31 @@ def test_no_words_become_code(task, step, answer):
     written = write_kept(KeptPart("3fa2c1", task=task, pieces=pieces, answer=answer))
     assert [line for line in written.splitlines() if not line.startswith("#")] == ["pass"]
     assert [piece.code for piece in split_kept(written)[1].pieces] == ["pass", ""]
+
+
+def outline_of(source):
+    try:
+        cell = read_work_cell(source)
+    except GoalPlanError:
+        return None
+    if not (cell and (part := cell.part)):
+        return None
+    return {
+        "magic": cell.magic.lstrip("%"),
+        "codeLines": sum(len(piece.code.splitlines()) for piece in part.pieces),
+        "warnings": sum(bool(piece.warning) for piece in part.pieces) + len(part.caveats),
+        "ending": part.ending,
+        "planIds": list(part.plan_ids),
+    }
+
+
+@pytest.mark.parametrize("case", OUTLINES.values(), ids=OUTLINES)
+def test_python_finds_the_outline_that_the_labextension_must_find(case):
+    source = case["words"] + case["kept"]
+    assert outline_of(source) == case["outline"]
+    if case["outline"]:
+        without_kept, cell = read_work_cell(case["words"]), read_work_cell(source)
+        assert cell.words.rstrip() == without_kept.words.rstrip()
 
 
 def test_a_notebook_of_format_1_runs_with_no_model(new_kernel):

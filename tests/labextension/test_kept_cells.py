@@ -180,18 +180,49 @@ def test_approve_on_a_changed_plan_leaves_the_kept_code(lab, server):
     assert lab.sources()[3] == kept
 
 
-def test_keep_as_cells_needs_no_kernel_and_agrees_with_the_export_command(lab, tmp_path):
+def keep_as_cells(lab, index):
+    before = lab.sources()
+    lab.cell(index).get_by_role("button", name="Keep as cells").click()
+    wait_until(lambda: lab.sources() != before)
+
+
+def running_kernels(lab):
+    return lab.page.evaluate(
+        """async () => {
+            await jupyterapp.serviceManager.kernels.refreshRunning()
+            return [...jupyterapp.serviceManager.kernels.running()].length
+        }"""
+    )
+
+
+def test_keep_as_cells_equals_the_export_with_an_idle_a_busy_or_no_kernel(lab, tmp_path):
     notebook = nbformat.read(FIXTURE, 4)
     kept = [cell for cell in notebook.cells if "goalplan: kept" in cell.source]
     notebook.cells = kept[::-1]  # so that no heading is left out for the plan above it
     nbformat.write(notebook, lab.server.root / "fixture.ipynb")
     convert_file(lab.server.root / "fixture.ipynb", tmp_path / "plain.ipynb", overwrite=False)
     lab.open_file("fixture.ipynb")
-    lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
-    for index in reversed(range(len(kept))):
-        lab.cell(index).get_by_role("button", name="Keep as cells").click()
+    names, kernels = lab.printed("sorted(globals())"), running_kernels(lab)
+    for index in reversed(range(2, len(kept))):
+        keep_as_cells(lab, index)
+    assert lab.printed("sorted(globals())") == names
+    session = "jupyterapp.shell.currentWidget.sessionContext"
+    lab.page.evaluate(
+        f"void {session}.session.kernel.requestExecute({{code: 'import time; time.sleep(300)'}})"
+    )
+    keep_as_cells(lab, 1)
+    lab.page.evaluate(f"{session}.shutdown()")
+    keep_as_cells(lab, 0)
     expected = [cell.source for cell in nbformat.read(tmp_path / "plain.ipynb", 4).cells]
     assert lab.sources() == expected
+    wait_until(lambda: running_kernels(lab) == kernels - 1)
+
+
+def test_keep_as_cells_names_the_damage_and_leaves_the_cell(lab):
+    lab.open(source := "%%go\n# goalplan: kept 3fa2c1\nx = 1\n# goalplan: check\nassert (")
+    lab.cell(0).get_by_role("button", name="Keep as cells").click()
+    expect(lab.page.get_by_text("damaged at line 4")).to_be_visible()
+    assert lab.sources() == [source]
 
 
 @pytest.mark.slow
@@ -199,7 +230,7 @@ def test_with_keeping_off_the_button_inserts_the_cells_below(lab, server):
     server.script(code("x = '\"<'"), say("Done."))
     lab.open(f"{LOAD}\n%config GoalPlan.keep = False", "%%goal --yes\nSet x\nassert x")
     lab.run(0, 1)
-    lab.button(1, "Keep as cells").click()
+    keep_as_cells(lab, 1)
     assert lab.sources()[1:4] == ["%%goal --yes\nSet x\nassert x", "## Set x", "x = '\"<'"]
 
 
