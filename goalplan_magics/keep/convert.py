@@ -5,9 +5,9 @@ from typing import Any
 
 import nbformat
 
+from ..analysis.source import parse_cell
 from ..core.errors import GoalPlanError
 from ..core.text import counted, one_line
-from ..kernel.run.names import parse_cell
 from .cell import read_work_cell
 from .export import write
 from .plain_cells import Cell, CellMaker
