@@ -26,9 +26,9 @@ const fold = StateField.define<Fold>({
     // Nothing is typed, deleted or found out of sight.
     const byUser = ['input', 'delete', 'select'].some((event) => change.isUserEvent(event));
     const entered = !!now && from >= now.start && (byUser || !empty);
-    const mended = byUser && !kept;
+    const repaired = byUser && !kept;
     const toggled = change.effects.some((effect) => effect.is(toggle));
-    return { kept: now, open: !!now && (toggled ? !open : open || entered || mended) };
+    return { kept: now, open: !!now && (toggled ? !open : open || entered || repaired) };
   },
 });
 
@@ -72,7 +72,7 @@ const decorations = EditorView.decorations.compute([fold], (state) => {
 });
 
 /** A click below the words means their end, as it did before there was a kept part. */
-const clicksStayInTheWords = EditorState.transactionFilter.of((change) => {
+const clicksSkipTheFold = EditorState.transactionFilter.of((change) => {
   const { kept, open } = change.startState.field(fold);
   const { head, empty } = change.newSelection.main;
   const isInside = kept && !open && empty && head >= kept.start;
@@ -81,11 +81,11 @@ const clicksStayInTheWords = EditorState.transactionFilter.of((change) => {
     : change;
 });
 
-const marksTheEditor = EditorView.editorAttributes.compute([fold], (state) => ({
+const editorClass = EditorView.editorAttributes.compute([fold], (state) => ({
   class: state.field(fold).kept ? 'gp-has-kept' : '',
 }));
 
-export const foldKeptParts: Extension = [fold, decorations, clicksStayInTheWords, marksTheEditor];
+export const foldKeptParts: Extension = [fold, decorations, clicksSkipTheFold, editorClass];
 
 function read({ doc }: EditorState): KeptOutline | null {
   return doc.sliceString(0, 80).includes('%') ? readKept(doc.toString()) : null;

@@ -50,7 +50,7 @@ export class OutputFollower {
     }
     this.byRequest.set(record.request, record);
     const cell =
-      this.isMine(record.page) &&
+      this.drawsFor(record.page) &&
       (findCell(this.panel, record.cell) ?? (isOpen ? this.insert(record) : undefined));
     if (!cell) {
       return;
@@ -78,11 +78,11 @@ export class OutputFollower {
     const { transient, ...fields } = content as { transient?: { cell?: string; page?: string } };
     const record = this.byRequest.get((parent as KernelMessage.IHeader).msg_id);
     if (header.msg_type === 'update_display_data' && transient?.cell) {
-      const cell = this.isMine(transient.page ?? '') && findCell(this.panel, transient.cell);
+      const cell = this.drawsFor(transient.page ?? '') && findCell(this.panel, transient.cell);
       if (cell) {
         this.redraw(cell, { ...fields, output_type: 'display_data' } as IOutput);
       }
-    } else if (record && this.isMine(record.page)) {
+    } else if (record && this.drawsFor(record.page)) {
       if (APPENDED.includes(header.msg_type)) {
         const output = { ...fields, output_type: header.msg_type } as IOutput;
         findCell(this.panel, record.cell)?.model.outputs.add(output);
@@ -94,7 +94,7 @@ export class OutputFollower {
   }
 
   /** JupyterLab itself draws for the page that ran the cell. */
-  private isMine(page: string): boolean {
+  private drawsFor(page: string): boolean {
     const kernel = this.panel.sessionContext.session?.kernel;
     return page !== kernel?.clientId && writesFor(this.panel, page);
   }

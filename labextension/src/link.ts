@@ -20,7 +20,7 @@ export class KernelLink {
   status: Status | null = null;
   private commId = '';
   private restarted = false;
-  private greetedEarly = false;
+  private handshakeWasEarly = false;
   private notes = '';
   private readonly writer: CellWriter;
   private readonly follower: OutputFollower;
@@ -85,7 +85,7 @@ export class KernelLink {
     clearDeadWidgets(widgets, (id) => id in comms);
     const ours = Object.keys(comms).findLast((id) => comms[id].target_name === TARGET);
     if (ours) {
-      this.greet(ours);
+      this.handshake(ours);
     }
   }
 
@@ -99,12 +99,12 @@ export class KernelLink {
     }
     const data = message.content.data as unknown as Message;
     if (message.content.comm_id !== this.commId) {
-      this.greet(message.content.comm_id);
-      this.greetedEarly = true;
-    } else if (this.greetedEarly && data.kind === 'status' && data.status.running) {
+      this.handshake(message.content.comm_id);
+      this.handshakeWasEarly = true;
+    } else if (this.handshakeWasEarly && data.kind === 'status' && data.status.running) {
       // The first magic opens the comm before it listens, so that greeting waits for its end.
-      this.greetedEarly = false;
-      this.greet(this.commId);
+      this.handshakeWasEarly = false;
+      this.handshake(this.commId);
     }
     if (data.to && data.to !== this.kernel?.clientId) {
       return;
@@ -123,9 +123,9 @@ export class KernelLink {
 
   /** A second tab that lacks the cell has no say in whether the work is kept. */
   private write(write: Write): void {
-    const hasSay = findCell(this.panel, write.cell) || write.page === this.kernel?.clientId;
-    if (hasSay && writesFor(this.panel, write.page ?? '')) {
-      this.tell({
+    const isInvolved = findCell(this.panel, write.cell) || write.page === this.kernel?.clientId;
+    if (isInvolved && writesFor(this.panel, write.page ?? '')) {
+      this.send({
         kind: 'written',
         cell: write.cell,
         text: write.text,
@@ -142,18 +142,18 @@ export class KernelLink {
       .map((cell) => cell.sharedModel.getSource());
     if (this.commId && JSON.stringify(notes) !== this.notes) {
       this.notes = JSON.stringify(notes);
-      this.tell({ kind: 'notes', notes });
+      this.send({ kind: 'notes', notes });
     }
   }
 
   /** The kernel learns that we are here, and sends its status and any write that we missed. */
-  private greet(commId: string): void {
+  private handshake(commId: string): void {
     this.commId = commId;
-    this.tell({ kind: 'status' });
+    this.send({ kind: 'status' });
     this.sendNotes();
   }
 
-  private tell(request: Request): void {
+  private send(request: Request): void {
     const kernel = this.kernel;
     kernel
       ?.sendShellMessage(
