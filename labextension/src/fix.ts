@@ -40,7 +40,7 @@ export function offerFix(link: KernelLink): void {
   });
 }
 
-/** Never over an edit. A cell from before the extension was loaded is known by its text. */
+/** Never replaces an edited cell. One that ran before `%load_ext` has no id, so its text finds it. */
 export async function replaceCell(panel: NotebookPanel, button: HTMLButtonElement): Promise<void> {
   const { cell: id, was, text } = JSON.parse(button.value) as Record<string, string>;
   const cell = panel.content.widgets.findLast(

@@ -23,7 +23,7 @@ const fold = StateField.define<Fold>({
   update({ kept, open }, change) {
     const now = change.docChanged ? read(change.state) : kept;
     const { from, empty } = change.newSelection.main;
-    // Nothing is typed, deleted or found out of sight.
+    // The fold opens for typing, deleting or a search match inside it.
     const byUser = ['input', 'delete', 'select'].some((event) => change.isUserEvent(event));
     const entered = !!now && from >= now.start && (byUser || !empty);
     const repaired = byUser && !kept;
@@ -71,7 +71,7 @@ const decorations = EditorView.decorations.compute([fold], (state) => {
   );
 });
 
-/** A click below the words means their end, as it did before there was a kept part. */
+/** A click on or below a closed fold puts the cursor at the end of the user's words. */
 const clicksSkipTheFold = EditorState.transactionFilter.of((change) => {
   const { kept, open } = change.startState.field(fold);
   const { head, empty } = change.newSelection.main;

@@ -20,7 +20,7 @@ function ids(cell: CodeCell): unknown[] {
   return Array.from({ length: outputs.length }, (_, index) => outputs.get(index).metadata.goalplan);
 }
 
-/** A cell that has all its outputs and no kept part may have lost that on purpose. */
+/** If a cell has all its outputs and no kept part, the user may have deleted that part. */
 function restoreText(cell: CodeCell, { source, texts = [] }: Outputs, isBehind: boolean): void {
   const [text, latest] = [cell.model.sharedModel.getSource(), texts.at(-1)];
   if (latest && text !== latest && (texts.includes(text) || (isBehind && text === source))) {

@@ -10,7 +10,7 @@ import { type Message, PROTOCOL, type Request, type Status, TARGET, type Write }
 import { CellWriter } from './writes';
 
 /**
- * One notebook's line to the magics in its kernel.
+ * One notebook's connection to the magics in its kernel.
  *
  * It reads and writes raw comm messages. A comm object would be lost at a page reload, and only
  * the first of several connections to a kernel may hold one.
@@ -102,7 +102,7 @@ export class KernelLink {
       this.handshake(message.content.comm_id);
       this.handshakeWasEarly = true;
     } else if (this.handshakeWasEarly && data.kind === 'status' && data.status.running) {
-      // The first magic opens the comm before it listens, so that greeting waits for its end.
+      // The first magic opens the comm before it listens, so that handshake would wait for its end.
       this.handshakeWasEarly = false;
       this.handshake(this.commId);
     }
@@ -121,7 +121,7 @@ export class KernelLink {
     }
   }
 
-  /** A second tab that lacks the cell has no say in whether the work is kept. */
+  /** A second tab that lacks the cell must not report that the write failed. */
   private write(write: Write): void {
     const isInvolved = findCell(this.panel, write.cell) || write.page === this.kernel?.clientId;
     if (isInvolved && writesFor(this.panel, write.page ?? '')) {
@@ -134,7 +134,7 @@ export class KernelLink {
     }
   }
 
-  /** Only to the kernel, which sends them on if `share` says so. */
+  /** The markdown cells. The kernel passes them to the model only if `share` allows it. */
   private sendNotes(): void {
     const cells = this.panel.isDisposed ? [] : this.panel.content.widgets.map(({ model }) => model);
     const notes = cells
@@ -146,7 +146,7 @@ export class KernelLink {
     }
   }
 
-  /** The kernel learns that we are here, and sends its status and any write that we missed. */
+  /** The kernel answers with its status, and with any write that this page missed. */
   private handshake(commId: string): void {
     this.commId = commId;
     this.send({ kind: 'status' });

@@ -51,7 +51,7 @@ export function clearDeadWidgets(widgets: OurWidget[], isAlive: (id: string) => 
   }
 }
 
-/** The last cell that offers Approve for this ticket. */
+/** The last cell that offers Approve for the plan with this ticket. */
 export function cellShowingPlan(panel: NotebookPanel, ticket: string): CodeCell | undefined {
   return findOurWidgets(panel).findLast(({ html }) => html.includes(`gp-ticket-${ticket}`))?.cell;
 }

@@ -11,7 +11,7 @@ export function announcePage(panel: NotebookPanel): void {
   panel.context.model.sharedModel.awareness.setLocalStateField(FIELD, page);
 }
 
-/** The page that ran the cell, or if that is gone, the first of the others. */
+/** Whether this page is the writer: the page that ran the cell, else the first of the others. */
 export function writesFor(panel: NotebookPanel, page: string): boolean {
   const states = [...panel.context.model.sharedModel.awareness.getStates().values()];
   const pages: string[] = states.map((state) => state[FIELD]).filter(Boolean);
@@ -26,7 +26,7 @@ export function sharePage(panel: NotebookPanel): void {
     return;
   }
   const { awareness } = model.sharedModel;
-  // A newcomer would otherwise hear of us only at our next heartbeat, and write beside us.
+  // A new page would otherwise learn of this one at the next heartbeat, and both would write.
   awareness.on('change', ({ added }: { added: number[] }) => {
     if (added.length && !panel.isDisposed) {
       announcePage(panel);

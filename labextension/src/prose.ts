@@ -1,4 +1,4 @@
-/** A task's words are no Python, so they are not coloured as Python. */
+/** Turns off Python's syntax colours on the lines of a magic that are prose. */
 
 import { type Extension, RangeSetBuilder } from '@codemirror/state';
 import { Decoration, EditorView } from '@codemirror/view';

@@ -25,9 +25,9 @@ export interface GoalStatus {
 }
 
 export interface Status {
-  /** Stands for the pending plan as it now reads, and is good for one run. */
+  /** Identifies the pending plan's current text. It is valid for one run. */
   ticket: string;
-  /** The kind of run at work, or empty. */
+  /** The kind of run in progress, or empty. */
   running: string;
   /** A question is open, and the run waits for the user. */
   waiting?: boolean;
@@ -35,7 +35,7 @@ export interface Status {
   failedCell?: string;
   /** The pending plan's task. */
   plan: string | null;
-  /** What a kept part calls that plan. */
+  /** That plan's id in a kept part. */
   planId: string;
   /** If it stopped part-way: the cell that it ran in, then those that have run since. */
   planCells: string[];
@@ -60,7 +60,7 @@ export interface Outputs {
   /** What we have written to the cell since it ran, oldest first. */
   texts?: string[];
   count: number;
-  /** Cells that ran before it, to place it by if it was never saved. */
+  /** Cells that ran before it. If it was never saved, it is inserted below them. */
   below: string[];
   /** The id of its execute request. */
   request: string;
