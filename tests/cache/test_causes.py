@@ -122,7 +122,7 @@ def test_idle_too_long(last_row, monkeypatch, minutes, ttl, cause):
 def test_claude_on_openrouter_caches_only_when_asked(last_row):
     claude = {"model": "anthropic/claude-sonnet-4.5"}
     row = last_row(claude, before=claude, provider="openrouter")
-    assert row["miss_cause"] == "endpoint does not cache"
+    assert row["miss_cause"] == "no cache mark"
     asked = claude | {"extra_body": {"cache_control": {"type": "ephemeral"}}}
     assert last_row(asked, before=asked, provider="openrouter")["miss_cause"] == "provider"
 

@@ -7,8 +7,6 @@ from ..ledger.exchange import Exchange
 from ..prompt import Mark, Prompt, extends, shared_parts
 from .changes import Miss
 
-NO_MARK = "no cache mark"
-
 _CLAUDE_LOOKS_BACK = 20  # blocks
 _NEAR = 400  # characters: a mark so close to the end of the shared text loses next to nothing
 _FIELDS = {
@@ -32,9 +30,7 @@ def marks_at_fault(before: Exchange, now: Exchange) -> Miss | None:
         f"Add {field} at the top level of each request" if grows else _at_the_end(old, new, field)
     )
     if is_unmarked(before) or is_unmarked(now):
-        # The second name is older, and programs may test for it.
-        cause = NO_MARK if now.rules.api == "messages" else "endpoint does not cache"
-        return Miss(cause, "This model caches only what a request marks.", mend=mend)
+        return Miss("no cache mark", "This model caches only what a request marks.", mend=mend)
     if now.rules.mark == "prompt_cache_breakpoint" and grows:
         return None  # OpenAI marks the end of each request by itself
     shared = shared_length(old.text, new.text)
@@ -47,7 +43,7 @@ def marks_at_fault(before: Exchange, now: Exchange) -> Miss | None:
                 "A cache entry ends at a mark, and none stood where the shared text ends. "
                 "One that includes what varies is paid for and never read."
             )
-        return Miss("cache mark misplaced" if _marks(old) else NO_MARK, detail, mend=mend)
+        return Miss("cache mark misplaced" if _marks(old) else "no cache mark", detail, mend=mend)
     following = [mark.block for mark in _marks(new) if mark.block >= written[-1].block]
     if not following:
         detail = "This request's marks all stand before the end of what was cached."
