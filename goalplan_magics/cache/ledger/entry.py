@@ -8,8 +8,8 @@ from typing import Any
 
 from ...core.model import Usage
 from ...core.text import counted
-from ..misses.causes import FIRST_REQUEST, Diagnosis
-from ..misses.changes import Miss
+from ..misses.causes import Diagnosis
+from ..misses.miss import Miss
 from ..rules import CacheRules
 from .prices import dollars, list_price
 
@@ -87,7 +87,7 @@ class Entry:
 
     @property
     def needs_explaining(self) -> bool:
-        return self.miss is not None and self.miss.cause != FIRST_REQUEST
+        return self.miss is not None and self.miss.cause != "first request"
 
     @cached_property
     def cost(self) -> float | None:

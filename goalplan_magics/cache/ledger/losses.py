@@ -6,7 +6,7 @@ from statistics import fmean
 from textwrap import indent
 
 from ...core.text import counted
-from ..misses.changes import Miss
+from ..misses.miss import Miss
 from .entry import Entry, total
 from .prices import dollars
 

@@ -8,7 +8,8 @@ from ...core.model import ModelInfo, Reply, Request
 from ...core.text import Mask
 from ...models.providers import PROVIDERS
 from ..misses.causes import Diagnosis
-from ..misses.changes import Miss, changed_messages
+from ..misses.changes import changed_messages
+from ..misses.miss import Miss
 from .entry import summary
 from .exchange import own_exchange
 from .rows import LedgerRows, LedgerWriter, Recorded
@@ -85,14 +86,14 @@ class Recorder:
     def _revise(self, sent: Sent, found: Diagnosis) -> Diagnosis:
         request, miss = sent.request, found.miss
         deliberate = self._breaks.pop(request.channel, None)
-        in_messages = miss is not None and miss.cause.startswith(("message", "input"))
+        in_messages = miss is not None and miss.changed in ("messages", "input")
         if in_messages and request.purpose == "summary" and not sent.only_grew:
             deliberate = deliberate or _COMPACT  # of an extract, as the whole would not fit
         if deliberate:
             return replace(found, miss=deliberate, reusable=None)
         if miss is None or not miss.is_loss:
             return found
-        if miss.difference and miss.cause != "settings changed" and sent.only_grew:
+        if miss.difference and miss.changed != "settings" and sent.only_grew:
             # The conversation is as it was, and the body is not: the model's client rewrote it.
             adapted = replace(miss, cause="history adapted", detail=_ADAPTED, mend="")
             return replace(found, miss=adapted)

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from ...core.text import Mask
 from ..ledger.exchange import Exchange
 from ..prompt import Prompt, difference, extends
-from .changes import Miss, changed_setting, first_change
+from .changes import changed_setting, first_change
 from .marks import is_unmarked, marks_at_fault, with_marks
+from .miss import Miss
 from .reports import as_reported, reported_reason
 from .reuse import Reuse, carries_on, measure
-
-FIRST_REQUEST = "first request"
 
 _USUAL_GRANULARITY = 128
 _USUAL_LIFETIME = 300
@@ -109,7 +108,7 @@ def _with_no_earlier(now: Exchange) -> Miss:
     miss = _never_cached(now)
     if is_unmarked(now) and now.rules.api != "messages" and not now.usage.cached_tokens:
         miss = marks_at_fault(now, now)
-    return replace(miss or Miss(FIRST_REQUEST, "No earlier request is known."), is_loss=False)
+    return replace(miss or Miss("first request", "No earlier request is known."), is_loss=False)
 
 
 def _never_cached(now: Exchange) -> Miss | None:

@@ -1,22 +1,11 @@
 """What a request changed in the one before it, other than by adding to its end."""
 
-from dataclasses import dataclass
-
 from ...core.text import Mask, counted, shared_length
-from ..prompt import Difference, Part, Prompt, difference, shared_parts
+from ..prompt import Part, Prompt, difference, shared_parts
+from .miss import Miss
 from .varying import first_varying, name_of_varying, shuffled_line
 
 _UNSORTED = 4000  # characters past the first difference, in which an order is looked for
-
-
-@dataclass(frozen=True)
-class Miss:
-    cause: str
-    detail: str
-    difference: Difference | None = None
-    mend: str = ""  # the change that would have made it a hit, as one sentence with no full stop
-    reported: bool = False  # the provider named the cause; otherwise it is our inference
-    is_loss: bool = True  # False where there was nothing that could have been cached
 
 
 def changed_setting(before: Prompt, after: Prompt, mask: Mask) -> Miss | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...core.text import shared_length
 from ..ledger.exchange import Exchange
 from ..prompt import Mark, Prompt, extends, shared_parts
-from .changes import Miss
+from .miss import Miss
 
 _CLAUDE_LOOKS_BACK = 20  # blocks
 _NEAR = 400  # characters: a mark so close to the end of the shared text loses next to nothing

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from .changes import Miss
+from .miss import Cause, Changed, Miss
 
-_CAUSES = {
+_CAUSES: dict[str, Cause] = {
     "model_changed": "model changed",
     "tools_changed": "tools changed",
     "system_changed": "system prompt changed",
@@ -18,6 +18,11 @@ _CAUSES = {
     "reasoning_effort_changed": "settings changed",
     "verbosity_changed": "settings changed",
     "service_tier_changed": "settings changed",
+}
+# A reported cause that is vaguer than ours, with the parts in which ours may lie.
+_INCLUDES: dict[Cause, tuple[Changed, ...]] = {
+    "input changed": ("system", "messages"),
+    "tools changed": ("tools",),
 }
 # Anthropic's ways of saying that it cannot tell.
 _NO_ACCOUNT = ("previous_message_not_found", "unavailable")
@@ -37,11 +42,7 @@ def as_reported(reason: str, change: Miss | None) -> Miss:
     cause, words = _CAUSES.get(reason, "provider"), f"The server reports {reason}."
     if not change:
         return Miss(cause, words, reported=True)
-    finer = {
-        "input changed": change.cause.startswith(("system", "message")),
-        "tools changed": change.cause.startswith("tools"),
-    }
-    if finer.get(cause, cause == change.cause):
+    if cause == change.cause or change.changed in _INCLUDES.get(cause, ()):
         return replace(change, detail=f"{words} {change.detail}", reported=True)
     return replace(
         change, cause=cause, detail=f"{words} We also see: {change.cause}.", reported=True
