@@ -20,7 +20,7 @@ def main() -> bool:
             with session.run(RunStarted("lab"), threading.Event()) as run:
                 lab = Lab(run, arms, _TURNS, _PREFIX)
                 print(f"Sending {lab.requests} long prompts, which takes many minutes.", flush=True)
-                lab.carry_out(lambda: None)
+                lab.run_arms(lambda: None)
         finally:
             session.models.close()
 

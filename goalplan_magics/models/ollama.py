@@ -12,7 +12,7 @@ from ..core.conversation.messages import Message
 from ..core.errors import ContextOverflow
 from ..core.model import Listener, ModelInfo, Reply, Request
 from .apis.adaptations import NO_IMAGES
-from .apis.usage import FilledInZeros
+from .apis.usage import FalseZeroFilter
 from .apis.wire import Json
 from .endpoint import Endpoint
 from .remote import RemoteModel
@@ -24,42 +24,46 @@ class OllamaModel(RemoteModel):
     def __init__(self, endpoint: Endpoint, cache_key: str) -> None:
         super().__init__(endpoint, cache_key, self._sampling)
         self._root = endpoint.base_url.rstrip("/").removesuffix("/v1")
-        self._shown: Json = {}
+        self._details: Json = {}
         self._window = endpoint.info.context_window
         self._counted: dict[str, tuple[tuple[Message, ...], int]] = {}  # by channel
-        self._zeros = FilledInZeros()
+        self._zeros = FalseZeroFilter()
 
     def prepare(self, listener: Listener) -> ModelInfo:
         return replace(super().prepare(listener), context_window=self._window)
 
     def complete(self, request: Request, listener: Listener) -> Reply:
         name = self.endpoint.info.name
-        self._shown = self._shown or self._ask("show", {"model": name}, listener)
-        is_blind = "vision" not in (self._shown.get("capabilities") or ["vision"])
-        if is_blind and NO_IMAGES not in self._adapted and any(m.images for m in request.messages):
+        self._details = self._details or self._ask("show", {"model": name}, listener)
+        is_text_only = "vision" not in (self._details.get("capabilities") or ["vision"])
+        if (
+            is_text_only
+            and NO_IMAGES not in self._adapted
+            and any(m.images for m in request.messages)
+        ):
             self._adapted.append(NO_IMAGES)
             listener.notice(f"{name} cannot see images, so it gets the text alone.")
-        self._require_room(request)
+        self._require_fit(request)
         reply = super().complete(request, listener)
-        if self._shown and not self._window:  # which is known only while the model is loaded
+        if self._details and not self._window:  # which is known only while the model is loaded
             loaded = self._ask("ps", None, listener).get("models") or ()
             ours = (one for one in loaded if one.get("name") in (name, f"{name}:latest"))
             self._window = next(ours, Json()).get("context_length")
         if reply.usage.prompt_tokens:
             self._counted[request.channel] = request.messages, reply.usage.prompt_tokens
-        usage = self._zeros.taken_out(reply.usage, "ollama", self.endpoint.info.api)
+        usage = self._zeros.corrected(reply.usage, "ollama", self.endpoint.info.api)
         return replace(reply, usage=usage)
 
     def _ask(self, what: str, body: Json | None, listener: Listener) -> Json:
         return self._transport.ask(f"{self._root}/api/{what}", body, listener)
 
     def _sampling(self, request: Request) -> Json:
-        if not self._shown or self.endpoint.info.api == "messages":  # which leaves them alone
+        if not self._details or self.endpoint.info.api == "messages":  # which leaves them alone
             return {}
-        own = dict(re.findall(r"^(\w+) +(\d+\.?\d*)$", self._shown.get("parameters", ""), re.M))
+        own = dict(re.findall(r"^(\w+) +(\d+\.?\d*)$", self._details.get("parameters", ""), re.M))
         return {name: float(own.get(name, usual)) for name, usual in _SAMPLING.items()}
 
-    def _require_room(self, request: Request) -> None:
+    def _require_fit(self, request: Request) -> None:
         earlier, tokens = self._counted.get(request.channel, ((), 0))
         if request.messages[: len(earlier)] != earlier:
             earlier, tokens = (), 0

@@ -8,8 +8,8 @@ from dataclasses import replace
 from ..core.errors import GoalPlanError, ModelError
 from ..core.model import Listener, ModelInfo, Reply, Request, Usage
 from .apis import chat, messages, responses
-from .apis.adaptations import NO_IMAGES, Adaptation, Search
-from .apis.thinking import ThinkingFilter, opens_in_thought, without_thinking
+from .apis.adaptations import NO_IMAGES, Adaptation, AdaptationSearch
+from .apis.thinking import ThinkingFilter, starts_with_thinking, without_thinking
 from .apis.wire import Api, Json
 from .endpoint import Endpoint
 from .faults import explain, refusal_in
@@ -41,25 +41,25 @@ class RemoteModel:
         self._api = _APIS[endpoint.info.api]
         self._transport = Transport(endpoint)
         self._adapted: list[Adaptation] = [] if endpoint.info.sees_images else [NO_IMAGES]
-        self._last_taken: dict[str, Request] = {}  # by channel
+        self._last_accepted: dict[str, Request] = {}  # by channel
         self._last_response_ids: dict[str, str] = {}
-        self._opens_in_thought = False
+        self._starts_with_thinking = False
 
     def prepare(self, listener: Listener) -> ModelInfo:
         return replace(self.endpoint.info, sees_images=NO_IMAGES not in self._adapted)
 
     def complete(self, request: Request, listener: Listener) -> Reply:
-        search = Search(request, list(self._last_taken.values()), self._body)
+        search = AdaptationSearch(request, list(self._last_accepted.values()), self._body)
         while True:
             try:
                 reply = self._stream(request, self._body(request, search.trial), listener)
                 break
             except _Refused as refusal:
-                if not search.go_on(refusal.words):
+                if not search.try_next(refusal.words):
                     raise refusal.explained from None
         # Only now is it known that the trial was the cure.
         self._adapted += search.trial
-        self._last_taken[request.channel] = request
+        self._last_accepted[request.channel] = request
         for one in search.trial:
             listener.notice(f"{self.endpoint.info.host} refuses {one.subject}, so {one.outcome}.")
         return reply
@@ -103,7 +103,7 @@ class RemoteModel:
 
     def _stream(self, request: Request, body: Json, listener: Listener) -> Reply:
         assembler = self._api.new_assembler(self.endpoint.info, len(request.messages))
-        visible, shown = ThinkingFilter(opened=self._opens_in_thought), False
+        visible, shown = ThinkingFilter(opened=self._starts_with_thinking), False
         first_token = None
         with closing(self._transport.stream(self._api.PATH, body, listener)) as batches:
             while True:
@@ -121,7 +121,7 @@ class RemoteModel:
         if text and not shown:  # it was held back as thought, and was none
             listener.text(text)
         if whole.message.content and not whole.cut:
-            self._opens_in_thought = opens_in_thought(whole.message.content)
+            self._starts_with_thinking = starts_with_thinking(whole.message.content)
         self._last_response_ids[request.channel] = whole.response_id
         return Reply(
             whole.message,

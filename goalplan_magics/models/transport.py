@@ -38,13 +38,13 @@ class _RetryWait(str):
     """Words for the user, as told apart from a server's event."""
 
 
-def _route() -> list[str | None]:
+def _proxy_settings() -> list[str | None]:
     """A client reads these once, and a user who corrects one expects the next request to work."""
     names = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE")
     return [os.environ.get(spelling) for name in names for spelling in (name, name.lower())]
 
 
-async def _forbid_futile_retry(response: Any) -> None:
+async def _forbid_pointless_retry(response: Any) -> None:
     """The SDK repeats any request that met a 5xx, unless this header says not to."""
     if response.status_code >= 500:
         await response.aread()
@@ -58,13 +58,13 @@ class _LastLine:
     def __init__(self, response: Any) -> None:
         self._tail = b""
         self._read = response.aiter_bytes
-        response.aiter_bytes = self._passing_on
+        response.aiter_bytes = self._observed_bytes
 
     @property
     def is_done(self) -> bool:
         return self._tail.rstrip().endswith((b"\ndata: [DONE]", b"\ndata:[DONE]"))
 
-    async def _passing_on(self, *arguments: Any) -> AsyncIterator[bytes]:
+    async def _observed_bytes(self, *arguments: Any) -> AsyncIterator[bytes]:
         async for chunk in self._read(*arguments):
             self._tail = (self._tail + chunk)[-32:]
             yield chunk
@@ -75,7 +75,7 @@ class Transport:
         self.sent_at = 0.0  # of the latest request, so that loading the SDK is not timed with it
         self._endpoint = endpoint
         self._client: openai.AsyncOpenAI | None = None
-        self._route = _route()
+        self._proxy_settings = _proxy_settings()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._serve, name="goalplan-model", daemon=True).start()
 
@@ -140,10 +140,10 @@ class Transport:
         return {}
 
     async def _connected(self) -> "openai.AsyncOpenAI":
-        if self._client and self._route != _route():
+        if self._client and self._proxy_settings != _proxy_settings():
             await self._client.close()
             self._client = None
-        self._client, self._route = self._client or self._connect(), _route()
+        self._client, self._proxy_settings = self._client or self._connect(), _proxy_settings()
         await asyncio.sleep(0)  # a Stop during the import takes effect before anything is sent
         return self._client
 
@@ -216,7 +216,7 @@ class Transport:
         try:
             return openai.DefaultAsyncHttpxClient(
                 trust_env=not endpoint.is_on_this_machine,  # where no proxy can reach
-                event_hooks={"response": [_forbid_futile_retry]},
+                event_hooks={"response": [_forbid_pointless_retry]},
             )
         except Exception as error:  # whose words may quote a proxy's password
             fix = "Check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."

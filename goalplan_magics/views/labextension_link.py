@@ -48,7 +48,7 @@ class LabextensionLink:
         self.pages = Pages()
         self.screens: dict[str, Screen] = {}  # the latest, by cell id
         self._file = file
-        self._at_work: Screen | None = None
+        self._running_screen: Screen | None = None
         self._failed_cell = self._running = ""
         self._is_waiting = False
         self._comm: Any = None
@@ -64,7 +64,7 @@ class LabextensionLink:
             return
         self._tried.add(page)
         self._comm = open_comm(_TARGET)
-        self._comm.on_msg(self._hear)
+        self._comm.on_msg(self._on_message)
         self._comm.on_close(lambda _: self._forget_comm())
         self._note_plan()
         self._send_status(again=True)
@@ -78,18 +78,18 @@ class LabextensionLink:
             self.screens[screen.cell_id] = screen
             if len(self.screens) > _MOST_SCREENS:
                 del self.screens[next(iter(self.screens))]
-            self._at_work = screen
+            self._running_screen = screen
             if is_new and self.pages.following - {screen.page}:
                 self._send_outputs(screen, to="")
         try:
             yield
         finally:
-            self._at_work = None
+            self._running_screen = None
 
     def listen(self, click_receiver: ClickReceiver) -> None:
         """A page that opens during a run must not wait for its end."""
         if self._comm:
-            click_receiver.observe(self._comm.comm_id, self._answer)
+            click_receiver.observe(self._comm.comm_id, self._respond)
 
     def offer_fix(self, screen: Screen) -> None:
         self._failed_cell = screen.cell_id
@@ -148,15 +148,15 @@ class LabextensionLink:
     def _note_plan(self) -> None:
         self._plan_id = self._cell_writer.plan_id(self._state.plan) if self._state.plan else ""
 
-    def _hear(self, message: dict[str, Any]) -> None:
+    def _on_message(self, message: dict[str, Any]) -> None:
         request = message["content"]["data"]
-        self._answer(request, message["header"]["session"])
+        self._respond(request, message["header"]["session"])
         if request.get("kind") == "written":
             self._cell_writer.confirm(request["cell"], request["text"], written=request["ok"])
         elif request.get("kind") != "notes":
             self._cell_writer.catch_up()
 
-    def _answer(self, request: dict[str, Any], page: str) -> None:
+    def _respond(self, request: dict[str, Any], page: str) -> None:
         """The part that changes no work, and so is safe in the middle of a run."""
         self.is_present |= bool(request.get("writes"))
         if request.get("kind") == "notes":
@@ -183,7 +183,7 @@ class LabextensionLink:
                 count=screen.count,
                 below=self._cells_before(screen.cell_id),
                 request=screen.request["header"]["msg_id"],
-                running=screen is self._at_work,
+                running=screen is self._running_screen,
                 hasButtons=any(slot.widget is not None for slot in ours),
                 outputs=list(map(_as_saved, screen.outputs)),
             )

@@ -53,8 +53,8 @@ class ArmResult:
         """Until the first token: the part of a request that a cache shortens."""
         return sum(entry.first_token_seconds or entry.seconds for entry in self.entries)
 
-    def cost(self, *, borrowed: bool) -> float | None:
-        if not borrowed:
+    def cost(self, *, at_default_prices: bool) -> float | None:
+        if not at_default_prices:
             return total(entry.cost for entry in self.entries)
         if self.processed is None:
             return None
@@ -84,7 +84,7 @@ class Lab:
             ArmResult(name, one_line(arm.__doc__ or "", 100)) for name, arm in chosen.items()
         ]
         self.own = [name for name, arm in chosen.items() if arm not in arms.BUILT_IN.values()]
-        self.most_tokens = self._size_up()
+        self.most_tokens = self._estimate_tokens_in_all()
 
     @property
     def requests(self) -> int:
@@ -112,7 +112,7 @@ class Lab:
         each = list_price(usage, model.name, provider, model.host, time.time())
         return None if each is None else each * self.requests
 
-    def carry_out(self, on_progress: Callable[[], None]) -> None:
+    def run_arms(self, on_progress: Callable[[], None]) -> None:
         self._on_progress = on_progress
         for result in self.in_order_of_running:
             writer, before = LedgerWriter(LedgerRows(), self._run.mask), None
@@ -143,13 +143,13 @@ class Lab:
         for turn in range(1, self.turns + 1):
             history.append(arms.continuation(turn))
             draft = {"messages": deepcopy(history), "tools": arms.tools()}
-            messages, tools = _shaped(name, arm, draft, turn, salt)
+            messages, tools = _apply_arm(name, arm, draft, turn, salt)
             yield Request(
                 outgoing(self._run, messages), tools, f"lab-{salt}", max_tokens=REPLY_TOKENS
             )
             history.append({"role": "assistant", "content": replies[-1]})
 
-    def _size_up(self) -> int:
+    def _estimate_tokens_in_all(self) -> int:
         """Before anything is paid. A user's arm may keep state, so `append` stands in for it."""
         stand_in = ["word " * REPLY_TOKENS]
         sizes = [
@@ -182,7 +182,7 @@ def _prefix_for(model: ModelInfo, asked: int | None) -> int:
     return asked or max(round(rules.likely_minimum * _MARGIN), _SHORTEST_PREFIX)
 
 
-def _shaped(
+def _apply_arm(
     name: str, arm: Arm, draft: LabRequest, turn: int, salt: str
 ) -> tuple[tuple[Message, ...], tuple[Tool, ...]]:
     """The salt opens both the messages and the tools, since either may come first in a prompt."""

@@ -64,7 +64,7 @@ class Entry:
         written = max((usage.written_tokens or 0) - self.missed_tokens, 0)
         if self.rules.mark == "cache_control" and self.miss and self.miss.mend:
             # A conversation's mark moves to its end. A one-shot call's stays ahead of its input.
-            written = fresh if self.diagnosis.goes_on else 0
+            written = fresh if self.diagnosis.same_conversation else 0
         paid = self._price(usage)
         mended = self._price(replace(usage, cached_tokens=cached, written_tokens=written))
         return None if paid is None or mended is None else max(paid - mended, 0)

@@ -23,7 +23,7 @@ class Loss:
         return sum(entry.missed_tokens or 0 for entry in self.entries)
 
     @property
-    def prescription(self) -> str:
+    def advice(self) -> str:
         """The mend, and what it saves on a request that missed."""
         if not (self.miss.mend and self.miss.is_loss):
             return ""
@@ -83,7 +83,7 @@ def shortfall(entries: Sequence[Entry], share: float) -> str:
 def _described(loss: Loss) -> str:
     miss, latest = loss.miss, loss.entries[-1]
     evidence = f"Request {latest.number}, {miss.difference}" if miss.difference else ""
-    body = "\n".join(filter(None, (miss.detail, evidence, loss.prescription)))
+    body = "\n".join(filter(None, (miss.detail, evidence, loss.advice)))
     return f"- {miss.cause}, in {counted(len(loss.entries), 'request')}\n{indent(body, '  ')}"
 
 

@@ -60,7 +60,7 @@ class LedgerWriter:
         """`revise` is for a caller who knows more than the bytes show."""
         earlier = before.exchange if before else None
         found = revise(diagnose(earlier, now, self._mask, others))
-        conversation = before.entry.conversation if before and found.goes_on else 0
+        conversation = before.entry.conversation if before and found.same_conversation else 0
         self._conversations += not conversation
         entry = Entry(
             number=len(self.entries) + 1,

@@ -7,10 +7,10 @@ from ...core.text import Mask
 from ..ledger.exchange import Exchange
 from ..prompt import Prompt, difference, extends
 from .changes import changed_setting, first_change
-from .marks import is_unmarked, marks_at_fault, with_marks
+from .marks import is_unmarked, miss_from_marks, with_marks
 from .miss import Miss
 from .reports import as_reported, reported_reason
-from .reuse import Reuse, carries_on, measure
+from .reuse import Reuse, is_later_turn, measure
 
 _USUAL_GRANULARITY = 128
 _USUAL_LIFETIME = 300
@@ -22,8 +22,10 @@ _THINKING = ("<think>", '"reasoning_content":', '"reasoning":', '"type": "thinki
 class Diagnosis:
     miss: Miss | None
     reusable: int | None = None  # tokens that could have been read from cache
-    goes_on: bool = False  # it is a later turn of the conversation that it was compared with
-    doubtful: bool = False
+    same_conversation: bool = (
+        False  # it is a later turn of the conversation that it was compared with
+    )
+    provisional: bool = False
 
 
 def diagnose(
@@ -35,35 +37,45 @@ def diagnose(
     """
     reason = reported_reason(now.diagnostics)
     if before is None:
-        return Diagnosis(as_reported(reason, None) if reason else _with_no_earlier(now))
-    goes_on = others is None or now.is_threaded or carries_on(before.prompt, now.prompt)
-    reuse = measure(before, now, others or (), goes_on=goes_on)
+        return Diagnosis(as_reported(reason, None) if reason else _miss_of_first_request(now))
+    same_conversation = (
+        others is None or now.is_threaded or is_later_turn(before.prompt, now.prompt)
+    )
+    reuse = measure(before, now, others or (), same_conversation=same_conversation)
     grows = extends(before.prompt, now.prompt)
-    fell_short = _fell_short(before, now, reuse, grows=grows)
+    prefix_was_missed = _prefix_was_missed(before, now, reuse, grows=grows)
     # A hosted cache may keep only whole messages, and then the smallest edit loses them all.
-    cost_more = goes_on and fell_short and not now.rules.self_hosted
+    cost_more = same_conversation and prefix_was_missed and not now.rules.self_hosted
     change = None
-    if not grows and (others is None or cost_more or _strands_text(now, reuse, goes_on=goes_on)):
+    if not grows and (
+        others is None
+        or cost_more
+        or _difference_cost_tokens(now, reuse, same_conversation=same_conversation)
+    ):
         change = first_change(
-            before.prompt, now.prompt, mask, goes_on=goes_on, may_sort=reuse.opens_fixed
+            before.prompt,
+            now.prompt,
+            mask,
+            same_conversation=same_conversation,
+            may_sort=reuse.opens_fixed,
         )
-        change = change and with_marks(change, now, goes_on=goes_on)
+        change = change and with_marks(change, now, same_conversation=same_conversation)
     # A server may ignore a model's name or a setting, so a real hit clears those two.
-    if fell_short or not now.usage.cached_tokens:
-        change = _changed_set_up(before, now, mask) or change
+    if prefix_was_missed or not now.usage.cached_tokens:
+        change = _changed_model_or_setting(before, now, mask) or change
     miss: Miss | None
     if reuse.tokens < (now.rules.minimum or 0) and not now.usage.cached_tokens:
-        miss = _below_minimum(now, reuse, change) if goes_on or change else None
+        miss = _below_minimum(now, reuse, change) if same_conversation or change else None
     elif uncached := _never_cached(now):
         miss = uncached
-    elif reason and (change or fell_short or goes_on):
+    elif reason and (change or prefix_was_missed or same_conversation):
         miss = as_reported(reason, change)
     else:
         miss = change or (_truncated(before, now) if grows else None)
-        if miss is None and fell_short:
-            miss = marks_at_fault(before, now) or _lost(before, now, reuse)
+        if miss is None and prefix_was_missed:
+            miss = miss_from_marks(before, now) or _miss_with_same_prefix(before, now, reuse)
     reusable = _reusable(now, reuse, miss, is_exact=grows and not reuse.error)
-    return Diagnosis(miss, reusable, goes_on or grows, reuse.doubtful)
+    return Diagnosis(miss, reusable, same_conversation or grows, reuse.provisional)
 
 
 def _reusable(now: Exchange, reuse: Reuse, miss: Miss | None, *, is_exact: bool) -> int | None:
@@ -78,19 +90,19 @@ def _reusable(now: Exchange, reuse: Reuse, miss: Miss | None, *, is_exact: bool)
     return max(min(tokens, prompt), cached or 0)
 
 
-def _strands_text(now: Exchange, reuse: Reuse, *, goes_on: bool) -> bool:
+def _difference_cost_tokens(now: Exchange, reuse: Reuse, *, same_conversation: bool) -> bool:
     """Whether the first difference cost anything. A new question at the end does not."""
     cached, granularity = now.usage.cached_tokens, now.rules.provider.cache_granularity or 0
     if reuse.is_harmless or not reuse.stranded:
         return False
     if not cached:
         return True
-    if goes_on and reuse.stranded <= 2 * reuse.error:  # too little for the counts to tell
+    if same_conversation and reuse.stranded <= 2 * reuse.error:  # too little for the counts to tell
         return reuse.stranded > granularity
     return reuse.tokens - cached > reuse.error + granularity
 
 
-def _fell_short(before: Exchange, now: Exchange, reuse: Reuse, *, grows: bool) -> bool:
+def _prefix_was_missed(before: Exchange, now: Exchange, reuse: Reuse, *, grows: bool) -> bool:
     """Whether the counts show that even the unchanged start was not all read from cache."""
     cached, rules = now.usage.cached_tokens, now.rules
     if cached is None or now.usage.prompt_tokens is None:
@@ -98,16 +110,16 @@ def _fell_short(before: Exchange, now: Exchange, reuse: Reuse, *, grows: bool) -
     slack = reuse.error + (rules.provider.cache_granularity or _USUAL_GRANULARITY)
     if reuse.prefix - cached <= slack:
         return False
-    if grows or (rules.mark and marks_at_fault(before, now)):
+    if grows or (rules.mark and miss_from_marks(before, now)):
         return True
     # Where the shared start ends is our estimate, so only a plain failure is blamed on the server.
     return cached < reuse.prefix / 2 and reuse.prefix >= max(rules.likely_minimum, _FEWEST_LOST)
 
 
-def _with_no_earlier(now: Exchange) -> Miss:
+def _miss_of_first_request(now: Exchange) -> Miss:
     miss = _never_cached(now)
     if is_unmarked(now) and now.rules.api != "messages" and not now.usage.cached_tokens:
-        miss = marks_at_fault(now, now)
+        miss = miss_from_marks(now, now)
     return replace(miss or Miss("first request", "No earlier request is known."), is_loss=False)
 
 
@@ -118,7 +130,7 @@ def _never_cached(now: Exchange) -> Miss | None:
     return Miss("endpoint does not cache", detail, mend="Use the Messages API, with a cache mark")
 
 
-def _changed_set_up(before: Exchange, now: Exchange, mask: Mask) -> Miss | None:
+def _changed_model_or_setting(before: Exchange, now: Exchange, mask: Mask) -> Miss | None:
     was, is_now = (f"{one.prompt.model} on {one.host}" for one in (before, now))
     if was != is_now:
         return Miss(
@@ -151,7 +163,7 @@ def _truncated(before: Exchange, now: Exchange) -> Miss | None:
     )
 
 
-def _lost(before: Exchange, now: Exchange, reuse: Reuse) -> Miss:
+def _miss_with_same_prefix(before: Exchange, now: Exchange, reuse: Reuse) -> Miss:
     """The prefix held, and the counts show a miss all the same."""
     rules = now.rules
     idle = now.started - (before.started + before.seconds)

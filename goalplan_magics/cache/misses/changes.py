@@ -5,7 +5,7 @@ from ..prompt import Part, Prompt, difference, shared_parts
 from .miss import Miss
 from .varying import first_varying, name_of_varying, shuffled_line
 
-_UNSORTED = 4000  # characters past the first difference, in which an order is looked for
+_SORT_CHECK_CHARS = 4000  # characters past the first difference, in which an order is looked for
 
 
 def changed_setting(before: Prompt, after: Prompt, mask: Mask) -> Miss | None:
@@ -22,13 +22,13 @@ def changed_setting(before: Prompt, after: Prompt, mask: Mask) -> Miss | None:
 
 
 def first_change(
-    before: Prompt, after: Prompt, mask: Mask, *, goes_on: bool, may_sort: bool
+    before: Prompt, after: Prompt, mask: Mask, *, same_conversation: bool, may_sort: bool
 ) -> Miss | None:
-    """The one that the model meets first. `goes_on` says that the two are one conversation.
+    """The first change, in the order in which the model reads the prompt.
 
     `may_sort` is False where the same items came by chance, so that sorting would mend nothing.
     """
-    in_messages = changed_messages(before, after, mask, goes_on, may_sort)
+    in_messages = changed_messages(before, after, mask, same_conversation, may_sort)
     if after.tools_first or before.system == after.system:
         return changed_tools(before, after, mask) or in_messages
     return in_messages
@@ -47,12 +47,12 @@ def changed_tools(before: Prompt, after: Prompt, mask: Mask) -> Miss | None:
     mend = "Send one fixed list of tools"
     if [tool.role for tool in old] == [tool.role for tool in new]:
         what = name_of_varying(was, now) or "what varies"
-        mend = _sorting(was, now) or f"Move {what} out of the tool, to the newest message"
+        mend = _advice_to_sort(was, now) or f"Move {what} out of the tool, to the newest message"
     return Miss("tools changed", "Tools are part of the prefix.", first, mend)
 
 
 def changed_messages(
-    before: Prompt, after: Prompt, mask: Mask, goes_on: bool = True, may_sort: bool = True
+    before: Prompt, after: Prompt, mask: Mask, same_conversation: bool = True, may_sort: bool = True
 ) -> Miss | None:
     old, new = before.messages, after.messages
     at = shared_parts(old, new)
@@ -61,13 +61,15 @@ def changed_messages(
     was, now = _text_at(old, at), _text_at(new, at)
     if was == now:
         was, now = f"{old[at].role}: {was}", f"{new[at].role}: {now}"
-    moving = (may_sort and _sorting(was, now)) or _moving(was, now, goes_on)
+    moving = (may_sort and _advice_to_sort(was, now)) or _advice_to_move(
+        was, now, same_conversation
+    )
     detail = "All that follows the change is read again."
     if at < max(len(before.system), len(after.system)):
         first = difference("system prompt", was, now, mask)
         return Miss("system prompt changed", detail, first, moving)
     first = difference(f"message {at + 1} ({old[at].role})", was, now, mask)
-    if not goes_on:
+    if not same_conversation:
         if may_sort and sorted(old[:-1]) == sorted(new[:-1]) and old[:-1] != new[:-1]:
             moving = "Send the examples in one fixed order"
         return Miss("message edited", detail, first, moving)
@@ -80,25 +82,32 @@ def changed_messages(
         detail = "A message was put in before the end."
         return Miss("message inserted", detail, first, "Append the message instead")
     detail = "A message that was already sent has changed."
-    mend = _sorting(was, now) or "Send each message again as it was first sent, and append the news"
+    mend = (
+        _advice_to_sort(was, now)
+        or "Send each message again as it was first sent, and append the news"
+    )
     return Miss("message edited", detail, first, mend)
 
 
-def _moving(was: str, now: str, goes_on: bool) -> str:
+def _advice_to_move(was: str, now: str, same_conversation: bool) -> str:
     what = name_of_varying(was, now) or "the text that varies"
     if what == "the white space":
         return "Keep the white space the same"
-    where = "to the newest message, and leave it there in later turns" if goes_on else "to the end"
+    where = (
+        "to the newest message, and leave it there in later turns"
+        if same_conversation
+        else "to the end"
+    )
     return f"Move {what} {where}"
 
 
-def _sorting(was: str, now: str) -> str:
+def _advice_to_sort(was: str, now: str) -> str:
     """The mend for the same items in another order, as a set or a shuffle gives."""
     at = shared_length(was, now)
     if first_varying(was, now) or len(was) < at + 2 or len(now) < at + 2:
         return ""
     start = was.rfind("\n", 0, at) + 1
-    old, new = (text[start : at + _UNSORTED].split("\n") for text in (was, now))
+    old, new = (text[start : at + _SORT_CHECK_CHARS].split("\n") for text in (was, now))
     is_shuffled = shuffled_line(was[start:], now[start:]) or (
         old[0].strip() and new[0].strip() and old[0] in new and new[0] in old
     )

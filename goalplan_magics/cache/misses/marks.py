@@ -20,14 +20,16 @@ def is_unmarked(exchange: Exchange) -> bool:
     return exchange.rules.mark == "cache_control" and not _marks(exchange.prompt)
 
 
-def marks_at_fault(before: Exchange, now: Exchange) -> Miss | None:
+def miss_from_marks(before: Exchange, now: Exchange) -> Miss | None:
     """For a prefix that held, and was not read from cache."""
     if now.rules.mark is None:
         return None
     old, new, field = before.prompt, now.prompt, _FIELDS[now.rules.mark]
     grows = extends(old, new)
     mend = (
-        f"Add {field} at the top level of each request" if grows else _at_the_end(old, new, field)
+        f"Add {field} at the top level of each request"
+        if grows
+        else _advice_to_mark(old, new, field)
     )
     if is_unmarked(before) or is_unmarked(now):
         return Miss("no cache mark", "This model caches only what a request marks.", mend=mend)
@@ -59,12 +61,12 @@ def marks_at_fault(before: Exchange, now: Exchange) -> Miss | None:
     return None
 
 
-def with_marks(change: Miss, now: Exchange, *, goes_on: bool) -> Miss:
+def with_marks(change: Miss, now: Exchange, *, same_conversation: bool) -> Miss:
     """Moving what varies saves nothing on these caches, unless a mark then stands ahead of it."""
     if now.rules.mark is None or not change.mend:
         return change
     field = _FIELDS[now.rules.mark]
-    if not goes_on:
+    if not same_conversation:
         return replace(change, mend=f"{change.mend}, with {field} on the last fixed block")
     last_marked = max((mark.message for mark in _marks(now.prompt)), default=-1)
     if now.rules.mark == "cache_control" and last_marked < len(now.prompt.system):
@@ -72,7 +74,7 @@ def with_marks(change: Miss, now: Exchange, *, goes_on: bool) -> Miss:
     return change
 
 
-def _at_the_end(old: Prompt, new: Prompt, field: str) -> str:
+def _advice_to_mark(old: Prompt, new: Prompt, field: str) -> str:
     at = min(shared_parts(old.messages, new.messages), len(old.messages) - 1, len(new.messages) - 1)
 
     def name(index: int) -> str:

@@ -33,7 +33,7 @@ def shared_spans(old: str, new: str) -> list[Span]:
     return merged
 
 
-def share_held(text: str, others: Sequence[str], least: float) -> float:
+def share_in_others(text: str, others: Sequence[str], least: float) -> float:
     """How much of `text` is in at least that share of the `others`."""
     lacking = [other for other in others if text not in other]
     spare = len(others) * (1 - least)

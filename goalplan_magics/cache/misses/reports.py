@@ -25,7 +25,7 @@ _INCLUDES: dict[Cause, tuple[Changed, ...]] = {
     "tools changed": ("tools",),
 }
 # Anthropic's ways of saying that it cannot tell.
-_NO_ACCOUNT = ("previous_message_not_found", "unavailable")
+_NO_REASON = ("previous_message_not_found", "unavailable")
 
 
 def reported_reason(diagnostics: Mapping[str, Any] | None) -> str | None:
@@ -35,7 +35,7 @@ def reported_reason(diagnostics: Mapping[str, Any] | None) -> str | None:
     if diagnostics.get("type") == "cache_miss":
         return str(diagnostics.get("reason"))
     reason = (diagnostics.get("cache_miss_reason") or {}).get("type")
-    return None if reason is None or reason in _NO_ACCOUNT else str(reason)
+    return None if reason is None or reason in _NO_REASON else str(reason)
 
 
 def as_reported(reason: str, change: Miss | None) -> Miss:

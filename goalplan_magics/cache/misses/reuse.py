@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from ...core.text import shared_length
 from ..ledger.exchange import Exchange
 from ..prompt import Part, Prompt, extends, shared_parts
-from .overlap import Span, share_held, shared_spans
-from .token_estimate import weight
+from .overlap import Span, share_in_others, shared_spans
+from .token_estimate import estimate_tokens
 from .varying import ALWAYS_NEW, first_varying, shuffled_line
 
 # In a one-shot call, less than this behind the input is a reminder, and belongs there.
 _SHORTEST_PASSAGE = 120  # characters
 _LEAST_STRANDED, _LEAST_SHARE = 64, 0.05  # tokens, and their share of the prompt
-_LEAST_BEHIND_A_CLOCK = 24
+_LEAST_AFTER_A_TIMESTAMP = 24
 _SHORT_GAP = 200  # characters
 _NEARLY_ALL = 0.9
 _ERROR = 0.25  # of an estimate of tokens, as a share of the text that it is made for
@@ -27,7 +27,7 @@ class Reuse:
     prefix: int  # up to the first difference
     stranded: int  # sent before too, but standing behind that difference
     error: int = 0  # how far the estimate may be out
-    doubtful: bool = False  # later requests may show that it is fixed text, or that it is not
+    provisional: bool = False  # later requests may show that it is fixed text, or that it is not
     opens_fixed: bool = True  # what stands right at the difference is fixed text too
     is_harmless: bool = False  # a turn only took off what had been attached to its last message
 
@@ -36,7 +36,7 @@ class Reuse:
         return self.prefix + self.stranded
 
 
-def carries_on(before: Prompt, after: Prompt) -> bool:
+def is_later_turn(before: Prompt, after: Prompt) -> bool:
     """Whether `after` is a later turn of the same conversation, however it was altered."""
     old, new = before.dialogue, after.dialogue
     if not old:
@@ -50,35 +50,39 @@ def carries_on(before: Prompt, after: Prompt) -> bool:
     return 1 < len(old) < len(new) and new[: len(old) - 1] == old[:-1] and new[len(old)].by_model
 
 
-def measure(before: Exchange, now: Exchange, others: Sequence[Prompt], *, goes_on: bool) -> Reuse:
+def measure(
+    before: Exchange, now: Exchange, others: Sequence[Prompt], *, same_conversation: bool
+) -> Reuse:
     """`others` are more requests of the same kind. They tell fixed text from chance repeats."""
     if extends(before.prompt, now.prompt):
         counts = [one.usage.prompt_tokens for one in (before, now) if one.usage.prompt_tokens]
         if before.usage.prompt_tokens is None:
-            return _in_tokens(before, now, weight(before.prompt.text), 0)
+            return _in_tokens(before, now, estimate_tokens(before.prompt.text), 0)
         return Reuse(min(counts, default=0), 0)
     old, new = before.prompt.text, now.prompt.text
     at = shared_length(old, new)
-    prefix = weight(new[:at])
-    if goes_on:
+    prefix = estimate_tokens(new[:at])
+    if same_conversation:
         return _in_conversation(before, now, at, prefix)
     old, new = old[at:], new[at:]
     spans = [span for span in shared_spans(old, new) if span.length >= _SHORTEST_PASSAGE]
     texts = [new[span.start : span.end] for span in spans]
     shares = [float(_is_near(spans, index)) for index in range(len(spans))]
     if others:
-        shares = [share_held(text, [one.text for one in others], _NEARLY_ALL) for text in texts]
-    least = max(_LEAST_STRANDED, _LEAST_SHARE * (prefix + weight(new)))
+        shares = [
+            share_in_others(text, [one.text for one in others], _NEARLY_ALL) for text in texts
+        ]
+    least = max(_LEAST_STRANDED, _LEAST_SHARE * (prefix + estimate_tokens(new)))
     # These never happen by chance, so they need no other request to bear them out.
     sure = 0
-    is_clock = first_varying(before.prompt.text, now.prompt.text) in ALWAYS_NEW
-    if spans and _is_near(spans, 0) and (is_clock or shuffled_line(old, new)):
-        shares[0], least, sure = 1.0, _LEAST_BEHIND_A_CLOCK, 1
-    stranded = sum(weight(text) * share for text, share in zip(texts, shares, strict=True))
-    stranded = min(stranded, weight(old)) if stranded >= least else 0
+    is_timestamp = first_varying(before.prompt.text, now.prompt.text) in ALWAYS_NEW
+    if spans and _is_near(spans, 0) and (is_timestamp or shuffled_line(old, new)):
+        shares[0], least, sure = 1.0, _LEAST_AFTER_A_TIMESTAMP, 1
+    stranded = sum(estimate_tokens(text) * share for text, share in zip(texts, shares, strict=True))
+    stranded = min(stranded, estimate_tokens(old)) if stranded >= least else 0
     found = _in_tokens(before, now, prefix, stranded)
     return replace(
-        found, doubtful=len(spans) > sure, opens_fixed=bool(shares) and shares[0] > _NEARLY_ALL
+        found, provisional=len(spans) > sure, opens_fixed=bool(shares) and shares[0] > _NEARLY_ALL
     )
 
 
@@ -88,18 +92,20 @@ def _in_conversation(before: Exchange, now: Exchange, at: int, prefix: float) ->
     reply = _reply_to(before.prompt.messages[-1], prompt.messages, len(before.prompt.messages))
     end = len(prompt.text) if reply is None else prompt.start_of(reply)
     old, new = before.prompt.text[at:], prompt.text[at:end]
-    kept = sum(weight(new[span.start : span.end]) for span in shared_spans(old, new))
-    kept = min(kept, weight(old))
-    if _was_trimmed(before.prompt, prompt, kept, weight(old)):
+    kept = sum(estimate_tokens(new[span.start : span.end]) for span in shared_spans(old, new))
+    kept = min(kept, estimate_tokens(old))
+    if _was_trimmed(before.prompt, prompt, kept, estimate_tokens(old)):
         return _in_tokens(before, now, prefix, 0)
     # Retrieved text or the time may go with the newest message alone: that is our own advice.
     in_last = at >= before.prompt.start_of(len(before.prompt.messages) - 1)
-    is_harmless = in_last and kept < max(_LEAST_STRANDED, weight(old) / 2)
+    is_harmless = in_last and kept < max(_LEAST_STRANDED, estimate_tokens(old) / 2)
     found = replace(_in_tokens(before, now, prefix, kept), is_harmless=is_harmless)
     if reply is None or not now.rules.keeps_replies:
         return found
     # The reply may have come back shortened, or without its thinking.
-    written = min(before.usage.output_tokens or 0, round(weight(prompt.messages[reply].text) * 1.5))
+    written = min(
+        before.usage.output_tokens or 0, round(estimate_tokens(prompt.messages[reply].text) * 1.5)
+    )
     return replace(found, stranded=found.stranded + written + _REPLY_OPENING)
 
 
@@ -133,11 +139,11 @@ def _is_alike(one: Part, other: Part) -> bool:
 def _in_tokens(before: Exchange, now: Exchange, prefix: float, stranded: float) -> Reuse:
     """Scaled by the counted prompt that holds least else, as that is where an estimate errs."""
     sizes = [
-        (weight(one.prompt.text), one.usage.prompt_tokens)
+        (estimate_tokens(one.prompt.text), one.usage.prompt_tokens)
         for one in (before, now)
         if one.usage.prompt_tokens
     ]
-    whole, scale = weight(now.prompt.text), 1.0
+    whole, scale = estimate_tokens(now.prompt.text), 1.0
     if sizes:
         whole, counted = min(sizes)
         scale = counted / (whole + _REPLY_OPENING)

@@ -24,7 +24,7 @@ _TABLE = bytes(
 )
 
 
-def weight(text: str) -> float:
+def estimate_tokens(text: str) -> float:
     attached = len(LABEL.findall(text)) if " bytes, #" in text else 0
     sample = text
     if len(text) > _STRETCH * _STRETCHES:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...core.errors import GoalPlanError
 from ...masking import MASK, SHORTEST_SECRET, Masker
-from ...models.apis.usage import FilledInZeros
+from ...models.apis.usage import FalseZeroFilter
 from ...models.providers import PROVIDERS, recognise
 from ..bodies import Body, read_prompt
 from ..ledger.exchange import Exchange, asked_lifetime
@@ -37,14 +37,14 @@ class ClientWatcher:
         self._client = client
         self._provider = provider
         self._masker = Masker()
-        self._zeros = FilledInZeros()
+        self._zeros = FalseZeroFilter()
         self._writer = LedgerWriter(ledger, self._mask)
         self._memory: tuple[Conversations, Rediagnoser] | None = (
             Conversations(),
             Rediagnoser(self._writer),
         )
         self._lock = threading.RLock()  # the collector may close a stream at any moment
-        self._hooks = HttpHooks(http_client_of(client), self._listen)
+        self._hooks = HttpHooks(http_client_of(client), self._observer_for)
 
     def stop(self) -> None:
         self._hooks.remove()
@@ -57,7 +57,7 @@ class ClientWatcher:
                 text = text.replace(key, MASK)
         return self._masker(text)
 
-    def _listen(self, response: Any, sent_at: float) -> ResponseReader | None:
+    def _observer_for(self, response: Any, sent_at: float) -> ResponseReader | None:
         request = response.request
         api = next((api for end, api in _APIS.items() if request.url.path.endswith(end)), None)
         if not (api and response.is_success and request.method == "POST"):
@@ -88,21 +88,21 @@ class ClientWatcher:
             if self._memory is None:
                 return
             conversations, rediagnoser = self._memory
-            placed = conversations.place(prompt, body.get("previous_response_id") or thread)
+            match = conversations.match(prompt, body.get("previous_response_id") or thread)
             now = Exchange(
-                placed.prompt,
+                match.prompt,
                 host,
                 provider,
                 rules,
-                self._zeros.taken_out(reply.usage, provider, api),
+                self._zeros.corrected(reply.usage, provider, api),
                 started,
                 reply.seconds,
                 reply.first_token_seconds,
                 reply.fields.get("prompt_cache_diagnostics") or reply.fields.get("diagnostics"),
                 asked_lifetime(body, prompt),
-                is_threaded=placed.prompt is not prompt,
+                is_threaded=match.prompt is not prompt,
             )
-            others = [one.exchange.prompt for one in placed.alike]
-            recorded = self._writer.record("watched", now, placed.before, others=others)
-            conversations.keep(recorded, placed.before, (reply.fields.get("id", ""), thread))
-            rediagnoser.learn_from(recorded, placed)
+            others = [one.exchange.prompt for one in match.alike]
+            recorded = self._writer.record("watched", now, match.before, others=others)
+            conversations.keep(recorded, match.before, (reply.fields.get("id", ""), thread))
+            rediagnoser.learn_from(recorded, match)

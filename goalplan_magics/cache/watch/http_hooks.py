@@ -36,13 +36,15 @@ def http_client_of(client: Any) -> Any:
 
 
 class HttpHooks:
-    def __init__(self, http: Any, listen: Callable[[Any, float], ResponseObserver | None]) -> None:
-        """`listen` gets each response and the moment at which its request went out.
+    def __init__(
+        self, http: Any, observer_for: Callable[[Any, float], ResponseObserver | None]
+    ) -> None:
+        """`observer_for` gets each response and the moment at which its request went out.
 
         It is a bound method, and the tap comes off once nobody holds its object.
         """
         self._http = http
-        self._listen = WeakMethod(listen, lambda _: self.remove())
+        self._observer_for = WeakMethod(observer_for, lambda _: self.remove())
         self._sent_at: WeakKeyDictionary[Any, float] = WeakKeyDictionary()
         self._hooks: dict[str, Any] = {"request": self._on_request, "response": self._on_response}
         if inspect.iscoroutinefunction(http.send):
@@ -59,9 +61,13 @@ class HttpHooks:
         self._sent_at[request] = time.perf_counter()
 
     def _on_response(self, response: Any) -> None:
-        with _harmless():
-            sent_at, listen = self._sent_at.pop(response.request, None), self._listen()
-            if sent_at is None or listen is None or (observer := listen(response, sent_at)) is None:
+        with _errors_only_logged():
+            sent_at, observer_for = self._sent_at.pop(response.request, None), self._observer_for()
+            if (
+                sent_at is None
+                or observer_for is None
+                or (observer := observer_for(response, sent_at)) is None
+            ):
                 return
             if response.is_stream_consumed:  # by a hook before ours
                 observer.feed(response.content)
@@ -76,40 +82,40 @@ def _observe(response: Any, observer: ResponseObserver) -> None:
     close, aclose = response.close, response.aclose
 
     def feed(data: bytes) -> bytes:
-        with _harmless():
+        with _errors_only_logged():
             observer.feed(data)
         return data
 
     def finish() -> None:
         for name in wrappers:  # they hold the response in a cycle
             vars(response).pop(name, None)
-        with _harmless():
+        with _errors_only_logged():
             observer.finish()
 
-    def heard_bytes(*arguments: Any, **options: Any) -> Iterator[bytes]:
+    def observed_bytes(*arguments: Any, **options: Any) -> Iterator[bytes]:
         try:
             yield from map(feed, iter_bytes(*arguments, **options))
         finally:
             finish()
 
-    async def aheard_bytes(*arguments: Any, **options: Any) -> AsyncIterator[bytes]:
+    async def observed_abytes(*arguments: Any, **options: Any) -> AsyncIterator[bytes]:
         try:
             async for data in aiter_bytes(*arguments, **options):
                 yield feed(data)
         finally:
             finish()
 
-    def heard_close() -> None:
+    def observed_close() -> None:
         close()
         finish()
 
-    async def aheard_close() -> None:
+    async def observed_aclose() -> None:
         await aclose()
         finish()
 
-    wrappers: dict[str, Any] = {"iter_bytes": heard_bytes, "aiter_bytes": aheard_bytes}
+    wrappers: dict[str, Any] = {"iter_bytes": observed_bytes, "aiter_bytes": observed_abytes}
     if observer.streamed:  # it may be closed half read
-        wrappers |= {"close": heard_close, "aclose": aheard_close}
+        wrappers |= {"close": observed_close, "aclose": observed_aclose}
     vars(response).update(wrappers)
 
 
@@ -121,7 +127,7 @@ def _awaitable(hook: Callable[[Any], None]) -> Callable[[Any], Any]:
 
 
 @contextmanager
-def _harmless() -> Iterator[None]:
+def _errors_only_logged() -> Iterator[None]:
     """What we fail to understand must never fail the user's request."""
     try:
         yield

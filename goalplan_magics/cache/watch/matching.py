@@ -7,7 +7,7 @@ from operator import attrgetter
 from ...core.text import shared_length
 from ..ledger.rows import Recorded
 from ..misses.overlap import ends_of, probes
-from ..misses.reuse import carries_on
+from ..misses.reuse import is_later_turn
 from ..prompt import Part, Prompt, shared_parts
 
 _MOST_KEPT = 256
@@ -18,7 +18,7 @@ _LEAST_ALIKE = 100  # characters, unless it is a whole system prompt
 
 
 @dataclass(eq=False)
-class _Tip:
+class _Candidate:
     recorded: Recorded
     handles: tuple[str, ...]  # the ids by which a later request may name it
 
@@ -27,12 +27,12 @@ class _Tip:
         return self.recorded.exchange.prompt
 
     @cached_property
-    def said(self) -> frozenset[Part]:
+    def parts(self) -> frozenset[Part]:
         return frozenset(self.prompt.dialogue)
 
 
 @dataclass(frozen=True)
-class Placed:
+class Match:
     prompt: Prompt  # whole, also where the server holds the history
     before: Recorded | None = None
     alike: tuple[Recorded, ...] = ()  # more requests of the same kind, newest first
@@ -42,68 +42,78 @@ class Conversations:
     """The latest requests that nothing has yet extended, within a fixed amount of memory."""
 
     def __init__(self) -> None:
-        self._tips: list[_Tip] = []  # newest first
+        self._candidates: list[_Candidate] = []  # newest first
 
-    def place(self, prompt: Prompt, handle: str = "") -> Placed:
+    def match(self, prompt: Prompt, handle: str = "") -> Match:
         """`handle` names history that the server holds."""
         if not handle:
-            tip = self._next_turn_of(prompt) or self._altered_turn_of(prompt)
-            return Placed(prompt, tip.recorded) if tip else self._among_its_kind(prompt)
-        tip = next((tip for tip in self._tips if handle in tip.handles), None)
-        if tip is None:
-            return Placed(prompt)
-        whole = prompt.system + tip.prompt.dialogue + prompt.dialogue
-        return Placed(replace(prompt, messages=whole, marks=()), tip.recorded)
+            candidate = self._next_turn_of(prompt) or self._altered_turn_of(prompt)
+            return Match(prompt, candidate.recorded) if candidate else self._most_similar(prompt)
+        candidate = next(
+            (candidate for candidate in self._candidates if handle in candidate.handles), None
+        )
+        if candidate is None:
+            return Match(prompt)
+        whole = prompt.system + candidate.prompt.dialogue + prompt.dialogue
+        return Match(replace(prompt, messages=whole, marks=()), candidate.recorded)
 
     def keep(self, recorded: Recorded, before: Recorded | None, handles: tuple[str, ...]) -> None:
         """A request that was only changed stays: this may be a fork, and its owner may go on."""
         if before and _added(before.exchange.prompt, recorded.exchange.prompt):
-            self._tips = [tip for tip in self._tips if tip.recorded is not before]
-        self._tips = [_Tip(recorded, handles), *self._tips[: _MOST_KEPT - 1]]
-        size = sum(tip.recorded.entry.prompt_bytes for tip in self._tips[1:])
+            self._candidates = [
+                candidate for candidate in self._candidates if candidate.recorded is not before
+            ]
+        self._candidates = [_Candidate(recorded, handles), *self._candidates[: _MOST_KEPT - 1]]
+        size = sum(candidate.recorded.entry.prompt_bytes for candidate in self._candidates[1:])
         while size > _MOST_BYTES:
-            size -= self._tips.pop().recorded.entry.prompt_bytes
+            size -= self._candidates.pop().recorded.entry.prompt_bytes
 
-    def _next_turn_of(self, prompt: Prompt) -> _Tip | None:
-        def follows(tip: _Tip) -> bool:
-            added = _added(tip.prompt, prompt)
+    def _next_turn_of(self, prompt: Prompt) -> _Candidate | None:
+        def follows(candidate: _Candidate) -> bool:
+            added = _added(candidate.prompt, prompt)
             if added is None or _replies(added) > 1:
                 return False
             # One question put to two models is two calls, and no change of model.
-            return bool(added) or tip.prompt.model == prompt.model
+            return bool(added) or candidate.prompt.model == prompt.model
 
-        followed = filter(follows, self._tips)
-        return max(followed, key=lambda tip: len(tip.prompt.messages), default=None)
+        followed = filter(follows, self._candidates)
+        return max(followed, key=lambda candidate: len(candidate.prompt.messages), default=None)
 
-    def _altered_turn_of(self, prompt: Prompt) -> _Tip | None:
+    def _altered_turn_of(self, prompt: Prompt) -> _Candidate | None:
         if not _replies(prompt.dialogue):
             return None
-        said, system = frozenset(prompt.dialogue), prompt.system
+        parts, system = frozenset(prompt.dialogue), prompt.system
 
-        def kinship(tip: _Tip) -> tuple[int, bool]:
-            return sum(map(attrgetter("size"), said & tip.said)), tip.prompt.system == system
+        def similarity(candidate: _Candidate) -> tuple[int, bool]:
+            return sum(
+                map(attrgetter("size"), parts & candidate.parts)
+            ), candidate.prompt.system == system
 
-        nearest = sorted(self._tips, key=kinship, reverse=True)[:_MOST_OTHERS]
-        return next((tip for tip in nearest if carries_on(tip.prompt, prompt)), None)
+        nearest = sorted(self._candidates, key=similarity, reverse=True)[:_MOST_OTHERS]
+        return next(
+            (candidate for candidate in nearest if is_later_turn(candidate.prompt, prompt)), None
+        )
 
-    def _among_its_kind(self, prompt: Prompt) -> Placed:
+    def _most_similar(self, prompt: Prompt) -> Match:
         """A call that continues nothing is compared with the one that it shares most with."""
         pieces, ranked = probes(ends_of(prompt.text)), []
-        same_model = (tip for tip in self._tips if tip.prompt.model == prompt.model)
-        for number, tip in enumerate(same_model):
-            other, found = tip.prompt, 0
+        same_model = (
+            candidate for candidate in self._candidates if candidate.prompt.model == prompt.model
+        )
+        for number, candidate in enumerate(same_model):
+            other, found = candidate.prompt, 0
             start = shared_length(other.text, prompt.text)
             if number < _MOST_SEARCHED:
                 ends = ends_of(other.text)
                 found = sum(length for piece, length in pieces if piece in ends)
             if max(start, found) >= _LEAST_ALIKE or _opens_alike(other, prompt):
                 rank = (other.settings == prompt.settings, max(start, found) + start // 4)
-                ranked.append((rank, tip.recorded))
+                ranked.append((rank, candidate.recorded))
         if not ranked:
-            return Placed(prompt)
+            return Match(prompt)
         _, before = max(ranked, key=lambda pair: pair[0])
         alike = [recorded for _, recorded in ranked if recorded is not before]
-        return Placed(prompt, before, tuple(alike[:_MOST_OTHERS]))
+        return Match(prompt, before, tuple(alike[:_MOST_OTHERS]))
 
 
 def _opens_alike(one: Prompt, other: Prompt) -> bool:

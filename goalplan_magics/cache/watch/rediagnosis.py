@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ..ledger.exchange import Exchange
 from ..ledger.rows import LedgerWriter, Recorded
 from ..prompt import Prompt
-from .matching import Placed
+from .matching import Match
 
 _ENOUGH = 8  # other calls, after which a judgement stands
 _MOST_OPEN = 16
@@ -27,15 +27,15 @@ class Rediagnoser:
         self._writer = writer
         self._open: deque[_OpenDiagnosis] = deque(maxlen=_MOST_OPEN)
 
-    def learn_from(self, recorded: Recorded, placed: Placed) -> None:
-        if placed.before is None or recorded.entry.diagnosis.goes_on:
+    def learn_from(self, recorded: Recorded, match: Match) -> None:
+        if match.before is None or recorded.entry.diagnosis.same_conversation:
             return
-        kin = {placed.before, *placed.alike}
-        for diagnosis in [diagnosis for diagnosis in self._open if diagnosis.recorded in kin]:
-            diagnosis.others.append(placed.prompt)
+        related = {match.before, *match.alike}
+        for diagnosis in [diagnosis for diagnosis in self._open if diagnosis.recorded in related]:
+            diagnosis.others.append(match.prompt)
             self._writer.reconsider(diagnosis.recorded, diagnosis.before, diagnosis.others)
             if len(diagnosis.others) >= _ENOUGH:
                 self._open.remove(diagnosis)
-        if recorded.entry.diagnosis.doubtful and len(placed.alike) < _ENOUGH:
-            others = [one.exchange.prompt for one in placed.alike]
-            self._open.append(_OpenDiagnosis(recorded, placed.before.exchange, others))
+        if recorded.entry.diagnosis.provisional and len(match.alike) < _ENOUGH:
+            others = [one.exchange.prompt for one in match.alike]
+            self._open.append(_OpenDiagnosis(recorded, match.before.exchange, others))

@@ -34,7 +34,7 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
         if not lab.is_free and "yes" not in arguments:
             _require_consent(notebook, view)
         try:
-            _carry_out(lab, view)
+            _run_arms(lab, view)
         finally:
             sent = {result.name: result.last for result in lab.results if result.last}
             notebook.session.recorder.last_in_lab = sent
@@ -92,7 +92,7 @@ def _require_consent(notebook: Notebook, view: RunView) -> None:
         raise GoalPlanError("The lab was not run, and nothing was sent.")
 
 
-def _carry_out(lab: "Lab", view: RunView) -> None:
+def _run_arms(lab: "Lab", view: RunView) -> None:
     from ...views.charts.lab import lab_chart, lab_progress
 
     began, printed = time.monotonic(), 0
@@ -107,7 +107,7 @@ def _carry_out(lab: "Lab", view: RunView) -> None:
             view.show(progress)
 
     try:
-        lab.carry_out(show_progress)
+        lab.run_arms(show_progress)
     finally:  # after a Stop or a failure, the finished arms have still been paid for
         view.screen.release(slot)
         view.show(lab_chart(lab))

@@ -52,7 +52,7 @@ def _without_images(message: Message) -> Message:
     return replace(message, content=paragraphs(message.content, *notes), images=())
 
 
-def _as_another_models(message: Message) -> Message:
+def _without_reasoning(message: Message) -> Message:
     return replace(message, native=None, origin="") if message.native else message
 
 
@@ -107,7 +107,7 @@ def _reasoning_so_far(request: Request) -> Adaptation:
     return Adaptation(
         "the signed reasoning of earlier replies",
         "signature|different conversation|encrypted.content",
-        lambda message: _as_another_models(message) if id(message.native) in stale else message,
+        lambda message: _without_reasoning(message) if id(message.native) in stale else message,
     )
 
 
@@ -166,24 +166,24 @@ _ADAPTATIONS = (
     Adaptation(
         "reasoning in the history",
         "reasoning|thinking|extra_content",
-        _as_another_models,
+        _without_reasoning,
         guessable=True,
     ),
     NO_IMAGES,
 )
 
 
-class Search:
+class AdaptationSearch:
     """For the adaptations under which a server takes one request."""
 
     def __init__(
         self,
         request: Request,
-        taken: list[Request],
+        accepted: list[Request],
         build: Callable[[Request, list[Adaptation]], Json],
     ) -> None:
-        """`taken` are requests that the server has accepted, so what they hold is not suspect."""
-        self._request, self._taken, self._build = request, taken, build
+        """`accepted` are earlier requests that went through, so nothing in them is suspect."""
+        self._request, self._accepted, self._build = request, accepted, build
         self._named: list[Adaptation] = []
         self._guess: list[Adaptation] = []
         self._guesses: list[list[Adaptation]] | None = None
@@ -192,7 +192,7 @@ class Search:
     def trial(self) -> list[Adaptation]:
         return self._named + self._guess
 
-    def go_on(self, refusal: str) -> bool:
+    def try_next(self, refusal: str) -> bool:
         """Change the trial after this refusal of it. False when nothing is left to try."""
         for one in (_reasoning_so_far(self._request), *_ADAPTATIONS):
             if re.search(one.words, refusal, re.IGNORECASE) and self._changes(self._request, one):
@@ -211,7 +211,7 @@ class Search:
             for one in _ADAPTATIONS
             if one.guessable
             and self._changes(self._request, one)
-            and not any(self._changes(earlier, one) for earlier in self._taken)
+            and not any(self._changes(earlier, one) for earlier in self._accepted)
         ]
 
     def _changes(self, request: Request, one: Adaptation) -> bool:

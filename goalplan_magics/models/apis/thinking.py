@@ -35,14 +35,14 @@ class ThinkingFilter:
 
 
 def without_thinking(text: str) -> str:
-    return ThinkingFilter().feed(text[_end_of_unopened_thought(text) :]).rstrip()
+    return ThinkingFilter().feed(text[_end_of_untagged_thinking(text) :]).rstrip()
 
 
-def opens_in_thought(text: str) -> bool:
-    return _end_of_unopened_thought(text) > 0
+def starts_with_thinking(text: str) -> bool:
+    return _end_of_untagged_thinking(text) > 0
 
 
-def _end_of_unopened_thought(text: str) -> int:
+def _end_of_untagged_thinking(text: str) -> int:
     """0 if there is none. A tag in quotes or in code is only being spoken of."""
     if _CLOSE not in text or text.lstrip().startswith(_OPEN):
         return 0

@@ -51,13 +51,13 @@ def read_usage(usage: Mapping[str, Any] | None, timings: Mapping[str, Any] | Non
     )
 
 
-class FilledInZeros:
+class FalseZeroFilter:
     """Until it counted cached tokens, Ollama filled in 0 on the Responses API."""
 
     def __init__(self) -> None:
         self._counts = False
 
-    def taken_out(self, usage: Usage, provider: str, api: str) -> Usage:
+    def corrected(self, usage: Usage, provider: str, api: str) -> Usage:
         self._counts |= bool(usage.cached_tokens)
         is_doubtful = (provider, api) == ("ollama", "responses") and not self._counts
         return replace(usage, cached_tokens=None) if is_doubtful else usage

@@ -27,7 +27,7 @@ class _HubRefused(GoalPlanError):
 
 def obtain(model: str, home: Path, report: Report) -> ModelFile:
     if model == "local":
-        return _best_on_offer(home, report)
+        return _best_available(home, report)
     if chosen := next((each for each in CONVERTED if each.setting == model), None):
         return _converted(chosen, home, report)
     path = Path(model.removeprefix("local:")).expanduser()
@@ -36,7 +36,7 @@ def obtain(model: str, home: Path, report: Report) -> ModelFile:
     return ModelFile(path, path.stem)
 
 
-def _best_on_offer(home: Path, report: Report) -> ModelFile:
+def _best_available(home: Path, report: Report) -> ModelFile:
     try:
         return ModelFile(_download(LAPTOP_REPO, LAPTOP_FILE, report), Path(LAPTOP_FILE).stem)
     except _HubRefused as refusal:

@@ -33,15 +33,15 @@ def lab_chart(lab: Lab) -> Block:
     if not results:
         words = "No arm finished, so there is nothing to compare."
         return Block(remark(words), words)
-    borrowed = lab.is_free
-    costs = [result.cost(borrowed=borrowed) for result in results]
+    at_default_prices = lab.is_free
+    costs = [result.cost(at_default_prices=at_default_prices) for result in results]
     headline = (
         f"{lab.model.name}, {lab.turns} turns, "
         f"a first prompt of {number(results[0].entries[0].usage.prompt_tokens)} tokens, "
         f"replies capped at {REPLY_TOKENS}"
     )
     notes = ["Tokens are as the server reports. Time is measured, and summed over the turns."]
-    if borrowed:
+    if at_default_prices:
         notes.append(f"Your own server sends no bill: cost is at {DEFAULT_MODEL}'s list price.")
     if any(result.processed is None for result in results):
         notes.append("This server does not report cached tokens, so go by the time.")

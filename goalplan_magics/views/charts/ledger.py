@@ -109,8 +109,8 @@ def _explained(loss: Loss) -> Block:
         facts.append(f"{counted(others, 'earlier request')} like it")
     aside = f"({'; '.join(facts)})"
     evidence = _evidence(miss.difference, entry) if miss.difference else BLANK
-    mend = loss.prescription and f"Mend: {loss.prescription}"
-    mend_html = mend and f"<div><strong>Mend:</strong> {escape(loss.prescription)}</div>"
+    mend = loss.advice and f"Mend: {loss.advice}"
+    mend_html = mend and f"<div><strong>Mend:</strong> {escape(loss.advice)}</div>"
     return Block(
         f'<div class="gpc-miss"><strong>{escape(title)}</strong> '
         f'<span class="gpc-note">{escape(aside)}</span>'

@@ -38,10 +38,10 @@ class RunFoot:
     def __init__(self, screen: Screen, click_receiver: ClickReceiver, stop: StopSignal) -> None:
         self._screen, self._click_receiver, self._stop = screen, click_receiver, stop
         can_ask_page = screen.cell_id or not screen.request.get("metadata")  # Jupyter's own pages
-        is_heard = (
+        gets_clicks = (
             click_receiver.has_own_thread or not can_ask_page or is_vscode_cell(screen.cell_id)
         )
-        stop_button = self._stop_button() if is_heard else ipywidgets.HTML(_INTERRUPT_BUTTON)
+        stop_button = self._stop_button() if gets_clicks else ipywidgets.HTML(_INTERRUPT_BUTTON)
         self._stop_row = button_row([stop_button])
         self._mark = ipywidgets.HTML(AT_WORK, layout={"display": "none"}).add_class("gp-at-work")
         self._box = ipywidgets.VBox([self._mark, self._stop_row], _view_count=0)
@@ -49,7 +49,7 @@ class RunFoot:
         self._is_drawn = self._is_lost = False
         self._give_up_at = time.monotonic() + _VIEW_SECONDS
         click_receiver.watch(self._box, on_change=self._note_view)
-        screen.set_foot(self._box)
+        screen.set_footer(self._box)
 
     def is_drawn(self) -> bool:
         self._wait()
@@ -58,7 +58,7 @@ class RunFoot:
         return self._is_drawn
 
     def close(self) -> None:
-        self._screen.set_foot(None)
+        self._screen.set_footer(None)
         if self._is_lost:  # that page hears only of widgets, so this one stays
             self._box.children = (html_widget(bar(OUT_OF_SIGHT, "warn")),)
         else:
@@ -103,7 +103,7 @@ class RunFoot:
             self._click_receiver.watch(widget, _recorder(clicks, answer))
         row = button_row([*answers.values(), *beside, self._stop_button()])
         self._box.children = (self._mark, *above, row.add_class("gp-question"))
-        self._screen.set_foot(self._box, saved)
+        self._screen.set_footer(self._box, saved)
         try:
             while not clicks:
                 self._wait()
@@ -115,7 +115,7 @@ class RunFoot:
         self._is_lost = not self._screen.is_seen_from(page)
         if self._is_lost:
             raise GoalPlanError("The answer came from a page that no longer shows this run.")
-        self._screen.set_foot(self._box)
+        self._screen.set_footer(self._box)
         return answer
 
     def _stop_button(self) -> Any:

@@ -8,7 +8,7 @@ import ipywidgets
 from ...core.events import Event, EventStream, Reset, RunStarted
 from ..output.blocks import BLANK, Block, bar
 from ..output.frame import framed
-from ..output.screen import UNSEEN, OutOfSight, Screen
+from ..output.screen import INVISIBLE, OutOfSight, Screen
 from ..output.slot import Slot
 
 # Runs an action for a button: on the main thread, with its output in the button's cell.
@@ -76,30 +76,30 @@ class ButtonPanel:
 
     def action(self, label: str, tooltip: str, act: Callable[[], None], style: str = "") -> Any:
         """A button for the next `offer`. It runs nothing once that offer is used or replaced."""
-        widget, perform = button(label, tooltip, style), self._performer(act)
+        widget, perform = button(label, tooltip, style), self._click_handler(act)
         widget.on_click(lambda _: perform(self._page()))
         return widget
 
     def on_enter(self, box: Any, act: Callable[[], None]) -> None:
         """The page reports Enter first and the text after it, and an unchanged text not at all."""
-        perform, loop, pressed = self._performer(act), self._screen.kernel.io_loop, list[str]()
+        perform, loop, pressed = self._click_handler(act), self._screen.kernel.io_loop, list[str]()
 
         def act_if_pressed(_: object = None) -> None:
             if pressed:
                 perform(pressed.pop())
 
-        def hear(_: object, content: dict[str, Any], __: object) -> None:
+        def on_message(_: object, content: dict[str, Any], __: object) -> None:
             if content.get("event") == "submit":
                 pressed[:] = [self._page()]
                 loop.add_callback(loop.call_later, _LATE_VALUE_SECONDS, act_if_pressed)
 
-        box.on_msg(hear)
+        box.on_msg(on_message)
         box.observe(act_if_pressed, "value")
 
     def _page(self) -> str:
         return str(self._screen.kernel.get_parent()["header"]["session"])
 
-    def _performer(self, act: Callable[[], None]) -> Callable[[str], None]:
+    def _click_handler(self, act: Callable[[], None]) -> Callable[[str], None]:
         offer = self._offer + 1
 
         def act_if_current(page: str) -> None:
@@ -116,9 +116,9 @@ class ButtonPanel:
 
         return lambda page: self._dispatch(self._screen, lambda: act_if_current(page))
 
-    def offer(self, *rows: Any, fallback: Block = UNSEEN) -> None:
+    def offer(self, *rows: Any, fallback: Block = INVISIBLE) -> None:
         self._replace(rows)
-        fallback = fallback if fallback.html else UNSEEN
+        fallback = fallback if fallback.html else INVISIBLE
         if self._slot:
             self._slot.draw(fallback, self._box)
         else:
@@ -154,7 +154,7 @@ class ButtonPanel:
             close_tree(widget)
 
 
-class PassingControls:
+class TemporaryControls:
     """Removed as soon as other work starts, so that a saved notebook holds no dead widget."""
 
     ended_by: tuple[type[Event], ...] = (RunStarted, Reset)

@@ -11,11 +11,11 @@ from ...core.goals.goal import Goal
 from ...magic_names import as_prose
 from ..output.blocks import note
 from ..output.screen import Screen
-from .buttons import Dispatch, PassingControls, button_row, html_widget, text_box, text_editor
+from .buttons import Dispatch, TemporaryControls, button_row, html_widget, text_box, text_editor
 from .reply_box import reply_rows
 
 
-class _UntilGoalChanges(PassingControls):
+class _UntilGoalChanges(TemporaryControls):
     ended_by = (GoalChanged, RunStarted, Reset)
 
 

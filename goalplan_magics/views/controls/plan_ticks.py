@@ -45,7 +45,7 @@ class TickedCard:
                 tick = make(
                     ipywidgets.Checkbox, ticked, ["gp-tick"], description=name, indent=False
                 )
-                tick.observe(lambda change, n=number: self._heard(n, change["new"]), "value")
+                tick.observe(lambda change, n=number: self._on_change(n, change["new"]), "value")
                 self._ticks[number] = tick
                 children.append(tick)
             classes = ["jp-RenderedHTMLCommon"] + ["gp-wide"] * (number is None)
@@ -67,7 +67,7 @@ class TickedCard:
         finally:
             self._is_following = False
 
-    def _heard(self, number: int, ticked: bool) -> None:
+    def _on_change(self, number: int, ticked: bool) -> None:
         if not self._is_following:
             self._on_tick(self, number, ticked)
 

@@ -9,7 +9,7 @@ from ...core.goals.goal import Goal, Verdict
 from ..cards.meter import meter
 from ..output.blocks import Block, Twin, bar, joined, preformatted
 from ..output.frame import framed
-from ..output.screen import UNSEEN, Screen
+from ..output.screen import INVISIBLE, Screen
 
 _GOAL = """\
 Clean `sales` into `tidy`
@@ -24,7 +24,7 @@ def show_playground(screen: Screen) -> None:
     twin, given = Twin(), preformatted(f"{_GOAL}\n\nThe judge's reason: {_REASON}")
     screen.show(twin.of(joined(given, _reading(_GOAL, _REASON))))
     if screen.is_live:
-        screen.show(UNSEEN, _editor(twin))
+        screen.show(INVISIBLE, _editor(twin))
 
 
 def _editor(twin: Twin) -> Any:

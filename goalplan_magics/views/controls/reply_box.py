@@ -9,7 +9,7 @@ from ...core.events import Event, EventStream, PlanChanged, Reset, RunStarted
 from ...core.text import one_line
 from ..output.blocks import hint
 from ..output.screen import Screen
-from .buttons import ButtonPanel, Dispatch, PassingControls, button_row, html_widget, text_box
+from .buttons import ButtonPanel, Dispatch, TemporaryControls, button_row, html_widget, text_box
 
 _MOST_CHOICES = 12
 
@@ -36,7 +36,7 @@ def reply_rows(
     return [asked, *([button_row(choices)] if choices else []), row]
 
 
-class ReplyBox(PassingControls):
+class ReplyBox(TemporaryControls):
     """Under a plan or a question that has stopped short."""
 
     ended_by: tuple[type[Event], ...] = (RunStarted, Reset, PlanChanged)

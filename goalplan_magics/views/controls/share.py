@@ -9,10 +9,10 @@ from ...core.conversation.sharing import SHARE_WORDS
 from ...core.events import EventStream
 from ..output.blocks import hint
 from ..output.screen import Screen
-from .buttons import Dispatch, PassingControls, button_row, html_widget
+from .buttons import Dispatch, TemporaryControls, button_row, html_widget
 
 
-class ShareControls(PassingControls):
+class ShareControls(TemporaryControls):
     def __init__(
         self,
         stream: EventStream,
@@ -30,13 +30,13 @@ class ShareControls(PassingControls):
             for word in (*SHARE_WORDS, "all")
         }
         for tick in self._ticks.values():
-            tick.observe(self._heard, "value")
+            tick.observe(self._on_change, "value")
             if screen.click_receiver:  # so that it counts for this run's next request
                 screen.click_receiver.watch(tick)
         label = html_widget(hint("Also share, in this kernel:"))
         self._panel.offer(button_row([label, *self._ticks.values()]).add_class("gp-share"))
 
-    def _heard(self, change: Any) -> None:
+    def _on_change(self, change: Any) -> None:
         if self._is_following:
             return
         words = frozenset(word for word in SHARE_WORDS if self._ticks[word].value)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from .escaping import escape, with_code
-from .frame import while_at_work
+from .frame import while_running
 
 Tone = Literal["info", "good", "warn", "bad", "quiet"]
 
@@ -85,7 +85,7 @@ def card(title: str, status: str, tone: Tone, aside: str, body_html: str) -> str
 
 
 def head(title: str, status: str, tone: Tone, aside: str) -> str:
-    word = while_at_work(status) if status in _AT_WORK else escape(status)
+    word = while_running(status) if status in _AT_WORK else escape(status)
     words = (
         f'<strong>{escape(title)}</strong> <span class="gp-chip gp-{tone}">{word}</span> '
         f'<span class="gp-note">{with_code(aside)}</span>'

@@ -94,7 +94,7 @@ def _line(pieces: list[_Piece]) -> str:
     return f"{chip('failed', 'bad') if failed else chip('ran', 'quiet')} <code>{code}</code> {what}"
 
 
-class Folder:
+class OutputFolder:
     def __init__(
         self, new_slots: Callable[[], list[Slot]], lock: AbstractContextManager[Any]
     ) -> None:
@@ -102,7 +102,7 @@ class Folder:
         self._new_slots, self._lock = new_slots, lock
         self._groups: list[_Group] = []
         self._slots: list[Slot] = []
-        self._left = 0  # groups that have been left for good
+        self._finalized = 0  # groups that have been left for good
         self._drawn_at = 0.0
         self._timer: threading.Timer | None = None
 
@@ -137,8 +137,8 @@ class Folder:
 
     def begin_reply(self) -> None:
         with self._lock:
-            if len(self._groups) > max(_LATEST_GROUPS, self._left // 2):
-                self._leave(self._groups[:-1], last_open=False)
+            if len(self._groups) > max(_LATEST_GROUPS, self._finalized // 2):
+                self._finalize(self._groups[:-1], last_open=False)
                 self._slots = self._slots or self._new_slots()
                 self._changed()
             if self._groups and self._groups[-1].parts:
@@ -166,14 +166,14 @@ class Folder:
         """Before an output that is not the folder's, and at the end."""
         with self._lock:
             if len(self._slots) == 1:
-                self._leave(self._groups, last_open=True)
+                self._finalize(self._groups, last_open=True)
             if reserves:
                 self._slots = self._slots or self._new_slots()
             self.redraw(whole=True)
 
-    def _leave(self, groups: list[_Group], *, last_open: bool) -> None:
+    def _finalize(self, groups: list[_Group], *, last_open: bool) -> None:
         block, slot = self._drawn(groups, whole=True, last_open=last_open), self._slots[0]
-        self._left += len(groups)
+        self._finalized += len(groups)
         self._groups = self._groups[len(groups) :]
         if len(self._slots) == 1:
             self._slots = []

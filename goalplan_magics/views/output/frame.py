@@ -58,7 +58,7 @@ def unexported(style: str) -> str:
     return f'<div class="gp-style {_HIDDEN}">{style}</div>'
 
 
-def while_at_work(word_html: str) -> str:
+def while_running(word_html: str) -> str:
     """A card that is saved during a run, or outlives its kernel, cannot be redrawn to say so."""
     return (
         f'<span class="{_THIS_KERNEL}"><span class="gp-if-at-work {_HIDDEN}" style="display: none">'

@@ -13,7 +13,7 @@ from .slot import Drawable, Slot
 
 if TYPE_CHECKING:
     from ...kernel.frontend.clicks import ClickReceiver
-    from .folding import Folder
+    from .folding import OutputFolder
 
 # JupyterLab hides all but a cell's first 50 outputs.
 _FOLDS_AT = 24
@@ -22,7 +22,7 @@ _RESERVED = 5  # for the cards and buttons of a cell that is full
 _MOST_RECORDED_CHARS = 1_000_000  # of one stream
 
 # Shows nothing. The labextension knows our outputs by their HTML, and clears their dead widgets.
-UNSEEN = Block("<span></span>", "")
+INVISIBLE = Block("<span></span>", "")
 
 
 class OutOfSight(Exception):
@@ -59,8 +59,8 @@ class Screen:
         self.lock = threading.RLock()
         self._has_style = False
         self._spare: list[Slot] = []
-        self._foot: Slot | None = None
-        self._folder: Folder | None = None
+        self._footer: Slot | None = None
+        self._folder: OutputFolder | None = None
         self._is_reserved = False
 
     @property
@@ -90,24 +90,24 @@ class Screen:
             if isinstance(shown, Slot) and not self.is_terminal:
                 self._spare.append(shown)
 
-    def set_foot(self, widget: Any, block: Block = UNSEEN) -> None:
+    def set_footer(self, widget: Any, block: Block = INVISIBLE) -> None:
         """Keep this widget below all that we show, or with None take it away."""
         with self.lock:
-            if self._foot and widget is None:
-                self.release(self._foot)
-                self._foot = None
-            elif self._foot and (self._foot is self.outputs[-1] or self._is_reserved):
-                self._foot.draw(block, widget)
+            if self._footer and widget is None:
+                self.release(self._footer)
+                self._footer = None
+            elif self._footer and (self._footer is self.outputs[-1] or self._is_reserved):
+                self._footer.draw(block, widget)
             elif widget is not None:
-                self.set_foot(None)
-                self._foot = self._new_output(block, widget)
+                self.set_footer(None)
+                self._footer = self._new_output(block, widget)
 
-    def folder(self) -> "Folder | None":
+    def folder(self) -> "OutputFolder | None":
         """Once the cell has many outputs, further blocks share a few."""
         if self._folder is None and len(self.outputs) >= _FOLDS_AT and not self.is_terminal:
-            from .folding import Folder
+            from .folding import OutputFolder
 
-            self._folder = Folder(self._folder_slots, self.lock)
+            self._folder = OutputFolder(self._folder_slots, self.lock)
         return self._folder
 
     def note_failure(self, message: str) -> None:
@@ -178,16 +178,16 @@ class Screen:
         """One more output. A full cell gets two that have to last, and some for its buttons."""
         if not self.is_full:
             return [self._new_output(BLANK)]
-        foot, self._foot = self._foot, None
-        shown = (foot.block, foot.widget) if foot else None
-        if foot:
-            foot.draw(BLANK)
+        footer, self._footer = self._footer, None
+        shown = (footer.block, footer.widget) if footer else None
+        if footer:
+            footer.draw(BLANK)
         self._spare = []
         slots = [self._add_slot(BLANK) for _ in range(2 + _RESERVED)]
         self._spare, self._is_reserved = slots[2:], True
         if shown:
-            self._foot = self._spare.pop()
-            self._foot.draw(*shown)
+            self._footer = self._spare.pop()
+            self._footer.draw(*shown)
         return slots[:2]
 
     def _new_output(self, block: Block, widget: Any = None, *, carries_style: bool = False) -> Slot:
@@ -196,15 +196,15 @@ class Screen:
             if carries_style:
                 return self._add_slot(block, style=style)
             self._add_slot(BLANK, style=style)  # or it would be sent again with each redraw
-        foot = self._foot
-        if foot is None or self._is_reserved:
+        footer = self._footer
+        if footer is None or self._is_reserved:
             return self._next_slot(block, widget)
-        shown, self._foot = (foot.block, foot.widget), None
-        if foot is not self.outputs[-1]:
-            foot.draw(BLANK)
-        self._spare.append(foot)
+        shown, self._footer = (footer.block, footer.widget), None
+        if footer is not self.outputs[-1]:
+            footer.draw(BLANK)
+        self._spare.append(footer)
         slot = self._next_slot(block, widget)
-        self._foot = self._next_slot(*shown)
+        self._footer = self._next_slot(*shown)
         return slot
 
     def _next_slot(self, block: Block, widget: Any) -> Slot:
