@@ -1,4 +1,4 @@
-"""Images and files in a request's body. Their base64 is no text: a short label stands for it."""
+"""Images and files in a request's body. A short label replaces their base64."""
 
 import hashlib
 import re

@@ -21,7 +21,7 @@ _UNREAD = ("role", "content", "type", "id", "status", *_CACHE_MARKS)
 def read_prompt(
     body: Body, rules: CacheRules, earlier: tuple[Body, Prompt] | None = None
 ) -> Prompt:
-    """What extends an `earlier` body is read only at its end."""
+    """If the body extends an `earlier` one, only its new messages are parsed."""
     items, tools = messages_of(body), body.get("tools") or ()
     parts: list[Part] = []
     marks = [Mark(-1, 0, 0)] if any(map(_is_marked, tools)) else []
@@ -95,7 +95,7 @@ def _is_marked(value: Any) -> bool:
 
 
 def _unmarked(value: Any) -> Any:
-    """A result's text is the same as a string and as the one block that a mark needs."""
+    """Without cache marks. A result reads the same as a string or as a list of one block."""
     if not isinstance(value, Mapping):
         return value
     fields = {name: item for name, item in value.items() if name not in _CACHE_MARKS}

@@ -1,4 +1,4 @@
-"""What a prompt cache sees of a request, and where two requests part."""
+"""What a prompt cache sees of a request, and where two requests first differ."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..core.text import ELLIPSIS, Mask, byte_size, shared_length
 
-PART_START = "\x1e"  # in `Prompt.text`, where a template puts its own tokens
+PART_START = "\x1e"  # in `Prompt.text`, stands for the chat template's tokens before a part
 
 _SYSTEM_ROLES = ("system", "developer")
 _MODEL_ROLES = ("assistant", "reasoning", "function_call")
@@ -56,7 +56,7 @@ class Prompt:
 
     @property
     def system(self) -> tuple[Part, ...]:
-        """The instructions that open it."""
+        """The system and developer messages at its start."""
         others = (n for n, part in enumerate(self.messages) if part.role not in _SYSTEM_ROLES)
         return self.messages[: next(others, None)]
 
@@ -119,7 +119,7 @@ def shared_bytes(before: Prompt, after: Prompt) -> int:
 def difference(where: str, was: str, now: str, mask: Mask) -> Difference:
     at = shared_length(was, now)
     byte, start = byte_size(was[:at]), max(at - _CHARS_MASKED, 0)
-    # Before clipping, or half a key would show.
+    # Mask before clipping, or half a key would show.
     was, now = (mask(text[start : at + _CHARS_MASKED]) for text in (was, now))
     at = shared_length(was, now)
     if was == now:

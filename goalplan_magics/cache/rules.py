@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..models.providers import PROVIDERS, Provider, is_self_hosted
 
-# Fields that a provider writes into the prompt, or that choose which cache is asked.
+# Fields that a provider writes into the prompt, or that select which cache is used.
 _SETTINGS = (
     "prompt_cache_key", "cache_salt", "service_tier", "parallel_tool_calls", "response_format",
     "text", "reasoning", "reasoning_effort", "verbosity", "chat_template_kwargs",
@@ -30,9 +30,9 @@ class CacheRules:
     api: str
     caches: bool
     minimum: int | None  # tokens, under which nothing is cached
-    likely_minimum: int  # tokens that are enough, also where the minimum is not known
+    likely_minimum: int  # tokens: the minimum, or a safe guess where it is not known
     lifetime: float | None
-    # The field that marks where an entry is written. None where any shared start is a hit.
+    # The field that marks where an entry is written. None where any shared prefix is a hit.
     mark: Literal["cache_control", "prompt_cache_breakpoint"] | None
     self_hosted: bool
 

@@ -8,7 +8,7 @@ from ..core.work import KeptPart
 from ..magic_names import VALUE_FLAGS, read_magic_cell
 from .kept_format import split_kept, text_id, write_kept
 
-# Only what the magics have accepted as flags is ever read with this.
+# It can be lenient, as the magic has already validated the flags.
 _FLAGS = re.compile(
     rf"(?:--(?:(?:{'|'.join(VALUE_FLAGS)})[=\s]\s*\S+(?:(?<=,)\s+\S+)*|[a-z-]+)(?:\s+|$))*"
     r"(?:--(?:\s+|$))?"
@@ -30,7 +30,7 @@ class WorkCell:
 
     @property
     def words_id(self) -> str:
-        """Flags say how to run and not what, apart from --skip."""
+        """Changes when the task is edited. Of the flags, only --skip changes the task."""
         if self.magic == "%goal":
             return text_id("")  # its line only says which goal, and the kept part holds that
         skipped = re.search(r"--skip[=\s]\s*([\d, ]+)", self._flags)
@@ -49,7 +49,7 @@ class WorkCell:
         return replace(self, line=self._flags.strip(), words=words)
 
     def text_with(self, part: KeptPart) -> str:
-        """--fresh has done its job by now, and would throw this work away at the next Run All."""
+        """The cell's new text. --fresh is removed, or the next Run All would discard this work."""
         flags = self.line if self.magic == "%goal" else self._flags
         line = re.sub(r"--fresh(?:\s+|$)", "", flags) + self.line[len(flags) :]
         first = f"{self.magic} {line}".rstrip()

@@ -6,7 +6,7 @@ import textwrap
 from ..core.fences import find_fences
 from ..core.text import one_line, unix_lines
 
-# A code span is left alone unless a table could split it, and so let its inside out.
+# A code span is left alone unless a `|` could split it into table cells and expose its text.
 _ACTIVE = re.compile(r"(?<!`)(?P<code>`[^`|]+`)(?!`)|[<&\[`$\\]|~(?=~~)")
 _ESCAPED = {
     "<": "&lt;",

@@ -45,7 +45,7 @@ def write_kept(part: KeptPart) -> str:
         add(f"unticked {', '.join(map(str, untitled))}")
     for number, title in part.unticked_titles:
         add(f"unticked {number or '?'}: {_fit_for_comment(title)}")
-    if part.task and part.plan:  # a plan's text comes last, where a user would add a step
+    if part.task and part.plan:  # so that a plan's text comes last, where a user would add a step
         add("task", _as_comment(part.task))
     if part.plan_ids:
         add(f"plan {' '.join(part.plan_ids)}", part.plan)

@@ -16,7 +16,7 @@ Cell = dict[str, Any]  # in notebook format, without an id
 
 
 class CellMaker:
-    """Text is masked before it is escaped, which would hide a secret from the mask."""
+    """Text is masked first, as the mask would not recognise a secret once it is escaped."""
 
     def __init__(self, mask: Mask = str) -> None:
         self._mask = mask
@@ -46,7 +46,7 @@ class CellMaker:
         return cells
 
     def warning(self, text: str) -> Cell:
-        """Its first line is words, and the rest is the code that it speaks of."""
+        """The first line is the message, and the rest is the code that it is about."""
         words, _, code = self._mask(text).partition("\n")
         return self.markdown(paragraphs(f"**{escape_line(words, 400)}**", code and fenced(code)))
 
@@ -65,7 +65,7 @@ class CellMaker:
         return [self.markdown(heading), *(self.code(as_plain_code(check)) for check in passed)]
 
     def of_kept(self, cell: WorkCell, task_above: str = "") -> list[Cell]:
-        """`task_above` is that of the plan above it, whose heading need not be said again."""
+        """`task_above` is the task of the plan cell above, so that its heading is not repeated."""
         part = cell.part
         assert part
         if cell.magic == "%%plan":

@@ -16,7 +16,7 @@ from .providers import PROVIDERS
 _FILLER = "This sentence only makes the prompt long enough to be cached. "
 _FILLER_TOKENS = 10  # at the least, in common tokenizers
 _CLAUDE_MINIMUM = 4096  # the highest of any of its models
-# A small model rambles until it is stopped. One that has only thought by then is asked again.
+# A small model rambles until it is stopped. One that was still thinking is asked again.
 _SHORT_REPLY_TOKENS, _THINKING_REPLY_TOKENS = 128, 4000
 
 

@@ -17,7 +17,7 @@ DEFAULT_MODEL = "gpt-6.1-terra"
 
 @dataclass(frozen=True)
 class _Vendor:
-    """One whose SDK's variables are a whole set-up."""
+    """A provider whose own environment variables are enough to configure us."""
 
     provider: str
     url: str
@@ -99,7 +99,7 @@ def resolve_endpoint(settings: "GoalPlan", model: str) -> Endpoint:
         api = vendor.api
     name = model
     if not name and (provider == vendor.provider or (key and not settings.base_url)):
-        name, api = vendor.model, vendor.api  # OpenAI's takes tools on no other API
+        name, api = vendor.model, vendor.api  # OpenAI's model takes tools on no other API
     if not name:
         raise GoalPlanError(f'Name the model to use at {host}:\n%config GoalPlan.model = "NAME"')
     api = api if settings.api == "auto" else cast(ApiName, settings.api)

@@ -26,7 +26,7 @@ _NOT_THE_REQUESTS_FAULT = ("credit", "rate", "key", "model", "forbidden", "addre
 
 
 def refusal_in(error: Exception) -> str | None:
-    """The server's words, if it turned the request down for something that the request holds."""
+    """The server's message, if it refused the request because of its content."""
     status, words = getattr(error, "status_code", None), _all_words(error)
     return words if status and cause_of(status, words) in ("request", "tools", "api") else None
 
@@ -134,7 +134,7 @@ def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]
                 "The provider's moderation stopped it. Reword the request, or if the cause is "
                 "earlier in the conversation, start a new one:\n%goalplan reset"
             )
-        case "server" if error.status_code == 500:  # which is also how some meet an overflow
+        case "server" if error.status_code == 500:  # some servers answer an overflow with it
             return f"The server failed, after retries. Try again later. {TRY_COMPACTING}"
         case "server":
             return "The server failed, after retries. Try again later."
@@ -146,7 +146,7 @@ def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]
 
 
 def _all_words(error: Exception) -> str:
-    """With the codes and field names, which the sentence for the user leaves out."""
+    """The error's whole text, with the codes and field names that the user is not shown."""
     body = getattr(error, "body", None)
     codes = [body.get(n) for n in ("code", "param", "type")] if isinstance(body, dict) else []
     # Every 400 of OpenAI's and Anthropic's has this type, so it says nothing.

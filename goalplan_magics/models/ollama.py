@@ -1,6 +1,6 @@
-"""Ollama, which is asked about its model, as its compatible APIs refuse too little.
+"""Ollama. Its native API is asked about the model, as its compatible APIs fail silently.
 
-They take an image that the model cannot see, drop old messages that do not fit the window, and
+They accept an image that the model cannot see, drop old messages that do not fit the window, and
 sample at temperature 1 whatever the model's own is.
 """
 
@@ -58,8 +58,8 @@ class OllamaModel(RemoteModel):
         return self._transport.ask(f"{self._root}/api/{what}", body, listener)
 
     def _sampling(self, request: Request) -> Json:
-        if not self._details or self.endpoint.info.api == "messages":  # which leaves them alone
-            return {}
+        if not self._details or self.endpoint.info.api == "messages":
+            return {}  # on Messages, the model's own values apply
         own = dict(re.findall(r"^(\w+) +(\d+\.?\d*)$", self._details.get("parameters", ""), re.M))
         return {name: float(own.get(name, usual)) for name, usual in _SAMPLING.items()}
 

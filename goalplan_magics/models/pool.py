@@ -54,7 +54,7 @@ class ModelPool:
         if endpoint not in self._models and endpoint.info.provider == "ollama":
             self._models[endpoint] = OllamaModel(endpoint, self._cache_key)
         elif endpoint not in self._models:
-            # A converted model on a class's server is asked as it is on one's own.
+            # A converted model on a shared server gets the same fields as on the embedded one.
             converted = converted_named(name) if endpoint.info.provider == "llama.cpp" else None
             fields = partial(converted_fields, converted) if converted else None
             self._models[endpoint] = RemoteModel(endpoint, self._cache_key, fields)

@@ -1,4 +1,4 @@
-"""How providers differ, as data. tests/support/dialects.py plays each one's part."""
+"""How providers differ, as data. tests/support/dialects.py imitates each one."""
 
 import re
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ class Provider:
     hosts: tuple[str, ...] = ()  # a host, or a domain that it lies under
     port: int | None = None  # where a self-hosted server listens unless told otherwise
     api: ApiName = "chat"
-    hangs_up: bool = False  # after a stream, though it offered to keep the connection
+    hangs_up: bool = False  # closes the connection after a stream, despite keep-alive
     takes_cache_key: bool = False
     explains_misses: bool = False
     # `tool_choice: "none"` is sent only where it is known to leave the cached prefix alone.

@@ -1,4 +1,4 @@
-"""Reading what a server means by an error. No two servers word one alike."""
+"""Classifying a server's error from its status and message, which differ between servers."""
 
 import json
 import re
@@ -33,10 +33,10 @@ _WANTS_RESPONSES = re.compile(r"/responses|responses api|reasoning_effort", re.I
 
 
 def cause_of(status: int | None, words: str) -> str:
-    """Words come before the status: a wrong key or model may be a 400, and an overflow a 500."""
+    """The message outranks the status: a wrong key may be a 400, and an overflow a 500."""
     if status == 402 or _NO_CREDIT.search(words):
         return "credit"
-    if status == 429:  # whose words often speak of tokens and limits
+    if status == 429:  # its message often mentions tokens, and is no overflow
         return "rate"
     if status == 401 or _BAD_KEY.search(words):
         return "key"

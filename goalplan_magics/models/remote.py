@@ -57,7 +57,7 @@ class RemoteModel:
             except _Refused as refusal:
                 if not search.try_next(refusal.words):
                     raise refusal.explained from None
-        # Only now is it known that the trial was the cure.
+        # The trial worked, so later requests use it too.
         self._adapted += search.trial
         self._last_accepted[request.channel] = request
         for one in search.trial:
@@ -76,7 +76,7 @@ class RemoteModel:
             body |= self._extra_fields(request)
         for adaptation in adaptations:
             body = adaptation.body(body)
-        # What the user asks for comes last, and their --attempts after their temperature.
+        # `extra_body` overrides our fields, but a fresh attempt overrides its temperature of 0.
         if request.variety == "attempt":
             return self._varied(_merged(body, self.extra_body))
         return _merged(self._varied(body) if request.variety else body, self.extra_body)
@@ -118,7 +118,7 @@ class RemoteModel:
                     shown = True
                     listener.text(chunk)
         text = without_thinking(whole.message.content)
-        if text and not shown:  # it was held back as thought, and was none
+        if text and not shown:  # it was held back as thinking, and turned out not to be
             listener.text(text)
         if whole.message.content and not whole.cut:
             self._starts_with_thinking = starts_with_thinking(whole.message.content)
@@ -139,7 +139,7 @@ class RemoteModel:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        """Only around the server's doing: an error in the caller's `on_chunk` stays its own."""
+        """Wraps only the server's part, so that an error in the listener is not blamed on it."""
         try:
             yield
         except GoalPlanError:

@@ -1,4 +1,4 @@
-"""Hearing of each wait before the SDK tries a request again.
+"""Reporting each wait before the SDK tries a request again.
 
 The only use of the SDK's private `_sleep_for_retry`, for versions with no `on_retry`, such as
 Colab's. Without it they still try again, and say nothing.
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def announcing_client(announce: Callable[[str], None], **options: Any) -> "openai.AsyncOpenAI":
-    """`announce` gets the words that follow the server's name."""
+    """`announce` gets the message that follows the server's name."""
     import openai
 
     def tell(status: int | None, timed_out: bool, attempt: int, most: int, delay: float) -> None:

@@ -35,7 +35,7 @@ _inbox: contextvars.ContextVar["queue.SimpleQueue[object]"] = contextvars.Contex
 
 
 class _RetryWait(str):
-    """Words for the user, as told apart from a server's event."""
+    """A message for the user. Its type sets it apart from the server's events in the queue."""
 
 
 def _proxy_settings() -> list[str | None]:
@@ -105,7 +105,7 @@ class Transport:
             request.cancel()
 
     def ask(self, url: str, body: Json | None, listener: Listener) -> Json:
-        """One try at a question that we can do without. Empty if no JSON object comes back."""
+        """An optional request, with no retry. Empty if no JSON object comes back."""
         question = asyncio.run_coroutine_threadsafe(self._ask(url, body), self._loop)
         try:
             while True:
@@ -129,7 +129,7 @@ class Transport:
         self._loop.call_soon(self._loop.stop)
 
     async def _ask(self, url: str, body: Json | None) -> Json:
-        with suppress(Exception):  # the request that follows will meet the fault, and name it
+        with suppress(Exception):  # the next real request will hit the same error and report it
             client = (await self._connected()).with_options(max_retries=0, timeout=_CONNECT_SECONDS)
             if body is None:
                 answer = await client.get(url, cast_to=object)
@@ -218,7 +218,7 @@ class Transport:
                 trust_env=not endpoint.is_on_this_machine,  # where no proxy can reach
                 event_hooks={"response": [_forbid_pointless_retry]},
             )
-        except Exception as error:  # whose words may quote a proxy's password
+        except Exception as error:  # its message may quote a proxy's password
             fix = "Check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
             if proxy_variable(endpoint) and not isinstance(error, OSError):
                 fix = proxy_fix(endpoint)

@@ -1,4 +1,4 @@
-"""Saying, once for each model, where requests go and what is in them."""
+"""Telling the user, once for each model, where requests go and what is in them."""
 
 from collections.abc import Callable
 

@@ -40,7 +40,7 @@ class LabextensionLink:
         file: NotebookFile,
         mask: Mask,
     ) -> None:
-        # Stands for the pending plan as it now reads, and is good for one run.
+        # Identifies the pending plan's current text. It is valid for one run.
         self.ticket = _new_ticket()
         self.is_present = False  # until it has said that it writes cells
         self._state, self._history, self._cell_writer = state, history, cell_writer
@@ -116,7 +116,7 @@ class LabextensionLink:
         self._send(kind="run", below=[screen.cell_id, *cells], source=source, to=screen.clicked_on)
 
     def cells_since(self, run: RunRecord) -> list[str]:
-        """Its own, and each that has changed something since. More work belongs below them all."""
+        """The run's cell, and each that has changed something since. New work goes below them."""
         return [run.cell, *(entry.cell for entry in self._history.changes_between(run))]
 
     def __call__(self, event: events.Event) -> None:
@@ -157,7 +157,7 @@ class LabextensionLink:
             self._cell_writer.catch_up()
 
     def _respond(self, request: dict[str, Any], page: str) -> None:
-        """The part that changes no work, and so is safe in the middle of a run."""
+        """The part of the handling that writes no cell, and so is safe during a run."""
         self.is_present |= bool(request.get("writes"))
         if request.get("kind") == "notes":
             self._file.live_notes = list(map(str, request["notes"]))

@@ -31,7 +31,7 @@ class WatchedLedger(Ledger):
         self._watcher = ClientWatcher(client, provider, self)
 
     def stop(self) -> None:
-        """Leave the client as it was, and let go of its prompts. The rows stay."""
+        """Leave the client as it was, and free the stored prompts. The rows stay."""
         self._watcher.stop()
 
     def __enter__(self) -> Self:

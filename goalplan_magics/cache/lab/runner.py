@@ -65,7 +65,7 @@ class ArmResult:
 
 
 class Lab:
-    """Also the `Listener` of its requests: their text is of no interest, but a Stop is."""
+    """It is also the `Listener` of its requests, which ignores their text and checks for Stop."""
 
     def __init__(
         self, run: Run, chosen: Mapping[str, Arm], turns: int | None, prefix: int | None
@@ -105,7 +105,7 @@ class Lab:
         return is_self_hosted(self.model.provider) and self.most_cost() is None
 
     def most_cost(self) -> float | None:
-        """If nothing is read from cache, and all of it is written there."""
+        """The worst case: nothing is read from cache, and everything is written to it."""
         model, tokens = self.model, self.most_tokens // self.requests
         provider = "other" if is_self_hosted(model.provider) else model.provider
         usage = Usage(tokens, 0, tokens, REPLY_TOKENS)
@@ -150,7 +150,7 @@ class Lab:
             history.append({"role": "assistant", "content": replies[-1]})
 
     def _estimate_tokens_in_all(self) -> int:
-        """Before anything is paid. A user's arm may keep state, so `append` stands in for it."""
+        """Before any request is sent. A user's arm may keep state, so `append` is sized instead."""
         stand_in = ["word " * REPLY_TOKENS]
         sizes = [
             _tokens(request)
@@ -185,7 +185,7 @@ def _prefix_for(model: ModelInfo, asked: int | None) -> int:
 def _apply_arm(
     name: str, arm: Arm, draft: LabRequest, turn: int, salt: str
 ) -> tuple[tuple[Message, ...], tuple[Tool, ...]]:
-    """The salt opens both the messages and the tools, since either may come first in a prompt."""
+    """The salt starts both the messages and the tools, as either may come first in a prompt."""
     try:
         request = arm(draft, turn) or draft
     except Exception as error:
@@ -211,7 +211,7 @@ def _apply_arm(
 
 
 def _as_text(reply: Reply) -> str:
-    """Nothing runs in the lab, so a call is kept as words. A model may also only have thought."""
+    """Nothing runs in the lab, so a call is kept as text. A reply may also be all thinking."""
     calls = (f"{call.name}({call.arguments})" for call in reply.message.calls)
     text = paragraphs(reply.text, *calls)
     return text if text.strip() else ACKNOWLEDGEMENT

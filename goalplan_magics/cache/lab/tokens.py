@@ -30,7 +30,7 @@ class TokenView:
 
     @property
     def shared(self) -> int:
-        """How many tokens open the earlier request too."""
+        """The length in tokens of the prefix that it shares with the earlier request."""
         pairs = list(zip(self.earlier or (), self.pieces, strict=False))
         return next((n for n, (was, now) in enumerate(pairs) if was != now), len(pairs))
 
@@ -55,7 +55,7 @@ def _pieces(sent: Sent, endpoint: Endpoint, mask: Mask) -> tuple[str, ...]:
         )
     if sent.model.api != "chat":  # the server converts its other two APIs to this one as well
         body = chat.build_body(sent.request, replace(sent.model, api="chat"))
-    # Masked before it is cut up, as no token alone would be known for a secret.
+    # Mask before tokenizing, as a secret cannot be recognised from one of its tokens.
     prompt = _post(endpoint, "apply-template", map_strings(body, mask), "prompt")
     asked = {"content": prompt, "add_special": True, "parse_special": True, "with_pieces": True}
     decoder = codecs.getincrementaldecoder("utf-8")("replace")

@@ -47,7 +47,7 @@ class Entry:
 
     @property
     def missed_tokens(self) -> int | None:
-        """Those that could have been read from cache and were not: what a mend saves."""
+        """Those that could have been read from cache and were not: what a fix would save."""
         cached = self.usage.cached_tokens if self.rules.caches else 0
         if self.reusable_tokens is None or cached is None:
             return None
@@ -137,13 +137,13 @@ class Entry:
 
 
 def total(values: Iterable[float | None]) -> float | None:
-    """None if any part is unknown, as a partial sum would pass for the whole."""
+    """None if any part is unknown, as a partial sum would be mistaken for the total."""
     parts = list(values)
     return None if None in parts else sum(filter(None, parts))
 
 
 def summary(entries: Sequence[Entry], *, priced: bool = True) -> str:
-    """One line on these requests."""
+    """A summary of these requests in one line."""
     known = [entry.usage for entry in entries if entry.fresh_tokens is not None]
     prompt = sum(usage.prompt_tokens or 0 for usage in known)
     cached = sum(usage.cached_tokens or 0 for usage in known)

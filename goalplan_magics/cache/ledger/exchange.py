@@ -31,7 +31,7 @@ class Exchange:
 def own_exchange(
     model: ModelInfo, reply: Reply, earlier: tuple[Body, Prompt] | None = None
 ) -> Exchange:
-    """Of a reply that has just finished."""
+    """For one of this package's own requests, whose reply has just finished."""
     rules = cache_rules(model.provider, model.api, model.name)
     prompt = read_prompt(reply.sent, rules, earlier)
     return Exchange(
@@ -49,7 +49,7 @@ def own_exchange(
 
 
 def asked_lifetime(body: Body, prompt: Prompt) -> float | None:
-    """Of its last mark, which covers the most. Longer-lived marks must come first."""
+    """The TTL on the last mark, which covers the most. The API wants longer TTLs first."""
     options = body.get("prompt_cache_options") or body.get("cache_control")
     if not options and prompt.marks:
         index = prompt.marks[-1].message

@@ -1,4 +1,4 @@
-"""A ledger's losses, gathered by what would mend them."""
+"""A ledger's losses, grouped by cause and fix."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _MOST_LISTED = 8
 
 @dataclass(frozen=True)
 class Loss:
-    entries: Sequence[Entry]  # with one cause and one mend
+    entries: Sequence[Entry]  # with the same cause and fix
     miss: Miss  # the latest one's
 
     @property
@@ -24,7 +24,7 @@ class Loss:
 
     @property
     def advice(self) -> str:
-        """The mend, and what it saves on a request that missed."""
+        """The fix, and what it saves on each request that missed."""
         if not (self.miss.mend and self.miss.is_loss):
             return ""
         counts = [entry.missed_tokens for entry in self.entries if entry.missed_tokens]
@@ -53,7 +53,7 @@ def losses(entries: Sequence[Entry]) -> list[Loss]:
 
 
 def shortfall(entries: Sequence[Entry], share: float) -> str:
-    """Why these do not show that `share` of their reusable tokens hit. Empty if they do."""
+    """The message for `assert_cached`. Empty if `share` of the reusable tokens hit."""
     judged = [
         entry
         for entry in entries
@@ -93,5 +93,5 @@ def _percent(share: float) -> str:
 
 
 def _rounded(tokens: float) -> int:
-    """To the figures that an estimate has."""
+    """To two or three significant digits, as it is an estimate."""
     return int(float(f"{tokens:.3g}" if tokens >= 1000 else f"{tokens:.2g}")) or 1

@@ -11,7 +11,7 @@ _PRICE_LISTS = {"gemini": "google"}  # where genai-prices has another name for a
 
 
 def list_price(usage: Usage, model: str, provider: str, host: str, when: float) -> float | None:
-    """None for an unknown model, and for a server of your own, which has no price list."""
+    """None for an unknown model, and for a self-hosted server, which has no price list."""
     if is_self_hosted(provider) or usage.prompt_tokens is None or usage.output_tokens is None:
         return None
     import genai_prices  # slow, so it waits until a price is asked for
@@ -40,8 +40,8 @@ def list_price(usage: Usage, model: str, provider: str, host: str, when: float) 
         try:
             total = price(whose, written, usage.written_1h_tokens)
             if long := min(usage.written_12h_tokens or 0, written):
-                # Not in the list. A usual write costs a quarter more than input, and this one
-                # six quarters more.
+                # The list has no 12-hour price. A usual write costs 25% more than input and this
+                # one 150% more, so add five times the usual surcharge.
                 total += 5 * (total - price(whose, written - long, None))
         except (LookupError, ValueError):  # no such model, or counts that contradict each other
             continue
@@ -50,7 +50,7 @@ def list_price(usage: Usage, model: str, provider: str, host: str, when: float) 
 
 
 def price_now(info: ModelInfo, usage: Usage) -> float | None:
-    """For a budget, to which a server of your own is free."""
+    """For the cost budget, which counts a self-hosted server as free."""
     if is_self_hosted(info.provider):
         return 0.0
     return list_price(usage, info.name, info.provider, info.host, time.time())

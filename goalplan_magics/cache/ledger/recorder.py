@@ -1,4 +1,4 @@
-"""The reader of a session's events that keeps its ledger."""
+"""Records a session's requests in its ledger, from the event stream."""
 
 from dataclasses import replace
 from functools import partial
@@ -73,7 +73,7 @@ class Recorder:
         earlier = (last.body, before.exchange.prompt) if before and last else None
         now = own_exchange(model, reply, earlier)
         if channel not in ("agent", "judge"):
-            # A check-up asks unrelated questions, and follows up only one of them.
+            # `model --check` sends unrelated requests, and only one extends the one before.
             if before and changed_messages(before.exchange.prompt, now.prompt, str):
                 before = None
             self._last[channel] = self._writer.record(channel, now, before)
@@ -88,13 +88,13 @@ class Recorder:
         deliberate = self._breaks.pop(request.channel, None)
         in_messages = miss is not None and miss.changed in ("messages", "input")
         if in_messages and request.purpose == "summary" and not sent.only_grew:
-            deliberate = deliberate or _COMPACT  # of an extract, as the whole would not fit
+            deliberate = deliberate or _COMPACT  # summarising an extract, as the whole did not fit
         if deliberate:
             return replace(found, miss=deliberate, reusable=None)
         if miss is None or not miss.is_loss:
             return found
         if miss.difference and miss.changed != "settings" and sent.only_grew:
-            # The conversation is as it was, and the body is not: the model's client rewrote it.
+            # The conversation only grew but the body changed, so an adaptation rewrote it.
             adapted = replace(miss, cause="history adapted", detail=_ADAPTED, mend="")
             return replace(found, miss=adapted)
         if in_messages and request.channel in self._unused:

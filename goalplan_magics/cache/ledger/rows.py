@@ -31,7 +31,7 @@ class LedgerRows:
     def assert_cached(self, share: float = 0.9) -> None:
         """Raise AssertionError unless `share` of the reusable tokens were read from cache.
 
-        The error gives each cause, with its mend. A ledger that proves nothing fails too: one
+        The error gives each cause, with its fix. A ledger that proves nothing fails too: one
         with no counts from the server, or in which no request had anything to reuse.
         """
         __tracebackhide__ = True  # pytest then points at the caller's line
@@ -57,7 +57,7 @@ class LedgerWriter:
         revise: Callable[[Diagnosis], Diagnosis] = lambda found: found,
         others: Sequence[Prompt] | None = None,
     ) -> Recorded:
-        """`revise` is for a caller who knows more than the bytes show."""
+        """`revise` lets a caller correct the diagnosis with what the prompts cannot show."""
         earlier = before.exchange if before else None
         found = revise(diagnose(earlier, now, self._mask, others))
         conversation = before.entry.conversation if before and found.same_conversation else 0

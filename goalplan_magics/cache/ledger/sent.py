@@ -12,7 +12,7 @@ class Sent:
     request: Request
     body: Body
     usage: Usage
-    earlier: "Sent | None"  # the one before it, which has none of its own
+    earlier: "Sent | None"  # the request before it, whose own `earlier` is None
 
     @staticmethod
     def after(last: "Sent | None", model: ModelInfo, request: Request, reply: Reply) -> "Sent":
@@ -20,7 +20,7 @@ class Sent:
 
     @property
     def only_grew(self) -> bool:
-        """As the conversation stood, before the model's client made a body of it."""
+        """Whether the conversation was only appended to, whatever the request's body shows."""
         if self.earlier is None or self.earlier.model.origin != self.model.origin:
             return False
         old, new = self.earlier.request, self.request

@@ -22,16 +22,14 @@ _THINKING = ("<think>", '"reasoning_content":', '"reasoning":', '"type": "thinki
 class Diagnosis:
     miss: Miss | None
     reusable: int | None = None  # tokens that could have been read from cache
-    same_conversation: bool = (
-        False  # it is a later turn of the conversation that it was compared with
-    )
-    provisional: bool = False
+    same_conversation: bool = False  # as the request that it was compared with
+    provisional: bool = False  # later requests may change it
 
 
 def diagnose(
     before: Exchange | None, now: Exchange, mask: Mask, others: Sequence[Prompt] | None = None
 ) -> Diagnosis:
-    """`others` are more requests like a watched one.
+    """`others` are similar requests, given only for a watched client.
 
     Without them, `now` is known to be meant to extend `before`, and any change is named.
     """
@@ -60,7 +58,7 @@ def diagnose(
             may_sort=reuse.opens_fixed,
         )
         change = change and with_marks(change, now, same_conversation=same_conversation)
-    # A server may ignore a model's name or a setting, so a real hit clears those two.
+    # A server may ignore a model's name or a setting, so after a real hit neither is blamed.
     if prefix_was_missed or not now.usage.cached_tokens:
         change = _changed_model_or_setting(before, now, mask) or change
     miss: Miss | None
@@ -83,7 +81,7 @@ def _reusable(now: Exchange, reuse: Reuse, miss: Miss | None, *, is_exact: bool)
     if prompt is None:
         return None
     if reuse.tokens < (now.rules.minimum or 0) or not (miss or is_exact):
-        return cached  # an estimate that shows no loss gives way to the server's count
+        return cached  # with no sign of a loss, the server's count is better than our estimate
     tokens = reuse.tokens
     if cached and 0 < reuse.stranded < reuse.prefix and abs(reuse.prefix - cached) <= reuse.error:
         tokens = cached + reuse.stranded  # the server has counted the larger part for us
@@ -112,7 +110,7 @@ def _prefix_was_missed(before: Exchange, now: Exchange, reuse: Reuse, *, grows: 
         return False
     if grows or (rules.mark and miss_from_marks(before, now)):
         return True
-    # Where the shared start ends is our estimate, so only a plain failure is blamed on the server.
+    # Where the shared start ends is our estimate, so blame the server only for a large gap.
     return cached < reuse.prefix / 2 and reuse.prefix >= max(rules.likely_minimum, _FEWEST_LOST)
 
 
@@ -164,7 +162,7 @@ def _truncated(before: Exchange, now: Exchange) -> Miss | None:
 
 
 def _miss_with_same_prefix(before: Exchange, now: Exchange, reuse: Reuse) -> Miss:
-    """The prefix held, and the counts show a miss all the same."""
+    """The prefix did not change, and yet the counts show a miss."""
     rules = now.rules
     idle = now.started - (before.started + before.seconds)
     # Claude's entries age from the start of the request that wrote them.
@@ -192,7 +190,7 @@ def _miss_with_same_prefix(before: Exchange, now: Exchange, reuse: Reuse) -> Mis
 
 
 def _likely_reason(now: Exchange, reuse: Reuse, idle: float) -> tuple[str, str]:
-    """With its mend, where the caller can do anything about it."""
+    """The reason, and advice if the caller can do anything about it."""
     rules = now.rules
     if idle < -0.5:
         return (

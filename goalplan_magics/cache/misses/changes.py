@@ -1,4 +1,4 @@
-"""What a request changed in the one before it, other than by adding to its end."""
+"""How a request differs from the one before it, other than by appending."""
 
 from ...core.text import Mask, counted, shared_length
 from ..prompt import Part, Prompt, difference, shared_parts
@@ -26,7 +26,7 @@ def first_change(
 ) -> Miss | None:
     """The first change, in the order in which the model reads the prompt.
 
-    `may_sort` is False where the same items came by chance, so that sorting would mend nothing.
+    `may_sort` is False where the same items recur only by chance, so sorting would not help.
     """
     in_messages = changed_messages(before, after, mask, same_conversation, may_sort)
     if after.tools_first or before.system == after.system:
@@ -102,7 +102,7 @@ def _advice_to_move(was: str, now: str, same_conversation: bool) -> str:
 
 
 def _advice_to_sort(was: str, now: str) -> str:
-    """The mend for the same items in another order, as a set or a shuffle gives."""
+    """Empty unless these are the same items in another order, as from a set or a shuffle."""
     at = shared_length(was, now)
     if first_varying(was, now) or len(was) < at + 2 or len(now) < at + 2:
         return ""
@@ -115,7 +115,7 @@ def _advice_to_sort(was: str, now: str) -> str:
 
 
 def _skipped(longer: tuple[Part, ...], rest: tuple[Part, ...]) -> int:
-    """How many of `longer` must go for what is left of it to open `rest`. 0 if no number does."""
+    """How many parts to drop from the start of `longer` to get a prefix of `rest`. Else 0."""
     if not rest:
         return len(longer)
     if longer[1:] and longer[0].role == rest[0].role and longer[1:] == rest[1 : len(longer)]:

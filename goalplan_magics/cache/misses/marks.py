@@ -1,4 +1,4 @@
-"""Misses on a cache that is written only where a request has a mark."""
+"""Misses on a cache that stores a prefix only up to a mark, such as `cache_control`."""
 
 from dataclasses import replace
 
@@ -16,12 +16,12 @@ _FIELDS = {
 
 
 def is_unmarked(exchange: Exchange) -> bool:
-    """Claude caches nothing unasked."""
+    """Claude caches nothing unless the request has a mark."""
     return exchange.rules.mark == "cache_control" and not _marks(exchange.prompt)
 
 
 def miss_from_marks(before: Exchange, now: Exchange) -> Miss | None:
-    """For a prefix that held, and was not read from cache."""
+    """For a prefix that did not change, and yet was not read from cache."""
     if now.rules.mark is None:
         return None
     old, new, field = before.prompt, now.prompt, _FIELDS[now.rules.mark]
@@ -62,7 +62,7 @@ def miss_from_marks(before: Exchange, now: Exchange) -> Miss | None:
 
 
 def with_marks(change: Miss, now: Exchange, *, same_conversation: bool) -> Miss:
-    """Moving what varies saves nothing on these caches, unless a mark then stands ahead of it."""
+    """Extend the advice: moving the text that varies saves nothing unless a mark precedes it."""
     if now.rules.mark is None or not change.mend:
         return change
     field = _FIELDS[now.rules.mark]
@@ -93,7 +93,7 @@ def _marks(prompt: Prompt) -> tuple[Mark, ...]:
 
 
 def _position(prompt: Prompt, mark: Mark) -> int:
-    """In the prompt's text."""
+    """The mark's offset in `prompt.text`."""
     if mark.message < 0:
         return prompt.start_of(0)
     part = prompt.messages[mark.message]

@@ -1,4 +1,4 @@
-"""The text that two prompts have in common, wherever it stands in them."""
+"""The text that two prompts have in common, at any position."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,8 +6,8 @@ from typing import NamedTuple
 from ...core.text import shared_length
 from .varying import shuffled_line
 
-_PROBE = 32  # characters: too many to be alike by chance
-_MOST_SEARCHED, _FEWEST_PROBES = 4_000_000, 16  # characters in all, and probes whatever that is
+_PROBE = 32  # characters in a search string: too many to match by chance
+_MOST_SEARCHED, _FEWEST_PROBES = 4_000_000, 16  # a cap on characters, and a floor on probes
 _END = 4000  # characters
 _SHORTEST_LINE = 8
 _SAMPLES = 24
@@ -23,7 +23,7 @@ class Span(NamedTuple):
 
 
 def shared_spans(old: str, new: str) -> list[Span]:
-    """The parts of `new` that `old` holds too, in order and apart."""
+    """The parts of `new` that also occur in `old`, in order and not overlapping."""
     merged: list[Span] = []
     for span in sorted([Span(0, shuffled_line(old, new)), *_passages(old, new), *_lines(old, new)]):
         if merged and span.start <= merged[-1].end:
@@ -34,7 +34,7 @@ def shared_spans(old: str, new: str) -> list[Span]:
 
 
 def share_in_others(text: str, others: Sequence[str], least: float) -> float:
-    """How much of `text` is in at least that share of the `others`."""
+    """The share of `text` that occurs in at least `least` (0 to 1) of the `others`."""
     lacking = [other for other in others if text not in other]
     spare = len(others) * (1 - least)
     if len(lacking) <= spare:
@@ -50,7 +50,7 @@ def share_in_others(text: str, others: Sequence[str], least: float) -> float:
 
 
 def ends_of(text: str) -> str:
-    """Where a template stands around a long document. They are quick to search."""
+    """The start and end of a long text: quick to search, and where a prompt template would be."""
     return text if len(text) <= 2 * _END else text[:_END] + text[-_END:]
 
 
@@ -65,7 +65,7 @@ def probes(text: str) -> list[tuple[str, int]]:
 
 
 def _passages(old: str, new: str) -> Iterator[Span]:
-    """A probe that fails has searched all of `old`, so in a long text they thin out."""
+    """A failed probe searches all of `old`, so in a long text the probes are further apart."""
     widest = min(len(new) * len(old) // _MOST_SEARCHED, len(new) // _FEWEST_PROBES)
     at = reached = 0
     while at + _PROBE <= len(new):

@@ -1,4 +1,4 @@
-"""A provider's own account of a miss, which overrules our inference."""
+"""The reason that a provider reports for a miss, which overrules our inference."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -10,7 +10,7 @@ from .overlap import Span, share_in_others, shared_spans
 from .token_estimate import estimate_tokens
 from .varying import ALWAYS_NEW, first_varying, shuffled_line
 
-# In a one-shot call, less than this behind the input is a reminder, and belongs there.
+# In a one-shot call, shorter fixed text after the input is a deliberate reminder, and no loss.
 _SHORTEST_PASSAGE = 120  # characters
 _LEAST_STRANDED, _LEAST_SHARE = 64, 0.05  # tokens, and their share of the prompt
 _LEAST_AFTER_A_TIMESTAMP = 24
@@ -25,11 +25,11 @@ class Reuse:
     """In the server's tokens where it gave a count, else in our estimate of them."""
 
     prefix: int  # up to the first difference
-    stranded: int  # sent before too, but standing behind that difference
+    stranded: int  # also sent before, but placed after that difference and so not cached
     error: int = 0  # how far the estimate may be out
     provisional: bool = False  # later requests may show that it is fixed text, or that it is not
-    opens_fixed: bool = True  # what stands right at the difference is fixed text too
-    is_harmless: bool = False  # a turn only took off what had been attached to its last message
+    opens_fixed: bool = True  # the text right at the difference is fixed text too
+    is_harmless: bool = False  # the turn only removed text that was attached to the last message
 
     @property
     def tokens(self) -> int:
@@ -43,10 +43,10 @@ def is_later_turn(before: Prompt, after: Prompt) -> bool:
         return False
     if new[: len(old)] == old:
         return any(part.by_model for part in new)
-    # An answer that both hold already is an example's, and no reply to the earlier request.
+    # An answer that is in both prompts is a few-shot example, not a reply to the earlier one.
     if (_reply_to(old[-1], new) or -1) >= shared_parts(old, new):
         return True
-    # Its last question was rewritten past knowing, and the turns before it were not.
+    # The last question was rewritten completely, and the turns before it are unchanged.
     return 1 < len(old) < len(new) and new[: len(old) - 1] == old[:-1] and new[len(old)].by_model
 
 
@@ -73,7 +73,7 @@ def measure(
             share_in_others(text, [one.text for one in others], _NEARLY_ALL) for text in texts
         ]
     least = max(_LEAST_STRANDED, _LEAST_SHARE * (prefix + estimate_tokens(new)))
-    # These never happen by chance, so they need no other request to bear them out.
+    # A timestamp or a shuffle never happens by chance, so no other request need confirm it.
     sure = 0
     is_timestamp = first_varying(before.prompt.text, now.prompt.text) in ALWAYS_NEW
     if spans and _is_near(spans, 0) and (is_timestamp or shuffled_line(old, new)):
@@ -110,18 +110,18 @@ def _in_conversation(before: Exchange, now: Exchange, at: int, prefix: float) ->
 
 
 def _was_trimmed(before: Prompt, after: Prompt, kept: float, sent: float) -> bool:
-    """Dropping much at once is the right way to shorten a history. A window drops little."""
+    """Dropping much at once is the right way to shorten history. A sliding window is not."""
     return len(after.messages) <= len(before.messages) - 2 and kept <= sent / 2
 
 
 def _is_near(spans: Sequence[Span], index: int) -> bool:
-    """Whether little that is new stands ahead of it, so that it cannot be there by chance."""
+    """Whether so little new text precedes this span that it cannot be a chance repeat."""
     gaps = spans[index].start - sum(span.length for span in spans[:index])
     return gaps <= min(_SHORT_GAP, spans[index].length)
 
 
 def _reply_to(question: Part, parts: Sequence[Part], usual: int = 0) -> int | None:
-    """Where the model's answer to it stands: at the `usual` place, if the history only grew."""
+    """The index of the model's answer to `question`. It is `usual` if the history only grew."""
     asked = [n for n in range(1, len(parts)) if parts[n].by_model and not parts[n - 1].by_model]
     same = [n for n in asked if parts[n - 1] == question]
     alike = same or [n for n in asked[-1:] if _is_alike(parts[n - 1], question)]
@@ -131,13 +131,13 @@ def _reply_to(question: Part, parts: Sequence[Part], usual: int = 0) -> int | No
 
 
 def _is_alike(one: Part, other: Part) -> bool:
-    """As a question is once its retrieved text, or its timestamp, has been taken off."""
+    """Whether one contains the other, as after retrieved text or a timestamp was removed."""
     short, long = sorted((one.text, other.text), key=len)
     return one.role == other.role and bool(short.strip()) and short in long
 
 
 def _in_tokens(before: Exchange, now: Exchange, prefix: float, stranded: float) -> Reuse:
-    """Scaled by the counted prompt that holds least else, as that is where an estimate errs."""
+    """Scaled by the server's count for the shorter prompt, where the estimate errs least."""
     sizes = [
         (estimate_tokens(one.prompt.text), one.usage.prompt_tokens)
         for one in (before, now)

@@ -1,4 +1,4 @@
-"""A text's rough size in tokens. It only divides a server's own count among a prompt's parts."""
+"""A text's rough size in tokens, used only to split a server's count among a prompt's parts."""
 
 import string
 
@@ -6,7 +6,7 @@ from ..attachments import LABEL
 from ..prompt import PART_START
 
 _ATTACHMENT = 400  # about one plot
-# Tokens for each byte of a kind. Most tokenizers give a digit or a sign a token of its own.
+# Tokens for each byte of a kind. Most tokenizers give a digit or a symbol a token of its own.
 _KINDS = (
     (string.ascii_lowercase, 0.11),
     (string.ascii_uppercase, 0.45),
@@ -17,7 +17,7 @@ _KINDS = (
     (PART_START, 2.5),
 )
 _OTHER = 0.45
-_STRETCH, _STRETCHES = 64, 200  # a longer text is weighed by so many samples of it
+_STRETCH, _STRETCHES = 64, 200  # the size and number of samples taken from a long text
 _TABLE = bytes(
     next((kind for kind, (characters, _) in enumerate(_KINDS) if chr(byte) in characters), 255)
     for byte in range(256)

@@ -1,4 +1,4 @@
-"""What kind of thing stands where two texts first differ."""
+"""What kind of value, such as a time or an id, is at the first difference of two texts."""
 
 import re
 from collections import Counter
@@ -29,7 +29,7 @@ def first_varying(was: str, now: str) -> Kind:
 
 
 def name_of_varying(was: str, now: str) -> Kind:
-    """Empty also where more varies with it, as a log's lines do with their times."""
+    """Empty also if the text after it differs too, as in a log with a time on each line."""
     kind, is_alone = _found(was, now)
     return kind if is_alone else ""
 

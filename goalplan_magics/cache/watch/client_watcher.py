@@ -1,4 +1,4 @@
-"""The ledger, for the user's own client."""
+"""Records the requests of the user's own SDK client in a ledger."""
 
 import json
 import threading
@@ -43,7 +43,7 @@ class ClientWatcher:
             Conversations(),
             Rediagnoser(self._writer),
         )
-        self._lock = threading.RLock()  # the collector may close a stream at any moment
+        self._lock = threading.RLock()  # the garbage collector may close a stream at any moment
         self._hooks = HttpHooks(http_client_of(client), self._observer_for)
 
     def stop(self) -> None:

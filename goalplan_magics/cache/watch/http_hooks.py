@@ -1,4 +1,4 @@
-"""Overhearing an SDK client's HTTP traffic. The one place that knows the SDK's insides."""
+"""Hooks on an SDK client's HTTP traffic. This is the only use of the SDK's private `_client`."""
 
 import inspect
 import logging
@@ -14,7 +14,7 @@ _log = logging.getLogger("goalplan_magics")
 
 
 class ResponseObserver(Protocol):
-    """Hears one reply's bytes, as the client reads them."""
+    """Receives one reply's bytes, as the client reads them."""
 
     streamed: bool
 
@@ -25,7 +25,7 @@ class ResponseObserver(Protocol):
 
 
 def http_client_of(client: Any) -> Any:
-    """`with_options` copies share it. Given one itself, we need nothing private."""
+    """Copies made by `with_options` share it. An HTTP client passed directly is used as it is."""
     http = client if hasattr(client, "event_hooks") else getattr(client, "_client", None)
     if not hasattr(http, "event_hooks"):
         raise GoalPlanError(
@@ -41,7 +41,7 @@ class HttpHooks:
     ) -> None:
         """`observer_for` gets each response and the moment at which its request went out.
 
-        It is a bound method, and the tap comes off once nobody holds its object.
+        It is a bound method, held weakly: the hooks are removed once its object is collected.
         """
         self._http = http
         self._observer_for = WeakMethod(observer_for, lambda _: self.remove())
@@ -128,7 +128,7 @@ def _awaitable(hook: Callable[[Any], None]) -> Callable[[Any], Any]:
 
 @contextmanager
 def _errors_only_logged() -> Iterator[None]:
-    """What we fail to understand must never fail the user's request."""
+    """An error of ours must never fail the user's request."""
     try:
         yield
     except Exception as error:

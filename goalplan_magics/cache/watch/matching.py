@@ -1,4 +1,4 @@
-"""Telling which earlier request a watched one follows or resembles, among many."""
+"""Finding the earlier request that a watched one continues or resembles."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +12,7 @@ from ..prompt import Part, Prompt, shared_parts
 
 _MOST_KEPT = 256
 _MOST_BYTES = 32_000_000
-_MOST_SEARCHED = 48  # of the latest prompts. Older ones are compared only by how they open
+_MOST_SEARCHED = 48  # of the latest prompts. Older ones are compared only by their prefix
 _MOST_OTHERS = 20
 _LEAST_ALIKE = 100  # characters, unless it is a whole system prompt
 
@@ -33,7 +33,7 @@ class _Candidate:
 
 @dataclass(frozen=True)
 class Match:
-    prompt: Prompt  # whole, also where the server holds the history
+    prompt: Prompt  # with the history, even where the server holds that
     before: Recorded | None = None
     alike: tuple[Recorded, ...] = ()  # more requests of the same kind, newest first
 
@@ -58,7 +58,7 @@ class Conversations:
         return Match(replace(prompt, messages=whole, marks=()), candidate.recorded)
 
     def keep(self, recorded: Recorded, before: Recorded | None, handles: tuple[str, ...]) -> None:
-        """A request that was only changed stays: this may be a fork, and its owner may go on."""
+        """`before` is dropped only if this extends it. Otherwise this may be a fork of it."""
         if before and _added(before.exchange.prompt, recorded.exchange.prompt):
             self._candidates = [
                 candidate for candidate in self._candidates if candidate.recorded is not before

@@ -1,4 +1,4 @@
-"""Judging a one-shot call again, once later ones have shown which of its text is fixed.
+"""Diagnosing a one-shot call again, once later ones have shown which of its text is fixed.
 
 Two calls alone cannot tell fixed instructions from a passage that was retrieved twice.
 """
@@ -11,7 +11,7 @@ from ..ledger.rows import LedgerWriter, Recorded
 from ..prompt import Prompt
 from .matching import Match
 
-_ENOUGH = 8  # other calls, after which a judgement stands
+_ENOUGH = 8  # other calls, after which a diagnosis is final
 _MOST_OPEN = 16
 
 

@@ -1,4 +1,4 @@
-"""What a request can do without, and which of it a server's refusal is about.
+"""Ways to rewrite a request that a server refuses, and the search for one that works.
 
 A history is sent again with every request, so one refused part of it would fail them all. The
 history itself is never changed: an adaptation is applied to each request on its way out.
@@ -18,7 +18,7 @@ from .wire import Json
 IMAGE_LEFT_OUT = "[An image was left out here: this model cannot see images.]"
 
 _SMALL_REPLY_TOKENS = 4096
-# A refusal that names nothing we know is worth a guess only if it speaks of the request's form.
+# A refusal that names nothing we know gets a guess only if it is about the request's format.
 _ABOUT_FORM = "messages|input|content|valid|support|unexpected|unknown|param|field|schema|pars"
 
 
@@ -99,7 +99,7 @@ def _smaller_limit(body: Json) -> Json:
 
 
 def _reasoning_so_far(request: Request) -> Adaptation:
-    """Signed reasoning is bound to a key and to all that came before it, and goes stale with them.
+    """Signed reasoning is valid only for one API key and one history, so either can void it.
 
     Later replies are signed anew, so theirs is still sent.
     """
@@ -174,7 +174,7 @@ _ADAPTATIONS = (
 
 
 class AdaptationSearch:
-    """For the adaptations under which a server takes one request."""
+    """Finds the adaptations with which a server accepts one request."""
 
     def __init__(
         self,
@@ -193,7 +193,7 @@ class AdaptationSearch:
         return self._named + self._guess
 
     def try_next(self, refusal: str) -> bool:
-        """Change the trial after this refusal of it. False when nothing is left to try."""
+        """Choose the next `trial` after a refusal. False when nothing is left to try."""
         for one in (_reasoning_so_far(self._request), *_ADAPTATIONS):
             if re.search(one.words, refusal, re.IGNORECASE) and self._changes(self._request, one):
                 self._named, self._guess, self._guesses = [*self.trial, one], [], None

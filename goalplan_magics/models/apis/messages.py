@@ -99,7 +99,7 @@ def _blocks(message: Message, info: ModelInfo, ids: _CallIds) -> list[Json]:
     text, images = _text(message.content), list(map(_image, message.images))
     if message.role == "tool":
         result = {"type": "tool_result", "tool_use_id": ids.latest.get(message.call_id, "")}
-        # llama.cpp drops an image inside a result without a word, so there it follows the results.
+        # llama.cpp drops an image inside a tool result silently, so there it follows the results.
         is_claude = info.provider == "anthropic" or "claude" in info.name
         inside, after = (text + images, []) if is_claude else (text, images)
         return [result | {"content": inside} if inside else result, *after]
@@ -120,7 +120,7 @@ def _image(image: Image) -> Json:
 
 
 def _tool_use(call: ToolCall) -> Json:
-    # What Python reads as JSON is more than can be sent as JSON: NaN, and half a surrogate pair.
+    # Python's JSON reader accepts NaN and lone surrogates, which cannot be sent back.
     read = json.dumps(json.loads(call.arguments), ensure_ascii=False)
     arguments = json.loads(encodable(read), parse_constant=str)
     return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}

@@ -14,7 +14,7 @@ PATH = "/responses"
 
 
 def build_body(request: Request, info: ModelInfo) -> Json:
-    # Servers of one's own refuse an image in a result, or drop it, even for a model that sees.
+    # Self-hosted servers refuse or drop an image in a tool result, even for a vision model.
     is_own = is_self_hosted(info.provider)
     messages = images_after_results(request.messages) if is_own else request.messages
     body: Json = {
@@ -113,7 +113,7 @@ class ResponsesAssembler:
 
 
 def _replayable(items: list[Json]) -> list[Json]:
-    """Reasoning replays only encrypted, with a summary, and followed by what it led to."""
+    """A reasoning item is sent back only if encrypted, with a summary and the item after it."""
     kept: list[Json] = []
     for item in items:
         if item["type"] != "reasoning":

@@ -1,6 +1,6 @@
-"""Hiding the thought that opens a reply. The history keeps it.
+"""Hiding the thinking at the start of a reply. The history keeps it.
 
-It stands in `<think>` tags. Some chat templates write the opening tag themselves, so that the
+It is in `<think>` tags. Some chat templates write the opening tag themselves, so that the
 reply holds only the closing one.
 """
 
@@ -43,7 +43,7 @@ def starts_with_thinking(text: str) -> bool:
 
 
 def _end_of_untagged_thinking(text: str) -> int:
-    """0 if there is none. A tag in quotes or in code is only being spoken of."""
+    """0 if there is none. A tag in quotes or in code does not count."""
     if _CLOSE not in text or text.lstrip().startswith(_OPEN):
         return 0
     position, in_code = 0, False

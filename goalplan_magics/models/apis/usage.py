@@ -9,7 +9,7 @@ from ...core.model import Usage
 
 
 def overlay(known: Mapping[str, Any], later: object) -> dict[str, Any]:
-    """Counts in a stream are running totals, and a later null or 0 takes back none of them."""
+    """Counts in a stream are running totals, so a later null or 0 does not overwrite one."""
     merged = dict(known)
     for name, value in later.items() if isinstance(later, Mapping) else ():
         if isinstance(value, Mapping):
@@ -20,7 +20,7 @@ def overlay(known: Mapping[str, Any], later: object) -> dict[str, Any]:
 
 
 def read_usage(usage: Mapping[str, Any] | None, timings: Mapping[str, Any] | None = None) -> Usage:
-    """`timings` is llama.cpp's own account."""
+    """`timings` holds llama.cpp's own counts."""
     usage, timings = usage or {}, timings or {}
     details = _part(usage, "prompt_tokens_details") or _part(usage, "input_tokens_details")
     prompt = _prompt_tokens(usage, timings)
@@ -52,7 +52,7 @@ def read_usage(usage: Mapping[str, Any] | None, timings: Mapping[str, Any] | Non
 
 
 class FalseZeroFilter:
-    """Until it counted cached tokens, Ollama filled in 0 on the Responses API."""
+    """Older Ollama reports 0 cached tokens on the Responses API, when it has not counted them."""
 
     def __init__(self) -> None:
         self._counts = False

@@ -18,7 +18,7 @@ Json = dict[str, Any]
 
 DONE: Json = {"type": "[DONE]"}  # the event that stands for that last line of a stream
 
-# How the reasons for a reply's end begin. A gateway may pass one API's words on through another.
+# Prefixes of finish reasons. A gateway may pass on one API's reasons through another API.
 FAILED_ENDINGS = (
     "error",
     "abort",
@@ -82,7 +82,7 @@ class Api(Protocol):
 
 def images_after_results(messages: tuple[Message, ...]) -> Iterator[Message]:
     """Where a result holds only text, its images follow the last result, as the user's."""
-    if not any(map(attrgetter("images"), messages)):  # it is asked of every message, every step
+    if not any(map(attrgetter("images"), messages)):  # fast, as this runs for every request
         yield from messages
         return
     for role, group in groupby(messages, lambda message: message.role):

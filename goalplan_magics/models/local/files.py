@@ -11,7 +11,7 @@ from ...core.errors import GoalPlanError
 from ...core.text import one_line
 from .catalogue import CHOICES, CONVERTED, LAPTOP_FILE, LAPTOP_REPO, SMALL, TINY, Converted
 
-Report = Callable[[str, str], None]  # ("status" or "notice", words for the user)
+Report = Callable[[str, str], None]  # ("status" or "notice", a message)
 
 
 @dataclass(frozen=True)

@@ -59,15 +59,15 @@ def start_server(
     if slots_folder:
         params.slot_save_path = f"{slots_folder}{os.sep}"
     if tuned and all(device["name"] in ("CPU", "BLAS") for device in xllamacpp.get_device_info()):
-        # It is made for graphics cards. See docs/performance.md for what it costs without one.
+        # Flash attention is made for GPUs. See docs/performance.md for what it costs without one.
         params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     if shared:
         params.model_alias = {file.name}  # or clients are told the file's path
         params.endpoint_slots = False  # it shows what others are asking
         params.n_predict = _LONGEST_SHARED_REPLY
-        # Everyone's prompts open alike, and a slot that is chosen for its likeness may be
-        # overwritten unsaved. With that choice off, each conversation is put aside in memory and
-        # brought back whole. Several slots need it on, or a follow-up lands in the wrong one.
+        # All users' prompts share a prefix, and a slot that is chosen by similarity may be
+        # overwritten without being saved. At 0, each conversation is saved in memory and restored
+        # whole. Several slots need similarity, or a follow-up goes to the wrong one.
         params.slot_prompt_similarity = 0.0 if slots == 1 else 0.5
     params.verbosity = 1  # errors only
     if threads := os.environ.get("LLAMA_ARG_THREADS"):  # llama-server's own variable

@@ -89,7 +89,7 @@ class ServerProcess:
         return self._ready
 
     def stop(self, *, saves: bool = True) -> None:
-        """A server that has been at work ends by itself, once it has saved its cache."""
+        """A server that has been used exits by itself, once it has saved its cache."""
         assert self._process.stdin
         if self._ready is None or not saves:
             self._process.kill()

@@ -19,7 +19,7 @@ _WRITING_SECONDS = 15  # an unfinished file that is untouched for longer has los
 
 
 class SavedSlots:
-    """No fault here is told: all that it costs is a cold cache, which the ledger shows."""
+    """Errors here are ignored: they cost only a cold cache, which the ledger shows."""
 
     def __init__(self, home: Path, kernel_id: str, model: ModelFile, count: int) -> None:
         self.folder = home / _FOLDER
@@ -58,7 +58,7 @@ def discard(home: Path, kernel_id: str) -> None:
 
 
 def trim(folder: Path, most_bytes: int = MOST_BYTES) -> None:
-    """Keep the newest files that fit. Most kernels end for good, and never ask for theirs."""
+    """Keep the newest files that fit. Most kernels never restart, so theirs are never read."""
     with suppress(OSError):  # another kernel may be doing the same
         found = [(file.stat(), file) for file in folder.iterdir()]
         for stat, file in sorted(found, key=lambda pair: -pair[0].st_mtime):

@@ -49,7 +49,7 @@ def serve(model: str, host: str, port: int, slots: int, window: int) -> None:
 
 
 def _free_address(host: str, port: int) -> str:
-    """Tried before a download, and because llama.cpp would share a port with another of itself."""
+    """Fails before any download. llama.cpp itself would share a port with another llama.cpp."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         socket.create_server((str(address[0]), port), family=family).close()

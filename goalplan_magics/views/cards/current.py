@@ -1,4 +1,4 @@
-"""One current card for each goal, and for a plan's progress. An earlier one gives way to it."""
+"""One current card for each goal, and for a plan's progress. It replaces any earlier one."""
 
 from ...core import events
 from ...core.state import ScopeState
@@ -9,7 +9,7 @@ from .goal import goal_card
 
 
 class CurrentCards:
-    """A reader that redraws a goal's card from state, whichever cell or button changed that."""
+    """Redraws a goal's card when its state changes, whichever cell or button changed it."""
 
     def __init__(self, state: ScopeState) -> None:
         self._state = state

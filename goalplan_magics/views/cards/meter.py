@@ -1,4 +1,4 @@
-"""A continuation against its cap, opening to its exact text."""
+"""A meter of a continuation's size against its limit, which expands to the exact text."""
 
 from textwrap import indent
 

@@ -28,7 +28,7 @@ def lab_progress(lab: Lab, seconds: float) -> Block:
 
 
 def lab_chart(lab: Lab) -> Block:
-    """Only the arms that finished, as half a loop compares with nothing."""
+    """Only the arms that finished, as a partial one cannot be compared."""
     results = [result for result in lab.results if len(result.entries) == lab.turns]
     if not results:
         words = "No arm finished, so there is nothing to compare."

@@ -94,7 +94,7 @@ def requests_table(entries: Sequence[Entry]) -> Block:
 
 
 def explained_misses(entries: Sequence[Entry]) -> Block:
-    """The largest losses, each with its mend and its latest example."""
+    """The largest losses, each with its fix and its latest example."""
     return joined(*map(_explained, losses(entries)[:_MOST_EXPLAINED]))
 
 

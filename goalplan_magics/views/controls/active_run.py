@@ -1,4 +1,4 @@
-"""The widget under a run that is at work: Stop, and the question that waits for the user."""
+"""The widget under a run in progress: Stop, and the question that waits for the user."""
 
 import time
 from collections.abc import Callable
@@ -26,7 +26,7 @@ from .buttons import (
 
 _VIEW_SECONDS = 5.0  # a front end that shows widgets says so in a fraction of this
 _POLL_SECONDS = 0.02
-# On ipykernel 6 no click is heard while code runs, so this asks the page itself to interrupt.
+# On ipykernel 6 no click arrives while code runs, so this asks the page itself to interrupt.
 _INTERRUPT_BUTTON = (
     '<button class="jupyter-button gp-button" style="min-width: 6em; height: 28px" '
     'onclick="window.Jupyter?.notebook?.kernel?.interrupt()" '
@@ -59,7 +59,7 @@ class RunFoot:
 
     def close(self) -> None:
         self._screen.set_footer(None)
-        if self._is_lost:  # that page hears only of widgets, so this one stays
+        if self._is_lost:  # a reloaded page gets only widget updates, so this widget stays
             self._box.children = (html_widget(bar(OUT_OF_SIGHT, "warn")),)
         else:
             close_tree(self._box)

@@ -32,7 +32,7 @@ def button(label: str, tooltip: str, style: str = "") -> Any:
 
 
 def text_box(label: str) -> Any:
-    """Sent once, on leaving it: keystrokes sent to a busy kernel could trail the click."""
+    """Its text is sent when it loses the focus, as keystrokes could arrive after the click."""
     box = ipywidgets.Text(description=label, placeholder=label, continuous_update=False)
     return box.add_class("gp-box")
 
@@ -140,7 +140,7 @@ class ButtonPanel:
             self._slot.draw(leaving)
 
     def remove(self) -> None:
-        """For good, so that a later block may take its place."""
+        """Permanently, so that a later block may reuse its output."""
         self._replace(())
         if self._slot:
             self._screen.release(self._slot)

@@ -102,7 +102,7 @@ class GoalControls(_UntilGoalChanges):
         self._steer(f"add {self._goal.id} {self._addition.value}")
 
     def _resume(self, words: str) -> None:
-        if self._addition.value.strip():  # typed, and so wanted
+        if self._addition.value.strip():  # typed but not yet added
             self._add()
         self._steer(f"resume {self._goal.id} {as_prose(words)}".strip())
 

@@ -1,4 +1,4 @@
-"""A goal to edit, and the meter of the continuation that it would send."""
+"""An editable goal, and the meter of the continuation that it would send."""
 
 from typing import Any
 

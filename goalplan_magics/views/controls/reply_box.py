@@ -37,7 +37,7 @@ def reply_rows(
 
 
 class ReplyBox(TemporaryControls):
-    """Under a plan or a question that has stopped short."""
+    """Under a plan or a question that stopped before it was finished."""
 
     ended_by: tuple[type[Event], ...] = (RunStarted, Reset, PlanChanged)
     prompt, label = "Say why, or what to do instead", "Send"

@@ -55,7 +55,7 @@ def preformatted(text: str) -> Block:
 
 
 def hint(words: str, *, muted: bool = True) -> Block:
-    """Our own words, with what to type between backticks."""
+    """A message of ours, with what to type between backticks."""
     html = with_code(words)
     return Block(f'<div class="gp-note">{html}</div>' if muted else html, words.replace("`", ""))
 

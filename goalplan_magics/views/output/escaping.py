@@ -1,4 +1,4 @@
-"""Text from a user or a model, as HTML or terminal text in which it stays text."""
+"""Text from a user or a model, escaped for HTML or for a terminal."""
 
 import html
 import re
@@ -8,7 +8,7 @@ from typing import Any
 
 from ...core.markdown import new_parser
 
-# Terminal escapes, and the marks that make code read otherwise than it runs.
+# Terminal escapes, and the Unicode controls that make code look different from how it runs.
 _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MOST_HIGHLIGHTED = 20_000
 _BACKTICKS = re.compile(r"`([^`\n]+)`")

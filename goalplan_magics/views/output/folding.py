@@ -1,7 +1,7 @@
 """A long run in a few outputs: finished pieces fold to a line, and the latest stays open.
 
-New blocks gather in one output, which is redrawn. Now and then they are left there for good, and
-a new output begins. Each holds half as many again as came before, so outputs and traffic stay few.
+New blocks collect in one output, which is redrawn. At intervals that output is finalized and a new
+one begins. The intervals grow by half each time, which keeps both outputs and traffic low.
 """
 
 import html
@@ -33,7 +33,7 @@ class _Piece:
 
 
 class Part:
-    """A block among the folder's."""
+    """One block in a folded output."""
 
     def __init__(self, block: Block, changed: Callable[[], None]) -> None:
         self.block, self._changed = block, changed
@@ -57,7 +57,7 @@ class Part:
 
 
 class _Group:
-    """One reply with what came of it. It folds once its code has finished."""
+    """One reply, with its code's outputs. It folds once its code has finished."""
 
     def __init__(self) -> None:
         self.parts: list[Part] = []
@@ -70,7 +70,7 @@ class _Group:
 
 
 def _shown(groups: list[_Group], *, whole: bool, opened: _Group | None = None) -> Block:
-    """One piece folds to a line, and several to a line that opens to theirs."""
+    """One piece folds to a line. Several fold to one line that expands to a line each."""
     everything = joined(*(part.shown(whole=whole) for group in groups for part in group.parts))
     pieces = [group.piece for group in groups if group.piece]
     if not pieces:
@@ -102,7 +102,7 @@ class OutputFolder:
         self._new_slots, self._lock = new_slots, lock
         self._groups: list[_Group] = []
         self._slots: list[Slot] = []
-        self._finalized = 0  # groups that have been left for good
+        self._finalized = 0  # the number of groups that are no longer redrawn
         self._drawn_at = 0.0
         self._timer: threading.Timer | None = None
 
@@ -163,7 +163,7 @@ class OutputFolder:
                 self._slots[-1].draw(joined(more, shown) if latest != self._groups else shown)
 
     def close(self, *, reserves: bool = False) -> None:
-        """Before an output that is not the folder's, and at the end."""
+        """Call it before an output that cannot be folded, and at the end of the run."""
         with self._lock:
             if len(self._slots) == 1:
                 self._finalize(self._groups, last_open=True)
@@ -193,7 +193,7 @@ class OutputFolder:
         return joined(*blocks)
 
     def _changed(self) -> None:
-        """On a timer, as code may print and then keep this thread for an hour."""
+        """On a timer, as code may print and then block this thread for an hour."""
         with self._lock:
             if self._timer is None:
                 wait = max(self._drawn_at + _REDRAW_SECONDS - time.monotonic(), 0.02)

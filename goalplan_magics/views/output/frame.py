@@ -33,7 +33,7 @@ _PLAINER = [
 ]
 _THIS_KERNEL = f"gp-kernel-{os.urandom(4).hex()}"
 
-# Part of the widget that a run shows for as long as it is at work.
+# Part of the widget that a run shows for as long as it is in progress.
 AT_WORK = (
     f"<style>body:has(.gp-at-work:not(.jupyter-widgets-disconnected)) .{_THIS_KERNEL} "
     "{ --gp-at-work: inline; --gp-not-at-work: none; }</style>"

@@ -62,7 +62,7 @@ class LiveText:
             self._next_frame = now + _FRAME_SECONDS
 
     def make_way(self) -> None:
-        """Before another block: a mere waiting line moves below it."""
+        """Call it before showing another block, so that the waiting line moves below that."""
         if self._slot and not self._length:
             self._screen.release(self._slot)
             self._slot = None

@@ -33,8 +33,8 @@ class Pages:
     """The browser pages on this kernel. A cell's outputs reach only the one that ran it."""
 
     def __init__(self) -> None:
-        self.following: set[str] = set()  # and those with the labextension
-        self.widgets_of: dict[str, str] = {}  # where a page's widgets speak under another name
+        self.following: set[str] = set()  # pages whose labextension draws other pages' runs
+        self.widgets_of: dict[str, str] = {}  # a page's widget session id, where that differs
 
 
 class Screen:
@@ -54,7 +54,7 @@ class Screen:
         self.from_button = False
         self.shows_plan = False
         self.clicked_on = ""  # the page
-        self.click_receiver: ClickReceiver | None = None  # while a run hears clicks
+        self.click_receiver: ClickReceiver | None = None  # while a run receives clicks
         self.outputs: list[Slot | dict[str, Any]] = []  # ours, and those of the agent's code
         self.lock = threading.RLock()
         self._has_style = False
@@ -175,7 +175,7 @@ class Screen:
             self._shell.set_parent(current)
 
     def _folder_slots(self) -> list[Slot]:
-        """One more output. A full cell gets two that have to last, and some for its buttons."""
+        """One more output. A full cell gets its last two, and reserves some for buttons."""
         if not self.is_full:
             return [self._new_output(BLANK)]
         footer, self._footer = self._footer, None
@@ -208,7 +208,7 @@ class Screen:
         return slot
 
     def _next_slot(self, block: Block, widget: Any) -> Slot:
-        """The first spare one that has nothing but spare ones after it, else a new one."""
+        """Reuse the first of the spare outputs at the cell's end, or else add one."""
         if self._is_reserved:
             free = [s for s in self.outputs[_FULL_AT:] if isinstance(s, Slot) and s in self._spare]
         else:

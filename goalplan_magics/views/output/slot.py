@@ -41,7 +41,7 @@ class Slot:
                 print(printable(block.text), flush=True)
             return
         output, publisher = self.output(), self._shell.display_pub
-        # By way of its class: while the agent's code runs, the instance reports to the model.
+        # Through the class, as the instance is patched to capture the agent's output for the model.
         type(publisher).publish(
             publisher,
             output["data"],
