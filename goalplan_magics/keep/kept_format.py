@@ -93,7 +93,7 @@ class _Section:
     def damaged(self, problem: str) -> GoalPlanError:
         return GoalPlanError(
             f"This cell's kept part is damaged at line {self.number}: {problem}. Nothing ran.\n"
-            "Mend that line, or delete the whole kept part to ask the model again."
+            "Correct that line, or delete the whole kept part to ask the model again."
         )
 
 
