@@ -21,7 +21,7 @@ function ids(cell: CodeCell): unknown[] {
 }
 
 /** If a cell has all its outputs and no kept part, the user may have deleted that part. */
-function restoreText(cell: CodeCell, { source, texts = [] }: Outputs, isBehind: boolean): void {
+function restoreText(cell: CodeCell, { source, texts }: Outputs, isBehind: boolean): void {
   const [text, latest] = [cell.model.sharedModel.getSource(), texts.at(-1)];
   if (latest && text !== latest && (texts.includes(text) || (isBehind && text === source))) {
     cell.model.sharedModel.setSource(latest);

@@ -112,8 +112,7 @@ export class KernelLink {
     if (data.kind === 'outputs') {
       this.follower.catchUp(data);
     } else if (data.kind === 'status') {
-      // An earlier release in the kernel sends no cells.
-      this.show({ ...data.status, planCells: data.status.planCells ?? [] });
+      this.show(data.status);
     } else if (data.kind === 'write') {
       this.write(data);
     } else if (data.kind === 'run' && (data.to || !document.hidden)) {
@@ -122,9 +121,9 @@ export class KernelLink {
   }
 
   /** A second tab that lacks the cell must not report that the write failed. */
-  private write(write: Write): void {
+  private write(write: Write & { page: string }): void {
     const isInvolved = findCell(this.panel, write.cell) || write.page === this.kernel?.clientId;
-    if (isInvolved && writesFor(this.panel, write.page ?? '')) {
+    if (isInvolved && writesFor(this.panel, write.page)) {
       this.send({
         kind: 'written',
         cell: write.cell,

@@ -30,9 +30,9 @@ export interface Status {
   /** The kind of run in progress, or empty. */
   running: string;
   /** A question is open, and the run waits for the user. */
-  waiting?: boolean;
+  waiting: boolean;
   /** The id of the cell that failed last. */
-  failedCell?: string;
+  failedCell: string;
   /** The pending plan's task. */
   plan: string | null;
   /** That plan's id in a kept part. */
@@ -48,8 +48,6 @@ export interface Write {
   text: string;
   /** The texts that may be replaced. Any other is an edit of the user's. */
   was: string[];
-  /** The page that ran the cell. A page is known by its kernel connection's id. */
-  page?: string;
 }
 
 /** What a magic has shown in its cell so far. */
@@ -58,7 +56,7 @@ export interface Outputs {
   cell: string;
   source: string;
   /** What we have written to the cell since it ran, oldest first. */
-  texts?: string[];
+  texts: string[];
   count: number;
   /** Cells that ran before it. If it was never saved, it is inserted below them. */
   below: string[];
@@ -74,10 +72,13 @@ export type Request =
   | { kind: 'notes'; notes: string[] }
   | { kind: 'written'; cell: string; text: string; ok: boolean };
 
-/** With `to`, it is for that page alone. */
+/**
+ * A page is known by its kernel connection's id. `page` is the one that ran the cell.
+ * With `to`, a message is for that page alone.
+ */
 export type Message = { goalplan: typeof PROTOCOL; to?: string } & (
   | ({ kind: 'outputs' } & Outputs)
   | { kind: 'status'; status: Status }
-  | ({ kind: 'write' } & Write)
+  | ({ kind: 'write'; page: string } & Write)
   | { kind: 'run'; below: string[]; source: string }
 );
