@@ -10,7 +10,8 @@ from goalplan_magics import GoalPlanError
 from goalplan_magics.core.model import ModelInfo
 from goalplan_magics.models.apis import chat, messages, responses
 from goalplan_magics.models.apis.thinking import ThinkingFilter
-from goalplan_magics.models.apis.wire import StreamError, read_usage
+from goalplan_magics.models.apis.usage import read_usage
+from goalplan_magics.models.apis.wire import StreamError
 
 INFO = ModelInfo("m", "host", "chat", "other")
 arguments = st.builds(lambda text: json.dumps({"code": text}), st.text()) | st.text()

@@ -12,7 +12,6 @@ from ...core.errors import ModelError
 from ...core.limits import MAX_REPLY_BYTES
 from ...core.model import ModelInfo, Request, Usage
 from ...core.text import byte_size
-from .usage import read_usage as read_usage
 
 Json = dict[str, Any]
 

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from .blocks import BLANK, Block, bar, joined, stylesheet
-from .frame import framed as framed
 from .frame import unexported
 from .slot import Drawable, Slot
 
