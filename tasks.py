@@ -18,16 +18,20 @@ ROOT = Path(__file__).resolve().parent
 BIN = "Scripts" if os.name == "nt" else "bin"
 PYTHON = ROOT / ".venv" / BIN / "python"
 UV = (PYTHON, "-m", "uv")  # it installs in seconds what takes pip minutes
-QUICK_TESTS = ("-m", "pytest", "-n", "2", "--dist", "loadfile")
+# xdist would leave the files with the fewest tests to the end, and those are the slowest.
+QUICK_TESTS = ("-m", "pytest", "-n", "2", "--dist", "loadfile", "--no-loadscope-reorder")
+
+
+def start(*command):
+    path = os.pathsep.join([str(PYTHON.parent), os.environ.get("PATH", "")])
+    return subprocess.Popen(list(map(str, command)), cwd=ROOT, env=os.environ | {"PATH": path})
 
 
 def run(*command):
-    path = os.pathsep.join([str(PYTHON.parent), os.environ.get("PATH", "")])
-    done = subprocess.run(
-        [str(part) for part in command], cwd=ROOT, env=os.environ | {"PATH": path}
-    )
-    if done.returncode:
-        sys.exit(done.returncode)
+    with start(*command) as process:
+        process.wait()
+    if process.returncode:
+        sys.exit(process.returncode)
 
 
 def set_up(extras):
@@ -40,6 +44,9 @@ def set_up(extras):
 
 def set_up_tests():
     set_up("test")
+    # jsonschema imports this if it can, to check a format that Jupyter never uses. It builds a
+    # parser for two seconds in every process that reads a notebook.
+    run(*UV, "pip", "uninstall", "--quiet", "--python", PYTHON, "rfc3987-syntax")
     if not (
         os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     ):
@@ -63,8 +70,10 @@ def test(*arguments):
     set_up_tests()
     run(PYTHON, "-m", "ruff", "check")
     run(PYTHON, "-m", "ruff", "format", "--check")
-    run(PYTHON, "-m", "mypy")
-    run(PYTHON, *QUICK_TESTS, *arguments)
+    with start(PYTHON, "-m", "mypy") as mypy:  # beside the tests, or a core would stand idle
+        run(PYTHON, *QUICK_TESTS, *arguments)
+    if mypy.returncode:
+        sys.exit("The tests passed, but mypy failed. Its errors are above.")
 
 
 def from_conda_forge(folder, package):

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -45,6 +47,22 @@ def model_home(pytestconfig):
 
 
 @pytest.fixture(scope="session")
+def other_version(pytestconfig):
+    """Installs a package apart, once, and returns a PYTHONPATH on which it comes first."""
+
+    def install(package, version, *needs):
+        # Compiled for one Python, and every row of the version matrix shares this cache.
+        folder = pytestconfig.cache.mkdir(f"{package}-{version}-{sys.implementation.cache_tag}")
+        if not (folder / package).exists():
+            options = ["--quiet", "--no-deps", "--python", sys.executable, "--target", folder]
+            command = [sys.executable, "-m", "uv", "pip", "install", *options]
+            subprocess.run([*command, f"{package}=={version}.*", *needs], check=True)
+        return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+
+    return install
+
+
+@pytest.fixture(scope="session")
 def shared_server():
     with ScriptedServer() as server:
         yield server
@@ -53,6 +71,7 @@ def shared_server():
 @pytest.fixture
 def server(shared_server):
     shared_server.clear()
+    shared_server.serial = 0  # ids hold it, so a request's length would depend on earlier tests
     yield shared_server
     assert shared_server.problems == []
 

@@ -1,8 +1,6 @@
 """JupyterLab with our labextension switched off: every magic has to work without it."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -10,29 +8,16 @@ from support.kernel import install_kernelspec
 from support.lab import JupyterServer, LabPage, launch_chromium
 
 # Clicks reach them differently: 6 has no shell thread, and 7.1 handles comms on another thread.
-OLDER_KERNELS = {"ipykernel-6": "ipykernel==6.31.*", "ipykernel-7.1": "ipykernel==7.1.*"}
+OLDER_KERNELS = {"ipykernel-6": "6.31", "ipykernel-7.1": "7.1"}
 
 
-@pytest.fixture(scope="module")
-def jupyter(tmp_path_factory, model_env, pytestconfig):
+@pytest.fixture(scope="session")
+def jupyter(tmp_path_factory, model_env, other_version):
     with JupyterServer(tmp_path_factory.mktemp("jupyter"), model_env) as running:
-        for name, requirement in OLDER_KERNELS.items():
-            packages = pytestconfig.cache.mkdir(name)
-            if not (packages / "ipykernel").exists():
-                install = [
-                    "install",
-                    "-q",
-                    "--no-deps",
-                    "--target",
-                    packages,
-                    requirement,
-                    "nest_asyncio",
-                ]
-                subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+        for name, version in OLDER_KERNELS.items():
+            env = {"PYTHONPATH": other_version("ipykernel", version, "nest_asyncio")}
             spec = install_kernelspec(running.data_dir, name) / name / "kernel.json"
-            spec.write_text(
-                json.dumps(json.loads(spec.read_text()) | {"env": {"PYTHONPATH": str(packages)}})
-            )
+            spec.write_text(json.dumps(json.loads(spec.read_text()) | {"env": env}))
         yield running
 
 

@@ -1,10 +1,7 @@
 """After random changes to random nested values, undo restores each value or names it."""
 
-import os
 import random
 import re
-import subprocess
-import sys
 from importlib.metadata import version
 
 import pytest
@@ -16,19 +13,10 @@ VARIABLES = 25
 
 
 @pytest.fixture(scope="module", params=[2, 3], ids="pandas {}".format)
-def pandas_kernel(request, pytestconfig, model_env, tmp_path_factory):
+def pandas_kernel(request, other_version, model_env, tmp_path_factory):
     env = model_env | {"GOALPLAN_JOURNAL": "off"}
     if not version("pandas").startswith(f"{request.param}."):
-        # Compiled for one Python, and every row of the version matrix shares this cache.
-        packages = pytestconfig.cache.mkdir(
-            f"pandas-{request.param}-{sys.implementation.cache_tag}"
-        )
-        if not (packages / "pandas").exists():
-            wanted = f"pandas=={request.param}.*"
-            install = ["install", "-q", "--no-deps", "--target", packages, wanted, "pytz"]
-            subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-        paths = [str(packages), os.environ.get("PYTHONPATH")]
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        env["PYTHONPATH"] = other_version("pandas", request.param, "pytz")
     with Kernel(tmp_path_factory.mktemp("pandas"), env) as kernel:
         kernel.ok(f"%load_ext goalplan_magics\n{SETUP}")
         assert kernel.value("pd.__version__").startswith(f"{request.param}.")

@@ -3,13 +3,12 @@
 import ast
 import json
 import os
-import queue
 import sys
 import tempfile
 import time
 import uuid
-from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 import zmq
@@ -33,6 +32,16 @@ def install_kernelspec(folder, name="python3", python=sys.executable, options=_A
     content = {"argv": argv, "display_name": name, "language": "python"}
     (spec / "kernel.json").write_text(json.dumps(content))
     return spec.parent
+
+
+def _receive(socket):
+    """A message in Jupyter's wire format: routing frames, a delimiter, a signature, four dicts."""
+    frames = socket.recv_multipart()
+    start = frames.index(b"<IDS|MSG>") + 2
+    parts = (json.loads(frame.decode(errors="replace")) for frame in frames[start : start + 4])
+    message = dict(zip(("header", "parent_header", "metadata", "content"), parts, strict=True))
+    message["header"]["date"] = datetime.fromisoformat(message["header"]["date"])
+    return message | {"msg_type": message["header"]["msg_type"]}
 
 
 @dataclass
@@ -86,10 +95,10 @@ class Kernel:
         self._manager.start_kernel(env=environment, cwd=str(folder))
         self.client = self._manager.client()
         self.client.start_channels()
-        self._poller = zmq.Poller()
-        for name in ("iopub", "shell", "stdin"):
-            self._poller.register(getattr(self.client, f"{name}_channel").socket, zmq.POLLIN)
         self.client.wait_for_ready(120)
+        # Read directly: the client runs an event loop for each message, which doubles its cost.
+        channels = (self.client.iopub_channel, self.client.shell_channel, self.client.stdin_channel)
+        self._sockets = [zmq.Socket.shadow(channel.socket.underlying) for channel in channels]
         self.pid = self._manager.provisioner.pid
         self.widgets = {}  # the state of each open one, by comm id
         self.typed = []  # answers for input()
@@ -106,6 +115,7 @@ class Kernel:
 
     def kill(self):
         """As `kill -9`: nothing in the kernel gets to tidy up."""
+        self._sockets = []  # they would outlive what they shadow
         self.client.stop_channels()
         if self._manager.has_kernel:
             self._manager.shutdown_kernel(now=True)
@@ -207,20 +217,25 @@ class Kernel:
         return False
 
     def _read(self):
-        self._poller.poll(10)  # milliseconds: a condition may depend on more than messages
-        with suppress(queue.Empty):
-            self._take(self.client.get_iopub_msg(timeout=0))
+        """Takes one message, and outputs before replies. It waits only a moment for one."""
+        ready, _, _ = zmq.select(self._sockets, [], [], timeout=0.01)
+        if not ready:
             return
-        with suppress(queue.Empty):  # not `msg_ready`, a coroutine in jupyter_client 7
-            reply = self.client.get_shell_msg(timeout=0)
-            if cell := self._cells.get(reply["parent_header"]["msg_id"]):
-                cell.messages.append(reply)
-                cell.status = reply["content"]["status"]
-                for payload in reply["content"].get("payload", ()):
-                    cell.rewritten = payload["text"] if payload.get("replace") else None
-        with suppress(queue.Empty):
-            self.prompts.append(self.client.get_stdin_msg(timeout=0)["content"]["prompt"])
+        message = _receive(min(ready, key=self._sockets.index))
+        if message["msg_type"] == "input_request":
+            self.prompts.append(message["content"]["prompt"])
             self.client.input(self.typed.pop(0))
+        elif message["msg_type"].endswith("_reply"):
+            self._take_reply(message)
+        else:
+            self._take(message)
+
+    def _take_reply(self, reply):
+        if cell := self._cells.get(reply["parent_header"]["msg_id"]):
+            cell.messages.append(reply)
+            cell.status = reply["content"]["status"]
+            for payload in reply["content"].get("payload", ()):
+                cell.rewritten = payload["text"] if payload.get("replace") else None
 
     def _take(self, message):
         kind, content = message["msg_type"], message["content"]
