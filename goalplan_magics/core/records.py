@@ -52,6 +52,8 @@ class GoalRecord:
     verdict: Verdict | None = None  # of the last turn as a model may hear it, until work follows
     states: Mapping[str, ItemState] = field(default_factory=dict)  # by criterion or check
     protected: tuple[str, ...] = ()  # variables that the agent may not change
+    guidance: tuple[str, ...] = ()  # the user's answers and advice, as the judge is told them
+    has_figure: bool = False  # its work drew one, perhaps before a restart
 
     def states_after(self, read: Sequence[str], unmet: Sequence[str]) -> dict[str, ItemState]:
         return {**self.states, **{item: "unmet" if item in unmet else "met" for item in read}}

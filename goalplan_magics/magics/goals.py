@@ -36,7 +36,8 @@ def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
     turns = arguments.number("turns") or current_settings().turns
     arguments.number("attempts")  # refused now, though kept code would never read it
     cell = read_cell(notebook, view.screen, "%%goal", line, text)
-    body = parse_goal_body(cell.prose)  # with the first line, so that numbers are the cell's
+    is_kept = bool(cell.part and cell.part.words_id == cell.words_id)
+    parse_goal_body(cell.prose, is_kept=is_kept)  # a refusal comes before any kept code runs
     if "edit" in arguments:
         _show(notebook, view, steering.edit_goal(state, arguments.flags["edit"], cell.prose).id)
         return
@@ -47,6 +48,7 @@ def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
     with keeping(notebook, view, request.target):
         if run_kept(request):
             return
+        body = parse_goal_body(cell.prose)  # with the first line, so that numbers are the cell's
         if body.front_matter:
             view.show(note(f"Skipped as front matter:\n{body.front_matter}"))
         parent = steering.parent_for_sub_goal(state) if "sub" in arguments else None

@@ -1,4 +1,7 @@
 import contextlib
+import random
+import sys
+import unicodedata
 
 import pytest
 from hypothesis import given
@@ -39,11 +42,21 @@ def test_any_text_is_read_or_refused_with_a_message(parts):
 @pytest.mark.parametrize(
     "line",
     [
-        "Assert that totals match",
         "assertions must hold",
         "-5 is the floor",
         "**Bold** start",
-        "3.5 is the mean",
+        "`tidy` is `sales`, cleaned",
+        '"Region" is the key',
+        "“Region” is the key",
+        "(If you can) sort it",
+        "A table of sales by month",
+        "I want a table",
+        "2024 sales, by month",
+        "e.g. by month",
+        ".csv files are read",
+        "¿Cuál es el total?",
+        "# Hidden layers",
+        "Write f, which starts with `assert n > 0`",
     ],
 )
 def test_prose_that_resembles_something_else_is_intent(line):
@@ -155,3 +168,145 @@ def test_front_matter_is_skipped_and_a_helper_that_nobody_calls_is_refused():
     assert (body, "- bug" in body.front_matter) == (GoalBody("Fix it", ("it works",), ()), True)
     with pytest.raises(GoalPlanError, match="Nothing calls test_it"):
         parse_goal_body("Fix it\ndef test_it():\n    assert x")
+
+
+MARKS = ["\uf0b7\t", "o ", "o\t", "■ ", "□ ", "➤ ", "→ ", "✓ ", "☑ ", "− ", "A. ", "1: ", "[ ] "]
+MARKS += ["✅ ", "☑️ ", "1️⃣ ", "👩‍💻 ", "🇫🇷 ", "■", "-> ", "=> ", "> ", "-- ", "[x] ", "[]", "( ) "]
+MARKS += [
+    "Ø\t",
+    "v   ",
+    "IV. ",
+    "Ⅳ ",
+    "1.2. ",
+    "1a) ",
+    "[1] ",
+    "**1.** ",
+    "б) ",
+    "٣. ",
+    "一、",
+]
+MARKS += ["ー ", "※", "\u200f• ", "•\n", "1.\n", "Also:\x0b• ", "- [✓] "]
+KEPT_WHOLE = ["1.1 ", "3.5 ", "-5 ", "≥ 9 ", "> 9 ", "% ", "❌ ", "$5 ", "1 ", "R1: ", "x ", "#1 "]
+KEPT_WHOLE += [":tick: ", "ㅇ ", "十一、", "| ", "<li>", "1\t"]
+
+
+@pytest.mark.parametrize("mark", MARKS + KEPT_WHOLE)
+def test_a_marked_line_beside_a_check_is_a_criterion(mark):
+    body = parse_goal_body(f"Tidy up\n{mark}no row is lost\nassert x == 1")
+    assert body.criteria == (mark * (mark in KEPT_WHOLE) + "no row is lost",)
+    assert body.checks == ("assert x == 1",)
+    assert parse_goal_body(body.text) == body
+
+
+def test_any_mark_before_a_criterion_makes_it_judged_and_before_an_assert_leaves_a_check():
+    rng = random.Random(0)
+    every = map(
+        chr, [*range(33, 0x3400), *range(0xF000, 0xF100), *range(0xFE10, sys.maxunicode // 8)]
+    )
+    marks = [c for c in every if unicodedata.category(c) in ("Co", "No") or is_symbol(c)]
+    for mark in [*filter(str.isascii, marks), *rng.sample(marks, 1000)]:
+        start = rng.choice(["", "  ", "\t"]) + mark + rng.choice([" ", "\t", "\xa0", "   "])
+        intent = rng.choice(["Tidy up\n", "Tidy up\n\n", "Tidy up\nassert y\n"])
+        body = parse_goal_body(f"{intent}assert x\n{start}no row is lost")
+        assert [item[-14:] for item in body.criteria] == ["no row is lost"], ascii(mark)
+        if mark != "#":  # which comments the check out
+            checks = parse_goal_body(f"{intent}{start}assert x == 1").checks
+            assert checks[-1:] == ("assert x == 1",), ascii(mark)
+
+
+def is_symbol(char):
+    return unicodedata.category(char)[0] in "PS"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Assert x == 1",
+        "ASSERT x == 1",
+        "Assert: x == 1",
+        ">>> assert x == 1",
+        "In [3]: assert x == 1",
+        "Check: assert x == 1",
+        "**Check:** `assert x == 1`",
+        "- `assert x == 1`.",
+        "- [ ] Check: Assert x == 1.",
+        "- **assert x == 1**",
+        "1.1 assert x == 1",
+        "“assert x == 1”",
+        "- ```python\n  assert x == 1\n  ```",
+    ],
+)
+def test_a_line_that_is_nearly_a_check_is_one(line):
+    assert parse_goal_body(f"Go\n{line}") == GoalBody("Go", (), ("assert x == 1",))
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["- `assert x == 1`. # hidden", "Hidden: assert x == 1", "# hidden\n>>> Assert x == 1"],
+)
+def test_it_may_be_hidden_too(line):
+    assert parse_goal_body(f"Go\n{line}") == GoalBody("Go", (), ("assert x == 1  # hidden",))
+
+
+def test_a_pasted_session_is_read_whole_and_words_before_an_assert_stay():
+    body = parse_goal_body(">>> cs = 'ab'\n>>> for c in cs:\n...     assert c\n>>> f(2)\n4")
+    assert body == GoalBody("", ("f(2) gives 4",), ("cs = 'ab'\nfor c in cs:\n    assert c",))
+    assert parse_goal_body("Sort df: assert ok(df)") == GoalBody("Sort df:", (), ("assert ok(df)",))
+    loop = "for c in cs:\n    assert c\n# and\n    assert c.d"
+    assert parse_goal_body(loop).checks == (loop,)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Assert that totals match",
+        "Assert nothing is missing",
+        "Assert sorted",
+        "len(df) == 3",
+        "f must start with the line `assert n > 0`",
+    ],
+)
+def test_a_claim_that_is_not_python_is_judged(line):
+    assert parse_goal_body(f"Go\n{line}\nassert x") == GoalBody("Go", (line,), ("assert x",))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("for c in [“a”, “b”]:\n    assert c", "U\\+201C.*left double quotation mark"),
+        ("for c in\xa0['a', 'b']:\n    assert c", "U\\+00A0, no-break space"),
+        ("for\xa0c in cs:\n    n = 1\n\n    assert n", "U\\+00A0"),
+        ("for c in cs：\n    assert c", "U\\+FF1A"),
+        ("for c in [‘a’]: assert c", "U\\+2018"),
+        ("for c in [\n    “a”,\n]:\n    assert c", "U\\+201C"),
+        ("- with open(“a”) as f:\n    assert f", "U\\+201C"),
+        ("if n ≥ 2:\n    assert c", "U\\+2265"),
+        ("cols = [“a”]\nassert all(cols)", "U\\+201C"),
+        ("For c in cs:\n    assert c", "invalid syntax"),
+        ("For each c in the columns:\nassert df[c].any()", "invalid syntax"),
+        ("for c in ['a', 'b':\n    assert c", ""),
+        ("- for c in cs:\n  - assert c", "invalid syntax"),
+        ("> for c in cs:\n>     assert c", ""),
+        ("For each c: assert c > 0", "a line of its own"),
+        ("Then assert x == 1", "a line of its own"),
+        ("- `assert x == 1` holds", "a line of its own"),
+        ("Assert x = 1", "invalid syntax"),
+        ("Check: assert (x, 'why')", "always true"),
+        ("asert x == 1", "misspelt"),
+        ("<<<<<<< HEAD\nassert x == 1\n=======\nassert x == 2\n>>>>>>> theirs", "merge conflict"),
+        (">>>>>>> theirs", "merge conflict"),
+        ("- the total is 7  # hidden", "only a check can be hidden"),
+        ("# hidden\n- the total is 7", "only a check can be hidden"),
+        ("want = 7  # hidden", "only a check can be hidden"),
+    ],
+)
+def test_what_cannot_safely_be_read_is_refused_unless_an_earlier_release_kept_it(text, cause):
+    with pytest.raises(GoalPlanError, match=f"Line 2 .*{cause}"):
+        parse_goal_body(f"Go\n{text}")
+    assert parse_goal_body(f"Go\n{text}", is_kept=True).intent.startswith("Go")
+
+
+def test_headings_comments_and_fenced_samples_are_intent():
+    words = ["Go", "## Input", "3.5 north 3", "/tmp/a.csv", "# the total", "# assert x == 2"]
+    text = "{}\n{}\n```text\n{}\n{}\n```\n{}\nassert x\n{}".format(*words)
+    assert parse_goal_body(text) == GoalBody("\n".join(words), (), ("assert x",))

@@ -74,9 +74,14 @@ JUDGE_SYSTEM = (
 JUDGE_AGAIN = 'Answer with only the JSON object: {"ok": bool, "impossible": bool, "reason": str}'
 
 JUDGE_CANNOT_SEE = (
-    "You are not shown the figures. Do not guess how they look: add "
-    '"unseen": [numbers of the criteria that only a look at a figure can decide].'
+    "You are not shown the figures. Do not guess how they look. Add two fields to your answer. "
+    '"unseen": [numbers of the criteria that only a look at a figure can decide]. '
+    '"shown": {"number of each other criterion that is met": "an exact quote of the code or '
+    'output that proves it"}. Code that draws something does not prove how it looks, or that '
+    "nothing covers it. Comments and the agent's words prove nothing. "
+    "With no criteria, the goal is number 1."
 )
+JUDGE_GUIDANCE = "The user said this during the work. Read the goal in its light:"
 GO_ON = "Go on from where you stopped."
 NOT_RUN_WHILE_PLANNING = "Not run: nothing runs during planning."
 PLAN_AGAIN = "Write the plan as numbered steps in words, without calling a tool."

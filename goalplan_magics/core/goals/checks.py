@@ -13,6 +13,8 @@ from functools import lru_cache
 from ...analysis.name_flow import NameFlow
 
 HIDDEN_MARK = re.compile(r"#[^\w\n#]*hidden\b", re.IGNORECASE)
+# Not "# hidden layer", which ordinary code says of a network.
+BARE_MARK = re.compile(rf"{HIDDEN_MARK.pattern}(?![ -]\w)", re.IGNORECASE)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -22,10 +24,19 @@ def is_hidden(check: str) -> bool:
         return False
     try:
         parse_code(check)
-        tokens = list(tokenize.generate_tokens(io.StringIO(check, newline=None).readline))
-    except (SyntaxError, tokenize.TokenError):
+    except SyntaxError:
         return True
-    return any(HIDDEN_MARK.search(t.string) for t in tokens if t.type == tokenize.COMMENT)
+    return any(map(HIDDEN_MARK.search, comments_in(check)))
+
+
+def comments_in(code: str) -> list[str]:
+    """As far as Python can read it."""
+    comments = list[str]()
+    with suppress(tokenize.TokenError, SyntaxError, ValueError):
+        for token in tokenize.generate_tokens(io.StringIO(code, newline=None).readline):
+            if token.type == tokenize.COMMENT:
+                comments.append(token.string)
+    return comments
 
 
 def hides_below(line: str) -> bool:

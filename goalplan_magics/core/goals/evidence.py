@@ -1,5 +1,7 @@
-"""What the judge is shown, folded from events."""
+"""The evidence for the judge: the code that ran for each goal, collected from events."""
 
+import mimetypes
+import re
 from dataclasses import dataclass, field, replace
 
 from .. import events
@@ -13,7 +15,7 @@ _MOST_FIGURES = 4
 @dataclass(frozen=True)
 class RanPiece:
     code: str
-    result: str  # as the model was told
+    result: str  # its output and error, as sent to the agent
     ok: bool
     figures: tuple[Image | None, ...] = ()
 
@@ -24,20 +26,29 @@ class GoalEvidence:
     said: str = ""
     ran_new_code: bool = False  # since the last verdict of any kind
     code_seen: set[str] = field(default_factory=set)
-    figures: tuple[Image | None, ...] = ()  # the latest, which outlive a verdict
-    # What the user said of a criterion, until more code runs.
+    all_pieces: list[RanPiece] = field(default_factory=list)  # of this attempt, to check quotes
+    figures: tuple[Image | None, ...] = ()  # the latest. None for one that cannot be sent
+    names_a_picture: bool = False  # its code may have saved a figure without showing it
+    # The user's yes or no, and remark, on each criterion. New code clears them.
     answers: dict[str, tuple[bool, str]] = field(default_factory=dict)
 
     def add(self, piece: RanPiece) -> None:
         self.figures = (*self.figures, *piece.figures)[-_MOST_FIGURES:]
+        self.names_a_picture |= piece.ok and _names_a_picture(piece.code)
         self.answers = {}
+        self.all_pieces.append(piece)
         self.pieces.append(piece)
         self.ran_new_code |= piece.code.strip() not in self.code_seen
         self.code_seen.add(piece.code.strip())
 
 
+def _names_a_picture(code: str) -> bool:
+    kinds = (mimetypes.types_map.get(end.lower(), "") for end in re.findall(r"(\.\w+)['\"]", code))
+    return any(kind.startswith("image/") or kind == "application/pdf" for kind in kinds)
+
+
 class Evidence:
-    """By goal. It outlives a pause but not the kernel, whose variables it speaks of."""
+    """For each goal. It lasts through a pause but not a restart, which loses the variables."""
 
     def __init__(self) -> None:
         self._goals: dict[str, GoalEvidence] = {}
@@ -68,9 +79,11 @@ class Evidence:
                 # Or the judge would take the undone code as evidence that the goal is met.
                 for worked_on in (each for each in self._goals.values() if each.code_seen):
                     worked_on.pieces.append(RanPiece("%goalplan undo", told, ok=True))
+                    worked_on.all_pieces.clear()
             case events.AttemptUndone() if at_work := self._at_work:
                 told = "All the code so far was undone, and the agent starts afresh."
                 at_work.pieces, at_work.figures = [RanPiece("# a fresh start", told, ok=True)], ()
+                at_work.all_pieces, at_work.names_a_picture = [], False
                 at_work.code_seen.clear()
             case events.Judged(goal_id, by=by) if found := self._goals.get(goal_id):
                 found.ran_new_code = False

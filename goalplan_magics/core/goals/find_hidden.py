@@ -5,11 +5,9 @@ import textwrap
 from dataclasses import dataclass
 
 from ..text import lazy_pattern, unix_lines
-from .checks import HIDDEN_MARK, hides_below, is_hidden, logical_line
+from .checks import BARE_MARK, HIDDEN_MARK, hides_below, is_hidden, logical_line
 
 _ASSERTS = lazy_pattern(r"\bassert", re.IGNORECASE)
-# Not "# hidden layer", which ordinary code says of a network.
-BARE_MARK = lazy_pattern(rf"{HIDDEN_MARK.pattern}(?![ -]\w)", re.IGNORECASE)
 _OPENS_BLOCK = lazy_pattern(r"\b(?:for|while|with|if|elif|else|try|except|finally|match|case)\b")
 _BINDS = lazy_pattern(r"\s*(?:(?:async\s+)?(?:def|class)\s+(\w+)|([\w, ]+)(?::[^=]+)?=(?!=))")
 _LONGEST_STATEMENT = 2000  # lines

@@ -1,25 +1,27 @@
 """Asking the judge, in its own conversation, with evidence, and reading its answer."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..conversation.dialogue import ask
 from ..conversation.image_limits import images_in
-from ..conversation.messages import Message
-from ..conversation.prompts import JUDGE_AGAIN, JUDGE_CANNOT_SEE, goal_brief
+from ..conversation.messages import Image, Message
+from ..conversation.prompts import JUDGE_AGAIN, JUDGE_CANNOT_SEE, JUDGE_GUIDANCE, goal_brief
 from ..errors import EmptyReply, ModelError
 from ..events import Queued
 from ..run import Run
 from ..text import counted, head_and_tail, lazy_pattern, one_line, paragraphs
 from .evidence import GoalEvidence, RanPiece
 from .goal import Goal, Verdict
-from .visual_criteria import judged_items, needing_a_look
+from .hidden_checks import visible_checks
+from .visual_criteria import Quotable, judged_items
 
 _FULL_PIECES = 6
 _FIGURES = "The figures that the agent drew last, oldest first."
 _OBJECT_START = lazy_pattern(r'\{\s*"')
-# Deep in a Python notebook, a small judge spells JSON's booleans as Python does.
+# A small model that has just read Python spells JSON's booleans as Python does.
 _PYTHON_BOOLEAN = lazy_pattern(r'"(?:ok|impossible)"\s*:\s*(?:True|False)\b')
 _MOST_CANDIDATES = 200
 
@@ -27,22 +29,26 @@ _MOST_CANDIDATES = 200
 def judge(
     run: Run, goal: Goal, *, failing: str = "", gave_up: str = ""
 ) -> tuple[Verdict, list[str]]:
-    """Its verdict, and the criteria on which that can only be a guess, as it saw no figure.
+    """Its verdict, and the criteria on which that is a guess at a figure that it was not sent.
 
     Raises `ModelError` when the judge fails, or is unreadable twice.
     It is asked while checks are `failing` only if the agent `gave_up`.
     """
     evidence = run.evidence.of(goal.id)
     images = tuple(filter(None, evidence.figures))
-    is_blind = len(images) < len(evidence.figures) or not run.model_info("judge").sees_images
+    has_figure, guidance = _has_figure(run, goal), run.state.goals[goal.id].guidance
+    cannot_see = JUDGE_CANNOT_SEE if has_figure and not _sees_all(run, evidence, images) else ""
+    limit = run.output_limit("judge")
     if images:
         run.emit(Queued("judge", Message("user", _FIGURES, images=images)))
     question = paragraphs(
         goal_brief(goal),
+        "\n".join([JUDGE_GUIDANCE, *(head_and_tail(said, limit) for said in guidance)])
+        * bool(guidance),
         failing or ("Every check passed." if goal.checks else ""),
         "\n".join(f"Caveat: {caveat}" for caveat in goal.caveats),
-        _evidence(evidence, run.output_limit("judge")),
-        JUDGE_CANNOT_SEE if evidence.figures and is_blind else "",
+        _evidence(evidence, limit),
+        cannot_see,
         f"{gave_up}\nIs it right that the goal is impossible?" if gave_up else "Is the goal met?",
     )
     answer = ""
@@ -54,23 +60,44 @@ def judge(
         except ModelError as error:
             raise ModelError(f"The judge failed. {error}") from None
         if verdict := read_verdict(answer, goal.criteria):
-            return verdict, _unseen(run, goal, answer)
-        question = JUDGE_AGAIN
+            # Checked after the request, as the server may have refused the images.
+            sent = images_in(run.state.conversations["judge"].messages)
+            if not has_figure or _sees_all(run, evidence, sent):
+                return verdict, []
+            return verdict, _unproved(run, goal, verdict, _answers(answer)[-1])
+        question = paragraphs(JUDGE_AGAIN, cannot_see)
     raise ModelError(
         f"The judge's answer was unreadable twice ({one_line(answer, 80)!r}). "
         "Set GoalPlan.judge_model to a stronger model."
     )
 
 
-def _unseen(run: Run, goal: Goal, answer: str) -> list[str]:
-    figures = run.evidence.of(goal.id).figures
-    sent = images_in(run.state.conversations["judge"].messages)
-    if figures and sent.issuperset(figures) and run.model_info("judge").sees_images:
-        return []
+def _has_figure(run: Run, goal: Goal) -> bool:
+    """Saved with the goal: after a restart the judge remembers the code, and we have no figure."""
+    evidence, record = run.evidence.of(goal.id), run.state.goals[goal.id]
+    if (evidence.figures or evidence.names_a_picture) and not record.has_figure:
+        run.state.save_goal(replace(record, has_figure=True))
+    return run.state.goals[goal.id].has_figure
+
+
+def _sees_all(run: Run, work: GoalEvidence, sent: Collection[Image | None]) -> bool:
+    drawn = {*work.figures, *(figure for piece in work.pieces for figure in piece.figures)}
+    return bool(drawn) and drawn.issubset(sent) and run.model_info("judge").sees_images
+
+
+def _unproved(run: Run, goal: Goal, verdict: Verdict, answer: dict[str, Any]) -> list[str]:
+    """The criteria that it calls unseen, or counts as met with no quote from the evidence."""
     items = judged_items(goal)
-    said = [_named(found.get("unseen"), items) for found in _answers(answer)] if figures else []
-    doubted = {*needing_a_look(goal, has_figures=bool(figures)), *(said[-1] if said else ())}
-    return [item for item in items if item in doubted]
+    unseen = _named(answer.get("unseen"), items)
+    unmet = () if verdict.ok else verdict.unmet or items
+    quotable = Quotable(run.evidence.of(goal.id).all_pieces, visible_checks(goal.checks))
+    shown = answer["shown"] if isinstance(answer.get("shown"), dict) else {}
+    proved = set[str]()
+    for number, given in shown.items():
+        quotes = given if isinstance(given, list) else [given]
+        if quotes and all(isinstance(quote, str) and quotable.holds(quote) for quote in quotes):
+            proved.update(_named(number, items))
+    return [item for item in items if item in unseen or not (item in proved or item in unmet)]
 
 
 def _evidence(work: GoalEvidence, limit: int) -> str:

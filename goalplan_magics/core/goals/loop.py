@@ -1,13 +1,13 @@
 """Working on a goal, turn after turn, until the state table says to stop."""
 
-import re
 import time
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-from ..agent.stopping import Stop, answer_question
+from ...analysis.name_flow import name_flow
+from ..agent.stopping import Stop, answer_question, open_question
 from ..agent.turn import TurnEnd, work_turn
 from ..conversation import prompts
 from ..errors import Cancelled, CutReply, EmptyReply, GoalPlanError, StoppedShort
@@ -22,6 +22,7 @@ from .check_verdict import CheckVerdict, run_checks
 from .continuation import Continuation, fit_continuation
 from .goal import Goal, Verdict, after_turn, paused, resumed
 from .judge import judge
+from .steering import add_guidance
 from .visual_criteria import put_to_user
 
 # What comes first: the agent's turn, checks that may pass already, or those and then the judge.
@@ -64,10 +65,7 @@ def work_on_goal(
 
 
 def with_checks_guarded(run: Run, goal_id: str) -> AbstractContextManager[None]:
-    record, plan = run.state.goals[goal_id], run.state.plan
-    steps = plan.text.partition("```")[0] if plan and plan.goal_id == goal_id else ""
-    words = "\n".join([record.goal.intent, *record.goal.criteria, steps])
-    return run.checker().watching(record, words)
+    return run.checker().watching(run.state.goals[goal_id])
 
 
 @dataclass
@@ -103,6 +101,8 @@ class _GoalLoop:
         state.tell(note)
         if plan and self.record.briefed:
             state.tell(skipped_note(plan))
+        question = open_question(state) if self.record.briefed else None
+        add_guidance(state, self.goal_id, self.run.mask(words), str(question or ""))
         if not (answered := answer_question(state, words)):
             state.tell(prompts.user_words(words))
         with ExitStack() as stack:
@@ -164,7 +164,7 @@ class _GoalLoop:
             reading = self._read_checks()
             # Code that only prints is a look at the data, and the model has yet to see it.
             bound = {name for s in outcome.ran.statements for name in s.binds | s.alters}
-            is_a_try = bound & {*re.findall(r"\w+", " ".join(self.goal.checks))} or not outcome.text
+            is_a_try = bound & name_flow(self.goal.checks).needed or not outcome.text
             ran_through = outcome.status == "ok" or "\nAssertionError" in outcome.error
             if reading.verdict.ok or (ran_through and is_a_try):
                 self.early_reading = reading

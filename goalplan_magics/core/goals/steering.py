@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import replace
 
-from ..conversation.prompts import goal_brief
+from ..conversation.prompts import goal_brief, user_words
 from ..errors import GoalPlanError
 from ..limits import MAX_GOAL_DEPTH, require_within_limit
 from ..records import GoalRecord
@@ -26,6 +26,7 @@ def create_goal(
     parent: str | None = None,
     checks_allowed: bool = True,
     protected: tuple[str, ...] = (),
+    guidance: tuple[str, ...] = (),
 ) -> Goal:
     if not (body.intent or body.criteria or body.checks):
         raise GoalPlanError(
@@ -40,14 +41,16 @@ def create_goal(
         id=f"g-{os.urandom(3).hex()}",  # not counted, so that it is unique across kernels
         parent=parent,
     )
-    state.save_goal(GoalRecord(goal, checks_allowed=checks_allowed, protected=protected))
+    state.save_goal(
+        GoalRecord(goal, checks_allowed=checks_allowed, protected=protected, guidance=guidance)
+    )
     return goal
 
 
 def open_goal_for(
     state: ScopeState, body: GoalBody, turns: int, protected: tuple[str, ...]
 ) -> Goal:
-    """Kept work that goes on from cell to cell, or fails again and again, stays one goal."""
+    """The unfinished goal with this text, or a new one. Rerunning a kept cell adds no copy."""
     wanted = (body.intent or INTENT_WHEN_NONE, body.criteria, body.checks)
     for record in reversed(state.goals.values()):
         goal = record.goal
@@ -123,6 +126,14 @@ def edit_goal(state: ScopeState, goal_id: str, text: str) -> Goal:
     return goal
 
 
+def add_guidance(state: ScopeState, goal_id: str, words: str, question: str = "") -> None:
+    """Keep what the user said to the agent, for the judge. `question` is what it answers."""
+    if words:
+        record = state.goals[goal_id]
+        said = "\n".join(filter(None, [question, user_words(words)]))
+        state.save_goal(replace(record, guidance=(*record.guidance, said)))
+
+
 def body_of(goal: Goal) -> GoalBody:
     intent = "" if goal.intent == INTENT_WHEN_NONE else goal.intent
     return GoalBody(intent, tuple(goal.criteria), tuple(goal.checks))
@@ -139,6 +150,7 @@ def retry_goal(state: ScopeState, goal_id: str, turns: int | None) -> Goal:
         parent=old.parent if parent and not parent.goal.ended else None,
         checks_allowed=record.checks_allowed,
         protected=record.protected,
+        guidance=record.guidance,
     )
 
 

@@ -1,50 +1,75 @@
-"""Criteria about how a figure looks. Where the judge cannot see it, the user decides them."""
+"""Criteria that may depend on a figure which the judge was not sent.
 
-import re
-from collections.abc import Sequence
+Such a judge has to quote the code or output that shows each criterion to be met. A criterion
+with no real quote is put to the user.
+"""
+
+import ast
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from ..errors import StoppedShort
 from ..run import Run
 from ..text import lazy_pattern, one_line
+from .checks import comments_in, parse_code
+from .evidence import RanPiece
 from .goal import Goal, Verdict
+from .steering import add_guidance
 
-# A judge that cannot see is asked to say so, and often guesses all the same. Code shows that a
-# plot has a title, but not that anything covers it, so these words are taken to need a look.
-_LOOKS = lazy_pattern(
-    r"\b(?:cover(?:s|ed|ing)?|overlap\w*|hid(?:e|es|den|ing)|obscur\w+|occlu\w+|collid\w+"
-    r"|(?:un)?readable|(?:il)?legible|easy to (?:read|see|tell)|(?:un)?clutter\w*|crowded"
-    r"|cut off|clipped|truncated|visibl[ey]|visually|looks?|distinguish\w*|stands? out"
-    r"|on top of|out of the way)\b",
-    re.IGNORECASE,
-)
-_FIGURE = lazy_pattern(
-    r"\b(?:\w*plot\w*|figures?|charts?|graphs?|histograms?|heat ?maps?|legends?|ax[ie]s)\b",
-    re.IGNORECASE,
-)
-_MARKS = lazy_pattern(
-    r"\b(?:labels?|titles?|ticks?|points?|bars?|lines?|colou?rs?|text|markers?|curves?|it)\b",
-    re.IGNORECASE,
-)
+_OUR_WORDS = lazy_pattern(r"(?m)^(?:Output:|The code ran, with no output\.|\[.* was shown.*\])$")
+_SHORTEST_QUOTE = 6  # characters, unless it is a whole line
 
 
 def judged_items(goal: Goal) -> Sequence[str]:
     return goal.criteria or [goal.intent] * goal.needs_judge
 
 
-def needing_a_look(goal: Goal, *, has_figures: bool) -> list[str]:
-    is_drawing = has_figures or _FIGURE.search(goal.intent)
-    return [
-        item
-        for item in judged_items(goal)
-        if _LOOKS.search(item) and (_FIGURE.search(item) or (is_drawing and _MARKS.search(item)))
-    ]
+class Quotable:
+    """The code that ran and its output, without what the agent merely says in them."""
+
+    def __init__(self, pieces: Iterable[RanPiece], checks: Sequence[str]) -> None:
+        ran = [piece for piece in pieces if piece.ok]
+        claims = {claim for piece in ran for claim in _claims_in(piece.code)}
+        self._claims = sorted(claims, key=len, reverse=True)
+        texts = [*checks, *(text for piece in ran for text in (piece.code, piece.result))]
+        text = self._without_claims("\n".join(texts))
+        self._text, self._lines = _squeezed(text), set(map(_squeezed, text.split("\n")))
+
+    def holds(self, quote: str) -> bool:
+        lines = self._without_claims(quote.strip("` \n")).split("\n")
+        parts = [part for part in map(_squeezed, lines) if any(map(str.isalnum, part))]
+        parts = [part for part in parts if part not in ('print("")', 'print(f"")')]
+        is_telling = any(len(part) >= _SHORTEST_QUOTE or part in self._lines for part in parts)
+        return is_telling and all(part in self._text for part in parts)
+
+    def _without_claims(self, text: str) -> str:
+        text = _OUR_WORDS.sub("", text)
+        for claim in self._claims:
+            text = text.replace(claim, "")
+        return text
+
+
+def _claims_in(code: str) -> list[str]:
+    """Comments, and fixed sentences that it prints. They would read the same if they were false."""
+    claims = comments_in(code)
+    with suppress(SyntaxError):
+        for node in ast.walk(parse_code(code)):
+            match node:
+                case ast.Call(ast.Name("print"), [ast.Constant(str(words))]) if " " in words:
+                    claims += [line.strip() for line in words.split("\n")]
+    return [claim for claim in claims if any(map(str.isalpha, claim))]
+
+
+def _squeezed(text: str) -> str:
+    """A model that copies code changes its spaces and its kind of quotes."""
+    return "".join(text.split()).replace("'", '"')
 
 
 def put_to_user(run: Run, goal: Goal, verdict: Verdict, unseen: Sequence[str]) -> Verdict | None:
-    """The verdict with the user's word on `unseen`. None while other work is left to do first."""
+    """The verdict with the user's answers on `unseen`. None while other criteria are unmet."""
     evidence = run.evidence.of(goal.id)
     unmet = () if verdict.ok else verdict.unmet or judged_items(goal)
-    if not set(unmet).issubset(unseen) or not (verdict.ok or evidence.figures):
+    if not set(unmet).issubset(unseen):
         return None
     for item in unseen:
         if item not in evidence.answers:
@@ -55,6 +80,7 @@ def put_to_user(run: Run, goal: Goal, verdict: Verdict, unseen: Sequence[str]) -
                     "with a model that takes images: %goalplan share figures"
                 )
             evidence.answers[item] = answer
+            add_guidance(run.state, goal.id, run.mask(answer[1]))
     refused = {item: evidence.answers[item][1] for item in unseen if not evidence.answers[item][0]}
     if not refused:
         return Verdict(True, f"Confirmed by eye: {'; '.join(unseen)}", unmet=())

@@ -52,6 +52,7 @@ _CHECK: dict[str | None, tuple[str, Tone]] = {
     None: ("not run", "quiet"),
 }
 _DECIDERS = {"checks": "the checks", "judge": "the judge", "user": "you"}
+_NOT_JUDGED = "No judge reads the words above: only the checks decide."
 _REASON_CHARS = 1500
 _LATEST_ENTRIES = 4
 
@@ -63,7 +64,8 @@ def goal_card(record: GoalRecord, history: Sequence[GoalEntry], *, advise: bool 
     if is_stale and goal.status == "satisfied":
         status, tone = f"{status}, now out of date", "quiet"
     aside = " · ".join([goal.id, *particulars(goal)])
-    items = [_item(record, item, is_check=False) for item in goal.criteria]
+    items = [] if goal.needs_judge or goal.intent == INTENT_WHEN_NONE else [note(_NOT_JUDGED)]
+    items += [_item(record, item, is_check=False) for item in goal.criteria]
     items += [_item(record, item, is_check=True) for item in goal.checks]
     items += [_caveat(caveat) for caveat in goal.caveats]
     items += [note(remark) for remark in _remarks(record, is_stale=is_stale)]
@@ -160,9 +162,6 @@ def _caveat(caveat: str) -> Block:
 def _remarks(record: GoalRecord, *, is_stale: bool) -> list[str]:
     goal = record.goal
     remarks = {
-        "No judge reads the words above: only the checks decide.": not (
-            goal.needs_judge or goal.ended or goal.intent == INTENT_WHEN_NONE
-        ),
         "No model sees a hidden check.": any(map(is_hidden, goal.checks)),
         f"Protected: {', '.join(record.protected)}": bool(record.protected),
         "Out of date: what this was met on may have changed since it was read.": is_stale,
