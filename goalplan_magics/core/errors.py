@@ -1,5 +1,28 @@
 """The failures we expect. Each message is a line or two that names the fix."""
 
+from typing import Literal
+
+# Why work paused or ended. Code reads this, and never the sentence that the user is shown.
+CauseKind = Literal[
+    "",
+    "error",
+    "stopped",
+    "denied",
+    "question",
+    "gave up",
+    "cut short",  # by a limit on requests, or a loop
+    "no work",
+    "unticked",
+    "needs the user",  # where nobody can be asked
+    "stalled",
+    "sub-goal",
+    "kernel ended",
+    "out of turns",
+    "abandoned",
+    "verdict",
+    "judged when kept",
+]
+
 # Last lines of a message. The command that each names leaves it off, or it would go in a circle.
 TRY_COMPACTING = "If the cause lies in the conversation, go on from a summary:\n%goalplan compact"
 TRY_CHECKING = "Then test the set-up with:\n%goalplan model --check"
@@ -8,9 +31,13 @@ TRY_CHECKING = "Then test the set-up with:\n%goalplan model --check"
 class GoalPlanError(Exception):
     """Something went wrong that the user can put right."""
 
+    kind: CauseKind = "error"
+
 
 class Cancelled(GoalPlanError):
     """The user stopped the work."""
+
+    kind = "stopped"
 
     def __init__(self) -> None:
         super().__init__("Stopped.")
@@ -19,12 +46,24 @@ class Cancelled(GoalPlanError):
 class Denied(GoalPlanError):
     """The user refused a piece of code."""
 
+    kind = "denied"
+
     def __init__(self) -> None:
         super().__init__("You denied the code, so it did not run.")
 
 
 class StoppedShort(GoalPlanError):
     """The agent's turn ended before its work did, as on a question. It can be resumed."""
+
+    def __init__(self, message: str, kind: CauseKind) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class NobodyToAsk(GoalPlanError):
+    """A question for the user came up where there is no user, as under papermill."""
+
+    kind = "needs the user"
 
 
 class ModelError(GoalPlanError):

@@ -66,6 +66,12 @@ class PlanChanged(Event):
     change: PlanChange
 
 
+class PlannerAsked(Event):
+    """The last reply was a question about this task, which still has no plan."""
+
+    task: str
+
+
 class GoalChanged(Event):
     record: GoalRecord
 
@@ -194,6 +200,7 @@ class CodeFinished(Event):
     code: str
     outcome: Outcome
     told: str  # what the model is told of it
+    step: int = 0  # the plan's step that it starts with
 
 
 class PutBack(Event):

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from . import events
 from .events import CellEnded, Undone, UserCodeRan
 from .plans.plan import find_steps
-from .plans.step_reports import read_step_reports
 from .records import GoalRecord, PlanRecord
 from .state import ScopeState
 from .text import one_line
@@ -146,13 +145,10 @@ class RunHistory:
                 run.asked_model = True
             case events.AgentSaid(text):
                 run.answer = text
-                begun = [step for step, word in read_step_reports(text) if word == "running"]
-                self._step = begun[-1] if begun else self._step
             case events.CodeProposed(is_checks=False):
                 run.answer = ""  # that reply went on to code, so it was no closing answer
-            case events.CodeFinished(code, outcome):
-                if named := read_step_reports(code, in_code=True):
-                    self._step = named[0][0]
+            case events.CodeFinished(outcome=outcome, step=step):
+                self._step = step or self._step
                 _add(run, outcome, self._heading(run) if outcome.ran.code else "")
             case events.KeptCodeFinished(piece, outcome):
                 run.pieces += [piece] if piece.warning else []

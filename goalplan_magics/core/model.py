@@ -38,6 +38,15 @@ class Tool:
 
 
 @dataclass(frozen=True)
+class StepsDue:
+    """What the next reply owes of a plan. A small model's grammar holds it to this."""
+
+    to_report: tuple[int, ...]
+    to_run: int  # 0 when no step is left
+    has_raised: bool  # the last code for `to_run`
+
+
+@dataclass(frozen=True)
 class Request:
     messages: tuple[Message, ...]
     tools: tuple[Tool, ...] = ()
@@ -45,6 +54,7 @@ class Request:
     purpose: Purpose = "other"
     max_tokens: int | None = None
     variety: Variety = ""
+    steps: StepsDue | None = None  # while a plan is carried out
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """What a scope remembers about a plan or a goal, beyond the public objects."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from .errors import CauseKind
 from .goals.goal import Goal, Verdict
 from .plans.plan import PendingPlan, StepState
 
@@ -29,7 +30,16 @@ class PlanRecord:
     goal_id: str = ""  # the goal made from its `Done when:` checks
     has_run: bool = False  # in part, as kept code or under an earlier text
     reworded: tuple[int, ...] = ()  # steps that were done, and have been changed since
+    ticked_again: tuple[int, ...] = ()  # since the model was told that they are unticked
+    paused_by: CauseKind = ""  # why its last run stopped short
     lost: tuple[LostMark, ...] = ()  # it cannot run until the user has seen to these
+
+    def with_skipped(self, numbers: Iterable[int]) -> "PlanRecord":
+        skipped = set(numbers)
+        told = {*self.ticked_again, *(self.skipped if self.is_part_run else ())}
+        return replace(
+            self, skipped=tuple(sorted(skipped)), ticked_again=tuple(sorted(told - skipped))
+        )
 
     @property
     def is_part_run(self) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from .agent.turn import describe_outcome, put_back
+from .errors import CauseKind
 from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged
 from .goals.body import GoalBody
 from .goals.check_verdict import run_checks
@@ -50,16 +51,18 @@ def replay(
     if plan:
         run.emit(PlanChanged(replace(plan, goal_id=goal_id), "updated"))
     cause = "Stopped."
+    kind: CauseKind = "stopped"
     try:
         with with_checks_guarded(run, goal_id):
             shortfall = _run_code(run, part, record=to_be_judged)
             if not shortfall and not to_be_judged:
                 shortfall = _prove(run, part, goal_id)
         cause = shortfall.words if shortfall else "Its words were edited, so it is judged again."
+        kind = "error" if shortfall else ""
         return shortfall
     finally:
         if not (record := state.goals[goal_id]).goal.ended:
-            state.save_goal(replace(record, goal=paused(record.goal, cause)))
+            state.save_goal(replace(record, goal=paused(record.goal, cause, kind)))
 
 
 def _run_code(run: Run, part: KeptPart, *, record: bool) -> Shortfall | None:
@@ -90,7 +93,8 @@ def _prove(run: Run, part: KeptPart, goal_id: str) -> Shortfall | None:
     if not shortfall:
         said = ["The kept code ran."] * bool(part.pieces) + [verdict.reason] * bool(goal.checks)
         cause = " ".join(said + [JUDGED_WHEN_KEPT] * goal.needs_judge)
-        goal = replace(goal, status="satisfied", cause=cause)
+        kind: CauseKind = "judged when kept" if goal.needs_judge else "verdict"
+        goal = replace(goal, status="satisfied", cause=cause, cause_kind=kind)
     told = None if verdict.ok else reading.told
     states = record.states_after(goal.checks, verdict.unmet or ())
     run.state.save_goal(replace(record, goal=goal, states=states, verdict=told))

@@ -51,6 +51,6 @@ def without_its_kernel(record: GoalRecord) -> GoalRecord:
         return replace(record, states={**record.states, **stale})
     goal = record.goal
     if goal.status == "active":
-        goal = paused(goal, "The kernel ended while it was at work.")
+        goal = paused(goal, "The kernel ended while it was at work.", "kernel ended")
     # What was met rested on variables that are gone.
     return replace(record, goal=goal, states={}, verdict=None)

@@ -10,6 +10,7 @@ from .errors import Cancelled, Denied, GoalPlanError
 from .events import CodeEdited, CodeProposed, Event, Notice, Queued, TextArrived, Waiting
 from .goals.evidence import Evidence
 from .model import Channel, Model, ModelInfo, Variety
+from .plans.step_tracker import StepTracker
 from .state import ScopeState
 from .text import Mask
 from .workspace import Approver, CancelSignal, CheckRunner, Sharing, Undoer, Workspace
@@ -43,6 +44,7 @@ class Run:
     budget: Budget = field(kw_only=True)
     undoer: Undoer | None = None
     rules: str = ""  # for this kind of run, which the conversation has to hold once
+    steps: StepTracker | None = None  # while a plan is carried out
     variety: Variety = ""
     repeats: Repeats = field(default_factory=Repeats)
 
@@ -96,18 +98,23 @@ class Run:
         if (changes := self.notebook_changes()).content:
             self.emit(Queued("agent", changes))
 
-    def require_permission(self, code: str, *, is_checks: bool = False) -> str:
-        """The one gate between what a model wrote and the kernel. Returns the code to run."""
+    def require_permission(
+        self, code: str, *, is_checks: bool = False, always: bool = False
+    ) -> str:
+        """The one gate between what a model wrote and the kernel. Returns the code to run.
+
+        With `always`, the user is asked even after Allow all.
+        """
         self.stop_if_cancelled()
         self.emit(CodeProposed(code, is_checks))
         allowed = code
-        if not self.allow_all:
+        if always or not self.allow_all:
             if self.approver is None:
                 raise Denied
             answer, allowed = self.approver.ask(code, editable=not is_checks)
             if answer == "deny":
                 raise Denied
-            self.allow_all = answer == "allow all"
+            self.allow_all |= answer == "allow all"
         if allowed != code:
             self.emit(CodeEdited(allowed))
         self.stop_if_cancelled()

@@ -14,6 +14,7 @@ from .events import (
     GoalEntry,
     Judged,
     PlanChanged,
+    PlannerAsked,
     PrefixStarted,
     Queued,
     Reset,
@@ -36,6 +37,7 @@ class ScopeState:
             "judge": Conversation(),
         }
         self.plan: PlanRecord | None = None
+        self.task_in_question = ""  # until the agent's conversation goes on
         self.plan_in_summary = ""  # the text that the last compaction carried over
         self._edits: dict[tuple[str, str], str] = {}  # by task and text: what the user made of it
         self.goals: dict[str, GoalRecord] = {}  # the one last made or worked on comes last
@@ -46,6 +48,7 @@ class ScopeState:
             case PrefixStarted(channel, "compact", system, origin, carried):
                 notes = [carried] if carried else []
                 if channel == "agent":
+                    self.task_in_question = ""
                     self.plan_in_summary = self.plan.text if self.plan else ""
                 self.conversations[channel] = Conversation(system, origin, pending_notes=notes)
             case PrefixStarted(channel, _, system, origin):
@@ -55,6 +58,10 @@ class ScopeState:
                 self.conversations[channel].queue(message)
             case Appended(channel, messages):
                 self.conversations[channel].append(messages)
+                if channel == "agent":
+                    self.task_in_question = ""
+            case PlannerAsked(task):
+                self.task_in_question = task
             case Branched(length):
                 kept = self.conversations["agent"]
                 start = kept.messages[:length]

@@ -10,6 +10,7 @@ from typing import Any
 from ..core.events import Event
 from ..core.state import ScopeState
 from .format import FORMAT, Lines
+from .upgrade import missing_events
 
 
 class JournalUnusable(Exception):
@@ -41,8 +42,7 @@ def read_header(line: bytes) -> dict[str, Any]:
 def read_journal(path: Path) -> Contents:
     data = path.read_bytes()
     *lines, torn = data.split(b"\n")
-    if lines:
-        read_header(lines[0])
+    is_old = bool(lines) and read_header(lines[0])["format"] < 4
     events, rehearsal, decode = [], ScopeState(), Lines().decode
     for number, line in enumerate(lines[1:], 2):
         try:
@@ -50,6 +50,7 @@ def read_journal(path: Path) -> Contents:
             rehearsal.apply(events[-1])
         except (ValueError, LookupError, RecursionError):
             raise JournalUnusable(f"is damaged at line {number}") from None
+    events += missing_events(rehearsal) if is_old else []
     return Contents(events, len(data) - len(torn), bool(torn))
 
 

@@ -16,13 +16,14 @@ from ..core.conversation.messages import Image
 from ..core.text import Mask
 from .deltas import Json, changes_between, with_changes
 
-FORMAT = 3  # each format adds to the one before, and a new field has a default
+FORMAT = 4  # each format adds to the one before, and a new field has a default
 
 EVENT_TYPES: dict[str, type[events.Event]] = {
     "prefix": events.PrefixStarted,
     "queued": events.Queued,
     "appended": events.Appended,
     "plan": events.PlanChanged,
+    "planner_asked": events.PlannerAsked,
     "goal": events.GoalChanged,
     "verdict": events.Judged,
     "continuation": events.Continued,

@@ -4,7 +4,6 @@ from ..core.agent.asking import fix_cell
 from ..core.errors import GoalPlanError
 from ..core.events import RunStarted
 from ..core.limits import require_within_limit
-from ..core.plans import planning
 from ..magic_names import read_magic_cell
 from ..views.cards.fix import fix_card
 from ..views.output.blocks import bar, hint
@@ -22,7 +21,7 @@ def ask_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
     cell = read_cell(notebook, view.screen, "%%ask", line, body)
     if not (question := cell.prose.strip()):
         raise GoalPlanError("Say what to ask, as in: %ask which columns have missing values?")
-    if not cell.part and planning.task_in_question(notebook.state):
+    if not cell.part and notebook.state.task_in_question:
         plan_magic(notebook, view, "", question)  # the answer gets a plan, and nothing runs
         return
     request = WorkRequest(notebook, view, enter(notebook, view.screen, cell), arguments)

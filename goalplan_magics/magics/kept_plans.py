@@ -94,7 +94,7 @@ def _make_pending(notebook: Notebook, record: PlanRecord, *, is_hand_edited: boo
     if pending and _is_same(pending.task, record.task) and _is_same(pending.text, record.text):
         done = [lost for lost in pending.lost if lost.mark == "done"]  # which no cell holds
         lost = tuple(dict.fromkeys([*record.lost, *done]))
-        if (marked := replace(pending, skipped=record.skipped, lost=lost)) != pending:
+        if (marked := replace(pending.with_skipped(record.skipped), lost=lost)) != pending:
             state.events.emit(PlanChanged(marked, "updated"))
         return
     if pending and _is_same(split_wishes(pending.task)[0], split_wishes(record.task)[0]):

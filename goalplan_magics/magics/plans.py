@@ -66,7 +66,7 @@ def _make(notebook: Notebook, view: RunView, target: TargetCell, task: str) -> N
             if answer is not None:
                 view.show_answer(answer)
     except StoppedShort:
-        if planning.task_in_question(state):
+        if state.task_in_question:
             offer_reply_box(notebook, view, partial(_answer_planner, target))
         raise
     if answer is None:
@@ -112,7 +112,7 @@ def go_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
     request = WorkRequest(
         notebook, view, target, arguments, f"{arguments.prose}\n{cell.words}".strip()
     )
-    if request.words and not cell.part and planning.task_in_question(state):
+    if request.words and not cell.part and state.task_in_question:
         plan_magic(notebook, view, "", request.words)  # the answer gets a plan, and nothing runs
         return
     if not (state.plan or cell.part or request.words):

@@ -14,7 +14,7 @@ from ..core.history import RunRecord
 from ..core.limits import require_within_limit
 from ..core.plans import planning
 from ..core.plans.execution import carry_out_plan
-from ..core.plans.progress import mark_started
+from ..core.plans.progress import update_plan
 from ..core.replay import repair_note
 from ..keep.cell_writer import TargetCell
 from ..magic_names import as_prose
@@ -58,7 +58,7 @@ def run_plan(request: WorkRequest, earlier: RunRecord | None) -> None:
         with notebook.run(start, view, allow_all="yes" in request.arguments) as run:
             if note := request.note_on(earlier):
                 state.tell(note)
-                mark_started(state)  # the note holds the plan, and says how far it got
+                update_plan(state, started=True)  # the note holds the plan, and says how far it got
             goal = carry_out_plan(run, turns=current_settings().turns, words=request.words)
     except GoalPlanError as error:
         error.args = (lines(str(error), _STILL_PENDING if state.plan else ""),)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from goalplan_magics import PendingPlan, compose_execution_prompt
 from goalplan_magics.core.fences import find_fences, split_python
 from goalplan_magics.core.plans.plan import find_checks, find_steps
-from goalplan_magics.core.plans.step_reports import read_step_reports
+from goalplan_magics.core.plans.step_reports import find_sections, read_reports
 
 
 @given(st.text(), st.text())
@@ -78,38 +78,33 @@ def test_no_heading_is_no_checks_and_a_broken_block_is_an_empty_list():
 @pytest.mark.parametrize(
     ("text", "reports"),
     [
-        ("Step 1: done\n**Step 2: failed** (no file)", [(1, "done"), (2, "failed")]),
-        ("Step 1 is complete. Step 2: started", [(1, "done"), (2, "running")]),
-        ("✅ Step 1: done", [(1, "done")]),
-        ("Step 3 (summary): done", [(3, "done")]),
-        ("Steps 1-3: done", [(1, "done"), (2, "done"), (3, "done")]),
-        ("Steps 1, 2 and 4 are complete.", [(1, "done"), (2, "done"), (4, "done")]),
-        ("Step 1: done, step 2: failed", [(1, "done"), (2, "failed")]),
-        ("Step 1: done. Step 2: Clean it - failed", [(1, "done"), (2, "failed")]),
-        ("Step 1: not yet. Step 2: done", [(2, "done")]),
-        ("- [x] **Step 2 – Clean the data:** ✅ Done", [(2, "done")]),
-        ("### Step 2/5 completed successfully 🎉", [(2, "done")]),
-        ("| Step 1 | Load | done |\n| Step 2 | Sum | failed |", [(1, "done"), (2, "failed")]),
-        ("Step 1 ✔️\nStep 2 ❌", [(1, "done"), (2, "failed")]),
-        ("I've completed step 2. Starting step 3.", [(2, "done"), (3, "running")]),
-        ("Step 2 failed with a KeyError", [(2, "failed")]),
-        ("`Phase\xa02: done`", [(2, "done")]),
+        ("Step 1: done\n**Step 2: failed**", [(1, "done"), (2, "failed")]),
+        ("- step\xa01: Done.\r\n- Step 12: done", [(1, "done"), (12, "done")]),
+        ("Step 1: done\n```python\nx = '''\nStep 2: done\n'''\n```", [(1, "done")]),
         ("Step 3: not done", []),
-        ("❌ Step 3 (summary): not done", []),
-        ("Step 3: Load - almost done", []),
-        ("Step 3: done?\nStep 4: Load (done?)", []),
-        ("Once step 1 is done, I will plot.", []),
+        ("Step 3: done?", []),
         ("Step 1.2: done", []),
-        ("Step 2: Running totals by month", []),
-        ("Step 2: Keep the orders with status: completed", []),
-        ("```python\n# Step 1: done\n```", []),
+        ("Steps 1-3 are complete.", []),
         ("I will say Step 3: done later", []),
-        ("Step 3: Complete the missing values", []),
+        ("`Step 3: done`", []),
     ],
 )
-def test_only_a_plain_report_counts(text, reports):
-    assert read_step_reports(text) == reports
+def test_only_the_exact_form_on_its_own_line_is_a_report(text, reports):
+    assert [(each.step, each.status) for each in read_reports(text)] == reports
 
 
-def test_code_can_start_a_step_but_not_finish_it():
-    assert read_step_reports("# Step 2: done\nx = 1", in_code=True) == [(2, "running")]
+@pytest.mark.parametrize(
+    ("source", "sections"),
+    [
+        ("x = 1", [(0, True)]),
+        ("import os\n# step 1\nx = 1\n\n## Step 2: sum\ny = 2", [(0, True), (1, True), (2, True)]),
+        ("# Step 2 is left out\n# step 3\nx = 1\n# Step 4: done", [(3, True)]),
+        ("# step 1\nx = '# step 2'\ny = '''\n# step 2\n'''", [(1, True)]),
+        ("# step 1\n!echo it's\n# step 2\n%time x = 1", [(1, True), (2, True)]),
+        ("def f():\n    # step 2\n    return 1", [(0, True), (2, False)]),
+        ("x = 1  # step 2", [(0, True), (2, False)]),
+        ("%%bash\n# step 2\necho (", [(0, False), (2, False)]),
+    ],
+)
+def test_comments_divide_code_into_steps(source, sections):
+    assert [(each.step, each.can_be_cut) for each in find_sections(source)] == sections

@@ -109,7 +109,7 @@ def test_a_plan_edited_in_its_cell_carries_its_unticks(sheet, plan, restart, tex
 
 
 def test_a_part_run_plan_keeps_its_marks_through_an_edit(sheet, server, plan):
-    server.script(code("# step 3\nx = 1", text="✅ Steps 1-2: done"), fail(400), say("Done."))
+    server.script(code("# step 3\nx = 1", done=[1, 2]), fail(400), say("Done."))
     sheet.fails("%go --yes")
     type_in_editor(sheet, LONGER.replace("the sales", "all the sales"))
     sheet.press("Save")

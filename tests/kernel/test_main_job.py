@@ -53,7 +53,7 @@ def test_the_meter_counts_what_was_left_out(kernel, server):
 
 
 def test_go_hands_over_the_execution_prompt_and_uses_the_plan_up(kernel, server):
-    server.script(say(PLAN), say("Step 1: done. Step 2: done."))
+    server.script(say(PLAN), say("Step 1: done\nStep 2: done"))
     kernel.ok("%plan set x")
     prompt = kernel.value("gp.compose_execution_prompt(gp.get_pending_plan(gp.current_scope()))")
     kernel.ok("%go")

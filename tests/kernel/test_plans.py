@@ -1,6 +1,6 @@
 """Progress, unticking, and plans that prove themselves."""
 
-from support.replies import code, fail, say
+from support.replies import code, fail, report, say
 
 STEPS = "1. Load.\n2. Clean.\n3. Plot.\n4. Report."
 PROVING = """1. Set x.
@@ -13,24 +13,26 @@ assert read.append(1) or x == math.floor(2.5)
 PENDING = "gp.get_pending_plan(gp.current_scope()) is not None"
 
 
-def test_progress_comes_only_from_reports(kernel, server):
+def test_progress_comes_from_what_ran_and_what_is_reported(kernel, server, api):
     server.script(
         say(STEPS),
-        code("# step 1\n1"),
-        code("# step 2\n1 / 0", text="Step 1: done"),
-        code("# step 3\n3", text="Step 2: failed"),
-        say("All done! Step 9: done"),
+        code("1", step=1),
+        code("1 / 0", step=2, done=[1]),
+        report(2, status="failed"),
+        code("3", step=3, done=[9]),
+        say("All done! Step 4 is complete."),
     )
     plan, go = kernel.ok("%plan work"), kernel.ok("%go --yes")
     for cell in (plan, go):
         assert (
-            "[done] 1. Load.\n  [failed] 2. Clean.\n  [begun] 3. Plot.\n  [no report] 4. Report."
+            "[done] 1. Load.\n  [failed] 2. Clean.\n  [ran] 3. Plot.\n  [no report] 4. Report."
             in cell.text
         )
     assert any(
         "[running] 2. Clean.\n  [waiting] 3." in str(m["content"].get("data", {}).get("text/plain"))
         for m in go.messages
     )
+    assert "Not recorded: the plan has no step 9." in server.seen[-1].results
     server.assert_append_only()
 
 

@@ -138,7 +138,7 @@ def test_an_empty_reply_after_work_ends_the_turn(kernel, server):
 @pytest.mark.parametrize(
     ("replies", "words"),
     [
-        ([code("x = 2"), say("Step 1: done. Should y be:\n- the mean?\n- the median?")], "asks"),
+        ([code("x = 2"), say("Step 1: done\n\nShould y be:\n- the mean?\n- the median?")], "asks"),
         ([code("x = 2"), call("ask_user", question="Which?", choices=[])], "asks: Which?"),
         ([code(f"x = {n}") for n in range(1, 7)], "limit of 6 requests"),
         ([code("x += 1")] * 3, "same code"),
@@ -148,7 +148,9 @@ def test_an_empty_reply_after_work_ends_the_turn(kernel, server):
 )
 def test_a_plan_that_stops_short_stays_pending_and_fails(kernel, server, plan, replies, words):
     kernel.ok("x = 1\n%config GoalPlan.max_steps = 6")
-    server.script(say(plan), *replies, code("y = 1"), say("Done. Anything else?"))
+    server.script(
+        say(plan), *replies, code("y = 1"), say("Step 1: done\nStep 2: done\n\nAnything else?")
+    )
     kernel.ok("%plan set them")
     cell = kernel.fails("%go --yes")
     assert (words in cell.error, kernel.value(PENDING), "(ran)" in cell.text) == (True, True, False)
@@ -161,8 +163,8 @@ def test_a_plan_that_stops_short_stays_pending_and_fails(kernel, server, plan, r
 @pytest.mark.parametrize(
     ("piece", "report", "done"),
     [
-        ("# step 1\nimport absent\n# step 2", "# Step 1: done\n# Step 2: done", 0),
-        ("import absent", "Steps 1-2 are complete.", 0),
+        ("# step 1\nimport absent\n# step 2\ny = 1", "Step 1: done\nStep 2: done", 0),
+        ("import absent", "Step 1: done\nStep 2: done", 0),
         ("# step 1\nx = 1\n# step 2\nimport absent", "Step 1: done\nStep 2: failed", 1),
     ],
 )
@@ -181,14 +183,16 @@ def test_steps_reported_done_with_no_code_get_a_warning(kernel, server):
 
 
 def test_a_step_is_done_once_its_code_has_been_mended(kernel, server):
-    server.script(say("1. Set x."), code("# step 1\n1 / 0"), code("x = 1"), say("Step 1: done"))
+    server.script(
+        say("1. Set x."), code("1 / 0", step=1), code("x = 1", step=1), say("Step 1: done")
+    )
     kernel.ok("%plan set it")
     cell = kernel.ok("%go --yes")
     assert ("[done]" in cell.text, "last code failed" in cell.text) == (True, False)
 
 
 def test_a_failing_check_pauses_a_plan_with_an_unticked_step(kernel, server):
-    server.script(say(CHECKED), code("x = y = 1"), say("Step 1: done"))
+    server.script(say(CHECKED), code("x = y = 1", step=1), say("Step 1: done"))
     kernel.ok("%plan set them")
     assert "unticked" in kernel.fails("%go --yes --skip 2").error
     assert (goal(kernel), kernel.value(PENDING), len(server.seen)) == ("paused", True, 3)
@@ -252,7 +256,7 @@ def test_the_planner_can_ask_first(kernel, server, magic):
 
 def test_the_goal_of_a_revised_plan_cannot_be_resumed_without_its_unticks(kernel, server):
     server.script(
-        say(CHECKED), code("x = 1"), fail(400), say(CHECKED.replace("Set x", "Set x now"))
+        say(CHECKED), code("x = 1", step=1), fail(400), say(CHECKED.replace("Set x", "Set x now"))
     )
     kernel.ok("%plan set them")
     kernel.fails("%go --yes --skip 2")

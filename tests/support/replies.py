@@ -28,9 +28,16 @@ def say(text, **options):
     return Reply(text, **options)
 
 
-def code(*pieces, text="", **options):
-    calls = tuple(("run_python", json.dumps({"code": piece})) for piece in pieces)
-    return Reply(text, calls, **options)
+def code(*pieces, text="", step=None, done=(), **options):
+    """`done` are the steps that it reports first. With no `step`, the argument is left out."""
+    named = {} if step is None else {"step": step}
+    calls = tuple(("run_python", json.dumps({"code": piece, **named})) for piece in pieces)
+    return Reply(text, report(*done).calls + calls, **options)
+
+
+def report(*steps, status="done"):
+    arguments = (json.dumps({"step": step, "status": status}) for step in steps)
+    return Reply(calls=tuple(("report_step", each) for each in arguments))
 
 
 def verdict(ok, reason="Because.", **more):

@@ -49,7 +49,7 @@ def fix_cell(run: Run, cell: str, error: str, words: str) -> Correction:
 def _turn(run: Run, text: str, *, blocks: Blocks = "answer") -> str:
     end = work_turn(run, text, blocks=blocks)
     if end.cut_short:
-        raise StoppedShort(end.cut_short)
+        raise StoppedShort(end.cut_short, "cut short")
     if end.stop and end.stop.words not in end.said:
         # A question back is this turn's answer, and the next %ask replies to it.
         run.emit(AgentSaid(str(end.stop)))

@@ -4,13 +4,14 @@ import ast
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast, get_args
 
 from ..conversation.messages import ToolCall
-from ..conversation.prompts import RUN_PYTHON, TOOLS
+from ..conversation.prompts import REPORT_STEP, RUN_PYTHON, TOOLS
 from ..fences import split_python
 from ..goals.checks import parse_code
 from ..model import Reply
+from ..plans.step_reports import Report, Status, find_sections, read_reports
 from ..state import ScopeState
 from ..text import head_and_tail, lazy_pattern, one_line
 from .stopping import Stop, acknowledge, stop_in_call, stop_in_words
@@ -29,12 +30,29 @@ class Proposal:
     code: str
     call_id: str = ""  # empty for code that was written in the reply's text
     problem: str = ""
+    step: int = 0  # the argument of `run_python`
+
+
+Action = Proposal | Report
 
 
 def read_reply(
     state: ScopeState, reply: Reply, *, blocks: bool, bare_code: bool, written_calls: bool
-) -> tuple[str, list[Proposal], Stop | None]:
+) -> tuple[str, list[Action], Stop | None]:
     """Its prose too. The flags say which forms in the text count as a request to run code."""
+    prose, actions, stop = _read(state, reply, blocks, bare_code, written_calls)
+    # A report on code in this same reply is judged once that code has run.
+    pieces = [action for action in actions if isinstance(action, Proposal)]
+    if not (reports := read_reports(prose)):
+        return prose, actions, stop
+    due = {step for p in pieces for step in (p.step, *(s.step for s in find_sections(p.code)))}
+    early = [report for report in reports if report.step not in due]
+    return prose, [*early, *actions, *(report for report in reports if report.step in due)], stop
+
+
+def _read(
+    state: ScopeState, reply: Reply, blocks: bool, bare_code: bool, written_calls: bool
+) -> tuple[str, list[Action], Stop | None]:
     prose, calls = reply.text, reply.message.calls
     if not calls and blocks:
         prose, codes = split_python(prose)
@@ -46,15 +64,15 @@ def read_reply(
         prose, calls = _split_calls(reply.text)
     if not calls:
         return prose, [], stop_in_words(prose)
-    proposals, first_stop = [], None
+    actions, first_stop = list[Action](), None
     for call in calls:
         if stop := stop_in_call(call):
             if call.id:
                 acknowledge(state, call, stop)
             first_stop = first_stop or stop
         else:
-            proposals.append(_read_call(call))
-    return prose, proposals, first_stop
+            actions.append(_read_call(call))
+    return prose, actions, first_stop
 
 
 def _is_code(text: str) -> bool:
@@ -66,19 +84,36 @@ def _is_code(text: str) -> bool:
     return any(not isinstance(each, ast.Expr | ast.AnnAssign) for each in statements)
 
 
-def _read_call(call: ToolCall) -> Proposal:
-    code = json.loads(call.arguments).get("code")
+def _read_call(call: ToolCall) -> Action:
+    given = json.loads(call.arguments)
+    code, status, step = (
+        given.get("code"),
+        str(given.get("status")).lower(),
+        _number(given.get("step")),
+    )
     if call.name not in _NAMES:
         problem = f"there is no tool {one_line(call.name, 80)!r}; there are {', '.join(_NAMES)}"
     elif call.malformed is not None:
         problem = f"the arguments are not a JSON object: {head_and_tail(call.malformed, 600)}"
+    elif call.name == REPORT_STEP.name:
+        if step and status in get_args(Status):
+            return Report(step, cast("Status", status), call.id)
+        problem = 'report_step needs a number in "step", and "done" or "failed" in "status"'
     elif call.name != RUN_PYTHON.name:
         problem = f'{call.name} needs a "question"'
     elif not isinstance(code, str) or not code.strip():
         problem = 'run_python needs a string of Python in "code"'
+    elif step is None:
+        problem = 'run_python needs one whole number in "step"'
     else:
-        return Proposal(code, call.id)
+        return Proposal(code, call.id, step=step)
     return Proposal("", call.id, problem)
+
+
+def _number(given: object) -> int | None:
+    """Servers that do not enforce a schema pass on "2" and 2.0."""
+    digits = str(given or 0).strip().removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) < 10 else None
 
 
 def _split_calls(text: str) -> tuple[str, tuple[ToolCall, ...]]:
@@ -107,5 +142,5 @@ def _as_calls(value: Any) -> Iterator[ToolCall]:
                 "parameters": dict() as given,
             } if name in _NAMES:
                 yield ToolCall("", name, json.dumps(given))
-            case {"code": str()} if len(item) == 1:
+            case {"code": str()} if item.keys() <= {"code", "step"}:
                 yield ToolCall("", RUN_PYTHON.name, json.dumps(item))

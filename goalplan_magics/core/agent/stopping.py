@@ -2,20 +2,22 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from ..conversation.messages import Message, ToolCall
 from ..conversation.prompts import ASK_USER, GIVE_UP, user_words
 from ..events import Queued
+from ..markdown import block_tokens, shown_lines
+from ..plans.step_labels import read_label
 from ..state import ScopeState
-from ..text import head_and_tail, lazy_pattern, one_line
+from ..text import head_and_tail, lazy_pattern, one_line, unix_lines
 
 _IN_WORDS = lazy_pattern(
     r"^[ \t*_>#]*(ask[ _]user|give[ _]up)[*_ ]*:[*_ ]*(\S.*)", re.IGNORECASE | re.MULTILINE
 )
-_OPTION = lazy_pattern(r"\s*(?:[-*•]|\(?\w[.)])\s+(.+)")
-_COURTESY = lazy_pattern(r"\b(?:else|further|more)\b[^.?]*\?$", re.IGNORECASE)
+_QUESTION = lazy_pattern(r"[?？؟](?![\w`])")  # not the one in an address, or in `df?`
 _MOST_CHARS = 1500
 _RESULTS = {"question": "The user has not answered.", "gave up": "The user is told your reason."}
 
@@ -51,17 +53,30 @@ def stop_in_words(text: str) -> Stop | None:
         return None
     if found[1].lower().startswith("give"):
         return Stop("gave up", text[found.start(2) :].strip())
-    options = map(_OPTION.fullmatch, text[found.end() :].split("\n"))
-    return Stop("question", found[2].strip(), tuple(option[1] for option in options if option))
+    return Stop("question", found[2].strip(), tuple(_options(text[found.end() :])))
+
+
+def _options(text: str) -> Iterator[str]:
+    for token in block_tokens("\n".join(unix_lines(text))):
+        if token.type == "inline" and token.level > 1:
+            yield token.content
+        elif token.type == "inline":
+            labels = map(read_label, token.content.split("\n"))
+            yield from (label.rest for label in labels if label)
 
 
 def closing_question(text: str) -> Stop | None:
-    """A reply that ends on a question, or on its options. "Anything else?" is only manners."""
-    lines = [line.strip("*_ \t") for line in text.split("\n") if line.strip()]
-    while lines and _OPTION.fullmatch(lines[-1]) and not lines[-1].endswith("?"):
-        lines.pop()
-    if lines and lines[-1].endswith(("?", "？")) and not _COURTESY.search(lines[-1]):
-        return Stop("question", lines[-1])
+    """A question in the last paragraph of a reply, or in the list of options under it."""
+    tokens = block_tokens("\n".join(unix_lines(text)))
+    for token in reversed(tokens):
+        if token.type == "fence":
+            break
+        if token.type == "inline":
+            lines = (line for line in reversed(shown_lines(token)) if _QUESTION.search(line))
+            if question := next(lines, ""):
+                return Stop("question", question.strip())
+            if token.level == 1:  # not in a list
+                break
     return None
 
 

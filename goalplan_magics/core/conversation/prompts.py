@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from ..goals.goal import Goal
 from ..goals.hidden_checks import visible_checks
-from ..model import Tool
+from ..model import StepsDue, Tool
 from ..text import paragraphs
 
 _STRING = {"type": "string"}
@@ -19,6 +19,17 @@ RUN_PYTHON = _tool(
     "run_python",
     "Run Python in the user's notebook kernel. Returns what it prints or raises.",
     code=_STRING,
+    step={
+        "type": "integer",
+        "description": "The one step of the approved plan that this code is for, or 0.",
+    },
+)
+REPORT_STEP = _tool(
+    "report_step",
+    "Report a step of the approved plan once you have seen its result. Send the next step's code "
+    "in the same reply.",
+    step={"type": "integer"},
+    status={"type": "string", "enum": ["done", "failed"]},
 )
 ASK_USER = _tool(
     "ask_user",
@@ -27,7 +38,7 @@ ASK_USER = _tool(
     choices={"type": "array", "items": _STRING},
 )
 GIVE_UP = _tool("give_up", "Say that the task cannot be done honestly, and why.", reason=_STRING)
-TOOLS = (RUN_PYTHON, ASK_USER, GIVE_UP)
+TOOLS = (RUN_PYTHON, REPORT_STEP, ASK_USER, GIVE_UP)
 
 _ROLE = (
     "You are a Python assistant in the user's live notebook. "
@@ -55,12 +66,14 @@ PLANNING_RULES = (
     'you revise one, or "ASK USER: question" if you must ask first. '
     'If the result can be tested, end with "Done when:" and a Python block of assert lines.'
 )
-# A small model that reads "Step N" prints a variable n, and one that is asked nothing at the end
-# says the message back.
-STEP_RULES = (
-    'When you have seen what the code printed, you will report "Step 1: done" or "Step 1: failed". '
-    'First, can you write the Python code to run, with a comment such as "# step 1" above each '
-    "step?"
+# By example, as a small model that reads "Step N" prints a variable n.
+FENCED_STEP_RULES = (
+    'Write the code for one step at a time, with a first line such as "# step 1". Once you have '
+    'seen its output, write a line such as "Step 1: done" or "Step 1: failed".'
+)
+NAME_THE_STEP = (
+    "Not run: the user has unticked a step, so code must name its step. Send it again with the "
+    'number of a ticked step, as the "step" argument or in a first line such as "# step 1".'
 )
 
 JUDGE_SYSTEM = (
@@ -169,3 +182,16 @@ def same_again(failure: str) -> str:
 
 def were_put_back(names: Collection[str]) -> str:
     return f"Protected, and so put back as before this code: {', '.join(names)}"
+
+
+def held_back(steps: Collection[int], *, rest_ran: bool) -> str:
+    named = ", ".join(f"step {step}" for step in steps)
+    if rest_ran:
+        return f"Your code for {named} was left out, as the user unticked it. The rest was run."
+    return f"Not run: this has code for {named}, which the user unticked. Do only ticked steps."
+
+
+def next_step(due: StepsDue, title: str) -> str:
+    report = ", ".join(f"step {number}" for number in due.to_report)
+    then = f"Write the code for step {due.to_run} only: {title}"
+    return (report and f"Report {report}. ") + (then if due.to_run else "Then sum up briefly.")

@@ -57,7 +57,14 @@ def send(
     system = Message("system", run.state.conversations[channel].system)
     tools = TOOLS if channel == "agent" and not info.fenced else ()
     variety = run.variety if purpose == "work" else ""
-    request = Request((system, *history, *new), tools, channel, purpose, variety=variety)
+    request = Request(
+        (system, *history, *new),
+        tools,
+        channel,
+        purpose,
+        variety=variety,
+        steps=run.steps.due() if run.steps and purpose == "work" else None,
+    )
     reply = send_request(run, request, new if history else request.messages)
     if reply.cut:
         if _filled_window(reply.usage, info.context_window):

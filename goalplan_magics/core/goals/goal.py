@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+from ..errors import CauseKind
 from ..text import counted
 
 Status = Literal["active", "paused", "satisfied", "abandoned", "impossible"]
@@ -34,6 +35,7 @@ class Goal:
     cause: str = ""  # why it is paused or has ended
     idle_turns: int = 0  # turns in a row that ran no new code
     caveats: Sequence[str] = ()  # sentences: why passing checks may not mean what they seem to
+    cause_kind: CauseKind = ""
 
     def __post_init__(self) -> None:
         if self.status not in get_args(Status):
@@ -70,7 +72,7 @@ class Verdict:
 
 
 def judged_when_kept(goal: Goal) -> bool:
-    return goal.status == "satisfied" and goal.cause.endswith(JUDGED_WHEN_KEPT)
+    return goal.status == "satisfied" and goal.cause_kind == "judged when kept"
 
 
 def is_out_of_turns(goal: Goal) -> bool:
@@ -84,26 +86,32 @@ def after_turn(
     if goal.status != "active":
         return goal
     if verdict.impossible:
-        return replace(goal, status="impossible", cause=verdict.reason)
+        return replace(goal, status="impossible", cause=verdict.reason, cause_kind="verdict")
     if verdict.ok and open_children:
-        return paused(goal, f"Its own work is done, but sub-goal {open_children[0]} is still open.")
+        return paused(
+            goal,
+            f"Its own work is done, but sub-goal {open_children[0]} is still open.",
+            "sub-goal",
+        )
     if verdict.ok:
-        return replace(goal, status="satisfied", cause=verdict.reason)
+        return replace(goal, status="satisfied", cause=verdict.reason, cause_kind="verdict")
     idle_turns = 0 if ran_new_code else goal.idle_turns + 1
     goal = replace(goal, turns_used=goal.turns_used + 1, idle_turns=idle_turns)
     if goal.turns_used >= goal.turn_budget:
-        return abandoned(goal, f"Not met after {counted(goal.turns_used, 'turn')}, its budget.")
+        return abandoned(
+            goal, f"Not met after {counted(goal.turns_used, 'turn')}, its budget.", "out of turns"
+        )
     if idle_turns >= STALL_TURNS:
-        return paused(goal, f"It stalled: {STALL_TURNS} turns in a row ran no new code.")
+        return paused(goal, f"It stalled: {STALL_TURNS} turns in a row ran no new code.", "stalled")
     return goal
 
 
-def paused(goal: Goal, cause: str) -> Goal:
-    return goal if goal.ended else replace(goal, status="paused", cause=cause)
+def paused(goal: Goal, cause: str, kind: CauseKind) -> Goal:
+    return goal if goal.ended else replace(goal, status="paused", cause=cause, cause_kind=kind)
 
 
-def abandoned(goal: Goal, cause: str) -> Goal:
-    return goal if goal.ended else replace(goal, status="abandoned", cause=cause)
+def abandoned(goal: Goal, cause: str, kind: CauseKind = "abandoned") -> Goal:
+    return goal if goal.ended else replace(goal, status="abandoned", cause=cause, cause_kind=kind)
 
 
 def resumed(goal: Goal, turns: int = 0) -> Goal:
@@ -111,7 +119,7 @@ def resumed(goal: Goal, turns: int = 0) -> Goal:
     if goal.ended:
         return goal
     budget = max(goal.turn_budget, goal.turns_used + turns)
-    return replace(goal, status="active", cause="", idle_turns=0, turn_budget=budget)
+    return replace(goal, status="active", cause="", cause_kind="", idle_turns=0, turn_budget=budget)
 
 
 def extended(goal: Goal, criteria: Sequence[str], checks: Sequence[str]) -> Goal:

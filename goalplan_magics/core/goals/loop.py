@@ -1,7 +1,7 @@
 """Working on a goal, turn after turn, until the state table says to stop."""
 
 import time
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -13,10 +13,11 @@ from ..conversation import prompts
 from ..errors import Cancelled, CutReply, EmptyReply, GoalPlanError, StoppedShort
 from ..events import Continued, Decider, Judged, TurnStarted
 from ..model import Reply
-from ..plans.plan_turn import PlanTurn
-from ..plans.progress import StepTracker, execution_message, mark_started, skipped_note
+from ..plans.plan_turn import PlanTurn, carrying_out, step_rules
+from ..plans.progress import execution_message, mark_started, ticks_note
 from ..records import GoalRecord, PlanRecord
 from ..run import Run
+from ..text import paragraphs
 from .attempts import Attempts, stuck_in_turn, why_stuck
 from .check_verdict import CheckVerdict, run_checks
 from .continuation import Continuation, fit_continuation
@@ -55,11 +56,11 @@ def work_on_goal(
         with with_checks_guarded(run, goal_id):
             loop.work(words, start, note)
     except GoalPlanError as error:
-        loop.save(goal=paused(loop.goal, str(error)))
+        loop.save(goal=paused(loop.goal, str(error), error.kind))
         if isinstance(error, Cancelled):
             raise
     except BaseException as error:
-        loop.save(goal=paused(loop.goal, f"It was cut short by {type(error).__name__}."))
+        loop.save(goal=paused(loop.goal, f"It was cut short by {type(error).__name__}.", "error"))
         raise
     return loop.goal
 
@@ -100,14 +101,12 @@ class _GoalLoop:
             return
         state.tell(note)
         if plan and self.record.briefed:
-            state.tell(skipped_note(plan))
+            state.tell(ticks_note(plan))
         question = open_question(state) if self.record.briefed else None
         add_guidance(state, self.goal_id, self.run.mask(words), str(question or ""))
         if not (answered := answer_question(state, words)):
             state.tell(prompts.user_words(words))
-        with ExitStack() as stack:
-            if plan:
-                stack.enter_context(state.events.read_by(StepTracker(state)))
+        with carrying_out(self.run, plan):
             self.attempts.begin()
             goes_on = answered and self.record.briefed
             while self.goal.status == "active":
@@ -138,7 +137,7 @@ class _GoalLoop:
             text = continuation.text
             run.emit(Continued(self.goal_id, continuation))
         elif self.plan and not goes_on:
-            text = execution_message(self.plan)
+            text = paragraphs(execution_message(self.plan), step_rules(run))
         elif not goes_on:
             text = prompts.goal_request(
                 self.goal,
@@ -175,12 +174,14 @@ class _GoalLoop:
     def _judge_turn(self, number: int, end: TurnEnd, plan_turn: PlanTurn | None) -> bool:
         stop = plan_turn.stop(end) if plan_turn else end.stop
         if stop and stop.kind == "question":
-            raise StoppedShort(f"{stop}\nAnswer with: %goal resume YOUR ANSWER")
+            raise StoppedShort(f"{stop}\nAnswer with: %goal resume YOUR ANSWER", "question")
         reading = self.early_reading or self._read(stop)
         if not (end.ran_code or stop or reading.verdict.ok or reading.verdict.impossible):
             reading = reading.noting(prompts.NO_CODE_RAN)
-        if reading.verdict.ok and plan_turn and (why := plan_turn.why_unfinished(end)):
-            raise StoppedShort(f"The checks pass, but the plan may not be done. {why}")
+        if reading.verdict.ok and plan_turn and (short := plan_turn.stopped_short(end)):
+            raise StoppedShort(
+                f"The checks pass, but the plan may not be done. {short}", short.kind
+            )
         ran_new_code = self.run.evidence.of(self.goal_id).ran_new_code
         moved = self._after(number, reading)
         why = why_stuck(end, moved, reading.verdict, ran_new_code=ran_new_code)
@@ -188,11 +189,13 @@ class _GoalLoop:
             return True
         if stop and not (reading.verdict.ok or reading.verdict.impossible):
             self.save(verdict=reading.told)
-            raise StoppedShort(f"{stop}\nThe judge does not agree that it is impossible.")
+            raise StoppedShort(
+                f"{stop}\nThe judge does not agree that it is impossible.", "gave up"
+            )
         self.save(goal=moved, verdict=None if reading.verdict.ok else reading.told)
         has_unticked = self.plan and self.plan.skipped
         if has_unticked and self.goal.status == "active" and reading.by == "checks":
-            raise StoppedShort(_UNTICKED)
+            raise StoppedShort(_UNTICKED, "unticked")
         return False
 
     def _continuation(self) -> Continuation | None:

@@ -8,7 +8,7 @@ import ast
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from ..errors import StoppedShort
+from ..errors import NobodyToAsk
 from ..run import Run
 from ..text import lazy_pattern, one_line
 from .checks import comments_in, parse_code
@@ -74,7 +74,7 @@ def put_to_user(run: Run, goal: Goal, verdict: Verdict, unseen: Sequence[str]) -
     for item in unseen:
         if item not in evidence.answers:
             if (answer := run.approver.confirm(item) if run.approver else None) is None:
-                raise StoppedShort(
+                raise NobodyToAsk(
                     f"The judge cannot see the figure, and nobody can be asked here: "
                     f"{one_line(item, 200)}\nRun it in a live notebook, or share the figures "
                     "with a model that takes images: %goalplan share figures"

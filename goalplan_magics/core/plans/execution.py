@@ -5,7 +5,7 @@ from dataclasses import replace
 from ..agent.stopping import answer_question
 from ..agent.turn import work_turn
 from ..conversation.prompts import user_words
-from ..errors import GoalPlanError, StoppedShort
+from ..errors import GoalPlanError
 from ..events import Notice, PlanChanged
 from ..goals.body import GoalBody, require_few_enough
 from ..goals.goal import Goal
@@ -14,9 +14,9 @@ from ..goals.steering import create_goal
 from ..run import Run
 from ..text import paragraphs
 from .plan import find_checks, find_steps
-from .plan_turn import PlanTurn
+from .plan_turn import PlanTurn, carrying_out, step_rules
 from .planning import pending_record
-from .progress import StepTracker, execution_message, mark_started
+from .progress import execution_message, mark_started
 
 
 def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
@@ -36,12 +36,12 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
     if record.goal_id:
         return work_on_goal(run, record.goal_id, words=words)
 
-    turn, guidance = PlanTurn(run), "" if answer_question(state, words) else user_words(words)
-    message = paragraphs(execution_message(record), guidance)
-    with state.events.read_by(StepTracker(state)):
+    with carrying_out(run, record):
+        turn, guidance = PlanTurn(run), "" if answer_question(state, words) else user_words(words)
+        message = paragraphs(execution_message(record), guidance, step_rules(run))
         end = work_turn(run, message, on_accepted=lambda _: mark_started(state))
-    if why := turn.why_unfinished(end):
-        raise StoppedShort(why)
+        if stopped := turn.stopped_short(end):
+            raise stopped
     if end.failures:
         run.emit(Notice("The model's last code failed, and it stopped there.", warning=True))
     elif not (end.ran_code or run.has_run_code):

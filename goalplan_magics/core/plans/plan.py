@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-from ..conversation.prompts import STEP_RULES
 from ..errors import GoalPlanError
 from ..fences import find_fences
 from ..goals.body import parse_goal_body
@@ -19,7 +18,8 @@ from .steps import Outline, Step, read_outline
 
 DEFAULT_PLAN_SCOPE = "default"
 
-StepState = Literal["waiting", "running", "done", "failed"]
+# "ran" and "raised" are what its code did. "done" and "failed" are what the model reported.
+StepState = Literal["waiting", "running", "ran", "raised", "done", "failed"]
 
 _WISH = "\nRevised: "
 _DONE_WHEN = re.compile(r"[\W\d]*done\swhen\s*(?:[:：](.*)|\W*)", re.IGNORECASE)
@@ -38,13 +38,12 @@ def compose_execution_prompt(plan: PendingPlan) -> str:
     """The one message that hands an approved plan to the agent."""
     found = outline(plan.plan)
     return paragraphs(
-        "The user approved this plan. Carry it out now, without planning again.",
+        "The user approved this plan. Carry it out now, step by step, without planning again.",
         f"Task: {plan.task}",
         f"Approved plan:\n{plan.plan}",
         list_steps(
             "Report on its steps by these numbers:", found.steps if found.is_ambiguous else ()
         ),
-        STEP_RULES,
     )
 
 

@@ -1,37 +1,67 @@
 """Whether a turn carried a plan to its end. If not, the plan stays pending."""
 
-from ..agent.stopping import Stop, closing_question, open_question
-from ..agent.turn import TurnEnd, was_denied
-from ..conversation.prompts import STEP_RULES
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..agent.stopping import Stop, closing_question
+from ..agent.turn import TurnEnd
+from ..conversation import prompts
+from ..errors import GoalPlanError, StoppedShort
+from ..records import PlanRecord
 from ..run import Run
-from .plan import find_steps
+from ..text import paragraphs
+from .progress import update_plan
+from .step_tracker import StepTracker
+
+
+@contextmanager
+def carrying_out(run: Run, record: PlanRecord | None) -> Iterator[None]:
+    """For the length of a run, its code is held to the plan's ticks and moves its steps."""
+    if record is None:
+        yield
+        return
+    run.steps = StepTracker(run.state, record)
+    try:
+        yield
+    except GoalPlanError as error:
+        update_plan(run.state, paused_by=error.kind)
+        raise
+    finally:
+        run.steps = None
 
 
 class PlanTurn:
     """Made before the turn, to see what it changes."""
 
     def __init__(self, run: Run) -> None:
-        state = self._state = run.state
-        run.rules = STEP_RULES
-        self._progress = dict(state.plan.progress) if state.plan else {}
+        assert run.steps
+        assert run.state.plan
+        self._steps, self._reports = run.steps, len(run.steps.reported)
         # After a fault or a Stop, all that was left may have been to say so.
-        is_broken_off = not (was_denied(state) or open_question(state))
-        self._may_only_report = run.has_run_code and is_broken_off
+        was_broken_off = run.state.plan.paused_by not in ("denied", "question")
+        self._may_only_report = run.has_run_code and was_broken_off
 
     def stop(self, end: TurnEnd) -> Stop | None:
         """Many models ask in plain words, and not by the tool."""
         return end.stop or (None if self._all_done() else closing_question(end.said))
 
-    def why_unfinished(self, end: TurnEnd) -> str:
+    def stopped_short(self, end: TurnEnd) -> StoppedShort | None:
         if stop := self.stop(end):
-            return str(stop)
-        reported = self._state.plan and self._state.plan.progress != self._progress
-        if end.cut_short or end.ran_code or reported or self._may_only_report or self._all_done():
-            return end.cut_short
-        return "The model ran no code and reported no step."
+            return StoppedShort(str(stop), stop.kind)
+        if end.cut_short:
+            return StoppedShort(end.cut_short, "cut short")
+        reported = len(self._steps.reported) > self._reports
+        if end.ran_code or reported or self._may_only_report or self._all_done():
+            return None
+        return StoppedShort("The model ran no code and reported no step.", "no work")
 
     def _all_done(self) -> bool:
-        if (plan := self._state.plan) is None:
-            return False
-        ticked = {step.number for step in find_steps(plan.text)}.difference(plan.skipped)
-        return bool(ticked) and all(plan.progress.get(number) == "done" for number in ticked)
+        return bool(self._steps.ticked) and self._steps.in_state("done") == self._steps.ticked
+
+
+def step_rules(run: Run) -> str:
+    """For a model with no tools. The others read how to name a step in the tools' descriptions."""
+    if not (run.steps and run.model_info("agent").fenced):
+        return ""
+    run.rules = prompts.FENCED_STEP_RULES
+    return paragraphs(run.rules, run.steps.what_next())

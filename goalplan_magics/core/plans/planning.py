@@ -6,7 +6,6 @@ from dataclasses import replace
 from ..agent.stopping import (
     acknowledge,
     answer_question,
-    open_question,
     stop_in_call,
     stop_in_words,
 )
@@ -14,7 +13,7 @@ from ..conversation import prompts
 from ..conversation.dialogue import ask
 from ..conversation.messages import Message
 from ..errors import GoalPlanError, ModelError, StoppedShort
-from ..events import AgentSaid, Notice, PlanChanged, Queued
+from ..events import AgentSaid, Notice, PlanChanged, PlannerAsked, Queued
 from ..goals.goal import abandoned
 from ..limits import require_within_limit
 from ..records import PlanRecord
@@ -36,7 +35,7 @@ def plan_or_answer(run: Run, words: str, earlier: Sequence[str]) -> str | None:
 
     A reply with no steps is an answer. It is returned, and the pending plan stays as it is.
     """
-    if (asked_about := task_in_question(run.state)) and answer_question(run.state, words):
+    if (asked_about := run.state.task_in_question) and answer_question(run.state, words):
         words = join_wishes([asked_about, words])
         text, wishes = _ask_for_plan(run, words), [*earlier, *split_wishes(words)]
     else:
@@ -45,15 +44,6 @@ def plan_or_answer(run: Run, words: str, earlier: Sequence[str]) -> str | None:
         return text
     store_plan(run.state, PendingPlan(join_wishes(wishes), text), len(wishes))
     return None
-
-
-def task_in_question(state: ScopeState) -> str:
-    """What was being planned, if the planner has asked about it and has had no answer."""
-    if not open_question(state):
-        return ""
-    asked = (m.content for m in reversed(state.conversations["agent"].messages) if m.role == "user")
-    request = next((text for text in asked if text != prompts.PLAN_AGAIN), "")
-    return request.partition(prompts.plan_request(""))[2]
 
 
 def _ask_for_plan(run: Run, task: str) -> str:
@@ -75,9 +65,10 @@ def _ask_for_plan(run: Run, task: str) -> str:
                 run.emit(Queued("agent", result))
         if stop := next(filter(None, stops or [stop_in_words(reply.text)]), None):
             run.emit(AgentSaid(reply.text))
-            raise StoppedShort(
-                f"{stop}" + "\nAnswer with: %plan YOUR ANSWER" * (stop.kind == "question")
-            )
+            if stop.kind != "question":
+                raise StoppedShort(str(stop), stop.kind)
+            run.emit(PlannerAsked(task))
+            raise StoppedShort(f"{stop}\nAnswer with: %plan YOUR ANSWER", stop.kind)
         if reply.message.calls:
             run.emit(Notice("The model tried to run code while planning. It was not run."))
         if not reply.message.calls or find_steps(reply.text):
@@ -142,7 +133,7 @@ def skip_steps(state: ScopeState, numbers: Iterable[int]) -> None:
     steps = [step.number for step in find_steps(record.text)]
     if unknown := [number for number in skipped if number not in steps]:
         raise GoalPlanError(f"The plan has no step {unknown[0]}. Bare %plan shows its steps.")
-    state.events.emit(PlanChanged(replace(record, skipped=skipped), "updated"))
+    state.events.emit(PlanChanged(record.with_skipped(skipped), "updated"))
 
 
 def accept_marks(state: ScopeState) -> None:

@@ -21,7 +21,7 @@ def short_title(step: Step) -> str:
 def with_marks_of(earlier: PlanRecord, record: PlanRecord) -> PlanRecord:
     """`record` is a new text. The model has yet to be handed it, so it is not `started`."""
     record = replace(record, has_run=earlier.is_part_run)
-    if not (earlier.skipped or earlier.progress or earlier.lost):
+    if not (earlier.skipped or earlier.progress or earlier.lost or earlier.ticked_again):
         return record
     old, new = find_steps(earlier.text), find_steps(record.text)
     found = _match(old, new)
@@ -39,7 +39,11 @@ def with_marks_of(earlier: PlanRecord, record: PlanRecord) -> PlanRecord:
             if state == "done" and (step.number in earlier.reworded or _key(step) != _key(now)):
                 reworded.append(now.number)
     record = replace(
-        record, skipped=tuple(sorted(skipped)), progress=progress, reworded=tuple(reworded)
+        record,
+        skipped=tuple(sorted(skipped)),
+        progress=progress,
+        reworded=tuple(reworded),
+        ticked_again=tuple(n.number for s, n in found.items() if s.number in earlier.ticked_again),
     )
     for mark in earlier.lost:  # a later change may bring its step back
         same = [step.number for step in new if _title(step) == plain_words(mark.title)]

@@ -1,68 +1,80 @@
-"""Reading what the agent says of its steps. Only a plain report counts: nothing is inferred."""
+"""The two forms in which a model with no tools names a step: `# step 2` and `Step 2: done`."""
 
+import io
 import re
+import tokenize
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, cast
 
-from ..fences import find_fences
+from ..markdown import block_tokens, shown_lines
 from ..text import lazy_pattern, unix_lines
-from .plan import StepState
 
-_RANGE = r"\d{1,3}(?: *(?:[-–—]|to|through) *\d{1,3}\b)?"
-_LISTED = rf"{_RANGE}(?: *(?:, and|,|and|&|\+) *(?:step )?{_RANGE}){{0,30}}"
-_STEPS = rf"(?:steps?|phases?) *#?(?P<numbers>{_LISTED})(?:(?:/| of )\d+)?(?!\w|\.\d)"
-_GOOD, _BAD = "✅✓✔☑", "❌✗✘"
-_ENDED = r"done|completed?|finished|succeeded|successful|failed"
-_END = rf"(?: successfully)?(?= *(?:$|[.!,;:(|{_GOOD}{_BAD}–—-]|[\U0001f300-\U0001faff]))"
-_FILLER = "is|are|was|were|has|have|been|now|both|all|successfully"
-_STATE = (
-    rf"(?:[{_GOOD}{_BAD}] *)?(?:(?:{_FILLER}) +){{0,4}}"
-    rf"(?:(?P<word>{_ENDED}){_END}|(?P<begun>started|running|in progress){_END}"
-    r"|(?P<failure>failed) (?:with|because|on|due)\b)"
-)
-_OPENING = r"(?:^|(?<=[.!;] ))[^\w\n\"'“]{0,12}(?:\d+[.)] \W{0,8})?(?:x\] +)?"
-_ASIDE = r"(?: *\([^()\n]{0,200}\))?"
-_REPORTS = [
-    lazy_pattern(pattern, re.IGNORECASE)
-    for pattern in (
-        rf"{_OPENING}{_STEPS}{_ASIDE}[ :.|–—→-]{{0,8}}{_STATE}",
-        # With its title in between, which may itself end in "status: completed".
-        rf"{_OPENING}{_STEPS} *[:.|–—-] *(?:(?!steps? *\d)[^\n]){{1,120}}?"
-        rf"(?:[|–—→(]|:(?= *(?:done|[{_GOOD}{_BAD}]))|\.\.\.|…| -) *{_STATE}(?=\W*$)",
-        rf"{_OPENING}{_STEPS}{_ASIDE}[ :|–—-]*(?P<sign>[{_GOOD}{_BAD}])\W*$",
-        rf"{_OPENING}(?:I(?: have|'ve|’ve)? )?(?:(?P<word>completed|finished|done with)"
-        rf"|(?P<begun>starting|running)):? {_STEPS}(?= *(?:$|[.!,;:(–—]))",
-    )
-]
-_COMMENT = lazy_pattern(
-    r"^[ \t]*#[ \t#=*-]*(?:steps?|phase) *(\d{1,3})\b", re.IGNORECASE | re.MULTILINE
-)
+Status = Literal["done", "failed"]
+
+_REPORT = lazy_pattern(r"step\s(\d{1,6}):\s(done|failed)\.?", re.IGNORECASE)
+_LABEL = lazy_pattern(r"#\W*step\W*(\d{1,6})\b", re.IGNORECASE)
+_NOT_CODE = (tokenize.NL, tokenize.NEWLINE, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
 
 
-def read_step_reports(text: str, *, in_code: bool = False) -> list[tuple[int, StepState]]:
-    """Code has yet to run, so it can only start a step."""
-    if in_code:
-        return [(int(number), "running") for number in _COMMENT.findall(text)]
-    quoted = {n for fence in find_fences(text) if fence.is_python for n in fence.lines}
-    reports: list[tuple[int, StepState]] = []
-    for n, line in enumerate(unix_lines(text)):
-        if n in quoted or not re.search("step|phase", line, re.IGNORECASE):
-            continue
-        line = " ".join(re.sub("[*_`\ufe0f]", "", line).split())
-        line = re.sub(rf"(?i)\b({_ENDED}),(?: and)? (?=steps? *\d)", r"\1; ", line)
-        # Where two patterns read the same words, the earlier and stricter one stands.
-        found = {m.start("numbers"): m for each in _REPORTS[::-1] for m in each.finditer(line)}
-        for _, match in sorted(found.items()):
-            reports += [(number, _state(match)) for number in _numbers(match["numbers"])]
-    return reports
+@dataclass(frozen=True)
+class Report:
+    step: int
+    status: Status
+    call_id: str = ""  # empty for one that was written in the reply's text
 
 
-def _state(report: re.Match[str]) -> StepState:
-    said = report.groupdict()
-    if said.get("begun"):
-        return "running"
-    word = said.get("word") or said.get("failure") or said["sign"]
-    return "failed" if word.lower() == "failed" or word in _BAD else "done"
+@dataclass(frozen=True)
+class Section:
+    """The lines of a piece of code from one step's comment to the next."""
+
+    step: int  # 0 above the first comment
+    lines: range
+    can_be_cut: bool = True  # it starts between two top-level statements
 
 
-def _numbers(listed: str) -> list[int]:
-    spans = ([int(end) for end in re.findall(r"\d+", span)] for span in re.findall(_RANGE, listed))
-    return [number for span in spans for number in range(span[0], span[-1] + 1)]
+def read_reports(text: str) -> list[Report]:
+    """Each stands on a line of its own, outside code."""
+    if "step" not in text.lower():
+        return []
+    tokens = block_tokens("\n".join(unix_lines(text)))
+    lines = (line for token in tokens if token.type == "inline" for line in shown_lines(token))
+    found = (_REPORT.fullmatch(line.strip()) for line in lines)
+    return [Report(int(each[1]), cast("Status", each[2].lower())) for each in found if each]
+
+
+def find_sections(code: str) -> list[Section]:
+    """A comment with no code under it, such as `# step 2 is left out`, opens no section."""
+    lines = unix_lines(code)
+    starts = list[tuple[int, int, bool]]()
+    label: tuple[int, int] | None = None
+    last_code_line = -1
+    for token in _tokens(lines):
+        row, column = token.start[0] - 1, token.start[1]
+        if token.type == tokenize.COMMENT:
+            if (found := _LABEL.match(token.string)) and row == last_code_line:
+                starts.append((int(found[1]), row, False))
+            elif found:
+                label = int(found[1]), row
+        elif token.type not in _NOT_CODE:
+            if label or not starts:
+                starts.append((*(label or (0, 0)), column == 0))
+            label, last_code_line = None, token.end[0] - 1
+    stops = [row for _, row, _ in starts[1:]] + [len(lines)]
+    return [
+        Section(step, range(row, stop), can_be_cut)
+        for (step, row, can_be_cut), stop in zip(starts, stops, strict=False)
+    ]
+
+
+def _tokens(lines: list[str]) -> list[tokenize.TokenInfo]:
+    # Shell commands and magics are not Python, and may hold a lone quote.
+    python = [re.sub(r"^(\s*)[!%].*", r"\1_", line) for line in lines]
+    tokens = list[tokenize.TokenInfo]()
+    with suppress(tokenize.TokenError, SyntaxError, ValueError):
+        return list(tokenize.generate_tokens(io.StringIO("\n".join(python)).readline))
+    for row, line in enumerate(lines, 1):  # it may still run, under a cell magic
+        if text := line.strip():
+            kind = tokenize.COMMENT if text.startswith("#") else tokenize.NAME
+            tokens.append(tokenize.TokenInfo(kind, text, (row, 1), (row, len(line)), line))
+    return tokens

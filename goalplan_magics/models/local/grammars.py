@@ -4,7 +4,7 @@ Left free, they answer a request for a plan with code, and ramble to the length 
 A grammar acts only on sampling, so the prompt and its cache are the same with or without one.
 """
 
-from ...core.model import Purpose, Request
+from ...core.model import Purpose, Request, StepsDue
 from ..apis.wire import Json
 from .catalogue import SMALL, TINY, Converted
 
@@ -31,6 +31,13 @@ _UP_TO_CODE = r"""
 root ::= text ("```" [^p`] text "```" text)* ("```python\n" text "```" | "`")?
 text ::= ([^`] | "`" [^`] | "``" [^`])*
 """
+_STEP_PARTS = r"""
+status ::= ("done" | "failed") "\n"
+code ::= line{1,24} "```"
+line ::= [^\n`]{0,160} "\n"
+words ::= [A-Z] [^\n`]{1,300}
+stop ::= ("ASK USER: " | "GIVE UP: ") words
+"""
 
 _GRAMMARS: dict[Converted, dict[Purpose, str]] = {
     TINY: {"plan": _PLAN, "work": _WORK, "verdict": _VERDICT, "summary": _SUMMARY},
@@ -40,5 +47,16 @@ _GRAMMARS: dict[Converted, dict[Purpose, str]] = {
 
 def converted_fields(model: Converted, request: Request) -> Json:
     grammar = None if request.tools else _GRAMMARS[model].get(request.purpose)
+    if grammar and request.steps:
+        grammar = _for_steps(request.steps)
     fields: Json = {"temperature": 0, "max_tokens": request.max_tokens or _LONGEST_REPLY}
     return fields | ({"grammar": grammar} if grammar else {})
+
+
+def _for_steps(due: StepsDue) -> str:
+    """The reports that are due, and then the code for the next step or a closing sentence."""
+    reports = "".join(f'"Step {step}: " status ' for step in due.to_report)
+    rest = rf'"```python\n# step {due.to_run}\n" code | stop' if due.to_run else "words"
+    if due.has_raised:
+        rest += rf' | "Step {due.to_run}: failed\n" words'
+    return f"root ::= {reports}({rest}){_STEP_PARTS}"

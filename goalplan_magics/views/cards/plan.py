@@ -224,10 +224,12 @@ def _step_word(record: PlanRecord, step: Step, phase: Phase) -> str:
     if step.number in record.skipped:
         return "unticked"
     state = record.progress.get(step.number, "waiting")
+    if state == "raised":
+        return "failed"
     if state == "done" and step.number in record.reworded:
         return _REWORDED
     if state == "running" and phase != "running":
-        return "begun"  # and never reported as done
+        return "begun"  # its code was stopped
     return "no report" if state == "waiting" and phase == "finished" else state
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ...core.errors import Cancelled, GoalPlanError
+from ...core.errors import Cancelled, GoalPlanError, NobodyToAsk
 from ...core.events import AwaitingUser, Event, EventStream, Waiting
 from ...core.workspace import Answer
 from ...kernel.frontend.clicks import tapped
@@ -101,7 +101,7 @@ class Consent:
         while True:
             typed = ask_typed(self._screen, self._stop, "Run this code? [y]es, [a]ll, [n]o: ")
             if typed is None:
-                raise GoalPlanError(
+                raise NobodyToAsk(
                     "Nobody can be asked here, so the code did not run. Add --yes to allow it."
                 )
             if answer := _TYPED.get(typed):

@@ -1,0 +1,187 @@
+"""An unticked step does not run, and a step is done only if its code worked."""
+
+import json
+import random
+
+import pytest
+from support.replies import Reply, code, fail, report, say
+
+STEPS = "1. Load.\n2. Drop.\n3. Plot."
+PROVING = STEPS + "\n\nDone when:\n```python\nassert 3 in ran\n```"
+PENDING = "gp.get_pending_plan(gp.current_scope()) is not None"
+
+
+def plan(kernel, server, text=STEPS):
+    server.script(say(text))
+    return kernel.ok("ran = []\n%plan work")
+
+
+def block(source, before=""):
+    return say(f"{before}```python\n{source}\n```")
+
+
+@pytest.mark.parametrize("text", [STEPS, PROVING])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        code("ran.append(2)", step=2),
+        code("ran.append(2)", step="2"),
+        code("# step 2\nran.append(2)"),
+        code("# Step 2: drop them\nran.append(2)", step=3),
+        code("if True:\n    # step 1\n    pass\n    # step 2\n    ran.append(2)"),
+        block("import os\n# step 2\nran.append(2)"),
+        say(json.dumps({"name": "run_python", "arguments": {"code": "ran.append(2)", "step": 2}})),
+    ],
+)
+def test_code_for_an_unticked_step_is_held_back_and_not_kept(kernel, server, text, reply):
+    plan(kernel, server, text)
+    server.script(reply, code("ran.append(3)", step=3, done=[2]), say("That is all."))
+    cell = kernel.ok("%go --yes --skip 2")
+    assert kernel.value("ran") == [3]
+    assert "step 2, which the user unticked" in server.seen[2].last
+    assert "unticked step 2. That code was not run." in cell.text
+    assert "[unticked] 2. Drop." in cell.text
+    assert "append(2)" not in cell.rewritten
+    server.assert_append_only()
+
+
+def test_one_block_for_several_steps_runs_without_the_unticked_one(kernel, server):
+    plan(kernel, server)
+    whole = "import os\n" + "".join(f"# step {n}\nran.append({n})\n" for n in (1, 2, 3))
+    server.script(block(whole), say("Step 1: done\nStep 2: done\nStep 3: done"))
+    cell = kernel.ok("%go --yes --skip 2")
+    assert kernel.value("ran") == [1, 3]
+    assert "[done] 1. Load.\n  [unticked] 2. Drop.\n  [done] 3. Plot." in cell.text
+    assert "code for step 2 was left out" in server.seen[-1].last
+    assert "append(2)" not in cell.rewritten
+
+
+@pytest.mark.parametrize("step", [None, 0, 7])
+def test_code_with_no_step_is_refused_where_nobody_can_answer(kernel, server, step):
+    plan(kernel, server)
+    server.script(code("ran.append(0)", step=step), code("ran.append(1)", step=1), say("Done."))
+    kernel.ok("%go --yes --skip 2")
+    assert kernel.value("ran") == [1]
+    assert "must name its step" in server.seen[2].last
+
+
+def test_code_with_no_step_is_asked_about_after_allow_all(kernel, server):
+    plan(kernel, server)
+    pieces = [code(f"ran.append({n})", step=n) for n in (1, 0, 3)]
+    server.script(*pieces, code("ran.append(2)"))
+    cell = kernel.start("%go --skip 2", live=True)
+    for answer in ("Allow all", "Allow", "Deny"):
+        kernel.press(answer)
+    assert kernel.finish(cell).text.count("names no step") == 2
+    assert kernel.value(f"ran, {PENDING}") == ([1, 0, 3], True)
+
+
+@pytest.mark.parametrize("text", [STEPS, PROVING])
+def test_the_model_is_told_once_that_a_step_is_ticked_again(kernel, server, text):
+    plan(kernel, server, text)
+    server.script(code("ran.append(1)", step=1), fail(400))
+    kernel.fails("%go --yes --skip 2")
+    server.script(code("ran.append(2)", step=2), fail(400))
+    kernel.fails("%go --yes --skip 3")
+    server.script(say("That is all."))
+    kernel.run("%go --yes")
+    assert server.seen[-1].text.count("ticked these steps again. Carry them out:\\n2. Drop.") == 1
+    assert kernel.value("ran") == [1, 2]
+
+
+@pytest.mark.parametrize("later", [code("ran.append(2)", step=2), code("ran.append(0)")])
+def test_a_step_whose_code_raised_is_not_done_because_a_later_piece_works(kernel, server, later):
+    plan(kernel, server)
+    server.script(code("1 / 0", step=1), later, report(1), say("Step 1: done"))
+    cell = kernel.ok("%go --yes")
+    assert "[failed] 1. Load." in cell.text
+    assert "Not recorded: the last try at step 1 failed" in server.seen[-1].last
+
+
+def test_a_block_that_raises_part_way_marks_each_step_by_what_ran(kernel, server):
+    plan(kernel, server)
+    whole = "# step 1\nx = 1\n\n# step 2\ny = 2\n1 / 0\n# step 3\nz = 3"
+    server.script(block(whole), say("Step 1: done\nStep 2: done"))
+    assert "[done] 1. Load.\n  [failed] 2. Drop.\n  [no report] 3." in kernel.ok("%go --yes").text
+
+
+def test_a_report_beside_its_code_is_judged_after_that_code_has_run(kernel, server):
+    plan(kernel, server)
+    both = Reply(calls=code("1 / 0", step=1).calls + report(1).calls)
+    server.script(both, code("1 / 0.0", step=2, text="Step 2: done"), say("All done."))
+    assert "[done]" not in kernel.ok("%go --yes").text
+
+
+def test_first_reports_do_not_use_up_the_limit_on_requests_and_repeats_do(kernel, server):
+    plan(kernel, server)
+    kernel.ok("%config GoalPlan.max_steps = 4")
+    work = [reply for n in (1, 2, 3) for reply in (code(f"ran.append({n})", step=n), report(n))]
+    server.script(*work, report(3))
+    assert "limit of 4 requests" in kernel.fails("%go --yes").error
+    assert (kernel.value("ran"), len(server.agent)) == ([1, 2, 3], 0)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Should I drop those rows, or do something else?",
+        "Do you want more?** 🙂",
+        "12 rows have no date. Shall I drop them? Let me know.",
+        "What shall I do further?\n\n1. Drop them\n2. Keep them",
+        "要删除这些行吗？",
+    ],
+)
+def test_a_question_keeps_the_plan_pending_until_every_step_is_done(kernel, server, question):
+    plan(kernel, server)
+    server.script(code("ran.append(1)", step=1), say(f"Step 1: done\n\n{question}"))
+    assert f"The agent asks: {question[:8]}" in kernel.fails("%go --yes").error
+    assert kernel.value(PENDING)
+    server.script(code("1", step=2), code("2", step=3, done=[2]), report(3), say(question))
+    kernel.ok("%go --yes drop them")
+    assert not kernel.value(PENDING)
+
+
+def test_a_fenced_model_is_asked_for_one_ticked_step_at_a_time(kernel, server):
+    kernel.ok("%config GoalPlan.tools = 'fenced'")
+    plan(kernel, server)
+    server.script(block("# step 1\nx = 1"), block("# step 3\nx = 3", "Step 1: done\n"))
+    server.script(say("Step 3: done\nIt is 3."))
+    kernel.ok("%go --yes --skip 2")
+    assert [seen.last.split("\n")[-1] for seen in server.seen[1:]] == [
+        "Write the code for step 1 only: Load.",
+        "Report step 1. Write the code for step 3 only: Plot.",
+        "Report step 3. Then sum up briefly.",
+    ]
+    server.assert_append_only()
+
+
+def random_reply(draw, serial):
+    """Each line of code notes the step that it is really for, and some raise."""
+    steps = draw.sample(range(1, 5), draw.randint(1, 3))
+    lines = {n: f"ran.append({n}); {serial} / {draw.choice('1110')}" for n in steps}
+    commented = "\n".join(f"# step {n}\n{line}" for n, line in lines.items())
+    done = draw.sample(range(1, 5), draw.randint(0, 2))
+    return draw.choice(
+        [
+            code(lines[steps[0]], step=steps[0], done=done),
+            code(commented, done=done),
+            code(commented, step=steps[0]),
+            code(lines[steps[0]], done=done),
+            Reply(calls=report(*done).calls + code(commented).calls + report(*steps).calls),
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_in_any_order_of_ticks_and_pieces_no_unticked_step_runs(kernel, server, seed):
+    draw = random.Random(seed)
+    plan(kernel, server, STEPS + "\n4. Save.")
+    for round_ in range(3):
+        unticked = draw.sample(range(1, 5), draw.randint(1, 3))
+        server.script(*(random_reply(draw, 10 * round_ + n) for n in range(4)), fail(400))
+        kernel.ok("ran.clear()")
+        cell = kernel.fails(f"%go --yes --skip {','.join(map(str, unticked))}")
+        assert not server.agent
+        assert set(kernel.value("ran")).isdisjoint(unticked)
+        assert all(f"[unticked] {step}." in cell.text for step in unticked)
+    server.assert_append_only()
