@@ -18,6 +18,7 @@ from .core.goals.evidence import Evidence
 from .core.goals.stale_checks import StaleChecks
 from .core.history import WORK_KINDS, RunHistory, RunRecord
 from .core.model import ModelInfo, Usage
+from .core.redactor import Redactor
 from .core.run import Run, RunLimits
 from .core.state import ScopeState
 from .core.workspace import Approver, CancelSignal, Instructions, Sharing
@@ -60,18 +61,19 @@ class Session:
         self.state = ScopeState()
         self.events = self.state.events
         self.mask = Masker()
+        self.redactor = Redactor(self.state, self.mask)
         self.history = RunHistory(self.state)
         self.evidence = Evidence()
         self.sharing = Sharing()  # of the latest run
-        self._check_runners: dict[
-            RunRecord, KernelCheckRunner
-        ] = {}  # by the first run of each work
+        # By the first run of each piece of work, which later runs build on.
+        self._check_runners: dict[RunRecord, KernelCheckRunner] = {}
         self.journal = Journal(self.state, NotebookFile().path, self.mask.for_now)
         self.gauge = ContextGauge(self.events)
         self._kernel: KernelParts | None = None
-        self._told: set[str] = set()
+        self._warned_of: set[str] = set()
         self._busy = threading.Lock()
         for reader in (
+            self.redactor,
             self.history,
             self.evidence,
             StaleChecks(self.state, self.history),
@@ -125,6 +127,7 @@ class Session:
         )
         for reader in (undo, cell_writer, link):
             self.events.subscribe(reader)
+        self.redactor.new_cells = cells.take_sources
         cells.connect(self.events.emit)
         earlier = EarlierJournals(self.journal, file)
         self._kernel = KernelParts(cells, file, workspace, undo, cell_writer, earlier, link)
@@ -134,8 +137,8 @@ class Session:
         settings = current_settings()
         self.mask.watch(settings.api_key_env)
         self.mask.keep_secret(settings.headers.values())
-        for mistake in sorted(misspelt_variables(settings) - self._told):
-            self._told.add(mistake)
+        for mistake in sorted(misspelt_variables(settings) - self._warned_of):
+            self._warned_of.add(mistake)
             self.events.emit(Notice(mistake, warning=True))
         if self.scope == current_scope():
             path = journal_path(settings, lasting_kernel_id())
@@ -179,7 +182,7 @@ class Session:
                 model_for,
                 limits,
                 cancel,
-                self.mask,
+                self.redactor,
                 lambda: self.sharing,
                 workspace,
                 approver,
@@ -190,6 +193,9 @@ class Session:
                 undoer=self._kernel.undo if self._kernel else None,
             )
             completed = True
+        except GoalPlanError as error:
+            self.redactor.mask_error(error)
+            raise
         finally:
             self._busy.release()
             self.events.emit(RunEnded(start.kind, completed))

@@ -81,10 +81,11 @@ class Reply:
     diagnostics: Mapping[str, Any] | None = None  # the provider's own account of a cache miss
     first_token_seconds: float | None = None
     seconds: float = 0.0
+    answers: tuple[Message, ...] = ()  # the new messages of its request, as they were sent
 
 
 class Listener(Protocol):
-    """Hears a model at work, on the caller's thread. An exception from it ends the request."""
+    """Follows a model at work, on the caller's thread. An exception from it ends the request."""
 
     def text(self, chunk: str) -> None: ...
 

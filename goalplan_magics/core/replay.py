@@ -8,7 +8,6 @@ from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged
 from .goals.body import GoalBody
 from .goals.check_verdict import run_checks
 from .goals.goal import JUDGED_WHEN_KEPT, Goal, paused
-from .goals.loop import with_checks_guarded
 from .goals.steering import open_goal_for
 from .history import RunRecord
 from .plans.progress import mark_has_run
@@ -38,7 +37,7 @@ def replay(
     if part.plan_ids and any(piece.code for piece in part.pieces):
         mark_has_run(state)
     if part.ending in ("continued", "undone"):
-        with run.checker().watching(GoalRecord(Goal(""), protected=part.protected), ""):
+        with run.checker().watching(GoalRecord(Goal(""), protected=part.protected)):
             return _run_code(run, part, record=False)
     plan = state.plan if part.plan_ids else None
     if body is None:
@@ -53,7 +52,7 @@ def replay(
     cause = "Stopped."
     kind: CauseKind = "stopped"
     try:
-        with with_checks_guarded(run, goal_id):
+        with run.checker().watching(state.goals[goal_id]):
             shortfall = _run_code(run, part, record=to_be_judged)
             if not shortfall and not to_be_judged:
                 shortfall = _prove(run, part, goal_id)
@@ -72,7 +71,7 @@ def _run_code(run: Run, part: KeptPart, *, record: bool) -> Shortfall | None:
             run.emit(KeptCodeStarted(piece.code))
             outcome, error = run.kernel().run_kept(piece.code, run.sharing if record else None)
         run.emit(
-            KeptCodeFinished(piece, outcome, describe_outcome(outcome, OUTPUT_CHARS, run.mask))
+            KeptCodeFinished(piece, outcome, describe_outcome(outcome, OUTPUT_CHARS, run.redact))
         )
         put_back(run)
         run.stop_if_cancelled()
@@ -116,7 +115,7 @@ def code_not_run(replayed: RunRecord) -> str:
 
 
 def repair_note(replayed: RunRecord, mask: Mask) -> str:
-    """All that a model needs to go on, though this conversation may never have heard of it."""
+    """All that a model needs to go on, though this conversation may not hold the earlier work."""
 
     def quoted(heading: str, text: str, language: str = "python") -> str:
         return text and f"{heading}\n```{language}\n{head_and_tail(mask(text), _CODE_CHARS)}\n```"

@@ -1,7 +1,7 @@
 """One run (a plan, a go or a goal): its parts, its limits, and what it has used of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from .agent.repeats import Repeats
 from .conversation.budget import Budget
@@ -11,6 +11,7 @@ from .events import CodeEdited, CodeProposed, Event, Notice, Queued, TextArrived
 from .goals.evidence import Evidence
 from .model import Channel, Model, ModelInfo, Variety
 from .plans.step_tracker import StepTracker
+from .redactor import Redactor
 from .state import ScopeState
 from .text import Mask
 from .workspace import Approver, CancelSignal, CheckRunner, Sharing, Undoer, Workspace
@@ -34,7 +35,7 @@ class Run:
     model_for: Callable[[Channel], Model]
     limits: RunLimits
     cancel: CancelSignal
-    mask: Mask
+    redactor: Redactor
     sharing_now: Callable[[], Sharing]  # the user may change it while the run goes on
     workspace: Workspace | None = None
     approver: Approver | None = None
@@ -51,6 +52,14 @@ class Run:
     @property
     def sharing(self) -> Sharing:
         return self.sharing_now()
+
+    @property
+    def mask(self) -> Mask:
+        return self.redactor.mask
+
+    def redact(self, text: str) -> str:
+        """For text that is cut or measured before it is sent. `send_request` redacts the rest."""
+        return self.redactor.for_model(text)
 
     def emit(self, event: Event) -> None:
         self.state.events.emit(event)
@@ -91,8 +100,7 @@ class Run:
         """What is new in the notebook since this was last called."""
         if self.workspace is None:
             return Message("user", "")
-        changes = self.workspace.changes(self.sharing)
-        return replace(changes, content=self.mask(changes.content))
+        return self.workspace.changes(self.sharing)
 
     def tell_notebook_changes(self) -> None:
         if (changes := self.notebook_changes()).content:

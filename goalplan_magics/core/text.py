@@ -2,13 +2,14 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, cast
 
 ELLIPSIS = "…"
 
 MASK = "[secret]"
 Mask = Callable[[str], str]  # hides the secrets in a text
+Span = tuple[int, int]  # where a stretch of text starts and ends
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _OVERWRITTEN = re.compile(r"^[^\n]*\r(?=[^\r\n])", re.MULTILINE)
@@ -50,6 +51,23 @@ def map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list | tuple):
         return [map_strings(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
+
+
+def merged(spans: Iterable[Span], joins: Callable[[int, int], bool] | None = None) -> list[Span]:
+    """In order. Spans that overlap become one, as do two if `joins` takes the gap between them."""
+    result: list[Span] = []
+    for start, end in sorted(spans):
+        if result and (start < result[-1][1] or (joins and joins(result[-1][1], start))):
+            result[-1] = result[-1][0], max(end, result[-1][1])
+        else:
+            result.append((start, end))
+    return result
+
+
+def replace_spans(text: str, spans: Iterable[Span], replacement: str) -> str:
+    """`spans` are in order, and do not overlap."""
+    edges = [0, *(edge for span in spans for edge in span), len(text)]
+    return replacement.join(text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
 
 
 def byte_size(text: str) -> int:

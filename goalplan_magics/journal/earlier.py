@@ -20,7 +20,7 @@ _MOST_CELL_IDS = 20
 
 @dataclass(frozen=True)
 class _Owner:
-    """The notebook that a journal belongs to. A path alone passes to the next Untitled.ipynb."""
+    """The notebook that a journal belongs to. A path is not enough: Untitled.ipynb is reused."""
 
     path: str
     file_id: tuple[int, ...] | None = None
@@ -48,10 +48,10 @@ class EarlierJournals:
                 write_private(noted[0], json.dumps(asdict(owner)).encode())
 
     def vacate(self, path: Path) -> None:
-        """Move aside a journal that a notebook of the same name left there. It stays its own."""
+        """Move aside a journal that another notebook of the same name left at this path."""
         if path == self._journal.path or not is_named_after_notebook(path.stem):
             return
-        with suppress(OSError, JournalUnusable):  # which opening it will report
+        with suppress(OSError, JournalUnusable):  # opening it reports these
             if not self._is_ours(_owner_of(path), self._file.locate()):
                 aside = path.with_stem(f"{path.stem}-{time.time_ns()}")
                 with closing(JournalFile(path)):
@@ -75,7 +75,7 @@ class EarlierJournals:
 
     @cached_property
     def states_at_first_look(self) -> list[ScopeState]:
-        """For every kept plan of a Run All, which should not read them each time."""
+        """Cached, as every kept plan of a Run All asks for them."""
         return self.states()
 
     def _first_saved_ids(self, path: str) -> list[str]:
@@ -91,7 +91,7 @@ class EarlierJournals:
         same_file = owner.file_id is not None and owner.file_id == file_id(notebook)
         if not same_file and owner.path != notebook:
             return False
-        # A path and an inode are both handed out again, so the cells have the last word.
+        # Paths and inodes are both reused, so the cell ids decide.
         if owner.cell_ids and (saved := saved_cell_ids(notebook)) is not None:
             return not {*saved, *self._cell_ids}.isdisjoint(owner.cell_ids)
         return same_file or not renamed(owner.path, owner.file_id)

@@ -49,8 +49,12 @@ class Lines:
         self._last: dict[str, Json] = {}
 
     def encode(self, event: events.Event, mask: Mask) -> bytes:
-        # What was sent was masked then, and must come back byte for byte.
+        # What was sent was redacted then, and must come back byte for byte.
         was_sent = isinstance(event, events.Appended | events.PrefixStarted)
+        if isinstance(event, events.PrefixStarted):  # its summary has yet to be sent
+            event = events.PrefixStarted(
+                event.channel, event.cause, event.system, event.origin, mask(event.carried)
+            )
         plain = {"type": _NAMES[type(event)], **_plain(event, str if was_sent else mask)}
         if record := plain.get("record"):
             before, self._last[plain["type"]] = self._last.get(plain["type"]), record

@@ -34,11 +34,11 @@ class TargetCell:
     cell: WorkCell  # as it was when it last ran
     writable: bool
     may_read: list[str] = field(default_factory=list)  # the texts that are ours to replace
-    sent: list[str] = field(default_factory=list)  # every text that it was to read, in order
+    sent: list[str] = field(default_factory=list)  # every text sent to the editor, in order
     wanted: KeptPart | None = None
     runs: list[RunRecord] = field(default_factory=list)  # those in `wanted`
     held: KeptPart | None = None  # what it is known to hold
-    from_button: bool = False  # no cell stands for it yet
+    from_button: bool = False  # a button started it, and it has no cell yet
     refused: bool = False  # the user has edited it, so the labextension left it alone
 
     @property
@@ -62,11 +62,12 @@ class TargetCell:
 class CellWriter:
     def __init__(self, history: RunHistory, mask: Mask) -> None:
         self.editor: Editor | None = None
-        self._history, self._mask = history, mask
+        self._history = history
         self._targets: dict[str, TargetCell] = {}
         self._held: set[RunRecord] = set()
         self._parts = PartMaker(history, mask)
-        self._plan: tuple[TargetCell, float] | None = None  # the pending plan's cell, and its birth
+        # The pending plan.
+        self._plan: tuple[TargetCell, float] | None = None  # its cell, and when it was made
 
     def __call__(self, event: events.Event) -> None:
         match event:
@@ -103,7 +104,7 @@ class CellWriter:
         return target
 
     def move_missed_run(self, target: TargetCell) -> None:
-        """A button ran a plan or a question where nothing could keep it. This cell comes to."""
+        """Give this cell the work that a button ran when there was no cell to keep it."""
         question = target.cell.prose.strip() if target.cell.magic == "%%ask" else ""
         run = self._history.latest(lambda run: run.question == question if question else run.plan)
         before = run and self._targets.get(run.cell)
@@ -122,7 +123,7 @@ class CellWriter:
             self._want(target, part)
 
     def keep_answer(self, target: TargetCell, answer: str) -> None:
-        self._want(target, KeptPart(target.cell.words_id, answer=self._mask(answer).strip()))
+        self._want(target, self._parts.of_answer(target.cell, answer))
         if self._plan and self._plan[0].cell.key == target.cell.key:
             self._plan = None  # the pending plan's ticks must not write over the answer
 
@@ -130,7 +131,7 @@ class CellWriter:
         return self._parts.plan_id(record)
 
     def keep_run(self, run: RunRecord, *, cell_passes: bool) -> list[TargetCell]:
-        """Returns the other cells whose work this one has taken in, as they could not keep it."""
+        """Returns the other cells whose work is kept here, because they could not be written."""
         target = self._targets[run.cell]
         runs, holder = self._runs_for(run)
         while holder and (run.finished or run.pieces):
@@ -151,7 +152,7 @@ class CellWriter:
         return [other for other in others if other and other is not target]
 
     def hold(self, run: RunRecord) -> None:
-        """Its cell's text is what it ran from."""
+        """Note that the run's cell holds its work already, as it ran from there."""
         self._held.add(run)
 
     def is_held(self, run: RunRecord) -> bool:
@@ -174,7 +175,7 @@ class CellWriter:
             self._held.difference_update(target.runs)
 
     def catch_up(self) -> None:
-        """For a page that was closed or reloading when it was told."""
+        """Send again the writes that a closed or reloading page missed."""
         for target in self._targets.values():
             if target.is_behind and not target.refused:
                 self._send(target)
@@ -185,7 +186,7 @@ class CellWriter:
         )
 
     def _runs_for(self, last: RunRecord) -> tuple[list[RunRecord], RunRecord | None]:
-        """The runs that its cell keeps, oldest first, and the one before that another cell does."""
+        """The runs that its cell keeps, oldest first, and the run before if another cell has it."""
         runs: list[RunRecord] = []
         for run in last.with_earlier():
             target = self._targets.get(run.cell)

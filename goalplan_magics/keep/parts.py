@@ -1,6 +1,8 @@
 """A plan, or the runs that a cell keeps, as a kept part."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from ..core.goals.body import GoalBody
 from ..core.goals.steering import body_of
@@ -32,14 +34,18 @@ class PartMaker:
         titles = [(s.number, short_title(s)) for s in steps if s.number in record.skipped]
         titles += [(0, lost.title) for lost in record.lost if lost.mark == "unticked"]
         is_revision = len(split_wishes(record.task)) > 1
-        return KeptPart(
+        part = KeptPart(
             cell.words_id,
             (self.plan_id(record),),
             record.skipped,
-            encodable(self._mask(record.text)).strip(),
-            encodable(self._mask(record.task)) if is_revision else "",
-            unticked_titles=tuple((number, self._mask(title)) for number, title in titles),
+            record.text.strip(),
+            record.task if is_revision else "",
+            unticked_titles=tuple(titles),
         )
+        return self._masked(part)
+
+    def of_answer(self, cell: WorkCell, answer: str) -> KeptPart:
+        return self._masked(KeptPart(cell.words_id, answer=answer.strip()))
 
     def of_work(
         self, cell: WorkCell, runs: list[RunRecord], replaced: list[RunRecord], ending: Ending
@@ -50,32 +56,31 @@ class PartMaker:
         # Checks that a model wrote run unasked from here on, so only allowed ones are kept.
         checks = tuple(goal.checks) if goal and last.goal and last.goal.checks_allowed else ()
         if replaced and (pieces or runs[0].finished):
-            self._carried[runs[0]] = self._leaned_on(replaced, pieces, checks)
+            self._carried[runs[0]] = self._still_needed(replaced, pieces, checks)
             pieces[:0] = self._carried[runs[0]]
-        if any(self._mask(check) != check for check in checks if check not in typed.checks):
-            pieces.append(Piece(warning=_MASKED.format("a kept check")))
         plan = next((run.plan for run in last.with_earlier() if run.plan), None)
         ids = next((run.replays.plan_ids for run in runs if run.replays), ())
         answer = next((run.answer for run in reversed(runs) if _has_last_word(run)), "")
-        return KeptPart(
+        part = KeptPart(
             cell.words_id,
             ids or (self._ids_of(plan) if plan else ()),
             plan.skipped if plan else (),
-            task="" if cell.magic in ("%%goal", "%%ask") else self._mask(last.task).strip(),
-            criteria=self._added(goal.criteria if goal else (), typed.criteria),
-            checks=self._added(checks, typed.checks),
-            pieces=tuple(masked for piece in pieces for masked in self._masked(piece)),
+            task="" if cell.magic in ("%%goal", "%%ask") else last.task.strip(),
+            criteria=_added(goal.criteria if goal else (), typed.criteria),
+            checks=_added(checks, typed.checks),
+            pieces=tuple(pieces),
             protected=last.goal.protected if last.goal else (),
             caveats=tuple(goal.caveats) if goal and ending != "undone" else (),
-            answer=self._mask(answer).strip() if ending == "finished" else "",
+            answer=answer.strip() if ending == "finished" else "",
             ending=ending,
         )
+        return self._masked(part)
 
     def _ids_of(self, plan: PlanRecord) -> tuple[str, ...]:
         now = self.plan_id(plan)
         return tuple(dict.fromkeys([now, self.plan_ids_in_cells.get(plan.plan.created_at, now)]))
 
-    def _leaned_on(
+    def _still_needed(
         self, replaced: list[RunRecord], pieces: list[Piece], checks: tuple[str, ...]
     ) -> list[Piece]:
         old = [*self._carried.get(replaced[0], ()), *pieces_of(replaced, self._history)]
@@ -83,17 +88,33 @@ class PartMaker:
         in_place = statements if self._history.still_stands(replaced[-1]) else []
         return still_needed(old, in_place, pieces, checks)
 
-    def _added(self, items: Sequence[str], typed: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(self._mask(item) for item in items if item not in typed)
+    def _masked(self, part: KeptPart) -> KeptPart:
+        """Every part passes here. Code that a mask has changed gets a warning above it."""
+        masked: KeptPart = _mask_fields(part, self._mask)
+        pieces: list[Piece] = []
+        for before, after in zip(part.pieces, masked.pieces, strict=True):
+            if after.code.count(MASK) > before.code.count(MASK):
+                pieces.append(Piece(warning=_MASKED.format("the code below")))
+            pieces.append(after)
+        if masked.checks != part.checks:
+            pieces.append(Piece(warning=_MASKED.format("a kept check")))
+        return replace(masked, pieces=tuple(pieces))
 
-    def _masked(self, piece: Piece) -> list[Piece]:
-        masked = Piece(self._mask(piece.code), self._mask(piece.step), self._mask(piece.warning))
-        flag = [Piece(warning=_MASKED.format("the code below"))] * (masked.code != piece.code)
-        return [*flag, masked]
+
+def _mask_fields(value: Any, mask: Mask) -> Any:
+    if isinstance(value, KeptPart | Piece):
+        return type(value)(**{name: _mask_fields(v, mask) for name, v in vars(value).items()})
+    if isinstance(value, tuple):
+        return tuple(_mask_fields(item, mask) for item in value)
+    return encodable(mask(value)) if isinstance(value, str) else value
+
+
+def _added(items: Sequence[str], typed: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(item for item in items if item not in typed)
 
 
 def reworded_for(cell: WorkCell, run: RunRecord) -> WorkCell:
-    """After `%goal edit` its words change. What was only added goes into the kept part."""
+    """`%goal edit` rewrites the words of the cell. What `%goal add` adds goes in its kept part."""
     if run.goal is None or cell.magic != "%%goal":
         return cell
     typed, now = _typed_goal(cell), body_of(run.goal.goal)

@@ -60,11 +60,11 @@ class Notebook:
         view = RunView(self.state, screen, self._cards, self._announcer)
         with self.state.events.read_by(view), link.showing(screen):
             self.session.follow_settings()
-            self.parts.cells.tell_so_far()
+            self.parts.cells.report_statements_so_far()
             try:
                 action(self, view, *arguments)
             except GoalPlanError as error:
-                error.args = (self.session.mask(str(error)),)
+                self.session.redactor.mask_error(error)
                 if not screen.from_button:
                     screen.note_failure(str(error))
                 raise

@@ -48,7 +48,11 @@ class WorkRequest:
 
     def note_on(self, earlier: RunRecord | None) -> str:
         replayed = earlier and earlier.replays and (earlier.pieces or earlier.failures)
-        return repair_note(earlier, self.notebook.session.mask) if earlier and replayed else ""
+        return (
+            repair_note(earlier, self.notebook.session.redactor.for_model)
+            if earlier and replayed
+            else ""
+        )
 
 
 def run_plan(request: WorkRequest, earlier: RunRecord | None) -> None:

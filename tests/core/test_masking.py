@@ -1,8 +1,20 @@
+import html
+import json
+import os
+import pprint
 import random
+import re
+import reprlib
+import shlex
 import string
+from urllib.parse import quote, quote_plus
 
+import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
+from goalplan_magics.core.text import head_and_tail, one_line
 from goalplan_magics.masking import Masker
 
 # Built in pieces, so that no scanner takes this file for a leak.
@@ -119,3 +131,100 @@ def test_a_private_key_that_is_cut_off_and_a_password_with_punctuation():
     cut = "-----BEGIN " + "PRIVATE KEY-----\\n" + ("Ab1/" * 16 + "\\n") * 3
     assert Masker()(f"'{cut}' and more") == "'[secret]\\n' and more"
     assert Masker()("mysql://ann:p,w;d!@db.example/x") == "mysql://ann:[secret]@db.example/x"
+
+
+def series(value):
+    return repr(pd.Series([value]))
+
+
+SHOWN_AS = [
+    str,
+    repr,
+    ascii,
+    json.dumps,
+    html.escape,
+    shlex.quote,
+    quote,
+    quote_plus,
+    series,
+    reprlib.repr,
+    lambda text: repr(text.encode()),
+    lambda text: json.dumps(text, ensure_ascii=False),
+    lambda text: repr({"password": text, "it's": '"'}),
+    lambda text: pprint.pformat({"password": text}, width=20),
+    lambda text: pprint.pformat(text.encode(), width=40),
+    lambda text: repr(pd.DataFrame({"a": [text], "b": [1]})),
+    lambda text: pd.Series([text]).to_json(),
+    lambda text: pd.Series([text]).to_csv(),
+    lambda text: repr(pl.Series([text])),
+    lambda text: repr(np.array([text], dtype="U30")),
+    lambda text: one_line(text, 25),
+    lambda text: head_and_tail(text, 30),
+]
+ALPHABETS = [
+    string.ascii_letters + string.digits,
+    string.hexdigits[:16],
+    string.ascii_letters + string.digits + string.punctuation,
+    string.ascii_letters + string.digits + "\\'\"&<% \t\né€😀" * 2,
+]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_secret_under_any_repr_and_cut(seed, monkeypatch):
+    draw = random.Random(seed)
+    for _ in range(10):
+        secret = "".join(draw.choices(ALPHABETS[seed], k=draw.choice([12, 20, 40, 63, 120])))
+        monkeypatch.setenv("DB_PASSWORD", secret := f"k{secret}7")
+        mask = Masker()
+        for show in SHOWN_AS:
+            outer = draw.choice([str, str, repr, json.dumps, lambda text: repr(repr(text))])
+            masked = mask(outer(show(secret)))
+            pieces = {secret[at : at + 12] for at in range(len(secret) - 11)}
+            assert "[secret]" in masked, (secret, masked)
+            assert not [piece for piece in pieces if piece in masked], (secret, masked)
+            assert mask(masked) == masked
+
+
+@pytest.mark.parametrize(
+    "secret", ["Tr0ub\\4dor&3xQ", 'it\'s a "pass" phrase', "first line\nline 2", "pä$$wörd<1>"]
+)
+@pytest.mark.parametrize("show", SHOWN_AS[:8] + SHOWN_AS[10:14])
+def test_an_escaped_secret_is_masked_whole(secret, show, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", secret)
+    for text in (show(secret), repr(show(secret))):
+        masked = Masker()(text)
+        assert masked.count("[secret]") == 1
+        assert not re.search("Tr0|3xQ|phrase|pass\\W|line|rd\\W+1", masked)
+
+
+def test_a_cut_secret_of_words_or_of_a_known_shape(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "correct-horse-battery-staple-and-then-some-more-plain-words")
+    mask = Masker()
+    assert mask(reprlib.repr(os.environ["DB_PASSWORD"])) == "'[secret]...[secret]'"
+    assert "[secret]..." in mask(series(os.environ["DB_PASSWORD"]))
+    assert '"[secret]…' in mask(repr(pl.Series(["ghp_" + "x1Y" * 12])))
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        "Summer2024analytics",
+        "x9analyticsQ7z",
+        "tok1234567890aB3dE9",
+        "postgresql://ann:Zq8xK2@localhost:5432/analytics",
+        json.dumps({"type": "service_account", "private_key": "aB3" * 20}),
+    ],
+)
+def test_words_and_numbers_that_a_secret_holds_are_left_alone(secret, monkeypatch):
+    monkeypatch.setenv("DB_SECRET", secret)
+    text = (
+        "df['analytics'] in Summer2024, 1234567890 rows, postgresql://localhost:5432/sales, "
+        '{"type": "service_account"}'
+    )
+    assert Masker()(text) == text
+
+
+def test_a_key_that_opens_like_a_known_one_is_masked_whole(monkeypatch):
+    header = "eyJ" + "hbGciOiJIUzI1NiJ9"
+    monkeypatch.setenv("MY_TOKEN", f"{header}.eyJ{'a1' * 9}.{'b2' * 9}")
+    assert Masker()(f"{header}.eyJ{'c3' * 9}.{'d4' * 9}") == "[secret]"

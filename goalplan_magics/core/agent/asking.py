@@ -6,12 +6,15 @@ from ..conversation import prompts
 from ..errors import StoppedShort
 from ..events import AgentSaid
 from ..fences import find_fences
+from ..goals.hidden_checks import PLACEHOLDER
 from ..run import Run
-from ..text import MASK, Mask, head_and_tail, unix_lines
+from ..text import MASK, head_and_tail, paragraphs
+from .restoring import restored
 from .stopping import answer_question
 from .turn import Blocks, work_turn
 
 _CELL_CHARS = 12_000
+_KEEP_PLACEHOLDERS = f"In the cell below, keep each `{PLACEHOLDER}` line where it is."
 
 
 @dataclass(frozen=True)
@@ -32,14 +35,15 @@ def ask_agent(run: Run, words: str, *, goes_on: bool = False) -> None:
 
 
 def fix_cell(run: Run, cell: str, error: str, words: str) -> Correction:
-    masked = run.mask(cell)
-    shown = head_and_tail(masked, min(_CELL_CHARS, 2 * run.output_limit("agent")))
-    traceback = head_and_tail(run.mask(error), run.output_limit("agent") // 2)
-    said = _turn(run, prompts.fix_request(shown, traceback, words), blocks="text")
+    redacted, hidden = run.redact(cell), run.redactor.hidden_spans(cell)
+    shown = head_and_tail(redacted, min(_CELL_CHARS, 2 * run.output_limit("agent")))
+    traceback = head_and_tail(run.redact(error), run.output_limit("agent") // 2)
+    request = prompts.fix_request(shown, traceback, words)
+    said = _turn(run, paragraphs(_KEEP_PLACEHOLDERS if hidden else "", request), blocks="text")
     blocks = [f for f in find_fences(said) if f.closed and f.code.strip()]
     blocks = [f for f in blocks if f.is_python] or [f for f in blocks if not f.language]
-    corrected = _unmasked(blocks[-1].code, cell, run.mask) if blocks else ""
-    if shown != masked:
+    corrected = restored(blocks[-1].code, cell, hidden, run.redactor.mask) if blocks else ""
+    if shown != redacted:
         return Correction(corrected, "Your cell is long, and the model saw only its two ends.")
     if MASK in corrected and MASK not in cell:
         return Correction(corrected, f"It has {MASK} where your cell has a secret.")
@@ -54,9 +58,3 @@ def _turn(run: Run, text: str, *, blocks: Blocks = "answer") -> str:
         # A question back is this turn's answer, and the next %ask replies to it.
         run.emit(AgentSaid(str(end.stop)))
     return end.said
-
-
-def _unmasked(corrected: str, cell: str, mask: Mask) -> str:
-    """A line that the model only copied gets its secret back."""
-    originals = {mask(line): line for line in unix_lines(cell)}
-    return "\n".join(originals.get(line, line) for line in corrected.strip("\n").split("\n"))

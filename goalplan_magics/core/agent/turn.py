@@ -210,12 +210,12 @@ def _run_piece(run: Run, proposal: Proposal, permitted: Permitted, code: str) ->
     run.emit(CodeStarted(code))
     outcome = run.kernel().run(code, run.limits.code_timeout, run.sharing)
     changes = run.notebook_changes()
-    result = paragraphs(describe_outcome(outcome, limit, run.mask), changes.content)
+    result = paragraphs(describe_outcome(outcome, limit, run.redact), changes.content)
     with run.state.events.read_by(note_changes):
         run.emit(CodeFinished(code, outcome, result, step))
     if run.steps:
         run.steps.finish(code, proposal.step, outcome)
-    run.repeats.note(code, one_line(run.mask(outcome.error).rpartition("\n")[2], 200))
+    run.repeats.note(code, one_line(run.redact(outcome.error).rpartition("\n")[2], 200))
     edit = prompts.ran_instead(code) if code != permitted.code else ""
     if permitted.held_back:
         edit = paragraphs(prompts.held_back(permitted.held_back, rest_ran=True), edit)
@@ -238,7 +238,7 @@ def put_back(run: Run) -> str:
 
 
 def describe_outcome(outcome: Outcome, limit: int, mask: Mask) -> str:
-    # Masked before it is clipped, or half a key would slip through.
+    # Redacted before it is cut, as half of a key or a check may not be recognised.
     output = head_and_tail(mask(outcome.text).strip("\n"), limit)
     error = head_and_tail(mask(outcome.error), limit // 2)
     told = paragraphs(output and f"Output:\n{output}", error and f"Error:\n{error}")

@@ -10,7 +10,7 @@ from ..text import byte_size, counted, head_and_tail, paragraphs
 from .budget import message_bytes
 from .messages import Message
 from .prompts import SUMMARISE, goal_brief
-from .request import outgoing, send
+from .request import send
 
 _SHORTEST_EXTRACT = 1000  # characters
 
@@ -20,7 +20,7 @@ def compact(run: Run) -> None:
     conversation = run.state.conversations["agent"]
     try:
         # Asked at the end of the conversation, the summary is read almost wholly from cache.
-        question = outgoing(run, conversation.next_messages(SUMMARISE))
+        question = conversation.next_messages(SUMMARISE)
         summary = send(run, "agent", "summary", conversation.messages, question).text
     except ModelUnavailable:
         raise
@@ -51,13 +51,13 @@ def _summarise_extract(run: Run) -> str:
     How much fits is often not known, so each failure halves the extract.
     """
     history = run.state.conversations["agent"].messages
-    transcript = _transcript(history)
+    transcript = _transcript(run, history)
     limit = len(transcript) // 2
     if window := run.model_info("agent").context_window:
         limit = min(limit, window)  # a character to a token at worst
     while True:
         extract = head_and_tail(transcript, max(limit, _SHORTEST_EXTRACT))
-        question = outgoing(run, (Message("user", paragraphs(extract, SUMMARISE)),))
+        question = (Message("user", paragraphs(extract, SUMMARISE)),)
         try:
             return send(run, "agent", "summary", (), question).text
         except ModelError as error:
@@ -72,22 +72,18 @@ def _start_again(run: Run, summary: str) -> None:
         raise ModelError("The model wrote no summary, so the conversation is kept. Try again.")
     state = run.state
     conversation = state.conversations["agent"]
-    unsent = head_and_tail(_transcript(conversation.next_messages()), 2 * run.output_limit("agent"))
-    goal = state.latest_goal(ended=False)
+    unsent = _transcript(run, conversation.next_messages())
+    goal, limit = state.latest_goal(ended=False), 2 * run.output_limit("agent")
     if run.workspace:
         run.workspace.forget()
     carried = paragraphs(
         f"The conversation so far was replaced by this summary. Go on from it.\n{summary}",
-        unsent and f"The latest messages:\n{unsent}",
+        unsent and f"The latest messages:\n{head_and_tail(unsent, limit)}",
         goal_brief(goal) if goal else "",
         f"The plan for: {state.plan.task}\n{state.plan.text}" if state.plan else "",
         run.notebook_changes().content,
     )
-    run.emit(
-        PrefixStarted(
-            "agent", "compact", conversation.system, conversation.origin, run.mask(carried)
-        )
-    )
+    run.emit(PrefixStarted("agent", "compact", conversation.system, conversation.origin, carried))
     for record in list(state.goals.values()):
         if record.briefed and not record.goal.ended and record.goal is not goal:
             state.save_goal(replace(record, briefed=False))  # its text went with the history
@@ -99,8 +95,8 @@ def _start_again(run: Run, summary: str) -> None:
     )
 
 
-def _transcript(messages: tuple[Message, ...]) -> str:
+def _transcript(run: Run, messages: tuple[Message, ...]) -> str:
     return "\n".join(
-        " ".join([f"{message.role}:", message.content, *(call.arguments for call in message.calls)])
-        for message in messages
+        " ".join([f"{m.role}:", *map(run.redact, [m.content, *(c.arguments for c in m.calls)])])
+        for m in messages
     )

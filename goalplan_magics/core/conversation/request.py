@@ -1,12 +1,13 @@
-"""Sending one request: within the budget, without secrets, and only whole replies back."""
+"""Sending one request: redacted, within the budget, and with only whole replies back."""
 
 from dataclasses import replace
 
 from ..errors import TRY_COMPACTING, ContextOverflow, CutReply, EmptyReply
 from ..events import Notice, RequestFinished, RequestStarted
+from ..goals.hidden_checks import PLACEHOLDER
 from ..model import Channel, Listener, Purpose, Reply, Request, Usage
 from ..run import Run
-from ..text import MASK, counted, encodable
+from ..text import MASK, counted
 from .budget import message_bytes as message_bytes
 from .messages import Message
 from .prompts import TOOLS
@@ -15,13 +16,7 @@ _WINDOW_STEP = 1024  # tokens; nearly every window is a multiple of it
 
 
 def outgoing(run: Run, messages: tuple[Message, ...]) -> tuple[Message, ...]:
-    """New messages as they are both sent and kept."""
-    masked = tuple(replace(m, content=encodable(run.mask(m.content))) for m in messages)
-    # Counted here, and not as it is masked: much was masked earlier, before it was clipped.
-    if count := sum(message.content.count(MASK) for message in masked):
-        secrets = counted(count, "secret is", "secrets are")
-        run.emit(Notice(f"{secrets} replaced by {MASK} in what the model is sent."))
-    return masked
+    return messages
 
 
 def send_request(
@@ -29,19 +24,42 @@ def send_request(
 ) -> Reply:
     """The one way to a model. `new` are the messages that no cache can hold yet.
 
-    With `aside`, the request is an experiment: that listener hears it, and no event tells of it.
+    With `aside`, the request is an experiment: that listener follows it, and it emits no event.
     """
     run.stop_if_cancelled()
     channel: Channel = "judge" if request.channel == "judge" else "agent"
     info = run.model_info(channel)
-    run.budget.require(info, request, new)
+    sent = _already_sent(run, channel, request.messages)
+    unsent = _redacted(run, request.messages[sent:])
+    request = replace(request, messages=request.messages[:sent] + unsent)
+    run.budget.require(info, request, request.messages[len(request.messages) - len(new) :])
     if aside is None:
         run.emit(RequestStarted(info, request))
-    reply = run.model_for(channel).complete(request, aside or run)
+    reply = replace(run.model_for(channel).complete(request, aside or run), answers=unsent)
     run.budget.spend(info, request, reply)
     if aside is None:
         run.emit(RequestFinished(info, request, reply))
     return reply
+
+
+def _already_sent(run: Run, channel: Channel, messages: tuple[Message, ...]) -> int:
+    """How many of the first messages are the conversation's own, whose bytes must not change."""
+    conversation = run.state.conversations[channel]
+    if messages[:1] != (Message("system", conversation.system),):
+        return 0
+    history = conversation.messages
+    return 1 + len(history) if messages[1 : 1 + len(history)] == history else 1
+
+
+def _redacted(run: Run, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    redacted = tuple(replace(m, content=run.redact(m.content)) for m in messages)
+    # Counted in the result, as some text was redacted earlier, before it was cut.
+    if count := sum(message.content.count(MASK) for message in redacted):
+        secrets = counted(count, "secret is", "secrets are")
+        run.emit(Notice(f"{secrets} replaced by {MASK} in what the model is sent."))
+    if any(PLACEHOLDER in message.content for message in redacted):
+        run.emit(Notice("Hidden checks are left out of what the model is sent."))
+    return redacted
 
 
 def send(

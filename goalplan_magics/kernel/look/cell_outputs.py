@@ -1,4 +1,4 @@
-"""What one cell of the user's prints and shows. It listens only while that is shared."""
+"""What one cell of the user's prints and shows. It is captured only while that is shared."""
 
 import sys
 from collections import deque
@@ -16,7 +16,7 @@ class CellOutputs:
     def __init__(self, shell: Any) -> None:
         self.pictures = deque[Picture](maxlen=_MOST_PICTURES)
         self._head = self._tail = ""
-        self._is_listening = True
+        self._is_capturing = True
         self._undo: list[Callable[[], None]] = []
         for stream in (sys.stdout, sys.stderr):
             self._observe(stream, "write", self._add_text)
@@ -24,35 +24,33 @@ class CellOutputs:
         self._observe(shell.display_pub, "publish", self._add_display)
 
     def finish(self) -> str:
-        self._is_listening = False
+        self._is_capturing = False
         while self._undo:
             self._undo.pop()()
         return as_last_shown(self._head + self._tail).strip("\n")
 
-    def _observe(self, owner: Any, name: str, hear: Callable[[Any], None]) -> None:
+    def _observe(self, owner: Any, name: str, record: Callable[[Any], None]) -> None:
         before, call = vars(owner).get(name), getattr(owner, name)
 
-        def listen(*arguments: Any, **options: Any) -> Any:
-            is_heard, self._is_listening = (
-                self._is_listening,
-                False,
-            )  # a terminal displays by printing
+        def capture(*arguments: Any, **options: Any) -> Any:
+            # A terminal displays by printing, which must not be captured a second time.
+            is_captured, self._is_capturing = self._is_capturing, False
             try:
-                if is_heard and not options.get("update"):
-                    hear(arguments[0] if arguments else options.get("data"))
+                if is_captured and not options.get("update"):
+                    record(arguments[0] if arguments else options.get("data"))
                 return call(*arguments, **options)
             finally:
-                self._is_listening = is_heard and bool(self._undo)
+                self._is_capturing = is_captured and bool(self._undo)
 
         def undo() -> None:
-            if vars(owner).get(name) is not listen:
+            if vars(owner).get(name) is not capture:
                 return  # IPython has put back what it found, as it wraps `write` too
             if before is None:
                 delattr(owner, name)
             else:
                 setattr(owner, name, before)
 
-        setattr(owner, name, listen)
+        setattr(owner, name, capture)
         self._undo.append(undo)
 
     def _add_display(self, data: object) -> None:

@@ -1,4 +1,4 @@
-"""Hearing the cells that the user runs. This loads with the extension, so it stays light."""
+"""Watching the cells that the user runs. This loads with the extension, so it stays light."""
 
 import re
 import sys
@@ -24,7 +24,7 @@ class _Cell:
     def __init__(self, source: str, key: str | None) -> None:
         self.source = source
         self.key = key or source
-        self.told = 0  # how many of its statements have been told of
+        self.reported = 0  # how many of its statements are in events already
         self.around_run = False
         self.ok = True
         self.halt: Halt | None = None
@@ -40,12 +40,13 @@ class CellWatcher:
         self.on_failure: Callable[[], None] = lambda: None
         self.shared: Callable[[], frozenset[str]] = frozenset
         self._outputs: CellOutputs | None = None
-        self._has_heard_failure = False
+        self._has_seen_failure = False
         self._shell = shell
         self._emit: Callable[[Event], None] | None = None
         self._waiting: list[Callable[[], None]] = []
         self._open: list[object] = []
         self._running: _Cell | None = None
+        self._sources: list[str] = []
         self._history_read = 1  # IPython's history opens with a blank
 
     def start(self) -> None:
@@ -54,6 +55,7 @@ class CellWatcher:
         failed = getattr(history, "exceptions", ())  # IPython 8 does not record failures
         for number, source in list(enumerate(history.input_hist_raw))[self._history_read :]:
             self._finish_running()
+            self._sources.append(source)
             self._running = _Cell(source, None)
             self._running.ok = number not in failed
             if plain := _without_our_magics(source):
@@ -61,10 +63,15 @@ class CellWatcher:
         self._shell.events.register("pre_run_cell", self._before_cell)
         self._shell.events.register("post_run_cell", self._after_cell)
 
+    def take_sources(self) -> list[str]:
+        """Each cell begun since the last call, as typed, whether or not it could start."""
+        sources, self._sources = self._sources, []
+        return sources
+
     def last_failure(self) -> "FailedCell | None":
         from .failures import failure_before_loading
 
-        return self.failed if self._has_heard_failure else failure_before_loading(self._shell)
+        return self.failed if self._has_seen_failure else failure_before_loading(self._shell)
 
     def stop(self) -> None:
         self._finish_outputs()
@@ -77,8 +84,8 @@ class CellWatcher:
         while self._waiting:
             self._waiting.pop(0)()
 
-    def tell_so_far(self) -> None:
-        """From a magic: the statements above it in its cell come before what it does."""
+    def report_statements_so_far(self) -> None:
+        """Called by a magic, so that the statements above it are recorded before its own work."""
         from ...core.events import UserCodeRan
         from ..run.statements import position_in
 
@@ -97,9 +104,9 @@ class CellWatcher:
         if hasattr(node, "body"):  # the magic is inside a block
             is_last = node.end_lineno == at[0] and type(node).__name__ == "If"
             index, cell.around_run = index + is_last, not is_last
-        if index > cell.told:
-            ran = statements.finished(self._shell.user_ns, cell.told, index)
-            cell.told = index
+        if index > cell.reported:
+            ran = statements.finished(self._shell.user_ns, cell.reported, index)
+            cell.reported = index
             self._emit(UserCodeRan(cell.key, ran))
 
     def _before_cell(self, info: Any) -> None:
@@ -108,6 +115,7 @@ class CellWatcher:
         # A front end's own requests, as for a variable inspector, stay out of the history.
         if info.store_history and not self._open:
             self._finish_running()
+            self._sources.append(info.raw_cell)
             self._running = _Cell(info.raw_cell, getattr(info, "cell_id", None))
             self._finish_outputs()
             if self.shared() & {"outputs", "figures"} and not _OUR_LINE.search(info.raw_cell):
@@ -119,10 +127,10 @@ class CellWatcher:
     def _after_cell(self, result: Any) -> None:
         if self.nested:
             return
-        was_heard = result is not None and result.info in self._open
+        was_watched = result is not None and result.info in self._open
         if result is None:  # an async cell was interrupted
             self._open.clear()
-        elif was_heard:
+        elif was_watched:
             del self._open[self._open.index(result.info) :]
         if self._open:  # a cell run inside another, as by %%capture, is part of the outer one
             return
@@ -132,17 +140,17 @@ class CellWatcher:
                 self._running.halt = self._halt(result)
             self._finish_running()
         output, pictures = self._finish_outputs()
-        error = self._note_ending(result) if was_heard and result.info.store_history else ""
-        if was_heard and (source := _without_our_magics(result.info.raw_cell)):
+        error = self._note_ending(result) if was_watched and result.info.store_history else ""
+        if was_watched and (source := _without_our_magics(result.info.raw_cell)):
             facts = source, result.success, output, error, pictures
-            self._when_connected(lambda: self._tell_ended(*facts))
+            self._when_connected(lambda: self._report_ended(*facts))
 
     def _finish_outputs(self) -> tuple[str, tuple[tuple[str, str], ...]]:
         outputs, self._outputs = self._outputs, None
         return (outputs.finish(), tuple(outputs.pictures)) if outputs else ("", ())
 
     def _note_ending(self, result: Any) -> str:
-        """Returns its error in words. Our own refusals and a Stop are nothing to fix."""
+        """Returns the text of its error. Our own errors and a Stop are not for `%fix`."""
         source, cell_id = result.info.raw_cell, getattr(result.info, "cell_id", None) or ""
         error = result.error_before_exec or result.error_in_exec
         if error is None:
@@ -155,7 +163,7 @@ class CellWatcher:
         from .failures import FailedCell
 
         self.failed = FailedCell(source, cell_id, describe_error(self._shell, error))
-        self._has_heard_failure = True
+        self._has_seen_failure = True
         self.on_failure()
         return self.failed.error
 
@@ -170,28 +178,28 @@ class CellWatcher:
     def _finish_running(self) -> None:
         cell, self._running = self._running, None
         if cell and not read_magic_cell(cell.source):
-            self._when_connected(lambda: self._tell_ran(cell))
+            self._when_connected(lambda: self._report_ran(cell))
 
-    def _when_connected(self, tell: Callable[[], None]) -> None:
+    def _when_connected(self, report: Callable[[], None]) -> None:
         if self._emit:
-            tell()
+            report()
         else:
-            self._waiting.append(tell)
+            self._waiting.append(report)
 
-    def _tell_ran(self, cell: _Cell) -> None:
+    def _report_ran(self, cell: _Cell) -> None:
         from ...core.events import UserCodeRan
         from ...core.work import Ran
 
         assert self._emit
         statements = self._statements(cell)
         if cell.ok or cell.halt:
-            ran = statements.ran(self._shell.user_ns, cell.halt, cell.told)
-        else:  # nobody saw how far it got
-            whole = statements.ran(self._shell.user_ns, None, cell.told)
+            ran = statements.ran(self._shell.user_ns, cell.halt, cell.reported)
+        else:  # it ran before loading, so how far it got is unknown
+            whole = statements.ran(self._shell.user_ns, None, cell.reported)
             ran = Ran(cut_short=whole.code * (not all(s.only_reads for s in whole.statements)))
         self._emit(UserCodeRan(cell.key, ran, cell.ok, cell.around_run))
 
-    def _tell_ended(self, *facts: Any) -> None:
+    def _report_ended(self, *facts: Any) -> None:
         from ...core.events import CellEnded
 
         assert self._emit

@@ -10,6 +10,7 @@ from ...core.text import as_last_shown
 from ..patching import patched
 from .child_output import DescriptorRelay, ForkedOutput, terminal_descriptors
 from .execute import Shell
+from .own_threads import as_own_code, is_own_code
 from .rich_output import Picture, in_words, is_figure, picture_of
 
 SHOWN_CHARS = 10_000_000  # past this a browser tab stops responding
@@ -18,7 +19,7 @@ _MOST_FIGURES = 20
 
 
 class OutputSink(Protocol):
-    """Hears what the code shows. Each returns True if it will show that in its own way."""
+    """Receives what the code outputs. A method returns True if the sink will show it itself."""
 
     def take_text(self, stream: str, text: str) -> bool: ...
 
@@ -47,13 +48,15 @@ class Capture:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
+        """What the user's own threads and tasks output meanwhile is shown, and not recorded."""
         publisher = self._shell.display_pub
         with ExitStack() as stack:
             if not hasattr(self._shell, "kernel"):
                 stack.enter_context(terminal_descriptors(self._add_text))
+            stack.enter_context(as_own_code())
             self._forked.collect()  # what a child printed earlier is not this code's
-            stack.callback(self._hear_forked)
-            # On the existing objects, so that logging handlers made earlier are heard too.
+            stack.callback(self._collect_forked)
+            # On the existing objects, so that logging handlers made earlier are captured too.
             for descriptor, name in enumerate(("stdout", "stderr"), 1):
                 relay = DescriptorRelay(stream := getattr(sys, name), descriptor)
                 write = self._writer(name, stream.write, relay)
@@ -65,7 +68,8 @@ class Capture:
             stack.enter_context(patched(publisher, "clear_output", lambda *_, **__: None))
             # Magics such as %%capture run a nested cell, which shows its error and raises nothing.
             for name in ("showtraceback", "showsyntaxerror"):
-                stack.enter_context(patched(self._shell, name, self._note_error))
+                note = self._error_noter(getattr(self._shell, name))
+                stack.enter_context(patched(self._shell, name, note))
             yield
 
     def _writer(
@@ -77,12 +81,12 @@ class Capture:
                 write(text)
 
         def record(text: str) -> Any:
-            if self._publishing:
+            if self._publishing or not (is_own_code() or relay.is_caller):
                 return write(text)
             if self._forked.in_child:
                 self._forked.leave(text)
                 return write(text)
-            self._hear_forked()
+            self._collect_forked()
             self._add_text(text)
             room, self._printed = SHOWN_CHARS - self._printed, self._printed + len(text)
             if len(text) <= room:
@@ -93,21 +97,23 @@ class Capture:
 
         return lambda text: relay.pass_on(text, record) if isinstance(text, str) else write(text)
 
-    def _hear_forked(self) -> None:
+    def _collect_forked(self) -> None:
         if text := self._forked.collect():
             self._add_text(text)
 
     def _publisher(self, publish: Callable[..., None]) -> Callable[..., None]:
         def record(data: dict[str, Any], metadata: Any = None, *args: Any, **options: Any) -> None:
+            if not is_own_code():
+                return publish(data, metadata, *args, **options)
             if not options.get("update"):
                 self._add_text(in_words(data) + "\n")
                 self.figures.extend([picture_of(data)] * is_figure(data))
                 is_live = bool(options.get("transient"))
                 if self._sink and self._sink.take_display(data, metadata, is_live=is_live):
-                    return
+                    return None
             self._publishing = True  # a terminal displays by printing
             try:
-                publish(data, metadata, *args, **options)
+                return publish(data, metadata, *args, **options)
             finally:
                 self._publishing = False
 
@@ -117,8 +123,14 @@ class Capture:
         if self._has_written:  # a kernel's flush waits for another thread
             stream.flush()
 
-    def _note_error(self, *_: object, **__: object) -> None:
-        self.swallowed_error = self.swallowed_error or sys.exception()
+    def _error_noter(self, show: Callable[..., None]) -> Callable[..., None]:
+        def note(*args: object, **options: object) -> None:
+            if is_own_code():
+                self.swallowed_error = self.swallowed_error or sys.exception()
+            else:
+                show(*args, **options)
+
+        return note
 
     def _add_text(self, text: str) -> None:
         room = _END_CHARS - len(self._head)

@@ -1,4 +1,4 @@
-"""Hearing what child processes print, so that the model gets what the user sees."""
+"""Capturing what child processes print, so that the model gets what the user sees."""
 
 import os
 import sys
@@ -24,8 +24,12 @@ class DescriptorRelay:
         self._caught_up = threading.Event()
         self._children_before = _ended_children() if self._thread else None
 
+    @property
+    def is_caller(self) -> bool:
+        return threading.current_thread() is self._thread
+
     def catch_up(self) -> None:
-        """A mark goes down the same pipe, and all before it has arrived when it does."""
+        """Wait for pending output: write a mark to the same pipe, and wait until it arrives."""
         if self._thread and self._thread.is_alive() and self._may_be_behind():
             self._caught_up.clear()
             with suppress(OSError):  # the code may have closed it
@@ -42,7 +46,7 @@ class DescriptorRelay:
         return _ended_children() != self._children_before
 
     def pass_on(self, text: str, write: Callable[[str], Any]) -> Any:
-        if threading.current_thread() is not self._thread or _MARK not in text:
+        if not self.is_caller or _MARK not in text:
             return write(text)
         if rest := text.replace(_MARK, ""):
             write(rest)
@@ -84,8 +88,8 @@ class ForkedOutput:
 
 
 @contextmanager
-def terminal_descriptors(hear: Callable[[str], None]) -> Iterator[None]:
-    """In a terminal a program prints straight to the screen, so stand between the two."""
+def terminal_descriptors(record: Callable[[str], None]) -> Iterator[None]:
+    """In a terminal a program prints straight to the screen, so put a pipe between the two."""
     with ExitStack() as stack:
         for descriptor, name in ((1, "stdout"), (2, "stderr")):
             getattr(sys, name).flush()
@@ -94,21 +98,21 @@ def terminal_descriptors(hear: Callable[[str], None]) -> Iterator[None]:
             os.dup2(writing, descriptor)
             os.close(writing)
             relay = threading.Thread(
-                target=_copy, args=(reading, os.dup(screen), hear), daemon=True
+                target=_copy, args=(reading, os.dup(screen), record), daemon=True
             )
             relay.start()
             stack.callback(relay.join, _MOST_WAIT_SECONDS)  # a child may outlive the code
             stack.callback(os.close, screen)
             stack.callback(os.dup2, screen, descriptor)
-            # Python's own output is heard already, so it goes round the pipe.
+            # Python's own output is captured already, so it bypasses the pipe.
             direct = stack.enter_context(open(os.dup(screen), "w", 1, errors="replace"))
             stack.enter_context(patched(getattr(sys, name), "write", direct.write))
             stack.enter_context(patched(getattr(sys, name), "flush", direct.flush))
         yield
 
 
-def _copy(reading: int, screen: int, hear: Callable[[str], None]) -> None:
+def _copy(reading: int, screen: int, record: Callable[[str], None]) -> None:
     with open(reading, "rb", 0) as source, open(screen, "wb", 0) as target:
         while data := source.read(65536):
             target.write(data)
-            hear(data.decode(errors="replace"))
+            record(data.decode(errors="replace"))

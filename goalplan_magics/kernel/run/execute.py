@@ -8,17 +8,19 @@ import builtins
 import getpass
 import inspect
 import io
+import linecache
 import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import groupby
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, NoReturn
 
 from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult
 from IPython.display import display
 
+from ...core.goals.find_hidden import find_hidden
 from ...core.text import Mask, head_and_tail
 from ...core.work import Ran
 from ..patching import patched
@@ -149,12 +151,23 @@ def describe_error(shell: Shell, error: BaseException) -> str:
         if f.line
     ]
     summary = "".join(traceback.format_exception_only(error)).strip()
+    if _passes_hidden_check(frames):  # the message may hold the check's values
+        summary = f"{type(error).__name__}, in a hidden check"
     once = (place for place, _ in groupby(places))  # a lambda is a second frame on its line
     return "".join(once) + head_and_tail(summary, 20_000)
 
 
+def _passes_hidden_check(frames: list[tuple[FrameType, int]]) -> bool:
+    for name, number in {(frame.f_code.co_filename, number) for frame, number in frames}:
+        line = linecache.getline(name, number).rstrip("\n")
+        hidden = find_hidden("".join(linecache.getlines(name)))
+        if any(line in statement.split("\n") for statement in hidden):
+            return True
+    return False
+
+
 def with_cell_traceback(shell: Shell, error: BaseException) -> BaseException:
-    """IPython is to show it from the code's own first line on, as it would for a cell."""
+    """Make IPython show the traceback from the code's own first frame, as for a cell."""
     step = error.__traceback__
     while step and step.tb_frame.f_globals is not shell.user_global_ns:
         step = step.tb_next

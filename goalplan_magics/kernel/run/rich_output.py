@@ -1,4 +1,4 @@
-"""What a display holds, for a model: its words, and its picture if it has one."""
+"""What a display holds, for a model: its text, and its picture if it has one."""
 
 import base64
 import io

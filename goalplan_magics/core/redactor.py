@@ -1,0 +1,65 @@
+"""What is taken out of text on its way out of the kernel."""
+
+from collections.abc import Callable, Iterable
+
+from .errors import GoalPlanError
+from .events import CodeProposed, Event
+from .goals.checks import is_hidden
+from .goals.hidden_checks import PLACEHOLDER, HiddenChecks
+from .plans.plan import find_checks
+from .state import ScopeState
+from .text import Mask, Span, encodable, replace_spans
+
+
+class Redactor:
+    """A model gets neither secrets nor hidden checks. All else that we write loses only secrets.
+
+    Each way out applies it in one place: `send_request`, the journal's `Lines.encode`,
+    `PartMaker` for kept cells, `CellMaker` for exports, and `mask_error`. Other code calls it
+    only on text that it is about to cut or measure.
+    """
+
+    def __init__(self, state: ScopeState, mask: Mask) -> None:
+        self.mask = mask
+        self.new_cells: Callable[[], Iterable[str]] = tuple  # the sources run since the last call
+        self._state = state
+        self._hidden = HiddenChecks()
+        self._goals_read: set[tuple[str, ...]] = set()
+        self._latest: tuple[tuple[str, ...], str] = (), ""
+
+    def __call__(self, event: Event) -> None:
+        # Or the agent could keep its code from the judge by marking it hidden.
+        if isinstance(event, CodeProposed) and not event.is_checks:
+            self._catch_up()
+            self._hidden.note_public(event.code)
+
+    def for_model(self, text: str) -> str:
+        """`text` may be anything, the source of a cell that never ran included."""
+        return encodable(self.mask(replace_spans(text, self.hidden_spans(text), PLACEHOLDER)))
+
+    def hidden_spans(self, text: str) -> list[Span]:
+        """What `for_model` replaces with `PLACEHOLDER`, in order."""
+        self._catch_up()
+        return self._hidden.find(text)
+
+    def mask_error(self, error: GoalPlanError) -> None:
+        error.args = (self.mask(str(error)),)
+
+    def _catch_up(self) -> None:
+        """From the state and not from events, as a restored journal emits none."""
+        for source in self.new_cells():
+            self._hidden.note_source(source)
+            self._latest = (), ""
+        goals = [tuple(record.goal.checks) for record in self._state.goals.values()]
+        latest = goals[-1] if goals else (), self._state.plan.text if self._state.plan else ""
+        for checks in goals:
+            if checks not in self._goals_read:
+                self._goals_read.add(checks)
+                self._hidden.note_checks(checks)
+        if latest != self._latest:  # the work in hand has the last word on what is hidden
+            self._latest = latest
+            checks, plan = latest
+            self._hidden.note_checks(checks)
+            if is_hidden(plan):
+                self._hidden.note_source(plan)
+                self._hidden.note_checks(find_checks(plan) or ())
