@@ -1,4 +1,4 @@
-"""What an undo means for a notebook that has to give the kernel's values."""
+"""How an export or a kept cell deals with an undone run, so that it gives the kernel's values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,6 +7,7 @@ from itertools import takewhile
 from ..core.events import Undone, UserCodeRan
 from ..core.history import Entry, RunRecord
 from ..core.work import Statement
+from ..kernel.folder import FOLDER
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Entangled:
 
     @property
     def all_went_with_it(self) -> bool:
+        """Whether the undo left no trace of the run, or of what was done with its results."""
         outlived = (s.calls_unknown or (s.binds | s.alters) - self.names for s in self.later)
         return not (self.lasting or self.leaning or any(outlived))
 
@@ -34,8 +36,13 @@ def entangled(run: RunRecord, entries: Sequence[Entry]) -> Entangled:
     cells = {n: e for n, e in enumerate(between, run.number + 1) if isinstance(e, UserCodeRan)}
     runs = [entry for entry in between if isinstance(entry, RunRecord)]
     gone = {entry.run for entry in between if isinstance(entry, Undone)}
-    later = [s for cell in cells.values() for s in cell.ran.statements if _names(s) & names]
-    leaning = [s for r in runs if r.number not in gone for s in r.statements if _names(s) & names]
+
+    def depends(statement: Statement) -> bool:
+        """Any statement may have used a relative path."""
+        return FOLDER in names or bool(_names(statement) & names)
+
+    later = [s for cell in cells.values() for s in cell.ran.statements if depends(s)]
+    leaning = [s for run in runs if run.number not in gone for s in run.statements if depends(s)]
     lasting = [
         s for s in run.statements if s.alters & undo.unknown or _names(s) & undo.still_changed
     ]
@@ -50,7 +57,7 @@ class Rewritten:
 
 
 def without_undone(entries: Sequence[Entry]) -> Rewritten:
-    """An undone run goes, with the user's later statements whose whole effect went with it."""
+    """Drops each undone run, and the user's later statements whose effects the undo discarded."""
     result = Rewritten(list(entries))
     for undo in (entry for entry in entries if isinstance(entry, Undone)):
         run = entries[undo.run]
@@ -75,6 +82,8 @@ def saving_code(undo: Undone) -> str:
     lines = [f"{store} = {_as_dict(_plain(undo.restored - undo.in_place))}"]
     if copied:
         lines.append(f'{store} |= __import__("copy").deepcopy({_as_dict(copied)})')
+    if FOLDER in undo.restored:
+        lines.append(f'{store}_folder = __import__("os").getcwd()')
     return "\n".join(lines)
 
 
@@ -82,6 +91,8 @@ def restoring_code(undo: Undone) -> str:
     """A name that the run made may have been deleted since."""
     store, removed = _store(undo), _plain(undo.removed)
     removals = [f"globals().pop({name!r}, None)" for name in removed]
+    if FOLDER in undo.restored:
+        removals.append(f'__import__("os").chdir({store}_folder)')
     return "\n".join([f"globals().update({store})", *removals, f"del {store}"])
 
 

@@ -68,7 +68,7 @@ class Links(Saved):
     def restore(self, check_stop: StopCheck) -> None:
         """There is nothing to put back."""
 
-    def mark(self) -> int:
+    def mark(self, check_stop: StopCheck) -> int:
         return mark_of(gc.get_referents(*self.values))
 
 

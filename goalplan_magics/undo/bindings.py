@@ -1,11 +1,13 @@
-"""Which object each name stood for before a run."""
+"""Which object each name stood for before a run, and which folder was the working one."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import compress, repeat
 from operator import is_not
 from typing import Any
 
+from ..kernel.folder import FOLDER, current_folder
 from ..kernel.run.execute import Shell
 from .budgets import StopCheck
 from .buffers import Array, owner_of
@@ -19,9 +21,10 @@ LET_GO: Any = object()  # in place of a value that there was no memory to hold
 class Bindings:
     def __init__(self, shell: Shell) -> None:
         self.namespace: dict[str, Any] = shell.user_ns
-        self.old: dict[str, Any] = {}  # the first value of each name that has had another
+        self.old: dict[str, Any] = {}  # the first value of each rebound name, and of FOLDER
         self._hidden = shell.user_ns_hidden
         self._seen: dict[str, Any] | None = None
+        self._folder = ""
 
     def is_users(self, name: object) -> bool:
         if type(name) is not str or name.startswith("__") or name in ("_", "_exit_code"):
@@ -31,18 +34,23 @@ class Bindings:
     def start(self) -> None:
         self.note()  # checks run between pieces of code
         self._seen = self._seen or dict(self.namespace)
+        self._folder = self._folder or current_folder()
 
     def let_go(self, name: str) -> None:
-        """So that the code frees its value by deleting or rebinding it."""
+        """Drop our reference, so that deleting or rebinding the name frees its value."""
         if self._seen:
             self._seen[name] = LET_GO
 
     def note(self) -> dict[str, Any]:
-        """The names bound otherwise than when this was last called, with their values then."""
+        """The names bound, rebound or deleted since the last call, with their values then."""
         if self._seen is None:
             return {}
         seen, now = self._seen, dict(self.namespace)
         self._seen = now
+        if self._folder and current_folder() != self._folder:
+            self.old[FOLDER] = self._folder
+        else:
+            self.old.pop(FOLDER, None)
         # With no loop in Python, as this runs twice a step over every variable.
         names = list(compress(now, map(is_not, now.values(), map(seen.get, now, repeat(ABSENT)))))
         if len(seen) + sum(name not in seen for name in names) != len(now):
@@ -57,13 +65,23 @@ class Bindings:
         self._seen, now = None, self.namespace
         self.old = {n: old for n, old in self.old.items() if old is not now.get(n, ABSENT)}
 
-    def put_back(self, in_place: dict[str, Any]) -> None:
-        """`in_place` are the variables whose contents are back, and that may have been rebound."""
+    def put_back(self, in_place: dict[str, Any]) -> dict[str, str]:
+        """Returns what could not be put back, with the reason.
+
+        `in_place` are the variables whose contents are back, and that may have been rebound.
+        """
+        failed = {}
         for name, old in (in_place | self.old).items():
-            if old is ABSENT:
+            if name == FOLDER:
+                try:
+                    os.chdir(old)
+                except OSError as error:
+                    failed[FOLDER] = f"{error.strerror}: {old}"
+            elif old is ABSENT:
                 self.namespace.pop(name, None)
             elif old is not LET_GO:
                 self.namespace[name] = old
+        return failed
 
     def names_for(self, changed: list[Saved], check_stop: StopCheck) -> set[str]:
         """The variables that are one of the changed objects, or an array on the same memory."""

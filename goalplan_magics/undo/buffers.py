@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from ..analysis.tables.checksums import checksum_of
 from .budgets import MemoryBudget, StopCheck
 from .saved import BATCH_BYTES, Saved
 
@@ -22,7 +23,7 @@ class Uncopyable(Exception):
 
 
 class Buffer(Saved):
-    holds_objects = False  # whose addresses tell nothing unless a copy keeps them alive
+    holds_objects = False  # their addresses can be reused, unless a copy keeps them alive
 
     def __init__(self, value: Any, nbytes: int) -> None:
         self.value, self.values, self.nbytes = value, [value], nbytes
@@ -46,7 +47,7 @@ class Buffer(Saved):
         if self.copy is not None and self.read(check_stop) != self.digest:
             self.write()
 
-    def mark(self) -> int:
+    def mark(self, check_stop: StopCheck) -> int:
         return hash(self.digest)
 
 
@@ -67,7 +68,7 @@ class Bytes(Buffer):
 
 
 class Pickled(Buffer):
-    """A compiled object of a library that is known to hand over all its state, cheaply."""
+    """A compiled object of a library that is known to pickle all its state, cheaply."""
 
     def read(self, check_stop: StopCheck) -> object:
         return zlib.crc32(_pickled(self.value))
@@ -117,7 +118,7 @@ class Array(Buffer):
 
     def write(self) -> None:
         base, value, copy = sys.modules["numpy"].ndarray, self.value, self.copy
-        with warnings.catch_warnings(action="ignore"):  # what the code set, we have to set back
+        with warnings.catch_warnings(action="ignore"):  # NumPy deprecates setting these
             if _plain(value).dtype != copy.dtype:
                 base.dtype.__set__(value, copy.dtype)
             if _plain(value).shape != copy.shape:
@@ -163,18 +164,6 @@ def owner_of(array: Any) -> Any:
     while isinstance(array.base, sys.modules["numpy"].ndarray):
         array = array.base
     return array
-
-
-def checksum_of(array: Any, start: int = 0) -> int:
-    if array.dtype.kind == "T":  # numpy's own strings lie outside the array's bytes
-        return zlib.crc32(ascii(array.tolist()).encode(), start)
-    if array.dtype.names:  # a copy need not keep the padding between fields
-        for name in array.dtype.names:
-            start = checksum_of(array[name], start)
-        return start
-    if array.dtype.kind in "biufc" and array.flags.c_contiguous:
-        return zlib.crc32(array, start)
-    return zlib.crc32(array.tobytes(), start)
 
 
 def _plain(array: Any) -> Any:

@@ -1,6 +1,5 @@
 """What a piece of code did to the variables, in one line."""
 
-import sys
 import types
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Collection
@@ -8,16 +7,14 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from ..analysis.tables import shape_of
+from ..analysis.tables.classes import is_exactly
 from ..core.text import one_line
 
 Extent = dict[str, str]  # by unit, as in {"rows": "1,000"}
 
 _MOST_NAMES = 8
 _CONTAINERS = (list, tuple, dict, set, frozenset, deque, OrderedDict, defaultdict, Counter)
-_TABLES = (
-    ("pandas", "DataFrame"), ("pandas", "Series"), ("geopandas", "GeoDataFrame"),
-    ("polars", "DataFrame"), ("polars", "Series"), ("pyarrow", "Table"),
-)  # fmt: skip
 
 
 def extent(value: Any) -> Extent:
@@ -25,13 +22,9 @@ def extent(value: Any) -> Extent:
     kind = type(value)
     if any(kind is container for container in _CONTAINERS):
         return {"items": f"{len(value):,}"}
-    if any(_is(kind, *table) for table in _TABLES):
-        return {unit: f"{n:,}" for unit, n in zip(("rows", "columns"), value.shape, strict=False)}
-    return {"shape": str(value.shape)} if _is(kind, "numpy", "ndarray") else {}
-
-
-def _is(kind: type, package: str, name: str) -> bool:
-    return package in sys.modules and vars(sys.modules[package]).get(name) is kind
+    if shape := shape_of(value):
+        return {unit: f"{n:,}" for unit, n in zip(("rows", "columns"), shape, strict=False)}
+    return {"shape": str(value.shape)} if is_exactly(kind, "numpy.ndarray") else {}
 
 
 def listed(names: Collection[str], most: int = _MOST_NAMES) -> str:

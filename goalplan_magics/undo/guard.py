@@ -25,6 +25,7 @@ class Guard:
                 self._namespace[name], budget, check_stop, shared
             )
             snapshot.copy(budget, check_stop)
+            snapshot.unshare(budget)
             snapshot.checksum(0, check_stop)
             if why := snapshot.uncopied or snapshot.unknown:
                 limit = f" (GoalPlan.undo_memory is {megabytes:,} MB)" * (why == TOO_LARGE)

@@ -11,6 +11,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ..analysis.tables import ADAPTERS, PACKAGES, storage_of
+from ..analysis.tables.classes import derives_from, package_of
 from . import aspects, buffers, tables
 from .budgets import MemoryBudget
 from .saved import ATOMS, Aspect, Saved, Saver
@@ -23,15 +25,16 @@ _LINKS: tuple[type, ...] = (
     type({}.keys()), type({}.values()), type({}.items()),
 )  # fmt: skip
 _NOT_DATA = (types.ModuleType, types.CodeType, datetime.tzinfo, enum.Enum)
-_TRUSTED = frozenset({*sys.stdlib_module_names, "numpy", "pandas", "dateutil"})
-_PLAIN_HOMES = ("__main__", "builtins", "types", "typing", "abc", "collections.abc")
-_FIXED_IN_PYARROW = ("Array", "ChunkedArray", "Table", "RecordBatch", "Schema", "DataType")
+_TRUSTED = frozenset({*sys.stdlib_module_names, *PACKAGES, "numpy", "dateutil"})
+_PLAIN_MODULES = ("__main__", "builtins", "types", "typing", "abc", "collections.abc")
+_PICKLED = ("numpy.random.RandomState", "numpy.random.BitGenerator", "sklearn.tree._tree.Tree")
 
 
 class Kind(NamedTuple):
     savers: tuple[Saver, ...] = ()  # none for a value that cannot change
     opaque: bool = False  # it has state that we cannot reach
     foreign: bool = False  # an instance of a library's class, which may stand for something outside
+    hides_size: bool = False  # it may keep any amount of memory alive
 
 
 _FIXED, _OPAQUE = Kind(), Kind(opaque=True)
@@ -73,35 +76,14 @@ def _functions(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
     return aspects.FUNCTION(values, budget) + (aspects.links(closures, budget) if closures else [])
 
 
-def _is(cls: type, module: str, *names: str) -> bool:
-    found = getattr(sys.modules.get(module), "__dict__", {})
-    return any(name in found and issubclass(cls, found[name]) for name in names)
-
-
-def _package(cls: type) -> str:
-    return str(cls.__module__).partition(".")[0]
-
-
 def _library_kind(cls: type) -> Kind | None:
-    if _is(cls, "pandas", "DataFrame", "Series"):
-        return Kind((tables.tables, tables.ATTRIBUTES))
-    if _is(cls, "pandas._libs.arrays", "NDArrayBacked"):
-        return Kind((tables.BACKED, tables.ATTRIBUTES))
-    if _is(cls, "pandas.api.extensions", "ExtensionDtype") or _is(cls, "numpy", "dtype"):
+    if stored := storage_of(cls):
+        return Kind(tables.savers_for(*stored), hides_size=stored[1] == "plan")
+    if derives_from(cls, "numpy.dtype"):
         return _FIXED
-    if _is(cls, "pandas.core.indexes.frozen", "FrozenList"):
-        return Kind((aspects.ITEMS[list],))
-    if _is(cls, "pandas._libs.sparse", "SparseIndex") or _is(cls, "pyarrow", *_FIXED_IN_PYARROW):
-        return _FIXED
-    if _is(cls, "pandas", "Index") or _is(cls, "pandas.api.extensions", "ExtensionArray"):
-        return Kind((tables.ATTRIBUTES,))
-    if _is(cls, "numpy.random", "Generator"):
+    if derives_from(cls, "numpy.random.Generator"):
         return Kind((_GENERATOR,))
-    if (
-        cls is random.Random
-        or _is(cls, "numpy.random", "RandomState", "BitGenerator")
-        or _is(cls, "sklearn.tree._tree", "Tree")
-    ):
+    if cls is random.Random or derives_from(cls, *_PICKLED):
         return Kind((buffers.pickled,))
     return None
 
@@ -128,19 +110,23 @@ def _kind_by_layout(cls: type) -> Kind:
     pointers += not solid.__weakrefoffset__ and cls.__weakrefoffset__ > 0
     if cls.__basicsize__ > solid.__basicsize__ + _POINTER_BYTES * pointers:
         is_routine = any("__get__" in vars(each) for each in cls.__mro__)
-        return _FIXED if is_routine or _is(cls, "numpy", "ufunc") else _OPAQUE
+        return _FIXED if is_routine or derives_from(cls, "numpy.ufunc") else _OPAQUE
     savers: list[Saver] = [known[base]] if base in known else []
     savers += [aspects.fields(slots)] if slots else []
     if has_dict:
-        savers.append(tables.ATTRIBUTES if _package(cls) == "pandas" else aspects.INSTANCE)
-    is_plain = base in known or all(each.__module__ in _PLAIN_HOMES for each in cls.__mro__)
+        adapter = next((a for a in ADAPTERS if package_of(cls) in a.packages), None)
+        savers.append(tables.attributes(adapter) if adapter else aspects.INSTANCE)
+    is_plain = base in known or all(each.__module__ in _PLAIN_MODULES for each in cls.__mro__)
     return Kind(tuple(savers), foreign=bool(savers) and not is_plain)
 
 
 def _is_value(cls: type) -> bool:
-    """A number, a date or a path has a hash of its own. So may a user's class that changes."""
+    """Whether it is immutable, as a number, a date or a path is.
+
+    Such a class defines a hash. So may a mutable one, so only known packages are trusted.
+    """
     own = [vars(each) for each in cls.__mro__[:-1]]
     own_hash = next((space["__hash__"] for space in own if "__hash__" in space), None)
     if own_hash is None or any("__setitem__" in space for space in own):
         return False
-    return _package(cls) in _TRUSTED or bool(cls.__flags__ & _IMMUTABLE_TYPE)
+    return package_of(cls) in _TRUSTED or bool(cls.__flags__ & _IMMUTABLE_TYPE)

@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..kernel.folder import FOLDER, current_folder
 from .bindings import ABSENT
 from .budgets import MEGABYTE, MemoryBudget, OverBudget, StopCheck
 from .checkpoint import Checkpoint
 from .walk import take
 
-_MOST_REFERENCE_BYTES = 16 * MEGABYTE  # past this, reading the later cells' text has to do
+_MOST_REFERENCE_BYTES = 16 * MEGABYTE  # past this, the later cells' code decides
 
 
 class Marks:
     def __init__(self, work: Sequence[Checkpoint], spare_bytes: int, check_stop: StopCheck) -> None:
         self._namespace, self._budget = work[-1].bindings.namespace, work[-1].budget
         self._limit = min(spare_bytes, _MOST_REFERENCE_BYTES)
-        # The first place is for the variable. The rest is what undo would write to, which the
+        # The first item is the variable's value. The rest is what undo would write to, which the
         # run may have taken out of it.
         self._roots: dict[str, list[Any]] = {
             name: [None] for checkpoint in work for name in checkpoint.names
@@ -28,7 +29,7 @@ class Marks:
         self._marks = {name: self._read(name, check_stop) for name in self._roots}
 
     def changed(self, written_since: set[str], check_stop: StopCheck) -> list[str]:
-        """`written_since` speaks for the variables that cannot be read in full."""
+        """A variable that cannot be read in full has changed if it is in `written_since`."""
         return [
             name
             for name, mark in self._marks.items()
@@ -38,11 +39,13 @@ class Marks:
         ]
 
     def _read(self, name: str, check_stop: StopCheck) -> int | None:
+        if name == FOLDER:
+            return hash(current_folder())
         roots = self._roots[name]
         roots[0] = self._namespace.get(name, ABSENT)
         try:
             found = take(roots, MemoryBudget(self._limit), check_stop)
-            if sum(buffer.nbytes for buffer in found.buffers) > 2 * self._budget:
+            if found.data_bytes > 2 * self._budget:
                 raise OverBudget
             found.checksum(0, check_stop)
             if found.unknown:

@@ -14,7 +14,9 @@ class Restored:
     removed: list[str] = field(default_factory=list)
     in_place: list[str] = field(default_factory=list)  # every name for what was put back in place
     still_changed: dict[str, str] = field(default_factory=dict)  # by name, with the reason
-    unknown: dict[str, str] = field(default_factory=dict)  # the same, where there is no telling
+    unknown: dict[str, str] = field(
+        default_factory=dict
+    )  # the same, for those that could not be compared
     is_cut_short: bool = False  # an earlier run of the same work could not be undone
 
     @property
@@ -23,7 +25,7 @@ class Restored:
 
 
 def known_lost(checkpoint: Checkpoint) -> list[str]:
-    """The changed variables that there is no need to try."""
+    """The changed variables that have no copy to be restored from."""
     let_go = (name for name, value in checkpoint.bindings.old.items() if value is LET_GO)
     uncopied = (name for held in checkpoint.held if held.snapshot.uncopied for name in held.names)
     return sorted({*checkpoint.lost, *let_go, *uncopied})
@@ -37,7 +39,7 @@ def restore(checkpoint: Checkpoint) -> Restored:
         if problem := held.snapshot.restore():
             failed |= dict.fromkeys(sorted(held.names), problem)
     in_place = {name: value for held in checkpoint.held for name, value in held.names.items()}
-    checkpoint.bindings.put_back({n: value for n, value in in_place.items() if n not in failed})
+    failed |= checkpoint.bindings.put_back({n: v for n, v in in_place.items() if n not in failed})
     names = [name for name in checkpoint.names if name not in failed]
     return Restored(
         [name for name in names if old.get(name) is not ABSENT],

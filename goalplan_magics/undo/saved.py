@@ -35,7 +35,7 @@ class Saved:
     def restore(self, check_stop: StopCheck) -> None:
         raise NotImplementedError
 
-    def mark(self) -> int:
+    def mark(self, check_stop: StopCheck) -> int:
         """A number that changes with the state, and keeps no object alive."""
         raise NotImplementedError
 
@@ -83,7 +83,7 @@ class References(Saved):
         for value, span in self._differences(check_stop):
             self._aspect.write(value, *(column[span] for column in self._columns))
 
-    def mark(self) -> int:
+    def mark(self, check_stop: StopCheck) -> int:
         return hash((*self._lengths, *map(mark_of, self._columns)))
 
     def _differences(self, check_stop: StopCheck) -> Iterator[tuple[Any, slice]]:

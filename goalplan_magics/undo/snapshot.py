@@ -11,7 +11,7 @@ from .buffers import Buffer, Uncopyable
 from .saved import Saved, mark_of
 from .tables import Table
 
-STRETCH = 5_000  # objects between two looks at Stop
+STRETCH = 5_000  # objects between two checks for Stop
 
 
 class Snapshot:
@@ -32,6 +32,12 @@ class Snapshot:
     @property
     def tables(self) -> list[Table]:
         return [part for part in self.parts if isinstance(part, Table)]
+
+    @property
+    def data_bytes(self) -> int:
+        """Of the raw memory that it reaches."""
+        in_tables = sum(table.contents.data_bytes for table in self.tables)
+        return in_tables + sum(buffer.nbytes for buffer in self.buffers)
 
     @property
     def lacks_room(self) -> str:
@@ -55,8 +61,17 @@ class Snapshot:
             for buffer in wanted:
                 buffer.copy = None
 
+    def unshare(self, budget: MemoryBudget) -> None:
+        """Copy the data that is shared with tables, which code may write to by another name."""
+        try:
+            for table in self.tables:
+                budget.take(table.contents.data_bytes)
+                table.contents.unshare()
+        except Exception as error:
+            self.uncopied = reason_for(error, self.value)
+
     def checksum(self, most_uncopied: int, check_stop: StopCheck) -> None:
-        """Without a copy, it still tells whether the code changed anything."""
+        """Even without a copy, a checksum tells whether the code changed anything."""
         buffers = self.buffers
         bare = [buffer for buffer in buffers if buffer.copy is None] if self.uncopied else []
         try:
@@ -86,7 +101,7 @@ class Snapshot:
         if any(buffer.copy is None for buffer in rewritten):
             return self.uncopied  # and the rest stays too, so that it is not half restored
         ids = {id(buffer.value) for buffer in rewritten}
-        steps = [partial(table.part_from_lazy_copies, ids) for table in self.tables if ids]
+        steps = [partial(table.contents.detach_copies, ids) for table in self.tables if ids]
         # Innermost first, as a set or a dict hashes its members when it is filled.
         steps += [partial(part.restore, check_stop) for part in reversed(self.parts)]
         for step in steps:
@@ -100,12 +115,12 @@ class Snapshot:
         mark = mark_of([self.value])
         for part in self.parts:
             check_stop()
-            mark = hash((mark, part.mark()))
+            mark = hash((mark, part.mark(check_stop)))
         return mark
 
 
 def changed_objects(parts: list[Saved], check_stop: StopCheck) -> list[Any]:
-    """Some thousands at most: they serve to find other names for them."""
+    """A few thousand at most, as they are only used to find aliases."""
     found: list[Any] = []
     for part in parts:
         if isinstance(part, Buffer | Table):  # known already, and slow to read again
@@ -121,7 +136,7 @@ def _differs(part: Saved, check_stop: StopCheck) -> bool:
         return any(True for _ in part.changed(check_stop))
     except OverBudget:
         raise
-    except Exception:  # it could be read before
+    except Exception:  # it was readable when it was saved
         return True
 
 

@@ -51,14 +51,14 @@ def take(
 def weight_of(value: object, limit: int, check_stop: StopCheck) -> int | None:
     """About the memory that holding the value takes up, or None if there is no telling.
 
-    Finding out takes at most `limit` bytes. A value that needs more counts as endless.
+    Finding out takes at most `limit` bytes. A value that needs more gets `sys.maxsize`.
     """
     budget = MemoryBudget(limit)
     found = take(value, budget, check_stop, weigh=True)
     if found.unknown:
         return sys.maxsize if found.lacks_room else 0 if found.unknown == STOPPED else None
     # A container takes some three times the references that it holds.
-    return 3 * budget.used + found.fixed_bytes + sum(buffer.nbytes for buffer in found.buffers)
+    return 3 * budget.used + found.fixed_bytes + found.data_bytes
 
 
 class _Unsafe(Exception):
@@ -122,6 +122,7 @@ class _Walk:
         kind, found = self._kind(cls), self._found
         self._has_entered_foreign |= kind.foreign and self._enter_foreign
         is_closed = kind.opaque or (kind.foreign and not self._enter_foreign)
+        is_closed |= kind.hides_size and self._weigh
         if is_closed:
             found.unknown = found.unknown or f"{cls.__name__} objects are not copied"
         if found.unknown and self._has_entered_foreign:
@@ -141,8 +142,8 @@ class _Walk:
             self._found.functions += batch if cls is types.FunctionType else ()
 
     def _save_bulk(self, cls: type, batch: list[Any]) -> bool:
-        """Remembering an id costs more than saving a small dict twice, so containers that lead
-        nowhere are not remembered. False if these have to be sifted for repeats first.
+        """Remembering an id costs more than saving a small dict twice, so containers of plain
+        values are not remembered. False if duplicates have to be removed from the batch first.
         """
         used, waiting = self._budget.used, len(self._waiting)
         if sum(map(len, batch[::_BULK])) > len(batch):

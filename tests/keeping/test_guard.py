@@ -25,6 +25,16 @@ def test_what_changed_is_put_back_again_and_again(kernel):
         assert values == ({"a": [1, 2]}, [0, 1, 2, 3], [1], 5)
 
 
+def test_a_polars_table_is_put_back_again_and_again(kernel):
+    kernel.ok(SETUP + "import polars as pl; pt = alias = pl.DataFrame({'a': y})")
+    kernel.ok("guard = Guard(get_ipython(), ['pt'])")
+    changes = ["y[0] = 9", "pt[0, 'a'] = 9", "alias.columns = ['b']", "pt.extend(pt.clone())"]
+    for change in changes + changes[1:]:  # the first writes to the array that `pt` was made from
+        kernel.ok(change)
+        assert kernel.value("guard.put_back(), guard.put_back()") == (["pt"], [])
+        assert kernel.value("alias.to_dict(as_series=False)") == {"a": [0, 1, 2, 3]}
+
+
 @pytest.mark.parametrize(
     ("name", "why"), [("nope", "no such"), ("big", "undo_memory is 1 MB"), ("it", "not copied")]
 )

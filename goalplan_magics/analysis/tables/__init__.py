@@ -3,9 +3,9 @@
 No library is imported here, and none of the user's code runs.
 """
 
-from .adapter import Adapter
+from .adapter import Adapter, Storage
 from .arrow import Arrow
-from .classes import is_exactly, loaded_class
+from .classes import derives_from, is_exactly, loaded_class
 from .pandas import Pandas
 from .polars import Polars
 
@@ -16,6 +16,19 @@ PACKAGES = frozenset(package for adapter in ADAPTERS for package in adapter.pack
 def adapter_of(value: object) -> Adapter | None:
     """For a frame or a series."""
     return next((a for a in ADAPTERS if is_exactly(type(value), *a.frames, *a.series)), None)
+
+
+def lazy_adapter_of(value: object) -> Adapter | None:
+    return next((a for a in ADAPTERS if is_exactly(type(value), *a.lazy)), None)
+
+
+def storage_of(kind: type) -> tuple[Adapter, Storage] | None:
+    """For any class of a table library, or a subclass, whose state needs its adapter."""
+    for adapter in ADAPTERS:
+        for storage, bases in adapter.storage:
+            if derives_from(kind, *bases):
+                return adapter, storage
+    return None
 
 
 def is_table(value: object) -> bool:

@@ -1,6 +1,59 @@
 """What each table library's adapter provides."""
 
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+# Where a library's object keeps what can change:
+#   contents    in the library's own structures, which `Adapter.save` reads
+#   backed      in one array and its dtype, which `Adapter.read_backing` reads
+#   attributes  in its attributes
+#   items       in its items, as a list does
+#   fixed       nowhere
+#   plan        nowhere, but it may keep any amount of data alive
+Storage = Literal["contents", "backed", "attributes", "items", "fixed", "plan"]
+
+BATCH_ROWS = 100_000  # read at once for a fingerprint
+
+
+@dataclass(frozen=True)
+class Column:
+    name: object
+    rows: int
+    at: Callable[[list[int]], list[object]]  # the values in these rows
+    missing: Callable[[], int] | None = None  # reads every row, so None where that is slow
+    ends: Callable[[], tuple[object, object]] | None = None  # None unless numbers or times
+
+
+class Contents:
+    """A table's contents at one moment, which can be put back into the same object."""
+
+    size: int  # the bytes that saving takes
+    data_bytes = 0  # of its data, where that is not in `children`
+    pinned_bytes = 0  # of data that only this keeps alive
+
+    def children(self) -> list[Any]:
+        """The Python objects that the table holds, which the caller saves in turn."""
+        raise NotImplementedError
+
+    def differs(self, check_stop: Callable[[], None]) -> bool:
+        raise NotImplementedError
+
+    def restore(self) -> None:
+        raise NotImplementedError
+
+    def mark(self, check_stop: Callable[[], None]) -> int:
+        """A number that changes with the contents, apart from those of `children`."""
+        raise NotImplementedError
+
+    def pin(self) -> None:
+        """Called when this is kept for long, after the table has changed."""
+
+    def unshare(self) -> None:
+        """Copy `data_bytes`, so that a write to an array under the table cannot reach them."""
+
+    def detach_copies(self, rewritten: set[int]) -> None:
+        """Called before the arrays with these ids are written back."""
 
 
 class Adapter:
@@ -9,11 +62,64 @@ class Adapter:
     packages: tuple[str, ...]
     frames: tuple[str, ...]  # rows and columns, in memory
     series: tuple[str, ...] = ()  # one column
+    lazy: tuple[str, ...] = ()  # columns, with rows that are not computed yet
+    scalars: tuple[str, ...] = ()  # its own classes of single values, which are safe to print
+
     changing_methods: frozenset[str] = frozenset()  # they always change their own object
     in_place_keyword = ""  # makes another method do so
+    pivoting_methods: frozenset[str] = frozenset()  # they turn values into column labels
+    dummy_methods: frozenset[str] = frozenset()  # they add a column of 0 and 1 for each value
+
+    storage: tuple[tuple[Storage, tuple[str, ...]], ...] = ()  # by base class; the first wins
+    internal_attributes: tuple[str, ...] = ()  # caches, and what `save` covers
+
+    # Describing
 
     def shape(self, table: Any) -> tuple[int, ...]:
         return tuple(table.shape)
 
-    def column_names(self, frame: Any) -> list[object]:
-        return list(frame.columns)
+    def column_names(self, frame: Any) -> Sequence[object]:
+        raise NotImplementedError
+
+    def dtype_names(self, table: Any, positions: Sequence[int]) -> list[str]:
+        """Without what a dtype may quote from the data: categories, fields or a fill value."""
+        raise NotImplementedError
+
+    def index_levels(self, table: Any) -> list[tuple[object, str]]:
+        """Each level's name and dtype. Empty where rows are only numbered."""
+        return []
+
+    def has_named_column_axis(self, table: Any) -> bool:
+        """As after a pivot, where the labels are values of the column of that name."""
+        return False
+
+    def empty_frame(self, lazy: Any) -> Any:
+        """A frame with a lazy table's columns. This may read a file, or call the user's code."""
+        raise NotImplementedError
+
+    # Reading values
+
+    def columns(self, table: Any, positions: Sequence[int]) -> list[Column]:
+        """A series has one column, at position 0."""
+        raise NotImplementedError
+
+    def index_columns(self, table: Any) -> list[Column]:
+        return []
+
+    def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
+        """Simpler values, equal for equal tables in any process. None for another class."""
+        raise NotImplementedError
+
+    # Saving and restoring
+
+    def save(self, tables: Sequence[Any]) -> list[Contents]:
+        raise NotImplementedError
+
+    def clear_caches(self, value: object) -> None:
+        """Called after one of its attributes is put back."""
+
+    def read_backing(self, value: Any) -> tuple[object, ...]:
+        raise NotImplementedError
+
+    def write_backing(self, value: Any, backing: list[Any]) -> None:
+        raise NotImplementedError

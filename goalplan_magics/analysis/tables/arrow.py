@@ -1,13 +1,75 @@
 """Arrow, whose tables cannot be changed."""
 
+import sys
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .adapter import Adapter
+from .adapter import BATCH_ROWS, Adapter, Column
+from .classes import derives_from
+
+_ARRAYS = ("pyarrow.Array", "pyarrow.ChunkedArray")
 
 
 class Arrow(Adapter):
     packages = ("pyarrow",)
     frames = ("pyarrow.Table", "pyarrow.RecordBatch")
+    storage = (("fixed", (*frames, *_ARRAYS, "pyarrow.Schema", "pyarrow.DataType")),)
 
-    def column_names(self, frame: Any) -> list[object]:
+    def shape(self, table: Any) -> tuple[int, ...]:
+        return table.num_rows, table.num_columns
+
+    def column_names(self, frame: Any) -> Sequence[object]:
         return list(frame.schema.names)
+
+    def dtype_names(self, table: Any, positions: Sequence[int]) -> list[str]:
+        schema = table.schema
+        return [type_name(schema[n].type) for n in positions]
+
+    def columns(self, table: Any, positions: Sequence[int]) -> list[Column]:
+        schema = table.schema
+        return [_column(schema[n].name, table[n]) for n in positions]
+
+    def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
+        if derives_from(type(value), *self.frames):
+            return iter((value.schema.names, *value.columns))
+        return _parts(value) if derives_from(type(value), *_ARRAYS) else None
+
+
+def type_name(kind: Any) -> str:
+    """A struct's fields are left out, as they may have been the keys of a dict."""
+    text = str(kind)
+    return text.partition("<")[0] if "struct<" in text else text
+
+
+def _column(name: str, values: Any) -> Column:
+    pyarrow = sys.modules["pyarrow"]
+    if isinstance(values.type, pyarrow.BaseExtensionType):
+        return Column(name, len(values), lambda _: [values.type])
+
+    def ends() -> tuple[object, object]:
+        from pyarrow.compute import min_max
+
+        found = min_max(values).as_py()
+        return found["min"], found["max"]
+
+    return Column(
+        name,
+        len(values),
+        lambda rows: values.take(rows).to_pylist(),
+        lambda: values.null_count,
+        ends if _is_ordered(values.type) else None,
+    )
+
+
+def _is_ordered(kind: Any) -> bool:
+    kinds = sys.modules["pyarrow"].types
+    return any(test(kind) for test in (kinds.is_integer, kinds.is_floating, kinds.is_temporal))
+
+
+def _parts(values: Any) -> Iterator[object]:
+    """Not its pickle, which differs with how the rows happen to be split into chunks."""
+    yield str(values.type)
+    for start in range(0, len(values), BATCH_ROWS):
+        batch = values.slice(start, BATCH_ROWS)
+        is_plain = _is_ordered(values.type) and not batch.null_count and "numpy" in sys.modules
+        yield batch.to_numpy(zero_copy_only=False) if is_plain else batch.to_pylist()

@@ -1,11 +1,124 @@
 """pandas, and GeoPandas."""
 
-from .adapter import Adapter
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from . import arrow, pandas_blocks
+from .adapter import Adapter, Column, Contents
+from .classes import derives_from, is_exactly, package_of
+
+_ARRAY = "pandas.api.extensions.ExtensionArray"
 
 
 class Pandas(Adapter):
     packages = ("pandas", "geopandas")
     frames = ("pandas.DataFrame", "geopandas.GeoDataFrame")
     series = ("pandas.Series",)
+    scalars = ("Timestamp", "Timedelta", "Period", "Interval", "NAType", "NaTType")
+
     changing_methods = frozenset({"insert", "isetitem", "pop", "update"})
     in_place_keyword = "inplace"
+    pivoting_methods = frozenset({"T", "crosstab", "pivot", "pivot_table", "transpose", "unstack"})
+    dummy_methods = frozenset({"get_dummies"})
+
+    storage = (
+        ("contents", ("pandas.DataFrame", "pandas.Series")),
+        ("backed", ("pandas._libs.arrays.NDArrayBacked",)),
+        ("fixed", ("pandas.api.extensions.ExtensionDtype", "pandas._libs.sparse.SparseIndex")),
+        ("items", ("pandas.core.indexes.frozen.FrozenList",)),
+        ("attributes", ("pandas.Index", _ARRAY)),
+    )
+    internal_attributes = pandas_blocks.INTERNAL_ATTRIBUTES
+
+    def column_names(self, frame: Any) -> Sequence[object]:
+        return frame.columns  # type: ignore[no-any-return]
+
+    def dtype_names(self, table: Any, positions: Sequence[int]) -> list[str]:
+        dtypes = [table.dtype] if table.ndim == 1 else table.dtypes.array
+        return [_dtype_name(dtypes[n]) for n in positions]
+
+    def index_levels(self, table: Any) -> list[tuple[object, str]]:
+        index = table.index
+        if _is_numbering(index) and index.name is None:
+            return []
+        levels = index.levels if index.nlevels > 1 else [index]
+        return [(level.name, _dtype_name(level.dtype)) for level in levels]
+
+    def has_named_column_axis(self, table: Any) -> bool:
+        # `df.columns = df.iloc[0]`, the usual way to promote a header, names it by a number.
+        return table.ndim == 2 and any(type(name) is str for name in table.columns.names)
+
+    def columns(self, table: Any, positions: Sequence[int]) -> list[Column]:
+        if table.ndim == 1:
+            return [_column("(values)", table)]
+        return [_column(table.columns[n], table.iloc[:, n]) for n in positions]
+
+    def index_columns(self, table: Any) -> list[Column]:
+        index = table.index
+        if index.nlevels > 1:
+            return [_level(index, n) for n in range(index.nlevels)]
+        return [] if _is_numbering(index) else [_column("(index)", index)]
+
+    def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
+        kind = type(value)
+        if derives_from(kind, "pandas.DataFrame"):
+            return iter((value.index, value.columns, *(each.array for _, each in value.items())))
+        if derives_from(kind, "pandas.Series"):
+            return iter((value.name, value.index, value.array))
+        if not derives_from(kind, "pandas.Index", _ARRAY):
+            return None
+        # Nullable integers would pass through floats, and lose digits.
+        is_nullable = getattr(value.dtype, "na_value", None) is sys.modules["pandas"].NA
+        items = value.to_numpy(dtype=object) if is_nullable else value.to_numpy()
+        return iter((list(getattr(value, "names", ())), str(value.dtype), items))
+
+    def save(self, tables: Sequence[Any]) -> list[Contents]:
+        sharers: dict[int, list[Any]] = {}
+        return [pandas_blocks.Blocks(table, sharers) for table in tables]
+
+    def clear_caches(self, value: object) -> None:
+        pandas_blocks.clear_caches(value)
+
+    def read_backing(self, value: Any) -> tuple[object, ...]:
+        return pandas_blocks.read_backing(value)
+
+    def write_backing(self, value: Any, backing: list[Any]) -> None:
+        pandas_blocks.write_backing(value, backing)
+
+
+def _is_numbering(index: Any) -> bool:
+    return is_exactly(type(index), "pandas.RangeIndex")
+
+
+def _dtype_name(dtype: Any) -> str:
+    if is_exactly(type(dtype), "pandas.ArrowDtype"):
+        return f"{arrow.type_name(dtype.pyarrow_dtype)}[pyarrow]"
+    if is_exactly(type(dtype), "pandas.SparseDtype"):
+        return f"Sparse[{dtype.subtype}]"
+    return str(dtype.name)
+
+
+def _column(name: object, values: Any) -> Column:
+    """`values` is a Series or an Index."""
+    if package_of(type(values.dtype)) not in ("numpy", "pandas"):
+        return Column(
+            name, len(values), lambda _: [values.dtype]
+        )  # another package's extension type
+    is_native = values.dtype.kind in "iufbmM"
+    is_counted = is_native or getattr(values.dtype, "storage", "") == "pyarrow"
+    return Column(
+        name,
+        len(values),
+        lambda rows: values.array.take(rows).tolist(),
+        (lambda: int(values.isna().sum())) if is_counted else None,
+        (lambda: (values.min(), values.max())) if is_native and values.dtype.kind != "b" else None,
+    )
+
+
+def _level(index: Any, level: int) -> Column:
+    return Column(
+        f"(index level {level})",
+        len(index),
+        lambda rows: index.take(rows).get_level_values(level).tolist(),
+    )

@@ -1,13 +1,158 @@
 """polars."""
 
-from .adapter import Adapter
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from operator import is_
+from typing import Any
+
+from .adapter import BATCH_ROWS, Adapter, Column, Contents
+from .classes import derives_from
+
+_COLUMN_BYTES = 200
+_OBJECT_BYTES = 9
+_STRETCH_ROWS = 2_000_000  # between two checks for Stop
 
 
 class Polars(Adapter):
     packages = ("polars",)
     frames = ("polars.DataFrame",)
     series = ("polars.Series",)
+    lazy = ("polars.LazyFrame",)
+
     changing_methods = frozenset(
         {"append", "drop_in_place", "extend", "insert_column", "replace_column", "scatter"}
     )
     in_place_keyword = "in_place"
+    pivoting_methods = frozenset({"pivot", "transpose"})
+    dummy_methods = frozenset({"to_dummies"})
+
+    storage = (
+        ("contents", (*frames, *series)),
+        ("fixed", ("polars.DataType", "polars.Expr")),
+        ("plan", lazy),
+    )
+    internal_attributes = ("_df", "_s")
+
+    def column_names(self, frame: Any) -> Sequence[object]:
+        return list(frame.columns)
+
+    def dtype_names(self, table: Any, positions: Sequence[int]) -> list[str]:
+        dtypes = [table.dtype] if _is_series(table) else table.dtypes
+        return [str(dtypes[n].base_type()) for n in positions]
+
+    def empty_frame(self, lazy: Any) -> Any:
+        return sys.modules["polars"].DataFrame(schema=lazy.collect_schema())
+
+    def columns(self, table: Any, positions: Sequence[int]) -> list[Column]:
+        return [_column(table if _is_series(table) else table.to_series(n)) for n in positions]
+
+    def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
+        return _parts(value) if derives_from(type(value), *self.frames, *self.series) else None
+
+    def save(self, tables: Sequence[Any]) -> list[Contents]:
+        return [_Columns(table) for table in tables]
+
+
+class _Columns(Contents):
+    """The columns share their data with the table, and polars copies shared data to write to it."""
+
+    def __init__(self, table: Any) -> None:
+        self._table, self._saved = table, _series_of(table)
+        self.data_bytes = sum(series.estimated_size() for series in self._saved)
+        objects = sum(len(series) for series in self._saved if _holds_objects(series))
+        self.size = _COLUMN_BYTES * (len(self._saved) + 2) + _OBJECT_BYTES * objects
+
+    def children(self) -> list[Any]:
+        return [item for each in self._saved if _holds_objects(each) for item in each.to_list()]
+
+    def differs(self, check_stop: Callable[[], None]) -> bool:
+        now = _series_of(self._table)
+        if _layout(now) == _layout(self._saved) and all(
+            map(_same, _stretches(now, check_stop), _stretches(self._saved, check_stop))
+        ):
+            return False
+        self.pinned_bytes = self.data_bytes  # at most
+        return True
+
+    def restore(self) -> None:
+        """Initialising it again gives the same object other contents, so aliases follow."""
+        polars, saved = sys.modules["polars"], self._saved
+        if _is_series(self._table):
+            polars.Series.__init__(self._table, saved[0].name, saved[0])
+        else:
+            # From a list of series, polars would make up a name for one that is called "".
+            polars.DataFrame.__init__(self._table, {each.name: each for each in saved})
+
+    def mark(self, check_stop: Callable[[], None]) -> int:
+        return hash((str(_layout(self._saved)), *map(_hash, _stretches(self._saved, check_stop))))
+
+    def unshare(self) -> None:
+        # A column that was made from a NumPy array is on that array's memory.
+        self._saved = [s if _holds_objects(s) else s.reverse().reverse() for s in self._saved]
+
+
+def _is_series(table: Any) -> bool:
+    return derives_from(type(table), "polars.Series")
+
+
+def _is_ordered(series: Any) -> bool:
+    return bool(series.dtype.is_numeric() or series.dtype.is_temporal())
+
+
+def _holds_objects(series: Any) -> bool:
+    return bool(series.dtype == sys.modules["polars"].Object)
+
+
+def _series_of(table: Any) -> list[Any]:
+    """New objects on the same data. A subclass's own methods are not called."""
+    polars = sys.modules["polars"]
+    if _is_series(table):
+        return [polars.Series.to_frame(table).to_series()]
+    return list(polars.DataFrame.get_columns(table))
+
+
+def _layout(columns: list[Any]) -> list[tuple[str, object, int]]:
+    return [(series.name, series.dtype, len(series)) for series in columns]
+
+
+def _stretches(columns: list[Any], check_stop: Callable[[], None]) -> Iterator[Any]:
+    for series in columns:
+        for start in range(0, len(series), _STRETCH_ROWS):
+            check_stop()
+            yield series.slice(start, _STRETCH_ROWS)
+
+
+def _same(one: Any, other: Any) -> bool:
+    if _holds_objects(one):
+        return all(map(is_, one.to_list(), other.to_list()))
+    return bool(one.equals(other))
+
+
+def _hash(series: Any) -> int:
+    if _holds_objects(series):
+        return hash(tuple(map(id, series.to_list())))
+    return int(series.to_frame("value").with_row_index().hash_rows().sum())
+
+
+def _column(series: Any) -> Column:
+    return Column(
+        series.name,
+        len(series),
+        lambda rows: series.gather(rows).to_list(),
+        series.null_count,
+        (lambda: (series.min(), series.max())) if _is_ordered(series) else None,
+    )
+
+
+def _parts(table: Any) -> Iterator[object]:
+    """Not its pickle, which differs with how the rows happen to be split into chunks."""
+    for series in _series_of(table):
+        yield f"{series.name!r} {series.dtype}"
+        for start in range(0, len(series), BATCH_ROWS):
+            batch = series.slice(start, BATCH_ROWS)
+            # As text, numbers are read many times faster than as Python objects.
+            yield (
+                batch.to_physical().to_frame().write_csv()
+                if _is_ordered(series)
+                else batch.to_list()
+            )

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..folder import current_folder
 from ..scope import connection_file, lasting_kernel_id
 from .vscode import vscode_notebook
 
@@ -21,6 +22,7 @@ class NotebookFile:
         self.path = self._from_vscode or os.environ.get("JPY_SESSION_NAME", "")
         self._id = file_id(self.path)
         self._is_confirmed = False
+        self.folder_at_load = current_folder()
         self.live_notes: list[str] | None = None  # as the labextension last sent them
 
     def notes(self) -> list[str] | None:

@@ -1,4 +1,4 @@
-"""What changed in the notebook since the model last heard."""
+"""What changed in the notebook since the last request."""
 
 import re
 import time
@@ -16,12 +16,14 @@ from ..run.execute import Shell
 from ..run.rich_output import as_image
 from .cells import CellWatcher
 from .describe import describe
+from .labels import LabelFilter
+from .values import SECONDS, summarise
 
 _MOST_VARIABLES = 40
 _MOST_VARIABLE_CHARS = 4000
 _MOST_CELLS = 8
 _CELL_CHARS = 1000
-_MOST_UNHEARD = 30
+_MOST_EARLIER_CELLS = 30
 _NOTE_CHARS = 2000
 _MOST_NOTES_CHARS = 12_000
 _MOST_PICTURES = 4
@@ -51,32 +53,36 @@ class NotebookContext:
         self._shell, self._history, self._mask = shell, history, mask
         self._watcher, self._file = cells, file
         self._cells_told = 0
+        self._labels = LabelFilter(history)
         self.forget()
 
     def forget(self) -> None:
         # Ids and not the objects, so that we keep nothing of the user's alive.
         self._known: dict[str, tuple[int, str]] = {}
         self._summaries: dict[str, str] = {}
-        self._summed_up: set[str] = set()  # those whose summary is up to date
-        self._unheard_told = 0
+        self._summarised: set[str] = set()  # those whose summary is up to date
+        self._earlier_told = 0
         self._notes_told: list[str] = []
 
     def note_code(self, code: str) -> None:
-        self._summed_up.difference_update(re.findall(r"\w+", code))
+        self._summarised.difference_update(re.findall(r"\w+", code))
+        self._labels.note_known_code(code, is_running=True)
 
     def changes(self, sharing: Sharing) -> Message:
         cells, share = self._history.cells[self._cells_told :], sharing.words
         self._cells_told += len(cells)
         if cells:
-            self._summed_up.clear()
+            self._summarised.clear()
+        for cell in cells[-_MOST_CELLS:] if sharing.cells else ():
+            self._labels.note_known_code(self._clipped(cell.source))
         pictures = [p for cell in cells for p in cell.pictures if "figures" in share]
         images = tuple(filter(None, map(as_image, pictures[-_MOST_PICTURES:])))
         text = paragraphs(
             self._notes() if "notes" in share else "",
-            self._unheard() if "history" in share else "",
+            self._earlier_cells() if "history" in share else "",
             self._cells(cells, with_source=sharing.cells, with_outputs="outputs" in share),
             f"The user's cells drew {counted(len(pictures), 'figure')}." if images else "",
-            self._variables(),
+            self._variables(with_values="values" in share),
             self._values() if "values" in share else "",
         )
         return Message("user", text, images=images)
@@ -86,18 +92,18 @@ class NotebookContext:
 
     def _notes(self) -> str:
         notes, told = [n.strip() for n in self._file.notes() or () if n.strip()], self._notes_told
-        new, room = [], _MOST_NOTES_CHARS
+        new, chars_left = [], _MOST_NOTES_CHARS
         for note in (note for note in dict.fromkeys(notes) if note not in told):
-            if (room := room - len(clipped := self._clipped(note, _NOTE_CHARS))) < 0:
+            if (chars_left := chars_left - len(clipped := self._clipped(note, _NOTE_CHARS))) < 0:
                 break  # the rest go with the next request
             new.append(clipped)
             told.append(note)
         return "The user's markdown cells, new or changed:\n" + "\n---\n".join(new) if new else ""
 
-    def _unheard(self) -> str:
-        cells = [CellEnded(*cell) for cell in self._watcher.unheard[self._unheard_told :]]
-        self._unheard_told += len(cells)
-        return self._listed("Earlier, the user ran", cells, _MOST_UNHEARD, self._source)
+    def _earlier_cells(self) -> str:
+        cells = [CellEnded(*cell) for cell in self._watcher.unheard[self._earlier_told :]]
+        self._earlier_told += len(cells)
+        return self._listed("Earlier, the user ran", cells, _MOST_EARLIER_CELLS, self._source)
 
     def _cells(self, cells: list[CellEnded], *, with_source: bool, with_outputs: bool) -> str:
         def told(cell: CellEnded) -> str:
@@ -121,12 +127,16 @@ class NotebookContext:
         aside = f" (after {counted(omitted, 'earlier cell')})" if omitted > 0 else ""
         return shown and f"{heading}{aside}:\n{shown}"
 
-    def _variables(self) -> str:
-        before = self._known
-        self._known = {n: (id(v), describe(v)) for n, v in user_variables(self._shell).items()}
+    def _variables(self, *, with_values: bool) -> str:
+        before, variables = self._known, user_variables(self._shell)
+        if with_values:
+            texts = {name: describe(value) for name, value in variables.items()}
+        else:
+            texts = self._labels.descriptions(variables)
+        self._known = {name: (id(value), texts[name]) for name, value in variables.items()}
         changed = {name: now[1] for name, now in self._known.items() if before.get(name) != now}
-        self._summed_up.difference_update(changed)
-        # No word marks a new one: told of a "new df", a small model makes one up.
+        self._summarised.difference_update(changed)
+        # A new one is not marked "new", as a small model takes that for a request to make it.
         lines = [
             f"{'changed ' if name in before else ''}{one_line(name, 80)}: {description}"
             for name, description in changed.items()
@@ -136,15 +146,13 @@ class NotebookContext:
         return "Variables:\n" + "\n".join(_fitted(lines))
 
     def _values(self) -> str:
-        """The newest tables first. Those that time or room leave out go with the next request."""
-        from .values import SECONDS, summarise
-
+        """The newest tables first. Those that do not fit in the limits go with the next request."""
         deadline, new = time.monotonic() + SECONDS, list[str]()
         for name, value in reversed(user_variables(self._shell).items()):
             if time.monotonic() > deadline or len(new) == _MOST_TABLES:
                 break
-            if name not in self._summed_up:
-                self._summed_up.add(name)
+            if name not in self._summarised:
+                self._summarised.add(name)
                 summary = summarise(value, deadline, self._mask.for_now())
                 if summary and summary != self._summaries.get(name):
                     self._summaries[name] = summary

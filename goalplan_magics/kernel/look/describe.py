@@ -4,31 +4,38 @@ None of the user's code runs here. `isinstance` reads `__class__`, and `len` or 
 overridden or start a computation, so those are used only on types that we know.
 """
 
-import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
+from ...analysis.tables import PACKAGES, adapter_of, is_table, lazy_adapter_of
+from ...analysis.tables.adapter import Adapter
+from ...analysis.tables.classes import is_exactly, own_attribute, package_of
 from ...core.text import one_line
-from .schemas import Tables, duckdb_tables, lazy_schema, sqlite_tables
+from .schemas import Tables, duckdb_tables, resolved, sqlite_tables
 
+IsShown = Callable[[str], bool]  # asked with the text of each label
+
+_WITHHELD = "<label from data>"
 _MOST_COLUMNS = 30
 _LAST_COLUMNS = 8
+_MOST_LEVELS = 8
 _MOST_TABLES = 12
 _MOST_SCHEMA_CHARS = 2000
 _CONTAINERS = (list, tuple, dict, set, frozenset, str, bytes, bytearray)
 _PLAIN_LABELS = (str, int, float, bool, type(None))
+_LABEL_PACKAGES = {*PACKAGES, "numpy", "datetime"}
 
 
-def describe(value: object) -> str:
+def describe(value: Any, is_shown: IsShown = lambda _: True) -> str:
     kind = type(value)
     name = own_attribute(kind, "__name__")
     if any(kind is container for container in _CONTAINERS):
-        return f"{name}, length {len(value):,}"  # type: ignore[arg-type]
+        return f"{name}, length {len(value):,}"
     if kind is types.FunctionType:
-        code = value.__code__  # type: ignore[attr-defined]
+        code = value.__code__
         return (
             f"function({', '.join(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])})"
         )
@@ -36,25 +43,17 @@ def describe(value: object) -> str:
         return f"module {vars(value).get('__name__')}"
     if issubclass(kind, type):
         return "class"
-    if details := _DETAILS.get(library_type(value)):
-        with suppress(Exception):  # a closed connection, or a plan that cannot be resolved
-            return f"{name}, {details(value)}"
+    with suppress(Exception):  # a closed connection, or a plan that cannot be resolved
+        if details := _details(value, is_shown):
+            return f"{name}, {details}"
     return name
 
 
 def library_type(value: object) -> tuple[str, str]:
-    """Its package and class, if it is that very class and not one that only has its name."""
-    kind = type(value)
-    name = own_attribute(kind, "__name__")
-    package = own_attribute(kind, "__module__").partition(".")[0].lstrip("_")
-    is_real = package in sys.modules and vars(sys.modules[package]).get(name) is kind
-    return (package, name) if is_real else ("", "")
+    return ("", "Table" if is_table(value) else "")
 
 
-def own_attribute(kind: type, attribute: str) -> str:
-    """Read past any metaclass."""
-    found = vars(type)[attribute].__get__(kind)
-    return found if type(found) is str else ""
+__all__ = ["own_attribute"]
 
 
 def shown_positions(width: int) -> list[int]:
@@ -63,77 +62,82 @@ def shown_positions(width: int) -> list[int]:
     return [*range(min(width, first)), *range(max(first, width - _LAST_COLUMNS), width)]
 
 
-def _columns(width: int, column_at: Callable[[int], tuple[object, object]]) -> str:
-    listed = [f"{label_of(name)} ({kind})" for name, kind in map(column_at, shown_positions(width))]
+def text_of(label: object) -> str | None:
+    """None for an object that only the user's code could print."""
+    kind = type(label)
+    is_known = any(kind is plain for plain in _PLAIN_LABELS) or package_of(kind) in _LABEL_PACKAGES
+    return str(label) if is_known else None
+
+
+def label_of(label: object, is_shown: IsShown = lambda _: True) -> str:
+    if type(label) is tuple:
+        return f"({', '.join(label_of(part, is_shown) for part in label)})"
+    if (text := text_of(label)) is None:
+        return f"<{own_attribute(type(label), '__name__')}>"
+    if text and not is_shown(text):
+        return _WITHHELD
+    return one_line(repr(text) if type(label) is str else text, 60)
+
+
+def _details(value: Any, is_shown: IsShown) -> str:
+    kind = type(value)
+    if adapter := adapter_of(value):
+        return _table(value, adapter, is_shown)
+    if adapter := lazy_adapter_of(value):
+        return _frame_columns(resolved(value, adapter), adapter, is_shown)
+    if is_exactly(kind, "numpy.ndarray"):
+        if not (names := value.dtype.names):
+            return f"shape {value.shape}, {one_line(str(value.dtype), 200)}"
+        fields = [(name, value.dtype[name].name) for name in names]
+        return f"shape {value.shape}, {_listed(fields, is_shown)}"
+    if is_exactly(kind, "duckdb.DuckDBPyRelation"):
+        dtypes = (each.id for each in value.types)
+        return _listed(list(zip(value.columns, dtypes, strict=True)), is_shown)
+    if is_exactly(kind, "sqlite3.Connection"):
+        return _database(sqlite_tables(value), is_shown)
+    if is_exactly(kind, "duckdb.DuckDBPyConnection"):
+        return _database(duckdb_tables(value), is_shown)
+    return ""
+
+
+def _table(table: Any, adapter: Adapter, is_shown: IsShown) -> str:
+    rows, *width = adapter.shape(table)
+    if width:
+        text = f"{rows:,} rows x {_frame_columns(table, adapter, is_shown)}"
+    else:
+        text = f"length {rows:,}, {adapter.dtype_names(table, [0])[0]}"
+    levels = ", ".join(
+        f"({dtype})" if name is None else f"{label_of(name, is_shown)} ({dtype})"
+        for name, dtype in adapter.index_levels(table)[:_MOST_LEVELS]
+    )
+    return f"{text}; index: {levels}" if levels else text
+
+
+def _frame_columns(frame: Any, adapter: Adapter, is_shown: IsShown) -> str:
+    names = adapter.column_names(frame)
+    shown = shown_positions(len(names))
+    columns = zip((names[n] for n in shown), adapter.dtype_names(frame, shown), strict=True)
+    return _columns(len(names), columns, is_shown)
+
+
+def _listed(columns: Sequence[tuple[object, object]], is_shown: IsShown) -> str:
+    return _columns(len(columns), (columns[n] for n in shown_positions(len(columns))), is_shown)
+
+
+def _columns(width: int, shown: Iterable[tuple[object, object]], is_shown: IsShown) -> str:
+    listed = [f"{label_of(name, is_shown)} ({dtype})" for name, dtype in shown]
     if width > len(listed):
         listed.insert(-_LAST_COLUMNS, f"[{width - len(listed):,} more]")
-    return f"{width:,} columns: {', '.join(listed)}"
-
-
-def label_of(label: object) -> str:
-    if type(label) is tuple:
-        return f"({', '.join(map(label_of, label))})"
-    kind = type(label)
-    if any(kind is plain for plain in _PLAIN_LABELS):
-        return one_line(repr(label), 60)
-    from_library = own_attribute(kind, "__module__").partition(".")[0] in (
-        "numpy",
-        "pandas",
-        "datetime",
+    runs = ((text, len(list(same))) for text, same in groupby(listed))
+    return f"{width:,} columns: " + ", ".join(
+        f"{n} x {text}" if n > 1 else text for text, n in runs
     )
-    return one_line(str(label), 60) if from_library else f"<{own_attribute(kind, '__name__')}>"
 
 
-def _pandas_frame(frame: Any) -> str:
-    labels, kinds = frame.columns, frame.dtypes.array
-    columns = _columns(len(labels), lambda n: (labels[n], kinds[n].name))
-    return f"{len(frame):,} rows x {columns}{_pandas_index(frame.index)}"
-
-
-def _pandas_index(index: Any) -> str:
-    if type(index).__name__ == "RangeIndex" and index.name is None:
-        return ""
-    levels = index.levels[:_LAST_COLUMNS] if index.nlevels > 1 else [index]
-    named = (("" if n.name is None else f"{label_of(n.name)} ", n.dtype.name) for n in levels)
-    return f"; index: {', '.join(f'{name}({kind})' for name, kind in named)}"
-
-
-def _polars_columns(schema: Any) -> str:
-    columns = list(schema.items())
-    # An Enum's full name lists its values.
-    return _columns(len(columns), lambda n: (columns[n][0], columns[n][1].base_type()))
-
-
-def _arrow_table(table: Any) -> str:
-    fields = table.schema
-    columns = _columns(len(fields), lambda n: (fields[n].name, fields[n].type))
-    return f"{table.num_rows:,} rows x {columns}"
-
-
-def _relation(relation: Any) -> str:
-    names, kinds = relation.columns, relation.types
-    return _columns(len(names), lambda n: (names[n], kinds[n].id))
-
-
-def _database(tables: Tables) -> str:
+def _database(tables: Tables, is_shown: IsShown) -> str:
     listed = [
-        f"{label_of(name)} with {_columns(len(columns), columns.__getitem__)}"
+        f"{label_of(name, is_shown)} with {_listed(columns, is_shown)}"
         for name, columns in islice(tables.items(), _MOST_TABLES)
     ]
     more = [f"and {len(tables) - len(listed):,} more"] * (len(tables) > len(listed))
     return one_line(f"tables: {'; '.join(listed + more) or 'none'}", _MOST_SCHEMA_CHARS)
-
-
-_DETAILS: dict[tuple[str, str], Callable[[Any], str]] = {
-    ("pandas", "DataFrame"): _pandas_frame,
-    ("geopandas", "GeoDataFrame"): _pandas_frame,
-    ("pandas", "Series"): lambda s: f"length {len(s):,}, {s.dtype.name}{_pandas_index(s.index)}",
-    ("numpy", "ndarray"): lambda array: f"shape {array.shape}, {one_line(str(array.dtype), 200)}",
-    ("polars", "DataFrame"): lambda df: f"{df.height:,} rows x {_polars_columns(df.schema)}",
-    ("polars", "LazyFrame"): lambda frame: _polars_columns(lazy_schema(frame)),
-    ("polars", "Series"): lambda series: f"length {len(series):,}, {series.dtype.base_type()}",
-    ("pyarrow", "Table"): _arrow_table,
-    ("sqlite3", "Connection"): lambda connection: _database(sqlite_tables(connection)),
-    ("duckdb", "DuckDBPyConnection"): lambda connection: _database(duckdb_tables(connection)),
-    ("duckdb", "DuckDBPyRelation"): _relation,
-}

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...analysis.tables import ADAPTERS
 from .context import user_variables
 
 _ATOMS = (types.NoneType, bool, int, float, complex, str, bytes, bytearray, range)
@@ -44,7 +45,7 @@ def save_fingerprints(shell: Any, path: str) -> None:
 class _Reader:
     def __init__(self, most_objects: float) -> None:
         self.exact = True
-        self._room = most_objects
+        self._objects_left = most_objects
         self._open: dict[int, int] = {}  # the depth of each object that we are inside
         self._done: dict[int, tuple[object, bytes]] = {}  # held, so that its id is not used again
         self._inside_value = 0
@@ -68,15 +69,15 @@ class _Reader:
 
     def _spend(self, objects: float) -> None:
         """An item of a flat list, or a kilobyte of an array, costs less than one object."""
-        self._room -= objects
-        if self._room < 0:
+        self._objects_left -= objects
+        if self._objects_left < 0:
             raise OverflowError
 
     def _each(self, *values: Any) -> list[bytes]:
         return [self.digest(value) for value in values]
 
     def _parts(self, value: Any, kind: type) -> list[bytes]:
-        numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
+        numpy = sys.modules.get("numpy")
         if kind is list or kind is tuple:
             self._spend(len(value) / 20)
             if set(map(type, value)) <= _QUICK_ATOMS:  # as a column of text is
@@ -103,17 +104,16 @@ class _Reader:
                 value = numpy.where(numpy.isnan(value), numpy.nan, value).astype(value.dtype)
             data = self.digest(value.tolist()) if whole else value.tobytes()
             return [*self._each(value.shape, str(value.dtype)), data]
-        if pandas and isinstance(value, pandas.DataFrame):
-            columns = (column.array for _, column in value.items())
-            return self._each(value.index, value.columns, *columns)
-        if pandas and isinstance(value, pandas.Series):
-            return self._each(value.name, value.index, value.array)
-        if pandas and isinstance(value, pandas.Index | pandas.api.extensions.ExtensionArray):
-            # Nullable integers would pass through floats, and lose digits.
-            is_nullable = getattr(value.dtype, "na_value", None) is pandas.NA
-            items = value.to_numpy(dtype=object) if is_nullable else value.to_numpy()
-            return self._each(list(getattr(value, "names", ())), str(value.dtype), items)
+        for adapter in ADAPTERS:
+            if (parts := adapter.fingerprint_parts(value)) is not None:
+                return list(map(self._table_part, parts))
         return self._state(value, kind)
+
+    def _table_part(self, part: object) -> bytes:
+        self._spend(len(part) / 1000 if type(part) is str else 0)
+        found = self.digest(part)
+        self._done.pop(id(part), None)  # or a copy of the whole table would stay in memory
+        return found
 
     def _definition(self, value: Any) -> list[bytes]:
         if value.__module__ != "__main__":

@@ -6,31 +6,36 @@ from contextlib import closing, suppress
 from types import FrameType
 from typing import Any
 
+from ...analysis.tables.adapter import Adapter
+
 Tables = dict[str, list[tuple[object, object]]]  # each column's name and type
 
 _LAZY_SECONDS = 0.2  # a local file's header takes a millisecond, and a remote one's may never come
 _MOST_ROWS = 5000
 
 
-def lazy_schema(frame: Any) -> Any:
-    """Raises if that would take long, or call a function of the user's to learn its type."""
+def resolved(lazy: Any, adapter: Adapter) -> Any:
+    """An empty frame with a lazy table's columns.
+
+    Raises if that would take long, or call a function of the user's to learn its type.
+    """
     found = []
 
-    def resolve() -> None:
-        sys.setprofile(_refuse_foreign_calls)  # for this thread alone
-        with suppress(BaseException):
-            found.append(frame.collect_schema())
+    def refuse_foreign_calls(frame: FrameType, event: str, _: object) -> None:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if event == "call" and package not in allowed:
+            raise PermissionError
 
+    def resolve() -> None:
+        sys.setprofile(refuse_foreign_calls)  # for this thread alone
+        with suppress(BaseException):
+            found.append(adapter.empty_frame(lazy))
+
+    allowed = {*sys.stdlib_module_names, *adapter.packages, __name__.partition(".")[0]}
     worker = threading.Thread(target=resolve, daemon=True)
     worker.start()
     worker.join(_LAZY_SECONDS)
     return found[0]
-
-
-def _refuse_foreign_calls(frame: FrameType, event: str, _: object) -> None:
-    package = str(frame.f_globals.get("__name__")).partition(".")[0]
-    if event == "call" and package != "polars" and package not in sys.stdlib_module_names:
-        raise PermissionError
 
 
 def sqlite_tables(connection: Any) -> Tables:
@@ -38,7 +43,7 @@ def sqlite_tables(connection: Any) -> Tables:
         raise PermissionError  # it would be called on each name
     with closing(connection.cursor()) as cursor:
         cursor.row_factory = None
-        (check_stop,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+        (timeout,) = cursor.execute("PRAGMA busy_timeout").fetchone()
         cursor.execute("PRAGMA busy_timeout = 0")  # another writer must not hold up a request
         try:
             return _grouped(
@@ -49,7 +54,7 @@ def sqlite_tables(connection: Any) -> Tables:
                 ).fetchmany(_MOST_ROWS)
             )
         finally:
-            cursor.execute(f"PRAGMA busy_timeout = {check_stop}")
+            cursor.execute(f"PRAGMA busy_timeout = {timeout}")
 
 
 def duckdb_tables(connection: Any) -> Tables:

@@ -6,13 +6,14 @@ and an object that we do not know is named by its type and never hashed, compare
 
 import time
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
 
+from ...analysis.tables import ADAPTERS, adapter_of
+from ...analysis.tables.adapter import Column
+from ...analysis.tables.classes import own_attribute, package_of
 from ...core.text import Mask, head_and_tail, one_line
-from .describe import label_of, library_type, own_attribute, shown_positions
+from .describe import label_of, shown_positions
 
 SECONDS = 0.6
 
@@ -25,31 +26,22 @@ _PLAIN = {
     "builtins": ("str", "int", "float", "bool", "NoneType"),
     "datetime": ("date", "datetime", "time", "timedelta"),
     "decimal": ("Decimal",),
-    "pandas": ("Timestamp", "Timedelta", "Period", "Interval", "NAType", "NaTType"),
+    **{adapter.packages[0]: adapter.scalars for adapter in ADAPTERS},
     "numpy": ("float32", "float64", "int32", "int64", "bool", "bool_", "str_"),
 }
 _MISSING = ("None", "nan", "<NA>", "NaT")
 
 
-@dataclass(frozen=True)
-class _Column:
-    name: object
-    at: Callable[[list[int]], list[object]]  # the values in these rows
-    missing: Callable[[], int] | None = None  # each of these reads every row
-    ends: Callable[[], tuple[object, object]] | None = None
-
-
 def summarise(value: object, deadline: float, mask: Mask) -> str:
-    """Empty unless it is a table that we know."""
-    if not (read := _READERS.get(library_type(value))):
+    """Empty unless it is a table or a series."""
+    if not (adapter := adapter_of(value)):
         return ""
     try:
-        rows, columns = read(value)
-    except Exception:  # a summary is a courtesy, and must not stop the request
+        rows, width, *_ = *adapter.shape(value), 1
+        columns = adapter.index_columns(value) + adapter.columns(value, shown_positions(width))
+    except Exception:  # the request must go out, with or without a summary
         return ""
-    # By a fixed rule, so that the same table gives the same bytes. A stride could miss a cycle.
-    spread = sorted({int(n * 0.6180339887498949 % 1 * rows) for n in range(_SAMPLE)})
-    sample = list(range(rows)) if rows <= _SAMPLE else spread
+    sample = sample_rows(rows, _SAMPLE)
     lines = []
     for number, column in enumerate(columns):
         # A column that is reached late gets its sample only, so that the last ones get theirs.
@@ -60,7 +52,15 @@ def summarise(value: object, deadline: float, mask: Mask) -> str:
     return head_and_tail("\n".join(lines), _MOST_CHARS) if rows else ""
 
 
-def _facts(column: _Column, rows: int, sample: list[int], mask: Mask, *, reads_all: bool) -> str:
+@lru_cache(maxsize=8)
+def sample_rows(rows: int, most: int) -> list[int]:
+    """By a fixed rule, so that the same table gives the same bytes. A stride could miss a cycle."""
+    if rows <= most:
+        return list(range(rows))
+    return sorted({int(n * 0.6180339887498949 % 1 * rows) for n in range(most)})
+
+
+def _facts(column: Column, rows: int, sample: list[int], mask: Mask, *, reads_all: bool) -> str:
     def short(text: str) -> str:
         return one_line(mask(text), _VALUE_CHARS)
 
@@ -88,74 +88,6 @@ def _text(value: object) -> str:
     if kind is str:
         return repr(value)
     name = own_attribute(kind, "__name__")
-    if name not in _PLAIN.get(own_attribute(kind, "__module__").partition(".")[0], ()):
+    if name not in _PLAIN.get(package_of(kind), ()):
         return f"<{name}>"
     return f"{value:.7g}" if name.startswith("float") else str(value)
-
-
-def _pandas_column(name: object, values: Any) -> _Column:
-    """`values` is a Series or an Index."""
-    if own_attribute(type(values.dtype), "__module__").partition(".")[0] not in ("numpy", "pandas"):
-        return _Column(name, lambda _: [values.dtype])  # another package's extension type
-    is_native = values.dtype.kind in "iufbmM"
-    is_counted = is_native or getattr(values.dtype, "storage", "") == "pyarrow"
-    return _Column(
-        name,
-        lambda rows: values.array.take(rows).tolist(),
-        (lambda: int(values.isna().sum())) if is_counted else None,
-        (lambda: (values.min(), values.max())) if is_native and values.dtype.kind != "b" else None,
-    )
-
-
-def _pandas(table: Any) -> tuple[int, list[_Column]]:
-    index = table.index
-    is_telling = index.nlevels == 1 and type(index).__name__ != "RangeIndex"
-    columns = [_pandas_column("(index)", index)] if is_telling else []
-    if table.ndim == 1:
-        return len(table), [*columns, _pandas_column("(values)", table)]
-    shown = shown_positions(table.shape[1])
-    return len(table), columns + [_pandas_column(table.columns[n], table.iloc[:, n]) for n in shown]
-
-
-def _polars_column(series: Any) -> _Column:
-    is_ordered = series.dtype.is_numeric() or series.dtype.is_temporal()
-    return _Column(
-        series.name,
-        lambda rows: series.gather(rows).to_list(),
-        series.null_count,
-        (lambda: (series.min(), series.max())) if is_ordered else None,
-    )
-
-
-def _arrow_column(name: str, values: Any) -> _Column:
-    import pyarrow
-    import pyarrow.compute
-
-    kinds = pyarrow.types
-    if isinstance(values.type, pyarrow.BaseExtensionType):
-        return _Column(name, lambda _: [values.type])
-    is_ordered = any(
-        f(values.type) for f in (kinds.is_integer, kinds.is_floating, kinds.is_temporal)
-    )
-    return _Column(
-        name,
-        lambda rows: values.take(rows).to_pylist(),
-        lambda: values.null_count,
-        (lambda: tuple(pyarrow.compute.min_max(values).as_py().values())) if is_ordered else None,
-    )
-
-
-_READERS: dict[tuple[str, str], Callable[[Any], tuple[int, list[_Column]]]] = {
-    ("pandas", "DataFrame"): _pandas,
-    ("geopandas", "GeoDataFrame"): _pandas,
-    ("pandas", "Series"): _pandas,
-    ("polars", "DataFrame"): lambda table: (
-        table.height,
-        [_polars_column(table.to_series(n)) for n in shown_positions(table.width)],
-    ),
-    ("polars", "Series"): lambda series: (len(series), [_polars_column(series)]),
-    ("pyarrow", "Table"): lambda table: (
-        table.num_rows,
-        [_arrow_column(table.schema[n].name, table[n]) for n in shown_positions(table.num_columns)],
-    ),
-}

@@ -1,12 +1,16 @@
 """Write the work as a notebook that needs no model: PATH.ipynb [--verify] [--force]."""
 
 import os
+import re
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from ...core.errors import Cancelled, GoalPlanError
 from ...core.text import counted
+from ...keep.plain_cells import Cell, CellMaker
+from ...kernel.folder import current_folder
 from ...kernel.frontend.notebook_file import saved_cell_ids
 from ...kernel.look.context import user_variables
 from ...masking import MASK
@@ -16,6 +20,7 @@ from ...views.run_view import RunView
 from ..flags import read_arguments
 from ..notebook import Notebook
 
+_CHANGES_FOLDER = re.compile(r"\bchdir\b|^\s*%?(?:cd|pushd)\b", re.MULTILINE)
 _OTHER_FORMATS = (".py", ".html", ".md", ".pdf")
 _LEFT_OUT = {
     "failed try": ("failed try", "failed tries"),
@@ -38,12 +43,27 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
     gathered = export.Export(notebook.history.entries, notebook.session.mask)
     if not gathered.cells:
         raise GoalPlanError("There is nothing to export: no code has run in this kernel.")
-    export.write(export.new_notebook(gathered.cells), path, overwrite="force" in arguments)
+    cells = [*_return_to_start(notebook, path), *gathered.cells]
+    export.write(export.new_notebook(cells), path, overwrite="force" in arguments)
     view.show(note(_summary(path, gathered.counts)))
     for warning in _warnings(gathered.counts):
         view.show(bar(warning, "warn"))
     if "verify" in arguments:
         _verify(notebook, view, path, gathered.names_left_out)
+
+
+def _return_to_start(notebook: Notebook, path: Path) -> list[Cell]:
+    """A notebook starts in its own folder, so one written after a `chdir` first has to go back."""
+    start = notebook.parts.file.folder_at_load
+    # Cells from before the extension was loaded are known only by their text.
+    if any(_CHANGES_FOLDER.search(source) for source, _ in notebook.parts.cells.unheard):
+        start = notebook.shell.starting_dir
+    start, own = os.path.realpath(start), os.path.realpath(path.parent)
+    if start in (own, current_folder()):
+        return []
+    with suppress(ValueError):  # on Windows, another drive has no relative path
+        start = Path(os.path.relpath(start, own)).as_posix()
+    return [CellMaker().code(f'__import__("os").chdir({start!r})  # where this work began')]
 
 
 def _verify(notebook: Notebook, view: RunView, path: Path, left_out: set[str]) -> None:
