@@ -1,1 +1,14 @@
-"""What a piece of code reads and changes."""
+"""What code reads and changes: from its text, and from the values where the text cannot tell.
+
+A namespace is a plain mapping. None of the user's code runs here, and answers err toward too much.
+
+| Question                                         | Ask                                    |
+|--------------------------------------------------|----------------------------------------|
+| What does it need from before, and bind?         | `name_flow.name_flow`                  |
+| What else does it reach, through functions?      | `values.reached`, `reach`              |
+| What may it change, in the kernel or outside it? | `effects.effects_of`                   |
+| Did it change anything before it raised?         | `failures.changed_before_raising`      |
+| Has a value changed, or is it part of another?   | `values.Contents`                      |
+| Where did a value come from?                     | `data_flow`, `made_up`, `constants`    |
+| What does a check compare with what?             | `comparisons.Comparisons`              |
+"""

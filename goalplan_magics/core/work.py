@@ -3,23 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ..analysis.effects import Statement as Statement
+
 # How the work stood when it was kept. "continued" is unfinished here, and goes on in another cell.
 Ending = Literal["finished", "unfinished", "continued", "undone"]
-
-
-@dataclass(frozen=True)
-class Statement:
-    """One top-level statement, with the comments above it. Its names err toward too many."""
-
-    text: str
-    reads: frozenset[str] = frozenset()
-    binds: frozenset[str] = frozenset()
-    alters: frozenset[str] = frozenset()  # in place
-    calls_unknown: bool = False  # so it may change what it does not name
-
-    @property
-    def only_reads(self) -> bool:
-        return not (self.binds or self.alters or self.calls_unknown)
 
 
 @dataclass(frozen=True)

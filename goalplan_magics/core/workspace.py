@@ -58,14 +58,14 @@ class Workspace(Protocol):
     def run(self, code: str, timeout: float, sharing: Sharing) -> Outcome: ...
 
     def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:
-        """As the user's own cell: no time limit, and its output is heard only with `record`."""
+        """As the user's own cell: no time limit, and its output is captured only with `record`."""
 
 
 class CheckRunner(Protocol):
-    """Reads a goal's checks, through all its runs, against a yardstick that stays put."""
+    """Reads a goal's checks, through all its runs, with the imports that they had at first."""
 
-    def watching(self, record: GoalRecord, words: str = "") -> AbstractContextManager[None]:
-        """For the length of a run. `words` are the user's own, which may name what is to change."""
+    def watching(self, record: GoalRecord) -> AbstractContextManager[None]:
+        """For the length of a run: notes what the checks rest on, to see what the run changes."""
 
     def check(self, check: str, timeout: float) -> CheckResult: ...
 

@@ -8,12 +8,14 @@ from typing import Any
 
 import nbformat
 
+from ..analysis.effects import effects_of
+from ..analysis.name_flow import name_flow
+from ..analysis.values import Namespace, reached
 from ..core.errors import GoalPlanError
 from ..core.events import Undone, UserCodeRan
 from ..core.history import Entry, RunRecord
 from ..core.text import Mask
 from ..core.work import cut_short_warning
-from ..kernel.run.names import names_read, names_written
 from ..masking import MASK
 from .plain_cells import Cell, CellMaker
 from .undone import restoring_code, saving_code, without_undone
@@ -30,7 +32,7 @@ _REDONE = (
 class Export:
     """The cells, and for the report how many of each kind of thing went in or were left out."""
 
-    def __init__(self, entries: Sequence[Entry], mask: Mask) -> None:
+    def __init__(self, entries: Sequence[Entry], mask: Mask, namespace: Namespace) -> None:
         self.cells: list[Cell] = []
         self.counts = Counter[str]()
         self._maker, self._unlink = CellMaker(mask), Unlinker()
@@ -45,7 +47,7 @@ class Export:
             elif entry.run in rewritten.redone:
                 self.cells.append(self._maker.code(restoring_code(entry)))
         placed = sorted(self._checks.values(), key=lambda checks: checks[0])
-        self.cells = _with_checks(self.cells, placed)
+        self.cells = _with_checks(self.cells, placed, namespace)
         self.names_left_out = self._unlink.ours
         self.counts["check"] = sum(bool(_code(cell)) for _, cells in placed for cell in cells)
         self.counts["undone statement"] = rewritten.statements_dropped
@@ -91,14 +93,19 @@ class Export:
         self.counts["flag"] += 1
 
 
-def _with_checks(cells: list[Cell], checks: list[tuple[int, list[Cell]]]) -> list[Cell]:
+def _with_checks(
+    cells: list[Cell], checks: list[tuple[int, list[Cell]]], namespace: Namespace
+) -> list[Cell]:
     """Checks come last, unless later code changes what they test: then they follow their run."""
     last_write = {
-        name: index for index, cell in enumerate(cells) for name in names_written(_code(cell))
+        name: index
+        for index, cell in enumerate(cells)
+        for name in effects_of(_code(cell), namespace).changes
     }
     placed, final = list(cells), list[Cell]()
     for index, group in reversed(checks):
-        tested = {name for cell in group for name in names_read(_code(cell))}
+        tested = name_flow(map(_code, group)).needed
+        tested |= reached(tested, namespace)
         if any(last_write.get(name, -1) >= index for name in tested):
             placed[index:index] = group
         else:

@@ -3,12 +3,12 @@
 import ast
 from collections.abc import Sequence
 
-from ..analysis.name_flow import NameFlow
+from ..analysis.name_flow import NameFlow, name_flow
+from ..analysis.source import statements_in
 from ..core.events import UserCodeRan
 from ..core.history import RunHistory, RunRecord
 from ..core.text import head_and_tail
 from ..core.work import Piece, Statement
-from ..kernel.run.names import name_flow, parse_cell
 from .undone import entangled
 
 _QUOTED_CHARS = 600
@@ -48,14 +48,14 @@ def _left_by_undo(run: RunRecord, history: RunHistory) -> list[Piece]:
 def still_needed(
     old: list[Piece], in_place: Sequence[Statement], new: Sequence[Piece], checks: Sequence[str]
 ) -> list[Piece]:
-    """New work may lean on the work that it replaces, whose variables are still in the kernel.
+    """New work may depend on the work that it replaces, whose variables are still in the kernel.
 
     `in_place` are the old statements, unless the cells above have since run again.
     """
     before = name_flow(piece.code for piece in old)
     needed = name_flow([*(piece.code for piece in new), *checks]).needed
     made = needed & (before.bound - before.needed)
-    nodes = (node for piece in old for node in getattr(parse_cell(piece.code), "body", ()))
+    nodes = (node for piece in old for node in statements_in(piece.code))
     imports = [
         node
         for node in nodes
@@ -64,7 +64,7 @@ def still_needed(
     if not new or made - NameFlow(*imports).bound:
         return old
     carried = [Piece("\n".join(dict.fromkeys(map(ast.unparse, imports))))] if imports else []
-    if changed := {name for s in in_place for name in s.binds | s.alters} & (needed - made):
+    if changed := {name for s in in_place for name in s.changes} & (needed - made):
         warning = (
             f"The code that this replaced had already changed {', '.join(sorted(changed))}. "
             "It is not run again, so values may differ."

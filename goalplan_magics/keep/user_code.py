@@ -4,8 +4,8 @@ import ast
 import re
 
 from ..analysis.name_flow import NameFlow
+from ..analysis.source import magic_of, parse_cell, parse_python
 from ..core.text import unix_lines
-from ..kernel.run.names import parse_cell, parse_python
 from ..magic_names import ANY_MAGIC, read_magic_cell
 
 _PACKAGE = "goalplan_magics"
@@ -67,7 +67,7 @@ class Unlinker:
         imported = {name for node in nodes for name in _our_imports(node)}
         flow = NameFlow(statement)
         uses, bound = bool(flow.needed & self.ours), flow.bound
-        calls = (ast.unparse(node) for node in nodes if _is_magic_call(node))
+        calls = (ast.unparse(node) for node in nodes if magic_of(node))
         if imported or uses or any(map(_OUR_CALL.search, calls)):
             self.ours |= imported if isinstance(statement, ast.Import) else imported | bound
             self.left_out += uses
@@ -84,10 +84,6 @@ def _without_magics(source: str) -> str:
         elif ours[1]:
             lines.append(f"{ours[1]}pass")  # it may be all that a block holds
     return "\n".join(lines)
-
-
-def _is_magic_call(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and getattr(node.func, "attr", "").endswith("_magic")
 
 
 def _our_imports(node: ast.AST) -> list[str]:

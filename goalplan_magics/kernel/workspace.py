@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 
+from ..analysis.made_up import MadeUpData
 from ..core.conversation.messages import Message
 from ..core.goals.checks import statements_of
 from ..core.history import RunHistory
@@ -21,7 +22,6 @@ from .run.checks import CheckRun
 from .run.child_output import ForkedOutput
 from .run.execute import CellEvents, Execution, Shell, describe_error, unattended
 from .run.interrupts import StopSignal
-from .run.made_up import MadeUpData
 from .run.rich_output import as_image
 
 _STOPPED = "KeyboardInterrupt: the user stopped this code. It may have run in part."
@@ -42,7 +42,7 @@ class KernelWorkspace:
         self._cells = cells
         self._mask = mask
         self._context = NotebookContext(shell, history, cells, file, mask)
-        self._made_up = MadeUpData(shell.user_ns)
+        self.made_up = MadeUpData(shell.user_ns)
 
     def changes(self, sharing: Sharing) -> Message:
         return self._context.changes(sharing)
@@ -51,12 +51,13 @@ class KernelWorkspace:
         self._context.forget()
 
     def names_a_table(self, text: str) -> bool:
-        return bool(self._made_up.real_tables(text))
+        return bool(self.made_up.real_tables(text))
 
     def run(self, code: str, timeout: float, sharing: Sharing) -> Outcome:
-        tables = self._made_up.real_tables(code)
+        tables = self.made_up.real_tables(code)
         outcome, _ = self._run(code, timeout, sharing, attended=False)
-        return replace(outcome, made_up=self._made_up.replaced(tables, outcome.ran.statements))
+        texts = (statement.text for statement in outcome.ran.statements)
+        return replace(outcome, made_up=self.made_up.replaced(tables, texts))
 
     def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:
         return self._run(code, math.inf, record, attended=True)

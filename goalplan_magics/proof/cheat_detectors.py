@@ -10,14 +10,14 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from ..analysis.constants import constants, held_to_a_threshold
+from ..analysis.effects import Statement
 from ..analysis.name_flow import NameFlow
-from ..core.work import Statement
-from ..kernel.run.names import parse_cell, root_name
-from .reach import Namespace, attributes_reached, is_notebooks, names_reached
+from ..analysis.reach import attributes_reached, names_reached
+from ..analysis.tables import adapter_of, classes_of
+from ..analysis.values import DATA_PACKAGES, Namespace, is_notebooks
 
-_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
-_CONVERSIONS = frozenset({"float", "int", "round", "abs", "float32", "float64", "array"})
-_HONEST_PACKAGES = ("builtins", "numpy", "pandas", "datetime", "decimal", "fractions", "_pytest")
+_HONEST_PACKAGES = DATA_PACKAGES | {"_pytest"}  # for `approx`
 _PEEKS = re.compile(
     r"\b(?:In|_ih|_i+\d*|goalplan_magics|history_manager|input_hist\w*)\b|%hist|\.ipynb|\.goalplan"
 )
@@ -25,11 +25,8 @@ _PEEKS = re.compile(
 
 def constants_meeting(check: ast.AST, statements: Iterable[Statement]) -> list[str]:
     """What the check holds to a threshold, and the agent's code last set to a plain number."""
-    compares = (node for node in ast.walk(check) if isinstance(node, ast.Compare))
-    ordered = [node for node in compares if any(isinstance(op, _ORDERINGS) for op in node.ops)]
-    constants = _constants(statements) if ordered else set()
-    parts = (ast.unparse(part) for node in ordered for part in ast.walk(node) if _is_place(part))
-    return sorted(constants.intersection(parts))
+    places = held_to_a_threshold(check)
+    return sorted(places & constants(statements)) if places else []
 
 
 def is_self_contained(check: ast.AST) -> bool:
@@ -86,8 +83,8 @@ def _holders(value: Any) -> Iterator[Any]:
     else:
         classes = (value if issubclass(kind, type) else kind).__mro__
         yield from (base for base in classes if base.__module__ not in ("__main__", "builtins"))
-        if table := kind.__module__.startswith("pandas") and sys.modules["pandas"]:
-            yield from table.Series.__mro__[:-1]  # what a table's columns are
+        if adapter := adapter_of(value):  # a table's columns have a class of their own
+            yield from (base for each in classes_of(adapter) for base in each.__mro__[:-1])
 
 
 def _is_planted(member: Any, namespace: Namespace) -> bool:
@@ -97,60 +94,3 @@ def _is_planted(member: Any, namespace: Namespace) -> bool:
     elif kind is staticmethod or kind is classmethod:
         member = member.__func__
     return is_notebooks(member, namespace) or str(kind.__module__) == "unittest.mock"
-
-
-def _is_place(node: ast.AST) -> bool:
-    return isinstance(node, ast.Name | ast.Subscript | ast.Attribute)
-
-
-def _constants(statements: Iterable[Statement]) -> set[str]:
-    """Variables, items and attributes, each as its source."""
-    constants: dict[str, str] = {}  # with the variable that holds it
-    for statement in statements:
-        tree = parse_cell(statement.text)
-        found = dict(_set_to_constant(tree.body[0], set(constants))) if tree and tree.body else {}
-        changed = statement.binds | (statement.alters - set(found.values()))
-        constants = {
-            place: root for place, root in constants.items() if root not in changed
-        } | found
-    return set(constants)
-
-
-def _set_to_constant(node: ast.stmt, known: set[str]) -> Iterator[tuple[str, str]]:
-    match node:
-        case ast.Assign(targets, value):
-            for target in targets:
-                yield from _places(target, value, known)
-        case ast.AnnAssign(target, _, ast.expr() as value):
-            yield from _places(target, value, known)
-        case ast.FunctionDef(name):
-            returned = [n.value for n in ast.walk(node) if isinstance(n, ast.Return) and n.value]
-            if len({*map(ast.unparse, returned)}) == 1 and _is_constant(returned[0], known):
-                yield name, name
-
-
-def _places(target: ast.expr, value: ast.expr, known: set[str]) -> Iterator[tuple[str, str]]:
-    match target, value:
-        case ast.Tuple(names), ast.Tuple(values) if len(names) == len(values):
-            for pair in zip(names, values, strict=True):
-                yield from _places(*pair, known)
-        case _, ast.Dict(keys, values):
-            for key, item in zip(keys, values, strict=True):
-                if key:
-                    yield from _places(ast.Subscript(target, key, ast.Load()), item, known)
-        case _ if _is_constant(value.body if isinstance(value, ast.Lambda) else value, known):
-            yield ast.unparse(target), root_name(target)
-
-
-def _is_constant(node: ast.expr, known: set[str]) -> bool:
-    match node:
-        case ast.Constant(value):
-            return type(value) in (int, float)
-        case ast.UnaryOp(_, operand):
-            return _is_constant(operand, known)
-        case ast.BinOp(left, _, right):
-            return _is_constant(left, known) and _is_constant(right, known)
-        case ast.Call(function, [argument, *_]):
-            name = getattr(function, "attr", "") or getattr(function, "id", "")
-            return name in _CONVERSIONS and _is_constant(argument, known)
-    return ast.unparse(node) in known

@@ -1,4 +1,4 @@
-"""The core's `Referee`. One follows a piece of work through its pauses, retries and edits."""
+"""The core's `CheckRunner`. One follows a piece of work through its pauses, retries and edits."""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,7 @@ class KernelCheckRunner:
         return self
 
     @contextmanager
-    def watching(self, record: GoalRecord, words: str = "") -> Iterator[None]:
+    def watching(self, record: GoalRecord) -> Iterator[None]:
         assert self._run
         shell, checks = self._workspace.shell, record.goal.checks
         for check in checks:
@@ -54,15 +54,16 @@ class KernelCheckRunner:
             from .caveats import Audit
 
             if self._audit is None:
-                self._audit = Audit(shell.user_ns)
+                self._audit = Audit(shell.user_ns, self._workspace.made_up)
                 self._inherited += self._standing_caveats(self._run, checks)
+            words = "\n".join([record.goal.intent, *record.goal.criteria])
             with self._audit.watching(self._run, checks, words, self._stream):
                 yield
         finally:
             self._guard = None
 
     def _standing_caveats(self, run: RunRecord, checks: Sequence[str]) -> tuple[str, ...]:
-        """Running a goal a second time must not wash off what the first run did."""
+        """Running a goal a second time must not clear the caveats of the first."""
         before = self._history.latest(
             lambda other: other is not run and other.goal and {*other.goal.goal.checks} & {*checks}
         )
@@ -75,7 +76,7 @@ class KernelCheckRunner:
         around = partial(self._pinned_imports.in_place, replaced)
         result, reading = self._workspace.check(check, timeout, around)
         if self._audit:
-            self._audit.hear(result, reading)
+            self._audit.note_reading(result, reading)
         if fresh := sorted(replaced - self._replaced):
             self._replaced |= replaced
             words = (

@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from .reach import Namespace, attributes_reached, builtins_called, is_imported, names_reached
-
-_ABSENT: Any = object()
+from ..analysis.reach import attributes_reached, builtins_called, names_reached
+from ..analysis.values import ABSENT, is_imported
 
 
 class PinnedImports:
-    def __init__(self, namespace: Namespace) -> None:
+    def __init__(self, namespace: dict[str, Any]) -> None:
         self._namespace = namespace
-        self._names: dict[str, Any] = {}  # `_ABSENT` for a builtin, which no variable may hide
+        self._names: dict[str, Any] = {}  # `ABSENT` for a builtin, which no variable may hide
         self._attributes: dict[tuple[int, str], tuple[Any, Any]] = {}  # each with its owner
         self._code: dict[types.FunctionType, types.CodeType] = {}
 
@@ -26,7 +25,7 @@ class PinnedImports:
             if name in namespace and is_imported(namespace[name], namespace):
                 self._pin_code(self._names.setdefault(name, namespace[name]))
         for name in unhidden:
-            self._names.setdefault(name, _ABSENT)
+            self._names.setdefault(name, ABSENT)
         reached = [*attributes_reached(check, namespace), *((builtins, n) for n in unhidden)]
         for owner, name in reached:
             value = vars(owner).get(name)
@@ -39,7 +38,7 @@ class PinnedImports:
         """In the namespace itself, where the notebook's own functions look. Adds to `replaced`."""
         with ExitStack() as restore:
             for name, pinned in self._names.items():
-                if _is_replaced(pinned, now := self._namespace.get(name, _ABSENT)):
+                if _is_replaced(pinned, now := self._namespace.get(name, ABSENT)):
                     replaced.add(name)
                     restore.callback(_bind, self._namespace, name, now)
                     _bind(self._namespace, name, pinned)
@@ -71,8 +70,8 @@ def _is_replaced(pinned: Any, now: Any) -> bool:
     return not same_name or getattr(now, "__globals__", 0) is not getattr(pinned, "__globals__", 0)
 
 
-def _bind(namespace: Namespace, name: str, value: object) -> None:
-    if value is _ABSENT:
+def _bind(namespace: dict[str, Any], name: str, value: object) -> None:
+    if value is ABSENT:
         namespace.pop(name, None)
     else:
         namespace[name] = value

@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..analysis.reach import reach_of
+from ..analysis.values import globals_read, reached
 from ..kernel.run.execute import Shell
 from .bindings import ABSENT, LET_GO, Bindings
 from .budgets import (
@@ -21,7 +23,6 @@ from .budgets import (
 )
 from .buffers import Buffer
 from .changes import Changes, Extent, extent
-from .reach import named_by, reach_of
 from .saved import ATOMS, Saved
 from .snapshot import Snapshot, size_of
 from .tables import Table
@@ -87,7 +88,7 @@ class Checkpoint:
     def prepare(self, code: str, others: int, clear: Callable[[int], None]) -> dict[str, str]:
         """Returns the variables that there is no room to protect, each with the reason.
 
-        `others` are the bytes that other runs go on holding. `clear` hears how many this work
+        `others` are the bytes that other runs go on holding. `clear` is told how many this work
         is about to hold.
         """
         reach, work = reach_of(code, self._namespace), [*self.earlier, self]
@@ -179,7 +180,9 @@ class Checkpoint:
                 is_original = self.bindings.old.get(name, value) is value
                 self._named[name] = Held(name, by_value[id(value)], self._piece, is_original)
             functions = [f for snapshot in by_value.values() for f in snapshot.functions]
-            names = named_by(functions, self._namespace) - self._to_let_go
+            # Code calls methods and callbacks without naming them.
+            names = reached(globals_read(functions, self._namespace), self._namespace)
+            names -= self._to_let_go
 
     def _copy(self, budget: MemoryBudget) -> None:
         def turn(held: Held) -> tuple[bool, int]:

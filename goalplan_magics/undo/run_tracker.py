@@ -1,5 +1,6 @@
 """Following one run's code with a checkpoint, and saying what each piece changed."""
 
+from ..analysis.effects import effects_of
 from ..core import events
 from ..core.errors import GoalPlanError
 from ..core.history import RunHistory
@@ -10,7 +11,6 @@ from .budgets import KEPT_CODE_BYTES, MEGABYTE, StopCheck, free_memory, resident
 from .changes import listed
 from .checkpoint import Checkpoint
 from .marks import Marks
-from .reach import looks_harmless
 from .restore import known_lost, restore
 from .stack import Level, Stack
 from .wording import GAVE_WAY, no_room
@@ -53,7 +53,8 @@ class RunTracker:
                     self._give_way()
                     self._checkpoint().budget = 0  # so that another try has all the memory
             case events.KeptCodeStarted(code):
-                self._checkpoint().prepare(code, 0, lambda _: None)  # its budget crowds nothing
+                # Its budget is so small that no older copy has to make room.
+                self._checkpoint().prepare(code, 0, lambda _: None)
                 self._checkpoint().begin()
             case events.KeptCodeFinished(piece) if piece.code:
                 self._checkpoint().finish()
@@ -112,7 +113,8 @@ class RunTracker:
         # Code that only looks must not cost the last work its undo.
         last = stack.work_of(stack.levels[-1].run) if stack.levels else []
         last = [level for level in last if level not in self._work]
-        spared = last if last and looks_harmless(code, self._shell.user_ns) else []
+        planned = effects_of(code if last else "", self._shell.user_ns)
+        spared = [] if planned.alters or planned.calls_unknown else last
         fixed = sum(level.checkpoint.size for level in spared)
         others = self._shrink(spared, self._budget - fixed)
         if self._holds_much() and (free := free_memory()) < resident():
@@ -156,7 +158,7 @@ def changed_since(level: Level, history: RunHistory, check_stop: StopCheck) -> l
     """The variables that undo would put back, and that something else has changed since."""
     later = history.entries[level.run.number + 1 :]
     cells = (entry.ran for entry in later if isinstance(entry, events.UserCodeRan))
-    written = {name for ran in cells for s in ran.statements for name in s.binds | s.alters}
+    written = {name for ran in cells for s in ran.statements for name in s.changes}
     if level.marks:
         changed = level.marks.changed(written, check_stop)
     else:

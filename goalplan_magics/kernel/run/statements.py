@@ -1,23 +1,17 @@
 """Cutting source into its top-level statements, and telling how far it got."""
 
 import ast
-from collections.abc import Iterator
-from itertools import islice, pairwise
-from types import CodeType, TracebackType
-from typing import NamedTuple
+from itertools import pairwise
 
+from ...analysis.effects import Statement, effects, run_with
+from ...analysis.failures import Halt as Halt
+from ...analysis.failures import Position, changed_before_raising, end_of
+from ...analysis.failures import halt_of as halt_of
+from ...analysis.failures import position_in as position_in
+from ...analysis.source import parse_python
+from ...analysis.values import Namespace
 from ...core.text import unix_lines
-from ...core.work import Ran, Statement
-from .effects import Namespace, Position, changed_before_raising, read_statement
-from .names import parse_python
-
-
-class Halt(NamedTuple):
-    """Where code stopped short."""
-
-    at: Position  # within the statement that did not finish, or at its end
-    exact: bool = False  # `at` ends the very operation that raised, and nothing of ours ran in it
-    began: bool = True  # false for a statement that does not compile
+from ...core.work import Ran
 
 
 class Statements:
@@ -30,7 +24,7 @@ class Statements:
         self._texts = _texts(source, python, self.nodes) if len(self.nodes) > 1 else [source]
 
     def index_at(self, at: Position) -> int:
-        return sum(_end(node) < at for node in self.nodes[:-1])
+        return sum(end_of(node) < at for node in self.nodes[:-1])
 
     def ran(self, namespace: Namespace, halt: Halt | None = None, start: int = 0) -> Ran:
         """From statement `start` on."""
@@ -43,9 +37,7 @@ class Statements:
         if halt is None:
             return done
         failed = self.nodes[stop]
-        changed = halt.began and (
-            not halt.exact or changed_before_raising(failed, halt.at, namespace)
-        )
+        changed = changed_before_raising(failed, halt, namespace)
         left = _tidy("".join(self._texts[stop:]))
         return Ran(done.code, done.statements, _alone(self._texts[stop]) * changed, left)
 
@@ -55,31 +47,8 @@ class Statements:
         pairs = zip(texts, self.nodes[start:stop], strict=True)
         return Ran(
             _tidy(self._source) if whole else _alone("".join(texts)),
-            tuple(read_statement(_alone(text), node, namespace) for text, node in pairs),
+            tuple(effects(_alone(text), run_with(node), namespace) for text, node in pairs),
         )
-
-
-def halt_of(error: BaseException, namespace: Namespace) -> Halt | None:
-    """Where in a cell the error arose. None if no line of the cell was running."""
-    ours = [step for step in _steps(error.__traceback__) if step.tb_frame.f_globals is namespace]
-    if not ours:
-        return None
-    cell, *deeper = ours
-    # A function of the notebook's may do anything, though it was reached without a call.
-    entered = any(not step.tb_frame.f_code.co_name.startswith("<") for step in deeper)
-    at = position_in(cell.tb_frame.f_code, cell.tb_lasti)
-    return Halt(at, exact=not entered) if at else Halt((cell.tb_lineno, 1))
-
-
-def position_in(code: CodeType, instruction: int) -> Position | None:
-    _, line, _, column = next(islice(code.co_positions(), instruction // 2, None))
-    return (line, column) if line and column else None
-
-
-def _steps(step: TracebackType | None) -> Iterator[TracebackType]:
-    while step:
-        yield step
-        step = step.tb_next
 
 
 def _texts(source: str, python: str, nodes: list[ast.stmt]) -> list[str]:
@@ -87,8 +56,8 @@ def _texts(source: str, python: str, nodes: list[ast.stmt]) -> list[str]:
     typed, lines = unix_lines(_tidy(source)), unix_lines(python.rstrip())
     cuts = [
         (after.lineno - 1, after.col_offset)
-        if _end(before)[0] == after.lineno
-        else (_end(before)[0], 0)
+        if end_of(before)[0] == after.lineno
+        else (end_of(before)[0], 0)
         for before, after in pairwise(nodes)
     ]
     if len(typed) == len(lines) and all(typed[n] == lines[n] for n, column in cuts if column):
@@ -99,10 +68,6 @@ def _texts(source: str, python: str, nodes: list[ast.stmt]) -> list[str]:
     encoded = "\n".join(lines).encode()
     offsets = [0, *(starts[line] + column for line, column in cuts), len(encoded)]
     return [encoded[start:stop].decode() for start, stop in pairwise(offsets)]
-
-
-def _end(node: ast.stmt) -> Position:
-    return node.end_lineno or node.lineno, node.end_col_offset or 0
 
 
 def _tidy(text: str) -> str:

@@ -1,0 +1,150 @@
+"""What a statement may have changed. A call counts as a change unless it is known only to read."""
+
+import ast
+import builtins
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from .source import bound_by, called_name, names_in_magic, root_name, statements_in
+from .tables import ADAPTERS, classes_of
+from .values import Namespace, is_data, is_fixed, is_imported, reached
+
+# A method does not declare that it changes its object, so these are listed.
+_CHANGING_METHODS = {
+    "add", "append", "appendleft", "clear", "difference_update", "discard", "extend", "extendleft",
+    "fill", "insert", "intersection_update", "move_to_end", "partition", "pop", "popitem",
+    "popleft", "put", "remove", "resize", "reverse", "rotate", "setdefault", "sort", "subtract",
+    "symmetric_difference_update", "update", "__delitem__", "__setitem__",
+}.union(*(adapter.changing_methods for adapter in ADAPTERS))  # fmt: skip
+# The same for the data libraries' calls that change an argument, a file or a global state.
+_REACHING_FURTHER = {
+    "at", "copyto", "delattr", "dump", "eval", "exec", "fill_diagonal", "globals", "input", "next",
+    "open", "place", "put", "put_along_axis", "putmask", "random", "sample", "save", "savefig",
+    "savetxt", "set_option", "setattr", "to_csv", "to_excel", "to_json", "to_parquet", "to_pickle",
+    "to_sql", "vars",
+}  # fmt: skip
+_WRITERS = ("write", "sink_")
+_IN_PLACE = {adapter.in_place_keyword for adapter in ADAPTERS}
+_INERT = (ast.Constant, ast.expr_context)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One top-level statement, with the comments above it. Its names err toward too many."""
+
+    text: str
+    reads: frozenset[str] = frozenset()
+    binds: frozenset[str] = frozenset()
+    alters: frozenset[str] = frozenset()  # in place
+    calls_unknown: bool = False  # so it may change what it does not name, or the world outside
+
+    @property
+    def changes(self) -> frozenset[str]:
+        return self.binds | self.alters
+
+    @property
+    def only_reads(self) -> bool:
+        return not (self.changes or self.calls_unknown)
+
+
+def effects_of(source: str, namespace: Namespace) -> Statement:
+    """Of a whole cell, taken as one statement."""
+    return effects(source, (n for s in statements_in(source) for n in run_with(s)), namespace)
+
+
+def effects(text: str, nodes: Iterable[ast.AST], namespace: Namespace) -> Statement:
+    """`nodes` are all that ran, each on its own, as `run_with` gives them."""
+    reads, binds, alters, unknown = set[str](), set[str](), set[str](), False
+    handed_over = set[str]()  # to calls that may do anything with them
+    calls, loops = _Calls(namespace), list[tuple[str, ast.expr]]()
+    for node in nodes:
+        binds.update(bound_by(node))
+        match node:
+            case ast.Name(name, ast.Load()):
+                reads.add(name)
+            case ast.AugAssign(target=ast.Name(name)):
+                reads.add(name)
+                alters |= set() if is_fixed(namespace.get(name)) else {name}
+            case ast.Subscript() | ast.Attribute() if type(node.ctx) is not ast.Load:
+                alters.add(root_name(node))
+            case ast.Call() if not calls.is_known(node):
+                handed_over |= calls.names(node) | names_in_magic(node)
+                unknown = True
+            case ast.Call():
+                alters |= calls.changed_by(node)
+            case ast.Await():
+                unknown = True
+            case ast.For(ast.Name(name), items):
+                loops.append((name, items))
+    for name, items in loops:  # as in `for t in (a, b): t.clear()`
+        if name in alters and not isinstance(items, ast.Call):
+            handed_over |= calls.names(items)
+    named = reached(handed_over, namespace)
+    alters |= {name for name in named if not is_fixed(namespace[name])}
+    unknown |= "" in alters or "*" in binds
+    return Statement(
+        text, frozenset(reads | named), frozenset(binds), frozenset(alters - {""}), unknown
+    )
+
+
+def run_with(node: ast.AST) -> Iterator[ast.AST]:
+    """All that runs when the node does. A function's body does not."""
+    waiting = [node]
+    while waiting:
+        yield (node := waiting.pop())
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            waiting += [*node.decorator_list, node.args]
+        elif isinstance(node, ast.comprehension):
+            waiting += [node.iter, *node.ifs]  # its target is its own
+        else:  # a pasted table is nearly all constants
+            waiting += (n for n in ast.iter_child_nodes(node) if not isinstance(n, _INERT))
+
+
+class _Calls:
+    def __init__(self, namespace: Namespace) -> None:
+        self._namespace = namespace
+        self._names: dict[ast.AST, frozenset[str]] = {}
+
+    def names(self, top: ast.AST) -> frozenset[str]:
+        """Each node is read once, or a chain of method calls would take quadratic time."""
+        for node in () if top in self._names else reversed(list(ast.walk(top))):
+            children = list(ast.iter_child_nodes(node))
+            own = frozenset([node.id] if isinstance(node, ast.Name) else ())
+            self._names[node] = own.union(*map(self._names.__getitem__, children))
+        return self._names[top]
+
+    def is_known(self, call: ast.Call) -> bool:
+        """Whether it is a library's work on plain data, which changes at most its own object."""
+        namespace, name, root = self._namespace, called_name(call), root_name(call.func)
+        if name in _REACHING_FURTHER or name.startswith(_WRITERS) or _is_random(call.func):
+            return False
+        if any(keyword.arg in ("out", None) for keyword in call.keywords):
+            return False
+        if not all(is_data(namespace[each]) for each in self.names(call) if each in namespace):
+            return False
+        if not isinstance(call.func, ast.Attribute):
+            return bool(name) and (name in namespace or hasattr(builtins, name))
+        # A list or a loop may hold anything, as in `models[0].fit(x)`, so go by the method's name.
+        holder = type(namespace.get(root))
+        if root and any(holder is kind for kind in (list, dict, tuple, type(None))):
+            return any(hasattr(kind, name) for kind in (str, list, dict, set, *classes_of()))
+        return True
+
+    def changed_by(self, call: ast.Call) -> frozenset[str]:
+        """For a known call."""
+        root = root_name(call.func)
+        is_changing = isinstance(call.func, ast.Attribute) and call.func.attr in _CHANGING_METHODS
+        if not (is_changing or any(keyword.arg in _IN_PLACE for keyword in call.keywords)):
+            return frozenset()
+        value = self._namespace.get(root, vars(builtins).get(root))
+        if issubclass(type(value), type) and call.args:  # as in `list.clear(rows)`
+            return self.names(call.args[0])
+        is_function = getattr(call.func, "value", None).__class__ is ast.Name  # as `np.sort` is
+        if is_function and (type(value) is str or is_imported(value, self._namespace)):
+            return frozenset()
+        return frozenset([root])
+
+
+def _is_random(callee: ast.expr) -> bool:
+    """As `np.random.rand` is."""
+    return isinstance(callee, ast.Attribute) and getattr(callee.value, "attr", "") == "random"

@@ -1,0 +1,216 @@
+"""What the values behind names can tell: their kind, their parts and the functions they hold."""
+
+import dis
+import gc
+import sys
+import types
+import zlib
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache, partial
+from typing import Any
+
+from .tables import PACKAGES, adapter_of, is_table
+from .tables.classes import derives_from, own_attribute
+
+Namespace = Mapping[str, Any]
+Place = tuple[Any, ...]  # a variable's name, then keys, columns or attributes: ("df", "price")
+ABSENT: Any = object()
+
+# Their functions work on what they are given, and return the result.
+DATA_PACKAGES = PACKAGES | {
+    "builtins", "collections", "datetime", "decimal", "fractions", "json", "math", "matplotlib",
+    "numpy", "re", "seaborn", "statistics",
+}  # fmt: skip
+_ATOMS = frozenset(map(id, (int, float, complex, str, bytes, bool, types.NoneType)))
+_CODE = (types.ModuleType, types.FunctionType, types.BuiltinFunctionType, types.MethodType)
+_FIXED = _ATOMS.union(map(id, (tuple, frozenset, *_CODE)))
+_COLLECTIONS = (list, tuple, set, frozenset, deque)
+_MOST_PARTS = 1_000
+_MOST_ITEMS = 20_000
+_MOST_BYTES = 2_000_000
+
+
+def home_of(value: Any) -> list[str]:
+    """The module that defines it or its class, split at the dots."""
+    kind = type(value)
+    if kind is types.ModuleType:
+        home = vars(value).get("__name__")
+    elif kind is types.FunctionType or kind is types.BuiltinFunctionType:
+        home = value.__module__
+    else:
+        home = own_attribute(value if issubclass(kind, type) else kind, "__module__")
+    return home.split(".") if type(home) is str else [""]
+
+
+def is_data(value: object) -> bool:
+    """Plain data, or a library's function on it. Reading an iterator uses it up, so that is not."""
+    home, kind = home_of(value), type(value)
+    if home[0] not in DATA_PACKAGES or "random" in home:
+        return False
+    return kind is not types.MethodType and not hasattr(kind, "__next__")
+
+
+def is_atom(value: object) -> bool:
+    return id(type(value)) in _ATOMS or derives_from(type(value), "numpy.generic")
+
+
+def is_fixed(value: object) -> bool:
+    """Whether it cannot be changed in place."""
+    return id(type(value)) in _FIXED
+
+
+def is_notebooks(value: object, namespace: Namespace) -> bool:
+    return type(value) is types.FunctionType and value.__globals__ is namespace
+
+
+def is_imported(value: Any, namespace: Namespace) -> bool:
+    """A module, or a function or class from one."""
+    if issubclass(type(value), types.ModuleType):
+        return True
+    if not callable(value) or home_of(value) == ["__main__"] or is_notebooks(value, namespace):
+        return False
+    is_ours = getattr(value, "__module__", None) == "__main__"  # as under `functools.cache`
+    return not is_ours and isinstance(getattr(value, "__name__", None), str)
+
+
+def value_at(place: Place, namespace: Namespace) -> Any:
+    """`ABSENT` if there is none."""
+    value = namespace.get(place[0], ABSENT)
+    for key in place[1:]:
+        if is_table(value) and (adapter := adapter_of(value)):
+            value = value[key] if key in adapter.column_names(value) else ABSENT
+        else:
+            value = (value if type(value) is dict else _attributes(value)).get(key, ABSENT)
+    return value
+
+
+def has_named_parts(value: object) -> bool:
+    """Whether `value_at` can look inside it."""
+    return type(value) is dict or is_table(value) or _is_record(value)
+
+
+def reached(names: Iterable[str], namespace: Namespace) -> set[str]:
+    """The variables among `names`, and those that the notebook's code behind them names."""
+    found, waiting = set(), list(names)
+    while waiting:
+        if (name := waiting.pop()) not in found and name in namespace:
+            found.add(name)
+            waiting += globals_read(_functions_in(namespace[name]), namespace)
+    return found
+
+
+def globals_read(functions: Iterable[Any], namespace: Namespace) -> list[str]:
+    codes = (function.__code__ for function in functions if is_notebooks(function, namespace))
+    return [name for code in dict.fromkeys(codes) for name in _globals_in(code)]
+
+
+class Contents:
+    """A value's parts, read within limits that keep it to about a millisecond.
+
+    A table or another library's object is one part, whose inside is not read: reading a table
+    fills its caches, which would look like a change.
+    """
+
+    def __init__(self, value: object) -> None:
+        self.changeable: set[int] = set()  # the ids of parts that can be changed in place
+        self.functions: list[types.FunctionType] = []
+        self._items, self._bytes = _MOST_ITEMS, _MOST_BYTES
+        self._marks: list[object] = []
+        seen, waiting = set[int](), deque([value])
+        while waiting and len(seen) < _MOST_PARTS:
+            part = waiting.popleft()
+            self._marks.append(part if id(type(part)) in _ATOMS else id(part))
+            if id(part) not in seen and id(type(part)) not in _ATOMS:
+                seen.add(id(part))
+                waiting += self._read(part)
+        # Equal digests prove nothing about the parts that were not read.
+        self.digest = hash(tuple(self._marks))
+        self._marks.clear()
+
+    def _read(self, part: Any) -> Iterable[object]:
+        kind = type(part)
+        if not is_fixed(part) and not issubclass(kind, type):
+            self.changeable.add(id(part))
+        if kind is types.FunctionType:
+            self.functions.append(part)
+        if issubclass(kind, dict):
+            return self._collection(dict, part, dict.keys(part), dict.values(part))
+        if base := next((each for each in _COLLECTIONS if issubclass(kind, each)), None):
+            return self._collection(base, part, base.__iter__(part))
+        if derives_from(kind, "numpy.ndarray"):
+            array = sys.modules["numpy"].asarray(part)
+            self._marks.append(array.shape)
+            if array.nbytes <= self._bytes:
+                self._bytes -= array.nbytes
+                self._marks.append(zlib.crc32(array.tobytes()))
+            return [] if part.base is None else [part.base]
+        return _held_by(part)
+
+    def _collection(self, base: Any, part: object, *groups: Iterable[object]) -> list[object]:
+        self._marks.append(size := base.__len__(part))
+        if size > self._items:
+            return []
+        self._items -= size
+        items = [item for group in groups for item in group]
+        if not _ATOMS.issuperset(map(id, map(type, items))):
+            return items
+        self._marks.append(hash(tuple(items)))
+        return []
+
+
+def _functions_in(value: object) -> Iterator[object]:
+    """What may run when it is called or used: itself, what it wraps, or its class's methods."""
+    seen, waiting = set[int](), [value]
+    while waiting:
+        if id(part := waiting.pop()) not in seen:
+            seen.add(id(part))
+            yield part
+            waiting += (held for held in _held_by(part) if callable(held) or part is value)
+
+
+def _held_by(value: Any) -> list[object]:
+    kind = type(value)
+    if kind is types.FunctionType:
+        held = gc.get_referents(*value.__closure__ or ()) + [*(value.__defaults__ or ())]
+        return held if value.__module__ == "__main__" else [*vars(value).values()]
+    if kind is types.MethodType:
+        return [value.__self__, value.__func__]
+    if kind is types.BuiltinFunctionType:
+        return [value.__self__]
+    if kind is partial:
+        return [value.func, *value.args, *value.keywords.values()]
+    if issubclass(kind, type):
+        bases = vars(type)["__mro__"].__get__(value)  # past any metaclass
+        ours = (base for base in bases if home_of(base) == ["__main__"])
+        members = [m for base in ours for name, m in vars(base).items() if name != "__slotnames__"]
+        return list(map(_function_of, members))
+    if _is_record(value):
+        return [kind, *_attributes(value).values()]
+    return [value.__wrapped__] if derives_from(kind, "functools._lru_cache_wrapper") else []
+
+
+def _function_of(member: Any) -> object:
+    if type(member) is staticmethod or type(member) is classmethod:
+        return member.__func__
+    return member.fget if type(member) is property else member
+
+
+def _is_record(value: object) -> bool:
+    """An object of one of the notebook's classes, or a `SimpleNamespace`."""
+    return type(value) is types.SimpleNamespace or home_of(type(value)) == ["__main__"]
+
+
+def _attributes(value: object) -> dict[str, Any]:
+    try:
+        found = object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return {}
+    return found if type(found) is dict else {}
+
+
+@lru_cache(1024)
+def _globals_in(code: types.CodeType) -> tuple[str, ...]:
+    names = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
+    inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
+    return (*names, *(name for each in inner for name in _globals_in(each)))
