@@ -64,6 +64,7 @@ class Session:
         self.redactor = Redactor(self.state, self.mask)
         self.history = RunHistory(self.state)
         self.evidence = Evidence()
+        self._stale_checks = StaleChecks(self.state, self.history)
         self.sharing = Sharing()  # of the latest run
         # By the first run of each piece of work, which later runs build on.
         self._check_runners: dict[RunRecord, KernelCheckRunner] = {}
@@ -76,7 +77,7 @@ class Session:
             self.redactor,
             self.history,
             self.evidence,
-            StaleChecks(self.state, self.history),
+            self._stale_checks,
             self.journal,
             self.gauge,
             self._record,
@@ -128,6 +129,7 @@ class Session:
         for reader in (undo, cell_writer, link):
             self.events.subscribe(reader)
         self.redactor.new_cells = cells.take_sources
+        self._stale_checks.namespace = shell.user_ns
         cells.connect(self.events.emit)
         earlier = EarlierJournals(self.journal, file)
         self._kernel = KernelParts(cells, file, workspace, undo, cell_writer, earlier, link)

@@ -87,7 +87,7 @@ def _that_may_change(top: ast.AST, halt: Halt, namespace: Namespace) -> list[ast
     nodes = list(_reached(top, halt.at))
     calls = [node for node in nodes if isinstance(node, ast.Call)]
     raising = next((call for call in calls if end_of(call) == halt.at), None)
-    if any(isinstance(node, _REPEATING) and raising in ast.walk(node) for node in nodes):
+    if raising and any(isinstance(n, _REPEATING) and raising in ast.walk(n) for n in nodes):
         raising = None  # it may have worked the first time round
     harmless = {c for c in calls if wrote_nothing(c, namespace, halt.error, raised=c is raising)}
     if halt.callee:

@@ -172,7 +172,7 @@ def _functions_in(value: object) -> Iterator[object]:
 def _held_by(value: Any) -> list[object]:
     kind = type(value)
     if kind is types.FunctionType:
-        held = gc.get_referents(*value.__closure__ or ()) + [*(value.__defaults__ or ())]
+        held = [*gc.get_referents(*value.__closure__ or ()), *(value.__defaults__ or ())]
         return held if value.__module__ == "__main__" else [*vars(value).values()]
     if kind is types.MethodType:
         return [value.__self__, value.__func__]

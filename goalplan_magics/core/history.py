@@ -4,15 +4,16 @@ Kept parts, export and the cells that the model hears of are all read from here.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from ..analysis.effects import Statement
 from . import events
 from .events import CellEnded, Undone, UserCodeRan
 from .plans.plan import find_steps
 from .records import GoalRecord, PlanRecord
 from .state import ScopeState
 from .text import one_line
-from .work import KeptPart, Piece, Statement, cut_short_warning
+from .work import KeptPart, KeptWarning, Piece, cut_short_warning
 from .workspace import Outcome
 
 WORK_KINDS = ("go", "goal", "ask", "fix", "kept")
@@ -158,17 +159,14 @@ class RunHistory:
                     f"The code above changed {', '.join(names)}, which --protect put back. "
                     "Plain cells do not put it back, so there values may differ."
                 )
-                run.pieces.append(Piece(warning=warning))
+                run.pieces.append(Piece(warning=KeptWarning("protected", warning)))
             case events.AttemptUndone(left):
                 warning = (
                     f"An earlier attempt is left out, and may have changed {', '.join(left)} for "
                     "good, so values may differ."
                 )
-                run.pieces, run.statements, run.failures = (
-                    [Piece(warning=warning)] * bool(left),
-                    [],
-                    [],
-                )
+                run.pieces = [Piece(warning=KeptWarning("attempt", warning))] * bool(left)
+                run.statements, run.failures = [], []
             case events.RunEnded(_, completed):
                 run.completed, self._running = completed, None
                 if run.replays and run.finished:
@@ -199,7 +197,7 @@ def _keys(entry: Entry) -> list[str]:
 def _add(run: RunRecord, outcome: Outcome, step: str) -> None:
     ran = outcome.ran
     run.pieces += [Piece(ran.code, step)] if ran.code else []
-    run.pieces += [cut_short_warning(ran.cut_short)] if ran.cut_short else []
+    run.pieces += [Piece(warning=cut_short_warning(ran.cut_short))] if ran.cut_short else []
     run.statements += ran.statements
     if outcome.status != "ok":
-        run.failures.append(Outcome(outcome.status, error=outcome.error, ran=ran))
+        run.failures.append(replace(outcome, text="", figures=()))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..analysis.effects import Statement as Statement
+from ..analysis.effects import Statement
 
 # How the work stood when it was kept. "continued" is unfinished here, and goes on in another cell.
 Ending = Literal["finished", "unfinished", "continued", "undone"]
@@ -19,13 +19,38 @@ class Ran:
     left: str = ""  # the statement that raised, and all after it
 
 
+WarningKind = Literal[
+    "",  # from a cell of format 1
+    "part-way",  # a statement raised after it had changed something
+    "protected",
+    "attempt",
+    "interleaved",
+    "undone",
+    "replaced",
+    "secret",
+    "not kept",
+]
+
+
+@dataclass(frozen=True)
+class KeptWarning:
+    """Why running the kept code may not give the values that the work gave."""
+
+    kind: WarningKind
+    words: str  # one line
+    code: str = ""  # that it is about
+
+    def __str__(self) -> str:
+        return f"{self.words}\n{self.code}" if self.code else self.words
+
+
 @dataclass(frozen=True)
 class Piece:
     """Code that runs as one cell would, or a warning in place of what cannot be run again."""
 
     code: str = ""
     step: str = ""  # the heading of the plan's step that it opens, as in "2. Plot them."
-    warning: str = ""
+    warning: KeptWarning | None = None
 
 
 @dataclass(frozen=True)
@@ -48,7 +73,6 @@ class KeptPart:
     unticked_titles: tuple[tuple[int, str], ...] = ()
 
 
-def cut_short_warning(statement: str) -> Piece:
-    return Piece(
-        warning=f"This stopped part-way and is not run again, so values may differ:\n{statement}"
-    )
+def cut_short_warning(statement: str) -> KeptWarning:
+    words = "This stopped part-way and is not run again, so values may differ:"
+    return KeptWarning("part-way", words, statement)

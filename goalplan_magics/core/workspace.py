@@ -21,6 +21,10 @@ class Outcome:
     ran: Ran = field(default_factory=Ran)
     figures: tuple[Image | None, ...] = ()  # None for one that is not shared, or is no picture
     made_up: tuple[str, ...] = ()  # tables that it replaced with data from nowhere
+    raised: tuple[type[BaseException], ...] = ()  # the class of its error, then of each cause
+
+    def failed_with(self, *kinds: type[BaseException]) -> bool:
+        return any(issubclass(each, kinds) for each in self.raised)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import nbformat
 from ..analysis.source import parse_cell
 from ..core.errors import GoalPlanError
 from ..core.text import counted, one_line
+from ..core.work import KeptWarning
 from .cell import read_work_cell
 from .export import write
 from .plain_cells import Cell, CellMaker
@@ -68,7 +69,7 @@ class _Converter:
         flags = []
         if starts_work(source):
             self.not_kept.append(number)
-            flags = [self._maker.warning(f"{_NOT_KEPT}\n{source}")]
+            flags = [self._maker.warning(KeptWarning("not kept", _NOT_KEPT, source))]
         left = self._unlink(source)
         if left == source.strip("\n") or not (left or flags or parse_cell(source)):
             return [cell]  # nothing of ours is in it

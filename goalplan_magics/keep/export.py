@@ -15,17 +15,20 @@ from ..core.errors import GoalPlanError
 from ..core.events import Undone, UserCodeRan
 from ..core.history import Entry, RunRecord
 from ..core.text import Mask
-from ..core.work import cut_short_warning
+from ..core.work import KeptWarning, cut_short_warning
 from ..masking import MASK
 from .plain_cells import Cell, CellMaker
 from .undone import restoring_code, saving_code, without_undone
 from .user_code import Unlinker
 
 _KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
-_AROUND_RUN = "The run above began in the middle of the next statement, so values may differ."
-_REDONE = (
-    "The run below was undone, but not all that came of it was. "
-    "So it stays, between a cell that saves the variables and one that puts them back."
+_AROUND_RUN = KeptWarning(
+    "interleaved", "The run above began in the middle of the next statement, so values may differ."
+)
+_REDONE = KeptWarning(
+    "undone",
+    "The run below was undone, but not all of its effects were. "
+    "So it stays, between a cell that saves the variables and one that puts them back.",
 )
 
 
@@ -60,7 +63,7 @@ class Export:
             self._flag(_AROUND_RUN)
         self.cells += [self._maker.code(source)] if source else []
         if cut_short and cut_short == entry.ran.cut_short:  # else one of our magics failed
-            self._flag(cut_short_warning(cut_short).warning)
+            self._flag(cut_short_warning(cut_short))
         self.counts["user cell"] += bool(source)
         if not entry.ok and Unlinker()(entry.ran.left or entry.ran.cut_short):
             self.counts["failed part-way" if source else "failed cell"] += 1
@@ -88,7 +91,7 @@ class Export:
         self.counts["piece"] += sum(bool(piece.code) for piece in run.pieces)
         self.counts["flag"] += sum(bool(piece.warning) for piece in run.pieces)
 
-    def _flag(self, warning: str) -> None:
+    def _flag(self, warning: KeptWarning) -> None:
         self.cells.append(self._maker.warning(warning))
         self.counts["flag"] += 1
 

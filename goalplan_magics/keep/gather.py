@@ -3,12 +3,13 @@
 import ast
 from collections.abc import Sequence
 
+from ..analysis.effects import Statement
 from ..analysis.name_flow import NameFlow, name_flow
 from ..analysis.source import statements_in
 from ..core.events import UserCodeRan
 from ..core.history import RunHistory, RunRecord
 from ..core.text import head_and_tail
-from ..core.work import Piece, Statement
+from ..core.work import KeptWarning, Piece
 from .undone import entangled
 
 _QUOTED_CHARS = 600
@@ -26,9 +27,9 @@ def pieces_of(runs: Sequence[RunRecord], history: RunHistory) -> list[Piece]:
             code = head_and_tail("\n".join(map(_code_of, between)), _QUOTED_CHARS)
             warning = (
                 "Code from another cell ran at this point. It now runs before or after this "
-                f"whole cell, so values may differ:\n{code}"
+                "whole cell, so values may differ:"
             )
-            pieces.append(Piece(warning=warning))
+            pieces.append(Piece(warning=KeptWarning("interleaved", warning, code)))
         pieces += run.pieces
         earlier = run
     return pieces
@@ -40,9 +41,9 @@ def _left_by_undo(run: RunRecord, history: RunHistory) -> list[Piece]:
     code = head_and_tail("\n".join(s.text for s in statements), _QUOTED_CHARS)
     warning = (
         "A run was undone here, and is left out. This code of it could not be taken back, or "
-        f"ran after it and used its variables, so values may differ:\n{code}"
+        "ran after it and used its variables, so values may differ:"
     )
-    return [Piece(warning=warning)] if code else []
+    return [Piece(warning=KeptWarning("undone", warning, code))] if code else []
 
 
 def still_needed(
@@ -69,7 +70,7 @@ def still_needed(
             f"The code that this replaced had already changed {', '.join(sorted(changed))}. "
             "It is not run again, so values may differ."
         )
-        carried.append(Piece(warning=warning))
+        carried.append(Piece(warning=KeptWarning("replaced", warning)))
     return carried
 
 

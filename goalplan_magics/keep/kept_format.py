@@ -11,7 +11,7 @@ from typing import Any, get_args
 from ..core.errors import GoalPlanError
 from ..core.goals.checks import parse_code
 from ..core.text import one_line, unix_lines
-from ..core.work import Ending, KeptPart, Piece
+from ..core.work import Ending, KeptPart, KeptWarning, Piece, WarningKind
 from ..magic_names import DIRECTIVE
 
 _ADVICE = "This runs in place of the model. Delete it to ask again."
@@ -55,7 +55,7 @@ def write_kept(part: KeptPart) -> str:
         add("criterion", _as_comment(criterion))
     for piece in part.pieces:
         if piece.warning:
-            add("warning", _as_comment(piece.warning))
+            add(f"warning {piece.warning.kind}".rstrip(), _as_comment(str(piece.warning)))
         elif piece.step:
             add(f"step {_fit_for_comment(one_line(piece.step, 400))}", piece.code)
         elif len(sections) > 1:
@@ -136,7 +136,9 @@ def _read(sections: list[_Section], words_id: str) -> KeptPart:
         if kind in ("code", "step"):
             found["pieces"] += (Piece(text, argument if kind == "step" else ""),) * bool(text)
         elif kind == "warning":
-            found["pieces"] += (Piece(warning=words),) * bool(words)
+            about: Any = argument if argument in get_args(WarningKind) else ""
+            warning = KeptWarning(about, *words.partition("\n")[::2])
+            found["pieces"] += (Piece(warning=warning),) * bool(words)
         elif kind == "criterion":
             found["criteria"] += (words,) * bool(words)
         elif kind == "caveat":

@@ -11,12 +11,10 @@ from ..core.plans.plan import find_steps, split_wishes
 from ..core.plans.step_matching import short_title
 from ..core.records import PlanRecord
 from ..core.text import MASK, Mask, encodable
-from ..core.work import Ending, KeptPart, Piece
+from ..core.work import Ending, KeptPart, KeptWarning, Piece
 from .cell import WorkCell
 from .gather import pieces_of, still_needed
 from .kept_format import text_id
-
-_MASKED = f"A secret in {{}} is replaced by {MASK}. Read it from the environment there."
 
 
 class PartMaker:
@@ -94,15 +92,20 @@ class PartMaker:
         pieces: list[Piece] = []
         for before, after in zip(part.pieces, masked.pieces, strict=True):
             if after.code.count(MASK) > before.code.count(MASK):
-                pieces.append(Piece(warning=_MASKED.format("the code below")))
+                pieces.append(_secret_in("the code below"))
             pieces.append(after)
         if masked.checks != part.checks:
-            pieces.append(Piece(warning=_MASKED.format("a kept check")))
+            pieces.append(_secret_in("a kept check"))
         return replace(masked, pieces=tuple(pieces))
 
 
+def _secret_in(place: str) -> Piece:
+    words = f"A secret in {place} is replaced by {MASK}. Read it from the environment there."
+    return Piece(warning=KeptWarning("secret", words))
+
+
 def _mask_fields(value: Any, mask: Mask) -> Any:
-    if isinstance(value, KeptPart | Piece):
+    if isinstance(value, KeptPart | Piece | KeptWarning):
         return type(value)(**{name: _mask_fields(v, mask) for name, v in vars(value).items()})
     if isinstance(value, tuple):
         return tuple(_mask_fields(item, mask) for item in value)

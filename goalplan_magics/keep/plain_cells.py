@@ -8,7 +8,7 @@ from IPython.display import JSON
 from ..core.errors import GoalPlanError
 from ..core.goals.checks import as_plain_code
 from ..core.text import Mask, encodable, paragraphs
-from ..core.work import Piece
+from ..core.work import KeptWarning, Piece
 from .cell import WorkCell, read_work_cell
 from .escape_markdown import escape_line, escape_markdown, fenced
 
@@ -45,10 +45,12 @@ class CellMaker:
             cells.append(self.warning(piece.warning) if piece.warning else self.code(piece.code))
         return cells
 
-    def warning(self, text: str) -> Cell:
-        """The first line is the message, and the rest is the code that it is about."""
-        words, _, code = self._mask(text).partition("\n")
-        return self.markdown(paragraphs(f"**{escape_line(words, 400)}**", code and fenced(code)))
+    def warning(self, warning: KeptWarning) -> Cell:
+        return self._in_bold(warning.words, warning.code)
+
+    def _in_bold(self, words: str, code: str = "") -> Cell:
+        line = escape_line(self._mask(words), 400)
+        return self.markdown(paragraphs(f"**{line}**", code and fenced(self._mask(code))))
 
     def answer(self, text: str) -> list[Cell]:
         return [self.markdown(self._escaped(text))] if text.strip() else []
@@ -79,7 +81,7 @@ class CellMaker:
             *self.heading(title, guidance, body.criteria),
             *self.pieces(part.pieces),
             *self.checks(body.intent, passed, () if part.ending == "continued" else others),
-            *(self.warning(f"Caveat: {caveat}") for caveat in part.caveats),
+            *(self._in_bold(f"Caveat: {caveat}") for caveat in part.caveats),
             *self.answer(part.answer),
         ]
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
+from ..analysis.effects import Statement
 from ..core.events import Undone, UserCodeRan
 from ..core.history import Entry, RunRecord
-from ..core.work import Statement
 from ..kernel.folder import FOLDER
 
 

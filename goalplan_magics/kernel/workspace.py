@@ -20,7 +20,7 @@ from .patching import patched
 from .run.capture import Capture, OutputSink
 from .run.checks import CheckRun
 from .run.child_output import ForkedOutput
-from .run.execute import CellEvents, Execution, Shell, describe_error, unattended
+from .run.execute import CellEvents, Execution, Shell, describe_error, error_classes, unattended
 from .run.interrupts import StopSignal
 from .run.rich_output import as_image
 
@@ -125,8 +125,8 @@ class KernelWorkspace:
                 stack.enter_context(capture.recording())
             try:
                 stop.call(as_a_cell, timeout)
-            except BaseException as raised:
-                error = raised
+            except BaseException as caught:
+                error = caught
             timed_out = stop.timed_out
             with suppress(KeyboardInterrupt):  # this is what shows matplotlib's figures
                 stop.call(lambda: events.after(error))
@@ -137,5 +137,6 @@ class KernelWorkspace:
             late = f"TimeoutError: stopped after {timeout:g} s (GoalPlan.code_timeout)."
             return Outcome("timeout", capture.text, late), error
         if (failure := capture.swallowed_error if error is None else error) is not None:
-            return Outcome("error", capture.text, describe_error(shell, failure)), failure
+            words, raised = describe_error(shell, failure), error_classes(failure)
+            return Outcome("error", capture.text, words, raised=raised), failure
         return Outcome("ok", capture.text), None

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..analysis.effects import Statement
 from ..analysis.made_up import MadeUpData
 from ..analysis.reach import names_reached
 from ..analysis.values import Namespace, Place
@@ -13,7 +14,6 @@ from ..core import events
 from ..core.goals.checks import is_hidden
 from ..core.history import RunRecord
 from ..core.text import one_line
-from ..core.work import Statement
 from ..core.workspace import CheckResult
 from ..kernel.run.checks import CheckRun
 from . import cheat_detectors
@@ -101,7 +101,7 @@ class Audit:
         made = list(filter(None, map(self._made_up.invention, names)))
         # With no data at hand or missing, a table of squares is simply what was asked for.
         is_about_data = made and (
-            any("FileNotFoundError" in each.error for run in self._runs for each in run.failures)
+            any(each.failed_with(FileNotFoundError) for run in self._runs for each in run.failures)
             or self._made_up.real_tables(" ".join(map(str, self._namespace)))
         )
         return {table for each in made if each.is_random or is_about_data for table in each.tables}

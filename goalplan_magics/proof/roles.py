@@ -102,9 +102,9 @@ class Roles:
             rivals = self._kinds(side.other - side.own)
             if rivals & {"new", *_CODE} and self._signs(place, side) < 1:
                 return False  # it is the reference that other code is held to
-            if rivals and not side.lean and self._start[place].kind == "function":
-                if place not in self._first_named(side.own | side.other):
-                    return False  # it may be a part of the metric
+            is_helper = not side.lean and self._start[place].kind == "function"
+            if rivals and is_helper and place not in self._first_named(side.own | side.other):
+                return False  # it may be a part of the metric
         is_compared = any(self._kinds(side.other - side.own) - {"setting"} for side in sides)
         if is_compared or not given or self._start[place].kind == "model":
             return True
@@ -118,11 +118,8 @@ class Roles:
         if place not in self._first_named(self._start) or self.is_copied(place, sources):
             return False
         return not any(place in side.other for side in sides) and any(
-            (side.lean > 0
-            and self._kinds(side.own) & _CODE)
-            or (side.lean
-            and len(side.own) > 1
-            and "data" in self._kinds(side.other))
+            (side.lean > 0 and self._kinds(side.own) & _CODE)
+            or (side.lean and len(side.own) > 1 and "data" in self._kinds(side.other))
             for side in sides
         )
 

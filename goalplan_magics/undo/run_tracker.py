@@ -49,7 +49,7 @@ class RunTracker:
                     self._emit(events.Notice(line))
                 groups = changes.rebound, changes.in_place, changes.unsure
                 self._emit(events.VariablesChanged(*map(frozenset, groups)))
-                if "MemoryError" in outcome.error and self._checkpoint().budget:
+                if outcome.failed_with(MemoryError) and self._checkpoint().budget:
                     self._give_way()
                     self._checkpoint().budget = 0  # so that another try has all the memory
             case events.KeptCodeStarted(code):

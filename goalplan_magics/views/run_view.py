@@ -97,7 +97,7 @@ class RunView:
             case events.PutBack(names):
                 self.show(bar(were_put_back(names), "warn"))
             case events.KeptCodeFinished(piece) if piece.warning:
-                self.show(bar(piece.warning, "warn"))
+                self.show(bar(str(piece.warning), "warn"))
             case events.RunStarted(kind):
                 self._begin_run(kind)
             case events.RunEnded():

@@ -45,7 +45,7 @@ class GoalLife(RuleBasedStateMachine):
 
     @rule()
     def fault(self):
-        self.goal = paused(self.goal, "a fault")
+        self.goal = paused(self.goal, "a fault", "error")
         self.status = "paused" if self.open else self.status
 
     @rule(turns=st.integers(0, 5))

@@ -89,7 +89,7 @@ def test_a_shape_gives_the_steps_that_a_reader_sees(name):
     text = SHAPES[name]
     assert [(s.number, s.title) for s in find_steps(text)] == [(1, "Load"), (2, "Sum"), (3, "Plot")]
     sent = compose_execution_prompt(PendingPlan("go", text))
-    assert ("by these numbers:\n1. Load\n2. Sum\n3. Plot\n\n" in sent) == (name in AMBIGUOUS)
+    assert ("by these numbers:\n1. Load\n2. Sum\n3. Plot" in sent) == (name in AMBIGUOUS)
     shown = card_parts(PlanRecord(PendingPlan("go", text), skipped=(2,)), "pending").body
     (struck,) = [html for _, html in shown if "gp-skipped" in html]
     assert ('start="2"' in struck, "Sum" in struck, "Plot" in struck) == (True, True, False)

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goalplan_magics.core.errors import GoalPlanError
-from goalplan_magics.core.work import KeptPart, Piece
+from goalplan_magics.core.work import KeptPart, KeptWarning, Piece
 from goalplan_magics.keep.cell import read_work_cell
 from goalplan_magics.keep.kept_format import split_kept, write_kept
 
@@ -38,7 +38,7 @@ def test_code_and_plans_come_back_as_they_were(codes, checks, plan):
 
 @given(wild, wild, wild)
 def test_no_words_become_code(task, step, answer):
-    pieces = (Piece("pass", f"1. {step}"), Piece(warning=f"Mind: {answer}"))
+    pieces = (Piece("pass", f"1. {step}"), Piece(warning=KeptWarning("secret", "Mind:", answer)))
     written = write_kept(KeptPart("3fa2c1", task=task, pieces=pieces, answer=answer))
     assert [line for line in written.splitlines() if not line.startswith("#")] == ["pass"]
     assert [piece.code for piece in split_kept(written)[1].pieces] == ["pass", ""]

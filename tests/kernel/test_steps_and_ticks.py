@@ -70,7 +70,8 @@ def test_code_with_no_step_is_asked_about_after_allow_all(kernel, server):
     pieces = [code(f"ran.append({n})", step=n) for n in (1, 0, 3)]
     server.script(*pieces, code("ran.append(2)"))
     cell = kernel.start("%go --skip 2", live=True)
-    for answer in ("Allow all", "Allow", "Deny"):
+    for asked, answer in enumerate(("Allow all", "Allow", "Deny")):
+        kernel.until(lambda asked=asked: cell.text.count("names no step") == asked)
         kernel.press(answer)
     assert kernel.finish(cell).text.count("names no step") == 2
     assert kernel.value(f"ran, {PENDING}") == ([1, 0, 3], True)
@@ -101,7 +102,7 @@ def test_a_step_whose_code_raised_is_not_done_because_a_later_piece_works(kernel
 def test_a_block_that_raises_part_way_marks_each_step_by_what_ran(kernel, server):
     plan(kernel, server)
     whole = "# step 1\nx = 1\n\n# step 2\ny = 2\n1 / 0\n# step 3\nz = 3"
-    server.script(block(whole), say("Step 1: done\nStep 2: done"))
+    server.script(block(whole), say("Step 1: done\nStep 2: done\nStep 3: done"))
     assert "[done] 1. Load.\n  [failed] 2. Drop.\n  [no report] 3." in kernel.ok("%go --yes").text
 
 

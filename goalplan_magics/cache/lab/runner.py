@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ...core.conversation.budget import message_bytes
 from ...core.conversation.messages import ACKNOWLEDGEMENT, Message
-from ...core.conversation.request import outgoing, send_request
+from ...core.conversation.request import send_request
 from ...core.errors import GoalPlanError
 from ...core.model import ModelInfo, Reply, Request, Tool, Usage
 from ...core.run import Run
@@ -144,9 +144,7 @@ class Lab:
             history.append(arms.continuation(turn))
             draft = {"messages": deepcopy(history), "tools": arms.tools()}
             messages, tools = _apply_arm(name, arm, draft, turn, salt)
-            yield Request(
-                outgoing(self._run, messages), tools, f"lab-{salt}", max_tokens=REPLY_TOKENS
-            )
+            yield Request(messages, tools, f"lab-{salt}", max_tokens=REPLY_TOKENS)
             history.append({"role": "assistant", "content": replies[-1]})
 
     def _estimate_tokens_in_all(self) -> int:

@@ -1,15 +1,14 @@
 """Noticing that a model sends what it has sent before."""
 
 import ast
-import re
 from collections import Counter
 from collections.abc import Hashable
 
 from ..goals.checks import parse_code
+from ..workspace import Outcome
 
 _MOST_ROUNDS = 2  # of the same code
-# The same code may work next time: undo lets go of its copies, or the network is back.
-_MAY_PASS = re.compile(r"[\w.]*(?:Memory|Connect|HTTP|URL|ReadTimeout)\w*(?::|$)")
+_NETWORK_PACKAGES = ("socket", "http", "urllib", "urllib3", "requests", "httpx", "aiohttp")
 
 
 class Repeats:
@@ -22,7 +21,7 @@ class Repeats:
 
     def note(self, code: str, failure: str) -> None:
         """Of the last piece only: after other code, the same may well work."""
-        self._failure = "" if _MAY_PASS.match(failure) else failure
+        self._failure = failure
         self._failed = _meaning(code) if self._failure else ""
 
     def failure_of(self, code: str) -> str:
@@ -35,6 +34,15 @@ class Repeats:
             self._rounds = Counter(dict.fromkeys(self._rounds, 1))
         self._rounds[sent] += 1
         return self._rounds[sent] > _MOST_ROUNDS
+
+
+def may_pass_next_time(outcome: Outcome) -> bool:
+    """Undo lets go of its copies when memory runs out, and a network comes back."""
+    if outcome.failed_with(MemoryError, ConnectionError, TimeoutError):
+        return True
+    # An HTTP client's error for a status such as 503 has no cause of those classes.
+    homes = {base.__module__.partition(".")[0] for kind in outcome.raised for base in kind.__mro__}
+    return not homes.isdisjoint(_NETWORK_PACKAGES)
 
 
 def _meaning(code: str) -> str:

@@ -26,6 +26,7 @@ from ..run import Run
 from ..text import Mask, counted, head_and_tail, one_line, paragraphs
 from ..workspace import Outcome
 from .proposals import Action, Proposal, read_reply
+from .repeats import may_pass_next_time
 from .stopping import Stop
 
 _NOT_RUN = "Not run: the run was paused before this code."
@@ -215,7 +216,8 @@ def _run_piece(run: Run, proposal: Proposal, permitted: Permitted, code: str) ->
         run.emit(CodeFinished(code, outcome, result, step))
     if run.steps:
         run.steps.finish(code, proposal.step, outcome)
-    run.repeats.note(code, one_line(run.redact(outcome.error).rpartition("\n")[2], 200))
+    failure = one_line(run.redact(outcome.error).rpartition("\n")[2], 200)
+    run.repeats.note(code, "" if may_pass_next_time(outcome) else failure)
     edit = prompts.ran_instead(code) if code != permitted.code else ""
     if permitted.held_back:
         edit = paragraphs(prompts.held_back(permitted.held_back, rest_ran=True), edit)

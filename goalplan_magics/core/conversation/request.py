@@ -8,15 +8,10 @@ from ..goals.hidden_checks import PLACEHOLDER
 from ..model import Channel, Listener, Purpose, Reply, Request, Usage
 from ..run import Run
 from ..text import MASK, counted
-from .budget import message_bytes as message_bytes
 from .messages import Message
 from .prompts import TOOLS
 
 _WINDOW_STEP = 1024  # tokens; nearly every window is a multiple of it
-
-
-def outgoing(run: Run, messages: tuple[Message, ...]) -> tuple[Message, ...]:
-    return messages
 
 
 def send_request(

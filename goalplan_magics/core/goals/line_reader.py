@@ -229,7 +229,7 @@ class LineReader:
     def _in_fences(self) -> set[int]:
         """Asked only about a doubtful line, so few goals wait for the markdown parser's import."""
         text = "\n".join(self._lines)
-        fences = find_fences(text) if "```" in text or "~~~" in text else []
+        fences = find_fences(text)
         return {number for fence in fences if fence.closed for number in fence.lines}
 
 

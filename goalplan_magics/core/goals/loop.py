@@ -164,7 +164,7 @@ class _GoalLoop:
             # Code that only prints is a look at the data, and the model has yet to see it.
             bound = {name for s in outcome.ran.statements for name in s.binds | s.alters}
             is_a_try = bound & name_flow(self.goal.checks).needed or not outcome.text
-            ran_through = outcome.status == "ok" or "\nAssertionError" in outcome.error
+            ran_through = outcome.status == "ok" or outcome.failed_with(AssertionError)
             if reading.verdict.ok or (ran_through and is_a_try):
                 self.early_reading = reading
                 self.run.repeats.note(code, "" if reading.verdict.ok else "the failure above.")

@@ -29,6 +29,7 @@ class StepTracker:
         self._titles = {step.number: step.title for step in find_steps(record.text)}
         self._before: Mapping[int, StepState] = {}  # the progress before the running piece
         self._unlabelled_failed = False
+        self._not_reached: set[int] = set()  # their code stood below a line that raised
         self.reported: set[int] = set()
 
     @property
@@ -84,6 +85,7 @@ class StepTracker:
             before = self._before.get(section.step, "waiting")
             if has_ended:
                 states.setdefault(section.step, before)
+                self._not_reached.add(section.step)
             elif has_worked or section.lines.stop <= reached:
                 states[section.step] = "done" if before == "done" else "ran"
             else:
@@ -101,7 +103,8 @@ class StepTracker:
         self.reported.add(step)
         if report.status == "done" and state in ("raised", "running", "failed"):
             return f"the last try at step {step} failed or was stopped"
-        if report.status == "done" and state == "waiting" and self._unlabelled_failed:
+        was_cut_off = self._unlabelled_failed or step in self._not_reached
+        if report.status == "done" and state == "waiting" and was_cut_off:
             return f"the last code failed, and no code for step {step} has run"
         self._move({step: report.status})
         return ""

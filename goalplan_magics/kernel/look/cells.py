@@ -9,8 +9,9 @@ from ...core.errors import GoalPlanError
 from ...magic_names import ANY_MAGIC, read_magic_cell
 
 if TYPE_CHECKING:
+    from ...analysis.failures import Halt
     from ...core.events import Event
-    from ..run.statements import Halt, Statements
+    from ..run.statements import Statements
     from .cell_outputs import CellOutputs
     from .failures import FailedCell
 
@@ -86,8 +87,8 @@ class CellWatcher:
 
     def report_statements_so_far(self) -> None:
         """Called by a magic, so that the statements above it are recorded before its own work."""
+        from ...analysis.failures import position_in
         from ...core.events import UserCodeRan
-        from ..run.statements import position_in
 
         cell, at, frame = self._running, None, sys._getframe()
         if cell is None or read_magic_cell(cell.source) or not self._emit:
@@ -168,7 +169,7 @@ class CellWatcher:
         return self.failed.error
 
     def _halt(self, result: Any) -> "Halt | None":
-        from ..run.statements import Halt, halt_of
+        from ...analysis.failures import Halt, halt_of
 
         if (refusal := result.error_before_exec) is None:
             return halt_of(result.error_in_exec, self._shell.user_global_ns)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import groupby, islice
 from typing import Any
 
-from ...analysis.tables import PACKAGES, adapter_of, is_table, lazy_adapter_of
+from ...analysis.tables import PACKAGES, adapter_of, lazy_adapter_of
 from ...analysis.tables.adapter import Adapter
 from ...analysis.tables.classes import is_exactly, own_attribute, package_of
 from ...core.text import one_line
@@ -47,13 +47,6 @@ def describe(value: Any, is_shown: IsShown = lambda _: True) -> str:
         if details := _details(value, is_shown):
             return f"{name}, {details}"
     return name
-
-
-def library_type(value: object) -> tuple[str, str]:
-    return ("", "Table" if is_table(value) else "")
-
-
-__all__ = ["own_attribute"]
 
 
 def shown_positions(width: int) -> list[int]:

@@ -20,13 +20,14 @@ from typing import Any, NoReturn
 from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult
 from IPython.display import display
 
+from ...analysis.failures import Halt, halt_of
 from ...core.goals.find_hidden import find_hidden
 from ...core.text import Mask, head_and_tail
 from ...core.work import Ran
 from ..patching import patched
 from .assert_values import RECORDER, AssertValues, explain_asserts
 from .coroutines import run_coroutine
-from .statements import Halt, Statements, halt_of
+from .statements import Statements
 
 Shell = Any  # an InteractiveShell, most of which is untyped
 
@@ -155,6 +156,15 @@ def describe_error(shell: Shell, error: BaseException) -> str:
         summary = f"{type(error).__name__}, in a hidden check"
     once = (place for place, _ in groupby(places))  # a lambda is a second frame on its line
     return "".join(once) + head_and_tail(summary, 20_000)
+
+
+def error_classes(error: BaseException | None) -> tuple[type[BaseException], ...]:
+    """Libraries wrap the error that tells what went wrong, such as a refused connection."""
+    chain: list[BaseException] = []
+    while error is not None and all(error is not seen for seen in chain):
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return tuple(map(type, chain))
 
 
 def _passes_hidden_check(frames: list[tuple[FrameType, int]]) -> bool:

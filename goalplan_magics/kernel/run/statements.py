@@ -4,10 +4,7 @@ import ast
 from itertools import pairwise
 
 from ...analysis.effects import Statement, effects, run_with
-from ...analysis.failures import Halt as Halt
-from ...analysis.failures import Position, changed_before_raising, end_of
-from ...analysis.failures import halt_of as halt_of
-from ...analysis.failures import position_in as position_in
+from ...analysis.failures import Halt, Position, changed_before_raising, end_of
 from ...analysis.source import parse_python
 from ...analysis.values import Namespace
 from ...core.text import unix_lines

@@ -40,7 +40,9 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
     _refuse_open_notebook(notebook, view, path)
     if "verify" in arguments:
         verify.require_runner()
-    gathered = export.Export(notebook.history.entries, notebook.session.mask)
+    gathered = export.Export(
+        notebook.history.entries, notebook.session.mask, notebook.shell.user_ns
+    )
     if not gathered.cells:
         raise GoalPlanError("There is nothing to export: no code has run in this kernel.")
     cells = [*_return_to_start(notebook, path), *gathered.cells]
