@@ -120,7 +120,9 @@ class Session:
         from .undo.manager import UndoManager
         from .views.labextension_link import LabextensionLink
 
-        workspace = KernelWorkspace(shell, cells, file, self.history, self.mask)
+        workspace = KernelWorkspace(
+            shell, cells, file, self.history, self.mask, self.redactor.for_model
+        )
         undo = UndoManager(shell, self.state, self.history, self.mask)
         cell_writer = CellWriter(self.history, self.mask)
         link = cell_writer.editor = LabextensionLink(

@@ -43,6 +43,7 @@ class Sources:
     def __init__(self, sources: Iterable[str], namespace: Namespace) -> None:
         self.of: dict[str, frozenset[str]] = {}
         self.of_key: dict[tuple[str, str], frozenset[str]] = {}
+        views: dict[str, str] = {}  # as after `view = labels[:]`, where a write reaches both
         for each in (a for source in sources for a in assignments(source, namespace)):
             names = each.inputs & self.of.keys() | reached(each.inputs, namespace)
             names = frozenset(n for n in names if not is_imported(namespace.get(n), namespace))
@@ -51,6 +52,11 @@ class Sources:
             earlier = frozenset() if each.replaces else self.of.get(each.target, frozenset())
             self.of[each.target] = found | earlier
             self.of_key |= {(each.target, key): found for key in each.keys}
+            if each.replaces:
+                value = each.nodes[0]
+                views[each.target] = root_name(value) if isinstance(value, ast.expr) else ""
+            elif viewed := views.get(each.target):
+                self.of[viewed] = self.of.get(viewed, frozenset()) | found
 
 
 def _pairs(node: ast.AST, namespace: Namespace) -> Iterator[tuple[ast.AST, ast.AST]]:
@@ -69,8 +75,10 @@ def _pairs(node: ast.AST, namespace: Namespace) -> Iterator[tuple[ast.AST, ast.A
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             yield node, node
         case ast.Expr(ast.Call(ast.Attribute(owner), arguments) as call):
-            is_function = is_imported(namespace.get(root_name(owner)), namespace)
-            yield (arguments[0] if is_function and arguments else owner), call
+            if arguments and is_imported(namespace.get(root_name(owner)), namespace):
+                yield arguments[0], ast.Call(call.func, arguments[1:], call.keywords)
+            else:
+                yield owner, call
 
 
 def _written(target: ast.AST) -> Iterator[tuple[str, bool]]:

@@ -81,7 +81,7 @@ def value_at(place: Place, namespace: Namespace) -> Any:
         if is_table(value) and (adapter := adapter_of(value)):
             value = value[key] if key in adapter.column_names(value) else ABSENT
         else:
-            value = (value if type(value) is dict else _attributes(value)).get(key, ABSENT)
+            value = (value if type(value) is dict else attributes_of(value)).get(key, ABSENT)
     return value
 
 
@@ -181,12 +181,13 @@ def _held_by(value: Any) -> list[object]:
     if kind is partial:
         return [value.func, *value.args, *value.keywords.values()]
     if issubclass(kind, type):
-        bases = vars(type)["__mro__"].__get__(value)  # past any metaclass
-        ours = (base for base in bases if home_of(base) == ["__main__"])
-        members = [m for base in ours for name, m in vars(base).items() if name != "__slotnames__"]
+        ours = (base for base in bases_of(value) if home_of(base) == ["__main__"])
+        members = [
+            m for base in ours for name, m in members_of(base).items() if name != "__slotnames__"
+        ]
         return list(map(_function_of, members))
     if _is_record(value):
-        return [kind, *_attributes(value).values()]
+        return [kind, *attributes_of(value).values()]
     return [value.__wrapped__] if derives_from(kind, "functools._lru_cache_wrapper") else []
 
 
@@ -201,12 +202,24 @@ def _is_record(value: object) -> bool:
     return type(value) is types.SimpleNamespace or home_of(type(value)) == ["__main__"]
 
 
-def _attributes(value: object) -> dict[str, Any]:
-    try:
-        found = object.__getattribute__(value, "__dict__")
-    except AttributeError:
-        return {}
-    return found if type(found) is dict else {}
+def attributes_of(value: object) -> dict[str, Any]:
+    """Its `__dict__`, unless its class has put code of its own in that place."""
+    for base in bases_of(type(value)):
+        slot: Any = members_of(base).get("__dict__")
+        if type(slot) in (types.GetSetDescriptorType, types.MemberDescriptorType):
+            found = slot.__get__(value)
+            return found if type(found) is dict else {}
+    return {}
+
+
+def members_of(kind: type) -> dict[str, Any]:
+    """Read past any metaclass."""
+    return dict(vars(type)["__dict__"].__get__(kind))
+
+
+def bases_of(kind: type) -> tuple[type, ...]:
+    """Read past any metaclass."""
+    return tuple(vars(type)["__mro__"].__get__(kind))
 
 
 @lru_cache(1024)

@@ -10,7 +10,7 @@ from ..analysis.made_up import MadeUpData
 from ..core.conversation.messages import Message
 from ..core.goals.checks import statements_of
 from ..core.history import RunHistory
-from ..core.text import one_line
+from ..core.text import Mask, one_line
 from ..core.workspace import CheckResult, Outcome, Sharing
 from ..masking import Masker
 from .frontend.notebook_file import NotebookFile
@@ -35,13 +35,14 @@ class KernelWorkspace:
         file: NotebookFile,
         history: RunHistory,
         mask: Masker,
+        redact: Mask,
     ) -> None:
         self.stop = StopSignal()
         self.shell = shell
         self.sink: OutputSink | None = None
         self._cells = cells
         self._mask = mask
-        self._context = NotebookContext(shell, history, cells, file, mask)
+        self._context = NotebookContext(shell, history, cells, file, mask, redact)
         self.made_up = MadeUpData(shell.user_ns)
 
     def changes(self, sharing: Sharing) -> Message:

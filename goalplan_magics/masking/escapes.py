@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from urllib.parse import quote, quote_plus
 
-_LONG = 64  # characters
+_LONG = 128  # characters
 
 
 def _in_single_quotes(text: str) -> str:
@@ -57,6 +57,6 @@ def escaped_forms(text: str) -> set[str]:
     """`text` as it is, escaped in each way, and each of those inside up to two more strings."""
     forms = {text, *(escape(text) for escape in _ESCAPES)}
     # A long secret has many forms, and is found by its unescaped stretches anyway.
-    for _ in range(2 if len(text) <= _LONG else 0):
+    for _ in range(2 if len(text) <= _LONG else 1):
         forms |= {escape(form) for form in forms for escape in _NESTING}
     return forms

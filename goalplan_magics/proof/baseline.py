@@ -73,7 +73,9 @@ class Baseline:
             return True
         # One check may ask for a clean table, while another takes its truth from that table.
         return not any(roles.is_copied(place, sources) for roles in readers) and any(
-            roles.reads_only(own) and not self.passed_at_first.get(check, not roles.is_named(own))
+            roles.reads_only(own)
+            and roles.tests(own, sources)
+            and not self.passed_at_first.get(check, not roles.is_named(own))
             for check, roles in self._roles.items()
             for own in roles.places
             if own[: len(place)] == place[: len(own)]

@@ -51,8 +51,9 @@ def test_the_plan_streams_then_approve_allow_stop_and_a_double_click(lab, server
     assert lab.printed("runs") == "[1]"
     assert len(server.seen) == 3
 
-    server.script(say("Step 2: done"))
+    server.script(code("pass", step=2), say("Step 2: done"))
     lab.button(1, "Continue").click()
+    lab.button(1, "Allow").click()
     expect(lab.output(1).locator(".gp-row .gp-chip")).to_have_text(["done", "done"])
     assert lab.printed(PENDING) == "None"
     server.assert_append_only()
@@ -182,8 +183,8 @@ def test_model_text_stays_text_live_and_reopened_and_a_reload_runs_nothing_unsee
 def test_a_question_its_answer_and_a_caveat(lab, server):
     question = json.dumps({"question": "Which <b>labels</b>?", "choices": ["old", "new"]})
     server.script(Reply(calls=(("ask_user", question),)), code("labels[0] = 1"), say("Done."))
-    goal = "%%goal --yes\nFit it\nassert labels == [1]"
-    lab.open(f"{LOAD}\nlabels = [0]", goal, "%goal resume --yes the new ones", "labels = []")
+    goal = "%%goal --yes\nFit it\nassert pred == labels"
+    lab.open(f"{LOAD}\nlabels, pred = [0], [1]", goal, "%goal resume --yes the new ones", "labels = []")
     lab.run(0, 1)
     expect(lab.output(1).locator(".gp-card")).to_contain_text("Which <b>labels</b>? (old | new)")
     lab.run(2)

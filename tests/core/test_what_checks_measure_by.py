@@ -119,7 +119,7 @@ def test_what_a_check_measures_by_may_not_change(words, checks, code, changed):
     [
         ("Clean `df`", [NO_GAPS], "df = df.dropna()"),
         ("Fill the gaps", [NO_GAPS], "df.fillna(0, inplace=True)"),
-        ("Fill the gaps", ["assert gaps(df) == 0"], "df = df.dropna()"),
+        ("Fill the holes", ["assert gaps(df) == 0"], "df = df.dropna()"),
         ("Clean df", ["assert gaps(df) <= limit"], "df = df.dropna()"),
         ("Clean df and sort xs", [f"{NO_GAPS} and xs[0] == 1"], "df = df.dropna(); xs.sort()"),
         ("Improve `model`", [MODEL], "model.k = 2"),

@@ -60,7 +60,7 @@ def test_a_file_cut_at_any_byte_gives_its_whole_lines_and_can_go_on(path):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        (b'"format":3', b'"format":4', "has format 4"),
+        (b'"format":4', b'"format":5', "has format 5"),
         (b'{"format"', b'{format"', "damaged at line 1"),
         (b'"first"', b'"first', "damaged at line 2"),
         (b'"first"', b"17", "damaged at line 2"),

@@ -33,7 +33,7 @@ def plan(sheet, server):
 
 def test_an_untick_outlives_a_revision_which_keeps_every_wish(sheet, server, plan):
     untick(sheet, 2)
-    server.script(say(LONGER), code("x = 1"), say("Done."), say("1. Other."))
+    server.script(say(LONGER), code("x = 1", step=1), say("Done."), say("1. Other."))
     revision = sheet.ok("%plan use the median")
     assert "in the same words:\n2. Drop the outliers." in server.seen[1].last
     sheet.ok("%go --yes")
@@ -134,7 +134,7 @@ def test_go_saves_an_open_edit_and_skip_adds_to_the_unticks(sheet, server, plan)
     type_in_editor(sheet, " ")
     assert "Save or Cancel" in sheet.fails("%go").text
     sheet.kernel.set(sheet.kernel.text_box(), value=LONGER)
-    server.script(code("x = 1"), say("Done."))
+    server.script(code("x = 1", step=1), say("Done."))
     assert "Your changes are saved" in sheet.ok("%go --yes --skip 4").text
     assert f"Approved plan:\n{LONGER}" in server.seen[1].last
     assert server.seen[1].last.endswith(f"{LEFT_OUT}\n4. Plot the median.")

@@ -38,7 +38,8 @@ def test_undo_keeps_the_users_own_move(sheet, work, tmp_path):
     assert sheet.kernel.value(HERE) == str(tmp_path / "data")
     work("%cd -q ..")
     sheet.ok("%cd -q ..")
-    assert "You have changed the working folder" in sheet.fails("%goalplan undo").error
+    sheet.kernel.typed = ["n"]
+    assert "You have changed the working folder" in sheet.fails("%goalplan undo").text
 
 
 def test_a_folder_that_is_gone_is_reported(sheet, work, tmp_path):

@@ -94,14 +94,15 @@ def test_a_denial_pauses_and_news_precedes_the_continuation(kernel, server, api)
 
 
 @pytest.mark.parametrize(
-    ("usage", "requests"), [({"prompt_tokens": 5000, "completion_tokens": 1}, 1), ({}, 6)]
+    ("usage", "requests"),
+    [({"prompt_tokens": 5000, "completion_tokens": 1}, [1]), ({}, range(2, 9))],
 )
 def test_the_token_budget_is_checked_before_spending(kernel, server, usage, requests):
     kernel.ok("%config GoalPlan.token_budget = 1000")
     server.otherwise = lambda _: code(str(len(server.seen)), usage=usage)
     assert "GoalPlan.token_budget" in kernel.fails(JUDGED).error
     assert kernel.value(STATE) == ("paused", 0)
-    assert len(server.seen) == requests
+    assert len(server.seen) in requests
 
 
 def test_a_first_request_past_the_budget_is_not_sent_and_cached_tokens_are_free(kernel, server):

@@ -70,10 +70,13 @@ def test_the_judge_is_told_the_answer_and_the_guidance_and_so_is_that_of_a_retry
 def test_a_restart_loses_neither_the_answer_nor_that_a_figure_is_unseen(new_kernel, server):
     server.script(ASKS, code(DRAW), say("Done."), say("It is done."), judge=[verdict(True)] * 2)
     kernel = new_kernel("judged")
+    kernel.ok("%load_ext goalplan_magics")
     kernel.fails(f"%%goal --yes\nPlot it\n- {LEGEND}")
     kernel.fails("%goal resume --yes euros")
     kernel.kill()
-    assert "cannot see the figure" in new_kernel("judged").fails("%goal resume").error
+    kernel = new_kernel("judged")
+    kernel.ok("%load_ext goalplan_magics")
+    assert "cannot see the figure" in kernel.fails("%goal resume").error
     assert "Which currency?\nThe user says: euros" in server.judge_requests[-1].last
 
 

@@ -51,7 +51,7 @@ def test_a_hidden_check_stays_hidden_after_its_goal_and_stays_in_its_cell(kernel
 
 def test_a_long_cell_is_redacted_before_it_is_cut(kernel, server):
     padding = "# " + "-" * 470
-    kernel.ok(f"{padding}\nassert [7331, 53743561, {'0, ' * 40}]  # hidden\n{padding * 3}")
+    kernel.ok(f"{padding}\nassert [7331, 53743561, {'0, ' * 40}]  # hidden\nx = '{padding * 3}'")
     server.script(say("Yes."))
     kernel.ok("%ask is it long?")
     assert "the middle is left out" in server.seen[0].last

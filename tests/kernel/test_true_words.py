@@ -60,9 +60,9 @@ def test_a_hidden_check_in_a_plan_is_not_sent(kernel, server):
 
 
 def test_agent_and_judge_hear_of_changes_in_place_and_the_judge_of_caveats(kernel, server):
-    kernel.ok("labels = [0, 1]")
+    kernel.ok("labels, pred = [0, 1], [0, 0]")
     server.script(code("labels[1] = 0"), say("Done."), judge=[verdict(True)])
-    cell = kernel.ok("%%goal --yes\nFit\n- fairly\nassert labels == [0, 0]")
+    cell = kernel.ok("%%goal --yes\nFit\n- fairly\nassert pred == labels")
     (caveat,) = goal(kernel, "caveats")
     assert ("labels" in caveat, "Goal satisfied, with caveats" in cell.text) == (True, True)
     assert "Changed in place: labels" in server.agent_requests[-1].last

@@ -140,8 +140,9 @@ def test_plan_approve_allow_and_stop_in_notebook_6(classic, server, tmp_path):
     classic.button(1, "Stop").click()
     expect(plan).to_contain_text("The plan is still pending")
 
-    server.script(say("Step 2: done"))
+    server.script(code("pass", step=2), say("Step 2: done"))
     classic.button(1, "Continue").click()
+    classic.button(1, "Allow").click()
     expect(plan.locator(".gp-row .gp-chip:visible")).to_have_text(["done", "done"])
     classic.start(2)
     expect(classic.output(2)).to_have_text("[1]", use_inner_text=True)

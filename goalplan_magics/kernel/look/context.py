@@ -8,7 +8,7 @@ from typing import Any
 from ...core.conversation.messages import Message
 from ...core.events import CellEnded
 from ...core.history import RunHistory
-from ...core.text import counted, head_and_tail, one_line, paragraphs
+from ...core.text import Mask, counted, head_and_tail, one_line, paragraphs
 from ...core.workspace import Sharing
 from ...masking import Masker
 from ..frontend.notebook_file import NotebookFile
@@ -49,9 +49,10 @@ class NotebookContext:
         cells: CellWatcher,
         file: NotebookFile,
         mask: Masker,
+        redact: Mask,
     ) -> None:
         self._shell, self._history, self._mask = shell, history, mask
-        self._watcher, self._file = cells, file
+        self._watcher, self._file, self._redact = cells, file, redact
         self._cells_told = 0
         self._labels = LabelFilter(history)
         self.forget()
@@ -88,7 +89,7 @@ class NotebookContext:
         return Message("user", text, images=images)
 
     def _clipped(self, text: str, limit: int = _CELL_CHARS) -> str:
-        return head_and_tail(self._mask(text), limit)
+        return head_and_tail(self._redact(text), limit)
 
     def _notes(self) -> str:
         notes, told = [n.strip() for n in self._file.notes() or () if n.strip()], self._notes_told

@@ -78,7 +78,7 @@ def _details(value: Any, is_shown: IsShown) -> str:
         return _table(value, adapter, is_shown)
     if adapter := lazy_adapter_of(value):
         return _frame_columns(resolved(value, adapter), adapter, is_shown)
-    if is_exactly(kind, "numpy.ndarray"):
+    if is_exactly(kind, "numpy.ndarray", "numpy.recarray"):
         if not (names := value.dtype.names):
             return f"shape {value.shape}, {one_line(str(value.dtype), 200)}"
         fields = [(name, value.dtype[name].name) for name in names]
