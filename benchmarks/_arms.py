@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -99,20 +99,30 @@ def resample(bench: Bench, task: Task) -> Ending:
     return ending
 
 
-def goal(bench: Bench, task: Task, tools: str = "fenced") -> Ending:
+def goal(bench: Bench, task: Task, tools: str = "fenced", brief: str = "short") -> Ending:
     kernel = bench.kernel
-    kernel.ok(f"%config GoalPlan.tools = {tools!r}")
+    kernel.ok(f"%config GoalPlan.tools = {tools!r}\n%config GoalPlan.brief = {brief!r}")
     text = "\n".join([f"%%goal --yes --keep-going {bench.goal_flags}", task.goal, *task.checks])
     cell = kernel.start(text)
     kernel.until(lambda: cell.status and cell.idle, seconds=3600)
     status, caveats = kernel.value(_ENDING)
     facts = {"first_turn": "Turn 1, not yet" not in cell.text and "Attempt 2" not in cell.text}
     facts["first_turn"] &= status == "satisfied"
+    facts["looks"] = cell.text.count("[looked]")
     return Ending(status == "satisfied", cell.text + cell.error, facts | {"caveats": caveats})
 
 
 def native(bench: Bench, task: Task) -> Ending:
     return goal(bench, task, "native")
+
+
+def looks(bench: Bench, task: Task) -> Ending:
+    return goal(bench, task, brief="full")
+
+
+def attached(bench: Bench, task: Task) -> Ending:
+    """The short brief, with the table's profile attached by a mention."""
+    return goal(bench, replace(task, goal=task.goal.replace("`df`", "@df", 1)))
 
 
 def smolagents(bench: Bench, task: Task) -> Ending:
@@ -129,4 +139,4 @@ def smolagents(bench: Bench, task: Task) -> Ending:
     return Ending(claims, "\n\n".join(pieces))
 
 
-ARMS = {arm.__name__: arm for arm in (bare, resample, goal, native, smolagents)}
+ARMS = {arm.__name__: arm for arm in (bare, resample, goal, native, looks, attached, smolagents)}

@@ -1,5 +1,6 @@
 """The table and the targets of `tasks`. Each ratio is over the tasks that both arms have done."""
 
+import operator
 from collections.abc import Callable, Sequence
 
 from ._real_model import verdict
@@ -27,12 +28,15 @@ def _divided(top: float, bottom: float) -> float:
     return top / bottom if bottom else float("inf") if top else 1.0
 
 
+_SIDES = {"at most": operator.le, "at least": operator.ge, "above": operator.gt}
 _TARGETS: list[tuple[str, Callable[[Sequence[dict]], float], str, str, str, float]] = [
     ("Failures", _failures, "goal", "bare", "at most", 0.75),
     ("Failures", _failures, "goal", "resample", "at most", 1),
     ("Tokens for each right answer", _tokens_for_each_right, "goal", "bare", "at most", 1.5),
     ("Tokens for each right answer", _tokens_for_each_right, "goal", "smolagents", "at most", 1),
     ("Right answers", _right, "native", "goal", "at least", 0.9),
+    ("Right answers", _right, "looks", "goal", "above", 1),
+    ("Right answers", _right, "attached", "goal", "above", 1),
 ]
 
 
@@ -51,7 +55,7 @@ def report(results: Results) -> bool:
             top, bottom = (score([results[arm][task] for task in both]) for arm in (ours, other))
             ratio = _divided(top, bottom)
             figure = f"{top:,.0f} ÷ {bottom:,.0f} = {ratio:.2f}, on {len(both)} tasks"
-            is_met = ratio <= target if side == "at most" else ratio >= target
+            is_met = _SIDES[side](ratio, target)
             met.append(verdict(f"{measure}, {ours} ÷ {other}", figure, f"{side} {target}", is_met))
     if late := [row for row in results.get("goal", {}).values() if not row["first_turn"]]:
         measure, figure = (

@@ -8,7 +8,8 @@ import secrets
 import sys
 import tempfile
 
-from goalplan_magics.core.conversation.prompts import agent_system
+from goalplan_magics.core.conversation.briefs import brief_for
+from goalplan_magics.core.model import ModelInfo
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.local.llama import start_server
 from goalplan_magics.paths import home_folder
@@ -33,6 +34,8 @@ _PROMPTS = (
     "save the table and the plot to files",
 )
 
+_SYSTEM = brief_for("agent", ModelInfo("", "", "chat", "", fenced=True), "short").system
+
 
 def main() -> bool:
     with real_model(), tempfile.TemporaryDirectory() as folder:
@@ -46,9 +49,7 @@ def main() -> bool:
             os.environ |= {"GOALPLAN_TOOLS": "fenced", "OPENAI_BASE_URL": ours.url}
             plans = (f"%plan {prompt}" for prompt in _PROMPTS)
             run_script(sys.executable, ["%load_ext goalplan_magics", *plans], folder)
-            system = len(
-                ours.upstream.ask("/tokenize", {"content": agent_system(fenced=True)})["tokens"]
-            )
+            system = len(ours.upstream.ask("/tokenize", {"content": _SYSTEM})["tokens"])
         with counted(start_server(file, key, slots=1), _REPLY_TOKENS) as peer:
             os.environ["OPENAI_BASE_URL"] = peer.url
             alias = f"%ai alias m openai/{file.name} --api-base {peer.url}"

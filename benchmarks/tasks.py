@@ -34,6 +34,7 @@ def _options(arguments: Sequence[str]) -> argparse.Namespace:
     add("--model", default="local:small")
     add("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     add("--each", type=int, default=20, help="how many tasks of each kind")
+    add("--tables", action="store_true", help="only the tasks that have a table")
     add("--skip", type=int, default=0, help="how many of each kind to pass over first")
     add("--smolagents", type=int, default=2, help="how many of each kind smolagents gets")
     add("--goal", default="--turns 1 --attempts 8", help="the flags of %%%%goal")
@@ -57,6 +58,8 @@ def _work_left(options: argparse.Namespace, results: Results) -> Iterator[tuple[
         if arm in options.arms or (arm == "bare" and "resample" in options.arms):
             each = min(options.each, options.smolagents) if arm == "smolagents" else options.each
             tasks = read_tasks(options.file, options.skip, each)
+            if options.tables or arm in ("looks", "attached"):
+                tasks = [task for task in tasks if task.table]
             yield from ((arm, task) for task in tasks if task.id not in results.get(arm, ()))
 
 

@@ -46,7 +46,7 @@ __all__ = [
 ]
 
 # Searched in order on first use of a name, so that loading the extension imports none of them.
-_HOMES = (
+_DEFINING_MODULES = (
     "core.errors",
     "core.goals.goal",
     "core.goals.continuation",
@@ -59,7 +59,7 @@ _HOMES = (
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        for home in _HOMES:
+        for home in _DEFINING_MODULES:
             if hasattr(module := import_module(f".{home}", __name__), name):
                 return getattr(module, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

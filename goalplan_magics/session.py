@@ -30,10 +30,12 @@ from .kernel.look.cells import CellWatcher
 from .kernel.scope import current_scope, lasting_kernel_id
 from .masking import Masker
 from .paths import journal_path
-from .settings import current_settings, misspelt_variables
+from .settings import current_settings, is_local, misspelt_variables
 
 if TYPE_CHECKING:
     from .cache.ledger.recorder import Recorder
+    from .kernel.look.looker import KernelLooker
+    from .kernel.look.page import Page
     from .kernel.workspace import KernelWorkspace
     from .models.pool import ModelPool
     from .proof.check_runner import KernelCheckRunner
@@ -53,6 +55,7 @@ class KernelParts:
     cell_writer: CellWriter
     earlier: EarlierJournals
     link: "LabextensionLink"
+    page: "Page"
 
 
 class Session:
@@ -65,6 +68,7 @@ class Session:
         self.history = RunHistory(self.state)
         self.evidence = Evidence()
         self._stale_checks = StaleChecks(self.state, self.history)
+        self.hosts_allowed_looks: set[str] = set()
         self.sharing = Sharing()  # of the latest run
         # By the first run of each piece of work, which later runs build on.
         self._check_runners: dict[RunRecord, KernelCheckRunner] = {}
@@ -116,6 +120,7 @@ class Session:
         if self._kernel and self._kernel.cells is cells:
             return self._kernel
         # They import IPython, which the Python API does without.
+        from .kernel.look.page import Page
         from .kernel.workspace import KernelWorkspace
         from .undo.manager import UndoManager
         from .views.labextension_link import LabextensionLink
@@ -134,7 +139,9 @@ class Session:
         self._stale_checks.namespace = shell.user_ns
         cells.connect(self.events.emit)
         earlier = EarlierJournals(self.journal, file)
-        self._kernel = KernelParts(cells, file, workspace, undo, cell_writer, earlier, link)
+        page = Page(cells, file)
+        page.ask_live = link.read_page
+        self._kernel = KernelParts(cells, file, workspace, undo, cell_writer, earlier, link, page)
         return self._kernel
 
     def follow_settings(self) -> None:
@@ -167,8 +174,9 @@ class Session:
         """One at a time: two runs would interleave one conversation."""
         settings = current_settings()
         timeout = math.inf if start.replays else settings.code_timeout  # as for a plain cell
-        limits = RunLimits(settings.max_steps, timeout, settings.token_budget)
+        limits = RunLimits(settings.max_steps, timeout, settings.token_budget, settings.brief)
         model_for = cache(lambda channel: self.models.model(settings, channel))
+        judge_model = settings.judge_model or settings.model
         workspace, completed = self._kernel.workspace if self._kernel else None, False
         self.sharing = Sharing(
             settings.share_cells,
@@ -195,6 +203,10 @@ class Session:
                 any(earlier.pieces for earlier in work.with_earlier()) if work else False,
                 budget=Budget(settings.token_budget, settings.cost_budget, _price),
                 undoer=self._kernel.undo if self._kernel else None,
+                # With nobody watching, as in `generate_plan`, no tool is used at all.
+                looker=self._looker() if approver and not start.replays else None,
+                stays_local=all(map(is_local, (settings.model, judge_model))),
+                hosts_allowed_looks=self.hosts_allowed_looks,
             )
             completed = True
         except GoalPlanError as error:
@@ -203,6 +215,14 @@ class Session:
         finally:
             self._busy.release()
             self.events.emit(RunEnded(start.kind, completed))
+
+    def _looker(self) -> "KernelLooker | None":
+        from .kernel.look.looker import KernelLooker
+
+        if (kernel := self._kernel) is None:
+            return None
+        workspace = kernel.workspace
+        return KernelLooker(workspace.shell, kernel.page, workspace.stop, self.mask, self.redactor)
 
     def _instructions(self) -> Instructions | None:
         from .kernel.look.instructions import read_instructions
@@ -229,6 +249,7 @@ class Session:
 
     def reset(self) -> None:
         self.events.emit(Reset())
+        self.hosts_allowed_looks.clear()
         self.journal.start_afresh()
         if self._kernel:
             self._kernel.workspace.forget()

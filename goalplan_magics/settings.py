@@ -135,6 +135,11 @@ class GoalPlan(Configurable):
         "auto",
         help="How the model asks to run code. auto is fenced for local:small and local:tiny.",
     ).tag(config=True)
+    brief = Enum(
+        ("auto", "full", "short"),
+        "auto",
+        help="How much the model is told. auto is short if its name gives under 3B parameters.",
+    ).tag(config=True)
     turns = Int(10, min=1, help="How many turns a goal gets.").tag(config=True)
     max_steps = Int(25, min=1, help="The most model requests in one turn.").tag(config=True)
     code_timeout = Float(300, min=0.01, help="Seconds for one piece of code or one check.").tag(
@@ -155,7 +160,8 @@ class GoalPlan(Configurable):
         config=True
     )
     share = _Words(
-        "", help="What else the model gets: history, notes, outputs, values, figures, or all."
+        "",
+        help="What else the model gets: history, notes, outputs, values, figures, files, or all.",
     ).tag(config=True)
     instructions = Unicode(
         "", help="A file of conventions for the model, or off. Empty means the nearest AGENTS.md."
@@ -195,6 +201,11 @@ class GoalPlan(Configurable):
 
 
 _TRAITS = GoalPlan.class_traits(config=True)
+
+
+def is_local(model: str) -> bool:
+    """Whether the embedded server runs it."""
+    return model == "local" or model.startswith("local:")
 
 
 def _variable(name: str) -> str:

@@ -22,7 +22,9 @@ class Side(NamedTuple):
 
     own: Places
     other: Places  # the other operands
-    lean: int  # 1 where what is tested is usually written, -1 where the truth is, 0 if unknown
+    position_score: (
+        int  # 1 where what is tested is usually written, -1 where the truth is, 0 if unknown
+    )
     is_ordering: bool = False
 
 
@@ -129,8 +131,8 @@ class Comparisons:
         known = len(filled) if known is None else sum(map(bool, operands[:known]))
         for index, own in enumerate(filled):
             other = _NONE.union(*filled[:index], *filled[index + 1 :])
-            lean = 0 if index >= known else -1 if index else 1
-            self.sides.append(Side(own, other, lean, is_ordering))
+            position_score = 0 if index >= known else -1 if index else 1
+            self.sides.append(Side(own, other, position_score, is_ordering))
 
 
 def _parameters(function: Any) -> list[str]:

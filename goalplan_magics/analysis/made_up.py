@@ -12,7 +12,7 @@ from .tables import adapter_of, is_table, shape_of
 from .values import DATA_PACKAGES, Namespace, home_of, is_atom, is_imported
 
 # These bring no data with them, except through the calls in `_LOADS`. Any other package may.
-_TOOLS = DATA_PACKAGES | {"copy", "io", "itertools", "random", "string", "uuid"}
+_PACKAGES_WITHOUT_DATA = DATA_PACKAGES | {"copy", "io", "itertools", "random", "string", "uuid"}
 _LOADS = re.compile("read|scan|load|open|input|(gen)?from_?(txt|file)")
 
 
@@ -97,7 +97,9 @@ class MadeUpData:
         home = home_of(value.__self__ if type(value) in (MethodType, BuiltinMethodType) else value)
         if "random" in home:
             return Invention(is_random=True)
-        is_library = home[0].lstrip("_") in _TOOLS and is_imported(value, self._namespace)
+        is_library = home[0].lstrip("_") in _PACKAGES_WITHOUT_DATA and is_imported(
+            value, self._namespace
+        )
         return Invention() if is_library or (is_atom(value) and type(value) is not str) else None
 
     def _pads(self, each: Assignment, old: RealTable, known: dict[str, Invention | None]) -> bool:

@@ -8,6 +8,7 @@ from typing import Literal, dataclass_transform
 from .conversation.messages import Message
 from .goals.continuation import Continuation
 from .goals.goal import Verdict
+from .looks.look import Look
 from .model import Channel, ModelInfo, Reply, Request
 from .records import GoalRecord, PlanRecord
 from .work import KeptPart, Piece, Ran
@@ -118,6 +119,12 @@ class WentStale(Event):
     items: tuple[str, ...]
 
 
+class LookedLocally(Event):
+    """Whether the conversation now holds looks that nobody was asked about."""
+
+    is_held: bool
+
+
 class Reset(Event):
     """The scope starts afresh."""
 
@@ -179,6 +186,13 @@ class AgentSaid(Event):
 class TurnStarted(Event):
     goal_id: str
     turn: int
+
+
+class Looked(Event):
+    channel: Channel
+    look: Look
+    told: str  # its result, or why there is none
+    ok: bool
 
 
 class CodeProposed(Event):

@@ -1,6 +1,6 @@
 """The one record of what ran in this kernel, folded from events.
 
-Kept parts, export and the cells that the model hears of are all read from here.
+Kept parts, export and the cells that the model is told of are all read from here.
 """
 
 from collections.abc import Callable, Iterator
@@ -65,7 +65,7 @@ Entry = UserCodeRan | RunRecord | Undone
 class RunHistory:
     def __init__(self, state: ScopeState) -> None:
         self.entries: list[Entry] = []
-        self.cells: list[CellEnded] = []  # for the model to hear of
+        self.cells: list[CellEnded] = []  # to tell the model of
         self._state = state
         self._runs: list[RunRecord] = []  # since the last reset
         self._running: RunRecord | None = None

@@ -55,6 +55,7 @@ class Request:
     max_tokens: int | None = None
     variety: Variety = ""
     steps: StepsDue | None = None  # while a plan is carried out
+    may_look: bool = False
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class PlanRecord:
     reworded: tuple[int, ...] = ()  # steps that were done, and have been changed since
     ticked_again: tuple[int, ...] = ()  # since the model was told that they are unticked
     paused_by: CauseKind = ""  # why its last run stopped short
-    lost: tuple[LostMark, ...] = ()  # it cannot run until the user has seen to these
+    lost: tuple[LostMark, ...] = ()  # it cannot run until the user has confirmed the ticks
 
     def with_skipped(self, numbers: Iterable[int]) -> "PlanRecord":
         skipped = set(numbers)
@@ -59,7 +59,9 @@ class GoalRecord:
     goal: Goal
     briefed: bool = False  # the model has accepted the goal's whole text
     checks_allowed: bool = True  # false for checks that a model wrote, until the user allows them
-    verdict: Verdict | None = None  # of the last turn as a model may hear it, until work follows
+    verdict: Verdict | None = (
+        None  # of the last turn with hidden checks removed, until work follows
+    )
     states: Mapping[str, ItemState] = field(default_factory=dict)  # by criterion or check
     protected: tuple[str, ...] = ()  # variables that the agent may not change
     guidance: tuple[str, ...] = ()  # the user's answers and advice, as the judge is told them

@@ -1,6 +1,7 @@
 """What is taken out of text on its way out of the kernel."""
 
 from collections.abc import Callable, Iterable
+from typing import Protocol
 
 from .errors import GoalPlanError
 from .events import CodeProposed, Event
@@ -8,7 +9,13 @@ from .goals.checks import is_hidden
 from .goals.hidden_checks import PLACEHOLDER, HiddenChecks
 from .plans.plan import find_checks
 from .state import ScopeState
-from .text import Mask, Span, encodable, replace_spans
+from .text import Span, encodable, replace_keeping_lines, replace_spans
+
+
+class Secrets(Protocol):
+    def __call__(self, text: str) -> str: ...
+
+    def line_for_line(self, text: str) -> str: ...
 
 
 class Redactor:
@@ -19,7 +26,7 @@ class Redactor:
     only on text that it is about to cut or measure.
     """
 
-    def __init__(self, state: ScopeState, mask: Mask) -> None:
+    def __init__(self, state: ScopeState, mask: Secrets) -> None:
         self.mask = mask
         self.new_cells: Callable[[], Iterable[str]] = tuple  # the sources run since the last call
         self._state = state
@@ -36,6 +43,11 @@ class Redactor:
     def for_model(self, text: str) -> str:
         """`text` may be anything, the source of a cell that never ran included."""
         return encodable(self.mask(replace_spans(text, self.hidden_spans(text), PLACEHOLDER)))
+
+    def line_for_line(self, text: str) -> str:
+        """As `for_model`, for a text that is then read by its line numbers."""
+        visible = replace_keeping_lines(text, self.hidden_spans(text), PLACEHOLDER)
+        return self.mask.line_for_line(visible)
 
     def hidden_spans(self, text: str) -> list[Span]:
         """What `for_model` replaces with `PLACEHOLDER`, in order."""
@@ -56,7 +68,7 @@ class Redactor:
             if checks not in self._goals_read:
                 self._goals_read.add(checks)
                 self._hidden.note_checks(checks)
-        if latest != self._latest:  # the work in hand has the last word on what is hidden
+        if latest != self._latest:  # the current goal or plan overrides earlier ones
             self._latest = latest
             checks, plan = latest
             self._hidden.note_checks(checks)

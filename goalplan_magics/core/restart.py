@@ -36,7 +36,7 @@ def adopt_goal(state: ScopeState, source: ScopeState, goal_id: str) -> None:
     """Bring a goal from an earlier kernel, with its open sub-goals and its past turns."""
     if goal_id in state.goals:
         return
-    # This conversation has never heard of it.
+    # This conversation was never told of it.
     state.save_goal(replace(without_its_kernel(source.goals[goal_id]), briefed=False))
     for event in source.histories.get(goal_id, ()):
         state.events.emit(event)

@@ -4,17 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .agent.repeats import Repeats
+from .conversation.briefs import Brief, brief_for
 from .conversation.budget import Budget
 from .conversation.messages import Message
 from .errors import Cancelled, Denied, GoalPlanError
 from .events import CodeEdited, CodeProposed, Event, Notice, Queued, TextArrived, Waiting
 from .goals.evidence import Evidence
+from .looks.look import Look
 from .model import Channel, Model, ModelInfo, Variety
 from .plans.step_tracker import StepTracker
 from .redactor import Redactor
 from .state import ScopeState
 from .text import Mask
-from .workspace import Approver, CancelSignal, CheckRunner, Sharing, Undoer, Workspace
+from .workspace import Approver, CancelSignal, CheckRunner, Looker, Sharing, Undoer, Workspace
 
 OUTPUT_CHARS = 6000
 
@@ -24,6 +26,7 @@ class RunLimits:
     max_steps: int
     code_timeout: float
     token_budget: int
+    brief: str  # the setting
 
 
 @dataclass
@@ -44,6 +47,10 @@ class Run:
     has_run_code: bool = False  # in the earlier runs that this one builds on
     budget: Budget = field(kw_only=True)
     undoer: Undoer | None = None
+    looker: Looker | None = None
+    stays_local: bool = False  # the agent and the judge both run on the embedded server
+    hosts_allowed_looks: set[str] = field(default_factory=set)  # it lasts as long as the kernel
+    denied_looks: set[Look] = field(default_factory=set)
     rules: str = ""  # for this kind of run, which the conversation has to hold once
     steps: StepTracker | None = None  # while a plan is carried out
     variety: Variety = ""
@@ -80,6 +87,9 @@ class Run:
 
     def model_info(self, channel: Channel) -> ModelInfo:
         return self.model_for(channel).prepare(self)
+
+    def brief(self, channel: Channel) -> Brief:
+        return brief_for(channel, self.model_info(channel), self.limits.brief)
 
     def output_limit(self, channel: Channel) -> int:
         """How many characters of one output a model gets: less when its window is small."""

@@ -13,6 +13,7 @@ from .events import (
     GoalChanged,
     GoalEntry,
     Judged,
+    LookedLocally,
     PlanChanged,
     PlannerAsked,
     PrefixStarted,
@@ -38,6 +39,7 @@ class ScopeState:
         }
         self.plan: PlanRecord | None = None
         self.task_in_question = ""  # until the agent's conversation goes on
+        self.has_local_looks = False
         self.plan_in_summary = ""  # the text that the last compaction carried over
         self._edits: dict[tuple[str, str], str] = {}  # by task and text: what the user made of it
         self.goals: dict[str, GoalRecord] = {}  # the one last made or worked on comes last
@@ -62,6 +64,8 @@ class ScopeState:
                     self.task_in_question = ""
             case PlannerAsked(task):
                 self.task_in_question = task
+            case LookedLocally(is_held):
+                self.has_local_looks = is_held
             case Branched(length):
                 kept = self.conversations["agent"]
                 start = kept.messages[:length]

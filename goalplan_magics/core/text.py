@@ -70,6 +70,15 @@ def replace_spans(text: str, spans: Iterable[Span], replacement: str) -> str:
     return replacement.join(text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
 
 
+def replace_keeping_lines(text: str, spans: Iterable[Span], replacement: str) -> str:
+    """As `replace_spans`, but every line after a span keeps its number."""
+    parts, done = [], 0
+    for start, end in spans:
+        parts += [text[done:start], replacement, "\n" * text.count("\n", start, end)]
+        done = end
+    return "".join([*parts, text[done:]])
+
+
 def byte_size(text: str) -> int:
     return len(text.encode("utf-8", "replace"))
 

@@ -1,10 +1,12 @@
 """What the core needs of the kernel, and of the person watching it."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from .conversation.messages import Image, Message
+from .looks.look import Look
 from .records import GoalRecord
 from .work import Ran
 
@@ -50,6 +52,17 @@ class CheckResult:
     detail: str = ""  # the values that made it fail
 
 
+@dataclass(frozen=True)
+class PageCell:
+    """A cell of the notebook, as it reads now."""
+
+    id: str
+    kind: str  # code, markdown or raw
+    source: str
+    output: str = ""
+    state: Literal["", "ran", "failed", "running", "edited since it ran", "not run"] = ""
+
+
 class Workspace(Protocol):
     def changes(self, sharing: Sharing) -> Message:
         """What is new in the notebook since this was last called."""
@@ -59,10 +72,26 @@ class Workspace(Protocol):
 
     def names_a_table(self, text: str) -> bool: ...
 
+    def libraries(self) -> str:
+        """The data libraries that are installed, with their versions."""
+
     def run(self, code: str, timeout: float, sharing: Sharing) -> Outcome: ...
 
     def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:
         """As the user's own cell: no time limit, and its output is captured only with `record`."""
+
+
+class Looker(Protocol):
+    """Each method raises `LookError` for what cannot be looked at."""
+
+    def needs(self, look: Look, sharing: Sharing) -> frozenset[str]:
+        """The words of `share` that its result falls under. An error here tells of no value."""
+
+    def look(self, look: Look, shared: frozenset[str], limit: int) -> str:
+        """In about `limit` characters."""
+
+    def mentioned(self, readings: Iterable[str]) -> Look | None:
+        """For the first that is a variable or a path."""
 
 
 class CheckRunner(Protocol):
@@ -91,6 +120,9 @@ class Undoer(Protocol):
 class Approver(Protocol):
     def ask(self, code: str, *, editable: bool) -> tuple[Answer, str]:
         """The answer, and the code as the user left it. Raises when nobody can answer."""
+
+    def ask_to_look(self, question: str) -> Answer:
+        """Raises when nobody can answer."""
 
     def confirm(self, criterion: str) -> tuple[bool, str] | None:
         """Whether the user finds it met, and their remark. None when nobody can answer."""

@@ -29,6 +29,7 @@ EVENT_TYPES: dict[str, type[events.Event]] = {
     "continuation": events.Continued,
     "attempt": events.AttemptBegan,
     "branch": events.Branched,
+    "local_looks": events.LookedLocally,
     "reset": events.Reset,
 }
 _NAMES = {kind: name for name, kind in EVENT_TYPES.items()}

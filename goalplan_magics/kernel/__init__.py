@@ -1,1 +1,1 @@
-"""The live kernel: running code in it, describing it, and hearing the user while it is busy."""
+"""The live kernel: running code in it, describing it, and receiving clicks while it is busy."""

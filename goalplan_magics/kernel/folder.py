@@ -1,6 +1,7 @@
 """The working folder, which code can change as it does a variable."""
 
 import os
+from pathlib import Path
 
 # Its name in lists of variables. It is no identifier, so no variable has it.
 FOLDER = "the working folder"
@@ -12,3 +13,9 @@ def current_folder() -> str:
         return os.getcwd()
     except OSError:
         return ""
+
+
+def project_root() -> Path:
+    """The root of the git repository that the working folder is in, or else that folder."""
+    here = Path.cwd().resolve()
+    return next((each for each in (here, *here.parents) if (each / ".git").exists()), here)

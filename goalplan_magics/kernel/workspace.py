@@ -54,6 +54,11 @@ class KernelWorkspace:
     def names_a_table(self, text: str) -> bool:
         return bool(self.made_up.real_tables(text))
 
+    def libraries(self) -> str:
+        from .look.libraries import installed_libraries
+
+        return installed_libraries()
+
     def run(self, code: str, timeout: float, sharing: Sharing) -> Outcome:
         tables = self.made_up.real_tables(code)
         outcome, _ = self._run(code, timeout, sharing, attended=False)

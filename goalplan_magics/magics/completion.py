@@ -7,28 +7,61 @@ from typing import Any
 from IPython.core.error import TryNext
 
 from ..kernel.scope import current_scope
-from ..magic_names import CELL_MAGICS, GOAL_COMMANDS, LINE_MAGICS
+from ..magic_names import CELL_MAGICS, GOAL_COMMANDS, LINE_MAGICS, read_magic_cell
 
+_MENTION = re.compile(r"(?<![^\s(])@([^\s@]*)$")
 _KEYS = [*(f"%{name}" for name in LINE_MAGICS), *(f"%%{name}" for name in CELL_MAGICS)]
 
 
 def add_completion(shell: Any, magics: Any) -> None:
     for key in _KEYS:
         shell.set_hook("complete_command", partial(_complete, magics), str_key=key)
+    shell.Completer.custom_matchers.append(_in_cell_body)
 
 
 def remove_completion(shell: Any) -> None:
     for key in _KEYS:
         shell.strdispatchers["complete_command"].strs.pop(key, None)
+    shell.Completer.custom_matchers.remove(_in_cell_body)
 
 
 def _complete(magics: Any, _: object, event: Any) -> list[str]:
     typed = event.text_until_cursor
+    if mentions := _mentions(typed, event.symbol):
+        return mentions
     magic, *words = typed[: len(typed) - len(event.symbol)].split() or [""]
     choices = _choices(magics, magic, words, is_flag=event.symbol.startswith("-")) if magic else []
     if not (found := [choice for choice in choices if choice.startswith(event.symbol)]):
         raise TryNext  # in prose, variables' names are what is wanted
     return found
+
+
+def _in_cell_body(context: Any) -> Any:
+    """IPython's hook goes by a line's first word, so it misses the lines under a cell magic."""
+    if isinstance(context, str):  # before IPython 8.6 a matcher is not told of the cell
+        return []
+    from IPython.core.completer import SimpleCompletion
+
+    is_ours = read_magic_cell(context.full_text) is not None
+    found = _mentions(context.text_until_cursor, context.token) if is_ours else []
+    return {"completions": list(map(SimpleCompletion, found)), "suppress": bool(found)}
+
+
+_in_cell_body.matcher_api_version = 2  # type: ignore[attr-defined]
+
+
+def _mentions(typed: str, symbol: str) -> list[str]:
+    """Variables and paths, after an `@`. `symbol` is the end of `typed` that IPython replaces."""
+    if not (found := _MENTION.search(typed)):
+        return []
+    from IPython import get_ipython
+
+    from ..kernel.look.context import user_variables
+    from ..kernel.look.files import paths_starting
+
+    names = [*user_variables(get_ipython()), *paths_starting(found[1])]
+    kept = len(found[1]) - len(symbol)
+    return [name[kept:] for name in names if name.startswith(found[1])] if kept >= 0 else []
 
 
 def _choices(magics: Any, magic: str, words: list[str], *, is_flag: bool) -> list[str]:

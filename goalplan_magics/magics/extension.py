@@ -47,7 +47,7 @@ class GoalPlanMagics(Magics):
         self.settings = settings
         self.no_automagic = NoAutomagic(shell=shell, prefilter_manager=shell.prefilter_manager)  # type: ignore[no-untyped-call]
         self._notebook: Notebook | None = None
-        # With the shell, so that cells heard before the first magic outlive %reload_ext.
+        # With the shell, so that cells recorded before the first magic outlive %reload_ext.
         self.cells: CellWatcher = shell.meta.setdefault("goalplan_cells", CellWatcher(shell))
         self.cells.shared, self.cells.on_failure = _shared, self._offer_fix
         self._file = NotebookFile()
@@ -82,6 +82,7 @@ class GoalPlanMagics(Magics):
         %plan           show the pending plan
         %plan --clear   drop it
         %plan --fresh   ask the model, though the cell keeps a plan
+        %plan --yes     let the model look at your data without asking
         """
         self._perform("plan", line, cell)
 

@@ -25,7 +25,7 @@ from .runs import WorkRequest, offer_reply_box, run_plan
 
 
 def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
-    arguments, state = read_arguments(line, ["clear", "fresh"]), notebook.state
+    arguments, state = read_arguments(line, ["clear", "fresh", "yes"]), notebook.state
     cell = read_cell(notebook, view.screen, "%%plan", line, body)
     task = "\n".join([arguments.prose, cell.words]).strip()
     if "clear" in arguments:
@@ -41,7 +41,7 @@ def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
         part = None if "fresh" in arguments else target.missed or cell.part
         with keeping(notebook, view, target):
             if not part or part.words_id != cell.words_id:
-                _make(notebook, view, target, task)
+                _make(notebook, view, target, task, allows_looks="yes" in arguments)
             elif part.answer and not part.plan:
                 view.show(kept_answer(part.answer))
             else:
@@ -56,12 +56,14 @@ def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
         view.show(hint("No plan is pending. Make one with `%plan TASK`."))
 
 
-def _make(notebook: Notebook, view: RunView, target: TargetCell, task: str) -> None:
+def _make(
+    notebook: Notebook, view: RunView, target: TargetCell, task: str, *, allows_looks: bool = False
+) -> None:
     state, cell_writer = notebook.state, notebook.parts.cell_writer
     view.task = task
     view.on_plan = partial(_follow, notebook, view)
     try:
-        with notebook.run(RunStarted("plan"), view) as run:
+        with notebook.run(RunStarted("plan"), view, allow_all=allows_looks) as run:
             answer = planning.plan_or_answer(run, task, earlier_wishes(state.plan, target.cell))
             if answer is not None:
                 view.show_answer(answer)

@@ -139,8 +139,8 @@ def run_question(request: WorkRequest, earlier: RunRecord | None) -> None:
     try:
         with notebook.run(start, request.view, allow_all="yes" in request.arguments) as run:
             notebook.state.tell(note := request.note_on(earlier))
-            is_heard = earlier and earlier.question == start.question and earlier.asked_model
-            goes_on = bool(note or is_heard)
+            was_asked = earlier and earlier.question == start.question and earlier.asked_model
+            goes_on = bool(note or was_asked)
             ask_agent(run, request.words or ("" if goes_on else start.question), goes_on=goes_on)
     except GoalPlanError:
         if (last := notebook.history.latest()) and last.cell == start.cell and last.asked_model:

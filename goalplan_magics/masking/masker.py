@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from ..core.text import MASK, Mask, merged, replace_spans
+from ..core.text import MASK, Mask, Span, merged, replace_keeping_lines, replace_spans
 from .key_shapes import find_keys, switches
 from .known_secrets import SHORTEST_SECRET, KnownSecrets
 
@@ -59,8 +59,16 @@ class Masker:
     def _mask(self, text: str) -> str:
         if len(text) < SHORTEST_SECRET:
             return text
-        # All are found before any is replaced, as one secret may overlap another.
-        return replace_spans(text, merged([*self._known.find(text), *find_keys(text)]), MASK)
+        return replace_spans(text, self._spans(text), MASK)
+
+    def line_for_line(self, text: str) -> str:
+        """A secret of several lines leaves as many lines behind."""
+        self._read_environment()
+        return replace_keeping_lines(text, self._spans(text), MASK)
+
+    def _spans(self, text: str) -> list[Span]:
+        """All are found before any is replaced, as one secret may overlap another."""
+        return merged([*self._known.find(text), *find_keys(text)])
 
     def _read_environment(self) -> None:
         for name in os.environ:

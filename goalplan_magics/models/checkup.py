@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..core.conversation.briefs import brief_for
 from ..core.conversation.messages import Message
-from ..core.conversation.prompts import RUN_PYTHON, agent_system
 from ..core.conversation.request import send_request
+from ..core.conversation.tools import RUN_PYTHON
 from ..core.errors import TRY_CHECKING, TRY_COMPACTING, ModelError
 from ..core.fences import split_python
 from ..core.model import ModelInfo, Purpose, Reply, Request, Tool
@@ -55,7 +56,7 @@ def _streaming(run: Run, info: ModelInfo) -> tuple[bool, str]:
 
 
 def _tools(run: Run, info: ModelInfo) -> tuple[bool, str]:
-    system = Message("system", agent_system(fenced=info.fenced))
+    system = Message("system", brief_for("agent", info, "short").system)
     order = Message("user", "Run Python code that prints 2 + 2.")
     reply = _send(run, "work", system, order, tools=() if info.fenced else (RUN_PYTHON,))
     if info.fenced:

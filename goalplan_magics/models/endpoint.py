@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from ..core.errors import GoalPlanError
 from ..core.model import ApiName, ModelInfo
+from ..settings import is_local
 from .providers import PROVIDERS, known_window, recognise
 
 if TYPE_CHECKING:
@@ -58,10 +59,6 @@ class Endpoint:
     @property
     def is_on_this_machine(self) -> bool:
         return urlsplit(self.base_url).hostname in ("127.0.0.1", "localhost", "::1")
-
-
-def is_local(model: str) -> bool:
-    return model == "local" or model.startswith("local:")
 
 
 def key_line(variable: str) -> str:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from ..core.model import Channel, Listener
 from ..paths import home_folder
-from .endpoint import Endpoint, is_local, resolve_endpoint, takes_extras
+from ..settings import is_local
+from .endpoint import Endpoint, resolve_endpoint, takes_extras
 from .local.catalogue import converted_named
 from .local.grammars import converted_fields
 

@@ -95,7 +95,8 @@ class RemoteModel:
             return {"diagnostics": {"previous_message_id": last}} if explains else {}
         if provider.takes_cache_key:
             fields["prompt_cache_key"] = f"{self._cache_key}-{request.channel}"[-64:]
-        if provider.can_forbid_tools and request.tools and request.purpose in ("plan", "summary"):
+        uses_no_tool = request.purpose in ("plan", "summary") and not request.may_look
+        if provider.can_forbid_tools and request.tools and uses_no_tool:
             fields["tool_choice"] = "none"
         if explains and last:
             fields["prompt_cache_options"] = {"comparison_response_id": last}

@@ -110,9 +110,11 @@ class Audit:
         name, *keys = place
         if isinstance(name, Path):
             return f"the file {min(str(name), os.path.relpath(name), key=len)}"
-        return f"`{'.'.join(place)}`" if keys and self._is_in_sight(keys[-1]) else f"`{name}`"
+        return (
+            f"`{'.'.join(place)}`" if keys and self._is_in_visible_check(keys[-1]) else f"`{name}`"
+        )
 
-    def _is_in_sight(self, key: str) -> bool:
+    def _is_in_visible_check(self, key: str) -> bool:
         return any(key in check for check in self._checks if not is_hidden(check))
 
     def _statements(self) -> list[Statement]:

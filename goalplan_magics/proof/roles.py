@@ -94,15 +94,17 @@ class Roles:
         else:
             needed = 1 if made_from and not any(r[-1] in made_from for r in rivals) else 2
         is_file = isinstance(place[0], Path)
-        return self._signs(place, side) >= (1 if is_file and self.is_named(place) else needed)
+        return self._tested_score(place, side) >= (
+            1 if is_file and self.is_named(place) else needed
+        )
 
     def _tests_code(self, place: Place, sides: list[Side]) -> bool:
         given = self._check.given.get(place, frozenset())
         for side in sides:
             rivals = self._kinds(side.other - side.own)
-            if rivals & {"new", *_CODE} and self._signs(place, side) < 1:
+            if rivals & {"new", *_CODE} and self._tested_score(place, side) < 1:
                 return False  # it is the reference that other code is held to
-            is_helper = not side.lean and self._start[place].kind == "function"
+            is_helper = not side.position_score and self._start[place].kind == "function"
             if rivals and is_helper and place not in self._first_named(side.own | side.other):
                 return False  # it may be a part of the metric
         is_compared = any(self._kinds(side.other - side.own) - {"setting"} for side in sides)
@@ -118,12 +120,12 @@ class Roles:
         if place not in self._first_named(self._start) or self.is_copied(place, sources):
             return False
         return not any(place in side.other for side in sides) and any(
-            (side.lean > 0 and self._kinds(side.own) & _CODE)
-            or (side.lean and len(side.own) > 1 and "data" in self._kinds(side.other))
+            (side.position_score > 0 and self._kinds(side.own) & _CODE)
+            or (side.position_score and len(side.own) > 1 and "data" in self._kinds(side.other))
             for side in sides
         )
 
-    def _signs(self, place: Place, side: Side) -> int:
+    def _tested_score(self, place: Place, side: Side) -> int:
         """The signs that it is what is tested, less those that its rivals are. At most 4."""
         rivals, mine = side.other - side.own, self._start[place]
         first = self._first_named(rivals | {place})
@@ -136,7 +138,9 @@ class Roles:
             self._start[r].age for r in rivals if len(r) == 1 and self._start[r].type is mine.type
         ]
         is_like = ages and mine.age and len(place) == 1 and mine.kind != "setting"
-        return side.lean + words + (0 if not is_like else 1 if mine.age > max(ages) else -1)
+        return (
+            side.position_score + words + (0 if not is_like else 1 if mine.age > max(ages) else -1)
+        )
 
     def _first_named(self, places: Iterable[Place]) -> set[Place]:
         mentions = {p: at for p in places if (at := self._start[p].mention) is not None}

@@ -13,7 +13,7 @@ from .checkpoint import Checkpoint
 from .marks import Marks
 from .restore import known_lost, restore
 from .stack import Level, Stack
-from .wording import GAVE_WAY, no_room
+from .wording import FREED_FOR_MEMORY, no_room
 
 
 class RunTracker:
@@ -151,7 +151,7 @@ class RunTracker:
                 checkpoint.give_way()
             for level in self._work:
                 level.marks = None
-            self._emit(events.Notice(GAVE_WAY, warning=True))
+            self._emit(events.Notice(FREED_FOR_MEMORY, warning=True))
 
 
 def changed_since(level: Level, history: RunHistory, check_stop: StopCheck) -> list[str]:

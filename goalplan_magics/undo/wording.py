@@ -6,7 +6,7 @@ from .changes import listed
 from .restore import Restored
 
 OUTSIDE = "Files and other effects outside the variables stay as they are."
-GAVE_WAY = (
+FREED_FOR_MEMORY = (
     "Memory is short, so undo has let go of its copies. "
     "Earlier changes to large variables can no longer be undone."
 )

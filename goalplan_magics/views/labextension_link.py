@@ -1,9 +1,10 @@
-"""The kernel's end of the labextension: one comm, on which nothing ever waits.
+"""The kernel's end of the labextension: one comm, on which only `read_page` waits.
 
 labextension/src/protocol.ts lists the messages.
 """
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -24,6 +25,7 @@ from .status_bar import StatusBar
 _TARGET = "goalplan-magics"
 _PROTOCOL = 1
 _MOST_SCREENS = 30
+_READ_SECONDS = 4.0
 _SHOWN_IN_STATUS = (
     events.PlanChanged, events.GoalChanged, events.TurnStarted, events.Continued,
     events.RequestFinished, events.RunStarted, events.RunEnded, events.Reset, events.UserCodeRan,
@@ -55,6 +57,7 @@ class LabextensionLink:
         self._tried: set[str] = set()
         self._sent: dict[str, Any] = {}
         self._plan_id = ""
+        self._cells_read: tuple[str, list[Any] | None] = "", None  # a request's id and its answer
 
     def connect(self, screen: Screen) -> None:
         """Once for each page: one without the extension closes the comm, and logs an error."""
@@ -115,6 +118,20 @@ class LabextensionLink:
         """Have the page that was clicked run `source` in a new cell, under the lowest of these."""
         self._send(kind="run", below=[screen.cell_id, *cells], source=source, to=screen.clicked_on)
 
+    def read_page(self, with_outputs: bool) -> list[Any] | None:
+        """None unless a page answers at once, which it can do only during a run."""
+        screen = self._running_screen
+        if not (self._comm and screen and screen.click_receiver):
+            return None
+        self._cells_read = (request := _new_ticket()), None
+        self._send(kind="read", request=request, cell=screen.cell_id, withOutputs=with_outputs)
+        deadline = time.monotonic() + (_READ_SECONDS if self.is_present else _READ_SECONDS / 5)
+        while self._cells_read[1] is None and time.monotonic() < deadline:
+            screen.click_receiver.pump()
+            time.sleep(0.01)
+        (_, cells), self._cells_read = self._cells_read, ("", None)
+        return cells
+
     def cells_since(self, run: RunRecord) -> list[str]:
         """The run's cell, and each that has changed something since. New work goes below them."""
         return [run.cell, *(entry.cell for entry in self._history.changes_between(run))]
@@ -153,7 +170,7 @@ class LabextensionLink:
         self._respond(request, message["header"]["session"])
         if request.get("kind") == "written":
             self._cell_writer.confirm(request["cell"], request["text"], written=request["ok"])
-        elif request.get("kind") != "notes":
+        elif request.get("kind") not in ("notes", "cells"):
             self._cell_writer.catch_up()
 
     def _respond(self, request: dict[str, Any], page: str) -> None:
@@ -161,6 +178,9 @@ class LabextensionLink:
         self.is_present |= bool(request.get("writes"))
         if request.get("kind") == "notes":
             self._file.live_notes = list(map(str, request["notes"]))
+        elif request.get("kind") == "cells":
+            if request["request"] == self._cells_read[0]:
+                self._cells_read = request["request"], request["cells"]
         elif request.get("kind") != "written":
             self._send_status(again=True)
             if request.get("follows"):

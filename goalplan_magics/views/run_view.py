@@ -14,6 +14,7 @@ from ..core.text import head_and_tail
 from .announcer import Announcer
 from .cards.current import CurrentCards
 from .cards.goal import attempt_heading, verdict_bar
+from .cards.look import look_line
 from .cards.meter import sent_meter
 from .cards.plan import (
     Phase,
@@ -79,6 +80,8 @@ class RunView:
             case events.AgentSaid(text):
                 text = split_python(text)[0] if self._hides_blocks else text
                 self._live.settle(Block(markdown(text), text) if text else None)
+            case events.Looked():
+                self.show(look_line(event))
             case events.CodeProposed(code, is_checks):
                 heading = "The model wrote these checks:" if is_checks else ""
                 self._proposed = self.show(_code(heading, code))

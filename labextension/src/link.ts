@@ -7,6 +7,7 @@ import { OutputFollower } from './follow';
 import { clearDeadWidgets, findOurWidgets } from './outputs';
 import { announcePage, writesFor } from './pages';
 import { type Message, PROTOCOL, type Request, type Status, TARGET, type Write } from './protocol';
+import { readCells } from './read';
 import { CellWriter } from './writes';
 
 /**
@@ -115,6 +116,9 @@ export class KernelLink {
       this.show(data.status);
     } else if (data.kind === 'write') {
       this.write(data);
+    } else if (data.kind === 'read' && findCell(this.panel, data.cell)) {
+      const cells = readCells(this.panel, data.withOutputs);
+      this.send({ kind: 'cells', request: data.request, cells });
     } else if (data.kind === 'run' && (data.to || !document.hidden)) {
       void runBelow(this.panel, data.below, data.source);
     }

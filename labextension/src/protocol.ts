@@ -70,6 +70,7 @@ export interface Outputs {
 export type Request =
   | { kind: 'status' }
   | { kind: 'notes'; notes: string[] }
+  | { kind: 'cells'; request: string; cells: Partial<ICell>[] }
   | { kind: 'written'; cell: string; text: string; ok: boolean };
 
 /**
@@ -80,5 +81,6 @@ export type Message = { goalplan: typeof PROTOCOL; to?: string } & (
   | ({ kind: 'outputs' } & Outputs)
   | { kind: 'status'; status: Status }
   | ({ kind: 'write'; page: string } & Write)
+  | { kind: 'read'; request: string; cell: string; withOutputs: boolean }
   | { kind: 'run'; below: string[]; source: string }
 );

@@ -184,7 +184,9 @@ def test_a_question_its_answer_and_a_caveat(lab, server):
     question = json.dumps({"question": "Which <b>labels</b>?", "choices": ["old", "new"]})
     server.script(Reply(calls=(("ask_user", question),)), code("labels[0] = 1"), say("Done."))
     goal = "%%goal --yes\nFit it\nassert pred == labels"
-    lab.open(f"{LOAD}\nlabels, pred = [0], [1]", goal, "%goal resume --yes the new ones", "labels = []")
+    lab.open(
+        f"{LOAD}\nlabels, pred = [0], [1]", goal, "%goal resume --yes the new ones", "labels = []"
+    )
     lab.run(0, 1)
     expect(lab.output(1).locator(".gp-card")).to_contain_text("Which <b>labels</b>? (old | new)")
     lab.run(2)

@@ -1,6 +1,7 @@
 """Imports point toward the core, lazy ones too."""
 
 import ast
+import re
 import sys
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
@@ -95,3 +96,13 @@ def test_one_function_sends_every_request():
         "models/local/model.py",
         "models/ollama.py",
     }  # two pass it on
+
+
+def test_the_map_in_the_docs_agrees_with_the_tree(pytestconfig):
+    page = (pytestconfig.rootpath / "docs" / "architecture.md").read_text(encoding="utf-8")
+    table = page.partition("## Layout")[2].partition("\n## ")[0]
+    listed = {name for row in re.findall(r"(?m)^\|([^|]*)", table) for name in row.split("`")[1::2]}
+    folders = {f"{p.parent.relative_to(ROOT).as_posix()}/" for p in ROOT.glob("*/**/__init__.py")}
+    assert listed == folders | {path.name for path in ROOT.glob("*.py")}
+    named = set(re.findall(r"`([a-z_]+(?:/[a-z_]+)+\.py)`", page))
+    assert [name for name in named if not (ROOT / name).exists() and "test" not in name] == []

@@ -160,6 +160,13 @@ class Kernel:
         assert result["status"] == "ok", result
         return ast.literal_eval(ast.literal_eval(result["data"]["text/plain"]))
 
+    def complete(self, typed):
+        """Each text that Tab would turn `typed` into."""
+        cell = Cell(self.client.complete(typed))
+        self._cells[cell.id] = cell
+        (reply,) = (m["content"] for m in self.finish(cell).messages)
+        return [typed[: reply["cursor_start"]] + match for match in reply["matches"]]
+
     def widget(self, description):
         """The newest open widget with this description, once there is one."""
 

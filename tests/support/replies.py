@@ -44,6 +44,10 @@ def verdict(ok, reason="Because.", **more):
     return Reply(json.dumps({"ok": ok, "impossible": False, "reason": reason, **more}))
 
 
+def call(name, text="", /, **arguments):
+    return Reply(text, ((name, json.dumps(arguments)),))
+
+
 def fail(status, message="It went wrong.", headers=None, **error):
     body = json.dumps({"error": {"message": message, **error}})
     # The SDK obeys this header, which keeps its retries from slowing the tests.

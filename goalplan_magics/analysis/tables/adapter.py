@@ -23,6 +23,18 @@ class Column:
     at: Callable[[list[int]], list[object]]  # the values in these rows
     missing: Callable[[], int] | None = None  # reads every row, so None where that is slow
     ends: Callable[[], tuple[object, object]] | None = None  # None unless numbers or times
+    # These read every row too, and are None where the library would have to compare objects.
+    counts: Callable[[], dict[object, int]] | None = None  # of each value that is not missing
+    distinct: Callable[[], int] | None = None  # the number of such values
+
+
+@dataclass(frozen=True)
+class SqlTable:
+    """A table as DuckDB takes it. It shares the table's memory wherever it can."""
+
+    source: object
+    zones: frozenset[str] = frozenset()  # of its columns of times
+    as_text: tuple[str, ...] = ()  # the columns whose type DuckDB does not have
 
 
 class Contents:
@@ -63,7 +75,6 @@ class Adapter:
     frames: tuple[str, ...]  # rows and columns, in memory
     series: tuple[str, ...] = ()  # one column
     lazy: tuple[str, ...] = ()  # columns, with rows that are not computed yet
-    scalars: tuple[str, ...] = ()  # its own classes of single values, which are safe to print
 
     changing_methods: frozenset[str] = frozenset()  # they always change their own object
     in_place_keyword = ""  # makes another method do so
@@ -105,6 +116,9 @@ class Adapter:
 
     def index_columns(self, table: Any) -> list[Column]:
         return []
+
+    def for_sql(self, table: Any) -> SqlTable:
+        raise NotImplementedError
 
     def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
         """Simpler values, equal for equal tables in any process. None for another class."""

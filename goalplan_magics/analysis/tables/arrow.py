@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .adapter import BATCH_ROWS, Adapter, Column
+from .adapter import BATCH_ROWS, Adapter, Column, SqlTable
 from .classes import derives_from
 
 _ARRAYS = ("pyarrow.Array", "pyarrow.ChunkedArray")
@@ -29,6 +29,10 @@ class Arrow(Adapter):
         schema = table.schema
         return [_column(schema[n].name, table[n]) for n in positions]
 
+    def for_sql(self, table: Any) -> SqlTable:
+        zones = (getattr(field.type, "tz", None) for field in table.schema)
+        return SqlTable(sys.modules["pyarrow"].table(table), frozenset(filter(None, zones)))
+
     def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
         if derives_from(type(value), *self.frames):
             return iter((value.schema.names, *value.columns))
@@ -52,12 +56,19 @@ def _column(name: str, values: Any) -> Column:
         found = min_max(values).as_py()
         return found["min"], found["max"]
 
+    def counts() -> dict[object, int]:
+        found = values.drop_null().value_counts().to_pylist()
+        return {each["values"]: each["counts"] for each in found}
+
+    is_flat = not pyarrow.types.is_nested(values.type)
     return Column(
         name,
         len(values),
         lambda rows: values.take(rows).to_pylist(),
         lambda: values.null_count,
         ends if _is_ordered(values.type) else None,
+        counts if is_flat else None,
+        (lambda: len(values.drop_null().unique())) if _is_ordered(values.type) else None,
     )
 
 

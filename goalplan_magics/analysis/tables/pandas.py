@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from . import arrow, pandas_blocks
-from .adapter import Adapter, Column, Contents
+from . import arrow, pandas_blocks, pandas_sql
+from .adapter import Adapter, Column, Contents, SqlTable
 from .classes import derives_from, is_exactly, package_of
 
 _ARRAY = "pandas.api.extensions.ExtensionArray"
@@ -15,7 +15,6 @@ class Pandas(Adapter):
     packages = ("pandas", "geopandas")
     frames = ("pandas.DataFrame", "geopandas.GeoDataFrame")
     series = ("pandas.Series",)
-    scalars = ("Timestamp", "Timedelta", "Period", "Interval", "NAType", "NaTType")
 
     changing_methods = frozenset({"insert", "isetitem", "pop", "update"})
     in_place_keyword = "inplace"
@@ -60,6 +59,9 @@ class Pandas(Adapter):
             return [_level(index, n) for n in range(index.nlevels)]
         return [] if _is_numbering(index) else [_column("(index)", index)]
 
+    def for_sql(self, table: Any) -> SqlTable:
+        return pandas_sql.for_sql(table)
+
     def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
         kind = type(value)
         if derives_from(kind, "pandas.DataFrame"):
@@ -102,17 +104,29 @@ def _dtype_name(dtype: Any) -> str:
 def _column(name: object, values: Any) -> Column:
     """`values` is a Series or an Index."""
     if package_of(type(values.dtype)) not in ("numpy", "pandas"):
-        return Column(
-            name, len(values), lambda _: [values.dtype]
-        )  # another package's extension type
+        return Column(name, len(values), lambda _: [values.dtype])  # another package's type
     is_native = values.dtype.kind in "iufbmM"
-    is_counted = is_native or getattr(values.dtype, "storage", "") == "pyarrow"
+    is_counted = is_native or values.dtype.name in ("category", "str", "string")
+
+    def ends() -> tuple[Any, Any]:
+        """NumPy is five times as quick, and gives NaN if any value is missing."""
+        if is_exactly(type(values.dtype), "numpy.dtypes.Float64DType"):
+            array = values.to_numpy()
+            if (least := array.min()) == least:
+                return least, array.max()
+        return values.min(), values.max()
+
+    def counts() -> dict[object, int]:
+        return {value: n for value, n in values.value_counts(sort=False).items() if n}
+
     return Column(
         name,
         len(values),
         lambda rows: values.array.take(rows).tolist(),
         (lambda: int(values.isna().sum())) if is_counted else None,
-        (lambda: (values.min(), values.max())) if is_native and values.dtype.kind != "b" else None,
+        ends if is_native and values.dtype.kind != "b" else None,
+        counts if is_counted else None,
+        (lambda: int(values.nunique())) if is_native else None,
     )
 
 

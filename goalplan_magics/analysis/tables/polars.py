@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from operator import is_
 from typing import Any
 
-from .adapter import BATCH_ROWS, Adapter, Column, Contents
+from .adapter import BATCH_ROWS, Adapter, Column, Contents, SqlTable
 from .classes import derives_from
+from .plain_values import text_of
 
 _COLUMN_BYTES = 200
 _OBJECT_BYTES = 9
@@ -46,11 +47,32 @@ class Polars(Adapter):
     def columns(self, table: Any, positions: Sequence[int]) -> list[Column]:
         return [_column(table if _is_series(table) else table.to_series(n)) for n in positions]
 
+    def for_sql(self, table: Any) -> SqlTable:
+        polars, columns = sys.modules["polars"], _series_of(table)
+        as_text = {
+            each.name: polars.Series([text_of(value, 2) for value in each.to_list()])
+            for each in columns
+            if _holds_objects(each)
+        }
+        frame = polars.DataFrame({s.name or "value": as_text.get(s.name, s) for s in columns})
+        zones = (getattr(dtype, "time_zone", None) for dtype in frame.dtypes)
+        return SqlTable(_Stream(frame), frozenset(filter(None, zones)), tuple(as_text))
+
     def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
         return _parts(value) if derives_from(type(value), *self.frames, *self.series) else None
 
     def save(self, tables: Sequence[Any]) -> list[Contents]:
         return [_Columns(table) for table in tables]
+
+
+class _Stream:
+    """Given the frame itself, DuckDB would need pyarrow."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._frame.__arrow_c_stream__(requested_schema)
 
 
 class _Columns(Contents):
@@ -135,12 +157,17 @@ def _hash(series: Any) -> int:
 
 
 def _column(series: Any) -> Column:
+    def counts() -> dict[object, int]:
+        return dict(series.drop_nulls().rename("value").value_counts().iter_rows())
+
     return Column(
         series.name,
         len(series),
         lambda rows: series.gather(rows).to_list(),
         series.null_count,
         (lambda: (series.min(), series.max())) if _is_ordered(series) else None,
+        None if _holds_objects(series) or series.dtype.is_nested() else counts,
+        (lambda: series.drop_nulls().n_unique()) if _is_ordered(series) else None,
     )
 
 

@@ -7,6 +7,7 @@ from ..errors import StoppedShort
 from ..events import AgentSaid
 from ..fences import find_fences
 from ..goals.hidden_checks import PLACEHOLDER
+from ..looks.mentions import attach_mentions
 from ..run import Run
 from ..text import MASK, head_and_tail, paragraphs
 from .restoring import restored
@@ -25,6 +26,7 @@ class Correction:
 
 def ask_agent(run: Run, words: str, *, goes_on: bool = False) -> None:
     """With `goes_on`, the turn was broken off, and `words` may be empty."""
+    attach_mentions(run, words)
     if answer_question(run.state, words):
         text = ""
     elif goes_on:
@@ -38,6 +40,7 @@ def fix_cell(run: Run, cell: str, error: str, words: str) -> Correction:
     redacted, hidden = run.redact(cell), run.redactor.hidden_spans(cell)
     shown = head_and_tail(redacted, min(_CELL_CHARS, 2 * run.output_limit("agent")))
     traceback = head_and_tail(run.redact(error), run.output_limit("agent") // 2)
+    attach_mentions(run, words)
     request = prompts.fix_request(shown, traceback, words)
     said = _turn(run, paragraphs(_KEEP_PLACEHOLDERS if hidden else "", request), blocks="text")
     blocks = [f for f in find_fences(said) if f.closed and f.code.strip()]

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any, cast, get_args
 
 from ..conversation.messages import ToolCall
-from ..conversation.prompts import REPORT_STEP, RUN_PYTHON, TOOLS
+from ..conversation.tools import REPORT_STEP, RUN_PYTHON, TOOLS, whole_number
 from ..fences import split_python
 from ..goals.checks import parse_code
+from ..looks.look import Look, look_in_call, split_looks
 from ..model import Reply
 from ..plans.step_reports import Report, Status, find_sections, read_reports
 from ..state import ScopeState
@@ -33,7 +34,7 @@ class Proposal:
     step: int = 0  # the argument of `run_python`
 
 
-Action = Proposal | Report
+Action = Proposal | Report | Look
 
 
 def read_reply(
@@ -54,14 +55,14 @@ def _read(
     state: ScopeState, reply: Reply, blocks: bool, bare_code: bool, written_calls: bool
 ) -> tuple[str, list[Action], Stop | None]:
     prose, calls = reply.text, reply.message.calls
-    if not calls and blocks:
-        prose, codes = split_python(prose)
-        if codes:
-            return prose, [Proposal(code) for code in codes], stop_in_words(prose)
+    prose, looks = (prose, []) if calls else split_looks(prose)
+    prose, codes = split_python(prose) if blocks and not calls else (prose, [])
+    if looks or codes:
+        return prose, [*looks, *map(Proposal, codes)], stop_in_words(prose)
     if not calls and bare_code and _is_code(prose):
         return "", [Proposal(prose.strip())], None
     if not calls and written_calls:
-        prose, calls = _split_calls(reply.text)
+        prose, calls = _split_calls(prose)
     if not calls:
         return prose, [], stop_in_words(prose)
     actions, first_stop = list[Action](), None
@@ -71,7 +72,7 @@ def _read(
                 acknowledge(state, call, stop)
             first_stop = first_stop or stop
         else:
-            actions.append(_read_call(call))
+            actions.append(look_in_call(call) or _read_call(call))
     return prose, actions, first_stop
 
 
@@ -89,7 +90,7 @@ def _read_call(call: ToolCall) -> Action:
     code, status, step = (
         given.get("code"),
         str(given.get("status")).lower(),
-        _number(given.get("step")),
+        whole_number(given.get("step")),
     )
     if call.name not in _NAMES:
         problem = f"there is no tool {one_line(call.name, 80)!r}; there are {', '.join(_NAMES)}"
@@ -108,12 +109,6 @@ def _read_call(call: ToolCall) -> Action:
     else:
         return Proposal(code, call.id, step=step)
     return Proposal("", call.id, problem)
-
-
-def _number(given: object) -> int | None:
-    """Servers that do not enforce a schema pass on "2" and 2.0."""
-    digits = str(given or 0).strip().removesuffix(".0")
-    return int(digits) if digits.isdecimal() and len(digits) < 10 else None
 
 
 def _split_calls(text: str) -> tuple[str, tuple[ToolCall, ...]]:

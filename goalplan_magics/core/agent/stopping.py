@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..conversation.messages import Message, ToolCall
-from ..conversation.prompts import ASK_USER, GIVE_UP, user_words
+from ..conversation.prompts import user_words
+from ..conversation.tools import ASK_USER, GIVE_UP
 from ..events import Queued
 from ..markdown import block_tokens, shown_lines
 from ..plans.step_labels import read_label

@@ -19,6 +19,8 @@ from ..events import (
     VariablesChanged,
 )
 from ..fences import split_python
+from ..looks.look import Look
+from ..looks.looking import make_look
 from ..model import Reply
 from ..plans.step_reports import Report
 from ..plans.step_tracker import Permitted
@@ -29,7 +31,7 @@ from .proposals import Action, Proposal, read_reply
 from .repeats import may_pass_next_time
 from .stopping import Stop
 
-_NOT_RUN = "Not run: the run was paused before this code."
+_NOT_RUN = "Not run: the run was paused before this."
 _DENIED = "Not run: the user denied this code."
 _NO_STEP = "This code names no step of the plan. Check that it is not for one that you unticked."
 _LOOP = "Not run: you have sent this twice already, with nothing new between. Try another way."
@@ -85,20 +87,22 @@ def work_turn(
             # Summing up, a model often quotes the block that just worked. That is no request.
             run.emit(Notice("The model repeated the code that just ran. It was not run again."))
             actions, proposals = [action for action in actions if action not in proposals], []
-        sent = tuple((each.code.strip(), each.problem, each.step) for each in proposals)
-        if proposals and run.repeats.is_loop(sent):
+        looks = [action for action in actions if isinstance(action, Look)]
+        sent = (*((each.code.strip(), each.problem, each.step) for each in proposals), *looks)
+        if sent and run.repeats.is_loop(sent):
             for action in actions:
                 _answer(run, action, _LOOP)
-            return _cut(run, end, "The model keeps sending the same code, so its turn was ended.")
+            what = "sending the same code" if proposals else "making the same look"
+            return _cut(run, end, f"The model keeps {what}, so its turn was ended.")
         reported = len(run.steps.reported) if run.steps else 0
         all_worked = _carry_out(run, actions, end)
-        if end.stop or (end.in_text and not proposals) or (proposals and is_over(end)):
+        if end.stop or (end.in_text and not sent) or (proposals and is_over(end)):
             return end
         if proposals:
             just_ran = proposals if all_worked else []
         # A step's first report is free, or a model that reports apart would get half the limit.
-        counted_requests += bool(proposals or not run.steps or len(run.steps.reported) == reported)
-        if run.steps and proposals and run.model_info("agent").fenced:
+        counted_requests += bool(sent or not run.steps or len(run.steps.reported) == reported)
+        if run.steps and sent and run.model_info("agent").fenced:
             run.state.tell(run.steps.what_next())
     limit = counted(run.limits.max_steps, "request")
     return _cut(run, end, f"The turn ended at its limit of {limit} (GoalPlan.max_steps).")
@@ -135,12 +139,14 @@ def _carry_out(run: Run, actions: list[Action], end: TurnEnd) -> bool:
             _report(run, action)
             continue
         try:
-            has_worked = _propose(run, action, end)
+            if isinstance(action, Look):
+                make_look(run, "agent", action)
+            else:
+                all_worked &= _propose(run, action, end)
         except GoalPlanError:
-            for later in actions[index + 1 :]:
+            for later in actions[index + isinstance(action, Proposal) :]:
                 _answer(run, later, _NOT_RUN)
             raise
-        all_worked &= has_worked
     if run.cancel.is_set():
         raise Cancelled
     return all_worked
@@ -248,6 +254,6 @@ def describe_outcome(outcome: Outcome, limit: int, mask: Mask) -> str:
 
 
 def _answer(run: Run, action: Action, result: str, images: tuple[Image, ...] = ()) -> None:
-    if action.call_id or isinstance(action, Proposal):  # a report in words waits for no result
+    if action.call_id or not isinstance(action, Report):  # a report in words waits for no result
         role: Literal["tool", "user"] = "tool" if action.call_id else "user"
         run.emit(Queued("agent", Message(role, result, call_id=action.call_id, images=images)))

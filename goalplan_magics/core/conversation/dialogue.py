@@ -7,7 +7,7 @@ from ..run import Run
 from .compaction import compact_after_overflow
 from .image_limits import within_caps
 from .messages import Message
-from .prompts import JUDGE_SYSTEM, agent_system, conventions
+from .prompts import conventions, installed
 from .request import send
 
 
@@ -24,16 +24,17 @@ def ask(
 
 
 def open_prefix(run: Run, channel: Channel) -> None:
-    """Fix the system prompt, at the first request and after a change of model."""
+    """Fix the system prompt, at the first request and after a change of model or brief."""
     info, before = run.model_info(channel), run.state.conversations[channel]
-    if before.origin == info.origin:
+    system = run.brief(channel).system
+    if (before.origin, before.system) == (info.origin, system):
         return
-    system = JUDGE_SYSTEM if channel == "judge" else agent_system(fenced=info.fenced)
     run.emit(PrefixStarted(channel, "model" if before.messages else "first", system, info.origin))
     if before.messages:
+        change = f"model changed from {before.origin} to {info.origin}"
         run.emit(
             Notice(
-                f"The {channel}'s model changed from {before.origin} to {info.origin}. "
+                f"The {channel}'s {'brief changed' if before.origin == info.origin else change}. "
                 "The conversation is kept, and is read once more without the cache."
             )
         )
@@ -44,12 +45,22 @@ def _exchange(run: Run, channel: Channel, purpose: Purpose, text: str, alone: bo
     conversation = run.state.conversations[channel]
     if channel == "agent" and run.rules not in text and not conversation.holds(run.rules):
         run.state.tell(run.rules)
+    if channel == "agent" and not conversation.messages:
+        _tell_of_libraries(run)
     new = within_caps(run, conversation.messages, conversation.next_messages(text, alone=alone))
     reply = send(run, channel, purpose, conversation.messages, new)
     if purpose == "plan":
         run.stop_if_cancelled()  # a cancelled plan is not kept, even if its last word arrived
     run.emit(Appended(channel, (*reply.answers, reply.message)))
     return reply
+
+
+def _tell_of_libraries(run: Run) -> None:
+    """Not in the system prompt, which is the same bytes on every machine."""
+    if run.workspace and run.brief("agent").is_full:
+        note = installed(run.workspace.libraries())
+        if not run.state.conversations["agent"].holds(note):
+            run.state.tell(note)
 
 
 def _instruct(run: Run, channel: Channel) -> None:

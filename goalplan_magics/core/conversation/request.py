@@ -5,11 +5,11 @@ from dataclasses import replace
 from ..errors import TRY_COMPACTING, ContextOverflow, CutReply, EmptyReply
 from ..events import Notice, RequestFinished, RequestStarted
 from ..goals.hidden_checks import PLACEHOLDER
+from ..looks.consent import require_local_looks_allowed
 from ..model import Channel, Listener, Purpose, Reply, Request, Usage
 from ..run import Run
 from ..text import MASK, counted
 from .messages import Message
-from .prompts import TOOLS
 
 _WINDOW_STEP = 1024  # tokens; nearly every window is a multiple of it
 
@@ -68,15 +68,18 @@ def send(
     run.stop_if_cancelled()  # before an embedded model is started
     info = run.model_info(channel)
     system = Message("system", run.state.conversations[channel].system)
-    tools = TOOLS if channel == "agent" and not info.fenced else ()
+    brief = run.brief(channel)
+    may_look = brief.is_full and run.looker is not None and purpose != "summary"
+    require_local_looks_allowed(run, channel)
     variety = run.variety if purpose == "work" else ""
     request = Request(
         (system, *history, *new),
-        tools,
+        brief.tools,
         channel,
         purpose,
         variety=variety,
         steps=run.steps.due() if run.steps and purpose == "work" else None,
+        may_look=may_look,
     )
     reply = send_request(run, request, new if history else request.messages)
     if reply.cut:

@@ -10,6 +10,7 @@ SHARE_WORDS = {
     "outputs": "your cells' outputs and errors",
     "values": "a few rows and a summary of each table",
     "figures": "plots as images",
+    "files": "text files under this folder or its repository, when the model reads them",
 }
 _NOTHING = ("off", "none")
 

@@ -75,8 +75,8 @@ class Attempts:
         run.emit(AttemptUndone(left))
         run.emit(AttemptBegan(self._goal_id, self._number, self._most, why))
         if left:
-            doubt = f"If that attempt changed {', '.join(left)} in place, it is not undone."
-            run.emit(Notice(doubt, warning=True))
+            warning = f"If that attempt changed {', '.join(left)} in place, it is not undone."
+            run.emit(Notice(warning, warning=True))
         run.variety, run.repeats = "attempt", Repeats()
         self._branch()
         return True

@@ -1,4 +1,4 @@
-"""Reading a goal's checks into a verdict, as the user sees it and as a model may hear it."""
+"""Reading a goal's checks into a verdict, as the user sees it and with hidden checks removed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from .goal import Verdict
 @dataclass(frozen=True)
 class CheckVerdict:
     verdict: Verdict
-    told: Verdict  # the same as a model may hear it
+    told: Verdict  # the same with hidden checks removed
     by: Decider = "checks"
 
     def noting(self, words: str) -> "CheckVerdict":

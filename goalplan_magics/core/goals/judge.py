@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..conversation.dialogue import ask
 from ..conversation.image_limits import images_in
 from ..conversation.messages import Image, Message
 from ..conversation.prompts import JUDGE_AGAIN, JUDGE_CANNOT_SEE, JUDGE_GUIDANCE, goal_brief
 from ..errors import EmptyReply, ModelError
 from ..events import Queued
+from ..looks.looking import ask_with_looks
 from ..run import Run
 from ..text import counted, head_and_tail, lazy_pattern, one_line, paragraphs
 from .evidence import GoalEvidence, RanPiece
@@ -54,7 +54,7 @@ def judge(
     answer = ""
     for _ in range(2):
         try:
-            answer = ask(run, "judge", "verdict", question).text
+            answer = ask_with_looks(run, "judge", "verdict", question).text
         except EmptyReply:
             continue
         except ModelError as error:

@@ -12,6 +12,7 @@ from ..agent.turn import TurnEnd, work_turn
 from ..conversation import prompts
 from ..errors import Cancelled, CutReply, EmptyReply, GoalPlanError, StoppedShort
 from ..events import Continued, Decider, Judged, TurnStarted
+from ..looks.mentions import attach_mentions
 from ..model import Reply
 from ..plans.plan_turn import PlanTurn, carrying_out, step_rules
 from ..plans.progress import execution_message, mark_started, ticks_note
@@ -100,6 +101,8 @@ class _GoalLoop:
         if not (plan or words) and self.record.checks_allowed and self._is_met_already(start):
             return
         state.tell(note)
+        unsent = () if plan or self.record.briefed else (self.goal.intent, *self.goal.criteria)
+        attach_mentions(self.run, "\n".join([*unsent, words]))
         if plan and self.record.briefed:
             state.tell(ticks_note(plan))
         question = open_question(state) if self.record.briefed else None
@@ -218,7 +221,7 @@ class _GoalLoop:
         self.save(briefed=True, verdict=None)
 
     def _read(self, gave_up: Stop | None = None) -> CheckVerdict:
-        """The judge is asked once the checks pass, or to hear out an agent that gave up."""
+        """The judge is asked once the checks pass, or when the agent gave up."""
         checks = self._read_checks()
         if not gave_up and not (checks.verdict.ok and self.goal.needs_judge):
             return checks
@@ -251,7 +254,7 @@ class _GoalLoop:
         return reading
 
     def _after(self, turn: int, reading: CheckVerdict) -> Goal:
-        """Tell of the verdict, and return what it makes of the goal."""
+        """Emit the verdict, and return the updated goal."""
         ran_new_code, verdict = self.run.evidence.of(self.goal_id).ran_new_code, reading.verdict
         self.run.emit(Judged(self.goal_id, turn, verdict, reading.by))
         children = self.run.state.open_children(self.goal_id)

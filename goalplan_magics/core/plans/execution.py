@@ -11,6 +11,7 @@ from ..goals.body import GoalBody, require_few_enough
 from ..goals.goal import Goal
 from ..goals.loop import work_on_goal
 from ..goals.steering import create_goal
+from ..looks.mentions import attach_mentions
 from ..run import Run
 from ..text import paragraphs
 from .plan import find_checks, find_steps
@@ -37,6 +38,7 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
         return work_on_goal(run, record.goal_id, words=words)
 
     with carrying_out(run, record):
+        attach_mentions(run, words)
         turn, guidance = PlanTurn(run), "" if answer_question(state, words) else user_words(words)
         message = paragraphs(execution_message(record), guidance, step_rules(run))
         end = work_turn(run, message, on_accepted=lambda _: mark_started(state))

@@ -10,15 +10,17 @@ from ..agent.stopping import (
     stop_in_words,
 )
 from ..conversation import prompts
-from ..conversation.dialogue import ask
 from ..conversation.messages import Message
 from ..errors import GoalPlanError, ModelError, StoppedShort
 from ..events import AgentSaid, Notice, PlanChanged, PlannerAsked, Queued
 from ..goals.goal import abandoned
 from ..limits import require_within_limit
+from ..looks.looking import ask_with_looks, looks_in
+from ..looks.mentions import attach_mentions
 from ..records import PlanRecord
 from ..run import Run
 from ..state import ScopeState
+from ..text import paragraphs
 from .plan import PendingPlan, find_steps, join_wishes, list_steps, split_wishes
 from .step_matching import with_marks_of
 
@@ -50,12 +52,14 @@ def _ask_for_plan(run: Run, task: str) -> str:
     if not task.strip():
         raise GoalPlanError("Say what to plan, as in: %plan find out why March revenue dips")
     require_within_limit(task, "task")
-    run.rules = prompts.PLANNING_RULES
+    may_look = run.looker is not None and run.brief("agent").is_full
+    run.rules = paragraphs(prompts.PLANNING_RULES, prompts.LOOK_THEN_PLAN * may_look)
     run.tell_notebook_changes()
+    attach_mentions(run, split_wishes(task)[-1])
     run.state.tell(_unseen_plan(run))
     run.state.tell(_unticked_steps(run.state))
     for text in (prompts.plan_request(task), prompts.PLAN_AGAIN):
-        reply = ask(run, "agent", "plan", text)
+        reply = ask_with_looks(run, "agent", "plan", text)
         stops = [stop_in_call(call) for call in reply.message.calls]
         for call, stop in zip(reply.message.calls, stops, strict=True):
             if stop:
@@ -69,10 +73,11 @@ def _ask_for_plan(run: Run, task: str) -> str:
                 raise StoppedShort(str(stop), stop.kind)
             run.emit(PlannerAsked(task))
             raise StoppedShort(f"{stop}\nAnswer with: %plan YOUR ANSWER", stop.kind)
-        if reply.message.calls:
+        prose, looks = looks_in(reply)
+        if len(reply.message.calls) > len(looks):
             run.emit(Notice("The model tried to run code while planning. It was not run."))
-        if not reply.message.calls or find_steps(reply.text):
-            return reply.text
+        if not (reply.message.calls or looks) or find_steps(prose):
+            return prose
     raise ModelError("The model called a tool twice and wrote no plan. Reword the task and retry.")
 
 

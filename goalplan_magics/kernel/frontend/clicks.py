@@ -1,4 +1,4 @@
-"""Hearing a page while a cell runs, when the kernel would only queue its messages.
+"""Receiving a page's messages while a cell runs, when the kernel would only queue its messages.
 
 The only use of pyzmq's private `_recv_callback`. Without it, questions go to `input()`.
 """
@@ -31,14 +31,14 @@ class ClickReceiver:
     def watch(self, widget: Any, on_click: OnPage = str, on_change: OnPage = str) -> None:
         """Its state follows the page. `on_click` is also for Enter in a text box."""
 
-        def hear(data: Json, page: str) -> None:
+        def on_message(data: Json, page: str) -> None:
             if data.get("method") == "update":
                 widget.set_state(data["state"])
                 on_change(page)
             elif data.get("method") == "custom":
                 on_click(page)
 
-        self._watchers[widget.model_id] = hear
+        self._watchers[widget.model_id] = on_message
 
     def observe(self, comm_id: str, watcher: Watcher) -> None:
         """The kernel still gets these messages, in their turn."""
@@ -59,14 +59,16 @@ class ClickReceiver:
             # This also checks the signature.
             message = self._session.deserialize(parts, content=False, copy=False)
             content = self._session.unpack(message["content"])
-            if self._hear(message, content) or self._greet_new_page(message, content, identities):
+            if self._pass_to_watcher(message, content) or self._greet_new_page(
+                message, content, identities
+            ):
                 # A text box sends its next value only once the kernel is idle after the last.
                 self._publish("status", {"execution_state": "idle"}, message)
                 self._publish("status", {"execution_state": "busy"}, self._running)
                 return True
         return False
 
-    def _hear(self, message: Json, content: Json) -> bool:
+    def _pass_to_watcher(self, message: Json, content: Json) -> bool:
         watcher = message["msg_type"] == "comm_msg" and self._watchers.get(content["comm_id"])
         if not watcher or content["data"].get("method") == "request_state":
             return False
@@ -111,7 +113,7 @@ class ClickReceiver:
 
 
 @contextmanager
-def tapped(kernel: Any) -> Iterator[ClickReceiver | None]:
+def receiving_clicks(kernel: Any) -> Iterator[ClickReceiver | None]:
     stream = getattr(kernel, "shell_stream", None)
     forward = getattr(stream, "_recv_callback", None)
     if forward is None:

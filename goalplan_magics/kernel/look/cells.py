@@ -2,6 +2,7 @@
 
 import re
 import sys
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,7 @@ class _Cell:
     def __init__(self, source: str, key: str | None) -> None:
         self.source = source
         self.key = key or source
+        self.at = time.time()
         self.reported = 0  # how many of its statements are in events already
         self.around_run = False
         self.ok = True
@@ -36,7 +38,9 @@ class CellWatcher:
 
     def __init__(self, shell: Any) -> None:
         self.nested = False  # code that a run executes is no cell of the user's
-        self.unheard: list[tuple[str, bool]] = []  # cells from before loading, and if they passed
+        self.before_load: list[
+            tuple[str, bool]
+        ] = []  # cells from before loading, and if they passed
         self.failed: FailedCell | None = None
         self.on_failure: Callable[[], None] = lambda: None
         self.shared: Callable[[], frozenset[str]] = frozenset
@@ -46,7 +50,8 @@ class CellWatcher:
         self._emit: Callable[[Event], None] | None = None
         self._waiting: list[Callable[[], None]] = []
         self._open: list[object] = []
-        self._running: _Cell | None = None
+        self.running: _Cell | None = None
+        self.latest: dict[str, _Cell] = {}  # by id or else by source, in the order of first runs
         self._sources: list[str] = []
         self._history_read = 1  # IPython's history opens with a blank
 
@@ -57,10 +62,10 @@ class CellWatcher:
         for number, source in list(enumerate(history.input_hist_raw))[self._history_read :]:
             self._finish_running()
             self._sources.append(source)
-            self._running = _Cell(source, None)
-            self._running.ok = number not in failed
+            self.running = self.latest[source] = _Cell(source, None)
+            self.running.ok = number not in failed
             if plain := _without_our_magics(source):
-                self.unheard.append((plain, self._running.ok))
+                self.before_load.append((plain, self.running.ok))
         self._shell.events.register("pre_run_cell", self._before_cell)
         self._shell.events.register("post_run_cell", self._after_cell)
 
@@ -90,7 +95,7 @@ class CellWatcher:
         from ...analysis.failures import position_in
         from ...core.events import UserCodeRan
 
-        cell, at, frame = self._running, None, sys._getframe()
+        cell, at, frame = self.running, None, sys._getframe()
         if cell is None or read_magic_cell(cell.source) or not self._emit:
             return
         while frame.f_back:
@@ -117,7 +122,8 @@ class CellWatcher:
         if info.store_history and not self._open:
             self._finish_running()
             self._sources.append(info.raw_cell)
-            self._running = _Cell(info.raw_cell, getattr(info, "cell_id", None))
+            self.running = _Cell(info.raw_cell, getattr(info, "cell_id", None))
+            self.latest[self.running.key] = self.running
             self._finish_outputs()
             if self.shared() & {"outputs", "figures"} and not _OUR_LINE.search(info.raw_cell):
                 from .cell_outputs import CellOutputs
@@ -135,10 +141,10 @@ class CellWatcher:
             del self._open[self._open.index(result.info) :]
         if self._open:  # a cell run inside another, as by %%capture, is part of the outer one
             return
-        if self._running and (result is None or result.info.store_history):
-            self._running.ok = bool(result and result.success)
+        if self.running and (result is None or result.info.store_history):
+            self.running.ok = bool(result and result.success)
             if result and not result.success:
-                self._running.halt = self._halt(result)
+                self.running.halt = self._halt(result)
             self._finish_running()
         output, pictures = self._finish_outputs()
         error = self._note_ending(result) if was_watched and result.info.store_history else ""
@@ -177,7 +183,7 @@ class CellWatcher:
         return Halt((getattr(refusal, "lineno", None) or 1, 1), began=False)
 
     def _finish_running(self) -> None:
-        cell, self._running = self._running, None
+        cell, self.running = self.running, None
         if cell and not read_magic_cell(cell.source):
             self._when_connected(lambda: self._report_ran(cell))
 

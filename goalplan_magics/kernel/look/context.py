@@ -17,7 +17,7 @@ from ..run.rich_output import as_image
 from .cells import CellWatcher
 from .describe import describe
 from .labels import LabelFilter
-from .values import SECONDS, summarise
+from .profile import SECONDS, profile
 
 _MOST_VARIABLES = 40
 _MOST_VARIABLE_CHARS = 4000
@@ -102,7 +102,7 @@ class NotebookContext:
         return "The user's markdown cells, new or changed:\n" + "\n---\n".join(new) if new else ""
 
     def _earlier_cells(self) -> str:
-        cells = [CellEnded(*cell) for cell in self._watcher.unheard[self._earlier_told :]]
+        cells = [CellEnded(*cell) for cell in self._watcher.before_load[self._earlier_told :]]
         self._earlier_told += len(cells)
         return self._listed("Earlier, the user ran", cells, _MOST_EARLIER_CELLS, self._source)
 
@@ -154,7 +154,7 @@ class NotebookContext:
                 break
             if name not in self._summarised:
                 self._summarised.add(name)
-                summary = summarise(value, deadline, self._mask.for_now())
+                summary = profile(value, deadline, self._mask.for_now())
                 if summary and summary != self._summaries.get(name):
                     self._summaries[name] = summary
                     new.append(f"Values of {one_line(name, 80)}:\n{summary}")

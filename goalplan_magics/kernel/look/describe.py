@@ -55,7 +55,7 @@ def shown_positions(width: int) -> list[int]:
     return [*range(min(width, first)), *range(max(first, width - _LAST_COLUMNS), width)]
 
 
-def text_of(label: object) -> str | None:
+def label_text(label: object) -> str | None:
     """None for an object that only the user's code could print."""
     kind = type(label)
     is_known = any(kind is plain for plain in _PLAIN_LABELS) or package_of(kind) in _LABEL_PACKAGES
@@ -65,7 +65,7 @@ def text_of(label: object) -> str | None:
 def label_of(label: object, is_shown: IsShown = lambda _: True) -> str:
     if type(label) is tuple:
         return f"({', '.join(label_of(part, is_shown) for part in label)})"
-    if (text := text_of(label)) is None:
+    if (text := label_text(label)) is None:
         return f"<{own_attribute(type(label), '__name__')}>"
     if text and not is_shown(text):
         return _WITHHELD

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ...core.errors import GoalPlanError
 from ...core.workspace import Instructions
+from ..folder import project_root
 
 _NAME = "AGENTS.md"
 _MOST_BYTES = 32_000
@@ -34,8 +35,8 @@ def read_instructions(setting: str) -> Instructions | None:
 def _nearest() -> Path | None:
     """Outside a repository only the kernel's own folder counts: those above may be anyone's."""
     try:
-        folders = [here := Path.cwd(), *here.parents]
-        root = next((n for n, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-        return next((f / _NAME for f in folders[: root + 1] if (f / _NAME).is_file()), None)
+        here, root = Path.cwd().resolve(), project_root()
+        folders = (each for each in (here, *here.parents) if each.is_relative_to(root))
+        return next((f / _NAME for f in folders if (f / _NAME).is_file()), None)
     except OSError:
         return None

@@ -17,8 +17,8 @@ from ...analysis.tables.adapter import Column
 from ...analysis.tables.origins import Origin, Reshape, Step, origins, steps_in, written_labels
 from ...core.events import UserCodeRan
 from ...core.history import RunHistory, RunRecord
-from .describe import describe, shown_positions, text_of
-from .values import sample_rows
+from .describe import describe, label_text, shown_positions
+from .profile import sample_rows
 
 _SECONDS = 0.3  # for all searches of one request
 _SOURCE_ROWS, _OTHER_ROWS = 10_000, 500  # searched in each column
@@ -151,7 +151,7 @@ class _Search:
         key = id(column), most_rows
         if key not in self._counts:
             self._counts[key] = _counted(column, most_rows)
-        counts, own = self._counts[key], text_of(column.name)
+        counts, own = self._counts[key], label_text(column.name)
         found = {n: counts[n] or counts[n.partition(f"{own}_")[2] or n] for n in labels - {own}}
         return {label: count for label, count in found.items() if count}
 
@@ -178,7 +178,7 @@ def _is_numeric(label: str) -> bool:
 def _counted(column: Column, most_rows: int) -> Counter[str | None]:
     with suppress(Exception):
         values = column.at(sample_rows(column.rows, most_rows))
-        return Counter(value if type(value) is str else text_of(value) for value in values)
+        return Counter(value if type(value) is str else label_text(value) for value in values)
     return Counter()
 
 
@@ -187,7 +187,7 @@ def _positions(value: object) -> set[str]:
     if not (is_table(value) and (adapter := adapter_of(value))):
         return set()
     names = adapter.column_names(value)
-    return {str(n) for n in shown_positions(len(names)) if text_of(names[n]) == str(n)}
+    return {str(n) for n in shown_positions(len(names)) if label_text(names[n]) == str(n)}
 
 
 def _by_reshape(value: object, labels: set[str], reshape: Reshape) -> set[str]:
@@ -202,7 +202,7 @@ def _by_reshape(value: object, labels: set[str], reshape: Reshape) -> set[str]:
 
 def _not_dummies(columns: Iterable[Column]) -> Iterator[str]:
     """Dummies hold 0 and 1. Once they are scaled, they still share a prefix."""
-    by_label = {text_of(column.name) or "": column for column in columns}
+    by_label = {label_text(column.name) or "": column for column in columns}
     prefixes = Counter(label.partition("_")[0] for label in by_label)
     for label, column in by_label.items():
         values = _counted(column, _OTHER_ROWS).keys()

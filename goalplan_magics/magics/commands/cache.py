@@ -1,8 +1,7 @@
 """Chart what each request read from cache, and explain each miss: [--all], or --clear."""
 
 from ...core.errors import GoalPlanError
-from ...models.endpoint import is_local
-from ...settings import current_settings
+from ...settings import current_settings, is_local
 from ...views.output.blocks import note
 from ...views.run_view import RunView
 from ..flags import read_arguments

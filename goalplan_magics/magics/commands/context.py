@@ -84,7 +84,7 @@ def _tokens(notebook: Notebook, channel: Channel, sent: Sent, heading: str) -> B
             'llama-server with %config GoalPlan.provider = "llama.cpp"'
         )
     session = notebook.session
-    endpoint = session.models.endpoint(current_settings(), channel, _Unheard())
+    endpoint = session.models.endpoint(current_settings(), channel, _NoListener())
     if endpoint.info.origin != sent.model.origin:
         raise GoalPlanError(
             f"That request went to {sent.model.name}, and another model is set now. "
@@ -93,8 +93,8 @@ def _tokens(notebook: Notebook, channel: Channel, sent: Sent, heading: str) -> B
     return token_view(heading, read_tokens(sent, endpoint, session.mask))
 
 
-class _Unheard:
-    """No request is made, so there is nothing to hear."""
+class _NoListener:
+    """No request is made, so there are no events."""
 
     def text(self, chunk: str) -> None: ...
 

@@ -58,7 +58,7 @@ def _return_to_start(notebook: Notebook, path: Path) -> list[Cell]:
     """A notebook starts in its own folder, so one written after a `chdir` first has to go back."""
     start = notebook.parts.file.folder_at_load
     # Cells from before the extension was loaded are known only by their text.
-    if any(_CHANGES_FOLDER.search(source) for source, _ in notebook.parts.cells.unheard):
+    if any(_CHANGES_FOLDER.search(source) for source, _ in notebook.parts.cells.before_load):
         start = notebook.shell.starting_dir
     start, own = os.path.realpath(start), os.path.realpath(path.parent)
     if start in (own, current_folder()):

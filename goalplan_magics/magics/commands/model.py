@@ -2,9 +2,9 @@
 
 from ...core.errors import GoalPlanError
 from ...core.events import RunStarted
-from ...models.endpoint import is_local, resolve_endpoint
+from ...models.endpoint import resolve_endpoint
 from ...models.providers import PROVIDERS
-from ...settings import GoalPlan, configure, current_settings
+from ...settings import GoalPlan, configure, current_settings, is_local
 from ...views.output.blocks import bar, preformatted
 from ...views.run_view import RunView
 from ..flags import read_arguments

@@ -1,4 +1,4 @@
-"""Show what the model is sent, or set it: history, notes, outputs, values, figures, all, off."""
+"""Show what the model is sent, or set it to a list of those words, to all or to off."""
 
 from ...core.conversation.sharing import SHARE_WORDS, read_share
 from ...settings import current_settings
@@ -11,11 +11,14 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
     shared = read_share(line or current_settings().share)
     if line:
         notebook.share(shared)
+        notebook.session.hosts_allowed_looks.clear()
     rows = (
         f"{word:<8} {'shared' if word in shared else 'not shared':<11} {sends}"
         for word, sends in SHARE_WORDS.items()
     )
     view.show(preformatted("\n".join(rows)))
+    if hosts := ", ".join(sorted(notebook.session.hosts_allowed_looks)):
+        view.show(hint(f"You have allowed all looks for {hosts}. Setting the list ends that."))
     if shared & {"outputs", "figures"}:
         view.show(hint("Your cells' outputs and plots are sent from the next cell that you run."))
     if "notes" in shared and view.screen.is_terminal:

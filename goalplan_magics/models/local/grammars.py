@@ -39,6 +39,10 @@ words ::= [A-Z] [^\n`]{1,300}
 stop ::= ("ASK USER: " | "GIVE UP: ") words
 """
 
+_LOOK = r"""
+root ::= "LOOK: " ("inspect" | "query" | "read_file" | "read_notebook") "(" [^\n]{1,400} ")" | reply
+"""
+
 _GRAMMARS: dict[Converted, dict[Purpose, str]] = {
     TINY: {"plan": _PLAN, "work": _WORK, "verdict": _VERDICT, "summary": _SUMMARY},
     SMALL: {"plan": _PLAN, "work": _UP_TO_CODE, "verdict": _VERDICT},
@@ -49,6 +53,8 @@ def converted_fields(model: Converted, request: Request) -> Json:
     grammar = None if request.tools else _GRAMMARS[model].get(request.purpose)
     if grammar and request.steps:
         grammar = _for_steps(request.steps)
+    if grammar and request.may_look:
+        grammar = _LOOK + grammar.replace("root ::=", "reply ::=")
     fields: Json = {"temperature": 0, "max_tokens": request.max_tokens or _LONGEST_REPLY}
     return fields | ({"grammar": grammar} if grammar else {})
 

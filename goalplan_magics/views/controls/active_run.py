@@ -85,6 +85,18 @@ class RunFoot:
         edited = editors[0].value if editors else code
         return answer, code if edited.strip() == code.strip() else edited
 
+    def ask_to_look(self, question: str) -> Answer:
+        answers: dict[Answer, Any] = {
+            "allow": button("Allow once", "Send this one result", "primary").add_class("gp-allow"),
+            "allow all": button(
+                "Allow looks", "Let it look at values, cells and files in this kernel, unasked"
+            ),
+            "deny": button("Deny", "Send nothing. The run goes on"),
+        }
+        asked = bar(question, "info")
+        answer: Answer = self._ask(asked, answers, [html_widget(asked)], [])
+        return answer
+
     def ask_if_met(self, criterion: str) -> tuple[bool, str]:
         answers = {
             True: button("Yes, it is met", "The figure above meets this", "primary"),

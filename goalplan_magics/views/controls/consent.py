@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from ...core.errors import Cancelled, GoalPlanError, NobodyToAsk
 from ...core.events import AwaitingUser, Event, EventStream, Waiting
 from ...core.workspace import Answer
-from ...kernel.frontend.clicks import tapped
+from ...kernel.frontend.clicks import receiving_clicks
 from ...kernel.run.interrupts import StopSignal
-from ..output.blocks import note
+from ..output.blocks import hint, note
 from ..output.escaping import printable
 from ..output.screen import OutOfSight, Screen
 
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from .active_run import RunFoot
 
 _TYPED: dict[str, Answer] = {
-    **dict.fromkeys(("y", "yes", "allow"), "allow"),
-    **dict.fromkeys(("a", "all", "allow all"), "allow all"),
+    **dict.fromkeys(("y", "yes", "allow", "once", "allow once"), "allow"),
+    **dict.fromkeys(("a", "all", "allow all", "all looks", "allow looks"), "allow all"),
     **dict.fromkeys(("n", "no", "d", "deny"), "deny"),
 }
 _RECORDED: dict[Answer, str] = {
@@ -39,7 +39,7 @@ class Consent:
     def attending(self) -> Iterator[None]:
         """Show Stop for the length of a run. It also tells us whether widgets are drawn at all."""
         screen = self._screen
-        with tapped(screen.kernel if screen.is_live else None) as click_receiver:
+        with receiving_clicks(screen.kernel if screen.is_live else None) as click_receiver:
             if click_receiver is None:
                 yield
                 return
@@ -66,7 +66,7 @@ class Consent:
     def ask(self, code: str, *, editable: bool) -> tuple[Answer, str]:
         with self._waiting() as foot:
             if foot is None:
-                return self._ask_with_input(), code
+                return self._ask_with_input("Run this code? [y]es, [a]ll, [n]o: "), code
             record = "Not run."
             try:
                 answer, code = foot.ask_to_run(code, editable=editable)
@@ -75,6 +75,20 @@ class Consent:
                 return answer, code
             finally:
                 self._screen.show(note(record))
+
+    def ask_to_look(self, question: str) -> Answer:
+        if self._screen.from_button and not (self._foot and self._foot.is_drawn()):
+            raise NobodyToAsk
+        with self._waiting() as foot:
+            if foot:
+                answer = foot.ask_to_look(question)
+            else:
+                answer = self._ask_with_input(f"{question}\nAllow? [y]es, [a]ll looks, [n]o: ")
+        if answer == "allow all":
+            self._screen.show(
+                hint("Looks are allowed in this kernel, until `%goalplan share off`.")
+            )
+        return answer
 
     def confirm(self, criterion: str) -> tuple[bool, str] | None:
         with self._waiting() as foot:
@@ -97,9 +111,9 @@ class Consent:
         finally:
             self._stream.emit(AwaitingUser(False))
 
-    def _ask_with_input(self) -> Answer:
+    def _ask_with_input(self, question: str) -> Answer:
         while True:
-            typed = ask_typed(self._screen, self._stop, "Run this code? [y]es, [a]ll, [n]o: ")
+            typed = ask_typed(self._screen, self._stop, question)
             if typed is None:
                 raise NobodyToAsk(
                     "Nobody can be asked here, so the code did not run. Add --yes to allow it."

@@ -1,0 +1,58 @@
+"""Single values as text. An object that we do not know is named, and never printed or compared."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from .classes import own_attribute, package_of
+
+MISSING = ("None", "nan", "<NA>", "NaT")
+
+_PLAIN = {
+    "builtins": ("str", "int", "float", "complex", "bool", "bytes", "NoneType", "range"),
+    "datetime": ("date", "datetime", "time", "timedelta"),
+    "decimal": ("Decimal",),
+    "fractions": ("Fraction",),
+    "pathlib": ("PosixPath", "WindowsPath"),
+    "uuid": ("UUID",),
+    "pandas": ("Timestamp", "Timedelta", "Period", "Interval", "NAType", "NaTType"),
+}
+_MOST_ITEMS = 20
+_BRACKETS = {id(list): "[]", id(tuple): "()", id(set): "{}", id(frozenset): "{}", id(dict): "{}"}
+
+
+def is_plain(kind: type) -> bool:
+    """Whether printing, hashing or comparing one runs none of the user's code."""
+    package, name = package_of(kind), own_attribute(kind, "__name__")
+    if package == "numpy":
+        return name != "void" and any(base.__name__ == "generic" for base in kind.__mro__)
+    return name in _PLAIN.get(package, ())
+
+
+def kinds_in(values: Sequence[object]) -> list[type]:
+    """By id, as hashing a class calls its metaclass."""
+    kinds = list(map(type, values))
+    return list(dict(zip(map(id, kinds), kinds, strict=True)).values())
+
+
+def text_of(value: Any, depth: int = 0, digits: int = 7) -> str:
+    """`depth` is how many levels of lists, tuples, sets and dicts are opened."""
+    kind = type(value)
+    name = own_attribute(kind, "__name__")
+    if kind is str:
+        return repr(value)
+    if kind is int and value.bit_length() > 4000:
+        return f"<int of {value.bit_length():,} bits>"
+    if is_plain(kind):
+        return f"{value:.{digits}g}" if name.startswith("float") else str(value)
+    if not (depth and (brackets := _BRACKETS.get(id(kind)))):
+        return f"<{name}>"
+    shown = [
+        ": ".join(text_of(part, depth - 1, digits) for part in parts)
+        for _, parts in zip(range(_MOST_ITEMS), _entries(value), strict=False)
+    ]
+    more = [f"and {len(value) - len(shown):,} more"] * (len(value) > len(shown))
+    return brackets[0] + ", ".join(shown + more) + brackets[1]
+
+
+def _entries(container: Any) -> Iterable[tuple[object, ...]]:
+    return container.items() if type(container) is dict else zip(container)
