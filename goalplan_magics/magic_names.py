@@ -14,6 +14,9 @@ ANY_MAGIC = f"(?:{'|'.join(LINE_MAGICS)})"
 DIRECTIVE = r"[ \t]*#[ \t]*goalplan:"  # opens each section of a kept part
 
 _MAGIC_CELL = re.compile(rf"[\s\ufeff]*(%%?)({PROSE_MAGIC})(?<!%%fix)(?!\S)([^\r\n]*)(?:\r\n?|\n)?")
+_KEPT_CELL = re.compile(
+    rf"[\s\ufeff]*{DIRECTIVE}[ \t]*({'|'.join(CELL_MAGICS)}|resume|retry)(?!\S)([^\r\n]*)"
+)
 _NOTHING_OR_KEPT = re.compile(rf"\s*\Z|(?:[^\n]*\n)??\s*{DIRECTIVE}")
 
 
@@ -21,7 +24,7 @@ class MagicCell(NamedTuple):
     percents: str
     name: str
     line: str
-    body: str
+    body: str  # of a cell that has turned itself into comments, its whole text
 
 
 def as_prose(words: str) -> str:
@@ -29,8 +32,17 @@ def as_prose(words: str) -> str:
     return f"-- {words}" if words.startswith(("-", "–", "—")) else words
 
 
+def is_commented(source: str) -> bool:
+    """Whether it is a kept cell, whose first line is a magic that has turned into a comment."""
+    return bool(_KEPT_CELL.match(source))
+
+
 def read_magic_cell(source: str) -> MagicCell | None:
     """A cell that holds one of our magics and, but for its kept part, nothing else."""
+    if kept := _KEPT_CELL.match(source):
+        if kept[1] in CELL_MAGICS:
+            return MagicCell("%%", kept[1], kept[2].strip(), source)
+        return MagicCell("%", "goal", (kept[1] + kept[2]).strip(), source)
     if not (found := _MAGIC_CELL.match(source)):
         return None
     body = source[found.end() :]

@@ -21,6 +21,7 @@ from .core.model import ModelInfo, Usage
 from .core.redactor import Redactor
 from .core.run import Run, RunLimits
 from .core.state import ScopeState
+from .core.unfinished import UnfinishedWork
 from .core.workspace import Approver, CancelSignal, Instructions, Sharing
 from .journal.earlier import EarlierJournals
 from .journal.journal import Journal
@@ -80,6 +81,7 @@ class Session:
         for reader in (
             self.redactor,
             self.history,
+            UnfinishedWork(self.state, self.history),
             self.evidence,
             self._stale_checks,
             self.journal,
@@ -129,7 +131,7 @@ class Session:
             shell, cells, file, self.history, self.mask, self.redactor.for_model
         )
         undo = UndoManager(shell, self.state, self.history, self.mask)
-        cell_writer = CellWriter(self.history, self.mask)
+        cell_writer = CellWriter(self.history, self.mask, shell.user_ns)
         link = cell_writer.editor = LabextensionLink(
             self.state, self.history, cell_writer, file, self.mask
         )

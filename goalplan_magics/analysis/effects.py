@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from .source import bound_by, called_name, names_in_magic, root_name, statements_in
 from .tables import ADAPTERS, classes_of
-from .values import Namespace, is_data, is_fixed, is_imported, reached
+from .tables.classes import derives_from
+from .values import Namespace, is_data, is_fixed, is_imported, is_iterator, reached
 
 # A method does not declare that it changes its object, so these are listed.
 _CHANGING_METHODS = {
@@ -62,11 +63,16 @@ def effects(text: str, nodes: Iterable[ast.AST], namespace: Namespace) -> Statem
         match node:
             case ast.Name(name, ast.Load()):
                 reads.add(name)
+                alters |= {name} if is_iterator(namespace.get(name)) else set()
             case ast.AugAssign(target=ast.Name(name)):
                 reads.add(name)
                 alters |= set() if is_fixed(namespace.get(name)) else {name}
             case ast.Subscript() | ast.Attribute() if type(node.ctx) is not ast.Load:
                 alters.add(root_name(node))
+            case ast.Subscript() if derives_from(
+                type(namespace.get(root_name(node))), "collections.defaultdict"
+            ):
+                alters.add(root_name(node))  # reading a missing key adds it
             case ast.Call() if not calls.is_known(node):
                 handed_over |= calls.names(node) | names_in_magic(node)
                 unknown = True

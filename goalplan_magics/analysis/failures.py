@@ -111,6 +111,10 @@ def _reached(node: ast.AST, at: Position) -> Iterator[ast.AST]:
         stores = [n for n in run_with(node) if isinstance(getattr(n, "ctx", None), ast.Store)]
         if not in_value and len(stores) > 1 and any(type(n) is ast.Subscript for n in stores):
             yield from stores
+    elif isinstance(node, ast.Try | ast.TryStar):  # any of it may have run on the way out
+        yield from run_with(node)
+    elif isinstance(node, ast.Name | ast.Subscript) and type(node.ctx) is ast.Load:
+        yield from run_with(node)  # a read can use up an iterator, or add a key
     elif isinstance(node, ast.Import | ast.ImportFrom):
         yield from node.names[:-1]
     else:

@@ -48,7 +48,12 @@ def is_data(value: object) -> bool:
     home, kind = home_of(value), type(value)
     if home[0] not in DATA_PACKAGES or "random" in home:
         return False
-    return kind is not types.MethodType and not hasattr(kind, "__next__")
+    return kind is not types.MethodType and not is_iterator(value)
+
+
+def is_iterator(value: object) -> bool:
+    """Whatever reads it may use it up."""
+    return any("__next__" in vars(type)["__dict__"].__get__(b) for b in bases_of(type(value)))
 
 
 def is_atom(value: object) -> bool:

@@ -12,7 +12,7 @@ from .looks.look import Look
 from .model import Channel, ModelInfo, Reply, Request
 from .records import GoalRecord, PlanRecord
 from .work import KeptPart, Piece, Ran
-from .workspace import Outcome
+from .workspace import CellEdit, Outcome
 
 
 @dataclass_transform(frozen_default=True)
@@ -125,6 +125,17 @@ class LookedLocally(Event):
     is_held: bool
 
 
+class PieceRan(Event):
+    """For a plan or goal that is not finished, so that its code outlives the kernel."""
+
+    work: str
+    piece: Piece
+
+
+class PiecesDropped(Event):
+    work: str
+
+
 class Reset(Event):
     """The scope starts afresh."""
 
@@ -181,6 +192,7 @@ class AgentSaid(Event):
     """A working reply's prose, settled and without the code that is about to be proposed."""
 
     text: str
+    unshown: tuple[str, ...] = ()  # of an answer: its numbers that no output or look showed
 
 
 class TurnStarted(Event):
@@ -215,6 +227,18 @@ class CodeFinished(Event):
     outcome: Outcome
     told: str  # what the model is told of it
     step: int = 0  # the plan's step that it starts with
+
+
+class EditsProposed(Event):
+    edits: tuple[CellEdit, ...]
+    failed_cell: str = ""  # its id, if they are to mend it
+
+
+class Tidied(Event):
+    """This code has taken the place of a run's, and of the runs that it builds on."""
+
+    run: int
+    outcome: Outcome
 
 
 class PutBack(Event):

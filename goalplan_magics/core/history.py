@@ -5,10 +5,12 @@ Kept parts, export and the cells that the model is told of are all read from her
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 from ..analysis.effects import Statement
 from . import events
 from .events import CellEnded, Undone, UserCodeRan
+from .looks.look import Look
 from .plans.plan import find_steps
 from .records import GoalRecord, PlanRecord
 from .state import ScopeState
@@ -33,6 +35,11 @@ class RunRecord:
     failures: list[Outcome] = field(default_factory=list)
     asked_model: bool = False
     answer: str = ""
+    unshown: tuple[str, ...] = ()  # of the answer
+    looks: list[Look] = field(default_factory=list)
+    is_answer_current: bool | None = None  # of a kept one. None where there is no telling
+    saw_figure: bool = False
+    inherited: list[Piece] = field(default_factory=list)  # run for its work by an earlier kernel
     completed: bool = False
     undo: Undone | None = None
 
@@ -50,6 +57,11 @@ class RunRecord:
         if self.question or self.plan:
             return self.question or (self.plan.task if self.plan else "")
         return self.goal.goal.intent if self.goal else self.replays.task if self.replays else ""
+
+    @property
+    def work(self) -> str:
+        """What the journal knows its plan or goal by."""
+        return self.plan.work if self.plan else self.goal.goal.id if self.goal else ""
 
     def with_earlier(self) -> Iterator["RunRecord"]:
         """Itself, then the runs that it builds on, newest first."""
@@ -88,6 +100,14 @@ class RunHistory:
         born = plan.plan.created_at  # which an edit keeps
         return self.open_run(lambda run: run.plan and run.plan.plan.created_at == born)
 
+    def code(self) -> Iterator[str]:
+        """All that has run, whoever wrote it."""
+        for entry in self.entries:
+            if isinstance(entry, UserCodeRan):
+                yield entry.ran.code
+            elif isinstance(entry, RunRecord) and not entry.undo:
+                yield from (piece.code for piece in entry.pieces)
+
     def changes_between(
         self, earlier: RunRecord, later: RunRecord | None = None
     ) -> list[UserCodeRan | RunRecord]:
@@ -116,6 +136,8 @@ class RunHistory:
             case Undone(number):
                 self.run(number).undo = event
                 self.entries.append(event)
+            case events.Tidied(number, outcome):
+                _replace_code(self.run(number), outcome)
             case events.Reset():
                 self._runs = []
             case events.RunStarted(kind) if kind in WORK_KINDS:
@@ -130,10 +152,16 @@ class RunHistory:
         )
         if event.kind == "go" or (event.replays and event.replays.plan_ids):
             run.plan = self._state.plan
-        run.answer = event.replays.answer if event.replays and not earlier else ""
+        if event.replays and not earlier:
+            run.answer, run.unshown = event.replays.answer, event.replays.unshown
+        self._inherit(run)
         self.entries.append(run)
         self._runs.append(run)
         self._step = self._step_headed = 0
+
+    def _inherit(self, run: RunRecord) -> None:
+        if not (run.replays or any(each.inherited for each in run.with_earlier())):
+            run.inherited = self._state.inherited.get(run.work, [])
 
     def _follow(self, run: RunRecord, event: events.Event) -> None:
         match event:
@@ -142,17 +170,20 @@ class RunHistory:
             ):
                 run.goal, plan = record, self._state.plan
                 run.plan = plan if plan and plan.goal_id == record.goal.id else run.plan
+                self._inherit(run)
             case events.RequestFinished():
                 run.asked_model = True
-            case events.AgentSaid(text):
-                run.answer = text
+            case events.AgentSaid(text, unshown):
+                run.answer, run.unshown = text, unshown
+            case events.Looked("agent", look, ok=True):
+                run.looks.append(look)
             case events.CodeProposed(is_checks=False):
                 run.answer = ""  # that reply went on to code, so it was no closing answer
             case events.CodeFinished(outcome=outcome, step=step):
                 self._step = step or self._step
                 _add(run, outcome, self._heading(run) if outcome.ran.code else "")
             case events.KeptCodeFinished(piece, outcome):
-                run.pieces += [piece] if piece.warning else []
+                run.pieces += [] if piece.code else [piece]
                 _add(run, outcome, piece.step)
             case events.PutBack(names) if not run.replays:
                 warning = (
@@ -196,8 +227,34 @@ def _keys(entry: Entry) -> list[str]:
 
 def _add(run: RunRecord, outcome: Outcome, step: str) -> None:
     ran = outcome.ran
-    run.pieces += [Piece(ran.code, step)] if ran.code else []
+    run.pieces += _pieces(outcome, step)
     run.pieces += [Piece(warning=cut_short_warning(ran.cut_short))] if ran.cut_short else []
     run.statements += ran.statements
+    run.saw_figure |= any(outcome.figures)
     if outcome.status != "ok":
-        run.failures.append(replace(outcome, text="", figures=()))
+        run.failures.append(replace(outcome, text="", shown="", figures=()))
+
+
+def _pieces(outcome: Outcome, step: str) -> list[Piece]:
+    """One, unless some of its statements are never to be repeated."""
+    ran = outcome.ran
+    pieces = [Piece(ran.code, step, shown=outcome.shown)] if ran.code and not ran.once else []
+    for is_once, group in groupby(enumerate(ran.statements), lambda pair: pair[0] in ran.once):
+        if ran.once:
+            code = "\n".join(statement.text for _, statement in group)
+            is_first = not any(piece.code for piece in pieces)
+            shown = outcome.shown * is_first
+            pieces.append(
+                Piece(once=code) if is_once else Piece(code, step * is_first, shown=shown)
+            )
+    if outcome.is_unseeded and ran.code:
+        words = "The code above draws random numbers with no seed, so values may differ."
+        pieces.append(Piece(warning=KeptWarning("unseeded", words)))
+    return pieces
+
+
+def _replace_code(last: RunRecord, outcome: Outcome) -> None:
+    for run in last.with_earlier():
+        run.pieces = [piece for piece in [*run.inherited, *run.pieces] if piece.once]
+        run.inherited, run.statements, run.failures = [], [], []
+    _add(last, outcome, "")

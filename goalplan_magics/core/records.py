@@ -6,7 +6,8 @@ from typing import Literal
 
 from .errors import CauseKind
 from .goals.goal import Goal, Verdict
-from .plans.plan import PendingPlan, StepState
+from .plans.plan import PendingPlan, StepState, split_wishes
+from .text import one_line
 
 ItemState = Literal["met", "unmet", "stale"]  # stale: met, before code that may have changed that
 
@@ -48,6 +49,11 @@ class PlanRecord:
     @property
     def task(self) -> str:
         return self.plan.task
+
+    @property
+    def work(self) -> str:
+        """The same for all its revisions."""
+        return f"plan {one_line(split_wishes(self.task)[0], 80)}"
 
     @property
     def text(self) -> str:

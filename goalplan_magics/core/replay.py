@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from .agent.turn import describe_outcome, put_back
+from .agent.pieces import describe_outcome, put_back
 from .errors import CauseKind
 from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged
 from .goals.body import GoalBody
@@ -121,12 +121,14 @@ def repair_note(replayed: RunRecord, mask: Mask) -> str:
         return text and f"{heading}\n```{language}\n{head_and_tail(mask(text), _CODE_CHARS)}\n```"
 
     ran = "\n".join(piece.code for piece in replayed.pieces if piece.code)
+    once = "\n".join(piece.once for piece in replayed.pieces if piece.once)
     error = replayed.failures[-1].error if replayed.failures else ""
     goal = replayed.goal
     return paragraphs(
         f"The notebook keeps earlier work on this task, and has run it again: {replayed.task}",
         quoted("The approved plan:", replayed.plan.text if replayed.plan else "", ""),
         quoted("This code ran, and its effects are in place. Do not run it again:", ran),
+        quoted("This ran once, earlier, and must not be repeated:", once),
         quoted("This did not run, as its first statement raised:", code_not_run(replayed)),
         quoted("The error:", error, ""),
         goal.verdict.reason if goal and goal.verdict else "",

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from .conversation.prompts import KERNEL_RESTARTED
-from .events import Notice
+from .events import Notice, PieceRan, PlanChanged
 from .goals.goal import paused
 from .records import GoalRecord, ItemState
 from .state import ScopeState
@@ -12,6 +12,7 @@ from .text import counted
 
 def recover(state: ScopeState) -> None:
     """After a restart: pause what was at work, and tell the model what it has lost."""
+    state.inherited = {work: list(pieces) for work, pieces in state.unfinished.items()}
     conversation = state.conversations["agent"]
     already_told = conversation.pending_notes[-1:] == [KERNEL_RESTARTED]
     if (conversation.messages or conversation.pending_notes) and not already_told:
@@ -38,10 +39,30 @@ def adopt_goal(state: ScopeState, source: ScopeState, goal_id: str) -> None:
         return
     # This conversation was never told of it.
     state.save_goal(replace(without_its_kernel(source.goals[goal_id]), briefed=False))
+    adopt_pieces(state, source, goal_id)
     for event in source.histories.get(goal_id, ()):
         state.events.emit(event)
     for child in source.open_children(goal_id):
         adopt_goal(state, source, child)
+
+
+def adopt_plan(state: ScopeState, source: ScopeState) -> None:
+    """Bring a plan that an earlier kernel had begun. It is told to the model anew."""
+    assert source.plan
+    state.events.emit(
+        PlanChanged(replace(source.plan, started=False, has_run=True, goal_id=""), "made")
+    )
+
+
+def adopt_pieces(state: ScopeState, source: ScopeState, work: str) -> None:
+    if not (pieces := source.unfinished.get(work)):
+        return
+    for piece in pieces:
+        state.events.emit(PieceRan(work, piece))
+    state.inherited[work] = list(pieces)
+    code = "\n".join(filter(None, (piece.code or piece.once for piece in pieces)))
+    state.tell(f"This code ran for the task in an earlier kernel:\n```python\n{code}\n```")
+    state.tell(KERNEL_RESTARTED)
 
 
 def without_its_kernel(record: GoalRecord) -> GoalRecord:

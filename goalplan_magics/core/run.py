@@ -7,6 +7,7 @@ from .agent.repeats import Repeats
 from .conversation.briefs import Brief, brief_for
 from .conversation.budget import Budget
 from .conversation.messages import Message
+from .edits.cell_edits import CellEdits
 from .errors import Cancelled, Denied, GoalPlanError
 from .events import CodeEdited, CodeProposed, Event, Notice, Queued, TextArrived, Waiting
 from .goals.evidence import Evidence
@@ -53,6 +54,7 @@ class Run:
     denied_looks: set[Look] = field(default_factory=set)
     rules: str = ""  # for this kind of run, which the conversation has to hold once
     steps: StepTracker | None = None  # while a plan is carried out
+    edits: CellEdits = field(default_factory=CellEdits)
     variety: Variety = ""
     repeats: Repeats = field(default_factory=Repeats)
 
@@ -117,11 +119,12 @@ class Run:
             self.emit(Queued("agent", changes))
 
     def require_permission(
-        self, code: str, *, is_checks: bool = False, always: bool = False
-    ) -> str:
-        """The one gate between what a model wrote and the kernel. Returns the code to run.
+        self, code: str, *, is_checks: bool = False, always: bool = False, once: bool = False
+    ) -> tuple[str, bool]:
+        """The one gate between what a model wrote and the kernel.
 
-        With `always`, the user is asked even after Allow all.
+        Returns the code to run, and whether it is to run only once. With `always`, the user is
+        asked even after Allow all.
         """
         self.stop_if_cancelled()
         self.emit(CodeProposed(code, is_checks))
@@ -129,11 +132,11 @@ class Run:
         if always or not self.allow_all:
             if self.approver is None:
                 raise Denied
-            answer, allowed = self.approver.ask(code, editable=not is_checks)
+            answer, allowed, once = self.approver.ask(code, once=None if is_checks else once)
             if answer == "deny":
                 raise Denied
             self.allow_all |= answer == "allow all"
         if allowed != code:
             self.emit(CodeEdited(allowed))
         self.stop_if_cancelled()
-        return allowed
+        return allowed, once

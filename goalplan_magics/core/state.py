@@ -14,6 +14,8 @@ from .events import (
     GoalEntry,
     Judged,
     LookedLocally,
+    PieceRan,
+    PiecesDropped,
     PlanChanged,
     PlannerAsked,
     PrefixStarted,
@@ -24,6 +26,7 @@ from .events import (
 from .goals.goal import Goal
 from .model import Channel
 from .records import GoalRecord, ItemState, PlanRecord
+from .work import Piece
 
 
 class ScopeState:
@@ -40,6 +43,8 @@ class ScopeState:
         self.plan: PlanRecord | None = None
         self.task_in_question = ""  # until the agent's conversation goes on
         self.has_local_looks = False
+        self.unfinished: dict[str, list[Piece]] = {}  # by work: what has run for it
+        self.inherited: dict[str, list[Piece]] = {}  # the part of that from an earlier kernel
         self.plan_in_summary = ""  # the text that the last compaction carried over
         self._edits: dict[tuple[str, str], str] = {}  # by task and text: what the user made of it
         self.goals: dict[str, GoalRecord] = {}  # the one last made or worked on comes last
@@ -66,6 +71,10 @@ class ScopeState:
                 self.task_in_question = task
             case LookedLocally(is_held):
                 self.has_local_looks = is_held
+            case PieceRan(work, piece):
+                self.unfinished.setdefault(work, []).append(piece)
+            case PiecesDropped(work):
+                self._drop_pieces(work)
             case Branched(length):
                 kept = self.conversations["agent"]
                 start = kept.messages[:length]
@@ -75,10 +84,14 @@ class ScopeState:
                     self._edits.pop((record.task, record.text.strip()), None)
                 if record and change == "edited":
                     self._edits[record.task, record.previous.strip()] = record.text.strip()
+                if self.plan and record is None:
+                    self._drop_pieces(self.plan.work)
                 self.plan = record
             case GoalChanged(record):
                 if record.goal.status == "active":
                     self.goals.pop(record.goal.id, None)
+                if record.goal.status == "satisfied":
+                    self._drop_pieces(record.goal.id)
                 self.goals[record.goal.id] = record
             case WentStale(goal_id, items):
                 stale: dict[str, ItemState] = dict.fromkeys(items, "stale")
@@ -91,6 +104,12 @@ class ScopeState:
                 history.append(event)
             case Reset():
                 self._clear()
+
+    def _drop_pieces(self, work: str) -> None:
+        """The key stays, to overrule what an older journal holds of this work."""
+        if work in self.unfinished:
+            self.unfinished[work] = []
+        self.inherited.pop(work, None)
 
     def as_last_edited(self, task: str, text: str) -> str:
         while (task, text) in self._edits:

@@ -1,9 +1,12 @@
 """Work as values: the statements that ran, and what a cell keeps of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ..analysis.effects import Statement
+
+# What of a piece is never repeated: nothing, its installs and database writes, or all its effects.
+Once = Literal["", "detected", "declared"]
 
 # How the work stood when it was kept. "continued" is unfinished here, and goes on in another cell.
 Ending = Literal["finished", "unfinished", "continued", "undone"]
@@ -17,6 +20,7 @@ class Ran:
     statements: tuple[Statement, ...] = ()  # the same, one by one
     cut_short: str = ""  # the statement that raised, if it may have changed something first
     left: str = ""  # the statement that raised, and all after it
+    once: frozenset[int] = frozenset()  # the positions of the statements that must not be repeated
 
 
 WarningKind = Literal[
@@ -29,6 +33,9 @@ WarningKind = Literal[
     "replaced",
     "secret",
     "not kept",
+    "unseeded",
+    "once",
+    "restart",
 ]
 
 
@@ -46,11 +53,21 @@ class KeptWarning:
 
 @dataclass(frozen=True)
 class Piece:
-    """Code that runs as one cell would, or a warning in place of what cannot be run again."""
+    """Code that runs as one cell would, code that is never run again, or a warning."""
 
     code: str = ""
     step: str = ""  # the heading of the plan's step that it opens, as in "2. Plot them."
     warning: KeptWarning | None = None
+    once: str = ""  # code that ran, and is kept as a comment
+    shown: str = field(default="", compare=False)  # what it printed and displayed in this kernel
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The results that an answer was written from."""
+
+    digest: str
+    sources: tuple[str, ...] = ()  # the variables, and files as ./PATH, that it read without code
 
 
 @dataclass(frozen=True)
@@ -68,6 +85,8 @@ class KeptPart:
     protected: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
     answer: str = ""
+    basis: Basis | None = None  # None where it is not known
+    unshown: tuple[str, ...] = ()  # the numbers in the answer that no result showed
     ending: Ending = "finished"
     # A plan's unticked steps by number and title. The number is 0 for one that was not found.
     unticked_titles: tuple[tuple[int, str], ...] = ()

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from .conversation.messages import Image, Message
 from .looks.look import Look
 from .records import GoalRecord
-from .work import Ran
+from .work import Once, Ran
 
 Answer = Literal["allow", "allow all", "deny"]
 
@@ -23,6 +23,8 @@ class Outcome:
     ran: Ran = field(default_factory=Ran)
     figures: tuple[Image | None, ...] = ()  # None for one that is not shared, or is no picture
     made_up: tuple[str, ...] = ()  # tables that it replaced with data from nowhere
+    is_unseeded: bool = False  # it drew random numbers that the next run will not
+    shown: str = ""  # as `text`, but only what the same code on the same data shows again
     raised: tuple[type[BaseException], ...] = ()  # the class of its error, then of each cause
 
     def failed_with(self, *kinds: type[BaseException]) -> bool:
@@ -61,6 +63,20 @@ class PageCell:
     source: str
     output: str = ""
     state: Literal["", "ran", "failed", "running", "edited since it ran", "not run"] = ""
+    ran_since_load: bool = False  # as it now reads
+
+
+@dataclass(frozen=True)
+class CellEdit:
+    """A change to the notebook that the user has yet to accept."""
+
+    cell: str  # its id, which for a new cell we choose
+    number: int  # its place on the page, or that of the cell above a new one
+    was: str
+    text: str
+    kind: str = "code"
+    after: str | None = None  # for a new cell, the id of the one above it. Empty at the top
+    problem: str = ""  # why it must not be applied as it stands
 
 
 class Workspace(Protocol):
@@ -75,7 +91,10 @@ class Workspace(Protocol):
     def libraries(self) -> str:
         """The data libraries that are installed, with their versions."""
 
-    def run(self, code: str, timeout: float, sharing: Sharing) -> Outcome: ...
+    def must_not_repeat(self, code: str) -> bool:
+        """Whether it installs a package, or writes to a database that outlives the kernel."""
+
+    def run(self, code: str, timeout: float, sharing: Sharing, once: Once = "") -> Outcome: ...
 
     def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:
         """As the user's own cell: no time limit, and its output is captured only with `record`."""
@@ -89,6 +108,8 @@ class Looker(Protocol):
 
     def look(self, look: Look, shared: frozenset[str], limit: int) -> str:
         """In about `limit` characters."""
+
+    def cells(self) -> list[PageCell]: ...
 
     def mentioned(self, readings: Iterable[str]) -> Look | None:
         """For the first that is a variable or a path."""
@@ -118,8 +139,11 @@ class Undoer(Protocol):
 
 
 class Approver(Protocol):
-    def ask(self, code: str, *, editable: bool) -> tuple[Answer, str]:
-        """The answer, and the code as the user left it. Raises when nobody can answer."""
+    def ask(self, code: str, *, once: bool | None) -> tuple[Answer, str, bool]:
+        """The answer, with the code and the tick for `once` as the user left them.
+
+        With None, for checks, there is neither an editor nor a tick. Raises when nobody can answer.
+        """
 
     def ask_to_look(self, question: str) -> Answer:
         """Raises when nobody can answer."""

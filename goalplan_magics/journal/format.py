@@ -30,6 +30,8 @@ EVENT_TYPES: dict[str, type[events.Event]] = {
     "attempt": events.AttemptBegan,
     "branch": events.Branched,
     "local_looks": events.LookedLocally,
+    "piece": events.PieceRan,
+    "pieces_dropped": events.PiecesDropped,
     "reset": events.Reset,
 }
 _NAMES = {kind: name for name, kind in EVENT_TYPES.items()}

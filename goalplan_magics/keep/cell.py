@@ -2,27 +2,34 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from ..core.goals.body import GoalBody, parse_goal_body
+from ..core.goals.body import GoalBody, parse_goal_body, without_checks
+from ..core.goals.checks import without_remarks
 from ..core.work import KeptPart
-from ..magic_names import VALUE_FLAGS, read_magic_cell
-from .kept_format import split_kept, text_id, write_kept
+from ..magic_names import VALUE_FLAGS, is_commented, read_magic_cell
+from . import format_1
+from .kept_format import read_cell_text, text_id, write_cell
 
 # It can be lenient, as the magic has already validated the flags.
 _FLAGS = re.compile(
     rf"(?:--(?:(?:{'|'.join(VALUE_FLAGS)})[=\s]\s*\S+(?:(?<=,)\s+\S+)*|[a-z-]+)(?:\s+|$))*"
     r"(?:--(?:\s+|$))?"
 )
+# Left on the line, they would have the next Run All ask the model again.
+_FOR_ONE_RUN = re.compile(r"--(?:fresh|tidy)(?:\s+|$)")
 
 
 @dataclass(frozen=True)
 class WorkCell:
-    magic: str  # as it is written back: %%plan, %%go, %%goal or %goal
+    magic: str  # %%plan, %%go, %%goal, %%ask or %goal
     line: str
     words: str  # between the line and the marker
     part: KeptPart | None
     key: str = ""  # the front end's id for it, or one of ours
     source: str = ""  # its whole text. Empty where it holds more than this magic, or is no cell
+    is_format_1: bool = False
+    own_checks: tuple[str, ...] = ()  # of a `%%goal` cell, which keeps them as code
 
     @property
     def prose(self) -> str:
@@ -31,29 +38,63 @@ class WorkCell:
     @property
     def words_id(self) -> str:
         """Changes when the task is edited. Of the flags, only --skip changes the task."""
-        if self.magic == "%goal":
-            return text_id("")  # its line only says which goal, and the kept part holds that
-        skipped = re.search(r"--skip[=\s]\s*([\d, ]+)", self._flags)
-        return text_id(self.prose + (f"\n{skipped[1]}" if skipped else ""))
+        return text_id(self._task(self._split[0]))
 
-    def goal_body(self, part: KeptPart) -> GoalBody:
-        """A `%%goal` cell's own words, with all that the kept part adds."""
-        typed = parse_goal_body(self.prose if self.magic == "%%goal" else "")
+    @property
+    def must_be_rewritten(self) -> bool:
+        return self.is_format_1 or self.has_flag("tidy")
+
+    def has_flag(self, name: str) -> bool:
+        return f"--{name}" in (self.line if self.magic == "%goal" else self._flags).split()
+
+    def goal_body(self, part: KeptPart | None = None) -> GoalBody:
+        """A `%%goal` cell's own words and checks, with all that `part` adds."""
+        part = part or KeptPart("")
+        prose = self.prose if self.magic == "%%goal" else ""
+        typed = parse_goal_body(prose, is_kept=self.part is not None)
+        checks = map(without_remarks, [*self.own_checks, *part.checks])
         return GoalBody(
             typed.intent or part.task,
             tuple(dict.fromkeys([*typed.criteria, *part.criteria])),
-            tuple(dict.fromkeys([*typed.checks, *part.checks])),
+            tuple(dict.fromkeys([*typed.checks, *checks])),
         )
 
+    def as_written(self, check: str) -> str:
+        """With the comments that the user gave it."""
+        written = (*self._split[1], *(self.part.checks if self.part else ()))
+        return next((each for each in written if without_remarks(each) == check), check)
+
     def reworded(self, words: str) -> "WorkCell":
-        return replace(self, line=self._flags.strip(), words=words)
+        return replace(self, line=self._flags.strip(), words=words, own_checks=())
 
     def text_with(self, part: KeptPart) -> str:
-        """The cell's new text. --fresh is removed, or the next Run All would discard this work."""
-        flags = self.line if self.magic == "%goal" else self._flags
-        line = re.sub(r"--fresh(?:\s+|$)", "", flags) + self.line[len(flags) :]
-        first = f"{self.magic} {line}".rstrip()
-        return "\n".join(filter(None, [first, self.words.rstrip(), write_kept(part)]))
+        if self.magic == "%goal":
+            return write_cell(_FOR_ONE_RUN.sub("", self.line), self.words.rstrip(), part)
+        first, _, words = self._split[0].partition("\n")
+        header = f"{self.magic.lstrip('%')} {_FOR_ONE_RUN.sub('', self._flags)}{first}"
+        return write_cell(header.rstrip(), words.rstrip(), part)
+
+    def migrated(self) -> "WorkCell":
+        """From format 1, where a goal's checks stood among its words, and counted in their id."""
+        assert self.part
+        part, typed = self.part, self._split[1]
+        if part.words_id == format_1.words_id(self._task(self.prose)):
+            part = replace(part, words_id=self.words_id)
+        elif part.words_id == self.words_id:  # only checks were added, which is an edit too
+            part = replace(part, words_id=text_id(self.prose))
+        part = replace(part, checks=tuple(dict.fromkeys([*typed, *part.checks])))
+        return replace(self, part=part, is_format_1=True)
+
+    def _task(self, prose: str) -> str:
+        if self.magic == "%goal":
+            return ""  # its line only says which goal, and the kept part holds that
+        skipped = re.search(r"--skip[=\s]\s*([\d, ]+)", self._flags)
+        return prose + (f"\n{skipped[1]}" if skipped else "")
+
+    @cached_property
+    def _split(self) -> tuple[str, tuple[str, ...]]:
+        """The prose without a goal's checks, and those."""
+        return without_checks(self.prose) if self.magic == "%%goal" else (self.prose, ())
 
     @property
     def _flags(self) -> str:
@@ -61,9 +102,19 @@ class WorkCell:
         return found[0] if found else ""
 
 
+def work_cell(magic: str, line: str, body: str) -> WorkCell:
+    """`body` is what the magic is given. Raises `Damage`."""
+    if is_commented(body):
+        words, part = read_cell_text(body)
+        own_checks = part.checks if part and magic == "%%goal" else ()
+        return WorkCell(magic, line.strip(), words, part, own_checks=own_checks)
+    cell = WorkCell(magic, line.strip(), *format_1.split_kept(body))
+    return cell.migrated() if cell.part else cell
+
+
 def read_work_cell(source: str) -> WorkCell | None:
-    """None unless the cell holds just one of our magics. Raises if its kept part is damaged."""
+    """None unless the cell holds just one of our magics. Raises `Damage`."""
     if not (magic := read_magic_cell(source)):
         return None
     name = "%goal" if magic[:2] == ("%", "goal") else f"%%{magic.name}"
-    return WorkCell(name, magic.line, *split_kept(magic.body))
+    return work_cell(name, magic.line, magic.body)

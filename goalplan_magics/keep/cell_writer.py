@@ -5,17 +5,20 @@ So it may lag behind the history, and is brought up to date when it next runs.
 """
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from ..analysis.values import Namespace
 from ..core import events
 from ..core.history import RunHistory, RunRecord
 from ..core.records import PlanRecord
 from ..core.text import Mask
 from ..core.work import Ending, KeptPart
 from .cell import WorkCell
-from .kept_format import split_kept, write_kept
+from .kept_format import read_cell_text
 from .parts import PartMaker, reworded_for
+from .sections import Damage
 
 
 class Editor(Protocol):
@@ -43,7 +46,11 @@ class TargetCell:
 
     @property
     def text(self) -> str:
-        return self.cell.text_with(self.wanted) if self.wanted else ""
+        return self.cell.text_with(part) if (part := self.part) else ""
+
+    @property
+    def part(self) -> KeptPart | None:
+        return self.wanted or self.held
 
     @property
     def is_behind(self) -> bool:
@@ -60,12 +67,12 @@ class TargetCell:
 
 
 class CellWriter:
-    def __init__(self, history: RunHistory, mask: Mask) -> None:
+    def __init__(self, history: RunHistory, mask: Mask, namespace: Namespace) -> None:
         self.editor: Editor | None = None
         self._history = history
         self._targets: dict[str, TargetCell] = {}
         self._held: set[RunRecord] = set()
-        self._parts = PartMaker(history, mask)
+        self._parts = PartMaker(history, mask, namespace)
         # The pending plan.
         self._plan: tuple[TargetCell, float] | None = None  # its cell, and when it was made
 
@@ -127,6 +134,10 @@ class CellWriter:
         if self._plan and self._plan[0].cell.key == target.cell.key:
             self._plan = None  # the pending plan's ticks must not write over the answer
 
+    def revise(self, target: TargetCell, part: KeptPart) -> None:
+        """After Tidy or Refresh, which change what a cell keeps with no new work."""
+        self._want(target, self._parts.masked(part))
+
     def plan_id(self, record: PlanRecord) -> str:
         return self._parts.plan_id(record)
 
@@ -159,7 +170,7 @@ class CellWriter:
         return run in self._held
 
     def delivered(self, target: TargetCell) -> None:
-        target.held, target.refused = target.wanted, False
+        target.held, target.refused = target.part, False
         self._held.update(target.runs)
         if self._plan and self._plan[0] is target and target.held:
             self._parts.plan_ids_in_cells[self._plan[1]] = target.held.plan_ids[0]
@@ -233,7 +244,8 @@ class CellWriter:
         return self._runs_for(before)[0]
 
     def _want(self, target: TargetCell, part: KeptPart) -> None:
-        part = split_kept(write_kept(part))[1] or part  # as the cell will give it back
+        with suppress(Damage):  # as the cell will give it back
+            part = read_cell_text(target.cell.text_with(part))[1] or part
         if part != (target.wanted or target.held):
             target.wanted = part
             self._send(target)

@@ -1,5 +1,6 @@
 """`python -m goalplan_magics export`: a saved notebook's kept parts as plain cells."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -7,11 +8,14 @@ import nbformat
 
 from ..analysis.source import parse_cell
 from ..core.errors import GoalPlanError
+from ..core.plans.plan import is_revision
 from ..core.text import counted, one_line
 from ..core.work import KeptWarning
-from .cell import read_work_cell
+from ..magic_names import is_commented
+from .cell import WorkCell, read_work_cell
 from .export import write
 from .plain_cells import Cell, CellMaker
+from .sections import Damage
 from .user_code import Unlinker, starts_work
 
 _NOT_KEPT = "This asked the model, and kept no work. Later cells may need what it did:"
@@ -22,7 +26,7 @@ def convert_file(source: Path, target: Path, *, overwrite: bool) -> str:
     notebook = _read(source)
     if target.exists() and target.samefile(source):
         raise GoalPlanError(f"{target} is the notebook to be read. Choose another name.")
-    converter, cells = _Converter(), []
+    converter, cells = _Converter(_revised_plans(notebook.cells)), []
     for number, cell in enumerate(notebook.cells, 1):
         try:
             made = converter.plain(cell, number)
@@ -49,8 +53,34 @@ def _read(path: Path) -> Any:
         raise GoalPlanError(f"{path} is not a notebook: {one_line(str(error), 120)}") from None
 
 
+def _work_in(source: str) -> WorkCell | None:
+    """A kept cell that is damaged is plain Python already, unless it is in format 1."""
+    try:
+        return read_work_cell(source)
+    except Damage:
+        if is_commented(source):
+            return None
+        raise
+
+
+def _revised_plans(cells: list[Cell]) -> set[str]:
+    """The ids of the plans that a later cell revised before any of them ran."""
+    parts = []
+    for cell in cells:
+        with suppress(GoalPlanError):  # it is reported with its number, in its turn
+            if cell["cell_type"] == "code" and (work := _work_in(cell["source"])) and work.part:
+                parts.append((work.part.task or work.prose.strip(), work.part))
+    ran = {each for _, part in parts if not part.plan for each in part.plan_ids}
+    return {
+        part.plan_ids[0]
+        for position, (task, part) in enumerate(parts)
+        if part.plan and any(p.plan and is_revision(t, task) for t, p in parts[position + 1 :])
+    } - ran
+
+
 class _Converter:
-    def __init__(self) -> None:
+    def __init__(self, revised_plans: set[str]) -> None:
+        self._revised_plans = revised_plans
         self.kept = 0
         self.not_kept: list[int] = []
         self._maker, self._unlink = CellMaker(), Unlinker()
@@ -60,12 +90,16 @@ class _Converter:
         if cell["cell_type"] != "code":
             return [cell]
         source = cell["source"]
-        if (work := read_work_cell(source)) and work.part:
+        if (work := _work_in(source)) and work.part:
             self.kept += 1
+            if work.part.plan and work.part.plan_ids[0] in self._revised_plans:
+                return []
             cells = self._maker.of_kept(work, self._task_above)
             is_plan = work.magic == "%%plan"
             self._task_above = (work.part.task or work.prose.strip()) if is_plan else ""
             return cells
+        if is_commented(source):
+            return [cell]
         flags = []
         if starts_work(source):
             self.not_kept.append(number)

@@ -17,6 +17,7 @@ from ..core.history import Entry, RunRecord
 from ..core.text import Mask
 from ..core.work import KeptWarning, cut_short_warning
 from ..masking import MASK
+from .gather import inherited_by
 from .plain_cells import Cell, CellMaker
 from .undone import restoring_code, saving_code, without_undone
 from .user_code import Unlinker
@@ -41,6 +42,7 @@ class Export:
         self._maker, self._unlink = CellMaker(mask), Unlinker()
         self._checks: dict[RunRecord, tuple[int, list[Cell]]] = {}  # by each work's first run
         self._introduced: set[RunRecord] = set()
+        self._runs = [entry for entry in entries if isinstance(entry, RunRecord)]
         rewritten = without_undone(entries)
         for entry in rewritten.entries:
             if isinstance(entry, UserCodeRan):
@@ -73,7 +75,7 @@ class Export:
             self.counts["undone run"] += 1
             return
         self.counts.update("failed part-way" if f.ran.code else "failed try" for f in run.failures)
-        if not (run.pieces or run.answer or (run.goal and run.goal.states)):
+        if not (run.pieces or run.inherited or run.answer or (run.goal and run.goal.states)):
             return
         maker, goal = self._maker, run.goal and run.goal.goal
         if redone:
@@ -83,7 +85,9 @@ class Export:
             self._introduced.add(first)
             plan = run.plan.text if run.plan else ""
             self.cells += maker.heading(run.task, plan, goal.criteria if goal else ())
-        self.cells += maker.pieces(run.pieces) + maker.answer(run.answer * run.finished)
+        later = (each for each in self._runs if run in each.with_earlier())
+        old = inherited_by(list(later)) if run.inherited else []
+        self.cells += maker.pieces([*old, *run.pieces]) + maker.answer(run.answer * run.finished)
         if goal and run.goal and not redone:
             passed = [check for check in goal.checks if run.goal.states.get(check) == "met"]
             others = [check for check in goal.checks if check not in passed]

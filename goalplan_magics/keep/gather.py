@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 
-from ..analysis.effects import Statement
+from ..analysis.effects import Statement, effects_of
 from ..analysis.name_flow import NameFlow, name_flow
 from ..analysis.source import statements_in
 from ..core.events import UserCodeRan
@@ -13,12 +13,14 @@ from ..core.work import KeptWarning, Piece
 from .undone import entangled
 
 _QUOTED_CHARS = 600
+_IMPORTS = (ast.Import, ast.ImportFrom)
 
 
 def pieces_of(runs: Sequence[RunRecord], history: RunHistory) -> list[Piece]:
     """Oldest first. One cell cannot put another's code in its middle, so that is flagged."""
     pieces: list[Piece] = []
     earlier = None
+    pieces += inherited_by(runs)
     for run in (run for run in runs if run.pieces):
         if run.undo:
             pieces += [flag for flag in _left_by_undo(run, history) if flag not in pieces]
@@ -33,6 +35,45 @@ def pieces_of(runs: Sequence[RunRecord], history: RunHistory) -> list[Piece]:
         pieces += run.pieces
         earlier = run
     return pieces
+
+
+def inherited_by(runs: Sequence[RunRecord]) -> list[Piece]:
+    """What an earlier kernel ran for this work, less the code that has been run again since."""
+    later = [piece for run in runs if not run.undo for piece in run.pieces]
+    again = {(piece.code.strip(), piece.once) for piece in later if not piece.warning}
+    old = [p for run in runs for p in run.inherited if (p.code.strip(), p.once) not in again]
+    changed = {name for piece in old for name in effects_of(piece.code, {}).changes}
+    if names := sorted(changed & name_flow(piece.code for piece in later).needed):
+        words = (
+            f"The kernel restarted here, and the code below first ran without what the code above "
+            f"does to {', '.join(names)}, so values may differ."
+        )
+        old.append(Piece(warning=KeptWarning("restart", words)))
+    return old
+
+
+def with_true_warnings(pieces: Sequence[Piece], checks: Sequence[str]) -> list[Piece]:
+    """Whether an unseeded draw or code that ran once matters depends on what comes after it."""
+    result = list[Piece]()
+    for position, piece in enumerate(pieces):
+        kind = piece.warning and piece.warning.kind
+        if kind == "once":
+            continue
+        if not (piece.once or kind == "unseeded"):
+            result.append(piece)
+            continue
+        later = name_flow([*(each.code for each in pieces[position + 1 :]), *checks])
+        if piece.once:
+            result.append(piece)
+            if lost := sorted(name_flow([piece.once]).bound & later.needed):
+                words = f"The code below needs {', '.join(lost)}, which only the code above sets."
+                result.append(Piece(warning=KeptWarning("once", words)))
+            continue
+        drawn = [s for s in statements_in(pieces[position - 1].code) if not isinstance(s, _IMPORTS)]
+        names = effects_of("\n".join(map(ast.unparse, drawn)), {}).changes
+        is_replaced = names and names <= later.bound - later.needed
+        result += [] if is_replaced else [piece]
+    return result
 
 
 def _left_by_undo(run: RunRecord, history: RunHistory) -> list[Piece]:
@@ -57,11 +98,7 @@ def still_needed(
     needed = name_flow([*(piece.code for piece in new), *checks]).needed
     made = needed & (before.bound - before.needed)
     nodes = (node for piece in old for node in statements_in(piece.code))
-    imports = [
-        node
-        for node in nodes
-        if isinstance(node, ast.Import | ast.ImportFrom) and NameFlow(node).bound & made
-    ]
+    imports = [node for node in nodes if isinstance(node, _IMPORTS) and NameFlow(node).bound & made]
     if not new or made - NameFlow(*imports).bound:
         return old
     carried = [Piece("\n".join(dict.fromkeys(map(ast.unparse, imports))))] if imports else []

@@ -1,27 +1,21 @@
-"""A kept part, to and from a cell's text. docs/kept-format.md is the specification.
+"""A kept cell, to and from its text: plain Python under comments. See docs/kept-format.md.
 
 Users' notebooks hold this text, so every later release must read it.
 """
 
 import hashlib
 import re
-from dataclasses import dataclass, field
-from typing import Any, get_args
+import shlex
 
-from ..core.errors import GoalPlanError
-from ..core.goals.checks import parse_code
+from ..analysis.source import parse_cell, statements_in
+from ..core.goals.checks import as_plain_code
 from ..core.text import one_line, unix_lines
-from ..core.work import Ending, KeptPart, KeptWarning, Piece, WarningKind
-from ..magic_names import DIRECTIVE
+from ..core.work import Ending, KeptPart, Piece
+from .cell_code import check_in, in_mid_cell, rows_in_strings
+from .comments import as_comment, from_comment, on_one_line
+from .sections import CODE_SECTIONS, TEXT_SECTIONS, Damage, Section, read_part
 
-_ADVICE = "This runs in place of the model. Delete it to ask again."
-_DIRECTIVE = re.compile(rf"{DIRECTIVE}\s*([a-z]*)\s*(.*?)\s*")
-_NEEDS_ESCAPE = re.compile(rf"^(?=#*{DIRECTIVE})", re.MULTILINE)
-_ESCAPE = re.compile(rf"^#(?=#*{DIRECTIVE})", re.MULTILINE)
-_ID = re.compile(r"[0-9a-f]{6}\b")
-# Python, IPython or an editor takes each of these for the end of a line, or refuses it.
-_UNFIT_FOR_COMMENTS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-_TEXT_SECTIONS = ("task", "criterion", "warning", "answer", "caveat", "plain")
+_DIRECTIVE = re.compile(r"#[ \t]*goalplan:\s*([a-z]*)\s*(.*?)\s*")
 _ENDINGS: dict[Ending, str] = {
     "unfinished": "The work stopped here.",
     "continued": "The work goes on in a later cell.",
@@ -31,156 +25,117 @@ _ENDINGS: dict[Ending, str] = {
 
 def text_id(text: str) -> str:
     """The same for text that differs only in line ends, blank lines and trailing spaces."""
-    lines = (line.rstrip() for line in unix_lines(text.strip()))
-    return hashlib.sha256("\n".join(filter(None, lines)).encode(errors="replace")).hexdigest()[:6]
+    lines = (on_one_line(line).rstrip() for line in unix_lines(text.strip()))
+    return hashlib.sha256("\n".join(filter(None, lines)).encode()).hexdigest()[:6]
 
 
-def write_kept(part: KeptPart) -> str:
-    sections = [f"# goalplan: kept {part.words_id}. {_ADVICE}"]
+def write_cell(header: str, words: str, part: KeptPart) -> str:
+    """`header` is the magic's name and line."""
+    sections = [f"# goalplan: {on_one_line(header)}", *[as_comment(words)] * bool(words)]
 
-    def add(heading: str, body: str = "") -> None:
-        sections.append(f"# goalplan: {heading}" + (body and f"\n{_escaped(body)}"))
+    def add(heading: str, text: str = "", code: str = "") -> None:
+        sections.append(f"# goalplan: {on_one_line(heading)}".rstrip())
+        sections.extend(filter(None, [text and as_comment(text), _without_directives(code)]))
 
+    add(f"kept {part.words_id}")
+    opening = len(sections)
     if untitled := [n for n in part.unticked if n not in dict(part.unticked_titles)]:
         add(f"unticked {', '.join(map(str, untitled))}")
     for number, title in part.unticked_titles:
-        add(f"unticked {number or '?'}: {_fit_for_comment(title)}")
-    if part.task and part.plan:  # so that a plan's text comes last, where a user would add a step
-        add("task", _as_comment(part.task))
+        add(f"unticked {number or '?'}: {title}")
+    if part.task:
+        add("task", part.task)
     if part.plan_ids:
         add(f"plan {' '.join(part.plan_ids)}", part.plan)
-    if part.task and not part.plan:
-        add("task", _as_comment(part.task))
     for criterion in part.criteria:
-        add("criterion", _as_comment(criterion))
+        add("criterion", criterion)
     for piece in part.pieces:
-        if piece.warning:
-            add(f"warning {piece.warning.kind}".rstrip(), _as_comment(str(piece.warning)))
-        elif piece.step:
-            add(f"step {_fit_for_comment(one_line(piece.step, 400))}", piece.code)
-        elif len(sections) > 1:
-            add("code", piece.code)
+        if piece.code and not piece.step and len(sections) == opening:
+            sections.append(_without_directives(in_mid_cell(piece.code)))
         else:
-            sections.append(_escaped(piece.code))
+            add(*_section_of(piece))
     for check in part.checks:
-        add("check", check)
+        if part.ending in ("continued", "undone"):  # it would fail here
+            add("unchecked", check)
+        else:
+            add("check", code=as_plain_code(check))
     if part.protected:
         add(f"protect {', '.join(part.protected)}")
     for caveat in part.caveats:
-        add("caveat", _as_comment(caveat))
+        add("caveat", caveat)
     if part.answer:
-        add("answer", _as_comment(part.answer))
+        basis = [part.basis.digest, *part.basis.sources] if part.basis else []
+        add(shlex.join(["answer", *basis]), part.answer)
+    if part.unshown:
+        add(f"unshown {' '.join(part.unshown)}")
     if part.ending != "finished":
         add(f"{part.ending}. {_ENDINGS[part.ending]}")
     return "\n".join(sections)
 
 
-def _as_comment(text: str) -> str:
-    return "\n".join(f"# {_fit_for_comment(line)}".rstrip() for line in unix_lines(text))
+def _section_of(piece: Piece) -> tuple[str, str, str]:
+    if piece.warning:
+        return f"warning {piece.warning.kind}", str(piece.warning), ""
+    if piece.once:
+        return "once. This ran, and is not repeated.", piece.once, ""
+    heading = f"step {one_line(piece.step, 400)}" if piece.step else "code"
+    return heading, "", in_mid_cell(piece.code)
 
 
-@dataclass
-class _Section:
-    number: int  # of its line in the cell
-    kind: str
-    argument: str = ""
-    lines: list[str] = field(default_factory=list)
-
-    @property
-    def text(self) -> str:
-        return re.sub(r"\A\s*\n", "", _ESCAPE.sub("", "\n".join(self.lines))).rstrip()
-
-    def damaged(self, problem: str) -> GoalPlanError:
-        return GoalPlanError(
-            f"This cell's kept part is damaged at line {self.number}: {problem}. Nothing ran.\n"
-            "Correct that line, or delete the whole kept part to ask the model again."
-        )
-
-
-def split_kept(body: str) -> tuple[str, KeptPart | None]:
-    """The words and the kept part, from all that follows a magic's line."""
-    words, *sections = _sections(body)
-    if not sections:
-        return body, None
-    marker, *rest = sections
-    if marker.kind != "kept" or not (words_id := _ID.match(marker.argument)):
-        raise marker.damaged("it should open with a marker, as in `# goalplan: kept 3fa2c1`")
-    return "\n".join(words.lines), _read(
-        [_Section(0, "code", "", marker.lines), *rest], words_id[0]
+def _without_directives(code: str) -> str:
+    """A comment of the code's own that reads as one of ours gets a second `#`."""
+    lines = unix_lines(code)
+    if "goalplan:" not in code:
+        return "\n".join(lines)
+    in_strings = rows_in_strings("\n".join(lines))
+    return "\n".join(
+        "#" * bool(_DIRECTIVE.fullmatch(line) and row not in in_strings) + line
+        for row, line in enumerate(lines)
     )
 
 
-def _sections(body: str) -> list[_Section]:
-    sections = [_Section(1, "words")]
-    for number, line in enumerate(unix_lines(body), 2):
-        last = sections[-1]
-        if found := _DIRECTIVE.fullmatch(line):
-            sections.append(_Section(number, found[1], found[2]))
-        elif len(sections) == 1 and (_ADVICE[:31] in line or "goalplan: kept" in line.lower()):
-            sections.append(_Section(number, "what is left of a marker"))
-        elif last.kind not in ("words", "kept", "plan", "code", "step", "check") and (
-            line.strip() and not (line.startswith("#") and last.kind in _TEXT_SECTIONS)
-        ):
-            sections.append(_Section(number, "code", "", [line]))  # added by hand
-        else:
-            last.lines.append(line)
-    return sections
-
-
-def _read(sections: list[_Section], words_id: str) -> KeptPart:
-    found: dict[str, Any] = {"pieces": (), "criteria": (), "checks": (), "caveats": ()}
-    found |= {"unticked": (), "unticked_titles": ()}
+def read_cell_text(source: str) -> tuple[str, KeptPart | None]:
+    """The words and the kept part. Raises `Damage` unless running those is running the Python."""
+    header, *sections = _sections(source)
+    words = "\n".join(header.lines)
+    if not sections:
+        return words, None
+    has_check = False
     for section in sections:
-        kind, argument, text = section.kind, section.argument, section.text
-        words = re.sub(r"^# ?", "", text, flags=re.MULTILINE)
-        if kind in ("code", "step"):
-            found["pieces"] += (Piece(text, argument if kind == "step" else ""),) * bool(text)
-        elif kind == "warning":
-            about: Any = argument if argument in get_args(WarningKind) else ""
-            warning = KeptWarning(about, *words.partition("\n")[::2])
-            found["pieces"] += (Piece(warning=warning),) * bool(words)
-        elif kind == "criterion":
-            found["criteria"] += (words,) * bool(words)
-        elif kind == "caveat":
-            found["caveats"] += (words,) * bool(words)
-        elif kind == "protect" and all(map(str.isidentifier, names := re.split("[, ]+", argument))):
-            found["protected"] = tuple(names)
-        elif kind == "plain":
-            continue  # a copy of a check, which notebooks from earlier releases hold
-        elif kind == "check":
-            if not _is_python(text):
-                raise section.damaged("its check is not valid Python")
-            found["checks"] += (text,) * bool(text)
-        elif kind in ("task", "answer"):
-            found[kind] = words
-        elif kind == "plan" and (ids := argument.split()) and all(map(_ID.fullmatch, ids)):
-            found |= {"plan_ids": tuple(ids), "plan": text}
-        elif kind == "unticked" and re.fullmatch(r"(?:[0-9]{1,3}\b[, ]*)*", argument):
-            found["unticked"] += tuple(map(int, re.findall("[0-9]+", argument)))
-        elif kind == "unticked" and (step := re.fullmatch(r"(?:([0-9]{1,6})|\?): *(.*)", argument)):
-            found["unticked"] += (int(step[1]),) if step[1] else ()
-            found["unticked_titles"] += ((int(step[1] or 0), step[2]),)
-        elif kind in get_args(Ending):
-            found["ending"] = kind
-        elif kind == "kept":
-            raise section.damaged("it has a second marker")
-        else:
-            shown = one_line(f"{kind} {argument}", 40)
-            raise section.damaged(f"`{shown}` is unknown, or from a later goalplan-magics")
-    return KeptPart(words_id, **found)
+        if section.kind == "check":
+            if (check := check_in(section.text)) is None:
+                raise Damage(
+                    section.number, "its check is not valid Python, or does more than check"
+                )
+            section.lines, has_check = [check], True
+        elif section.kind in CODE_SECTIONS:
+            _require_a_piece(section, after_check=has_check)
+    return words, read_part(sections)
 
 
-def _is_python(text: str) -> bool:
-    try:
-        parse_code(text)
-    except SyntaxError:
-        return False
-    return True
+def _require_a_piece(section: Section, *, after_check: bool) -> None:
+    code = [line for line in section.lines if line.strip() and not line.lstrip().startswith("#")]
+    if code and (code[0][0].isspace() or not parse_cell(section.text)):
+        raise Damage(section.number, "the code below it does not stand by itself")
+    if after_check and statements_in(section.text):
+        raise Damage(section.number, "code follows the checks")
 
 
-def _escaped(text: str) -> str:
-    return _NEEDS_ESCAPE.sub("#", "\n".join(unix_lines(text)))
-
-
-def _fit_for_comment(line: str) -> str:
-    return _UNFIT_FOR_COMMENTS.sub(lambda found: ascii(found[0])[1:-1], line)
+def _sections(source: str) -> list[Section]:
+    lines, sections = unix_lines(source.lstrip("\ufeff")), list[Section]()
+    in_strings = rows_in_strings("\n".join(lines))
+    for row, line in enumerate(lines):
+        directive = row not in in_strings and _DIRECTIVE.fullmatch(
+            line if sections else line.strip()
+        )
+        if directive:
+            sections.append(Section(row + 1, directive[1], directive[2]))
+        elif not sections:
+            continue  # a blank line above the first
+        elif (last := sections[-1]).kind in CODE_SECTIONS and len(sections) > 1:
+            last.lines.append(line)
+        elif line.startswith("#") and (len(sections) == 1 or last.kind in (*TEXT_SECTIONS, "plan")):
+            last.lines.append(from_comment(line))
+        elif line.strip():
+            sections.append(Section(row + 1, "code", "", [line]))  # added by hand
+    return sections or [Section(1, "")]

@@ -4,21 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..core.goals.body import GoalBody
+from ..analysis.values import Namespace
 from ..core.goals.steering import body_of
 from ..core.history import RunHistory, RunRecord
 from ..core.plans.plan import find_steps, split_wishes
 from ..core.plans.step_matching import short_title
 from ..core.records import PlanRecord
 from ..core.text import MASK, Mask, encodable
-from ..core.work import Ending, KeptPart, KeptWarning, Piece
+from ..core.work import Basis, Ending, KeptPart, KeptWarning, Piece
+from .basis import basis_of, sources_of
 from .cell import WorkCell
-from .gather import pieces_of, still_needed
+from .gather import pieces_of, still_needed, with_true_warnings
 from .kept_format import text_id
 
 
 class PartMaker:
-    def __init__(self, history: RunHistory, mask: Mask) -> None:
+    def __init__(self, history: RunHistory, mask: Mask, namespace: Namespace) -> None:
+        self._namespace = namespace
         self.plan_ids_in_cells: dict[float, str] = {}  # by the time at which the plan was made
         self._history, self._mask = history, mask
         self._carried: dict[RunRecord, list[Piece]] = {}  # from replaced work, by the first new run
@@ -40,16 +42,16 @@ class PartMaker:
             record.task if is_revision else "",
             unticked_titles=tuple(titles),
         )
-        return self._masked(part)
+        return self.masked(part)
 
     def of_answer(self, cell: WorkCell, answer: str) -> KeptPart:
-        return self._masked(KeptPart(cell.words_id, answer=answer.strip()))
+        return self.masked(KeptPart(cell.words_id, answer=answer.strip()))
 
     def of_work(
         self, cell: WorkCell, runs: list[RunRecord], replaced: list[RunRecord], ending: Ending
     ) -> KeptPart:
         """`replaced` are the runs that this cell kept before."""
-        last, pieces, typed = runs[-1], pieces_of(runs, self._history), _typed_goal(cell)
+        last, pieces, typed = runs[-1], pieces_of(runs, self._history), cell.goal_body()
         goal = last.goal.goal if last.goal else None
         # Checks that a model wrote run unasked from here on, so only allowed ones are kept.
         checks = tuple(goal.checks) if goal and last.goal and last.goal.checks_allowed else ()
@@ -58,21 +60,30 @@ class PartMaker:
             pieces[:0] = self._carried[runs[0]]
         plan = next((run.plan for run in last.with_earlier() if run.plan), None)
         ids = next((run.replays.plan_ids for run in runs if run.replays), ())
-        answer = next((run.answer for run in reversed(runs) if _has_last_word(run)), "")
+        pieces = with_true_warnings(pieces, checks)
         part = KeptPart(
             cell.words_id,
             ids or (self._ids_of(plan) if plan else ()),
             plan.skipped if plan else (),
             task="" if cell.magic in ("%%goal", "%%ask") else last.task.strip(),
             criteria=_added(goal.criteria if goal else (), typed.criteria),
-            checks=_added(checks, typed.checks),
+            checks=tuple(map(cell.as_written, checks or typed.checks)),
             pieces=tuple(pieces),
             protected=last.goal.protected if last.goal else (),
             caveats=tuple(goal.caveats) if goal and ending != "undone" else (),
-            answer=answer.strip() if ending == "finished" else "",
             ending=ending,
         )
-        return self._masked(part)
+        return self.masked(self._with_answer(part, runs) if ending == "finished" else part)
+
+    def _with_answer(self, part: KeptPart, runs: list[RunRecord]) -> KeptPart:
+        run = next(filter(_has_last_word, reversed(runs)), None)
+        if not (run and run.answer.strip()):
+            return part
+        part = replace(part, answer=run.answer.strip(), unshown=run.unshown)
+        if run.replays:
+            return replace(part, basis=run.replays.basis)
+        sources = sources_of(runs, f"{run.task}\n{run.answer}", self._namespace)
+        return replace(part, basis=basis_of(part.pieces, sources, self._namespace))
 
     def _ids_of(self, plan: PlanRecord) -> tuple[str, ...]:
         now = self.plan_id(plan)
@@ -86,8 +97,9 @@ class PartMaker:
         in_place = statements if self._history.still_stands(replaced[-1]) else []
         return still_needed(old, in_place, pieces, checks)
 
-    def _masked(self, part: KeptPart) -> KeptPart:
+    def masked(self, part: KeptPart) -> KeptPart:
         """Every part passes here. Code that a mask has changed gets a warning above it."""
+        part = replace(part, pieces=tuple(replace(piece, shown="") for piece in part.pieces))
         masked: KeptPart = _mask_fields(part, self._mask)
         pieces: list[Piece] = []
         for before, after in zip(part.pieces, masked.pieces, strict=True):
@@ -105,7 +117,7 @@ def _secret_in(place: str) -> Piece:
 
 
 def _mask_fields(value: Any, mask: Mask) -> Any:
-    if isinstance(value, KeptPart | Piece | KeptWarning):
+    if isinstance(value, KeptPart | Piece | KeptWarning | Basis):
         return type(value)(**{name: _mask_fields(v, mask) for name, v in vars(value).items()})
     if isinstance(value, tuple):
         return tuple(_mask_fields(item, mask) for item in value)
@@ -120,13 +132,9 @@ def reworded_for(cell: WorkCell, run: RunRecord) -> WorkCell:
     """`%goal edit` rewrites the words of the cell. What `%goal add` adds goes in its kept part."""
     if run.goal is None or cell.magic != "%%goal":
         return cell
-    typed, now = _typed_goal(cell), body_of(run.goal.goal)
+    typed, now = cell.goal_body(), body_of(run.goal.goal)
     is_kept = {*typed.criteria, *typed.checks}.issubset(run.goal.goal.items)
     return cell if is_kept and now.intent == typed.intent else cell.reworded(now.text)
-
-
-def _typed_goal(cell: WorkCell) -> GoalBody:
-    return cell.goal_body(KeptPart(""))
 
 
 def _has_last_word(run: RunRecord) -> bool:

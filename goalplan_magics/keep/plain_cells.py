@@ -10,9 +10,13 @@ from ..core.goals.checks import as_plain_code
 from ..core.text import Mask, encodable, paragraphs
 from ..core.work import KeptWarning, Piece
 from .cell import WorkCell, read_work_cell
+from .comments import as_comment
 from .escape_markdown import escape_line, escape_markdown, fenced
 
 Cell = dict[str, Any]  # in notebook format, without an id
+
+_RAN_ONCE = "# This ran once, and is not repeated:"
+_EARLIER = "*The model's answer, written for the earlier run:*"
 
 
 class CellMaker:
@@ -42,7 +46,12 @@ class CellMaker:
         for piece in pieces:
             if piece.step:
                 cells.append(self.markdown(f"### Step {escape_line(self._mask(piece.step), 400)}"))
-            cells.append(self.warning(piece.warning) if piece.warning else self.code(piece.code))
+            if piece.warning:
+                cells.append(self.warning(piece.warning))
+            else:
+                cells.append(
+                    self.code(piece.code or f"{_RAN_ONCE}\n{as_comment(self._mask(piece.once))}")
+                )
         return cells
 
     def warning(self, warning: KeptWarning) -> Cell:
@@ -53,7 +62,7 @@ class CellMaker:
         return self.markdown(paragraphs(f"**{line}**", code and fenced(self._mask(code))))
 
     def answer(self, text: str) -> list[Cell]:
-        return [self.markdown(self._escaped(text))] if text.strip() else []
+        return [self.markdown(paragraphs(_EARLIER, self._escaped(text)))] if text.strip() else []
 
     def checks(self, task: str, passed: Sequence[str], others: Sequence[str] = ()) -> list[Cell]:
         """Only a check that passed becomes code: the others would stop the notebook."""
@@ -71,7 +80,7 @@ class CellMaker:
         part = cell.part
         assert part
         if cell.magic == "%%plan":
-            return self.heading(cell.prose, part.plan or part.answer)
+            return self.heading(part.task or cell.prose, part.plan) + self.answer(part.answer)
         body = cell.goal_body(part)
         title = "" if body.intent == task_above else body.intent
         title = cell.prose if cell.magic == "%%ask" else title
@@ -100,4 +109,4 @@ def for_labextension(source: str) -> JSON:
         cells = CellMaker().of_kept(cell)
     except GoalPlanError as error:
         return JSON({"error": str(error)})
-    return JSON({"cells": cells, "pieces": sum(bool(piece.code) for piece in cell.part.pieces)})
+    return JSON({"cells": cells, "pieces": sum(not piece.warning for piece in cell.part.pieces)})

@@ -83,6 +83,8 @@ def _run(path: Path, saved: str) -> str:
         )
     notebook.cells.append(nbformat.v4.new_code_cell(_SAVE.format(fingerprints.__module__, saved)))
     client = NotebookClient(notebook, resources={"metadata": {"path": str(path.parent)}})
+    # What ipykernel calls the error when a cell ran, and only its last value failed to display.
+    client.allow_error_names = ["NoneType"]
     client.on_cell_execute = lambda cell, cell_index: started.append(cell_index)
     manager = client.km = client.create_kernel_manager()
     assert manager.kernel_spec

@@ -11,9 +11,11 @@ from ..core.conversation.messages import Message
 from ..core.goals.checks import statements_of
 from ..core.history import RunHistory
 from ..core.text import Mask, one_line
+from ..core.work import Once
 from ..core.workspace import CheckResult, Outcome, Sharing
 from ..masking import Masker
 from .frontend.notebook_file import NotebookFile
+from .look.cell_outputs import CellOutputs
 from .look.cells import CellWatcher
 from .look.context import NotebookContext
 from .patching import patched
@@ -22,6 +24,7 @@ from .run.checks import CheckRun
 from .run.child_output import ForkedOutput
 from .run.execute import CellEvents, Execution, Shell, describe_error, error_classes, unattended
 from .run.interrupts import StopSignal
+from .run.own_threads import as_own_code, is_own_code
 from .run.rich_output import as_image
 
 _STOPPED = "KeyboardInterrupt: the user stopped this code. It may have run in part."
@@ -40,7 +43,7 @@ class KernelWorkspace:
         self.stop = StopSignal()
         self.shell = shell
         self.sink: OutputSink | None = None
-        self._cells = cells
+        self._cells, self._history = cells, history
         self._mask = mask
         self._context = NotebookContext(shell, history, cells, file, mask, redact)
         self.made_up = MadeUpData(shell.user_ns)
@@ -59,11 +62,29 @@ class KernelWorkspace:
 
         return installed_libraries()
 
-    def run(self, code: str, timeout: float, sharing: Sharing) -> Outcome:
+    def must_not_repeat(self, code: str) -> bool:
+        from ..analysis.outside import must_not_repeat
+
+        return must_not_repeat(code, self.shell.user_ns)
+
+    def run(self, code: str, timeout: float, sharing: Sharing, once: Once = "") -> Outcome:
+        from ..analysis.outside import never_repeated
+        from ..analysis.randomness import drew_unseeded, generator_states
+
+        namespace, states = self.shell.user_ns, generator_states()
         tables = self.made_up.real_tables(code)
         outcome, _ = self._run(code, timeout, sharing, attended=False)
-        texts = (statement.text for statement in outcome.ran.statements)
-        return replace(outcome, made_up=self.made_up.replaced(tables, texts))
+        ran, earlier = outcome.ran, self._history.code()
+        if once:
+            skipped = never_repeated(ran.statements, namespace, is_declared=once == "declared")
+            ran = replace(ran, once=skipped)
+        return replace(
+            outcome,
+            ran=ran,
+            made_up=self.made_up.replaced(tables, (each.text for each in ran.statements)),
+            is_unseeded=not ran.once and drew_unseeded(ran.code, states, earlier, namespace),
+            shown=outcome.shown * (not ran.once),
+        )
 
     def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:
         return self._run(code, math.inf, record, attended=True)
@@ -97,8 +118,9 @@ class KernelWorkspace:
     ) -> tuple[Outcome, BaseException | None]:
         execution = Execution(self.shell, code, None if attended else self._mask)
         capture = Capture(self.shell, self._forked, self.sink)
+        on_input = None if attended else execution.note_refused_input
         outcome, error = self._guarded(
-            code, execution.run, timeout, capture, record=bool(record), attended=attended
+            code, execution.run, timeout, capture, record=bool(record), on_input=on_input
         )
         self._context.note_code(code)
         is_shared = bool(record and "figures" in record.words)
@@ -113,8 +135,9 @@ class KernelWorkspace:
         capture: Capture,
         *,
         record: bool = True,
-        attended: bool = False,
+        on_input: Callable[[], None] | None = lambda: None,
     ) -> tuple[Outcome, BaseException | None]:
+        """With no `on_input`, the code may ask for input as a cell does."""
         shell, stop = self.shell, self.stop
         events = CellEvents(shell, source)
         error: BaseException | None = None
@@ -125,10 +148,10 @@ class KernelWorkspace:
 
         with ExitStack() as stack:
             stack.enter_context(patched(self._cells, "nested", True))
-            if not attended:
-                stack.enter_context(unattended(shell))
-            if record:
-                stack.enter_context(capture.recording())
+            if on_input:
+                stack.enter_context(unattended(shell, on_input))
+            stack.enter_context(capture.recording() if record else as_own_code())
+            results = CellOutputs(shell, is_own_code)
             try:
                 stop.call(as_a_cell, timeout)
             except BaseException as caught:
@@ -136,6 +159,7 @@ class KernelWorkspace:
             timed_out = stop.timed_out
             with suppress(KeyboardInterrupt):  # this is what shows matplotlib's figures
                 stop.call(lambda: events.after(error))
+            shown = results.finish()
 
         if stop.is_set():
             return Outcome("stopped", capture.text, _STOPPED), error
@@ -144,5 +168,5 @@ class KernelWorkspace:
             return Outcome("timeout", capture.text, late), error
         if (failure := capture.swallowed_error if error is None else error) is not None:
             words, raised = describe_error(shell, failure), error_classes(failure)
-            return Outcome("error", capture.text, words, raised=raised), failure
-        return Outcome("ok", capture.text), None
+            return Outcome("error", capture.text, words, shown=shown, raised=raised), failure
+        return Outcome("ok", capture.text, shown=shown), None

@@ -2,14 +2,16 @@
 
 from ..core.agent.asking import fix_cell
 from ..core.errors import GoalPlanError
-from ..core.events import RunStarted
+from ..core.events import EditsProposed, Event, RunStarted
 from ..core.limits import require_within_limit
-from ..magic_names import read_magic_cell
-from ..views.cards.fix import fix_card
+from ..core.workspace import CellEdit
+from ..keep.cell import read_work_cell
+from ..keep.sections import Damage
+from ..magic_names import is_commented, read_magic_cell
 from ..views.output.blocks import bar, hint
 from ..views.run_view import RunView
 from .flags import read_arguments
-from .keeping import enter, keeping, offer_buttons, read_cell
+from .keeping import enter, keeping, offer_buttons, read_cell, read_flags
 from .kept import run_kept
 from .notebook import Notebook
 from .plans import plan_magic
@@ -17,7 +19,7 @@ from .runs import WorkRequest, broken_off_question, run_question
 
 
 def ask_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
-    arguments = read_arguments(line, ["yes", "fresh", "repair"])
+    arguments = read_flags(view.screen, line, ["yes"])
     cell = read_cell(notebook, view.screen, "%%ask", line, body)
     if not (question := cell.prose.strip()):
         raise GoalPlanError("Say what to ask, as in: %ask which columns have missing values?")
@@ -41,19 +43,36 @@ def fix_magic(notebook: Notebook, view: RunView, line: str) -> None:
         repair(notebook, view, arguments)
         notebook.parts.cells.failed = None
         return
-    if read_magic_cell(failed.source):
+    if read_magic_cell(failed.source) and not _is_plain_python(failed.source):
         view.show(hint("The cell that failed has been repaired or run since. Run it again."))
         return
     require_within_limit(arguments.prose, "guidance")
     start = RunStarted("fix", question="Look into the cell that failed")
-    with notebook.run(start, view, allow_all="yes" in arguments) as run:
-        correction = fix_cell(run, failed.source, failed.error, arguments.prose)
-    view.show(fix_card(failed, correction))
+    notebook.being_fixed, edits = failed, list[CellEdit]()
+
+    def note_edits(event: Event) -> None:
+        edits.extend(event.edits if isinstance(event, EditsProposed) else ())
+
+    with (
+        notebook.run(start, view, allow_all="yes" in arguments) as run,
+        run.state.events.read_by(note_edits),
+    ):
+        fix_cell(run, failed, arguments.prose)
+    if not edits:
+        view.show(hint("The model proposed no change. `%fix` with more words asks again."))
     done = notebook.history.latest()
     assert done
     if not all(statement.only_reads for statement in done.statements):
         view.show(bar("The code that ran here is not kept, so Run All does without it.", "warn"))
-    if view.screen.is_terminal and correction.cell and not correction.problem:
-        notebook.shell.set_next_input(correction.cell)
+    if view.screen.is_terminal and edits and not any(edit.problem for edit in edits):
+        notebook.shell.set_next_input("\n".join(e.text for e in edits if e.kind == "code"))
     if view.screen.is_live:
         offer_buttons(notebook, view.screen, None, done)
+
+
+def _is_plain_python(source: str) -> bool:
+    try:
+        read_work_cell(source)
+    except Damage:
+        return is_commented(source)
+    return False

@@ -37,6 +37,7 @@ _MODULES = {
     "goal": "goals",
     "steer_goal": "goals",
     "goalplan": "commands",
+    "plain": "kept",
 }
 
 
@@ -91,7 +92,7 @@ class GoalPlanMagics(Magics):
     def go(self, line: str, cell: str = "") -> None:
         """Run the pending plan in this kernel, asking before each piece of code.
 
-        %go [--yes] [--keep-going] [--skip N,M] [--as-shown] [--fresh] [--repair] [WORDS]
+        %go [--yes] [--keep-going] [--skip N,M] [--as-shown] [FLAGS FOR KEPT WORK] [WORDS]
 
         --yes          allow its code without asking
         --keep-going   do not fail the cell when the run stops short
@@ -99,6 +100,8 @@ class GoalPlanMagics(Magics):
         --as-shown     confirm the ticks, after a change that lost track of a step
         --fresh        ask the model, though the cell keeps earlier work
         --repair       if the kept code or a check fails, have the model go on from there
+        --tidy         have the finished work rewritten, and keep that if its values are equal
+        --refresh      if the kept answer is out of date, have it written again
         WORDS          guidance for the model, such as what to do in place of denied code
         """
         self._perform("go", line, cell)
@@ -108,18 +111,20 @@ class GoalPlanMagics(Magics):
     def ask(self, line: str, cell: str = "") -> None:
         """Ask a question, in the same conversation. You are asked before any code runs.
 
-        %ask [--yes] [--fresh] [--repair] QUESTION      (%%ask for several lines)
+        %ask [FLAGS] QUESTION      (%%ask for several lines)
 
         --yes      allow its code without asking
         --fresh    ask the model, though the cell keeps an answer
         --repair   if the kept code fails, have the model go on from there
+        --tidy     have the finished work rewritten, and keep that if its values are equal
+        --refresh  if the kept answer is out of date, have it written again
         """
         self._perform("ask", line, cell)
 
     @no_var_expand
     @line_magic
     def fix(self, line: str) -> None:
-        """Send the last cell that failed, with its traceback, and get it back corrected.
+        """Send the last cell that failed, with its traceback, and get a correction to accept.
 
         %fix [--yes] [WORDS]
 
@@ -161,6 +166,8 @@ class GoalPlanMagics(Magics):
         --protect A,B  put these variables back whenever the agent changes them
         --fresh        ask the model, though the cell keeps earlier work
         --repair       if the kept code or a check fails, have the model go on from there
+        --tidy         have the finished work rewritten, and keep that if its values are equal
+        --refresh      if the kept answer is out of date, have it written again
         """
         self._perform("goal", line, cell)
 

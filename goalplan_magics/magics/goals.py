@@ -1,6 +1,7 @@
 """`%%goal` and `%goal`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from ..core.errors import GoalPlanError
@@ -18,19 +19,27 @@ from ..views.cards.goal import goal_card, goal_list
 from ..views.output.blocks import note
 from ..views.run_view import RunView
 from .flags import Arguments, first_word, nearest, read_arguments
-from .keeping import enter, keeping, read_cell, target_for_button
+from .keeping import (
+    KEPT_FLAGS,
+    enter,
+    keeping,
+    read_cell,
+    read_flags,
+    target_for_button,
+    with_button_flag,
+)
 from .kept import run_kept
 from .notebook import Notebook
 from .plan_drafts import save_open_edit
 from .runs import WorkRequest, offer_goal_buttons, run_goal
 
-_SWITCHES = ("yes", "keep-going", "fresh", "repair")
+_SWITCHES = ("yes", "keep-going")
 _NUMBERS = ("turns", "attempts")
 
 
 def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
     arguments, state = (
-        read_arguments(line, [*_SWITCHES, "sub"], [*_NUMBERS, "protect", "edit"]),
+        read_flags(view.screen, line, [*_SWITCHES, "sub"], [*_NUMBERS, "protect", "edit"]),
         notebook.state,
     )
     turns = arguments.number("turns") or current_settings().turns
@@ -49,6 +58,7 @@ def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
         if run_kept(request):
             return
         body = parse_goal_body(cell.prose)  # with the first line, so that numbers are the cell's
+        body = replace(body, checks=cell.goal_body().checks)
         if body.front_matter:
             view.show(note(f"Skipped as front matter:\n{body.front_matter}"))
         parent = steering.parent_for_sub_goal(state) if "sub" in arguments else None
@@ -110,6 +120,7 @@ def _show(notebook: Notebook, view: RunView, goal_id: str) -> None:
 def _work(notebook: Notebook, view: RunView, word: str, line: str, below: str) -> None:
     """`%goal resume` and `%goal retry`. Their cell keeps its work under the line as it is."""
     goal_id, arguments = _id_and_flags(first_word(line)[1])
+    arguments = with_button_flag(view.screen, arguments)
     cell = read_cell(notebook, view.screen, "%goal", line, below)
     words = f"{arguments.prose}\n{cell.words}".strip()
     if notebook.state.plan and notebook.state.plan.goal_id and save_open_edit(notebook, view):
@@ -192,9 +203,9 @@ def _list(notebook: Notebook, view: RunView, line: str) -> None:
 
 def _id_and_flags(line: str) -> tuple[str, Arguments]:
     """The id may stand before the flags or after them."""
-    before = read_arguments(line, _SWITCHES, _NUMBERS)
+    before = read_arguments(line, switches := (*_SWITCHES, *KEPT_FLAGS), _NUMBERS)
     goal_id, rest = _split_id(before.prose)
-    after = read_arguments(rest, _SWITCHES, _NUMBERS) if goal_id else Arguments({}, rest)
+    after = read_arguments(rest, switches, _NUMBERS) if goal_id else Arguments({}, rest)
     return goal_id, Arguments(before.flags | after.flags, after.prose)
 
 

@@ -1,7 +1,7 @@
 """Reading the running cell, and writing the work back into it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -9,25 +9,53 @@ from functools import partial
 from ..core.agent.stopping import open_question
 from ..core.history import RunRecord
 from ..core.replay import code_not_run
-from ..keep.cell import WorkCell
+from ..keep.cell import WorkCell, work_cell
 from ..keep.cell_writer import TargetCell
-from ..keep.kept_format import split_kept
+from ..keep.sections import Damage
 from ..kernel.scope import is_console
-from ..magic_names import as_prose, read_magic_cell
+from ..magic_names import as_prose, is_commented, read_magic_cell
 from ..settings import current_settings
 from ..views.cards.kept import keep_button, replaced_code
 from ..views.output.blocks import BLANK, Block, bar, hint, note
 from ..views.output.screen import Screen
 from ..views.run_view import RunView
-from .notebook import Notebook
+from .flags import Arguments, read_arguments
+from .notebook import IsPlainPython, Notebook
+
+_EDITED = (
+    "You edited this cell while it ran, so it is left as it is. Run it again to keep its work."
+)
+KEPT_FLAGS = ("fresh", "repair", "tidy", "refresh")
+
+
+def read_flags(
+    screen: Screen, line: str, switches: Sequence[str], options: Sequence[str] = ()
+) -> Arguments:
+    """For a magic that does work. Ask again runs the cell as if its line had `--fresh`."""
+    arguments = read_arguments(line, [*switches, *KEPT_FLAGS], options)
+    return with_button_flag(screen, arguments)
+
+
+def with_button_flag(screen: Screen, arguments: Arguments) -> Arguments:
+    is_asked_again = screen.flag == "fresh" and not screen.from_button
+    return (
+        replace(arguments, flags=arguments.flags | {"fresh": ""}) if is_asked_again else arguments
+    )
 
 
 def read_cell(notebook: Notebook, screen: Screen, magic: str, line: str, body: str) -> WorkCell:
-    """Raises if its kept part is damaged."""
-    words, part = split_kept(body)
+    """Raises `Damage` for format 1, and `IsPlainPython` for a later one."""
+    try:
+        cell = work_cell(magic, line, body)
+    except Damage as damage:
+        if is_commented(body):
+            raise IsPlainPython(body, f"At line {damage.line}, {damage.problem}.") from None
+        raise
+    if is_commented(body) and not (cell.part or cell.has_flag("fresh")):
+        raise IsPlainPython(body, "It has lost its kept part. To ask the model, add `--fresh`.")
     typed = None if screen.from_button else read_magic_cell(screen.source)
     is_alone = typed and (typed.name, typed.line) == (magic.strip("%"), line.strip())
-    cell = WorkCell(magic, line.strip(), words, part, source=screen.source if is_alone else "")
+    cell = replace(cell, source=screen.source if is_alone else "")
     if is_alone and screen.cell_id:
         return replace(cell, key=screen.cell_id)
     return replace(
@@ -53,10 +81,23 @@ def keeping(notebook: Notebook, view: RunView, target: TargetCell) -> Iterator[N
         run = None if run is before else run
         if run:
             _keep(notebook, view, target, run, passes=passes)
+        if passes and run and run.finished and target.cell.has_flag("tidy"):
+            _tidy(notebook, view, target, run)
         if passes:
             _write_back(notebook, view, target)
         if run and not run.replays and view.screen.is_live:
             offer_buttons(notebook, view.screen, target, run)
+
+
+def _tidy(notebook: Notebook, view: RunView, target: TargetCell, run: RunRecord) -> None:
+    from .tidy import tidy
+
+    tidy(notebook, view, target, run)
+
+
+def _tidy_by_button(target: TargetCell, run: RunRecord, notebook: Notebook, view: RunView) -> None:
+    _tidy(notebook, view, target, run)
+    _write_back(notebook, view, target)
 
 
 def _keeps(screen: Screen) -> bool:
@@ -91,9 +132,14 @@ def _keep(
 
 def _write_back(notebook: Notebook, view: RunView, target: TargetCell) -> None:
     screen, cell_writer = view.screen, notebook.parts.cell_writer
-    if not target.is_behind or not _keeps(screen):
+    if not (target.is_behind or (target.held and target.cell.must_be_rewritten)) or not _keeps(
+        screen
+    ):
         return
-    if target.writable and not screen.from_button and target.cell.source == screen.source:
+    is_its_run = target.writable and not screen.from_button and target.cell.source == screen.source
+    if is_its_run and screen.was_edited and not notebook.parts.link.is_present:
+        view.show(bar(_EDITED, "warn"))
+    elif is_its_run:
         # As `set_next_input`, after which the classic Notebook would also clear the cell's cards.
         notebook.shell.payload_manager.write_payload(
             {
@@ -124,7 +170,7 @@ def offer_buttons(
     notebook: Notebook, screen: Screen, target: TargetCell | None, run: RunRecord
 ) -> None:
     """Under a run that has ended."""
-    part, undo = target and (target.wanted or target.held), notebook.parts.undo
+    part, undo = target and target.part, notebook.parts.undo
     keep: Block = BLANK
     if target and part and part.pieces:
         keep = keep_button("" if target.writable or target.cell.part else target.text)
@@ -132,7 +178,10 @@ def offer_buttons(
         from ..views.controls.ended_run import RunControls
 
         events, dispatch = notebook.state.events, notebook.dispatch
-        RunControls(events, screen, dispatch, keep, undo.changed_since_run, notebook.undo)
+        tidy = None
+        if target and run.finished and keep.html:
+            tidy = partial(notebook.perform, partial(_tidy_by_button, target, run), screen=screen)
+        RunControls(events, screen, dispatch, keep, undo.changed_since_run, notebook.undo, tidy)
     elif keep.html:
         screen.show(keep)
     if run.finished:

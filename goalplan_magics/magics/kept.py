@@ -1,27 +1,30 @@
 """Running a cell that has a kept part, and Repair."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
 from ..core.errors import GoalPlanError
+from ..core.events import RunStarted
 from ..core.goals.body import GoalBody
 from ..core.goals.loop import Start
 from ..core.goals.steering import open_goal_for
 from ..core.history import RunRecord
 from ..core.plans import planning
-from ..core.plans.plan import PendingPlan
+from ..core.plans.plan import PendingPlan, is_revision
 from ..core.replay import Shortfall, replay
-from ..core.work import KeptPart
+from ..core.work import KeptPart, Piece
 from ..kernel.run.execute import describe_error, with_cell_traceback
 from ..settings import current_settings
-from ..views.cards.kept import keep_button, kept_card, kept_ending
+from ..views.cards.kept import keep_button, kept_card, kept_ending, replaced_code
 from ..views.output.blocks import BLANK, Block, bar, hint, joined
 from ..views.run_view import RunView
 from .failure import briefly
 from .flags import Arguments
 from .keeping import keeping
-from .notebook import Notebook
+from .notebook import IsPlainPython, Notebook
+from .refresh import note_if_current, offer_refresh, refresh
 from .runs import WorkRequest, run_goal, run_plan, run_question
 
 
@@ -30,6 +33,10 @@ def run_kept(request: WorkRequest, *, approved: bool = False) -> bool:
     target, history = request.target, request.notebook.history
     part = target.missed or target.cell.part
     if part is None or "fresh" in request.arguments:
+        return False
+    if approved and _is_for_another_plan(request, part):
+        old = "\n".join(piece.code or piece.once for piece in part.pieces if not piece.warning)
+        request.view.show(replaced_code(old))
         return False
     part = _for_this_plan(request, part)
     if target.cell.magic == "%%goal":  # its line says, and may have been edited
@@ -59,8 +66,36 @@ def run_kept(request: WorkRequest, *, approved: bool = False) -> bool:
     elif is_judged:
         _go_on(request, part, replayed, "judge")
     else:
-        request.view.show(joined(kept_ending(replayed), _keep_button(request, part)))
+        _show_ending(request, part, replayed)
     return True
+
+
+def plain_magic(notebook: Notebook, view: RunView, found: IsPlainPython) -> None:
+    """No model is asked, and nothing is written to the cell."""
+    view.show(hint(f"This kept cell runs as plain Python. {found.why}"))
+    code = re.sub("goalplan:", "", found.source, count=1)  # or it would come back here
+    part = KeptPart("", pieces=(Piece(code),))
+    with notebook.run(RunStarted("kept", view.screen.cell_id, replays=part), view) as run:
+        shortfall = replay(run, part, None, 1, to_be_judged=False)
+    if shortfall:
+        _fail(notebook, shortfall)
+
+
+def _show_ending(request: WorkRequest, part: KeptPart, replayed: RunRecord) -> None:
+    notebook, view = request.notebook, request.view
+    note_if_current(notebook, replayed)
+    view.show(joined(kept_ending(replayed), _keep_button(request, part)))
+    if not part.answer or replayed.is_answer_current:
+        return
+    if "refresh" in request.arguments:
+        refresh(notebook, view, request.target, replayed)
+    elif view.screen.is_live and replayed.is_answer_current is False:
+        offer_refresh(notebook, view, request.target, replayed)
+
+
+def _is_for_another_plan(request: WorkRequest, part: KeptPart) -> bool:
+    plan, cell_writer = request.notebook.state.plan, request.notebook.parts.cell_writer
+    return bool(plan and cell_writer.plan_id(plan) not in part.plan_ids)
 
 
 def _goes_on(last: RunRecord, part: KeptPart, *, asked: bool) -> bool:
@@ -81,6 +116,8 @@ def _for_this_plan(request: WorkRequest, part: KeptPart) -> KeptPart:
     unticked = sorted(set(plan.skipped).difference(part.unticked))
     is_its_plan = request.notebook.parts.cell_writer.plan_id(plan) in part.plan_ids
     if is_its_plan and not (unticked and part.ending == "finished"):
+        return part
+    if part.plan_ids and is_revision(part.task, plan.task):  # whose cell stands further down
         return part
     if request.target.cell.magic != "%%go":
         return replace(part, plan_ids=())

@@ -1,17 +1,22 @@
 """A `%%plan` cell that has run before: its place among the revisions, and its plan."""
 
+from contextlib import suppress
 from dataclasses import replace
+from itertools import dropwhile
 
 from ..core.errors import GoalPlanError
 from ..core.events import PlanChanged
 from ..core.limits import require_within_limit
 from ..core.plans import planning
-from ..core.plans.plan import PendingPlan, find_steps, split_wishes
+from ..core.plans.plan import PendingPlan, find_steps, is_revision, split_wishes
 from ..core.plans.step_matching import with_marks_of, with_unticked
 from ..core.records import LostMark, PlanRecord
+from ..core.restart import adopt_pieces, adopt_plan
 from ..core.work import KeptPart
-from ..keep.cell import WorkCell
+from ..keep.cell import WorkCell, read_work_cell
+from ..keep.cell_writer import TargetCell
 from ..keep.kept_format import text_id
+from ..keep.sections import Damage
 from ..views.output.blocks import note
 from ..views.run_view import RunView
 from .notebook import Notebook
@@ -61,6 +66,36 @@ def bring_back(
         record = _with_cell_marks(record, part, None)
     _make_pending(notebook, record, is_hand_edited=is_hand_edited)
     return planning.pending_record(state)
+
+
+def use_later_revision(notebook: Notebook, view: RunView, target: TargetCell) -> None:
+    """Run All reaches a `%go` with the plan above it pending, though a cell below revised that."""
+    pending = notebook.state.plan
+    if not pending or pending.is_part_run:
+        return
+    below = dropwhile(lambda cell: cell.id != target.cell.key, notebook.parts.page.read()[0])
+    for cell in reversed([cell for cell in below if cell.kind == "code"]):
+        with suppress(Damage):
+            part = (work := read_work_cell(cell.source)) and work.part
+            if part and part.plan and is_revision(part.task, pending.task):
+                view.show(note("A cell below revises the pending plan. That revision runs."))
+                bring_back(notebook, view, part.task, part, asks_journals=True)
+                return
+
+
+def take_up_begun_plan(notebook: Notebook, view: RunView) -> None:
+    """After a shutdown, `%go` goes on as the card said, and what ran before it is kept too."""
+    state = notebook.state
+    if state.plan and state.plan.work in state.unfinished:
+        return
+    for source in reversed(notebook.parts.earlier.states_at_first_look):
+        if state.plan is None and not state.unfinished and source.plan and source.plan.started:
+            adopt_plan(state, source)
+            view.show(note("An earlier kernel of this notebook began this plan. It goes on."))
+        if state.plan is None or state.plan.work in source.unfinished:
+            if state.plan and source.plan and _is_same(source.plan.text, state.plan.text):
+                adopt_pieces(state, source, state.plan.work)
+            return
 
 
 def _marked_as(known: PlanRecord, record: PlanRecord, part: KeptPart) -> PlanRecord:

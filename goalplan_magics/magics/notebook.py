@@ -7,8 +7,10 @@ from dataclasses import replace
 from typing import Any, Protocol
 from weakref import WeakSet
 
+from ..core.edits.fixing import FailedCell
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.events import RunStarted
+from ..core.history import WORK_KINDS
 from ..core.run import Run
 from ..kernel.frontend.notebook_file import NotebookFile
 from ..kernel.look.cells import CellWatcher
@@ -30,6 +32,13 @@ class _Closable(Protocol):
     def close(self) -> None: ...
 
 
+class IsPlainPython(Exception):
+    """A kept cell has been changed past what we can read, so it runs as the Python that it is."""
+
+    def __init__(self, source: str, why: str) -> None:
+        self.source, self.why = source, why
+
+
 class Notebook:
     def __init__(
         self,
@@ -46,6 +55,7 @@ class Notebook:
         self.stop = self.parts.workspace.stop
         self.open_views: WeakSet[_Closable] = WeakSet()  # those whose buttons still work
         self.repairs: dict[str, Callable[[Notebook, RunView, Arguments], None]] = {}  # by cell text
+        self.being_fixed: FailedCell | None = None  # so that a follow-up can correct it too
         self._announcer = Announcer(lambda: session.sharing, self._offer_sharing)
         self._cards = CurrentCards(self.state)
         self._cleared: Screen | None = None  # what the running cell showed when it last ran
@@ -62,7 +72,10 @@ class Notebook:
             self.session.follow_settings()
             self.parts.cells.report_statements_so_far()
             try:
-                action(self, view, *arguments)
+                try:
+                    action(self, view, *arguments)
+                except IsPlainPython as found:
+                    self.magic("plain")(self, view, found)
             except GoalPlanError as error:
                 self.session.redactor.mask_error(error)
                 if not screen.from_button:
@@ -93,11 +106,15 @@ class Notebook:
         with ExitStack() as stack:
             stack.enter_context(self.stop.listening())
             stack.enter_context(patched(self.parts.workspace, "sink", screen))
-            if not start.replays:
+            # Kept code shows no controls, unless an edit must be noticed before a write.
+            target = self.parts.cell_writer.target(start.cell)
+            if not start.replays or (target and target.cell.must_be_rewritten):
                 stack.enter_context(consent.attending())
             if screen.click_receiver:
                 self.parts.link.listen(screen.click_receiver)
-            stack.enter_context(self.parts.undo.following(self.stop))
+            if start.kind in WORK_KINDS:
+                copies_all = bool(target and target.cell.has_flag("tidy"))
+                stack.enter_context(self.parts.undo.following(self.stop, copies_all=copies_all))
             yield stack.enter_context(
                 self.session.run(start, self.stop, approver=consent, allow_all=allow_all)
             )

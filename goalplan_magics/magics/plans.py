@@ -9,16 +9,16 @@ from ..core.history import RunRecord
 from ..core.plans import planning
 from ..core.records import PlanRecord
 from ..keep.cell_writer import TargetCell
-from ..views.cards.kept import kept_answer
+from ..views.cards.answer import kept_answer
 from ..views.cards.plan import plan_card
 from ..views.output.blocks import Twin, bar, hint, note
 from ..views.output.slot import Drawable
 from ..views.plan_view import PlanView
 from ..views.run_view import RunView
 from .flags import read_arguments
-from .keeping import enter, keeping, read_cell
+from .keeping import enter, keeping, read_cell, read_flags, with_button_flag
 from .kept import run_kept
-from .kept_plans import bring_back, earlier_wishes
+from .kept_plans import bring_back, earlier_wishes, take_up_begun_plan, use_later_revision
 from .notebook import Notebook
 from .plan_drafts import save_open_edit
 from .runs import WorkRequest, offer_reply_box, run_plan
@@ -26,6 +26,7 @@ from .runs import WorkRequest, offer_reply_box, run_plan
 
 def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
     arguments, state = read_arguments(line, ["clear", "fresh", "yes"]), notebook.state
+    arguments = with_button_flag(view.screen, arguments)
     cell = read_cell(notebook, view.screen, "%%plan", line, body)
     task = "\n".join([arguments.prose, cell.words]).strip()
     if "clear" in arguments:
@@ -100,7 +101,7 @@ def _follow(notebook: Notebook, view: RunView, slot: Drawable, twin: Twin) -> No
 
 
 def go_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
-    arguments = read_arguments(line, ["yes", "keep-going", "fresh", "repair", "as-shown"], ["skip"])
+    arguments = read_flags(view.screen, line, ["yes", "keep-going", "as-shown"], ["skip"])
     if save_open_edit(notebook, view) and view.screen.from_button:
         raise GoalPlanError("That Approve was for the text before your changes, so nothing ran.")
     state, approved = notebook.state, notebook.parts.link.approved_by_button(view.screen)
@@ -121,6 +122,10 @@ def go_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
         notebook.parts.cell_writer.move_missed_run(target)
     with keeping(notebook, view, target):
         if not run_kept(request, approved=approved):
+            if not (approved or view.screen.from_button):
+                use_later_revision(notebook, view, target)
+            if not cell.part:
+                take_up_begun_plan(notebook, view)
             earlier = _earlier_run(notebook, target)
             if "skip" in arguments:
                 _skip(notebook, view, set(arguments.numbers("skip")))

@@ -6,6 +6,7 @@ from functools import partial
 
 from ..core.agent.asking import ask_agent
 from ..core.agent.stopping import open_question
+from ..core.edits.fixing import FailedCell, cells_above, suspect
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.events import RunStarted
 from ..core.goals.goal import Goal
@@ -16,6 +17,8 @@ from ..core.plans import planning
 from ..core.plans.execution import carry_out_plan
 from ..core.plans.progress import update_plan
 from ..core.replay import repair_note
+from ..core.run import Run
+from ..core.text import paragraphs
 from ..keep.cell_writer import TargetCell
 from ..magic_names import as_prose
 from ..settings import current_settings
@@ -46,13 +49,13 @@ class WorkRequest:
         question = cell.prose.strip() if cell.magic == "%%ask" else ""
         return RunStarted(kind, cell.key, builds_on, question=question)
 
-    def note_on(self, earlier: RunRecord | None) -> str:
-        replayed = earlier and earlier.replays and (earlier.pieces or earlier.failures)
-        return (
-            repair_note(earlier, self.notebook.session.redactor.for_model)
-            if earlier and replayed
-            else ""
-        )
+    def note_on(self, run: Run, earlier: RunRecord | None) -> str:
+        """For a Repair. The fault may lie in a cell above, which the model can then edit."""
+        if not (earlier and earlier.replays and (earlier.pieces or earlier.failures)):
+            return ""
+        cell = self.target.cell
+        suspect(run, FailedCell(cell.source, cell.key, ""), is_kept=True)
+        return paragraphs(repair_note(earlier, run.redact), cells_above(run))
 
 
 def run_plan(request: WorkRequest, earlier: RunRecord | None) -> None:
@@ -60,7 +63,7 @@ def run_plan(request: WorkRequest, earlier: RunRecord | None) -> None:
     start, keep_going = request.start("go", earlier), "keep-going" in request.arguments
     try:
         with notebook.run(start, view, allow_all="yes" in request.arguments) as run:
-            if note := request.note_on(earlier):
+            if note := request.note_on(run, earlier):
                 state.tell(note)
                 update_plan(state, started=True)  # the note holds the plan, and says how far it got
             goal = carry_out_plan(run, turns=current_settings().turns, words=request.words)
@@ -88,7 +91,7 @@ def run_goal(
     attempts = request.arguments.number("attempts") or 1
     try:
         with notebook.run(started, request.view, allow_all="yes" in request.arguments) as run:
-            chosen, note = goal_id(), request.note_on(earlier)
+            chosen, note = goal_id(), request.note_on(run, earlier)
             goal = work_on_goal(
                 run,
                 chosen,
@@ -138,7 +141,9 @@ def run_question(request: WorkRequest, earlier: RunRecord | None) -> None:
     require_within_limit(start.question, "question")
     try:
         with notebook.run(start, request.view, allow_all="yes" in request.arguments) as run:
-            notebook.state.tell(note := request.note_on(earlier))
+            notebook.state.tell(note := request.note_on(run, earlier))
+            if (failed := notebook.being_fixed) and failed is notebook.parts.cells.last_failure():
+                suspect(run, failed)
             was_asked = earlier and earlier.question == start.question and earlier.asked_model
             goes_on = bool(note or was_asked)
             ask_agent(run, request.words or ("" if goes_on else start.question), goes_on=goes_on)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from ..core import events
 from ..core.errors import GoalPlanError
@@ -11,12 +12,15 @@ from ..core.text import Mask
 from ..core.workspace import CancelSignal
 from ..kernel.run.execute import Shell
 from ..settings import current_settings
-from .budgets import StopCheck
+from .budgets import MEGABYTE, StopCheck
 from .changes import listed
 from .restore import Restored, combined, restore
 from .run_tracker import RunTracker, changed_since
 from .stack import Level, Stack, runs_of
 from .wording import undo_note
+
+if TYPE_CHECKING:
+    from .trial import Trial
 
 
 class UndoManager:
@@ -38,13 +42,17 @@ class UndoManager:
         return bool(is_next) and any(level.checkpoint.names for level in work)
 
     @contextmanager
-    def following(self, stop: CancelSignal) -> Iterator[None]:
-        """Enter it after the run's view has subscribed, so that our lines come below the view's."""
+    def following(self, stop: CancelSignal, *, copies_all: bool = False) -> Iterator[None]:
+        """Enter it after the run's view has subscribed, so that our lines come below the view's.
+
+        With `copies_all`, kept code gets as many copies as new code does.
+        """
         stream, megabytes = self._state.events, current_settings().undo_memory
         check_stop = StopCheck(stop.is_set)
         tracker = self._tracker = RunTracker(
             self._shell, stream, self._history, self._stack, self._mask, check_stop, megabytes
         )
+        tracker.copies_all = copies_all
         try:
             with stream.read_by(tracker):
                 yield
@@ -54,6 +62,31 @@ class UndoManager:
 
     def take_back_attempt(self) -> dict[str, str]:
         return self._tracker.take_back() if self._tracker else {}
+
+    def trial(self, run: RunRecord) -> "Trial":
+        """Raises, with words that follow "Not tidied:", unless we can go back to before it."""
+        from .trial import Trial
+
+        runs = set(run.with_earlier())
+        work = [level for level in self._stack.levels if level.run in runs]
+        if not self._stack.let_go.isdisjoint(runs):
+            raise GoalPlanError("the copies from before the work were freed.")
+        if work and self._stack.levels[-len(work) :] != work:
+            raise GoalPlanError("other work has changed variables since. Undo that first.")
+        if work and (names := changed_since(work[-1], self._history, StopCheck())):
+            raise GoalPlanError(f"you have changed {listed(names)} since.")
+        for level in work:
+            altered = {name for statement in level.run.statements for name in statement.alters}
+            if level.run.replays and (unseen := sorted(altered & level.checkpoint.unknown.keys())):
+                raise GoalPlanError(f"undo has no copy of {listed(unseen)} from before the work.")
+        budget = current_settings().undo_memory * MEGABYTE
+        return Trial(self._shell, [level.checkpoint for level in work], budget)
+
+    def keep_trial(self, run: RunRecord, trial: "Trial") -> None:
+        """From now on, undoing this work undoes the code that took its place."""
+        runs = set(run.with_earlier())
+        earlier = [level for level in self._stack.levels if level.run not in runs]
+        self._stack.levels = [*earlier, Level(run, trial.attempt)]
 
     def next_runs(self) -> list[RunRecord]:
         """Those that undo would go back over, newest first."""

@@ -30,6 +30,7 @@ class RunTracker:
         self._shell, self._emit, self._history = shell, stream.emit, history
         self._stack, self._mask, self._check_stop = stack, mask, check_stop
         self._megabytes, self._budget = megabytes, megabytes * MEGABYTE
+        self.copies_all = False
         self._level: Level | None = None
         self._work: list[Level] = []  # of the runs that this one builds on
         self._stands_alone = False  # its copies must do without theirs
@@ -100,7 +101,8 @@ class RunTracker:
             run = self._history.latest()
             assert run
             self._work = self._stack.work_of(run)
-            budget = min(self._budget, KEPT_CODE_BYTES) if run.replays else self._budget
+            is_sparing = run.replays and not self.copies_all
+            budget = min(self._budget, KEPT_CODE_BYTES) if is_sparing else self._budget
             earlier = [level.checkpoint for level in self._work if not self._stands_alone]
             self._level = Level(run, Checkpoint(self._shell, budget, self._check_stop, earlier))
             if self._work:

@@ -170,6 +170,9 @@ class LabextensionLink:
         self._respond(request, message["header"]["session"])
         if request.get("kind") == "written":
             self._cell_writer.confirm(request["cell"], request["text"], written=request["ok"])
+        elif request.get("kind") == "decided":
+            word = "accepted" if request["accepted"] else "rejected"
+            self._state.tell(f"The user {word} your change to cell {request['cell']}.")
         elif request.get("kind") not in ("notes", "cells"):
             self._cell_writer.catch_up()
 

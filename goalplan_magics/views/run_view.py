@@ -5,15 +5,17 @@ from functools import partial
 
 from ..core import events
 from ..core.conversation.prompts import were_put_back
-from ..core.fences import split_python
 from ..core.goals.goal import Goal
 from ..core.model import ModelInfo, Request
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
 from ..core.text import head_and_tail
 from .announcer import Announcer
+from .cards.answer import answer_block
 from .cards.current import CurrentCards
+from .cards.edits import edits_card
 from .cards.goal import attempt_heading, verdict_bar
+from .cards.kept import ran_once
 from .cards.look import look_line
 from .cards.meter import sent_meter
 from .cards.plan import (
@@ -53,7 +55,6 @@ class RunView:
         self._goal_id = ""
         self._proposed: Drawable | None = None
         self._finished = "", True  # the last piece, and whether it worked
-        self._hides_blocks = False
         self._progress: tuple[PlanRecord, Slot] | None = None
 
     def show(self, block: Block) -> Drawable:
@@ -77,9 +78,12 @@ class RunView:
                 self.show(bar(text, "warn") if warning else note(text))
             case events.RequestStarted(model, request):
                 self._begin_request(model, request)
-            case events.AgentSaid(text):
-                text = split_python(text)[0] if self._hides_blocks else text
-                self._live.settle(Block(markdown(text), text) if text else None)
+            case events.AgentSaid(text, unshown):
+                self._live.settle(answer_block(text, unshown) if text else None)
+            case events.EditsProposed():
+                self._drop_unfinished()
+                self._live.make_way()
+                self.screen.pin(edits_card(event))
             case events.Looked():
                 self.show(look_line(event))
             case events.CodeProposed(code, is_checks):
@@ -92,6 +96,10 @@ class RunView:
                 if error := head_and_tail(outcome.error, _ERROR_CHARS):
                     html = f'<div class="gp-bar gp-bad"><pre>{escape(error)}</pre></div>'
                     self.show(Block(html, error))
+                if outcome.ran.once:
+                    self.show(
+                        note("Run once: it is kept as a comment, and a rerun does not repeat it.")
+                    )
                 if outcome.made_up:
                     self.show(_made_up(outcome.made_up))
             case events.VariablesChanged(rebound, in_place) if folder := self.screen.folder():
@@ -101,6 +109,8 @@ class RunView:
                 self.show(bar(were_put_back(names), "warn"))
             case events.KeptCodeFinished(piece) if piece.warning:
                 self.show(bar(str(piece.warning), "warn"))
+            case events.KeptCodeFinished(piece) if piece.once:
+                self.show(ran_once(piece.once))
             case events.RunStarted(kind):
                 self._begin_run(kind)
             case events.RunEnded():
@@ -123,7 +133,6 @@ class RunView:
 
     def _begin_run(self, kind: str) -> None:
         self._replaying = kind == "kept"
-        self._hides_blocks = kind == "fix"  # its corrected cell gets a card
         if kind != "go" or (record := self._state.plan) is None:
             return
         # Approve may run right under the plan's own card, which shows the same progress.

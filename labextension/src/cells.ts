@@ -1,16 +1,13 @@
 /** Inserting and running cells. */
 
 import { type Cell, CodeCell } from '@jupyterlab/cells';
-import { Notification } from '@jupyterlab/apputils';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 
-import { readKept } from './kept';
+import { type KeptOutline, readKept } from './kept';
 import type { Status } from './protocol';
 
 // With words or --skip, a %go cell would run something other than the plan on screen.
-const PLAIN_GO = /^\s*%%?go([ \t]+--(yes|keep-going|repair|fresh))*\s*$/;
-const OLD_CODE_BELOW =
-  'The next cell keeps code for an earlier plan. Delete it, or Run All runs both.';
+const PLAIN_GO = /^\s*(%%?|# goalplan: )go([ \t]+--(yes|keep-going|repair|fresh|refresh))*\s*$/;
 
 export function findCell(panel: NotebookPanel, id: string): CodeCell | undefined {
   const cell = panel.isDisposed ? null : panel.content.widgets.find(({ model }) => model.id === id);
@@ -51,6 +48,22 @@ export async function approve(panel: NotebookPanel, planCell: Cell, status: Stat
   }
 }
 
+/** Without the magics, the cell would run as the plain Python that it is. */
+export async function askAgain(
+  panel: NotebookPanel,
+  cell: Cell,
+  status: Status | null,
+): Promise<void> {
+  if (!(cell instanceof CodeCell) || cell.model.executionState === 'running') {
+    return;
+  }
+  if (!status) {
+    const load = { code: '%load_ext goalplan_magics', silent: true, store_history: false };
+    panel.sessionContext.session?.kernel?.requestExecute(load);
+  }
+  await run(panel, cell, { goalplan_flag: 'fresh' });
+}
+
 /** A plan that stopped goes on in its last cell, or below the cells that have run since. */
 function goCell(panel: NotebookPanel, planCell: Cell, { planId, planCells }: Status): CodeCell {
   const cells = panel.content.widgets;
@@ -58,14 +71,19 @@ function goCell(panel: NotebookPanel, planCell: Cell, { planId, planCells }: Sta
   const cell = cells.at(cells[last].model.id === planCells[0] ? last : last + 1);
   const source = cell?.model.sharedModel.getSource() ?? '';
   const kept = readKept(source);
-  const isOfAnotherPlan = kept?.magic === 'go' && !kept.planIds.includes(planId);
-  if (cell instanceof CodeCell && PLAIN_GO.test(source.slice(0, kept?.start)) && !isOfAnotherPlan) {
+  // Code for an earlier text of this plan is replaced, or Run All would run both.
+  const isAnothersCode =
+    kept && !kept.planIds.includes(planId) && cells.some((c) => c !== planCell && holds(c, kept));
+  if (cell instanceof CodeCell && PLAIN_GO.test(source.slice(0, kept?.start)) && !isAnothersCode) {
     return cell;
   }
-  if (isOfAnotherPlan) {
-    Notification.warning(OLD_CODE_BELOW, { autoClose: 10000 });
-  }
   return insertCode(panel, last + 1, '%go');
+}
+
+/** Whether it is the cell of the plan that this code was kept for. */
+function holds(cell: Cell, code: KeptOutline): boolean {
+  const kept = readKept(cell.model.sharedModel.getSource());
+  return kept?.magic === 'plan' && code.planIds.includes(kept.planIds[0]);
 }
 
 function lowest(panel: NotebookPanel, ids: string[]): number {

@@ -1,5 +1,4 @@
-import { approve } from './cells';
-import { replaceCell } from './fix';
+import { approve, askAgain } from './cells';
 import type { KernelLink } from './link';
 import { keepAsCells } from './plain';
 
@@ -21,8 +20,8 @@ export function takeOverClicks(link: KernelLink): void {
       void keepAsCells(panel, link.kernels, cell, button.value).then((isDone) => {
         button.disabled ||= isDone && !!button.value; // or a second click would insert them again
       });
-    } else if (button.classList.contains('gp-replace')) {
-      void replaceCell(panel, button);
+    } else if (button.classList.contains('gp-ask-again')) {
+      void askAgain(panel, cell, status);
     }
   };
   panel.content.node.addEventListener('click', onClick, { capture: true });

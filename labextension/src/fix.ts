@@ -1,9 +1,6 @@
-/** Fix, under the cell that failed last, and Replace my cell, under the answer. */
+/** Fix, under the cell that failed last. */
 
-import { Notification } from '@jupyterlab/apputils';
-import type { NotebookPanel } from '@jupyterlab/notebook';
-
-import { findCell, reveal, runBelow } from './cells';
+import { findCell, runBelow } from './cells';
 import type { KernelLink } from './link';
 
 export function offerFix(link: KernelLink): void {
@@ -38,21 +35,4 @@ export function offerFix(link: KernelLink): void {
       place();
     }
   });
-}
-
-/** Never replaces an edited cell. One that ran before `%load_ext` has no id, so its text finds it. */
-export async function replaceCell(panel: NotebookPanel, button: HTMLButtonElement): Promise<void> {
-  const { cell: id, was, text } = JSON.parse(button.value) as Record<string, string>;
-  const cell = panel.content.widgets.findLast(
-    ({ model }) => (!id || model.id === id) && model.sharedModel.getSource().trim() === was.trim(),
-  );
-  if (!cell) {
-    Notification.warning('That cell has changed or gone since it failed, so nothing is replaced.', {
-      autoClose: 10000,
-    });
-    return;
-  }
-  cell.model.sharedModel.setSource(text);
-  Object.assign(button, { disabled: true, textContent: 'Replaced. Run it when you are ready' });
-  await reveal(panel, cell);
 }

@@ -1,8 +1,9 @@
-/** Folding a kept part to one line, so that the cell looks as it was typed. */
+/** Folding a kept part to one line, so that the cell shows only the user's words. */
 
 import { EditorState, type Extension, StateEffect, StateField } from '@codemirror/state';
 import { Decoration, EditorView, WidgetType } from '@codemirror/view';
 
+import { button } from './button';
 import { type KeptOutline, readKept } from './kept';
 
 interface Fold {
@@ -53,7 +54,9 @@ class Summary extends WidgetType {
       view.dispatch({ effects: toggle.of(null), selection: { anchor: start - 1 } });
       view.focus(); // this button is drawn anew, and the focus would go with it
     });
-    line.append(opener, button('gp-keep gp-keep-in-fold', 'Keep as cells'));
+    const again = button('gp-action gp-ask-again', 'Ask again');
+    again.title = 'Have the model do this anew, as --fresh does';
+    line.append(opener, again, button('gp-keep gp-keep-in-fold', 'Keep as cells'));
     return line;
   }
 }
@@ -88,7 +91,7 @@ const editorClass = EditorView.editorAttributes.compute([fold], (state) => ({
 export const foldKeptParts: Extension = [fold, decorations, clicksSkipTheFold, editorClass];
 
 function read({ doc }: EditorState): KeptOutline | null {
-  return doc.sliceString(0, 80).includes('%') ? readKept(doc.toString()) : null;
+  return /%|goalplan:/.test(doc.sliceString(0, 80)) ? readKept(doc.toString()) : null;
 }
 
 function summary({ magic, codeLines, ending, warnings }: KeptOutline): string {
@@ -108,8 +111,4 @@ function summary({ magic, codeLines, ending, warnings }: KeptOutline): string {
 
 function counted(count: number, noun: string): string {
   return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
-}
-
-function button(className: string, textContent: string): HTMLButtonElement {
-  return Object.assign(document.createElement('button'), { className, textContent });
 }

@@ -1,6 +1,10 @@
 import type { JupyterFrontEnd, JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { ICommandPalette } from '@jupyterlab/apputils';
-import { EditorExtensionRegistry, IEditorExtensionRegistry } from '@jupyterlab/codemirror';
+import {
+  EditorExtensionRegistry,
+  IEditorExtensionRegistry,
+  IEditorLanguageRegistry,
+} from '@jupyterlab/codemirror';
 import { INotebookTracker, type NotebookPanel } from '@jupyterlab/notebook';
 import { IStatusBar } from '@jupyterlab/statusbar';
 import type { Widget } from '@lumino/widgets';
@@ -11,6 +15,7 @@ import { offerFix } from './fix';
 import { foldKeptParts } from './fold';
 import { KernelLink } from './link';
 import { sharePage } from './pages';
+import { drawProposals } from './proposal';
 import { plainProse } from './prose';
 import { StatusItem } from './status';
 
@@ -18,6 +23,7 @@ function activate(
   app: JupyterFrontEnd,
   notebooks: INotebookTracker,
   editors: IEditorExtensionRegistry,
+  languages: IEditorLanguageRegistry,
   palette: ICommandPalette | null,
   statusBar: IStatusBar | null,
 ): void {
@@ -42,6 +48,10 @@ function activate(
     factory: ({ inline }) =>
       inline ? EditorExtensionRegistry.createImmutableExtension([foldKeptParts, plainProse]) : null,
   });
+  drawProposals((node) => {
+    const panel = notebooks.find((each) => each.node.contains(node));
+    return panel && links.get(panel);
+  }, languages);
   addCommands(app, palette, current);
   statusBar?.registerStatusItem('goalplan-magics:status', {
     item,
@@ -58,7 +68,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
   id: 'goalplan-magics:plugin',
   description: 'Approve, kept parts and a status bar item for goalplan-magics.',
   autoStart: true,
-  requires: [INotebookTracker, IEditorExtensionRegistry],
+  requires: [INotebookTracker, IEditorExtensionRegistry, IEditorLanguageRegistry],
   optional: [ICommandPalette, IStatusBar],
   activate,
 };

@@ -1,17 +1,21 @@
 /**
- * The outline of a cell's kept part: what the fold and Approve need with no kernel to ask.
+ * The outline of a kept cell: what the fold and Approve need with no kernel to ask.
  *
- * Only goalplan_magics/keep/kept_format.py reads the contents. Both must pass test/kept-cells.json.
+ * Only goalplan_magics/keep reads the contents. Both must pass test/kept-cells.json.
  */
 
-const MAGIC = /^\s*(%%?)(plan|go|goal|ask)(?!\S).*\n?/;
-const DIRECTIVE = /^[ \t]*#[ \t]*goalplan:\s*([a-z]*)\s*(.*?)\s*$/;
+const HEADER = /^\s*#[ \t]*goalplan:[ \t]*(?<name>plan|go|goal|ask|resume|retry)(?!\S).*\n?/;
+const FORMAT_1_HEADER = /^\s*(?<percents>%%?)(?<name>plan|go|goal|ask)(?!\S).*\n?/;
+const DIRECTIVE = /^#[ \t]*goalplan:\s*([a-z]*)\s*(.*?)\s*$/;
 const MARKER_ID = /^[0-9a-f]{6}\b/;
+// Enough of Python's tokens to tell a comment from a line inside a long string.
+const STRING_OR_COMMENT = /#.*|("""|''')(?:\\.|\\\n|[^\\])*?\1|(["'])(?:\\.|[^\\\n])*?\2/g;
 
-const PYTHON_SECTIONS = ['code', 'step', 'check', 'plan'];
-const COMMENT_SECTIONS = ['task', 'criterion', 'warning', 'answer', 'caveat', 'plain'];
+const CODE_SECTIONS = ['kept', 'code', 'step', 'check'];
+const TEXT_SECTIONS = ['task', 'criterion', 'warning', 'answer', 'caveat', 'once', 'unchecked'];
 const ENDINGS = ['unfinished', 'continued', 'undone'];
-const KNOWN = [...PYTHON_SECTIONS, ...COMMENT_SECTIONS, ...ENDINGS, 'unticked', 'protect'];
+const OTHER_SECTIONS = ['plan', 'unticked', 'protect', 'unshown', 'plain'];
+const KNOWN = [...CODE_SECTIONS.slice(1), ...TEXT_SECTIONS, ...ENDINGS, ...OTHER_SECTIONS];
 
 export interface KeptOutline {
   /** The magic's name, without `%`. */
@@ -33,21 +37,22 @@ interface Section {
 
 /** Null unless the cell holds one of our magics and a kept part whose sections are all known. */
 export function readKept(source: string): KeptOutline | null {
-  const magic = MAGIC.exec(source);
-  if (!magic) {
+  const header = HEADER.exec(source) ?? FORMAT_1_HEADER.exec(source);
+  if (!header?.groups) {
     return null;
   }
-  const [words, marker, ...rest] = readSections(source.slice(magic[0].length));
+  const { percents, name } = header.groups;
+  const [words, marker, ...rest] = readSections(source.slice(header[0].length), !!percents);
   // Under a line magic, further lines are Python and not the magic's words.
-  const isAlone = magic[1] === '%%' || words.lines.slice(1).every((line) => !line.trim());
+  const isAlone = percents !== '%' || words.lines.slice(1).every((line) => !line.trim());
   const isMarker = marker?.kind === 'kept' && MARKER_ID.test(marker.argument);
   if (!isAlone || !isMarker || rest.some(({ kind }) => !KNOWN.includes(kind))) {
     return null;
   }
   const ofKind = (...kinds: string[]) => [marker, ...rest].filter((s) => kinds.includes(s.kind));
   return {
-    magic: magic[2],
-    start: words.lines.reduce((offset, line) => offset + line.length + 1, magic[0].length),
+    magic: ['resume', 'retry'].includes(name) ? 'goal' : name,
+    start: words.lines.reduce((offset, line) => offset + line.length + 1, header[0].length),
     codeLines: ofKind('kept', 'code', 'step').flatMap(content).length,
     warnings: ofKind('warning', 'caveat').filter((section) => content(section).length).length,
     ending: ofKind(...ENDINGS).at(-1)?.kind ?? 'finished',
@@ -55,22 +60,28 @@ export function readKept(source: string): KeptOutline | null {
   };
 }
 
-function readSections(body: string): Section[] {
+/** In format 1, the words and a plan stood bare inside the magic, and strings had escapes. */
+function readSections(body: string, isFormat1: boolean): Section[] {
+  const bare = isFormat1 ? [...CODE_SECTIONS, 'words', 'plan'] : CODE_SECTIONS;
+  const commented = [...TEXT_SECTIONS, 'words', 'plan', 'plain'];
   const sections: Section[] = [{ kind: 'words', argument: '', lines: [] }];
-  for (const line of body.split('\n')) {
+  for (const line of (isFormat1 ? body : withBlankStrings(body)).split('\n')) {
     const last = sections[sections.length - 1];
-    const directive = DIRECTIVE.exec(line);
-    const takesAnyLine = ['words', 'kept', ...PYTHON_SECTIONS].includes(last.kind);
-    const isComment = COMMENT_SECTIONS.includes(last.kind) && line.startsWith('#');
+    const directive = DIRECTIVE.exec(isFormat1 ? line.trimStart() : line);
+    const isComment = commented.includes(last.kind) && line.startsWith('#');
     if (directive) {
       sections.push({ kind: directive[1], argument: directive[2], lines: [] });
-    } else if (takesAnyLine || isComment || !line.trim()) {
+    } else if (bare.includes(last.kind) || isComment || !line.trim()) {
       last.lines.push(line);
     } else {
       sections.push({ kind: 'code', argument: '', lines: [line] }); // added by hand
     }
   }
   return sections;
+}
+
+function withBlankStrings(code: string): string {
+  return code.replace(STRING_OR_COMMENT, (text, long) => (long ? text.replace(/./g, '_') : text));
 }
 
 /** A section's lines, without the blank ones at either end. */

@@ -49,6 +49,12 @@ export class KernelLink {
     return this.panel.sessionContext.session?.kernel ?? null;
   }
 
+  sendDecision(cell: string, accepted: boolean): void {
+    if (this.commId) {
+      this.send({ kind: 'decided', cell, accepted });
+    }
+  }
+
   private attach(): void {
     this.forget();
     // With no such target, JupyterLab would close the comm.

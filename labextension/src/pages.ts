@@ -4,7 +4,7 @@ import { CodeCell, type ICodeCellModel } from '@jupyterlab/cells';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 
 const FIELD = 'goalplanPage';
-const HAS_MAGIC = /^\s*%%?(plan|go|goal|ask|goalplan)(?!\S)/m;
+const HAS_MAGIC = /^\s*(%%?(plan|go|goal|ask|fix|goalplan)|# goalplan:)(?!\S)/m;
 
 export function announcePage(panel: NotebookPanel): void {
   const page = panel.sessionContext.session?.kernel?.clientId;

@@ -7,8 +7,9 @@ import type { NotebookPanel } from '@jupyterlab/notebook';
 import type { Kernel } from '@jupyterlab/services';
 
 import { reveal } from './cells';
+import { evaluate } from './evaluate';
 import { isOurs, WIDGET_VIEW } from './outputs';
-import { PLAIN_CELLS_FUNCTION, type PlainCells } from './protocol';
+import { PLAIN_CELLS_MODULE, type PlainCells } from './protocol';
 
 const BUSY_AFTER_MS = 1500;
 const NO_PYTHON =
@@ -75,34 +76,18 @@ async function convert(
 ): Promise<PlainCells | null> {
   const { session, specsManager } = panel.sessionContext;
   const timeout = new Promise<null>((resolve) => setTimeout(resolve, BUSY_AFTER_MS, null));
-  let reply = session?.kernel ? await Promise.race([ask(session.kernel, source), timeout]) : null;
+  const ask = (kernel: Kernel.IKernelConnection) =>
+    evaluate<PlainCells>(kernel, PLAIN_CELLS_MODULE, source);
+  let reply = session?.kernel ? await Promise.race([ask(session.kernel), timeout]) : null;
   const { specs } = specsManager;
   for (const name of new Set([panel.context.model.defaultKernelName, specs?.default ?? ''])) {
     if (!reply && specs?.kernelspecs[name]?.language === 'python') {
       const kernel = await kernels.startNew({ name }).catch(() => null);
-      reply = kernel && (await ask(kernel, source));
+      reply = kernel && (await ask(kernel));
       void kernel?.shutdown().catch(() => undefined); // it may have died
     }
   }
   return reply;
-}
-
-/** A silent request with one expression adds no name, history entry or output to the kernel. */
-async function ask(kernel: Kernel.IKernelConnection, source: string): Promise<PlainCells | null> {
-  try {
-    const { content } = await kernel.requestExecute({
-      code: '',
-      silent: true,
-      store_history: false,
-      stop_on_error: false,
-      // A JSON string is a Python string too.
-      user_expressions: { cells: `${PLAIN_CELLS_FUNCTION}(${JSON.stringify(source)})` },
-    }).done;
-    const result = content.status === 'ok' ? content.user_expressions.cells : null;
-    return (result as { data?: Record<string, PlainCells> })?.data?.['application/json'] ?? null;
-  } catch {
-    return null; // the kernel died or restarted
-  }
 }
 
 /** A run shows each piece above its outputs. Where none is shown, they go to the last cell. */

@@ -1,15 +1,38 @@
 /** What passes between this extension and goalplan_magics/views/labextension_link.py. */
 
 import type { ICell, IOutput } from '@jupyterlab/nbformat';
+import type { JSONObject } from '@lumino/coreutils';
 
 export const TARGET = 'goalplan-magics';
 
 /** The kernel may run another release than the server, so every message names its version. */
 export const PROTOCOL = 1;
 
-/** Takes a kept cell's text and gives `PlainCells` as JSON. It needs no `%load_ext`. */
-export const PLAIN_CELLS_FUNCTION =
-  "__import__('importlib').import_module('goalplan_magics.keep.plain_cells').for_labextension";
+/** Takes a kept cell's text, and gives `PlainCells`. */
+export const PLAIN_CELLS_MODULE = 'goalplan_magics.keep.plain_cells';
+
+/** Takes the code cells, the edited ones with their old text, and gives the ids to run. */
+export const CELLS_TO_RUN_MODULE = 'goalplan_magics.kernel.frontend.cells_to_run';
+
+export interface CellEdit {
+  cell: string;
+  /** The position of that cell from 1, or of the old cell that a new one follows. */
+  number: number;
+  was: string;
+  text: string;
+  kind: 'code' | 'markdown';
+  /** For a new cell, the id of the cell above it, or empty at the top. */
+  after: string | null;
+  /** Why it cannot be accepted. */
+  problem: string;
+}
+
+export interface Proposal {
+  id: string;
+  /** The id of the cell that the edits are to mend. */
+  failed: string;
+  edits: CellEdit[];
+}
 
 /** The first `pieces` code cells are the agent's code, and the rest are checks. */
 export type PlainCells = { cells: ICell[]; pieces: number } | { error: string };
@@ -70,7 +93,8 @@ export interface Outputs {
 export type Request =
   | { kind: 'status' }
   | { kind: 'notes'; notes: string[] }
-  | { kind: 'cells'; request: string; cells: Partial<ICell>[] }
+  | { kind: 'cells'; request: string; cells: JSONObject[] }
+  | { kind: 'decided'; cell: string; accepted: boolean }
   | { kind: 'written'; cell: string; text: string; ok: boolean };
 
 /**

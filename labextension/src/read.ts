@@ -1,17 +1,19 @@
 /** The page's cells, for `read_notebook`. The kernel decides what of them a model gets. */
 
-import type { ICell, IOutput } from '@jupyterlab/nbformat';
+import type { IOutput } from '@jupyterlab/nbformat';
 import type { NotebookPanel } from '@jupyterlab/notebook';
+import type { JSONObject } from '@lumino/coreutils';
 
 // Far more than a model is sent, so that the kernel sees a secret whole before it cuts the text.
 const END_CHARS = 20_000;
 
-export function readCells(panel: NotebookPanel, withOutputs: boolean): Partial<ICell>[] {
+export function readCells(panel: NotebookPanel, withOutputs: boolean): JSONObject[] {
   return panel.context.model.sharedModel.cells.map((cell) => ({
     id: cell.getId(),
     cell_type: cell.cell_type,
     source: cell.getSource(),
-    outputs: withOutputs && 'getOutputs' in cell ? cell.getOutputs().map(asText) : [],
+    outputs:
+      withOutputs && 'getOutputs' in cell ? (cell.getOutputs().map(asText) as JSONObject[]) : [],
   }));
 }
 

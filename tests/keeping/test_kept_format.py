@@ -1,6 +1,8 @@
 """The stored format, and `python -m goalplan_magics export`."""
 
+import ast
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +15,6 @@ from hypothesis import strategies as st
 from goalplan_magics.core.errors import GoalPlanError
 from goalplan_magics.core.work import KeptPart, KeptWarning, Piece
 from goalplan_magics.keep.cell import read_work_cell
-from goalplan_magics.keep.kept_format import split_kept, write_kept
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "kept-format-1.ipynb"
 OUTLINES = json.loads(
@@ -27,21 +28,25 @@ text = st.lists(st.sampled_from(TRICKS), max_size=8).map(lambda parts: f"a\n{''.
 wild = st.lists(st.sampled_from([*TRICKS, "\r", "\x0c", "\u2028", "\0"]), max_size=8).map("".join)
 
 
-@given(st.lists(text, max_size=3), st.lists(text, max_size=2), text)
-def test_code_and_plans_come_back_as_they_were(codes, checks, plan):
-    checks = tuple(f'assert """{check}"""' for check in checks)
+@given(st.lists(text, max_size=3), text, text)
+def test_code_and_words_come_back_as_they_were(strings, words, plan):
+    codes = [f'x = """{each}"""' for each in strings]
+    checks = tuple(f'assert """{each}"""' for each in strings)
+    words, plan = (re.sub(r"[ \t]+\n", "\n", each) for each in (words, plan))
     part = KeptPart("3fa2c1", pieces=tuple(map(Piece, codes)), checks=checks)
-    assert split_kept(f"words\n{write_kept(part)}") == ("words", part)
+    assert read_cell_text(write_cell("goal", words, part)) == (words, part)
     part = KeptPart("3fa2c1", ("9b1c22",), (2, 3), plan)
-    assert split_kept(write_kept(part)) == ("", part)
+    assert read_cell_text(write_cell("plan", "", part)) == ("", part)
 
 
-@given(wild, wild, wild)
-def test_no_words_become_code(task, step, answer):
+@given(wild, wild, wild, wild)
+def test_no_words_become_code(line, task, step, answer):
     pieces = (Piece("pass", f"1. {step}"), Piece(warning=KeptWarning("secret", "Mind:", answer)))
-    written = write_kept(KeptPart("3fa2c1", task=task, pieces=pieces, answer=answer))
+    part = KeptPart("3fa2c1", task=task, pieces=(*pieces, Piece(once=f"a{task}")), answer=answer)
+    written = write_cell(f"ask {line}", task, part)
     assert [line for line in written.splitlines() if not line.startswith("#")] == ["pass"]
-    assert [piece.code for piece in split_kept(written)[1].pieces] == ["pass", ""]
+    assert ast.unparse(ast.parse(written)) == "pass"
+    assert [piece.code for piece in read_cell_text(written)[1].pieces] == ["pass", "", ""]
 
 
 def outline_of(source):
@@ -69,12 +74,15 @@ def test_python_finds_the_outline_that_the_labextension_must_find(case):
         assert cell.words.rstrip() == without_kept.words.rstrip()
 
 
-def test_a_notebook_of_format_1_runs_with_no_model(new_kernel):
+def test_a_notebook_of_format_1_runs_with_no_model_and_comes_out_in_format_2(sheet, server):
     """The fixture is what a release wrote. It is never regenerated."""
-    kernel = new_kernel(GOALPLAN_BASE_URL="", GOALPLAN_MODEL="")
-    for cell in nbformat.read(FIXTURE, 4).cells:
-        assert kernel.ok(cell.source).rewritten is None
-    assert kernel.value(VALUES) == (*EXPECTED, None)
+    cells = [sheet.add(cell.source) for cell in nbformat.read(FIXTURE, 4).cells]
+    for _ in range(2):
+        sheet.restart_and_run_all()
+        assert sheet.kernel.value(VALUES) == (*EXPECTED, None)
+    script = "\n".join(cell.source for cell in cells).replace("%load_ext goalplan_magics", "")
+    exec(script, values := {})
+    assert ((values["order"], values["total"]), server.seen) == (EXPECTED[:2], [])
 
 
 def export(*arguments):

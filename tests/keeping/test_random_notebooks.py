@@ -4,6 +4,7 @@ import random
 
 import nbformat
 import pytest
+from support.formatters import after_black, after_jupytext, after_ruff
 from support.replies import code, fail, say
 
 START = "a, b, rows, table = 1, 2, [1], {'k': 0}"
@@ -74,8 +75,10 @@ class Sitting:
                 word = "retry" if out_of_turns else "resume"
                 cell = sheet.add("%go --yes" if is_plan else f"%goal {word} --yes")
             elif cell.source.startswith("%%goal"):
-                cell.edit("\nassert", " more\nassert")
-            elif cell.source.startswith("%goal"):
+                cell.edit("\nGoal", "\nGoal more")
+            elif cell.source.startswith("# goalplan: goal"):
+                cell.edit("\n# Goal", "\n# Goal more")
+            elif cell.source.startswith(("%goal", "# goalplan: re")):
                 cell = sheet.add(f"%goal {'retry' if out_of_turns else 'resume'} --yes")
         self.script(code(f"done_{self.goals} = True"), say("Done."))
         cell.ok()
@@ -98,7 +101,7 @@ class Sitting:
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 100))]
+    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 200))]
 )
 def test_the_export_and_the_kept_cells_give_the_kernels_values(new_sheet, server, tmp_path, seed):
     sheet = new_sheet(labextension=seed % 4 != 0)
@@ -108,22 +111,39 @@ def test_the_export_and_the_kept_cells_give_the_kernels_values(new_sheet, server
     kernel.ok("%goalplan export out.ipynb")
     requests = len(server.seen)
 
-    cells = nbformat.read(tmp_path / "out.ipynb", 4).cells
-    flags = [cell.source for cell in cells if FLAG in cell.source]
+    exported = nbformat.read(tmp_path / "out.ipynb", 4).cells
+    flags = [cell.source for cell in exported if FLAG in cell.source]
     assert all(any(statement in flag for statement in sitting.torn) for flag in flags)
-    sheet.restart()
-    for cell in cells:
-        if cell.cell_type == "code":
-            kernel.ok(cell.source)
-    assert kernel.value(VALUES) == live or flags
+    assert flags or in_plain_python(c.source for c in exported if c.cell_type == "code") == live
 
-    sheet.restart()
-    for cell in sheet.cells:
-        if cell in sitting.failed_cells:
-            cell.fails()  # the user's own, as it did before
-        else:
-            cell.ok()
-    is_flagged = sitting.warned or any(FLAG in cell.source for cell in sheet.cells)
+    sources = [cell.source for cell in sheet.cells]
+    is_flagged = sitting.warned or FLAG in "".join(sources)
     assert sitting.torn or sitting.undo_has_excuse or not is_flagged
-    assert kernel.value(VALUES) == live or is_flagged
+    rerun = run_all(sheet, sitting, sources)
+    assert rerun == live or is_flagged
+    # A warning excuses a difference from the first run, and none between the ways to run again.
+    formatted = after_jupytext(after_ruff(after_black(sources)))
+    assert run_all(sheet, sitting, formatted) == rerun
+    plain = [source for source in formatted if not source.startswith("%")]
+    assert in_plain_python(plain, errors=len(sitting.failed_cells)) == rerun
     assert len(server.seen) == requests
+
+
+def run_all(sheet, sitting, sources):
+    sheet.restart()
+    for cell, source in zip(sheet.cells, sources, strict=True):
+        cell.source = source
+        assert cell.run().last.status == ("error" if cell in sitting.failed_cells else "ok"), cell.text
+    return sheet.kernel.value(VALUES)
+
+
+def in_plain_python(sources, errors=0):
+    """`errors` is how many of the user's own cells failed."""
+    namespace, raised = {}, []
+    for source in sources:
+        try:
+            exec(source, namespace)
+        except Exception as error:
+            raised.append(error)
+    assert len(raised) == errors, raised
+    return eval(VALUES, namespace)

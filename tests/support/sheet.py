@@ -4,6 +4,7 @@ import uuid
 
 import nbformat
 
+from goalplan_magics.keep.cell import read_work_cell
 from support.kernel import RESET_NAMESPACE
 
 # As good as a new kernel for our purposes, and a hundred times quicker.
@@ -50,7 +51,14 @@ class SheetCell:
         return self
 
     def delete_kept_part(self):
-        self.source = self.source.partition("\n# goalplan: kept")[0]
+        """Back to the magic, as it was typed."""
+        cell = read_work_cell(self.source)
+        self.source = f"{cell.magic} {cell.line}".strip() + f"\n{cell.words}".rstrip()
+        self.source = self.source.removeprefix(
+            "%" * ("\n" not in self.source and "%%" in cell.magic)
+        )
+        if cell.magic == "%%goal" and cell.own_checks:
+            self.source = "\n".join(["%%" + self.source.lstrip("%"), *cell.own_checks])
         return self
 
     @property
@@ -60,8 +68,9 @@ class SheetCell:
     @property
     def code(self):
         """The lines of its kept part that run."""
-        kept = self.source.partition("\n# goalplan: kept")[2].split("\n")[1:]
-        return [line for line in kept if not line.startswith("#")]
+        part = (cell := read_work_cell(self.source)) and cell.part
+        code = "\n".join(piece.code for piece in (part.pieces if part else ()) if piece.code)
+        return [line for line in code.splitlines() if not line.startswith("#")]
 
 
 class Sheet:
@@ -108,6 +117,10 @@ class Sheet:
         if comm != self._comm:
             self._comm = comm
             self.kernel.send(comm, {"kind": "status", "writes": True})
+        if data["kind"] == "read":
+            cells = [{"id": c.id, "cell_type": "code", "source": c.source} for c in self.cells]
+            answer = {"kind": "cells", "request": data["request"], "cells": cells, "writes": True}
+            self.kernel.send(comm, answer)
         if data["kind"] == "write":
             cell = next((cell for cell in self.cells if cell.id == data["cell"]), None)
             if ok := bool(cell and cell.source in (*data["was"], data["text"])):

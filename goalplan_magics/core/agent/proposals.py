@@ -8,6 +8,7 @@ from typing import Any, cast, get_args
 
 from ..conversation.messages import ToolCall
 from ..conversation.tools import REPORT_STEP, RUN_PYTHON, TOOLS, whole_number
+from ..edits.requests import EditRequest, edit_in_call, split_edits
 from ..fences import split_python
 from ..goals.checks import parse_code
 from ..looks.look import Look, look_in_call, split_looks
@@ -23,6 +24,7 @@ _OPENING = lazy_pattern(
     r"(?m)(?:<(?:tool_call|function_call|tools)>|^```\w*|^)[ \t]*\n?[ \t]*(?=[\[{])"
 )
 _CLOSING = lazy_pattern(r"\s*(?:</\w+>|```)|")
+_ONCE = lazy_pattern(r"(?i)#\s*once\W*")
 _MOST_OPENINGS = 50
 
 
@@ -32,9 +34,14 @@ class Proposal:
     call_id: str = ""  # empty for code that was written in the reply's text
     problem: str = ""
     step: int = 0  # the argument of `run_python`
+    once: bool = False
+
+    @property
+    def is_once(self) -> bool:
+        return self.once or any(map(_ONCE.fullmatch, self.code.strip().split("\n")[:2]))
 
 
-Action = Proposal | Report | Look
+Action = Proposal | Report | Look | EditRequest
 
 
 def read_reply(
@@ -56,9 +63,10 @@ def _read(
 ) -> tuple[str, list[Action], Stop | None]:
     prose, calls = reply.text, reply.message.calls
     prose, looks = (prose, []) if calls else split_looks(prose)
+    prose, edits = (prose, []) if calls else split_edits(prose)
     prose, codes = split_python(prose) if blocks and not calls else (prose, [])
-    if looks or codes:
-        return prose, [*looks, *map(Proposal, codes)], stop_in_words(prose)
+    if looks or edits or codes:
+        return prose, [*looks, *edits, *map(Proposal, codes)], stop_in_words(prose)
     if not calls and bare_code and _is_code(prose):
         return "", [Proposal(prose.strip())], None
     if not calls and written_calls:
@@ -72,7 +80,7 @@ def _read(
                 acknowledge(state, call, stop)
             first_stop = first_stop or stop
         else:
-            actions.append(look_in_call(call) or _read_call(call))
+            actions.append(look_in_call(call) or edit_in_call(call) or _read_call(call))
     return prose, actions, first_stop
 
 
@@ -107,7 +115,7 @@ def _read_call(call: ToolCall) -> Action:
     elif step is None:
         problem = 'run_python needs one whole number in "step"'
     else:
-        return Proposal(code, call.id, step=step)
+        return Proposal(code, call.id, step=step, once=str(given.get("once")).lower() == "true")
     return Proposal("", call.id, problem)
 
 
@@ -137,5 +145,5 @@ def _as_calls(value: Any) -> Iterator[ToolCall]:
                 "parameters": dict() as given,
             } if name in _NAMES:
                 yield ToolCall("", name, json.dumps(given))
-            case {"code": str()} if item.keys() <= {"code", "step"}:
+            case {"code": str()} if item.keys() <= {"code", "step", "once"}:
                 yield ToolCall("", RUN_PYTHON.name, json.dumps(item))

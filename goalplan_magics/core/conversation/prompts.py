@@ -45,6 +45,11 @@ JUDGE_CANNOT_SEE = (
     "With no criteria, the goal is number 1."
 )
 JUDGE_GUIDANCE = "The user said this during the work. Read the goal in its light:"
+CELLS_ABOVE = "It depends on these earlier cells. If the fault is in one, propose an edit to that."
+UNSEEDED = (
+    "This drew random numbers with no seed, so the kept code will give other values each time. "
+    "Do it again with a seed, such as random_state=0, unless the user wants that."
+)
 GO_ON = "Go on from where you stopped."
 NOT_RUN_WHILE_PLANNING = "Not run: nothing runs during planning."
 PLAN_AGAIN = "Write the plan as numbered steps in words, without calling a tool."
@@ -69,13 +74,41 @@ def ask_request(words: str) -> str:
     return f"Answer this now, with no plan. Run code if you need to: {words}"
 
 
-def fix_request(cell: str, error: str, words: str) -> str:
+def failed_cell(source: str, language: str, *, has_changed: bool) -> str:
+    return "\n".join(
+        [
+            f"This cell of the user's failed:\n```{language or 'python'}\n{source}\n```",
+            *["The user has edited it since, and that is how it reads now."] * has_changed,
+            *[f"It is a %%{language} cell. Keep that line, and its language."] * bool(language),
+        ]
+    )
+
+
+def fix_order(cell_id: str) -> str:
+    """With an id, for a model that knows how to edit a cell."""
+    how = "end with the whole cell, corrected, in one fenced block"
+    if cell_id:
+        how = f"propose an edit where the fault is: in this cell, {cell_id}, or in one above"
+    return f"Say briefly why. Then {how}. Do not run it: the user will."
+
+
+def tidy_request(code: str, checks: Collection[str]) -> str:
+    listed = "\n".join(visible_checks(checks))
     return paragraphs(
-        f"This cell of the user's failed:\n```python\n{cell}\n```",
-        f"The error:\n{error}",
-        user_words(words),
-        "Say briefly why. Then end with the whole cell, corrected, in one ```python block. "
-        "Do not run it: the user will.",
+        f"This is the code that did the work:\n```python\n{code}\n```",
+        listed and f"These checks pass:\n{listed}",
+        "Rewrite it as a colleague would merge it: imports first, no dead ends, no repeats and no "
+        "debugging prints. It runs from the state before the work, and must give its variables "
+        "the same names and exactly the same values. Give only one ```python block.",
+    )
+
+
+def refresh_request(task: str, results: str, answer: str) -> str:
+    return paragraphs(
+        f"The notebook has run its kept work again, on new data: {task}",
+        results,
+        f"This answer was written for the old results:\n{answer}",
+        "Write the answer again, in words, for the new results. Run no code.",
     )
 
 
@@ -124,6 +157,11 @@ def changed_in_place(names: Collection[str]) -> str:
 def made_up(names: Collection[str]) -> str:
     listed = ", ".join(names)
     return listed and f"This replaced the user's {listed} with made-up data. Tell the user."
+
+
+def not_repeated(names: Collection[str]) -> str:
+    lost = f" A rerun will not set {', '.join(sorted(names))}, so do not build on that."
+    return "The part of this that must run only once is kept as a comment." + lost * bool(names)
 
 
 def same_again(failure: str) -> str:

@@ -19,6 +19,10 @@ RUN_PYTHON = _tool(
     "Run Python in the user's notebook kernel. Returns what it prints or raises.",
     code=_STRING,
     step=_integer("The one step of the approved plan that this code is for, or 0."),
+    once={
+        "type": "boolean",
+        "description": "True if a rerun of the notebook must not repeat it: an INSERT, an email.",
+    },
 )
 REPORT_STEP = _tool(
     "report_step",
@@ -64,7 +68,20 @@ LOOK_TOOLS = (
         first_line=_integer("From 1."),
     ),
 )
-TOOLS = (*WORK_TOOLS, *LOOK_TOOLS)
+EDIT_CELL = _tool(
+    "edit_cell",
+    "Propose new text for a whole cell. The user accepts or rejects it after this turn.",
+    id=_STRING,
+    source=_STRING,
+)
+INSERT_CELL = _tool(
+    "insert_cell",
+    "Propose a new cell. The user accepts or rejects it after this turn.",
+    after={"type": "string", "description": "The id of the cell above it, or empty for the top."},
+    kind={"type": "string", "enum": ["code", "markdown"]},
+    source=_STRING,
+)
+TOOLS = (*WORK_TOOLS, *LOOK_TOOLS, EDIT_CELL, INSERT_CELL)
 
 
 def whole_number(given: object) -> int | None:

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from ..agent.pieces import TurnEnd
 from ..agent.repeats import Repeats
-from ..agent.turn import TurnEnd
 from ..conversation.messages import Message
 from ..conversation.prompts import START_AFRESH
 from ..errors import GoalPlanError

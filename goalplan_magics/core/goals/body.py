@@ -1,17 +1,20 @@
 """A goal's text, sorted into its intent, criteria and checks."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import compress
 
 from ..errors import GoalPlanError
 from ..limits import MAX_GOAL_ITEMS, require_within_limit
 from ..text import one_line, unix_lines
-from .checks import BARE_MARK, assemble, asserting_helpers, parse_code, without_comment
-from .line_reader import LineReader
+from .checks import BARE_MARK, assemble, asserting_helpers, hides_below, parse_code, without_comment
+from .line_reader import LineReader, Unit
 from .near_checks import ASSERTING, parses
 
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)\s*")
+_EMPTY_FENCE = re.compile(r"(?m)^[ \t]*(?:```|~~~)[\w+-]*\n\s*(?:```|~~~)[ \t]*$\n?")
 _CONFLICT = re.compile(r"\s*(?:<{7}|>{7}|\|{7})(?:\s|$)")
 
 
@@ -29,7 +32,7 @@ class GoalBody:
         return "\n".join(filter(None, [self.intent, *bullets, *self.checks]))
 
 
-@lru_cache(1)  # a kept cell reads its goal more than once
+@lru_cache(8)  # a kept cell reads its goal more than once
 def parse_goal_body(text: str, *, is_kept: bool = False) -> GoalBody:
     """Raises `GoalPlanError`, naming the line, for one that cannot safely be read.
 
@@ -44,13 +47,9 @@ def parse_goal_body(text: str, *, is_kept: bool = False) -> GoalBody:
     for unit in LineReader(lines, is_strict=not is_kept).units(start):
         require_few_enough(items := items + (unit.kind not in ("words", "call")))
         units.append(unit)
-    last_check = max((n for n, unit in enumerate(units) if unit.kind == "check"), default=-1)
     intent, criteria, code = list[str](), list[str](), list[str]()
-    after_code = False
-    for position, (kind, words, index) in enumerate(units):
-        # A bare call may be the intent, as in `clean(df)`, unless it stands among code.
-        after_code = kind in ("check", "set-up") or (kind == "call" and after_code)
-        if after_code and position <= last_check:
+    for (kind, words, index, _), is_code in zip(units, _are_code(units), strict=True):
+        if is_code:
             code.append(without_comment(words))
         elif kind == "set-up" and (uncalled := asserting_helpers(parse_code(words))):
             raise GoalPlanError(
@@ -65,6 +64,40 @@ def parse_goal_body(text: str, *, is_kept: bool = False) -> GoalBody:
             (criteria if kind == "criterion" else intent).append(words)
     skipped = "\n".join(lines[:start]).strip()
     return GoalBody("\n".join(intent), tuple(dict.fromkeys(criteria)), assemble(code)[0], skipped)
+
+
+def _are_code(units: list[Unit]) -> Iterator[bool]:
+    last_check = max((n for n, unit in enumerate(units) if unit.kind == "check"), default=-1)
+    after_code = False
+    for position, unit in enumerate(units):
+        # A bare call may be the intent, as in `clean(df)`, unless it stands among code.
+        after_code = unit.kind in ("check", "set-up") or (unit.kind == "call" and after_code)
+        yield after_code and position <= last_check
+
+
+def without_checks(text: str) -> tuple[str, tuple[str, ...]]:
+    """A goal's lines as typed, less its code; and its checks, each with the comments on it.
+
+    The code stays among the lines if they would be read otherwise without it.
+    """
+    whole, lines = parse_goal_body(text, is_kept=True), _lines_of(text)
+    if not whole.checks:
+        return "\n".join(lines), ()
+    units = list(LineReader(lines, is_strict=False).units(_after_front_matter(lines)))
+    code, taken, remarks = list[str](), set[int](), set[str]()
+    for unit in compress(units, _are_code(units)):
+        start = unit.line
+        while start and start - 1 not in taken and lines[start - 1].lstrip().startswith("# "):
+            start -= 1
+        above = [line.strip() for line in lines[start : unit.line] if not hides_below(line)]
+        code.append("\n".join([*above, unit.text]))
+        taken.update(range(start, unit.line + unit.lines))
+        remarks.update(above)
+    rest = (line * (n not in taken) for n, line in enumerate(lines) if not (n and n in taken))
+    left = _EMPTY_FENCE.sub("", "\n".join(rest))
+    read, intent = parse_goal_body(left, is_kept=True), whole.intent.split("\n")
+    is_same = read == GoalBody("\n".join(x for x in intent if x not in remarks), whole.criteria, ())
+    return (left if is_same else "\n".join(lines)), assemble(code)[0]
 
 
 def require_few_enough(items: int) -> None:

@@ -15,6 +15,7 @@ from ...analysis.name_flow import NameFlow
 HIDDEN_MARK = re.compile(r"#[^\w\n#]*hidden\b", re.IGNORECASE)
 # Not "# hidden layer", which ordinary code says of a network.
 BARE_MARK = re.compile(rf"{HIDDEN_MARK.pattern}(?![ -]\w)", re.IGNORECASE)
+CHECK_FUNCTION = "_check"
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -164,14 +165,24 @@ def is_one_assert(check: str) -> bool:
     return check.startswith("assert ") and len(parse_code(check).body) == 1 and not _names(check)[1]
 
 
+def without_remarks(check: str) -> str:
+    bare = [without_comment(statement) for statement in statements_of(check)]
+    if bare and is_hidden(check) and not any(map(is_hidden, bare)):
+        bare[-1] = as_hidden(bare[-1])
+    return "\n".join(bare)
+
+
 def as_plain_code(check: str) -> str:
-    """For a cell of its own, where the names that it binds must not replace the notebook's."""
+    """For a plain cell, where the names that it binds must not replace the notebook's."""
     needs, binds, _ = _names(check)
     if not binds or "import *" in check or "await " in check:
         return check
-    body = ast.unparse(parse_code(check)) if re.search("\"\"\"|'''", check) else check
+    mark, body = "  # hidden" * is_hidden(check), check
+    if re.search("\"\"\"|'''|\\\\\n", check):  # an indent would change its strings
+        body = ast.unparse(parse_code(check)) + mark
     arguments = ", ".join(f"{name}={name}" for name in sorted(needs & binds))
-    return f"def _check({arguments}):\n{textwrap.indent(body, '    ')}\n\n\n_check()"
+    opening = f"def {CHECK_FUNCTION}({arguments}):{mark}"
+    return f"{opening}\n{textwrap.indent(body, '    ')}\n\n\n{CHECK_FUNCTION}()"
 
 
 def _with_set_up(check: str, earlier: list[tuple[str, bool]], just_above: int) -> str:

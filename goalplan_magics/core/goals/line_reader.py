@@ -32,6 +32,7 @@ class Unit(NamedTuple):
     kind: Literal["words", "criterion", "check", "set-up", "call"]
     text: str
     line: int  # where it starts, counted from 0
+    lines: int = 1
 
 
 class _Read(NamedTuple):
@@ -61,7 +62,7 @@ class LineReader:
             found, used = self._read(index, is_marked=after_empty_mark)
             hiding = hiding and all(unit.kind in _CODE for unit in found[-1:])
             yield from [] if hiding and found else comments
-            for unit in found:
+            for unit in (each._replace(lines=used) for each in found):
                 is_hidden = hiding and unit.kind in _CODE
                 yield unit._replace(text=checks.as_hidden(unit.text)) if is_hidden else unit
             self._is_first &= not found

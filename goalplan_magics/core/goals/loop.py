@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any, Literal
 
 from ...analysis.name_flow import name_flow
+from ..agent.pieces import TurnEnd
 from ..agent.stopping import Stop, answer_question, open_question
-from ..agent.turn import TurnEnd, work_turn
+from ..agent.turn import work_turn
 from ..conversation import prompts
 from ..errors import Cancelled, CutReply, EmptyReply, GoalPlanError, StoppedShort
 from ..events import Continued, Decider, Judged, TurnStarted

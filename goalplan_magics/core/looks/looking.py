@@ -29,6 +29,8 @@ def make_look(run: Run, channel: Channel, look: Look, *, is_attached: bool = Fal
         result, ok = head_and_tail(run.redact(run.looker.look(look, words, limit)), limit), True
     except LookError as error:
         result, ok = f"No result: {head_and_tail(run.redact(str(error)), limit // 4)}", False
+    if ok and run.looker and look.tool == "read_notebook":
+        run.edits.note_read(run.looker.cells())
     run.emit(Looked(channel, look, result, ok))
     if not look.call_id:
         who = "The user attached" if is_attached else "You looked:"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..events import Notice
 from ..run import Run
 from ..text import lazy_pattern
-from .look import LookError
+from .look import Look, LookError
 from .looking import make_look
 
 MOST_MENTIONS = 10
@@ -22,7 +22,7 @@ _ENDING = lazy_pattern(r"(?:['’]s|[^\w\]/])$")
 def attach_mentions(run: Run, words: str) -> None:
     if run.looker is None or "@" not in words:
         return
-    looks = {}
+    looks: dict[Look, None] = {}
     for found in _MENTION.finditer(words):
         try:
             readings = [found["quoted"]] if found["quoted"] else _readings(found["bare"] or "")

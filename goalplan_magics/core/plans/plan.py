@@ -61,6 +61,11 @@ def split_wishes(task: str) -> list[str]:
     return task.split(_WISH)
 
 
+def is_revision(task: str, earlier: str) -> bool:
+    wishes, before = ([wish.split() for wish in split_wishes(each)] for each in (task, earlier))
+    return len(wishes) > len(before) and wishes[: len(before)] == before
+
+
 @lru_cache(maxsize=16)
 def outline(text: str) -> Outline:
     lines = unix_lines(text)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..agent.pieces import TurnEnd
 from ..agent.stopping import Stop, closing_question
-from ..agent.turn import TurnEnd
 from ..conversation import prompts
 from ..errors import GoalPlanError, StoppedShort
 from ..records import PlanRecord

@@ -1,4 +1,4 @@
-"""What one cell of the user's prints and shows. It is captured only while that is shared."""
+"""What a cell or a piece prints and shows, noted on its way to the screen."""
 
 import sys
 from collections import deque
@@ -13,12 +13,14 @@ _MOST_PICTURES = 4
 
 
 class CellOutputs:
-    def __init__(self, shell: Any) -> None:
+    def __init__(self, shell: Any, results_of: Callable[[], bool] | None = None) -> None:
+        """With `results_of`, only while that is true, and without stderr, which varies."""
+        self._is_wanted = results_of or (lambda: True)
         self.pictures = deque[Picture](maxlen=_MOST_PICTURES)
         self._head = self._tail = ""
         self._is_capturing = True
         self._undo: list[Callable[[], None]] = []
-        for stream in (sys.stdout, sys.stderr):
+        for stream in (sys.stdout,) if results_of else (sys.stdout, sys.stderr):
             self._observe(stream, "write", self._add_text)
         self._observe(shell.displayhook, "write_format_data", self._add_display)
         self._observe(shell.display_pub, "publish", self._add_display)
@@ -36,7 +38,7 @@ class CellOutputs:
             # A terminal displays by printing, which must not be captured a second time.
             is_captured, self._is_capturing = self._is_capturing, False
             try:
-                if is_captured and not options.get("update"):
+                if is_captured and not options.get("update") and self._is_wanted():
                     record(arguments[0] if arguments else options.get("data"))
                 return call(*arguments, **options)
             finally:

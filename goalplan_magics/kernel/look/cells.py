@@ -11,10 +11,10 @@ from ...magic_names import ANY_MAGIC, read_magic_cell
 
 if TYPE_CHECKING:
     from ...analysis.failures import Halt
+    from ...core.edits.fixing import FailedCell
     from ...core.events import Event
     from ..run.statements import Statements
     from .cell_outputs import CellOutputs
-    from .failures import FailedCell
 
 _OUR_LINE = re.compile(
     rf"^[ \t]*%(?:{ANY_MAGIC}\b|(?:re|un)?load_ext +goalplan_magics|config +GoalPlan).*\n?",
@@ -27,6 +27,7 @@ class _Cell:
         self.source = source
         self.key = key or source
         self.at = time.time()
+        self.is_watched = False  # else it is known only from IPython's history
         self.reported = 0  # how many of its statements are in events already
         self.around_run = False
         self.ok = True
@@ -46,6 +47,7 @@ class CellWatcher:
         self.shared: Callable[[], frozenset[str]] = frozenset
         self._outputs: CellOutputs | None = None
         self._has_seen_failure = False
+        self._error_before = 0  # the id of the last error that IPython had shown
         self._shell = shell
         self._emit: Callable[[Event], None] | None = None
         self._waiting: list[Callable[[], None]] = []
@@ -77,7 +79,9 @@ class CellWatcher:
     def last_failure(self) -> "FailedCell | None":
         from .failures import failure_before_loading
 
-        return self.failed if self._has_seen_failure else failure_before_loading(self._shell)
+        if not self._has_seen_failure:
+            self.failed, self._has_seen_failure = failure_before_loading(self._shell), True
+        return self.failed
 
     def stop(self) -> None:
         self._finish_outputs()
@@ -123,8 +127,9 @@ class CellWatcher:
             self._finish_running()
             self._sources.append(info.raw_cell)
             self.running = _Cell(info.raw_cell, getattr(info, "cell_id", None))
-            self.latest[self.running.key] = self.running
+            self.latest[self.running.key], self.running.is_watched = self.running, True
             self._finish_outputs()
+            self._error_before = id(getattr(sys, "last_value", None))
             if self.shared() & {"outputs", "figures"} and not _OUR_LINE.search(info.raw_cell):
                 from .cell_outputs import CellOutputs
 
@@ -159,20 +164,26 @@ class CellWatcher:
     def _note_ending(self, result: Any) -> str:
         """Returns the text of its error. Our own errors and a Stop are not for `%fix`."""
         source, cell_id = result.info.raw_cell, getattr(result.info, "cell_id", None) or ""
-        error = result.error_before_exec or result.error_in_exec
+        error = result.error_before_exec or result.error_in_exec or self._swallowed(source)
         if error is None:
             if self.failed and (cell_id or source) == (self.failed.cell_id or self.failed.source):
                 self.failed = None
             return ""
         if isinstance(error, GoalPlanError | KeyboardInterrupt):
             return ""
+        from ...core.edits.fixing import FailedCell
         from ..run.execute import describe_error
-        from .failures import FailedCell
 
         self.failed = FailedCell(source, cell_id, describe_error(self._shell, error))
         self._has_seen_failure = True
         self.on_failure()
         return self.failed.error
+
+    def _swallowed(self, source: str) -> BaseException | None:
+        """`%%capture` and `%%time` show their code's error, and then let the cell pass."""
+        shown: BaseException | None = getattr(sys, "last_value", None)
+        is_magic = source.lstrip().startswith("%") and not read_magic_cell(source)
+        return shown if is_magic and id(shown) != self._error_before else None
 
     def _halt(self, result: Any) -> "Halt | None":
         from ...analysis.failures import Halt, halt_of

@@ -2,17 +2,10 @@
 
 import linecache
 import sys
-from dataclasses import dataclass
 from typing import Any
 
+from ...core.edits.fixing import FailedCell
 from ..run.execute import describe_error
-
-
-@dataclass(frozen=True)
-class FailedCell:
-    source: str
-    cell_id: str  # empty where the front end names no cells
-    error: str
 
 
 def failure_before_loading(shell: Any) -> FailedCell | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ...core.errors import Cancelled
 from ...core.looks.look import Look, LookError
 from ...core.redactor import Redactor
-from ...core.workspace import Sharing
+from ...core.workspace import PageCell, Sharing
 from ...masking import Masker
 from ..run.execute import Shell
 from ..run.interrupts import StopSignal
@@ -58,6 +58,9 @@ class KernelLooker:
             return f"({origin})\n{shown}" if origin else shown
         read = run_query if look.tool == "query" else inspect_name
         return read(look.target, user_variables(self._shell), self._mask.for_now())
+
+    def cells(self) -> list[PageCell]:
+        return self._page.read()[0]
 
     def mentioned(self, readings: Iterable[str]) -> Look | None:
         variables = user_variables(self._shell)

@@ -65,6 +65,7 @@ class Page:
         if ran.source.strip() != cell.source.strip() and not read_magic_cell(cell.source):
             return replace(cell, state="edited since it ran")
         is_running = ran is self._watcher.running
+        cell = replace(cell, ran_since_load=ran.is_watched)
         return replace(cell, state="running" if is_running else "ran" if ran.ok else "failed")
 
 

@@ -76,6 +76,7 @@ class _ColumnProfile:
         self._ends: tuple[object, object] | None = None
         self._missing: int | None = None
         self._distinct: int | None = None
+        self._counts: Counter[object]
         self._count(sample_rows(column.rows, _SAMPLE))
 
     @property

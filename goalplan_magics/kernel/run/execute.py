@@ -9,10 +9,13 @@ import getpass
 import inspect
 import io
 import linecache
+import re
 import sys
+import textwrap
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import groupby
 from types import CodeType, FrameType
 from typing import Any, NoReturn
@@ -21,6 +24,7 @@ from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult
 from IPython.display import display
 
 from ...analysis.failures import Halt, halt_of
+from ...analysis.source import parse_cell
 from ...core.goals.find_hidden import find_hidden
 from ...core.text import Mask, head_and_tail
 from ...core.work import Ran
@@ -31,6 +35,11 @@ from .statements import Statements
 
 Shell = Any  # an InteractiveShell, most of which is untyped
 
+_NO_INPUT = (
+    "# Nobody could type an answer when this first ran.\n"
+    'with __import__("unittest.mock").mock.patch("{}", side_effect=EOFError):\n'
+)
+
 
 class Execution:
     """One piece of code, run statement by statement so that we know how far it got."""
@@ -39,6 +48,8 @@ class Execution:
         """With a `mask`, an `assert` that fails names its values."""
         self._shell, self._source, self._python, self._mask = shell, source, "", mask
         self._halt: Halt | None = Halt((1, 1), began=False)
+        self._refusals = 0  # of input()
+        self._refused_in: set[int] = set()  # the positions of those statements
 
     def run(self, is_cut_short: Callable[[], bool]) -> None:
         """`is_cut_short` is for a statement that swallows an interrupt or its own error."""
@@ -46,7 +57,8 @@ class Execution:
         python = self._python = shell.transform_cell(self._source)
         name = shell.compile.cache(python, shell.execution_count, raw_code=self._source)
         nodes = shell.transform_ast(shell.compile.ast_parse(python, filename=name)).body
-        for node in nodes:
+        for position, node in enumerate(nodes):
+            refused_before = self._refusals
             at = (node.lineno, node.col_offset + 1)
             self._halt = Halt(at, began=False)
             shown = self._is_shown(node, is_last=node is nodes[-1])
@@ -55,19 +67,31 @@ class Execution:
                 code = _compile(shell, tree, name)
                 self._halt = Halt(at)
                 value = _evaluate(shell, code, shell.user_global_ns, shell.user_ns)
+            if self._refusals > refused_before:
+                self._refused_in.add(position)
             if is_cut_short():
                 return
             if shown and value is not None:
                 display(value)
         self._halt = None
 
+    def note_refused_input(self) -> None:
+        self._refusals += 1
+
     def ran(self, error: BaseException | None) -> Ran:
         halt, shell = self._halt, self._shell
-        statements = Statements(self._source, self._python)
+        statements = Statements(self._as_written(), self._python)
         if halt and halt.began and error and (found := halt_of(error, shell.user_global_ns)):
             same_statement = statements.index_at(found.at) == statements.index_at(halt.at)
             halt = found if same_statement else halt
-        return statements.ran(shell.user_ns, halt)
+        return _with_input_refused(statements.ran(shell.user_ns, halt), self._refused_in)
+
+    def _as_written(self) -> str:
+        """IPython takes `pip install x` for a magic only in a cell of that one line."""
+        line = self._source.strip()
+        is_magic = self._python.startswith("get_ipython().run_line_magic(")
+        is_automagic = is_magic and "\n" not in line and line[:1].isalpha() and line[-1] != "?"
+        return f"%{line}" if is_automagic and "run_line_magic" not in line else self._source
 
     @contextmanager
     def _explaining(self, node: ast.stmt) -> Iterator[None]:
@@ -84,6 +108,20 @@ class Execution:
             return False
         line = "".join(self._python.split("\n")[(node.end_lineno or 1) - 1 :][:1])
         return not (is_last and line.encode()[node.end_col_offset :].lstrip().startswith(b";"))
+
+
+def _with_input_refused(ran: Ran, positions: set[int]) -> Ran:
+    """A statement that caught our refusal must meet it again, in any Python, to do the same."""
+    if not positions:
+        return ran
+    statements = list(ran.statements)
+    for position in positions.intersection(range(len(statements))):
+        text = statements[position].text
+        tree = parse_cell(text) if re.search("\"\"\"|'''", text) else None
+        block = textwrap.indent(ast.unparse(tree) if tree else text, "    ")
+        target = "getpass.getpass" if "getpass" in text else "builtins.input"
+        statements[position] = replace(statements[position], text=_NO_INPUT.format(target) + block)
+    return replace(ran, code="\n".join(s.text for s in statements), statements=tuple(statements))
 
 
 def evaluate(shell: Shell, tree: ast.Module, name: str, scope: dict[str, Any]) -> Any:
@@ -123,12 +161,17 @@ class CellEvents:
 
 
 @contextmanager
-def unattended(shell: Shell) -> Iterator[None]:
+def unattended(shell: Shell, on_input: Callable[[], None]) -> Iterator[None]:
     """Keep code from ending the kernel, or from waiting for a keyboard."""
+
+    def refuse_input(*_: object, **__: object) -> NoReturn:
+        on_input()
+        raise EOFError("input() is not available to the agent's code. Ask the user in a reply.")
+
     with ExitStack() as stack:
         stack.enter_context(patched(shell, "ask_exit", _refuse_exit))
-        stack.enter_context(patched(builtins, "input", _refuse_input))
-        stack.enter_context(patched(getpass, "getpass", _refuse_input))
+        stack.enter_context(patched(builtins, "input", refuse_input))
+        stack.enter_context(patched(getpass, "getpass", refuse_input))
         stack.enter_context(patched(sys, "stdin", io.StringIO()))
         yield
 
@@ -189,7 +232,3 @@ def with_cell_traceback(shell: Shell, error: BaseException) -> BaseException:
 
 def _refuse_exit() -> NoReturn:
     raise SystemExit
-
-
-def _refuse_input(*_: object, **__: object) -> NoReturn:
-    raise EOFError("input() is not available to the agent's code. Ask the user in a reply.")

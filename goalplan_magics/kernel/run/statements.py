@@ -38,12 +38,17 @@ class Statements:
         left = _tidy("".join(self._texts[stop:]))
         return Ran(done.code, done.statements, _alone(self._texts[stop]) * changed, left)
 
+    def _whole(self) -> str:
+        """Spaces at the end of a cell magic's body count, as in `%%writefile`."""
+        is_cell_magic = self._source.lstrip().startswith("%%")
+        return self._source.lstrip() if is_cell_magic else _tidy(self._source)
+
     def finished(self, namespace: Namespace, start: int, stop: int) -> Ran:
         texts = self._texts[start:stop]
         whole = len(texts) == len(self._texts)
         pairs = zip(texts, self.nodes[start:stop], strict=True)
         return Ran(
-            _tidy(self._source) if whole else _alone("".join(texts)),
+            self._whole() if whole else _alone("".join(texts)),
             tuple(effects(_alone(text), run_with(node), namespace) for text, node in pairs),
         )
 

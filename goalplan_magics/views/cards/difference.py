@@ -10,7 +10,9 @@ _MARKED = {"+": '<ins class="gp-good">{}</ins>', "-": '<del class="gp-bad">{}</d
 
 
 def difference(before: str, after: str, context: int = 0) -> Block:
-    diff = difflib.unified_diff(unix_lines(before), unix_lines(after), n=context, lineterm="")
+    diff = difflib.unified_diff(
+        unix_lines(before) if before else [], unix_lines(after), n=context, lineterm=""
+    )
     shown = [line for line in list(diff)[2:] if line[0] != "@" and (context or line[1:].strip())]
     changed = [f"{line[0]} {line[1:]}" for line in shown]
     html = "".join(_MARKED.get(line[0], "{}\n").format(escape(line)) for line in changed)

@@ -6,7 +6,8 @@ from ...core.history import RunRecord
 from ...undo.restore import Restored
 from ...undo.wording import OUTSIDE, what_is_back, what_is_not_back
 from ..output.blocks import BLANK, Block, bar, details, hint, joined, lines, muted, note
-from ..output.escaping import markdown, python
+from ..output.escaping import python
+from .answer import kept_answer
 from .goal import goal_card, standing
 
 _RAN = {
@@ -31,18 +32,12 @@ def kept_card(replayed: RunRecord) -> Block:
     return goal_card(replayed.goal, (), advise=False) if replayed.goal else BLANK
 
 
-def kept_answer(text: str) -> Block:
-    heading = note("The model's answer, written for the earlier run:")
-    html = f'<div class="gp-bar gp-quiet">{heading.html}{markdown(text)}</div>'
-    return Block(html, lines(heading.text, text))
-
-
 def kept_ending(replayed: RunRecord) -> Block:
     part = replayed.replays
     assert part
     blocks = [kept_card(replayed)]
-    if replayed.answer:
-        blocks.append(kept_answer(replayed.answer))
+    if part.answer and not (replayed.builds_on and replayed.builds_on.asked_model):
+        blocks.append(kept_answer(part.answer, part.unshown, replayed.is_answer_current))
     if part.unticked:
         numbers = ", ".join(map(str, part.unticked))
         blocks.append(note(f"Unticked when it was kept, and so left out: step {numbers}."))
@@ -53,6 +48,11 @@ def kept_ending(replayed: RunRecord) -> Block:
     else:
         words = _RAN[part.ending]
     return joined(*blocks, hint(words))
+
+
+def ran_once(code: str) -> Block:
+    heading = "This ran once, and is not repeated"
+    return Block(details(muted(heading), python(code)), lines(f"{heading}:", code))
 
 
 def replaced_code(code: str) -> Block:

@@ -23,6 +23,7 @@ from .buttons import (
     text_box,
     text_editor,
 )
+from .edit_watcher import edit_watcher
 
 _VIEW_SECONDS = 5.0  # a front end that shows widgets says so in a fraction of this
 _POLL_SECONDS = 0.02
@@ -43,7 +44,8 @@ class RunFoot:
         )
         stop_button = self._stop_button() if gets_clicks else ipywidgets.HTML(_INTERRUPT_BUTTON)
         self._stop_row = button_row([stop_button])
-        self._mark = ipywidgets.HTML(AT_WORK, layout={"display": "none"}).add_class("gp-at-work")
+        hidden = [ipywidgets.HTML(AT_WORK), *edit_watcher(screen, click_receiver)]
+        self._mark = ipywidgets.Box(hidden, layout={"display": "none"}).add_class("gp-at-work")
         self._box = ipywidgets.VBox([self._mark, self._stop_row], _view_count=0)
         self._box.add_class("gp-controls")
         self._is_drawn = self._is_lost = False
@@ -64,7 +66,8 @@ class RunFoot:
         else:
             close_tree(self._box)
 
-    def ask_to_run(self, code: str, *, editable: bool) -> tuple[Answer, str]:
+    def ask_to_run(self, code: str, *, once: bool | None) -> tuple[Answer, str, bool]:
+        editable = once is not None
         answers: dict[Answer, Any] = {
             "allow": button("Allow", "Run this code", "primary").add_class("gp-allow"),
             "allow all": button("Allow all", "Run this and all later code of this run"),
@@ -81,9 +84,13 @@ class RunFoot:
 
         for widget in edit:
             self._click_receiver.watch(widget, open_editor)
-        answer = self._ask(note("Waiting for Allow or Deny."), answers, [], edit)
+        ticks = [_once_tick(once)] if once is not None else []
+        for tick in ticks:
+            self._click_receiver.watch(tick)
+        answer = self._ask(note("Waiting for Allow or Deny."), answers, [], [*edit, *ticks])
         edited = editors[0].value if editors else code
-        return answer, code if edited.strip() == code.strip() else edited
+        is_once = any(tick.value for tick in ticks)
+        return answer, code if edited.strip() == code.strip() else edited, is_once
 
     def ask_to_look(self, question: str) -> Answer:
         answers: dict[Answer, Any] = {
@@ -145,6 +152,16 @@ class RunFoot:
         time.sleep(_POLL_SECONDS)
         if self._stop.is_set():
             raise Cancelled
+
+
+def _once_tick(is_ticked: bool) -> Any:
+    return ipywidgets.Checkbox(
+        is_ticked,
+        description="Run once",
+        tooltip="Keep it as a comment, so that Run All does not repeat it",
+        indent=False,
+        layout={"width": "auto", "margin": "0 8px"},
+    )
 
 
 def _recorder(clicks: list[tuple[object, str]], answer: object) -> Callable[[str], None]:

@@ -63,16 +63,17 @@ class Consent:
                 screen.click_receiver = None
                 self._foot.close()
 
-    def ask(self, code: str, *, editable: bool) -> tuple[Answer, str]:
+    def ask(self, code: str, *, once: bool | None) -> tuple[Answer, str, bool]:
         with self._waiting() as foot:
             if foot is None:
-                return self._ask_with_input("Run this code? [y]es, [a]ll, [n]o: "), code
+                question = f"Run this code{', once only' * bool(once)}? [y]es, [a]ll, [n]o: "
+                return self._ask_with_input(question), code, bool(once)
             record = "Not run."
             try:
-                answer, code = foot.ask_to_run(code, editable=editable)
+                answer, code, once = foot.ask_to_run(code, once=once)
                 answer = answer if code.strip() else "deny"
                 record = _RECORDED[answer]
-                return answer, code
+                return answer, code, once
             finally:
                 self._screen.show(note(record))
 

@@ -1,4 +1,4 @@
-"""Keep as cells and Undo, under a run that has ended."""
+"""Undo, Tidy and Keep as cells, under a run that has ended."""
 
 from collections.abc import Callable
 
@@ -20,9 +20,10 @@ class RunControls:
         keep: Block,
         changed_since: Callable[[], list[str]],
         undo: Callable[[], Block],
+        tidy: Callable[[], None] | None,
     ) -> None:
         self._stream, self._keep, self._cell = stream, keep, screen.cell_id
-        self._changed_since, self._undo = changed_since, undo
+        self._changed_since, self._undo, self._tidy = changed_since, undo, tidy
         self._panel = ButtonPanel(screen, dispatch)
         self._offer_undo()
         stream.subscribe(self)
@@ -42,7 +43,9 @@ class RunControls:
         undo = self._panel.action("Undo", tooltip, lambda: self._undo_unless_changed([]))
         keep = html_widget(self._keep).add_class("gp-keep-holder")
         keep.layout.margin = "0"
-        self._panel.offer(button_row([undo, keep]), fallback=self._keep)
+        why = "Have the model rewrite this work. It is kept only if the values are equal"
+        tidy = [self._panel.action("Tidy", why, self._tidy)] if self._tidy else []
+        self._panel.offer(button_row([undo, *tidy, keep]), fallback=self._keep)
 
     def _undo_unless_changed(self, agreed: list[str]) -> None:
         names = self._changed_since()

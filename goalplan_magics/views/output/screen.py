@@ -50,6 +50,9 @@ class Screen:
         self.cell_id = str(request.get("metadata", {}).get("cellId") or "")
         self.page = str(request.get("header", {}).get("session") or "")
         self.count: int = len(shell.history_manager.input_hist_raw) - 1
+        # What a button of the labextension's asks for, as it runs the cell.
+        self.flag = str(request.get("metadata", {}).get("goalplan_flag") or "")
+        self.was_edited = False  # since it began to run
         self.from_button = False
         self.shows_plan = False
         self.clicked_on = ""  # the page

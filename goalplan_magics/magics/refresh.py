@@ -1,0 +1,67 @@
+"""Telling whether a kept answer is out of date, and Refresh."""
+
+from dataclasses import replace
+from functools import partial
+
+from ..core.events import Event, Looked, RunStarted
+from ..core.history import RunRecord
+from ..core.looks.look import Look
+from ..core.work import Piece
+from ..keep.basis import basis_of, sources_of
+from ..keep.cell_writer import TargetCell
+from ..views.run_view import RunView
+from .keeping import keeping
+from .notebook import Notebook
+
+
+def note_if_current(notebook: Notebook, replayed: RunRecord) -> None:
+    assert replayed.replays
+    if basis := replayed.replays.basis:
+        now = basis_of(_ran(replayed), basis.sources, notebook.shell.user_ns)
+        replayed.is_answer_current = now == basis
+
+
+def offer_refresh(
+    notebook: Notebook, view: RunView, target: TargetCell, replayed: RunRecord
+) -> None:
+    from ..views.controls.refresh import RefreshControl
+
+    def by_button(_: Notebook, view: RunView) -> None:
+        with keeping(notebook, view, target):
+            refresh(notebook, view, target, replayed)
+        control.close()
+
+    click = partial(notebook.perform, by_button, screen=view.screen)
+    control = RefreshControl(
+        notebook.state.events, view.screen, notebook.dispatch, replayed.cell, click
+    )
+    notebook.open_views.add(control)
+
+
+def refresh(notebook: Notebook, view: RunView, target: TargetCell, replayed: RunRecord) -> None:
+    """No code runs again: the model is sent what the kept code has just shown."""
+    from ..core.agent.rewriting import ask_for_answer
+
+    part, namespace = target.part, notebook.shell.user_ns
+    assert part
+    sources = part.basis.sources if part.basis else ()
+    again = [Look("read_file" if each.startswith("./") else "inspect", each) for each in sources]
+
+    def note_look(event: Event) -> None:
+        replayed.looks += [event.look] if isinstance(event, Looked) and event.ok else []
+
+    allow_all = target.cell.has_flag("yes") and not view.screen.from_button
+    with (
+        notebook.run(RunStarted("refresh"), view, allow_all=allow_all) as run,
+        run.state.events.read_by(note_look),
+    ):
+        answer, unshown = ask_for_answer(run, replayed.task, part, _ran(replayed), again[:4])
+    basis = basis_of(_ran(replayed), sources_of([replayed], answer, namespace), namespace)
+    replayed.answer, replayed.unshown, replayed.is_answer_current = answer, unshown, True
+    part = replace(part, answer=answer, unshown=unshown, basis=basis)
+    notebook.parts.cell_writer.revise(target, part)
+
+
+def _ran(replayed: RunRecord) -> list[Piece]:
+    runs = reversed([run for run in replayed.with_earlier() if not run.undo])
+    return [piece for run in runs for piece in run.pieces]

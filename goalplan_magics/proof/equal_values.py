@@ -1,0 +1,68 @@
+"""The proof that tidy code may take the place of the work: the same inputs, and equal values."""
+
+import builtins
+from collections.abc import Iterable, Sequence
+
+from ..analysis.name_flow import name_flow
+from ..analysis.tables.classes import is_exactly
+from ..analysis.values import Namespace, home_of, is_imported
+from ..kernel.look.fingerprints import fingerprints
+
+# A figure, a file or a connection is a means, and has no value to compare.
+_MEANS = ("matplotlib", "seaborn", "_io", "sqlite3", "duckdb", "_duckdb", "sqlalchemy")
+
+
+def reads_other_inputs(old: str, new: str, namespace: Namespace) -> str:
+    """Why the new code could give equal values today, and others on new data. Else empty."""
+    before, after = name_flow([old]), name_flow([new])
+
+    def data(names: set[str]) -> set[str]:
+        return {
+            name
+            for name in names
+            if name in before.bound
+            or not (is_imported(namespace.get(name), namespace) or hasattr(builtins, name))
+        }
+
+    if extra := sorted(data(after.needed - before.needed)):
+        return f"it needs {', '.join(extra)}, which the kept code does not read"
+    inputs = {name for name in data(before.needed) if name in namespace}
+    if inputs and inputs.isdisjoint(after.needed):
+        return f"it no longer reads {', '.join(sorted(inputs))}, so it would not follow new data"
+    return ""
+
+
+class ValuesAfterWork:
+    def __init__(self, names: Iterable[str], namespace: Namespace) -> None:
+        """`names` are those that the work changed, and all that the new code may change."""
+        self._namespace = namespace
+        self._names = sorted(filter(str.isidentifier, set(names)))
+        values = {name: namespace[name] for name in self._names if name in namespace}
+        self._before = fingerprints(values)
+        self._kinds = {name: type(value).__qualname__ for name, value in values.items()}
+        self._imports = {name for name, value in values.items() if is_imported(value, namespace)}
+
+    def dropped(self) -> list[str]:
+        return [name for name in self._before if name not in self._namespace]
+
+    def compared(self, changed: Sequence[str]) -> list[str]:
+        """Those of the work's `changed` variables that survive, and hold a value."""
+        kept = (name for name in changed if name in self._before and name in self._namespace)
+        return [name for name in kept if name not in self._imports and not self._is_means(name)]
+
+    def different(self, also_changed: Sequence[str]) -> list[str]:
+        """`also_changed` are the variables that were there before the new code changed them."""
+        now = fingerprints({n: self._namespace[n] for n in self._before if n in self._namespace})
+        unequal = [
+            name
+            for name, found in now.items()
+            if not (found.digest and found.digest == self._before[name].digest)
+            and not self._is_means(name)
+        ]
+        return unequal + [name for name in also_changed if name not in self._before]
+
+    def _is_means(self, name: str) -> bool:
+        value = inner = self._namespace[name]
+        if is_exactly(type(value), "numpy.ndarray") and value.size:
+            inner = value.flat[0]  # as in an array of axes
+        return type(value).__qualname__ == self._kinds[name] and home_of(type(inner))[0] in _MEANS

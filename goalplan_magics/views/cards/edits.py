@@ -1,0 +1,45 @@
+"""Proposed changes to cells, as differences. labextension/src/edits.ts adds the buttons."""
+
+import html
+import json
+import os
+from dataclasses import asdict
+
+from ...core.events import EditsProposed
+from ...core.workspace import CellEdit
+from ..output.blocks import BLANK, Block, bar, card, details, lines, muted, part
+from ..output.escaping import escape, python
+from .difference import difference
+
+_CONTEXT_LINES = 3
+
+
+def edits_card(event: EditsProposed) -> Block:
+    blocks = [_edit(edit) for edit in event.edits]
+    data = {
+        "id": os.urandom(6).hex(),
+        "failed": event.failed_cell,
+        "edits": [asdict(edit) for edit in event.edits],
+    }
+    body = "".join(block.html for block in blocks)
+    element = f'<gp-edits data-proposal="{html.escape(json.dumps(data))}">{body}</gp-edits>'
+    return Block(
+        card("Proposed changes", "not run", "info", "", element),
+        lines("Proposed changes (not run):", *(block.text for block in blocks)),
+    )
+
+
+def _edit(edit: CellEdit) -> Block:
+    title = f"Cell {edit.number}"
+    if edit.after is not None:
+        place = f"below cell {edit.number}" if edit.number else "at the top"
+        title = f"A new {edit.kind} cell, {place}"
+    changes = difference(edit.was.rstrip(), edit.text.rstrip(), _CONTEXT_LINES)
+    warning = bar(f"{edit.problem} Make the change by hand.", "warn") if edit.problem else BLANK
+    text = python(edit.text) if edit.kind == "code" else f"<pre>{escape(edit.text)}</pre>"
+    whole = details(muted("The whole cell, to copy"), text)
+    inside = f'<strong>{title}</strong><div class="gp-difference">{changes.html}</div>'
+    return Block(
+        part(f'<div class="gp-edit">{inside}{warning.html}{whole}</div>'),
+        lines(f"{title}:", changes.text, warning.text),
+    )

@@ -1,0 +1,126 @@
+/** Changes to cells that the agent has proposed: what has become of each, and carrying them out. */
+
+import { type Cell, MarkdownCell } from '@jupyterlab/cells';
+import { NotebookActions } from '@jupyterlab/notebook';
+
+import { evaluate } from './evaluate';
+import type { KernelLink } from './link';
+import { CELLS_TO_RUN_MODULE, type CellEdit, type Proposal } from './protocol';
+
+export type EditState = 'open' | 'accepted' | 'rejected' | 'changed' | 'gone' | 'unfit';
+
+const REJECTED = 'goalplan_rejected';
+
+/** Each state is read from the notebook, so it is right after an undo or a reload too. */
+export class Edits {
+  constructor(
+    private readonly link: KernelLink,
+    private readonly host: Cell,
+    readonly proposal: Proposal,
+  ) {}
+
+  state(edit: CellEdit): EditState {
+    const cell = this.target(edit);
+    if (cell && (edit.after !== null || reads(cell, edit.text))) {
+      return 'accepted';
+    }
+    if (this.rejected.includes(this.key(edit))) {
+      return 'rejected';
+    }
+    if (edit.problem) {
+      return 'unfit';
+    }
+    if (edit.after !== null) {
+      return 'open';
+    }
+    return !cell ? 'gone' : reads(cell, edit.was) ? 'open' : 'changed';
+  }
+
+  accept(edit: CellEdit): void {
+    if (this.state(edit) !== 'open') {
+      return;
+    }
+    const notebook = this.link.panel.context.model.sharedModel;
+    const cell = this.target(edit)?.model.sharedModel;
+    // So that one undo takes back this edit, and nothing that was typed just before or after it.
+    const { undoManager } = (cell ?? notebook) as { undoManager?: { stopCapturing(): void } };
+    undoManager?.stopCapturing();
+    if (cell) {
+      cell.setSource(edit.text);
+    } else {
+      const metadata = edit.kind === 'code' ? { trusted: true } : {};
+      const inserted = { id: edit.cell, cell_type: edit.kind, source: edit.text, metadata };
+      notebook.insertCell(this.placeOf(edit), inserted);
+    }
+    undoManager?.stopCapturing();
+    this.link.sendDecision(edit.cell, true);
+  }
+
+  reject(edit: CellEdit): void {
+    const ours = this.rejected.filter((key) => key.startsWith(this.proposal.id));
+    this.host.model.setMetadata(REJECTED, [...ours, this.key(edit)]);
+    this.link.sendDecision(edit.cell, false);
+  }
+
+  /** Runs the changed cells, the cell that failed, and the later cells that depend on those. */
+  async acceptAndRun(): Promise<void> {
+    const { panel, kernel } = this.link;
+    this.proposal.edits.forEach((edit) => this.accept(edit));
+    const was = new Map<Cell | undefined, string>();
+    for (const edit of this.proposal.edits.filter((each) => this.state(each) === 'accepted')) {
+      was.set(this.target(edit), edit.was);
+    }
+    const failed = this.cellWithId(this.proposal.failed);
+    if (failed && !was.has(failed)) {
+      was.set(failed, '');
+    }
+    const cells = this.cells
+      .filter((cell) => cell.model.type === 'code' && (cell !== this.host || was.has(cell)))
+      .map((cell) => ({ id: cell.model.id, source: sourceOf(cell), was: was.get(cell) }));
+    const ids =
+      kernel && (await evaluate<string[]>(kernel, CELLS_TO_RUN_MODULE, JSON.stringify(cells)));
+    const toRun = this.cells.filter((cell) =>
+      ids && !(cell instanceof MarkdownCell) ? ids.includes(cell.model.id) : was.has(cell),
+    );
+    await NotebookActions.runCells(panel.content, toRun, panel.sessionContext);
+  }
+
+  /** A cell that the kernel knew by no id of the page's is found by its text. */
+  target({ cell: id, was, text, after }: CellEdit): Cell | undefined {
+    const byText = (wanted: string) => this.cells.findLast((cell) => reads(cell, wanted));
+    return this.cellWithId(id) ?? (after === null ? (byText(was) ?? byText(text)) : undefined);
+  }
+
+  /** Below the cell that it follows, and below the new cells that were proposed before it there. */
+  private placeOf(edit: CellEdit): number {
+    const { edits } = this.proposal;
+    const earlier = edits.slice(0, edits.indexOf(edit)).filter((each) => each.after !== null);
+    const ids = [edit.after, ...earlier.filter((e) => e.number === edit.number).map((e) => e.cell)];
+    const last = this.cells.findLastIndex(({ model }) => ids.includes(model.id));
+    return (last < 0 && edit.after ? this.cells.indexOf(this.host) : last) + 1;
+  }
+
+  private cellWithId(id: string): Cell | undefined {
+    return this.cells.find(({ model }) => model.id === id);
+  }
+
+  private key(edit: CellEdit): string {
+    return `${this.proposal.id} ${edit.cell}`;
+  }
+
+  private get cells(): readonly Cell[] {
+    return this.link.panel.content.widgets;
+  }
+
+  private get rejected(): string[] {
+    return this.host.model.getMetadata(REJECTED) ?? [];
+  }
+}
+
+function sourceOf(cell: Cell): string {
+  return cell.model.sharedModel.getSource();
+}
+
+function reads(cell: Cell, text: string): boolean {
+  return sourceOf(cell).trim() === text.trim();
+}

@@ -1,0 +1,81 @@
+"""Tidy keeps a rewrite only if it proves equal."""
+
+import pytest
+from support.replies import code, say
+
+WORK = ("print(rows)", "tmp = sorted(rows)\nrows.append(0)", "top = tmp[-1]")
+TIDY = "top = max(rows)\nrows.append(0)"
+STATE = "rows, top, globals().get('tmp')"
+
+
+def block(text):
+    return say(f"```python\n{text}\n```")
+
+
+@pytest.fixture
+def cell(lab_sheet, server):
+    lab_sheet.ok("rows = [3, 1, 2]")
+    server.script(*map(code, WORK), say("The top is 3."))
+    return lab_sheet.ok("%%goal --yes\nFind the top\nassert top == 3")
+
+
+def press_tidy(cell, *more):
+    cell.sheet.press("Tidy", *more)
+    return cell.sheet.kernel.value(STATE)
+
+
+def test_an_equal_rewrite_replaces_the_work(cell, server):
+    server.script(block(TIDY))
+    assert press_tidy(cell, "Allow") == ([3, 1, 2, 0], 3, None)
+    assert cell.code == TIDY.split("\n")
+    cell.sheet.restart_and_run_all()
+    assert cell.sheet.kernel.value(STATE) == ([3, 1, 2, 0], 3, None)
+    assert "The results are the same" in cell.text
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        "top = max(rows)",  # leaves `rows` as it was before the work
+        "top = max(rows)\nrows.append(1)",
+        "top = 3.5\nrows.append(0)",
+        "rows.append(0)",  # the check needs `top`
+        "rows.clear()\n1 / 0",
+        "top = 3\nrows = [3, 1, 2, 0]",  # right on today's data alone
+    ],
+)
+def test_any_other_rewrite_leaves_state_and_cell_as_they_were(sheet, server, wrong):
+    sheet.ok("rows = alias = [3, 1, 2]")
+    server.script(*map(code, WORK), say("The top is 3."), block(wrong), block(wrong))
+    cell = sheet.ok("%%goal --yes --tidy\nFind the top\nassert top == 3")
+    assert "Not tidied" in cell.text
+    assert sheet.kernel.value(f"{STATE}, rows is alias") == ([3, 1, 2, 0], 3, [1, 2, 3], True)
+    assert cell.code == "\n".join(WORK).split("\n")
+    assert "--tidy" not in cell.source  # or each Run All would ask
+
+
+def test_the_flag_tidies_kept_work_and_lists_what_it_drops(cell, server):
+    cell.sheet.restart_and_run_all()
+    server.script(block("top = 0"), block(TIDY))
+    assert "Dropped: tmp" in cell.edit("--yes", "--yes --tidy").ok().text
+    assert cell.code == TIDY.split("\n")
+
+
+def test_nothing_runs_without_consent(cell, server):
+    server.script(block(TIDY))
+    before = cell.source
+    assert (press_tidy(cell, "Deny"), cell.source) == (([3, 1, 2, 0], 3, [1, 2, 3]), before)
+
+
+def test_undo_takes_back_tidied_work(cell, server):
+    server.script(block(TIDY))
+    press_tidy(cell, "Allow")
+    cell.sheet.ok("%goalplan undo --yes")
+    assert cell.sheet.kernel.value("rows, 'top' in globals()") == ([3, 1, 2], False)
+
+
+def test_work_that_reaches_outside_asks_first(sheet, server, tmp_path):
+    sheet.live = False
+    server.script(code("n = open('log', 'a').write('x')"), say("Done."))
+    assert "needs your yes" in sheet.ok("%ask --yes --tidy log it").text
+    assert ((tmp_path / "log").read_text(), len(server.seen)) == ("x", 2)
