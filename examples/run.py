@@ -15,7 +15,8 @@ from ipykernel.kernelspec import get_kernel_dict
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
-MARKER = "\n# goalplan: kept "
+from goalplan_magics.keep.cell import read_work_cell
+
 COUNT_REQUESTS = """\
 import sys, goalplan_magics
 requests = len(goalplan_magics.ledger().rows())
@@ -117,7 +118,8 @@ def main():
 
     notebook = nbformat.read(options.notebook, 4)
     for cell in notebook.cells:  # so that the model is asked, whatever the saved copy keeps
-        cell.source = cell.source.partition(MARKER)[0]
+        if cell.cell_type == "code" and (work := read_work_cell(cell.source)):
+            cell.source = work.as_typed
     run(notebook, target)
     if options.notebook.stem == "tour":
         run_again_with_no_model(notebook, target.with_stem(f"{target.stem}-again"))

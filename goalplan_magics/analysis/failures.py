@@ -96,7 +96,9 @@ def _that_may_change(top: ast.AST, halt: Halt, namespace: Namespace) -> list[ast
         if not (raising and type(function) is FunctionType and function.__code__ is halt.callee):
             return None
         harmless.add(raising)
-    return [node for node in nodes if node not in harmless]
+    cursors = {getattr(call.func, "value", None) for call in harmless}  # which are iterators too
+    cursors = {node for node in cursors if isinstance(node, ast.Name)}
+    return [node for node in nodes if node not in harmless and node not in cursors]
 
 
 def _reached(node: ast.AST, at: Position) -> Iterator[ast.AST]:

@@ -7,7 +7,7 @@ from itertools import chain
 
 from .effects import run_with
 from .source import called_name, parse_cell, root_name, statements_in
-from .tables.classes import package_of
+from .tables import adapter_of
 from .values import Namespace
 
 _GENERATORS = ("default_rng", "RandomState", "Random")  # given nothing, they seed themselves
@@ -44,8 +44,9 @@ def _seeds_itself(call: ast.Call, namespace: Namespace) -> bool:
     name, keywords = called_name(call), {keyword.arg for keyword in call.keywords}
     if name in _GENERATORS:
         return not (call.args or keywords)
-    is_polars = package_of(type(namespace.get(root_name(call.func)))) == "polars"
-    return name in _NEVER_SEEDED or (is_polars and name == "sample" and "seed" not in keywords)
+    adapter = adapter_of(namespace.get(root_name(call.func)))
+    is_sample = adapter and name in adapter.self_seeding_methods and "seed" not in keywords
+    return name in _NEVER_SEEDED or bool(is_sample)
 
 
 def _seeded_by(code: str) -> Iterator[str]:

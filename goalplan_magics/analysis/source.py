@@ -28,6 +28,17 @@ def parse_cell(source: str) -> ast.Module | None:
         return None
 
 
+def line_that_is_not_python(source: str) -> int:
+    """Its number from 1, or 0 if IPython can run the cell."""
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    try:
+        ast.parse(TransformerManager().transform_cell(f"pass\n{source}"))  # keeps blank lines
+    except SyntaxError as error:
+        return max((error.lineno or 0) - 1, 1)
+    return 0
+
+
 def statements_in(source: str) -> list[ast.stmt]:
     tree = parse_cell(source)
     return tree.body if tree else []

@@ -232,3 +232,14 @@ def _globals_in(code: types.CodeType) -> tuple[str, ...]:
     names = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
     inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
     return (*names, *(name for each in inner for name in _globals_in(each)))
+
+
+def user_variables(shell: Any) -> dict[str, Any]:
+    hidden = shell.user_ns_hidden
+    return {
+        name: value
+        for name, value in list(shell.user_ns.items())
+        if type(name) is str
+        and not name.startswith("_")
+        and not (name in hidden and hidden[name] is value)
+    }

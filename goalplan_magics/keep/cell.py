@@ -44,6 +44,13 @@ class WorkCell:
     def must_be_rewritten(self) -> bool:
         return self.is_format_1 or self.has_flag("tidy")
 
+    @property
+    def as_typed(self) -> str:
+        """The magic, with no kept part."""
+        lines = [f"{self.magic} {self.line}".strip(), self.words.rstrip(), *self.own_checks]
+        text = "\n".join(filter(None, lines))
+        return text if "\n" in text or self.magic.endswith("goal") else text[1:]
+
     def has_flag(self, name: str) -> bool:
         return f"--{name}" in (self.line if self.magic == "%goal" else self._flags).split()
 

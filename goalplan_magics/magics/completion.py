@@ -56,7 +56,7 @@ def _mentions(typed: str, symbol: str) -> list[str]:
         return []
     from IPython import get_ipython
 
-    from ..kernel.look.context import user_variables
+    from ..analysis.values import user_variables
     from ..kernel.look.files import paths_starting
 
     names = [*user_variables(get_ipython()), *paths_starting(found[1])]

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from ..analysis.source import line_that_is_not_python
 from ..core.agent.stopping import open_question
+from ..core.errors import GoalPlanError
 from ..core.history import RunRecord
 from ..core.replay import code_not_run
 from ..keep.cell import WorkCell, work_cell
@@ -48,9 +50,14 @@ def read_cell(notebook: Notebook, screen: Screen, magic: str, line: str, body: s
     try:
         cell = work_cell(magic, line, body)
     except Damage as damage:
-        if is_commented(body):
-            raise IsPlainPython(body, f"At line {damage.line}, {damage.problem}.") from None
-        raise
+        if not is_commented(body):
+            raise
+        if number := line_that_is_not_python(body):
+            raise GoalPlanError(
+                f"This kept cell is not valid Python at line {number}, so nothing ran.\n"
+                "Correct that line. Words and a plan's steps each need `# ` in front."
+            ) from None
+        raise IsPlainPython(body, f"At line {damage.line}, {damage.problem}.") from None
     if is_commented(body) and not (cell.part or cell.has_flag("fresh")):
         raise IsPlainPython(body, "It has lost its kept part. To ask the model, add `--fresh`.")
     typed = None if screen.from_button else read_magic_cell(screen.source)

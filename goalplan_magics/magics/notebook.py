@@ -72,10 +72,13 @@ class Notebook:
             self.session.follow_settings()
             self.parts.cells.report_statements_so_far()
             try:
+                plain = None
                 try:
                     action(self, view, *arguments)
                 except IsPlainPython as found:
-                    self.magic("plain")(self, view, found)
+                    plain = found
+                if plain:  # outside the handler, or the cell's errors would be chained to it
+                    self.magic("plain")(self, view, plain)
             except GoalPlanError as error:
                 self.session.redactor.mask_error(error)
                 if not screen.from_button:

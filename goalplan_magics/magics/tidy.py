@@ -17,7 +17,7 @@ from ..core.work import KeptPart, Piece
 from ..core.workspace import Outcome
 from ..keep.basis import basis_of
 from ..keep.cell_writer import TargetCell
-from ..proof.equal_values import ValuesAfterWork, reads_other_inputs
+from ..proof.equal_values import ValuesAfterWork, made_anew, reads_other_inputs
 from ..undo.bindings import ABSENT
 from ..undo.changes import listed
 from ..undo.trial import Trial
@@ -109,12 +109,18 @@ class _Tidier:
             raise _NotEqual(f"{problem}.")
         code, _ = run.require_permission(code)
         trial, reach = undo.trial(self.work), reach_of(code, namespace)
+        made = made_anew(self.old, trial.names, namespace)
+        trial.names += sorted(made.difference(trial.names))
         values = ValuesAfterWork([*trial.names, *reach.named, *reach.bound], namespace)
+
+        def run_rewrite() -> Outcome:
+            for name in made:  # left by an earlier run, they would pass for the rewrite's results
+                namespace.pop(name, None)
+            return run.kernel().run(code, run.limits.code_timeout, run.sharing)
+
         try:
             trial.go_back()
-            outcome = trial.follow(
-                code, lambda: run.kernel().run(code, run.limits.code_timeout, run.sharing)
-            )
+            outcome = trial.follow(code, run_rewrite)
             run.stop_if_cancelled()
             self._prove(run, trial, values, outcome)
         except BaseException:

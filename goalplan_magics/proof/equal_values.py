@@ -1,9 +1,11 @@
 """The proof that tidy code may take the place of the work: the same inputs, and equal values."""
 
+import ast
 import builtins
 from collections.abc import Iterable, Sequence
 
-from ..analysis.name_flow import name_flow
+from ..analysis.name_flow import NameFlow, name_flow
+from ..analysis.source import statements_in
 from ..analysis.tables.classes import is_exactly
 from ..analysis.values import Namespace, home_of, is_imported
 from ..kernel.look.fingerprints import fingerprints
@@ -30,6 +32,14 @@ def reads_other_inputs(old: str, new: str, namespace: Namespace) -> str:
     if inputs and inputs.isdisjoint(after.needed):
         return f"it no longer reads {', '.join(sorted(inputs))}, so it would not follow new data"
     return ""
+
+
+def made_anew(code: str, changed: Iterable[str], namespace: Namespace) -> set[str]:
+    """The variables that the code set without reading them. `changed` is what it was seen to do."""
+    flow = name_flow([code])
+    assigned = NameFlow(*(node for node in statements_in(code) if isinstance(node, ast.Assign)))
+    names = (flow.bound - flow.needed) & {*changed, *assigned.bound}
+    return {name for name in names if not is_imported(namespace.get(name), namespace)}
 
 
 class ValuesAfterWork:

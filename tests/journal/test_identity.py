@@ -66,4 +66,4 @@ def test_an_edited_plan_outlives_a_shutdown_with_no_labextension(new_kernel, ser
     assert "Run the cell that keeps one" in first.fails("%go").text
     plan = first.cells[1].ok()
     assert "[unticked] 2. Not this." in plan.text
-    assert (plan.source.endswith("1. New.\n2. Not this."), len(server.seen)) == (True, 1)
+    assert (plan.source.endswith("# 1. New.\n# 2. Not this."), len(server.seen)) == (True, 1)

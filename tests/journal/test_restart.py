@@ -69,7 +69,7 @@ def test_a_new_kernel_takes_up_this_notebooks_earlier_goal(new_kernel, server):
     assert f"{goal_id}  paused" in second.ok(f"{LOAD}\n%goal list").text
     server.script(code("x = 1"), say("Done."))
     second.ok(f"%goal resume {goal_id} --yes")
-    assert server.seen[2].last.startswith("Goal: Set x")
+    assert all(told in server.seen[2].last for told in ("x = 0", "Goal: Set x"))
     assert second.ok("%goal list").text.count(goal_id) == 1
 
 

@@ -100,7 +100,10 @@ def test_edits_and_new_cells_are_shown_together_and_change_nothing(lab_sheet, se
         say("Proposed."),
     )
     cell = lab_sheet.ok("%ask document it")
-    assert [(e["after"], e["kind"]) for e in proposed(cell)] == [(None, "code"), (first.id, "markdown")]
+    assert [(e["after"], e["kind"]) for e in proposed(cell)] == [
+        (None, "code"),
+        (first.id, "markdown"),
+    ]
     assert "no cell with the id 'nowhere'" in server.seen[-1].results[1]
     assert "<script>x" not in cell.last.html
     assert "- x = 1\n+ x = 2" in cell.text

@@ -73,7 +73,7 @@ def test_the_export_passes_where_this_package_is_not_installed(new_kernel, serve
         "## add them up",
         "### Step 1. Total the p",
         "### Step 2. Plot them.",
-        "Done.",
+        "*The model's answer, wr",
         "### Checks: add them up",
     ]
 

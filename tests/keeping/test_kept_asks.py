@@ -6,12 +6,12 @@ from support.replies import code, say
 def test_an_ask_runs_again_on_new_data_and_its_answer_is_marked_as_old(sheet, server):
     server.script(code("total = sum(prices)\ntotal"), say("They come to **6**."))
     data, cell = sheet.ok("prices = [1, 2, 3]"), sheet.ok("%ask --yes what is the total?")
-    assert cell.source.startswith("%%ask --yes what is the total?\n# goalplan: kept")
+    assert cell.source.startswith("# goalplan: ask --yes what is the total?\n# goalplan: kept")
     assert cell.code == ["total = sum(prices)", "total"]
     data.edit("3]", "3, 4]")
     sheet.restart_and_run_all()
     assert "10\n" in cell.text
-    assert "written for the earlier run:\nThey come to **6**." in cell.text
+    assert "since the model wrote its answer. It said:\nThey come to **6**." in cell.text
     assert len(server.seen) == 2
 
     server.script(say("No."))

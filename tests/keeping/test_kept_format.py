@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from goalplan_magics.core.errors import GoalPlanError
 from goalplan_magics.core.work import KeptPart, KeptWarning, Piece
 from goalplan_magics.keep.cell import read_work_cell
+from goalplan_magics.keep.kept_format import read_cell_text, write_cell
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "kept-format-1.ipynb"
 OUTLINES = json.loads(

@@ -5,11 +5,11 @@ import re
 import pytest
 from support.replies import code, fail, say, verdict
 
+from goalplan_magics.keep.comments import as_comment
+
 PLAN = "1. Total them.\n2. Print it.\n\nDone when:\n```python\nassert total == sum(prices)\n```"
 GOAL = "%%goal --yes --turns 1\nTotal the prices\nassert total == 6"
-MARKER = (
-    r"# goalplan: kept [0-9a-f]{6}\. This runs in place of the model\. Delete it to ask again\."
-)
+MARKER = r"# goalplan: kept [0-9a-f]{6}"
 
 
 @pytest.fixture
@@ -35,10 +35,10 @@ def goal(sheet, server):
 def test_a_plan_and_its_go_run_again_with_no_request(sheet, server, planned):
     plan, go = planned
     assert re.fullmatch(
-        rf"%%plan add them up\n{MARKER}\n# goalplan: plan \w+\n(?s:.*)", plan.source
+        rf"# goalplan: plan add them up\n{MARKER}\n# goalplan: plan \w+\n(?s:.*)", plan.source
     )
-    assert plan.source.endswith(PLAN)
-    assert go.source.startswith("%%go --yes\n# goalplan: kept")
+    assert plan.source.endswith(as_comment(PLAN))
+    assert go.source.startswith("# goalplan: go --yes\n# goalplan: kept")
     assert go.code == ["total = sum(prices)", "total * 2", "assert total == sum(prices)"]
     assert "# goalplan: step 2. Print it.\n" in go.source
     before = [cell.source for cell in sheet.cells]
@@ -138,7 +138,7 @@ def test_an_edited_goal_runs_its_code_is_judged_and_goes_on(sheet, server, goal)
 
     server.script(code("print(total)"), say("Shown."))
     server.script(judge=[verdict(False, "It is not printed."), verdict(True)])
-    goal.edit("prices\n", "prices\n- it is printed\n").ok()
+    goal.edit("prices\n", "prices\n# - it is printed\n").ok()
     assert "total = sum(prices)" in server.seen[0].last
     assert "It is not printed." in server.seen[1].last
     assert goal.code == ["total = sum(prices)", "print(total)"]
@@ -174,7 +174,7 @@ def test_a_plan_edited_in_its_cell_is_pending_and_the_old_code_does_not_run(shee
     server.script(code("total = 6"), say("Done."))
     go.edit("--yes", "--fresh --yes").ok()
     assert "2. Halve it." in server.seen[0].last
-    assert go.source.startswith("%%go --yes\n")
+    assert go.source.startswith("# goalplan: go --yes\n")
     assert go.code == ["total = 6", "assert total == sum(prices)"]
     sheet.restart_and_run_all()
 
@@ -214,17 +214,22 @@ def test_a_fresh_run_that_fails_leaves_the_kept_work(lab_sheet, server):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("goalplan: kept", "goalplan: kep", "line 4"),
-        ("# goalplan: kept", "kept", "line 4"),
-        ("goalplan: answer", "goalplan: anser", "`anser` is unknown"),
+        ("goalplan: kept", "goalplan: kep", "At line 3"),
+        ("goalplan: answer", "goalplan: anser", "`anser"),
         ("# goalplan: answer", "# goalplan: kept 123456", "a second marker"),
     ],
 )
-def test_a_damaged_part_gets_a_clear_error_and_keeps_its_text(sheet, server, goal, old, new, words):
-    sheet.restart()
+def test_a_damaged_part_runs_as_python_and_keeps_its_text(sheet, server, goal, old, new, words):
     damaged = goal.edit(old, new).source
-    assert words in goal.fails().last.error
-    assert (goal.source, goal.last.rewritten, server.seen) == (damaged, None, [])
+    sheet.restart_and_run_all()
+    assert words.strip("`") in goal.text
+    assert (sheet.kernel.value("total"), goal.source, server.seen) == (6, damaged, [])
+
+
+def test_words_typed_with_no_comment_mark_are_pointed_to(server, goal):
+    typed = goal.edit("prices\n", "prices\nand say so\n").source
+    assert "at line 3, so nothing ran" in goal.fails().last.error
+    assert (goal.source, server.seen) == (typed, [])
 
 
 def test_code_added_by_hand_runs_and_is_left_as_written(sheet, goal):
@@ -341,7 +346,8 @@ def test_an_edited_goal_is_kept_as_it_now_reads(lab_sheet, server):
     goal_id = lab_sheet.kernel.value("gp.current_goal().id")
     lab_sheet.kernel.ok(f"%%goal --edit {goal_id}\nSet x to two\nassert x == 2", live=True)
     lab_sheet.press("Resume", "Allow")
-    assert cell.source.startswith("%%goal --yes\nSet x to two\nassert x == 2\n# goalplan: kept")
+    assert cell.source.startswith("# goalplan: goal --yes\n# Set x to two\n# goalplan: kept")
+    assert "# goalplan: check\nassert x == 2\n" in cell.source
     lab_sheet.restart_and_run_all()
 
 

@@ -7,12 +7,11 @@ import pytest
 from support.formatters import FORMATTERS, as_script
 from support.replies import code, say
 
-GOAL = """\
-%%goal --yes --turns 2
-Find the  'mean' of `rows`   
-%time is no magic here
-assert mean==statistics.mean( rows )"""
-PIECE = "import os,json\nmean=statistics.mean( rows );text='''\n# goalplan: answer\n'''\nprint(json.dumps(mean),os.sep)"
+GOAL = "%%goal --yes\nFind the  'mean' of `rows`   \nassert mean==statistics.mean( rows )"
+PIECE = (
+    "import os,json\nmean=statistics.mean( rows );text='''\n# goalplan: answer\n'''\n"
+    "print(json.dumps(mean),os.sep)"
+)
 VALUES = "mean, text, double"
 EXPECTED = (2, "\n# goalplan: answer\n", 4)
 

@@ -3,6 +3,8 @@
 import pytest
 from support.replies import code, fail, say
 
+from goalplan_magics.keep.comments import as_comment
+
 PLAN = "1. Load the sales.\n2. Drop the outliers.\n3. Plot the mean."
 LONGER = "1. Import pandas.\n2. Load the sales.\n3. Drop the outliers.\n4. Plot the median."
 REWORDED = "1. Load the sales.\n2. Remove extreme values.\n3. Plot the mean."
@@ -60,7 +62,7 @@ def test_an_untick_outlives_a_revision_which_keeps_every_wish(sheet, server, pla
 def test_a_step_added_at_the_end_of_a_revisions_cell_is_in_the_plan(sheet, server, plan):
     server.script(say(LONGER))
     revision = sheet.ok("%plan use the median")
-    revision.source += "\n5. Save it."
+    revision.source += "\n# 5. Save it."
     revision.ok()
     assert sheet.kernel.value(f"{PENDING}.plan") == f"{LONGER}\n5. Save it."
 
@@ -99,7 +101,7 @@ def test_a_plan_edited_in_its_cell_carries_its_unticks(sheet, plan, restart, tex
     if restart:
         plan.ok()  # which writes the untick, where no labextension has
         sheet.restart()
-    plan.edit(PLAN, text).ok()
+    plan.edit(as_comment(PLAN), as_comment(text)).ok()
     for _ in range(2):
         assert ("[unticked] 3. Drop the outliers." in plan.text) == (text == LONGER)
         assert ("You had unticked: Drop the outliers." in plan.text) == (text == REWORDED)

@@ -133,7 +133,9 @@ def run_all(sheet, sitting, sources):
     sheet.restart()
     for cell, source in zip(sheet.cells, sources, strict=True):
         cell.source = source
-        assert cell.run().last.status == ("error" if cell in sitting.failed_cells else "ok"), cell.text
+        assert cell.run().last.status == ("error" if cell in sitting.failed_cells else "ok"), (
+            cell.text
+        )
     return sheet.kernel.value(VALUES)
 
 

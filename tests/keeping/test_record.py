@@ -106,7 +106,7 @@ def test_a_refit_before_an_error_and_code_before_a_timeout_are_kept(sheet, serve
     sheet.ok("%config GoalPlan.code_timeout = 0.5")
     server.script(code("model.fit()\nmodel.score()"), code("a = 1\n!sleep 60\nb = 1"), say("Ok."))
     cell = sheet.ok("%%goal --yes\nassert model.w == 2")
-    assert (cell.code, "# !sleep 60" in cell.source) == (["model.fit()", "a = 1"], True)
+    assert (cell.code, "# \\!sleep 60" in cell.source) == (["model.fit()", "a = 1"], True)
     assert sheet.kernel.value("'b' in globals()") is False
 
 

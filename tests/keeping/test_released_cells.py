@@ -22,17 +22,19 @@ SHOWN = {
 }
 
 
-def test_every_section_runs_with_no_request_and_no_rewrite(sheet, server):
+def test_every_section_runs_with_no_request_and_again_in_format_2(sheet, server):
     sources = [cell.source for cell in nbformat.read(FIXTURE, 4).cells]
-    cells = [sheet.ok(source) for source in sources]
-    assert [cell.source for cell in cells] == sources
+    cells = dict(zip(sources, map(sheet.add, sources), strict=True))
+    for _ in range(2):
+        sheet.restart_and_run_all()
+        assert sheet.kernel.value(NAMES) == VALUES
+        assert sheet.kernel.value("prices, mean") == ([1, 2, 3], 2)
+        for start, facts in SHOWN.items():
+            (cell,) = (cell for source, cell in cells.items() if source.startswith(start))
+            assert [fact for fact in facts if fact not in cell.text] == []
+    kept = [cell.source for source, cell in cells.items() if "goalplan: kept" in source]
+    assert all(source.startswith("# goalplan: ") for source in kept)
     assert server.seen == []
-    assert sheet.kernel.value(NAMES) == VALUES
-    assert sheet.kernel.value("prices, mean") == ([1, 2, 3], 2)
-    for start, facts in SHOWN.items():
-        (cell,) = (cell for cell in cells if cell.source.startswith(start))
-        for fact in facts:
-            assert fact in cell.text
 
 
 def test_every_section_reaches_the_plain_cells(tmp_path):

@@ -137,7 +137,9 @@ def test_what_an_earlier_kernel_ran_is_kept(new_kernel, server, tmp_path, is_ask
 
 
 def test_a_value_that_fails_to_display_does_not_fail_the_export(sheet, server):
-    sheet.add("class Shy:\n    def __repr__(self):\n        raise ValueError('no')\nn = 1\nShy()").run()
+    sheet.add(
+        "class Shy:\n    def __repr__(self):\n        raise ValueError('no')\nn = 1\nShy()"
+    ).run()
     work(sheet, server, code("m = n + 1"))
     told = sheet.add("%goalplan export out.ipynb --verify").run().text
     assert "NoneType" not in told
@@ -159,7 +161,11 @@ def test_the_export_has_the_plan_that_ran_and_labels_the_answer(revised, tmp_pat
     revised.restart_and_run_all()
     revised.kernel.ok("%goalplan export out.ipynb")
     text = "\n".join(cell.source for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells)
-    assert ("Set x to 2" in text, "Set x to 1" in text, "earlier run" in text) == (True, False, True)
+    assert ("Set x to 2" in text, "Set x to 1" in text, "earlier run" in text) == (
+        True,
+        False,
+        True,
+    )
 
 
 def test_run_all_carries_out_the_revision_that_was_approved(revised, server):

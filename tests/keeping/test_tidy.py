@@ -55,7 +55,8 @@ def test_any_other_rewrite_leaves_state_and_cell_as_they_were(sheet, server, wro
 
 
 def test_the_flag_tidies_kept_work_and_lists_what_it_drops(cell, server):
-    cell.sheet.restart_and_run_all()
+    cell.sheet.restart_and_run_all()  # which leaves a `tmp` from before the run that is tidied
+    cell.sheet.cells[0].ok()
     server.script(block("top = 0"), block(TIDY))
     assert "Dropped: tmp" in cell.edit("--yes", "--yes --tidy").ok().text
     assert cell.code == TIDY.split("\n")

@@ -16,7 +16,7 @@ def test_ok_is_satisfied_and_uses_no_turn(kernel, server):
     cell = kernel.ok(JUDGED)
     assert kernel.value(STATE) == ("satisfied", 0)
     assert "[met] it has a title" in cell.text
-    assert "tools" not in server.judge_requests[0].body
+    assert "run_python" not in str(server.judge_requests[0].body["tools"])
 
 
 def test_impossible_is_never_shown_as_success(kernel, server):

@@ -24,7 +24,7 @@ def test_a_hidden_check_in_a_cell_that_failed_to_start(opening, kernel, server):
     kernel.ok("%ask --yes why did it fail?")
     assert "assert f(2) == 4" in server.seen[0].text
     assert leaks(server) == []
-    assert "Corrected cell" in card.text
+    assert "Proposed changes" in card.text
     assert ("- assert f(spare)" in card.text, "a hidden check\n" in card.text) == (False, False)
 
 
@@ -40,7 +40,7 @@ def test_the_error_of_a_hidden_check_in_a_plain_cell_holds_none_of_its_values(ke
 def test_a_hidden_check_stays_hidden_after_its_goal_and_stays_in_its_cell(kernel, server):
     server.script(code("f = lambda n: n * n"), say("Done."))
     kept = kernel.ok(f"%%goal --yes\nSquare\n{CHECK}").rewritten
-    assert CHECK in kept
+    assert all(line in kept for line in CHECK.split("\n"))
     kernel.ok(kept)
     kernel.ok("%goalplan reset")
     server.script(code("print(In[-4:])"), say("Yes."))

@@ -17,7 +17,9 @@ FIX = len(CELLS)
 
 
 def ids(lab):
-    return lab.page.evaluate("jupyterapp.shell.currentWidget.model.sharedModel.cells.map(c => c.id)")
+    return lab.page.evaluate(
+        "jupyterapp.shell.currentWidget.model.sharedModel.cells.map(c => c.id)"
+    )
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ CELLS = [
     ("%%goal\nPrice it\n- the sum is printed", [Reply(calls=(("ask_user", QUESTION),))]),
 ]
 WORDS = [
-    "Corrected cell",
+    "Proposed changes",
     "out of turns",
     "satisfied, with caveats",
     "Undone",

@@ -35,6 +35,7 @@ def test_plan_go_and_goal(kernel, server, dialect):
 
 def test_openai_is_forbidden_tools_while_planning_and_asked_to_explain_misses(kernel, server):
     use(kernel, server, OpenAI)
+    kernel.ok('%config GoalPlan.brief = "short"')  # the full one has looks, which a plan may use
     server.script(say("1. Go."), say("Step 1: done"))
     kernel.ok("%plan go\n%go")
     plan, go = (seen.body for seen in server.seen)

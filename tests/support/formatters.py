@@ -33,7 +33,9 @@ def after_ruff(sources):
     text = nbformat.writes(notebook_of(sources))
     for command in (["check", "--fix", "--exit-zero", "--extend-select=I"], ["format"]):
         ruff = [sys.executable, "-m", "ruff", *command, "--isolated", "--stdin-filename=a.ipynb"]
-        text = subprocess.run(ruff, input=text, capture_output=True, encoding="utf-8", check=True).stdout
+        text = subprocess.run(
+            ruff, input=text, capture_output=True, encoding="utf-8", check=True
+        ).stdout
     return [cell.source for cell in nbformat.reads(text, 4).cells]
 
 

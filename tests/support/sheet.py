@@ -51,14 +51,7 @@ class SheetCell:
         return self
 
     def delete_kept_part(self):
-        """Back to the magic, as it was typed."""
-        cell = read_work_cell(self.source)
-        self.source = f"{cell.magic} {cell.line}".strip() + f"\n{cell.words}".rstrip()
-        self.source = self.source.removeprefix(
-            "%" * ("\n" not in self.source and "%%" in cell.magic)
-        )
-        if cell.magic == "%%goal" and cell.own_checks:
-            self.source = "\n".join(["%%" + self.source.lstrip("%"), *cell.own_checks])
+        self.source = read_work_cell(self.source).as_typed
         return self
 
     @property
@@ -69,7 +62,8 @@ class SheetCell:
     def code(self):
         """The lines of its kept part that run."""
         part = (cell := read_work_cell(self.source)) and cell.part
-        code = "\n".join(piece.code for piece in (part.pieces if part else ()) if piece.code)
+        pieces = [piece.code for piece in (part.pieces if part else ()) if piece.code]
+        code = "\n".join([*pieces, *(part.checks if part and cell.magic != "%%goal" else ())])
         return [line for line in code.splitlines() if not line.startswith("#")]
 
 

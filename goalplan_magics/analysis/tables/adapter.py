@@ -81,6 +81,8 @@ class Adapter:
     pivoting_methods: frozenset[str] = frozenset()  # they turn values into column labels
     dummy_methods: frozenset[str] = frozenset()  # they add a column of 0 and 1 for each value
 
+    self_seeding_methods: frozenset[str] = frozenset()  # given no `seed`, they make up their own
+
     storage: tuple[tuple[Storage, tuple[str, ...]], ...] = ()  # by base class; the first wins
     internal_attributes: tuple[str, ...] = ()  # caches, and what `save` covers
 
@@ -91,6 +93,9 @@ class Adapter:
 
     def column_names(self, frame: Any) -> Sequence[object]:
         raise NotImplementedError
+
+    def column_at(self, frame: Any, position: int) -> Any:
+        return frame[self.column_names(frame)[position]]
 
     def dtype_names(self, table: Any, positions: Sequence[int]) -> list[str]:
         """Without what a dtype may quote from the data: categories, fields or a fill value."""

@@ -33,6 +33,9 @@ class Pandas(Adapter):
     def column_names(self, frame: Any) -> Sequence[object]:
         return frame.columns  # type: ignore[no-any-return]
 
+    def column_at(self, frame: Any, position: int) -> Any:
+        return frame.iloc[:, position]  # labels may repeat
+
     def dtype_names(self, table: Any, positions: Sequence[int]) -> list[str]:
         dtypes = [table.dtype] if table.ndim == 1 else table.dtypes.array
         return [_dtype_name(dtypes[n]) for n in positions]

@@ -20,6 +20,7 @@ class Polars(Adapter):
     series = ("polars.Series",)
     lazy = ("polars.LazyFrame",)
 
+    self_seeding_methods = frozenset({"sample", "shuffle"})
     changing_methods = frozenset(
         {"append", "drop_in_place", "extend", "insert_column", "replace_column", "scatter"}
     )

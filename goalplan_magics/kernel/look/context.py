@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from ...analysis.values import user_variables
 from ...core.conversation.messages import Message
 from ...core.events import CellEnded
 from ...core.history import RunHistory
@@ -12,7 +13,6 @@ from ...core.text import Mask, counted, head_and_tail, one_line, paragraphs
 from ...core.workspace import Sharing
 from ...masking import Masker
 from ..frontend.notebook_file import NotebookFile
-from ..run.execute import Shell
 from ..run.rich_output import as_image
 from .cells import CellWatcher
 from .describe import describe
@@ -30,21 +30,10 @@ _MOST_PICTURES = 4
 _MOST_TABLES = 4
 
 
-def user_variables(shell: Shell) -> dict[str, Any]:
-    hidden = shell.user_ns_hidden
-    return {
-        name: value
-        for name, value in list(shell.user_ns.items())
-        if type(name) is str
-        and not name.startswith("_")
-        and not (name in hidden and hidden[name] is value)
-    }
-
-
 class NotebookContext:
     def __init__(
         self,
-        shell: Shell,
+        shell: Any,
         history: RunHistory,
         cells: CellWatcher,
         file: NotebookFile,

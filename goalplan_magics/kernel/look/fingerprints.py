@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...analysis.tables import ADAPTERS
-from .context import user_variables
+from ...analysis.values import user_variables
 
 _ATOMS = (types.NoneType, bool, int, float, complex, str, bytes, bytearray, range)
 _QUICK_ATOMS = {types.NoneType, bool, int, float, str}

@@ -3,9 +3,11 @@
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 
+from ...analysis.tables import PACKAGES
+
 _OF_INTEREST = (
-    "pandas", "polars", "pyarrow", "duckdb", "numpy", "scipy", "statsmodels", "scikit-learn",
-    "xgboost", "lightgbm", "torch", "matplotlib", "seaborn", "plotly", "altair", "geopandas",
+    *sorted(PACKAGES), "duckdb", "numpy", "scipy", "statsmodels", "scikit-learn",
+    "xgboost", "lightgbm", "torch", "matplotlib", "seaborn", "plotly", "altair",
     "xarray", "sqlalchemy", "openpyxl",
 )  # fmt: skip
 

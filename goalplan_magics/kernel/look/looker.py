@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 
+from ...analysis.values import user_variables
 from ...core.errors import Cancelled
 from ...core.looks.look import Look, LookError
 from ...core.redactor import Redactor
@@ -10,7 +11,6 @@ from ...core.workspace import PageCell, Sharing
 from ...masking import Masker
 from ..run.execute import Shell
 from ..run.interrupts import StopSignal
-from .context import user_variables
 from .files import allowed_path, read_file
 from .inspecting import inspect_name, needs_of
 from .page import Page, listed

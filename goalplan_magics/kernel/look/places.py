@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ...analysis.source import parse_python
 from ...analysis.tables import adapter_of, is_table
-from ...analysis.tables.classes import is_exactly, own_attribute, package_of
+from ...analysis.tables.classes import is_exactly, own_attribute
 from ...analysis.tables.plain_values import is_plain, kinds_in
 from ...analysis.values import ABSENT, attributes_of, bases_of, members_of
 from ...core.looks.look import LookError
@@ -115,10 +115,10 @@ def _item(owner: Any, key: Any) -> Any:
     """Through the built-in class, so that neither `__getitem__` nor `__missing__` is called."""
     kind = type(owner)
     try:
-        if is_table(owner):
+        if (adapter := adapter_of(owner)) and is_table(owner):
             if (position := _position(owner, key)) is None:
                 raise LookError(f"the table has no column {key!r}. For rows, use query.")
-            return owner.iloc[:, position] if package_of(kind).endswith("pandas") else owner[key]
+            return adapter.column_at(owner, position)
         if issubclass(kind, dict):
             if not all(is_plain(each) or each is tuple for each in kinds_in([*dict.keys(owner)])):
                 raise LookError("its keys are objects, which inspect does not compare.")
@@ -128,7 +128,7 @@ def _item(owner: Any, key: Any) -> Any:
         sequences: tuple[Any, ...] = (list, tuple, str, bytes, deque)
         if base := next((each for each in sequences if issubclass(kind, each)), None):
             return base.__getitem__(owner, key)
-        if is_exactly(kind, "numpy.ndarray", "pandas.Series", "polars.Series"):
+        if adapter or is_exactly(kind, "numpy.ndarray"):
             return owner[key]
     except (LookupError, TypeError, ValueError) as error:
         raise LookError(f"{key!r} does not work there: {type(error).__name__}: {error}") from None

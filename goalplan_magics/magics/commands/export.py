@@ -7,12 +7,12 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from ...analysis.values import user_variables
 from ...core.errors import Cancelled, GoalPlanError
 from ...core.text import counted
 from ...keep.plain_cells import Cell, CellMaker
 from ...kernel.folder import current_folder
 from ...kernel.frontend.notebook_file import saved_cell_ids
-from ...kernel.look.context import user_variables
 from ...masking import MASK
 from ...undo.changes import listed
 from ...views.output.blocks import bar, note
