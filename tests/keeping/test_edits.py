@@ -59,6 +59,14 @@ def test_a_fault_upstream_is_proposed_for_its_own_cell(sheet, server, way):
     assert sheet.kernel.value("weights") == ["1", "2"]
 
 
+def test_a_line_that_builds_on_a_cell_above_does_not_replace_it(sheet, server):
+    sheet.ok("rows = [1, None]")
+    failed = sheet.fails("total = sum(rows)")
+    right = "rows = [row for row in rows if row]\ntotal = sum(rows)"
+    server.script(say(block(right)))
+    assert texts(sheet.ok("%fix")) == {failed.id: right}
+
+
 def test_a_follow_up_to_fix_is_a_proposal_too(sheet, server):
     failed, second = sheet.fails(CELL), FIXED.replace("math.fsum", "sum")
     server.script(say(block(FIXED)), say(block(second)))

@@ -48,7 +48,7 @@ def test_a_plan_and_its_go_run_again_with_no_request(sheet, server, planned):
     sheet.restart_and_run_all()
     assert sheet.kernel.value("total, gp.get_pending_plan(gp.current_scope())") == (10, None)
     assert "20\n" in go.text
-    assert "written for the earlier run:\nThe total is **6**." in go.text
+    assert "its answer. It said:\nThe total is **6**." in go.text
     assert "Goal satisfied" in go.text
     assert (plan.source, go.last.rewritten, server.seen) == (before[1], None, [])
 

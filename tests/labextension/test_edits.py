@@ -75,6 +75,6 @@ def test_ask_again_needs_no_flag_and_refresh_follows_the_data(lab, server):
     data.write_text("55")
     lab.run(1)
     expect(lab.output(1)).to_contain_text("out of date")
-    expect(lab.output(1).get_by_text("The total is 30.")).to_be_hidden()
+    expect(lab.output(1).get_by_text("The total is 30.", exact=True)).to_be_hidden()
     lab.button(1, "Refresh").click()
     wait_until(lambda: "The total is 55." in lab.sources()[1])

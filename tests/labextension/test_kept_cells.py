@@ -127,8 +127,8 @@ def test_the_fold_opens_and_nothing_overwrites_an_edit(lab, server):
     fold.click()
     expect(editor).to_contain_text("hidden = 1")
     fold.click()
-    keys.type(" == 1")
-    assert "assert hidden == 1\n# goalplan: kept" in lab.sources()[1]
+    keys.type(" now")
+    assert "# Set it now\n# goalplan: kept" in lab.sources()[1]
     expect(editor).not_to_contain_text("hidden = 1")
     keys.press("ControlOrMeta+End")
     expect(editor).to_contain_text("hidden = 1")
@@ -141,7 +141,7 @@ def test_the_fold_opens_and_nothing_overwrites_an_edit(lab, server):
     expect(lab.page.get_by_text("You edited a cell while it ran")).to_have_count(1)
     assert lab.sources()[2] == edited
     lab.run(2)
-    assert lab.sources()[2].startswith(edited)
+    assert lab.sources()[2].startswith("# goalplan: goal --yes\n# Set y to one\n")
     assert ("\ny = 1\n" in lab.sources()[2], len(server.seen)) == (True, 4)
 
 
@@ -164,11 +164,10 @@ def test_work_that_goes_on_after_a_cell_of_the_users_goes_below_it(lab, server):
     assert len(server.seen) == 4
 
 
-def test_approve_on_a_changed_plan_leaves_the_kept_code(lab, server):
+def test_approve_on_a_changed_plan_replaces_the_kept_code(lab, server):
     server.script(say("1. Set x."), code("x = 1"), say("Done."), code("x = 2"), say("Done."))
     lab.open(LOAD, "%plan set x", "%go --yes")
     lab.run(0, 1, 2, 1)
-    kept = lab.sources()[2]
     lab.button(1, "Edit").click()
     lab.output(1).locator("textarea").fill("1. Set x to 2.")
     lab.button(1, "Save").click()
@@ -176,8 +175,9 @@ def test_approve_on_a_changed_plan_leaves_the_kept_code(lab, server):
     expect(lab.output(1).locator(".gp-card li")).to_have_text("Set x to 2.")
     lab.button(1, "Approve").click()
     allow(lab, 2, "x = 2")
-    expect(lab.page.get_by_text("keeps code for an earlier plan")).to_be_visible()
-    assert lab.sources()[3] == kept
+    wait_until(lambda: "x = 2" in lab.sources()[2])
+    expect(lab.output(2)).to_contain_text("x = 1")  # so that nothing is lost
+    assert (len(lab.sources()), "x = 1" in lab.sources()[2]) == (3, False)
 
 
 def keep_as_cells(lab, index):

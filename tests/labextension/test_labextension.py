@@ -71,7 +71,7 @@ def test_approve_keep_delete_the_magics_and_run_all_with_no_model(
     lab.button(3, "Allow all").click()
     lab.wait_for(3)
     before = lab.sources()
-    assert first_lines(lab)[3:] == ["%%go"]
+    assert first_lines(lab)[3:] == ["# goalplan: go"]
     expect(status(lab)).to_have_text(re.compile(r"Goal satisfied, turn 1/10 · \d+% cached"))
 
     lab.button(3, "Keep as cells").click()
@@ -93,7 +93,7 @@ def test_approve_keep_delete_the_magics_and_run_all_with_no_model(
     cells = lab.save().cells[3:]
     assert [cell.source[:11] for cell in cells] == [
         *("## add them", "### Step 1.", "runs.append", "### Step 2.", "# step 2\nim"),
-        *("### Checks:", "assert tota", "Done."),
+        *("### Checks:", "assert tota", "*The model'"),
     ]
     assert cells[2].outputs[0].text == "6\n"
     assert any("image/png" in output.data for output in cells[4].outputs)
@@ -131,7 +131,12 @@ def test_approve_runs_only_the_plan_that_was_seen_and_only_once(lab, server, tmp
     expect(lab.output(6)).to_contain_text("Approve asks before each piece of code")
     lab.button(6, "Allow").click()
     lab.wait_for(6)
-    assert first_lines(lab)[3:] == ["%%plan one", "%go", "%%plan two", "%%go --yes"]
+    assert [line.removeprefix("# goalplan: ") for line in first_lines(lab)[3:]] == [
+        "plan one",
+        "%go",
+        "plan two",
+        "go --yes",
+    ]
     assert (lab.printed("x"), len(server.seen)) == ("2", 4)
 
     lab.button(6, "Undo").click()

@@ -94,7 +94,7 @@ def test_a_reload_at_each_phase_of_a_plan(lab, server, tmp_path, saves):
     expect(lab.button(2, "Undo")).to_have_count(1)
     for printed in ("before the gate", "after the gate"):
         assert lab.output(2).inner_text().count(printed) == 1
-    wait_until(lambda: [source[:5] for source in lab.sources()[1:]] == ["%%pla", "%%go\n"])
+    wait_until(lambda: [source[10:14] for source in lab.sources()[1:]] == [": pl", ": go"])
     assert "Only this." in lab.sources()[1]
     server.assert_append_only()
 

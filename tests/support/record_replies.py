@@ -1,11 +1,14 @@
-"""Records local:small's replies for test_real_replies.py. From the project's root:
+"""Records a local model's replies for test_real_replies.py. From the project's root:
 
-PYTHONPATH=tests python -m support.record_replies
+PYTHONPATH=tests python -m support.record_replies MODEL RUN...
+
+The runs whose names start with `3b-` are of SmolLM3-3B, and the rest of local:small.
 """
 
 import json
 import secrets
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -23,8 +26,8 @@ RUNS = json.loads((FOLDER / "runs.json").read_bytes())
 def record(name, kernel, counter, path):
     counter.exchanges.clear()
     kernel.ok("%reset -f\n%goalplan reset")
-    for cell in RUNS[name]:
-        print(kernel.run(cell).text)
+    for number, cell in enumerate(RUNS[name]):
+        print(kernel.finish(kernel.start(cell, cell_id=f"c{number}")).text)
     shutil.rmtree(FOLDER / name, ignore_errors=True)
     (FOLDER / name).mkdir()
     for number, exchange in enumerate(counter.exchanges, 1):
@@ -32,8 +35,8 @@ def record(name, kernel, counter, path):
         (FOLDER / name / f"{number:02}.sse").write_bytes(reply.encode())
 
 
-def main():
-    file = obtain("local:small", home_folder(current_settings()), lambda _, words: print(words))
+def main(model, *names):
+    file = obtain(model, home_folder(current_settings()), lambda _, words: print(words))
     server = start_server(file, secrets.token_urlsafe(18), slots=1)
     with counted(server, 400) as counter, tempfile.TemporaryDirectory() as folder:
         env = {
@@ -43,10 +46,10 @@ def main():
             "GOALPLAN_JOURNAL": "off",
         }
         with Kernel(Path(folder), env) as kernel:
-            kernel.ok("%load_ext goalplan_magics\n%config GoalPlan.share_cells = False")
-            for name in RUNS:
+            kernel.ok("%load_ext goalplan_magics")
+            for name in names:
                 record(name, kernel, counter, file.path)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

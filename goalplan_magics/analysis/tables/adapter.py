@@ -119,6 +119,10 @@ class Adapter:
         """A series has one column, at position 0."""
         raise NotImplementedError
 
+    def first_labels(self, value: Any, count: int) -> list[object] | None:
+        """None unless it is an index of this library's."""
+        return None
+
     def index_columns(self, table: Any) -> list[Column]:
         return []
 

@@ -56,6 +56,10 @@ class Pandas(Adapter):
             return [_column("(values)", table)]
         return [_column(table.columns[n], table.iloc[:, n]) for n in positions]
 
+    def first_labels(self, value: Any, count: int) -> list[object] | None:
+        is_index = derives_from(type(value), "pandas.Index") and package_of(type(value)) == "pandas"
+        return value[:count].tolist() if is_index else None
+
     def index_columns(self, table: Any) -> list[Column]:
         index = table.index
         if index.nlevels > 1:
@@ -122,6 +126,12 @@ def _column(name: object, values: Any) -> Column:
     def counts() -> dict[object, int]:
         return {value: n for value, n in values.value_counts(sort=False).items() if n}
 
+    def distinct() -> int:
+        if values.dtype.kind not in "iu" or package_of(type(values.dtype)) != "numpy":
+            return int(values.nunique())
+        (ordered := values.to_numpy(copy=True)).sort()  # several times as quick as hashing
+        return int((ordered[1:] != ordered[:-1]).sum()) + 1
+
     return Column(
         name,
         len(values),
@@ -129,7 +139,7 @@ def _column(name: object, values: Any) -> Column:
         (lambda: int(values.isna().sum())) if is_counted else None,
         ends if is_native and values.dtype.kind != "b" else None,
         counts if is_counted else None,
-        (lambda: int(values.nunique())) if is_native else None,
+        distinct if is_native else None,
     )
 
 

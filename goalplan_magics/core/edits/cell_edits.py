@@ -7,7 +7,7 @@ from ..fences import Fence, find_fences
 from ..redactor import Redactor
 from ..text import MASK, unix_lines
 from ..workspace import CellEdit, PageCell
-from .merging import covers, has_gap, likeness, merged, without_a_match
+from .merging import covers, has_gap, likeness, merged, split_by_cell, without_a_match
 from .requests import EditRequest
 from .restoring import restored
 
@@ -65,19 +65,21 @@ class CellEdits:
         blocks = [fence for fence in find_fences(reply) if fence.closed and fence.code.strip()]
         texts = {cell.id: redactor.for_model(cell.source) for cell in self.suspects}
         seen, whole, taken = dict(texts), set[str](), list[Fence]()
-        for block in blocks if self.suspects else ():
+        in_order = [seen[cell.id] for cell in self.page if cell.id in seen]
+        parts = [(b, code) for b in blocks if in_order for code in split_by_cell(b.code, in_order)]
+        for block, code in parts:
             fitting = [cell for cell in self.suspects if _is_language_of(block, cell)]
-            cell = max(fitting, key=lambda each: likeness(block.code, seen[each.id]), default=None)
-            if cell is None or likeness(block.code, seen[cell.id]) < _LEAST_LIKENESS:
+            cell = max(fitting, key=lambda each: likeness(code, seen[each.id]), default=None)
+            if cell is None or likeness(code, seen[cell.id]) < _LEAST_LIKENESS:
                 continue
-            is_whole = covers(block.code, seen[cell.id])
+            is_whole = covers(code, seen[cell.id])
             # After the whole cell, a few lines more are an example of its use.
             if is_whole or cell.id not in whole:
-                text = merged(block.code, (seen if is_whole else texts)[cell.id])
+                text = merged(code, (seen if is_whole else texts)[cell.id])
                 if text != seen[cell.id].strip("\n"):  # else it only quotes the cell
                     texts[cell.id] = text
                     whole |= {cell.id} if is_whole else set()
-                    taken.append(block)
+                    taken += [block] * (block not in taken)
         if self.failed and self.expects_one and not (taken or self._edits):
             cell = self.failed
             taken = [block for block in blocks if _is_language_of(block, cell)][:1]
@@ -109,8 +111,8 @@ def cell_language(cell: PageCell) -> str:
 
 
 def _is_language_of(block: Fence, cell: PageCell) -> bool:
-    if language := cell_language(cell):
-        return not block.is_python or block.code.lstrip().startswith(f"%%{language}")
+    if cell_language(cell):
+        return not block.is_python or block.code.lstrip().startswith("%%")
     return block.is_python or not block.language
 
 

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from difflib import SequenceMatcher
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from ...analysis.name_flow import name_flow
 from ...analysis.source import parse_cell
@@ -41,6 +41,18 @@ def merged(block: str, cell: str) -> str:
     result = "\n".join(lines)
     is_broken = parse_cell(cell) and parse_cell(block) and not parse_cell(result)
     return block.strip("\n") if is_broken else result
+
+
+def split_by_cell(block: str, cells: list[str]) -> list[str]:
+    """One block may run through several cells, which are given in page order."""
+    lines = _lines(block)
+    owners = [number for number, cell in enumerate(cells) for _ in _lines(cell)]
+    pairs = _pairs(lines, [line for cell in cells for line in _lines(cell)])
+    # New lines between two cells' own go with the later cell.
+    cuts = [a + 1 for (a, i, _), (_, j, _) in pairwise(pairs) if owners[i] != owners[j]]
+    parts = ["\n".join(lines[start:end]) for start, end in pairwise([0, *cuts, len(lines)])]
+    stand_alone = all(parse_cell(part) and not _indent(_lines(part)[0]) for part in parts)
+    return parts if stand_alone else [block]
 
 
 def without_a_match(block: str, cell: str) -> str:
@@ -94,9 +106,12 @@ def _score(one: str, other: str) -> float:
     """Two lines that assign to the same name are the same line, however the rest has changed."""
     ratio = SequenceMatcher(None, one[:300], other[:300]).ratio() if one and other else 0
     targets = [re.match(r"[^=(]+=(?!=)", line) for line in (one, other)]
-    if targets[0] and targets[1] and targets[0][0] == targets[1][0]:
-        return max(ratio, 0.5 + ratio / 2, _ALIKE)
-    return ratio
+    if not (targets[0] and targets[1] and targets[0][0] == targets[1][0]):
+        return ratio
+    name = re.compile(rf"(?<![\w.]){re.escape(targets[0][0][:-1])}(?!\w)")
+    builds_on_it = {bool(name.search(line, targets[0].end())) for line in (one, other)}
+    # `df = df.dropna()` follows `df = load()`, and does not stand for it.
+    return max(ratio, 0.5 + ratio / 2, _ALIKE) if len(builds_on_it) == 1 else 0
 
 
 def _bare(line: str) -> str:

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-from ...analysis.tables import adapter_of, is_table
-from ...analysis.tables.classes import derives_from, is_exactly
+from ...analysis.tables import ADAPTERS, adapter_of, is_table
+from ...analysis.tables.classes import is_exactly
 from ...analysis.tables.plain_values import is_plain, text_of
 from ...analysis.values import attributes_of, bases_of, members_of
 from ...core.looks.look import LookError
@@ -63,8 +63,9 @@ def _contents(value: Any, mask: Mask) -> list[str]:
         return [text_of(value, digits=17) if kind is not float else repr(value)]
     if is_exactly(kind, "numpy.ndarray"):
         return _array(value, mask)
-    if derives_from(kind, "pandas.Index") and kind.__module__.startswith("pandas"):
-        return [_item(value[:_MOST_ITEMS].tolist(), mask, 2000), f"length {len(value):,}"]
+    for adapter in ADAPTERS:
+        if (labels := adapter.first_labels(value, _MOST_ITEMS)) is not None:
+            return [_item(labels, mask, 2000), f"length {len(value):,}"]
     return [*_items(value, mask), *_fields(value, mask)]
 
 
