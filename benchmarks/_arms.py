@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -120,11 +120,6 @@ def looks(bench: Bench, task: Task) -> Ending:
     return goal(bench, task, brief="full")
 
 
-def attached(bench: Bench, task: Task) -> Ending:
-    """The short brief, with the table's profile attached by a mention."""
-    return goal(bench, replace(task, goal=task.goal.replace("`df`", "@df", 1)))
-
-
 def smolagents(bench: Bench, task: Task) -> Ending:
     """Its code is run again in the kernel, to be scored as the others' is."""
     out = bench.folder / "pieces.json"
@@ -139,4 +134,4 @@ def smolagents(bench: Bench, task: Task) -> Ending:
     return Ending(claims, "\n\n".join(pieces))
 
 
-ARMS = {arm.__name__: arm for arm in (bare, resample, goal, native, looks, attached, smolagents)}
+ARMS = {arm.__name__: arm for arm in (bare, resample, goal, native, looks, smolagents)}

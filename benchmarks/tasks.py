@@ -23,14 +23,14 @@ from ._peer import python_with
 from ._real_model import real_model
 from ._scores import Results, report
 
-_OWN_TASKS = Path(__file__).with_name("own-tasks") / "tasks.jsonl"
+OWN_TASKS = Path(__file__).with_name("own-tasks") / "tasks.jsonl"
 _REPLY_TOKENS = 400
 
 
 def _options(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks tasks", description=__doc__)
     add = parser.add_argument
-    add("file", nargs="?", type=Path, default=_OWN_TASKS, help="see docs/performance.md")
+    add("file", nargs="?", type=Path, default=OWN_TASKS, help="see docs/performance.md")
     add("--model", default="local:small")
     add("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     add("--each", type=int, default=20, help="how many tasks of each kind")
@@ -58,7 +58,7 @@ def _work_left(options: argparse.Namespace, results: Results) -> Iterator[tuple[
         if arm in options.arms or (arm == "bare" and "resample" in options.arms):
             each = min(options.each, options.smolagents) if arm == "smolagents" else options.each
             tasks = read_tasks(options.file, options.skip, each)
-            if options.tables or arm in ("looks", "attached"):
+            if options.tables or arm == "looks":
                 tasks = [task for task in tasks if task.table]
             yield from ((arm, task) for task in tasks if task.id not in results.get(arm, ()))
 
