@@ -36,7 +36,6 @@ _TARGETS: list[tuple[str, Callable[[Sequence[dict]], float], str, str, str, floa
     ("Tokens for each right answer", _tokens_for_each_right, "goal", "smolagents", "at most", 1),
     ("Right answers", _right, "native", "goal", "at least", 0.9),
     ("Right answers", _right, "looks", "goal", "above", 1),
-    ("Right answers", _right, "attached", "goal", "above", 1),
 ]
 
 

@@ -15,6 +15,8 @@ from ..text import lazy_pattern, one_line, unix_lines
 
 _PARAMETERS = {tool.name: list(tool.parameters["properties"]) for tool in LOOK_TOOLS}
 _LINE = lazy_pattern(r"[\s*_>`-]*LOOK[*_]*:[\s*_`]*(?=\w+\()", re.IGNORECASE)
+_NO_TOOL = lazy_pattern(r"\s*LOOK:\s*(\S.*?)\s*")
+_EMPTY_FENCE = lazy_pattern(r"(?m)^```\w+\n\s*```$")
 
 
 class LookError(GoalPlanError):
@@ -54,6 +56,10 @@ def split_looks(text: str) -> tuple[str, list[Look]]:
     while lines:
         opening = _LINE.match(lines[0])
         tool = lines[0][opening.end() :].partition("(")[0] if opening else ""
+        if tool not in _PARAMETERS and (bare := _NO_TOOL.fullmatch(lines[0])):
+            looks.append(Look("inspect", bare[1]))  # Python would take it for an annotation
+            del lines[0]
+            continue
         if not opening or tool not in _PARAMETERS:
             prose.append(lines.pop(0))
             continue
@@ -64,7 +70,8 @@ def split_looks(text: str) -> tuple[str, list[Look]]:
             taken, given = taken[:1], {_PARAMETERS[tool][0]: inside}
         looks.append(_look(tool, given, ""))
         del lines[: len(taken)]
-    return ("\n".join(prose).strip() if looks else text), list(dict.fromkeys(looks))
+    rest = _EMPTY_FENCE.sub("", "\n".join(prose)).strip()
+    return (rest if looks else text), list(dict.fromkeys(looks))
 
 
 def _arguments(tool: str, source: str) -> dict[str, object] | None:
