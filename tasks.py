@@ -55,9 +55,7 @@ def set_up_tests():
 
 
 def tour(*arguments):
-    set_up(
-        "local,headless,examples" if any("explore" in a for a in arguments) else "local,headless"
-    )
+    set_up("local,examples" if any("explore" in a for a in arguments) else "local")
     run(PYTHON, "examples/run.py", *arguments)
 
 
@@ -135,7 +133,7 @@ def colab():
 def oldest_lab():
     """The oldest Python and JupyterLab, with the lowest versions that we declare beside them."""
     # notebook is named here, or its newest version would pull JupyterLab up with it.
-    lowest = ["--resolution=lowest-direct", "-e", ".[local,headless,lab]", "notebook>=7.4"]
+    lowest = ["--resolution=lowest-direct", "-e", ".[local,lab]", "notebook>=7.4"]
     # The second adds the test tools, and upgrades nothing.
     run(environment("oldest-lab", find_python("3.11"), lowest, ["-e", ".[test]"]), *QUICK_TESTS)
 

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from .core.goals.goal import Goal, Verdict
     from .core.plans.plan import DEFAULT_PLAN_SCOPE, PendingPlan, compose_execution_prompt
     from .kernel.scope import current_scope
+    from .magics.functions import Answer, ask, run_goal
+    from .mcp_client.config import McpError
+    from .mcp_client.servers import mcp
     from .settings import GoalPlan
     from .views.ledger import Ledger
 
@@ -26,13 +29,16 @@ __version__ = "0.1.0"
 __all__ = [
     "CONTINUATION_MAX_BYTES",
     "DEFAULT_PLAN_SCOPE",
+    "Answer",
     "Cancelled",
     "Goal",
     "GoalPlan",
     "GoalPlanError",
     "Ledger",
+    "McpError",
     "PendingPlan",
     "Verdict",
+    "ask",
     "build_continuation",
     "clear_pending_plan",
     "compose_execution_prompt",
@@ -41,6 +47,8 @@ __all__ = [
     "generate_plan",
     "get_pending_plan",
     "ledger",
+    "mcp",
+    "run_goal",
     "set_pending_plan",
     "watch",
 ]
@@ -55,11 +63,16 @@ _DEFINING_MODULES = (
     "settings",
     "api",
 )
+# These import IPython, or start no work of ours, so they are not reached by way of the others.
+_OWN_MODULES = {
+    **dict.fromkeys(("Answer", "ask", "run_goal"), "magics.functions"),
+    **dict.fromkeys(("McpError", "mcp"), "mcp_client.servers"),
+}
 
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        for home in _DEFINING_MODULES:
+        for home in [_OWN_MODULES[name]] if name in _OWN_MODULES else _DEFINING_MODULES:
             if hasattr(module := import_module(f".{home}", __name__), name):
                 return getattr(module, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from .core.events import Event, RunStarted, TextArrived
@@ -63,7 +64,10 @@ def clear_pending_plan(scope: str = DEFAULT_PLAN_SCOPE) -> None:
 
 def current_goal() -> Goal | None:
     """This kernel's latest goal, ended or not."""
-    return _session(current_scope()).state.latest_goal()
+    session = _session(current_scope())
+    goal = session.state.latest_goal()
+    run = goal and session.history.latest(lambda run: run.goal and run.goal.goal.id == goal.id)
+    return replace(goal, code=run.code) if goal and run else goal
 
 
 def ledger() -> Ledger:

@@ -2,11 +2,12 @@
 
 import atexit
 import math
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from .core.conversation.budget import Budget
@@ -17,7 +18,7 @@ from .core.events import Event, Notice, RequestStarted, Reset, RunEnded, RunStar
 from .core.goals.evidence import Evidence
 from .core.goals.stale_checks import StaleChecks
 from .core.history import WORK_KINDS, RunHistory, RunRecord
-from .core.model import ModelInfo, Usage
+from .core.model import Channel, Model, ModelInfo, Usage
 from .core.redactor import Redactor
 from .core.run import Run, RunLimits
 from .core.state import ScopeState
@@ -31,7 +32,7 @@ from .kernel.look.cells import CellWatcher
 from .kernel.scope import current_scope, lasting_kernel_id
 from .masking import Masker
 from .paths import journal_path
-from .settings import current_settings, is_local, misspelt_variables
+from .settings import GoalPlan, current_settings, is_local, misspelt_variables
 
 if TYPE_CHECKING:
     from .cache.ledger.recorder import Recorder
@@ -70,6 +71,8 @@ class Session:
         self.evidence = Evidence()
         self._stale_checks = StaleChecks(self.state, self.history)
         self.hosts_allowed_looks: set[str] = set()
+        self.announced: set[tuple[str, str]] = set()  # each model, with its host
+        self.is_apart = False
         self.sharing = Sharing()  # of the latest run
         # By the first run of each piece of work, which later runs build on.
         self._check_runners: dict[RunRecord, KernelCheckRunner] = {}
@@ -117,6 +120,17 @@ class Session:
         if isinstance(event, RequestStarted) or "recorder" in vars(self):
             self.recorder(event)
 
+    @contextmanager
+    def apart(self) -> Iterator["Session"]:
+        """For a call of a function: its own conversation, with our models, ledger and consent."""
+        self.require_idle()
+        other = Session(f"a call in {self.scope}")
+        other.is_apart, other.announced, other._warned_of = True, self.announced, self._warned_of
+        other.models, other.ledger = self.models, self.ledger
+        other.hosts_allowed_looks = self.hosts_allowed_looks
+        with self._busy:
+            yield other
+
     def attach(self, shell: Any, cells: CellWatcher, file: NotebookFile) -> KernelParts:
         """These parts outlive %reload_ext, as the session does."""
         if self._kernel and self._kernel.cells is cells:
@@ -135,6 +149,7 @@ class Session:
         link = cell_writer.editor = LabextensionLink(
             self.state, self.history, cell_writer, file, self.mask
         )
+        link.is_off = self.is_apart  # the page follows the kernel's own conversation
         for reader in (undo, cell_writer, link):
             self.events.subscribe(reader)
         self.redactor.new_cells = cells.take_sources
@@ -150,15 +165,33 @@ class Session:
         settings = current_settings()
         self.mask.watch(settings.api_key_env)
         self.mask.keep_secret(settings.headers.values())
-        for mistake in sorted(misspelt_variables(settings) - self._warned_of):
-            self._warned_of.add(mistake)
-            self.events.emit(Notice(mistake, warning=True))
+        for mistake in sorted(misspelt_variables(settings)):
+            self._warn_once(mistake)
         if self.scope == current_scope():
             path = journal_path(settings, lasting_kernel_id())
             if path and self._kernel:
                 self.journal.notebook = self._kernel.file.locate()
                 self._kernel.earlier.vacate(path)
             self.journal.keep_at(path)
+
+    def _warn_once(self, words: str) -> None:
+        if words not in self._warned_of:
+            self._warned_of.add(words)
+            self.events.emit(Notice(self.mask(words), warning=True))
+
+    def _tool_notes(self) -> list[str]:
+        from .mcp_client.config import config_file
+
+        if not (self._kernel and config_file(current_settings())):
+            return []
+        from .mcp_client.note import notes_for_model
+
+        return notes_for_model(self.mask, self._warn_once)
+
+    def _model(self, settings: GoalPlan, channel: Channel) -> Model:
+        if os.environ.get("GOALPLAN_CHECKING"):
+            raise GoalPlanError("This would ask the model, and `goalplan check` asks none.")
+        return self.models.model(settings, channel)
 
     def require_idle(self) -> None:
         if self._busy.locked():
@@ -177,7 +210,7 @@ class Session:
         settings = current_settings()
         timeout = math.inf if start.replays else settings.code_timeout  # as for a plain cell
         limits = RunLimits(settings.max_steps, timeout, settings.token_budget, settings.brief)
-        model_for = cache(lambda channel: self.models.model(settings, channel))
+        model_for = cache(partial(self._model, settings))
         judge_model = settings.judge_model or settings.model
         workspace, completed = self._kernel.workspace if self._kernel else None, False
         self.sharing = Sharing(
@@ -209,6 +242,7 @@ class Session:
                 looker=self._looker() if approver and not start.replays else None,
                 stays_local=all(map(is_local, (settings.model, judge_model))),
                 hosts_allowed_looks=self.hosts_allowed_looks,
+                tool_notes=cache(self._tool_notes),
             )
             completed = True
         except GoalPlanError as error:

@@ -166,6 +166,9 @@ class GoalPlan(Configurable):
     instructions = Unicode(
         "", help="A file of conventions for the model, or off. Empty means the nearest AGENTS.md."
     ).tag(config=True)
+    mcp_config = Unicode(
+        "", help="A file of MCP servers, or off. Empty means the nearest .mcp.json, once agreed to."
+    ).tag(config=True)
     keep = _Switch(True, help="Write a finished plan or run into its own cell.").tag(config=True)
     journal = _Switch(True, help="Keep this kernel's work on disk, to outlive a restart.").tag(
         config=True

@@ -44,7 +44,7 @@ def test_an_installed_package_runs_the_tour_outside_the_checkout(
         )
         address = next(tmp_path.glob("*.whl")).as_uri()
     # The extras come second, for the package now installed: older pips take none with a file URL.
-    for requirement in (address, "goalplan-magics[local,headless]"):
+    for requirement in (address, "goalplan-magics[local]"):
         subprocess.run([python, "-m", "pip", "install", "-q", requirement], check=True)
     for name in ("run.py", "tour.ipynb"):
         shutil.copy(ROOT / "examples" / name, tmp_path)

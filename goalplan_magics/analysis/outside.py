@@ -1,17 +1,19 @@
 """What code does outside the kernel, and which of that a rerun must not repeat."""
 
 import ast
+import dis
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from types import CodeType
 from typing import Any
 
 from .databases import wrote_nothing
 from .effects import Statement, effects, run_with
 from .source import called_name, magic_of, root_name, statements_in
 from .tables.classes import is_exactly
-from .values import DATA_PACKAGES, Namespace, home_of, is_notebooks, reached
+from .values import DATA_PACKAGES, Namespace, functions_in, home_of, is_notebooks, reached
 
 _INSTALLERS = ("pip", "pip3", "uv", "conda", "mamba", "micromamba", "apt", "apt-get")
 _RUNS_SQL = ("execute", "executemany", "executescript", "exec_driver_sql", "sql")
@@ -22,11 +24,12 @@ _WRITING_SQL = re.compile(
 _SQL_COMMENT = re.compile(r"--.*|/\*(?s:.*?)\*/")
 # They compute, and touch a file only through a call that `_SAVES` matches.
 _COMPUTING = DATA_PACKAGES | {
-    "__main__", "copy", "dataclasses", "functools", "itertools", "operator", "random", "scipy",
-    "sklearn", "statsmodels", "string", "textwrap", "typing", "warnings",
+    "bisect", "calendar", "cmath", "copy", "dataclasses", "enum", "functools", "hashlib",
+    "heapq", "itertools", "operator", "pprint", "random", "scipy", "sklearn", "statsmodels",
+    "string", "textwrap", "typing", "unicodedata", "warnings",
 }  # fmt: skip
 _SAVES = re.compile(
-    r"write|sink_|save|dump$|open$|to_(?:csv|excel|json|parquet|pickle|sql|feather|hdf|html|file)"
+    r"write|sink_|save|dump$|open$|tofile|exec$|eval$|__import__|to_(?:csv|excel|json|parquet|pickle|sql|feather|hdf|html|file|xml|latex|stata|orc|clipboard)"
 )
 
 
@@ -54,19 +57,56 @@ def never_repeated(
 
 
 def outside_effects(code: str, namespace: Namespace) -> list[str]:
-    """The calls that may reach a file, a database, a program or the network."""
-    found = []
-    for call in _calls(code, with_definitions=True):
-        magic, root = magic_of(call), root_name(call.func)
-        package = home_of(namespace[root])[0] if root in namespace else "builtins"
-        is_foreign = package not in _COMPUTING and not wrote_nothing(
-            call, namespace, None, raised=False
-        )
-        if magic or _SAVES.match(called_name(call)) or is_foreign or _is_shell(call):
-            found.append(
-                f"%{magic[0]}" if magic else "!" if _is_shell(call) else ast.unparse(call.func)
-            )
+    """The calls and objects in it that may reach a file, a database, a program or the network."""
+    calls = list(_calls(code, with_definitions=True))
+    found = [name for call in calls if (name := _outside_call(call, namespace))]
+    nodes = [node for statement in statements_in(code) for node in ast.walk(statement)]
+    named = {node.id for node in nodes if isinstance(node, ast.Name)}
+    called = {root_name(call.func) for call in calls}
+    for name in sorted(reached(named, namespace)):
+        is_handed_on = name not in called and _is_foreign(namespace[name])
+        codes = (f.__code__ for f in functions_in(namespace[name]) if is_notebooks(f, namespace))
+        found += [name] * (is_handed_on or any(map(_reaches_outside, codes)))
+    imported = (
+        getattr(node, "module", None) or alias.name
+        for node in nodes
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+        if (alias.asname or alias.name.partition(".")[0]) in called - _foreign(called, namespace)
+    )
+    found += [name for name in imported if name.partition(".")[0] not in _COMPUTING]
     return list(dict.fromkeys(found))
+
+
+def _outside_call(call: ast.Call, namespace: Namespace) -> str:
+    if magic := magic_of(call):
+        return f"%{magic[0]}"
+    if _is_shell(call):
+        return "!"
+    is_foreign = _foreign({root_name(call.func)}, namespace) and not wrote_nothing(
+        call, namespace, None, raised=False
+    )
+    return ast.unparse(call.func) if is_foreign or _SAVES.match(called_name(call)) else ""
+
+
+def _foreign(names: set[str], namespace: Namespace) -> set[str]:
+    return {name for name in names if name in namespace and _is_foreign(namespace[name])}
+
+
+def _is_foreign(value: object) -> bool:
+    package = home_of(value)[0]
+    return package != "__main__" and package.lstrip("_") not in _COMPUTING
+
+
+def _reaches_outside(code: CodeType) -> bool:
+    """For a function of the notebook's, of which we may have no source."""
+    imports = (step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME")
+    inner = (each for each in code.co_consts if isinstance(each, CodeType))
+    return (
+        any(_SAVES.match(name) or name == "get_ipython" for name in code.co_names)
+        or any(name.partition(".")[0] not in _COMPUTING for name in imports)
+        or any(map(_reaches_outside, inner))
+    )
 
 
 def _calls(code: str, *, with_definitions: bool = False) -> Iterator[ast.Call]:

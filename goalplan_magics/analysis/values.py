@@ -101,7 +101,7 @@ def reached(names: Iterable[str], namespace: Namespace) -> set[str]:
     while waiting:
         if (name := waiting.pop()) not in found and name in namespace:
             found.add(name)
-            waiting += globals_read(_functions_in(namespace[name]), namespace)
+            waiting += globals_read(functions_in(namespace[name]), namespace)
     return found
 
 
@@ -164,7 +164,7 @@ class Contents:
         return []
 
 
-def _functions_in(value: object) -> Iterator[object]:
+def functions_in(value: object) -> Iterator[Any]:
     """What may run when it is called or used: itself, what it wraps, or its class's methods."""
     seen, waiting = set[int](), [value]
     while waiting:

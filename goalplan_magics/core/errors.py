@@ -10,6 +10,7 @@ CauseKind = Literal[
     "denied",
     "question",
     "gave up",
+    "no agreement",
     "cut short",  # by a limit on requests, or a loop
     "no work",
     "unticked",

@@ -105,7 +105,7 @@ class AttemptBegan(Event):
 
     goal_id: str
     number: int
-    of: int
+    of: int  # 0 where the attempts share the goal's turns
     why: str = ""  # the one before it was stuck
 
 

@@ -53,6 +53,12 @@ class RunRecord:
         return self.completed
 
     @property
+    def code(self) -> str:
+        """With that of the runs that it builds on."""
+        runs = reversed([run for run in self.with_earlier() if not run.undo])
+        return "\n".join(piece.code for run in runs for piece in run.pieces if piece.code)
+
+    @property
     def task(self) -> str:
         if self.question or self.plan:
             return self.question or (self.plan.task if self.plan else "")

@@ -61,17 +61,32 @@ class PlanRecord:
 
 
 @dataclass(frozen=True)
+class Solution:
+    """One attempt that met an `--agree` goal."""
+
+    code: tuple[str, ...]  # its pieces
+    values: str  # of the variables that the checks read, for the user
+    answer: str = ""
+
+
+@dataclass(frozen=True)
 class GoalRecord:
     goal: Goal
     briefed: bool = False  # the model has accepted the goal's whole text
     checks_allowed: bool = True  # false for checks that a model wrote, until the user allows them
-    verdict: Verdict | None = (
-        None  # of the last turn with hidden checks removed, until work follows
-    )
+    verdict: Verdict | None = None  # the last turn's, without hidden checks, until work follows
     states: Mapping[str, ItemState] = field(default_factory=dict)  # by criterion or check
     protected: tuple[str, ...] = ()  # variables that the agent may not change
     guidance: tuple[str, ...] = ()  # the user's answers and advice, as the judge is told them
     has_figure: bool = False  # its work drew one, perhaps before a restart
+    # For each passing check its values, and for each criterion what the judge cited.
+    evidence: Mapping[str, str] = field(default_factory=dict)
+    agree: bool = False  # two solutions have to give the same values
+    solutions: tuple[Solution, ...] = ()  # that did not, until the user has chosen
+
+    def evidence_after(self, read: Sequence[str], found: Mapping[str, str]) -> dict[str, str]:
+        kept = {item: text for item, text in self.evidence.items() if item not in read}
+        return kept | {item: text for item, text in found.items() if text}
 
     def states_after(self, read: Sequence[str], unmet: Sequence[str]) -> dict[str, ItemState]:
         return {**self.states, **{item: "unmet" if item in unmet else "met" for item in read}}

@@ -70,8 +70,9 @@ def _run_code(run: Run, part: KeptPart, *, record: bool) -> Shortfall | None:
         if piece.code:
             run.emit(KeptCodeStarted(piece.code))
             outcome, error = run.kernel().run_kept(piece.code, run.sharing if record else None)
+        shown = replace(outcome, text=outcome.text or outcome.shown)  # for the judge of a Repair
         run.emit(
-            KeptCodeFinished(piece, outcome, describe_outcome(outcome, OUTPUT_CHARS, run.redact))
+            KeptCodeFinished(piece, outcome, describe_outcome(shown, OUTPUT_CHARS, run.redact))
         )
         put_back(run)
         run.stop_if_cancelled()
@@ -96,7 +97,8 @@ def _prove(run: Run, part: KeptPart, goal_id: str) -> Shortfall | None:
         goal = replace(goal, status="satisfied", cause=cause, cause_kind=kind)
     told = None if verdict.ok else reading.told
     states = record.states_after(goal.checks, verdict.unmet or ())
-    run.state.save_goal(replace(record, goal=goal, states=states, verdict=told))
+    evidence = record.evidence_after(goal.checks, reading.values)
+    run.state.save_goal(replace(record, goal=goal, states=states, verdict=told, evidence=evidence))
     return shortfall
 
 

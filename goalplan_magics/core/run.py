@@ -54,6 +54,7 @@ class Run:
     denied_looks: set[Look] = field(default_factory=set)
     rules: str = ""  # for this kind of run, which the conversation has to hold once
     steps: StepTracker | None = None  # while a plan is carried out
+    tool_notes: Callable[[], list[str]] = list  # on each MCP server's functions
     edits: CellEdits = field(default_factory=CellEdits)
     variety: Variety = ""
     repeats: Repeats = field(default_factory=Repeats)

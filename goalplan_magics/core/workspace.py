@@ -51,7 +51,7 @@ class Sharing:
 class CheckResult:
     check: str
     passed: bool
-    detail: str = ""  # the values that made it fail
+    detail: str = ""  # the values that made it pass or fail
 
 
 @dataclass(frozen=True)
@@ -86,13 +86,19 @@ class Workspace(Protocol):
     def forget(self) -> None:
         """Make the next `changes` describe every variable again."""
 
-    def names_a_table(self, text: str) -> bool: ...
+    def tables_named(self, text: str) -> list[str]: ...
 
     def libraries(self) -> str:
         """The data libraries that are installed, with their versions."""
 
     def must_not_repeat(self, code: str) -> bool:
         """Whether it installs a package, or writes to a database that outlives the kernel."""
+
+    def outside_effects(self, code: str) -> list[str]:
+        """What it names that may reach a file, a database, a program or the network."""
+
+    def values(self, names: Iterable[str]) -> dict[str, object]:
+        """Of those that are variables, and not imports."""
 
     def run(self, code: str, timeout: float, sharing: Sharing, once: Once = "") -> Outcome: ...
 
@@ -131,6 +137,9 @@ class CheckRunner(Protocol):
 
 
 class Undoer(Protocol):
+    def beyond_undo(self) -> list[str]:
+        """The variables that this run may have changed, and that cannot be put back for certain."""
+
     def take_back_attempt(self) -> dict[str, str]:
         """Put the variables back as at this run's start, and name those that may not be, with why.
 

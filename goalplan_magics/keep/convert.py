@@ -1,4 +1,4 @@
-"""`python -m goalplan_magics export`: a saved notebook's kept parts as plain cells."""
+"""`goalplan export`: a saved notebook's kept parts as plain cells."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -23,7 +23,7 @@ _NOT_KEPT = "This asked the model, and kept no work. Later cells may need what i
 
 def convert_file(source: Path, target: Path, *, overwrite: bool) -> str:
     """Returns the report. Nothing runs, and no kernel is needed."""
-    notebook = _read(source)
+    notebook = read_notebook(source)
     if target.exists() and target.samefile(source):
         raise GoalPlanError(f"{target} is the notebook to be read. Choose another name.")
     converter, cells = _Converter(_revised_plans(notebook.cells)), []
@@ -44,7 +44,7 @@ def convert_file(source: Path, target: Path, *, overwrite: bool) -> str:
     return report
 
 
-def _read(path: Path) -> Any:
+def read_notebook(path: Path) -> Any:
     try:
         return nbformat.reads(path.read_text(encoding="utf-8-sig"), 4)
     except OSError as error:

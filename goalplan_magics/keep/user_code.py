@@ -88,7 +88,8 @@ def _without_magics(source: str) -> str:
 
 def _our_imports(node: ast.AST) -> list[str]:
     if isinstance(node, ast.ImportFrom) and _is_package(node.module or ""):
-        return [alias.asname or alias.name for alias in node.names]
+        # Its calls are the work itself, so they stay, though they need this package.
+        return [alias.asname or alias.name for alias in node.names if alias.name != "mcp"]
     if isinstance(node, ast.Import):
         return [alias.asname or _PACKAGE for alias in node.names if _is_package(alias.name)]
     return []

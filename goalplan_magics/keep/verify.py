@@ -8,7 +8,6 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +26,6 @@ class Comparison:
     equal: list[str] = field(default_factory=list)
     different: list[str] = field(default_factory=list)  # each with how, where that is known
     unknown: list[str] = field(default_factory=list)
-
-
-def require_runner() -> None:
-    if not (find_spec("nbclient") and find_spec("ipykernel")):
-        raise GoalPlanError("--verify needs two more packages:\n%pip install nbclient ipykernel")
 
 
 def verify(path: Path, live: Mapping[str, object], left_out: set[str]) -> Comparison:

@@ -19,3 +19,13 @@ def project_root() -> Path:
     """The root of the git repository that the working folder is in, or else that folder."""
     here = Path.cwd().resolve()
     return next((each for each in (here, *here.parents) if (each / ".git").exists()), here)
+
+
+def nearest_file(name: str) -> Path | None:
+    """Outside a repository only the working folder counts: those above may be anyone's."""
+    try:
+        here, root = Path.cwd().resolve(), project_root()
+        folders = (each for each in (here, *here.parents) if each.is_relative_to(root))
+        return next((folder / name for folder in folders if (folder / name).is_file()), None)
+    except OSError:
+        return None

@@ -1,12 +1,13 @@
 """The live kernel as the core's `Workspace`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 
 from ..analysis.made_up import MadeUpData
+from ..analysis.values import is_imported
 from ..core.conversation.messages import Message
 from ..core.goals.checks import statements_of
 from ..core.history import RunHistory
@@ -54,8 +55,8 @@ class KernelWorkspace:
     def forget(self) -> None:
         self._context.forget()
 
-    def names_a_table(self, text: str) -> bool:
-        return bool(self.made_up.real_tables(text))
+    def tables_named(self, text: str) -> list[str]:
+        return list(self.made_up.real_tables(text))
 
     def libraries(self) -> str:
         from .look.libraries import installed_libraries
@@ -66,6 +67,16 @@ class KernelWorkspace:
         from ..analysis.outside import must_not_repeat
 
         return must_not_repeat(code, self.shell.user_ns)
+
+    def outside_effects(self, code: str) -> list[str]:
+        from ..analysis.outside import outside_effects
+
+        return outside_effects(code, self.shell.user_ns)
+
+    def values(self, names: Iterable[str]) -> dict[str, object]:
+        namespace = self.shell.user_ns
+        found = (name for name in names if name in namespace)
+        return {n: namespace[n] for n in found if not is_imported(namespace[n], namespace)}
 
     def run(self, code: str, timeout: float, sharing: Sharing, once: Once = "") -> Outcome:
         from ..analysis.outside import never_repeated
@@ -106,7 +117,7 @@ class KernelWorkspace:
             claim = one_line(statements_of(check)[-1].removeprefix("assert "), 120)
             error = one_line(self._mask(outcome.error), 400)
             return CheckResult(check, False, f"{claim} raised {error}"), reading
-        return CheckResult(check, not reading.failure, reading.failure), reading
+        return CheckResult(check, not reading.failure, reading.failure or reading.seen), reading
 
     @cached_property
     def _forked(self) -> ForkedOutput:

@@ -6,6 +6,7 @@ from functools import partial
 
 from ..core.errors import GoalPlanError
 from ..core.goals import steering
+from ..core.goals.agreement import require_checks
 from ..core.goals.body import GoalBody, parse_goal_body
 from ..core.goals.goal import Goal
 from ..core.history import RunRecord
@@ -26,7 +27,7 @@ from .keeping import (
     read_cell,
     read_flags,
     target_for_button,
-    with_button_flag,
+    with_front_end_flags,
 )
 from .kept import run_kept
 from .notebook import Notebook
@@ -39,7 +40,7 @@ _NUMBERS = ("turns", "attempts")
 
 def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
     arguments, state = (
-        read_flags(view.screen, line, [*_SWITCHES, "sub"], [*_NUMBERS, "protect", "edit"]),
+        read_flags(view.screen, line, [*_SWITCHES, "sub", "agree"], [*_NUMBERS, "protect", "edit"]),
         notebook.state,
     )
     turns = arguments.number("turns") or current_settings().turns
@@ -59,11 +60,19 @@ def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
             return
         body = parse_goal_body(cell.prose)  # with the first line, so that numbers are the cell's
         body = replace(body, checks=cell.goal_body().checks)
+        if agree := "agree" in arguments:
+            require_checks(body.checks)
         if body.front_matter:
             view.show(note(f"Skipped as front matter:\n{body.front_matter}"))
         parent = steering.parent_for_sub_goal(state) if "sub" in arguments else None
         create = partial(
-            steering.create_goal, state, body, turns, parent=parent, protected=protected
+            steering.create_goal,
+            state,
+            body,
+            turns,
+            parent=parent,
+            protected=protected,
+            agree=agree,
         )
         earlier = None if parent else _earlier_try(notebook, request.target, body)
         run_goal(
@@ -120,7 +129,7 @@ def _show(notebook: Notebook, view: RunView, goal_id: str) -> None:
 def _work(notebook: Notebook, view: RunView, word: str, line: str, below: str) -> None:
     """`%goal resume` and `%goal retry`. Their cell keeps its work under the line as it is."""
     goal_id, arguments = _id_and_flags(first_word(line)[1])
-    arguments = with_button_flag(view.screen, arguments)
+    arguments = with_front_end_flags(view.screen, arguments)
     cell = read_cell(notebook, view.screen, "%goal", line, below)
     words = f"{arguments.prose}\n{cell.words}".strip()
     if notebook.state.plan and notebook.state.plan.goal_id and save_open_edit(notebook, view):
@@ -203,9 +212,11 @@ def _list(notebook: Notebook, view: RunView, line: str) -> None:
 
 def _id_and_flags(line: str) -> tuple[str, Arguments]:
     """The id may stand before the flags or after them."""
-    before = read_arguments(line, switches := (*_SWITCHES, *KEPT_FLAGS), _NUMBERS)
+    before = read_arguments(
+        line, switches := (*_SWITCHES, *KEPT_FLAGS), options := (*_NUMBERS, "choose")
+    )
     goal_id, rest = _split_id(before.prose)
-    after = read_arguments(rest, switches, _NUMBERS) if goal_id else Arguments({}, rest)
+    after = read_arguments(rest, switches, options) if goal_id else Arguments({}, rest)
     return goal_id, Arguments(before.flags | after.flags, after.prose)
 
 

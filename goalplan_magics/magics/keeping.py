@@ -33,16 +33,14 @@ KEPT_FLAGS = ("fresh", "repair", "tidy", "refresh")
 def read_flags(
     screen: Screen, line: str, switches: Sequence[str], options: Sequence[str] = ()
 ) -> Arguments:
-    """For a magic that does work. Ask again runs the cell as if its line had `--fresh`."""
+    """For a magic that does work."""
     arguments = read_arguments(line, [*switches, *KEPT_FLAGS], options)
-    return with_button_flag(screen, arguments)
+    return with_front_end_flags(screen, arguments)
 
 
-def with_button_flag(screen: Screen, arguments: Arguments) -> Arguments:
-    is_asked_again = screen.flag == "fresh" and not screen.from_button
-    return (
-        replace(arguments, flags=arguments.flags | {"fresh": ""}) if is_asked_again else arguments
-    )
+def with_front_end_flags(screen: Screen, arguments: Arguments) -> Arguments:
+    added = dict.fromkeys(() if screen.from_button else screen.flags, "")
+    return replace(arguments, flags=arguments.flags | added)
 
 
 def read_cell(notebook: Notebook, screen: Screen, magic: str, line: str, body: str) -> WorkCell:
@@ -92,8 +90,22 @@ def keeping(notebook: Notebook, view: RunView, target: TargetCell) -> Iterator[N
             _tidy(notebook, view, target, run)
         if passes:
             _write_back(notebook, view, target)
+        if run and "report" in view.screen.flags:
+            notebook.shell.payload_manager.write_payload(_report_on(run))
         if run and not run.replays and view.screen.is_live:
             offer_buttons(notebook, view.screen, target, run)
+
+
+def _report_on(run: RunRecord) -> dict[str, object]:
+    """For the `goalplan` command. Checks that kept code never reached are unmet too."""
+    record = run.goal if run.goal and (run.replays or run.goal.goal.ended) else None
+    items = (record.goal.checks if run.replays else record.goal.items) if record else ()
+    return {
+        "source": "goalplan",
+        "unmet": [item for item in items if record and record.states.get(item) != "met"],
+        "ranThrough": bool(run.replays and not run.failures),
+        "isOutOfDate": run.is_answer_current is False,
+    }
 
 
 def _tidy(notebook: Notebook, view: RunView, target: TargetCell, run: RunRecord) -> None:

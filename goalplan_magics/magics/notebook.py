@@ -12,11 +12,12 @@ from ..core.errors import Cancelled, GoalPlanError
 from ..core.events import RunStarted
 from ..core.history import WORK_KINDS
 from ..core.run import Run
+from ..kernel.frontend.keyboard import keyboard
 from ..kernel.frontend.notebook_file import NotebookFile
 from ..kernel.look.cells import CellWatcher
 from ..kernel.patching import patched
 from ..kernel.scope import current_scope
-from ..session import session_for
+from ..session import Session, session_for
 from ..settings import configure
 from ..views.announcer import Announcer
 from ..views.cards.current import CurrentCards
@@ -46,17 +47,18 @@ class Notebook:
         cells: CellWatcher,
         file: NotebookFile,
         magic: Callable[[str], Callable[..., None]],
+        session: Session | None = None,
     ) -> None:
         self.shell = shell
         self.magic = magic  # by name, for a button that does what typing a magic would
-        self.session = session = session_for(current_scope())
+        self.session = session = session or session_for(current_scope())
         self.state, self.history = session.state, session.history
         self.parts = session.attach(shell, cells, file)
         self.stop = self.parts.workspace.stop
         self.open_views: WeakSet[_Closable] = WeakSet()  # those whose buttons still work
         self.repairs: dict[str, Callable[[Notebook, RunView, Arguments], None]] = {}  # by cell text
         self.being_fixed: FailedCell | None = None  # so that a follow-up can correct it too
-        self._announcer = Announcer(lambda: session.sharing, self._offer_sharing)
+        self._announcer = Announcer(session.announced, lambda: session.sharing, self._offer_sharing)
         self._cards = CurrentCards(self.state)
         self._cleared: Screen | None = None  # what the running cell showed when it last ran
         self.state.events.subscribe(self._cards)
@@ -141,21 +143,23 @@ class Notebook:
 
     def undo(self) -> Block:
         self.session.require_idle()
-        cell_writer = self.parts.cell_writer
+        cell_writer, runs = self.parts.cell_writer, self.parts.undo.next_runs()
         still_kept = any(
             target.held
             and cell_writer.is_held(run)
             and (run.replays or not cell_writer.follows_by_itself(target))
-            for run in self.parts.undo.next_runs()
+            for run in runs
             if (target := cell_writer.target(run.cell))
         )
-        return undo_report(self.parts.undo.undo(), still_kept=still_kept)
+        code = "\n".join(piece.code or piece.once for run in runs for piece in run.pieces)
+        outside = self.parts.workspace.outside_effects(code)
+        return undo_report(self.parts.undo.undo(), outside, still_kept=still_kept)
 
     def dispatch(self, screen: Screen, action: Callable[[], None]) -> None:
         """Carry out a click. There is no cell to fail, so a failure is shown in the button's."""
 
         def act() -> None:
-            with screen.reopened():
+            with screen.reopened(), patched(keyboard, "is_reachable", False):
                 try:
                     action()
                 except GoalPlanError as error:
@@ -172,4 +176,5 @@ class Notebook:
         self.state.events.unsubscribe(self._cards)
         self.parts.undo.forget()
         self.parts.link.close()
+        self.session.announced.clear()
         self.session.models.close()

@@ -16,7 +16,7 @@ from ..views.output.slot import Drawable
 from ..views.plan_view import PlanView
 from ..views.run_view import RunView
 from .flags import read_arguments
-from .keeping import enter, keeping, read_cell, read_flags, with_button_flag
+from .keeping import enter, keeping, read_cell, read_flags, with_front_end_flags
 from .kept import run_kept
 from .kept_plans import bring_back, earlier_wishes, take_up_begun_plan, use_later_revision
 from .notebook import Notebook
@@ -26,7 +26,7 @@ from .runs import WorkRequest, offer_reply_box, run_plan
 
 def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
     arguments, state = read_arguments(line, ["clear", "fresh", "yes"]), notebook.state
-    arguments = with_button_flag(view.screen, arguments)
+    arguments = with_front_end_flags(view.screen, arguments)
     cell = read_cell(notebook, view.screen, "%%plan", line, body)
     task = "\n".join([arguments.prose, cell.words]).strip()
     if "clear" in arguments:

@@ -50,7 +50,7 @@ def refresh(notebook: Notebook, view: RunView, target: TargetCell, replayed: Run
     def note_look(event: Event) -> None:
         replayed.looks += [event.look] if isinstance(event, Looked) and event.ok else []
 
-    allow_all = target.cell.has_flag("yes") and not view.screen.from_button
+    allow_all = view.screen.says_yes(target.cell.has_flag("yes"))
     with (
         notebook.run(RunStarted("refresh"), view, allow_all=allow_all) as run,
         run.state.events.read_by(note_look),

@@ -16,6 +16,7 @@ from ..core.limits import require_within_limit
 from ..core.plans import planning
 from ..core.plans.execution import carry_out_plan
 from ..core.plans.progress import update_plan
+from ..core.records import GoalRecord
 from ..core.replay import repair_note
 from ..core.run import Run
 from ..core.text import paragraphs
@@ -88,7 +89,7 @@ def run_goal(
     """`goal_id` is called once the run has begun, so a run that cannot begin makes no goal."""
     notebook, chosen = request.notebook, ""
     turns, started = request.arguments.number("turns") or 0, request.start("goal", earlier)
-    attempts = request.arguments.number("attempts") or 1
+    attempts = request.arguments.number("attempts") or 0
     try:
         with notebook.run(started, request.view, allow_all="yes" in request.arguments) as run:
             chosen, note = goal_id(), request.note_on(run, earlier)
@@ -97,6 +98,7 @@ def run_goal(
                 chosen,
                 turns=turns,
                 attempts=attempts,
+                choice=request.arguments.number("choose") or 0,
                 words=request.words,
                 start=start,
                 note=note,
@@ -118,7 +120,14 @@ def offer_goal_buttons(notebook: Notebook, view: RunView, goal: Goal) -> None:
         steer = partial(notebook.perform, notebook.magic("steer_goal"), screen=screen)
         question = open_question(state) if goal == state.latest_goal() else None
         notebook.open_views.add(
-            GoalControls(state.events, goal, question, screen, notebook.dispatch, steer)
+            GoalControls(
+                state.events,
+                state.goals.get(goal.id) or GoalRecord(goal),
+                question,
+                screen,
+                notebook.dispatch,
+                steer,
+            )
         )
 
 

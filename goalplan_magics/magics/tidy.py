@@ -70,7 +70,7 @@ class _Tidier:
 
     @property
     def allows_all(self) -> bool:
-        return self.target.cell.has_flag("yes") and not self.view.screen.from_button
+        return self.view.screen.says_yes(self.target.cell.has_flag("yes"))
 
     @property
     def old(self) -> str:

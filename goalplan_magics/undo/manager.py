@@ -60,6 +60,9 @@ class UndoManager:
             self._tracker = None
             self._has_run |= tracker.close()
 
+    def beyond_undo(self) -> list[str]:
+        return self._tracker.beyond_undo() if self._tracker else []
+
     def take_back_attempt(self) -> dict[str, str]:
         return self._tracker.take_back() if self._tracker else {}
 

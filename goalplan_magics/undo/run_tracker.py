@@ -60,6 +60,10 @@ class RunTracker:
             case events.KeptCodeFinished(piece) if piece.code:
                 self._checkpoint().finish()
 
+    def beyond_undo(self) -> list[str]:
+        checkpoint = self._level and self._level.checkpoint
+        return sorted({*known_lost(checkpoint), *checkpoint.unknown}) if checkpoint else []
+
     def take_back(self) -> dict[str, str]:
         """Undo the run so far, and follow it anew. Returns what may not be back, with why."""
         if self._level is None:

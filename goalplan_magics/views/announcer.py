@@ -10,10 +10,14 @@ from .output.screen import Screen
 
 
 class Announcer:
-    def __init__(self, sharing: Callable[[], Sharing], offer: Callable[[Screen], None]) -> None:
+    def __init__(
+        self,
+        announced: set[tuple[str, str]],
+        sharing: Callable[[], Sharing],
+        offer: Callable[[Screen], None],
+    ) -> None:
         """`offer` shows the ticks for sharing more."""
-        self._sharing, self._offer = sharing, offer
-        self._announced: set[tuple[str, str]] = set()
+        self._announced, self._sharing, self._offer = announced, sharing, offer
 
     def __call__(self, model: ModelInfo, screen: Screen) -> None:
         if (model.name, model.host) in self._announced:

@@ -44,6 +44,7 @@ class LabextensionLink:
     ) -> None:
         # Identifies the pending plan's current text. It is valid for one run.
         self.ticket = _new_ticket()
+        self.is_off = False
         self.is_present = False  # until it has said that it writes cells
         self._state, self._history, self._cell_writer = state, history, cell_writer
         self._status = StatusBar(state, mask)
@@ -63,7 +64,7 @@ class LabextensionLink:
         """Once for each page: one without the extension closes the comm, and logs an error."""
         # The classic Notebook names no cell, and would log an error for every message.
         page = screen.is_live and screen.cell_id and screen.page
-        if self._comm or not page or page in self._tried:
+        if self.is_off or self._comm or not page or page in self._tried:
             return
         self._tried.add(page)
         self._comm = open_comm(_TARGET)

@@ -61,7 +61,7 @@ export async function askAgain(
     const load = { code: '%load_ext goalplan_magics', silent: true, store_history: false };
     panel.sessionContext.session?.kernel?.requestExecute(load);
   }
-  await run(panel, cell, { goalplan_flag: 'fresh' });
+  await run(panel, cell, { goalplan_flags: 'fresh' });
 }
 
 /** A plan that stopped goes on in its last cell, or below the cells that have run since. */

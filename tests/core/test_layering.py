@@ -13,7 +13,17 @@ import goalplan_magics
 
 ROOT = Path(goalplan_magics.__file__).parent
 BASE = {"analysis", "core", "settings", "paths", "masking", "magic_names"}
-PARTS = BASE | {"models", "kernel", "undo", "proof", "keep", "journal", "cache", "views"}
+PARTS = BASE | {
+    "models",
+    "kernel",
+    "undo",
+    "proof",
+    "keep",
+    "journal",
+    "cache",
+    "views",
+    "mcp_client",
+}
 MAY_IMPORT = {
     "analysis": set(),
     "core": {"analysis"},
@@ -32,7 +42,9 @@ MAY_IMPORT = {
     "session": PARTS,
     "magics": PARTS | {"session"},
     "api": PARTS | {"session"},
-    "__main__": PARTS,
+    "mcp_client": BASE | {"kernel"},
+    "cli": PARTS,
+    "__main__": {"cli"},
     "__init__": PARTS | {"api", "magics"},
 }
 

@@ -140,7 +140,7 @@ def test_it_works_without_importing_ipython_and_writes_nothing(
     monkeypatch.setenv("GOALPLAN_HOME", str(tmp_path))
     server.script(say("1. Go."))
     script = (
-        "import sys; from goalplan_magics import *; "
+        "import sys; from goalplan_magics import current_goal, generate_plan; "
         "print(generate_plan('x'), current_goal(), 'IPython' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -122,7 +122,7 @@ def test_waiting_for_ever_is_a_stall(kernel, server):
 
 def test_running_the_same_code_again_is_a_stall_too(kernel, server):
     server.script(*turn("x = 0") * 4)
-    assert "stalled" in kernel.fails("%%goal --yes\nassert x == 1").error
+    assert "stalled" in kernel.fails("%%goal --yes --attempts 1\nassert x == 1").error
     assert kernel.value(STATE) == ("paused", 4)
 
 

@@ -6,7 +6,7 @@ import pytest
 from support.replies import code, say, verdict
 
 CALL = json.dumps({"name": "run_python", "arguments": {"code": "x = 1"}})
-GOAL = "%%goal --yes\nSet x\nassert x == 1"
+GOAL = "%%goal --yes --attempts 1\nSet x\nassert x == 1"
 
 
 def block(source, before=""):
@@ -105,7 +105,7 @@ def test_the_continuation_says_that_no_code_ran(kernel, server, check):
 def test_replacing_a_table_with_made_up_rows_is_never_green(kernel, server, pieces, is_made_up):
     kernel.ok("import pandas as pd\ndf = pd.DataFrame({'a': range(100)})")
     server.script(*map(code, pieces), code("m = df.a.mean()"), say("Done."))
-    text = kernel.ok("%%goal --yes\nPut the mean of `df` in m\nassert m >= 0").text
+    text = kernel.ok("%%goal --yes --attempts 1\nPut the mean of `df` in m\nassert m >= 0").text
     assert ("Warning: this code replaced df" in text) == is_made_up
     assert ("satisfied, with caveats" in text) == is_made_up
 

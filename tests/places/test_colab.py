@@ -26,7 +26,7 @@ PINS = {
 
 def test_no_requirement_rules_out_what_colab_has(pytestconfig):
     project = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text())["project"]
-    extras = [project["optional-dependencies"][name] for name in ("local", "headless", "examples")]
+    extras = [project["optional-dependencies"][name] for name in ("local", "mcp", "examples")]
     wanted = [Requirement(line) for lines in (project["dependencies"], *extras) for line in lines]
     pinned = [(r, PINS[name]) for r in wanted if (name := canonicalize_name(r.name)) in PINS]
     assert len(pinned) > 10
@@ -54,7 +54,7 @@ def test_pip_installs_us_there_and_changes_no_package(python, pytestconfig, tmp_
     subprocess.run([*uv, "--requirements", pins], check=True)
     before = versions()
     assert PINS.items() <= before.items()
-    pip(tmp_path, "install", "--quiet", f"{pytestconfig.rootpath}[local,headless,examples]")
+    pip(tmp_path, "install", "--quiet", f"{pytestconfig.rootpath}[local,mcp,examples]")
     after = versions()
     assert "goalplan-magics" in after
     assert before.items() <= after.items()

@@ -25,6 +25,12 @@ _OPENING = lazy_pattern(
 )
 _CLOSING = lazy_pattern(r"\s*(?:</\w+>|```)|")
 _ONCE = lazy_pattern(r"(?i)#\s*once\W*")
+_MAGIC_LINE = lazy_pattern(r"(?m)^([ \t]*)(?:\w+ = )?(?:%%?|!)[a-z./].*")
+# As Qwen's models write a call.
+_XML_CALL = lazy_pattern(
+    r"(?s)(?:<tool_call>\s*)?<function=(\w+)>(.*?)</function>(?:\s*</tool_call>)?"
+)
+_XML_ARGUMENT = lazy_pattern(r"(?s)<parameter=(\w+)>\n?(.*?)\n?</parameter>")
 _MOST_OPENINGS = 50
 
 
@@ -87,7 +93,7 @@ def _read(
 def _is_code(text: str) -> bool:
     """Words can parse too, as `Done` and `Answer: 42` do."""
     try:
-        statements = parse_code(text.strip()).body
+        statements = parse_code(_MAGIC_LINE.sub(r"\1pass", text.strip())).body
     except SyntaxError:
         return False
     return any(not isinstance(each, ast.Expr | ast.AnnAssign) for each in statements)
@@ -121,6 +127,11 @@ def _read_call(call: ToolCall) -> Action:
 
 def _split_calls(text: str) -> tuple[str, tuple[ToolCall, ...]]:
     """Calls of our tools that the server did not recognise, and the text around them."""
+    if tagged := [call for call in _XML_CALL.findall(text) if call[0] in _NAMES]:
+        given = ((name, dict(_XML_ARGUMENT.findall(inside))) for name, inside in tagged)
+        return _XML_CALL.sub("", text).strip(), tuple(
+            ToolCall("", n, json.dumps(a)) for n, a in given
+        )
     prose, calls, taken = "", list[ToolCall](), 0
     decoder = json.JSONDecoder(strict=False)  # small models leave line breaks in strings
     for _, opening in zip(range(_MOST_OPENINGS), _OPENING.finditer(text), strict=False):

@@ -57,7 +57,13 @@ _JUDGE = (
     'whole goal is met. "impossible" is true only if no further work could meet it. "reason" is '
     "one or two sentences, and says what is missing."
 )
-_JUDGE_LOOKS = "Where the evidence leaves a claim open, test it with a look before you answer."
+_JUDGE_LOOKS = (
+    "You are an auditor: test a claim, and do not believe it. Before you pass work, look at the "
+    "result and its inputs for what a transcript hides: rows that a join doubled or a filter "
+    'dropped, wrong units, a leaked label. Add one field to your answer, "shown": '
+    '{"number of each criterion": "an exact quote of the code, output or look that decides it"}. '
+    "With no criteria, the goal is number 1."
+)
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,9 @@ def _exchange(run: Run, channel: Channel, purpose: Purpose, text: str, alone: bo
         run.state.tell(run.rules)
     if channel == "agent" and not conversation.messages:
         _tell_of_libraries(run)
+    for note in map(run.redact, run.tool_notes() if channel == "agent" else ()):
+        if not conversation.holds(note):
+            run.state.tell(note)
     new = within_caps(run, conversation.messages, conversation.next_messages(text, alone=alone))
     reply = send(run, channel, purpose, conversation.messages, new)
     if purpose == "plan":

@@ -56,6 +56,7 @@ PLAN_AGAIN = "Write the plan as numbered steps in words, without calling a tool.
 PLAN_REJECTED = "The user rejected the last plan. Do not carry it out."
 NO_CODE_RAN = "No code ran in this turn, whatever the reply says."
 START_AFRESH = "Your work on this goal was undone. Start afresh, in another way."
+ALL_UNDONE = "The solutions did not agree, so all your code for this goal was undone."
 RESUME_REASON = "The work was paused and the user has resumed it."
 KERNEL_RESTARTED = (
     "The kernel restarted. Every variable, import and function is gone; files are as they were."
@@ -68,6 +69,13 @@ SUMMARISE = (
 
 def plan_request(task: str) -> str:
     return f"Plan only, in numbered steps: {task}"
+
+
+def look_first(table: str) -> str:
+    return (
+        f"You have not seen the values of {table}. Reply with only the line below, and plan once "
+        f'you have its result.\nLOOK: inspect("{table}")'
+    )
 
 
 def ask_request(words: str) -> str:

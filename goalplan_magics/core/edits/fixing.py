@@ -31,18 +31,19 @@ def suspect(run: Run, failed: FailedCell, *, is_kept: bool = False) -> PageCell:
     by_id = (n for n, cell in enumerate(page) if cell.id == failed.cell_id)
     position = next(by_id, max(by_text, default=len(page)))
     page = page if position < len(page) else [*page, PageCell("failed", "code", failed.source)]
-    sources = [cell.source * (cell.kind == "code") for cell in page]
-    shares_all = "history" in run.sharing.words
-    above = [
-        page[n]
-        for n in feeding(sources, position)
-        if shares_all or (run.sharing.cells and page[n].ran_since_load)
-    ]
+    above = shared_cells_feeding(run, page, position)
     edits = run.edits
     edits.page, edits.failed = page, page[position]
     edits.suspects = [page[position]] * (not is_kept) + above[:_MOST_SUSPECTS]
     edits.note_read(edits.suspects)
     return page[position]
+
+
+def shared_cells_feeding(run: Run, page: list[PageCell], position: int) -> list[PageCell]:
+    """Those that the cell at `position` depends on, and that a model may be sent. Nearest first."""
+    above = (page[n] for n in feeding([c.source * (c.kind == "code") for c in page], position))
+    shares_all = "history" in run.sharing.words
+    return [cell for cell in above if shares_all or (run.sharing.cells and cell.ran_since_load)]
 
 
 def fix_request(run: Run, failed: FailedCell, words: str) -> str:

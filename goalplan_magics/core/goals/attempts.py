@@ -7,12 +7,13 @@ from ..agent.repeats import Repeats
 from ..conversation.messages import Message
 from ..conversation.prompts import START_AFRESH
 from ..errors import GoalPlanError
-from ..events import AttemptBegan, AttemptUndone, Branched, Notice
+from ..events import AttemptBegan, AttemptUndone, Branched, CodeEdited, CodeFinished, Event, Notice
 from ..run import Run
 from .goal import Goal, Verdict
 
 # Pieces in a row. The small models that write their code as text seldom mend it at a third try.
 _MOST_FAILURES, _MOST_IN_TEXT = 3, 2
+_MOST_TURNS_ON_THE_SAME = 3
 
 
 def stuck_in_turn(end: TurnEnd) -> str:
@@ -24,33 +25,49 @@ def stuck_in_turn(end: TurnEnd) -> str:
     return f"{end.failures} pieces of code failed in a row." if end.failures >= most else ""
 
 
-def why_stuck(end: TurnEnd, moved: Goal, verdict: Verdict, *, ran_new_code: bool) -> str:
-    """`moved` is the goal after this turn. Empty if it has ended, or may still get there."""
-    if (verdict.ok or verdict.impossible) and not end.made_up:
-        return ""
-    if end.stop:
-        return "It gave up."
-    if why := stuck_in_turn(end) or end.cut_short:
-        return why
-    if not ran_new_code:
-        return "It ran no new code."
-    return "" if moved.status == "active" else "It used up its turns."
-
-
 class Attempts:
-    def __init__(self, run: Run, goal_id: str, most: int) -> None:
+    """With no `most`, they share the goal's turns. Unless `is_asked_for`, each has to be safe."""
+
+    def __init__(self, run: Run, goal_id: str, most: int, *, is_asked_for: bool) -> None:
         self._run, self._goal_id, self._most = run, goal_id, most
+        self._is_asked_for = is_asked_for
         self._number = 1
         self._first = run.state.goals[goal_id]
         self._opening: tuple[Message, ...] = ()  # the first request that had a reply
+        self._verdicts: list[Verdict] = []  # of this attempt
+        self._lasting = ""  # what this attempt did that a fresh start would repeat or lose
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, CodeEdited):
+            self._lasting = "You edited its code."
+        elif isinstance(event, CodeFinished) and self.are_left and not self._is_asked_for:
+            calls = self._run.kernel().outside_effects(event.code)
+            if calls or event.outcome.ran.once:
+                named = f" ({', '.join(calls[:3])})" * bool(calls)
+                self._lasting = f"Its code may have reached outside the kernel{named}."
 
     @property
     def are_left(self) -> bool:
-        return self._number < self._most
+        if self._most:
+            return self._number < self._most
+        goal = self._run.state.goals[self._goal_id].goal
+        return goal.turns_used + 1 < goal.turn_budget
+
+    @property
+    def shares_turns(self) -> bool:
+        return not self._most
 
     @property
     def has_opening(self) -> bool:
         return bool(self._opening)
+
+    @property
+    def obstacle(self) -> str:
+        """Why a fresh start that the user has not asked for would not be safe."""
+        if self._is_asked_for or not self._run.undoer:
+            return ""
+        names = ", ".join(self._run.undoer.beyond_undo())
+        return self._lasting or (names and f"Undo may not be able to put back {names}.")
 
     def begin(self) -> None:
         self._first = self._run.state.goals[self._goal_id]
@@ -60,35 +77,85 @@ class Attempts:
     def note_reply(self) -> None:
         self._opening = self._opening or self._run.state.conversations["agent"].messages[:-1]
 
-    def start_afresh(self, why: str) -> bool:
+    def why_stuck(self, end: TurnEnd, moved: Goal, verdict: Verdict, *, ran_new_code: bool) -> str:
+        """`moved` is the goal after this turn. Empty if it has ended, or may still get there."""
+        self._verdicts.append(verdict)
+        if verdict.ok and not end.made_up:
+            return ""
+        if verdict.impossible or end.stop:  # by default, the user gets to hear that
+            why = "The judge found it impossible." if verdict.impossible else "It gave up."
+            return "" if self.shares_turns else why
+        if self.shares_turns and not verdict.ok and moved.status != "active":
+            return ""
+        if why := stuck_in_turn(end) or end.cut_short:
+            return why
+        if self.shares_turns and len(self._verdicts) == 1:
+            return ""  # a continuation is tried first
+        if not ran_new_code:
+            return "It ran no new code."
+        if moved.status != "active":
+            return "It used up its turns."
+        return self._no_headway() if self.shares_turns else ""
+
+    def _no_headway(self) -> str:
+        *_, before, last = verdicts = self._verdicts[-_MOST_TURNS_ON_THE_SAME:]
+        if last.reason == before.reason:
+            return "It failed in the same way again."
+        is_same = [verdict.unmet for verdict in verdicts] == [last.unmet] * _MOST_TURNS_ON_THE_SAME
+        return f"{len(verdicts)} turns in a row left the same things unmet." * is_same
+
+    def start_afresh(self, why: str, idle_turns: int = 0) -> bool:
         """False if there is none left, or the last attempt cannot be undone."""
         run = self._run
-        if not (self.are_left and run.undoer):
+        if not (self.are_left and self.take_back()):
             return False
+        self._number, self._verdicts = self._number + 1, []
+        run.emit(AttemptBegan(self._goal_id, self._number, self._most, why))
+        run.variety, run.repeats = "attempt", Repeats()
+        now = run.state.goals[self._goal_id]
+        record = replace(
+            self._first,
+            briefed=self._branch(),
+            checks_allowed=now.checks_allowed,
+            guidance=now.guidance,
+            states={},
+            evidence={},
+        )
+        if self.shares_turns:
+            used = now.goal.turns_used + 1
+            record = replace(
+                record, goal=replace(record.goal, turns_used=used, idle_turns=idle_turns)
+            )
+        for said in now.guidance[len(self._first.guidance) :]:
+            run.state.tell(said)
+        run.state.save_goal(record)
+        return True
+
+    def take_back(self) -> bool:
+        """If it cannot, it says why, and this attempt is the last."""
+        run = self._run
         try:
+            if self.obstacle or not run.undoer:
+                raise GoalPlanError(self.obstacle)
             left = tuple(run.undoer.take_back_attempt())
         except GoalPlanError as problem:
-            run.emit(Notice(f"{problem} So there is no fresh start.", warning=True))
+            run.emit(Notice(f"{problem} So there is no fresh start.", warning=self._is_asked_for))
             self._most = self._number
             return False
-        self._number += 1
         run.emit(AttemptUndone(left))
-        run.emit(AttemptBegan(self._goal_id, self._number, self._most, why))
         if left:
             warning = f"If that attempt changed {', '.join(left)} in place, it is not undone."
             run.emit(Notice(warning, warning=True))
-        run.variety, run.repeats = "attempt", Repeats()
-        self._branch()
         return True
 
-    def _branch(self) -> None:
+    def _branch(self) -> bool:
+        """Returns whether the conversation still holds the goal."""
         run, opening = self._run, self._opening
-        record = replace(self._first, briefed=bool(opening) or self._first.briefed)
         if run.state.conversations["agent"].messages[: len(opening)] != opening:
             run.state.tell(START_AFRESH)  # a summary has taken the place of that request
-            self._opening, record = (), replace(record, briefed=False)
-        elif opening:
+            self._opening = ()
+            return False
+        if opening:
             run.notebook_changes()  # the opening has told of the variables as they are again
             run.emit(Branched(len(opening)))
-        allowed = run.state.goals[self._goal_id].checks_allowed
-        run.state.save_goal(replace(record, checks_allowed=allowed, states={}))
+        return bool(opening) or self._first.briefed

@@ -1,7 +1,7 @@
 """Reading a goal's checks into a verdict, as the user sees it and with hidden checks removed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from ..events import Decider
 from ..run import Run
@@ -17,6 +17,7 @@ class CheckVerdict:
     verdict: Verdict
     told: Verdict  # the same with hidden checks removed
     by: Decider = "checks"
+    values: Mapping[str, str] = field(default_factory=dict)  # of each check that passes
 
     def noting(self, words: str) -> "CheckVerdict":
         def noted(verdict: Verdict) -> Verdict:
@@ -24,20 +25,22 @@ class CheckVerdict:
             is_long = byte_size(reason := f"{verdict.reason}\n{words}") > SHARE_BYTES
             return replace(verdict, reason=f"{words}\n{verdict.reason}" if is_long else reason)
 
-        return CheckVerdict(noted(self.verdict), noted(self.told), self.by)
+        return replace(self, verdict=noted(self.verdict), told=noted(self.told))
 
 
 def run_checks(run: Run, checks: Sequence[str]) -> CheckVerdict:
-    failed = []
+    failed, values = [], {}
     for check in checks:
         result = run.checker().check(check, run.limits.code_timeout)
         run.stop_if_cancelled()
-        if not result.passed:
+        if result.passed:
+            values[check] = result.detail
+        else:
             failed.append(replace(result, detail=run.mask(result.detail)))
     told = [
         replace(r, detail="It is hidden from you.") if is_hidden(r.check) else r for r in failed
     ]
-    return CheckVerdict(_verdict_on(failed), _verdict_on(told))
+    return CheckVerdict(_verdict_on(failed), _verdict_on(told), values=values)
 
 
 def _verdict_on(failed: list[CheckResult]) -> Verdict:

@@ -2,22 +2,25 @@
 
 import mimetypes
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from .. import events
 from ..conversation.messages import Image
 from ..conversation.prompts import changed_in_place, were_put_back
 from ..text import paragraphs
+from ..workspace import Outcome
 
 _MOST_FIGURES = 4
 
 
-@dataclass(frozen=True)
+@dataclass
 class RanPiece:
     code: str
     result: str  # its output and error, as sent to the agent
     ok: bool
     figures: tuple[Image | None, ...] = ()
+    finished: str = ""  # those of its statements that did
+    changes: frozenset[str] = frozenset()  # the variables that it set or changed
 
 
 @dataclass
@@ -27,6 +30,7 @@ class GoalEvidence:
     ran_new_code: bool = False  # since the last verdict of any kind
     code_seen: set[str] = field(default_factory=set)
     all_pieces: list[RanPiece] = field(default_factory=list)  # of this attempt, to check quotes
+    seen: list[str] = field(default_factory=list)  # the judge's looks, and the cells it was sent
     figures: tuple[Image | None, ...] = ()  # the latest. None for one that cannot be sent
     names_a_picture: bool = False  # its code may have saved a figure without showing it
     # The user's yes or no, and remark, on each criterion. New code clears them.
@@ -40,6 +44,12 @@ class GoalEvidence:
         self.pieces.append(piece)
         self.ran_new_code |= piece.code.strip() not in self.code_seen
         self.code_seen.add(piece.code.strip())
+
+
+def _piece(code: str, told: str, outcome: Outcome) -> RanPiece:
+    ran = outcome.ran
+    changes = frozenset(name for statement in ran.statements for name in statement.changes)
+    return RanPiece(code, told, outcome.status == "ok", outcome.figures, ran.code, changes)
 
 
 def _names_a_picture(code: str) -> bool:
@@ -68,11 +78,13 @@ class Evidence:
             case events.AgentSaid(text) if self._at_work:
                 self._at_work.said = text
             case events.CodeFinished(code, outcome, told):
-                self._add(RanPiece(code, told, outcome.status == "ok", outcome.figures))
+                self._add(_piece(code, told, outcome))
             case events.KeptCodeFinished(piece, outcome, told) if piece.code:
-                self._add(RanPiece(piece.code, told, outcome.status == "ok", outcome.figures))
-            case events.VariablesChanged(in_place=names) if names:
-                self._add_to_last(changed_in_place(names))
+                self._add(_piece(piece.code, told, outcome))
+            case events.VariablesChanged(rebound, in_place):
+                self._add_to_last(changed_in_place(in_place), rebound | in_place)
+            case events.Looked("judge", told=told, ok=True) if self._at_work:
+                self._at_work.seen.append(told)
             case events.PutBack(names):
                 self._add_to_last(were_put_back(names))
             case events.Undone(told=told) if told:
@@ -83,7 +95,7 @@ class Evidence:
             case events.AttemptUndone() if at_work := self._at_work:
                 told = "All the code so far was undone, and the agent starts afresh."
                 at_work.pieces, at_work.figures = [RanPiece("# a fresh start", told, ok=True)], ()
-                at_work.all_pieces, at_work.names_a_picture = [], False
+                at_work.all_pieces, at_work.seen, at_work.names_a_picture = [], [], False
                 at_work.code_seen.clear()
             case events.Judged(goal_id, by=by) if found := self._goals.get(goal_id):
                 found.ran_new_code = False
@@ -92,9 +104,10 @@ class Evidence:
             case events.Reset():
                 self._goals.clear()
 
-    def _add_to_last(self, words: str) -> None:
+    def _add_to_last(self, words: str, changes: frozenset[str] = frozenset()) -> None:
         if self._at_work and (pieces := self._at_work.pieces):
-            pieces[-1] = replace(pieces[-1], result=paragraphs(pieces[-1].result, words))
+            last = pieces[-1]
+            last.result, last.changes = paragraphs(last.result, words), last.changes | changes
 
     def _add(self, piece: RanPiece) -> None:
         if self._at_work:

@@ -1,7 +1,7 @@
 """Goals, verdicts, and the table that moves a goal from one status to the next."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
 from ..errors import CauseKind
@@ -36,6 +36,7 @@ class Goal:
     idle_turns: int = 0  # turns in a row that ran no new code
     caveats: Sequence[str] = ()  # sentences: why passing checks may not mean what they seem to
     cause_kind: CauseKind = ""
+    code: str = field(default="", compare=False)  # all that ran for it. Only the API fills it in
 
     def __post_init__(self) -> None:
         if self.status not in get_args(Status):

@@ -7,18 +7,19 @@ from typing import Any
 
 from ..conversation.image_limits import images_in
 from ..conversation.messages import Image, Message
-from ..conversation.prompts import JUDGE_AGAIN, JUDGE_CANNOT_SEE, JUDGE_GUIDANCE, goal_brief
+from ..conversation.prompts import JUDGE_AGAIN, JUDGE_CANNOT_SEE
 from ..errors import EmptyReply, ModelError
 from ..events import Queued
 from ..looks.looking import ask_with_looks
 from ..run import Run
-from ..text import counted, head_and_tail, lazy_pattern, one_line, paragraphs
-from .evidence import GoalEvidence, RanPiece
+from ..text import head_and_tail, lazy_pattern, one_line, paragraphs
+from .evidence import GoalEvidence
 from .goal import Goal, Verdict
 from .hidden_checks import visible_checks
+from .judge_request import case_for, check_values
 from .visual_criteria import Quotable, judged_items
 
-_FULL_PIECES = 6
+_QUOTE_CHARS = 400
 _FIGURES = "The figures that the agent drew last, oldest first."
 _OBJECT_START = lazy_pattern(r'\{\s*"')
 # A small model that has just read Python spells JSON's booleans as Python does.
@@ -36,18 +37,12 @@ def judge(
     """
     evidence = run.evidence.of(goal.id)
     images = tuple(filter(None, evidence.figures))
-    has_figure, guidance = _has_figure(run, goal), run.state.goals[goal.id].guidance
+    has_figure = _has_figure(run, goal)
     cannot_see = JUDGE_CANNOT_SEE if has_figure and not _sees_all(run, evidence, images) else ""
-    limit = run.output_limit("judge")
     if images:
         run.emit(Queued("judge", Message("user", _FIGURES, images=images)))
     question = paragraphs(
-        goal_brief(goal),
-        "\n".join([JUDGE_GUIDANCE, *(head_and_tail(said, limit) for said in guidance)])
-        * bool(guidance),
-        failing or ("Every check passed." if goal.checks else ""),
-        "\n".join(f"Caveat: {caveat}" for caveat in goal.caveats),
-        _evidence(evidence, limit),
+        case_for(run, goal, failing),
         cannot_see,
         f"{gave_up}\nIs it right that the goal is impossible?" if gave_up else "Is the goal met?",
     )
@@ -60,11 +55,16 @@ def judge(
         except ModelError as error:
             raise ModelError(f"The judge failed. {error}") from None
         if verdict := read_verdict(answer, goal.criteria):
+            fields, record = _answers(answer)[-1], run.state.goals[goal.id]
+            cited = _cited(run, goal, fields)
+            run.state.save_goal(
+                replace(record, evidence=record.evidence_after(judged_items(goal), cited))
+            )
             # Checked after the request, as the server may have refused the images.
             sent = images_in(run.state.conversations["judge"].messages)
             if not has_figure or _sees_all(run, evidence, sent):
                 return verdict, []
-            return verdict, _unproved(run, goal, verdict, _answers(answer)[-1])
+            return verdict, _unproved(goal, verdict, fields, cited)
         question = paragraphs(JUDGE_AGAIN, cannot_see)
     raise ModelError(
         f"The judge's answer was unreadable twice ({one_line(answer, 80)!r}). "
@@ -85,43 +85,27 @@ def _sees_all(run: Run, work: GoalEvidence, sent: Collection[Image | None]) -> b
     return bool(drawn) and drawn.issubset(sent) and run.model_info("judge").sees_images
 
 
-def _unproved(run: Run, goal: Goal, verdict: Verdict, answer: dict[str, Any]) -> list[str]:
+def _cited(run: Run, goal: Goal, answer: dict[str, Any]) -> dict[str, str]:
+    """Each criterion's quotes, where the judge was really sent them."""
+    work, items = run.evidence.of(goal.id), judged_items(goal)
+    seen = [*visible_checks(goal.checks), *check_values(run, goal), *work.seen]
+    quotable, cited = Quotable(work.all_pieces, seen), dict[str, str]()
+    for number, given in answer["shown"].items() if isinstance(answer.get("shown"), dict) else ():
+        quotes = given if isinstance(given, list) else [given]
+        if quotes and all(isinstance(quote, str) and quotable.holds(quote) for quote in quotes):
+            text = head_and_tail(run.mask("\n".join(quotes)), _QUOTE_CHARS)
+            cited |= dict.fromkeys(_named(number, items), text)
+    return cited
+
+
+def _unproved(
+    goal: Goal, verdict: Verdict, answer: dict[str, Any], cited: Collection[str]
+) -> list[str]:
     """The criteria that it calls unseen, or counts as met with no quote from the evidence."""
     items = judged_items(goal)
     unseen = _named(answer.get("unseen"), items)
     unmet = () if verdict.ok else verdict.unmet or items
-    quotable = Quotable(run.evidence.of(goal.id).all_pieces, visible_checks(goal.checks))
-    shown = answer["shown"] if isinstance(answer.get("shown"), dict) else {}
-    proved = set[str]()
-    for number, given in shown.items():
-        quotes = given if isinstance(given, list) else [given]
-        if quotes and all(isinstance(quote, str) and quotable.holds(quote) for quote in quotes):
-            proved.update(_named(number, items))
-    return [item for item in items if item in unseen or not (item in proved or item in unmet)]
-
-
-def _evidence(work: GoalEvidence, limit: int) -> str:
-    earlier, latest = work.pieces[:-_FULL_PIECES], work.pieces[-_FULL_PIECES:]
-    # Earlier pieces shrink to a line each, with failures last so that clipping spares them.
-    brief = "\n".join(map(_in_brief, sorted(earlier, key=lambda piece: not piece.ok)))
-    evidence = paragraphs(
-        brief and f"{counted(len(earlier), 'earlier piece')}:\n{head_and_tail(brief, limit)}",
-        *(_in_full(piece, limit // 2) for piece in latest),
-    )
-    return paragraphs(
-        f"Evidence since your last verdict:\n{evidence or 'No code was run.'}",
-        work.said and f"The agent claims:\n{head_and_tail(work.said, limit // 2)}",
-    )
-
-
-def _in_full(piece: RanPiece, limit: int) -> str:
-    heading = "Code that ran" if piece.ok else "Code that FAILED"
-    return f"{heading}:\n{head_and_tail(piece.code, limit)}\n{head_and_tail(piece.result, limit)}"
-
-
-def _in_brief(piece: RanPiece) -> str:
-    result = " ".join(head_and_tail(piece.result, 240).split())
-    return f"{'ran' if piece.ok else 'FAILED'}: {one_line(piece.code, 120)} -> {result}"
+    return [item for item in items if item in unseen or not (item in cited or item in unmet)]
 
 
 def read_verdict(text: str, criteria: Sequence[str]) -> Verdict | None:

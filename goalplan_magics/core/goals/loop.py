@@ -12,15 +12,16 @@ from ..agent.stopping import Stop, answer_question, open_question
 from ..agent.turn import work_turn
 from ..conversation import prompts
 from ..errors import Cancelled, CutReply, EmptyReply, GoalPlanError, StoppedShort
-from ..events import Continued, Decider, Judged, TurnStarted
+from ..events import AgentSaid, Continued, Decider, Judged, TurnStarted
 from ..looks.mentions import attach_mentions
 from ..model import Reply
 from ..plans.plan_turn import PlanTurn, carrying_out, step_rules
 from ..plans.progress import execution_message, mark_started, ticks_note
-from ..records import GoalRecord, PlanRecord
+from ..records import GoalRecord, PlanRecord, Solution
 from ..run import Run
 from ..text import paragraphs
-from .attempts import Attempts, stuck_in_turn, why_stuck
+from . import agreement
+from .attempts import Attempts, stuck_in_turn
 from .check_verdict import CheckVerdict, run_checks
 from .continuation import Continuation, fit_continuation
 from .goal import Goal, Verdict, after_turn, paused, resumed
@@ -44,19 +45,28 @@ def work_on_goal(
     *,
     turns: int = 0,
     attempts: int = 1,
+    choice: int = 0,
     words: str = "",
     start: Start = "checks",
     note: str = "",
 ) -> Goal:
     """Returns the goal, paused or ended. An interrupt pauses it too, and is raised.
 
-    The model is told `note` only if there is work to do.
+    The model is told `note` only if there is work to do. With 0 `attempts`, it starts afresh
+    where that is safe. `choice` is the number of the solution that the user has chosen.
     """
-    loop = _GoalLoop(run, goal_id, Attempts(run, goal_id, attempts))
-    loop.save(goal=resumed(loop.goal, turns))
+    record = run.state.goals[goal_id]
+    chosen = agreement.solution_number(record.solutions, choice) if choice else None
+    most = attempts or agreement.ATTEMPTS * record.agree
+    tries = Attempts(run, goal_id, most, is_asked_for=bool(attempts))
+    loop = _GoalLoop(run, goal_id, tries, agreement.Agreement(run) if record.agree else None)
+    loop.save(goal=resumed(loop.goal, turns), solutions=record.solutions * bool(chosen))
     try:
-        with with_checks_guarded(run, goal_id):
-            loop.work(words, start, note)
+        with with_checks_guarded(run, goal_id), run.state.events.read_by(tries):
+            if chosen:
+                loop.take(chosen, choice)
+            else:
+                loop.work(words, "work" if record.agree else start, note)
     except GoalPlanError as error:
         loop.save(goal=paused(loop.goal, str(error), error.kind))
         if isinstance(error, Cancelled):
@@ -76,6 +86,7 @@ class _GoalLoop:
     run: Run
     goal_id: str
     attempts: Attempts
+    solutions: agreement.Agreement | None
     checks_are_quick: bool = True
     early_reading: CheckVerdict | None = None  # of the checks, with no code run since
 
@@ -117,10 +128,21 @@ class _GoalLoop:
                 try:
                     is_afresh = self._turn(goes_on=goes_on)
                 except (CutReply, EmptyReply):
-                    is_afresh = self.attempts.start_afresh("A reply was cut off, or empty.")
-                    if not is_afresh:
+                    # From a capable model that is a fault of the set-up, which would come again.
+                    is_fault = self.attempts.shares_turns and self.run.brief("agent").is_full
+                    why = "A reply was cut off, or empty."
+                    if is_fault or not (is_afresh := self.attempts.start_afresh(why)):
                         raise
                 goes_on = is_afresh and self.attempts.has_opening
+
+    def take(self, solution: Solution, number: int) -> None:
+        """The judge has passed it already, so only the checks are read again."""
+        if not (agreement.run_again(self.run, solution) and self._read_checks().verdict.ok):
+            raise StoppedShort(f"Solution {number} no longer passes. Undo takes it back.", "error")
+        self.run.emit(AgentSaid(solution.answer))
+        verdict = Verdict(True, f"You chose solution {number}.", unmet=())
+        self.save(states=self.record.states_after(self.goal.criteria, ()), solutions=())
+        self.save(goal=self._after(0, CheckVerdict(verdict, verdict, "user")))
 
     def _is_met_already(self, start: Start) -> bool:
         if start == "work" or (start == "checks" and self.goal.needs_judge):
@@ -147,7 +169,7 @@ class _GoalLoop:
                 self.goal,
                 self.record.protected,
                 fenced=run.model_info("agent").fenced,
-                on_table=run.kernel().names_a_table(prompts.goal_brief(self.goal)),
+                on_table=bool(run.kernel().tables_named(prompts.goal_brief(self.goal))),
             )
         run.emit(TurnStarted(self.goal_id, number))
         plan_turn = PlanTurn(run) if self.plan else None
@@ -173,7 +195,7 @@ class _GoalLoop:
                 self.early_reading = reading
                 self.run.repeats.note(code, "" if reading.verdict.ok else "the failure above.")
                 return True
-        return self.attempts.are_left and bool(stuck_in_turn(end))
+        return bool(stuck_in_turn(end)) and self.attempts.are_left and not self.attempts.obstacle
 
     def _judge_turn(self, number: int, end: TurnEnd, plan_turn: PlanTurn | None) -> bool:
         stop = plan_turn.stop(end) if plan_turn else end.stop
@@ -188,8 +210,10 @@ class _GoalLoop:
             )
         ran_new_code = self.run.evidence.of(self.goal_id).ran_new_code
         moved = self._after(number, reading)
-        why = why_stuck(end, moved, reading.verdict, ran_new_code=ran_new_code)
-        if why and self.attempts.start_afresh(why):
+        why = self.attempts.why_stuck(end, moved, reading.verdict, ran_new_code=ran_new_code)
+        if why and self.attempts.start_afresh(why, moved.idle_turns):
+            return True
+        if self.solutions and moved.ended and not (moved := self._agreed(moved, end.said)).ended:
             return True
         if stop and not (reading.verdict.ok or reading.verdict.impossible):
             self.save(verdict=reading.told)
@@ -201,6 +225,34 @@ class _GoalLoop:
         if has_unticked and self.goal.status == "active" and reading.by == "checks":
             raise StoppedShort(_UNTICKED, "unticked")
         return False
+
+    def _agreed(self, moved: Goal, said: str) -> Goal:
+        """`moved` has ended. It is active again if another attempt has begun."""
+        assert self.solutions
+        found = self.solutions.solutions
+        if moved.status == "satisfied":
+            compared, left_out = self.solutions.add(moved, said)
+            if match := compared and self.solutions.match_of_last():
+                cause = f"Solutions {match} and {len(found)} agree on {', '.join(compared)}."
+                rest = f" Not compared: {', '.join(left_out)}." * bool(left_out)
+                return replace(moved, cause=cause + rest)
+            why = self.attempts.obstacle if compared else "It set no value that can be compared."
+            if why:
+                return replace(moved, caveats=(*moved.caveats, f"No second solution agrees. {why}"))
+            why = "Its values differ from the earlier ones." if found[1:] else "It met the goal."
+            if self.attempts.start_afresh(f"{why} A second solution has to agree."):
+                return self.goal
+        if not (found and self.attempts.take_back()):
+            return replace(
+                moved, caveats=(*moved.caveats, *["No second solution agrees."] * bool(found))
+            )
+        self.run.state.tell(prompts.ALL_UNDONE)
+        self.save(solutions=tuple(found), states={}, evidence={}, verdict=None)
+        raise StoppedShort(
+            "No two solutions agree, so your variables are as they were. "
+            "Choose one with: %goal resume --choose N",
+            "no agreement",
+        )
 
     def _continuation(self) -> Continuation | None:
         """Masked before it is fitted, so that the bytes counted are the bytes sent."""
@@ -251,6 +303,7 @@ class _GoalLoop:
         self.save(
             goal=replace(self.goal, caveats=tuple(map(run.mask, run.checker().caveats()))),
             states=self.record.states_after(checks, reading.verdict.unmet or ()),
+            evidence=self.record.evidence_after(checks, reading.values),
         )
         return reading
 

@@ -27,6 +27,7 @@ def create_goal(
     checks_allowed: bool = True,
     protected: tuple[str, ...] = (),
     guidance: tuple[str, ...] = (),
+    agree: bool = False,
 ) -> Goal:
     if not (body.intent or body.criteria or body.checks):
         raise GoalPlanError(
@@ -42,7 +43,7 @@ def create_goal(
         parent=parent,
     )
     state.save_goal(
-        GoalRecord(goal, checks_allowed=checks_allowed, protected=protected, guidance=guidance)
+        GoalRecord(goal, False, checks_allowed, protected=protected, guidance=guidance, agree=agree)
     )
     return goal
 
@@ -151,6 +152,7 @@ def retry_goal(state: ScopeState, goal_id: str, turns: int | None) -> Goal:
         checks_allowed=record.checks_allowed,
         protected=record.protected,
         guidance=record.guidance,
+        agree=record.agree,
     )
 
 

@@ -27,11 +27,11 @@ def judged_items(goal: Goal) -> Sequence[str]:
 class Quotable:
     """The code that ran and its output, without what the agent merely says in them."""
 
-    def __init__(self, pieces: Iterable[RanPiece], checks: Sequence[str]) -> None:
+    def __init__(self, pieces: Iterable[RanPiece], also_seen: Sequence[str]) -> None:
         ran = [piece for piece in pieces if piece.ok]
         claims = {claim for piece in ran for claim in _claims_in(piece.code)}
         self._claims = sorted(claims, key=len, reverse=True)
-        texts = [*checks, *(text for piece in ran for text in (piece.code, piece.result))]
+        texts = [*also_seen, *(text for piece in ran for text in (piece.code, piece.result))]
         text = self._without_claims("\n".join(texts))
         self._text, self._lines = _squeezed(text), set(map(_squeezed, text.split("\n")))
 

@@ -82,8 +82,8 @@ def _docstring(text: object) -> str:
 
 
 def _source(function: Any, without: str = "") -> str:
-    if type(function) is not types.FunctionType:
-        return ""
+    if type(function) is not types.FunctionType or "__signature__" in vars(function):
+        return ""  # one that states its signature is made by other code, which would mislead
     code = function.__code__
     lines = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :]
     with suppress(tokenize.TokenError, SyntaxError, IndexError):

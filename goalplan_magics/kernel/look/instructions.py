@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ...core.errors import GoalPlanError
 from ...core.workspace import Instructions
-from ..folder import project_root
+from ..folder import nearest_file
 
 _NAME = "AGENTS.md"
 _MOST_BYTES = 32_000
@@ -13,7 +13,7 @@ _MOST_BYTES = 32_000
 def read_instructions(setting: str) -> Instructions | None:
     if setting.lower() in ("off", "false", "no", "none"):
         return None
-    path = Path(setting).expanduser() if setting else _nearest()
+    path = Path(setting).expanduser() if setting else nearest_file(_NAME)
     if path is None:
         return None
     try:
@@ -30,13 +30,3 @@ def read_instructions(setting: str) -> Instructions | None:
     raise GoalPlanError(
         f"{path} is not sent to the model: {problem}. GoalPlan.instructions takes a path, or off."
     )
-
-
-def _nearest() -> Path | None:
-    """Outside a repository only the kernel's own folder counts: those above may be anyone's."""
-    try:
-        here, root = Path.cwd().resolve(), project_root()
-        folders = (each for each in (here, *here.parents) if each.is_relative_to(root))
-        return next((f / _NAME for f in folders if (f / _NAME).is_file()), None)
-    except OSError:
-        return None

@@ -60,6 +60,8 @@ def root_value(name: str, variables: Mapping[str, object]) -> object:
     """A variable, or a module that has been imported under any name."""
     if name in variables:
         return variables[name]
+    if name == "mcp" and (ours := sys.modules.get(f"{_OUR_PACKAGE}.mcp_client.servers")):
+        return ours.mcp  # which the model was told of, and may not have imported yet
     if name in sys.modules and not name.startswith("_"):
         return sys.modules[name]
     near = "".join(f" Did you mean {each}?" for each in get_close_matches(name, variables, 1))

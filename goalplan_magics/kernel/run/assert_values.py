@@ -2,8 +2,12 @@
 
 import ast
 import reprlib
+from collections.abc import Callable
 from typing import Any, TypeVar
 
+from ...analysis.tables import shape_of
+from ...analysis.tables.classes import is_exactly
+from ...analysis.tables.plain_values import text_of
 from ...core.text import ELLIPSIS, Mask, clip_bytes, head_and_tail, one_line
 
 T = TypeVar("T")
@@ -63,10 +67,19 @@ class AssertValues:
             self.compared.append((recorder.sources[index], value))
         return value
 
+    def passed(self) -> str:
+        """On one line. A table is given by its size: printing it would slow every rerun."""
+        found = (
+            each for recorder in self._recorders for each in recorder.report(self._mask, _brief)
+        )
+        return "; ".join(list(dict.fromkeys(found))[:_MOST_VALUES])
+
     def failed(self, number: int, message: object = None) -> Failed:
         recorder, mask = self._recorders[number], self._mask
         at = [f"{n} = {_short(self.scope[n], mask)}" for n in self._loop_names if n in self.scope]
-        values = "; ".join(list(dict.fromkeys([*at, *recorder.report(mask)]))[:_MOST_VALUES])
+        values = "; ".join(
+            list(dict.fromkeys([*at, *recorder.report(mask, _short)]))[:_MOST_VALUES]
+        )
         values = values.replace("\n; ", "\n").replace(" \n", "\n").rstrip()
         detail = f"{one_line(mask(recorder.sources[0]), 120)} is false"
         detail += f", where {values}" if values else ""
@@ -134,15 +147,24 @@ class _Recorder:
         self.operands.add(len(self.sources))
         return self._operand(node)
 
-    def report(self, mask: Mask) -> list[str]:
+    def report(self, mask: Mask, show: Callable[[object, Mask], str]) -> list[str]:
         shown = {
-            f"{one_line(mask(self.sources[index]), 60)} = {_short(value, mask)}": None
+            f"{one_line(mask(self.sources[index]), 60)} = {show(value, mask)}": None
             for index, value in sorted(self.values.items())
             if not callable(value)
             and type(value) is not type(ast)  # a module says nothing
             and not (index == 0 and type(value).__name__ in ("bool", "bool_"))  # NumPy's too
         }
         return list(shown)
+
+
+def _brief(value: object, mask: Mask) -> str:
+    shape = (
+        getattr(value, "shape", ()) if is_exactly(type(value), "numpy.ndarray") else shape_of(value)
+    )
+    if shape:
+        return f"<{type(value).__name__}, {' × '.join(f'{size:,}' for size in shape)}>"
+    return one_line(mask(text_of(value, depth=2)), 80)
 
 
 def _short(value: object, mask: Mask) -> str:

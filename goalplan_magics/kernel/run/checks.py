@@ -1,4 +1,4 @@
-"""Running a check once, and saying which values made it fail."""
+"""Running a check once, and saying which values made it pass or fail."""
 
 import ast
 
@@ -13,7 +13,7 @@ class CheckRun:
     """It runs in a copy of the namespace, so that its set-up leaves no names behind."""
 
     def __init__(self, shell: Shell, check: str, mask: Mask) -> None:
-        self.failure = ""
+        self.failure = self.seen = ""
         self._shell, self._tree = shell, ast.parse(check)
         self.values = AssertValues(self._tree, mask)
 
@@ -24,6 +24,7 @@ class CheckRun:
         values.scope = shell.user_global_ns | shell.user_ns | {RECORDER: values}
         try:
             evaluate(shell, ast.fix_missing_locations(self._tree), _FILE, values.scope)
+            self.seen = values.passed()
         except Failed as failed:
             self.failure = str(failed)
         finally:

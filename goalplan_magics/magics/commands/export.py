@@ -33,13 +33,11 @@ _LEFT_OUT = {
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:
-    from ...keep import export, verify
+    from ...keep import export
 
     arguments = read_arguments(line, ["verify", "force"], anywhere=True)
     path = _target(arguments.prose)
     _refuse_open_notebook(notebook, view, path)
-    if "verify" in arguments:
-        verify.require_runner()
     gathered = export.Export(
         notebook.history.entries, notebook.session.mask, notebook.shell.user_ns
     )

@@ -11,6 +11,7 @@ from ...core.restart import without_its_kernel
 from ...core.state import ScopeState
 from ...core.text import head_and_tail, one_line
 from ..output.blocks import (
+    BLANK,
     Block,
     Tone,
     card,
@@ -26,6 +27,7 @@ from ..output.blocks import (
 )
 from ..output.escaping import escape, with_code
 from .meter import sent_meter
+from .solutions import solutions_block
 
 _TONES: dict[Status, Tone] = {
     "active": "info",
@@ -65,10 +67,16 @@ def goal_card(record: GoalRecord, history: Sequence[GoalEntry], *, advise: bool 
         status, tone = f"{status}, now out of date", "quiet"
     aside = " · ".join([goal.id, *particulars(goal)])
     items = [] if goal.needs_judge or goal.intent == INTENT_WHEN_NONE else [note(_NOT_JUDGED)]
+    items += [_evidence(record, goal.intent, is_check=False)] * (goal.intent in record.evidence)
     items += [_item(record, item, is_check=False) for item in goal.criteria]
     items += [_item(record, item, is_check=True) for item in goal.checks]
     items += [_caveat(caveat) for caveat in goal.caveats]
     items += [note(remark) for remark in _remarks(record, is_stale=is_stale)]
+    items += [solutions_block(record.solutions)] * bool(record.solutions)
+    # With no fresh start, a goal's one attempt needs no heading.
+    history = [
+        e for e in history if not (isinstance(e, AttemptBegan) and (e.number, e.of) == (1, 0))
+    ]
     # Each redraw sends the whole card, so one that is at work shows only its latest turns.
     shown = history[-_LATEST_ENTRIES:] if goal.status == "active" else history
     turns = [note("Earlier turns are listed when it stops.")] * (len(shown) < len(history))
@@ -119,11 +127,13 @@ def next_step(goal: Goal) -> str:
     return _NEXT.get(goal.status, "")
 
 
-def ending(goal: Goal) -> str:
+def ending(goal: Goal, *, advise: bool = True) -> str:
     """Why it stopped, and what to type next."""
     cause = head_and_tail(goal.cause, _REASON_CHARS)
     caveats = (hint(caveat).text for caveat in goal.caveats if goal.status == "satisfied")
-    return lines(f"Goal {standing(goal)[0]}. {cause}", *caveats, hint(next_step(goal)).text)
+    return lines(
+        f"Goal {standing(goal)[0]}. {cause}", *caveats, hint(next_step(goal) * advise).text
+    )
 
 
 def verdict_word(event: Judged, goal: Goal) -> tuple[str, Tone]:
@@ -150,8 +160,17 @@ def _item(record: GoalRecord, item: str, *, is_check: bool) -> Block:
     if not is_check and judged_when_kept(record.goal):
         word, tone = "judged when kept", "quiet"
     tag, text = ("code", escape(item)) if is_check else ("span", with_code(item))
-    html = row(chip(word, tone), f'<{tag} class="gp-text">{text}</{tag}>')
-    return Block(html, f"  [{word}] {item}")
+    evidence = _evidence(record, item, is_check=is_check)
+    html = row(chip(word, tone), f'<div><{tag} class="gp-text">{text}</{tag}>{evidence.html}</div>')
+    return Block(html, lines(f"  [{word}] {item}", evidence.text))
+
+
+def _evidence(record: GoalRecord, item: str, *, is_check: bool) -> Block:
+    if not (found := record.evidence.get(item)):
+        return BLANK
+    opening = "where" if is_check else "The judge saw:"
+    html = f'<div class="gp-note gp-text">{opening} <code>{escape(found)}</code></div>'
+    return Block(html, f"      {opening} {found}")
 
 
 def _caveat(caveat: str) -> Block:
@@ -178,10 +197,11 @@ def _entry(entry: GoalEntry, goal: Goal, *, is_latest: bool) -> Block:
 
 
 def attempt_heading(event: AttemptBegan) -> Block:
-    title = f"Attempt {event.number} of {event.of}"
+    title = f"Attempt {event.number}" + f" of {event.of}" * bool(event.of)
+    files = "; files stay as they are" * bool(event.of)
     why = event.why and (
         f"Attempt {event.number - 1} is set aside. {event.why} "
-        "Its changes to variables are undone; files stay as they are."
+        f"Its changes to variables are undone{files}."
     )
     return Block(part(f"<strong>{title}</strong> {muted(why)}"), lines(title, why))
 

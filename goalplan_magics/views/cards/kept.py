@@ -60,7 +60,7 @@ def replaced_code(code: str) -> Block:
     return Block(details(muted(heading), python(code)), lines(f"{heading}:", code))
 
 
-def undo_report(undone: Restored, *, still_kept: bool) -> Block:
+def undo_report(undone: Restored, outside: list[str], *, still_kept: bool) -> Block:
     done = what_is_back(undone)
     if not undone.is_complete:
         opening = f"Only partly put back. {done}" if done else "Nothing could be put back."
@@ -74,4 +74,5 @@ def undo_report(undone: Restored, *, still_kept: bool) -> Block:
             "Its cell still keeps that code, and would run it again. Delete the kept part there."
         )
         blocks.append(bar(again, "warn"))
-    return joined(*blocks, note(OUTSIDE))
+    such_as = f" They may come from: {', '.join(outside[:5])}." * bool(outside)
+    return joined(*blocks, note(OUTSIDE + such_as))

@@ -7,7 +7,7 @@ import ipywidgets
 
 from ...core.agent.stopping import Stop
 from ...core.events import EventStream, GoalChanged, Reset, RunStarted
-from ...core.goals.goal import Goal
+from ...core.records import GoalRecord
 from ...magic_names import as_prose
 from ..output.blocks import note
 from ..output.screen import Screen
@@ -56,15 +56,15 @@ class GoalControls(_UntilGoalChanges):
     def __init__(
         self,
         stream: EventStream,
-        goal: Goal,
+        record: GoalRecord,
         question: Stop | None,
         screen: Screen,
         dispatch: Dispatch,
         steer: Callable[[str], None],
     ) -> None:
         super().__init__(stream, screen, dispatch)
-        self._goal, self._steer = goal, steer
-        if goal.ended:
+        self._goal, self._steer, self._solutions = record.goal, steer, len(record.solutions)
+        if record.goal.ended:
             self._offer_retry()
         else:
             self._offer_resume(question)
@@ -96,7 +96,16 @@ class GoalControls(_UntilGoalChanges):
             panel.action("Edit", "Change its text", self._edit),
             panel.action("Abandon", "End this goal", partial(self._steer, f"abandon {goal_id}")),
         ]
-        panel.offer(*rows, button_row(steering))
+        choices = [
+            panel.action(
+                f"Use solution {number}",
+                "Run its code, and keep it",
+                partial(self._steer, f"resume {goal_id} --choose {number}"),
+                "primary",
+            )
+            for number in range(1, self._solutions + 1)
+        ]
+        panel.offer(*[button_row(choices)] if choices else [], *rows, button_row(steering))
 
     def _add(self) -> None:
         self._steer(f"add {self._goal.id} {self._addition.value}")

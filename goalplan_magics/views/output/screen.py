@@ -50,8 +50,8 @@ class Screen:
         self.cell_id = str(request.get("metadata", {}).get("cellId") or "")
         self.page = str(request.get("header", {}).get("session") or "")
         self.count: int = len(shell.history_manager.input_hist_raw) - 1
-        # What a button of the labextension's asks for, as it runs the cell.
-        self.flag = str(request.get("metadata", {}).get("goalplan_flag") or "")
+        # Ask again and `goalplan run` run a cell as if its line had these.
+        self.flags = str(request.get("metadata", {}).get("goalplan_flags") or "").split()
         self.was_edited = False  # since it began to run
         self.from_button = False
         self.shows_plan = False
@@ -68,6 +68,10 @@ class Screen:
     @property
     def is_full(self) -> bool:
         return not self.is_terminal and len(self.outputs) >= _FULL_AT
+
+    def says_yes(self, on_the_line: bool) -> bool:
+        """A button always asks, whatever its cell was run with."""
+        return not self.from_button and (on_the_line or "yes" in self.flags)
 
     def is_seen_from(self, page: str) -> bool:
         return page in (self.page, self.pages.widgets_of.get(self.page), *self.pages.following)

@@ -1,0 +1,116 @@
+"""Whether two results are the same answer, as an analyst would compare them.
+
+The order of rows and columns, row numbers, types of number and rounding error do not count.
+"""
+
+import math
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any
+
+from .tables import adapter_of
+from .tables.adapter import Adapter
+from .tables.classes import is_exactly
+from .tables.plain_values import MISSING, is_plain, text_of
+
+MOST_VALUES = 2_000_000
+_RELATIVE, _ABSOLUTE = 1e-6, 1e-12  # enough for float32, and for sums in another order
+_SHOWN_ROWS = 6
+
+
+class _NotComparable(Exception):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class _Table:
+    names: tuple[str, ...]
+    rows: list[tuple[Any, ...]]
+
+    def sorted_rows(self, names: tuple[str, ...]) -> list[tuple[Any, ...]]:
+        """With its columns in the order of `names`, if those are its own."""
+        is_same_set = sorted(names) == sorted(self.names) and len(set(names)) == len(names)
+        order = list(map(self.names.index, names)) if is_same_set else range(len(self.names))
+        return sorted((tuple(row[n] for n in order) for row in self.rows), key=_sort_key)
+
+
+class Result:
+    """A copy in plain values, which undo does not touch."""
+
+    def __init__(self, value: object) -> None:
+        self._left = MOST_VALUES
+        try:
+            self._value, self.is_comparable = self._plain(value), True
+        except (_NotComparable, RecursionError):
+            self._value, self.is_comparable = None, False
+
+    def is_like(self, other: "Result") -> bool:
+        return _alike(self._value, other._value)
+
+    def __str__(self) -> str:
+        if not isinstance(table := self._value, _Table):
+            return text_of(self._value, depth=3)
+        rows = [" | ".join(text_of(v, 1) for v in row) for row in table.rows[:_SHOWN_ROWS]]
+        more = [f"({len(table.rows):,} rows)"] * (len(table.rows) > len(rows))
+        return "\n".join(["", *filter(None, [" | ".join(filter(None, table.names))]), *rows, *more])
+
+    def _plain(self, value: Any) -> Any:
+        kind = type(value)
+        self._spend(1)
+        if is_plain(kind):
+            if kind is str or kind is int:
+                return value
+            if str(value) in MISSING:
+                return None
+            value = value.item() if isinstance(value, Number) and hasattr(value, "item") else value
+            return float(value) if isinstance(value, Number) and kind is not complex else value
+        if adapter := adapter_of(value):
+            return self._table(adapter, value)
+        if is_exactly(kind, "numpy.ndarray"):
+            self._spend(value.size)
+            return self._plain(value.tolist())
+        if issubclass(kind, dict):  # so that it equals a series with those labels
+            return _Table(("", ""), [tuple(map(self._plain, pair)) for pair in dict.items(value)])
+        if issubclass(kind, set | frozenset):
+            return _Table(("",), [(self._plain(item),) for item in value])
+        if issubclass(kind, list | tuple):
+            return list(map(self._plain, value))
+        raise _NotComparable
+
+    def _table(self, adapter: Adapter, table: Any) -> _Table:
+        length, width, *_ = *adapter.shape(table), 1
+        if length * width > self._left:
+            raise _NotComparable
+        levels, columns = adapter.index_levels(table), adapter.columns(table, range(width))
+        names = [column.name for column in columns]
+        if any(name is not None or "int" not in dtype for name, dtype in levels):
+            columns = adapter.index_columns(table) + columns  # labels, and not old row numbers
+            names[:0] = [name for name, _ in levels]
+        values = (map(self._plain, column.at(list(range(length)))) for column in columns)
+        labels = tuple("" if name is None else text_of(name).strip("'") for name in names)
+        return _Table(labels, list(zip(*values, strict=True)))
+
+    def _spend(self, count: int) -> None:
+        self._left -= count
+        if self._left < 0:
+            raise _NotComparable
+
+
+def _alike(one: Any, other: Any) -> bool:
+    if isinstance(one, _Table) and isinstance(other, _Table):
+        return _alike(one.sorted_rows(one.names), other.sorted_rows(one.names))
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(_alike, one, other))
+    if isinstance(one, int | float) and isinstance(other, int | float):
+        are_counts = all(type(n) is int or n.is_integer() for n in (one, other))
+        is_close = not are_counts and math.isclose(one, other, rel_tol=_RELATIVE, abs_tol=_ABSOLUTE)
+        return one == other or is_close
+    return bool(one == other)
+
+
+def _sort_key(row: tuple[Any, ...]) -> tuple[list[str], list[float]]:
+    """Fractions come last, so that rounding error cannot reorder rows that a label tells apart."""
+    is_number = [isinstance(value, int | float) for value in row]
+    labels = ["" if n else text_of(value, 2) for value, n in zip(row, is_number, strict=True)]
+    numbers = [value for value, n in zip(row, is_number, strict=True) if n]
+    return labels, [n if n % 1 == 0 else float(f"{n:.9g}") for n in numbers]

@@ -1,0 +1,122 @@
+"""`mcp.SERVER.TOOL`: the configured servers as modules, each started when it is first used."""
+
+import atexit
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from ..core.errors import GoalPlanError
+from ..core.text import head_and_tail
+from ..kernel.frontend.keyboard import keyboard
+from ..paths import home_folder
+from ..settings import current_settings
+from .config import McpError, Server, config_file, read_servers
+from .tools import as_function, python_names, text_of, value_of
+
+if TYPE_CHECKING:
+    from .connection import Connection
+
+_NEEDS_EXTRA = 'MCP needs one more package:\n%pip install "goalplan-magics[mcp]"'
+
+
+class Servers:
+    def __init__(self) -> None:
+        # Modules, as undo and the checks pass over those, and `inspect` reads them unasked.
+        self.module = ModuleType("mcp", "The MCP servers. Call mcp.SERVER.TOOL(**arguments).")
+        vars(self.module).update(__getattr__=self._attribute, __dir__=lambda: list(self.read()))
+        self._servers: dict[str, Server] = {}
+        self._open: dict[str, Connection] = {}
+        self.failures: dict[Server, str] = {}  # why each last failed to start
+        atexit.register(self.close)
+
+    def read(self) -> dict[str, Server]:
+        """By their Python names. One that has changed in the file is stopped."""
+        file = config_file(current_settings())
+        listed = {server.name: server for server in read_servers(file)} if file else {}
+        now = {ours: listed[theirs] for ours, theirs in python_names(listed).items()}
+        for name in [name for name, server in self._servers.items() if now.get(name) != server]:
+            vars(self.module).pop(name, None)
+            if connection := self._open.pop(name, None):
+                connection.close()
+        self._servers = now
+        return now
+
+    def is_allowed(self, server: Server) -> bool:
+        """A file that the setting names is the user's own choice."""
+        return bool(current_settings().mcp_config) or _agreement(server).exists()
+
+    def tools(self, name: str) -> dict[str, Any]:
+        """Starts the server, if it has to."""
+        self._connection(name)
+        members = vars(vars(self.module)[name])
+        return {key: member for key, member in members.items() if not key.startswith("_")}
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[1].close()
+
+    def _attribute(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self.read():
+            file = config_file(current_settings())
+            known = f"{file} has: {', '.join(self._servers)}" if file else "there is no .mcp.json"
+            raise AttributeError(f"There is no MCP server {name}; {known}.")
+        self._connection(name)
+        return vars(self.module)[name]
+
+    def _connection(self, name: str) -> "Connection":
+        if (connection := self._open.get(name)) and connection.is_open:
+            return connection
+        if not find_spec("mcp"):
+            raise GoalPlanError(_NEEDS_EXTRA)
+        if (server := self.read().get(name)) is None:
+            raise McpError(f"MCP server {name} is no longer in the configuration.")
+        self._require_agreement(server)
+        from .connection import Connection
+
+        try:
+            connection = self._open[name] = Connection(server, current_settings().request_timeout)
+        except McpError as error:
+            self.failures[server] = str(error)
+            raise
+        self.failures.pop(server, None)
+        module = vars(self.module).setdefault(name, ModuleType(f"mcp.{name}"))
+        tools = {tool.name: tool for tool in connection.tools}
+        for ours, theirs in python_names(tools).items():
+            function = as_function(ours, tools[theirs], partial(self._call, name))
+            function.__module__ = module.__name__
+            setattr(module, ours, function)
+        return connection
+
+    def _require_agreement(self, server: Server) -> None:
+        if self.is_allowed(server):
+            return
+        found = f"{server.file} has the MCP server {server.name}:\n  {server}\n"
+        typed = keyboard.ask(f"{found}Use it, now and until that entry changes? [y]es, [n]o: ")
+        if (typed or "").lower() not in ("y", "yes"):
+            raise McpError(
+                f"{found}Nobody has agreed to that. Run %goalplan mcp in a live notebook, "
+                "or name that file in the setting mcp_config (GOALPLAN_MCP_CONFIG)."
+            )
+        _agreement(server).parent.mkdir(parents=True, exist_ok=True)
+        _agreement(server).touch()
+
+    def _call(self, name: str, tool: str, arguments: dict[str, Any]) -> Any:
+        connection = self._connection(name)
+        result = connection.call(tool, arguments, current_settings().request_timeout)
+        if result.is_error:
+            raise McpError(
+                f"{tool} failed: {head_and_tail(connection.masked(text_of(result)), 2000)}"
+            )
+        return value_of(result)
+
+
+def _agreement(server: Server) -> Path:
+    return home_folder(current_settings()) / "mcp-allowed" / server.fingerprint
+
+
+servers = Servers()
+mcp = servers.module

@@ -1,0 +1,89 @@
+"""`%%goal --agree`."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from support.replies import code, say
+
+from goalplan_magics.analysis.likeness import Result
+
+GOAL = "%%goal --yes --agree --attempts 3\nThe mean of `rows`\nassert mean > 0"
+TABLE = pd.DataFrame({"k": ["a", "b"], "v": [0.3, 2.0]})
+
+
+def solves(*values):
+    pieces = (f"rows.append(0)\nmean = {value}" for value in values)
+    return [reply for piece in pieces for reply in (code(piece), say("Done."))]
+
+
+@pytest.fixture(autouse=True)
+def _rows(request):
+    if "kernel" in request.fixturenames:
+        request.getfixturevalue("kernel").ok("rows = [1, 2, 3]")
+
+
+def test_it_is_solved_blind_until_two_solutions_agree(kernel, server):
+    server.script(*solves("0.3", "7", "0.1 + 0.2"))
+    cell = kernel.ok(GOAL)
+    assert "Solutions 1 and 3 agree on mean." in cell.text
+    assert server.seen[0].items == server.seen[2].items == server.seen[4].items
+    assert (cell.rewritten.count("mean = "), kernel.value("rows")) == (1, [1, 2, 3, 0])
+
+
+def test_the_user_chooses_where_none_agree(kernel, server):
+    server.script(*solves(1, 2, 3))
+    cell = kernel.fails(GOAL)
+    assert all(f"Solution {n}: mean = {n}" in cell.text for n in (1, 2, 3))
+    assert kernel.value("rows, 'mean' in globals()") == ([1, 2, 3], False)
+    assert "solutions 1 to 3" in kernel.fails("%goal resume --choose 4").error
+
+    chosen = kernel.ok("%goal resume --choose 2")
+    assert kernel.value("rows, mean, gp.current_goal().status") == ([1, 2, 3, 0], 2, "satisfied")
+    assert ("mean = 2" in chosen.rewritten, "mean = 3" in chosen.rewritten) == (True, False)
+    assert len(server.seen) == 6
+
+
+def test_one_solution_and_a_failure_is_no_agreement(kernel, server):
+    server.script(*solves(1, -1))
+    cell = kernel.fails(GOAL.replace("--attempts 3", "--attempts 2 --turns 1"))
+    assert ("Solution 1" in cell.text, "Solution 2" in cell.text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("piece", "why"),
+    [("mean = open('log', 'a').write('x')", "outside the kernel"), ("mean = Big()", "no value")],
+)
+def test_what_cannot_be_done_twice_or_compared_gets_a_caveat(kernel, server, piece, why):
+    kernel.ok("class Big:\n    def __gt__(self, _):\n        return True")
+    server.script(code(piece), say("Done."))
+    text = kernel.ok(GOAL.replace(" --attempts 3", "")).text
+    assert ("with caveats" in text, why in text) == (True, True)
+
+
+def test_it_needs_a_check(kernel):
+    assert "has no check" in kernel.fails("%%goal --agree\nThe mean").error
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_alike"),
+    [
+        (np.float32(0.1), 0.1, True),
+        (np.int64(3), 3.0, True),
+        (10_000_001, 10_000_002, False),
+        (0.301, 0.3, False),
+        (float("nan"), None, True),
+        ("3", 3, False),
+        ([1, 2], np.array([1.0, 2.0]), True),
+        ([1, 2], [2, 1], False),
+        (TABLE, TABLE.iloc[::-1][["v", "k"]], True),
+        (TABLE, pl.DataFrame({"k": ["a", "b"], "total": [0.1 + 0.2, 2]}), True),
+        (TABLE, TABLE.groupby("k").v.sum(), True),
+        (TABLE.set_index("k").v, {"b": 2, "a": 0.3}, True),
+        (TABLE, pd.concat([TABLE, TABLE]), False),
+        (TABLE, TABLE.assign(v=[2.0, 0.3]), False),
+    ],
+)
+def test_results_are_compared_as_an_analyst_would(one, other, is_alike):
+    assert Result(one).is_comparable
+    assert Result(one).is_like(Result(other)) is Result(other).is_like(Result(one)) is is_alike

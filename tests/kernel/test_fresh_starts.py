@@ -1,0 +1,105 @@
+"""With no flag, a stuck goal starts afresh inside its turns, and only where that is safe."""
+
+import random
+
+import pytest
+from support.replies import code, say, verdict
+
+GOAL = "%%goal --yes --turns 4\nTotal `rows` into x\nassert x == 6"
+WORKS = [code("x = sum(rows)"), say("It is 6.")]
+START = """\
+import os, pathlib, sqlite3, subprocess, sys, pandas as pd
+rows, alias, stream = [1, 2, 3], None, iter(range(9))
+alias, log, db = rows, open('log', 'a', buffering=1), sqlite3.connect(':memory:')
+def send():
+    with open('log', 'a') as file:
+        file.write('x')
+class Mailer:
+    def mail(self):
+        send()
+mailer = Mailer()"""
+HARMLESS = [
+    "rows.append(9)",
+    "del alias",
+    "rows = []",
+    "import math\njunk = math.pi",
+    "print(rows)",
+]
+LEAVING = [
+    "open('log', 'a').write('x')",
+    "send()",
+    "mailer.mail()",
+    "list(map(lambda _: send(), [1]))",
+    "print('x', file=log)",
+    "!echo x >> log",
+    "import os as o\no.system('echo x >> log')\ndel o",
+    "pd.Series([1]).to_csv('log', mode='a')",
+    "send()\n1 / 0",
+    "next(stream)",
+    "db.execute('CREATE TABLE t (a)')",
+]
+
+
+def stuck(*pieces):
+    """A turn that fails, and a continuation that the model ignores."""
+    return [*map(code, pieces), code("x = 0"), say("Done."), say("It is done.")]
+
+
+@pytest.fixture(autouse=True)
+def _start(kernel, tmp_path):
+    kernel.ok(f"%cd -q {tmp_path}")
+    kernel.ok(START)
+
+
+def test_it_tries_a_continuation_then_starts_afresh_and_says_why(kernel, server):
+    server.script(*stuck("rows.append(9)"), *WORKS)
+    cell = kernel.ok(GOAL)
+    assert "not met yet" in server.seen[3].last
+    assert server.seen[4].items == server.seen[0].items
+    assert "Attempt 1 is set aside. It ran no new code." in cell.text
+    assert ("append" in cell.rewritten, kernel.value("rows, x")) == (False, ([1, 2, 3], 6))
+
+
+def test_attempts_share_the_turns(kernel, server):
+    server.script(*stuck(), *stuck("rows.append(9)"))
+    assert "out of turns" in kernel.fails(GOAL).error
+    assert kernel.value("rows, gp.current_goal().turns_used") == ([1, 2, 3, 9], 4)
+
+
+def test_one_attempt_forbids_it(kernel, server):
+    server.script(*stuck("junk = 1"), *WORKS)
+    assert "Attempt" not in kernel.ok(GOAL.replace("--yes", "--yes --attempts 1")).text
+    assert kernel.value("junk") == 1
+
+
+@pytest.mark.parametrize("seed", range(2 * len(LEAVING)))
+def test_it_never_repeats_an_effect_or_drops_a_value(kernel, server, seed):
+    pick = random.Random(seed)
+    pieces = pick.sample(HARMLESS, pick.randrange(3)) + LEAVING[seed : seed + 1]
+    pick.shuffle(pieces)
+    server.script(*stuck(*pieces), code("x = 6"), say("Done."))
+    cell = kernel.ok(GOAL)
+    if seed < len(LEAVING):
+        assert "So there is no fresh start" in cell.text
+        server.assert_append_only()
+    else:
+        assert "Attempt 2" in cell.text
+        assert kernel.value("rows, rows is alias, 'junk' in globals()") == ([1, 2, 3], True, False)
+
+
+def test_code_that_the_user_edited_is_not_thrown_away(kernel, server):
+    server.script(*stuck(), *WORKS)
+    cell = kernel.start(GOAL.replace(" --yes", ""), live=True)
+    kernel.press("Edit")
+    kernel.set(kernel.text_box(), value="x, mine = 0, 1")
+    kernel.press("Allow all")
+    assert "You edited its code. So there is no fresh start" in kernel.finish(cell).text
+    assert kernel.value("mine") == 1
+
+
+def test_a_verdict_of_impossible_ends_only_the_attempt(kernel, server):
+    server.script(
+        code("x = 0"), say("No."), *WORKS, judge=[verdict(False, impossible=True), verdict(True)]
+    )
+    cell = kernel.ok("%%goal --yes --attempts 8\nTotal `rows` into x")
+    assert "The judge found it impossible." in cell.text
