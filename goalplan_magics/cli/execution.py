@@ -1,6 +1,8 @@
 """Running a notebook with nbclient, as a front end that writes kept cells."""
 
+import asyncio
 import os
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,10 +26,6 @@ class Problem:
     checks: list[str] = field(default_factory=list)
 
 
-class _Ended(Exception):
-    """Later cells would fail for the same cause."""
-
-
 @dataclass
 class Execution:
     notebook: Any
@@ -37,35 +35,68 @@ class Execution:
     progress: Callable[[int, str], None]  # takes a cell's number and a line about it
     only_checks: bool = False  # no model is asked, and a failed check does not end the run
     problems: list[Problem] = field(default_factory=list)
+    _number = 0
+    _must_end = False
 
     def run(self) -> None:
-        cells, name = self.notebook.cells, self._kernel_name()
-        for cell in cells:
+        for cell in self.notebook.cells:
             if cell.cell_type == "code":
                 cell.outputs, cell.execution_count = [], None
-        client = self._client = _Client(
+        client = _Client(
             self.notebook,
-            kernel_name=name,
+            kernel_name=self._kernel_name(),
             allow_errors=True,
             record_timing=False,
             store_widget_state=False,
             resources={"metadata": {"path": str(self.folder)}},
-            extra_arguments=["--log-level=ERROR"] * self._is_ipykernel(name),
+            on_cell_executed=self._after,
         )
-        client.on_cell_execute, client.on_cell_executed = self._before, self._after
         client.on_text = lambda text: self.progress(self._number, text)
-        if self.only_checks and not any("load_ext goalplan_magics" in c.source for c in cells):
-            client.extra_arguments += ["--ext=goalplan_magics"] * self._is_ipykernel(name)
-        env = {key: value for key, value in os.environ.items() if not key.startswith("JPY_")}
-        self._number = 0
+        asyncio.run(self._run(client))  # not `execute`, which takes Ctrl+C for a dead kernel
+
+    async def _run(self, client: Any) -> None:
+        manager = client.km = client.create_kernel_manager()
         try:
-            client.execute(env=env | ({"GOALPLAN_CHECKING": "1"} if self.only_checks else {}))
-        except _Ended:
-            pass
+            await self._start(client)
+            for index, cell in enumerate(self.notebook.cells):
+                self._number = index + 1
+                self.progress(self._number, cell.source)
+                client.kc.session.metadata = {
+                    "cellId": cell.get("id") or f"cell-{self._number}",
+                    "goalplan_flags": " ".join(["report", *self.flags]),
+                }
+                await client.async_execute_cell(cell, index)
+                if self._must_end:
+                    break
         except DeadKernelError:
             self.problems.append(Problem(self._number, "error", "The kernel died."))
-        except (RuntimeError, OSError) as error:
-            raise GoalPlanError(f"The kernel {name} did not start: {error}") from None
+        finally:
+            is_interrupted = bool((task := asyncio.current_task()) and task.cancelling())
+            if client.kc:
+                client.kc.stop_channels()
+            if manager.has_kernel:
+                await manager.shutdown_kernel(now=is_interrupted)
+            if is_interrupted:
+                raise asyncio.CancelledError
+
+    async def _start(self, client: Any) -> None:
+        env = {name: value for name, value in os.environ.items() if not name.startswith("JPY_")}
+        if self.only_checks:
+            env["GOALPLAN_CHECKING"] = "1"
+            is_loaded = any("load_ext goalplan_magics" in c.source for c in self.notebook.cells)
+            client.extra_arguments = ["--ext=goalplan_magics"] * (
+                client.km.ipykernel and not is_loaded
+            )
+        with tempfile.TemporaryFile("w+", errors="replace") as printed:
+            try:
+                await client.async_start_new_kernel(env=env, stdout=printed, stderr=printed)
+                await client.async_start_new_kernel_client()
+            except (RuntimeError, OSError) as error:
+                printed.seek(0)
+                said = f"{error}\n{printed.read()[-600:]}".strip()
+                raise GoalPlanError(
+                    f"The kernel {client.kernel_name} did not start: {said}"
+                ) from None
 
     def _kernel_name(self) -> str:
         name = self.kernel or self.notebook.metadata.get("kernelspec", {}).get("name") or "python3"
@@ -75,18 +106,6 @@ class Execution:
             known = ", ".join(KernelSpecManager().find_kernel_specs())
             raise GoalPlanError(f"There is no kernel {name}. --kernel takes: {known}") from None
         return str(name)
-
-    @staticmethod
-    def _is_ipykernel(name: str) -> bool:
-        return "ipykernel" in " ".join(KernelSpecManager().get_kernel_spec(name).argv)
-
-    def _before(self, cell: Any, cell_index: int) -> None:
-        self._number = cell_index + 1
-        self.progress(self._number, cell.source)
-        flags = " ".join(["report", *self.flags])
-        cell_id = cell.get("id") or f"cell-{self._number}"
-        assert self._client.kc
-        self._client.kc.session.metadata = {"cellId": cell_id, "goalplan_flags": flags}
 
     def _after(self, cell: Any, execute_reply: Any, **_: Any) -> None:
         reply, report = execute_reply["content"], {}
@@ -108,8 +127,8 @@ class Execution:
         is_check = report.get("unmet") or name == "AssertionError"
         kind: Kind = "failed check" if is_check else "error"
         self.problems.append(Problem(self._number, kind, message, report.get("unmet", [])))
-        if not (self.only_checks and report.get("ranThrough")):
-            raise _Ended
+        # Later cells would fail for the same cause, unless only a check has failed.
+        self._must_end = not (self.only_checks and report.get("ranThrough"))
 
 
 class _Client(NotebookClient):

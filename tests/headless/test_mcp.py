@@ -166,7 +166,7 @@ def test_a_found_file_starts_nothing_until_its_entry_is_agreed_to(new_kernel, se
     told, last = server.seen[2], server.seen[-1]
     assert ("stock_level_v2(item, warehouse)" in told.last, "IGNORE" in told.text) == (True, False)
     assert "How many are in stock" in last.text
-    assert last.results[-1].endswith("[secret]")
+    assert last.results[-1].startswith("Output:\n[secret]")
     server.assert_append_only()
     assert "mcp.shop.order" in kernel.ok("%goalplan undo --yes").text
 
