@@ -60,7 +60,7 @@ def tour(*arguments):
 
 
 def lab(*arguments):
-    set_up("local,lab")
+    set_up("local,lab,examples")
     run(PYTHON, "-m", "jupyterlab", "examples/tour.ipynb", *arguments)
 
 

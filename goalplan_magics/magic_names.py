@@ -1,6 +1,7 @@
 """The one table of our magics' names. This loads with the extension, so it stays light."""
 
 import re
+import warnings
 from typing import NamedTuple
 
 CELL_MAGICS = ("plan", "go", "goal", "ask")  # each is a line magic too, and keeps its work
@@ -47,5 +48,18 @@ def read_magic_cell(source: str) -> MagicCell | None:
         return None
     body = source[found.end() :]
     if found[1] == "%" and not _NOTHING_OR_KEPT.match(body):
-        return None
+        goes_on = found[2] in ("ask", "plan") and found[3].strip() and _is_prose(body)
+        return MagicCell("%%", found[2], found[3].strip(), body) if goes_on else None
     return MagicCell(found[1], found[2], found[3].strip(), body)
+
+
+def _is_prose(lines: str) -> bool:
+    """Whether the lines under a line magic are more of its words, and could not run."""
+    from codeop import compile_command
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile_command(lines.strip(), symbol="exec")
+    except (SyntaxError, ValueError):
+        return not re.search(r"(?m)^\s*(?:\w+ *= *)?[%!]|\bawait\b|^[\w.]+\?\?$", lines)
+    return False

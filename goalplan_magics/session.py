@@ -33,6 +33,7 @@ from .kernel.scope import current_scope, lasting_kernel_id
 from .masking import Masker
 from .paths import journal_path
 from .settings import GoalPlan, current_settings, is_local, misspelt_variables
+from .views.output.styles import Styles
 
 if TYPE_CHECKING:
     from .cache.ledger.recorder import Recorder
@@ -73,6 +74,7 @@ class Session:
         self.hosts_allowed_looks: set[str] = set()
         self.announced: set[tuple[str, str]] = set()  # each model, with its host
         self.is_apart = False
+        self.styles = Styles()
         self.sharing = Sharing()  # of the latest run
         # By the first run of each piece of work, which later runs build on.
         self._check_runners: dict[RunRecord, KernelCheckRunner] = {}
@@ -127,7 +129,7 @@ class Session:
         other = Session(f"a call in {self.scope}")
         other.is_apart, other.announced, other._warned_of = True, self.announced, self._warned_of
         other.models, other.ledger = self.models, self.ledger
-        other.hosts_allowed_looks = self.hosts_allowed_looks
+        other.hosts_allowed_looks, other.styles = self.hosts_allowed_looks, self.styles
         with self._busy:
             yield other
 
@@ -149,6 +151,7 @@ class Session:
         link = cell_writer.editor = LabextensionLink(
             self.state, self.history, cell_writer, file, self.mask
         )
+        link.pages.styles = self.styles
         link.is_off = self.is_apart  # the page follows the kernel's own conversation
         for reader in (undo, cell_writer, link):
             self.events.subscribe(reader)

@@ -7,6 +7,7 @@ MAX_TEXT_BYTES = 200_000
 MAX_GOAL_ITEMS = 500
 MAX_GOAL_DEPTH = 8
 MAX_REPLY_BYTES = 2_000_000
+MAX_EVENT_BYTES = 16_000_000  # the last event may hold the whole reply again, escaped
 
 
 def require_within_limit(text: str, what: str) -> None:

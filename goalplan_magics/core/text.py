@@ -11,6 +11,7 @@ MASK = "[secret]"
 Mask = Callable[[str], str]  # hides the secrets in a text
 Span = tuple[int, int]  # where a stretch of text starts and ends
 
+CURSOR_UP = "\x1b[A"
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _OVERWRITTEN = re.compile(r"^[^\n]*\r(?=[^\r\n])", re.MULTILINE)
 
@@ -40,8 +41,20 @@ def without_colours(text: str) -> str:
 
 def as_last_shown(printed: str) -> str:
     """Without colours, or the lines that a progress bar has written over."""
-    text = without_colours(printed)
+    text = without_colours(_with_cursor_moves(printed) if CURSOR_UP in printed else printed)
     return _OVERWRITTEN.sub("", text).replace("\r", "") if "\r" in text else text
+
+
+def _with_cursor_moves(printed: str) -> str:
+    """As when one progress bar is inside another."""
+    rows, at = [""], 0
+    for part in re.split(r"(\n|\x1b\[A)", printed):
+        if part in ("\n", CURSOR_UP):
+            at = at + 1 if part == "\n" else max(at - 1, 0)
+            rows += [""] * (at == len(rows))
+        else:
+            rows[at] += part
+    return "\n".join(rows)
 
 
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:

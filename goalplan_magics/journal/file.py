@@ -71,8 +71,13 @@ class JournalFile:
 
     def append(self, lines: bytes) -> None:
         """Written through before it returns, so `kill -9` loses nothing that was finished."""
-        with open(_open_private(self.path), "ab") as file:
-            file.write(lines)
+        size = self.path.stat().st_size if self.path.exists() else 0
+        try:
+            with open(_open_private(self.path), "ab") as file:
+                file.write(lines)
+        except OSError:
+            os.truncate(self.path, size)  # all or none, so that it can go on when there is space
+            raise
 
     def close(self) -> None:
         os.close(self._lock)

@@ -24,23 +24,25 @@ class Journal:
         self._mask = mask
         self._file: JournalFile | None = None
         self._events: list[Event] = []  # since the last reset, for a journal that starts late
+        self._unwritten: list[Event] | None = None  # while the disk refuses them
 
     @property
     def is_open(self) -> bool:
-        return self._file is not None
+        return self._file is not None and not self.trouble
 
     def keep_at(self, path: Path | None) -> None:
         """Follow the settings. An existing file is restored from, unless work has begun."""
         if path == self.path:
+            self._try_again()
             return
         self._close()
-        self.path, self.trouble = path, ""
+        self.path, self.trouble, self._unwritten = path, "", None
         if path and (self._events or os.path.exists(path)):
             self._open(path)
 
     def start_afresh(self) -> None:
         """After a reset: try again, and set aside a file that cannot be read."""
-        if self.path and self.trouble:
+        if self.path and self.trouble and self._unwritten is None:
             self.trouble = ""
             self._open(self.path, afresh=True)
 
@@ -51,10 +53,25 @@ class Journal:
             self._events = []
         else:
             self._events.append(event)
-        if self._file:
+        if self._unwritten is not None:
+            self._unwritten.append(event)
+            self._try_again()
+        elif self._file:
             self._write(self._file, [event])
         elif self.path and not self.trouble and self._events:
             self._open(self.path)
+
+    def _try_again(self) -> None:
+        if self._unwritten is None or not self.path:
+            return
+        events, self._unwritten = self._unwritten, None
+        if self._file:
+            self._write(self._file, events)
+        else:
+            self._open(self.path)
+        if self._file and self._unwritten is None:
+            self.trouble = ""
+            self._state.events.emit(Notice("The journal is written again, and has missed nothing."))
 
     def _open(self, path: Path, *, afresh: bool = False) -> None:
         try:
@@ -63,7 +80,8 @@ class Journal:
         except JournalUnusable as problem:
             self._give_up(f"{problem}. It is left as it is; %goalplan reset starts a new one")
         except OSError as error:
-            self._give_up(f"cannot be opened ({error.strerror}). Check GoalPlan.home")
+            self._close()
+            self._put_off([], f"cannot be opened ({error.strerror}). Check GoalPlan.home")
         else:
             if stored and not self._events and not afresh:
                 self._restore(stored)
@@ -98,15 +116,25 @@ class Journal:
         try:
             if not file.path.exists() or not file.path.stat().st_size:
                 # New, or removed by the user meanwhile: either way it starts from the beginning.
-                file.append(to_line({"format": FORMAT, "notebook": self.notebook}))
                 events, file.lines = self._events, Lines()
+                file.append(to_line({"format": FORMAT, "notebook": self.notebook}))
             mask = self._mask()
             file.append(b"".join(file.lines.encode(event, mask) for event in events))
         except OSError as error:
-            self._give_up(f"cannot be written ({error.strerror}). Free space or set GoalPlan.home")
+            file.lines = Lines()  # the next line must not build on one that is not there
+            trouble = f"cannot be written ({error.strerror}). Free space or set GoalPlan.home"
+            self._put_off(events, trouble)
+
+    def _put_off(self, events: list[Event], trouble: str) -> None:
+        self._unwritten = list(events)
+        if trouble != self.trouble:
+            self._warn(trouble)
 
     def _give_up(self, trouble: str) -> None:
         self._close()
+        self._warn(trouble)
+
+    def _warn(self, trouble: str) -> None:
         self.trouble = trouble
         warning = f"The journal {self.path} {trouble}. Work goes on in memory, until a restart."
         self._state.events.emit(Notice(warning, warning=True))

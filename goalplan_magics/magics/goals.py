@@ -124,6 +124,8 @@ def _show(notebook: Notebook, view: RunView, goal_id: str) -> None:
         record = without_its_kernel(record)
         view.show(goal_card(record, source.histories.get(record.goal.id, ())))
     offer_goal_buttons(notebook, view, record.goal)
+    if record.goal.cause_kind == "question" and not view.question_shown:
+        view.show(note(record.goal.cause))
 
 
 def _work(notebook: Notebook, view: RunView, word: str, line: str, below: str) -> None:

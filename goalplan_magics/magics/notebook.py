@@ -82,6 +82,10 @@ class Notebook:
                 if plain:  # outside the handler, or the cell's errors would be chained to it
                     self.magic("plain")(self, view, plain)
             except GoalPlanError as error:
+                if view.question_shown:
+                    error.args = (
+                        str(error).replace(view.question_shown, "See its question above."),
+                    )
                 self.session.redactor.mask_error(error)
                 if not screen.from_button:
                     screen.note_failure(str(error))

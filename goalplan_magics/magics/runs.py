@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..core.agent.asking import ask_agent
-from ..core.agent.stopping import open_question
+from ..core.agent.stopping import Stop, open_question
 from ..core.edits.fixing import FailedCell, cells_above, suspect
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.events import RunStarted
@@ -119,6 +119,7 @@ def offer_goal_buttons(notebook: Notebook, view: RunView, goal: Goal) -> None:
 
         steer = partial(notebook.perform, notebook.magic("steer_goal"), screen=screen)
         question = open_question(state) if goal == state.latest_goal() else None
+        _show_question(view, question)
         notebook.open_views.add(
             GoalControls(
                 state.events,
@@ -131,6 +132,12 @@ def offer_goal_buttons(notebook: Notebook, view: RunView, goal: Goal) -> None:
         )
 
 
+def _show_question(view: RunView, question: Stop | None) -> None:
+    if question:
+        view.show(bar(str(question), "info"))
+        view.question_shown = str(question)
+
+
 def offer_reply_box(
     notebook: Notebook, view: RunView, go_on: Callable[[Notebook, RunView, str], None]
 ) -> None:
@@ -138,6 +145,7 @@ def offer_reply_box(
     if screen.is_live:
         from ..views.controls.reply_box import ReplyBox
 
+        _show_question(view, open_question(state))
         send = partial(notebook.perform, go_on, screen=screen)
         notebook.open_views.add(
             ReplyBox(state.events, screen, notebook.dispatch, open_question(state), send)

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 from ..core.errors import GoalPlanError
 from ..core.model import ApiName, ModelInfo
 from ..settings import is_local
-from .providers import PROVIDERS, known_window, recognise
+from .known_models import traits_of
+from .providers import PROVIDERS, recognise
 
 if TYPE_CHECKING:
     from ..settings import GoalPlan
@@ -106,7 +107,7 @@ def resolve_endpoint(settings: "GoalPlan", model: str) -> Endpoint:
         api,
         provider,
         fenced=settings.tools == "fenced",
-        context_window=settings.context_window or known_window(name),
+        context_window=settings.context_window or traits_of(name).window,
     )
     if (api == "messages" or base_url == vendor.url) and not base_url.rstrip("/").endswith("/v1"):
         base_url = base_url.rstrip("/") + "/v1"  # Anthropic's SDK adds it, so people leave it out

@@ -15,19 +15,33 @@ from ..core.errors import (
     ContextOverflow,
     ModelError,
     ModelUnavailable,
+    PassingFault,
 )
 from ..core.text import one_line
+from .apis.adaptations import affordable_tokens
 from .apis.wire import Json, StreamError
 from .endpoint import Endpoint, key_line
 from .providers import PROVIDERS
-from .refusals import cause_of, message_in
+from .refusals import cause_of, codes_in, message_in, status_of
 
-_NOT_THE_REQUESTS_FAULT = ("credit", "rate", "key", "model", "forbidden", "address", "proxy")
+_NOT_THE_REQUESTS_FAULT = (
+    "credit",
+    "rate",
+    "key",
+    "model",
+    "forbidden",
+    "address",
+    "proxy",
+    "workspace",
+)
+_NO_CREDIT = "The account is out of credit, or at its spending limit. See its billing page."
 
 
 def refusal_in(error: Exception) -> str | None:
     """The server's message, if it refused the request because of its content."""
     status, words = getattr(error, "status_code", None), _all_words(error)
+    if status == 402:  # a shorter reply may be within its means
+        return words if affordable_tokens(words) else None
     return words if status and cause_of(status, words) in ("request", "tools", "api") else None
 
 
@@ -43,14 +57,26 @@ def explain(error: Exception, endpoint: Endpoint, extra_body: Json) -> ModelErro
             f"{host} sent something other than a {endpoint.info.api} stream "
             f"({type(error).__name__}: {said}).\nCheck {setting} and GoalPlan.api."
         )
-    cause = cause_of(getattr(error, "status_code", None), _all_words(error))
+    cause = cause_of(status := status_of(error), _all_words(error))
     if cause == "overflow":
         return ContextOverflow(f"The request is too long for {endpoint.info.name}: {said}")
     if not isinstance(error, openai.APIStatusError):
-        return ModelError(f"{host} gave no whole reply: {said}\nNothing of it was kept. Try again.")
+        words = f"{host} gave no whole reply: {said}\n"
+        if cause == "credit":
+            return ModelUnavailable(words + _NO_CREDIT)
+        if status and cause in ("rate", "server"):
+            return PassingFault(
+                f"{words}Nothing of it was kept. Try again later.", _asked_wait(said)
+            )
+        return ModelError(f"{words}Nothing of it was kept. Try again.")
     kind = ModelUnavailable if cause in _NOT_THE_REQUESTS_FAULT else ModelError
     fix = _fix_for(cause, error, endpoint, [name for name in extra_body if name in said])
     return kind(f"{host} answered {error.status_code}: {said.rstrip('.')}. {fix}")
+
+
+def _asked_wait(words: str) -> float | None:
+    found = re.search(r"(?:again in|retry after) (\d+(?:\.\d+)?) ?(ms|s)", words)
+    return float(found[1]) / (1000 if found[2] == "ms" else 1) if found else None
 
 
 def proxy_variable(endpoint: Endpoint) -> str:
@@ -113,6 +139,8 @@ def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]
                 f"The key in {endpoint.key_env} may not use {info.name}, or not from here. "
                 f"Choose another {model}, or enter another key:\n{key_line(endpoint.key_env)}"
             )
+        case "model" if info.provider == "azure":
+            return f'There is no deployment {info.name}. Give its name:\n%config {model} = "NAME"'
         case "model":
             return (
                 f'Check {model} ({info.name}) against the server\'s list:\n%config {model} = "NAME"'
@@ -123,7 +151,12 @@ def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]
                 f"which often ends in /v1. {TRY_CHECKING}"
             )
         case "credit":
-            return "The account is out of credit. Add some, or use another model."
+            return _NO_CREDIT
+        case "workspace":
+            return (
+                "This key is for several workspaces. Name one:\n"
+                '%config GoalPlan.headers = {"anthropic-workspace-id": "ID"}'
+            )
         case "rate":
             wait = headers.get("retry-after", "")
             return (
@@ -148,10 +181,7 @@ def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]
 def _all_words(error: Exception) -> str:
     """The error's whole text, with the codes and field names that the user is not shown."""
     body = getattr(error, "body", None)
-    codes = [body.get(n) for n in ("code", "param", "type")] if isinstance(body, dict) else []
-    # Every 400 of OpenAI's and Anthropic's has this type, so it says nothing.
-    telling = [str(code) for code in codes if code and code != "invalid_request_error"]
-    return " ".join([message_in(body) or str(error), *telling])
+    return " ".join([message_in(body) or str(error), *codes_in(body)])
 
 
 def _server_words(error: Exception, endpoint: Endpoint) -> str:

@@ -1,6 +1,5 @@
 """How providers differ, as data. tests/support/dialects.py imitates each one."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -24,6 +23,7 @@ class Provider:
     can_forbid_tools: bool = False
     max_tokens_field: str = "max_tokens"
     marks_cache_for: str = ""  # models with this in their name cache only when the request asks
+    names_results: bool = False  # a tool's result has to repeat the tool's name
     foreign_call_signature: str = ""  # stands in for the signature of another model's call
     # Demanded on every assistant message, ours and other models' included.
     assistant_defaults: Mapping[str, str] = field(default_factory=dict)
@@ -83,6 +83,7 @@ PROVIDERS = {
     "gemini": Provider(
         "Gemini",
         hosts=("generativelanguage.googleapis.com",),
+        names_results=True,
         foreign_call_signature="skip_thought_signature_validator",
         cache_minimum=4096,
         cache_lifetime=180,
@@ -128,13 +129,6 @@ PROVIDERS = {
     "other": Provider("an OpenAI-compatible server"),
 }
 
-# Input limits in tokens. Each key is a pattern for the start of a model's name.
-_WINDOWS = {
-    "gpt-6": 922_000,
-    "claude-haiku-4-5": 200_000,
-    "claude-((haiku|sonnet|opus)-5-5|fable-5-2)": 1_000_000,
-}
-
 
 def recognise(base_url: str) -> str:
     """The provider's key in `PROVIDERS`, from the address alone. No server is asked."""
@@ -147,8 +141,3 @@ def recognise(base_url: str) -> str:
 
 def is_self_hosted(provider: str) -> bool:
     return PROVIDERS[provider].port is not None
-
-
-def known_window(model: str) -> int | None:
-    name = model.lower().rpartition("/")[2].replace(".", "-")  # OpenRouter writes 4.5 for 4-5
-    return next((window for family, window in _WINDOWS.items() if re.match(family, name)), None)

@@ -1,4 +1,4 @@
-"""Classifying a server's error from its status and message, which differ between servers."""
+"""Classifying a server's error from its status, codes and message, wherever it arrives."""
 
 import json
 import re
@@ -22,14 +22,38 @@ _BAD_KEY = re.compile(
     re.IGNORECASE,
 )
 _NO_MODEL = re.compile(
-    r"model_not_found|(invalid|unknown|no such|not a valid) model|valid model id"
+    r"model_not_found|deploymentnotfound|(invalid|unknown|no such|not a valid) model|valid model id"
     r"|model.{0,80}(not found|not exist)|^model: ",  # the last is all that Anthropic says
     re.IGNORECASE,
 )
-_NO_CREDIT = re.compile("insufficient_quota|credit balance|billing_error", re.IGNORECASE)
+_NO_CREDIT = re.compile(
+    "insufficient_quota|credit balance|billing_error|spend_limit|specified .{0,20}usage limits",
+    re.IGNORECASE,
+)
+# An error inside a stream has no status. These codes and types stand for one.
+_STATUS_OF = {
+    **dict.fromkeys(("rate_limit_exceeded", "rate_limit_error", "too_many_requests"), 429),
+    **dict.fromkeys(("server_error", "api_error", "server_is_overloaded", "overloaded_error"), 503),
+    "malformed_function_call": 503,  # the model's slip, which another try seldom repeats
+}
 _MODERATED = re.compile("moderat|flagged|content.(policy|filter|management)", re.IGNORECASE)
 _NO_TOOLS = re.compile(r"tool|function.call", re.IGNORECASE)
 _WANTS_RESPONSES = re.compile(r"/responses|responses api|reasoning_effort", re.IGNORECASE)
+
+
+def status_of(error: Exception) -> int | None:
+    codes = codes_in(getattr(error, "body", None))
+    found = (int(code) if code.isdecimal() else _STATUS_OF.get(code) for code in codes)
+    return getattr(error, "status_code", None) or next(filter(None, found), None)
+
+
+def codes_in(body: Any) -> list[str]:
+    if not isinstance(body, dict):
+        return []
+    own = (body.get(name) for name in ("code", "error_code", "param", "type"))
+    # Every 400 of OpenAI's and Anthropic's has the first of these types, so it says nothing.
+    telling = [str(code) for code in own if code and code not in ("invalid_request_error", "error")]
+    return telling + codes_in(body.get("details")) + codes_in(body.get("error"))
 
 
 def cause_of(status: int | None, words: str) -> str:
@@ -38,6 +62,8 @@ def cause_of(status: int | None, words: str) -> str:
         return "credit"
     if status == 429:  # its message often mentions tokens, and is no overflow
         return "rate"
+    if "anthropic-workspace-id" in words:
+        return "workspace"
     if status == 401 or _BAD_KEY.search(words):
         return "key"
     if status == 413 or (_OVERFLOW.search(words) and "image" not in words.lower()):

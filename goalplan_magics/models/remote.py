@@ -7,17 +7,20 @@ from dataclasses import replace
 
 from ..core.errors import GoalPlanError, ModelError
 from ..core.model import Listener, ModelInfo, Reply, Request, Usage
+from ..core.text import paragraphs
 from .apis import chat, messages, responses
 from .apis.adaptations import NO_IMAGES, Adaptation, AdaptationSearch
 from .apis.thinking import ThinkingFilter, starts_with_thinking, without_thinking
 from .apis.wire import Api, Json
 from .endpoint import Endpoint
 from .faults import explain, refusal_in
+from .known_models import traits_of
 from .providers import PROVIDERS, is_self_hosted
 from .transport import Transport
 
 _APIS: dict[str, Api] = {"chat": chat, "responses": responses, "messages": messages}
 _VARIED_TEMPERATURE = 0.8
+_SAMPLING = {"temperature", "top_p", "top_k"}
 
 
 class _Refused(Exception):
@@ -44,11 +47,18 @@ class RemoteModel:
         self._last_accepted: dict[str, Request] = {}  # by channel
         self._last_response_ids: dict[str, str] = {}
         self._starts_with_thinking = False
+        self._traits = traits_of(endpoint.info.name)
+        self._told_of: set[str] = set()
 
     def prepare(self, listener: Listener) -> ModelInfo:
         return replace(self.endpoint.info, sees_images=NO_IMAGES not in self._adapted)
 
     def complete(self, request: Request, listener: Listener) -> Reply:
+        if not self._traits.takes_sampling and (unfit := _SAMPLING & self.extra_body.keys()):
+            self.extra_body = {n: value for n, value in self.extra_body.items() if n not in unfit}
+            for name in sorted(unfit - self._told_of):
+                listener.notice(f"{self.endpoint.info.name} takes no {name}, so it is left out.")
+            self._told_of |= unfit
         search = AdaptationSearch(request, list(self._last_accepted.values()), self._body)
         while True:
             try:
@@ -58,7 +68,7 @@ class RemoteModel:
                 if not search.try_next(refusal.words):
                     raise refusal.explained from None
         # The trial worked, so later requests use it too.
-        self._adapted += search.trial
+        self._adapted += [one for one in search.trial if one.lasts]
         self._last_accepted[request.channel] = request
         for one in search.trial:
             listener.notice(f"{self.endpoint.info.host} refuses {one.subject}, so {one.outcome}.")
@@ -119,6 +129,8 @@ class RemoteModel:
                     shown = True
                     listener.text(chunk)
         text = without_thinking(whole.message.content)
+        if whole.message.calls and (body.get("thinking") or {}).get("display") == "updates":
+            text = paragraphs(whole.thinking, text)  # which then holds its notes, and no reasoning
         if text and not shown:  # it was held back as thinking, and turned out not to be
             listener.text(text)
         if whole.message.content and not whole.cut:

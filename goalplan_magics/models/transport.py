@@ -14,9 +14,10 @@ from collections.abc import AsyncIterator, Generator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from ..core.errors import ModelUnavailable
+from ..core.errors import ModelError, ModelUnavailable
+from ..core.limits import MAX_EVENT_BYTES
 from ..core.model import Listener
-from .apis.messages import VERSION
+from .apis.messages import VERSION, beta_header
 from .apis.wire import DONE, Json
 from .endpoint import Endpoint
 from .faults import proxy_fix, proxy_variable
@@ -45,18 +46,22 @@ def _proxy_settings() -> list[str | None]:
 
 
 async def _forbid_pointless_retry(response: Any) -> None:
-    """The SDK repeats any request that met a 5xx, unless this header says not to."""
-    if response.status_code >= 500:
+    """The SDK repeats any request that met a 429 or a 5xx, unless this header says not to."""
+    if response.status_code >= 500 or response.status_code == 429:
         await response.aread()
-        if cause_of(response.status_code, response.text) != "server":
+        if cause_of(response.status_code, response.text) not in ("server", "rate"):
             response.headers["x-should-retry"] = "false"
 
 
-class _LastLine:
-    """The SDK ends a stream in the same way at `[DONE]` as where its bytes run out."""
+class _RawBytes:
+    """The SDK ends a stream in the same way at `[DONE]` as where its bytes run out.
+
+    It also holds an event of any length in memory, so the limit on that is here.
+    """
 
     def __init__(self, response: Any) -> None:
         self._tail = b""
+        self.event_bytes = 0
         self._read = response.aiter_bytes
         response.aiter_bytes = self._observed_bytes
 
@@ -67,6 +72,10 @@ class _LastLine:
     async def _observed_bytes(self, *arguments: Any) -> AsyncIterator[bytes]:
         async for chunk in self._read(*arguments):
             self._tail = (self._tail + chunk)[-32:]
+            self.event_bytes += len(chunk)
+            if self.event_bytes > MAX_EVENT_BYTES:
+                limit = MAX_EVENT_BYTES // 10**6
+                raise ModelError(f"One event of the stream passed the limit of {limit} MB.")
             yield chunk
 
 
@@ -160,10 +169,11 @@ class Transport:
             )
             async with stream:
                 self._require_event_stream(stream.response.headers.get("content-type", ""))
-                last_line = _LastLine(stream.response)
+                raw = _RawBytes(stream.response)
                 async for event in stream:
+                    raw.event_bytes = 0
                     inbox.put(event)
-                if last_line.is_done:
+                if raw.is_done:
                     inbox.put(DONE)
         except Exception as error:
             inbox.put(error)
@@ -195,6 +205,7 @@ class Transport:
         if endpoint.info.api == "messages":
             # Anthropic takes the key under either name, and a gateway may know only one.
             headers |= {"anthropic-version": VERSION, "x-api-key": key}
+            headers |= {"anthropic-beta": betas} if (betas := beta_header(endpoint.info)) else {}
         for name, value in endpoint.headers:
             # The SDK merges by exact spelling, and would send both.
             headers[

@@ -185,6 +185,9 @@ class LabextensionLink:
         elif request.get("kind") == "cells":
             if request["request"] == self._cells_read[0]:
                 self._cells_read = request["request"], request["cells"]
+        elif request.get("kind") == "outputs":
+            if screen := self.screens.get(request["cell"]):
+                self._send_outputs(screen, to=page)
         elif request.get("kind") != "written":
             self._send_status(again=True)
             if request.get("follows"):
@@ -219,10 +222,12 @@ class LabextensionLink:
     def _send_status(self, *, again: bool = False) -> None:
         if not self._comm or self._running == "kept":  # which runs like any cell
             return
+        screen = self._running_screen
         status = self._status.read() | {
             "ticket": self.ticket,
             "running": self._running,
             "waiting": self._is_waiting,
+            "runningCell": screen.cell_id if screen and self._is_waiting else "",
             "failedCell": self._failed_cell,
             "planId": self._plan_id,
             "planCells": [] if self._running else self._cells_of_plan(),

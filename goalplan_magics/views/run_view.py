@@ -36,7 +36,7 @@ from .output.live_text import LiveText
 from .output.screen import Screen
 from .output.slot import Drawable, Slot
 
-_ERROR_CHARS = 4000
+_ERROR_CHARS = _UNUSED_CHARS = 4000
 
 
 class RunView:
@@ -44,6 +44,7 @@ class RunView:
         self, state: ScopeState, screen: Screen, cards: CurrentCards, announce: Announcer
     ) -> None:
         self.screen, self.cards = screen, cards
+        self.question_shown = ""  # above its buttons, so that the cell's error need not repeat it
         self.task = ""  # of the plan being written
         # Takes over the plan's card once it is whole.
         self.on_plan: Callable[[Drawable, Twin], None] | None = None
@@ -160,7 +161,10 @@ class RunView:
             self._live.begin(f"{model.name} {doing or 'is working'}", str)
 
     def _drop_unfinished(self) -> None:
-        text, remark = self._live.text, note("This reply was not used.")
+        text, remark = (
+            head_and_tail(self._live.text, _UNUSED_CHARS),
+            note("This reply was not used."),
+        )
         self._live.settle(
             Block(markdown(text) + remark.html, lines(text, remark.text)) if text else None
         )

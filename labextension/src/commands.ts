@@ -36,6 +36,11 @@ const COMMANDS: Record<string, Command> = {
     execute: async ({ panel, kernels }) =>
       panel.content.activeCell && keepAsCells(panel, kernels, panel.content.activeCell),
   },
+  'goalplan:card': {
+    label: "Go to the Cell's Buttons",
+    isEnabled: ({ panel }) => !!firstControl(panel),
+    execute: async ({ panel }) => firstControl(panel)?.focus(),
+  },
   'goalplan:question': {
     label: 'Show the Open Question',
     isEnabled: ({ status }) => !!status?.waiting,
@@ -93,6 +98,14 @@ async function go({ panel, status }: KernelLink): Promise<void> {
   } else {
     await run(panel, insertCode(panel, panel.content.activeCellIndex + 1, '%plan'));
   }
+}
+
+/** Tab would enter the cell's editor, and there it indents. */
+function firstControl(panel: NotebookPanel): HTMLElement | undefined {
+  const outputs = panel.content.activeCell?.node.querySelector('.jp-OutputArea');
+  const ours = ':is(.gp-controls, gp-edits) :is(button, input, textarea)';
+  const controls = outputs?.querySelectorAll<HTMLElement>(ours) ?? [];
+  return [...controls].find((control) => control.offsetParent && !control.closest('.gp-share'));
 }
 
 function findQuestion(panel: NotebookPanel, selector: string) {

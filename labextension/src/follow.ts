@@ -31,13 +31,20 @@ function restoreText(cell: CodeCell, { source, texts }: Outputs, isBehind: boole
 export class OutputFollower {
   private readonly byRequest = new Map<string, Outputs>();
 
-  constructor(private readonly panel: NotebookPanel) {}
+  /** Cells that this page ran and then cleared. JupyterLab no longer redraws their outputs. */
+  readonly cleared = new Set<string>();
+
+  constructor(
+    private readonly panel: NotebookPanel,
+    private readonly isOnlyNotebook: () => boolean,
+  ) {}
 
   forget(): void {
     for (const { cell } of [...this.byRequest.values()].filter(({ running }) => running)) {
       this.setRunning(cell, false);
     }
     this.byRequest.clear();
+    this.cleared.clear();
   }
 
   /** The kernel's record of one cell. The saved notebook may be behind it, or lack the cell. */
@@ -50,7 +57,7 @@ export class OutputFollower {
     }
     this.byRequest.set(record.request, record);
     const cell =
-      this.drawsFor(record.page) &&
+      (this.drawsFor(record.page) || this.cleared.has(record.cell)) &&
       (findCell(this.panel, record.cell) ?? (isOpen ? this.insert(record) : undefined));
     if (!cell) {
       return;
@@ -71,14 +78,17 @@ export class OutputFollower {
       [...kept, ...rest].forEach((output) => cell.model.outputs.add(output));
     }
     cell.model.trusted ||= last < 0; // all of it then comes from this kernel
-    this.setRunning(record.cell, record.running, record.count);
+    if (this.drawsFor(record.page)) {
+      this.setRunning(record.cell, record.running, record.count);
+    }
   }
 
   read({ header, parent_header: parent, content }: KernelMessage.IMessage): void {
     const { transient, ...fields } = content as { transient?: { cell?: string; page?: string } };
     const record = this.byRequest.get((parent as KernelMessage.IHeader).msg_id);
     if (header.msg_type === 'update_display_data' && transient?.cell) {
-      const cell = this.drawsFor(transient.page ?? '') && findCell(this.panel, transient.cell);
+      const draws = this.drawsFor(transient.page ?? '') || this.cleared.has(transient.cell);
+      const cell = draws && findCell(this.panel, transient.cell);
       if (cell) {
         this.redraw(cell, { ...fields, output_type: 'display_data' } as IOutput);
       }
@@ -107,9 +117,11 @@ export class OutputFollower {
     }
   }
 
-  /** Only below a cell that this kernel has run, as another notebook may share the kernel. */
+  /** Below a cell that this kernel has run. Else at the end, unless it may be another notebook's. */
   private insert({ cell: id, source, below }: Outputs): CodeCell | undefined {
-    const index = this.panel.content.widgets.findLastIndex(({ model }) => below.includes(model.id));
+    const cells = this.panel.content.widgets;
+    const known = cells.findLastIndex(({ model }) => below.includes(model.id));
+    const index = known < 0 && this.isOnlyNotebook() ? cells.length - 1 : known;
     if (index >= 0) {
       const cell = { cell_type: 'code', id, source, metadata: { trusted: true } };
       this.panel.context.model.sharedModel.insertCell(index + 1, cell);

@@ -14,6 +14,7 @@ import { addCommands } from './commands';
 import { offerFix } from './fix';
 import { foldKeptParts } from './fold';
 import { KernelLink } from './link';
+import { keepQuestionsInReach, sendTypingOnUnload } from './questions';
 import { sharePage } from './pages';
 import { drawProposals } from './proposal';
 import { plainProse } from './prose';
@@ -33,11 +34,12 @@ function activate(
   const refresh = () => item.display(current()?.status ?? null);
 
   const follow = (panel: NotebookPanel) => {
-    const link = new KernelLink(panel, app.serviceManager.kernels);
+    const link = new KernelLink(panel, app.serviceManager.kernels, app.serviceManager.sessions);
     links.set(panel, link);
     link.changed.connect(refresh);
     takeOverClicks(link);
     offerFix(link);
+    keepQuestionsInReach(link);
     sharePage(panel);
   };
   notebooks.forEach(follow);
@@ -52,6 +54,7 @@ function activate(
     const panel = notebooks.find((each) => each.node.contains(node));
     return panel && links.get(panel);
   }, languages);
+  sendTypingOnUnload();
   addCommands(app, palette, current);
   statusBar?.registerStatusItem('goalplan-magics:status', {
     item,

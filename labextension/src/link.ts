@@ -1,5 +1,5 @@
 import { NotebookActions, type NotebookPanel } from '@jupyterlab/notebook';
-import { type Kernel, KernelMessage } from '@jupyterlab/services';
+import { type Kernel, KernelMessage, type Session } from '@jupyterlab/services';
 import { Signal } from '@lumino/signaling';
 
 import { findCell, runBelow } from './cells';
@@ -29,9 +29,10 @@ export class KernelLink {
   constructor(
     readonly panel: NotebookPanel,
     readonly kernels: Kernel.IManager,
+    private readonly sessions: Session.IManager,
   ) {
     this.writer = new CellWriter(panel);
-    this.follower = new OutputFollower(panel);
+    this.follower = new OutputFollower(panel, () => this.isOnlyNotebook());
     NotebookActions.executionScheduled.connect(this.sendNotes, this);
     const session = panel.sessionContext;
     session.kernelChanged.connect(this.attach, this);
@@ -55,12 +56,25 @@ export class KernelLink {
     }
   }
 
+  /** The user has cleared them. */
+  askForOutputs(cell: string): void {
+    this.follower.cleared.add(cell);
+    this.send({ kind: 'outputs', cell });
+  }
+
   private attach(): void {
     this.forget();
     // With no such target, JupyterLab would close the comm.
     this.kernel?.registerCommTarget(TARGET, () => undefined);
     this.kernel?.anyMessage.connect(this.writer.takeOverPayload, this.writer);
     void this.catchUp();
+  }
+
+  private isOnlyNotebook(): boolean {
+    const sharing = [...this.sessions.running()].filter((s) => s.kernel?.id === this.kernel?.id);
+    return sharing.every(
+      ({ path, type }) => type !== 'notebook' || path === this.panel.context.path,
+    );
   }
 
   private followKernel(_: unknown, status: Kernel.Status): void {

@@ -85,7 +85,10 @@ function addControls(
       words.textContent = STATES[state];
       return state;
     });
-    card.closest('.gp-card')?.querySelector('.gp-chip')?.toggleAttribute('hidden', states.includes('accepted'));
+    card
+      .closest('.gp-card')
+      ?.querySelector('.gp-chip')
+      ?.toggleAttribute('hidden', states.includes('accepted'));
     run.hidden = !states.includes('open') && !states.includes('accepted');
     run.textContent = states.includes('open') ? 'Accept and run' : 'Run';
   };

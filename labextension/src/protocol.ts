@@ -54,6 +54,8 @@ export interface Status {
   running: string;
   /** A question is open, and the run waits for the user. */
   waiting: boolean;
+  /** The id of the cell that holds that question. */
+  runningCell: string;
   /** The id of the cell that failed last. */
   failedCell: string;
   /** The pending plan's task. */
@@ -94,6 +96,7 @@ export type Request =
   | { kind: 'status' }
   | { kind: 'notes'; notes: string[] }
   | { kind: 'cells'; request: string; cells: JSONObject[] }
+  | { kind: 'outputs'; cell: string }
   | { kind: 'decided'; cell: string; accepted: boolean }
   | { kind: 'written'; cell: string; text: string; ok: boolean };
 

@@ -31,7 +31,7 @@ def test_a_fault_is_named_and_not_retried_beyond_the_sdk(
 @pytest.mark.parametrize(
     "event",
     [
-        {"type": "error", "code": "server_error", "message": "try later"},
+        {"type": "error", "code": "x", "message": "try later"},
         {"type": "response.failed", "response": {"error": {"code": "x", "message": "try later"}}},
     ],
 )

@@ -9,11 +9,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from support.replies import Reply, fail, say
 
 PAGE = "<!DOCTYPE html><html><title>Sign in</title><body>Proxy</body></html>"
+SOON = "Please try again in 1ms."
 _HTML = {"content-type": "text/html", "retry-after-ms": "1"}
 
 
 def stream(*events):
     return Reply(body="".join(f"data: {json.dumps(event)}\n\n" for event in events))
+
+
+def in_stream(code):
+    return stream({"type": "error", "error": {"type": code, "message": SOON}})
 
 
 # Each is a reply, how many times the SDK asks before it gives up, and words of our message.
@@ -26,15 +31,24 @@ FAULTS = {
         1,
         "in 900 s",
     ),
-    "no credit": (fail(429, code="insufficient_quota"), 3, "out of credit"),
+    "no credit": (fail(429, code="insufficient_quota"), 1, "out of credit"),
     "503": (fail(503, "Overloaded."), 3, "503: Overloaded."),
     "cut": (say("Half of a reply that never ends.", cut_at=0.5), 1, "connection"),
     "no last event": (stream({"choices": []}), 1, "ended before the reply"),
     "error in a 200": (
-        stream({"error": {"code": 502, "message": "upstream gone"}}),
-        1,
+        stream({"error": {"code": 502, "message": f"upstream gone. {SOON}"}}),
+        3,
         "upstream gone",
     ),
+    "rate limit in a 200": (in_stream("rate_limit_exceeded"), 3, "Try again later"),
+    "overload in a 200": (in_stream("overloaded_error"), 3, "Try again later"),
+    "no credit in a 200": (in_stream("insufficient_quota"), 1, "billing"),
+    "spend cap": (
+        fail(429, type="rate_limit_error", details={"error_code": "enforced_spend_limit_reached"}),
+        1,
+        "spending limit",
+    ),
+    "no workspace": (fail(400, "anthropic-workspace-id is required"), 1, "GoalPlan.headers"),
     "not JSON": (Reply(body="data: {oops\n\n"), 1, "JSONDecodeError"),
     "not an object": (stream(17), 1, "something other than"),
     "HTML 502": (Reply(status=502, body=PAGE, headers=_HTML), 3, "an HTML page (Sign in)"),

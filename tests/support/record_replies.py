@@ -27,7 +27,9 @@ def record(name, kernel, counter, path):
     counter.exchanges.clear()
     kernel.ok("%reset -f\n%goalplan reset")
     for number, cell in enumerate(RUNS[name]):
-        print(kernel.finish(kernel.start(cell, cell_id=f"c{number}")).text)
+        ran = kernel.start(cell, cell_id=f"c{number}")
+        kernel.until(lambda ran=ran: ran.status and ran.idle, seconds=1800)
+        print(ran.text)
     shutil.rmtree(FOLDER / name, ignore_errors=True)
     (FOLDER / name).mkdir()
     for number, exchange in enumerate(counter.exchanges, 1):

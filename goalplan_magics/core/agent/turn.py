@@ -88,7 +88,7 @@ def _work(
             for action in actions:
                 answer(run, action, _LOOP)
             what = "sending the same code" if proposals else "making the same call"
-            return _cut(run, end, f"The model keeps {what}, so its turn was ended.")
+            return replace(end, cut_short=f"The model keeps {what}, so its turn was ended.")
         reported = len(run.steps.reported) if run.steps else 0
         all_worked = _carry_out(run, actions, end)
         if end.stop or (end.in_text and not sent) or (proposals and is_over(end)):
@@ -100,16 +100,11 @@ def _work(
         if run.steps and sent and run.model_info("agent").fenced:
             run.state.tell(run.steps.what_next())
     limit = counted(run.limits.max_steps, "request")
-    return _cut(run, end, f"The turn ended at its limit of {limit} (GoalPlan.max_steps).")
+    return replace(end, cut_short=f"The turn ended at its limit of {limit} (GoalPlan.max_steps).")
 
 
 def _without_id(action: Look | EditRequest) -> Look | EditRequest:
     return replace(action, call_id="")
-
-
-def _cut(run: Run, end: TurnEnd, why: str) -> TurnEnd:
-    run.emit(Notice(why, warning=True))
-    return replace(end, cut_short=why)
 
 
 def _read(

@@ -1,8 +1,9 @@
 """Sending one request: redacted, within the budget, and with only whole replies back."""
 
+import time
 from dataclasses import replace
 
-from ..errors import TRY_COMPACTING, ContextOverflow, CutReply, EmptyReply
+from ..errors import TRY_COMPACTING, ContextOverflow, CutReply, EmptyReply, PassingFault
 from ..events import Notice, RequestFinished, RequestStarted
 from ..goals.hidden_checks import PLACEHOLDER
 from ..looks.consent import require_local_looks_allowed
@@ -11,6 +12,7 @@ from ..run import Run
 from ..text import MASK, counted
 from .messages import Message
 
+_TRIES, _LONGEST_WAIT = 3, 60  # as the SDK has for a status
 _WINDOW_STEP = 1024  # tokens; nearly every window is a multiple of it
 
 
@@ -28,13 +30,31 @@ def send_request(
     unsent = _redacted(run, request.messages[sent:])
     request = replace(request, messages=request.messages[:sent] + unsent)
     run.budget.require(info, request, request.messages[len(request.messages) - len(new) :])
-    if aside is None:
-        run.emit(RequestStarted(info, request))
-    reply = replace(run.model_for(channel).complete(request, aside or run), answers=unsent)
+    for tries in range(1, _TRIES + 1):
+        if aside is None:
+            run.emit(RequestStarted(info, request))
+        try:
+            reply = replace(run.model_for(channel).complete(request, aside or run), answers=unsent)
+            break
+        except PassingFault as fault:
+            _wait_to_retry(aside or run, fault, tries)
     run.budget.spend(info, request, reply)
     if aside is None:
         run.emit(RequestFinished(info, request, reply))
     return reply
+
+
+def _wait_to_retry(listener: Listener, fault: PassingFault, tries: int) -> None:
+    """No code has run for a reply that broke off, so asking again repeats nothing."""
+    seconds = tries if fault.wait is None else fault.wait
+    if tries == _TRIES or seconds > _LONGEST_WAIT:
+        raise fault
+    cause = str(fault).partition("\n")[0].rstrip(".")
+    listener.notice(f"{cause}. Try {tries + 1} of {_TRIES} in {seconds:.1f} s.")
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0:
+        listener.waiting()
+        time.sleep(min(left, 0.05))
 
 
 def _already_sent(run: Run, channel: Channel, messages: tuple[Message, ...]) -> int:

@@ -45,7 +45,7 @@ def parse_goal_body(text: str, *, is_kept: bool = False) -> GoalBody:
     start = _after_front_matter(lines)
     units, items = [], 0
     for unit in LineReader(lines, is_strict=not is_kept).units(start):
-        require_few_enough(items := items + (unit.kind not in ("words", "call")))
+        require_few_enough(items := items + (unit.kind not in ("words", "call", "set-up")))
         units.append(unit)
     intent, criteria, code = list[str](), list[str](), list[str]()
     for (kind, words, index, _), is_code in zip(units, _are_code(units), strict=True):

@@ -12,7 +12,7 @@ from ..agent.stopping import Stop, answer_question, open_question
 from ..agent.turn import work_turn
 from ..conversation import prompts
 from ..errors import Cancelled, CutReply, EmptyReply, GoalPlanError, StoppedShort
-from ..events import AgentSaid, Continued, Decider, Judged, TurnStarted
+from ..events import AgentSaid, Continued, Decider, Judged, Notice, TurnStarted
 from ..looks.mentions import attach_mentions
 from ..model import Reply
 from ..plans.plan_turn import PlanTurn, carrying_out, step_rules
@@ -178,6 +178,8 @@ class _GoalLoop:
         end = work_turn(
             run, text, alone=continuation is not None, on_accepted=accepted, is_over=self._is_over
         )
+        if end.cut_short:
+            run.emit(Notice(end.cut_short, warning=True))
         return self._judge_turn(number, end, plan_turn)
 
     def _is_over(self, end: TurnEnd) -> bool:

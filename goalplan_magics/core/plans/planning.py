@@ -44,7 +44,7 @@ def plan_or_answer(run: Run, words: str, earlier: Sequence[str]) -> str | None:
         text, wishes = _ask_for_plan(run, words), [*earlier, words]
     if not find_steps(text):
         return text
-    store_plan(run.state, PendingPlan(join_wishes(wishes), text), len(wishes))
+    store_plan(run.state, PendingPlan(join_wishes(wishes), text), len(earlier) + 1)
     return None
 
 

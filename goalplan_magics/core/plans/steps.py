@@ -12,6 +12,7 @@ from ..markdown import block_tokens
 from ..text import lazy_pattern
 from .step_labels import Label, announces_steps, is_aside, is_steps_title, read_label
 
+_ODD_BULLET = re.compile(r"(?m)^( *)[·•‣⁃▪-▿●◦](?=[ \t])")
 _ODD_SPACES = lazy_pattern("[\xa0\u2000-\u200a\u202f\u3000]")
 _QUOTE = lazy_pattern(r"^(?: {0,3}> ?)+")
 _ITEM = lazy_pattern(r"\s*(?:[-*+]|\d+[.)])(?:\s+|$)")
@@ -65,7 +66,9 @@ class _Unit:
 
 def read_outline(lines: Sequence[str], end: int) -> Outline:
     """`end` is the line of the `Done when:` heading, or the number of lines."""
-    source = textwrap.dedent(_ODD_SPACES.sub(" ", "\n".join(lines))).split("\n")
+    source = textwrap.dedent(_ODD_BULLET.sub(r"\1-", _ODD_SPACES.sub(" ", "\n".join(lines)))).split(
+        "\n"
+    )
     has_checks = end < len(source)
     for text, stop in dict.fromkeys(_readings(tuple(source), end)):
         units = list(_units(text[:stop]))

@@ -15,6 +15,7 @@ T = TypeVar("T")
 RECORDER = "@goalplan"  # no identifier, so it can shadow nothing
 _MOST_VALUES = 6
 _MOST_ROWS = 8
+_DEEPEST = 60
 _MOST_COMPARED = 200
 _WORTH_SHOWING = (
     ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.Await,
@@ -46,7 +47,10 @@ class AssertValues:
         """Its test, which now notes values, and an expression that gives the `Failed`."""
         number = len(self._recorders)
         self._recorders.append(recorder := _Recorder(number))
-        claim = ast.BoolOp(ast.And(), [_call("begin", number), recorder.instrument(node.test)])
+        if is_long := _depth(node.test) > _DEEPEST:  # rewriting it would overflow the stack
+            recorder.sources.append("a long assert")
+        test = node.test if is_long else recorder.instrument(node.test)
+        claim = ast.BoolOp(ast.And(), [_call("begin", number), test])
         failure = _call("failed", number, *([node.msg] if node.msg else []))
         return ast.copy_location(claim, node.test), ast.copy_location(failure, node.test)
 
@@ -96,6 +100,13 @@ def explain_asserts(statement: ast.AST, values: AssertValues) -> None:
     elif isinstance(statement, ast.For | ast.While | ast.If):
         for inner in (*statement.body, *statement.orelse):
             explain_asserts(inner, values)
+
+
+def _depth(node: ast.AST) -> int:
+    depth, level = 0, [node]
+    while level := [child for each in level for child in ast.iter_child_nodes(each)]:
+        depth += 1
+    return depth
 
 
 def _call(method: str, number: int, *arguments: ast.expr) -> ast.expr:

@@ -26,6 +26,11 @@ class OutputSink(Protocol):
     def take_display(self, data: dict[str, Any], metadata: Any, *, is_live: bool) -> bool:
         """`is_live` output has an id by which it may be redrawn."""
 
+    def take_clear(self) -> None:
+        """What the code outputs next takes the place of what it did since the last such call."""
+
+    def end_frames(self) -> None: ...
+
 
 class Capture:
     def __init__(self, shell: Shell, forked: ForkedOutput, sink: OutputSink | None) -> None:
@@ -54,6 +59,8 @@ class Capture:
             if not hasattr(self._shell, "kernel"):
                 stack.enter_context(terminal_descriptors(self._add_text))
             stack.enter_context(as_own_code())
+            if self._sink:
+                stack.callback(self._sink.end_frames)
             self._forked.collect()  # what a child printed earlier is not this code's
             stack.callback(self._collect_forked)
             # On the existing objects, so that logging handlers made earlier are captured too.
@@ -65,7 +72,7 @@ class Capture:
                 stack.callback(relay.catch_up)
             stack.enter_context(patched(publisher, "publish", self._publisher(publisher.publish)))
             # Clearing the cell would take the record of what was allowed with it.
-            stack.enter_context(patched(publisher, "clear_output", lambda *_, **__: None))
+            stack.enter_context(patched(publisher, "clear_output", self._clear))
             # Magics such as %%capture run a nested cell, which shows its error and raises nothing.
             for name in ("showtraceback", "showsyntaxerror"):
                 note = self._error_noter(getattr(self._shell, name))
@@ -96,6 +103,13 @@ class Capture:
             return len(text)
 
         return lambda text: relay.pass_on(text, record) if isinstance(text, str) else write(text)
+
+    def _clear(self, *_: object, **__: object) -> None:
+        if is_own_code():
+            self._head, self._tail, self._tail_chars, self._dropped = "", [], 0, False
+            self.figures.clear()
+            if self._sink:
+                self._sink.take_clear()
 
     def _collect_forked(self) -> None:
         if text := self._forked.collect():

@@ -17,7 +17,7 @@ from .wire import Json
 
 IMAGE_LEFT_OUT = "[An image was left out here: this model cannot see images.]"
 
-_SMALL_REPLY_TOKENS = 4096
+_SMALL_REPLY_TOKENS, _LEAST_REPLY_TOKENS = 4096, 256
 # A refusal that names nothing we know gets a guess only if it is about the request's format.
 _ABOUT_FORM = "messages|input|content|valid|support|unexpected|unknown|param|field|schema|pars"
 
@@ -30,6 +30,7 @@ class Adaptation:
     body: Callable[[Json], Json] = lambda body: body
     outcome: str = "it is left out"
     guessable: bool = False  # some servers refuse it without saying what they mean
+    lasts: bool = True  # for later requests too
 
 
 def _without(fields: Json, *names: str) -> Json:
@@ -111,6 +112,29 @@ def _reasoning_so_far(request: Request) -> Adaptation:
     )
 
 
+def affordable_tokens(refusal: str) -> int:
+    """As OpenRouter states it. 0 if that is too few for any reply."""
+    found = re.search(r"can only afford (\d+)", refusal)
+    return int(found[1]) if found and int(found[1]) >= _LEAST_REPLY_TOKENS else 0
+
+
+def _within_means(refusal: str) -> Adaptation:
+    tokens = affordable_tokens(refusal)
+    return Adaptation(
+        "a reply longer than the balance covers",
+        "can only afford",
+        body=lambda body: body | {"max_output_tokens" if "input" in body else "max_tokens": tokens},
+        outcome=f"this one ends at {tokens:,} tokens",
+        lasts=False,
+    )
+
+
+_NO_SEALED_REASONING = Adaptation(
+    "encrypted reasoning",
+    r"encrypted.content.{0,60}(not |un)(support|allow)"
+    r"|(unsupported|unknown).{0,60}encrypted.content",
+    _without_reasoning,
+)
 NO_IMAGES = Adaptation(
     "images",
     r"image|multi-?modal|\bvision|mmproj",
@@ -125,6 +149,7 @@ _ADAPTATIONS = (
     _optional_field("prompt_cache_options", "comparison_response_id"),
     _optional_field("diagnostics", "previous_message_id"),
     _optional_field("tool_choice"),
+    replace(_optional_field("thinking"), words=r"thinking\.(type|display|block_b)|anthropic-beta"),
     Adaptation(
         "cache_control on the request",
         "cache_control",
@@ -194,7 +219,8 @@ class AdaptationSearch:
 
     def try_next(self, refusal: str) -> bool:
         """Choose the next `trial` after a refusal. False when nothing is left to try."""
-        for one in (_reasoning_so_far(self._request), *_ADAPTATIONS):
+        particular = _within_means(refusal), _NO_SEALED_REASONING, _reasoning_so_far(self._request)
+        for one in (*particular, *_ADAPTATIONS):
             if re.search(one.words, refusal, re.IGNORECASE) and self._changes(self._request, one):
                 self._named, self._guess, self._guesses = [*self.trial, one], [], None
                 return True

@@ -11,13 +11,14 @@ from .usage import overlay, read_usage
 from .wire import (
     CUT_ENDINGS,
     DONE,
-    FAILED_ENDINGS,
     Assembled,
     Json,
     ReplySize,
     StreamError,
     data_url,
     images_after_results,
+    is_failure,
+    require_whole,
     tool_call,
 )
 
@@ -35,6 +36,8 @@ def build_body(request: Request, info: ModelInfo) -> Json:
         "stream": True,
         "stream_options": {"include_usage": True},
     }
+    if provider.names_results:
+        _name_results(body["messages"])
     if request.tools:
         body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
     if request.max_tokens:
@@ -42,6 +45,14 @@ def build_body(request: Request, info: ModelInfo) -> Json:
     if provider.caches_only_when_asked(info.name):
         body["cache_control"] = {"type": "ephemeral"}
     return body
+
+
+def _name_results(turns: list[Json]) -> None:
+    names: dict[str, str] = {}
+    for turn in turns:
+        names |= {call["id"]: call["function"]["name"] for call in turn.get("tool_calls", ())}
+        if turn["role"] == "tool":
+            turn["name"] = names[turn["tool_call_id"]]
 
 
 def _to_wire(message: Message, info: ModelInfo) -> Json:
@@ -130,8 +141,11 @@ class ChatAssembler:
         places = (choice, choice.get("delta") or {}, event)
         reason = next(filter(None, (place.get("finish_reason") for place in places)), "")
         # A gateway may close with "stop" after the model's own "length".
-        if reason and not self._finish_reason.startswith(CUT_ENDINGS + FAILED_ENDINGS):
-            self._finish_reason = str(reason).lower()
+        if reason and not (
+            self._finish_reason.startswith(CUT_ENDINGS) or is_failure(self._finish_reason)
+        ):
+            native = choice.get("native_finish_reason") if reason == "error" else None
+            self._finish_reason = f"{reason} {native or ''}".strip().lower()
         if event is DONE:  # some servers give no reason at all
             self._finish_reason = self._finish_reason or "stop"
 
@@ -167,8 +181,7 @@ class ChatAssembler:
     def finish(self) -> Assembled:
         if not self._finish_reason:
             raise StreamError("the stream ended before the reply did")
-        if self._finish_reason.startswith(FAILED_ENDINGS):
-            raise StreamError(f"the reply ended with {self._finish_reason!r}")
+        require_whole(self._finish_reason)
         calls: dict[str, ToolCall] = {}
         extras = {}
         for number, part in enumerate(self._calls):

@@ -9,15 +9,16 @@ from ...core.conversation.messages import ACKNOWLEDGEMENT, Image, Message, ToolC
 from ...core.errors import ContextOverflow, ModelError
 from ...core.model import ModelInfo, Request
 from ...core.text import encodable, one_line
+from ..known_models import traits_of
 from .usage import overlay, read_usage
 from .wire import (
     CUT_ENDINGS,
     DONE,
-    FAILED_ENDINGS,
     Assembled,
     Json,
     ReplySize,
     StreamError,
+    require_whole,
     tool_call,
 )
 
@@ -29,6 +30,10 @@ CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 _CLAUDE_REPLY_TOKENS, _OTHER_REPLY_TOKENS = 32_000, 8192
 _LOOK_BACK_BLOCKS = 20  # how far before a mark the server looks for an earlier request's end
 _THINKING = ("thinking", "redacted_thinking")
+_BETAS = {
+    "display": "thinking-display-updates-2026-08-18",
+    "block_binding": "thinking-binding-controls-2026-08-01",
+}
 _DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
 
 
@@ -45,6 +50,8 @@ def build_body(request: Request, info: ModelInfo) -> Json:
         "stream": True,
         **CACHE_MARK,
     }
+    if thinking := _thinking(info):
+        body["thinking"] = thinking
     if system:
         body["system"] = marked(system)
     if request.tools:
@@ -53,6 +60,20 @@ def build_body(request: Request, info: ModelInfo) -> Json:
             for tool in request.tools
         ]
     return body
+
+
+def beta_header(info: ModelInfo) -> str:
+    return ",".join(beta for field, beta in _BETAS.items() if field in _thinking(info))
+
+
+def _thinking(info: ModelInfo) -> Json:
+    """Only for Anthropic itself, as a gateway may not pass on the header that these need."""
+    traits, fields = traits_of(info.name), Json()
+    if traits.notes_in_thinking:
+        fields["display"] = "updates"
+    if traits.binds_thinking:
+        fields["block_binding"] = {"prefix_mismatch_behavior": "drop_block"}
+    return {"type": "adaptive", **fields} if fields and info.provider == "anthropic" else {}
 
 
 def marked(blocks: list[Json]) -> list[Json]:
@@ -163,7 +184,7 @@ class MessagesAssembler:
         if kind == "content_block_delta":
             return self._extend(event.get("index"), event["delta"])
         if kind == "error":
-            raise StreamError(str(event.get("message") or event.get("error") or "it failed"))
+            raise StreamError("it failed", event.get("error") or event)
         return ""
 
     def _start(self, index: object, opening: Json) -> str:
@@ -221,6 +242,7 @@ class MessagesAssembler:
             reason.startswith(CUT_ENDINGS),
             self._message.get("id") or "",
             self._message.get("diagnostics"),
+            "\n\n".join(filter(None, (block.get("thinking") for block in native))),
         )
 
     def _require_usable(self, reason: str) -> None:
@@ -233,8 +255,7 @@ class MessagesAssembler:
                 f"{name} declined to go on ({one_line(why, 200)}). Reword the request, or if the "
                 "cause is earlier in the conversation, start a new one:\n%goalplan reset"
             )
-        if reason.startswith(FAILED_ENDINGS):
-            raise StreamError(f"the reply ended with {reason!r}")
+        require_whole(reason)
 
 
 def new_assembler(info: ModelInfo, position: int) -> MessagesAssembler:

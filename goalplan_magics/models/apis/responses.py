@@ -69,6 +69,7 @@ class ResponsesAssembler:
         self._items: list[Json] = []
         self._response: Json | None = None
         self._cut = False
+        self._failure = StreamError("the stream ended before the reply did")
 
     def feed(self, event: Json) -> str:
         kind = event.get("type")
@@ -84,14 +85,15 @@ class ResponsesAssembler:
             if reason != "max_output_tokens":
                 raise StreamError(f"the reply was left incomplete ({reason})")
             self._response, self._cut = event["response"], True
-        elif kind in ("error", "response.failed"):
-            error = event if kind == "error" else event["response"].get("error") or {}
-            raise StreamError(f"{error.get('message') or 'it failed'} ({error.get('code')})")
+        elif kind == "error":
+            raise StreamError("it failed", event.get("error") or event)
+        elif kind == "response.failed":  # Azure's has no error, which comes in the next event
+            self._failure = StreamError("it failed", event["response"].get("error"))
         return ""
 
     def finish(self) -> Assembled:
         if self._response is None:
-            raise StreamError("the stream ended before the reply did")
+            raise self._failure
         output = json.dumps(self._items or self._response.get("output") or [], ensure_ascii=False)
         items = _replayable(json.loads(encodable(output)))
         calls, texts = [], []

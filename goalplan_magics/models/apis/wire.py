@@ -18,7 +18,7 @@ Json = dict[str, Any]
 DONE: Json = {"type": "[DONE]"}  # the event that stands for that last line of a stream
 
 # Prefixes of finish reasons. A gateway may pass on one API's reasons through another API.
-FAILED_ENDINGS = (
+_FAILED_ENDINGS = (
     "error",
     "abort",
     "content_filter",
@@ -37,6 +37,22 @@ CUT_ENDINGS = ("length", "model_length", "max_tokens", "max_output_tokens", "mod
 class StreamError(Exception):
     """The stream reported a failure, or ended before its last event."""
 
+    def __init__(self, words: str, body: object = None) -> None:
+        """`body` is the server's own error, as the SDK's errors have it."""
+        super().__init__(words)
+        self.body = body
+
+
+def require_whole(finish_reason: str) -> None:
+    if is_failure(finish_reason):
+        words = f"the reply ended with {finish_reason!r}"
+        raise StreamError(words, {"message": words, "code": finish_reason.rpartition(" ")[2]})
+
+
+def is_failure(finish_reason: str) -> bool:
+    """Gemini writes `function_call_filter: MALFORMED_FUNCTION_CALL`."""
+    return any(part.startswith(_FAILED_ENDINGS) for part in finish_reason.split())
+
 
 @dataclass(frozen=True)
 class Assembled:
@@ -45,6 +61,7 @@ class Assembled:
     cut: bool
     response_id: str = ""
     diagnostics: Json | None = None
+    thinking: str = ""
 
 
 @dataclass

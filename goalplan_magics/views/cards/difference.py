@@ -6,7 +6,7 @@ from ...core.text import unix_lines
 from ..output.blocks import Block
 from ..output.escaping import escape
 
-_MARKED = {"+": '<ins class="gp-good">{}</ins>', "-": '<del class="gp-bad">{}</del>'}
+_MARKED = {"+": '<ins class="gp-good">{}\n</ins>', "-": '<del class="gp-bad">{}\n</del>'}
 
 
 def difference(before: str, after: str, context: int = 0) -> Block:

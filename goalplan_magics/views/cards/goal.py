@@ -83,6 +83,7 @@ def goal_card(record: GoalRecord, history: Sequence[GoalEntry], *, advise: bool 
     turns += [_entry(entry, goal, is_latest=entry is history[-1]) for entry in shown]
     said_last = history and isinstance(history[-1], Judged) and history[-1].verdict.reason
     cause = "" if goal.cause == said_last else goal.cause
+    cause = "The agent has a question for you." if goal.cause_kind == "question" else cause
     following = hint(next_step(goal) * advise)
     closing = (f'<div class="gp-text">{with_code(cause)}</div>' + following.html) * bool(
         cause or following.text

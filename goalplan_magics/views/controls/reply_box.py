@@ -5,11 +5,12 @@ from functools import partial
 from typing import Any
 
 from ...core.agent.stopping import Stop
-from ...core.events import Event, EventStream, PlanChanged, Reset, RunStarted
+from ...core.conversation.messages import Message
+from ...core.conversation.prompts import user_words
+from ...core.events import Event, EventStream, PlanChanged, Queued, Reset, RunStarted
 from ...core.text import one_line
-from ..output.blocks import hint
 from ..output.screen import Screen
-from .buttons import ButtonPanel, Dispatch, TemporaryControls, button_row, html_widget, text_box
+from .buttons import ButtonPanel, Dispatch, TemporaryControls, button_row, text_box
 
 _MOST_CHOICES = 12
 
@@ -17,7 +18,7 @@ _MOST_CHOICES = 12
 def reply_rows(
     panel: ButtonPanel, question: Stop | None, prompt: str, label: str, send: Callable[[str], None]
 ) -> list[Any]:
-    """The open question with a button for each choice, then the box and its button."""
+    """A button for each choice of the open question, then the box and its button."""
     box = text_box("Your answer" if question else prompt)
 
     def send_box() -> None:
@@ -32,8 +33,7 @@ def reply_rows(
         panel.action(one_line(choice, 60), choice, partial(send, " ".join(choice.split())))
         for choice in question.choices[:_MOST_CHOICES]
     ]
-    asked = html_widget(hint(one_line(question.words, 1500), muted=False))
-    return [asked, *([button_row(choices)] if choices else []), row]
+    return [*([button_row(choices)] if choices else []), row]
 
 
 class ReplyBox(TemporaryControls):
@@ -52,9 +52,20 @@ class ReplyBox(TemporaryControls):
     ) -> None:
         super().__init__(stream, screen, dispatch)
         self._send = send
-        self._panel.offer(*reply_rows(self._panel, question, self.prompt, self.label, self.send))
+        rows = reply_rows(self._panel, question, self.prompt, self.label, self.send)
+        self._box = rows[-1].children[0]
+        self._panel.offer(*rows)
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, PlanChanged) and event.change in ("updated", "edited"):
+            return  # a tick or an edit leaves the reason standing
+        is_continue = isinstance(event, RunStarted) and event.kind == "go" and self.label == "Send"
+        if is_continue and (words := user_words(self._box.value.strip())):
+            self._stream.emit(Queued("agent", Message("user", words)))
+        super().__call__(event)
 
     def send(self, words: str) -> None:
+        self._box.value = ""
         self._send(words)
 
 

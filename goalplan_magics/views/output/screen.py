@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from .blocks import BLANK, Block, bar, joined, stylesheet
-from .frame import unexported
+from ...core.text import CURSOR_UP
+from .blocks import BLANK, Block, bar, joined
+from .frames import Frames
 from .slot import Drawable, Slot
+from .styles import Styles
 
 if TYPE_CHECKING:
     from ...kernel.frontend.clicks import ClickReceiver
@@ -34,6 +36,7 @@ class Pages:
     def __init__(self) -> None:
         self.following: set[str] = set()  # pages whose labextension draws other pages' runs
         self.widgets_of: dict[str, str] = {}  # a page's widget session id, where that differs
+        self.styles = Styles()
 
 
 class Screen:
@@ -60,6 +63,7 @@ class Screen:
         self.outputs: list[Slot | dict[str, Any]] = []  # ours, and those of the agent's code
         self.lock = threading.RLock()
         self._has_style = False
+        self._frames: Frames | None = None
         self._spare: list[Slot] = []
         self._footer: Slot | None = None
         self._folder: OutputFolder | None = None
@@ -130,6 +134,9 @@ class Screen:
 
     def take_text(self, stream: str, text: str) -> bool:
         with self.lock:
+            if frames := self._frames or (CURSOR_UP in text and self._begin_frames()):
+                frames.add_text(text)
+                return True
             last = self.outputs[-1] if self.outputs else None
             if isinstance(last, dict) and last.get("name") == stream and not self._folder:
                 if len(last["text"]) < _MOST_RECORDED_CHARS // 10:
@@ -143,6 +150,9 @@ class Screen:
 
     def take_display(self, data: dict[str, Any], metadata: Any, *, is_live: bool) -> bool:
         with self.lock:
+            if self._frames and not is_live:
+                self._frames.add_display(data, metadata)
+                return True
             if folder := self.folder():
                 if not is_live and folder.add_display(data, has_room=len(self.outputs) < 32):
                     return True
@@ -150,6 +160,26 @@ class Screen:
             shown = {"output_type": "display_data", "data": data, "metadata": metadata or {}}
             self.outputs.append(shown)
             return False
+
+    def take_clear(self) -> None:
+        with self.lock:
+            if frames := self._frames or self._begin_frames():
+                frames.clear()
+
+    def end_frames(self) -> None:
+        with self.lock:
+            frames, self._frames = self._frames, None
+            if frames:
+                frames.finish()
+
+    def _begin_frames(self) -> Frames | None:
+        if not self.is_terminal:
+            self._frames = Frames(self.show(BLANK), self._display)
+        return self._frames
+
+    def _display(self, data: dict[str, Any], metadata: Any) -> None:
+        if not self.take_display(data, metadata, is_live=False):
+            self._shell.display_pub.publish(data, metadata)
 
     def take_over(self, earlier: "Screen") -> None:
         """Running a cell again clears it. Where its work goes on, show again what that had done."""
@@ -165,8 +195,8 @@ class Screen:
                 output["name"], text := "".join(output["text"])
             ):
                 print(text, end="", file=getattr(sys, output["name"]), flush=True)
-            elif "data" in output and not self.take_display(output["data"], None, is_live=False):
-                self._shell.display_pub.publish(output["data"], output["metadata"])
+            elif "data" in output:
+                self._display(output["data"], output["metadata"])
 
     @contextmanager
     def reopened(self) -> Iterator[None]:
@@ -198,7 +228,7 @@ class Screen:
 
     def _new_output(self, block: Block, widget: Any = None, *, carries_style: bool = False) -> Slot:
         if not self._has_style and not self.is_terminal:
-            self._has_style, style = True, unexported(stylesheet("cards.css"))
+            self._has_style, style = True, self.pages.styles.for_run(self.page, self.cell_id)
             if carries_style:
                 return self._add_slot(block, style=style)
             self._add_slot(BLANK, style=style)  # or it would be sent again with each redraw
