@@ -91,8 +91,9 @@ def test_a_home_that_cannot_be_written_warns_once(tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="uses a file size limit")
-def test_a_full_disk_warns_once_and_what_was_written_still_opens(
-    new_kernel, restart, server, journals
+@pytest.mark.parametrize("is_freed", [False, True])
+def test_a_full_disk_warns_once_and_the_journal_catches_up_if_space_is_freed(
+    new_kernel, restart, server, journals, is_freed
 ):
     kernel = new_kernel()
     server.otherwise = say("1. Go.")
@@ -100,14 +101,19 @@ def test_a_full_disk_warns_once_and_what_was_written_still_opens(
     size = (journals / f"{kernel.id}.jsonl").stat().st_size
     kernel.ok(
         "get_ipython().history_manager.enabled = False\nimport resource\n"
-        f"resource.setrlimit(resource.RLIMIT_FSIZE, ({size + 20}, {size + 20}))"
+        f"resource.setrlimit(resource.RLIMIT_FSIZE, ({size + 20}, -1))"
     )
     assert kernel.ok("%plan lost\n%plan in memory").text.count("cannot be written") == 1
     task = kernel.value("gp.get_pending_plan(gp.current_scope()).task")
     assert task.endswith("Revised: in memory")
+    if is_freed:
+        kernel.ok("resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))")
+        assert "written again" in kernel.ok("%plan").text
     kernel = restart(kernel)
-    assert "cut short" in kernel.ok("%load_ext goalplan_magics").text
-    assert kernel.value("gp.get_pending_plan(gp.current_scope()).task") == "kept"
+    kernel.ok("%load_ext goalplan_magics")
+    assert kernel.value("gp.get_pending_plan(gp.current_scope()).task") == (
+        task if is_freed else "kept"
+    )
 
 
 def test_a_second_process_does_not_write_to_a_journal_in_use(path):

@@ -8,7 +8,7 @@ from unittest.mock import Mock
 import anthropic
 import pytest
 from anthropic.types import RawMessageStreamEvent
-from anthropic.types.message_create_params import MessageCreateParamsStreaming
+from anthropic.types.beta.message_create_params import MessageCreateParamsStreaming
 from support.dialects import Anthropic, OpenAI
 from support.faults import stream
 from support.messages_api import messages_events

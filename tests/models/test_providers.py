@@ -27,7 +27,8 @@ def test_plan_go_and_goal(kernel, server, dialect):
     goal = kernel.ok("%%goal --yes\nSet c and d")
     assert kernel.value("a, b, c, d") == (1, 2, 3, 4)
     assert len(server.seen) == 9
-    assert not any(hidden in plan.text for hidden in ("Hm", "private"))
+    assert "private" not in plan.text
+    assert ("Hm" in plan.text) == (dialect.provider == "anthropic")  # whose thinking holds notes
     assert bool(re.search(r"bytes · [1-9][\d,]* of", goal.text)) == dialect.reports_cache
     assert ("bytes · cache use not reported" in goal.text) != dialect.reports_cache
     server.assert_append_only()

@@ -192,7 +192,7 @@ def _with_set_up(check: str, earlier: list[tuple[str, bool]], just_above: int) -
         # A statement that does more than bind, as `random.seed(0)` does, may matter to any check.
         if distance < just_above or binds & needed or not (only_binds or is_check):
             taken.append(statement)
-            needed |= reads
+            needed = (needed - binds if only_binds else needed) | reads
     return "\n".join(reversed(taken))
 
 
