@@ -14,11 +14,13 @@ _CELLS = (
     "prices = [12.5, 8.0, 30.25, 4.75]",
     "%plan print the sum of the list prices",
     "%go --yes --keep-going",
-    "%%goal --turns 2 --yes --keep-going\nSet the variable word to my secret word\n"
+    "%%goal --turns 2 --attempts 1 --yes --keep-going\nSet the variable word to my secret word\n"
     "assert len(word) == 1000",
     # Twice, so that the judge has a conversation however soon it is satisfied.
-    "%%goal --turns 2 --yes --keep-going\nPrint the largest price\n- the output is a number",
-    "%%goal --turns 2 --yes --keep-going\nPrint the smallest price\n- the output is a number",
+    "%%goal --turns 2 --attempts 1 --yes --keep-going\n"
+    "Print the largest price\n- the output is a number",
+    "%%goal --turns 2 --attempts 1 --yes --keep-going\n"
+    "Print the smallest price\n- the output is a number",
     "import goalplan_magics, json, pathlib\n"
     "pathlib.Path('rows.json').write_text(json.dumps(goalplan_magics.ledger().rows()))",
 )

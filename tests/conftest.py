@@ -26,6 +26,15 @@ _TIDY = f"""\
 """
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The quick command tries every API where the wire is the subject, and one elsewhere."""
+    for item in items:
+        api = getattr(item, "callspec", None) and item.callspec.params.get("api")
+        if api in ("responses", "messages") and item.path.parent.name != "models":
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def throwaway_user(tmp_path_factory):
     """No test sees a real key, profile or journal."""

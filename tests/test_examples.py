@@ -1,10 +1,26 @@
 """The saved conversation, as someone with no model runs it."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import nbformat
 
 EXPLORE = Path(__file__).parents[1] / "examples" / "explore.ipynb"
+
+
+def test_the_examples_pass_ruff():
+    command = [sys.executable, "-m", "ruff", "check", "--isolated", EXPLORE.parent]
+    assert subprocess.run(command).returncode == 0
+
+
+def test_explore_runs_without_this_package(new_kernel):
+    kernel = new_kernel()
+    kernel.ok("import sys\nsys.modules['goalplan_magics'] = None  # so that importing it fails")
+    for cell in nbformat.read(EXPLORE, 4).cells:
+        if cell.cell_type == "code" and not cell.source.startswith("%load_ext"):
+            kernel.ok(cell.source)
+    assert kernel.ok("print(round(species_means['Gentoo'], 2))").text == "5.08\n"
 
 
 def test_explore_runs_from_its_kept_parts_with_no_request(new_kernel, server):

@@ -1,6 +1,7 @@
 """The package as users get it, each way running the tour on the real tiny model."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -44,7 +45,7 @@ def test_an_installed_package_runs_the_tour_outside_the_checkout(
         )
         address = next(tmp_path.glob("*.whl")).as_uri()
     # The extras come second, for the package now installed: older pips take none with a file URL.
-    for requirement in (address, "goalplan-magics[local]"):
+    for requirement in (address, "goalplan-magics[local]", "pandas"):
         subprocess.run([python, "-m", "pip", "install", "-q", requirement], check=True)
     for name in ("run.py", "tour.ipynb"):
         shutil.copy(ROOT / "examples" / name, tmp_path)
@@ -55,4 +56,9 @@ def test_an_installed_package_runs_the_tour_outside_the_checkout(
     subprocess.run([python, "run.py"], cwd=tmp_path, check=True)
     assert_tour_ran(tmp_path / "build" / "tour.ipynb")
     assert "Model requests: 0" in (tmp_path / "build" / "tour-again.ipynb").read_text("utf-8")
+    shutil.copytree(ROOT / "examples" / "monthly", tmp_path / "monthly")
+    goalplan = shutil.which("goalplan", path=str(Path(python).parent))
+    monkeypatch.setenv("PATH", f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}")
+    for line in ("run monthly/report.ipynb -o monthly/again.ipynb", "check monthly/again.ipynb"):
+        subprocess.run([goalplan, *line.split()], cwd=tmp_path, check=True)
     assert server.seen == []

@@ -21,7 +21,7 @@ def jupyter(tmp_path_factory, model_env, other_version):
         yield running
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def lab_page(jupyter):
     with sync_playwright() as playwright:
         yield LabPage(launch_chromium(playwright), jupyter)
@@ -34,7 +34,7 @@ def lab(lab_page, server):
 
 
 @pytest.fixture(
-    params=["python3", "ipykernel-6", pytest.param("ipykernel-7.1", marks=pytest.mark.slow)]
+    params=["python3", *(pytest.param(name, marks=pytest.mark.slow) for name in OLDER_KERNELS)]
 )
 def kernel_name(request):
     return request.param

@@ -197,3 +197,17 @@ def test_a_question_its_answer_and_a_caveat(lab, server):
     expect(lab.output(2).locator(".gp-good")).to_have_count(0)
     lab.run(3)
     expect(card).to_contain_text("now out of date")
+
+
+def test_an_edit_made_while_the_cell_runs_is_not_overwritten(lab, server):
+    server.script(code("x = 1"), say("Done."))
+    lab.open("%load_ext goalplan_magics", "%ask set x")
+    lab.run(0)
+    lab.start(1)
+    expect(lab.button(1, "Allow")).to_be_visible()
+    lab.cell(1).locator(".cm-content").click()
+    lab.page.keyboard.type(" and y")
+    lab.button(1, "Allow").click()
+    lab.wait_for(1)
+    expect(lab.output(1)).to_contain_text("You edited this cell while it ran")
+    assert lab.sources()[1] == "%ask set x and y"

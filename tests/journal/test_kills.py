@@ -58,7 +58,7 @@ class Agent:
 @pytest.mark.parametrize(
     "point",
     [
-        pytest.param(p, id=f"{p[0]} {p[1]}", marks=[pytest.mark.slow] * (n >= 3))
+        pytest.param(p, id=f"{p[0]} {p[1]}", marks=[pytest.mark.slow] * (n >= 1))
         for n, p in enumerate(CHOSEN)
     ],
 )

@@ -43,6 +43,7 @@ def python_without_this_package(folder):
     return Path(sysconfig.get_path("scripts", "venv", places), "python")
 
 
+@pytest.mark.slow
 def test_the_export_passes_where_this_package_is_not_installed(new_kernel, server, tmp_path):
     kernel, plot = new_kernel(), "# step 2\nimport matplotlib.pyplot as plt\nplt.plot(prices);"
     kernel.ok("prices = [1, 2]")

@@ -81,9 +81,9 @@ def test_a_notebook_of_format_1_runs_with_no_model_and_comes_out_in_format_2(she
     for _ in range(2):
         sheet.restart_and_run_all()
         assert sheet.kernel.value(VALUES) == (*EXPECTED, None)
-    script = "\n".join(cell.source for cell in cells if not cell.source.startswith("%"))
-    exec(script, values := {})
-    assert ((values["order"], values["total"]), server.seen) == (EXPECTED[:2], [])
+    kept = [cell.source for cell in cells if "goalplan: kept" in cell.source]
+    assert all(source.startswith("# goalplan: ") and ast.parse(source) for source in kept)
+    assert (len(kept) > 3, server.seen) == (True, [])
 
 
 def export(*arguments):

@@ -101,7 +101,7 @@ class Sitting:
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 200))]
+    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 200))]
 )
 def test_the_export_and_the_kept_cells_give_the_kernels_values(new_sheet, server, tmp_path, seed):
     sheet = new_sheet(labextension=seed % 4 != 0)

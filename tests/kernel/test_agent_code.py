@@ -108,6 +108,6 @@ def test_calls_that_cannot_run_are_answered_and_stored_as_valid_json(kernel, ser
 def test_max_steps_ends_the_turn(kernel, server):
     kernel.ok("%config GoalPlan.max_steps = 2")
     server.script(say("1. Do it."), code("1"), code("2"), say("1. More."))
-    assert "limit of 2 requests" in kernel.fails("%plan do it\n%go --yes").text
+    assert "limit of 2 requests" in kernel.fails("%plan do it\n%go --yes").error
     kernel.ok("%plan more")
     server.assert_append_only()

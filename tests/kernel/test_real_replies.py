@@ -1,6 +1,7 @@
-"""SmolLM2-1.7B-Instruct's replies, as llama.cpp streamed them. See support.record_replies."""
+"""Real models' replies, as llama.cpp streamed them. See support.record_replies."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -26,7 +27,7 @@ def test_a_native_call_runs_and_its_repeats_end_the_turn(replay, kernel, server)
     cell = replay("native-call")
     assert kernel.value("product") == 391
     assert len(server.seen[1].results) == 1
-    assert "keeps sending the same code" in cell.text
+    assert "keeps sending the same code" in cell.error
 
 
 def test_a_block_in_place_of_a_call_runs_and_is_checked(replay, kernel, server):
@@ -42,11 +43,38 @@ def test_fresh_starts_go_on_until_one_passes(replay, kernel, server):
     assert len({json.dumps(seen.items) for seen in server.seen}) == 1
 
 
-def test_a_plan_whose_code_never_ran_stays_pending(replay, kernel):
+def test_of_three_steps_the_unticked_one_does_not_run(replay, kernel):
     cell = replay("plan")
-    assert kernel.value("gp.get_pending_plan(gp.current_scope()).plan").startswith("1. ")
-    assert "stopped part-way" in cell.text
-    assert "[done]" not in cell.text
+    assert kernel.value("total, 'top' in globals()") == (55.5, False)
+    assert re.findall(r"\[(\w+)\] \d", cell.text) == ["done", "unticked", "done"]
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("fix-typo", ["+ w = math.fsum(rows)"]),
+        ("3b-fix-typo", ["+ w = math.fsum(rows)"]),
+        # Each of these two gives all three cells in one block.
+        ("fix-types", ["+ mean = sum(float(weight) for weight in weights) / count"]),
+        ("3b-fix-types", ["+ weights = [float(x) for x in ['1.5', '2.5']]"]),
+        ("fix-loop", []),  # it gives the cell back as it was
+        ("3b-fix-loop", ["+     value += stock[fruit] * prices[fruit]"]),
+    ],
+)
+def test_a_reply_to_fix_changes_only_the_line_at_fault(replay, name, changes):
+    assert re.findall(r"(?m)^\+ .*\S", replay(name).text) == changes
+
+
+def test_a_plan_follows_a_look(replay, kernel, server):
+    assert "[looked] inspect sales" in replay("3b-plan-with-looks").text
+    assert "'north '" in server.seen[1].last
+    assert kernel.value("gp.get_pending_plan(gp.current_scope()).task").startswith("total")
+    server.assert_append_only()
+
+
+def test_python_after_look_is_refused_and_not_run(replay, server):
+    assert ">>>" not in replay("3b-ask-with-looks").text
+    assert "It makes no calls" in server.seen[1].last
 
 
 def test_replies_with_no_code_pause_a_goal(replay, kernel):

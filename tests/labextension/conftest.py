@@ -19,25 +19,25 @@ def installed(pytestconfig, tmp_path_factory):
 
 
 # Not for the session: Playwright's event loop must be gone before another test starts its own.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     with sync_playwright() as playwright:
         yield launch_chromium(playwright)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def wheel_env(installed):
     return {"PYTHONPATH": str(installed), "JUPYTER_PATH": str(installed / "share" / "jupyter")}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def jupyter(wheel_env, tmp_path_factory, model_env):
     folder = tmp_path_factory.mktemp("jupyter")
     with JupyterServer(folder, model_env | wheel_env, labextension=True) as running:
         yield running
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def lab_page(browser, jupyter):
     return LabPage(browser, jupyter)
 

@@ -67,6 +67,7 @@ def work_through(lab, server):
     return lab.save()
 
 
+@pytest.mark.slow
 def test_run_all_after_a_server_restart_in_papermill_and_after_nbstripout(
     browser, wheel_env, model_env, server, tmp_path, monkeypatch
 ):

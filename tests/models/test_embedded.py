@@ -44,7 +44,7 @@ def plan_go_and_goal(kernel):
     plan = kernel.ok("%config GoalPlan.max_steps = 1\n%plan print the number one")
     assert re.search(r"^1\. \w", plan.text, re.MULTILINE)
     kernel.ok("%go --yes --keep-going")
-    goal = kernel.ok("%%goal --yes --keep-going --turns 2\nSet x to 1\nassert 1 == 2")
+    goal = kernel.ok("%%goal --yes --keep-going --turns 2 --attempts 1\nSet x to 1\nassert 1 == 2")
     cached, prompt = re.search(r"([\d,]+) of ([\d,]+) prompt tokens read", goal.text).groups()
     assert int(cached.replace(",", "")) > 0.6 * int(prompt.replace(",", ""))
     return plan
@@ -111,6 +111,7 @@ def test_a_restarted_kernel_does_not_read_its_conversation_again(
         assert [stat.S_IMODE(file.stat().st_mode) for file in saved] == [0o600]
 
 
+@pytest.mark.slow
 def test_clearing_the_cache_leaves_none_in_memory_or_on_disk(new_kernel, tiny_file, tmp_path):
     (tmp_path / "home" / "models").mkdir(parents=True)
     (tmp_path / "home" / "models" / tiny_file.name).symlink_to(tiny_file)

@@ -79,8 +79,8 @@ def test_the_promises_hold_after_each_fault(kernel, server, api, tmp_path, fault
             plan = goal = None
         is_rare = faults > 100 and chance.random() < 0.03
         name = chance.choice(RARE if is_rare else [*FAULTS, "cut", "bad tool JSON", "unknown tool"])
-        choices = [f"%plan task {number}", f"%%goal --yes --turns 3\nGoal {number}"]
-        choices += ["%go --yes"] * bool(plan) + ["%goal resume --yes"] * bool(
+        choices = [f"%plan task {number}", f"%%goal --yes --turns 3 --attempts 1\nGoal {number}"]
+        choices += ["%go --yes"] * bool(plan) + ["%goal resume --yes --attempts 1"] * bool(
             goal and goal[1] == "paused"
         )
         source = chance.choice(choices)

@@ -119,6 +119,10 @@ class Adapter:
         """A series has one column, at position 0."""
         raise NotImplementedError
 
+    def as_profiled(self, value: Any) -> Any:
+        """A column that is no series here, as a table. Anything else is returned as it is."""
+        return value
+
     def first_labels(self, value: Any, count: int) -> list[object] | None:
         """None unless it is an index of this library's."""
         return None

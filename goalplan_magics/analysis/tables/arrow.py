@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .adapter import BATCH_ROWS, Adapter, Column, SqlTable
-from .classes import derives_from
+from .classes import derives_from, is_exactly
 
 _ARRAYS = ("pyarrow.Array", "pyarrow.ChunkedArray")
 
@@ -20,6 +20,10 @@ class Arrow(Adapter):
 
     def column_names(self, frame: Any) -> Sequence[object]:
         return list(frame.schema.names)
+
+    def as_profiled(self, value: Any) -> Any:
+        is_column = is_exactly(type(value), "pyarrow.ChunkedArray")
+        return sys.modules["pyarrow"].table({"value": value}) if is_column else value
 
     def dtype_names(self, table: Any, positions: Sequence[int]) -> list[str]:
         schema = table.schema

@@ -115,7 +115,8 @@ def _score(one: str, other: str) -> float:
 
 
 def _bare(line: str) -> str:
-    return "".join(line.partition("  #")[0].split()).replace("'", '"') if _is_code(line) else ""
+    code = line.partition("  #")[0].strip().replace("'", '"') if _is_code(line) else ""
+    return re.sub(r"\s+(?=\W)|(?<=\W)\s+", "", code)
 
 
 def _lines(text: str) -> list[str]:

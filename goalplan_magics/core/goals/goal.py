@@ -36,7 +36,7 @@ class Goal:
     idle_turns: int = 0  # turns in a row that ran no new code
     caveats: Sequence[str] = ()  # sentences: why passing checks may not mean what they seem to
     cause_kind: CauseKind = ""
-    code: str = field(default="", compare=False)  # all that ran for it. Only the API fills it in
+    code: str = field(default="", compare=False, repr=False)  # what ran. The API fills it in
 
     def __post_init__(self) -> None:
         if self.status not in get_args(Status):

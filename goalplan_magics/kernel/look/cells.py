@@ -60,6 +60,8 @@ class CellWatcher:
     def start(self) -> None:
         """Cells that ran while the extension was not loaded come from IPython's history."""
         history = self._shell.history_manager
+        if len(history.input_hist_raw) > self._history_read:
+            self._open.clear()  # the cell that unloaded us has ended, unseen
         failed = getattr(history, "exceptions", ())  # IPython 8 does not record failures
         for number, source in list(enumerate(history.input_hist_raw))[self._history_read :]:
             self._finish_running()

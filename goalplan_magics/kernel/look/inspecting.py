@@ -48,8 +48,8 @@ def inspect_name(name: str, variables: Mapping[str, object], mask: Mask) -> str:
     value = follow(root_value(root, variables), steps)
     if is_definition(value):
         return definition(name, value)
-    if is_exactly(type(value), "pyarrow.ChunkedArray"):
-        value = sys.modules["pyarrow"].table({"value": value})
+    for adapter in ADAPTERS:
+        value = adapter.as_profiled(value)
     return "\n".join(filter(None, [f"{name}: {describe(value)}", *_contents(value, mask)]))
 
 

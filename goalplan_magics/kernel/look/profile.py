@@ -91,7 +91,8 @@ class _ColumnProfile:
     def count_all_rows(self) -> None:
         column, is_fraction = self.column, any(isinstance(v, float) for v in self._counts)
         if column.counts and len(self._counts) <= _FEW_VALUES:
-            self._counts = Counter(column.counts())
+            # A library may count in any order, and the same table has to give the same bytes.
+            self._counts = Counter(dict(sorted(column.counts().items(), key=_commonest_first)))
             self._rows_read, self._absent = column.rows, column.rows - self._counts.total()
         elif column.rows <= _MOST_READ_WHOLE and not is_fraction:
             self._count(list(range(column.rows)))
@@ -157,6 +158,10 @@ class _ColumnProfile:
     def _short(self, value: object) -> str:
         text = f"<{value.name}>" if isinstance(value, _Unknown) else text_of(value)
         return one_line(self._mask(text), _VALUE_CHARS)
+
+
+def _commonest_first(count: tuple[object, int]) -> tuple[int, str]:
+    return -count[1], text_of(count[0])
 
 
 def _is_missing(value: object) -> bool:
