@@ -104,8 +104,8 @@ class GoalPlan(Configurable):
 
     model = Unicode(
         "",
-        help="A model's name, or for the embedded server local, local:small, local:tiny or "
-        "local:PATH.gguf.",
+        help="A model's name, or for the embedded server local, local:medium, local:small, "
+        "local:tiny or local:PATH.gguf.",
     ).tag(config=True)
     judge_model = Unicode("", help="The judge's model. Empty means the same as model.").tag(
         config=True
@@ -133,7 +133,7 @@ class GoalPlan(Configurable):
     tools = Enum(
         ("auto", "native", "fenced"),
         "auto",
-        help="How the model asks to run code. auto is fenced for local:small and local:tiny.",
+        help="How the model asks to run code. auto is fenced for local:medium, small and tiny.",
     ).tag(config=True)
     brief = Enum(
         ("auto", "full", "short"),

@@ -1,4 +1,4 @@
-"""The models that `local`, `local:small` and `local:tiny` stand for."""
+"""The models that `local`, `local:medium`, `local:small` and `local:tiny` stand for."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,9 @@ class Converted:
     name: str
     file: str
     quantisation: str
+    weights: tuple[str, ...] = ("model.safetensors",)
+    pre_tokenizer: str = "smollm"  # llama.cpp's name for how text is split
+    template: str = "smollm2.jinja"
 
     @property
     def repo(self) -> str:
@@ -19,7 +22,16 @@ class Converted:
 
 TINY = Converted("local:tiny", "SmolLM2-135M-Instruct", "smollm2-135m-instruct-q8.gguf", "Q8_0")
 SMALL = Converted("local:small", "SmolLM2-1.7B-Instruct", "smollm2-1.7b-instruct-q4.gguf", "Q4_0")
-CONVERTED = (SMALL, TINY)  # the stronger first
+MEDIUM = Converted(
+    "local:medium",
+    "SmolLM3-3B",
+    "smollm3-3b-q4.gguf",
+    "Q4_0",
+    ("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"),
+    "smaug-bpe",
+    "smollm3.jinja",
+)
+CONVERTED = (MEDIUM, SMALL, TINY)  # the stronger first
 CONVERTED_WINDOW = 8192
 
 # It calls tools and does not think aloud, so its chat template never rewrites earlier turns.
@@ -28,7 +40,7 @@ LAPTOP_FILE = "Qwen3-4B-Instruct-2507-Q4_K_M.gguf"
 # For each slot. At this size the 4B model's two slots take 3.6 GB beside its 2.5 GB of weights.
 DEFAULT_WINDOW = 12288
 
-CHOICES = f"local, {SMALL.setting}, {TINY.setting} or local:PATH.gguf"
+CHOICES = f"local, {MEDIUM.setting}, {SMALL.setting}, {TINY.setting} or local:PATH.gguf"
 
 
 def converted_named(name: str) -> Converted | None:

@@ -1,7 +1,8 @@
-"""Writing a SmolLM2 model as a GGUF file that llama.cpp can serve."""
+"""Writing a SmolLM2 or SmolLM3 model as a GGUF file that llama.cpp can serve."""
 
 import json
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +16,21 @@ from .catalogue import Converted
 
 Json = dict[str, Any]
 
-_TEMPLATE = Path(__file__).with_name("chat-template.jinja")
+_TEMPLATES = Path(__file__).with_name("templates")
 
 
 def write_gguf(
     model: Converted, target: Path, sources: list[Path], progress: Callable[[float], None]
 ) -> None:
-    config_file, tokenizer_file, weights = sources
+    config_file, tokenizer_file, *shards = sources
     config = json.loads(config_file.read_bytes())
-    out = gguf.GGUFWriter(target, "llama")
+    out = gguf.GGUFWriter(target, config["model_type"])
     out.add_name(model.name)
     out.add_file_type(gguf.LlamaFileType[f"MOSTLY_{model.quantisation}"])
     _add_shape(out, config)
-    _add_tokenizer(out, config, json.loads(tokenizer_file.read_bytes()))
-    _add_weights(out, config, weights, model.quantisation, progress)
+    _add_tokenizer(out, config, json.loads(tokenizer_file.read_bytes()), model.pre_tokenizer)
+    out.add_chat_template((_TEMPLATES / model.template).read_text(encoding="utf-8"))
+    _add_weights(out, config, shards, model.quantisation, progress)
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_tensors_to_file()
@@ -47,23 +49,21 @@ def _add_shape(out: gguf.GGUFWriter, config: Json) -> None:
     out.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
 
 
-def _add_tokenizer(out: gguf.GGUFWriter, config: Json, tokenizer: Json) -> None:
-    vocab = tokenizer["model"]["vocab"]
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+def _add_tokenizer(out: gguf.GGUFWriter, config: Json, tokenizer: Json, pre_tokenizer: str) -> None:
+    added = tokenizer["added_tokens"]
+    vocab = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
+    kinds = {t["content"]: "CONTROL" if t["special"] else "USER_DEFINED" for t in added}
     tokens = sorted(vocab, key=vocab.get)
     out.add_tokenizer_model("gpt2")
-    out.add_tokenizer_pre("smollm")
+    out.add_tokenizer_pre(pre_tokenizer)
     out.add_token_list(tokens)
-    out.add_token_types(
-        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
-    )
+    out.add_token_types([gguf.TokenType[kinds.get(token, "NORMAL")] for token in tokens])
     out.add_token_merges(
         [m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]]
     )
     out.add_bos_token_id(config["bos_token_id"])
     out.add_eos_token_id(config["eos_token_id"])
     out.add_add_bos_token(False)
-    out.add_chat_template(_TEMPLATE.read_text(encoding="utf-8"))
 
 
 def _interleave_rotary_rows(weight: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
@@ -75,14 +75,16 @@ def _interleave_rotary_rows(weight: NDArray[np.float32], heads: int) -> NDArray[
 def _add_weights(
     out: gguf.GGUFWriter,
     config: Json,
-    weights: Path,
+    shards: list[Path],
     quantisation: str,
     progress: Callable[[float], None],
 ) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    with safe_open(weights, "numpy") as stored:  # one at a time, as all of them take gigabytes
-        for done, name in enumerate(listed := stored.keys()):
+    with ExitStack() as stack:
+        opened = [stack.enter_context(safe_open(shard, "numpy")) for shard in shards]
+        listed = [(stored, name) for stored in opened for name in stored.keys()]  # noqa: SIM118
+        for done, (stored, name) in enumerate(listed):  # one at a time, as all take gigabytes
             progress(done / len(listed))
             weight = stored.get_tensor(name).astype(np.float32)
             if (layer := name.split(".")[-2]) in heads:

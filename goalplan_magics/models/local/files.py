@@ -57,7 +57,7 @@ def _converted(model: Converted, home: Path, report: Report) -> ModelFile:
     if not target.exists():
         from .convert import write_gguf
 
-        names = ("config.json", "tokenizer.json", "model.safetensors")
+        names = ("config.json", "tokenizer.json", *model.weights)
         sources = [_download(model.repo, name, report) for name in names]
         target.parent.mkdir(parents=True, exist_ok=True)
         # Renamed when whole, so that no kernel ever loads half a file.

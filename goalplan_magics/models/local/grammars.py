@@ -6,7 +6,7 @@ A grammar acts only on sampling, so the prompt and its cache are the same with o
 
 from ...core.model import Purpose, Request, StepsDue
 from ..apis.wire import Json
-from .catalogue import SMALL, TINY, Converted
+from .catalogue import MEDIUM, SMALL, TINY, Converted
 
 _LONGEST_REPLY = 800  # tokens; a greedy model that repeats itself would fill its window
 
@@ -46,6 +46,7 @@ root ::= "LOOK: " ("inspect" | "query" | "read_file" | "read_notebook") "(" [^\n
 _GRAMMARS: dict[Converted, dict[Purpose, str]] = {
     TINY: {"plan": _PLAN, "work": _WORK, "verdict": _VERDICT, "summary": _SUMMARY},
     SMALL: {"plan": _PLAN, "work": _UP_TO_CODE, "verdict": _VERDICT},
+    MEDIUM: {"work": _UP_TO_CODE},
 }
 
 
