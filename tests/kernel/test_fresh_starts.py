@@ -103,3 +103,12 @@ def test_a_verdict_of_impossible_ends_only_the_attempt(kernel, server):
     )
     cell = kernel.ok("%%goal --yes --attempts 8\nTotal `rows` into x")
     assert "The judge found it impossible." in cell.text
+
+
+def test_a_small_model_gets_one_continuation_and_then_only_fresh_starts(kernel, server):
+    kernel.ok("%config GoalPlan.brief = 'short'\n%config GoalPlan.tools = 'fenced'")
+    server.script(*(say(f"```python\nx = {n}\n```") for n in (1, 2, 3, 6)))
+    assert "It missed the goal again." in kernel.ok(GOAL).text
+    first, continued, *afresh = server.seen
+    assert "not met yet" in continued.last
+    assert [seen.items for seen in afresh] == [first.items] * 2

@@ -89,12 +89,16 @@ class Attempts:
             return ""
         if why := stuck_in_turn(end) or end.cut_short:
             return why
-        if self.shares_turns and len(self._verdicts) == 1:
+        # A small model seldom acts on a continuation, which costs it ten times a fresh start.
+        is_small = self.shares_turns and not self._run.brief("agent").is_full
+        if self.shares_turns and len(self._verdicts) == 1 and not (is_small and self._number > 1):
             return ""  # a continuation is tried first
         if not ran_new_code:
             return "It ran no new code."
         if moved.status != "active":
             return "It used up its turns."
+        if is_small:
+            return "It missed the goal again."
         return self._no_headway() if self.shares_turns else ""
 
     def _no_headway(self) -> str:
