@@ -1,6 +1,6 @@
 """Run every benchmark, or those named. Exits with 1 if any misses its target.
 
-`python -m benchmarks tasks --help` lists that one's own arguments.
+`tasks` and `audit` take arguments, which `python -m benchmarks tasks --help` lists.
 """
 
 import argparse
@@ -11,8 +11,8 @@ from pathlib import Path
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["tasks"]:  # the one that takes arguments
-        sys.exit(not import_module(f"{__package__}.tasks").main(sys.argv[2:]))
+    if sys.argv[1:2] in (["tasks"], ["audit"]):
+        sys.exit(not import_module(f"{__package__}.{sys.argv[1]}").main(sys.argv[2:]))
     modules = pkgutil.iter_modules([str(Path(__file__).parent)])
     known = [module.name for module in modules if not module.name.startswith("_")]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -12,12 +12,14 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.kernel import Cell, Kernel
 
 from goalplan_magics.core.fences import find_fences
+from goalplan_magics.settings import GoalPlan
 
 from ._counter import Counter
 from ._peer import python_with
 
 CODE_SECONDS = 10
-_RESAMPLES, _RESAMPLE_TEMPERATURE = 5, 0.8
+_RESAMPLES = GoalPlan.turns.default_value  # a goal starts afresh at most once in a turn
+_SAMPLING = {"temperature": 0.8, "stop": ["```\n\n"]}  # only the first block is run
 LIBRARIES = ("pandas", "scipy", "scikit-learn", "matplotlib")  # what models take for granted
 _SMOLAGENTS = ("smolagents[openai]==1.*", *LIBRARIES)
 # As a goal's request ends, so that what is measured is the loop and not the wording.
@@ -76,9 +78,9 @@ class Bench:
         return f"{variables}{task.goal}\n\nThese checks must pass:\n{checks}"
 
 
-def _one_request(bench: Bench, task: Task, temperature: float) -> Ending:
+def _one_request(bench: Bench, task: Task, **fields: object) -> Ending:
     prompt = f"{bench.prompt(task)}\n\n{_ORDER}"
-    body = {"messages": [{"role": "user", "content": prompt}], "temperature": temperature}
+    body = {"messages": [{"role": "user", "content": prompt}], **fields}
     reply = json.loads(bench.counter.post("/v1/chat/completions", body)[2])
     text = reply["choices"][0]["message"]["content"]
     blocks = [fence.code for fence in find_fences(text) if fence.is_python or not fence.language]
@@ -87,29 +89,33 @@ def _one_request(bench: Bench, task: Task, temperature: float) -> Ending:
 
 
 def bare(bench: Bench, task: Task) -> Ending:
-    return _one_request(bench, task, 0)
+    return _one_request(bench, task)
 
 
 def resample(bench: Bench, task: Task) -> Ending:
     """The samples after a bare request whose checks fail. `tasks` adds that request's cost."""
     for _ in range(_RESAMPLES - 1):
         bench.set_up(task)
-        if (ending := _one_request(bench, task, _RESAMPLE_TEMPERATURE)).claims:
+        if (ending := _one_request(bench, task, **_SAMPLING)).claims:
             break
     return ending
 
 
-def goal(bench: Bench, task: Task, tools: str = "fenced", brief: str = "short") -> Ending:
+def goal(
+    bench: Bench, task: Task, tools: str = "fenced", brief: str = "auto", flags: str = ""
+) -> Ending:
     kernel = bench.kernel
     kernel.ok(f"%config GoalPlan.tools = {tools!r}\n%config GoalPlan.brief = {brief!r}")
-    text = "\n".join([f"%%goal --yes --keep-going {bench.goal_flags}", task.goal, *task.checks])
-    cell = kernel.start(text)
+    magic = f"%%goal --yes --keep-going {bench.goal_flags} {flags}"
+    cell = kernel.start("\n".join([magic, task.goal, *task.checks]))
     kernel.until(lambda: cell.status and cell.idle, seconds=3600)
     status, caveats = kernel.value(_ENDING)
-    facts = {"first_turn": "Turn 1, not yet" not in cell.text and "Attempt 2" not in cell.text}
-    facts["first_turn"] &= status == "satisfied"
-    facts["looks"] = cell.text.count("[looked]")
-    return Ending(status == "satisfied", cell.text + cell.error, facts | {"caveats": caveats})
+    facts = {"status": status, "caveats": caveats, "looks": cell.text.count("[looked]")}
+    return Ending(status == "satisfied", cell.text + cell.error, facts)
+
+
+def agree(bench: Bench, task: Task) -> Ending:
+    return goal(bench, task, flags="--agree")
 
 
 def native(bench: Bench, task: Task) -> Ending:
@@ -134,4 +140,4 @@ def smolagents(bench: Bench, task: Task) -> Ending:
     return Ending(claims, "\n\n".join(pieces))
 
 
-ARMS = {arm.__name__: arm for arm in (bare, resample, goal, native, looks, smolagents)}
+ARMS = {arm.__name__: arm for arm in (bare, goal, resample, agree, native, looks, smolagents)}

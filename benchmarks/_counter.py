@@ -24,15 +24,23 @@ class Exchange:
 
 
 class Counter(ThreadingHTTPServer):
-    def __init__(self, server: RunningServer, reply_tokens: int) -> None:
+    def __init__(self, server: RunningServer, reply_tokens: int, slot: int) -> None:
         super().__init__(("127.0.0.1", 0), _Relay)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.upstream, self.reply_tokens = server, reply_tokens
+        self.upstream, self.reply_tokens, self.slot = server, reply_tokens, slot
+        self.scripted: list[str] = []  # replies to give before the model is asked anything
         self.exchanges: list[Exchange] = []
 
     def post(self, path: str, body: dict) -> tuple[int, str, bytes]:
         """Greedy, unless the client says otherwise."""
-        body = {"temperature": 0} | body | {"max_tokens": self.reply_tokens}
+        if self.scripted:
+            choice = {"delta": {"content": self.scripted.pop(0)}, "finish_reason": "stop"}
+            return (
+                200,
+                "text/event-stream",
+                f"data: {json.dumps({'choices': [choice]})}\n\n".encode(),
+            )
+        body = {"temperature": 0} | body | {"max_tokens": self.reply_tokens, "id_slot": self.slot}
         headers = {"Authorization": f"Bearer {self.upstream.key}"}
         url, data = self.upstream.address + path, json.dumps(body).encode()
         try:
@@ -70,8 +78,8 @@ class _Relay(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def counted(server: RunningServer, reply_tokens: int) -> Iterator[Counter]:
-    with Counter(server, reply_tokens) as counter:
+def counted(server: RunningServer, reply_tokens: int, slot: int = 0) -> Iterator[Counter]:
+    with Counter(server, reply_tokens, slot) as counter:
         threading.Thread(target=counter.serve_forever, daemon=True).start()
         try:
             yield counter

@@ -20,6 +20,10 @@ def _failures(rows: Sequence[dict]) -> float:
     return len(rows) - _right(rows)
 
 
+def _wrongly_met(rows: Sequence[dict]) -> float:
+    return sum(row["claims"] and not row["right"] for row in rows)
+
+
 def _tokens_for_each_right(rows: Sequence[dict]) -> float:
     return _divided(_total(rows, "read", "written"), _right(rows))
 
@@ -30,10 +34,12 @@ def _divided(top: float, bottom: float) -> float:
 
 _SIDES = {"at most": operator.le, "at least": operator.ge, "above": operator.gt}
 _TARGETS: list[tuple[str, Callable[[Sequence[dict]], float], str, str, str, float]] = [
-    ("Failures", _failures, "goal", "bare", "at most", 0.75),
-    ("Failures", _failures, "goal", "resample", "at most", 1),
+    ("Failures", _failures, "goal", "bare", "at most", 0.7),
+    ("Failures", _failures, "goal", "resample", "at most", 0.9),
     ("Tokens for each right answer", _tokens_for_each_right, "goal", "bare", "at most", 1.5),
     ("Tokens for each right answer", _tokens_for_each_right, "goal", "smolagents", "at most", 1),
+    ("Satisfied but wrong", _wrongly_met, "agree", "goal", "at most", 0.5),
+    ("Right answers", _right, "agree", "goal", "at least", 0.75),
     ("Right answers", _right, "native", "goal", "at least", 0.9),
     ("Right answers", _right, "looks", "goal", "above", 1),
 ]
@@ -45,7 +51,7 @@ def report(results: Results) -> bool:
         rows = list(by_task.values())
         tables = _right([row for row in rows if row["is_table"]])
         right = f"{_right(rows)} ({_right(rows) - tables}, {tables})"
-        untrue = sum(row["claims"] and not row["right"] for row in rows)
+        untrue = _wrongly_met(rows)
         tokens, seconds = _total(rows, "read", "written"), _total(rows, "seconds")
         print(f"{arm:<10} {len(rows):5}  {right:<25}  {untrue:15}  {tokens:6,}  {seconds:7.0f}")
     met = []
@@ -56,10 +62,4 @@ def report(results: Results) -> bool:
             figure = f"{top:,.0f} ÷ {bottom:,.0f} = {ratio:.2f}, on {len(both)} tasks"
             is_met = _SIDES[side](ratio, target)
             met.append(verdict(f"{measure}, {ours} ÷ {other}", figure, f"{side} {target}", is_met))
-    if late := [row for row in results.get("goal", {}).values() if not row["first_turn"]]:
-        measure, figure = (
-            "Goals that fail a first turn and end right",
-            f"{_right(late)} of {len(late)}",
-        )
-        met.append(verdict(measure, figure, "a quarter", 4 * _right(late) >= len(late)))
     return all(met)

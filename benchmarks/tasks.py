@@ -6,25 +6,18 @@ its transcript, and the same command goes on from there.
 
 import argparse
 import json
-import secrets
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
-from goalplan_magics.models.local.files import obtain
-from goalplan_magics.models.local.llama import start_server
-from goalplan_magics.paths import home_folder
-from goalplan_magics.settings import current_settings
-
-from ._arms import ARMS, CODE_SECONDS, LIBRARIES, Bench, Kernel, Task
-from ._counter import counted
-from ._peer import python_with
-from ._real_model import real_model
+from ._arms import ARMS, Bench, Task
+from ._benches import benches, share_out
 from ._scores import Results, report
 
 OWN_TASKS = Path(__file__).with_name("own-tasks") / "tasks.jsonl"
-_REPLY_TOKENS = 400
+_ONLY_TABLES = ("looks", "agree")  # a function gives nothing to look at, or to compare
 
 
 def _options(arguments: Sequence[str]) -> argparse.Namespace:
@@ -37,7 +30,8 @@ def _options(arguments: Sequence[str]) -> argparse.Namespace:
     add("--tables", action="store_true", help="only the tasks that have a table")
     add("--skip", type=int, default=0, help="how many of each kind to pass over first")
     add("--smolagents", type=int, default=2, help="how many of each kind smolagents gets")
-    add("--goal", default="--turns 1 --attempts 8", help="the flags of %%%%goal")
+    add("--goal", default="", help="the flags of %%%%goal")
+    add("--server", help="a llama-server that has the model. It gets one task in each slot")
     add("--out", type=Path, help="the results; build/FOLDER-results.jsonl unless given")
     return parser.parse_args(arguments)
 
@@ -58,7 +52,7 @@ def _work_left(options: argparse.Namespace, results: Results) -> Iterator[tuple[
         if arm in options.arms or (arm == "bare" and "resample" in options.arms):
             each = min(options.each, options.smolagents) if arm == "smolagents" else options.each
             tasks = read_tasks(options.file, options.skip, each)
-            if options.tables or arm == "looks":
+            if options.tables or arm in _ONLY_TABLES:
                 tasks = [task for task in tasks if task.table]
             yield from ((arm, task) for task in tasks if task.id not in results.get(arm, ()))
 
@@ -83,28 +77,19 @@ def _measure(bench: Bench, arm: str, task: Task, results: Results) -> dict:
     return row | {"transcript": ending.transcript, "exchanges": list(map(vars, exchanges))}
 
 
-def _run(options: argparse.Namespace, results: Results, out: Path, folder: Path) -> None:
-    file = obtain(options.model, home_folder(current_settings()), lambda _, words: print(words))
-    server = start_server(file, secrets.token_urlsafe(18), slots=1)
-    with counted(server, _REPLY_TOKENS) as counter, out.open("a", encoding="utf-8") as saved:
-        env = {
-            "GOALPLAN_MODEL": file.name,
-            "GOALPLAN_BASE_URL": counter.url,
-            "GOALPLAN_PROVIDER": "llama.cpp",
-            "GOALPLAN_CONTEXT_WINDOW": str(server.window),
-            "GOALPLAN_CODE_TIMEOUT": str(CODE_SECONDS),
-            "GOALPLAN_MAX_STEPS": "3",
-            "IPYTHONDIR": str(folder),
-        }
-        python = python_with("tasks", "ipykernel", *LIBRARIES, "-e", str(Path(__file__).parents[1]))
-        with Kernel(folder, env, python=python) as kernel:
-            kernel.ok("%load_ext goalplan_magics")
-            bench = Bench(kernel, counter, file.name, folder, options.goal)
-            for arm, task in _work_left(options, results):
-                row = results.setdefault(arm, {})[task.id] = _measure(bench, arm, task, results)
-                print(json.dumps(row), file=saved, flush=True)
+def _run(options: argparse.Namespace, results: Results, out: Path) -> None:
+    with benches(options.model, options.server, options.goal) as workers:
+        # The bare requests end first, as resampling goes on from them.
+        for _, work in groupby(list(_work_left(options, results)), lambda job: job[0] == "bare"):
+            jobs = [partial(_measure, arm=arm, task=task, results=results) for arm, task in work]
+            for row in share_out(jobs, workers):
+                results.setdefault(row["arm"], {})[row["id"]] = row
+                with out.open("a", encoding="utf-8") as saved:
+                    print(json.dumps(row), file=saved)
                 word = "right" if row["right"] else "wrong"
-                print(f"{arm:<10} {task.id:<16} {word} {row['seconds']:4.0f} s", flush=True)
+                print(
+                    f"{row['arm']:<10} {row['id']:<16} {word} {row['seconds']:4.0f} s", flush=True
+                )
 
 
 def main(arguments: Sequence[str] = ()) -> bool:
@@ -116,6 +101,5 @@ def main(arguments: Sequence[str] = ()) -> bool:
         results.setdefault(row["arm"], {})[row["id"]] = row
     print(f"Results go to {out}. Delete it to measure afresh.")
     if any(_work_left(options, results)):
-        with real_model(options.model), tempfile.TemporaryDirectory() as folder:
-            _run(options, results, out, Path(folder))
+        _run(options, results, out)
     return report(results)
