@@ -6,6 +6,7 @@ import type { NotebookPanel } from '@jupyterlab/notebook';
 
 export const WIDGET_VIEW = 'application/vnd.jupyter.widget-view+json';
 const OUR_FRAME = '<div class="gp tex2jax_ignore';
+const OUR_STYLE = '<style>.gp';
 
 type Outputs = CodeCell['model']['outputs'];
 
@@ -19,7 +20,7 @@ interface OurWidget {
 /** A card, a note or a button of ours, and not what the code showed. */
 export function isOurs(data: Record<string, unknown>): boolean {
   const html = data['text/html'];
-  return html === '' || String(html).includes(OUR_FRAME) || String(html).includes('<style>.gp ');
+  return html === '' || String(html).includes(OUR_FRAME) || String(html).includes(OUR_STYLE);
 }
 
 function listed(outputs: Outputs): OurWidget['output'][] {

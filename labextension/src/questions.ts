@@ -9,11 +9,13 @@ const MOST_LOOKS = 30;
 export function keepQuestionsInReach(link: KernelLink): void {
   const { panel } = link;
   let waitingIn = '';
-  const askForOutputs = () => {
-    if (findCell(panel, waitingIn)?.model.outputs.length === 0) {
-      link.askForOutputs(waitingIn);
-    }
-  };
+  // Not at once: putting the outputs back also empties the cell, for a moment.
+  const askForOutputs = () =>
+    void setTimeout(() => {
+      if (findCell(panel, waitingIn)?.model.outputs.length === 0) {
+        link.askForOutputs(waitingIn);
+      }
+    });
   link.changed.connect(() => {
     const now = link.status?.waiting ? link.status.runningCell : '';
     if (now !== waitingIn) {

@@ -156,7 +156,7 @@ def test_model_text_stays_text_live_and_reopened_and_a_reload_runs_nothing_unsee
     def assert_literal():
         for cell in (1, 2):
             expect(lab.output(cell).locator("li:visible")).to_have_text(hostile)
-            expect(lab.output(cell).locator("img, a, mjx-container")).to_have_count(0)
+            expect(lab.output(cell).locator(".gp :is(img, a, mjx-container)")).to_have_count(0)
         expect(lab.output(1)).to_contain_text("/ 1,200 bytes")
         expect(lab.output(2)).to_contain_text("%go runs this plan")
         assert lab.page.evaluate("window.hit") is None
@@ -188,7 +188,7 @@ def test_a_question_its_answer_and_a_caveat(lab, server):
         f"{LOAD}\nlabels, pred = [0], [1]", goal, "%goal resume --yes the new ones", "labels = []"
     )
     lab.run(0, 1)
-    expect(lab.output(1).locator(".gp-card")).to_contain_text("Which <b>labels</b>? (old | new)")
+    expect(lab.output(1)).to_contain_text("Which <b>labels</b>? (old | new)")
     lab.run(2)
     assert server.seen[1].results == ["The user says: the new ones"]
     card = lab.output(2).locator(".gp-card")

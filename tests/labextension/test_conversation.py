@@ -14,6 +14,9 @@ def test_edit_before_allow_a_follow_up_a_fix_and_a_criterion_put_to_the_user(lab
     lab.run(0)
     lab.start(1)
     lab.button(1, "Edit").click()
+    words = lab.cell(1).locator(".cm-line").first
+    colours = "line => [line, ...line.children].map(each => getComputedStyle(each).color)"
+    assert len(words.evaluate(colours)) > len(set(words.evaluate(colours))) == 1
     lab.output(1).get_by_label("The code to run").fill("sum(prices) / 3")
     lab.button(1, "Allow").click()
     expect(lab.output(1).locator("mjx-container")).to_have_count(1)
@@ -21,9 +24,6 @@ def test_edit_before_allow_a_follow_up_a_fix_and_a_criterion_put_to_the_user(lab
     lab.wait_for(1)
     assert "in its place:\n```python\nsum(prices) / 3\n```" in server.seen[1].results[0]
     assert "\nsum(prices) / 3\n" in lab.sources()[1]
-    words = lab.cell(1).locator(".cm-line").first
-    colours = "line => [line, ...line.children].map(each => getComputedStyle(each).color)"
-    assert len(words.evaluate(colours)) > len(set(words.evaluate(colours))) == 1
 
     server.script(say("It is **6**."))
     lab.output(1).get_by_label("Ask a follow-up question").fill("--and the median?")

@@ -239,7 +239,7 @@ def test_approve_and_keep_in_notebook_7(browser, jupyter, server):
         page.locator(".jp-Cell .cm-content").click()
         page.keyboard.press("ControlOrMeta+Enter")
         for name in ("Approve", "Allow", "Keep as cells"):
-            page.get_by_role("button", name=name, exact=True).click()
+            page.locator(".jp-OutputArea").get_by_role("button", name=name, exact=True).click()
         cells = page.locator(".jp-Cell")
         expect(cells.nth(2).locator(".cm-content")).to_have_text("x = 6 * 7; print(x)")
         expect(cells.nth(2).locator(".jp-OutputArea-output")).to_have_text("42")

@@ -29,12 +29,13 @@ def test_it_is_back_after_clearing_outputs_and_after_a_reload_with_nothing_saved
 
 
 def test_typing_survives_a_reload_and_the_card_works_by_keyboard(lab, server):
-    server.script(say("1. Set x."), code("x = 1"), say("Done."))
+    server.script(say("1. Set x.\n2. Stop."), code("x = 1"), say("Step 1: done\nStep 2: done"))
     lab.open(LOAD, "%plan set x")
     lab.run(0, 1)
     keys = lab.page.keyboard
     lab.button(1, "Edit").click()
-    lab.output(1).locator("textarea").press_sequentially("Slowly. ")
+    lab.output(1).locator("textarea").press("End")
+    keys.type(" Slowly.")
     lab.reload()
     lab.button(1, "Save").click()
     expect(lab.output(1).locator(".gp-ticked")).to_contain_text("Slowly.")
@@ -42,7 +43,7 @@ def test_typing_survives_a_reload_and_the_card_works_by_keyboard(lab, server):
     lab.cell(1).locator(".jp-InputPrompt").click()
     keys.press("Alt+g")
     expect(lab.output(1).get_by_role("checkbox", name="Step 1")).to_be_focused()
-    for key in ("Tab", "Enter"):
+    for key in ("Tab", "Tab", "Enter"):
         keys.press(key)
     lab.button(2, "Edit").click()
     lab.output(2).get_by_label("The code to run").fill("x = 5")
