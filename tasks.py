@@ -19,7 +19,7 @@ BIN = "Scripts" if os.name == "nt" else "bin"
 PYTHON = ROOT / ".venv" / BIN / "python"
 UV = (PYTHON, "-m", "uv")  # it installs in seconds what takes pip minutes
 # xdist would leave the files with the fewest tests to the end, and those are the slowest.
-QUICK_TESTS = ("-m", "pytest", "-n", "2", "--dist", "loadfile", "--no-loadscope-reorder")
+QUICK_TESTS = ("-m", "pytest", "-n", "2", "--dist", "loadgroup", "--no-loadscope-reorder")
 
 
 def start(*command):

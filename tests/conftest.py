@@ -24,14 +24,22 @@ _TIDY = f"""\
 %reload_ext goalplan_magics
 %goalplan reset
 """
+_BROWSER_FOLDERS = ("browser", "labextension")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The quick command tries every API where the wire is the subject, and one elsewhere."""
+    """The quick command tries every API where the wire is the subject, and one elsewhere.
+
+    A worker gets a whole file, or a whole folder where that shares a browser. Those go first.
+    """
+    items.sort(key=lambda item: item.path.parent.name not in _BROWSER_FOLDERS)
     for item in items:
+        folder = item.path.parent.name
+        group = folder if folder in _BROWSER_FOLDERS else f"{folder}.{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
         api = getattr(item, "callspec", None) and item.callspec.params.get("api")
-        if api in ("responses", "messages") and item.path.parent.name != "models":
+        if api in ("responses", "messages") and folder != "models":
             item.add_marker(pytest.mark.slow)
 
 

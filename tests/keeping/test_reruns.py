@@ -109,7 +109,11 @@ def test_code_that_tries_for_input_does_the_same_again(sheet, server):
     assert (sheet.kernel.value("name"), sheet.kernel.prompts) == ("nobody", [])
 
 
-@pytest.mark.parametrize("is_asking", [False, True], ids=["killed", "with a question open"])
+@pytest.mark.parametrize(
+    "is_asking",
+    [pytest.param(False, marks=pytest.mark.slow), True],
+    ids=["killed", "with a question open"],
+)
 def test_what_an_earlier_kernel_ran_is_kept(new_kernel, server, tmp_path, is_asking):
     notebook = {"JPY_SESSION_NAME": str(tmp_path / "book.ipynb")}
     sheet = Sheet(new_kernel(**notebook))

@@ -29,7 +29,9 @@ def kernel(model_env, tmp_path, server):
     [
         ("[{'a': n, 'b': n} for n in range(500_000)]", 60, "n = len(v)"),
         ("np.ones(50_000_000)", 600, "n = (v * 2).sum()"),
-        ("np.ones(50_000_000)", 200, "del v; n = np.ones(50_000_000)"),
+        pytest.param(
+            "np.ones(50_000_000)", 200, "del v; n = np.ones(50_000_000)", marks=pytest.mark.slow
+        ),
     ],
 )
 def test_code_that_fits_without_undo_runs(kernel, agent, value, megabytes_free, piece):

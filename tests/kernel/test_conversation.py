@@ -59,7 +59,9 @@ def converse(new_kernel, server, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("name", ["chat", "responses", "messages"])
+@pytest.mark.parametrize(
+    "name", ["messages", *(pytest.param(n, marks=pytest.mark.slow) for n in ("chat", "responses"))]
+)
 def test_each_request_extends_the_last_and_all_that_is_shared_goes_once(converse, server, name):
     converse(GOALPLAN_API=name, GOALPLAN_SHARE="all")
     last = server.agent_requests[-1]

@@ -34,7 +34,9 @@ def test_a_line_that_never_ends_is_refused(kernel, server):
 @pytest.mark.parametrize(
     "checks",
     [
-        "".join(f"k = {n}\nassert x + k > 0\n" for n in range(260)),
+        pytest.param(
+            "".join(f"k = {n}\nassert x + k > 0\n" for n in range(260)), marks=pytest.mark.slow
+        ),
         f"assert {' + '.join(['x'] * 400)} == 400",
     ],
     ids=["set-up is not counted", "400 terms"],

@@ -2,7 +2,7 @@
 
 PYTHONPATH=tests python -m support.record_replies MODEL RUN...
 
-The runs whose names start with `3b-` are of SmolLM3-3B, and the rest of local:small.
+The runs whose names start with `3b-` are of local:medium, and the rest of local:small.
 """
 
 import json
