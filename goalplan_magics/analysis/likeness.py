@@ -62,8 +62,10 @@ class Result:
                 return value
             if str(value) in MISSING:
                 return None
-            value = value.item() if isinstance(value, Number) and hasattr(value, "item") else value
-            return float(value) if isinstance(value, Number) and kind is not complex else value
+            if not issubclass(kind, Number):
+                return value
+            number = value.item() if hasattr(value, "item") else value
+            return number if isinstance(number, complex) else float(number)
         if adapter := adapter_of(value):
             return self._table(adapter, value)
         if is_exactly(kind, "numpy.ndarray"):
@@ -102,7 +104,7 @@ def _alike(one: Any, other: Any) -> bool:
     if isinstance(one, list | tuple) and isinstance(other, list | tuple):
         return len(one) == len(other) and all(map(_alike, one, other))
     if isinstance(one, int | float) and isinstance(other, int | float):
-        are_counts = all(type(n) is int or n.is_integer() for n in (one, other))
+        are_counts = all(isinstance(n, int) or n.is_integer() for n in (one, other))
         is_close = not are_counts and math.isclose(one, other, rel_tol=_RELATIVE, abs_tol=_ABSOLUTE)
         return one == other or is_close
     return bool(one == other)

@@ -34,7 +34,8 @@ class _Module:
 
 @cache
 def _guest_shell() -> Any:
-    return _GuestShell(config=Config({"HistoryManager": {"enabled": False}}))
+    config = Config({"HistoryManager": {"enabled": False}})
+    return _GuestShell(config=config)  # type: ignore[no-untyped-call, unused-ignore]
 
 
 @contextmanager
