@@ -137,6 +137,7 @@ def kernel(shared_kernel):
     """A kernel with the extension loaded, and no variables, settings or conversation."""
     kernel = shared_kernel()
     kernel.ok(_TIDY)
+    kernel.widgets.clear()  # or a test may type in the box of an earlier one
     kernel.draws_widgets, kernel.typed, kernel.prompts = True, [], []
     return kernel
 

@@ -56,7 +56,9 @@ class Summary extends WidgetType {
     });
     const again = button('gp-action gp-ask-again', 'Ask again');
     again.title = 'Have the model do this anew, as --fresh does';
-    line.append(opener, again, button('gp-keep gp-keep-in-fold', 'Keep as cells'));
+    const actions = Object.assign(document.createElement('div'), { className: 'gp-fold-actions' });
+    actions.append(again, button('gp-keep gp-keep-in-fold', 'Keep as cells'));
+    line.append(opener, actions);
     return line;
   }
 }

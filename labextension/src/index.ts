@@ -14,7 +14,7 @@ import { addCommands } from './commands';
 import { offerFix } from './fix';
 import { foldKeptParts } from './fold';
 import { KernelLink } from './link';
-import { keepQuestionsInReach, sendTypingOnUnload } from './questions';
+import { keepQuestionsInReach, passShortcutsOn, sendTypingOnUnload } from './questions';
 import { sharePage } from './pages';
 import { drawProposals } from './proposal';
 import { plainProse } from './prose';
@@ -55,6 +55,7 @@ function activate(
     return panel && links.get(panel);
   }, languages);
   sendTypingOnUnload();
+  passShortcutsOn(app);
   addCommands(app, palette, current);
   statusBar?.registerStatusItem('goalplan-magics:status', {
     item,

@@ -1,5 +1,7 @@
 /** Keeping an open question, and what is typed under it, within the user's reach. */
 
+import type { JupyterFrontEnd } from '@jupyterlab/application';
+
 import { findCell } from './cells';
 import type { KernelLink } from './link';
 
@@ -51,4 +53,18 @@ export function sendTypingOnUnload(): void {
       box.dispatchEvent(new Event('change', { bubbles: true }));
     }
   });
+}
+
+/** A widget's text box keeps every key to itself, so the shortcut for Allow would not work there. */
+export function passShortcutsOn(app: JupyterFrontEnd): void {
+  document.addEventListener(
+    'keydown',
+    (event) => {
+      const isInEditor = (event.target as Element).closest?.('.gp-editor');
+      if (isInEditor && event.shiftKey && (event.ctrlKey || event.metaKey)) {
+        app.commands.processKeydownEvent(event);
+      }
+    },
+    { capture: true },
+  );
 }

@@ -45,8 +45,10 @@ def test_fresh_starts_go_on_until_one_passes(replay, kernel, server):
 
 def test_of_three_steps_the_unticked_one_does_not_run(replay, kernel):
     cell = replay("plan")
-    assert kernel.value("total, 'top' in globals()") == (55.5, False)
+    assert kernel.value("total, 'top' in globals(), low") == (55.5, False, 4.75)
     assert re.findall(r"\[(\w+)\] \d", cell.text) == ["done", "unticked", "done"]
+    assert "No output or look showed: 55.25" in cell.text  # the model misquotes the total
+    assert "Step 3: done" not in cell.text
 
 
 @pytest.mark.parametrize(

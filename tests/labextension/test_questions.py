@@ -43,7 +43,10 @@ def test_typing_survives_a_reload_and_the_card_works_by_keyboard(lab, server):
     lab.cell(1).locator(".jp-InputPrompt").click()
     keys.press("Alt+g")
     expect(lab.output(1).get_by_role("checkbox", name="Step 1")).to_be_focused()
-    for key in ("Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Space"):
+        keys.press(key)
+    expect(lab.output(1).locator("details[open]")).to_contain_text("Changes from")
+    for key in ("Tab", "Enter"):
         keys.press(key)
     lab.button(2, "Edit").click()
     lab.output(2).get_by_label("The code to run").fill("x = 5")

@@ -16,7 +16,7 @@ from ..fences import split_python
 from ..looks.look import Look
 from ..looks.looking import make_look
 from ..model import Reply
-from ..plans.step_reports import Report
+from ..plans.step_reports import Report, without_reports
 from ..run import Run
 from ..text import counted
 from .pieces import NOT_RUN, TurnEnd, answer, propose
@@ -121,7 +121,9 @@ def _read(
         run.state, reply, blocks=runs_blocks, bare_code=bare_code, written_calls=is_request
     )
     messages = run.state.conversations["agent"].messages
-    run.emit(AgentSaid(said, () if actions else unshown_numbers(said, messages)))
+    shown = without_reports(said) if run.steps else said
+    is_answer = all(isinstance(action, Report) for action in actions)
+    run.emit(AgentSaid(shown, unshown_numbers(shown, messages) if is_answer else ()))
     has_code = any(isinstance(action, Proposal) for action in actions)
     if is_request and not has_code and split_python(said)[1]:
         run.emit(Notice("The code in this answer was not run: the model did not ask to run it."))

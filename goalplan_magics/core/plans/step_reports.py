@@ -43,6 +43,16 @@ def read_reports(text: str) -> list[Report]:
     return [Report(int(each[1]), cast("Status", each[2].lower())) for each in found if each]
 
 
+def without_reports(text: str) -> str:
+    """The card shows them, and they are no part of an answer."""
+    if not read_reports(text):
+        return text
+    lines = unix_lines(text)
+    spans = (token.map for token in block_tokens("\n".join(lines)) if token.type == "inline")
+    rows = {row for span in spans if span for row in range(*span) if read_reports(lines[row])}
+    return "\n".join(line for row, line in enumerate(lines) if row not in rows).strip()
+
+
 def find_sections(code: str) -> list[Section]:
     """A comment with no code under it, such as `# step 2 is left out`, opens no section."""
     lines = unix_lines(code)

@@ -10,8 +10,9 @@ from .catalogue import MEDIUM, SMALL, TINY, Converted
 
 _LONGEST_REPLY = 800  # tokens; a greedy model that repeats itself would fill its window
 
+# A blank line may end it. A model that is denied one pads the plan with another step.
 _PLAN = r"""
-root ::= "1. " step "2. " step ("3. " step ("4. " step)?)?
+root ::= "1. " step "2. " step ("3. " step ("4. " step)?)? "\n"?
 step ::= [A-Z] [^\n`:]{8,140} ".\n"
 """
 _WORK = r"""
