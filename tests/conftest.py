@@ -123,8 +123,11 @@ def shared_kernel(request, kernel_pool, server, model_env, tmp_path_factory):
         if key not in kernel_pool:
             kernel_pool[key] = Kernel(tmp_path_factory.mktemp("kernel"), model_env | env)
             kernel_pool[key].ok("%load_ext goalplan_magics\n%goalplan")
+        kernel = kernel_pool[key]
+        if key not in lent:  # or a test would see the boxes and prompts of an earlier one
+            kernel.widgets, kernel.draws_widgets, kernel.typed, kernel.prompts = {}, True, [], []
         lent.add(key)
-        return kernel_pool[key]
+        return kernel
 
     yield lend
     if request.session.testsfailed > failures:
@@ -137,8 +140,6 @@ def kernel(shared_kernel):
     """A kernel with the extension loaded, and no variables, settings or conversation."""
     kernel = shared_kernel()
     kernel.ok(_TIDY)
-    kernel.widgets.clear()  # or a test may type in the box of an earlier one
-    kernel.draws_widgets, kernel.typed, kernel.prompts = True, [], []
     return kernel
 
 

@@ -103,7 +103,10 @@ class Sitting:
 @pytest.mark.parametrize(
     "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 200))]
 )
-def test_the_export_and_the_kept_cells_give_the_kernels_values(new_sheet, server, tmp_path, seed):
+def test_the_export_and_the_kept_cells_give_the_kernels_values(
+    new_sheet, server, tmp_path, monkeypatch, seed
+):
+    monkeypatch.chdir(tmp_path)  # an export is run in its own folder
     sheet = new_sheet(labextension=seed % 4 != 0)
     sitting = Sitting(sheet, server, seed, labextension=seed % 4 != 0)
     live, kernel = sitting.play(), sheet.kernel
