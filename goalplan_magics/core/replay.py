@@ -1,5 +1,6 @@
 """Running a kept part in place of the model. Nothing in this file makes a request."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from .agent.pieces import describe_outcome, put_back
@@ -116,7 +117,7 @@ def code_not_run(replayed: RunRecord) -> str:
     return "\n".join([failure.left, *later])
 
 
-def repair_note(replayed: RunRecord, mask: Mask) -> str:
+def repair_note(replayed: RunRecord, mask: Mask, hint: Callable[[str, str], str]) -> str:
     """All that a model needs to go on, though this conversation may not hold the earlier work."""
 
     def quoted(heading: str, text: str, language: str = "python") -> str:
@@ -133,6 +134,7 @@ def repair_note(replayed: RunRecord, mask: Mask) -> str:
         quoted("This ran once, earlier, and must not be repeated:", once),
         quoted("This did not run, as its first statement raised:", code_not_run(replayed)),
         quoted("The error:", error, ""),
+        mask(hint(code_not_run(replayed), error)),
         goal.verdict.reason if goal and goal.verdict else "",
         "Mend what failed, and do what is left.",
     )

@@ -88,6 +88,9 @@ class Workspace(Protocol):
 
     def tables_named(self, text: str) -> list[str]: ...
 
+    def column_hint(self, code: str, error: str) -> str:
+        """Where the error is about a column that is not there, a sentence on the closest one."""
+
     def libraries(self) -> str:
         """The data libraries that are installed, with their versions."""
 

@@ -58,6 +58,12 @@ class KernelWorkspace:
     def tables_named(self, text: str) -> list[str]:
         return list(self.made_up.real_tables(text))
 
+    def column_hint(self, code: str, error: str) -> str:
+        from .look.column_hints import column_hint
+
+        columns = {name: table.columns for name, table in self.made_up.real_tables(code).items()}
+        return column_hint(code, error, columns, self._context.described)
+
     def libraries(self) -> str:
         from .look.libraries import installed_libraries
 

@@ -56,7 +56,8 @@ class WorkRequest:
             return ""
         cell = self.target.cell
         suspect(run, FailedCell(cell.source, cell.key, ""), is_kept=True)
-        return paragraphs(repair_note(earlier, run.redact), cells_above(run))
+        note = repair_note(earlier, run.redact, run.kernel().column_hint)
+        return paragraphs(note, cells_above(run))
 
 
 def run_plan(request: WorkRequest, earlier: RunRecord | None) -> None:

@@ -114,6 +114,7 @@ def _run_piece(
     if run.steps:
         run.steps.finish(code, proposal.step, outcome)
     failure = one_line(run.redact(outcome.error).rpartition("\n")[2], 200)
+    hint = outcome.error and run.redact(run.kernel().column_hint(code, outcome.error))
     run.repeats.note(code, "" if may_pass_next_time(outcome) else failure)
     edit = prompts.ran_instead(code) if code != permitted.code else ""
     if permitted.held_back:
@@ -122,6 +123,7 @@ def _run_piece(
     result = paragraphs(
         edit,
         result,
+        hint,
         prompts.changed_in_place(in_place),
         prompts.made_up(outcome.made_up),
         prompts.UNSEEDED * outcome.is_unseeded,

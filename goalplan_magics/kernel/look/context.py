@@ -77,6 +77,10 @@ class NotebookContext:
         )
         return Message("user", text, images=images)
 
+    def described(self, name: str) -> str:
+        """A variable as the model is told it, with no label that came from the data."""
+        return self._labels.descriptions(user_variables(self._shell)).get(name, "")
+
     def _clipped(self, text: str, limit: int = _CELL_CHARS) -> str:
         return head_and_tail(self._redact(text), limit)
 
