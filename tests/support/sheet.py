@@ -14,6 +14,7 @@ __import__("sys").modules["goalplan_magics.session"]._sessions.clear()
 [c.config.pop("GoalPlan", None) for c in get_ipython().configurables]
 {RESET_NAMESPACE}
 %load_ext goalplan_magics
+get_ipython().meta.goalplan_cells.before_load.clear()
 __import__("goalplan_magics").current_goal()"""
 
 

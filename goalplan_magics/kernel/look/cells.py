@@ -39,9 +39,7 @@ class CellWatcher:
 
     def __init__(self, shell: Any) -> None:
         self.nested = False  # code that a run executes is no cell of the user's
-        self.before_load: list[
-            tuple[str, bool]
-        ] = []  # cells from before loading, and if they passed
+        self.before_load: list[tuple[str, bool]] = []  # each cell's source, and if it passed
         self.failed: FailedCell | None = None
         self.on_failure: Callable[[], None] = lambda: None
         self.shared: Callable[[], frozenset[str]] = frozenset
