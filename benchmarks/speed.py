@@ -99,7 +99,7 @@ def steps(count):
 def one_step():
     ours, bare = sorted((_step_and_bare_call() for _ in range(5)), key=lambda t: t[0] / t[1])[2]
     detail = f"{ours * 1e3:.0f} ms / {bare * 1e3:.0f} ms, the median of five runs"
-    return [report("a step at 400 messages / a bare SDK call", ours / bare, 0.6, detail)]
+    return [report("a step at 400 messages / a bare SDK call", ours / bare, 0.5, detail)]
 
 
 def _step_and_bare_call():

@@ -80,6 +80,15 @@ def assert_reads_well(area):
         expect(area).to_contain_text(words, use_inner_text=True)
     for words in NEVER:
         expect(area).not_to_contain_text(words, use_inner_text=True)
+    gaps = area.locator(".gp-row:visible").evaluate_all(
+        """rows => rows.map(row => row.lastElementChild.getBoundingClientRect().left
+            - row.firstElementChild.getBoundingClientRect().right)"""
+    )
+    assert min(gaps) > 0  # a status is beside its step, not above it
+    fonts = area.locator(".gp pre:visible").evaluate_all(
+        "all => all.map(pre => getComputedStyle(pre.querySelector('code') ?? pre).fontFamily)"
+    )
+    assert {font.endswith("monospace") for font in fonts} == {True}
 
 
 def test_nothing_serious_for_accessibility_and_nothing_too_wide(lab, server, axe):

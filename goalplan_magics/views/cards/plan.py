@@ -26,6 +26,7 @@ from ..output.blocks import (
     row,
 )
 from ..output.escaping import markdown, with_code
+from ..output.frame import SIDE_BY_SIDE
 from .difference import difference
 
 Phase = Literal["pending", "editing", "running", "finished", "replaced", "rejected", "cleared"]
@@ -217,7 +218,8 @@ def _step(record: PlanRecord, step: Step, phase: Phase) -> str:
     # Before it runs, an untick changes its own step alone, and moves no other from under the mouse.
     if _has_chips(record, phase):
         return row(_step_chip(word), html)
-    return f'<div class="gp-left-out">{html}{_step_chip(word)}</div>' if struck else html
+    beside = f'<div class="gp-left-out {SIDE_BY_SIDE}">{html}&ensp;{_step_chip(word)}</div>'
+    return beside if struck else html
 
 
 def _step_word(record: PlanRecord, step: Step, phase: Phase) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from .escaping import escape, with_code
-from .frame import while_running
+from .frame import SIDE_BY_SIDE, while_running
 
 Tone = Literal["info", "good", "warn", "bad", "quiet"]
 
@@ -65,11 +65,11 @@ def muted(text: str) -> str:
 
 
 def chip(word: str, tone: Tone) -> str:
-    return f'<span class="gp-chip gp-{tone}">{escape(word)}</span>'
+    return f'<em class="gp-chip gp-{tone}">{escape(word)}</em>'
 
 
 def row(label_html: str, body_html: str) -> str:
-    return f'<div class="gp-row">{label_html} <div>{body_html}</div></div>'
+    return f'<div class="gp-row {SIDE_BY_SIDE}">{label_html}&ensp;<div>{body_html}</div></div>'
 
 
 def part(html: str) -> str:
@@ -87,7 +87,7 @@ def card(title: str, status: str, tone: Tone, aside: str, body_html: str) -> str
 def head(title: str, status: str, tone: Tone, aside: str) -> str:
     word = while_running(status) if status in _AT_WORK else escape(status)
     words = (
-        f'<strong>{escape(title)}</strong> <span class="gp-chip gp-{tone}">{word}</span> '
+        f'<strong>{escape(title)}</strong> <em class="gp-chip gp-{tone}">{word}</em> '
         f'<span class="gp-note">{with_code(aside)}</span>'
     )
     return f'<div class="gp-head">{words}</div>'

@@ -13,6 +13,8 @@ from .escaping import visible
 # JupyterLab's style sheet, which its export includes, hides this class. A `style` attribute
 # shows it again, everywhere but in the export, which drops the attribute.
 _HIDDEN = "jp-LastModified-hidden"
+# That sheet gives this one `display: flex`, which holds where our own sheet is taken out.
+SIDE_BY_SIDE = "lm-MenuBar-content"
 _NOT_EXPORTED = re.compile(
     r"<(?!/?(?:div|span|pre|code|strong|em|ul|ol|li|blockquote|table|tr|td)\b)"
     r"|<ol[^>]* start=\"(?!1\")"
@@ -29,6 +31,9 @@ _PLAINER = [
         (r"</?t(?:head|body)>", ""),
         (r"<th\b([^>]*)>", r'<td role="columnheader"\1><strong>'),
         (r"</th>", "</strong></td>"),
+        # An export gives a fixed-width font to `code` alone.
+        (r"<pre([^>]*)>\n?(?:<code[^>]*>)?", r"<pre\1><code>"),
+        (r"(?:</code>)?</pre>", "</code></pre>"),
     )
 ]
 _THIS_KERNEL = f"gp-kernel-{os.urandom(4).hex()}"
@@ -47,7 +52,8 @@ def framed(html: str, text: str | None = None) -> str:
         for pattern, replacement in _PLAINER:
             plainer = pattern.sub(replacement, plainer)
         if _NOT_EXPORTED.search(plainer):
-            twin = text and f'<pre style="display: none">{markup.escape(visible(text))}</pre>'
+            plain = f"<code>{markup.escape(visible(text))}</code>"
+            twin = text and f'<pre style="display: none">{plain}</pre>'
             plainer = f'<div class="{_HIDDEN}" style="display: block">{html}</div>{twin}'
         html = plainer
     # The two classes keep MathJax from reading "$5 to $10" as maths.
