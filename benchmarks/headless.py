@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -101,8 +102,9 @@ def _prompts(folder: Path, config: Path) -> bool:
             rows = kernel.value("gp.ledger().rows()")
         server.assert_append_only()
         assert "stock_91" in server.seen[3].last
+        before, after = (seen.text.removesuffix("]") for seen in server.seen[2:4])
     anew = [row["prompt_tokens"] - row["cached_tokens"] for row in rows]
-    twice = rows[3]["missed_tokens"] or 0
+    twice = math.ceil((len(before) - len(os.path.commonprefix([before, after]))) / 4)
     ratio = anew[5] / anew[2]
     return verdict(
         "Tokens read anew, 100 tools ÷ none", f"{ratio:.2f}", "at most 1.05", ratio <= 1.05
