@@ -104,7 +104,8 @@ def _prompts(folder: Path, config: Path) -> bool:
         assert "stock_91" in server.seen[3].last
         before, after = (seen.text.removesuffix("]") for seen in server.seen[2:4])
     anew = [row["prompt_tokens"] - row["cached_tokens"] for row in rows]
-    twice = math.ceil((len(before) - len(os.path.commonprefix([before, after]))) / 4)
+    shared = os.path.commonprefix([before, after])  # noqa: RUF071  (these are not paths)
+    twice = math.ceil((len(before) - len(shared)) / 4)
     ratio = anew[5] / anew[2]
     return verdict(
         "Tokens read anew, 100 tools ÷ none", f"{ratio:.2f}", "at most 1.05", ratio <= 1.05
