@@ -89,7 +89,10 @@ def _cache(run: Run, info: ModelInfo) -> tuple[bool, str]:
 def _send(run: Run, purpose: Purpose, *messages: Message, tools: tuple[Tool, ...] = ()) -> Reply:
     for limit in (_SHORT_REPLY_TOKENS, _THINKING_REPLY_TOKENS):
         reply = send_request(run, Request(messages, tools, "check", purpose, limit), messages[-1:])
-        has_begun = len(reply.text) >= _SHORT_REPLY_TOKENS if purpose == "work" else reply.text
+        written = reply.text + "".join(
+            call.malformed or call.arguments for call in reply.message.calls
+        )
+        has_begun = len(written) >= _SHORT_REPLY_TOKENS if purpose == "work" else written
         if not reply.cut or has_begun:
             break
     return reply

@@ -111,6 +111,7 @@ async function showMerge(
     extensions: [
       EditorState.readOnly.of(true),
       EditorView.editable.of(false),
+      EditorView.contentAttributes.of({ 'aria-label': 'The proposed cell' }),
       EditorView.lineWrapping,
       lineNumbers(),
       jupyterTheme,

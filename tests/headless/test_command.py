@@ -30,7 +30,7 @@ def goalplan(configured, tmp_path, monkeypatch):
         (tmp_path / "order.json").write_text(json.dumps(order))
         done = subprocess.run([*COMMAND, *line.split()], capture_output=True, text=True)
         assert (done.returncode, "Traceback" in done.stderr) == (status, False), done
-        return done.stdout + done.stderr
+        return done.stdout if "--json" in line else done.stdout + done.stderr
 
     return run
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from IPython.core.inputtransformer2 import TransformerManager
 from support.formatters import FORMATTERS, as_script
 from support.replies import code, say
 
@@ -94,6 +95,8 @@ def test_a_merge_conflict_names_its_line(sheet, server):
     ],
 )
 def test_code_that_needs_ipython_runs_there_without_the_extension(sheet, server, piece):
+    if "= !" in TransformerManager().transform_cell(piece):
+        pytest.skip("IPython 7 cannot read this line on Python 3.12 or later")
     server.script(code(piece), say("Set."))
     cell = sheet.ok("%%goal --yes\nSet x\nassert x == 5")
     sheet.restart()

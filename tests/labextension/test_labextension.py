@@ -170,7 +170,8 @@ def test_palette_commands_stop_and_keeping_a_run_in_two_parts(lab, server):
     lab.button(3, "Keep as cells").click()
     wait_until(lambda: len(lab.sources()) > 4)
     code_cells = [source for source in lab.sources()[3:] if "stopped part-way" not in source]
-    assert code_cells == ["## work", "a = 1", *["print('asleep')"] * 2, "b = 2", "Done."]
+    answer = "*The model's answer, written for the earlier run:*\n\nDone."
+    assert code_cells == ["## work", "a = 1", *["print('asleep')"] * 2, "b = 2", answer]
 
 
 @pytest.mark.slow

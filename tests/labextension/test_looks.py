@@ -25,7 +25,10 @@ CELLS = [
         "%%goal --yes --turns 2\nHalve `prices`\nassert (half == prices / 2).all()",
         [code("half = prices / 3"), say("Done."), code("half = prices / 4"), say("Done.")],
     ),
-    ("%%goal --yes\nFit it\nassert prices[0] == 1", [code("prices[0] = 1"), say("Done.")]),
+    (
+        "%%goal --yes\nFit it\nassert (guess == prices).all()",
+        [code("prices[:] = 1\nguess = prices.copy()"), say("Done.")],
+    ),
     ("%goalplan undo --yes", []),
     ("%goalplan cache", []),
     ("%goalplan lab --playground", []),

@@ -37,7 +37,9 @@ class Model(metaclass=Meta):
     @property
     def score(self): ran.append("score")
     def fit(self, rows): ran.append("fit")
-    def __getattr__(self, name): ran.append(name)
+    def __getattr__(self, name):
+        ran.append(name)
+        raise AttributeError(name)
     def __getitem__(self, key): ran.append(key)
     def __repr__(self): ran.append("repr")
     def __hash__(self): ran.append("hash")
@@ -68,7 +70,9 @@ def test_a_profile_shows_what_trips_an_analysis(make, times):
     assert "nearly a key, but 1 duplicate" in found["'id'"]
     assert all(f"'{each}'" in found["'region'"] for each in ("north ", "NORTH", "Nroth"))
     assert "'South' /" not in found["'region'"]
-    assert f"numbers stored as text, except 'n/a' x{times:,}" in found["'price'"]
+    is_sampled = times > 1 and make is pd.DataFrame and pd.Series(["a"]).dtype == object
+    count = "125 (in a sample)" if is_sampled else f"{times:,}"  # text in pandas 2 is objects
+    assert f"numbers stored as text, except 'n/a' x{count}" in found["'price'"]
     assert "blank string" in found["'price'"]
     assert "several ways: '2026-03-01', '03/02/2026'" in found["'day'"]
     assert f"from -999 to 37.5; {times:,} missing" in found["'age'"]

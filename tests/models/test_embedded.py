@@ -60,11 +60,14 @@ def test_requests_in_quick_succession_need_no_retry(model_home, tiny_file):
 
 
 def test_local_falls_back_visibly_caches_and_ends_with_the_kernel(
-    new_kernel, model_home, tiny_file, refusing_hub, tmp_path
+    new_kernel, tiny_file, refusing_hub, tmp_path
 ):
+    home = tmp_path / "only-tiny"  # the shared one may hold local:small
+    (home / "models").mkdir(parents=True)
+    (home / "models" / tiny_file.name).symlink_to(tiny_file)
     hub_env = {"HF_ENDPOINT": refusing_hub, "HF_HOME": str(tmp_path)}
     kernel = new_kernel(
-        GOALPLAN_MODEL="local", GOALPLAN_HOME=str(model_home), GOALPLAN_JOURNAL="off", **hub_env
+        GOALPLAN_MODEL="local", GOALPLAN_HOME=str(home), GOALPLAN_JOURNAL="off", **hub_env
     )
     kernel.ok(LOAD)
     assert psutil.Process(kernel.pid).children() == []

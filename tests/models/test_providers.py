@@ -4,7 +4,7 @@ import re
 
 import pytest
 from support.dialects import DIALECTS, VLLM, DeepSeek, Gemini, OpenAI
-from support.replies import code, fail, say, verdict
+from support.replies import Reply, code, fail, say, verdict
 
 
 def use(kernel, server, dialect):
@@ -74,6 +74,13 @@ def test_model_check_reports_each_part_and_runs_nothing(kernel, server):
     assert kernel.value("'ran' in globals()") is False
     kernel.ok("%plan go")
     assert "Hello" not in server.seen[-1].text
+
+
+def test_model_check_does_not_ask_again_after_a_call_that_rambles(kernel, server):
+    rambling = Reply(calls=(("run_python", '{"code": "' + "print(2); " * 40),), finish="length")
+    server.script(say("Hello."), rambling, say("Hello."), say("Hello."))
+    assert "made no valid call" in kernel.fails("%goalplan model --check").text
+    assert len(server.seen) == 4
 
 
 def test_model_check_gives_the_providers_fixes(kernel, server):

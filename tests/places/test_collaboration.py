@@ -105,7 +105,8 @@ def test_two_people_click_at_once_and_it_runs_once(share, server):
     click_together("Allow")
     expect(first.page.locator(".jp-NotebookPanel:visible")).to_contain_text("runs.append(2)")
     first.page.get_by_role("button", name="Deny", exact=True).click()
-    assert (first.printed("runs"), len(server.seen)) == ("[1]", 3)
+    runs = wait_until(lambda: first.printed("runs"))  # a failing cell cancels what is queued
+    assert (runs, len(server.seen)) == ("[1]", 3)
     wait_until(lambda: "".join(agreed(pages, 1, MARKER)).count("runs.append(1)") == 1)
 
 
@@ -182,9 +183,10 @@ def test_with_no_labextension_the_page_that_ran_the_cell_answers(share, server):
     first, second = pages = share(LOAD, "%plan count", "%go")
     server.script(say("1. Count."), code("runs.append(1)"), say("Done."))
     first.run(0, 1)
-    expect(second.output(1)).to_contain_text("awaiting approval")
+    # JupyterLab sends the other page each new output, but not every redraw of one.
+    expect(second.output(1)).to_contain_text("Cache: 1 request")
     second.start(2)
     second.button(2, "Allow").click()
     assert agreed(pages, 2, MARKER)[2].count("runs.append(1)") == 1
-    expect(first.output(2)).to_contain_text("Done.")
+    expect(first.output(2)).to_contain_text("Cache: 2 requests")
     assert (first.printed("runs"), len(server.seen)) == ("[1]", 3)

@@ -138,7 +138,14 @@ class Kernel:
         return cell
 
     def run(self, source, *, live=False):
-        return self.finish(self.start(source, live=live))
+        return self._until_it_runs(lambda: self.start(source, live=live))
+
+    def _until_it_runs(self, start):
+        """Old kernels also cancel a request that comes just after a failed cell has ended."""
+        is_queued = any(not cell.status for cell in self._cells.values())
+        while (cell := self.finish(start())).status == "aborted" and not is_queued:
+            pass
+        return cell
 
     def ok(self, source, *, live=False):
         cell = self.run(source, live=live)
@@ -153,9 +160,14 @@ class Kernel:
     def value(self, expression):
         """Evaluated outside any cell, so that asking changes nothing. `gp` is the package."""
         wrapped = f"ascii((lambda gp: ({expression}))(__import__('goalplan_magics')))"
-        cell = Cell(self.client.execute("", silent=True, user_expressions={"it": wrapped}))
-        self._cells[cell.id] = cell
-        (reply,) = (m for m in self.finish(cell).messages if m["msg_type"] == "execute_reply")
+
+        def start():
+            cell = Cell(self.client.execute("", silent=True, user_expressions={"it": wrapped}))
+            return self._cells.setdefault(cell.id, cell)
+
+        (reply,) = (
+            m for m in self._until_it_runs(start).messages if m["msg_type"] == "execute_reply"
+        )
         result = reply["content"]["user_expressions"]["it"]
         assert result["status"] == "ok", result
         return ast.literal_eval(ast.literal_eval(result["data"]["text/plain"]))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from importlib.util import find_spec
 from operator import is_
 from typing import Any
 
@@ -57,13 +58,20 @@ class Polars(Adapter):
         }
         frame = polars.DataFrame({s.name or "value": as_text.get(s.name, s) for s in columns})
         zones = (getattr(dtype, "time_zone", None) for dtype in frame.dtypes)
-        return SqlTable(_Stream(frame), frozenset(filter(None, zones)), tuple(as_text))
+        return SqlTable(_source(frame), frozenset(filter(None, zones)), tuple(as_text))
 
     def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
         return _parts(value) if derives_from(type(value), *self.frames, *self.series) else None
 
     def save(self, tables: Sequence[Any]) -> list[Contents]:
         return [_Columns(table) for table in tables]
+
+
+def _source(frame: Any) -> Any:
+    """DuckDB 1 cannot join a stream to itself."""
+    import duckdb
+
+    return frame if duckdb.__version__.startswith("1.") and find_spec("pyarrow") else _Stream(frame)
 
 
 class _Stream:
