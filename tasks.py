@@ -134,8 +134,8 @@ def oldest_lab():
     """The oldest Python and JupyterLab, with the lowest versions that we declare beside them."""
     # notebook is named here, or its newest version would pull JupyterLab up with it.
     lowest = ["--resolution=lowest-direct", "-e", ".[local,lab]", "notebook>=7.4"]
-    # The second adds the test tools, and upgrades nothing.
-    run(environment("oldest-lab", find_python("3.11"), lowest, ["-e", ".[test]"]), *QUICK_TESTS)
+    tools = ["-e", ".[test]", "pyarrow<24"]  # which upgrades nothing, and works with NumPy 1
+    run(environment("oldest-lab", find_python("3.11"), lowest, tools), *QUICK_TESTS)
 
 
 def newest():

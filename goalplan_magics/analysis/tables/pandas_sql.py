@@ -58,7 +58,7 @@ def _readable(column: Any) -> Any:
         return _readable(column.sparse.to_dense())
     if isinstance(dtype, pandas.CategoricalDtype):
         categories = pandas.Series(dtype.categories, dtype=dtype.categories.dtype)
-        if _readable(categories) is categories:
+        if categories.dtype.name == "str" or _readable(categories) is categories:
             return column
         labels = [_as_text(label) for label in dtype.categories]
         if len(set(labels)) == len(labels):  # so that the bins of `pd.cut` keep their order
@@ -66,6 +66,8 @@ def _readable(column: Any) -> Any:
     elif dtype.kind in "iufbmM":
         is_foreign = getattr(dtype, "byteorder", "=") not in "=|"
         return column.astype(dtype.newbyteorder("=")) if is_foreign else column
+    elif dtype.name == "str":  # which DuckDB 1.3 knows only by its older name
+        return column.astype(pandas.StringDtype(dtype.storage))
     elif isinstance(dtype, pandas.StringDtype | pandas.ArrowDtype) or (
         dtype.name == "object" and _is_of_one_plain_kind(column)
     ):

@@ -48,9 +48,7 @@ class ClickReceiver:
     def pump(self) -> None:
         """On ipykernel 6 nothing reads the socket during a cell, unless the waiting loop does."""
         if not self.has_own_thread:
-            import zmq
-
-            self._stream.flush(zmq.POLLIN)
+            self._stream.flush()  # both ways: our replies to a reloaded page wait there too
 
     def take(self, frames: list[Any]) -> bool:
         """Whether the message has been dealt with."""

@@ -127,7 +127,8 @@ def _fetch_aside(connection: Any, sql: str) -> tuple[list[str], list[Any]]:
         finally:
             finished.set()
 
-    threading.Thread(target=fetch, daemon=True).start()
+    thread = threading.Thread(target=fetch, daemon=True)
+    thread.start()
     try:
         while not finished.wait(0.05):
             pass
@@ -136,6 +137,7 @@ def _fetch_aside(connection: Any, sql: str) -> tuple[list[str], list[Any]]:
             with suppress(KeyboardInterrupt):
                 connection.interrupt()
                 finished.wait(0.05)
+    thread.join()  # DuckDB aborts if Python exits while the thread frees its relation
     if isinstance(found := result.pop(), Exception):
         raise found
     return found[0], found[1]
