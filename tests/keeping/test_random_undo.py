@@ -2,6 +2,7 @@
 
 import random
 import re
+import sys
 from importlib.metadata import version
 
 import pytest
@@ -14,6 +15,8 @@ VARIABLES = 25
 
 @pytest.fixture(scope="module", params=[2, 3], ids="pandas {}".format)
 def pandas_kernel(request, other_version, model_env, tmp_path_factory):
+    if request.param == 2 and sys.version_info >= (3, 15):
+        pytest.skip("pandas 2 has no build for this Python, and crashes when compiled for it")
     env = model_env | {"GOALPLAN_JOURNAL": "off"}
     if not version("pandas").startswith(f"{request.param}."):
         env["PYTHONPATH"] = other_version("pandas", request.param, "pytz")

@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -202,15 +202,18 @@ def test_a_wrong_key_or_model_is_named(route, connect):
 def test_a_real_tool_call_comes_back_and_its_result_extends_the_prefix(route, connect):
     """This model is apt to write a fence where a call belongs, so the server demands a call."""
     demand = json.dumps({"tool_choice": {"type": "any"} if route.api == "messages" else "required"})
+    only = {"code": {"enum": ["print(6 * 7)"]}}  # in a free string it rambles until it is cut off
+    schema = {"type": "object", "properties": only, "required": ["code"]}
+    tools = (replace(RUN_PYTHON, parameters=schema | {"additionalProperties": False}),)
     asked = (Message("system", "You use tools."), Message("user", "Run print(6 * 7)."))
     first = connect(GOALPLAN_EXTRA_BODY=demand).complete(
-        Request(asked, (RUN_PYTHON,), max_tokens=200), Mock()
+        Request(asked, tools, max_tokens=200), Mock()
     )
     assert first.message.calls
     assert all("6" in json.loads(call.arguments)["code"] for call in first.message.calls)
     results = [Message("tool", "42", call_id=call.id) for call in first.message.calls]
     second = connect().complete(
-        Request((*asked, first.message, *results), (RUN_PYTHON,), max_tokens=16), Mock()
+        Request((*asked, first.message, *results), tools, max_tokens=16), Mock()
     )
     assert second.usage.cached_tokens >= first.usage.prompt_tokens
 

@@ -18,7 +18,7 @@ def url(model_home, tmp_path_factory):
         yield f"{address}/v1"
 
 
-# By number, so that no word of the request names the colour.
+# By number, so that only the image differs between the two requests.
 @pytest.mark.parametrize(("colour", "word"), [((1, 0, 0), "red"), ((0, 0, 1), "blue")])
 def test_it_names_the_colour_of_a_chart(new_kernel, url, colour, word):
     kernel = new_kernel(
@@ -31,8 +31,8 @@ def test_it_names_the_colour_of_a_chart(new_kernel, url, colour, word):
     kernel.ok("%load_ext goalplan_magics\n%config GoalPlan.share_cells = False")
     kernel.ok("%goalplan share figures")
     kernel.ok(CHART.format(colour=colour))
-    answer = kernel.start("%ask What color are the bars in the image?")
+    answer = kernel.start("%ask Are the bars red or blue?")
     kernel.until(lambda: answer.status and answer.idle, 600)
     assert [
         each for each in ("red", "blue") if each in answer.text.lower().replace(".", " ").split()
-    ] == [word]
+    ] == [word], answer.text

@@ -62,7 +62,7 @@ def _to_wire(message: Message, info: ModelInfo) -> Json:
     elif message.images:
         text = [{"type": "text", "text": message.content}] if message.content else []
         images = [{"type": "image_url", "image_url": {"url": data_url(i)}} for i in message.images]
-        wire["content"] = text + images
+        wire["content"] = images + text  # a small model forgets a question before its image
     if message.role != "assistant":
         return wire
     provider = PROVIDERS[info.provider]
