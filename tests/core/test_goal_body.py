@@ -290,7 +290,7 @@ def test_a_claim_that_is_not_python_is_judged(line):
         ("For each c: assert c > 0", "a line of its own"),
         ("Then assert x == 1", "a line of its own"),
         ("- `assert x == 1` holds", "a line of its own"),
-        ("Assert x = 1", "invalid syntax"),
+        ("Assert x = 1", "not a valid check"),
         ("Check: assert (x, 'why')", "always true"),
         ("asert x == 1", "misspelt"),
         ("<<<<<<< HEAD\nassert x == 1\n=======\nassert x == 2\n>>>>>>> theirs", "merge conflict"),

@@ -118,7 +118,8 @@ def connect(route, monkeypatch):
 # The smallest of its family that plans and meets a goal with no grammar to hold it.
 @pytest.mark.parametrize("model_file", [SMALL.setting], indirect=True)
 def test_a_plan_a_go_and_a_goal(route, new_kernel):
-    kernel = new_kernel(**route.env, GOALPLAN_TOOLS="fenced", GOALPLAN_MAX_STEPS="2")
+    small = {"GOALPLAN_TOOLS": "fenced", "GOALPLAN_BRIEF": "short"}  # its name here gives no size
+    kernel = new_kernel(**route.env, **small, GOALPLAN_MAX_STEPS="2")
     earlier = len(route.counts())
 
     def run(source):

@@ -124,6 +124,7 @@ class _Reader:
                 for name, member in vars(value).items()
                 if not isinstance(member, _CLASS_BOOKKEEPING)
                 and (isinstance(member, types.FunctionType) or not name.startswith("_"))
+                and name != "__annotate_func__"  # it holds all of the above, from Python 3.14
             }
             return self._each(value.__qualname__, value.__bases__, members)
         held = [cell.cell_contents for cell in value.__closure__ or ()]
