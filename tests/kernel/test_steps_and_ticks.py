@@ -106,6 +106,13 @@ def test_a_block_that_raises_part_way_marks_each_step_by_what_ran(kernel, server
     assert "[done] 1. Load.\n  [failed] 2. Drop.\n  [no report] 3." in kernel.ok("%go --yes").text
 
 
+def test_code_with_no_fence_runs_though_a_report_follows_it(kernel, server):
+    plan(kernel, server)
+    server.script(say("# Step 1: Set x to 41\nx = 41\n\nStep 1: done"), say("That is all."))
+    assert "[done] 1. Load." in kernel.ok("%go --yes --skip 2,3").text
+    assert kernel.value("x") == 41
+
+
 def test_a_report_beside_its_code_is_judged_after_that_code_has_run(kernel, server):
     plan(kernel, server)
     both = Reply(calls=code("1 / 0", step=1).calls + report(1).calls)

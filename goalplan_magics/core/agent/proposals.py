@@ -13,7 +13,7 @@ from ..fences import split_python
 from ..goals.checks import parse_code
 from ..looks.look import Look, look_in_call, split_looks
 from ..model import Reply
-from ..plans.step_reports import Report, Status, find_sections, read_reports
+from ..plans.step_reports import Report, Status, find_sections, read_reports, without_reports
 from ..state import ScopeState
 from ..text import head_and_tail, lazy_pattern, one_line
 from .stopping import Stop, acknowledge, stop_in_call, stop_in_words
@@ -73,8 +73,9 @@ def _read(
     prose, codes = split_python(prose) if blocks and not calls else (prose, [])
     if looks or edits or codes:
         return prose, [*looks, *edits, *map(Proposal, codes)], stop_in_words(prose)
-    if not calls and bare_code and _is_code(prose):
-        return "", [Proposal(prose.strip())], None
+    if not calls and bare_code and _is_code(code := without_reports(prose)):
+        reports = filter(read_reports, prose.split("\n")) if code != prose else ()
+        return "\n".join(reports), [Proposal(code.strip())], None
     if not calls and written_calls:
         prose, calls = _split_calls(prose)
     if not calls:
