@@ -1,5 +1,6 @@
 import re
 import threading
+from contextlib import suppress
 
 import nbformat
 import pytest
@@ -237,8 +238,13 @@ def test_approve_and_keep_in_notebook_7(browser, jupyter, server):
         page.set_default_timeout(60_000)
         page.goto(f"{jupyter.url}/notebooks/seven.ipynb?token={jupyter.token}")
         expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_attached()
-        page.locator(".jp-Cell .cm-content").click()
-        page.keyboard.press("ControlOrMeta+Enter")
+        prompt = page.locator(".jp-InputPrompt")
+        for _ in range(10):  # the indicator can say idle before the page will run a cell
+            page.locator(".jp-Cell .cm-content").click()
+            page.keyboard.press("ControlOrMeta+Enter")
+            with suppress(AssertionError):
+                expect(prompt).not_to_have_text("[ ]:", timeout=3000)
+                break
         for name in ("Approve", "Allow", "Keep as cells"):
             page.locator(".jp-OutputArea").get_by_role("button", name=name, exact=True).click()
         cells = page.locator(".jp-Cell")
