@@ -50,7 +50,8 @@ def has_names(server):
         f"it = load().{PIVOT}.to_records()",
         f"it = pa.Table.from_pandas(load().{PIVOT})",
         f"it = sqlite3.connect(':memory:'); load().{PIVOT}.to_sql('t', it)",
-        "df = load(); it = duckdb.sql('PIVOT df ON person USING sum(pay)').df(); del df",
+        "df = load().convert_dtypes(); "  # DuckDB 1.3 cannot read pandas 3's own text type
+        "it = duckdb.sql('PIVOT df ON person USING sum(pay)').df(); del df",
         "it = load(pl).pivot('person', index='month').lazy()",
         "it = load(pl).to_dummies('person')",
         "it = load(pl).head(2).transpose(column_names='person')",
