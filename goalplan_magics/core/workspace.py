@@ -91,6 +91,9 @@ class Workspace(Protocol):
     def column_hint(self, code: str, error: str) -> str:
         """Where the error is about a column that is not there, a sentence on the closest one."""
 
+    def add_imports(self, code: str) -> tuple[str, list[str]]:
+        """The code with the imports that it lacks, and those imports."""
+
     def libraries(self) -> str:
         """The data libraries that are installed, with their versions."""
 

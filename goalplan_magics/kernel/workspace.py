@@ -64,6 +64,12 @@ class KernelWorkspace:
         columns = {name: table.columns for name, table in self.made_up.real_tables(code).items()}
         return column_hint(code, error, columns, self._context.described)
 
+    def add_imports(self, code: str) -> tuple[str, list[str]]:
+        from ..analysis.missing_imports import missing_imports, with_imports
+
+        imports = missing_imports(code, self.shell.user_ns)
+        return with_imports(code, imports), imports
+
     def libraries(self) -> str:
         from .look.libraries import installed_libraries
 

@@ -1,6 +1,6 @@
 """Taking one piece of a model's code through consent, running it, and telling the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..conversation import prompts
@@ -61,9 +61,10 @@ def propose(run: Run, proposal: Proposal, end: TurnEnd) -> bool:
         run.emit(Notice("The model sent the code that had just failed. It was not run again."))
         answer(run, proposal, prompts.same_again(failure))
         end.ran_code, end.repeated, run.variety = True, True, run.variety or "repeat"
-    elif (allowed := _allowed(run, proposal, permitted)) is None:
-        return False
     else:
+        permitted = _completed(run, permitted)
+        if (allowed := _allowed(run, proposal, permitted)) is None:
+            return False
         end.ran_code = True
         end.piece = allowed[0], (outcome := _run_piece(run, proposal, permitted, *allowed))
         end.made_up += outcome.made_up
@@ -72,6 +73,17 @@ def propose(run: Run, proposal: Proposal, end: TurnEnd) -> bool:
             return True
     end.failures += 1
     return False
+
+
+def _completed(run: Run, permitted: Permitted) -> Permitted:
+    """A small model leaves out imports, and does not add them when it is shown the error."""
+    if run.brief("agent").is_full:
+        return permitted
+    code, imports = run.kernel().add_imports(permitted.code)
+    if imports:
+        run.emit(Notice(f"Added to the model's code, which lacked it: {'; '.join(imports)}"))
+        run.repeats.note_completed(code, permitted.code)
+    return replace(permitted, code=code)
 
 
 def _allowed(run: Run, proposal: Proposal, permitted: Permitted) -> tuple[str, Once] | None:

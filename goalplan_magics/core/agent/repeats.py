@@ -15,6 +15,7 @@ class Repeats:
     def __init__(self) -> None:
         self._failed, self._failure = "", ""
         self._rounds = Counter[Hashable]()
+        self._as_sent: dict[str, str] = {}
 
     def begin_turn(self) -> None:
         self._rounds.clear()
@@ -22,7 +23,11 @@ class Repeats:
     def note(self, code: str, failure: str) -> None:
         """Of the last piece only: after other code, the same may well work."""
         self._failure = failure
-        self._failed = _meaning(code) if self._failure else ""
+        self._failed = _meaning(self._as_sent.get(code, code)) if self._failure else ""
+
+    def note_completed(self, code: str, as_sent: str) -> None:
+        """`code` has imports of ours, which the model's next try will lack again."""
+        self._as_sent = {code: as_sent}
 
     def failure_of(self, code: str) -> str:
         """How this code failed, if it is what ran last."""

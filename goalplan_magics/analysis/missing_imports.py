@@ -1,0 +1,57 @@
+"""The imports that code takes for granted, as a small model's often does."""
+
+import ast
+import builtins
+import re
+import sys
+from collections.abc import Container
+from importlib.util import find_spec
+
+from .name_flow import NameFlow
+from .source import parse_cell
+
+# The names that these libraries' own manuals use.
+_USUAL_NAMES = {
+    "np": "numpy",
+    "pd": "pandas",
+    "pl": "polars",
+    "plt": "matplotlib.pyplot",
+    "sns": "seaborn",
+    "stats": "scipy.stats",
+}
+# A step's label and "# once" have to stay first, and so has a future import.
+_HEAD = re.compile(r"(?:[ \t]*(?:#.*|from __future__ .*)?\r?\n)*(?=([ \t]*))")
+
+
+def missing_imports(code: str, variables: Container[str]) -> list[str]:
+    """For each name that is used as a module, as in `math.pi`, and that nothing defines."""
+    if (tree := parse_cell(code)) is None:
+        return []
+    flow = NameFlow(tree)
+    unknown = {name for name in flow.needed - flow.bound if name not in variables}
+    found = {
+        _import_for(node.value.id, node.attr)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Attribute)
+        and isinstance(node.value, ast.Name)
+        and node.value.id in unknown
+    }
+    return sorted(filter(None, found))
+
+
+def with_imports(code: str, imports: list[str]) -> str:
+    head = _HEAD.match(code)
+    assert head
+    return head[0] + "".join(f"{head[1]}{line}\n" for line in imports) + code[head.end() :]
+
+
+def _import_for(name: str, attribute: str) -> str:
+    """Nothing is imported to find out, as the user has yet to allow this code."""
+    if module := _USUAL_NAMES.get(name):
+        package = module.partition(".")[0]
+        return f"import {module} as {name}" * bool(package in sys.modules or find_spec(package))
+    if name not in sys.stdlib_module_names or hasattr(builtins, name):
+        return ""
+    # `numbers.sort()` is about a list that is not there, and `datetime.now()` about the class.
+    loaded = sys.modules.get(name)
+    return f"import {name}" * bool(attribute in vars(loaded) if loaded else find_spec(name))
