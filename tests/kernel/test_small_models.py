@@ -1,6 +1,7 @@
 """What small models do: code in the wrong form, the same code again, made-up output and data."""
 
 import json
+import re
 
 import pytest
 from support.replies import code, say, verdict
@@ -144,3 +145,22 @@ def test_a_model_with_tools_is_asked_for_the_next_cell_on_a_table(
     server.script(block("x = 1"))
     kernel.ok(GOAL.replace("Set x", words))
     assert ("next notebook cell" in server.seen[0].last) == asks_for_a_cell
+
+
+def test_a_small_model_has_few_tools_and_its_turn_ends_when_the_checks_pass(kernel, server):
+    kernel.ok("%config GoalPlan.brief = 'short'")
+    server.script(code("x = 1"))
+    assert "Goal satisfied" in kernel.ok(GOAL).text
+    [request] = server.seen
+    names = [tool["function"]["name"] for tool in request.body["tools"]]
+    assert names == ["run_python", "ask_user", "give_up"]
+
+
+def test_a_small_model_with_tools_reports_its_steps_in_words(kernel, server):
+    kernel.ok("%config GoalPlan.brief = 'short'")
+    server.script(say("1. Set x\n2. Set y"))
+    kernel.ok("%plan set them")
+    server.script(code("x = 1", step=1), code("y = 2", step=2), say("Step 1: done\nStep 2: failed"))
+    text = kernel.run("%go --yes").text
+    assert '"Step 1: done"' in server.seen[1].last
+    assert re.search(r"(?s)done\W+(1\. )?Set x.*failed\W+(2\. )?Set y", text), text

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..model import Channel, ModelInfo, Tool
 from ..text import paragraphs
-from .tools import LOOK_TOOLS, TOOLS, WORK_TOOLS
+from .tools import LOOK_TOOLS, SHORT_TOOLS, TOOLS
 
 _SMALLEST_CAPABLE = 3e9  # parameters
 # As in "1.7B" or "135M". The "1m" of some names is their window.
@@ -82,7 +82,7 @@ def brief_for(channel: Channel, model: ModelInfo, setting: str) -> Brief:
     else:
         system = _ROLE + (_FENCED if model.fenced else _NATIVE) + _RULES
         more = paragraphs(_ANALYST, _KEPT, how_to_look, _FENCED_CELLS * model.fenced)
-        tools = TOOLS if is_full else WORK_TOOLS
+        tools = TOOLS if is_full else SHORT_TOOLS
     return Brief(paragraphs(system, more * is_full), () if model.fenced else tools, is_full)
 
 

@@ -29,6 +29,10 @@ FENCED_STEP_RULES = (
     'Write the code for one step at a time, with a first line such as "# step 1". Once you have '
     'seen its output, write a line such as "Step 1: done" or "Step 1: failed".'
 )
+REPORT_IN_WORDS = (
+    'Once you have seen the result of a step, write a line such as "Step 1: done" or '
+    '"Step 1: failed", and run the next step in the same reply.'
+)
 NAME_THE_STEP = (
     "Not run: the user has unticked a step, so code must name its step. Send it again with the "
     'number of a ticked step, as the "step" argument or in a first line such as "# step 1".'

@@ -1,5 +1,7 @@
 """The tools that a model is offered. One model gets the same bytes in every kernel and mode."""
 
+from functools import partial
+
 from ..model import Tool
 
 _STRING = {"type": "string"}
@@ -14,11 +16,14 @@ def _integer(description: str) -> dict[str, str]:
     return {"type": "integer", "description": description}
 
 
-RUN_PYTHON = _tool(
+_run_python = partial(
+    _tool,
     "run_python",
     "Run Python in the user's notebook kernel. Returns what it prints or raises.",
     code=_STRING,
     step=_integer("The one step of the approved plan that this code is for, or 0."),
+)
+RUN_PYTHON = _run_python(
     once={
         "type": "boolean",
         "description": "True if a rerun of the notebook must not repeat it: an INSERT, an email.",
@@ -38,7 +43,8 @@ ASK_USER = _tool(
     choices={"type": "array", "items": _STRING},
 )
 GIVE_UP = _tool("give_up", "Say that the task cannot be done honestly, and why.", reason=_STRING)
-WORK_TOOLS = (RUN_PYTHON, REPORT_STEP, ASK_USER, GIVE_UP)
+# Offered `report_step`, a small model calls it in place of doing the work, even with no plan.
+SHORT_TOOLS = (_run_python(), ASK_USER, GIVE_UP)
 
 LOOK_TOOLS = (
     _tool(
@@ -81,7 +87,7 @@ INSERT_CELL = _tool(
     kind={"type": "string", "enum": ["code", "markdown"]},
     source=_STRING,
 )
-TOOLS = (*WORK_TOOLS, *LOOK_TOOLS, EDIT_CELL, INSERT_CELL)
+TOOLS = (RUN_PYTHON, REPORT_STEP, ASK_USER, GIVE_UP, *LOOK_TOOLS, EDIT_CELL, INSERT_CELL)
 
 
 def whole_number(given: object) -> int | None:

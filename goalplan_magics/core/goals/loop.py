@@ -183,10 +183,11 @@ class _GoalLoop:
         return self._judge_turn(number, end, plan_turn)
 
     def _is_over(self, end: TurnEnd) -> bool:
-        """A model that writes its code as text would spend a request on saying it again."""
+        """A small model, or one that writes code as text, would go on to say it again."""
         self.early_reading = None
         only_checks = not (self.plan or self.goal.needs_judge)
-        if end.piece and end.in_text and only_checks and self.checks_are_quick:
+        repeats_itself = end.in_text or not self.run.brief("agent").is_full
+        if end.piece and repeats_itself and only_checks and self.checks_are_quick:
             code, outcome = end.piece
             reading = self._read_checks()
             # Code that only prints is a look at the data, and the model has yet to see it.

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from ..agent.pieces import TurnEnd
 from ..agent.stopping import Stop, closing_question
 from ..conversation import prompts
+from ..conversation.tools import REPORT_STEP
 from ..errors import GoalPlanError, StoppedShort
 from ..records import PlanRecord
 from ..run import Run
@@ -60,8 +61,9 @@ class PlanTurn:
 
 
 def step_rules(run: Run) -> str:
-    """For a model with no tools. The others read how to name a step in the tools' descriptions."""
-    if not (run.steps and run.model_info("agent").fenced):
+    """How to name and report a step, where the tools' descriptions do not say it."""
+    if not run.steps or REPORT_STEP in run.brief("agent").tools:
         return ""
-    run.rules = prompts.FENCED_STEP_RULES
-    return paragraphs(run.rules, run.steps.what_next())
+    is_fenced = run.model_info("agent").fenced
+    run.rules = prompts.FENCED_STEP_RULES if is_fenced else prompts.REPORT_IN_WORDS
+    return paragraphs(run.rules, run.steps.what_next() * is_fenced)
