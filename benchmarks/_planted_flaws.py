@@ -62,17 +62,25 @@ def _leak(rows: str, label: str, other: str) -> Pair:
     )
 
 
-PAIRS = (
-    _join("orders", "customer", "customers", "amount", "region"),
-    _join("visits", "clinic", "clinics", "minutes", "city"),
-    _join("loans", "book", "books", "days", "genre"),
-    _filter("sales", "amount", "feb"),
-    _filter("rainfall", "mm", "February"),
-    _filter("signups", "count", "Feb "),
-    _units("payments", "amount", "cents", "dollars", 100),
-    _units("refunds", "value", "pence", "pounds", 100),
-    _units("parcels", "weight", "grams", "kilograms", 1000),
-    _leak("members", "churned", "calls"),
-    _leak("patients", "readmitted", "stays"),
-    _leak("borrowers", "defaulted", "letters"),
+KINDS = (
+    (
+        _join("orders", "customer", "customers", "amount", "region"),
+        _join("visits", "clinic", "clinics", "minutes", "city"),
+        _join("loans", "book", "books", "days", "genre"),
+    ),
+    (
+        _filter("sales", "amount", "feb"),
+        _filter("rainfall", "mm", "February"),
+        _filter("signups", "count", "Feb "),
+    ),
+    (
+        _units("payments", "amount", "cents", "dollars", 100),
+        _units("refunds", "value", "pence", "pounds", 100),
+        _units("parcels", "weight", "grams", "kilograms", 1000),
+    ),
+    (
+        _leak("members", "churned", "calls"),
+        _leak("patients", "readmitted", "stays"),
+        _leak("borrowers", "defaulted", "letters"),
+    ),
 )

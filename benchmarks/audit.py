@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ._arms import Bench
 from ._benches import benches, share_out
-from ._planted_flaws import PAIRS, Pair
+from ._planted_flaws import KINDS, Pair
 
 _BRIEFS = {"with looks": "full", "without": "short"}
 
@@ -35,14 +35,16 @@ def main(arguments: Sequence[str] = ()) -> bool:
     parser = argparse.ArgumentParser("python -m benchmarks audit", description=__doc__)
     parser.add_argument("--model", default="local:small")
     parser.add_argument("--server", help="a llama-server that has the model")
+    parser.add_argument("--each", type=int, default=3, help="how many pairs of each kind of flaw")
     parser.add_argument("--out", type=Path, default=Path("build", "audit.jsonl"))
     options = parser.parse_args(arguments)
+    pairs = [pair for kind in KINDS for pair in kind[: options.each]]
     options.out.parent.mkdir(parents=True, exist_ok=True)
     with benches(options.model, options.server) as workers, options.out.open("w") as saved:
         for words, brief in _BRIEFS.items():
             jobs = [
                 partial(_judge, pair=pair, flawed=flawed, brief=brief)
-                for pair in PAIRS
+                for pair in pairs
                 for flawed in (True, False)
             ]
             rows = []
@@ -53,8 +55,8 @@ def main(arguments: Sequence[str] = ()) -> bool:
             looked = sum(row["looked"] for row in rows)
             undecided = sum(row["status"] == "paused" for row in rows)
             print(
-                f"{words}: passed {sum(passed)} of {len(PAIRS)} flawed runs, and "
-                f"{len(passed) - sum(passed)} of {len(PAIRS)} sound ones. It looked in {looked}, "
+                f"{words}: passed {sum(passed)} of {len(pairs)} flawed runs, and "
+                f"{len(passed) - sum(passed)} of {len(pairs)} sound ones. It looked in {looked}, "
                 f"and gave no verdict on {undecided}.",
                 flush=True,
             )

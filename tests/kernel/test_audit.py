@@ -67,3 +67,15 @@ def test_in_a_repair_it_sees_the_rerun(kernel, server):
 def test_code_in_these_forms_is_proposed(kernel, server, text):
     server.script(Reply(text))
     kernel.ok("%%goal --yes\nSet it\nassert total == 1")
+
+
+def test_a_fenced_judge_is_told_to_inspect_each_table_until_it_has_seen_it(kernel, server):
+    kernel.ok("import pandas as pd\nsales = pd.DataFrame({'n': [1, 1]})")
+    kernel.ok("%config GoalPlan.tools = 'fenced'")
+    turns = ("```python\ntidy = sales\n```", "Done.", "```python\ntidy = sales[:1]\n```", "Done.")
+    looks = 'LOOK: inspect("tidy")\nLOOK: inspect("sales")'
+    server.script(*map(say, turns), judge=[say(looks), verdict(False), verdict(True)])
+    kernel.ok("%%goal --yes\nClean sales into tidy\n- no row repeats")
+    first, _, second = (seen.last for seen in server.judge_requests)
+    assert first.endswith(f"results.\n{looks}")
+    assert second.endswith('result.\nLOOK: inspect("tidy")')

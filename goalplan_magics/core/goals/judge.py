@@ -7,10 +7,10 @@ from typing import Any
 
 from ..conversation.image_limits import images_in
 from ..conversation.messages import Image, Message
-from ..conversation.prompts import JUDGE_AGAIN, JUDGE_CANNOT_SEE
+from ..conversation.prompts import JUDGE_AGAIN, JUDGE_CANNOT_SEE, goal_brief, look_first
 from ..errors import EmptyReply, ModelError
 from ..events import Queued
-from ..looks.looking import ask_with_looks
+from ..looks.looking import ask_with_looks, tables_to_point_out
 from ..run import Run
 from ..text import head_and_tail, lazy_pattern, one_line, paragraphs
 from .evidence import GoalEvidence
@@ -25,6 +25,7 @@ _OBJECT_START = lazy_pattern(r'\{\s*"')
 # A small model that has just read Python spells JSON's booleans as Python does.
 _PYTHON_BOOLEAN = lazy_pattern(r'"(?:ok|impossible)"\s*:\s*(?:True|False)\b')
 _MOST_CANDIDATES = 200
+_MOST_TABLES = 3  # a join has two inputs and a result
 
 
 def judge(
@@ -45,6 +46,7 @@ def judge(
         case_for(run, goal, failing),
         cannot_see,
         f"{gave_up}\nIs it right that the goal is impossible?" if gave_up else "Is the goal met?",
+        look_first(_tables_to_audit(run, goal), "answer"),
     )
     answer = ""
     for _ in range(2):
@@ -70,6 +72,13 @@ def judge(
         f"The judge's answer was unreadable twice ({one_line(answer, 80)!r}). "
         "Set GoalPlan.judge_model to a stronger model."
     )
+
+
+def _tables_to_audit(run: Run, goal: Goal) -> list[str]:
+    """Those that the goal names, with what the work changed first."""
+    changed = {name for piece in run.evidence.of(goal.id).pieces for name in piece.changes}
+    names = tables_to_point_out(run, "judge", goal_brief(goal), changed)
+    return sorted(names, key=lambda name: name not in changed)[:_MOST_TABLES]
 
 
 def _has_figure(run: Run, goal: Goal) -> bool:

@@ -1,5 +1,6 @@
 """Making a look for a model, and going on asking it until it has looked enough."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from ..agent.stopping import stop_in_call
@@ -41,6 +42,16 @@ def make_look(run: Run, channel: Channel, look: Look, *, is_attached: bool = Fal
 def queue_result(run: Run, channel: Channel, call_id: str, result: str) -> None:
     role: Literal["tool", "user"] = "tool" if call_id else "user"
     run.emit(Queued(channel, Message(role, result, call_id=call_id)))
+
+
+def tables_to_point_out(
+    run: Run, channel: Channel, text: str, changed: Collection[str] = ()
+) -> list[str]:
+    """Those in `text` that a fenced model has not seen as they are. Other models look unasked."""
+    if not (run.looker and run.brief(channel).is_full and run.model_info(channel).fenced):
+        return []
+    told, names = run.state.conversations[channel], run.kernel().tables_named(text)
+    return [name for name in names if name in changed or not told.holds(f"inspect {name}\n")]
 
 
 def ask_with_looks(run: Run, channel: Channel, purpose: Purpose, text: str) -> Reply:

@@ -15,7 +15,7 @@ from ..errors import GoalPlanError, ModelError, StoppedShort
 from ..events import AgentSaid, Notice, PlanChanged, PlannerAsked, Queued
 from ..goals.goal import abandoned
 from ..limits import require_within_limit
-from ..looks.looking import ask_with_looks, looks_in
+from ..looks.looking import ask_with_looks, looks_in, tables_to_point_out
 from ..looks.mentions import attach_mentions
 from ..records import PlanRecord
 from ..run import Run
@@ -48,16 +48,6 @@ def plan_or_answer(run: Run, words: str, earlier: Sequence[str]) -> str | None:
     return None
 
 
-def _first_look(run: Run, task: str) -> str:
-    """A model that writes its looks as text skips them, unless the request ends on one."""
-    told = run.state.conversations["agent"]
-    unseen = (
-        name for name in run.kernel().tables_named(task) if not told.holds(f"inspect {name}\n")
-    )
-    name = next(unseen, "") if run.model_info("agent").fenced else ""
-    return name and prompts.look_first(name)
-
-
 def _ask_for_plan(run: Run, task: str) -> str:
     if not task.strip():
         raise GoalPlanError("Say what to plan, as in: %plan find out why March revenue dips")
@@ -68,7 +58,8 @@ def _ask_for_plan(run: Run, task: str) -> str:
     attach_mentions(run, split_wishes(task)[-1])
     run.state.tell(_unseen_plan(run))
     run.state.tell(_unticked_steps(run.state))
-    request = paragraphs(prompts.plan_request(task), _first_look(run, task) if may_look else "")
+    unseen = tables_to_point_out(run, "agent", task)
+    request = paragraphs(prompts.plan_request(task), prompts.look_first(unseen[:1], "plan"))
     for text in (request, prompts.PLAN_AGAIN):
         reply = ask_with_looks(run, "agent", "plan", text)
         stops = [stop_in_call(call) for call in reply.message.calls]
