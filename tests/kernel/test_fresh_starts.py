@@ -105,10 +105,25 @@ def test_a_verdict_of_impossible_ends_only_the_attempt(kernel, server):
     assert "The judge found it impossible." in cell.text
 
 
-def test_a_small_model_gets_one_continuation_and_then_only_fresh_starts(kernel, server):
+@pytest.mark.parametrize(
+    ("checks", "continued"),
+    [
+        ("assert x == 6", [False, False, False, True]),
+        ("assert x == 6\nassert x > 0", [False, True, False, True]),
+    ],
+)
+def test_a_small_model_starts_afresh_unless_it_met_a_part_or_has_one_turn_left(
+    kernel, server, checks, continued
+):
     kernel.ok("%config GoalPlan.brief = 'short'\n%config GoalPlan.tools = 'fenced'")
     server.script(*(say(f"```python\nx = {n}\n```") for n in (1, 2, 3, 6)))
-    assert "It missed the goal again." in kernel.ok(GOAL).text
-    first, continued, *afresh = server.seen
-    assert "not met yet" in continued.last
-    assert [seen.items for seen in afresh] == [first.items] * 2
+    assert "It missed the goal." in kernel.ok(f"%%goal --yes --turns 4\nSet x\n{checks}").text
+    assert ["not met yet" in seen.last for seen in server.seen] == continued
+    assert server.seen[2].items == server.seen[0].items
+
+
+def test_a_small_model_that_is_stuck_ends_its_turn_with_no_fresh_start_left(kernel, server):
+    kernel.ok("%config GoalPlan.brief = 'short'")
+    server.script(*(code(f"x = {n} / 0") for n in range(9)))
+    assert "out of turns" in kernel.fails("%%goal --yes --turns 1\nSet x\nassert x == 6").text
+    assert len(server.seen) == 3

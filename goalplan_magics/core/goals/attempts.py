@@ -89,17 +89,32 @@ class Attempts:
             return ""
         if why := stuck_in_turn(end) or end.cut_short:
             return why
-        # A small model seldom acts on a continuation, which costs it ten times a fresh start.
-        is_small = self.shares_turns and not self._run.brief("agent").is_full
-        if self.shares_turns and len(self._verdicts) == 1 and not (is_small and self._number > 1):
-            return ""  # a continuation is tried first
+        if self.shares_turns and len(self._verdicts) == 1 and self._is_worth_a_continuation(moved):
+            return ""
         if not ran_new_code:
             return "It ran no new code."
         if moved.status != "active":
             return "It used up its turns."
-        if is_small:
-            return "It missed the goal again."
-        return self._no_headway() if self.shares_turns else ""
+        if not self.shares_turns:
+            return ""
+        return "It missed the goal." if self._is_small else self._no_headway()
+
+    def ends_turn(self, end: TurnEnd) -> bool:
+        """A small model that is stuck would fail until `max_steps`, fresh start or not."""
+        return bool(stuck_in_turn(end)) and (
+            self._is_small or (self.are_left and not self.obstacle)
+        )
+
+    @property
+    def _is_small(self) -> bool:
+        return not self._run.brief("agent").is_full
+
+    def _is_worth_a_continuation(self, moved: Goal) -> bool:
+        """A small model seldom acts on one, and it costs ten times what a fresh start does."""
+        states = self._run.state.goals[self._goal_id].states
+        has_met_some = self._number == 1 and "met" in states.values()
+        has_one_turn_left = moved.turns_used + 1 == moved.turn_budget
+        return not self._is_small or has_met_some or has_one_turn_left
 
     def _no_headway(self) -> str:
         *_, before, last = verdicts = self._verdicts[-_MOST_TURNS_ON_THE_SAME:]

@@ -21,7 +21,7 @@ from ..records import GoalRecord, PlanRecord, Solution
 from ..run import Run
 from ..text import paragraphs
 from . import agreement
-from .attempts import Attempts, stuck_in_turn
+from .attempts import Attempts
 from .check_verdict import CheckVerdict, run_checks
 from .continuation import Continuation, fit_continuation
 from .goal import Goal, Verdict, after_turn, paused, resumed
@@ -198,7 +198,7 @@ class _GoalLoop:
                 self.early_reading = reading
                 self.run.repeats.note(code, "" if reading.verdict.ok else "the failure above.")
                 return True
-        return bool(stuck_in_turn(end)) and self.attempts.are_left and not self.attempts.obstacle
+        return self.attempts.ends_turn(end)
 
     def _judge_turn(self, number: int, end: TurnEnd, plan_turn: PlanTurn | None) -> bool:
         stop = plan_turn.stop(end) if plan_turn else end.stop
