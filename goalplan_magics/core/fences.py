@@ -1,5 +1,6 @@
 """Finding fenced code blocks in what a model writes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from .markdown import block_tokens
@@ -38,9 +39,12 @@ def find_fences(text: str) -> list[Fence]:
     ]
 
 
-def split_python(text: str) -> tuple[str, list[str]]:
+def split_python(
+    text: str, is_prose: Callable[[str], bool] = lambda _: False
+) -> tuple[str, list[str]]:
     """Separate the prose from the Python blocks. An unclosed block may be cut, so it is prose."""
     blocks = [f for f in find_fences(text) if f.is_python and f.closed and f.code.strip()]
+    blocks = [block for block in blocks if not is_prose(block.code)]
     lines = unix_lines(text)
     for block in reversed(blocks):
         lines[block.lines.start : block.lines.stop] = [block.before] * bool(block.before)

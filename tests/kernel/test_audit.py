@@ -61,8 +61,9 @@ def test_in_a_repair_it_sees_the_rerun(kernel, server):
         "<tool_call>\n<function=run_python>\n<parameter=code>\ntotal = 1 < 2\n</parameter>\n"
         "<parameter=step>\n0\n</parameter>\n</function>\n</tool_call>",
         "!echo hello\n%time n = 1\ntotal = n",
+        'total = 1\nLOOK: inspect("total")',
     ],
-    ids=["a call in tags", "magics with no fence"],
+    ids=["a call in tags", "magics with no fence", "no fence, and then a look"],
 )
 def test_code_in_these_forms_is_proposed(kernel, server, text):
     server.script(Reply(text))
@@ -79,3 +80,36 @@ def test_a_fenced_judge_is_told_to_inspect_each_table_until_it_has_seen_it(kerne
     first, _, second = (seen.last for seen in server.judge_requests)
     assert first.endswith(f"results.\n{looks}")
     assert second.endswith('result.\nLOOK: inspect("tidy")')
+
+
+def test_a_fenced_agent_looks_at_the_table_of_a_judged_goal_first(kernel, server):
+    kernel.ok("import pandas as pd\nsales = pd.DataFrame({'n': [1, 1]})")
+    kernel.ok("%config GoalPlan.tools = 'fenced'")
+    look = 'LOOK: inspect("sales")'
+    turns = (look, "```python\nn = 2\n```", "Done.", "```python\nm = 2\n```", "Done.")
+    server.script(*map(say, turns), judge=[verdict(True)] * 2)
+    kernel.ok("%%goal --yes\nCount sales\n- each row counts")
+    assert server.seen[0].last.endswith(look)
+    asked = len(server.seen)
+    kernel.ok("%%goal --yes\nCount sales again\n- each row counts")
+    assert "LOOK" not in server.seen[asked].last
+
+
+@pytest.mark.parametrize(
+    ("block", "is_run"),
+    [
+        ("shares\neast  25.0 %\nwest  75.0 %", False),
+        ("{'east': 25.0, 'west': -75.0}", False),
+        ("rows", True),
+        ("print('east 25.0 %'", True),
+    ],
+    ids=["its output", "values", "a variable to show", "code with a typo"],
+)
+def test_a_result_in_a_python_block_is_not_run(kernel, server, block, is_run):
+    kernel.ok("%config GoalPlan.tools = 'fenced'")
+    work = "```python\nprint('east 25.0 %\\nwest 75.0 %')\n```"
+    turns = (work, f"The result:\n```python\n{block}\n```", *["Done."] * is_run)
+    server.script(*map(say, turns), judge=[verdict(True)])
+    cell = kernel.ok("%%goal --yes\nShow the shares\n- both are shown")
+    assert len(server.seen) - len(server.judge_requests) == 2 + is_run
+    assert "was not run" not in cell.text

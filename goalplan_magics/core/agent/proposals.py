@@ -4,6 +4,7 @@ import ast
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast, get_args
 
 from ..conversation.messages import ToolCall
@@ -51,10 +52,19 @@ Action = Proposal | Report | Look | EditRequest
 
 
 def read_reply(
-    state: ScopeState, reply: Reply, *, blocks: bool, bare_code: bool, written_calls: bool
+    state: ScopeState,
+    reply: Reply,
+    output: str = "",
+    *,
+    blocks: bool,
+    bare_code: bool,
+    written_calls: bool,
 ) -> tuple[str, list[Action], Stop | None]:
-    """Its prose too. The flags say which forms in the text count as a request to run code."""
-    prose, actions, stop = _read(state, reply, blocks, bare_code, written_calls)
+    """Its prose too. `output` is that of the code that has just worked, if any.
+
+    The flags say which forms in the text count as a request to run code.
+    """
+    prose, actions, stop = _read(state, reply, output, blocks, bare_code, written_calls)
     # A report on code in this same reply is judged once that code has run.
     pieces = [action for action in actions if isinstance(action, Proposal)]
     if not (reports := read_reports(prose)):
@@ -65,17 +75,18 @@ def read_reply(
 
 
 def _read(
-    state: ScopeState, reply: Reply, blocks: bool, bare_code: bool, written_calls: bool
+    state: ScopeState, reply: Reply, output: str, blocks: bool, bare_code: bool, written_calls: bool
 ) -> tuple[str, list[Action], Stop | None]:
     prose, calls = reply.text, reply.message.calls
     prose, looks = (prose, []) if calls else split_looks(prose)
     prose, edits = (prose, []) if calls else split_edits(prose)
-    prose, codes = split_python(prose) if blocks and not calls else (prose, [])
+    is_result = partial(shows_a_result, output=output)
+    prose, codes = split_python(prose, is_result) if blocks and not calls else (prose, [])
+    if bare_code and not (calls or edits or codes) and _is_code(code := without_reports(prose)):
+        reports = filter(read_reports, prose.split("\n")) if code != prose else ()
+        return "\n".join(reports), [Proposal(code.strip()), *looks], None
     if looks or edits or codes:
         return prose, [*looks, *edits, *map(Proposal, codes)], stop_in_words(prose)
-    if not calls and bare_code and _is_code(code := without_reports(prose)):
-        reports = filter(read_reports, prose.split("\n")) if code != prose else ()
-        return "\n".join(reports), [Proposal(code.strip())], None
     if not calls and written_calls:
         prose, calls = _split_calls(prose)
     if not calls:
@@ -89,6 +100,23 @@ def _read(
         else:
             actions.append(look_in_call(call) or edit_in_call(call) or _read_call(call))
     return prose, actions, first_stop
+
+
+def shows_a_result(block: str, output: str) -> bool:
+    """Summing up, a model puts values or its code's `output` in a Python block."""
+    if not output:
+        return False
+    try:
+        statements = parse_code(block).body
+    except SyntaxError:
+        lines, shown = (
+            {"".join(line.split()) for line in text.splitlines()} - {""} for text in (block, output)
+        )
+        return len(lines & shown) > len(lines) / 2
+    return bool(statements) and all(
+        isinstance(each, ast.Expr) and not any(isinstance(n, ast.Name) for n in ast.walk(each))
+        for each in statements
+    )
 
 
 def _is_code(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from ..conversation.dialogue import ask
@@ -20,7 +21,7 @@ from ..plans.step_reports import Report, without_reports
 from ..run import Run
 from ..text import counted
 from .pieces import NOT_RUN, TurnEnd, answer, propose
-from .proposals import Action, Proposal, read_reply
+from .proposals import Action, Proposal, read_reply, shows_a_result
 from .stopping import Stop
 from .unshown_numbers import unshown_numbers
 
@@ -117,15 +118,17 @@ def _read(
     bare_code = blocks == "work" and not just_ran  # after code, "mean = 4.2" is a report
     if blocks != "work" and not split_edits(reply.text)[1]:
         reply = replace(reply, text=run.edits.take_corrections(reply.text, run.redactor))
-    said, actions, stop = read_reply(
-        run.state, reply, blocks=runs_blocks, bare_code=bare_code, written_calls=is_request
-    )
     messages = run.state.conversations["agent"].messages
+    output = messages[-2].content if just_ran else ""
+    said, actions, stop = read_reply(
+        run.state, reply, output, blocks=runs_blocks, bare_code=bare_code, written_calls=is_request
+    )
     shown = without_reports(said) if run.steps else said
     is_answer = all(isinstance(action, Report) for action in actions)
     run.emit(AgentSaid(shown, unshown_numbers(shown, messages) if is_answer else ()))
     has_code = any(isinstance(action, Proposal) for action in actions)
-    if is_request and not has_code and split_python(said)[1]:
+    unrun = split_python(said, partial(shows_a_result, output=output))[1]
+    if is_request and not has_code and unrun:
         run.emit(Notice("The code in this answer was not run: the model did not ask to run it."))
     return said, actions, stop
 

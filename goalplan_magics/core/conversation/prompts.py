@@ -150,10 +150,12 @@ def goal_brief(goal: Goal) -> str:
     )
 
 
-def goal_request(goal: Goal, protected: tuple[str, ...], *, fenced: bool, on_table: bool) -> str:
+def goal_request(
+    goal: Goal, protected: tuple[str, ...], *, fenced: bool, on_table: bool, unseen: Sequence[str]
+) -> str:
     keep_off = f"Do not change: {', '.join(protected)}" if protected else ""
     if goal.needs_judge:
-        order = _RUN_THE_CODE
+        order = look_first(unseen[:1], "run the code that meets this goal") or _RUN_THE_CODE
     elif on_table and not fenced:
         order = _ONLY_A_CELL
     else:  # nobody reads its words, and a small model miscopies the checks

@@ -28,20 +28,23 @@ bool ::= "true" | "false"
 _SUMMARY = r"root ::= [^`]{20,600}"
 
 # The reply ends with its first Python block. After one, the model makes up the block's output.
+# Line breaks may follow a block or a look. SmolLM3 writes a fence's last backtick and the break
+# as one token, and if that token is forbidden it leaves the block open and rambles on.
 _UP_TO_CODE = r"""
-root ::= text ("```" [^p`] text "```" text)* ("```python\n" text "```" | "`")?
+root ::= text ("```" [^p`] text "```" text)* ("```python\n" text "```" "\n"{0,2} | "`")?
 text ::= ([^`] | "`" [^`] | "``" [^`])*
 """
 _STEP_PARTS = r"""
 status ::= ("done" | "failed") "\n"
-code ::= line{1,24} "```"
+code ::= line{1,24} "```" "\n"{0,2}
 line ::= [^\n`]{0,160} "\n"
 words ::= [A-Z] [^\n`]{1,300}
 stop ::= ("ASK USER: " | "GIVE UP: ") words
 """
 
 _LOOK = r"""
-root ::= "LOOK: " ("inspect" | "query" | "read_file" | "read_notebook") "(" [^\n]{1,400} ")" | reply
+root ::= look ("\n" look){0,2} "\n"{0,2} | reply
+look ::= "LOOK: " ("inspect" | "query" | "read_file" | "read_notebook") "(" [^\n]{1,400} ")"
 """
 
 _GRAMMARS: dict[Converted, dict[Purpose, str]] = {
