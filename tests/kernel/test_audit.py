@@ -82,17 +82,11 @@ def test_a_fenced_judge_is_told_to_inspect_each_table_until_it_has_seen_it(kerne
     assert second.endswith('result.\nLOOK: inspect("tidy")')
 
 
-def test_a_fenced_agent_looks_at_the_table_of_a_judged_goal_first(kernel, server):
+def test_a_judged_goal_on_a_table_says_to_use_it(kernel, server):
     kernel.ok("import pandas as pd\nsales = pd.DataFrame({'n': [1, 1]})")
-    kernel.ok("%config GoalPlan.tools = 'fenced'")
-    look = 'LOOK: inspect("sales")'
-    turns = (look, "```python\nn = 2\n```", "Done.", "```python\nm = 2\n```", "Done.")
-    server.script(*map(say, turns), judge=[verdict(True)] * 2)
+    server.script(code("n = len(sales)"), say("Done."), judge=[verdict(True)])
     kernel.ok("%%goal --yes\nCount sales\n- each row counts")
-    assert server.seen[0].last.endswith(look)
-    asked = len(server.seen)
-    kernel.ok("%%goal --yes\nCount sales again\n- each row counts")
-    assert "LOOK" not in server.seen[asked].last
+    assert server.seen[0].last.endswith("Use the variables that exist.")
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ from ..model import StepsDue
 from ..text import paragraphs
 
 _RUN_THE_CODE = "Run the code that meets this goal."
-_ONLY_CODE = "Use the variables that exist. Give only {}, with no tests or explanation."
+_USE_VARIABLES = "Use the variables that exist."  # or a small model reads the table from a file
+_ONLY_CODE = _USE_VARIABLES + " Give only {}, with no tests or explanation."
 # With tools in its prompt, a small model takes "code" for a whole script, and makes up the table.
 _ONLY_A_CELL = (
     "Meet this goal in the next notebook cell. Any variables above are already defined. "
@@ -150,12 +151,10 @@ def goal_brief(goal: Goal) -> str:
     )
 
 
-def goal_request(
-    goal: Goal, protected: tuple[str, ...], *, fenced: bool, on_table: bool, unseen: Sequence[str]
-) -> str:
+def goal_request(goal: Goal, protected: tuple[str, ...], *, fenced: bool, on_table: bool) -> str:
     keep_off = f"Do not change: {', '.join(protected)}" if protected else ""
     if goal.needs_judge:
-        order = look_first(unseen[:1], "run the code that meets this goal") or _RUN_THE_CODE
+        order = f"{_RUN_THE_CODE} {_USE_VARIABLES}" if on_table else _RUN_THE_CODE
     elif on_table and not fenced:
         order = _ONLY_A_CELL
     else:  # nobody reads its words, and a small model miscopies the checks

@@ -13,7 +13,6 @@ from ..agent.turn import work_turn
 from ..conversation import prompts
 from ..errors import Cancelled, CutReply, EmptyReply, GoalPlanError, StoppedShort
 from ..events import AgentSaid, Continued, Decider, Judged, Notice, TurnStarted
-from ..looks.looking import tables_to_point_out
 from ..looks.mentions import attach_mentions
 from ..model import Reply
 from ..plans.plan_turn import PlanTurn, carrying_out, step_rules
@@ -166,13 +165,11 @@ class _GoalLoop:
         elif self.plan and not goes_on:
             text = paragraphs(execution_message(self.plan), step_rules(run))
         elif not goes_on:
-            brief = prompts.goal_brief(self.goal)
             text = prompts.goal_request(
                 self.goal,
                 self.record.protected,
                 fenced=run.model_info("agent").fenced,
-                on_table=bool(run.kernel().tables_named(brief)),
-                unseen=tables_to_point_out(run, "agent", brief),
+                on_table=bool(run.kernel().tables_named(prompts.goal_brief(self.goal))),
             )
         run.emit(TurnStarted(self.goal_id, number))
         plan_turn = PlanTurn(run) if self.plan else None
