@@ -1,5 +1,7 @@
 """The judge is sent all that decides a goal, may look, and has to cite."""
 
+import re
+
 import pytest
 from support.replies import Reply, call, code, say, verdict
 from support.sheet import Sheet
@@ -70,16 +72,16 @@ def test_code_in_these_forms_is_proposed(kernel, server, text):
     kernel.ok("%%goal --yes\nSet it\nassert total == 1")
 
 
-def test_a_fenced_judge_is_told_to_inspect_each_table_until_it_has_seen_it(kernel, server):
+def test_a_fenced_judge_is_shown_each_table_and_again_when_it_changes(kernel, server):
     kernel.ok("import pandas as pd\nsales = pd.DataFrame({'n': [1, 1]})")
     kernel.ok("%config GoalPlan.tools = 'fenced'")
     turns = ("```python\ntidy = sales\n```", "Done.", "```python\ntidy = sales[:1]\n```", "Done.")
-    looks = 'LOOK: inspect("tidy")\nLOOK: inspect("sales")'
-    server.script(*map(say, turns), judge=[say(looks), verdict(False), verdict(True)])
+    server.script(*map(say, turns), judge=[verdict(False), verdict(True)])
     kernel.ok("%%goal --yes\nClean sales into tidy\n- no row repeats")
-    first, _, second = (seen.last for seen in server.judge_requests)
-    assert first.endswith(f"results.\n{looks}")
-    assert second.endswith('result.\nLOOK: inspect("tidy")')
+    first, second = (
+        re.findall(r"You looked: inspect (\w+)", str(seen.body)) for seen in server.judge_requests
+    )
+    assert (first, second) == (["tidy", "sales"], ["tidy", "sales", "tidy"])
 
 
 def test_a_judged_goal_on_a_table_says_to_use_it(kernel, server):

@@ -1,6 +1,6 @@
 """The fixed words that we send. They hold no clock, path or name, so every kernel shares them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from ..goals.goal import Goal
 from ..goals.hidden_checks import visible_checks
@@ -76,14 +76,12 @@ def plan_request(task: str) -> str:
     return f"Plan only, in numbered steps: {task}"
 
 
-def look_first(tables: Sequence[str], then: str) -> str:
+def look_before_planning(table: str) -> str:
     """A model that writes its looks as text skips them, unless the request ends on one."""
-    if not tables:
-        return ""
-    lines, results = ("lines", "their results") if tables[1:] else ("line", "its result")
-    order = f"Reply with only the {lines} below, and {then} once you have {results}."
-    looks = "".join(f'\nLOOK: inspect("{table}")' for table in tables)
-    return f"You have not seen the values of {', '.join(tables)}. {order}{looks}"
+    return (
+        f"You have not seen the values of {table}. Reply with only the line below, "
+        f'and plan once you have its result.\nLOOK: inspect("{table}")'
+    )
 
 
 def ask_request(words: str) -> str:

@@ -59,7 +59,7 @@ def _ask_for_plan(run: Run, task: str) -> str:
     run.state.tell(_unseen_plan(run))
     run.state.tell(_unticked_steps(run.state))
     unseen = tables_to_point_out(run, "agent", task)
-    request = paragraphs(prompts.plan_request(task), prompts.look_first(unseen[:1], "plan"))
+    request = paragraphs(prompts.plan_request(task), *map(prompts.look_before_planning, unseen[:1]))
     for text in (request, prompts.PLAN_AGAIN):
         reply = ask_with_looks(run, "agent", "plan", text)
         stops = [stop_in_call(call) for call in reply.message.calls]
