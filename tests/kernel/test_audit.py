@@ -30,6 +30,12 @@ def test_it_sees_the_building_code_the_inputs_and_the_values(kernel, server):
     server.assert_append_only()
 
 
+def test_a_passing_value_reads_as_what_it_is(kernel, server):
+    value = "[('a',), ('a', 'b'), (), set(), {}]"
+    server.script(code(f"groups = {value}"), say("Done."))
+    assert f"where groups = {value}" in kernel.ok("%%goal --yes\nGroup\nassert groups").text
+
+
 def test_cells_that_are_not_shared_and_hidden_values_stay_out(kernel, server):
     kernel.ok("%config GoalPlan.share_cells = False")
     server.script(code("total = sum(rows)"), say("Done."), judge=[verdict(True)])

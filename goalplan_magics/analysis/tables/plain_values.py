@@ -51,7 +51,10 @@ def text_of(value: Any, depth: int = 0, digits: int = 7) -> str:
         for _, parts in zip(range(_MOST_ITEMS), _entries(value), strict=False)
     ]
     more = [f"and {len(value) - len(shown):,} more"] * (len(value) > len(shown))
-    return brackets[0] + ", ".join(shown + more) + brackets[1]
+    if not shown and kind in (set, frozenset):
+        return f"{name}()"
+    comma = "," * (kind is tuple and len(shown) == 1)
+    return brackets[0] + ", ".join(shown + more) + comma + brackets[1]
 
 
 def _entries(container: Any) -> Iterable[tuple[object, ...]]:
