@@ -28,7 +28,7 @@ def _judge(bench: Bench, pair: Pair, flawed: bool, brief: str) -> dict:
         raise RuntimeError(f"{pair.name} is not as it was planted:\n{cell.text}")
     status = kernel.value("gp.current_goal().status")
     row = {"name": pair.name, "flawed": flawed, "brief": brief, "status": status}
-    return row | {"looked": "[looked]" in cell.text, "transcript": cell.text}
+    return row | {"looked": "[judge looked]" in cell.text, "transcript": cell.text}
 
 
 def main(arguments: Sequence[str] = ()) -> bool:

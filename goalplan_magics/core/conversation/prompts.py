@@ -39,7 +39,7 @@ NAME_THE_STEP = (
     'number of a ticked step, as the "step" argument or in a first line such as "# step 1".'
 )
 
-JUDGE_AGAIN = 'Answer with only the JSON object: {"ok": bool, "impossible": bool, "reason": str}'
+JUDGE_AGAIN = 'Answer with only the JSON object: {"reason": str, "ok": bool, "impossible": bool}'
 
 JUDGE_CANNOT_SEE = (
     "You are not shown the figures. Do not guess how they look. Add two fields to your answer. "

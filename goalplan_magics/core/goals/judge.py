@@ -11,7 +11,7 @@ from ..conversation.prompts import JUDGE_AGAIN, JUDGE_CANNOT_SEE, goal_brief
 from ..errors import EmptyReply, ModelError
 from ..events import Queued
 from ..looks.look import Look
-from ..looks.looking import ask_with_looks, make_look, tables_to_point_out
+from ..looks.looking import ask_with_looks, look_result, tables_to_point_out
 from ..run import Run
 from ..text import head_and_tail, lazy_pattern, one_line, paragraphs
 from .evidence import GoalEvidence
@@ -43,10 +43,10 @@ def judge(
     cannot_see = JUDGE_CANNOT_SEE if has_figure and not _sees_all(run, evidence, images) else ""
     if images:
         run.emit(Queued("judge", Message("user", _FIGURES, images=images)))
-    for table in _tables_to_audit(run, goal):  # a fenced judge seldom looks, even when told to
-        make_look(run, "judge", Look("inspect", table))
     question = paragraphs(
         case_for(run, goal, failing),
+        # A fenced judge seldom looks, even when told to.
+        *(look_result(run, "judge", Look("inspect", name)) for name in _tables_to_audit(run, goal)),
         cannot_see,
         f"{gave_up}\nIs it right that the goal is impossible?" if gave_up else "Is the goal met?",
     )

@@ -19,7 +19,11 @@ _ENOUGH = "Not run: you have looked enough. Answer now, from what you have seen.
 
 
 def make_look(run: Run, channel: Channel, look: Look, *, is_attached: bool = False) -> None:
-    """Queues its result, or why there is none. `is_attached` looks are the user's own."""
+    queue_result(run, channel, look.call_id, look_result(run, channel, look, is_attached))
+
+
+def look_result(run: Run, channel: Channel, look: Look, is_attached: bool = False) -> str:
+    """What it found, or why it found nothing. `is_attached` looks are the user's own."""
     run.stop_if_cancelled()
     limit = run.output_limit(channel)
     try:
@@ -33,10 +37,8 @@ def make_look(run: Run, channel: Channel, look: Look, *, is_attached: bool = Fal
     if ok and run.looker and look.tool == "read_notebook":
         run.edits.note_read(run.looker.cells())
     run.emit(Looked(channel, look, result, ok))
-    if not look.call_id:
-        who = "The user attached" if is_attached else "You looked:"
-        result = f"{who} {one_line(str(look), 200)}\n{result}"
-    queue_result(run, channel, look.call_id, result)
+    who = "The user attached" if is_attached else "You looked:"
+    return result if look.call_id else f"{who} {one_line(str(look), 200)}\n{result}"
 
 
 def queue_result(run: Run, channel: Channel, call_id: str, result: str) -> None:
