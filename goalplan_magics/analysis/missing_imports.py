@@ -9,12 +9,12 @@ from importlib.util import find_spec
 
 from .name_flow import NameFlow
 from .source import parse_cell
+from .tables import ADAPTERS
 
 # The names that these libraries' own manuals use.
 _USUAL_NAMES = {
+    **{adapter.usual_name: adapter.packages[0] for adapter in ADAPTERS},
     "np": "numpy",
-    "pd": "pandas",
-    "pl": "polars",
     "plt": "matplotlib.pyplot",
     "sns": "seaborn",
     "stats": "scipy.stats",

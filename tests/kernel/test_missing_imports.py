@@ -13,6 +13,7 @@ SMALL = "%config GoalPlan.brief = 'short'"
     [
         ("def area(r):\n    return math.pi * r**2", ["import math"]),
         ("np.mean(re.findall('1', s))", ["import numpy as np", "import re"]),
+        ("pd.read_csv(path)", ["import pandas as pd"]),
         ("colorsys.rgb_to_hsv(0, 0, 1)", ["import colorsys"]),
         ("time.time()", []),  # the user's variable
         ("def f(string):\n    return string.digits", []),
@@ -49,9 +50,10 @@ def test_the_import_runs_with_the_code_and_undo_takes_it_back(kernel, server):
     text = kernel.ok("%%goal --yes\nWrite root\nassert root(9) == 3").text
     assert "Goal satisfied" in text
     assert "import math\n" in kernel.value("gp.current_goal().code")
-    assert "edited" not in server.seen[1].results[0]
     kernel.ok("%goalplan undo")
     assert not kernel.value("'math' in globals()")
+    kernel.ok("%ask what happened?")
+    assert "edited" not in server.seen[1].results[0]
 
 
 def test_the_same_failing_code_is_still_a_repeat(kernel, server):

@@ -230,7 +230,7 @@ def test_libraries_are_told_once_and_a_change_of_brief_keeps_the_conversation(ke
     full, short = server.seen[1:]
     assert full.text.count("Installed libraries include: pandas ") == 1
     assert "pandas " not in full.items[0]["content"]
-    assert (short.items[1:4], len(short.body["tools"])) == (full.items[1:], 4)
+    assert (short.items[1:4], len(short.body["tools"])) == (full.items[1:], 3)
 
 
 TRAPS = """

@@ -72,6 +72,7 @@ class Adapter:
     """Classes are given as `module.Name`, so that naming one imports nothing."""
 
     packages: tuple[str, ...]
+    usual_name: str  # that the first package is imported as
     frames: tuple[str, ...]  # rows and columns, in memory
     series: tuple[str, ...] = ()  # one column
     lazy: tuple[str, ...] = ()  # columns, with rows that are not computed yet

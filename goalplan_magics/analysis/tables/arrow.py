@@ -12,6 +12,7 @@ _ARRAYS = ("pyarrow.Array", "pyarrow.ChunkedArray")
 
 class Arrow(Adapter):
     packages = ("pyarrow",)
+    usual_name = "pa"
     frames = ("pyarrow.Table", "pyarrow.RecordBatch")
     storage = (("fixed", (*frames, *_ARRAYS, "pyarrow.Schema", "pyarrow.DataType")),)
 

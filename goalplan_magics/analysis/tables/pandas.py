@@ -13,6 +13,7 @@ _ARRAY = "pandas.api.extensions.ExtensionArray"
 
 class Pandas(Adapter):
     packages = ("pandas", "geopandas")
+    usual_name = "pd"
     frames = ("pandas.DataFrame", "geopandas.GeoDataFrame")
     series = ("pandas.Series",)
 

@@ -17,6 +17,7 @@ _STRETCH_ROWS = 2_000_000  # between two checks for Stop
 
 class Polars(Adapter):
     packages = ("polars",)
+    usual_name = "pl"
     frames = ("polars.DataFrame",)
     series = ("polars.Series",)
     lazy = ("polars.LazyFrame",)
