@@ -107,7 +107,10 @@ def test_edit_untick_revise_and_reject_and_all_by_keyboard(lab, server):
     lab.button(1, "Approve").focus()
     keys.press("Tab")
     keys.press("Enter")
+    # `press` does not wait for the editor to be drawn, and keys that miss it are Lab's shortcuts.
+    expect(lab.button(1, "Save")).to_be_visible()
     lab.output(1).locator("textarea").press("ControlOrMeta+a")
+    expect(lab.output(1).locator("textarea")).to_be_focused()
     keys.type("1. Keep this.\n2. Skip this.")
     keys.press("Tab")
     keys.press("Enter")

@@ -86,7 +86,11 @@ def test_an_interrupt_or_a_kill_leaves_the_file_whole_and_no_kernel(goalplan, tm
     nbformat.write(notebook_of([cell, "print(1)"]), "a.ipynb")
     before, pid = (tmp_path / "a.ipynb").read_bytes(), tmp_path / "pid"
     with subprocess.Popen(
-        [*COMMAND, "run", "a.ipynb"], stderr=subprocess.PIPE, text=True
+        [*COMMAND, "run", "a.ipynb"],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job, and so all that it starts, ignores SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         wait_until(lambda: pid.exists() and pid.read_text())
         kernel = psutil.Process(int(pid.read_text()))

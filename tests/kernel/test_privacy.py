@@ -89,7 +89,7 @@ task = asyncio.ensure_future(later())
 
 
 def test_what_the_users_own_threads_and_tasks_output_is_shown_and_not_sent(kernel, server):
-    kernel.ok(USERS_THREAD)
+    own = kernel.ok(USERS_THREAD)
     server.script(
         code("pool = ThreadPoolExecutor(1)\npool.submit(print, 'mine', 1).result()"),
         code(
@@ -99,7 +99,8 @@ def test_what_the_users_own_threads_and_tasks_output_is_shown_and_not_sent(kerne
         ),
         say("Done."),
     )
-    shown = str(kernel.ok("%ask --yes go").messages)
+    asked = kernel.ok("%ask --yes go")
+    shown = str([asked.messages, own.outputs])  # ipykernel 6.29 shows a thread in its first cell
     private, mine = ([f"{whose} {n}" for n in (1, 2, 3, 4)] for whose in ("private", "mine"))
     assert leaks(server, *private, *mine) == mine[:3]
     # The task's output goes to the cell that made it.
