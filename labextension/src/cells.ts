@@ -26,7 +26,10 @@ export async function reveal(panel: NotebookPanel, cell: Cell): Promise<void> {
   panel.content.deselectAll();
   panel.content.activeCellIndex = panel.content.widgets.indexOf(cell);
   await panel.content.scrollToCell(cell);
-  cell.node.focus({ preventScroll: true });
+  // The user may have moved to another cell during the scroll.
+  if (panel.content.activeCell === cell) {
+    cell.node.focus({ preventScroll: true });
+  }
 }
 
 export async function run(panel: NotebookPanel, cell: CodeCell, metadata = {}): Promise<void> {
