@@ -41,8 +41,9 @@ def is_console() -> bool:
 
 
 def connection_file() -> Path:
-    ipykernel = sys.modules.get("ipykernel")
+    if "ipykernel.kernelapp" not in sys.modules:  # asking would import it, and patch builtins
+        return Path()
     try:
-        return Path(ipykernel.get_connection_file() if ipykernel else "")
+        return Path(sys.modules["ipykernel"].get_connection_file())
     except (RuntimeError, OSError):
         return Path()

@@ -31,6 +31,15 @@ def test_it_works_in_the_given_variables_and_leaves_nothing_behind(configured, s
     assert get_ipython() is None
 
 
+def test_a_script_that_imported_ipykernel_is_not_given_its_debugger(configured, server):
+    server.script(say("Hello."))
+    script = (
+        "import sys, ipykernel\nfrom goalplan_magics import ask\nask('hello?')\n"
+        "assert 'ipykernel.kernelapp' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], stdin=subprocess.DEVNULL, check=True)
+
+
 def test_calls_in_a_loop_share_a_prefix_and_no_conversation(configured, server):
     async def regions():
         return [run_goal(GOAL, yes=True, namespace={"rows": [n]}).status for n in range(5)]
