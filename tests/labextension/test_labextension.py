@@ -117,15 +117,14 @@ def test_approve_runs_only_the_plan_that_was_seen_and_only_once(lab, server, tmp
     server.script(say("1. x = 1"), say("1. x = 2"), code("x = 2"), say("Done."))
     lab.open(LOAD, *map(busy_until, gates), "%plan one", "%plan two", "%go --yes")
     lab.run(0, 3)
-    lab.start(1)
-    lab.start(4)  # queued, and about to replace the plan
+    lab.queue(1, 4)  # the second is about to replace the plan
     lab.button(3, "Approve").click()
     gates[0].touch()
     expect(lab.output(4)).to_contain_text("has since been replaced")
     expect(lab.output(3)).to_contain_text("Replaced by a later plan")
     assert len(server.seen) == 2
 
-    lab.start(2)
+    lab.queue(2)
     lab.button(5, "Approve").click()
     lab.button(5, "Approve").click()
     gates[1].touch()

@@ -96,7 +96,10 @@ def test_two_students_share_the_model_and_nothing_else(hub, browser, tmp_path):
         (journal,) = (lab.server.root / ".goalplan" / "journals").glob("*.jsonl")
         said = journal.read_text()
         assert [other for other, task in tasks.items() if task in said] == [name]
-        assert KEY not in said + str(lab.save())
+        # Not `save`: jupyter-collaboration is installed here, and saves by itself.
+        notebook = lab.page.evaluate("jupyterapp.shell.currentWidget.model.toString()")
+        assert "Using SmolLM2" in notebook
+        assert KEY not in said + notebook
 
     # A moved notebook is still guarded, and Approve reaches the model.
     (lab.server.root / "week-1").mkdir()

@@ -177,6 +177,12 @@ class LabPage:
         )
         self.command("notebook:run-cell")
 
+    def queue(self, *indexes):
+        """For cells that do not end by themselves. A click just after `start` could come first."""
+        for index in indexes:
+            self.start(index)
+            expect(self.cell(index).locator(".jp-InputPrompt")).to_contain_text("[*]")
+
     def wait_for(self, index):
         expect(self.cell(index).locator(".jp-InputPrompt")).to_have_text(_NUMBERED)
 
@@ -200,7 +206,15 @@ class LabPage:
         )
 
     def save(self):
-        self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+        """A dialog can hold a save up for ever, and `evaluate` has no time limit of its own."""
+        problem = self.page.evaluate(
+            """() => new Promise((resolve, reject) => {
+                jupyterapp.shell.currentWidget.context.save().then(() => resolve(''), reject)
+                const dialog = () => document.querySelector('.jp-Dialog')?.innerText
+                setTimeout(() => resolve(`Not saved. Open dialog: ${dialog()}`), 60000)
+            })"""
+        )
+        assert not problem, problem
         return nbformat.read(self.path, 4)
 
     def use_theme(self, name):
