@@ -8,6 +8,9 @@ from .text import lazy_pattern
 
 _OPENING = lazy_pattern(r"(`{3,}|~{3,})([^`]*)")
 _OPENING_AFTER_WORDS = lazy_pattern(r"(?<![`~])(`{3,}|~{3,})([\w+-]*)\s*$")
+_OPERATOR = lazy_pattern(r"(?a)(?<=[\w)\]])\*\*?(?=[\w(\[])")
+_BOLD_MARK = lazy_pattern(r"(?a)([\w)\]]\*\*(?=[\w(\[])| \*\* )|\*\*")  # the group is a power
+_DUNDER = lazy_pattern(r"__[a-z][a-z_]*__")
 _CODE_INDENT = 4
 
 
@@ -25,6 +28,7 @@ def new_parser() -> Any:
     rules = found.block.ruler
     rules.before("code", "loose_fence", _fence, {"alt": ["paragraph", "blockquote", "list"]})
     rules.before("heading", "fence_after_words", _fence_after_words, {"alt": ["paragraph"]})
+    found.inline.ruler.before("emphasis", "python_marks", _python_marks)
     return found
 
 
@@ -49,6 +53,28 @@ def shown_lines(inline: Any) -> list[str]:
         else child.content
         for child in parsed.children
     ).split("\n")
+
+
+def without_bold(line: str) -> str:
+    """For part of a line, whose marks may have no partner. A power, as in `x**2`, stays."""
+    return _BOLD_MARK.sub(r"\1", line)
+
+
+def _python_marks(state: Any, silent: bool) -> bool:
+    """As emphasis, `2*3*4` would read 234, and `x.__len__()` would lose its underscores."""
+    found = _DUNDER.match(state.src, state.pos) or _OPERATOR.match(state.src, state.pos)
+    if not found or _closes_emphasis(state.delimiters, found[0]):
+        return False
+    if not silent:
+        state.pending += found[0]
+    state.pos = found.end()
+    return True
+
+
+def _closes_emphasis(earlier: list[Any], marks: str) -> bool:
+    """As in `**Step 1**(optional)`."""
+    last = earlier[-1] if earlier else None
+    return bool(last and last.open and not last.close and chr(last.marker) * last.length == marks)
 
 
 def _fence(state: Any, line: int, end: int, silent: bool) -> bool:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Literal
 
 from ..errors import GoalPlanError
-from ..fences import find_fences
+from ..fences import Fence, find_fences
 from ..goals.body import parse_goal_body
 from ..goals.checks import read_block
 from ..markdown import block_tokens, shown_lines
@@ -23,6 +23,7 @@ StepState = Literal["waiting", "running", "ran", "raised", "done", "failed"]
 
 _WISH = "\nRevised: "
 _DONE_WHEN = re.compile(r"[\W\d]*done\swhen\s*(?:[:：](.*)|\W*)", re.IGNORECASE)
+_UP_TO_COLON = re.compile(r"^.*?when.*?[:：][*_\s]*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -79,19 +80,32 @@ def find_steps(text: str) -> tuple[Step, ...]:
 @lru_cache(maxsize=16)
 def find_checks(text: str) -> tuple[str, ...] | None:
     """The checks under `Done when:`. None without that heading, and empty if it has none."""
-    found = outline(text)
-    lines = unix_lines(text)
-    heading, beside_it = _done_when(lines)
-    if heading == len(lines):
+    part, written, fences = _checks_part(text)
+    if not part:
         return None
-    end = min((s.lines.start for s in found.steps if s.lines.start > heading), default=len(lines))
-    fences = [fence for fence in find_fences(text) if heading <= fence.lines.start < end]
     if blocks := [f.code for f in fences if f.is_python] or [f.code for f in fences[:1]]:
         return read_block("\n".join(map(textwrap.dedent, blocks)))
     try:
-        return parse_goal_body("\n".join([beside_it, *lines[heading + 1 : end]])).checks
+        return parse_goal_body(written).checks
     except GoalPlanError:
         return ()
+
+
+@lru_cache(maxsize=16)
+def unfenced_checks(text: str) -> tuple[range, str]:
+    """The lines and the text of a `Done when:` part, if it has checks and no code block."""
+    part, written, fences = _checks_part(text)
+    return (part, written.strip("\n")) if find_checks(text) and not fences else (range(0), "")
+
+
+def _checks_part(text: str) -> tuple[range, str, list[Fence]]:
+    """Its lines from the heading on, its text after the heading, and its code blocks."""
+    lines = unix_lines(text)
+    heading, beside_it = _done_when(lines)
+    later = (step.lines.start for step in find_steps(text) if step.lines.start > heading)
+    part = range(heading, min(later, default=len(lines)))
+    fences = [fence for fence in find_fences(text) if fence.lines.start in part]
+    return part, "\n".join([beside_it, *lines[heading + 1 : part.stop]]), fences
 
 
 def _done_when(lines: list[str]) -> tuple[int, str]:
@@ -99,10 +113,12 @@ def _done_when(lines: list[str]) -> tuple[int, str]:
     found = len(lines), ""
     for token in block_tokens("\n".join(lines)):
         if token.type == "inline" and "when" in token.content.lower():
-            for number, line in enumerate(shown_lines(token), token.map[0]):
+            pairs = zip(shown_lines(token), token.content.split("\n"), strict=False)
+            for number, (line, source) in enumerate(pairs, token.map[0]):
                 # "Done when: it loads" under one step is a remark on that step.
                 if (heading := _DONE_WHEN.fullmatch(line)) and (
                     not (words := (heading[1] or "").strip()) or "assert" in words
                 ):
-                    found = number, words
+                    # From the source, as Markdown would take a backslash out of a check.
+                    found = number, words and _UP_TO_COLON.sub("", source).rstrip("* ")
     return found

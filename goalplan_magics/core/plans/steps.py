@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from typing import Any
 
 from ..fences import find_fences
-from ..markdown import block_tokens
+from ..markdown import block_tokens, without_bold
 from ..text import lazy_pattern
 from .step_labels import Label, announces_steps, is_aside, is_steps_title, read_label
 
@@ -261,7 +261,7 @@ def _outline(lines: tuple[str, ...], end: int, units: list[_Unit], chosen: list[
         text = _text(unit, lines[unit.line + 1 : stop])
         title = next((line for line in text.split("\n") if line.strip()), "")
         title = _ITEM.sub("", title, count=1) if _ITEM.match(title) else title
-        title = title.lstrip("# ").replace("**", "").strip()
+        title = without_bold(title.lstrip("# ")).strip()
         number = unit.number if keeps_numbers and unit.number else count
         steps.append(Step(number, title, text, range(unit.line, stop)))
     rivals = {unit.line for unit in units if unit.label and unit.depth <= chosen[0].depth}

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from ...core.plans.plan import find_checks, find_steps, list_steps, outline, split_wishes
+from ...core.plans.plan import (
+    find_checks,
+    find_steps,
+    list_steps,
+    outline,
+    split_wishes,
+    unfenced_checks,
+)
 from ...core.plans.steps import Step
 from ...core.records import PlanRecord
 from ...core.text import counted, one_line, unix_lines
@@ -25,7 +32,7 @@ from ..output.blocks import (
     part,
     row,
 )
-from ..output.escaping import markdown, with_code
+from ..output.escaping import escape, markdown, with_code
 from ..output.frame import SIDE_BY_SIDE
 from .difference import difference
 
@@ -202,11 +209,16 @@ def _has_chips(record: PlanRecord, phase: Phase) -> bool:
 
 def _body(record: PlanRecord, phase: Phase) -> list[tuple[int | None, str]]:
     found, position = outline(record.text), 0
+    parts: list[tuple[range, int | None, str]] = [
+        (step.lines, step.number, _step(record, step, phase)) for step in found.steps
+    ]
+    span, checks = unfenced_checks(record.text)
+    if span:  # as Markdown, a comment would be a heading and the indents would go
+        parts.append((span, None, f"<p>Done when:</p><pre><code>{escape(checks)}</code></pre>"))
     body: list[tuple[int | None, str]] = []
-    for step in found.steps:
-        body.append((None, _rendered("\n".join(found.lines[position : step.lines.start]))))
-        body.append((step.number, _step(record, step, phase)))
-        position = step.lines.stop
+    for span, number, html in sorted(parts, key=lambda each: each[0].start):
+        body += (None, _rendered("\n".join(found.lines[position : span.start]))), (number, html)
+        position = max(position, span.stop)
     body.append((None, _rendered("\n".join(found.lines[position:]))))
     return [(number, html) for number, html in body if html]
 
