@@ -8,7 +8,7 @@ import secrets
 import sys
 import tempfile
 
-from goalplan_magics.core.conversation.briefs import brief_for
+from goalplan_magics.agent.briefs import brief_for
 from goalplan_magics.core.model import ModelInfo
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.local.llama import start_server

@@ -14,13 +14,13 @@ if TYPE_CHECKING:
         watch,
     )
     from .core.errors import Cancelled, GoalPlanError
-    from .core.goals.continuation import CONTINUATION_MAX_BYTES, build_continuation
-    from .core.goals.goal import Goal, Verdict
-    from .core.plans.plan import DEFAULT_PLAN_SCOPE, PendingPlan, compose_execution_prompt
+    from .goals.continuation import CONTINUATION_MAX_BYTES, build_continuation
+    from .goals.goal import Goal, Verdict
     from .kernel.scope import current_scope
     from .magics.functions import Answer, ask, run_goal
     from .mcp_client.config import McpError
     from .mcp_client.servers import mcp
+    from .plans.plan import DEFAULT_PLAN_SCOPE, PendingPlan, compose_execution_prompt
     from .settings import GoalPlan
     from .views.ledger import Ledger
 
@@ -56,9 +56,9 @@ __all__ = [
 # Searched in order on first use of a name, so that loading the extension imports none of them.
 _DEFINING_MODULES = (
     "core.errors",
-    "core.goals.goal",
-    "core.goals.continuation",
-    "core.plans.plan",
+    "goals.goal",
+    "goals.continuation",
+    "plans.plan",
     "kernel.scope",
     "settings",
     "api",

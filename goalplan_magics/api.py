@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from .core.events import Event, RunStarted, TextArrived
-from .core.goals.goal import Goal
-from .core.plans import planning
-from .core.plans.plan import DEFAULT_PLAN_SCOPE, PendingPlan
+from .goals.goal import Goal
 from .kernel.scope import current_scope
+from .plans import planning
+from .plans.plan import DEFAULT_PLAN_SCOPE, PendingPlan
 from .session import Session, session_for
 from .views.ledger import Ledger, WatchedLedger
 

@@ -10,20 +10,20 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from .core.conversation.budget import Budget
-from .core.conversation.context_gauge import ContextGauge
-from .core.conversation.sharing import read_share
+from .agent.budget import Budget
+from .agent.context_gauge import ContextGauge
 from .core.errors import GoalPlanError
 from .core.events import Event, Notice, RequestStarted, Reset, RunEnded, RunStarted
-from .core.goals.evidence import Evidence
-from .core.goals.stale_checks import StaleChecks
 from .core.history import WORK_KINDS, RunHistory, RunRecord
 from .core.model import Channel, Model, ModelInfo, Usage
 from .core.redactor import Redactor
 from .core.run import Run, RunLimits
+from .core.sharing import read_share
 from .core.state import ScopeState
 from .core.unfinished import UnfinishedWork
 from .core.workspace import Approver, CancelSignal, Instructions, Sharing
+from .goals.evidence import Evidence
+from .goals.stale_checks import StaleChecks
 from .journal.earlier import EarlierJournals
 from .journal.journal import Journal
 from .keep.cell_writer import CellWriter

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, dataclass_transform
 
-from .conversation.messages import Message
-from .goals.continuation import Continuation
-from .goals.goal import Verdict
-from .looks.look import Look
+from ..goals.continuation import Continuation
+from ..goals.goal import Verdict
+from .look import Look
+from .messages import Message
 from .model import Channel, ModelInfo, Reply, Request
 from .records import GoalRecord, PlanRecord
 from .work import KeptPart, Piece, Ran

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from ..analysis.effects import Statement
+from ..plans.plan import find_steps
 from . import events
 from .events import CellEnded, Undone, UserCodeRan
-from .looks.look import Look
-from .plans.plan import find_steps
+from .look import Look
 from .records import GoalRecord, PlanRecord
 from .state import ScopeState
 from .text import one_line

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Protocol
 
-from .conversation.messages import Message
+from .messages import Message
 
 Channel = Literal["agent", "judge"]
 ApiName = Literal["responses", "chat", "messages"]

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from ..goals.goal import Goal, Verdict
+from ..plans.plan import PendingPlan, StepState, split_wishes
 from .errors import CauseKind
-from .goals.goal import Goal, Verdict
-from .plans.plan import PendingPlan, StepState, split_wishes
 from .text import one_line
 
 ItemState = Literal["met", "unmet", "stale"]  # stale: met, before code that may have changed that

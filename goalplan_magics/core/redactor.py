@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
+from ..goals.checks import is_hidden
+from ..goals.hidden_checks import PLACEHOLDER, HiddenChecks
+from ..plans.plan import find_checks
 from .errors import GoalPlanError
 from .events import CodeProposed, Event
-from .goals.checks import is_hidden
-from .goals.hidden_checks import PLACEHOLDER, HiddenChecks
-from .plans.plan import find_checks
 from .state import ScopeState
 from .text import Span, encodable, replace_keeping_lines, replace_spans
 

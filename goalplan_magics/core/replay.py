@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from .agent.pieces import describe_outcome, put_back
+from ..agent.pieces import describe_outcome, put_back
+from ..goals.body import GoalBody
+from ..goals.check_verdict import run_checks
+from ..goals.goal import JUDGED_WHEN_KEPT, Goal, paused
+from ..goals.steering import open_goal_for
+from ..plans.progress import mark_has_run
 from .errors import CauseKind
 from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged
-from .goals.body import GoalBody
-from .goals.check_verdict import run_checks
-from .goals.goal import JUDGED_WHEN_KEPT, Goal, paused
-from .goals.steering import open_goal_for
 from .history import RunRecord
-from .plans.progress import mark_has_run
 from .records import GoalRecord
 from .run import OUTPUT_CHARS, Run
 from .text import Mask, head_and_tail, paragraphs

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from .conversation.prompts import KERNEL_RESTARTED
+from ..agent.prompts import KERNEL_RESTARTED
+from ..goals.goal import paused
 from .events import Notice, PieceRan, PlanChanged
-from .goals.goal import paused
 from .records import GoalRecord, ItemState
 from .state import ScopeState
 from .text import counted

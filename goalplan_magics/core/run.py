@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from .agent.repeats import Repeats
-from .conversation.briefs import Brief, brief_for
-from .conversation.budget import Budget
-from .conversation.messages import Message
+from ..agent.briefs import Brief, brief_for
+from ..agent.budget import Budget
+from ..agent.repeats import Repeats
+from ..goals.evidence import Evidence
+from ..plans.step_tracker import StepTracker
 from .edits.cell_edits import CellEdits
 from .errors import Cancelled, Denied, GoalPlanError
 from .events import CodeEdited, CodeProposed, Event, Notice, Queued, TextArrived, Waiting
-from .goals.evidence import Evidence
-from .looks.look import Look
+from .look import Look
+from .messages import Message
 from .model import Channel, Model, ModelInfo, Variety
-from .plans.step_tracker import StepTracker
 from .redactor import Redactor
 from .state import ScopeState
 from .text import Mask

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .conversation.messages import Conversation, Message
+from ..goals.goal import Goal
 from .events import (
     Appended,
     AttemptBegan,
@@ -23,7 +23,7 @@ from .events import (
     Reset,
     WentStale,
 )
-from .goals.goal import Goal
+from .messages import Conversation, Message
 from .model import Channel
 from .records import GoalRecord, ItemState, PlanRecord
 from .work import Piece

@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from .conversation.messages import Image, Message
-from .looks.look import Look
+from .look import Look
+from .messages import Image, Message
 from .records import GoalRecord
 from .work import Once, Ran
 

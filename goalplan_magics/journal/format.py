@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from ..core import events
-from ..core.conversation.messages import Image
+from ..core.messages import Image
 from ..core.text import Mask
 from .deltas import Json, changes_between, with_changes
 

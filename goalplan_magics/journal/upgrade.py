@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..core.agent.stopping import open_question
+from ..agent.stopping import open_question
 from ..core.events import Event, GoalChanged, PlannerAsked
 from ..core.state import ScopeState
 

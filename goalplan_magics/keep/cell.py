@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..core.goals.body import GoalBody, parse_goal_body, without_checks
-from ..core.goals.checks import without_remarks
 from ..core.work import KeptPart
+from ..goals.body import GoalBody, parse_goal_body, without_checks
+from ..goals.checks import without_remarks
 from ..magic_names import VALUE_FLAGS, is_commented, read_magic_cell
 from . import format_1
 from .kept_format import read_cell_text, text_id, write_cell

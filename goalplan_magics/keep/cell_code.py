@@ -10,8 +10,8 @@ from typing import Any
 
 from ..analysis.name_flow import NameFlow
 from ..analysis.source import magic_of, parse_cell, parse_python
-from ..core.goals.checks import CHECK_FUNCTION, asserts
 from ..core.text import unix_lines
+from ..goals.checks import CHECK_FUNCTION, asserts
 
 
 def in_mid_cell(code: str) -> str:

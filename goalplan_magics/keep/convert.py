@@ -8,10 +8,10 @@ import nbformat
 
 from ..analysis.source import parse_cell
 from ..core.errors import GoalPlanError
-from ..core.plans.plan import is_revision
 from ..core.text import counted, one_line
 from ..core.work import KeptWarning
 from ..magic_names import is_commented
+from ..plans.plan import is_revision
 from .cell import WorkCell, read_work_cell
 from .export import write
 from .plain_cells import Cell, CellMaker

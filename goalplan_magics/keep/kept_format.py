@@ -8,9 +8,9 @@ import re
 import shlex
 
 from ..analysis.source import parse_cell, statements_in
-from ..core.goals.checks import as_plain_code
 from ..core.text import one_line, unix_lines
 from ..core.work import Ending, KeptPart, Piece
+from ..goals.checks import as_plain_code
 from .cell_code import check_in, in_mid_cell, rows_in_strings
 from .comments import as_comment, from_comment, on_one_line
 from .sections import CODE_SECTIONS, TEXT_SECTIONS, Damage, Section, read_part

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from ..analysis.values import Namespace
-from ..core.goals.steering import body_of
 from ..core.history import RunHistory, RunRecord
-from ..core.plans.plan import find_steps, split_wishes
-from ..core.plans.step_matching import short_title
 from ..core.records import PlanRecord
 from ..core.text import MASK, Mask, encodable
 from ..core.work import Basis, Ending, KeptPart, KeptWarning, Piece
+from ..goals.steering import body_of
+from ..plans.plan import find_steps, split_wishes
+from ..plans.step_matching import short_title
 from .basis import basis_of, sources_of
 from .cell import WorkCell
 from .gather import pieces_of, still_needed, with_true_warnings

@@ -6,9 +6,9 @@ from typing import Any
 from IPython.display import JSON
 
 from ..core.errors import GoalPlanError
-from ..core.goals.checks import as_plain_code
 from ..core.text import Mask, encodable, paragraphs
 from ..core.work import KeptWarning, Piece
+from ..goals.checks import as_plain_code
 from .cell import WorkCell, read_work_cell
 from .comments import as_comment
 from .escape_markdown import escape_line, escape_markdown, fenced

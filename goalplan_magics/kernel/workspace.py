@@ -8,12 +8,12 @@ from functools import cached_property
 
 from ..analysis.made_up import MadeUpData
 from ..analysis.values import is_imported
-from ..core.conversation.messages import Message
-from ..core.goals.checks import statements_of
 from ..core.history import RunHistory
+from ..core.messages import Message
 from ..core.text import Mask, one_line
 from ..core.work import Once
 from ..core.workspace import CheckResult, Outcome, Sharing
+from ..goals.checks import statements_of
 from ..masking import Masker
 from .frontend.notebook_file import NotebookFile
 from .look.cell_outputs import CellOutputs

@@ -1,6 +1,6 @@
 """`%ask` and `%fix`."""
 
-from ..core.agent.asking import fix_cell
+from ..agent.asking import fix_cell
 from ..core.errors import GoalPlanError
 from ..core.events import EditsProposed, Event, RunStarted
 from ..core.limits import require_within_limit

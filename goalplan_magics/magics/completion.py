@@ -81,7 +81,7 @@ def _choices(magics: Any, magic: str, words: list[str], *, is_flag: bool) -> lis
 
 
 def _after_goalplan(words: list[str]) -> list[str]:
-    from ..core.conversation.sharing import SHARE_WORDS
+    from ..core.sharing import SHARE_WORDS
     from .commands import command, command_names
 
     if not words:

@@ -217,7 +217,7 @@ def _magic(name: str) -> Callable[..., None]:
 def _shared() -> frozenset[str]:
     try:
         if words := current_settings().share:
-            from ..core.conversation.sharing import read_share
+            from ..core.sharing import read_share
 
             return read_share(words)
     except GoalPlanError:  # the next request reports it

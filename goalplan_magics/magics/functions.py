@@ -6,16 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..core.agent.asking import ask_agent
+from ..agent.asking import ask_agent
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.events import RunStarted
-from ..core.goals.body import parse_goal_body
-from ..core.goals.goal import Goal
-from ..core.goals.loop import work_on_goal
-from ..core.goals.steering import create_goal
 from ..core.history import RunRecord
 from ..core.limits import require_within_limit
 from ..core.run import Run
+from ..goals.body import parse_goal_body
+from ..goals.goal import Goal
+from ..goals.loop import work_on_goal
+from ..goals.steering import create_goal
 from ..kernel.frontend.notebook_file import NotebookFile
 from ..kernel.look.cells import CellWatcher
 from ..kernel.run.borrowed_shell import shell_on

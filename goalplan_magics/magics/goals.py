@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from ..core.errors import GoalPlanError
-from ..core.goals import steering
-from ..core.goals.agreement import require_checks
-from ..core.goals.body import GoalBody, parse_goal_body
-from ..core.goals.goal import Goal
 from ..core.history import RunRecord
 from ..core.restart import adopt_goal, without_its_kernel
 from ..core.state import ScopeState
 from ..core.text import one_line
+from ..goals import steering
+from ..goals.agreement import require_checks
+from ..goals.body import GoalBody, parse_goal_body
+from ..goals.goal import Goal
 from ..keep.cell_writer import TargetCell
 from ..magic_names import GOAL_COMMANDS
 from ..settings import current_settings

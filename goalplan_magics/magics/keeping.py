@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from ..agent.stopping import open_question
 from ..analysis.source import line_that_is_not_python
-from ..core.agent.stopping import open_question
 from ..core.errors import GoalPlanError
 from ..core.history import RunRecord
 from ..core.replay import code_not_run

@@ -7,15 +7,15 @@ from typing import NoReturn
 
 from ..core.errors import GoalPlanError
 from ..core.events import RunStarted
-from ..core.goals.body import GoalBody
-from ..core.goals.loop import Start
-from ..core.goals.steering import open_goal_for
 from ..core.history import RunRecord
-from ..core.plans import planning
-from ..core.plans.plan import PendingPlan, is_revision
 from ..core.replay import Shortfall, replay
 from ..core.work import KeptPart, Piece
+from ..goals.body import GoalBody
+from ..goals.loop import Start
+from ..goals.steering import open_goal_for
 from ..kernel.run.execute import describe_error, with_cell_traceback
+from ..plans import planning
+from ..plans.plan import PendingPlan, is_revision
 from ..settings import current_settings
 from ..views.cards.kept import keep_button, kept_card, kept_ending, replaced_code
 from ..views.output.blocks import BLANK, Block, bar, hint, joined

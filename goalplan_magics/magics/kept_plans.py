@@ -7,9 +7,6 @@ from itertools import dropwhile
 from ..core.errors import GoalPlanError
 from ..core.events import PlanChanged
 from ..core.limits import require_within_limit
-from ..core.plans import planning
-from ..core.plans.plan import PendingPlan, find_steps, is_revision, split_wishes
-from ..core.plans.step_matching import with_marks_of, with_unticked
 from ..core.records import LostMark, PlanRecord
 from ..core.restart import adopt_pieces, adopt_plan
 from ..core.work import KeptPart
@@ -17,6 +14,9 @@ from ..keep.cell import WorkCell, read_work_cell
 from ..keep.cell_writer import TargetCell
 from ..keep.kept_format import text_id
 from ..keep.sections import Damage
+from ..plans import planning
+from ..plans.plan import PendingPlan, find_steps, is_revision, split_wishes
+from ..plans.step_matching import with_marks_of, with_unticked
 from ..views.output.blocks import note
 from ..views.run_view import RunView
 from .notebook import Notebook

@@ -1,7 +1,7 @@
 """Saving what the user has typed into a plan's editor, before the plan is used."""
 
 from ..core.errors import GoalPlanError
-from ..core.plans import planning
+from ..plans import planning
 from ..views.output.blocks import note
 from ..views.plan_view import PlanView
 from ..views.run_view import RunView

@@ -6,9 +6,9 @@ from functools import partial
 from ..core.errors import GoalPlanError, StoppedShort
 from ..core.events import RunStarted
 from ..core.history import RunRecord
-from ..core.plans import planning
 from ..core.records import PlanRecord
 from ..keep.cell_writer import TargetCell
+from ..plans import planning
 from ..views.cards.answer import kept_answer
 from ..views.cards.plan import plan_card
 from ..views.output.blocks import Twin, bar, hint, note

@@ -5,7 +5,7 @@ from functools import partial
 
 from ..core.events import Event, Looked, RunStarted
 from ..core.history import RunRecord
-from ..core.looks.look import Look
+from ..core.look import Look
 from ..core.work import Piece
 from ..keep.basis import basis_of, sources_of
 from ..keep.cell_writer import TargetCell
@@ -40,7 +40,7 @@ def offer_refresh(
 
 def refresh(notebook: Notebook, view: RunView, target: TargetCell, replayed: RunRecord) -> None:
     """No code runs again: the model is sent what the kept code has just shown."""
-    from ..core.agent.rewriting import ask_for_answer
+    from ..agent.rewriting import ask_for_answer
 
     part, namespace = target.part, notebook.shell.user_ns
     assert part

@@ -4,24 +4,24 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from ..core.agent.asking import ask_agent
-from ..core.agent.stopping import Stop, open_question
+from ..agent.asking import ask_agent
+from ..agent.stopping import Stop, open_question
 from ..core.edits.fixing import FailedCell, cells_above, suspect
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.events import RunStarted
-from ..core.goals.goal import Goal
-from ..core.goals.loop import Start, work_on_goal
 from ..core.history import RunRecord
 from ..core.limits import require_within_limit
-from ..core.plans import planning
-from ..core.plans.execution import carry_out_plan
-from ..core.plans.progress import update_plan
 from ..core.records import GoalRecord
 from ..core.replay import repair_note
 from ..core.run import Run
 from ..core.text import paragraphs
+from ..goals.goal import Goal
+from ..goals.loop import Start, work_on_goal
 from ..keep.cell_writer import TargetCell
 from ..magic_names import as_prose
+from ..plans import planning
+from ..plans.execution import carry_out_plan
+from ..plans.progress import update_plan
 from ..settings import current_settings
 from ..views.cards.goal import ending, standing
 from ..views.output.blocks import bar, lines

@@ -3,11 +3,11 @@
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
+from ..agent import prompts
+from ..agent.rewriting import ask_for_code
 from ..analysis.name_flow import name_flow
 from ..analysis.outside import outside_effects
 from ..analysis.reach import reach_of
-from ..core.agent.rewriting import ask_for_code
-from ..core.conversation import prompts
 from ..core.errors import Cancelled, Denied, GoalPlanError
 from ..core.events import RunStarted, Tidied, WentStale
 from ..core.history import RunRecord

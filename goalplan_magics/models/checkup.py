@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..core.conversation.briefs import brief_for
-from ..core.conversation.messages import Message
-from ..core.conversation.request import send_request
-from ..core.conversation.tools import RUN_PYTHON
+from ..agent.briefs import brief_for
+from ..agent.request import send_request
+from ..agent.tools import RUN_PYTHON
 from ..core.errors import TRY_CHECKING, TRY_COMPACTING, ModelError
 from ..core.fences import split_python
+from ..core.messages import Message
 from ..core.model import ModelInfo, Purpose, Reply, Request, Tool
 from ..core.run import Run
 from .providers import PROVIDERS

@@ -7,9 +7,9 @@ sample at temperature 1 whatever the model's own is.
 import re
 from dataclasses import replace
 
-from ..core.conversation.budget import estimated_tokens
-from ..core.conversation.messages import Message
+from ..agent.budget import estimated_tokens
 from ..core.errors import ContextOverflow
+from ..core.messages import Message
 from ..core.model import Listener, ModelInfo, Reply, Request
 from .apis.adaptations import NO_IMAGES
 from .apis.usage import FalseZeroFilter

@@ -11,10 +11,10 @@ from ..analysis.made_up import MadeUpData
 from ..analysis.reach import names_reached
 from ..analysis.values import Namespace, Place
 from ..core import events
-from ..core.goals.checks import is_hidden
 from ..core.history import RunRecord
 from ..core.text import one_line
 from ..core.workspace import CheckResult
+from ..goals.checks import is_hidden
 from ..kernel.run.checks import CheckRun
 from . import cheat_detectors
 from .baseline import Baseline

@@ -7,11 +7,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..core import events
-from ..core.conversation.messages import Message
-from ..core.goals.checks import is_hidden
 from ..core.history import RunHistory, RunRecord
+from ..core.messages import Message
 from ..core.records import GoalRecord
 from ..core.workspace import CheckResult
+from ..goals.checks import is_hidden
 from ..kernel.workspace import KernelWorkspace
 from .pinned_imports import PinnedImports
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from ..core.conversation.sharing import SHARE_WORDS, in_order
 from ..core.model import ModelInfo
+from ..core.sharing import SHARE_WORDS, in_order
 from ..core.workspace import Sharing
 from .output.blocks import hint, joined, note
 from .output.screen import Screen

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
+from ..agent.prompts import were_put_back
 from ..core import events
-from ..core.conversation.prompts import were_put_back
-from ..core.goals.goal import Goal
 from ..core.model import ModelInfo, Request
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
 from ..core.text import head_and_tail
+from ..goals.goal import Goal
 from .announcer import Announcer
 from .cards.answer import answer_block
 from .cards.current import CurrentCards

@@ -3,9 +3,9 @@
 from typing import Any
 
 from ..core.events import Continued, Event, RequestFinished, Reset, TurnStarted
-from ..core.goals.continuation import CONTINUATION_MAX_BYTES
 from ..core.state import ScopeState
 from ..core.text import Mask, encodable, one_line
+from ..goals.continuation import CONTINUATION_MAX_BYTES
 from .cards.goal import standing
 
 

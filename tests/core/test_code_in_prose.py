@@ -5,8 +5,8 @@ import html
 import pytest
 
 from goalplan_magics import PendingPlan
-from goalplan_magics.core.plans.plan import find_checks, find_steps
 from goalplan_magics.core.records import PlanRecord
+from goalplan_magics.plans.plan import find_checks, find_steps
 from goalplan_magics.views.cards.plan import plan_card
 from goalplan_magics.views.output.escaping import markdown
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goalplan_magics import CONTINUATION_MAX_BYTES, Goal, Verdict, build_continuation
-from goalplan_magics.core.goals.continuation import fit_continuation
+from goalplan_magics.goals.continuation import fit_continuation
 
 NOT_YET = Verdict(False, "The total is wrong.")
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goalplan_magics import Goal
-from goalplan_magics.core.goals.body import parse_goal_body
-from goalplan_magics.core.plans.plan import find_checks
 from goalplan_magics.core.records import GoalRecord
+from goalplan_magics.goals.body import parse_goal_body
+from goalplan_magics.plans.plan import find_checks
 from goalplan_magics.views.cards.goal import goal_card
 
 CHECKS = [

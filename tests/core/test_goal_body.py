@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goalplan_magics import GoalPlanError
-from goalplan_magics.core.goals.body import GoalBody, parse_goal_body
+from goalplan_magics.goals.body import GoalBody, parse_goal_body
 
 BULLETS = ["- ", "* ", "• ", "•", "1. ", "2) ", "- [ ] ", "- [x] ", "+ ", "– ", "-\t", "-\xa0"]
 BULLETS += ["-", "*", "1.", "a) ", "(b) ", "ii) ", "1、", "（2）", "・", "① "]

@@ -1,9 +1,9 @@
 import pytest
 
-from goalplan_magics.core.goals.body import parse_goal_body
-from goalplan_magics.core.goals.checks import is_hidden
-from goalplan_magics.core.goals.find_hidden import find_hidden
-from goalplan_magics.core.plans.plan import find_checks
+from goalplan_magics.goals.body import parse_goal_body
+from goalplan_magics.goals.checks import is_hidden
+from goalplan_magics.goals.find_hidden import find_hidden
+from goalplan_magics.plans.plan import find_checks
 
 HIDDEN = [
     "assert f(77) == 7  # hidden",

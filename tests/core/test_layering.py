@@ -12,7 +12,8 @@ import pytest
 import goalplan_magics
 
 ROOT = Path(goalplan_magics.__file__).parent
-BASE = {"analysis", "core", "settings", "paths", "masking", "magic_names"}
+CORE = {"core", "agent", "plans", "goals"}
+BASE = CORE | {"analysis", "settings", "paths", "masking", "magic_names"}
 PARTS = BASE | {
     "models",
     "kernel",
@@ -26,7 +27,7 @@ PARTS = BASE | {
 }
 MAY_IMPORT = {
     "analysis": set(),
-    "core": {"analysis"},
+    **dict.fromkeys(CORE, CORE | {"analysis"}),
     "magic_names": set(),
     "masking": {"core"},
     "settings": {"core"},
@@ -91,9 +92,8 @@ def test_no_modules_import_each_other_in_a_circle():
 
 
 def test_the_core_needs_only_the_standard_library_and_a_markdown_parser():
-    packages = {
-        name.split(".")[0] for path in ROOT.glob("core/**/*.py") for name in imports_of(path)
-    }
+    paths = (path for path in ROOT.rglob("*.py") if layer_of(path) in CORE)
+    packages = {name.split(".")[0] for path in paths for name in imports_of(path)}
     assert packages - sys.stdlib_module_names == {"goalplan_magics", "markdown_it"}
 
 
@@ -104,7 +104,7 @@ def test_one_function_sends_every_request():
         if ".complete(" in path.read_text(encoding="utf-8")
     }
     assert senders == {
-        "core/conversation/request.py",
+        "agent/request.py",
         "models/local/model.py",
         "models/ollama.py",
     }  # two pass it on

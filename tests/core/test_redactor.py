@@ -7,12 +7,12 @@ import threading
 import pytest
 from support.replies import fail, say
 
-from goalplan_magics.core.conversation.compaction import compact
-from goalplan_magics.core.conversation.dialogue import ask
-from goalplan_magics.core.conversation.messages import Message
-from goalplan_magics.core.conversation.request import send_request
+from goalplan_magics.agent.compaction import compact
+from goalplan_magics.agent.dialogue import ask
+from goalplan_magics.agent.request import send_request
 from goalplan_magics.core.edits.restoring import restored
 from goalplan_magics.core.events import CodeProposed, RunStarted
+from goalplan_magics.core.messages import Message
 from goalplan_magics.core.model import Request
 from goalplan_magics.core.redactor import Redactor
 from goalplan_magics.core.state import ScopeState

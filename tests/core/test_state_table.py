@@ -1,7 +1,7 @@
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from goalplan_magics.core.goals.goal import (
+from goalplan_magics.goals.goal import (
     Goal,
     Verdict,
     abandoned,

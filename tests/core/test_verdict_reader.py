@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goalplan_magics import Verdict
-from goalplan_magics.core.goals.judge import read_verdict
+from goalplan_magics.goals.judge import read_verdict
 
 CRITERIA = ["first", "second"]
 json_values = st.recursive(

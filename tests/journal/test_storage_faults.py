@@ -9,9 +9,9 @@ from support.replies import say
 
 from goalplan_magics import PendingPlan
 from goalplan_magics.core.events import Notice, Reset
-from goalplan_magics.core.plans.planning import store_plan
 from goalplan_magics.core.state import ScopeState
 from goalplan_magics.journal.journal import Journal
+from goalplan_magics.plans.planning import store_plan
 
 
 class Scope:

@@ -3,7 +3,7 @@
 import pytest
 from support.replies import code, say
 
-from goalplan_magics.core.conversation.prompts import PLANNING_RULES
+from goalplan_magics.agent.prompts import PLANNING_RULES
 
 TRAP = """
 touched = []

@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from goalplan_magics.core.looks.look import LookError
+from goalplan_magics.core.look import LookError
 from goalplan_magics.kernel.look.inspecting import inspect_name, needs_of
 
 MESSY = {

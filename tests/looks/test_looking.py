@@ -6,7 +6,7 @@ import random
 import pytest
 from support.replies import Reply, call, code, say, verdict
 
-from goalplan_magics.core.conversation.briefs import brief_for
+from goalplan_magics.agent.briefs import brief_for
 from goalplan_magics.core.model import ModelInfo
 
 DATA = "import pandas as pd\nsales = pd.DataFrame({'city': ['Valpa' + 'raiso'], 'n': [17 * 2401]})"

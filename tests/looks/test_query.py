@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from goalplan_magics.analysis.tables import adapter_of
-from goalplan_magics.core.looks.look import LookError
+from goalplan_magics.core.look import LookError
 from goalplan_magics.kernel.look.query import run_query
 
 DATA = {"city": ["Lima", "Lima", None], "n": [1, 2, 4]}

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from goalplan_magics.core.looks.look import LookError
+from goalplan_magics.core.look import LookError
 from goalplan_magics.core.redactor import Redactor
 from goalplan_magics.core.state import ScopeState
 from goalplan_magics.kernel.look.files import read_file

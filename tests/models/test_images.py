@@ -6,8 +6,8 @@ from unittest.mock import Mock
 import pytest
 from support.replies import fail, say
 
-from goalplan_magics.core.conversation.messages import Image, Message, ToolCall
 from goalplan_magics.core.errors import ModelError
+from goalplan_magics.core.messages import Image, Message, ToolCall
 from goalplan_magics.core.model import Request
 from goalplan_magics.models.apis.adaptations import IMAGE_LEFT_OUT
 from goalplan_magics.models.pool import ModelPool

@@ -16,10 +16,10 @@ from support.replies import Reply, code, fail, say, verdict
 from support.sdk_types import mismatches
 
 import goalplan_magics as gp
+from goalplan_magics.agent.tools import TOOLS
 from goalplan_magics.cache.ledger.prices import price_now
-from goalplan_magics.core.conversation.messages import Image, Message, ToolCall
-from goalplan_magics.core.conversation.tools import TOOLS
 from goalplan_magics.core.errors import ContextOverflow, ModelError
+from goalplan_magics.core.messages import Image, Message, ToolCall
 from goalplan_magics.core.model import Request, Usage
 from goalplan_magics.models.endpoint import resolve_endpoint
 from goalplan_magics.models.pool import ModelPool

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 
-from ...core.conversation.budget import message_bytes
-from ...core.conversation.messages import ACKNOWLEDGEMENT, Message
-from ...core.conversation.request import send_request
+from ...agent.budget import message_bytes
+from ...agent.request import send_request
 from ...core.errors import GoalPlanError
+from ...core.messages import ACKNOWLEDGEMENT, Message
 from ...core.model import ModelInfo, Reply, Request, Tool, Usage
 from ...core.run import Run
 from ...core.text import one_line, paragraphs

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from ...agent import prompts
 from ...analysis.dependents import feeding
-from ..conversation import prompts
-from ..goals.hidden_checks import PLACEHOLDER
+from ...goals.hidden_checks import PLACEHOLDER
 from ..run import Run
 from ..text import head_and_tail, paragraphs
 from ..workspace import PageCell

@@ -3,9 +3,9 @@
 import json
 from dataclasses import dataclass
 
-from ..conversation.messages import ToolCall
-from ..conversation.tools import EDIT_CELL, INSERT_CELL
+from ...agent.tools import EDIT_CELL, INSERT_CELL
 from ..fences import find_fences
+from ..messages import ToolCall
 from ..text import lazy_pattern, unix_lines
 
 _HEADING = lazy_pattern(

@@ -1,6 +1,6 @@
 """Putting back into a corrected cell what the model was not shown of it."""
 
-from ..goals.hidden_checks import PLACEHOLDER
+from ...goals.hidden_checks import PLACEHOLDER
 from ..text import Mask, Span, unix_lines
 
 

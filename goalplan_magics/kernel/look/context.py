@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ...analysis.values import user_variables
-from ...core.conversation.messages import Message
 from ...core.events import CellEnded
 from ...core.history import RunHistory
+from ...core.messages import Message
 from ...core.text import Mask, counted, head_and_tail, one_line, paragraphs
 from ...core.workspace import Sharing
 from ...masking import Masker

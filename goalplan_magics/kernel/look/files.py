@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...core.looks.look import LookError
+from ...core.look import LookError
 from ...core.text import Mask, counted
 from ..folder import project_root
 from .page import cells_in, listed

@@ -12,7 +12,7 @@ from ...analysis.tables import ADAPTERS, adapter_of, is_table
 from ...analysis.tables.classes import is_exactly
 from ...analysis.tables.plain_values import is_plain, text_of
 from ...analysis.values import attributes_of, bases_of, members_of
-from ...core.looks.look import LookError
+from ...core.look import LookError
 from ...core.text import Mask, head_and_tail, one_line
 from .definitions import definition, is_definition, is_from_notebook
 from .describe import describe, label_of, shown_positions

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ...analysis.values import user_variables
 from ...core.errors import Cancelled
-from ...core.looks.look import Look, LookError
+from ...core.look import Look, LookError
 from ...core.redactor import Redactor
 from ...core.workspace import PageCell, Sharing
 from ...masking import Masker

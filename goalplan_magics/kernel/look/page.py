@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...core.goals.checks import HIDDEN_MARK
 from ...core.text import Mask, as_last_shown, counted, head_and_tail
 from ...core.workspace import PageCell
+from ...goals.checks import HIDDEN_MARK
 from ...magic_names import read_magic_cell
 from ..frontend.notebook_file import NotebookFile
 from ..run.rich_output import in_words

@@ -13,7 +13,7 @@ from ...analysis.tables import adapter_of, is_table
 from ...analysis.tables.classes import is_exactly, own_attribute
 from ...analysis.tables.plain_values import is_plain, kinds_in
 from ...analysis.values import ABSENT, attributes_of, bases_of, members_of
-from ...core.looks.look import LookError
+from ...core.look import LookError
 from .describe import label_of
 
 _FORM = "inspect takes a name, with attributes and literal subscripts, as in df['price']. "

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...analysis.tables import adapter_of, lazy_adapter_of
 from ...analysis.tables.adapter import SqlTable
-from ...core.looks.look import LookError
+from ...core.look import LookError
 from ...core.text import Mask, one_line
 
 MOST_ROWS = 50

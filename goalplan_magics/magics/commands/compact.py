@@ -1,7 +1,7 @@
 """Replace the conversation with a summary, at the price of one cache miss."""
 
-from ...core.conversation.compaction import compact
-from ...core.conversation.dialogue import open_prefix
+from ...agent.compaction import compact
+from ...agent.dialogue import open_prefix
 from ...core.errors import GoalPlanError
 from ...core.events import RunStarted
 from ...views.run_view import RunView

@@ -6,8 +6,8 @@ from typing import Any
 from ...cache.attachments import labelled
 from ...cache.ledger.sent import Sent
 from ...cache.rules import cache_rules
-from ...core.conversation.messages import Conversation
 from ...core.errors import GoalPlanError
+from ...core.messages import Conversation
 from ...core.model import Channel
 from ...core.text import map_strings
 from ...models.apis.wire import data_url

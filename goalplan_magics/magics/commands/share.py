@@ -1,6 +1,6 @@
 """Show what the model is sent, or set it to a list of those words, to all or to off."""
 
-from ...core.conversation.sharing import SHARE_WORDS, read_share
+from ...core.sharing import SHARE_WORDS, read_share
 from ...settings import current_settings
 from ...views.output.blocks import bar, hint, preformatted
 from ...views.run_view import RunView

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
-from ...core.conversation.messages import Message, ToolCall
+from ...core.messages import Message, ToolCall
 from ...core.model import ModelInfo, Request
 from ...core.text import encodable
 from ..providers import PROVIDERS

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from ...core.conversation.messages import ACKNOWLEDGEMENT, Image, Message, ToolCall
 from ...core.errors import ContextOverflow, ModelError
+from ...core.messages import ACKNOWLEDGEMENT, Image, Message, ToolCall
 from ...core.model import ModelInfo, Request
 from ...core.text import encodable, one_line
 from ..known_models import traits_of

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from ...core.conversation.messages import Message
+from ...core.messages import Message
 from ...core.model import ModelInfo, Request
 from ...core.text import encodable
 from ..providers import is_self_hosted

@@ -7,9 +7,9 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, Protocol
 
-from ...core.conversation.messages import ACKNOWLEDGEMENT, Image, Message, ToolCall
 from ...core.errors import ModelError
 from ...core.limits import MAX_REPLY_BYTES
+from ...core.messages import ACKNOWLEDGEMENT, Image, Message, ToolCall
 from ...core.model import ModelInfo, Request, Usage
 from ...core.text import byte_size
 

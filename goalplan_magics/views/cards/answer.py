@@ -2,7 +2,7 @@
 
 import re
 
-from ...core.agent.unshown_numbers import STATED
+from ...agent.unshown_numbers import STATED
 from ..output.blocks import Block, chip, details, hint, joined, lines, muted, note
 from ..output.escaping import markdown
 

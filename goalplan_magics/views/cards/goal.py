@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from ...core.events import AttemptBegan, Continued, GoalEntry, Judged
-from ...core.goals.checks import is_hidden
-from ...core.goals.goal import Goal, Status, is_out_of_turns, judged_when_kept
-from ...core.goals.steering import INTENT_WHEN_NONE
 from ...core.records import GoalRecord
 from ...core.restart import without_its_kernel
 from ...core.state import ScopeState
 from ...core.text import head_and_tail, one_line
+from ...goals.checks import is_hidden
+from ...goals.goal import Goal, Status, is_out_of_turns, judged_when_kept
+from ...goals.steering import INTENT_WHEN_NONE
 from ..output.blocks import (
     BLANK,
     Block,

@@ -3,8 +3,8 @@
 from textwrap import indent
 
 from ...core.events import Continued
-from ...core.goals.continuation import CONTINUATION_MAX_BYTES, Continuation
 from ...core.text import counted, one_line
+from ...goals.continuation import CONTINUATION_MAX_BYTES, Continuation
 from ..output.blocks import Block, details, lines
 from ..output.escaping import escape
 

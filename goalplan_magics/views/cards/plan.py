@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from ...core.plans.plan import (
+from ...core.records import PlanRecord
+from ...core.text import counted, one_line, unix_lines
+from ...plans.plan import (
     find_checks,
     find_steps,
     list_steps,
@@ -13,9 +15,7 @@ from ...core.plans.plan import (
     split_wishes,
     unfenced_checks,
 )
-from ...core.plans.steps import Step
-from ...core.records import PlanRecord
-from ...core.text import counted, one_line, unix_lines
+from ...plans.steps import Step
 from ..output.blocks import (
     BLANK,
     Block,

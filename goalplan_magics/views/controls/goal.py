@@ -5,7 +5,7 @@ from functools import partial
 
 import ipywidgets
 
-from ...core.agent.stopping import Stop
+from ...agent.stopping import Stop
 from ...core.events import EventStream, GoalChanged, Reset, RunStarted
 from ...core.records import GoalRecord
 from ...magic_names import as_prose

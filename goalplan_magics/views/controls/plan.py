@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 from ...core.errors import GoalPlanError
-from ...core.plans import planning
 from ...core.records import PlanRecord
 from ...core.state import ScopeState
+from ...plans import planning
 from ..cards.plan import Phase
 from ..output.blocks import Block, Twin
 from ..output.escaping import markdown

@@ -5,8 +5,8 @@ from typing import Any
 
 import ipywidgets
 
-from ...core.plans.plan import find_steps
 from ...core.records import PlanRecord
+from ...plans.plan import find_steps
 from ..cards.plan import card_parts
 from ..output.blocks import Twin
 from ..output.frame import framed

@@ -3,9 +3,9 @@
 from typing import Any
 
 from ...core.errors import GoalPlanError
-from ...core.goals.body import parse_goal_body
-from ...core.goals.continuation import fit_continuation
-from ...core.goals.goal import Goal, Verdict
+from ...goals.body import parse_goal_body
+from ...goals.continuation import fit_continuation
+from ...goals.goal import Goal, Verdict
 from ..cards.meter import meter
 from ..output.blocks import Block, Twin, bar, joined, preformatted
 from ..output.frame import framed

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ...core.agent.stopping import Stop
-from ...core.conversation.messages import Message
-from ...core.conversation.prompts import user_words
+from ...agent.prompts import user_words
+from ...agent.stopping import Stop
 from ...core.events import Event, EventStream, PlanChanged, Queued, Reset, RunStarted
+from ...core.messages import Message
 from ...core.text import one_line
 from ..output.screen import Screen
 from .buttons import ButtonPanel, Dispatch, TemporaryControls, button_row, text_box

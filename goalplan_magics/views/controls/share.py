@@ -5,8 +5,8 @@ from typing import Any
 
 import ipywidgets
 
-from ...core.conversation.sharing import SHARE_WORDS
 from ...core.events import EventStream
+from ...core.sharing import SHARE_WORDS
 from ..output.blocks import hint
 from ..output.screen import Screen
 from .buttons import Dispatch, TemporaryControls, button_row, html_widget

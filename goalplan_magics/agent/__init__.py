@@ -1,0 +1,1 @@
+"""The agent: its conversation, its reply formats, its tools and its turn."""

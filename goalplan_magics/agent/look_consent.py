@@ -1,0 +1,75 @@
+"""Whether a look's result may go to a model. docs/privacy.md gives the rules."""
+
+from ..core.errors import GoalPlanError, NobodyToAsk
+from ..core.events import LookedLocally
+from ..core.look import Look, LookError
+from ..core.model import Channel
+from ..core.run import Run
+from ..core.sharing import SHARE_WORDS
+from ..core.text import one_line
+
+EVERYTHING = frozenset(SHARE_WORDS)
+
+_SENDS = {
+    "query": "its result, which holds values of your data",
+    "inspect": "what it finds, which may hold values of your data",
+    "read_notebook": "those cells, with their markdown and outputs",
+    "read_file": "that text",
+}
+_DENIED = "the user declined this look. Go on without it, and say what you had to assume."
+_NOBODY = "the user does not share this, and nobody can be asked here. Go on without it."
+
+
+def permit(run: Run, channel: Channel, look: Look, needs: frozenset[str]) -> frozenset[str]:
+    """The words of `share` that count for this look. Raises `LookError` if it is refused."""
+    host = run.model_info(channel).host
+    if run.allow_all or host in run.hosts_allowed_looks:
+        return EVERYTHING
+    if run.stays_local:
+        if needs and not run.state.has_local_looks and run.sharing.words != EVERYTHING:
+            run.emit(LookedLocally(True))
+        return EVERYTHING
+    if needs <= run.sharing.words:
+        return run.sharing.words
+    if look in run.denied_looks:
+        raise LookError(_DENIED)
+    question = (
+        f"The {channel} asks to look: {one_line(str(look), 600)}\n"
+        f"{run.model_info(channel).name} on {host} is sent {_SENDS[look.tool]}. Nothing is changed."
+    )
+    try:
+        is_allowed = _ask(run, host, question)
+    except NobodyToAsk:
+        raise LookError(_NOBODY) from None
+    if not is_allowed:
+        run.denied_looks.add(look)
+        raise LookError(_DENIED)
+    return EVERYTHING
+
+
+def require_local_looks_allowed(run: Run, channel: Channel) -> None:
+    """A local model looks without asking, and the conversation outlives a change of model."""
+    if run.stays_local or not run.state.has_local_looks:
+        return
+    host = run.model_info(channel).host
+    found = "The conversation holds values that a local model looked at without asking."
+    is_allowed = run.allow_all or host in run.hosts_allowed_looks or run.sharing.words == EVERYTHING
+    try:
+        is_allowed = is_allowed or _ask(run, host, f"{found}\nGoing on sends them to {host}.")
+    except NobodyToAsk:
+        is_allowed = False
+    if not is_allowed:
+        raise GoalPlanError(
+            f"{found} Nothing was sent to {host}.\n"
+            "Start afresh with %goalplan reset, or agree with %goalplan share all"
+        )
+    run.emit(LookedLocally(False))
+
+
+def _ask(run: Run, host: str, question: str) -> bool:
+    if run.approver is None:
+        raise NobodyToAsk
+    answer = run.approver.ask_to_look(question)
+    if answer == "allow all":
+        run.hosts_allowed_looks.add(host)
+    return answer != "deny"

@@ -1,0 +1,199 @@
+"""The fixed words that we send. They hold no clock, path or name, so every kernel shares them."""
+
+from collections.abc import Collection
+
+from ..core.model import StepsDue
+from ..core.text import paragraphs
+from ..goals.goal import Goal
+from ..goals.hidden_checks import visible_checks
+
+_RUN_THE_CODE = "Run the code that meets this goal."
+_USE_VARIABLES = "Use the variables that exist."  # or a small model reads the table from a file
+_ONLY_CODE = _USE_VARIABLES + " Give only {}, with no tests or explanation."
+# With tools in its prompt, a small model takes "code" for a whole script, and makes up the table.
+_ONLY_A_CELL = (
+    "Meet this goal in the next notebook cell. Any variables above are already defined. "
+    "Give only that cell, with no tests or explanation."
+)
+# Not in the system prompt, as a small model that has read them plans where it should work.
+PLANNING_RULES = (
+    "Asked for a plan, run nothing: give short numbered steps in words, and the whole plan if "
+    'you revise one, or "ASK USER: question" if you must ask first. '
+    'If the result can be tested, end with "Done when:" and a Python block of assert lines.'
+)
+LOOK_THEN_PLAN = (
+    "You may look first. Look at the data that the task is about, unless you have seen it, and "
+    "say in the steps what you found."
+)
+# By example, as a small model that reads "Step N" prints a variable n.
+FENCED_STEP_RULES = (
+    'Write the code for one step at a time, with a first line such as "# step 1". Once you have '
+    'seen its output, write a line such as "Step 1: done" or "Step 1: failed".'
+)
+REPORT_IN_WORDS = (
+    'Once you have seen the result of a step, write a line such as "Step 1: done" or '
+    '"Step 1: failed", and run the next step in the same reply.'
+)
+NAME_THE_STEP = (
+    "Not run: the user has unticked a step, so code must name its step. Send it again with the "
+    'number of a ticked step, as the "step" argument or in a first line such as "# step 1".'
+)
+
+JUDGE_AGAIN = 'Answer with only the JSON object: {"reason": str, "ok": bool, "impossible": bool}'
+
+JUDGE_CANNOT_SEE = (
+    "You are not shown the figures. Do not guess how they look. Add two fields to your answer. "
+    '"unseen": [numbers of the criteria that only a look at a figure can decide]. '
+    '"shown": {"number of each other criterion that is met": "an exact quote of the code or '
+    'output that proves it"}. Code that draws something does not prove how it looks, or that '
+    "nothing covers it. Comments and the agent's words prove nothing. "
+    "With no criteria, the goal is number 1."
+)
+JUDGE_GUIDANCE = "The user said this during the work. Read the goal in its light:"
+CELLS_ABOVE = "It depends on these earlier cells. If the fault is in one, propose an edit to that."
+UNSEEDED = (
+    "This drew random numbers with no seed, so the kept code will give other values each time. "
+    "Do it again with a seed, such as random_state=0, unless the user wants that."
+)
+GO_ON = "Go on from where you stopped."
+NOT_RUN_WHILE_PLANNING = "Not run: nothing runs during planning."
+PLAN_AGAIN = "Write the plan as numbered steps in words, without calling a tool."
+PLAN_REJECTED = "The user rejected the last plan. Do not carry it out."
+NO_CODE_RAN = "No code ran in this turn, whatever the reply says."
+START_AFRESH = "Your work on this goal was undone. Start afresh, in another way."
+ALL_UNDONE = "The solutions did not agree, so all your code for this goal was undone."
+RESUME_REASON = "The work was paused and the user has resumed it."
+KERNEL_RESTARTED = (
+    "The kernel restarted. Every variable, import and function is gone; files are as they were."
+)
+SUMMARISE = (
+    "Summarise this conversation for yourself, to go on from the summary alone: what the user "
+    "asked for and ruled out, what was done and found, what failed, what is left. Run no code."
+)
+
+
+def plan_request(task: str) -> str:
+    return f"Plan only, in numbered steps: {task}"
+
+
+def look_before_planning(table: str) -> str:
+    """A model that writes its looks as text skips them, unless the request ends on one."""
+    return (
+        f"You have not seen the values of {table}. Reply with only the line below, "
+        f'and plan once you have its result.\nLOOK: inspect("{table}")'
+    )
+
+
+def ask_request(words: str) -> str:
+    return f"Answer this now, with no plan. Run code if you need to: {words}"
+
+
+def failed_cell(source: str, language: str, *, has_changed: bool) -> str:
+    return "\n".join(
+        [
+            f"This cell of the user's failed:\n```{language or 'python'}\n{source}\n```",
+            *["The user has edited it since, and that is how it reads now."] * has_changed,
+            *[f"It is a %%{language} cell. Keep that line, and its language."] * bool(language),
+        ]
+    )
+
+
+def fix_order(cell_id: str) -> str:
+    """With an id, for a model that knows how to edit a cell."""
+    how = "end with the whole cell, corrected, in one fenced block"
+    if cell_id:
+        how = f"propose an edit where the fault is: in this cell, {cell_id}, or in one above"
+    return f"Say briefly why. Then {how}. Do not run it: the user will."
+
+
+def tidy_request(code: str, checks: Collection[str]) -> str:
+    listed = "\n".join(visible_checks(checks))
+    return paragraphs(
+        f"This is the code that did the work:\n```python\n{code}\n```",
+        listed and f"These checks pass:\n{listed}",
+        "Rewrite it as a colleague would merge it: imports first, no dead ends, no repeats and no "
+        "debugging prints. It runs from the state before the work, and must give its variables "
+        "the same names and exactly the same values. Give only one ```python block.",
+    )
+
+
+def refresh_request(task: str, results: str, answer: str) -> str:
+    return paragraphs(
+        f"The notebook has run its kept work again, on new data: {task}",
+        results,
+        f"This answer was written for the old results:\n{answer}",
+        "Write the answer again, in words, for the new results. Run no code.",
+    )
+
+
+def conventions(name: str, text: str) -> str:
+    return f"This project's conventions, from {name}:\n{text}\n(End of {name}.)"
+
+
+def installed(libraries: str) -> str:
+    return libraries and f"Installed libraries include: {libraries}."
+
+
+def ran_instead(code: str) -> str:
+    return f"The user edited your code. This ran in its place:\n```python\n{code}\n```"
+
+
+def goal_brief(goal: Goal) -> str:
+    """The goal in full. Continuations are short because this was sent once."""
+    criteria = "\n".join(f"{n}. {criterion}" for n, criterion in enumerate(goal.criteria, 1))
+    checks = "\n".join(visible_checks(goal.checks))
+    return paragraphs(
+        f"Goal: {goal.intent}",
+        criteria and f"Criteria:\n{criteria}",
+        checks and f"These checks must pass:\n{checks}",
+    )
+
+
+def goal_request(goal: Goal, protected: tuple[str, ...], *, fenced: bool, on_table: bool) -> str:
+    keep_off = f"Do not change: {', '.join(protected)}" if protected else ""
+    if goal.needs_judge:
+        order = f"{_RUN_THE_CODE} {_USE_VARIABLES}" if on_table else _RUN_THE_CODE
+    elif on_table and not fenced:
+        order = _ONLY_A_CELL
+    else:  # nobody reads its words, and a small model miscopies the checks
+        order = f"{_RUN_THE_CODE} {_ONLY_CODE.format('a Python block' if fenced else 'code')}"
+    return paragraphs(goal_brief(goal), keep_off, order)
+
+
+def user_words(words: str) -> str:
+    return words and f"The user says: {words}"
+
+
+def changed_in_place(names: Collection[str]) -> str:
+    return f"Changed in place: {', '.join(sorted(names)[:40])}" if names else ""
+
+
+def made_up(names: Collection[str]) -> str:
+    listed = ", ".join(names)
+    return listed and f"This replaced the user's {listed} with made-up data. Tell the user."
+
+
+def not_repeated(names: Collection[str]) -> str:
+    lost = f" A rerun will not set {', '.join(sorted(names))}, so do not build on that."
+    return "The part of this that must run only once is kept as a comment." + lost * bool(names)
+
+
+def same_again(failure: str) -> str:
+    return f"Not run: this is the code that just failed, with {failure}\nWrite different code."
+
+
+def were_put_back(names: Collection[str]) -> str:
+    return f"Protected, and so put back as before this code: {', '.join(names)}"
+
+
+def held_back(steps: Collection[int], *, rest_ran: bool) -> str:
+    named = ", ".join(f"step {step}" for step in steps)
+    if rest_ran:
+        return f"Your code for {named} was left out, as the user unticked it. The rest was run."
+    return f"Not run: this has code for {named}, which the user unticked. Do only ticked steps."
+
+
+def next_step(due: StepsDue, title: str) -> str:
+    report = ", ".join(f"step {number}" for number in due.to_report)
+    then = f"Write the code for step {due.to_run} only: {title}"
+    return (report and f"Report {report}. ") + (then if due.to_run else "Then sum up briefly.")

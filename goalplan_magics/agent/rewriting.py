@@ -1,0 +1,62 @@
+"""Asking for the tidy version of kept code, or for an answer on new results. No code runs here."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..core.errors import ModelError
+from ..core.events import AgentSaid
+from ..core.fences import split_python
+from ..core.look import Look
+from ..core.run import Run
+from ..core.text import head_and_tail, paragraphs
+from ..core.work import KeptPart, Piece
+from . import prompts
+from .looking import NOT_RUN_HERE, ask_with_looks, looks_in, make_look, queue_result
+from .proposals import Proposal, read_reply
+from .unshown_numbers import unshown_numbers
+
+_IN_WORDS = "Answer in words, from the results above."
+
+
+def ask_for_code(run: Run, text: str) -> str:
+    """Empty if the reply has none."""
+    reply = ask_with_looks(run, "agent", "work", text)
+    prose, actions, _ = read_reply(
+        run.state, reply, blocks=True, bare_code=True, written_calls=True
+    )
+    for call in reply.message.calls:
+        queue_result(run, "agent", call.id, "Taken as the tidy version.")
+    run.emit(AgentSaid(prose))
+    return next((each.code for each in actions if isinstance(each, Proposal) and each.code), "")
+
+
+def ask_for_answer(
+    run: Run, task: str, part: KeptPart, ran: Sequence[Piece], looks: Sequence[Look]
+) -> tuple[str, tuple[str, ...]]:
+    """The new answer, and its numbers that nothing showed. `ran` is the code as it has just run."""
+    limit = run.output_limit("agent")
+    results = (
+        f"```python\n{head_and_tail(run.redact(piece.code), limit)}\n```\nOutput:\n"
+        + (head_and_tail(run.redact(piece.shown), limit) or "(none)")
+        for piece in ran
+        if piece.code
+    )
+    run.tell_notebook_changes()
+    for look in looks:
+        make_look(run, "agent", look)
+    request = prompts.refresh_request(task, paragraphs(*results), part.answer)
+    for text in (request, _IN_WORDS):
+        reply = ask_with_looks(run, "agent", "work", text)
+        for call in reply.message.calls:
+            queue_result(run, "agent", call.id, NOT_RUN_HERE)
+        answer, blocks = split_python(looks_in(reply)[0])
+        if answer and not (blocks or reply.message.calls):
+            # The old answer is in the request, and shows nothing.
+            told = [
+                replace(message, content=message.content.replace(run.redact(part.answer), ""))
+                for message in run.state.conversations["agent"].messages
+            ]
+            unshown = unshown_numbers(answer, told)
+            run.emit(AgentSaid(answer, unshown))
+            return answer, unshown
+    raise ModelError("The model wrote code twice, and no answer. The cell is as it was.")

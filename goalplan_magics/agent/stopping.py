@@ -1,0 +1,105 @@
+"""The agent's two ways to stop: a question for the user, and giving up."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from ..core.events import Queued
+from ..core.markdown import block_tokens, shown_lines
+from ..core.messages import Message, ToolCall
+from ..core.state import ScopeState
+from ..core.text import head_and_tail, lazy_pattern, one_line, unix_lines
+from ..plans.step_labels import read_label
+from .prompts import user_words
+from .tools import ASK_USER, GIVE_UP
+
+_IN_WORDS = lazy_pattern(
+    r"^[ \t*_>#]*(ask[ _]user|give[ _]up)[*_ ]*:[*_ ]*(\S.*)", re.IGNORECASE | re.MULTILINE
+)
+_QUESTION = lazy_pattern(r"[?？؟](?![\w`])")  # not the one in an address, or in `df?`
+_MOST_CHARS = 1500
+_RESULTS = {"question": "The user has not answered.", "gave up": "The user is told your reason."}
+
+
+@dataclass(frozen=True)
+class Stop:
+    kind: Literal["question", "gave up"]
+    words: str
+    choices: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        words = head_and_tail(self.words, _MOST_CHARS)
+        if self.kind == "gave up":
+            return f"The agent gave up: {words}"
+        choices = " | ".join(one_line(choice, 120) for choice in self.choices[:12])
+        return f"The agent asks: {words}" + (choices and f" ({choices})")
+
+
+def stop_in_call(call: ToolCall) -> Stop | None:
+    given = json.loads(call.arguments)
+    if call.name == GIVE_UP.name:
+        return Stop("gave up", str(given.get("reason") or "It gave no reason."))
+    if call.name != ASK_USER.name or not str(given.get("question") or "").strip():
+        return None
+    choices = given.get("choices") or []
+    listed = choices if isinstance(choices, list) else [choices]
+    return Stop("question", str(given["question"]), tuple(map(str, listed)))
+
+
+def stop_in_words(text: str) -> Stop | None:
+    """The form for a model with no tools. Others fall into it too."""
+    if not (found := _IN_WORDS.search(text)):
+        return None
+    if found[1].lower().startswith("give"):
+        return Stop("gave up", text[found.start(2) :].strip())
+    return Stop("question", found[2].strip(), tuple(_options(text[found.end() :])))
+
+
+def _options(text: str) -> Iterator[str]:
+    for token in block_tokens("\n".join(unix_lines(text))):
+        if token.type == "inline" and token.level > 1:
+            yield token.content
+        elif token.type == "inline":
+            labels = map(read_label, token.content.split("\n"))
+            yield from (label.rest for label in labels if label)
+
+
+def closing_question(text: str) -> Stop | None:
+    """A question in the last paragraph of a reply, or in the list of options under it."""
+    tokens = block_tokens("\n".join(unix_lines(text)))
+    for token in reversed(tokens):
+        if token.type == "fence":
+            break
+        if token.type == "inline":
+            lines = (line for line in reversed(shown_lines(token)) if _QUESTION.search(line))
+            if question := next(lines, ""):
+                return Stop("question", question.strip())
+            if token.level == 1:  # not in a list
+                break
+    return None
+
+
+def acknowledge(state: ScopeState, call: ToolCall, stop: Stop) -> None:
+    """An answer takes this result's place."""
+    state.events.emit(Queued("agent", Message("tool", _RESULTS[stop.kind], call_id=call.id)))
+
+
+def open_question(state: ScopeState) -> Stop | None:
+    """The one that the conversation ends on, if it does."""
+    last = next(iter(state.conversations["agent"].messages[-1:]), Message("user", ""))
+    stops = [*map(stop_in_call, last.calls)] or [stop_in_words(last.content)]
+    return next((stop for stop in stops if stop and stop.kind == "question"), None)
+
+
+def answer_question(state: ScopeState, words: str) -> bool:
+    """Make `words` the result of the open question. False if there is none, or there are none."""
+    if not words or not open_question(state):
+        return False
+    calls = state.conversations["agent"].messages[-1].calls
+    for call in (call for call in calls if call.name == ASK_USER.name):
+        state.events.emit(Queued("agent", Message("tool", user_words(words), call_id=call.id)))
+    if not calls:
+        state.tell(user_words(words))
+    return True

@@ -1,1 +1,0 @@
-"""The append-only conversation: its messages, the fixed prompts, and sending a request."""

@@ -1,0 +1,136 @@
+"""Goals, verdicts, and the table that moves a goal from one status to the next."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, get_args
+
+from ..core.errors import CauseKind
+from ..core.text import counted
+
+Status = Literal["active", "paused", "satisfied", "abandoned", "impossible"]
+TERMINAL: frozenset[Status] = frozenset({"satisfied", "abandoned", "impossible"})
+STALL_TURNS = 3
+JUDGED_WHEN_KEPT = "The rest was judged when it was kept, and not again now."
+
+
+def _in_stable_order(items: Iterable[str]) -> tuple[str, ...]:
+    if isinstance(items, str):
+        return (items,)
+    # A set's order differs between processes, and would reach the continuation's bytes.
+    return tuple(sorted(items) if isinstance(items, set | frozenset) else items)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What to achieve. The judge decides `criteria`; the kernel decides `checks`."""
+
+    intent: str
+    criteria: Sequence[str] = ()
+    status: Status = "active"
+    checks: Sequence[str] = ()
+    turn_budget: int = 10
+    turns_used: int = 0
+    id: str = ""
+    parent: str | None = None
+    cause: str = ""  # why it is paused or has ended
+    idle_turns: int = 0  # turns in a row that ran no new code
+    caveats: Sequence[str] = ()  # sentences: why passing checks may not mean what they seem to
+    cause_kind: CauseKind = ""
+    code: str = field(default="", compare=False, repr=False)  # what ran. The API fills it in
+
+    def __post_init__(self) -> None:
+        if self.status not in get_args(Status):
+            raise ValueError(f"status must be one of {get_args(Status)}, not {self.status!r}")
+        object.__setattr__(self, "criteria", _in_stable_order(self.criteria))
+        object.__setattr__(self, "checks", _in_stable_order(self.checks))
+        object.__setattr__(self, "caveats", _in_stable_order(self.caveats))
+
+    @property
+    def ended(self) -> bool:
+        return self.status in TERMINAL
+
+    @property
+    def items(self) -> tuple[str, ...]:
+        return (*self.criteria, *self.checks)
+
+    @property
+    def needs_judge(self) -> bool:
+        return bool(self.criteria) or not self.checks
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How a turn went. `unmet` holds the outstanding criteria and checks; None means all."""
+
+    ok: bool
+    reason: str
+    impossible: bool = False
+    unmet: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.unmet is not None:
+            object.__setattr__(self, "unmet", _in_stable_order(self.unmet))
+
+
+def judged_when_kept(goal: Goal) -> bool:
+    return goal.status == "satisfied" and goal.cause_kind == "judged when kept"
+
+
+def is_out_of_turns(goal: Goal) -> bool:
+    return goal.status == "abandoned" and goal.turns_used >= goal.turn_budget
+
+
+def after_turn(
+    goal: Goal, verdict: Verdict, *, ran_new_code: bool, open_children: Sequence[str] = ()
+) -> Goal:
+    """The state table. Only an active goal moves, and only "not yet" uses a turn."""
+    if goal.status != "active":
+        return goal
+    if verdict.impossible:
+        return replace(goal, status="impossible", cause=verdict.reason, cause_kind="verdict")
+    if verdict.ok and open_children:
+        return paused(
+            goal,
+            f"Its own work is done, but sub-goal {open_children[0]} is still open.",
+            "sub-goal",
+        )
+    if verdict.ok:
+        return replace(goal, status="satisfied", cause=verdict.reason, cause_kind="verdict")
+    idle_turns = 0 if ran_new_code else goal.idle_turns + 1
+    goal = replace(goal, turns_used=goal.turns_used + 1, idle_turns=idle_turns)
+    if goal.turns_used >= goal.turn_budget:
+        return abandoned(
+            goal, f"Not met after {counted(goal.turns_used, 'turn')}, its budget.", "out of turns"
+        )
+    if idle_turns >= STALL_TURNS:
+        return paused(goal, f"It stalled: {STALL_TURNS} turns in a row ran no new code.", "stalled")
+    return goal
+
+
+def paused(goal: Goal, cause: str, kind: CauseKind) -> Goal:
+    return goal if goal.ended else replace(goal, status="paused", cause=cause, cause_kind=kind)
+
+
+def abandoned(goal: Goal, cause: str, kind: CauseKind = "abandoned") -> Goal:
+    return goal if goal.ended else replace(goal, status="abandoned", cause=cause, cause_kind=kind)
+
+
+def resumed(goal: Goal, turns: int = 0) -> Goal:
+    """Make it active again, with at least `turns` turns left."""
+    if goal.ended:
+        return goal
+    budget = max(goal.turn_budget, goal.turns_used + turns)
+    return replace(goal, status="active", cause="", cause_kind="", idle_turns=0, turn_budget=budget)
+
+
+def extended(goal: Goal, criteria: Sequence[str], checks: Sequence[str]) -> Goal:
+    """Add to what is asked. Nothing is ever taken away, so a goal cannot be made easier."""
+    if goal.ended:
+        return goal
+    # An intent alone is judged. A first check must not quietly dismiss that judge.
+    implied = [goal.intent] if not goal.items and not criteria and checks else []
+    return replace(
+        goal,
+        criteria=tuple(dict.fromkeys([*goal.criteria, *implied, *criteria])),
+        checks=tuple(dict.fromkeys([*goal.checks, *checks])),
+    )

@@ -1,0 +1,142 @@
+"""Finding the text of hidden checks wherever it is quoted, so that no model is sent it."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+from ..core.text import Span, lazy_pattern, merged, unix_lines
+from .checks import HIDDEN_MARK, hides_below, is_hidden, statements_of
+from .find_hidden import find_hidden
+
+HIDDEN_CHECK = "a hidden check"
+PLACEHOLDER = f"# {HIDDEN_CHECK}"
+
+_SHORTEST_LINE = 8  # a line such as `else:` is removed only with the rest of its statement
+_DEEPEST_QUOTING = 3
+_ASSERT = lazy_pattern(r"\bassert", re.IGNORECASE)
+_FENCE = lazy_pattern(r"^[ \t]*(?:\d+[.)] +)?(?:```|~~~).*$", re.MULTILINE)
+_STRING = lazy_pattern(r"""(?<!\w)b?("(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')""")
+_NOTEBOOK_LINE_BREAK = lazy_pattern(r'(?<=\\n)",\s*"')
+_WORDS_BEFORE = lazy_pattern(r"\A[^=(\[{#\n]*?(?=(?<![\w.])assert\b)", re.IGNORECASE)
+_QUOTED_MARK = lazy_pattern(rf"""([`'"]){HIDDEN_MARK.pattern}\1""", re.IGNORECASE)
+# White space as it is, escaped, or broken over the string literals of pprint or a notebook file.
+_SPACE = r"""(?:\s|\\+(?:[nrt]|xa0|u00a0)|\\*['"],?\s+\\*['"])+"""
+_MARK_AFTER = r"(?:[^\S\n]*#[^\w\n#]*(?i:hidden)\b(?:(?!\\+n)[^\n])*)?"
+
+
+def visible_checks(checks: Iterable[str]) -> list[str]:
+    """For a model, which learns only that there are hidden ones."""
+    return list(dict.fromkeys(HIDDEN_CHECK if is_hidden(check) else check for check in checks))
+
+
+class HiddenChecks:
+    """Those seen so far. None is forgotten when its goal ends, as the notebook still holds it."""
+
+    def __init__(self) -> None:
+        self._hidden: set[str] = set()  # statements, and their lines
+        self._public: set[str] = set()  # lines that a model may see for another reason
+
+    def note_public(self, code: str) -> None:
+        self._public.update(lines := _lines(code), map(_without_mark, lines))
+
+    def note_source(self, source: str) -> None:
+        """A cell or a plan. A model may see every line of one that hides nothing."""
+        if statements := list(_marked_in(source)):
+            self._note_hidden(statements)
+        else:
+            self.note_public(source)
+
+    def note_checks(self, checks: Iterable[str]) -> None:
+        """Each is a goal's check, with its set-up. Set-up that a visible one shares stays."""
+        for check in sorted(checks, key=is_hidden, reverse=True):
+            if not is_hidden(check):
+                self.note_public(check)
+                continue
+            try:
+                self._note_hidden(statements_of(check))
+            except SyntaxError:  # masking a secret in the journal can break a check
+                self._note_hidden([check])
+
+    def find(self, text: str) -> list[Span]:
+        """Those that it knows, and any that `text` itself marks as hidden."""
+        spans = [
+            found.span()
+            for quote in self._hidden | _quotes_of(_marked_in(text))
+            if _longest_word(quote) in text and not self._public.issuperset(_lines(quote))
+            for found in _pattern(quote).finditer(text)
+        ]
+        return merged(spans, lambda end, start: not text[end:start].strip())
+
+    def _note_hidden(self, statements: Iterable[str]) -> None:
+        quotes = _quotes_of(statements)
+        self._hidden |= quotes
+        self._public -= {quote for quote in quotes if _ASSERT.search(quote)}  # hidden since
+
+
+def _marked_in(text: str, depth: int = _DEEPEST_QUOTING) -> Iterator[str]:
+    """The hidden statements in `text`, and in the strings that it quotes."""
+    if "hidden" not in text.lower():
+        return
+    for part in _FENCE.split(_QUOTED_MARK.sub("", text)):
+        lines = unix_lines(part)
+        for statement in find_hidden(part):
+            yield _WORDS_BEFORE.sub("", statement) if "\n" not in statement else statement
+            yield from _with_mark_above(statement, lines)
+    for literal in _STRING.findall(_NOTEBOOK_LINE_BREAK.sub("", text)) if depth else ():
+        if "hidden" in literal.lower():
+            with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+                yield from _marked_in(ast.literal_eval(literal), depth - 1)
+
+
+def _with_mark_above(statement: str, lines: list[str]) -> Iterator[str]:
+    """The comment that hides a check may explain it too."""
+    first = statement.partition("\n")[0]
+    for below in (number for number, line in enumerate(lines) if line == first):
+        for above in reversed(range(below)):
+            if hides_below(lines[above]):
+                yield "\n".join([*lines[above:below], statement])
+            elif lines[above].strip()[:1] not in ("", "#"):
+                break
+
+
+def _quotes_of(statements: Iterable[str]) -> set[str]:
+    """Each statement, and each line of it as a traceback would quote it, with or without a mark."""
+    quotes = set[str]()
+    for statement in statements:
+        if not statement.lstrip().startswith(("import ", "from ")) or is_hidden(statement):
+            lines = [line for line in _lines(statement) if not line.startswith("#")]
+            lines += [_without_mark(line) for line in lines]
+            quotes |= {statement.strip(), *(line for line in lines if len(line) >= _SHORTEST_LINE)}
+    return quotes - {""}
+
+
+def _without_mark(line: str) -> str:
+    return HIDDEN_MARK.split(line)[0].rstrip()
+
+
+def _lines(text: str) -> list[str]:
+    return [stripped for line in unix_lines(text) if (stripped := line.strip())]
+
+
+@lru_cache(4096)
+def _longest_word(quote: str) -> str:
+    """No escaping changes it, so a text without it needs no search."""
+    return max(re.findall(r"\w+", quote, re.ASCII), key=len, default="")
+
+
+@lru_cache(4096)
+def _pattern(quote: str) -> re.Pattern[str]:
+    """Matches `quote` at any indent, inside any number of Python or JSON strings."""
+
+    def spelling(character: str) -> str:
+        if character in "'\"":
+            return rf"\\*{character}"
+        if character.isascii():
+            return r"\\+" if character == "\\" else re.escape(character)
+        return rf"(?:{character}|(?:\\+(?:x\w\w|u\w{{4}}|U\w{{8}})){{1,4}})"
+
+    words = ("".join(map(spelling, word)) for word in quote.split())
+    return re.compile(rf"(?:(?<!\w)|(?<=\\[nt])){_SPACE.join(words)}(?!\w){_MARK_AFTER}")

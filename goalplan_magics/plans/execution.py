@@ -1,0 +1,53 @@
+"""Carrying out the pending plan: one unjudged turn, or a goal when the plan has checks."""
+
+from dataclasses import replace
+
+from ..agent.mentions import attach_mentions
+from ..agent.prompts import user_words
+from ..agent.stopping import answer_question
+from ..agent.turn import work_turn
+from ..core.errors import GoalPlanError
+from ..core.events import Notice, PlanChanged
+from ..core.run import Run
+from ..core.text import paragraphs
+from ..goals.body import GoalBody, require_few_enough
+from ..goals.goal import Goal
+from ..goals.loop import work_on_goal
+from ..goals.steering import create_goal
+from .plan import find_checks, find_steps
+from .plan_turn import PlanTurn, carrying_out, step_rules
+from .planning import pending_record
+from .progress import execution_message, mark_started
+
+
+def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
+    """Returns the goal, if the plan made one. When this raises, the plan stays pending."""
+    state = run.state
+    record = pending_record(state)
+    if record.skipped and len(record.skipped) == len(find_steps(record.text)):
+        raise GoalPlanError(
+            "Every step is unticked. Tick one, or drop the plan with %plan --clear."
+        )
+
+    if not record.goal_id and (checks := find_checks(record.text)):
+        require_few_enough(len(checks))
+        goal = create_goal(state, GoalBody(record.task, (), checks), turns, checks_allowed=False)
+        record = replace(record, goal_id=goal.id)
+        run.emit(PlanChanged(record, "updated"))
+    if record.goal_id:
+        return work_on_goal(run, record.goal_id, words=words)
+
+    with carrying_out(run, record):
+        attach_mentions(run, words)
+        turn, guidance = PlanTurn(run), "" if answer_question(state, words) else user_words(words)
+        message = paragraphs(execution_message(record), guidance, step_rules(run))
+        end = work_turn(run, message, on_accepted=lambda _: mark_started(state))
+        if stopped := turn.stopped_short(end):
+            raise stopped
+    if end.failures:
+        run.emit(Notice("The model's last code failed, and it stopped there.", warning=True))
+    elif not (end.ran_code or run.has_run_code):
+        run.emit(Notice("No code ran. That steps are done is only the model's word.", warning=True))
+    if state.plan and state.plan.plan is record.plan:
+        run.emit(PlanChanged(None, "finished"))
+    return None

@@ -1,0 +1,124 @@
+"""A plan, and what can be read from its text: its steps and its `Done when:` checks."""
+
+import re
+import textwrap
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal
+
+from ..core.errors import GoalPlanError
+from ..core.fences import Fence, find_fences
+from ..core.markdown import block_tokens, shown_lines
+from ..core.text import one_line, paragraphs, unix_lines
+from ..goals.body import parse_goal_body
+from ..goals.checks import read_block
+from .steps import Outline, Step, read_outline
+
+DEFAULT_PLAN_SCOPE = "default"
+
+# "ran" and "raised" are what its code did. "done" and "failed" are what the model reported.
+StepState = Literal["waiting", "running", "ran", "raised", "done", "failed"]
+
+_WISH = "\nRevised: "
+_DONE_WHEN = re.compile(r"[\W\d]*done\swhen\s*(?:[:：](.*)|\W*)", re.IGNORECASE)
+_UP_TO_COLON = re.compile(r"^.*?when.*?[:：][*_\s]*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class PendingPlan:
+    """A plan that waits for approval. `created_at` is in seconds since the epoch."""
+
+    task: str
+    plan: str
+    created_at: float = field(default_factory=time.time)
+
+
+def compose_execution_prompt(plan: PendingPlan) -> str:
+    """The one message that hands an approved plan to the agent."""
+    found = outline(plan.plan)
+    return paragraphs(
+        "The user approved this plan. Carry it out now, step by step, without planning again.",
+        f"Task: {plan.task}",
+        f"Approved plan:\n{plan.plan}",
+        list_steps(
+            "Report on its steps by these numbers:", found.steps if found.is_ambiguous else ()
+        ),
+    )
+
+
+def list_steps(heading: str, steps: Iterable[Step]) -> str:
+    listed = "\n".join(f"{step.number}. {one_line(step.title, 300)}" for step in steps)
+    return listed and f"{heading}\n{listed}"
+
+
+def join_wishes(wishes: Iterable[str]) -> str:
+    """A revised plan's task: the first one, and then each thing that was asked of it."""
+    return _WISH.join(wishes)
+
+
+def split_wishes(task: str) -> list[str]:
+    return task.split(_WISH)
+
+
+def is_revision(task: str, earlier: str) -> bool:
+    wishes, before = ([wish.split() for wish in split_wishes(each)] for each in (task, earlier))
+    return len(wishes) > len(before) and wishes[: len(before)] == before
+
+
+@lru_cache(maxsize=16)
+def outline(text: str) -> Outline:
+    lines = unix_lines(text)
+    return read_outline(lines, _done_when(lines)[0])
+
+
+def find_steps(text: str) -> tuple[Step, ...]:
+    return outline(text).steps
+
+
+@lru_cache(maxsize=16)
+def find_checks(text: str) -> tuple[str, ...] | None:
+    """The checks under `Done when:`. None without that heading, and empty if it has none."""
+    part, written, fences = _checks_part(text)
+    if not part:
+        return None
+    if blocks := [f.code for f in fences if f.is_python] or [f.code for f in fences[:1]]:
+        return read_block("\n".join(map(textwrap.dedent, blocks)))
+    try:
+        return parse_goal_body(written).checks
+    except GoalPlanError:
+        return ()
+
+
+@lru_cache(maxsize=16)
+def unfenced_checks(text: str) -> tuple[range, str]:
+    """The lines and the text of a `Done when:` part, if it has checks and no code block."""
+    part, written, fences = _checks_part(text)
+    return (part, written.strip("\n")) if find_checks(text) and not fences else (range(0), "")
+
+
+def _checks_part(text: str) -> tuple[range, str, list[Fence]]:
+    """Its lines from the heading on, its text after the heading, and its code blocks."""
+    lines = unix_lines(text)
+    heading, beside_it = _done_when(lines)
+    later = (step.lines.start for step in find_steps(text) if step.lines.start > heading)
+    part = range(heading, min(later, default=len(lines)))
+    fences = [fence for fence in find_fences(text) if fence.lines.start in part]
+    return part, "\n".join([beside_it, *lines[heading + 1 : part.stop]]), fences
+
+
+def _done_when(lines: list[str]) -> tuple[int, str]:
+    """The line of the last such heading, or the number of lines, and the words after its colon."""
+    found = len(lines), ""
+    for token in block_tokens("\n".join(lines)):
+        if token.type == "inline" and "when" in token.content.lower():
+            pairs = zip(shown_lines(token), token.content.split("\n"), strict=False)
+            for number, (line, source) in enumerate(pairs, token.map[0]):
+                # "Done when: it loads" under one step is a remark on that step.
+                if (heading := _DONE_WHEN.fullmatch(line)) and (
+                    not (words := (heading[1] or "").strip()) or "assert" in words
+                ):
+                    # From the source, as Markdown would take a backslash out of a check.
+                    found = number, words and _UP_TO_COLON.sub("", source).rstrip("* ")
+    return found
