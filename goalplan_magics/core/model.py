@@ -23,6 +23,7 @@ class ModelInfo:
     fenced: bool = False
     context_window: int | None = None  # tokens
     sees_images: bool = True  # until a server has refused one
+    parameters: int | None = None  # from the embedded catalogue, or as its server reports
 
     @cached_property
     def origin(self) -> str:

@@ -83,6 +83,7 @@ class GoalRecord:
     evidence: Mapping[str, str] = field(default_factory=dict)
     agree: bool = False  # two solutions have to give the same values
     solutions: tuple[Solution, ...] = ()  # that did not, until the user has chosen
+    model_checks: tuple[str, ...] = ()  # those that a model wrote, which may change nothing
 
     def evidence_after(self, read: Sequence[str], found: Mapping[str, str]) -> dict[str, str]:
         kept = {item: text for item, text in self.evidence.items() if item not in read}

@@ -43,7 +43,14 @@ def create_goal(
         parent=parent,
     )
     state.save_goal(
-        GoalRecord(goal, False, checks_allowed, protected=protected, guidance=guidance, agree=agree)
+        GoalRecord(
+            goal,
+            checks_allowed=checks_allowed,
+            protected=protected,
+            guidance=guidance,
+            agree=agree,
+            model_checks=() if checks_allowed else body.checks,
+        )
     )
     return goal
 
