@@ -8,7 +8,7 @@ import re
 from dataclasses import replace
 
 from ..agent.budget import estimated_tokens
-from ..core.errors import ContextOverflow
+from ..core.errors import ContextOverflow, ModelUnavailable
 from ..core.messages import Message
 from ..core.model import Listener, ModelInfo, Reply, Request
 from .apis.adaptations import NO_IMAGES
@@ -16,6 +16,7 @@ from .apis.usage import FalseZeroFilter
 from .apis.wire import Json
 from .endpoint import Endpoint
 from .remote import RemoteModel
+from .self_reports import positive_count
 
 _SAMPLING = {"temperature": 0.8, "top_p": 0.9}  # Ollama's own, where a model sets none
 
@@ -25,16 +26,20 @@ class OllamaModel(RemoteModel):
         super().__init__(endpoint, cache_key, self._sampling)
         self._root = endpoint.base_url.rstrip("/").removesuffix("/v1")
         self._details: Json = {}
+        self._has_asked = False
         self._window = endpoint.info.context_window
         self._counted: dict[str, tuple[tuple[Message, ...], int]] = {}  # by channel
         self._zeros = FalseZeroFilter()
 
     def prepare(self, listener: Listener) -> ModelInfo:
-        return replace(super().prepare(listener), context_window=self._window)
+        if not self._has_asked:
+            self._details = self._ask("show", {"model": self.endpoint.info.name}, listener)
+            self._has_asked = True
+        size = positive_count(self._details.get("model_info"), "general.parameter_count")
+        return replace(super().prepare(listener), context_window=self._window, parameters=size)
 
     def complete(self, request: Request, listener: Listener) -> Reply:
-        name = self.endpoint.info.name
-        self._details = self._details or self._ask("show", {"model": name}, listener)
+        name = self.prepare(listener).name
         is_text_only = "vision" not in (self._details.get("capabilities") or ["vision"])
         if (
             is_text_only
@@ -44,7 +49,11 @@ class OllamaModel(RemoteModel):
             self._adapted.append(NO_IMAGES)
             listener.notice(f"{name} cannot see images, so it gets the text alone.")
         self._require_fit(request)
-        reply = super().complete(request, listener)
+        try:
+            reply = super().complete(request, listener)
+        except ModelUnavailable:
+            self._has_asked = bool(self._details)  # the user may yet start it, or pull the model
+            raise
         if self._details and not self._window:  # which is known only while the model is loaded
             loaded = self._ask("ps", None, listener).get("models") or ()
             ours = (one for one in loaded if one.get("name") in (name, f"{name}:latest"))

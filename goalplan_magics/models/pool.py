@@ -1,6 +1,7 @@
 """The models that the settings name, kept so that connections and servers are reused."""
 
 import hashlib
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -40,8 +41,6 @@ class ModelPool:
 
     def _named(self, settings: "GoalPlan", name: str) -> "RemoteModel | LocalModel":
         from .local.model import LocalModel
-        from .ollama import OllamaModel
-        from .remote import RemoteModel
 
         if is_local(name):
             kernel_id = self._kernel_id if settings.journal else ""
@@ -52,14 +51,25 @@ class ModelPool:
                 self._models[local] = LocalModel(*local)
             return self._models[local]
         endpoint = resolve_endpoint(settings, name)
-        if endpoint not in self._models and endpoint.info.provider == "ollama":
-            self._models[endpoint] = OllamaModel(endpoint, self._cache_key)
-        elif endpoint not in self._models:
-            # A converted model on a shared server gets the same fields as on the embedded one.
-            converted = converted_named(name) if endpoint.info.provider == "llama.cpp" else None
-            fields = partial(converted_fields, converted) if converted else None
-            self._models[endpoint] = RemoteModel(endpoint, self._cache_key, fields)
+        if endpoint not in self._models:
+            self._models[endpoint] = self._remote(endpoint)
         return self._models[endpoint]
+
+    def _remote(self, endpoint: Endpoint) -> "RemoteModel":
+        from .llama_cpp import LlamaCppModel
+        from .ollama import OllamaModel
+        from .remote import RemoteModel
+
+        if endpoint.info.provider == "ollama":
+            return OllamaModel(endpoint, self._cache_key)
+        if endpoint.info.provider != "llama.cpp":
+            return RemoteModel(endpoint, self._cache_key)
+        converted = converted_named(endpoint.info.name)
+        if converted is None:
+            return LlamaCppModel(endpoint, self._cache_key, None)
+        # A converted model on a shared server is treated as on the embedded one.
+        endpoint = replace(endpoint, info=replace(endpoint.info, parameters=converted.parameters))
+        return LlamaCppModel(endpoint, self._cache_key, partial(converted_fields, converted))
 
     def _stop_servers_but(self, wanted: set[object]) -> None:
         """Each embedded server may hold gigabytes."""

@@ -59,6 +59,15 @@ def test_requests_in_quick_succession_need_no_retry(model_home, tiny_file):
     listener.notice.assert_not_called()
 
 
+def test_the_size_comes_from_the_catalogue_or_else_from_the_server(model_home, tiny_file):
+    def parameters(name):
+        with closing(LocalModel(name, "auto", str(model_home), 0)) as model:
+            return model.prepare(Mock()).parameters
+
+    assert parameters("local:tiny") == 135_000_000
+    assert parameters(f"local:{tiny_file}") == 134_515_008
+
+
 def test_local_falls_back_visibly_caches_and_ends_with_the_kernel(
     new_kernel, tiny_file, refusing_hub, tmp_path
 ):

@@ -143,6 +143,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.dialect = None  # a provider's habits: see support.dialects
         self.image_refusal = None  # the answer to any request that holds an image
         self.seen, self.problems = [], []
+        self.questions = []  # the paths of requests outside the three APIs
 
     def __exit__(self, *exception):
         self.turn_off()
@@ -236,7 +237,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        """What a dialect tells of its model. Such a question is not recorded."""
+        """What a dialect tells of its model. Such a question is not in `seen`."""
+        self.server.questions.append(self.path)
         answer = self.server.dialect and self.server.dialect.answers.get(self.path)
         reply = fail(200).but(body=json.dumps(answer)) if answer else fail(404)
         self._begin(reply, len(reply.body))

@@ -43,7 +43,9 @@ def _write_language(target, config, tokenizer, weights, scratch):
     (scratch / "config.json").write_text(json.dumps(config))
     (scratch / "chat.jinja").write_text(_TEMPLATE)
     save_file({n.replace("text_model.", ""): w for n, w in weights.items()}, scratch / "weights")
-    model = Converted("", NAME, target.name, "Q8_0", template=str(scratch / "chat.jinja"))
+    model = Converted(
+        "", NAME, target.name, "Q8_0", 256_000_000, template=str(scratch / "chat.jinja")
+    )
     sources = [scratch / "config.json", tokenizer, scratch / "weights"]
     write_gguf(model, target, sources, lambda _: None)
 

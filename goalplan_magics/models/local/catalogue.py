@@ -11,6 +11,7 @@ class Converted:
     name: str
     file: str
     quantisation: str
+    parameters: int
     weights: tuple[str, ...] = ("model.safetensors",)
     pre_tokenizer: str = "smollm"  # llama.cpp's name for how text is split
     template: str = "smollm2.jinja"
@@ -20,13 +21,18 @@ class Converted:
         return f"HuggingFaceTB/{self.name}"
 
 
-TINY = Converted("local:tiny", "SmolLM2-135M-Instruct", "smollm2-135m-instruct-q8.gguf", "Q8_0")
-SMALL = Converted("local:small", "SmolLM2-1.7B-Instruct", "smollm2-1.7b-instruct-q4.gguf", "Q4_0")
+TINY = Converted(
+    "local:tiny", "SmolLM2-135M-Instruct", "smollm2-135m-instruct-q8.gguf", "Q8_0", 135_000_000
+)
+SMALL = Converted(
+    "local:small", "SmolLM2-1.7B-Instruct", "smollm2-1.7b-instruct-q4.gguf", "Q4_0", 1_700_000_000
+)
 MEDIUM = Converted(
     "local:medium",
     "SmolLM3-3B",
     "smollm3-3b-q4.gguf",
     "Q4_0",
+    3_080_000_000,
     ("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"),
     "smaug-bpe",
     "smollm3.jinja",

@@ -6,6 +6,7 @@ from pathlib import Path
 from ...core.model import Listener, ModelInfo, Reply, Request
 from ..apis.wire import Json
 from ..endpoint import Endpoint
+from ..llama_cpp import LlamaCppModel
 from ..remote import RemoteModel
 from .catalogue import Converted, converted_named
 from .grammars import converted_fields
@@ -25,7 +26,7 @@ class LocalModel:
         self._running: tuple[ServerProcess, RemoteModel] | None = None
 
     def prepare(self, listener: Listener) -> ModelInfo:
-        return self.client(listener).endpoint.info
+        return self.client(listener).prepare(listener)
 
     def complete(self, request: Request, listener: Listener) -> Reply:
         return self.client(listener).complete(request, listener)
@@ -49,6 +50,7 @@ class LocalModel:
             process = self._start()
             ready = process.wait_until_ready(listener)
             fenced = ready.is_converted if self._tools == "auto" else self._tools == "fenced"
+            converted = converted_named(ready.name) if ready.is_converted else None
             info = ModelInfo(
                 ready.name,
                 EMBEDDED_HOST,
@@ -57,10 +59,10 @@ class LocalModel:
                 fenced,
                 ready.window,
                 sees_images=False,
+                parameters=converted.parameters if converted else None,
             )
             endpoint = Endpoint(info, ready.url, "GoalPlan.model", ready.key)
-            converted = converted_named(ready.name) if ready.is_converted else None
-            self._running = process, RemoteModel(endpoint, "", partial(_fields, converted))
+            self._running = process, LlamaCppModel(endpoint, "", partial(_fields, converted))
         self._running[1].extra_body = self.extra_body
         return self._running[1]
 
