@@ -10,7 +10,7 @@ from typing import Any
 from ..core.events import Event
 from ..core.state import ScopeState
 from .format import FORMAT, Lines
-from .upgrade import missing_events
+from .upgrade import missing_events, with_model_checks
 
 
 class JournalUnusable(Exception):
@@ -42,7 +42,7 @@ def read_header(line: bytes) -> dict[str, Any]:
 def read_journal(path: Path) -> Contents:
     data = path.read_bytes()
     *lines, torn = data.split(b"\n")
-    is_old = bool(lines) and read_header(lines[0])["format"] < 4
+    version = read_header(lines[0])["format"] if lines else FORMAT
     events, rehearsal, decode = [], ScopeState(), Lines().decode
     for number, line in enumerate(lines[1:], 2):
         try:
@@ -50,7 +50,10 @@ def read_journal(path: Path) -> Contents:
             rehearsal.apply(events[-1])
         except (ValueError, LookupError, RecursionError):
             raise JournalUnusable(f"is damaged at line {number}") from None
-    events += missing_events(rehearsal) if is_old else []
+    if version < 4:
+        events += missing_events(rehearsal)
+    if version < 5:
+        events = list(with_model_checks(events))
     return Contents(events, len(data) - len(torn), bool(torn))
 
 

@@ -1,7 +1,7 @@
 """Journal lines, to and from events. docs/journal.md is the specification.
 
-The field names of these events are the stored format: tests/fixtures/journal-format-1.jsonl
-fails when one changes.
+The field names of these events are the stored format. A stored field that no event has is skipped,
+so only the tests on tests/fixtures/journal-format-*.jsonl notice when one is renamed.
 """
 
 import json
@@ -16,7 +16,7 @@ from ..core.messages import Image
 from ..core.text import Mask
 from .deltas import Json, changes_between, with_changes
 
-FORMAT = 4  # each format adds to the one before, and a new field has a default
+FORMAT = 5  # a new field has a default. A new type of line or literal value needs a new format
 
 EVENT_TYPES: dict[str, type[events.Event]] = {
     "prefix": events.PrefixStarted,
@@ -67,7 +67,7 @@ class Lines:
         return to_line(plain)
 
     def decode(self, line: bytes) -> events.Event:
-        """Raises `ValueError` or `LookupError` for what `encode` would not have written."""
+        """Raises `ValueError` or `LookupError` for what no release would have written."""
         plain = json.loads(line)
         if not isinstance(plain, dict) or (kind := str(plain.pop("type", ""))) not in EVENT_TYPES:
             raise ValueError("not a known kind of record")
@@ -107,10 +107,12 @@ def _typed(kind: Any, value: Any) -> Any:
     if origin is Mapping and isinstance(value, dict):
         return {parts[0](key): _typed(parts[1], item) for key, item in value.items()}
     if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
+        hints = _hints(kind)
+        known = {name: _typed(hints[name], item) for name, item in value.items() if name in hints}
         try:
-            return kind(**{name: _typed(_hints(kind)[name], item) for name, item in value.items()})
-        except (KeyError, TypeError) as error:
-            raise ValueError(f"a field is unknown or missing: {error}") from None
+            return kind(**known)
+        except TypeError as error:
+            raise ValueError(f"a field is missing: {error}") from None
     if type(value) is kind or (kind is float and type(value) is int):
         return value
     raise ValueError("a field has the wrong type")

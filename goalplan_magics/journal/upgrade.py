@@ -1,5 +1,6 @@
-"""Bringing a journal of format 3 or older up to date. It had sentences where we have fields."""
+"""Bringing a journal of an older format up to date, by working out the fields that it lacks."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ..agent.stopping import open_question
@@ -24,3 +25,16 @@ def missing_events(state: ScopeState) -> list[Event]:
         if task := next(asked, "").partition(_PLAN_REQUEST)[2]:
             events.append(PlannerAsked(task))
     return events
+
+
+def with_model_checks(events: Iterable[Event]) -> Iterator[Event]:
+    """Name the checks that a model wrote, as format 5 does: those that began as not allowed."""
+    written: dict[str, Sequence[str]] = {}  # by goal
+    for event in events:
+        if isinstance(event, GoalChanged) and not (record := event.record).model_checks:
+            goal = record.goal
+            first = written.setdefault(goal.id, () if record.checks_allowed else goal.checks)
+            checks = tuple(check for check in first if check in goal.checks)
+            yield GoalChanged(replace(record, model_checks=checks))
+        else:
+            yield event

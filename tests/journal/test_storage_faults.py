@@ -10,6 +10,7 @@ from support.replies import say
 from goalplan_magics import PendingPlan
 from goalplan_magics.core.events import Notice, Reset
 from goalplan_magics.core.state import ScopeState
+from goalplan_magics.journal.file import read_journal
 from goalplan_magics.journal.journal import Journal
 from goalplan_magics.plans.planning import store_plan
 
@@ -60,13 +61,15 @@ def test_a_file_cut_at_any_byte_gives_its_whole_lines_and_can_go_on(path):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        (b'"format":4', b'"format":5', "has format 5"),
+        (b'"format":5', b'"format":6', "has format 6"),
         (b'{"format"', b'{format"', "damaged at line 1"),
         (b'"first"', b'"first', "damaged at line 2"),
         (b'"first"', b"17", "damaged at line 2"),
         (b'"first"', b'"\xff"', "damaged at line 2"),
         (b'"type":"plan"', b'"type":"plot"', "damaged at line 2"),
-        (b'"revision":2', b'"revisoin":2', "damaged at line 3"),
+        (b'"task"', b'"tsak"', "damaged at line 2"),
+        (b'"change":"made"', b'"change":"mended"', "damaged at line 2"),
+        (b'"revision":2', b'"revision":"2"', "damaged at line 3"),
     ],
 )
 def test_other_damage_is_reported_and_the_file_untouched_until_a_reset(path, old, new, words):
@@ -81,6 +84,16 @@ def test_other_damage_is_reported_and_the_file_untouched_until_a_reset(path, old
     scope.plan("afresh").close()
     assert Scope(path).task == "afresh"
     assert next(path.parent.glob("*.unread")).read_bytes() == damaged
+
+
+@pytest.mark.parametrize(
+    "beside", [b'"type"', b'"revision":1', b'"task"', b'"revision":2'], ids=bytes.decode
+)
+def test_a_retired_field_is_skipped(path, beside):
+    whole, events = path.read_bytes(), read_journal(path).events
+    assert beside in whole
+    path.write_bytes(whole.replace(beside, b'"retired":{"any":[1]},' + beside))
+    assert read_journal(path).events == events
 
 
 def test_a_home_that_cannot_be_written_warns_once(tmp_path):
