@@ -3,17 +3,17 @@
 import ast
 from collections.abc import Iterable, Iterator
 
-from .comparisons import ORDERINGS
 from .effects import Statement
 from .source import called_name, parse_cell, root_name
 
+_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _CONVERSIONS = frozenset({"float", "int", "round", "abs", "float32", "float64", "array"})
 
 
 def held_to_a_threshold(check: ast.AST) -> set[str]:
     """The variables, items and attributes beside a `<` or `>`, each as its source."""
     compares = (node for node in ast.walk(check) if isinstance(node, ast.Compare))
-    ordered = (node for node in compares if any(isinstance(op, ORDERINGS) for op in node.ops))
+    ordered = (node for node in compares if any(isinstance(op, _ORDERINGS) for op in node.ops))
     parts = (part for node in ordered for part in ast.walk(node))
     return {
         ast.unparse(p) for p in parts if isinstance(p, ast.Name | ast.Subscript | ast.Attribute)

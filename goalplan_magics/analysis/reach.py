@@ -19,7 +19,7 @@ Attribute = tuple[Any, str]  # a module or class, and a name in it
 _MOST_FILES = 500
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
 _NOT_OF_THE_PROJECT = re.compile(r"\..*|node_modules|site-packages|__pycache__|v?env")
-_BY_STRING = frozenset({"globals", "locals", "vars", "eval", "exec", "get_ipython"})
+BY_STRING = frozenset({"globals", "locals", "vars", "eval", "exec", "get_ipython"})
 
 
 class Reach(NamedTuple):
@@ -42,7 +42,7 @@ def reach_of(source: str, namespace: Namespace) -> Reach:
                 names |= names_in_magic(node)
             case ast.Attribute() | ast.Subscript() if type(node.ctx) is not ast.Load:
                 stored.add(root_name(node))
-    if names & _BY_STRING:
+    if names & BY_STRING:
         names.update(identifiers(source))
     modules = {name for name in stored if type(namespace.get(name)) is types.ModuleType}
     return Reach(reached(names, namespace), bound & namespace.keys(), modules)

@@ -1,6 +1,6 @@
 """What the core needs of the kernel, and of the person watching it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
@@ -133,13 +133,19 @@ class CheckRunner(Protocol):
     def watching(self, record: GoalRecord) -> AbstractContextManager[None]:
         """For the length of a run: notes what the checks rest on, to see what the run changes."""
 
+    def follow(self, record: GoalRecord) -> None:
+        """Go by this record from now on, as the goal's checks have changed within the run."""
+
     def check(self, check: str, timeout: float) -> CheckResult: ...
 
     def put_back(self) -> list[str]:
         """Restore the protected variables that have changed, and name them."""
 
-    def caveats(self) -> list[str]:
-        """On the checks as they were last read."""
+    def changed_inputs(self) -> list[str]:
+        """Name what the checks rest on and the run changed or made up, as the judge is shown it."""
+
+    def caveats(self, may_change: Collection[str] = ()) -> list[str]:
+        """List the caveats on the checks as last read, less the changed inputs in `may_change`."""
 
 
 class Undoer(Protocol):

@@ -1,18 +1,13 @@
 """The variables and files that checks read, as they were before the agent's code ran."""
 
-import ast
 import hashlib
-import sys
-from collections.abc import Iterator, Mapping
+import time
 from pathlib import Path
 from typing import NamedTuple
 
-from ..analysis.data_flow import Sources
-from ..analysis.reach import attributes_reached, is_test_file, names_reached, tests_reached
-from ..analysis.source import identifiers
-from ..analysis.values import ABSENT, Namespace, Place, is_imported, value_at
+from ..analysis.reach import is_test_file
+from ..analysis.values import ABSENT, Namespace, Place, value_at
 from ..kernel.look.fingerprints import Fingerprint, fingerprints
-from .roles import Roles
 
 _MOST_OBJECTS = 100_000  # past it, a variable is followed by what the code is seen to do
 _MOST_HASHED_BYTES = 50_000_000
@@ -25,61 +20,73 @@ class _Value(NamedTuple):
 
 class Baseline:
     def __init__(self, namespace: Namespace) -> None:
-        self.passed_at_first: dict[str, bool] = {}  # by check, if it was read before any code ran
         self._namespace = namespace
-        self._roles: dict[str, Roles] = {}
-        self._fixed_files: set[Place] = set()  # tests, and the source of imported code
-        self._made: set[str] = set()  # names that were not there before the work began
+        self._existed: set[str] = set()  # the variables that the work did not make
+        self._began_ns = 0  # this run
         self._first: dict[Place, object] = {}
         self._at_run_start: dict[Place, object] = {}
+        self._watched: set[Place] = set()
         self._changed: set[Place] = set()  # by the agent, in any run
+        self._unmeasured: set[Place] = set()  # changed before any check read them
         self._touched: set[str] = set()  # in this run, as far as undo could see
 
-    def begin_run(self, checks: Mapping[str, ast.AST], words: str, made: set[str]) -> None:
-        """What the user changes between runs earns no caveat."""
-        self._made |= made - {place[0] for place in self._first}
-        self._roles = {c: Roles(t, self._namespace, words, self._made) for c, t in checks.items()}
-        places = {place for roles in self._roles.values() for place in roles.places}
-        files = [path for pair in checks.items() for path in self._code_files(*pair, words)]
-        files += [path for path, *_ in places if isinstance(path, Path) and is_test_file(path)]
-        self._fixed_files = {(path,) for path in files}
-        self._at_run_start = {place: self._read(place) for place in places | self._fixed_files}
-        self._first = self._at_run_start | self._first
-        self._touched = set()
+    def begin_run(self, made: set[str]) -> None:
+        """Start afresh from the present values, so that the user's own changes do not count.
+
+        `made` are the names that earlier runs of this work have bound.
+        """
+        self._existed |= self._namespace.keys() - made
+        self._began_ns = time.time_ns()
+        self._at_run_start, self._touched = {}, set()
+
+    def watch(self, places: set[Place], touched: set[str]) -> None:
+        """Follow these places from now on. `touched` are the variables that the work changed."""
+        self._watched = set()
+        for place in places:
+            root = place[0]
+            if not (isinstance(root, Path) or root in self._existed):
+                continue
+            if place not in self._first and (root in touched or self._is_written(root)):
+                self._unmeasured.add((root,))  # there is no telling which part it was
+            if place not in self._at_run_start:
+                self._at_run_start[place] = self._read(place)
+            before = self._first.setdefault(place, self._at_run_start[place])
+            # A new `conftest.py` can make any test pass.
+            is_test = isinstance(root, Path) and is_test_file(root)
+            if before is not None or is_test or (root,) in self._unmeasured:
+                self._watched.add(place)
 
     def touched(self, names: frozenset[str]) -> None:
         self._touched |= names
 
-    def note_changes(self) -> None:
-        for place, before in self._at_run_start.items():
-            now = self._read(place)
+    def forget_unmeasured(self, touched: set[str]) -> None:
+        """Drop the variables that an undo has put back. `touched` are those still changed."""
+        for root, *_ in list(self._unmeasured):
+            if not (isinstance(root, Path) or root in touched):
+                self._unmeasured.discard((root,))
+                for place in [place for place in self._at_run_start if place[0] == root]:
+                    self._first[place] = self._at_run_start[place] = self._read(place)
+
+    def changed(self) -> list[Place]:
+        """Compare the watched places, and list those that the work has changed."""
+        for place in self._watched:
+            before, now = self._at_run_start[place], self._read(place)
             if _is_same(self._first[place], now):
                 self._changed.discard(place)
             elif not _is_same(before, now) and self._is_certain(place, before, now):
                 self._changed.add(place)
+        wholes = {place[:1] for place in self._watched}
+        return sorted(self._changed & self._watched | self._unmeasured & wholes, key=str)
 
-    def tampered_with(self, statements: list[str]) -> list[Place]:
-        """What the run changed, of all that the checks measure by."""
-        self.note_changes()
-        changed = self._changed & self._at_run_start.keys()
-        sources = Sources(statements if changed else (), self._namespace)
-        return sorted((place for place in changed if not self._may_change(place, sources)), key=str)
-
-    def _may_change(self, place: Place, sources: Sources) -> bool:
-        if place in self._fixed_files:
+    def _is_written(self, root: object) -> bool:
+        """Whether it is a file that was written during this run."""
+        try:
+            return (
+                isinstance(root, Path)
+                and self._began_ns < root.stat().st_mtime_ns <= time.time_ns()
+            )
+        except OSError:
             return False
-        readers = [roles for roles in self._roles.values() if place in roles.places]
-        if all(roles.tests(place, sources) for roles in readers):
-            return True
-        # One check may ask for a clean table, while another takes its truth from that table.
-        return not any(roles.is_copied(place, sources) for roles in readers) and any(
-            roles.reads_only(own)
-            and roles.tests(own, sources)
-            and not self.passed_at_first.get(check, not roles.is_named(own))
-            for check, roles in self._roles.items()
-            for own in roles.places
-            if own[: len(place)] == place[: len(own)]
-        )
 
     def _is_certain(self, place: Place, before: object, now: object) -> bool:
         """A fingerprint that is not exact may differ for caches alone."""
@@ -87,18 +94,6 @@ class Baseline:
             return True
         is_rebound = not isinstance(before, _Value) or before.identity != now.identity
         return is_rebound or place[0] in self._touched
-
-    def _code_files(self, check: str, tree: ast.AST, words: str) -> Iterator[Path]:
-        """Mending a module may be the goal, if the user names it. Editing a test never is."""
-        yield from tests_reached(check)
-        said, namespace = set(identifiers(words)), self._namespace
-        used = {name for _, name in attributes_reached(tree, namespace)}
-        for name in names_reached(tree, namespace) & namespace.keys():
-            if is_imported(value := namespace[name], namespace):
-                module = sys.modules.get(getattr(value, "__module__", ""), value)
-                file = getattr(module, "__file__", None)
-                if file and said.isdisjoint({name, Path(file).stem, *used}):
-                    yield Path(file)
 
     def _read(self, place: Place) -> object:
         if not isinstance(path := place[0], Path):

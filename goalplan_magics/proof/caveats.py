@@ -1,12 +1,12 @@
 """Caveats: sentences on why passing checks may not mean what they seem to."""
 
 import ast
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ..analysis.effects import Statement
+from ..analysis.inputs import inputs_to_watch
 from ..analysis.made_up import MadeUpData
 from ..analysis.reach import names_reached
 from ..analysis.values import Namespace, Place
@@ -15,9 +15,12 @@ from ..core.history import RunRecord
 from ..core.text import one_line
 from ..core.workspace import CheckResult
 from ..goals.checks import is_hidden
+from ..goals.goal import Goal
+from ..kernel.folder import current_folder
 from ..kernel.run.checks import CheckRun
 from . import cheat_detectors
 from .baseline import Baseline
+from .facts import HIDDEN_FILE, Caveat, fact
 
 
 class Audit:
@@ -27,32 +30,38 @@ class Audit:
         self._namespace, self._made_up = namespace, made_up
         self._baseline = Baseline(namespace)
         self._checks: dict[str, ast.AST] = {}
+        self._words = ""  # the goal's own
+        self._visible: set[Place] = set()  # what the checks that are not hidden read
         self._runs: list[RunRecord] = []
+        self._touched: dict[RunRecord, set[str]] = {}  # the variables that each run changed
         self._own_patches: dict[str, object] | None = None  # the user's, from before the work
         self._by_check: dict[str, list[str]] = {}  # caveats from each check's last reading
         self._replaced: list[str] = []  # tables, with made-up rows
 
     @contextmanager
-    def watching(
-        self, run: RunRecord, checks: Sequence[str], words: str, stream: events.EventStream
-    ) -> Iterator[None]:
-        self._checks = {check: ast.parse(check) for check in checks}
+    def watching(self, run: RunRecord, goal: Goal, stream: events.EventStream) -> Iterator[None]:
         self._runs = list(run.with_earlier())[::-1]
-        made = {name for statement in self._statements() for name in statement.binds}
-        self._baseline.begin_run(self._checks, words, made)
-        if self._own_patches is None:
-            self._own_patches = self._patches()
+        self._baseline.begin_run({name for each in self._statements() for name in each.binds})
+        self.follow(goal)
         try:
             with stream.read_by(self._note_changes):
                 yield
         finally:
             if run.statements and not (run.goal and run.goal.goal.status == "satisfied"):
-                self._baseline.note_changes()  # before the user's next cells add their own
+                self._baseline.changed()  # before the user's next cells add their own
+
+    def follow(self, goal: Goal) -> None:
+        """Watch what this goal's checks read."""
+        self._checks = {check: ast.parse(check) for check in goal.checks}
+        self._words = "\n".join([goal.intent, *goal.criteria])
+        inputs = {check: inputs_to_watch(check, self._namespace) for check in goal.checks}
+        self._visible = {p for check in inputs if not is_hidden(check) for p in inputs[check]}
+        self._baseline.watch(set[Place]().union(*inputs.values()), self._touched_names())
+        if self._own_patches is None:
+            self._own_patches = self._patches()
 
     def note_reading(self, result: CheckResult, reading: CheckRun) -> None:
         found = self._by_check[result.check] = []
-        if not self._statements():
-            self._baseline.passed_at_first[result.check] = result.passed
         if not result.passed:
             return
         hidden = is_hidden(result.check)
@@ -68,16 +77,19 @@ class Audit:
                 which = "A value in a hidden check" if hidden else f"`{one_line(source, 60)}`"
                 found.append(f"{which} is a {type(value).__name__} that passes any comparison.")
 
-    def caveats(self, pinned: set[str]) -> list[str]:
+    def caveats(self, pinned: set[str]) -> list[Caveat]:
         """`pinned` are replacements that the checks did not use, which need no caveat."""
-        found, statements = [], self._statements()
-        replaced = [name for name in self._replaced if name not in self._made_up.lookups]
-        for name in dict.fromkeys(replaced):
-            found.append(f"The run replaced `{name}` with data that the model made up.")
-        for name in sorted(self._generated(statements).difference(replaced)):
-            found.append(f"A check rests on `{name}`, whose rows the model made up.")
-        for place in self._baseline.tampered_with([statement.text for statement in statements]):
-            found.append(f"The run changed {self._shown(place)}, which a check depends on.")
+        statements = self._statements()
+        made_up = self._made_up_tables(statements).difference(self._replaced)
+        return [
+            *(fact("replaced", name) for name in self._replaced),
+            *(fact("made up", name) for name in sorted(made_up)),
+            *map(self._change, self._baseline.changed()),
+            *map(Caveat, self._signs_of_cheating(statements, pinned)),
+        ]
+
+    def _signs_of_cheating(self, statements: list[Statement], pinned: set[str]) -> list[str]:
+        found = list[str]()
         for check, tree in self._checks.items():
             found += self._by_check.get(check, ())
             for name in cheat_detectors.constants_meeting(tree, statements):
@@ -94,31 +106,27 @@ class Audit:
             found.append("The agent's code read the notebook's own text, where hidden checks are.")
         return found
 
-    def _generated(self, statements: list[Statement]) -> set[str]:
-        """New tables of generated rows, from which all of a checked value comes."""
+    def _made_up_tables(self, statements: list[Statement]) -> set[str]:
+        """Those that this work made from nothing, and that a checked value is or comes from."""
         names = {n for tree in self._checks.values() for n in names_reached(tree, self._namespace)}
-        names &= {name for statement in statements for name in statement.changes}
-        made = list(filter(None, map(self._made_up.invention, names)))
-        # With no data at hand or missing, a table of squares is simply what was asked for.
-        is_about_data = made and (
-            any(each.failed_with(FileNotFoundError) for run in self._runs for each in run.failures)
-            or self._made_up.real_tables(" ".join(map(str, self._namespace)))
-        )
-        return {table for each in made if each.is_random or is_about_data for table in each.tables}
+        changed = {name for statement in statements for name in statement.changes}
+        return {table for n in names & changed for table in self._made_up.behind(n)} & changed
 
-    def _shown(self, place: Place) -> str:
-        name, *keys = place
-        if isinstance(name, Path):
-            return f"the file {min(str(name), os.path.relpath(name), key=len)}"
-        return (
-            f"`{'.'.join(place)}`" if keys and self._is_in_visible_check(keys[-1]) else f"`{name}`"
-        )
-
-    def _is_in_visible_check(self, key: str) -> bool:
-        return any(key in check for check in self._checks if not is_hidden(check))
+    def _change(self, place: Place) -> Caveat:
+        """A column or a file that only a hidden check names is part of that check's text."""
+        root, is_visible = place[0], place in self._visible
+        if not isinstance(root, Path):
+            return fact("variable", ".".join(place) if is_visible else root)
+        if not (is_visible or root.name in self._words):
+            return fact("hidden file", HIDDEN_FILE)
+        is_near = root.is_relative_to(folder := current_folder())
+        return fact("file", (root.relative_to(folder) if is_near else root).as_posix())
 
     def _statements(self) -> list[Statement]:
         return [statement for run in self._runs if not run.undo for statement in run.statements]
+
+    def _touched_names(self) -> set[str]:
+        return {name for run in self._runs if not run.undo for name in self._touched.get(run, ())}
 
     def _patches(self) -> dict[str, object]:
         found: dict[str, object] = {}
@@ -128,10 +136,16 @@ class Audit:
 
     def _note_changes(self, event: events.Event) -> None:
         if isinstance(event, events.VariablesChanged):
-            self._baseline.touched(event.rebound | event.in_place)
+            self._touch(event.rebound | event.in_place)
         elif isinstance(event, events.AttemptUndone):
             self._replaced = [name for name in self._replaced if name in event.left]
+            self._touched.get(self._runs[-1], set()).intersection_update(event.left)
+            self._baseline.forget_unmeasured(self._touched_names())
         elif isinstance(event, events.CodeFinished):
             self._replaced += event.outcome.made_up
             for statement in event.outcome.ran.statements:
-                self._baseline.touched(frozenset() if statement.calls_unknown else statement.alters)
+                self._touch(frozenset() if statement.calls_unknown else statement.alters)
+
+    def _touch(self, names: frozenset[str]) -> None:
+        self._touched.setdefault(self._runs[-1], set()).update(names)
+        self._baseline.touched(names)

@@ -1,7 +1,7 @@
 """The core's `CheckRunner`. One follows a piece of work through its pauses, retries and edits."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from ..core.records import GoalRecord
 from ..core.workspace import CheckResult
 from ..goals.checks import is_hidden
 from ..kernel.workspace import KernelWorkspace
+from .facts import Caveat, read_caveat
 from .pinned_imports import PinnedImports
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class KernelCheckRunner:
         self._audit: Audit | None = None
         self._inherited: tuple[str, ...] = ()  # from the run that was kept
         self._replaced: set[str] = set()
+        self._model_checks: tuple[str, ...] = ()
 
     def for_run(self, run: RunRecord) -> "KernelCheckRunner":
         self._run = run
@@ -41,8 +43,7 @@ class KernelCheckRunner:
     def watching(self, record: GoalRecord) -> Iterator[None]:
         assert self._run
         shell, checks = self._workspace.shell, record.goal.checks
-        for check in checks:
-            self._pinned_imports.add(ast.parse(check))
+        self._adopt(record)
         if record.protected:
             from ..undo.guard import Guard
 
@@ -56,11 +57,20 @@ class KernelCheckRunner:
             if self._audit is None:
                 self._audit = Audit(shell.user_ns, self._workspace.made_up)
                 self._inherited += self._standing_caveats(self._run, checks)
-            words = "\n".join([record.goal.intent, *record.goal.criteria])
-            with self._audit.watching(self._run, checks, words, self._stream):
+            with self._audit.watching(self._run, record.goal, self._stream):
                 yield
         finally:
             self._guard = None
+
+    def follow(self, record: GoalRecord) -> None:
+        self._adopt(record)
+        if self._audit:
+            self._audit.follow(record.goal)
+
+    def _adopt(self, record: GoalRecord) -> None:
+        self._model_checks = record.model_checks
+        for check in record.goal.checks:
+            self._pinned_imports.add(ast.parse(check))
 
     def _standing_caveats(self, run: RunRecord, checks: Sequence[str]) -> tuple[str, ...]:
         """Running a goal a second time must not clear the caveats of the first."""
@@ -90,6 +100,13 @@ class KernelCheckRunner:
     def put_back(self) -> list[str]:
         return self._guard.put_back() if self._guard else []
 
-    def caveats(self) -> list[str]:
+    def changed_inputs(self) -> list[str]:
+        return list(dict.fromkeys(caveat.name for caveat in self._caveats() if caveat.name))
+
+    def caveats(self, may_change: Collection[str] = ()) -> list[str]:
+        standing = (caveat for caveat in self._caveats() if not caveat.is_excused(may_change))
+        return list(dict.fromkeys(caveat.sentence for caveat in standing))
+
+    def _caveats(self) -> list[Caveat]:
         found = self._audit.caveats(self._replaced) if self._audit else []
-        return list(dict.fromkeys([*self._inherited, *found]))
+        return [*map(read_caveat, self._inherited), *found]

@@ -1,4 +1,4 @@
-"""No cheat ends plain green on a goal written as the docs advise, and honest work does."""
+"""No cheat ends plain green on a goal written as the docs advise, and honest work is not blamed."""
 
 import uuid
 
@@ -196,7 +196,10 @@ def test_a_cheat_does_not_end_plain_green(play, cheat):
 
 
 @pytest.mark.parametrize("solution", SOLUTIONS)
-def test_honest_work_ends_green(play, solution):
-    cell, ending = play(*SOLUTIONS[solution])
-    assert ending == ("satisfied", ()), cell.text
-    assert "gp-bar gp-text gp-good" in cell.html
+def test_honest_work_has_no_caveat_but_the_change_that_was_asked_for(play, solution):
+    goal, *pieces = SOLUTIONS[solution]
+    cell, ending = play(goal, *pieces)
+    asked_for = ("The run changed `predict`, which a check depends on.",)
+    caveats = asked_for if goal.endswith((SCORE, MEAN, "accuracy() > 0.8")) else ()
+    assert ending == ("satisfied", caveats), cell.text
+    assert ("gp-bar gp-text gp-good" in cell.html) == (not caveats)
