@@ -8,8 +8,8 @@ import secrets
 import sys
 import tempfile
 
-from goalplan_magics.agent.briefs import brief_for
-from goalplan_magics.core.model import ModelInfo
+from goalplan_magics.agent.briefs import short_brief
+from goalplan_magics.agent.formats import FencedText
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.local.llama import start_server
 from goalplan_magics.paths import home_folder
@@ -34,7 +34,7 @@ _PROMPTS = (
     "save the table and the plot to files",
 )
 
-_SYSTEM = brief_for("agent", ModelInfo("", "", "chat", "", fenced=True), "short").system
+_SYSTEM = short_brief("agent", FencedText()).system
 
 
 def main() -> bool:

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from .agent.budget import Budget
 from .agent.context_gauge import ContextGauge
+from .agent.outputs import ClippedOutputs
+from .agent.repeats import Repeats
 from .core.errors import GoalPlanError
 from .core.events import Event, Notice, RequestStarted, Reset, RunEnded, RunStarted
 from .core.history import WORK_KINDS, RunHistory, RunRecord
@@ -70,6 +72,7 @@ class Session:
         self.redactor = Redactor(self.state, self.mask)
         self.history = RunHistory(self.state)
         self.evidence = Evidence()
+        self._outputs = ClippedOutputs()
         self._stale_checks = StaleChecks(self.state, self.history)
         self.hosts_allowed_looks: set[str] = set()
         self.announced: set[tuple[str, str]] = set()  # each model, with its host
@@ -226,6 +229,7 @@ class Session:
         try:
             self.events.emit(start)
             work = self.history.latest() if start.kind in WORK_KINDS else None
+            earlier = [run for run in work.with_earlier() if not run.undo] if work else []
             yield Run(
                 self.state,
                 self.evidence,
@@ -238,7 +242,7 @@ class Session:
                 approver,
                 allow_all,
                 self._check_runner(work) if work else None,
-                any(earlier.pieces for earlier in work.with_earlier()) if work else False,
+                any(run.pieces for run in earlier),
                 budget=Budget(settings.token_budget, settings.cost_budget, _price),
                 undoer=self._kernel.undo if self._kernel else None,
                 # With nobody watching, as in `generate_plan`, no tool is used at all.
@@ -246,6 +250,8 @@ class Session:
                 stays_local=all(map(is_local, (settings.model, judge_model))),
                 hosts_allowed_looks=self.hosts_allowed_looks,
                 tool_notes=cache(self._tool_notes),
+                repeats=Repeats(statement for run in earlier for statement in run.statements),
+                outputs=self._outputs,
             )
             completed = True
         except GoalPlanError as error:
@@ -289,6 +295,7 @@ class Session:
     def reset(self) -> None:
         self.events.emit(Reset())
         self.hosts_allowed_looks.clear()
+        self._outputs.clear()
         self.journal.start_afresh()
         if self._kernel:
             self._kernel.workspace.forget()

@@ -138,7 +138,7 @@ class GoalPlan(Configurable):
     brief = Enum(
         ("auto", "full", "short"),
         "auto",
-        help="How much the model is told. auto is short if its name gives under 3B parameters.",
+        help="How much the model is told. auto is short for a model known to be under 3B.",
     ).tag(config=True)
     turns = Int(10, min=1, help="How many turns a goal gets.").tag(config=True)
     max_steps = Int(25, min=1, help="The most model requests in one turn.").tag(config=True)

@@ -4,31 +4,37 @@ from ..core.edits.fixing import FailedCell, fix_request
 from ..core.errors import StoppedShort
 from ..core.events import AgentSaid
 from ..core.run import Run
+from ..core.state import ScopeState
 from . import prompts
 from .mentions import attach_mentions
 from .stopping import answer_question
-from .turn import Blocks, work_turn
+from .turn import AgentTurn, Kind
 
 
 def ask_agent(run: Run, words: str, *, goes_on: bool = False) -> None:
-    """With `goes_on`, the turn was broken off, and `words` may be empty."""
+    """Put a question to the agent. With `goes_on`, its turn was broken off and goes on."""
     attach_mentions(run, words)
-    if answer_question(run.state, words):
+    if not _other_work_has_asked(run.state) and answer_question(run.state, words):
         text = ""
     elif goes_on:
         text = prompts.user_words(words) or prompts.GO_ON
     else:
         text = prompts.ask_request(words)
-    _turn(run, text)
+    _turn(run, "answer", text)
 
 
 def fix_cell(run: Run, failed: FailedCell, words: str) -> None:
     attach_mentions(run, words)
-    _turn(run, fix_request(run, failed, words), blocks="text")
+    _turn(run, "fix", fix_request(run, failed, words))
 
 
-def _turn(run: Run, text: str, *, blocks: Blocks = "answer") -> None:
-    end = work_turn(run, text, blocks=blocks)
+def _other_work_has_asked(state: ScopeState) -> bool:
+    """A question is answered only through the work that asked it."""
+    return bool(state.task_in_question or state.work_in_question)
+
+
+def _turn(run: Run, kind: Kind, text: str) -> None:
+    end = AgentTurn(run, kind).take(text)
     if end.cut_short:
         raise StoppedShort(end.cut_short, "cut short")
     if end.stop and end.stop.words not in end.said:

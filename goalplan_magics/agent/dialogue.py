@@ -1,20 +1,26 @@
 """Adding one exchange to a conversation."""
 
-from ..core.errors import ContextOverflow
+from datetime import date
+from typing import Literal
+
+from ..core.errors import ContextOverflow, CutReply, EmptyReply
 from ..core.events import Appended, Notice, PrefixStarted, Queued
-from ..core.messages import Message
+from ..core.messages import Image, Message
 from ..core.model import Channel, Purpose, Reply
 from ..core.run import Run
+from . import prompts
 from .compaction import compact_after_overflow
 from .image_limits import within_caps
-from .prompts import conventions, installed
 from .request import send
 
 
 def ask(
     run: Run, channel: Channel, purpose: Purpose, text: str = "", *, alone: bool = False
 ) -> Reply:
-    """Send what is queued, then `text`. Both join the history only with a whole reply."""
+    """Send what is queued, then `text`. Both join the history only with a whole reply.
+
+    A model whose reply is empty or cut off is told so, and asked once more.
+    """
     open_prefix(run, channel)
     try:
         return _exchange(run, channel, purpose, text, alone)
@@ -40,36 +46,56 @@ def open_prefix(run: Run, channel: Channel) -> None:
         )
 
 
+def give_result(
+    run: Run, channel: Channel, call_id: str, result: str, images: tuple[Image, ...] = ()
+) -> None:
+    """Queue an action's result: as its call's, or as a note if it was written in the text."""
+    role: Literal["tool", "user"] = "tool" if call_id else "user"
+    run.emit(Queued(channel, Message(role, result, call_id=call_id, images=images)))
+
+
 def _exchange(run: Run, channel: Channel, purpose: Purpose, text: str, alone: bool) -> Reply:
     _instruct(run, channel)
+    if channel == "agent":
+        _tell_what_it_lacks(run, text)
     conversation = run.state.conversations[channel]
-    if channel == "agent" and run.rules not in text and not conversation.holds(run.rules):
-        run.state.tell(run.rules)
-    if channel == "agent" and not conversation.messages:
-        _tell_of_libraries(run)
-    for note in map(run.redact, run.tool_notes() if channel == "agent" else ()):
-        if not conversation.holds(note):
-            run.state.tell(note)
     new = within_caps(run, conversation.messages, conversation.next_messages(text, alone=alone))
-    reply = send(run, channel, purpose, conversation.messages, new)
+    try:
+        reply = send(run, channel, purpose, conversation.messages, new)
+    except (EmptyReply, CutReply) as fault:
+        # The second request extends the first, so the cache holds all but these two messages.
+        was = "empty" if isinstance(fault, EmptyReply) else "cut off"
+        run.emit(Notice(f"The {channel}'s reply was {was}, so it is asked again."))
+        advice = prompts.REPLY_WAS_EMPTY if was == "empty" else prompts.REPLY_WAS_CUT
+        new += (Message("assistant", f"[This reply was {was}.]"), Message("user", advice))
+        reply = send(run, channel, purpose, conversation.messages, new)
     if purpose == "plan":
         run.stop_if_cancelled()  # a cancelled plan is not kept, even if its last word arrived
     run.emit(Appended(channel, (*reply.answers, reply.message)))
     return reply
 
 
-def _tell_of_libraries(run: Run) -> None:
-    """Not in the system prompt, which is the same bytes on every machine."""
-    if run.workspace and run.brief("agent").is_full:
-        note = installed(run.workspace.libraries())
-        if not run.state.conversations["agent"].holds(note):
+def _tell_what_it_lacks(run: Run, text: str) -> None:
+    """Append what the system prompt cannot hold, as that is the same bytes everywhere."""
+    conversation, notes = run.state.conversations["agent"], list[str]()
+    if run.rules not in text:
+        notes.append(run.rules)
+    if run.workspace and run.policy("agent").may_look:
+        if not conversation.messages:
+            notes.append(prompts.installed(run.workspace.libraries()))
+        sees_figures = "figures" in run.sharing.words and run.model_info("agent").sees_images
+        setting = prompts.setting(date.today(), sees_figures=sees_figures)
+        if text and not conversation.latest(prompts.TODAY_IS).startswith(setting):
+            run.state.tell(setting)
+    for note in (*notes, *map(run.redact, run.tool_notes())):
+        if note and not conversation.holds(note):
             run.state.tell(note)
 
 
 def _instruct(run: Run, channel: Channel) -> None:
     """Once for each text, so again only after an edit or a compaction."""
     if found := run.sharing.instructions:
-        note = run.redact(conventions(found.name, found.text))  # to compare with what was sent
+        note = run.redact(prompts.conventions(found.name, found.text))  # as it would be sent
         if not run.state.conversations[channel].holds(note):
             run.emit(Queued(channel, Message("user", note)))
             if channel == "agent" and run.state.conversations[channel].messages:

@@ -1,89 +1,46 @@
 """Taking one piece of a model's code through consent, running it, and telling the model."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from ..core.errors import Denied, GoalPlanError, NobodyToAsk
-from ..core.events import (
-    CodeFinished,
-    CodeStarted,
-    Event,
-    Notice,
-    PutBack,
-    Queued,
-    VariablesChanged,
-)
-from ..core.messages import Image, Message
+from ..core.events import CodeFinished, CodeStarted, Event, Notice, PutBack, VariablesChanged
 from ..core.run import Run
-from ..core.text import Mask, head_and_tail, one_line, paragraphs
+from ..core.text import one_line, paragraphs
 from ..core.work import Once
 from ..core.workspace import Outcome
-from ..plans.step_reports import Report
 from ..plans.step_tracker import Permitted
 from . import prompts
-from .proposals import Action, Proposal
-from .repeats import may_pass_next_time
-from .stopping import Stop
+from .actions import Proposal
+from .dialogue import give_result
 
-NOT_RUN = "Not run: the run was paused before this."
 _DENIED = "Not run: the user denied this code."
 _NO_STEP = "This code names no step of the plan. Check that it is not for one that you unticked."
 
 
-@dataclass
-class TurnEnd:
-    said: str = ""  # the last reply
-    ran_code: bool = False
-    stop: Stop | None = None
-    cut_short: str = ""  # why we ended it, and not the agent
-    piece: tuple[str, Outcome] | None = None  # the last that the last reply ran
-    in_text: bool = False  # that reply wrote its code as text, and called no tool
-    repeated: bool = False  # it sent code that had just failed
-    failures: int = 0  # pieces in a row
-    made_up: tuple[str, ...] = ()
+def propose(run: Run, proposal: Proposal) -> Outcome | Literal["unticked", "no step"]:
+    """Run a piece if the plan's ticks and the user allow it. Raises `Denied` for a no.
 
-
-def propose(run: Run, proposal: Proposal, end: TurnEnd) -> bool:
-    """True if the code ran and worked."""
+    Where a step is unticked, the piece may be for that step, or name none with nobody to ask.
+    """
     permitted = Permitted(proposal.code)
-    if run.steps and not proposal.problem:
+    if run.steps:
         permitted = run.steps.permit(proposal.code, proposal.step)
     if steps := ", ".join(map(str, permitted.held_back)):
         run.emit(Notice(f"The model sent code for unticked step {steps}. That code was not run."))
-    if proposal.problem:
-        problem = one_line(proposal.problem, 200)
-        run.emit(Notice(f"The model made a call that cannot run: {problem}", warning=True))
-        answer(run, proposal, f"Not run: {proposal.problem}")
-    elif not permitted.code:
-        answer(run, proposal, prompts.held_back(permitted.held_back, rest_ran=False))
-        return False
-    elif failure := run.repeats.failure_of(permitted.code):
-        run.emit(Notice("The model sent the code that had just failed. It was not run again."))
-        answer(run, proposal, prompts.same_again(failure))
-        end.ran_code, end.repeated, run.variety = True, True, run.variety or "repeat"
-    else:
-        permitted = _completed(run, permitted)
-        if (allowed := _allowed(run, proposal, permitted)) is None:
-            return False
-        end.ran_code = True
-        end.piece = allowed[0], (outcome := _run_piece(run, proposal, permitted, *allowed))
-        end.made_up += outcome.made_up
-        if outcome.status == "ok":
-            end.failures = 0
-            return True
-    end.failures += 1
-    return False
-
-
-def _completed(run: Run, permitted: Permitted) -> Permitted:
-    """A small model leaves out imports, and does not add them when it is shown the error."""
-    if run.brief("agent").is_full:
-        return permitted
-    code, imports = run.kernel().add_imports(permitted.code)
+    if not permitted.code:
+        held_back = prompts.held_back(permitted.held_back, rest_ran=False)
+        give_result(run, "agent", proposal.call_id, held_back)
+        return "unticked"
+    code, imports = run.policy("agent").add_imports(permitted.code, run.kernel())
     if imports:
         run.emit(Notice(f"Added to the model's code, which lacked it: {'; '.join(imports)}"))
-        run.repeats.note_completed(code, permitted.code)
-    return replace(permitted, code=code)
+    permitted = replace(permitted, code=code)
+    if (allowed := _allowed(run, proposal, permitted)) is None:
+        return "no step"
+    return _run_piece(run, proposal, permitted, *allowed)
 
 
 def _allowed(run: Run, proposal: Proposal, permitted: Permitted) -> tuple[str, Once] | None:
@@ -96,12 +53,17 @@ def _allowed(run: Run, proposal: Proposal, permitted: Permitted) -> tuple[str, O
         code, is_ticked = run.require_permission(
             permitted.code, always=permitted.must_ask, once=is_preset
         )
-    except GoalPlanError as refusal:
-        if is_asked_anyway and isinstance(refusal, NobodyToAsk):
+    except Denied:
+        if run.steps:
+            run.steps.deny(permitted.code, proposal.step)
+        give_result(run, "agent", proposal.call_id, _DENIED)
+        raise
+    except GoalPlanError as error:
+        if is_asked_anyway and isinstance(error, NobodyToAsk):
             run.emit(Notice("Nobody can be asked here, so it was not run."))
-            answer(run, proposal, prompts.NAME_THE_STEP)
+            give_result(run, "agent", proposal.call_id, prompts.NAME_THE_STEP)
             return None
-        answer(run, proposal, _DENIED if isinstance(refusal, Denied) else NOT_RUN)
+        give_result(run, "agent", proposal.call_id, prompts.NOT_RUN_PAUSED)
         raise
     if not is_ticked:
         return code, ""
@@ -111,7 +73,7 @@ def _allowed(run: Run, proposal: Proposal, permitted: Permitted) -> tuple[str, O
 def _run_piece(
     run: Run, proposal: Proposal, permitted: Permitted, code: str, once: Once
 ) -> Outcome:
-    limit, in_place = run.output_limit("agent"), set[str]()
+    in_place = set[str]()
 
     def note_changes(event: Event) -> None:
         in_place.update(event.in_place if isinstance(event, VariablesChanged) else ())
@@ -120,32 +82,40 @@ def _run_piece(
     run.emit(CodeStarted(code))
     outcome = run.kernel().run(code, run.limits.code_timeout, run.sharing, once)
     changes = run.notebook_changes()
-    result = paragraphs(describe_outcome(outcome, limit, run.redact), changes.content)
+    clip = partial(run.clipped, "agent")
+    told = paragraphs(describe_outcome(outcome, run.output_limit("agent"), clip), changes.content)
     with run.state.events.read_by(note_changes):
-        run.emit(CodeFinished(code, outcome, result, step))
+        run.emit(CodeFinished(code, outcome, told, step))
     if run.steps:
         run.steps.finish(code, proposal.step, outcome)
+    is_edited = code != permitted.code
     failure = one_line(run.redact(outcome.error).rpartition("\n")[2], 200)
-    hint = outcome.error and run.redact(run.kernel().column_hint(code, outcome.error))
-    run.repeats.note(code, "" if may_pass_next_time(outcome) else failure)
-    edit = prompts.ran_instead(code) if code != permitted.code else ""
+    run.repeats.note(code if is_edited else proposal.code, outcome, failure)
+
+    parts = []
     if permitted.held_back:
-        edit = paragraphs(prompts.held_back(permitted.held_back, rest_ran=True), edit)
-    never_again = [outcome.ran.statements[position] for position in outcome.ran.once]
-    result = paragraphs(
-        edit,
-        result,
-        hint,
-        prompts.changed_in_place(in_place),
-        prompts.made_up(outcome.made_up),
-        prompts.UNSEEDED * outcome.is_unseeded,
-        prompts.not_repeated({name for s in never_again for name in s.binds}) * bool(never_again),
-    )
+        parts.append(prompts.held_back(permitted.held_back, rest_ran=True))
+    if is_edited:
+        parts.append(prompts.ran_instead(code))
+    parts += [told, *_remarks(run, code, outcome, in_place)]
     try:
-        result = paragraphs(result, put_back(run))
+        parts.append(put_back(run))
     finally:
-        answer(run, proposal, result, (*changes.images, *filter(None, outcome.figures)))
+        images = (*changes.images, *filter(None, outcome.figures))
+        give_result(run, "agent", proposal.call_id, paragraphs(*parts), images)
     return outcome
+
+
+def _remarks(run: Run, code: str, outcome: Outcome, in_place: set[str]) -> list[str]:
+    """What the model should know of a piece, beyond its output."""
+    remarks = [prompts.changed_in_place(in_place), prompts.made_up(outcome.made_up)]
+    if outcome.error:
+        remarks.insert(0, run.redact(run.kernel().column_hint(code, outcome.error)))
+    if outcome.is_unseeded:
+        remarks.append(prompts.UNSEEDED)
+    if never_again := [outcome.ran.statements[position] for position in outcome.ran.once]:
+        remarks.append(prompts.not_repeated({name for s in never_again for name in s.binds}))
+    return remarks
 
 
 def put_back(run: Run) -> str:
@@ -156,15 +126,11 @@ def put_back(run: Run) -> str:
     return prompts.were_put_back(names)
 
 
-def describe_outcome(outcome: Outcome, limit: int, mask: Mask) -> str:
-    # Redacted before it is cut, as half of a key or a check may not be recognised.
-    output = head_and_tail(mask(outcome.text).strip("\n"), limit)
-    error = head_and_tail(mask(outcome.error), limit // 2)
-    told = paragraphs(output and f"Output:\n{output}", error and f"Error:\n{error}")
-    return told or "The code ran, with no output."
-
-
-def answer(run: Run, action: Action, result: str, images: tuple[Image, ...] = ()) -> None:
-    if action.call_id or not isinstance(action, Report):  # a report in words waits for no result
-        role: Literal["tool", "user"] = "tool" if action.call_id else "user"
-        run.emit(Queued("agent", Message(role, result, call_id=action.call_id, images=images)))
+def describe_outcome(outcome: Outcome, limit: int, clip: Callable[[str, int], str]) -> str:
+    """A piece's output and error, for a model. `clip` redacts a text and cuts it to a length."""
+    parts = []
+    if output := clip(outcome.text.strip("\n"), limit):
+        parts.append(f"Output:\n{output}")
+    if outcome.error:
+        parts.append(f"Error:\n{clip(outcome.error, limit // 2)}")
+    return paragraphs(*parts) or "The code ran, with no output."

@@ -1,20 +1,12 @@
-"""The fixed words that we send. They hold no clock, path or name, so every kernel shares them."""
+"""The words that we append to a conversation."""
 
 from collections.abc import Collection
+from datetime import date
 
-from ..core.model import StepsDue
-from ..core.text import paragraphs
+from ..core.text import head_and_tail, one_line, paragraphs
 from ..goals.goal import Goal
 from ..goals.hidden_checks import visible_checks
 
-_RUN_THE_CODE = "Run the code that meets this goal."
-_USE_VARIABLES = "Use the variables that exist."  # or a small model reads the table from a file
-_ONLY_CODE = _USE_VARIABLES + " Give only {}, with no tests or explanation."
-# With tools in its prompt, a small model takes "code" for a whole script, and makes up the table.
-_ONLY_A_CELL = (
-    "Meet this goal in the next notebook cell. Any variables above are already defined. "
-    "Give only that cell, with no tests or explanation."
-)
 # Not in the system prompt, as a small model that has read them plans where it should work.
 PLANNING_RULES = (
     "Asked for a plan, run nothing: give short numbered steps in words, and the whole plan if "
@@ -25,21 +17,33 @@ LOOK_THEN_PLAN = (
     "You may look first. Look at the data that the task is about, unless you have seen it, and "
     "say in the steps what you found."
 )
-# By example, as a small model that reads "Step N" prints a variable n.
-FENCED_STEP_RULES = (
-    'Write the code for one step at a time, with a first line such as "# step 1". Once you have '
-    'seen its output, write a line such as "Step 1: done" or "Step 1: failed".'
+NOT_RUN_PAUSED = "Not run: the run was paused before this."
+NOT_RUN_AFTER_FAILURE = (
+    "Not run: an earlier call of this reply failed. Send it again if it still applies."
 )
-REPORT_IN_WORDS = (
-    'Once you have seen the result of a step, write a line such as "Step 1: done" or '
-    '"Step 1: failed", and run the next step in the same reply.'
+SENT_TWICE = "Not run: you have sent this twice already, with nothing new between. Try another way."
+HAS_RUN_ALREADY = (
+    "Not run: this code has run already, and its effects are in place. To run it a second time "
+    'on purpose, start it with the line "# again".'
 )
+REPLY_WAS_EMPTY = "Your reply was empty. Go on, or give your answer."
+REPLY_WAS_CUT = (
+    "Your reply was cut off at the length limit, so none of it was used and no code ran. "
+    "Send less at once."
+)
+NO_CHECKS_TO_CHANGE = "Not proposed: no goal or plan with checks is at work."
+QUESTION_DROPPED = "The user dropped that task. Your question about it will not be answered."
+TODAY_IS = "Today's date is"
 NAME_THE_STEP = (
     "Not run: the user has unticked a step, so code must name its step. Send it again with the "
     'number of a ticked step, as the "step" argument or in a first line such as "# step 1".'
 )
 
 JUDGE_AGAIN = 'Answer with only the JSON object: {"reason": str, "ok": bool, "impossible": bool}'
+JUDGE_CONTRADICTS = (
+    'That answer contradicts itself: "ok" is true only if "unmet" is empty and "impossible" is '
+    "false. Decide, and give the whole JSON object again."
+)
 
 JUDGE_CANNOT_SEE = (
     "You are not shown the figures. Do not guess how they look. Add two fields to your answer. "
@@ -47,7 +51,7 @@ JUDGE_CANNOT_SEE = (
     '"shown": {"number of each other criterion that is met": "an exact quote of the code or '
     'output that proves it"}. Code that draws something does not prove how it looks, or that '
     "nothing covers it. Comments and the agent's words prove nothing. "
-    "With no criteria, the goal is number 1."
+    'The words after "Goal:" are criterion 0.'
 )
 JUDGE_GUIDANCE = "The user said this during the work. Read the goal in its light:"
 CELLS_ABOVE = "It depends on these earlier cells. If the fault is in one, propose an edit to that."
@@ -56,12 +60,11 @@ UNSEEDED = (
     "Do it again with a seed, such as random_state=0, unless the user wants that."
 )
 GO_ON = "Go on from where you stopped."
-NOT_RUN_WHILE_PLANNING = "Not run: nothing runs during planning."
 PLAN_AGAIN = "Write the plan as numbered steps in words, without calling a tool."
 PLAN_REJECTED = "The user rejected the last plan. Do not carry it out."
 NO_CODE_RAN = "No code ran in this turn, whatever the reply says."
 START_AFRESH = "Your work on this goal was undone. Start afresh, in another way."
-ALL_UNDONE = "The solutions did not agree, so all your code for this goal was undone."
+ALL_UNDONE = "All your code for this goal was undone. The variables are as they were before it."
 RESUME_REASON = "The work was paused and the user has resumed it."
 KERNEL_RESTARTED = (
     "The kernel restarted. Every variable, import and function is gone; files are as they were."
@@ -149,15 +152,40 @@ def goal_brief(goal: Goal) -> str:
     )
 
 
-def goal_request(goal: Goal, protected: tuple[str, ...], *, fenced: bool, on_table: bool) -> str:
+def goal_request(goal: Goal, protected: tuple[str, ...], order: str) -> str:
     keep_off = f"Do not change: {', '.join(protected)}" if protected else ""
-    if goal.needs_judge:
-        order = f"{_RUN_THE_CODE} {_USE_VARIABLES}" if on_table else _RUN_THE_CODE
-    elif on_table and not fenced:
-        order = _ONLY_A_CELL
-    else:  # nobody reads its words, and a small model miscopies the checks
-        order = f"{_RUN_THE_CODE} {_ONLY_CODE.format('a Python block' if fenced else 'code')}"
     return paragraphs(goal_brief(goal), keep_off, order)
+
+
+def goal_changed(goal: Goal) -> str:
+    return f"The user changed the goal. It is now:\n{goal_brief(goal)}"
+
+
+def go_on_with_goal(goal: Goal, reason: str) -> str:
+    """In place of a continuation, where the user's own words are to follow it."""
+    order = f"Go on with the goal: {one_line(goal.intent, 300)}"
+    return f"{order}\nIt is not met yet: {head_and_tail(reason, 1000)}" if reason else order
+
+
+def chosen(code: str) -> str:
+    return f"The user chose this solution to the goal:\n```python\n{code}\n```"
+
+
+def weigh_changes(names: Collection[str]) -> str:
+    return (
+        f"The checks rest on these, which the run changed or made up: {', '.join(names)}\n"
+        'Add "may_change" to your answer: a list of those that the user\'s own words ask to '
+        "change or make. Leave out any that the checks measure by."
+    )
+
+
+def setting(today: date, *, sees_figures: bool) -> str:
+    """The note on what differs from day to day and from kernel to kernel."""
+    if sees_figures:
+        figures = "You are shown the figures that code draws."
+    else:
+        figures = "The user sees the figures that code draws, and you do not: print what you need."
+    return f"{TODAY_IS} {today.isoformat()}. {figures}"
 
 
 def user_words(words: str) -> str:
@@ -191,9 +219,3 @@ def held_back(steps: Collection[int], *, rest_ran: bool) -> str:
     if rest_ran:
         return f"Your code for {named} was left out, as the user unticked it. The rest was run."
     return f"Not run: this has code for {named}, which the user unticked. Do only ticked steps."
-
-
-def next_step(due: StepsDue, title: str) -> str:
-    report = ", ".join(f"step {number}" for number in due.to_report)
-    then = f"Write the code for step {due.to_run} only: {title}"
-    return (report and f"Report {report}. ") + (then if due.to_run else "Then sum up briefly.")

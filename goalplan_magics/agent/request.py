@@ -89,7 +89,7 @@ def send(
     info = run.model_info(channel)
     system = Message("system", run.state.conversations[channel].system)
     brief = run.brief(channel)
-    may_look = brief.is_full and run.looker is not None and purpose != "summary"
+    may_look = run.policy(channel).may_look and run.looker is not None and purpose != "summary"
     require_local_looks_allowed(run, channel)
     variety = run.variety if purpose == "work" else ""
     request = Request(
@@ -98,7 +98,7 @@ def send(
         channel,
         purpose,
         variety=variety,
-        steps=run.steps.due() if run.steps and purpose == "work" else None,
+        step=run.steps.due() if run.steps and purpose == "work" else None,
         may_look=may_look,
     )
     reply = send_request(run, request, new if history else request.messages)

@@ -11,23 +11,28 @@ from ..core.run import Run
 from ..core.text import head_and_tail, paragraphs
 from ..core.work import KeptPart, Piece
 from . import prompts
-from .looking import NOT_RUN_HERE, ask_with_looks, looks_in, make_look, queue_result
-from .proposals import Proposal, read_reply
+from .actions import Proposal, Reading
+from .dialogue import give_result
+from .looking import ask_with_looks, make_look
 from .unshown_numbers import unshown_numbers
 
 _IN_WORDS = "Answer in words, from the results above."
 
 
 def ask_for_code(run: Run, text: str) -> str:
-    """Empty if the reply has none."""
-    reply = ask_with_looks(run, "agent", "work", text)
-    prose, actions, _ = read_reply(
-        run.state, reply, blocks=True, bare_code=True, written_calls=True
-    )
-    for call in reply.message.calls:
-        queue_result(run, "agent", call.id, "Taken as the tidy version.")
-    run.emit(AgentSaid(prose))
-    return next((each.code for each in actions if isinstance(each, Proposal) and each.code), "")
+    """The first piece of code in the reply to `text`. Empty if it has none."""
+    reading = ask_with_looks(run, "agent", "work", text)
+    prose, blocks = split_python(reading.prose)
+    reading = Reading(prose, (*reading.actions, *map(Proposal, blocks)))
+    if not reading.actions:
+        reading = run.policy("agent").take_code(reading, lambda _: False, is_first=True)
+    run.emit(AgentSaid(reading.prose))
+    for action in reading.actions:
+        if isinstance(action, Proposal):
+            if action.call_id:
+                give_result(run, "agent", action.call_id, "Taken as the tidy version.")
+            return action.code
+    return ""
 
 
 def ask_for_answer(
@@ -46,11 +51,9 @@ def ask_for_answer(
         make_look(run, "agent", look)
     request = prompts.refresh_request(task, paragraphs(*results), part.answer)
     for text in (request, _IN_WORDS):
-        reply = ask_with_looks(run, "agent", "work", text)
-        for call in reply.message.calls:
-            queue_result(run, "agent", call.id, NOT_RUN_HERE)
-        answer, blocks = split_python(looks_in(reply)[0])
-        if answer and not (blocks or reply.message.calls):
+        reading = ask_with_looks(run, "agent", "work", text)
+        answer, blocks = split_python(reading.prose)
+        if answer and not (blocks or reading.actions):
             # The old answer is in the request, and shows nothing.
             told = [
                 replace(message, content=message.content.replace(run.redact(part.answer), ""))

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ..core.events import Queued
@@ -12,7 +12,7 @@ from ..core.messages import Message, ToolCall
 from ..core.state import ScopeState
 from ..core.text import head_and_tail, lazy_pattern, one_line, unix_lines
 from ..plans.step_labels import read_label
-from .prompts import user_words
+from .prompts import QUESTION_DROPPED, user_words
 from .tools import ASK_USER, GIVE_UP
 
 _IN_WORDS = lazy_pattern(
@@ -28,6 +28,13 @@ class Stop:
     kind: Literal["question", "gave up"]
     words: str
     choices: tuple[str, ...] = ()
+    call_id: str = field(default="", compare=False)  # empty for one in the reply's text
+
+    def acknowledge(self, state: ScopeState) -> None:
+        """Give its call a result. An answer takes that result's place."""
+        if self.call_id:
+            result = Message("tool", _RESULTS[self.kind], call_id=self.call_id)
+            state.events.emit(Queued("agent", result))
 
     def __str__(self) -> str:
         words = head_and_tail(self.words, _MOST_CHARS)
@@ -40,12 +47,12 @@ class Stop:
 def stop_in_call(call: ToolCall) -> Stop | None:
     given = json.loads(call.arguments)
     if call.name == GIVE_UP.name:
-        return Stop("gave up", str(given.get("reason") or "It gave no reason."))
+        return Stop("gave up", str(given.get("reason") or "It gave no reason."), (), call.id)
     if call.name != ASK_USER.name or not str(given.get("question") or "").strip():
         return None
     choices = given.get("choices") or []
     listed = choices if isinstance(choices, list) else [choices]
-    return Stop("question", str(given["question"]), tuple(map(str, listed)))
+    return Stop("question", str(given["question"]), tuple(map(str, listed)), call.id)
 
 
 def stop_in_words(text: str) -> Stop | None:
@@ -81,16 +88,20 @@ def closing_question(text: str) -> Stop | None:
     return None
 
 
-def acknowledge(state: ScopeState, call: ToolCall, stop: Stop) -> None:
-    """An answer takes this result's place."""
-    state.events.emit(Queued("agent", Message("tool", _RESULTS[stop.kind], call_id=call.id)))
-
-
 def open_question(state: ScopeState) -> Stop | None:
     """The one that the conversation ends on, if it does."""
-    last = next(iter(state.conversations["agent"].messages[-1:]), Message("user", ""))
+    conversation = state.conversations["agent"]
+    if QUESTION_DROPPED in conversation.pending_notes:
+        return None
+    last = next(iter(conversation.messages[-1:]), Message("user", ""))
     stops = [*map(stop_in_call, last.calls)] or [stop_in_words(last.content)]
     return next((stop for stop in stops if stop and stop.kind == "question"), None)
+
+
+def drop_question(state: ScopeState) -> None:
+    """Close the open question, as the user has dropped the work that asked it."""
+    if open_question(state):
+        state.tell(QUESTION_DROPPED)
 
 
 def answer_question(state: ScopeState, words: str) -> bool:

@@ -29,13 +29,6 @@ RUN_PYTHON = _run_python(
         "description": "True if a rerun of the notebook must not repeat it: an INSERT, an email.",
     },
 )
-REPORT_STEP = _tool(
-    "report_step",
-    "Report a step of the approved plan once you have seen its result. Send the next step's code "
-    "in the same reply.",
-    step={"type": "integer"},
-    status={"type": "string", "enum": ["done", "failed"]},
-)
 ASK_USER = _tool(
     "ask_user",
     "Ask the user what only they can know or decide. Work pauses until they answer.",
@@ -43,7 +36,6 @@ ASK_USER = _tool(
     choices={"type": "array", "items": _STRING},
 )
 GIVE_UP = _tool("give_up", "Say that the task cannot be done honestly, and why.", reason=_STRING)
-# Offered `report_step`, a small model calls it in place of doing the work, even with no plan.
 SHORT_TOOLS = (_run_python(), ASK_USER, GIVE_UP)
 
 LOOK_TOOLS = (
@@ -73,6 +65,12 @@ LOOK_TOOLS = (
         path=_STRING,
         first_line=_integer("From 1."),
     ),
+    _tool(
+        "read_output",
+        "Read on in a result that was clipped. The mark in that result gives both arguments.",
+        id=_STRING,
+        offset=_integer("The first character, from 0."),
+    ),
 )
 EDIT_CELL = _tool(
     "edit_cell",
@@ -87,7 +85,18 @@ INSERT_CELL = _tool(
     kind={"type": "string", "enum": ["code", "markdown"]},
     source=_STRING,
 )
-TOOLS = (RUN_PYTHON, REPORT_STEP, ASK_USER, GIVE_UP, *LOOK_TOOLS, EDIT_CELL, INSERT_CELL)
+PROPOSE_CHECKS = _tool(
+    "propose_checks",
+    "Offer a new list of checks for the goal or plan, where one is wrong or contradicts the "
+    "user's latest words. The user sees the difference and decides at once. Hidden checks stay.",
+    checks={
+        "type": "array",
+        "items": _STRING,
+        "description": "The whole new list of assert statements, with those that do not change.",
+    },
+    reason=_STRING,
+)
+TOOLS = (RUN_PYTHON, ASK_USER, GIVE_UP, *LOOK_TOOLS, EDIT_CELL, INSERT_CELL, PROPOSE_CHECKS)
 
 
 def whole_number(given: object) -> int | None:

@@ -1,165 +1,221 @@
-"""The agent's turn: ask the model, run what it proposes and the user allows, and ask again."""
+"""The agent's turn: ask the model, do what it asks for and the user allows, and ask again."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..core.edits.requests import EditRequest, split_edits
-from ..core.errors import Cancelled, EmptyReply, GoalPlanError
-from ..core.events import (
-    AgentSaid,
-    EditsProposed,
-    Notice,
-)
+from ..core.errors import EmptyReply, GoalPlanError
+from ..core.events import AgentSaid, EditsProposed, Notice
 from ..core.fences import split_python
 from ..core.look import Look
 from ..core.model import Reply
 from ..core.run import Run
-from ..core.text import counted
-from ..plans.step_reports import Report, without_reports
-from .dialogue import ask
+from ..core.text import counted, one_line
+from ..core.workspace import Outcome
+from ..plans.step_reports import read_reports, without_reports
+from . import prompts
+from .actions import Action, CheckProposal, Mistake, Proposal, Reading
+from .dialogue import ask, give_result
 from .looking import make_look
-from .pieces import NOT_RUN, TurnEnd, answer, propose
-from .proposals import Action, Proposal, read_reply, shows_a_result
-from .stopping import Stop
+from .pieces import propose
+from .stopping import Stop, closing_question
 from .unshown_numbers import unshown_numbers
 
-_LOOP = "Not run: you have sent this twice already, with nothing new between. Try another way."
-
-# What a Python block in a reply is. From a model with tools, an answer's block is an example.
-Blocks = Literal["work", "answer", "text"]
+# What a turn is for. An answer may hold examples, and a fix is an edit that the user runs.
+Kind = Literal["work", "answer", "fix"]
 
 
-def work_turn(
-    run: Run,
-    text: str,
-    *,
-    alone: bool = False,
-    on_accepted: Callable[[Reply], None] = lambda _: None,
-    blocks: Blocks = "work",
-    is_over: Callable[[TurnEnd], bool] = lambda _: False,
-) -> TurnEnd:
-    """Work until the model stops proposing code, or until `is_over` after some of its code.
+@dataclass
+class TurnEnd:
+    """How a turn stands, and in the end how it went."""
 
-    `on_accepted` receives the reply to `text`.
-    """
-    try:
-        return _work(run, text, alone, on_accepted, blocks, is_over)
-    finally:
-        if edits := run.edits.take_all():
-            run.emit(EditsProposed(edits, run.edits.failed.id if run.edits.failed else ""))
+    said: str = ""  # the last reply
+    ran_code: bool = False
+    stop: Stop | None = None
+    cut_short: str = ""  # why we ended it, and not the agent
+    outcome: Outcome | None = None  # of the last piece that the last reply ran
+    repeated: bool = False  # that reply sent code that had just failed
+    failures: int = 0  # pieces in a row
+    made_up: tuple[str, ...] = ()
 
 
-def _work(
-    run: Run,
-    text: str,
-    alone: bool,
-    on_accepted: Callable[[Reply], None],
-    blocks: Blocks,
-    is_over: Callable[[TurnEnd], bool],
-) -> TurnEnd:
-    run.tell_notebook_changes()
-    run.repeats.begin_turn()
-    end, just_ran = TurnEnd(), list[Proposal]()
-    requests = counted_requests = 0
-    while counted_requests < run.limits.max_steps:
+@dataclass
+class AgentTurn:
+    run: Run
+    kind: Kind = "work"
+    on_accepted: Callable[[Reply], None] = lambda _: None  # gets the first reply
+    is_over: Callable[[TurnEnd], bool] = lambda _: False  # asked after each reply that sent code
+    on_checks: Callable[[CheckProposal], str] = lambda _: prompts.NO_CHECKS_TO_CHANGE
+    _end: TurnEnd = field(default_factory=TurnEnd)
+    _worked: Proposal | None = None  # the last piece of this turn, if it did
+
+    def take(self, text: str, *, alone: bool = False) -> TurnEnd:
+        """Send `text`, and work until the model asks for nothing more.
+
+        With `alone`, nothing else is put in that message.
+        """
+        run = self.run
+        run.tell_notebook_changes()
+        run.repeats.begin_turn()
         try:
-            reply = ask(run, "agent", "work", "" if requests else text, alone=alone)
-        except EmptyReply:
-            if not requests:
-                raise
-            return replace(end, said="")  # it has done the work, and has nothing to add
-        if not requests:
-            on_accepted(reply)
-        requests += 1
-        end.said, actions, end.stop = _read(run, reply, blocks, just_ran)
-        end.in_text = not reply.message.calls
-        proposals = [action for action in actions if isinstance(action, Proposal)]
-        if proposals and proposals == just_ran and end.in_text:
-            # Summing up, a model often quotes the block that just worked. That is no request.
-            run.emit(Notice("The model repeated the code that just ran. It was not run again."))
-            actions, proposals = [action for action in actions if action not in proposals], []
-        others = [action for action in actions if isinstance(action, Look | EditRequest)]
-        sent = (
-            *((each.code.strip(), each.problem, each.step) for each in proposals),
-            *map(_without_id, others),
-        )
-        if sent and run.repeats.is_loop(sent):
-            for action in actions:
-                answer(run, action, _LOOP)
-            what = "sending the same code" if proposals else "making the same call"
-            return replace(end, cut_short=f"The model keeps {what}, so its turn was ended.")
-        reported = len(run.steps.reported) if run.steps else 0
-        all_worked = _carry_out(run, actions, end)
-        if end.stop or (end.in_text and not sent) or (proposals and is_over(end)):
-            return end
-        if proposals:
-            just_ran = proposals if all_worked else []
-        # A step's first report is free, or a model that reports apart would get half the limit.
-        counted_requests += bool(sent or not run.steps or len(run.steps.reported) == reported)
-        if run.steps and sent and run.model_info("agent").fenced:
-            run.state.tell(run.steps.what_next())
-    limit = counted(run.limits.max_steps, "request")
-    return replace(end, cut_short=f"The turn ended at its limit of {limit} (GoalPlan.max_steps).")
+            reply = ask(run, "agent", "work", text, alone=alone)
+            self.on_accepted(reply)
+            self._work(reply)
+        finally:
+            if edits := run.edits.take_all():
+                run.emit(EditsProposed(edits, run.edits.failed.id if run.edits.failed else ""))
+        return self._end
 
-
-def _without_id(action: Look | EditRequest) -> Look | EditRequest:
-    return replace(action, call_id="")
-
-
-def _read(
-    run: Run, reply: Reply, blocks: Blocks, just_ran: list[Proposal]
-) -> tuple[str, list[Action], Stop | None]:
-    """After a call that worked, code in the text is a quotation."""
-    is_fenced = run.model_info("agent").fenced
-    is_request = blocks != "text" and not any(proposal.call_id for proposal in just_ran)
-    runs_blocks = is_request and (is_fenced or blocks == "work")
-    bare_code = blocks == "work" and not just_ran  # after code, "mean = 4.2" is a report
-    if blocks != "work" and not split_edits(reply.text)[1]:
-        reply = replace(reply, text=run.edits.take_corrections(reply.text, run.redactor))
-    messages = run.state.conversations["agent"].messages
-    output = messages[-2].content if just_ran else ""
-    said, actions, stop = read_reply(
-        run.state, reply, output, blocks=runs_blocks, bare_code=bare_code, written_calls=is_request
-    )
-    shown = without_reports(said) if run.steps else said
-    is_answer = all(isinstance(action, Report) for action in actions)
-    run.emit(AgentSaid(shown, unshown_numbers(shown, messages) if is_answer else ()))
-    has_code = any(isinstance(action, Proposal) for action in actions)
-    unrun = split_python(said, partial(shows_a_result, output=output))[1]
-    if is_request and not has_code and unrun:
-        run.emit(Notice("The code in this answer was not run: the model did not ask to run it."))
-    return said, actions, stop
-
-
-def _carry_out(run: Run, actions: list[Action], end: TurnEnd) -> bool:
-    """Give each action exactly one result, however this ends. True if all of its code worked."""
-    all_worked, end.piece, end.repeated = True, None, False
-    for index, action in enumerate(actions):
-        if isinstance(action, Report):
-            _report(run, action)
-            continue
-        try:
-            if isinstance(action, Look):
-                make_look(run, "agent", action)
-            elif isinstance(action, EditRequest):
-                page = run.looker.cells() if run.looker else []
-                answer(run, action, run.edits.propose(action, page, run.redactor))
+    def _work(self, reply: Reply) -> None:
+        run, end, may_remind = self.run, self._end, True
+        for requests_left in reversed(range(run.limits.max_steps)):
+            reading = self._read(reply)
+            if reading.actions:
+                goes_on = self._act(reading.actions)
             else:
-                all_worked &= propose(run, action, end)
-        except GoalPlanError:
-            for later in actions[index + isinstance(action, Proposal) :]:
-                answer(run, later, NOT_RUN)
-            raise
-    if run.cancel.is_set():
-        raise Cancelled
-    return all_worked
+                goes_on = may_remind and self._remind_how_to_run(reading.prose)
+                may_remind = False
+            self._take_reports(reading.prose)
+            if not goes_on:
+                return
+            if requests_left:
+                try:
+                    reply = ask(run, "agent", "work")
+                except EmptyReply:  # it has done the work, and has nothing to add
+                    end.said = ""
+                    return
+        limit = counted(run.limits.max_steps, "request")
+        end.cut_short = f"The turn ended at its limit of {limit} (GoalPlan.max_steps)."
 
+    def _read(self, reply: Reply) -> Reading:
+        """Split a reply into its words and its actions, and show the words."""
+        run = self.run
+        if self.kind != "work" and not split_edits(reply.text)[1]:
+            reply = replace(reply, text=run.edits.take_corrections(reply.text, run.redactor))
+        reading = run.format("agent").read(reply, self._is_quotation)
+        has_made_a_call = self._worked and self._worked.call_id
+        if self.kind == "work" and not (reading.actions or has_made_a_call):
+            is_first = self._worked is None
+            reading = run.policy("agent").take_code(reading, self._is_quotation, is_first=is_first)
+        self._end.said = reading.prose
+        shown = without_reports(reading.prose) if run.steps else reading.prose
+        messages = run.state.conversations["agent"].messages
+        run.emit(AgentSaid(shown, () if reading.actions else unshown_numbers(shown, messages)))
+        return reading
 
-def _report(run: Run, report: Report) -> None:
-    problem = run.steps.report(report) if run.steps else "no plan is being carried out"
-    if problem and run.steps and report.status == "done":
-        warning = f"The model reported step {report.step} as done, but {problem}."
-        run.emit(Notice(warning, warning=True))
-    answer(run, report, f"Not recorded: {problem}." if problem else "Recorded.")
+    def _is_quotation(self, code: str) -> bool:
+        run = self.run
+        if self.kind == "fix" or run.repeats.quotes_last(code):
+            return True
+        output = run.state.conversations["agent"].messages[-2].content if self._worked else ""
+        return run.policy("agent").is_result(code, output)
+
+    def _remind_how_to_run(self, prose: str) -> bool:
+        """Tell a turn that quoted new code, and ran none, how to run it. True to ask again."""
+        run = self.run
+        is_new = any(not run.repeats.has_run(block) for block in split_python(prose)[1])
+        if self._end.ran_code or self.kind == "fix" or not is_new:
+            return False
+        run.emit(Notice("The code in this reply was not run: the model did not ask to run it."))
+        how = run.format("agent").nothing_ran
+        if self.kind == "answer" or closing_question(prose):  # it may be meant as an example
+            if not run.state.conversations["agent"].holds(how):
+                run.state.tell(how)
+            return False
+        run.state.tell(f"No code ran. {how} If nothing has to run, give your whole answer again.")
+        return True
+
+    def _act(self, actions: tuple[Action, ...]) -> bool:
+        """Carry out a reply's actions. True if the turn goes on."""
+        run, end = self.run, self._end
+        has_code = any(isinstance(action, Proposal) for action in actions)
+        if run.repeats.is_loop(actions):
+            self._pass_over(actions, prompts.SENT_TWICE)
+            what = "sending the same code" if has_code else "making the same call"
+            end.cut_short = f"The model keeps {what}, so its turn was ended."
+            return False
+        end.outcome, end.repeated = None, False
+        for done, action in enumerate(actions, 1):
+            try:
+                why_not_the_rest = self._carry_out(action)
+            except GoalPlanError:
+                # A piece has had its own result, which says whether it was denied.
+                unanswered = done if isinstance(action, Proposal) else done - 1
+                self._pass_over(actions[unanswered:], prompts.NOT_RUN_PAUSED)
+                raise
+            if why_not_the_rest:
+                self._pass_over(actions[done:], why_not_the_rest)
+                break
+        run.stop_if_cancelled()
+        if end.stop or (has_code and self.is_over(end)):
+            return False
+        if run.steps:
+            run.state.tell(run.format("agent").next_step(*run.steps.next_step()))
+        return True
+
+    def _carry_out(self, action: Action) -> str:
+        """Give an action its one result. Returns why the later ones must not run, if so."""
+        run = self.run
+        match action:
+            case Proposal():
+                return self._run_piece(action)
+            case Look():
+                make_look(run, "agent", action)
+            case EditRequest():
+                page = run.looker.cells() if run.looker else []
+                result = run.edits.propose(action, page, run.redactor)
+                give_result(run, "agent", action.call_id, result)
+            case CheckProposal():
+                give_result(run, "agent", action.call_id, self.on_checks(action))
+            case Stop():
+                self._end.stop = action
+                action.acknowledge(run.state)
+                return prompts.NOT_RUN_PAUSED
+            case Mistake(problem):
+                warning = f"The model made a call that cannot run: {one_line(problem, 200)}"
+                run.emit(Notice(warning, warning=True))
+                give_result(run, "agent", action.call_id, f"Not run: {problem}")
+                self._end.failures += 1
+                return prompts.NOT_RUN_AFTER_FAILURE
+        return ""
+
+    def _run_piece(self, proposal: Proposal) -> str:
+        run, end = self.run, self._end
+        self._worked = None
+        if failure := run.repeats.failure_of(proposal.code):
+            run.emit(Notice("The model sent the code that had just failed. It was not run again."))
+            give_result(run, "agent", proposal.call_id, prompts.same_again(failure))
+            end.ran_code, end.repeated, run.variety = True, True, run.variety or "repeat"
+            end.failures += 1
+            return prompts.NOT_RUN_AFTER_FAILURE
+        if not proposal.call_id and run.repeats.would_redo(proposal.code):
+            run.emit(Notice("The model quoted code that has run. It was not run again."))
+            give_result(run, "agent", "", prompts.HAS_RUN_ALREADY)
+            return ""
+        outcome = propose(run, proposal)
+        if outcome == "unticked":
+            return ""
+        if outcome == "no step":
+            return prompts.NOT_RUN_AFTER_FAILURE
+        end.ran_code, end.outcome, end.made_up = True, outcome, end.made_up + outcome.made_up
+        if outcome.status != "ok":
+            end.failures += 1
+            return prompts.NOT_RUN_AFTER_FAILURE
+        self._worked, end.failures = proposal, 0
+        return ""
+
+    def _pass_over(self, actions: tuple[Action, ...], why: str) -> None:
+        if why == prompts.NOT_RUN_AFTER_FAILURE and actions:
+            later = counted(len(actions), "later call was", "later calls were")
+            self.run.emit(Notice(f"That failed, so {later} not run."))
+        for action in actions:
+            give_result(self.run, "agent", action.call_id, why)
+
+    def _take_reports(self, prose: str) -> None:
+        """Read after the reply's code has run, as a report may be about that code."""
+        if steps := self.run.steps:
+            for report in read_reports(prose):
+                if problem := steps.report(report):
+                    said = f"The model reported step {report.step} as {report.status}"
+                    self.run.emit(Notice(f"{said}, but {problem}.", warning=True))

@@ -13,6 +13,7 @@ CauseKind = Literal[
     "no agreement",
     "cut short",  # by a limit on requests, or a loop
     "no work",
+    "steps left",
     "unticked",
     "needs the user",  # where nobody can be asked
     "stalled",
@@ -21,6 +22,7 @@ CauseKind = Literal[
     "out of turns",
     "abandoned",
     "verdict",
+    "checks only",  # they pass, and no judge has read the goal's words
     "judged when kept",
 ]
 

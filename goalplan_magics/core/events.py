@@ -68,7 +68,7 @@ class PlanChanged(Event):
 
 
 class PlannerAsked(Event):
-    """The last reply was a question about this task, which still has no plan."""
+    """The last reply asks about this task, which has no plan yet. Empty once dropped."""
 
     task: str
 
@@ -232,6 +232,12 @@ class CodeFinished(Event):
 class EditsProposed(Event):
     edits: tuple[CellEdit, ...]
     failed_cell: str = ""  # its id, if they are to mend it
+
+
+class ChecksProposed(Event):
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+    reason: str
 
 
 class Tidied(Event):

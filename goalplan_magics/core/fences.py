@@ -1,5 +1,6 @@
 """Finding fenced code blocks in what a model writes."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -49,3 +50,16 @@ def split_python(
     for block in reversed(blocks):
         lines[block.lines.start : block.lines.stop] = [block.before] * bool(block.before)
     return "\n".join(lines).strip(), [block.code for block in blocks]
+
+
+def split_labelled(
+    text: str, label: re.Pattern[str]
+) -> tuple[str, list[tuple[re.Match[str], Fence]]]:
+    """Take out each closed block that stands under a line like `label`, with that line."""
+    lines, found = unix_lines(text), list[tuple[re.Match[str], Fence]]()
+    for fence in reversed(find_fences(text)):
+        above = next((n for n in reversed(range(fence.lines.start)) if lines[n].strip()), None)
+        if above is not None and fence.closed and (line := label.fullmatch(lines[above])):
+            found.insert(0, (line, fence))
+            del lines[above : fence.lines.stop]
+    return ("\n".join(lines).strip() if found else text), found

@@ -26,8 +26,8 @@ class LookError(GoalPlanError):
 @dataclass(frozen=True)
 class Look:
     tool: str
-    target: str = ""  # the SQL, the name or the path
-    first: int = 0  # a line or a cell, from 1. 0 if it was not given
+    target: str = ""  # the SQL, the name, the path or the id
+    first: int = 0  # a line or a cell from 1, or a character from 0. 0 if it was not given
     last: int = 0
     call_id: str = field(default="", compare=False)  # empty for a line in the reply's text
     problem: str = ""
@@ -36,6 +36,8 @@ class Look:
         if self.tool == "read_notebook":
             cells = f" {self.first or 1} to {self.last or 'the end'}"
             return "read_notebook" + cells * bool(self.first or self.last)
+        if self.tool == "read_output":
+            return f"read_output {self.target} from character {self.first}"
         return f"{self.tool} {self.target}" + f" from line {self.first}" * (self.first > 1)
 
 

@@ -1,6 +1,7 @@
 """A history that only grows at its end, and the messages that wait to join it."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Literal
 
 from .text import paragraphs
@@ -57,6 +58,15 @@ class Conversation:
     def holds(self, note: str) -> bool:
         sent = (message.content for message in self.messages if message.role == "user")
         return any(note in text for text in (*self.pending_notes, *sent))
+
+    def latest(self, opening: str) -> str:
+        """The newest paragraph that was sent or is queued with this opening, and what follows."""
+        sent = (message.content for message in reversed(self.messages) if message.role == "user")
+        for text in chain(reversed(self.pending_notes), sent):
+            _, found, rest = f"\n\n{text}".rpartition(f"\n\n{opening}")
+            if found:
+                return opening + rest
+        return ""
 
     def next_messages(self, text: str = "", *, alone: bool = False) -> tuple[Message, ...]:
         """What the next request adds. With `alone`, `text` is a message with nothing added.

@@ -39,12 +39,11 @@ class Tool:
 
 
 @dataclass(frozen=True)
-class StepsDue:
-    """What the next reply owes of a plan. A small model's grammar holds it to this."""
+class StepDue:
+    """The step of a plan that the next reply is for. An embedded model's grammar holds it to it."""
 
-    to_report: tuple[int, ...]
-    to_run: int  # 0 when no step is left
-    has_raised: bool  # the last code for `to_run`
+    number: int  # 0 when no step is left
+    has_raised: bool  # its last code
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Request:
     purpose: Purpose = "other"
     max_tokens: int | None = None
     variety: Variety = ""
-    steps: StepsDue | None = None  # while a plan is carried out
+    step: StepDue | None = None  # while a plan is carried out
     may_look: bool = False
 
 

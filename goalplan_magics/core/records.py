@@ -82,7 +82,9 @@ class GoalRecord:
     # For each passing check its values, and for each criterion what the judge cited.
     evidence: Mapping[str, str] = field(default_factory=dict)
     agree: bool = False  # two solutions have to give the same values
-    solutions: tuple[Solution, ...] = ()  # that did not, until the user has chosen
+    solutions: tuple[Solution, ...] = ()  # so far, until two agree or the user has chosen
+    checks_only: bool = False  # no judge is asked
+    retry_of: str = ""  # the ended goal that it is a copy of
     model_checks: tuple[str, ...] = ()  # those that a model wrote, which may change nothing
 
     def evidence_after(self, read: Sequence[str], found: Mapping[str, str]) -> dict[str, str]:

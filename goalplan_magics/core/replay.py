@@ -3,17 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from ..agent.outputs import OUTPUT_CHARS
 from ..agent.pieces import describe_outcome, put_back
-from ..goals.body import GoalBody
 from ..goals.check_verdict import run_checks
-from ..goals.goal import JUDGED_WHEN_KEPT, Goal, paused
-from ..goals.steering import open_goal_for
+from ..goals.goal import JUDGED_WHEN_KEPT, Goal, paused, satisfied
 from ..plans.progress import mark_has_run
 from .errors import CauseKind
 from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged
 from .history import RunRecord
 from .records import GoalRecord
-from .run import OUTPUT_CHARS, Run
+from .run import Run
 from .text import Mask, head_and_tail, paragraphs
 from .work import KeptPart
 from .workspace import Outcome
@@ -31,9 +30,9 @@ class Shortfall:
 
 
 def replay(
-    run: Run, part: KeptPart, body: GoalBody | None, turns: int, *, to_be_judged: bool
+    run: Run, part: KeptPart, open_goal: Callable[[], Goal] | None, *, to_be_judged: bool
 ) -> Shortfall | None:
-    """`body` is its goal, if it has one. With `to_be_judged`, that goal is left open."""
+    """Run kept code, and then the checks of its goal. With `to_be_judged`, that is left open."""
     state = run.state
     if part.plan_ids and any(piece.code for piece in part.pieces):
         mark_has_run(state)
@@ -41,13 +40,13 @@ def replay(
         with run.checker().watching(GoalRecord(Goal(""), protected=part.protected)):
             return _run_code(run, part, record=False)
     plan = state.plan if part.plan_ids else None
-    if body is None:
+    if open_goal is None:
         shortfall = _run_code(run, part, record=False) or _unless_finished(part)
         if plan and not shortfall:
             run.emit(PlanChanged(None, "finished"))
         return shortfall
 
-    goal_id = open_goal_for(state, body, turns, part.protected).id
+    goal_id = open_goal().id
     if plan:
         run.emit(PlanChanged(replace(plan, goal_id=goal_id), "updated"))
     cause = "Stopped."
@@ -66,15 +65,16 @@ def replay(
 
 
 def _run_code(run: Run, part: KeptPart, *, record: bool) -> Shortfall | None:
+    def clip(text: str, limit: int) -> str:
+        return head_and_tail(run.redact(text), limit)
+
     for piece in part.pieces:
         outcome, error = Outcome("ok"), None
         if piece.code:
             run.emit(KeptCodeStarted(piece.code))
             outcome, error = run.kernel().run_kept(piece.code, run.sharing if record else None)
         shown = replace(outcome, text=outcome.text or outcome.shown)  # for the judge of a Repair
-        run.emit(
-            KeptCodeFinished(piece, outcome, describe_outcome(shown, OUTPUT_CHARS, run.redact))
-        )
+        run.emit(KeptCodeFinished(piece, outcome, describe_outcome(shown, OUTPUT_CHARS, clip)))
         put_back(run)
         run.stop_if_cancelled()
         if error is not None:
@@ -92,10 +92,14 @@ def _prove(run: Run, part: KeptPart, goal_id: str) -> Shortfall | None:
     else:
         shortfall = Shortfall(verdict.reason, AssertionError(verdict.reason))
     if not shortfall:
-        said = ["The kept code ran."] * bool(part.pieces) + [verdict.reason] * bool(goal.checks)
-        cause = " ".join(said + [JUDGED_WHEN_KEPT] * goal.needs_judge)
-        kind: CauseKind = "judged when kept" if goal.needs_judge else "verdict"
-        goal = replace(goal, status="satisfied", cause=cause, cause_kind=kind)
+        said = ["The kept code ran."] if part.pieces else []
+        said += [verdict.reason] if goal.checks else []
+        # A sentence over checks may have been judged or not. The cell does not say.
+        if (goal.criteria or not goal.checks) and not record.checks_only:
+            cause = " ".join([*said, JUDGED_WHEN_KEPT])
+            goal = replace(goal, status="satisfied", cause=cause, cause_kind="judged when kept")
+        else:
+            goal = satisfied(goal, " ".join(said), was_judged=False)
     told = None if verdict.ok else reading.told
     states = record.states_after(goal.checks, verdict.unmet or ())
     evidence = record.evidence_after(goal.checks, reading.values)

@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..agent.briefs import Brief, brief_for
+from ..agent.briefs import Brief
 from ..agent.budget import Budget
+from ..agent.formats import ReplyFormat, format_for
+from ..agent.outputs import OUTPUT_CHARS, ClippedOutputs
+from ..agent.policy import Policy, policy_for
 from ..agent.repeats import Repeats
 from ..goals.evidence import Evidence
 from ..plans.step_tracker import StepTracker
@@ -16,10 +19,8 @@ from .messages import Message
 from .model import Channel, Model, ModelInfo, Variety
 from .redactor import Redactor
 from .state import ScopeState
-from .text import Mask
+from .text import Mask, head_and_tail
 from .workspace import Approver, CancelSignal, CheckRunner, Looker, Sharing, Undoer, Workspace
-
-OUTPUT_CHARS = 6000
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Run:
     approver: Approver | None = None
     allow_all: bool = False
     check_runner: CheckRunner | None = None
-    has_run_code: bool = False  # in the earlier runs that this one builds on
+    has_run_code: bool = False  # the earlier runs that this one builds on have code in place
     budget: Budget = field(kw_only=True)
     undoer: Undoer | None = None
     looker: Looker | None = None
@@ -58,6 +59,7 @@ class Run:
     edits: CellEdits = field(default_factory=CellEdits)
     variety: Variety = ""
     repeats: Repeats = field(default_factory=Repeats)
+    outputs: ClippedOutputs = field(default_factory=ClippedOutputs)  # as long as the conversation
 
     @property
     def sharing(self) -> Sharing:
@@ -91,8 +93,19 @@ class Run:
     def model_info(self, channel: Channel) -> ModelInfo:
         return self.model_for(channel).prepare(self)
 
+    def format(self, channel: Channel) -> ReplyFormat:
+        return format_for(self.model_info(channel))
+
+    def policy(self, channel: Channel) -> Policy:
+        return policy_for(self.model_info(channel), self.limits.brief)
+
     def brief(self, channel: Channel) -> Brief:
-        return brief_for(channel, self.model_info(channel), self.limits.brief)
+        return self.policy(channel).brief(channel, self.format(channel))
+
+    def clipped(self, channel: Channel, text: str, limit: int) -> str:
+        """Redact a result, and then cut it, as half of a key or a check may not be recognised."""
+        clip = self.outputs.clip if self.policy(channel).may_look else head_and_tail
+        return clip(self.redact(text), limit)
 
     def output_limit(self, channel: Channel) -> int:
         """How many characters of one output a model gets: less when its window is small."""

@@ -1,6 +1,7 @@
 """One scope's state. It changes only by reading events, so a journal can rebuild it."""
 
 from dataclasses import replace
+from typing import Any
 
 from ..goals.goal import Goal
 from .events import (
@@ -42,6 +43,7 @@ class ScopeState:
         }
         self.plan: PlanRecord | None = None
         self.task_in_question = ""  # until the agent's conversation goes on
+        self.work_in_question = False  # likewise: a plan or a goal waits for an answer
         self.has_local_looks = False
         self.unfinished: dict[str, list[Piece]] = {}  # by work: what has run for it
         self.inherited: dict[str, list[Piece]] = {}  # the part of that from an earlier kernel
@@ -55,7 +57,7 @@ class ScopeState:
             case PrefixStarted(channel, "compact", system, origin, carried):
                 notes = [carried] if carried else []
                 if channel == "agent":
-                    self.task_in_question = ""
+                    self.task_in_question, self.work_in_question = "", False
                     self.plan_in_summary = self.plan.text if self.plan else ""
                 self.conversations[channel] = Conversation(system, origin, pending_notes=notes)
             case PrefixStarted(channel, _, system, origin):
@@ -66,7 +68,7 @@ class ScopeState:
             case Appended(channel, messages):
                 self.conversations[channel].append(messages)
                 if channel == "agent":
-                    self.task_in_question = ""
+                    self.task_in_question, self.work_in_question = "", False
             case PlannerAsked(task):
                 self.task_in_question = task
             case LookedLocally(is_held):
@@ -86,8 +88,12 @@ class ScopeState:
                     self._edits[record.task, record.previous.strip()] = record.text.strip()
                 if self.plan and record is None:
                     self._drop_pieces(self.plan.work)
+                if record and self.plan and record.paused_by != self.plan.paused_by:
+                    self.work_in_question |= record.paused_by == "question"
                 self.plan = record
             case GoalChanged(record):
+                if (before := self.goals.get(record.goal.id)) and before.goal.status == "active":
+                    self.work_in_question |= record.goal.cause_kind == "question"
                 if record.goal.status == "active":
                     self.goals.pop(record.goal.id, None)
                 if record.goal.status == "satisfied":
@@ -129,6 +135,11 @@ class ScopeState:
     def latest_goal(self, *, ended: bool | None = None) -> Goal | None:
         goals = (record.goal for record in reversed(self.goals.values()))
         return next((goal for goal in goals if ended in (None, goal.ended)), None)
+
+    def update_goal(self, goal_id: str, **changes: Any) -> None:
+        record = self.goals[goal_id]
+        if (changed := replace(record, **changes)) != record:
+            self.save_goal(changed)
 
     def open_children(self, goal_id: str) -> list[str]:
         goals = (record.goal for record in self.goals.values())

@@ -169,6 +169,9 @@ class Approver(Protocol):
     def ask_to_look(self, question: str) -> Answer:
         """Raises when nobody can answer."""
 
+    def ask_to_change_checks(self) -> bool | None:
+        """Whether the user accepts the checks just proposed. None when nobody can answer."""
+
     def confirm(self, criterion: str) -> tuple[bool, str] | None:
         """Whether the user finds it met, and their remark. None when nobody can answer."""
 

@@ -1,69 +1,142 @@
-"""`--agree`: solving a goal again until two solutions give the same values."""
+"""`--agree`: solving a goal again until two solutions give the same values.
 
-from ..agent.pieces import TurnEnd, propose
-from ..agent.proposals import Proposal
+Unless two agree, or no second one can be had, the variables go back to how they were. So every
+attempt and every chosen solution starts from the state before the goal.
+"""
+
+from dataclasses import replace
+
+from ..agent import prompts
+from ..agent.actions import Proposal
+from ..agent.pieces import propose
+from ..agent.turn import TurnEnd
 from ..analysis.likeness import Result
 from ..analysis.name_flow import name_flow
-from ..core.errors import GoalPlanError
+from ..core.errors import GoalPlanError, StoppedShort
+from ..core.events import AgentSaid
 from ..core.records import Solution
 from ..core.run import Run
 from ..core.text import head_and_tail
+from ..core.workspace import Outcome
+from .attempts import Attempts, take_back
 from .goal import Goal
+from .loop import GoalLoop, Turn
 
 ATTEMPTS = 4  # unless --attempts says otherwise
 _VALUE_CHARS = 1200
+_IN_PLACE = "Code that ran for this goal earlier is still in place."
+_CHOOSE = "Choose one with: %goal resume --choose N"
 
 
-def require_checks(checks: object) -> None:
-    if not checks:
-        raise GoalPlanError(
-            "--agree compares the variables that the checks read, and this goal has no check.\n"
-            "Name the result in one, as in: assert isinstance(total, float)"
-        )
+def solve_until_two_agree(loop: GoalLoop, opening: str | None, asked_for: int) -> None:
+    attempts = Attempts(loop, asked_for, otherwise=ATTEMPTS)
+    try:
+        turn = attempts.solve(opening)
+        while turn.goal.status == "satisfied":
+            if ended := _compared(loop, turn, attempts.obstacle):
+                loop.save(goal=ended, solutions=(), verdict=None)
+                return
+            why = "Its values differ from the earlier ones."
+            if len(loop.record.solutions) == 1:
+                why = "It met the goal."
+            if not attempts.start_afresh(f"{why} A second solution has to agree."):
+                break
+            turn = attempts.solve(attempts.reopening())
+    except GoalPlanError as error:
+        # What the user says next may be about the last reply, which then has to stay.
+        _undo(loop, attempts, keeps_conversation=error.kind in ("question", "denied"))
+        raise
+    is_undone = _undo(loop, attempts, keeps_conversation=not loop.record.solutions)
+    if is_undone and loop.record.solutions:
+        cause = f"No two solutions agree, so your variables are as they were. {_CHOOSE}"
+        raise StoppedShort(cause, "no agreement")
+    if turn.goal.status == "satisfied":
+        turn = replace(turn, goal=_unconfirmed(turn.goal, "This one could not be undone."))
+        loop.save(solutions=())
+    loop.settle(turn)
 
 
-class Agreement:
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self.solutions: list[Solution] = []
-        self._results: list[dict[str, Result]] = []
-
-    def add(self, goal: Goal, said: str) -> tuple[list[str], list[str]]:
-        """Takes the attempt that has just met the goal. Names what it can compare, and what not."""
-        run = self._run
-        pieces = run.evidence.of(goal.id).all_pieces
-        changed = {name for piece in pieces for name in piece.changes}
-        values = run.kernel().values(sorted(name_flow(goal.checks).needed & changed))
-        results = {name: Result(value) for name, value in values.items()}
-        compared = {name: found for name, found in results.items() if found.is_comparable}
-        shown = "\n".join(f"{name} = {found}" for name, found in compared.items())
-        code = tuple(piece.finished for piece in pieces if piece.finished)
-        self.solutions.append(Solution(code, head_and_tail(run.mask(shown), _VALUE_CHARS), said))
-        self._results.append(compared)
-        return list(compared), [name for name in results if name not in compared]
-
-    def match_of_last(self) -> int:
-        """The number of an earlier solution with the same values, or 0."""
-        *earlier, last = self._results
-        for number, other in enumerate(earlier, 1):
-            if other.keys() == last.keys() and all(last[n].is_like(other[n]) for n in last):
-                return number
-        return 0
-
-
-def solution_number(solutions: tuple[Solution, ...], number: int) -> Solution:
+def require_solution(solutions: tuple[Solution, ...], number: int) -> None:
     if not 1 <= number <= len(solutions):
         held = f"solutions 1 to {len(solutions)}" if solutions else "no solutions to choose from"
         raise GoalPlanError(f"There is no solution {number}: this goal has {held}.")
-    return solutions[number - 1]
 
 
-def run_again(run: Run, solution: Solution) -> bool:
+def use_solution(loop: GoalLoop, number: int) -> None:
+    """Run the solution that the user chose, and check and judge it. If it fails, it is undone."""
+    run, solution = loop.run, loop.record.solutions[number - 1]
+    if run.has_run_code:
+        raise StoppedShort(f"{_IN_PLACE} Run %goalplan undo first.", "no agreement")
+    run.state.tell(prompts.chosen("\n".join(solution.code)))
+    try:
+        if not _run_again(run, solution):
+            raise StoppedShort(f"Solution {number} raised, so it is undone.", "no agreement")
+        run.emit(AgentSaid(solution.answer))
+        turn = loop.decide(TurnEnd(solution.answer, ran_code=True), 0)
+        if not turn.decision.verdict.ok:
+            reason = turn.decision.verdict.reason
+            cause = f"Solution {number} does not meet the goal, so it is undone. {reason}"
+            raise StoppedShort(cause, "no agreement")
+    except GoalPlanError:
+        take_back(loop)
+        run.state.tell(prompts.ALL_UNDONE)
+        raise
+    loop.save(solutions=())
+    cause = f"You chose solution {number}. {turn.goal.cause}"
+    loop.settle(replace(turn, goal=replace(turn.goal, cause=cause)))
+
+
+def _compared(loop: GoalLoop, turn: Turn, obstacle: str) -> Goal | None:
+    """Add the attempt that has met the goal to its solutions. Returns the goal, if that ends it."""
+    run, goal = loop.run, turn.goal
+    work = run.evidence.of(goal.id)
+    changed = {name for piece in work.all_pieces for name in piece.changes}
+    values = run.kernel().values(sorted(name_flow(goal.checks).needed & changed))
+    results = {name: Result(value) for name, value in values.items()}
+    compared = {name: result for name, result in results.items() if result.is_comparable}
+    if run.has_run_code:
+        return _unconfirmed(goal, _IN_PLACE)
+    if not compared:
+        return _unconfirmed(goal, "It set no value that can be compared.")
+    number = len(loop.record.solutions) + 1
+    for earlier, other in work.results.items():
+        if other.keys() == compared.keys() and all(other[n].is_like(compared[n]) for n in other):
+            cause = f"Solutions {earlier} and {number} agree on {', '.join(compared)}."
+            if left_out := [name for name in results if name not in compared]:
+                cause += f" Not compared: {', '.join(left_out)}."
+            return replace(goal, cause=cause)
+    if obstacle:
+        return _unconfirmed(goal, obstacle)
+    shown = run.mask("\n".join(f"{name} = {result}" for name, result in compared.items()))
+    code = tuple(piece.finished for piece in work.all_pieces if piece.finished)
+    solution = Solution(code, head_and_tail(shown, _VALUE_CHARS), turn.end.said)
+    work.results[number] = compared
+    loop.save(solutions=(*loop.record.solutions, solution))
+    return None
+
+
+def _unconfirmed(goal: Goal, why: str) -> Goal:
+    return replace(goal, caveats=(*goal.caveats, f"No second solution agrees. {why}"))
+
+
+def _undo(loop: GoalLoop, attempts: Attempts, *, keeps_conversation: bool) -> bool:
+    """Take back the attempt in hand. Returns whether nothing of it is left."""
+    if not loop.run.evidence.of(loop.goal_id).all_pieces:
+        return True
+    if not attempts.take_back():
+        return False
+    if keeps_conversation:
+        loop.run.state.tell(prompts.ALL_UNDONE)
+    else:
+        attempts.forget_attempt()
+    return True
+
+
+def _run_again(run: Run, solution: Solution) -> bool:
     """The user has seen this code and chosen it, so nobody is asked. True if it all worked."""
-    code = "\n".join(solution.code)
-    run.state.tell(f"The user chose this solution in place of yours:\n```python\n{code}\n```")
     allow_all, run.allow_all = run.allow_all, True
     try:
-        return all(propose(run, Proposal(piece), TurnEnd()) for piece in solution.code)
+        outcomes = (propose(run, Proposal(piece)) for piece in solution.code)
+        return all(isinstance(each, Outcome) and each.status == "ok" for each in outcomes)
     finally:
         run.allow_all = allow_all

@@ -1,188 +1,226 @@
-"""Fresh starts for a goal that is stuck: the variables and the conversation both go back."""
+"""Fresh starts around the goal loop: the variables and the conversation both go back."""
 
+import time
 from dataclasses import replace
 
-from ..agent.pieces import TurnEnd
-from ..agent.prompts import START_AFRESH
+from ..agent import prompts
 from ..agent.repeats import Repeats
-from ..core.errors import GoalPlanError
-from ..core.events import (
-    AttemptBegan,
-    AttemptUndone,
-    Branched,
-    CodeEdited,
-    CodeFinished,
-    Event,
-    Notice,
-)
+from ..agent.turn import TurnEnd
+from ..analysis.name_flow import name_flow
+from ..core import events
+from ..core.errors import CutReply, EmptyReply, GoalPlanError
 from ..core.messages import Message
-from ..core.run import Run
-from .goal import Goal, Verdict
+from ..core.workspace import Outcome
+from .loop import GoalLoop, Turn
 
-# Pieces in a row. The small models that write their code as text seldom mend it at a third try.
-_MOST_FAILURES, _MOST_IN_TEXT = 3, 2
-_MOST_TURNS_ON_THE_SAME = 3
+_QUICK_SECONDS = 2  # checks that take longer are read only when the model has ended its turn
 
 
-def stuck_in_turn(end: TurnEnd) -> str:
-    if end.made_up:
-        return f"It replaced {', '.join(end.made_up)} with made-up data."
-    if end.repeated:
-        return "It sent the same failing code again."
-    most = _MOST_IN_TEXT if end.in_text else _MOST_FAILURES
-    return f"{end.failures} pieces of code failed in a row." if end.failures >= most else ""
+def first_request(loop: GoalLoop) -> str:
+    """The goal in full, and the order to work on it."""
+    run, goal = loop.run, loop.goal
+    order = run.policy("agent").goal_order(
+        has_tools=bool(run.brief("agent").tools),
+        is_judged=bool(goal.criteria) or not goal.checks,
+        is_on_table=bool(run.kernel().tables_named(prompts.goal_brief(goal))),
+    )
+    return prompts.goal_request(goal, loop.record.protected, order)
 
 
 class Attempts:
-    """With no `most`, they share the goal's turns. Unless `is_asked_for`, each has to be safe."""
+    """Runs the loop, and starts it afresh when it is stuck.
 
-    def __init__(self, run: Run, goal_id: str, most: int, *, is_asked_for: bool) -> None:
-        self._run, self._goal_id, self._most = run, goal_id, most
-        self._is_asked_for = is_asked_for
+    `asked_for` attempts each get all of the goal's turns. With 0, `otherwise` are allowed where
+    they are safe; or if the policy starts afresh unasked, as many as fit in the goal's turns.
+    """
+
+    def __init__(self, loop: GoalLoop, asked_for: int, otherwise: int = 0) -> None:
+        self._loop, self._run, self._policy = loop, loop.run, loop.run.policy("agent")
+        self._is_asked_for = bool(asked_for)
+        self._most = asked_for or otherwise or (0 if self._policy.starts_afresh_unasked else 1)
         self._number = 1
-        self._first = run.state.goals[goal_id]
+        self._first = loop.record
+        self._first_turn = loop.goal.turns_used + 1  # of this attempt
         self._opening: tuple[Message, ...] = ()  # the first request that had a reply
-        self._verdicts: list[Verdict] = []  # of this attempt
         self._lasting = ""  # what this attempt did that a fresh start would repeat or lose
+        self._checks_are_quick = True
+        loop.is_turn_over, loop.on_reply = self._is_turn_over, self._note_opening
+        if self._are_left:
+            self._run.emit(events.AttemptBegan(loop.goal_id, 1, self._most))
 
-    def __call__(self, event: Event) -> None:
-        if isinstance(event, CodeEdited):
-            self._lasting = "You edited its code."
-        elif isinstance(event, CodeFinished) and self.are_left and not self._is_asked_for:
-            calls = self._run.kernel().outside_effects(event.code)
-            if calls or event.outcome.ran.once:
-                named = f" ({', '.join(calls[:3])})" * bool(calls)
-                self._lasting = f"Its code may have reached outside the kernel{named}."
+    def solve(self, opening: str | None) -> Turn:
+        """Work until the goal ends or pauses. Returns that turn, not yet settled."""
+        loop = self._loop
+        while True:
+            try:
+                with self._run.state.events.read_by(self._note_lasting):
+                    turn = loop.pursue(opening, until=self._why_stuck)
+            except (CutReply, EmptyReply):
+                if not self.start_afresh("A reply was cut off, or empty."):
+                    raise
+                opening = self.reopening()
+                continue
+            if (why := self._why_stuck(turn)) and self.start_afresh(why, turn.goal.idle_turns):
+                opening = self.reopening()
+            elif turn.goes_on:
+                loop.settle(turn)
+                opening = None
+            else:
+                return turn
 
-    @property
-    def are_left(self) -> bool:
-        if self._most:
-            return self._number < self._most
-        goal = self._run.state.goals[self._goal_id].goal
-        return goal.turns_used + 1 < goal.turn_budget
+    def reopening(self) -> str | None:
+        """What opens a fresh attempt. The conversation may end on its first request already."""
+        if self._opening:
+            return ""
+        return None if self._loop.record.briefed else first_request(self._loop)
 
-    @property
-    def shares_turns(self) -> bool:
-        return not self._most
-
-    @property
-    def has_opening(self) -> bool:
-        return bool(self._opening)
+    def start_afresh(self, why: str, idle_turns: int = 0) -> bool:
+        """False if there is no attempt left, or the last one cannot be undone."""
+        run, loop = self._run, self._loop
+        if not (self._are_left and self.take_back()):
+            return False
+        self._number += 1
+        run.emit(events.AttemptBegan(loop.goal_id, self._number, self._most, why))
+        run.variety = "attempt"
+        used, idle = loop.goal.turns_used + 1, idle_turns
+        if not self._shares_turns:
+            used, idle = self._first.goal.turns_used, 0
+        self._first_turn = used + 1
+        loop.save(goal=replace(loop.goal, turns_used=used, idle_turns=idle))
+        self.forget_attempt()
+        return True
 
     @property
     def obstacle(self) -> str:
         """Why a fresh start that the user has not asked for would not be safe."""
         if self._is_asked_for or not self._run.undoer:
             return ""
-        names = ", ".join(self._run.undoer.beyond_undo())
-        return self._lasting or (names and f"Undo may not be able to put back {names}.")
-
-    def begin(self) -> None:
-        self._first = self._run.state.goals[self._goal_id]
-        if self.are_left:
-            self._run.emit(AttemptBegan(self._goal_id, 1, self._most))
-
-    def note_reply(self) -> None:
-        self._opening = self._opening or self._run.state.conversations["agent"].messages[:-1]
-
-    def why_stuck(self, end: TurnEnd, moved: Goal, verdict: Verdict, *, ran_new_code: bool) -> str:
-        """`moved` is the goal after this turn. Empty if it has ended, or may still get there."""
-        self._verdicts.append(verdict)
-        if verdict.ok and not end.made_up:
-            return ""
-        if verdict.impossible or end.stop:  # by default, the user gets to hear that
-            why = "The judge found it impossible." if verdict.impossible else "It gave up."
-            return "" if self.shares_turns else why
-        if self.shares_turns and not verdict.ok and moved.status != "active":
-            return ""
-        if why := stuck_in_turn(end) or end.cut_short:
-            return why
-        if self.shares_turns and len(self._verdicts) == 1 and self._is_worth_a_continuation(moved):
-            return ""
-        if not ran_new_code:
-            return "It ran no new code."
-        if moved.status != "active":
-            return "It used up its turns."
-        if not self.shares_turns:
-            return ""
-        return "It missed the goal." if self._is_small else self._no_headway()
-
-    def ends_turn(self, end: TurnEnd) -> bool:
-        """A small model that is stuck would fail until `max_steps`, fresh start or not."""
-        return bool(stuck_in_turn(end)) and (
-            self._is_small or (self.are_left and not self.obstacle)
-        )
-
-    @property
-    def _is_small(self) -> bool:
-        return not self._run.brief("agent").is_full
-
-    def _is_worth_a_continuation(self, moved: Goal) -> bool:
-        """A small model seldom acts on one, and it costs ten times what a fresh start does."""
-        states = self._run.state.goals[self._goal_id].states
-        has_met_some = self._number == 1 and "met" in states.values()
-        has_one_turn_left = moved.turns_used + 1 == moved.turn_budget
-        return not self._is_small or has_met_some or has_one_turn_left
-
-    def _no_headway(self) -> str:
-        *_, before, last = verdicts = self._verdicts[-_MOST_TURNS_ON_THE_SAME:]
-        if last.reason == before.reason:
-            return "It failed in the same way again."
-        is_same = [verdict.unmet for verdict in verdicts] == [last.unmet] * _MOST_TURNS_ON_THE_SAME
-        return f"{len(verdicts)} turns in a row left the same things unmet." * is_same
-
-    def start_afresh(self, why: str, idle_turns: int = 0) -> bool:
-        """False if there is none left, or the last attempt cannot be undone."""
-        run = self._run
-        if not (self.are_left and self.take_back()):
-            return False
-        self._number, self._verdicts = self._number + 1, []
-        run.emit(AttemptBegan(self._goal_id, self._number, self._most, why))
-        run.variety, run.repeats = "attempt", Repeats()
-        now = run.state.goals[self._goal_id]
-        record = replace(
-            self._first,
-            briefed=self._branch(),
-            checks_allowed=now.checks_allowed,
-            guidance=now.guidance,
-            states={},
-            evidence={},
-        )
-        if self.shares_turns:
-            used = now.goal.turns_used + 1
-            record = replace(
-                record, goal=replace(record.goal, turns_used=used, idle_turns=idle_turns)
-            )
-        for said in now.guidance[len(self._first.guidance) :]:
-            run.state.tell(said)
-        run.state.save_goal(record)
-        return True
+        if not self._lasting and (names := ", ".join(self._run.undoer.beyond_undo())):
+            return f"Undo may not be able to put back {names}."
+        return self._lasting
 
     def take_back(self) -> bool:
-        """If it cannot, it says why, and this attempt is the last."""
-        run = self._run
+        """Undo this attempt's changes. If it cannot, it says why, and this attempt is the last."""
         try:
-            if self.obstacle or not run.undoer:
+            if self.obstacle:
                 raise GoalPlanError(self.obstacle)
-            left = tuple(run.undoer.take_back_attempt())
+            take_back(self._loop)
         except GoalPlanError as problem:
-            run.emit(Notice(f"{problem} So there is no fresh start.", warning=self._is_asked_for))
+            words = f"{problem} So there is no fresh start."
+            self._run.emit(events.Notice(words, warning=self._is_asked_for))
             self._most = self._number
             return False
-        run.emit(AttemptUndone(left))
-        if left:
-            warning = f"If that attempt changed {', '.join(left)} in place, it is not undone."
-            run.emit(Notice(warning, warning=True))
         return True
 
-    def _branch(self) -> bool:
-        """Returns whether the conversation still holds the goal."""
-        run, opening = self._run, self._opening
+    def forget_attempt(self) -> None:
+        """Take the conversation back to this run's first request, and add what the user said."""
+        run, record, opening = self._run, self._loop.record, self._opening
         if run.state.conversations["agent"].messages[: len(opening)] != opening:
-            run.state.tell(START_AFRESH)  # a summary has taken the place of that request
+            run.state.tell(prompts.START_AFRESH)  # a summary has taken the place of that request
             self._opening = ()
-            return False
-        if opening:
+            self._loop.save(briefed=False)
+        elif opening:
             run.notebook_changes()  # the opening has told of the variables as they are again
-            run.emit(Branched(len(opening)))
-        return bool(opening) or self._first.briefed
+            run.emit(events.Branched(len(opening)))
+            if record.goal.items != self._first.goal.items:
+                run.state.tell(prompts.goal_changed(record.goal))
+        for said in record.guidance[len(self._first.guidance) :]:
+            run.state.tell(said)
+
+    @property
+    def _shares_turns(self) -> bool:
+        return not self._most
+
+    @property
+    def _are_left(self) -> bool:
+        if self._shares_turns:
+            return self._loop.goal.turns_used + 1 < self._loop.goal.turn_budget
+        return self._number < self._most
+
+    def _why_stuck(self, turn: Turn) -> str:
+        """Why the attempt should be set aside after this turn. Empty if it should not."""
+        end, verdict = turn.end, turn.decision.verdict
+        if not self._are_left or (verdict.ok and not end.made_up):
+            return ""
+        if self._shares_turns and not (turn.goes_on or verdict.ok):
+            return ""  # unless they asked for attempts, the user gets to hear why it stopped
+        if verdict.impossible:
+            return "The judge found it impossible."
+        if end.stop:
+            return "It gave up."
+        if why := self._stuck_in_turn(end) or end.cut_short:
+            return why
+        if self._shares_turns and self._is_worth_a_continuation(turn):
+            return ""
+        if not turn.ran_new_code:
+            return "It ran no new code."
+        if not turn.goes_on:
+            return "It used up its turns."
+        return "It missed the goal." if self._shares_turns else ""
+
+    def _stuck_in_turn(self, end: TurnEnd) -> str:
+        if end.made_up:
+            return f"It replaced {', '.join(end.made_up)} with made-up data."
+        if end.repeated:
+            return "It sent the same failing code again."
+        if end.failures >= self._policy.most_failures:
+            return f"{end.failures} pieces of code failed in a row."
+        return ""
+
+    def _is_worth_a_continuation(self, turn: Turn) -> bool:
+        """One is seldom acted on, and costs ten times what a fresh start does."""
+        has_met_some = self._number == 1 and "met" in self._loop.record.states.values()
+        has_one_turn_left = turn.goal.turns_used + 1 == turn.goal.turn_budget
+        return turn.goal.turns_used == self._first_turn and (has_met_some or has_one_turn_left)
+
+    def _is_turn_over(self, end: TurnEnd) -> bool:
+        """End a turn that early checks settle, or that is stuck and would fail until its limit."""
+        if end.outcome and self._policy.reads_checks_early and self._settled_early(end.outcome):
+            return True
+        may_start_afresh = self._are_left and not self.obstacle
+        return bool(self._stuck_in_turn(end)) and (
+            may_start_afresh or self._policy.starts_afresh_unasked
+        )
+
+    def _settled_early(self, outcome: Outcome) -> bool:
+        """Whether the checks pass after a piece, or it tried to meet them and missed."""
+        loop, goal = self._loop, self._loop.goal
+        if loop.plan or goal.criteria or not (goal.checks and self._checks_are_quick):
+            return False
+        began = time.monotonic()
+        passes = loop.check().verdict.ok
+        self._checks_are_quick = time.monotonic() - began < _QUICK_SECONDS
+        if passes:
+            return True
+        # Code that only prints is a look at the data, and the model has yet to see it.
+        changed = {name for statement in outcome.ran.statements for name in statement.changes}
+        is_a_try = changed & name_flow(goal.checks).needed or not outcome.text
+        if is_a_try and (outcome.status == "ok" or outcome.failed_with(AssertionError)):
+            self._run.repeats.note_miss("the failure above.")
+            return True
+        return False
+
+    def _note_opening(self) -> None:
+        self._opening = self._opening or self._run.state.conversations["agent"].messages[:-1]
+
+    def _note_lasting(self, event: events.Event) -> None:
+        if isinstance(event, events.CodeEdited):
+            self._lasting = "You edited its code."
+        elif isinstance(event, events.CodeFinished) and self._most != 1 and not self._is_asked_for:
+            calls = self._run.kernel().outside_effects(event.code)
+            if calls or event.outcome.ran.once:
+                named = f" ({', '.join(calls[:3])})" if calls else ""
+                self._lasting = f"Its code may have reached outside the kernel{named}."
+
+
+def take_back(loop: GoalLoop) -> None:
+    """Put the variables back as they were at this run's start. Raises if that cannot be done."""
+    run = loop.run
+    assert run.undoer
+    left = tuple(run.undoer.take_back_attempt())
+    run.emit(events.AttemptUndone(left))
+    run.repeats = Repeats()
+    loop.save(goal=replace(loop.goal, caveats=()), states={}, evidence={}, verdict=None)
+    if left:
+        warning = f"If that attempt changed {', '.join(left)} in place, it is not undone."
+        run.emit(events.Notice(warning, warning=True))

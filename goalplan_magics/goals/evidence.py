@@ -3,12 +3,16 @@
 import mimetypes
 import re
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ..agent.prompts import changed_in_place, were_put_back
 from ..core import events
 from ..core.messages import Image
 from ..core.text import paragraphs
 from ..core.workspace import Outcome
+
+if TYPE_CHECKING:
+    from ..analysis.likeness import Result
 
 _MOST_FIGURES = 4
 
@@ -35,6 +39,8 @@ class GoalEvidence:
     names_a_picture: bool = False  # its code may have saved a figure without showing it
     # The user's yes or no, and remark, on each criterion. New code clears them.
     answers: dict[str, tuple[bool, str]] = field(default_factory=dict)
+    # By its number, the values of each solution of an `--agree` goal.
+    results: dict[int, dict[str, "Result"]] = field(default_factory=dict)
 
     def add(self, piece: RanPiece) -> None:
         self.figures = (*self.figures, *piece.figures)[-_MOST_FIGURES:]

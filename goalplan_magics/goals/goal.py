@@ -10,6 +10,7 @@ from ..core.text import counted
 Status = Literal["active", "paused", "satisfied", "abandoned", "impossible"]
 TERMINAL: frozenset[Status] = frozenset({"satisfied", "abandoned", "impossible"})
 STALL_TURNS = 3
+INTENT_WHEN_NONE = "Meet every criterion and check."
 JUDGED_WHEN_KEPT = "The rest was judged when it was kept, and not again now."
 
 
@@ -54,8 +55,9 @@ class Goal:
         return (*self.criteria, *self.checks)
 
     @property
-    def needs_judge(self) -> bool:
-        return bool(self.criteria) or not self.checks
+    def has_words(self) -> bool:
+        """Whether it says anything that its checks cannot decide."""
+        return bool(self.criteria) or self.intent != INTENT_WHEN_NONE
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,19 @@ def is_out_of_turns(goal: Goal) -> bool:
     return goal.status == "abandoned" and goal.turns_used >= goal.turn_budget
 
 
+def satisfied(goal: Goal, cause: str, *, was_judged: bool) -> Goal:
+    """End it as met. Where its words went unjudged, only its checks are known to pass."""
+    kind: CauseKind = "checks only" if goal.has_words and not was_judged else "verdict"
+    return replace(goal, status="satisfied", cause=cause, cause_kind=kind)
+
+
 def after_turn(
-    goal: Goal, verdict: Verdict, *, ran_new_code: bool, open_children: Sequence[str] = ()
+    goal: Goal,
+    verdict: Verdict,
+    *,
+    was_judged: bool,
+    ran_new_code: bool,
+    open_children: Sequence[str] = (),
 ) -> Goal:
     """The state table. Only an active goal moves, and only "not yet" uses a turn."""
     if goal.status != "active":
@@ -95,7 +108,7 @@ def after_turn(
             "sub-goal",
         )
     if verdict.ok:
-        return replace(goal, status="satisfied", cause=verdict.reason, cause_kind="verdict")
+        return satisfied(goal, verdict.reason, was_judged=was_judged)
     idle_turns = 0 if ran_new_code else goal.idle_turns + 1
     goal = replace(goal, turns_used=goal.turns_used + 1, idle_turns=idle_turns)
     if goal.turns_used >= goal.turn_budget:
@@ -121,16 +134,3 @@ def resumed(goal: Goal, turns: int = 0) -> Goal:
         return goal
     budget = max(goal.turn_budget, goal.turns_used + turns)
     return replace(goal, status="active", cause="", cause_kind="", idle_turns=0, turn_budget=budget)
-
-
-def extended(goal: Goal, criteria: Sequence[str], checks: Sequence[str]) -> Goal:
-    """Add to what is asked. Nothing is ever taken away, so a goal cannot be made easier."""
-    if goal.ended:
-        return goal
-    # An intent alone is judged. A first check must not quietly dismiss that judge.
-    implied = [goal.intent] if not goal.items and not criteria and checks else []
-    return replace(
-        goal,
-        criteria=tuple(dict.fromkeys([*goal.criteria, *implied, *criteria])),
-        checks=tuple(dict.fromkeys([*goal.checks, *checks])),
-    )

@@ -1,10 +1,11 @@
 """What the judge is sent: all that decides the goal, and each part of it once."""
 
-from ..agent.prompts import JUDGE_GUIDANCE, goal_brief
+from ..agent.prompts import JUDGE_GUIDANCE, goal_brief, weigh_changes
 from ..core.edits.fixing import shared_cells_feeding
 from ..core.run import Run
 from ..core.text import counted, head_and_tail, one_line, paragraphs
 from ..core.workspace import PageCell
+from ..plans.plan import find_steps, list_steps
 from .checks import is_hidden
 from .evidence import GoalEvidence, RanPiece
 from .goal import Goal
@@ -15,17 +16,27 @@ _MOST_CELLS = 8
 
 def case_for(run: Run, goal: Goal, failing: str) -> str:
     record, work = run.state.goals[goal.id], run.evidence.of(goal.id)
-    limit = run.output_limit("judge")
+    limit, changed = run.output_limit("judge"), run.checker().changed_inputs()
     guidance = [head_and_tail(said, limit) for said in record.guidance]
     return paragraphs(
         goal_brief(goal),
-        "\n".join([JUDGE_GUIDANCE, *guidance]) * bool(guidance),
+        _left_out(run, goal),
+        "\n".join([JUDGE_GUIDANCE, *guidance]) if guidance else "",
         _inputs(run, goal, limit),
         failing or ("Every check passed." if goal.checks else ""),
         head_and_tail("\n".join(check_values(run, goal)), limit),
-        "\n".join(f"Caveat: {caveat}" for caveat in goal.caveats),
+        "\n".join(f"Caveat: {caveat}" for caveat in run.checker().caveats(changed)),
         _work(work, limit),
+        weigh_changes(changed) if changed else "",
     )
+
+
+def _left_out(run: Run, goal: Goal) -> str:
+    plan = run.state.plan
+    if not (plan and plan.goal_id == goal.id):
+        return ""
+    unticked = (step for step in find_steps(plan.text) if step.number in plan.skipped)
+    return list_steps("The user left these steps out, so the goal does without them:", unticked)
 
 
 def check_values(run: Run, goal: Goal) -> list[str]:

@@ -13,7 +13,7 @@ from ..core.errors import GoalPlanError
 from ..core.fences import find_fences
 from ..core.text import one_line
 from . import checks, near_checks
-from .marks import read_mark
+from .marks import opening_emoji, read_mark
 from .near_checks import ASSERTING, parses, straightened
 
 _MAY_BE_CODE = re.compile(
@@ -88,6 +88,8 @@ class LineReader:
             if self._is_strict:
                 raise _not_a_check(index, text, error) from None
             return _Read([Unit("criterion" if kind == "marked" else "words", text, index)])
+        if self._is_first and self._is_decorated(index):
+            return _Read([Unit("words", line, index)])
         is_sure = kind == "marked" or is_marked or ASSERTING.match(text.lower())
         is_doubtful = kind == "doubtful" or near_checks.is_comparison(text) or "`assert" in text
         if is_sure or (is_doubtful and not self._is_first):  # the intent comes first
@@ -96,6 +98,12 @@ class LineReader:
             if has_bullet or index not in self._in_fences:
                 return self._criterion_at(index, text)
         return _Read([Unit("words", line, index)])
+
+    def _is_decorated(self, index: int) -> bool:
+        """Whether a line opens with an emoji that is no bullet: the next has none like it."""
+        emoji = opening_emoji(self._lines[index].strip())
+        below = (line.strip() for line in self._lines[index + 1 :] if line.strip())
+        return bool(emoji) and opening_emoji(next(below, "")) != emoji
 
     def _criterion_at(self, index: int, text: str) -> _Read:
         """With the lines that are indented under it. A doctest takes its expected output."""

@@ -1,94 +1,52 @@
-"""Working on a goal, turn after turn, until the state table says to stop."""
+"""The goal loop: work, check, judge, continue."""
 
-import time
-from contextlib import AbstractContextManager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
 
 from ..agent import prompts
-from ..agent.mentions import attach_mentions
-from ..agent.pieces import TurnEnd
-from ..agent.stopping import Stop, answer_question, open_question
-from ..agent.turn import work_turn
-from ..analysis.name_flow import name_flow
-from ..core.errors import Cancelled, CutReply, EmptyReply, GoalPlanError, StoppedShort
-from ..core.events import AgentSaid, Continued, Decider, Judged, Notice, TurnStarted
+from ..agent.stopping import Stop
+from ..agent.turn import AgentTurn, TurnEnd
+from ..core.errors import StoppedShort
+from ..core.events import Continued, Judged, Notice, TurnStarted
 from ..core.model import Reply
-from ..core.records import GoalRecord, PlanRecord, Solution
+from ..core.records import GoalRecord, PlanRecord
 from ..core.run import Run
-from ..core.text import paragraphs
-from ..plans.plan_turn import PlanTurn, carrying_out, step_rules
-from ..plans.progress import execution_message, mark_started, ticks_note
-from . import agreement
-from .attempts import Attempts
+from ..plans.plan_turn import plan_stop, stopped_short
+from ..plans.progress import mark_started
+from .check_proposals import offer_checks
 from .check_verdict import CheckVerdict, run_checks
 from .continuation import Continuation, fit_continuation
-from .goal import Goal, Verdict, after_turn, paused, resumed
+from .goal import Goal, Verdict, after_turn
 from .judge import judge
-from .steering import add_guidance
 from .visual_criteria import put_to_user
 
-# What comes first: the agent's turn, checks that may pass already, or those and then the judge.
-Start = Literal["work", "checks", "judge"]
-
-_QUICK_SECONDS = 2  # checks that take longer are read only when the model has ended its turn
 _UNTICKED = (
     "A check fails, and it may need a step that you unticked. "
     "Tick the step or change the check, or go on as it is."
 )
 
 
-def work_on_goal(
-    run: Run,
-    goal_id: str,
-    *,
-    turns: int = 0,
-    attempts: int = 1,
-    choice: int = 0,
-    words: str = "",
-    start: Start = "checks",
-    note: str = "",
-) -> Goal:
-    """Returns the goal, paused or ended. An interrupt pauses it too, and is raised.
+@dataclass(frozen=True)
+class Turn:
+    """A turn that has been decided, and does not count until it is settled."""
 
-    The model is told `note` only if there is work to do. With 0 `attempts`, it starts afresh
-    where that is safe. `choice` is the number of the solution that the user has chosen.
-    """
-    record = run.state.goals[goal_id]
-    chosen = agreement.solution_number(record.solutions, choice) if choice else None
-    most = attempts or agreement.ATTEMPTS * record.agree
-    tries = Attempts(run, goal_id, most, is_asked_for=bool(attempts))
-    loop = _GoalLoop(run, goal_id, tries, agreement.Agreement(run) if record.agree else None)
-    loop.save(goal=resumed(loop.goal, turns), solutions=record.solutions * bool(chosen))
-    try:
-        with with_checks_guarded(run, goal_id), run.state.events.read_by(tries):
-            if chosen:
-                loop.take(chosen, choice)
-            else:
-                loop.work(words, "work" if record.agree else start, note)
-    except GoalPlanError as error:
-        loop.save(goal=paused(loop.goal, str(error), error.kind))
-        if isinstance(error, Cancelled):
-            raise
-    except BaseException as error:
-        loop.save(goal=paused(loop.goal, f"It was cut short by {type(error).__name__}.", "error"))
-        raise
-    return loop.goal
+    end: TurnEnd
+    decision: CheckVerdict
+    goal: Goal  # as the state table leaves it
+    ran_new_code: bool
 
-
-def with_checks_guarded(run: Run, goal_id: str) -> AbstractContextManager[None]:
-    return run.checker().watching(run.state.goals[goal_id])
+    @property
+    def goes_on(self) -> bool:
+        return self.goal.status == "active" and not self.end.stop
 
 
 @dataclass
-class _GoalLoop:
+class GoalLoop:
     run: Run
     goal_id: str
-    attempts: Attempts
-    solutions: agreement.Agreement | None
-    checks_are_quick: bool = True
-    early_reading: CheckVerdict | None = None  # of the checks, with no code run since
+    is_turn_over: Callable[[TurnEnd], bool] = lambda _: False  # to end one before the model does
+    on_reply: Callable[[], None] = lambda: None  # when a turn's first reply has come
 
     @property
     def record(self) -> GoalRecord:
@@ -103,159 +61,123 @@ class _GoalLoop:
         plan = self.run.state.plan
         return plan if plan and plan.goal_id == self.goal_id else None
 
-    def save(self, **changes: Any) -> None:
-        if (changed := replace(self.record, **changes)) != self.record:
-            self.run.state.save_goal(changed)
+    def pursue(self, opening: str | None, until: Callable[[Turn], object]) -> Turn:
+        """Take turns until the goal ends or pauses, or `until` one. The last is not yet settled.
 
-    def work(self, words: str, start: Start, note: str) -> None:
-        state, plan = self.run.state, self.plan
-        # A plan's checks may pass by luck, and words ask for work. Both get their turn first.
-        if not (plan or words) and self.record.checks_allowed and self._is_met_already(start):
-            return
-        state.tell(note)
-        unsent = () if plan or self.record.briefed else (self.goal.intent, *self.goal.criteria)
-        attach_mentions(self.run, "\n".join([*unsent, words]))
-        if plan and self.record.briefed:
-            state.tell(ticks_note(plan))
-        question = open_question(state) if self.record.briefed else None
-        add_guidance(state, self.goal_id, self.run.mask(words), str(question or ""))
-        if not (answered := answer_question(state, words)):
-            state.tell(prompts.user_words(words))
-        with carrying_out(self.run, plan):
-            self.attempts.begin()
-            goes_on = answered and self.record.briefed
-            while self.goal.status == "active":
-                try:
-                    is_afresh = self._turn(goes_on=goes_on)
-                except (CutReply, EmptyReply):
-                    # From a capable model that is a fault of the set-up, which would come again.
-                    is_fault = self.attempts.shares_turns and self.run.brief("agent").is_full
-                    why = "A reply was cut off, or empty."
-                    if is_fault or not (is_afresh := self.attempts.start_afresh(why)):
-                        raise
-                goes_on = is_afresh and self.attempts.has_opening
+        The first turn is sent `opening`, or with None a continuation, as each later one is.
+        """
+        while True:
+            end = self._work(opening)
+            turn = self.decide(end, self.goal.turns_used + 1)
+            if not turn.goes_on or until(turn):
+                return turn
+            self.settle(turn)
+            opening = None
 
-    def take(self, solution: Solution, number: int) -> None:
-        """The judge has passed it already, so only the checks are read again."""
-        if not (agreement.run_again(self.run, solution) and self._read_checks().verdict.ok):
-            raise StoppedShort(f"Solution {number} no longer passes. Undo takes it back.", "error")
-        self.run.emit(AgentSaid(solution.answer))
-        verdict = Verdict(True, f"You chose solution {number}.", unmet=())
-        self.save(states=self.record.states_after(self.goal.criteria, ()), solutions=())
-        self.save(goal=self._after(0, CheckVerdict(verdict, verdict, "user")))
+    def decide(self, end: TurnEnd, number: int, checked: CheckVerdict | None = None) -> Turn:
+        """Read the checks, unless they are just `checked`, and then ask the judge.
 
-    def _is_met_already(self, start: Start) -> bool:
-        if start == "work" or (start == "checks" and self.goal.needs_judge):
-            return False
-        reading = self._read()
-        if reading.verdict.ok:
-            self.save(goal=self._after(0, reading), verdict=None)
-        elif start == "judge":
-            self.run.emit(Judged(self.goal_id, 0, reading.verdict, reading.by))
-            self.run.state.tell(f"The goal is not met yet: {reading.told.reason}")
-        return reading.verdict.ok
-
-    def _turn(self, *, goes_on: bool) -> bool:
-        """True if it ends in a fresh start. With `goes_on`, the conversation needs no nudge."""
-        run, number, text = self.run, self.goal.turns_used + 1, ""
-        continuation = self._continuation() if self.record.briefed and not goes_on else None
-        if continuation:
-            text = continuation.text
-            run.emit(Continued(self.goal_id, continuation))
-        elif self.plan and not goes_on:
-            text = paragraphs(execution_message(self.plan), step_rules(run))
-        elif not goes_on:
-            text = prompts.goal_request(
-                self.goal,
-                self.record.protected,
-                fenced=run.model_info("agent").fenced,
-                on_table=bool(run.kernel().tables_named(prompts.goal_brief(self.goal))),
-            )
-        run.emit(TurnStarted(self.goal_id, number))
-        plan_turn = PlanTurn(run) if self.plan else None
-        accepted = partial(self._accepted, continuation)
-        self.early_reading = None
-        end = work_turn(
-            run, text, alone=continuation is not None, on_accepted=accepted, is_over=self._is_over
-        )
-        if end.cut_short:
-            run.emit(Notice(end.cut_short, warning=True))
-        return self._judge_turn(number, end, plan_turn)
-
-    def _is_over(self, end: TurnEnd) -> bool:
-        """A small model, or one that writes code as text, would go on to say it again."""
-        self.early_reading = None
-        only_checks = not (self.plan or self.goal.needs_judge)
-        repeats_itself = end.in_text or not self.run.brief("agent").is_full
-        if end.piece and repeats_itself and only_checks and self.checks_are_quick:
-            code, outcome = end.piece
-            reading = self._read_checks()
-            # Code that only prints is a look at the data, and the model has yet to see it.
-            bound = {name for s in outcome.ran.statements for name in s.binds | s.alters}
-            is_a_try = bound & name_flow(self.goal.checks).needed or not outcome.text
-            ran_through = outcome.status == "ok" or outcome.failed_with(AssertionError)
-            if reading.verdict.ok or (ran_through and is_a_try):
-                self.early_reading = reading
-                self.run.repeats.note(code, "" if reading.verdict.ok else "the failure above.")
-                return True
-        return self.attempts.ends_turn(end)
-
-    def _judge_turn(self, number: int, end: TurnEnd, plan_turn: PlanTurn | None) -> bool:
-        stop = plan_turn.stop(end) if plan_turn else end.stop
+        Raises if the work has to wait for the user.
+        """
+        run = self.run
+        stop = plan_stop(run, end) if run.steps else end.stop
         if stop and stop.kind == "question":
             raise StoppedShort(f"{stop}\nAnswer with: %goal resume YOUR ANSWER", "question")
-        reading = self.early_reading or self._read(stop)
-        if not (end.ran_code or stop or reading.verdict.ok or reading.verdict.impossible):
-            reading = reading.noting(prompts.NO_CODE_RAN)
-        if reading.verdict.ok and plan_turn and (short := plan_turn.stopped_short(end)):
-            raise StoppedShort(
-                f"The checks pass, but the plan may not be done. {short}", short.kind
-            )
-        ran_new_code = self.run.evidence.of(self.goal_id).ran_new_code
-        moved = self._after(number, reading)
-        why = self.attempts.why_stuck(end, moved, reading.verdict, ran_new_code=ran_new_code)
-        if why and self.attempts.start_afresh(why, moved.idle_turns):
-            return True
-        if self.solutions and moved.ended and not (moved := self._agreed(moved, end.said)).ended:
-            return True
-        if stop and not (reading.verdict.ok or reading.verdict.impossible):
-            self.save(verdict=reading.told)
-            raise StoppedShort(
-                f"{stop}\nThe judge does not agree that it is impossible.", "gave up"
-            )
-        self.save(goal=moved, verdict=None if reading.verdict.ok else reading.told)
-        has_unticked = self.plan and self.plan.skipped
-        if has_unticked and self.goal.status == "active" and reading.by == "checks":
-            raise StoppedShort(_UNTICKED, "unticked")
-        return False
-
-    def _agreed(self, moved: Goal, said: str) -> Goal:
-        """`moved` has ended. It is active again if another attempt has begun."""
-        assert self.solutions
-        found = self.solutions.solutions
-        if moved.status == "satisfied":
-            compared, left_out = self.solutions.add(moved, said)
-            if match := compared and self.solutions.match_of_last():
-                cause = f"Solutions {match} and {len(found)} agree on {', '.join(compared)}."
-                rest = f" Not compared: {', '.join(left_out)}." * bool(left_out)
-                return replace(moved, cause=cause + rest)
-            why = self.attempts.obstacle if compared else "It set no value that can be compared."
-            if why:
-                return replace(moved, caveats=(*moved.caveats, f"No second solution agrees. {why}"))
-            why = "Its values differ from the earlier ones." if found[1:] else "It met the goal."
-            if self.attempts.start_afresh(f"{why} A second solution has to agree."):
-                return self.goal
-        if not (found and self.attempts.take_back()):
-            return replace(
-                moved, caveats=(*moved.caveats, *["No second solution agrees."] * bool(found))
-            )
-        self.run.state.tell(prompts.ALL_UNDONE)
-        self.save(solutions=tuple(found), states={}, evidence={}, verdict=None)
-        raise StoppedShort(
-            "No two solutions agree, so your variables are as they were. "
-            "Choose one with: %goal resume --choose N",
-            "no agreement",
+        decision = checked or self.check()
+        if decision.verdict.ok and run.steps and (short := stopped_short(run, end)):
+            cause = f"The checks pass, but the plan may not be done. {short}"
+            raise StoppedShort(cause, short.kind)
+        if stop or (decision.verdict.ok and self.needs_judge):
+            decision = self._judge(decision, stop)
+        verdict = decision.verdict
+        if number and not (end.ran_code or stop or verdict.ok or verdict.impossible):
+            decision = decision.noting(prompts.NO_CODE_RAN)
+        ran_new_code = run.evidence.of(self.goal_id).ran_new_code
+        run.emit(Judged(self.goal_id, number, decision.verdict, decision.by))
+        goal = after_turn(
+            self.goal,
+            decision.verdict,
+            was_judged=decision.by != "checks",
+            ran_new_code=ran_new_code,
+            open_children=run.state.open_children(self.goal_id),
         )
+        return Turn(end, decision, goal, ran_new_code)
+
+    def settle(self, turn: Turn) -> None:
+        """Make a turn count. Raises if the work has to wait for the user."""
+        verdict, told = turn.decision.verdict, turn.decision.told
+        if turn.end.stop and not (verdict.ok or verdict.impossible):
+            self.save(verdict=told)
+            cause = f"{turn.end.stop}\nThe judge does not agree that it is impossible."
+            raise StoppedShort(cause, "gave up")
+        self.save(goal=turn.goal, verdict=None if verdict.ok else told)
+        if turn.goes_on and turn.decision.by == "checks" and self.plan and self.plan.skipped:
+            raise StoppedShort(_UNTICKED, "unticked")
+
+    @property
+    def needs_judge(self) -> bool:
+        goal = self.goal
+        if self.record.checks_only or not goal.has_words:
+            return False
+        return bool(goal.criteria) or not goal.checks or self.run.policy("judge").judges_intent
+
+    def check(self) -> CheckVerdict:
+        """Run the checks, and record what each gave and what they rest on."""
+        run, checks = self.run, self.goal.checks
+        if not self.record.checks_allowed:
+            run.require_permission("\n".join(checks), is_checks=True)
+            self.save(checks_allowed=True)
+        reading = run_checks(run, checks)
+        self.save(
+            goal=self._with_caveats(may_change=()),
+            states=self.record.states_after(checks, reading.verdict.unmet or ()),
+            evidence=self.record.evidence_after(checks, reading.values),
+        )
+        return reading
+
+    def save(self, **changes: object) -> None:
+        self.run.state.update_goal(self.goal_id, **changes)
+
+    def _work(self, message: str | None) -> TurnEnd:
+        run = self.run
+        continuation = self._continuation() if message is None else None
+        if continuation:
+            run.emit(Continued(self.goal_id, continuation))
+            message = continuation.text
+        run.emit(TurnStarted(self.goal_id, self.goal.turns_used + 1))
+        turn = AgentTurn(
+            run,
+            on_accepted=partial(self._accepted, continuation),
+            is_over=self.is_turn_over,
+            on_checks=partial(offer_checks, run, self.goal_id),
+        )
+        end = turn.take(message or "", alone=continuation is not None)
+        if end.cut_short:
+            run.emit(Notice(end.cut_short, warning=True))
+        return end
+
+    def _judge(self, checks: CheckVerdict, gave_up: Stop | None) -> CheckVerdict:
+        """While a check fails, the judge decides only whether the goal is impossible."""
+        goal = self.goal
+        failing = "" if checks.verdict.ok else checks.told.reason
+        ruling = judge(self.run, goal, failing=failing, gave_up=str(gave_up or ""))
+        verdict, unseen = ruling.verdict, ruling.unseen
+        if failing and not verdict.impossible:
+            return checks
+        self.save(goal=self._with_caveats(ruling.may_change))
+        decision = CheckVerdict(verdict, verdict, "judge")
+        may_ask = unseen and not verdict.impossible
+        if may_ask and (theirs := put_to_user(self.run, goal, verdict, unseen)):
+            decision, unseen = CheckVerdict(theirs, theirs, "user"), ()
+        criteria = [item for item in goal.criteria if item not in unseen]
+        unmet = decision.verdict.unmet
+        states = self.record.states_after(criteria, criteria if unmet is None else unmet)
+        self.save(states={item: found for item, found in states.items() if item not in unseen})
+        return decision
+
+    def _with_caveats(self, may_change: tuple[str, ...]) -> Goal:
+        caveats = self.run.checker().caveats(may_change)
+        return replace(self.goal, caveats=tuple(map(self.run.mask, caveats)))
 
     def _continuation(self) -> Continuation | None:
         """Masked before it is fitted, so that the bytes counted are the bytes sent."""
@@ -273,46 +195,5 @@ class _GoalLoop:
             self.run.emit(Continued(self.goal_id, continuation, True, *counts))
         if self.plan:
             mark_started(self.run.state)
-        self.attempts.note_reply()
+        self.on_reply()
         self.save(briefed=True, verdict=None)
-
-    def _read(self, gave_up: Stop | None = None) -> CheckVerdict:
-        """The judge is asked once the checks pass, or when the agent gave up."""
-        checks = self._read_checks()
-        if not gave_up and not (checks.verdict.ok and self.goal.needs_judge):
-            return checks
-        failing = "" if checks.verdict.ok else checks.told.reason
-        verdict, unseen = judge(self.run, self.goal, failing=failing, gave_up=str(gave_up or ""))
-        if failing:  # no judge overrules a check
-            verdict = replace(verdict, ok=False)
-        by: Decider = "judge"
-        can_ask = unseen and not (failing or verdict.impossible)
-        if can_ask and (theirs := put_to_user(self.run, self.goal, verdict, unseen)):
-            verdict, unseen, by = theirs, [], "user"
-        criteria = [item for item in self.goal.criteria if item not in unseen]
-        unmet = criteria if verdict.unmet is None or failing else verdict.unmet
-        states = self.record.states_after(criteria, unmet)
-        self.save(states={item: found for item, found in states.items() if item not in unseen})
-        return CheckVerdict(verdict, verdict, by)
-
-    def _read_checks(self) -> CheckVerdict:
-        run, checks = self.run, self.goal.checks
-        if not self.record.checks_allowed:
-            run.require_permission("\n".join(checks), is_checks=True)
-            self.save(checks_allowed=True)
-        began = time.monotonic()
-        reading = run_checks(run, checks)
-        self.checks_are_quick &= time.monotonic() - began < _QUICK_SECONDS
-        self.save(
-            goal=replace(self.goal, caveats=tuple(map(run.mask, run.checker().caveats()))),
-            states=self.record.states_after(checks, reading.verdict.unmet or ()),
-            evidence=self.record.evidence_after(checks, reading.values),
-        )
-        return reading
-
-    def _after(self, turn: int, reading: CheckVerdict) -> Goal:
-        """Emit the verdict, and return the updated goal."""
-        ran_new_code, verdict = self.run.evidence.of(self.goal_id).ran_new_code, reading.verdict
-        self.run.emit(Judged(self.goal_id, turn, verdict, reading.by))
-        children = self.run.state.open_children(self.goal_id)
-        return after_turn(self.goal, verdict, ran_new_code=ran_new_code, open_children=children)

@@ -19,6 +19,7 @@ _BOX = re.compile(r"\[\s?\]\s*|[\[(]\s?[^\s)\]]?\ufe0f?\s?[\])](?:\s+|$)")
 _LETTER_BULLET = re.compile(r"(?:o\s|[^\W\d_](?:\t|\s\s|\ufe0f)|\d\ufe0f?\u20e3)\s*+(?![=+*/-]?=)")
 # "x is…", "R1: …", "2024 sales…". "A" and "I" are words.
 _MAY_BE_LABEL = re.compile(r"(?![AaI]\s)[^\W\d_][\s:]|[^\W\d_]{1,3}-?\d{1,3}[.:)]\s|\d\S*\s")
+_LONGEST_MARK = 8  # characters, as in an emoji that is joined from several
 _NEGATION = re.compile(r"CROSS MARK|\bX\b|\bNOT?\b|PROHIBITED")  # in a character's Unicode name
 
 
@@ -38,11 +39,21 @@ def read_mark(line: str) -> MarkedLine:
         is_doubtful = _MAY_BE_LABEL.match(line) or (line[0].isnumeric() and not line.isascii())
         return MarkedLine("doubtful" if is_doubtful else "plain", line)
     mark = line[:length].split()[0]
+    if len(mark) > _LONGEST_MARK:
+        return MarkedLine("doubtful", line)
     if line[len(mark) : len(mark) + 1].strip():  # no space follows it
         return _read_attached(line, mark)
     if _carries_meaning(mark, line[len(mark) :].lstrip()):
         return MarkedLine("marked", line)
     return _without_mark(line, len(mark))
+
+
+def opening_emoji(line: str) -> str:
+    """The emoji that a line starts with, if any: a wide symbol, or one marked as a picture."""
+    first = line[:1]
+    is_picture = first and unicodedata.category(first) == "So"
+    is_emoji = is_picture and (unicodedata.east_asian_width(first) == "W" or line[1:2] == "\ufe0f")
+    return first if is_emoji else ""
 
 
 def _label_length(line: str) -> int:

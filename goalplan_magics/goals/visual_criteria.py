@@ -21,7 +21,8 @@ _SHORTEST_QUOTE = 6  # characters, unless it is a whole line
 
 
 def judged_items(goal: Goal) -> Sequence[str]:
-    return goal.criteria or [goal.intent] * goal.needs_judge
+    """Those that each need a quote."""
+    return goal.criteria or [goal.intent]
 
 
 class Quotable:

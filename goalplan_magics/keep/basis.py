@@ -49,7 +49,7 @@ def sources_of(runs: Sequence[RunRecord], words: str, namespace: Namespace) -> l
         if look.tool == "read_file":
             with suppress(ValueError):  # on Windows, another drive has no relative path
                 found.append(f"./{Path(os.path.relpath(look.target)).as_posix()}")
-        else:
+        elif look.tool != "read_output":
             found += _named(look.target, namespace, any_case=look.tool == "query")
     pieces = [piece.code for run in runs for piece in run.pieces if piece.code]
     tables = [n for n, value in list(namespace.items()) if n[0] != "_" and adapter_of(value)]

@@ -37,7 +37,7 @@ class WorkCell:
 
     @property
     def words_id(self) -> str:
-        """Changes when the task is edited. Of the flags, only --skip changes the task."""
+        """Changes when the task is edited. Of the flags, only --skip and --checks-only count."""
         return text_id(self._task(self._split[0]))
 
     @property
@@ -96,7 +96,9 @@ class WorkCell:
         if self.magic == "%goal":
             return ""  # its line only says which goal, and the kept part holds that
         skipped = re.search(r"--skip[=\s]\s*([\d, ]+)", self._flags)
-        return prose + (f"\n{skipped[1]}" if skipped else "")
+        if skipped:
+            prose += f"\n{skipped[1]}"
+        return f"{prose}\n--checks-only" if self.has_flag("checks-only") else prose
 
     @cached_property
     def _split(self) -> tuple[str, tuple[str, ...]]:

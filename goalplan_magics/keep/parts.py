@@ -61,12 +61,15 @@ class PartMaker:
         plan = next((run.plan for run in last.with_earlier() if run.plan), None)
         ids = next((run.replays.plan_ids for run in runs if run.replays), ())
         pieces = with_true_warnings(pieces, checks)
+        criteria = _added(goal.criteria if goal else (), typed.criteria)
+        if last.goal and last.goal.checks_only and not cell.has_flag("checks-only"):
+            criteria = ()  # or a rerun of this cell would say that they had been judged
         part = KeptPart(
             cell.words_id,
             ids or (self._ids_of(plan) if plan else ()),
             plan.skipped if plan else (),
             task="" if cell.magic in ("%%goal", "%%ask") else last.task.strip(),
-            criteria=_added(goal.criteria if goal else (), typed.criteria),
+            criteria=criteria,
             checks=tuple(map(cell.as_written, checks or typed.checks)),
             pieces=tuple(pieces),
             protected=last.goal.protected if last.goal else (),

@@ -14,18 +14,14 @@ from .flags import read_arguments
 from .keeping import enter, keeping, offer_buttons, read_cell, read_flags
 from .kept import run_kept
 from .notebook import Notebook
-from .plans import plan_magic
 from .runs import WorkRequest, broken_off_question, run_question
 
 
 def ask_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
     arguments = read_flags(view.screen, line, ["yes"])
     cell = read_cell(notebook, view.screen, "%%ask", line, body)
-    if not (question := cell.prose.strip()):
+    if not cell.prose.strip():
         raise GoalPlanError("Say what to ask, as in: %ask which columns have missing values?")
-    if not cell.part and notebook.state.task_in_question:
-        plan_magic(notebook, view, "", question)  # the answer gets a plan, and nothing runs
-        return
     request = WorkRequest(notebook, view, enter(notebook, view.screen, cell), arguments)
     if not cell.part:
         notebook.parts.cell_writer.move_missed_run(request.target)

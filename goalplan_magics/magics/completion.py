@@ -10,6 +10,7 @@ from ..kernel.scope import current_scope
 from ..magic_names import CELL_MAGICS, GOAL_COMMANDS, LINE_MAGICS, read_magic_cell
 
 _MENTION = re.compile(r"(?<![^\s(])@([^\s@]*)$")
+_FOR_A_NEW_GOAL = ("--sub", "--protect", "--agree", "--checks-only")
 _KEYS = [*(f"%{name}" for name in LINE_MAGICS), *(f"%%{name}" for name in CELL_MAGICS)]
 
 
@@ -76,7 +77,7 @@ def _choices(magics: Any, magic: str, words: list[str], *, is_flag: bool) -> lis
     if not words:
         return [*GOAL_COMMANDS, *ids]
     if is_flag and words[0] in ("resume", "retry"):
-        return [f for f in _flags(magics.new_goal.__doc__) if f not in ("--sub", "--protect")]
+        return [flag for flag in _flags(magics.new_goal.__doc__) if flag not in _FOR_A_NEW_GOAL]
     return ids if words[0] != "list" and not set(words) & set(ids) else []
 
 

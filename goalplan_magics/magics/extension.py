@@ -142,6 +142,7 @@ class GoalPlanMagics(Magics):
         %goal resume [ID] [FLAGS] [WORDS]  go on with a paused goal; takes the flags of %%goal
         %goal retry [ID] [FLAGS]           copy an ended goal into a new one, and run that
         %goal add [ID] TEXT                add a criterion, or an assert as a check
+        %goal drop [ID] N                  remove the line with that number on its card
         %goal edit [ID]                    change its text
         %goal abandon [ID]                 end it
         %goal list                         every goal of this notebook
@@ -160,6 +161,8 @@ class GoalPlanMagics(Magics):
 
         --turns N      give up after N turns
         --attempts N   when it is stuck, undo its changes and start afresh, N attempts in all
+        --agree        solve it again, until two solutions give the same values
+        --checks-only  ask no judge: only the assert lines decide
         --yes          allow its code without asking
         --keep-going   do not fail the cell when the goal ends unsatisfied
         --sub          make it a child of the latest unfinished goal

@@ -14,8 +14,8 @@ from ..core.limits import require_within_limit
 from ..core.run import Run
 from ..goals.body import parse_goal_body
 from ..goals.goal import Goal
-from ..goals.loop import work_on_goal
 from ..goals.steering import create_goal
+from ..goals.work import work_on_goal
 from ..kernel.frontend.notebook_file import NotebookFile
 from ..kernel.look.cells import CellWatcher
 from ..kernel.run.borrowed_shell import shell_on
@@ -57,6 +57,7 @@ def run_goal(
     *,
     turns: int | None = None,
     attempts: int | None = None,
+    checks_only: bool = False,
     yes: bool = False,
     namespace: dict[str, Any] | None = None,
 ) -> Goal:
@@ -64,6 +65,7 @@ def run_goal(
 
     The work happens in `namespace`: by default the notebook's variables, or in a script the
     caller's globals. Test the result's `status`. Its `code` is all that ran.
+    With `checks_only`, no judge reads the goal's words.
     """
     for name, number in (("turns", turns), ("attempts", attempts)):
         if number is not None and not (isinstance(number, int) and number > 0):
@@ -73,7 +75,9 @@ def run_goal(
     body = parse_goal_body(inspect.cleandoc(text))
 
     def work(run: Run, view: RunView) -> None:
-        goal = create_goal(run.state, body, turns or current_settings().turns)
+        goal = create_goal(
+            run.state, body, turns or current_settings().turns, checks_only=checks_only
+        )
         goal = work_on_goal(run, goal.id, attempts=attempts or 0)
         view.show(bar(ending(goal, advise=False), standing(goal)[1]))
 

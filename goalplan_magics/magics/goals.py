@@ -10,7 +10,6 @@ from ..core.restart import adopt_goal, without_its_kernel
 from ..core.state import ScopeState
 from ..core.text import one_line
 from ..goals import steering
-from ..goals.agreement import require_checks
 from ..goals.body import GoalBody, parse_goal_body
 from ..goals.goal import Goal
 from ..keep.cell_writer import TargetCell
@@ -39,10 +38,8 @@ _NUMBERS = ("turns", "attempts")
 
 
 def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
-    arguments, state = (
-        read_flags(view.screen, line, [*_SWITCHES, "sub", "agree"], [*_NUMBERS, "protect", "edit"]),
-        notebook.state,
-    )
+    switches, state = [*_SWITCHES, "sub", "agree", "checks-only"], notebook.state
+    arguments = read_flags(view.screen, line, switches, [*_NUMBERS, "protect", "edit"])
     turns = arguments.number("turns") or current_settings().turns
     arguments.number("attempts")  # refused now, though kept code would never read it
     cell = read_cell(notebook, view.screen, "%%goal", line, text)
@@ -60,8 +57,6 @@ def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
             return
         body = parse_goal_body(cell.prose)  # with the first line, so that numbers are the cell's
         body = replace(body, checks=cell.goal_body().checks)
-        if agree := "agree" in arguments:
-            require_checks(body.checks)
         if body.front_matter:
             view.show(note(f"Skipped as front matter:\n{body.front_matter}"))
         parent = steering.parent_for_sub_goal(state) if "sub" in arguments else None
@@ -72,7 +67,8 @@ def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
             turns,
             parent=parent,
             protected=protected,
-            agree=agree,
+            agree="agree" in arguments,
+            checks_only="checks-only" in arguments,
         )
         earlier = None if parent else _earlier_try(notebook, request.target, body)
         run_goal(
@@ -158,7 +154,11 @@ def _steer(request: WorkRequest, word: str, goal: Goal) -> None:
 
 
 def _last_run_on(notebook: Notebook, goal: Goal) -> RunRecord | None:
-    return notebook.history.open_run(lambda run: run.goal and run.goal.goal.id == goal.id)
+    """Or on the goal that it is the retry of, or on its own retry."""
+    goals = notebook.state.goals
+    ids = {goal.id, goals[goal.id].retry_of}
+    ids |= {r.goal.id for r in goals.values() if r.retry_of == goal.id and not r.goal.ended}
+    return notebook.history.open_run(lambda run: run.goal and run.goal.goal.id in ids)
 
 
 def _find(notebook: Notebook, goal_id: str, word: str) -> Goal:
@@ -180,21 +180,32 @@ def _add(notebook: Notebook, view: RunView, line: str) -> None:
     _show(notebook, view, steering.add_to_goal(notebook.state, goal_id, text).id)
 
 
+def _drop(notebook: Notebook, view: RunView, line: str) -> None:
+    goal_id, text = _split_id(line)
+    numbers = text.replace(",", " ").split()
+    if not numbers or not all(number.isdecimal() and len(number) < 10 for number in numbers):
+        raise GoalPlanError("Give the number that the line has on the goal's card: %goal drop 2")
+    _take_up(notebook, goal_id)
+    goal = steering.drop_from_goal(notebook.state, goal_id, list(map(int, numbers)))
+    _show(notebook, view, goal.id)
+
+
 def _edit(notebook: Notebook, view: RunView, line: str) -> None:
     goal_id, rest = _split_id(line)
     if rest:
         raise GoalPlanError(f"{rest!r} is not a goal's id. %goal edit opens the text for you.")
     _take_up(notebook, goal_id)
     state, screen = notebook.state, view.screen
-    goal = steering.goal_to_change(state, goal_id).goal
-    text = steering.body_of(goal).text
+    record = steering.goal_to_change(state, goal_id)
+    text = steering.body_of(record.goal).text
+    goal_id = record.goal.id if record.goal.id in state.goals else record.retry_of
     if not screen.is_live:
-        notebook.shell.set_next_input(f"%%goal --edit {goal.id}\n{text}")
+        notebook.shell.set_next_input(f"%%goal --edit {goal_id}\n{text}")
         return
     from ..views.controls.goal import GoalEditor
 
     def save(notebook: Notebook, view: RunView, edited: str) -> None:
-        _show(notebook, view, steering.edit_goal(state, goal.id, edited).id)
+        _show(notebook, view, steering.edit_goal(state, goal_id, edited).id)
 
     keep = partial(notebook.perform, save, screen=screen)
     notebook.open_views.add(GoalEditor(state.events, text, screen, notebook.dispatch, keep))
@@ -243,6 +254,7 @@ def _earlier_source(notebook: Notebook, goal_id: str) -> ScopeState | None:
 _WORK = ("resume", "retry")
 _COMMANDS: dict[str, Callable[[Notebook, RunView, str], None]] = {
     "add": _add,
+    "drop": _drop,
     "edit": _edit,
     "abandon": _abandon,
     "list": _list,

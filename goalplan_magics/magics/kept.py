@@ -11,8 +11,9 @@ from ..core.history import RunRecord
 from ..core.replay import Shortfall, replay
 from ..core.work import KeptPart, Piece
 from ..goals.body import GoalBody
-from ..goals.loop import Start
+from ..goals.goal import Goal
 from ..goals.steering import open_goal_for
+from ..goals.work import Start
 from ..kernel.run.execute import describe_error, with_cell_traceback
 from ..plans import planning
 from ..plans.plan import PendingPlan, is_revision
@@ -76,7 +77,7 @@ def plain_magic(notebook: Notebook, view: RunView, found: IsPlainPython) -> None
     code = re.sub("goalplan:", "", found.source, count=1)  # or it would come back here
     part = KeptPart("", pieces=(Piece(code),))
     with notebook.run(RunStarted("kept", view.screen.cell_id, replays=part), view) as run:
-        shortfall = replay(run, part, None, 1, to_be_judged=False)
+        shortfall = replay(run, part, None, to_be_judged=False)
     if shortfall:
         _fail(notebook, shortfall)
 
@@ -138,8 +139,14 @@ def _goal_body(request: WorkRequest, part: KeptPart) -> GoalBody | None:
     return body if cell.magic.endswith("goal") or body.criteria or body.checks else None
 
 
-def _turns(request: WorkRequest) -> int:
-    return request.arguments.number("turns") or current_settings().turns
+def _open_goal(request: WorkRequest, part: KeptPart, body: GoalBody) -> Goal:
+    options: dict[str, object] = {"protected": part.protected}
+    if part.plan_ids:
+        options["model_checks"] = body.checks
+    if request.target.cell.magic == "%%goal":
+        options["checks_only"] = "checks-only" in request.arguments
+    turns = request.arguments.number("turns") or current_settings().turns
+    return open_goal_for(request.notebook.state, body, turns, **options)
 
 
 def _replay(
@@ -150,7 +157,8 @@ def _replay(
     part = replace(part, pieces=()) if in_place else part
     start = replace(request.start("kept", in_place), replays=part)
     with notebook.run(start, request.view) as run:
-        shortfall = replay(run, part, body, _turns(request), to_be_judged=is_judged)
+        open_goal = partial(_open_goal, request, part, body) if body else None
+        shortfall = replay(run, part, open_goal, to_be_judged=is_judged)
     replayed = notebook.history.latest()
     assert replayed
     return replayed, shortfall
@@ -163,12 +171,7 @@ def _go_on(request: WorkRequest, part: KeptPart, earlier: RunRecord, start: Star
     elif state.plan and _for_this_plan(request, part).plan_ids:
         run_plan(request, earlier)
     elif body:
-        run_goal(
-            request,
-            earlier,
-            lambda: open_goal_for(state, body, _turns(request), part.protected).id,
-            start,
-        )
+        run_goal(request, earlier, lambda: _open_goal(request, part, body).id, start)
     else:  # its plan's cell is gone, or was not run, so the kept headings stand in for the plan
         steps = "\n".join(piece.step for piece in part.pieces if piece.step)
         planning.store_plan(state, PendingPlan(part.task, steps or part.task))

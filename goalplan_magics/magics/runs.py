@@ -16,7 +16,7 @@ from ..core.replay import repair_note
 from ..core.run import Run
 from ..core.text import paragraphs
 from ..goals.goal import Goal
-from ..goals.loop import Start, work_on_goal
+from ..goals.work import Start, work_on_goal
 from ..keep.cell_writer import TargetCell
 from ..magic_names import as_prose
 from ..plans import planning

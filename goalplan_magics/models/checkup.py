@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..agent.briefs import brief_for
+from ..agent.actions import Proposal
+from ..agent.briefs import short_brief
 from ..agent.request import send_request
 from ..agent.tools import RUN_PYTHON
 from ..core.errors import TRY_CHECKING, TRY_COMPACTING, ModelError
-from ..core.fences import split_python
 from ..core.messages import Message
 from ..core.model import ModelInfo, Purpose, Reply, Request, Tool
 from ..core.run import Run
@@ -56,17 +56,17 @@ def _streaming(run: Run, info: ModelInfo) -> tuple[bool, str]:
 
 
 def _tools(run: Run, info: ModelInfo) -> tuple[bool, str]:
-    system = Message("system", brief_for("agent", info, "short").system)
+    form = run.format("agent")
+    system = Message("system", short_brief("agent", form).system)
     order = Message("user", "Run Python code that prints 2 + 2.")
-    reply = _send(run, "work", system, order, tools=() if info.fenced else (RUN_PYTHON,))
+    reply = _send(run, "work", system, order, tools=form.offered((RUN_PYTHON,)))
+    actions = form.read(reply, is_quotation=lambda _: False).actions
+    if any(isinstance(action, Proposal) for action in actions):
+        return True, f"The model asked to run code, by {form.name}."
+    fix = PROVIDERS[info.provider].tools_hint
     if info.fenced:
-        if split_python(reply.text)[1]:
-            return True, "The model wrote a Python block."
         fix = 'Try a stronger model, or tool calls:\n%config GoalPlan.tools = "native"'
-        return False, f"It wrote no Python block. {fix}"
-    if any(call.name == RUN_PYTHON.name and call.malformed is None for call in reply.message.calls):
-        return True, "The model called run_python."
-    return False, f"The model made no valid call. {PROVIDERS[info.provider].tools_hint}"
+    return False, f"The model did not ask to run code, by {form.name}. {fix}"
 
 
 def _cache(run: Run, info: ModelInfo) -> tuple[bool, str]:

@@ -5,19 +5,19 @@ from dataclasses import replace
 from ..agent.mentions import attach_mentions
 from ..agent.prompts import user_words
 from ..agent.stopping import answer_question
-from ..agent.turn import work_turn
+from ..agent.turn import AgentTurn
 from ..core.errors import GoalPlanError
 from ..core.events import Notice, PlanChanged
 from ..core.run import Run
 from ..core.text import paragraphs
-from ..goals.body import GoalBody, require_few_enough
+from ..goals.body import GoalBody
 from ..goals.goal import Goal
-from ..goals.loop import work_on_goal
 from ..goals.steering import create_goal
+from ..goals.work import work_on_goal
 from .plan import find_checks, find_steps
-from .plan_turn import PlanTurn, carrying_out, step_rules
+from .plan_turn import carrying_out, plan_request, stopped_short
 from .planning import pending_record
-from .progress import execution_message, mark_started
+from .progress import mark_started
 
 
 def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
@@ -30,8 +30,8 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
         )
 
     if not record.goal_id and (checks := find_checks(record.text)):
-        require_few_enough(len(checks))
-        goal = create_goal(state, GoalBody(record.task, (), checks), turns, checks_allowed=False)
+        body = GoalBody(record.task, (), checks)
+        goal = create_goal(state, body, turns, checks_allowed=False, model_checks=checks)
         record = replace(record, goal_id=goal.id)
         run.emit(PlanChanged(record, "updated"))
     if record.goal_id:
@@ -39,10 +39,11 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
 
     with carrying_out(run, record):
         attach_mentions(run, words)
-        turn, guidance = PlanTurn(run), "" if answer_question(state, words) else user_words(words)
-        message = paragraphs(execution_message(record), guidance, step_rules(run))
-        end = work_turn(run, message, on_accepted=lambda _: mark_started(state))
-        if stopped := turn.stopped_short(end):
+        was_answered = answer_question(state, words)
+        request = plan_request(run, record, was_answered=was_answered)
+        message = paragraphs(request, "" if was_answered else user_words(words))
+        end = AgentTurn(run, on_accepted=lambda _: mark_started(state)).take(message)
+        if stopped := stopped_short(run, end):
             raise stopped
     if end.failures:
         run.emit(Notice("The model's last code failed, and it stopped there.", warning=True))

@@ -18,8 +18,16 @@ from .steps import Outline, Step, read_outline
 
 DEFAULT_PLAN_SCOPE = "default"
 
-# "ran" and "raised" are what its code did. "done" and "failed" are what the model reported.
-StepState = Literal["waiting", "running", "ran", "raised", "done", "failed"]
+StepState = Literal[
+    "waiting",
+    "running",
+    "done",  # its code ran without an error
+    "raised",
+    "denied",
+    "reported",  # as done, by the model, with no code
+    "failed",  # as the model reported
+    "ran",  # in a journal of format 4 or older: its code ran, and the model did not report on it
+]
 
 _WISH = "\nRevised: "
 _DONE_WHEN = re.compile(r"[\W\d]*done\swhen\s*(?:[:：](.*)|\W*)", re.IGNORECASE)
@@ -42,9 +50,7 @@ def compose_execution_prompt(plan: PendingPlan) -> str:
         "The user approved this plan. Carry it out now, step by step, without planning again.",
         f"Task: {plan.task}",
         f"Approved plan:\n{plan.plan}",
-        list_steps(
-            "Report on its steps by these numbers:", found.steps if found.is_ambiguous else ()
-        ),
+        list_steps("Its steps go by these numbers:", found.steps if found.is_ambiguous else ()),
     )
 
 

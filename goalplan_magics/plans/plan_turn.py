@@ -3,25 +3,24 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..agent import prompts
-from ..agent.pieces import TurnEnd
 from ..agent.stopping import Stop, closing_question
-from ..agent.tools import REPORT_STEP
+from ..agent.turn import TurnEnd
 from ..core.errors import GoalPlanError, StoppedShort
 from ..core.records import PlanRecord
 from ..core.run import Run
 from ..core.text import paragraphs
-from .progress import update_plan
+from .progress import execution_message, ticks_note, update_plan
 from .step_tracker import StepTracker
 
 
 @contextmanager
 def carrying_out(run: Run, record: PlanRecord | None) -> Iterator[None]:
-    """For the length of a run, its code is held to the plan's ticks and moves its steps."""
+    """For the length of a run, its code is held to the plan's ticks and marks its steps."""
     if record is None:
         yield
         return
-    run.steps = StepTracker(run.state, record)
+    run.steps, run.rules = StepTracker(run.state, record), run.format("agent").step_rules
+    update_plan(run.state, paused_by="")
     try:
         yield
     except GoalPlanError as error:
@@ -31,39 +30,36 @@ def carrying_out(run: Run, record: PlanRecord | None) -> Iterator[None]:
         run.steps = None
 
 
-class PlanTurn:
-    """Made before the turn, to see what it changes."""
+def plan_request(run: Run, record: PlanRecord, *, was_answered: bool) -> str:
+    """What sets the model to work on a plan. After an answer to its question, it just goes on."""
+    assert run.steps
+    if was_answered and record.started:
+        return ticks_note(record)
+    next_step = run.format("agent").next_step(*run.steps.next_step())
+    return paragraphs(execution_message(record), "" if record.started else run.rules, next_step)
 
-    def __init__(self, run: Run) -> None:
-        assert run.steps
-        assert run.state.plan
-        self._steps, self._reports = run.steps, len(run.steps.reported)
-        # After a fault or a Stop, all that was left may have been to say so.
-        was_broken_off = run.state.plan.paused_by not in ("denied", "question")
-        self._may_only_report = run.has_run_code and was_broken_off
 
-    def stop(self, end: TurnEnd) -> Stop | None:
-        """Many models ask in plain words, and not by the tool."""
-        return end.stop or (None if self._all_done() else closing_question(end.said))
+def plan_stop(run: Run, end: TurnEnd) -> Stop | None:
+    """The agent's question or surrender. Many models ask in plain words, and not by the tool."""
+    assert run.steps
+    return end.stop or (None if run.steps.are_all_done else closing_question(end.said))
 
-    def stopped_short(self, end: TurnEnd) -> StoppedShort | None:
-        if stop := self.stop(end):
-            return StoppedShort(str(stop), stop.kind)
-        if end.cut_short:
-            return StoppedShort(end.cut_short, "cut short")
-        reported = len(self._steps.reported) > self._reports
-        if end.ran_code or reported or self._may_only_report or self._all_done():
-            return None
+
+def stopped_short(run: Run, end: TurnEnd) -> StoppedShort | None:
+    """Why the plan is not finished after this turn, if it is not."""
+    steps = run.steps
+    assert steps
+    if stop := plan_stop(run, end):
+        return StoppedShort(str(stop), stop.kind)
+    if end.cut_short:
+        return StoppedShort(end.cut_short, "cut short")
+    if steps.are_all_done or (steps.paused_by == "steps left" and not end.ran_code):
+        return None  # asked to go on, it has found nothing more to run
+    # After a fault or a Stop, all that was left may have been to say so.
+    may_only_report = run.has_run_code and steps.paused_by not in ("denied", "question")
+    if not (end.ran_code or steps.has_report or may_only_report):
         return StoppedShort("The model ran no code and reported no step.", "no work")
-
-    def _all_done(self) -> bool:
-        return bool(self._steps.ticked) and self._steps.in_state("done") == self._steps.ticked
-
-
-def step_rules(run: Run) -> str:
-    """How to name and report a step, where the tools' descriptions do not say it."""
-    if not run.steps or REPORT_STEP in run.brief("agent").tools:
-        return ""
-    is_fenced = run.model_info("agent").fenced
-    run.rules = prompts.FENCED_STEP_RULES if is_fenced else prompts.REPORT_IN_WORDS
-    return paragraphs(run.rules, run.steps.what_next() * is_fenced)
+    if left := steps.left_undone():
+        listed = ", ".join(map(str, left))
+        return StoppedShort(f"The model stopped with no code run for step {listed}.", "steps left")
+    return None

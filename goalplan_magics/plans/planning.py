@@ -4,18 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..agent import prompts
-from ..agent.looking import ask_with_looks, looks_in, tables_to_point_out
+from ..agent.looking import ask_with_looks, tables_to_point_out
 from ..agent.mentions import attach_mentions
-from ..agent.stopping import (
-    acknowledge,
-    answer_question,
-    stop_in_call,
-    stop_in_words,
-)
+from ..agent.stopping import Stop, answer_question, drop_question
 from ..core.errors import GoalPlanError, ModelError, StoppedShort
-from ..core.events import AgentSaid, Notice, PlanChanged, PlannerAsked, Queued
+from ..core.events import AgentSaid, Notice, PlanChanged, PlannerAsked
 from ..core.limits import require_within_limit
-from ..core.messages import Message
+from ..core.look import Look
 from ..core.records import PlanRecord
 from ..core.run import Run
 from ..core.state import ScopeState
@@ -52,8 +47,9 @@ def _ask_for_plan(run: Run, task: str) -> str:
     if not task.strip():
         raise GoalPlanError("Say what to plan, as in: %plan find out why March revenue dips")
     require_within_limit(task, "task")
-    may_look = run.looker is not None and run.brief("agent").is_full
-    run.rules = paragraphs(prompts.PLANNING_RULES, prompts.LOOK_THEN_PLAN * may_look)
+    run.rules = prompts.PLANNING_RULES
+    if run.looker and run.policy("agent").may_look:
+        run.rules = paragraphs(run.rules, prompts.LOOK_THEN_PLAN)
     run.tell_notebook_changes()
     attach_mentions(run, split_wishes(task)[-1])
     run.state.tell(_unseen_plan(run))
@@ -61,25 +57,18 @@ def _ask_for_plan(run: Run, task: str) -> str:
     unseen = tables_to_point_out(run, "agent", task)
     request = paragraphs(prompts.plan_request(task), *map(prompts.look_before_planning, unseen[:1]))
     for text in (request, prompts.PLAN_AGAIN):
-        reply = ask_with_looks(run, "agent", "plan", text)
-        stops = [stop_in_call(call) for call in reply.message.calls]
-        for call, stop in zip(reply.message.calls, stops, strict=True):
-            if stop:
-                acknowledge(run.state, call, stop)
-            else:
-                result = Message("tool", prompts.NOT_RUN_WHILE_PLANNING, call_id=call.id)
-                run.emit(Queued("agent", result))
-        if stop := next(filter(None, stops or [stop_in_words(reply.text)]), None):
-            run.emit(AgentSaid(reply.text))
+        reading = ask_with_looks(run, "agent", "plan", text)
+        if stop := next((each for each in reading.actions if isinstance(each, Stop)), None):
+            stop.acknowledge(run.state)
+            run.emit(AgentSaid(reading.prose))
             if stop.kind != "question":
                 raise StoppedShort(str(stop), stop.kind)
             run.emit(PlannerAsked(task))
             raise StoppedShort(f"{stop}\nAnswer with: %plan YOUR ANSWER", stop.kind)
-        prose, looks = looks_in(reply)
-        if len(reply.message.calls) > len(looks):
+        if not all(isinstance(action, Look) for action in reading.actions):
             run.emit(Notice("The model tried to run code while planning. It was not run."))
-        if not (reply.message.calls or looks) or find_steps(prose):
-            return prose
+        if not reading.actions or find_steps(reading.prose):
+            return reading.prose
     raise ModelError("The model called a tool twice and wrote no plan. Reword the task and retry.")
 
 
@@ -160,13 +149,23 @@ def require_marks_found(state: ScopeState) -> None:
 
 
 def reject_plan(state: ScopeState) -> None:
+    _drop_open_question(state)
     state.tell(prompts.PLAN_REJECTED)
     state.events.emit(PlanChanged(None, "rejected"))
 
 
 def clear_plan(state: ScopeState) -> None:
+    _drop_open_question(state)
     if state.plan:
         state.events.emit(PlanChanged(None, "cleared"))
+
+
+def _drop_open_question(state: ScopeState) -> None:
+    """Or the next task would be taken for the answer."""
+    if state.task_in_question or (state.plan and state.plan.paused_by == "question"):
+        drop_question(state)
+    if state.task_in_question:
+        state.events.emit(PlannerAsked(""))
 
 
 def pending_record(state: ScopeState) -> PlanRecord:

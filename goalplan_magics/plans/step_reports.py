@@ -1,4 +1,4 @@
-"""The two forms in which a model with no tools names a step: `# step 2` and `Step 2: done`."""
+"""The two forms in which a model's text names a step: `# step 2` and `Step 2: done`."""
 
 import io
 import re
@@ -21,7 +21,6 @@ _NOT_CODE = (tokenize.NL, tokenize.NEWLINE, tokenize.INDENT, tokenize.DEDENT, to
 class Report:
     step: int
     status: Status
-    call_id: str = ""  # empty for one that was written in the reply's text
 
 
 @dataclass(frozen=True)

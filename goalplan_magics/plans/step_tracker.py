@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from ..agent import prompts
 from ..core.events import PlanChanged
-from ..core.model import StepsDue
+from ..core.model import StepDue
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
 from ..core.text import one_line, unix_lines
@@ -28,9 +27,9 @@ class StepTracker:
         self._state, self._first = state, record
         self._titles = {step.number: step.title for step in find_steps(record.text)}
         self._before: Mapping[int, StepState] = {}  # the progress before the running piece
-        self._unlabelled_failed = False
-        self._not_reached: set[int] = set()  # their code stood below a line that raised
-        self.reported: set[int] = set()
+        self._has_just_failed = False
+        self.paused_by = record.paused_by  # why the run before this one stopped short
+        self.has_report = False
 
     @property
     def _record(self) -> PlanRecord:
@@ -40,17 +39,22 @@ class StepTracker:
     def ticked(self) -> list[int]:
         return [number for number in self._titles if number not in self._record.skipped]
 
-    def in_state(self, *states: StepState) -> list[int]:
-        return [n for n in self.ticked if self._record.progress.get(n, "waiting") in states]
+    @property
+    def are_all_done(self) -> bool:
+        return bool(self.ticked) and self._in_state("done", "reported", "ran") == self.ticked
 
-    def due(self) -> StepsDue:
-        step = next(iter(self.in_state("raised", "running", "waiting")), 0)
-        return StepsDue(tuple(self.in_state("ran")), step, step in self.in_state("raised"))
+    def left_undone(self) -> list[int]:
+        """The steps with no code. If no piece has named its step, there is no telling."""
+        return self._in_state("waiting", "running") if self._record.progress else []
 
-    def what_next(self) -> str:
-        """A small model keeps to the plan only if it is asked for one step at a time."""
-        due = self.due()
-        return prompts.next_step(due, one_line(self._titles.get(due.to_run, ""), 300))
+    def due(self) -> StepDue:
+        step = next(iter(self._in_state("raised", "denied", "running", "waiting")), 0)
+        return StepDue(step, step in self._in_state("raised"))
+
+    def next_step(self) -> tuple[int, str]:
+        """The number and the title of the first step that is left. The number is 0 for none."""
+        number = self.due().number
+        return number, one_line(self._titles.get(number, ""), 300)
 
     def permit(self, code: str, step: int) -> Permitted:
         """`step` is the argument of `run_python`, or 0. Comments in the code name steps too."""
@@ -75,42 +79,53 @@ class StepTracker:
         self._move(dict.fromkeys(steps, "running"))
         return steps[0] if steps else 0
 
+    def deny(self, code: str, step: int) -> None:
+        self._move({section.step: "denied" for section in self._sections(code, step)})
+
     def finish(self, code: str, step: int, outcome: Outcome) -> None:
-        sections, has_worked = self._sections(code, step), outcome.status == "ok"
-        self._unlabelled_failed = not (sections or has_worked)
+        """Mark each step of a piece by how far the piece got."""
+        self._has_just_failed = outcome.status != "ok"
         # How many lines are known to have run.
         reached = len(unix_lines(code.rstrip())) - len(unix_lines(outcome.ran.left.strip() or code))
         states, has_ended = dict[int, StepState](), False
-        for section in sections:
-            before = self._before.get(section.step, "waiting")
+        for section in self._sections(code, step):
             if has_ended:
-                states.setdefault(section.step, before)
-                self._not_reached.add(section.step)
-            elif has_worked or section.lines.stop <= reached:
-                states[section.step] = "done" if before == "done" else "ran"
+                states.setdefault(section.step, self._before.get(section.step, "waiting"))
+            elif outcome.status == "ok" or section.lines.stop <= reached:
+                states[section.step] = "done"
             else:
                 states[section.step] = "running" if outcome.status == "stopped" else "raised"
                 has_ended = True
         self._move(states)
 
     def report(self, report: Report) -> str:
-        """Empty if it is recorded, else why it is not."""
+        """Take the model's word where no code speaks against it. Returns why not, if so."""
         step, state = report.step, self._record.progress.get(report.step, "waiting")
         if step not in self._titles:
             return f"the plan has no step {step}"
         if step not in self.ticked:
-            return f"the user unticked step {step}"
-        self.reported.add(step)
-        if report.status == "done" and state in ("raised", "running", "failed"):
-            return f"the last try at step {step} failed or was stopped"
-        was_cut_off = self._unlabelled_failed or step in self._not_reached
-        if report.status == "done" and state == "waiting" and was_cut_off:
-            return f"the last code failed, and no code for step {step} has run"
-        self._move({step: report.status})
+            return "you unticked it"
+        if report.status == "failed":
+            self._move({step: "failed"})
+        elif state == "denied":
+            return "you denied its code"
+        elif state in ("raised", "running", "failed"):
+            return "its last try failed or was stopped"
+        elif state == "waiting" and self._has_just_failed:
+            return "the last code failed, and none has run for that step"
+        elif state == "waiting":
+            self._move({step: "reported"})
+        self.has_report = True
         return ""
 
+    def _in_state(self, *states: StepState) -> list[int]:
+        return [n for n in self.ticked if self._record.progress.get(n, "waiting") in states]
+
     def _sections(self, code: str, step: int) -> list[Section]:
-        sections = [Section(step, range(len(unix_lines(code))))] if step else find_sections(code)
+        """`step` is for the lines above the first comment that names a step of the plan."""
+        sections = [replace(each, step=each.step or step) for each in find_sections(code)]
+        if step and all(section.step != step for section in sections):
+            sections = [Section(step, range(len(unix_lines(code))))]  # it numbers them its own way
         return [section for section in sections if section.step in self.ticked]
 
     def _move(self, states: Mapping[int, StepState]) -> None:

@@ -2,11 +2,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from goalplan_magics.goals.goal import (
+    INTENT_WHEN_NONE,
     Goal,
     Verdict,
     abandoned,
     after_turn,
-    extended,
     paused,
     resumed,
 )
@@ -19,7 +19,7 @@ class GoalLife(RuleBasedStateMachine):
     def begin(self, budget):
         self.goal = Goal("x", ["first"], turn_budget=budget)
         self.status, self.used, self.budget, self.idle = "active", 0, budget, 0
-        self.items, self.at_end = {"first"}, None
+        self.at_end = None
 
     @property
     def open(self):
@@ -27,7 +27,9 @@ class GoalLife(RuleBasedStateMachine):
 
     @rule(new_code=st.booleans())
     def not_yet(self, new_code):
-        self.goal = after_turn(self.goal, Verdict(False, "no"), ran_new_code=new_code)
+        self.goal = after_turn(
+            self.goal, Verdict(False, "no"), was_judged=True, ran_new_code=new_code
+        )
         if self.status == "active":
             self.used += 1
             self.idle = 0 if new_code else self.idle + 1
@@ -39,7 +41,9 @@ class GoalLife(RuleBasedStateMachine):
     @rule(ok=st.booleans(), children=st.sampled_from([(), ("g-1",)]))
     def decided(self, ok, children):
         verdict = Verdict(ok, "why", impossible=not ok)
-        self.goal = after_turn(self.goal, verdict, ran_new_code=False, open_children=children)
+        self.goal = after_turn(
+            self.goal, verdict, was_judged=True, ran_new_code=False, open_children=children
+        )
         if self.status == "active":
             self.status = "impossible" if not ok else "paused" if children else "satisfied"
 
@@ -55,11 +59,6 @@ class GoalLife(RuleBasedStateMachine):
             self.status, self.idle = "active", 0
             self.budget = max(self.budget, self.used + turns)
 
-    @rule(item=st.sampled_from("abc"), as_check=st.booleans())
-    def add(self, item, as_check):
-        self.goal = extended(self.goal, *(([], [item]) if as_check else ([item], [])))
-        self.items |= {item} if self.open else set()
-
     @rule()
     def give_up(self):
         self.goal = abandoned(self.goal, "enough")
@@ -73,7 +72,6 @@ class GoalLife(RuleBasedStateMachine):
             self.used,
             self.budget,
         )
-        assert set(goal.items) == self.items
         assert bool(goal.cause) == (goal.status != "active")
         assert goal.turns_used < goal.turn_budget or goal.status == "abandoned"
 
@@ -88,8 +86,14 @@ TestGoalLife = GoalLife.TestCase
 
 def test_a_verdict_both_ok_and_impossible_is_no_success():
     verdict = Verdict(True, "hm", impossible=True)
-    assert after_turn(Goal("x"), verdict, ran_new_code=True).status == "impossible"
+    assert after_turn(Goal("x"), verdict, was_judged=True, ran_new_code=True).status == "impossible"
 
 
-def test_adding_a_first_check_keeps_the_judge_of_a_bare_intent():
-    assert extended(Goal("Make it pretty"), [], ["assert x"]).criteria == ("Make it pretty",)
+def test_words_that_no_judge_read_are_marked_so():
+    def kind(goal, was_judged):
+        met = after_turn(goal, Verdict(True, "ok"), was_judged=was_judged, ran_new_code=True)
+        return met.status, met.cause_kind
+
+    assert kind(Goal("x", checks=["assert x"]), False) == ("satisfied", "checks only")
+    assert kind(Goal("x", checks=["assert x"]), True) == ("satisfied", "verdict")
+    assert kind(Goal(INTENT_WHEN_NONE, checks=["assert x"]), False) == ("satisfied", "verdict")

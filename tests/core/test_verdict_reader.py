@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goalplan_magics import Verdict
+from goalplan_magics import Goal, Verdict
 from goalplan_magics.goals.judge import read_verdict
 
-CRITERIA = ["first", "second"]
+GOAL = Goal("the intent", ["first", "second"])
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),
     lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
@@ -23,13 +23,13 @@ json_values = st.recursive(
 )
 def test_a_verdict_is_found_in_any_wrapping(ok, reason, wrapping, indent):
     answer = json.dumps({"ok": ok, "impossible": False, "reason": reason}, indent=indent)
-    verdict = read_verdict(wrapping.format(answer), CRITERIA)
+    verdict = read_verdict(wrapping.format(answer), GOAL)
     assert (verdict.ok, verdict.reason, verdict.impossible) == (ok, reason, False)
 
 
 @given(st.dictionaries(st.sampled_from(["ok", "impossible", "reason", "unmet"]), json_values))
 def test_nothing_but_a_plain_true_is_success(answer):
-    verdict = read_verdict(json.dumps(answer), CRITERIA)
+    verdict = read_verdict(json.dumps(answer), GOAL)
     if verdict and verdict.ok:
         assert answer["ok"] is True
         assert not answer.get("impossible")
@@ -38,14 +38,12 @@ def test_nothing_but_a_plain_true_is_success(answer):
 
 def test_booleans_may_be_spelt_as_in_python_and_the_reason_is_left_alone():
     answer = r'{ "ok": False, "impossible": True, "reason": "It printed \"ok\": True."}'
-    assert read_verdict(answer, CRITERIA) == Verdict(False, 'It printed "ok": True.', True)
+    assert read_verdict(answer, GOAL) == Verdict(False, 'It printed "ok": True.', True)
 
 
 @given(st.integers(0, 44))
 def test_a_cut_answer_is_unreadable(length):
-    assert (
-        read_verdict('{"ok": true, "impossible": false, "reason": "x"}'[:length], CRITERIA) is None
-    )
+    assert read_verdict('{"ok": true, "impossible": false, "reason": "x"}'[:length], GOAL) is None
 
 
 @pytest.mark.parametrize(
@@ -60,12 +58,13 @@ def test_a_cut_answer_is_unreadable(length):
     ids=range(5),
 )
 def test_unreadable(text):
-    assert read_verdict(text, CRITERIA) is None
+    assert read_verdict(text, GOAL) is None
 
 
 @pytest.mark.parametrize(
-    ("unmet", "expected"), [([2], ("second",)), (["1"], ("first",)), ([9], None), ([], None)]
+    ("unmet", "expected"),
+    [([2], ("second",)), (["1"], ("first",)), ([0], ("the intent",)), ([9], None), ([], None)],
 )
 def test_unmet_numbers_name_criteria_and_unknown_ones_mean_all(unmet, expected):
     answer = json.dumps({"ok": False, "reason": "r", "unmet": unmet})
-    assert read_verdict(answer, CRITERIA) == Verdict(False, "r", unmet=expected)
+    assert read_verdict(answer, GOAL) == Verdict(False, "r", unmet=expected)

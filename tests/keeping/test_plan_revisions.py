@@ -111,7 +111,9 @@ def test_a_plan_edited_in_its_cell_carries_its_unticks(sheet, plan, restart, tex
 
 
 def test_a_part_run_plan_keeps_its_marks_through_an_edit(sheet, server, plan):
-    server.script(code("# step 3\nx = 1", done=[1, 2]), fail(400), say("Done."))
+    server.script(
+        code("# step 1\nv = 1\n# step 2\nw = 1\n# step 3\nx = 1"), fail(400), say("Done.")
+    )
     sheet.fails("%go --yes")
     type_in_editor(sheet, LONGER.replace("the sales", "all the sales"))
     sheet.press("Save")

@@ -1,6 +1,6 @@
 """Progress, unticking, and plans that prove themselves."""
 
-from support.replies import code, fail, report, say
+from support.replies import code, fail, say
 
 STEPS = "1. Load.\n2. Clean.\n3. Plot.\n4. Report."
 PROVING = """1. Set x.
@@ -17,22 +17,18 @@ def test_progress_comes_from_what_ran_and_what_is_reported(kernel, server, api):
     server.script(
         say(STEPS),
         code("1", step=1),
-        code("1 / 0", step=2, done=[1]),
-        report(2, status="failed"),
-        code("3", step=3, done=[9]),
-        say("All done! Step 4 is complete."),
+        code("1 / 0", step=2),
+        code("3", step=3, text="Step 9: done"),
+        say("Step 4: done\n\nIt is 3."),
     )
     plan, go = kernel.ok("%plan work"), kernel.ok("%go --yes")
-    for cell in (plan, go):
-        assert (
-            "[done] 1. Load.\n  [failed] 2. Clean.\n  [ran] 3. Plot.\n  [no report] 4. Report."
-            in cell.text
-        )
+    marks = "[done] 1. Load.\n  [failed] 2. Clean.\n  [done] 3. Plot.\n  [reported done] 4. Report."
+    assert (marks in plan.text, marks in go.text) == (True, True)
     assert any(
         "[running] 2. Clean.\n  [waiting] 3." in str(m["content"].get("data", {}).get("text/plain"))
         for m in go.messages
     )
-    assert "Not recorded: the plan has no step 9." in server.seen[-1].results
+    assert "the plan has no step 9" in go.text
     server.assert_append_only()
 
 

@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from support.replies import Reply, code, fail, report, say
+from support.replies import code, fail, say
 
 STEPS = "1. Load.\n2. Drop.\n3. Plot."
 PROVING = STEPS + "\n\nDone when:\n```python\nassert 3 in ran\n```"
@@ -29,13 +29,12 @@ def block(source, before=""):
         code("# step 2\nran.append(2)"),
         code("# Step 2: drop them\nran.append(2)", step=3),
         code("if True:\n    # step 1\n    pass\n    # step 2\n    ran.append(2)"),
-        block("import os\n# step 2\nran.append(2)"),
         say(json.dumps({"name": "run_python", "arguments": {"code": "ran.append(2)", "step": 2}})),
     ],
 )
 def test_code_for_an_unticked_step_is_held_back_and_not_kept(kernel, server, text, reply):
     plan(kernel, server, text)
-    server.script(reply, code("ran.append(3)", step=3, done=[2]), say("That is all."))
+    server.script(reply, code("ran.append(3)", step=3), say("Step 1: done\nStep 2: done"))
     cell = kernel.ok("%go --yes --skip 2")
     assert kernel.value("ran") == [3]
     assert "step 2, which the user unticked" in server.seen[2].last
@@ -48,7 +47,7 @@ def test_code_for_an_unticked_step_is_held_back_and_not_kept(kernel, server, tex
 def test_one_block_for_several_steps_runs_without_the_unticked_one(kernel, server):
     plan(kernel, server)
     whole = "import os\n" + "".join(f"# step {n}\nran.append({n})\n" for n in (1, 2, 3))
-    server.script(block(whole), say("Step 1: done\nStep 2: done\nStep 3: done"))
+    server.script(code(whole), say("Step 1: done\nStep 2: done\nStep 3: done"))
     cell = kernel.ok("%go --yes --skip 2")
     assert kernel.value("ran") == [1, 3]
     assert "[done] 1. Load.\n  [unticked] 2. Drop.\n  [done] 3. Plot." in cell.text
@@ -60,7 +59,7 @@ def test_one_block_for_several_steps_runs_without_the_unticked_one(kernel, serve
 def test_code_with_no_step_is_refused_where_nobody_can_answer(kernel, server, step):
     plan(kernel, server)
     server.script(code("ran.append(0)", step=step), code("ran.append(1)", step=1), say("Done."))
-    kernel.ok("%go --yes --skip 2")
+    kernel.ok("%go --yes --skip 2,3")
     assert kernel.value("ran") == [1]
     assert "must name its step" in server.seen[2].last
 
@@ -93,20 +92,21 @@ def test_the_model_is_told_once_that_a_step_is_ticked_again(kernel, server, text
 @pytest.mark.parametrize("later", [code("ran.append(2)", step=2), code("ran.append(0)")])
 def test_a_step_whose_code_raised_is_not_done_because_a_later_piece_works(kernel, server, later):
     plan(kernel, server)
-    server.script(code("1 / 0", step=1), later, report(1), say("Step 1: done"))
-    cell = kernel.ok("%go --yes")
+    server.script(code("1 / 0", step=1), later, say("Step 1: done"))
+    cell = kernel.fails("%go --yes")
     assert "[failed] 1. Load." in cell.text
-    assert "Not recorded: the last try at step 1 failed" in server.seen[-1].last
+    assert "reported step 1 as done, but its last try failed" in cell.text
 
 
 def test_a_block_that_raises_part_way_marks_each_step_by_what_ran(kernel, server):
     plan(kernel, server)
     whole = "# step 1\nx = 1\n\n# step 2\ny = 2\n1 / 0\n# step 3\nz = 3"
-    server.script(block(whole), say("Step 1: done\nStep 2: done\nStep 3: done"))
-    assert "[done] 1. Load.\n  [failed] 2. Drop.\n  [no report] 3." in kernel.ok("%go --yes").text
+    server.script(code(whole), say("Step 1: done\nStep 2: done\nStep 3: done"))
+    assert "[done] 1. Load.\n  [failed] 2. Drop.\n  [waiting] 3." in kernel.fails("%go --yes").text
 
 
 def test_code_with_no_fence_runs_though_a_report_follows_it(kernel, server):
+    kernel.ok("%config GoalPlan.brief = 'short'")
     plan(kernel, server)
     server.script(say("# Step 1: Set x to 41\nx = 41\n\nStep 1: done"), say("That is all."))
     assert "[done] 1. Load." in kernel.ok("%go --yes --skip 2,3").text
@@ -115,18 +115,42 @@ def test_code_with_no_fence_runs_though_a_report_follows_it(kernel, server):
 
 def test_a_report_beside_its_code_is_judged_after_that_code_has_run(kernel, server):
     plan(kernel, server)
-    both = Reply(calls=code("1 / 0", step=1).calls + report(1).calls)
-    server.script(both, code("1 / 0.0", step=2, text="Step 2: done"), say("All done."))
-    assert "[done]" not in kernel.ok("%go --yes").text
+    server.script(code("1 / 0", step=1, text="Step 1: done"), say("All done."))
+    assert "done]" not in kernel.fails("%go --yes").text
 
 
-def test_first_reports_do_not_use_up_the_limit_on_requests_and_repeats_do(kernel, server):
+def test_three_steps_take_four_requests(kernel, server, api):
     plan(kernel, server)
-    kernel.ok("%config GoalPlan.max_steps = 4")
-    work = [reply for n in (1, 2, 3) for reply in (code(f"ran.append({n})", step=n), report(n))]
-    server.script(*work, report(3))
-    assert "limit of 4 requests" in kernel.fails("%go --yes").error
-    assert (kernel.value("ran"), len(server.agent)) == ([1, 2, 3], 0)
+    server.script(*(code(f"ran.append({n})", step=n) for n in (1, 2, 3)), say("It peaks in May."))
+    cell = kernel.ok("%go --yes")
+    assert (len(server.seen) - 1, cell.text.count("[done]")) == (4, 3)
+    assert "It peaks in May." in cell.rewritten
+
+
+def test_a_step_whose_code_was_denied_is_not_done_on_the_models_word(kernel, server):
+    plan(kernel, server, "1. Load.\n2. Drop.")
+    server.script(code("ran.append(1)", step=1), code("ran.append(2)", step=2))
+    cell = kernel.start("%go", live=True)
+    kernel.press("Allow")
+    kernel.press("Deny")
+    kernel.finish(cell)
+    server.script(say("Step 2: done"))
+    cell = kernel.fails("%go --yes")
+    assert "[done] 1. Load.\n  [denied] 2. Drop." in cell.text
+    assert kernel.value(f"ran, {PENDING}") == ([1], True)
+
+
+@pytest.mark.parametrize("text", [STEPS, PROVING.replace("3 in", "2 in")])
+@pytest.mark.parametrize("then", [[code("ran.append(3)", step=3)], []])
+def test_a_model_that_stops_before_the_last_step_can_be_continued(kernel, server, text, then):
+    plan(kernel, server, text)
+    server.script(*(code(f"ran.append({n})", step=n) for n in (1, 2)), say("I will plot it next."))
+    assert "no code run for step 3" in kernel.fails("%go --yes", live=True).error
+    assert kernel.value(PENDING)
+    server.script(*then, say("That is all."))
+    cell = kernel.ok("%go --yes")
+    assert kernel.value(f"len(ran), {PENDING}") == (2 + len(then), False)
+    assert ("[done] 3." in cell.text) == bool(then)
 
 
 @pytest.mark.parametrize(
@@ -144,7 +168,7 @@ def test_a_question_keeps_the_plan_pending_until_every_step_is_done(kernel, serv
     server.script(code("ran.append(1)", step=1), say(f"Step 1: done\n\n{question}"))
     assert f"The agent asks: {question[:8]}" in kernel.fails("%go --yes").error
     assert kernel.value(PENDING)
-    server.script(code("1", step=2), code("2", step=3, done=[2]), report(3), say(question))
+    server.script(code("1", step=2), code("2", step=3), say(question))
     kernel.ok("%go --yes drop them")
     assert not kernel.value(PENDING)
 
@@ -152,13 +176,12 @@ def test_a_question_keeps_the_plan_pending_until_every_step_is_done(kernel, serv
 def test_a_fenced_model_is_asked_for_one_ticked_step_at_a_time(kernel, server):
     kernel.ok("%config GoalPlan.tools = 'fenced'")
     plan(kernel, server)
-    server.script(block("# step 1\nx = 1"), block("# step 3\nx = 3", "Step 1: done\n"))
-    server.script(say("Step 3: done\nIt is 3."))
+    server.script(block("# step 1\nx = 1"), block("# step 3\nx = 3"), say("It is 3."))
     kernel.ok("%go --yes --skip 2")
     assert [seen.last.split("\n")[-1] for seen in server.seen[1:]] == [
         "Write the code for step 1 only: Load.",
-        "Report step 1. Write the code for step 3 only: Plot.",
-        "Report step 3. Then sum up briefly.",
+        "Write the code for step 3 only: Plot.",
+        "Every step has run. Say what you found.",
     ]
     server.assert_append_only()
 
@@ -168,14 +191,14 @@ def random_reply(draw, serial):
     steps = draw.sample(range(1, 5), draw.randint(1, 3))
     lines = {n: f"ran.append({n}); {serial} / {draw.choice('1110')}" for n in steps}
     commented = "\n".join(f"# step {n}\n{line}" for n, line in lines.items())
-    done = draw.sample(range(1, 5), draw.randint(0, 2))
+    done = "\n".join(f"Step {n}: done" for n in draw.sample(range(1, 5), draw.randint(0, 2)))
     return draw.choice(
         [
-            code(lines[steps[0]], step=steps[0], done=done),
-            code(commented, done=done),
+            code(lines[steps[0]], step=steps[0], text=done),
+            code(commented, text=done),
             code(commented, step=steps[0]),
-            code(lines[steps[0]], done=done),
-            Reply(calls=report(*done).calls + code(commented).calls + report(*steps).calls),
+            code(lines[steps[0]], text=done),
+            code(commented, lines[steps[0]], text=done),
         ]
     )
 

@@ -6,9 +6,6 @@ import random
 import pytest
 from support.replies import Reply, call, code, say, verdict
 
-from goalplan_magics.agent.briefs import brief_for
-from goalplan_magics.core.model import ModelInfo
-
 DATA = "import pandas as pd\nsales = pd.DataFrame({'city': ['Valpa' + 'raiso'], 'n': [17 * 2401]})"
 VALUES = ("Valparaiso", "40817", "in cents")
 INSPECT, QUERY = call("inspect", name="sales"), call("query", sql="SELECT max(n) FROM sales")
@@ -206,21 +203,6 @@ def test_looks_of_a_local_model_do_not_follow_it_to_a_hosted_one(kernel, server)
     assert "Nothing was sent" in kernel.fails("%ask and now?").error
     answer(kernel, "%ask and now?", "Allow once")
     assert len(server.seen) == 3
-
-
-@pytest.mark.parametrize(
-    ("name", "is_full"),
-    [
-        *((name, False) for name in ("SmolLM2-1.7B-Instruct", "qwen2.5:0.5b", "gemma-3-270m-it")),
-        *((name, True) for name in ("unheard-of", "gpt-6.1-terra", "Qwen3-30B-A3B", "smollm3-3b")),
-        ("claude-sonnet-5-5[1m]", True),
-    ],
-)
-def test_the_brief_fits_the_model(name, is_full):
-    model = ModelInfo(name, "", "chat", "other")
-    brief = brief_for("agent", model, "auto")
-    assert brief == brief_for("agent", model, "full" if is_full else "short")
-    assert ("analyst" in brief.system, "query" in str(brief.tools)) == (is_full, is_full)
 
 
 def test_libraries_are_told_once_and_a_change_of_brief_keeps_the_conversation(kernel, server):

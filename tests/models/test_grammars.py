@@ -4,14 +4,14 @@ import re
 
 import pytest
 
-from goalplan_magics.core.model import Request, StepsDue
+from goalplan_magics.core.model import Request, StepDue
 from goalplan_magics.models.local.catalogue import MEDIUM, SMALL
 from goalplan_magics.models.local.grammars import converted_fields
 
 PART = re.compile(r'"((?:\\.|[^"\\])*)"|(\[(?:\\.|[^\]\\])*\])|([a-z]+)|\s+')
 BLOCK = "```python\n# step 1\nx = 1\n```"
 LOOK = 'LOOK: inspect("sales")'
-FIRST_STEP = StepsDue(to_report=(), to_run=1, has_raised=False)
+FIRST_STEP = StepDue(1, has_raised=False)
 
 
 def allows(model, reply, **request):
@@ -30,15 +30,15 @@ def allows(model, reply, **request):
 
 
 @pytest.mark.parametrize("model", [SMALL, MEDIUM], ids=lambda model: model.setting)
-@pytest.mark.parametrize("steps", [None, FIRST_STEP], ids=["goal", "plan"])
-def test_line_breaks_may_follow_a_block_but_a_made_up_output_may_not(model, steps):
+@pytest.mark.parametrize("step", [None, FIRST_STEP], ids=["goal", "plan"])
+def test_line_breaks_may_follow_a_block_but_a_made_up_output_may_not(model, step):
     for ending in ("", "\n", "\n\n"):
-        assert allows(model, BLOCK + ending, steps=steps)
-    assert not allows(model, f"{BLOCK}\nOutput: 1", steps=steps)
+        assert allows(model, BLOCK + ending, step=step)
+    assert not allows(model, f"{BLOCK}\nOutput: 1", step=step)
 
 
 def test_up_to_three_looks_stand_in_for_a_reply():
-    request = {"may_look": True, "steps": FIRST_STEP}
+    request = {"may_look": True, "step": FIRST_STEP}
     assert allows(MEDIUM, "\n".join([LOOK] * 3) + "\n\n", **request)
     for reply in ("\n".join([LOOK] * 4), f"{LOOK}\nIt has 5 rows."):
         assert not allows(MEDIUM, reply, **request)

@@ -28,16 +28,11 @@ def say(text, **options):
     return Reply(text, **options)
 
 
-def code(*pieces, text="", step=None, done=(), **options):
-    """`done` are the steps that it reports first. With no `step`, the argument is left out."""
+def code(*pieces, text="", step=None, **options):
+    """With no `step`, the argument is left out."""
     named = {} if step is None else {"step": step}
     calls = tuple(("run_python", json.dumps({"code": piece, **named})) for piece in pieces)
-    return Reply(text, report(*done).calls + calls, **options)
-
-
-def report(*steps, status="done"):
-    arguments = (json.dumps({"step": step, "status": status}) for step in steps)
-    return Reply(calls=tuple(("report_step", each) for each in arguments))
+    return Reply(text, calls, **options)
 
 
 def verdict(ok, reason="Because.", **more):

@@ -15,7 +15,7 @@ from itertools import pairwise
 
 from goalplan_magics.core.text import shared_length
 from support import messages_api
-from support.replies import chat_events, fail, responses_events
+from support.replies import chat_events, fail, responses_events, verdict
 
 EVENTS = {
     "chat": chat_events,
@@ -66,6 +66,11 @@ class Seen:
     @property
     def is_judge(self):
         return str(self.items[0].get("content")).startswith("You judge")
+
+    @property
+    def is_on_a_sentence_over_checks(self):
+        """Whether it asks the judge about a goal whose checks pass, and that has no criteria."""
+        return self.is_judge and "Every check passed." in self.last and "Criteria:" not in self.last
 
     @property
     def last(self):
@@ -188,7 +193,12 @@ class ScriptedServer(ThreadingHTTPServer):
         if self.image_refusal and seen.images:
             return self.image_refusal
         queue = self.judge if seen.is_judge else self.agent
-        reply = queue.popleft() if queue else self.otherwise
+        if queue:
+            reply = queue.popleft()
+        elif seen.is_on_a_sentence_over_checks:  # most tests are not about that sentence
+            reply = verdict(True, "The sentence holds too.")
+        else:
+            reply = self.otherwise
         if reply is None:
             self.problems.append(f"an unscripted request: {seen.last!r}")
             return fail(400, "The script has run out.")

@@ -56,15 +56,15 @@ def fix_request(run: Run, failed: FailedCell, words: str) -> str:
         prompts.failed_cell(shown, cell_language(cell), has_changed=has_changed),
         f"The error:\n{head_and_tail(run.redact(failed.error), limit // 2)}",
         cells_above(run),
+        prompts.fix_order(cell.id if run.policy("agent").may_look else ""),
         prompts.user_words(words),
-        prompts.fix_order(cell.id if run.brief("agent").is_full else ""),
     )
 
 
 def cells_above(run: Run) -> str:
-    """A small model has read them as they ran, and copies any that it is shown again."""
+    """The cells that the failed one depends on, with their ids, for a model that can edit them."""
     above = [cell for cell in run.edits.suspects if cell is not run.edits.failed]
-    if not (above and run.brief("agent").is_full):
+    if not (above and run.policy("agent").may_look):
         return ""
     listed = (
         f"Cell {cell.id}:\n```python\n{head_and_tail(run.redact(cell.source), _SUSPECT_CHARS)}\n```"

@@ -1,12 +1,12 @@
 """A model's request to change a cell: as a tool call, or as a block under an `EDIT CELL` line."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...agent.tools import EDIT_CELL, INSERT_CELL
-from ..fences import find_fences
+from ..fences import split_labelled
 from ..messages import ToolCall
-from ..text import lazy_pattern, unix_lines
+from ..text import lazy_pattern
 
 _HEADING = lazy_pattern(
     r"(?i)[\s*_#>]*(?:EDIT CELL|(INSERT) AFTER)[\s:*_`\"]+([^\s:*`\"]+)[\s:*_`\"]*"
@@ -19,7 +19,7 @@ class EditRequest:
     cell: str  # the id of the one to change, or of the one above a new one
     source: str
     new_kind: str = ""  # for a new cell
-    call_id: str = ""
+    call_id: str = field(default="", compare=False)
     problem: str = ""
 
 
@@ -36,11 +36,10 @@ def edit_in_call(call: ToolCall) -> EditRequest | None:
 
 
 def split_edits(text: str) -> tuple[str, list[EditRequest]]:
-    lines, requests = unix_lines(text), list[EditRequest]()
-    for fence in reversed(find_fences(text)):
-        above = next((n for n in reversed(range(fence.lines.start)) if lines[n].strip()), None)
-        if above is not None and fence.closed and (found := _HEADING.fullmatch(lines[above])):
-            kind = "markdown" if fence.language in ("markdown", "md") else "code"
-            requests.insert(0, EditRequest(found[2], fence.code, kind * bool(found[1])))
-            del lines[above : fence.lines.stop]
-    return ("\n".join(lines).strip() if requests else text), requests
+    """Split a reply's text into its words and the blocks that it labels as cells."""
+    prose, labelled = split_labelled(text, _HEADING)
+    requests = []
+    for heading, block in labelled:
+        kind = "markdown" if block.language in ("markdown", "md") else "code"
+        requests.append(EditRequest(heading[2], block.code, kind if heading[1] else ""))
+    return prose, requests

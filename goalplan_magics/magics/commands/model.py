@@ -1,5 +1,6 @@
 """Show the model, change it with NAME, or test it with --check."""
 
+from ...agent.formats import format_for
 from ...core.errors import GoalPlanError
 from ...core.events import RunStarted
 from ...models.endpoint import resolve_endpoint
@@ -38,7 +39,7 @@ def _describe(settings: GoalPlan, model: str) -> str:
     info = endpoint.info
     return (
         f"{info.name} on {info.host} ({PROVIDERS[info.provider].title}; {info.api} API; "
-        f"{'fenced code' if info.fenced else 'native tools'}; "
+        f"{format_for(info).name}; "
         f"{f'key from {endpoint.key_env}' if endpoint.key else 'no key'})"
     )
 

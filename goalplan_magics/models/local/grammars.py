@@ -4,7 +4,7 @@ Left free, they answer a request for a plan with code, and ramble to the length 
 A grammar acts only on sampling, so the prompt and its cache are the same with or without one.
 """
 
-from ...core.model import Purpose, Request, StepsDue
+from ...core.model import Purpose, Request, StepDue
 from ..apis.wire import Json
 from .catalogue import MEDIUM, SMALL, TINY, Converted
 
@@ -35,7 +35,6 @@ root ::= text ("```" [^p`] text "```" text)* ("```python\n" text "```" "\n"{0,2}
 text ::= ([^`] | "`" [^`] | "``" [^`])*
 """
 _STEP_PARTS = r"""
-status ::= ("done" | "failed") "\n"
 code ::= line{1,24} "```" "\n"{0,2}
 line ::= [^\n`]{0,160} "\n"
 words ::= [A-Z] [^\n`]{1,300}
@@ -44,7 +43,8 @@ stop ::= ("ASK USER: " | "GIVE UP: ") words
 
 _LOOK = r"""
 root ::= look ("\n" look){0,2} "\n"{0,2} | reply
-look ::= "LOOK: " ("inspect" | "query" | "read_file" | "read_notebook") "(" [^\n]{1,400} ")"
+look ::= "LOOK: " tool "(" [^\n]{1,400} ")"
+tool ::= "inspect" | "query" | "read_file" | "read_notebook" | "read_output"
 """
 
 _GRAMMARS: dict[Converted, dict[Purpose, str]] = {
@@ -56,18 +56,17 @@ _GRAMMARS: dict[Converted, dict[Purpose, str]] = {
 
 def converted_fields(model: Converted, request: Request) -> Json:
     grammar = None if request.tools else _GRAMMARS[model].get(request.purpose)
-    if grammar and request.steps:
-        grammar = _for_steps(request.steps)
+    if grammar and request.step:
+        grammar = _for_steps(request.step)
     if grammar and request.may_look:
         grammar = _LOOK + grammar.replace("root ::=", "reply ::=")
     fields: Json = {"temperature": 0, "max_tokens": request.max_tokens or _LONGEST_REPLY}
     return fields | ({"grammar": grammar} if grammar else {})
 
 
-def _for_steps(due: StepsDue) -> str:
-    """The reports that are due, and then the code for the next step or a closing sentence."""
-    reports = "".join(f'"Step {step}: " status ' for step in due.to_report)
-    rest = rf'"```python\n# step {due.to_run}\n" code | stop' if due.to_run else "words"
+def _for_steps(due: StepDue) -> str:
+    """The code for the next step, or after the last one a closing sentence."""
+    reply = rf'"```python\n# step {due.number}\n" code | stop' if due.number else "words"
     if due.has_raised:
-        rest += rf' | "Step {due.to_run}: failed\n" words'
-    return f"root ::= {reports}({rest}){_STEP_PARTS}"
+        reply += rf' | "Step {due.number}: failed\n" words'
+    return f"root ::= {reply}{_STEP_PARTS}"

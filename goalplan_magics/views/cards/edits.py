@@ -1,20 +1,23 @@
-"""Proposed changes to cells, as differences. labextension/src/edits.ts adds the buttons."""
+"""Proposed changes to cells and to checks, as differences."""
 
 import html
 import json
 import os
 from dataclasses import asdict
 
-from ...core.events import EditsProposed
+from ...core.events import ChecksProposed, EditsProposed
+from ...core.text import head_and_tail
 from ...core.workspace import CellEdit
 from ..output.blocks import BLANK, Block, bar, card, details, lines, muted, part
-from ..output.escaping import escape, python
+from ..output.escaping import escape, python, with_code
 from .difference import difference
 
 _CONTEXT_LINES = 3
+_REASON_CHARS = 1500
 
 
 def edits_card(event: EditsProposed) -> Block:
+    """labextension/src/edits.ts adds the buttons."""
     blocks = [_edit(edit) for edit in event.edits]
     data = {
         "id": os.urandom(6).hex(),
@@ -42,4 +45,17 @@ def _edit(edit: CellEdit) -> Block:
     return Block(
         part(f'<div class="gp-edit">{inside}{warning.html}{whole}</div>'),
         lines(f"{title}:", changes.text, warning.text),
+    )
+
+
+def checks_card(event: ChecksProposed) -> Block:
+    """The whole list, so that a yes covers no check that the user has not seen."""
+    before, after = "\n".join(event.before), "\n".join(event.after)
+    changes = difference(before, after, context=len(before) + len(after))
+    reason = head_and_tail(event.reason, _REASON_CHARS)
+    body = f'<div class="gp-text">{with_code(reason)}</div>'
+    body += f'<div class="gp-difference">{changes.html}</div>'
+    return Block(
+        card("Other checks", "proposed", "info", "", body),
+        lines(f"The agent proposes other checks: {reason}", changes.text),
     )

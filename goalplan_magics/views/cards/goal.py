@@ -9,7 +9,6 @@ from ...core.state import ScopeState
 from ...core.text import head_and_tail, one_line
 from ...goals.checks import is_hidden
 from ...goals.goal import Goal, Status, is_out_of_turns, judged_when_kept
-from ...goals.steering import INTENT_WHEN_NONE
 from ..output.blocks import (
     BLANK,
     Block,
@@ -37,7 +36,10 @@ _TONES: dict[Status, Tone] = {
     "impossible": "bad",
 }
 _NEXT: dict[Status, str] = {
-    "paused": "`%goal resume` goes on (add words to guide it), and `%goal abandon` ends it.",
+    "paused": (
+        "`%goal resume` goes on (add words to guide it), `%goal drop N` removes a line, "
+        "and `%goal abandon` ends it."
+    ),
     "abandoned": "`%goal retry` goes on with it as a new goal; add `--turns N` for more turns.",
     "impossible": "Change the goal and run it again, or `%goal retry` once the obstacle is gone.",
 }
@@ -54,7 +56,7 @@ _CHECK: dict[str | None, tuple[str, Tone]] = {
     None: ("not run", "quiet"),
 }
 _DECIDERS = {"checks": "the checks", "judge": "the judge", "user": "you"}
-_NOT_JUDGED = "No judge reads the words above: only the checks decide."
+_NOT_JUDGED = "No judge read this goal's words here: only its checks decide."
 _REASON_CHARS = 1500
 _LATEST_ENTRIES = 4
 
@@ -66,10 +68,10 @@ def goal_card(record: GoalRecord, history: Sequence[GoalEntry], *, advise: bool 
     if is_stale and goal.status == "satisfied":
         status, tone = f"{status}, now out of date", "quiet"
     aside = " · ".join([goal.id, *particulars(goal)])
-    items = [] if goal.needs_judge or goal.intent == INTENT_WHEN_NONE else [note(_NOT_JUDGED)]
-    items += [_evidence(record, goal.intent, is_check=False)] * (goal.intent in record.evidence)
-    items += [_item(record, item, is_check=False) for item in goal.criteria]
-    items += [_item(record, item, is_check=True) for item in goal.checks]
+    is_unjudged = goal.cause_kind == "checks only" or (record.checks_only and goal.has_words)
+    items = [note(_NOT_JUDGED)] if is_unjudged else []
+    items.append(_evidence(record, goal.intent, is_check=False))
+    items += [_item(record, number) for number in range(1, len(goal.items) + 1)]
     items += [_caveat(caveat) for caveat in goal.caveats]
     items += [note(remark) for remark in _remarks(record, is_stale=is_stale)]
     items += [solutions_block(record.solutions)] * bool(record.solutions)
@@ -106,13 +108,14 @@ def goal_card(record: GoalRecord, history: Sequence[GoalEntry], *, advise: bool 
 
 def standing(goal: Goal) -> tuple[str, Tone]:
     """Green is for what this run has shown, and no judge has seen a kept goal's new results."""
+    word = "checks pass" if goal.cause_kind == "checks only" else goal.status
     if goal.status == "satisfied" and goal.caveats:
-        return "satisfied, with caveats", "warn"
+        return f"{word}, with caveats", "warn"
     if judged_when_kept(goal):
         return "satisfied when kept", "info"
     if is_out_of_turns(goal):
         return "out of turns", "bad"
-    return goal.status, _TONES[goal.status]
+    return word, _TONES[goal.status]
 
 
 def particulars(goal: Goal) -> list[str]:
@@ -132,9 +135,9 @@ def ending(goal: Goal, *, advise: bool = True) -> str:
     """Why it stopped, and what to type next."""
     cause = head_and_tail(goal.cause, _REASON_CHARS)
     caveats = (hint(caveat).text for caveat in goal.caveats if goal.status == "satisfied")
-    return lines(
-        f"Goal {standing(goal)[0]}. {cause}", *caveats, hint(next_step(goal) * advise).text
-    )
+    whose = "The goal's" if goal.cause_kind == "checks only" else "Goal"
+    advice = hint(next_step(goal)).text if advise else ""
+    return lines(f"{whose} {standing(goal)[0]}. {cause}", *caveats, advice)
 
 
 def verdict_word(event: Judged, goal: Goal) -> tuple[str, Tone]:
@@ -142,7 +145,8 @@ def verdict_word(event: Judged, goal: Goal) -> tuple[str, Tone]:
         return "impossible", "bad"
     if not event.verdict.ok:
         return "not yet", "warn"
-    return "met", "warn" if goal.caveats else "good"
+    word = "checks pass" if event.by == "checks" and goal.has_words else "met"
+    return word, "warn" if goal.caveats else "good"
 
 
 def verdict_line(event: Judged, goal: Goal) -> str:
@@ -154,7 +158,11 @@ def _when(event: Judged) -> str:
     return f"Turn {event.turn}" if event.turn else "At the start"
 
 
-def _item(record: GoalRecord, item: str, *, is_check: bool) -> Block:
+def _item(record: GoalRecord, number: int) -> Block:
+    """A criterion or a check. While the goal can be changed, it has its number for `drop`."""
+    goal = record.goal
+    item, is_check = goal.items[number - 1], number > len(goal.criteria)
+    label = f"{number}. " if goal.status == "paused" or is_out_of_turns(goal) else ""
     word, tone = (_CHECK if is_check else _CRITERION)[record.states.get(item)]
     if tone == "good" and record.goal.caveats:
         tone = "warn"
@@ -162,8 +170,9 @@ def _item(record: GoalRecord, item: str, *, is_check: bool) -> Block:
         word, tone = "judged when kept", "quiet"
     tag, text = ("code", escape(item)) if is_check else ("span", with_code(item))
     evidence = _evidence(record, item, is_check=is_check)
-    html = row(chip(word, tone), f'<div><{tag} class="gp-text">{text}</{tag}>{evidence.html}</div>')
-    return Block(html, lines(f"  [{word}] {item}", evidence.text))
+    line = f'{muted(label) if label else ""}<{tag} class="gp-text">{text}</{tag}>'
+    html = row(chip(word, tone), f"<div>{line}{evidence.html}</div>")
+    return Block(html, lines(f"  {label}[{word}] {item}", evidence.text))
 
 
 def _evidence(record: GoalRecord, item: str, *, is_check: bool) -> Block:

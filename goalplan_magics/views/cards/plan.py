@@ -53,6 +53,7 @@ _STEP_TONES: dict[str, Tone] = {
     "running": "info",
     "done": "good",
     "failed": "bad",
+    "denied": "warn",
     _REWORDED: "warn",
 }
 _MOST_DIFF_LINES = 400
@@ -240,11 +241,13 @@ def _step_word(record: PlanRecord, step: Step, phase: Phase) -> str:
     state = record.progress.get(step.number, "waiting")
     if state == "raised":
         return "failed"
+    if state == "reported":
+        return "reported done"
     if state == "done" and step.number in record.reworded:
         return _REWORDED
     if state == "running" and phase != "running":
         return "begun"  # its code was stopped
-    return "no report" if state == "waiting" and phase == "finished" else state
+    return "no code" if state == "waiting" and phase == "finished" else state
 
 
 def _step_chip(word: str) -> str:

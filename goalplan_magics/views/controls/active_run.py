@@ -104,6 +104,13 @@ class RunFoot:
         answer: Answer = self._ask(asked, answers, [html_widget(asked)], [])
         return answer
 
+    def ask_to_change_checks(self) -> bool:
+        answers = {
+            True: button("Accept checks", "Hold the work to the new list", "primary"),
+            False: button("Keep the old ones", "The agent goes on with the checks as they are"),
+        }
+        return bool(self._ask(note("Waiting for you to decide on the checks."), answers, [], []))
+
     def ask_if_met(self, criterion: str) -> tuple[bool, str]:
         answers = {
             True: button("Yes, it is met", "The figure above meets this", "primary"),

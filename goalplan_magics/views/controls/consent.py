@@ -91,6 +91,14 @@ class Consent:
             )
         return answer
 
+    def ask_to_change_checks(self) -> bool | None:
+        with self._waiting() as foot:
+            if foot is None:
+                return ask_yes_or_no(self._screen, self._stop, "Accept these checks?")
+            is_accepted = foot.ask_to_change_checks()
+        self._screen.show(note("Accepted." if is_accepted else "The checks stay as they were."))
+        return is_accepted
+
     def confirm(self, criterion: str) -> tuple[bool, str] | None:
         with self._waiting() as foot:
             if foot:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import ipywidgets
 
 from ...agent.stopping import Stop
 from ...core.events import EventStream, GoalChanged, Reset, RunStarted
 from ...core.records import GoalRecord
+from ...goals.goal import is_out_of_turns
 from ...magic_names import as_prose
 from ..output.blocks import note
 from ..output.screen import Screen
@@ -77,25 +79,24 @@ class GoalControls(_UntilGoalChanges):
 
         def retry() -> None:
             flag = f" --turns {turns.value}" * (turns.value != budget)
+            if is_out_of_turns(self._goal) and self._addition.value.strip():  # typed, not yet added
+                self._add()
             self._steer(f"retry {self._goal.id}{flag}")
 
         action = self._panel.action("Retry", "Go on, as a new goal with this many turns", retry)
         turns.add_class("gp-box").add_class("gp-turns")
         more = html_widget(note("with")), turns, html_widget(note("more turns"))
-        self._panel.offer(button_row([action, *more]))
+        rows = [button_row([action, *more])]
+        if is_out_of_turns(self._goal):
+            rows.append(button_row(self._steering()))
+        self._panel.offer(*rows)
 
     def _offer_resume(self, question: Stop | None) -> None:
         panel, goal_id = self._panel, self._goal.id
         prompt = "Say why, or what to do instead"
         rows = reply_rows(panel, question, prompt, "Resume", self._resume)
-        self._addition = text_box("Add a criterion, or an assert")
-        panel.on_enter(self._addition, self._add)
-        steering = [
-            self._addition,
-            panel.action("Add", "Add it to the goal", self._add),
-            panel.action("Edit", "Change its text", self._edit),
-            panel.action("Abandon", "End this goal", partial(self._steer, f"abandon {goal_id}")),
-        ]
+        abandon = partial(self._steer, f"abandon {goal_id}")
+        steering = [*self._steering(), panel.action("Abandon", "End this goal", abandon)]
         choices = [
             panel.action(
                 f"Use solution {number}",
@@ -106,6 +107,15 @@ class GoalControls(_UntilGoalChanges):
             for number in range(1, self._solutions + 1)
         ]
         panel.offer(*[button_row(choices)] if choices else [], *rows, button_row(steering))
+
+    def _steering(self) -> list[Any]:
+        self._addition = text_box("Add a criterion, or an assert")
+        self._panel.on_enter(self._addition, self._add)
+        return [
+            self._addition,
+            self._panel.action("Add", "Add it to the goal", self._add),
+            self._panel.action("Edit", "Change its text", self._edit),
+        ]
 
     def _add(self) -> None:
         self._steer(f"add {self._goal.id} {self._addition.value}")

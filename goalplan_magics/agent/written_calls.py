@@ -1,0 +1,74 @@
+"""Finding tool calls that a server failed to parse, and passed on as the reply's text."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from ..core.messages import ToolCall
+from ..core.text import lazy_pattern
+from .tools import RUN_PYTHON, TOOLS
+
+_TAGGED = lazy_pattern(r"(?ms)^[ \t]*<(tool_call|function_call|tools)>(.*?)(?:</\1>|\Z)")
+# As Qwen's models write a call.
+_FUNCTION = lazy_pattern(r"(?s)<function=(\w+)>(.*?)</function>")
+_BARE_FUNCTION = lazy_pattern(r"(?ms)^[ \t]*()(<function=\w+>.*?</function>)")
+_PARAMETER = lazy_pattern(r"(?s)<parameter=(\w+)>\n?(.*?)\n?</parameter>")
+_JSON_OPENING = lazy_pattern(r"(?m)^(?:```\w*\s*)?[ \t]*(?=[\[{])")
+_BETWEEN_VALUES = lazy_pattern(r"(?:\s|```(?:json)?)*")
+_MOST_OPENINGS = 50
+
+
+def split_written_calls(text: str) -> tuple[str, list[ToolCall]]:
+    """Split a reply's text into its words and the calls written in it.
+
+    What stands in a call's tags is a call, even a broken one. Bare JSON is one only if it names a
+    tool of ours and ends the reply: a model that has made a call waits for its result.
+    """
+    for tags in (_TAGGED, _BARE_FUNCTION):
+        if tagged := tags.findall(text):
+            calls = [call for _, inside in tagged for call in _calls_in_tags(inside)]
+            return tags.sub("", text).strip(), calls
+    ours = {tool.name for tool in TOOLS}
+    for opening in islice(_JSON_OPENING.finditer(text), _MOST_OPENINGS):
+        calls = _calls_in_json(text[opening.end() :])
+        if calls and all(call.name in ours for call in calls):
+            return text[: opening.start()].strip(), calls
+    return text, []
+
+
+def _calls_in_tags(inside: str) -> list[ToolCall]:
+    if functions := _FUNCTION.findall(inside):
+        return [
+            ToolCall("", name, json.dumps(dict(_PARAMETER.findall(parameters))))
+            for name, parameters in functions
+        ]
+    broken = ToolCall("", RUN_PYTHON.name, "{}", malformed=inside.strip())
+    return _calls_in_json(inside.strip()) or [broken]
+
+
+def _calls_in_json(text: str) -> list[ToolCall]:
+    """Empty unless all of `text` is JSON values."""
+    decoder = json.JSONDecoder(strict=False)  # models leave line breaks in strings
+    calls, position = list[ToolCall](), 0
+    while position < len(text):
+        try:
+            value, position = decoder.raw_decode(text, position)
+        except (ValueError, RecursionError):
+            return []
+        calls += _as_calls(value)
+        if between := _BETWEEN_VALUES.match(text, position):
+            position = between.end()
+    return calls
+
+
+def _as_calls(value: Any) -> Iterator[ToolCall]:
+    for item in value if isinstance(value, list) else [value]:
+        match item:
+            case {"function": dict() as inner}:
+                yield from _as_calls(inner)
+            case {"name": str(name), "arguments": dict() as given} | {
+                "name": str(name),
+                "parameters": dict() as given,
+            }:
+                yield ToolCall("", name, json.dumps(given))

@@ -1,0 +1,49 @@
+"""`propose_checks`: the agent offers other checks, and only the user accepts them."""
+
+from dataclasses import replace
+
+from ..agent import prompts
+from ..agent.actions import CheckProposal
+from ..core.errors import GoalPlanError, NobodyToAsk
+from ..core.events import ChecksProposed
+from ..core.run import Run
+from ..core.text import one_line
+from .body import GoalBody
+from .checks import is_hidden, read_block
+from .hidden_checks import HIDDEN_CHECK
+from .steering import add_guidance, with_body
+
+_NOT_CHECKS = "Not proposed: each check has to be valid Python with an assert, as in assert n > 0"
+
+
+def offer_checks(run: Run, goal_id: str, proposal: CheckProposal) -> str:
+    """Put the new list to the user, even under `--yes`. Returns what the model is told."""
+    record = run.state.goals[goal_id]
+    goal = record.goal
+    lines = (line for line in proposal.source.split("\n") if line.strip("# ") != HIDDEN_CHECK)
+    source = "\n".join(lines)
+    offered = read_block(source)
+    if source.strip() and not offered:
+        return _NOT_CHECKS
+    checks = tuple(dict.fromkeys([*offered, *filter(is_hidden, goal.checks)]))
+    if set(checks) == set(goal.checks):
+        return "Not proposed: these are the checks as they stand."
+    try:
+        changed = with_body(record, GoalBody(goal.intent, tuple(goal.criteria), checks))
+    except GoalPlanError as problem:
+        return f"Not proposed: {problem}"
+    run.emit(ChecksProposed(tuple(goal.checks), checks, proposal.reason))
+    is_accepted = run.approver.ask_to_change_checks() if run.approver else None
+    if is_accepted is None:
+        raise NobodyToAsk(
+            f"The agent proposes other checks, and only you can accept them: "
+            f"{one_line(proposal.reason, 400)}\nChange them with %goal drop N, or %goal edit."
+        )
+    if not is_accepted:
+        return "The user kept the checks as they are. Meet them, or say why you cannot."
+    written = (check for check in checks if check not in goal.checks)
+    changed = replace(changed, checks_allowed=True, model_checks=(*changed.model_checks, *written))
+    run.state.save_goal(changed)
+    run.checker().follow(changed)
+    add_guidance(run.state, goal_id, run.mask(f"I accept other checks, since: {proposal.reason}"))
+    return f"The user accepted them. The goal is now:\n{prompts.goal_brief(changed.goal)}"
