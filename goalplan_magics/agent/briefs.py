@@ -32,6 +32,8 @@ _NOTEBOOK = (
     "compute each result from the variables, seed what is random, and write what a colleague "
     "would merge. When the user asks for a change to an earlier cell, propose an edit to that "
     "cell, and do not run a changed copy of it. "
+    "A step of an approved plan is marked done when code that names it has run. For a step that "
+    'needs no code, write a line such as "Step 3: done" in your next reply. '
     f"You are sent at most {OUTPUT_CHARS:,} characters of one result. Where more is left out, "
     "read_output reads on, so do not run the code again for it."
 )

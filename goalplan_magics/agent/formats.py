@@ -20,10 +20,6 @@ from .written_calls import split_written_calls
 IsQuotation = Callable[[str], bool]
 
 _CHECKS_LABEL = lazy_pattern(r"(?i)[\s*_#>]*PROPOSE[ _]CHECKS[*_]*:[\s*_]*(\S.*)")
-_STEP_WITH_NO_CODE = (
-    'A step is marked when its code runs. If one needs no code, write a line such as "Step 3: '
-    'done" in your next reply.'
-)
 
 
 class ReplyFormat(ABC):
@@ -32,7 +28,7 @@ class ReplyFormat(ABC):
     how_to_run: str
     how_to_look = ""
     how_to_propose = ""
-    step_rules: str  # for a plan that is being carried out
+    step_rules = ""  # how to name a step, appended when a plan is carried out
     nothing_ran: str  # for a turn that quoted code and ran none
 
     @abstractmethod
@@ -57,7 +53,6 @@ class ToolCalls(ReplyFormat):
 
     name = "native tools"
     how_to_run = "To run code, call run_python. If the task cannot be done, call give_up. "
-    step_rules = f'Give each call of run_python the number of its "step". {_STEP_WITH_NO_CODE}'
     nothing_ran = "A code block in your text is only a quotation. To run code, call run_python."
 
     def offered(self, tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
@@ -104,10 +99,7 @@ new cell, write "INSERT AFTER id:". To propose other checks, write "PROPOSE CHEC
 a block with the whole new list. Start code that a rerun must not repeat, such as an INSERT or an \
 email, with the line "# once"."""
     # By example, as a model that reads "Step N" may print a variable n.
-    step_rules = (
-        'Write the code for one step at a time, with a first line such as "# step 1". '
-        + _STEP_WITH_NO_CODE
-    )
+    step_rules = 'Write the code for one step at a time, with a first line such as "# step 1".'
     nothing_ran = "To run code, end your reply with one closed ```python block."
 
     def offered(self, tools: tuple[Tool, ...]) -> tuple[Tool, ...]:

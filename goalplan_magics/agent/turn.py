@@ -210,7 +210,8 @@ class AgentTurn:
             later = counted(len(actions), "later call was", "later calls were")
             self.run.emit(Notice(f"That failed, so {later} not run."))
         for action in actions:
-            give_result(self.run, "agent", action.call_id, why)
+            result = f"Not run: {action.problem}" if isinstance(action, Mistake) else why
+            give_result(self.run, "agent", action.call_id, result)
 
     def _take_reports(self, prose: str) -> None:
         """Read after the reply's code has run, as a report may be about that code."""

@@ -60,7 +60,7 @@ def judge(run: Run, goal: Goal, *, failing: str = "", gave_up: str = "") -> Ruli
         text = _ask(run, JUDGE_CONTRADICTS)
     if not (verdict := read_verdict(text, goal)):
         raise ModelError(
-            f"The judge's answer was unreadable ({one_line(text, 80)!r}). "
+            f"The judge's answer was unreadable twice ({one_line(text, 80)!r}). "
             "Set GoalPlan.judge_model to a stronger model."
         )
     answer, record = _answers(text)[-1], run.state.goals[goal.id]

@@ -8,7 +8,7 @@ from ..agent.turn import TurnEnd
 from ..core.errors import GoalPlanError, StoppedShort
 from ..core.records import PlanRecord
 from ..core.run import Run
-from ..core.text import paragraphs
+from ..core.text import one_line, paragraphs
 from .progress import execution_message, ticks_note, update_plan
 from .step_tracker import StepTracker
 
@@ -60,6 +60,7 @@ def stopped_short(run: Run, end: TurnEnd) -> StoppedShort | None:
     if not (end.ran_code or steps.has_report or may_only_report):
         return StoppedShort("The model ran no code and reported no step.", "no work")
     if left := steps.left_undone():
-        listed = ", ".join(map(str, left))
-        return StoppedShort(f"The model stopped with no code run for step {listed}.", "steps left")
+        listed = one_line(", ".join(map(str, left)), 80)
+        which = f"steps {listed}" if left[1:] else f"step {listed}"
+        return StoppedShort(f"The model stopped before it had done {which}.", "steps left")
     return None

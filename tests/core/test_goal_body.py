@@ -76,6 +76,22 @@ def test_a_check_may_be_commented_bulleted_or_quoted(text):
     assert parse_goal_body(text) == GoalBody("", (), ("assert x == 1",))
 
 
+@pytest.mark.parametrize(
+    ("text", "intent", "criteria"),
+    [
+        ("🚀 Ship the report\n- it is short", "🚀 Ship the report", ("it is short",)),
+        ("⚠️ Mend it\n✅ it runs", "⚠️ Mend it", ("it runs",)),
+        ("✅ it runs\n✅ it is short", "", ("it runs", "it is short")),
+        ("• it runs", "", ("it runs",)),
+        ("Cheer\n" + "🎉" * 400, "Cheer\n" + "🎉" * 400, ()),
+        ("Cheer\n" + "🎉" * 400 + " loudly", "Cheer", ("🎉" * 400 + " loudly",)),
+    ],
+    ids=range(6),
+)
+def test_an_emoji_is_a_bullet_only_where_it_is_used_as_one(text, intent, criteria):
+    assert parse_goal_body(text) == GoalBody(intent, criteria, ())
+
+
 def test_a_check_may_span_lines_that_look_like_bullets():
     check = 'assert (\n    total\n    - tax\n\n    == 3\n), """a\n- b"""'
     assert parse_goal_body(f"Go\n{check}\n- then this") == GoalBody("Go", ("then this",), (check,))

@@ -118,3 +118,15 @@ def test_the_map_in_the_docs_agrees_with_the_tree(pytestconfig):
     assert listed == folders | {path.name for path in ROOT.glob("*.py")}
     named = set(re.findall(r"`([a-z_]+(?:/[a-z_]+)+\.py)`", page))
     assert [name for name in named if not (ROOT / name).exists() and "test" not in name] == []
+
+
+def test_only_the_formats_and_the_wire_ask_how_a_model_sends_code():
+    def readers(attribute):
+        return {
+            path.relative_to(ROOT).as_posix()
+            for path in ROOT.rglob("*.py")
+            if layer_of(path) != "models" and re.search(attribute, path.read_text(encoding="utf-8"))
+        }
+
+    assert readers(r"\.fenced\b|FencedText|\bToolCalls\b") == {"agent/formats.py", "core/model.py"}
+    assert readers(r"SmallModelPolicy|model\.parameters") == {"agent/policy.py"}

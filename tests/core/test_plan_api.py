@@ -60,10 +60,11 @@ def test_planning_is_an_appended_user_message(server, scope):
 )
 def test_a_bad_plan_raises_and_the_earlier_one_stays(server, scope, reply):
     gp.set_pending_plan(EARLIER, scope)
-    server.script(reply, say(PLAN))
+    server.otherwise = reply
     with pytest.raises(gp.GoalPlanError):
         gp.generate_plan("doomed", scope=scope)
     assert gp.get_pending_plan(scope) is EARLIER
+    server.script(say(PLAN))
     gp.generate_plan("again", scope=scope)
     assert "doomed" not in server.seen[-1].text
 
@@ -103,7 +104,7 @@ def test_a_tool_call_while_planning_never_runs(server, scope, tmp_path):
     server.script(code(f"open({str(trace)!r}, 'w')", text="Let me look."), say(PLAN))
     assert gp.generate_plan("x", scope=scope) == PLAN
     assert not trace.exists()
-    assert server.seen[1].results == ["Not run: nothing runs during planning."]
+    assert server.seen[1].results == ["Not run: no code runs now. You may only look."]
 
 
 def test_thinking_is_hidden_from_the_plan_and_kept_in_the_history(server, scope):

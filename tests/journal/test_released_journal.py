@@ -108,6 +108,6 @@ def test_the_restored_conversation_goes_on(new_kernel, server, journals, state):
         assert gone not in sent.text
     assert len(sent.images) == 1
 
-    server.script(code("# step 4\nreport = '6'"), say("Reported."))
+    server.script(code("# step 2\ntotal = 6\n# step 4\nreport = '6'"), say("Reported."))
     assert "Goal satisfied" in kernel.ok("%go --yes").text
     server.assert_append_only()

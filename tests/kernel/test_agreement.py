@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from support.replies import code, say
+from support.replies import call, code, fail, say, verdict
 
 from goalplan_magics.analysis.likeness import Result
 
@@ -27,7 +27,7 @@ def test_it_is_solved_blind_until_two_solutions_agree(kernel, server):
     server.script(*solves("0.3", "7", "0.1 + 0.2"))
     cell = kernel.ok(GOAL)
     assert "Solutions 1 and 3 agree on mean." in cell.text
-    assert server.seen[0].items == server.seen[2].items == server.seen[4].items
+    assert len({seen.text for seen in server.agent_requests[::2]}) == 1
     assert (cell.rewritten.count("mean = "), kernel.value("rows")) == (1, [1, 2, 3, 0])
 
 
@@ -41,7 +41,41 @@ def test_the_user_chooses_where_none_agree(kernel, server):
     chosen = kernel.ok("%goal resume --choose 2")
     assert kernel.value("rows, mean, gp.current_goal().status") == ([1, 2, 3, 0], 2, "satisfied")
     assert ("mean = 2" in chosen.rewritten, "mean = 3" in chosen.rewritten) == (True, False)
-    assert len(server.seen) == 6
+    assert (len(server.agent_requests), len(server.judge_requests)) == (6, 4)
+
+
+@pytest.mark.parametrize("breaks_off", [fail(400), call("ask_user", question="Which?", choices=[])])
+def test_a_solution_outlasts_a_pause_and_the_broken_attempt_does_not(kernel, server, breaks_off):
+    mean = [code("mean = sum(rows) / len(rows)"), say("Done.")]
+    server.script(*mean, code("rows[:] = rows[2:]"), breaks_off)
+    assert "Solution 1: mean = 2.0" in kernel.fails(GOAL).text
+    assert kernel.value("rows, 'mean' in globals()") == ([1, 2, 3], False)
+    server.script(*mean)
+    assert "Solutions 1 and 2 agree" in kernel.ok("%goal resume --yes all of them").text
+    assert kernel.value("mean") == 2
+    assert "sum(rows)" not in server.agent_requests[-2].text
+
+
+def test_stop_undoes_the_attempt(kernel, server):
+    server.script(*solves(1), code("rows.clear()"), say("", silent=True))
+    cell = kernel.start(GOAL)
+    kernel.until(lambda: len(server.agent_requests) == 4)
+    kernel.interrupt()
+    kernel.finish(cell)
+    assert kernel.value("rows, gp.current_goal().cause_kind") == ([1, 2, 3], "stopped")
+
+
+def test_a_chosen_solution_is_judged_and_one_that_fails_leaves_nothing(kernel, server):
+    server.script(*solves(1, 2, 3))
+    kernel.fails(GOAL)
+    kernel.ok("%goal add assert mean > 1\n%goal add it is the largest")
+    assert "Solution 1 does not meet" in kernel.fails("%goal resume --choose 1").error
+    server.script(judge=[verdict(False, "3 is larger.", unmet=[1]), verdict(True)])
+    assert "3 is larger." in kernel.fails("%goal resume --choose 2").error
+    assert kernel.value("rows, 'mean' in globals()") == ([1, 2, 3], False)
+    kept = kernel.ok("%goal resume --choose 3").rewritten
+    assert (kernel.value("rows, mean"), kept.count("rows.append")) == (([1, 2, 3, 0], 3), 1)
+    assert "mean = 3" in server.judge_requests[-1].last
 
 
 def test_one_solution_and_a_failure_is_no_agreement(kernel, server):

@@ -17,7 +17,7 @@ def _rows(kernel):
 def test_each_attempt_starts_from_the_same_request_and_variables(kernel, server, api):
     server.script(*SPOILS, *SPOILS, *WORKS, say("Yes."))
     cell = kernel.ok(GOAL)
-    first, _, second, _, third, last = server.seen
+    first, _, second, _, third, last = server.agent_requests
     assert first.items == second.items == third.items
     assert "Goal: Total `rows` into x\n" in first.last
     assert kernel.value("rows, x, 'junk' in globals()") == ([1, 2, 3], 6, False)
@@ -25,7 +25,7 @@ def test_each_attempt_starts_from_the_same_request_and_variables(kernel, server,
     assert "sum(rows)" in cell.rewritten
     assert "junk" not in cell.rewritten
     causes = kernel.value("[row['miss_cause'] for row in gp.ledger().rows()]")
-    assert causes[-6:].count("branch") == 2
+    assert causes[-7:].count("branch") == 2
 
     kernel.ok("%ask sure?")
     assert_extends(last, server.seen[-1])
@@ -51,7 +51,7 @@ def test_the_last_attempt_stays_and_ends_the_goal(kernel, server):
         ([code("1 / 0")] * 2, [], "the same failing code"),
         ([code(f"{n} / 0") for n in range(3)], [], "3 pieces of code failed"),
         ([say("It is 6.")], [], "no new code"),
-        ([say("It is, it is", finish="length")], [], "cut off"),
+        ([say("It is, it is", finish="length")] * 2, [], "cut off"),
         ([say("GIVE UP: too hard")], [verdict(False)], "gave up"),
     ],
 )
@@ -67,7 +67,7 @@ def test_a_fresh_start_is_sampled_and_allow_all_lasts(kernel, server):
     cell = kernel.start(GOAL.replace(" --yes", ""), live=True)
     kernel.press("Allow all")
     assert kernel.finish(cell).status == "ok"
-    assert [seen.body["temperature"] for seen in server.seen] == [0, 0, 0.8, 0.8]
+    assert [seen.body["temperature"] for seen in server.agent_requests] == [0, 0, 0.8, 0.8]
 
 
 def test_made_up_data_is_undone_though_the_checks_pass(kernel, server):
@@ -106,8 +106,8 @@ def test_a_fault_and_a_restart_just_after_a_branch_leave_a_valid_history(new_ker
     second = new_kernel(first.id)
     second.ok("%load_ext goalplan_magics\nrows = [1, 2, 3]")
     assert "Attempt 2 of 3" in second.ok("%goal resume --yes").text
-    assert_extends(server.seen[0], server.seen[-1])
-    assert "junk" not in server.seen[-1].text
+    assert_extends(server.seen[0], server.agent_requests[-1])
+    assert "junk" not in server.agent_requests[-1].text
 
 
 def test_a_bad_count_is_refused(kernel):

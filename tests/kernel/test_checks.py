@@ -66,4 +66,4 @@ def test_a_test_suite_can_be_a_goal(kernel, server):
         "%%goal --yes\nMake the tests pass\nassert subprocess.run(\n"
         "    [sys.executable, '-m', 'unittest', 'test_it'], capture_output=True\n).returncode == 0"
     )
-    assert len(server.seen) == 2
+    assert len(server.agent_requests) == 2

@@ -61,7 +61,7 @@ def test_cells_are_shared_once_clipped_and_marked_when_they_fail(context):
     first = context("total = 1  # " + "long " * 1000 + "\nraise ValueError")
     assert "total = 1" in first
     assert "(that cell failed)" in first
-    assert len(first) < 1600 + len(PLANNING_RULES)
+    assert len(first) < 1750 + len(PLANNING_RULES)
     second = context("%%capture\nother = 2")
     assert second.count("other = 2") == 1
     assert "total = 1" not in second
@@ -93,7 +93,7 @@ def test_a_huge_namespace_gets_a_short_description(context):
 
 
 def test_context_survives_a_request_that_fails(kernel, server):
-    server.script(say(""), say("1. Go."))
+    server.script(say(""), say(""), say("1. Go."))
     kernel.fails("rows = [1]\n%plan one")
     kernel.ok("%plan two")
     assert server.seen[-1].last.count("\nrows: list") == 1

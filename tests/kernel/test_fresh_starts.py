@@ -1,4 +1,4 @@
-"""With no flag, a stuck goal starts afresh inside its turns, and only where that is safe."""
+"""With no flag, a small model's stuck goal starts afresh inside its turns, and only where that is safe."""
 
 import random
 
@@ -6,7 +6,7 @@ import pytest
 from support.replies import code, say, verdict
 
 GOAL = "%%goal --yes --turns 4\nTotal `rows` into x\nassert x == 6"
-WORKS = [code("x = sum(rows)"), say("It is 6.")]
+WORKS = [code("x = sum(rows)")]
 START = """\
 import os, pathlib, sqlite3, subprocess, sys, pandas as pd
 rows, alias, stream = [1, 2, 3], None, iter(range(9))
@@ -41,29 +41,38 @@ LEAVING = [
 
 
 def stuck(*pieces):
-    """A turn that fails, and a continuation that the model ignores."""
-    return [*map(code, pieces), code("x = 0"), say("Done."), say("It is done.")]
+    """A turn that misses. Each piece prints, so that it is not taken for a try at the check."""
+    return [*(code(f"print(1)\n{piece}") for piece in pieces), code("x = 0")]
 
 
 @pytest.fixture(autouse=True)
 def _start(kernel, tmp_path):
     kernel.ok(f"%cd -q {tmp_path}")
-    kernel.ok(START)
+    kernel.ok(f"{START}\n%config GoalPlan.brief = 'short'")
 
 
-def test_it_tries_a_continuation_then_starts_afresh_and_says_why(kernel, server):
+def test_it_starts_afresh_and_says_why(kernel, server):
     server.script(*stuck("rows.append(9)"), *WORKS)
     cell = kernel.ok(GOAL)
-    assert "not met yet" in server.seen[3].last
-    assert server.seen[4].items == server.seen[0].items
-    assert "Attempt 1 is set aside. It ran no new code." in cell.text
+    assert server.seen[2].items == server.seen[0].items
+    assert "Attempt 1 is set aside. It missed the goal." in cell.text
     assert ("append" in cell.rewritten, kernel.value("rows, x")) == (False, ([1, 2, 3], 6))
 
 
 def test_attempts_share_the_turns(kernel, server):
-    server.script(*stuck(), *stuck("rows.append(9)"))
+    server.script(*stuck(), *stuck(), *stuck("rows.append(9)"), code("x = 1"))
     assert "out of turns" in kernel.fails(GOAL).error
     assert kernel.value("rows, gp.current_goal().turns_used") == ([1, 2, 3, 9], 4)
+
+
+def test_a_capable_model_never_starts_afresh_unasked(kernel, server):
+    kernel.ok("%config GoalPlan.brief = 'auto'")
+    failing = (code(f"{n} / 0") for n in range(4))
+    server.script(code("good = 1"), *failing, say("Stuck."), say("Yes."), *WORKS, say("It is 6."))
+    cell = kernel.ok(GOAL)
+    assert ("Attempt" in cell.text, kernel.value("good, x")) == (False, (1, 6))
+    assert "no tests or explanation" not in server.seen[0].last
+    server.assert_append_only()
 
 
 def test_one_attempt_forbids_it(kernel, server):
@@ -77,7 +86,7 @@ def test_it_never_repeats_an_effect_or_drops_a_value(kernel, server, seed):
     pick = random.Random(seed)
     pieces = pick.sample(HARMLESS, pick.randrange(3)) + LEAVING[seed : seed + 1]
     pick.shuffle(pieces)
-    server.script(*stuck(*pieces), code("x = 6"), say("Done."))
+    server.script(*stuck(*pieces), code("x = 6"))
     cell = kernel.ok(GOAL)
     if seed < len(LEAVING):
         assert "So there is no fresh start" in cell.text
@@ -99,7 +108,11 @@ def test_code_that_the_user_edited_is_not_thrown_away(kernel, server):
 
 def test_a_verdict_of_impossible_ends_only_the_attempt(kernel, server):
     server.script(
-        code("x = 0"), say("No."), *WORKS, judge=[verdict(False, impossible=True), verdict(True)]
+        code("x = 0"),
+        say("No."),
+        *WORKS,
+        say("It is 6."),
+        judge=[verdict(False, impossible=True), verdict(True)],
     )
     cell = kernel.ok("%%goal --yes --attempts 8\nTotal `rows` into x")
     assert "The judge found it impossible." in cell.text
@@ -115,7 +128,7 @@ def test_a_verdict_of_impossible_ends_only_the_attempt(kernel, server):
 def test_a_small_model_starts_afresh_unless_it_met_a_part_or_has_one_turn_left(
     kernel, server, checks, continued
 ):
-    kernel.ok("%config GoalPlan.brief = 'short'\n%config GoalPlan.tools = 'fenced'")
+    kernel.ok("%config GoalPlan.tools = 'fenced'")
     server.script(*(say(f"```python\nx = {n}\n```") for n in (1, 2, 3, 6)))
     assert "It missed the goal." in kernel.ok(f"%%goal --yes --turns 4\nSet x\n{checks}").text
     assert ["not met yet" in seen.last for seen in server.seen] == continued
@@ -123,7 +136,6 @@ def test_a_small_model_starts_afresh_unless_it_met_a_part_or_has_one_turn_left(
 
 
 def test_a_small_model_that_is_stuck_ends_its_turn_with_no_fresh_start_left(kernel, server):
-    kernel.ok("%config GoalPlan.brief = 'short'")
     server.script(*(code(f"x = {n} / 0") for n in range(9)))
     assert "out of turns" in kernel.fails("%%goal --yes --turns 1\nSet x\nassert x == 6").text
-    assert len(server.seen) == 3
+    assert len(server.seen) == 2

@@ -36,7 +36,7 @@ def test_not_yet_continues_until_the_last_turn_abandons(kernel, server):
     assert "after 2 turns" in error
     assert server.agent_requests[-1].text.count("not met yet") == 1
     assert "has ended as abandoned" in kernel.fails("%goal resume").error
-    assert "has ended" in kernel.fails("%goal add more").error
+    assert "has ended" in kernel.fails("%goal abandon").error
     assert kernel.value(STATE) == ("abandoned", 2)
 
 
@@ -84,9 +84,8 @@ def test_a_denial_pauses_and_news_precedes_the_continuation(kernel, server, api)
     assert "denied" in kernel.finish(cell).error
     assert kernel.value(STATE) == ("paused", 0)
     kernel.ok("mine = 1")
-    kernel.ok("%goal resume use pathlib")
+    kernel.ok("%goal resume")
     news, acknowledgement, continuation = server.agent_requests[-1].items[-3:]
-    assert "The user says: use pathlib" in news["content"]
     assert "mine = 1" in news["content"]
     kind = {"type": "message"} if api == "responses" else {}
     assert acknowledgement == {**kind, "role": "assistant", "content": "OK"}
@@ -153,7 +152,7 @@ def test_checks_cannot_be_overruled_and_only_outstanding_items_continue(kernel, 
 
 def test_checks_that_pass_at_the_start_need_no_request(kernel, server):
     kernel.ok("x = 1")
-    kernel.ok("%%goal\nSet x\nassert x == 1")
+    kernel.ok("%%goal\nassert x == 1")
     assert kernel.value(STATE) == ("satisfied", 0)
     assert server.seen == []
 

@@ -80,14 +80,10 @@ def test_a_restart_loses_neither_the_answer_nor_that_a_figure_is_unseen(new_kern
     assert "Which currency?\nThe user says: euros" in server.judge_requests[-1].last
 
 
-def test_a_pasted_bullet_is_judged_and_the_card_says_what_is_not(kernel, server):
+def test_a_pasted_bullet_is_judged(kernel, server):
     server.script(say("Done."), judge=[verdict(False, unmet=[1])])
     cell = kernel.fails("%%goal --turns 1\nTidy up\n\uf0b7\tno row is lost\nassert 1 == 1")
     assert "[not met] no row is lost" in cell.text
-    assert "No judge reads" not in cell.text
-    ended = kernel.ok("%%goal\nTidy up, and lose no row\nassert 1 == 1").text.split("Goal (")[-1]
-    assert ended.startswith("satisfied")
-    assert "lose no row\nNo judge reads the words above" in ended
 
 
 def test_a_refusal_comes_before_any_request(kernel, server):

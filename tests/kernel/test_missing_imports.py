@@ -48,7 +48,7 @@ def test_the_import_runs_with_the_code_and_undo_takes_it_back(kernel, server):
     kernel.ok(SMALL)
     server.script(code("root = lambda n: math.sqrt(n)"), say("Done."))
     text = kernel.ok("%%goal --yes\nWrite root\nassert root(9) == 3").text
-    assert "Goal satisfied" in text
+    assert "checks pass" in text
     assert "import math\n" in kernel.value("gp.current_goal().code")
     kernel.ok("%goalplan undo")
     assert not kernel.value("'math' in globals()")

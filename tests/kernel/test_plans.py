@@ -33,7 +33,7 @@ def test_progress_comes_from_what_ran_and_what_is_reported(kernel, server, api):
 
 
 def test_skipped_steps_are_named_to_the_model_and_never_ticked(kernel, server):
-    server.script(say(STEPS), say("Step 1: done\nStep 2: done"))
+    server.script(say(STEPS), say("Step 1: done\nStep 2: done\nStep 3: done"))
     kernel.ok("%plan work")
     assert "Every step is unticked" in kernel.fails("%go --skip 1,2,3,4").error
     assert "[unticked] 2. Clean." in kernel.ok("%go --skip 2, 4").text
@@ -51,10 +51,10 @@ def test_bare_plan_shows_it_and_clear_drops_it(kernel, server):
 
 
 def test_an_error_keeps_the_plan_and_keep_going_keeps_the_cell(kernel, server):
-    server.script(say(STEPS), fail(400, "no"), say("Step 1: done"))
+    server.script(say(STEPS), fail(400, "no"), code("1"), say("Done."))
     kernel.ok("%plan work")
     assert "still pending" in kernel.ok("%go --keep-going").text
-    kernel.ok("%go")
+    kernel.ok("%go --yes")
     assert server.seen[2].last == server.seen[1].last
 
 
@@ -72,7 +72,7 @@ def test_done_when_makes_a_goal_that_works_a_turn_before_its_checks_are_read(ker
         2,
         False,
     )
-    assert server.judge_requests == []
+    assert len(server.judge_requests) == 1  # on the task, once the check passes
     server.assert_append_only()
 
 

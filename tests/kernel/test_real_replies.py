@@ -16,6 +16,8 @@ def replay(kernel, server):
     def last_cell(name):
         files = sorted((FOLDER / name).glob("*.sse"))
         server.script(*(Reply(body=file.read_bytes().decode()) for file in files))
+        if not name.startswith("3b-"):  # the scripted server does not report the model's size
+            kernel.ok("%config GoalPlan.brief = 'short'")
         cells = [kernel.run(source) for source in RUNS[name]]
         assert len(server.seen) == len(files)
         return cells[-1]

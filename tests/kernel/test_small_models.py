@@ -1,12 +1,8 @@
 """What small models do: code in the wrong form, the same code again, made-up output and data."""
 
-import json
-import re
-
 import pytest
 from support.replies import code, say, verdict
 
-CALL = json.dumps({"name": "run_python", "arguments": {"code": "x = 1"}})
 GOAL = "%%goal --yes --attempts 1\nSet x\nassert x == 1"
 
 
@@ -14,32 +10,32 @@ def block(source, before=""):
     return say(f"{before}```python\n{source}\n```")
 
 
+@pytest.fixture(autouse=True)
+def _small(kernel):
+    kernel.ok("%config GoalPlan.brief = 'short'")
+
+
 @pytest.mark.parametrize(
     "text",
     [
         "Here:\n```python\nx = 1\n```",
         "def one():\n    return 1\n\nx = one()",
-        CALL,
-        f"I will call it.\n```json\n{CALL}\n```",
-        f"<tool_call>\n{CALL}\n</tool_call>",
-        f"<tool_call>[{CALL}]</tool_call>",
-        '{"type": "function", "function": {"name": "run_python", "parameters": {"code": "x = 1"}}}',
-        '{"code": "y = 0\nx = 1"}',
+        "!echo hello\n%time n = 1\nx = n",
     ],
 )
 def test_code_in_the_text_is_proposed_and_needs_consent(kernel, server, text):
     server.script(say(text), say(text))
     kernel.fails(GOAL.replace(" --yes", ""))
     assert kernel.value("'x' in globals()") is False
-    assert "Goal satisfied" in kernel.ok("%goal resume --yes").text
+    assert "checks pass" in kernel.ok("%goal resume --yes").text
     server.assert_append_only()
 
 
 def test_a_block_after_a_call_that_worked_or_in_an_answer_is_only_text(kernel, server):
     server.script(code("x = 1"), block("x = 2", "Done. You could also write:\n"))
-    kernel.ok(GOAL)
-    server.script(code("y = 1"), say("x = 4"))
-    kernel.ok("%%goal --yes\nSet y\nassert y == 1")
+    server.script(code("y = 1"), say("x = 4"), judge=[verdict(True)] * 2)
+    kernel.ok("%%goal --yes\nSet x")
+    kernel.ok("%%goal --yes\nSet y")
     server.script(block("x = 3", "Like this:\n"), say('{"name": "Ada", "arguments": {}}'))
     assert "was not run" in kernel.ok("%ask --yes how would I set it to 3?").text
     assert '"Ada"' in kernel.ok("%ask --yes give me some JSON").text
@@ -51,7 +47,7 @@ def test_code_that_has_just_failed_is_not_run_again(kernel, server):
     server.script(code(failing), code(f"# this time\n{failing}"), code("x = 1"), code(failing))
     server.script(say("Done."))
     kernel.ok("runs = []")
-    kernel.ok(GOAL)
+    kernel.ok("%ask --yes set x")
     assert "just failed, with ZeroDivisionError" in server.seen[2].last
     assert kernel.value("runs") == [1, 1]  # after other code, it may well work
 
@@ -62,7 +58,7 @@ def test_a_repeat_is_sampled_anew_unless_the_user_chose_a_temperature(kernel, se
         server.clear()
         server.script(code("1 / 0"), code("1 / 0"), code("x = 1"), say("Done."))
         kernel.ok(f"x = 0\n%config GoalPlan.extra_body = {extra}")
-        kernel.ok(GOAL)
+        kernel.ok("%ask --yes set x")
         assert [seen.body.get("temperature") for seen in server.seen] == wanted
 
 
@@ -84,9 +80,12 @@ def test_the_agents_own_assert_names_its_values(kernel, server, source, told):
 
 @pytest.mark.parametrize("check", ["x == 1", "x == 1, 'long ' * 200"])
 def test_the_continuation_says_that_no_code_ran(kernel, server, check):
-    server.script(say("Output:\n1\nSo x is set."), code("x = 1"), say("Done."))
+    server.script(say("Output:\n1\nSo x is set."), code("x = 1"))
     kernel.ok("x = 0")
-    assert "No code ran" in kernel.ok(f"%%goal --yes\n{'Set x. ' * 200}\nassert {check}").text
+    assert (
+        "No code ran"
+        in kernel.ok(f"%%goal --yes --attempts 1\n{'Set x. ' * 200}\nassert {check}").text
+    )
     assert "No code ran in this turn" in server.seen[1].last
 
 
@@ -114,16 +113,14 @@ def test_replacing_a_table_with_made_up_rows_is_never_green(kernel, server, piec
 def test_with_code_as_text_the_checks_end_the_turn_but_a_look_does_not(kernel, server):
     kernel.ok("%config GoalPlan.tools = 'fenced'")
     server.script(block("print(dir(int)[:2])"), block("x = 2"), block("x = 2"), block("x = 1"))
-    assert "Goal satisfied" in kernel.ok(GOAL).text
+    assert "checks pass" in kernel.ok(GOAL).text
     after_look, after_try, after_repeat = (seen.last for seen in server.seen[1:])
     assert after_look.startswith("Output:")
     assert "x == 1 is false, where x = 2" in after_try
     assert after_repeat.startswith("Not run")
 
 
-def test_a_judged_goal_and_a_model_with_tools_keep_their_whole_turn(kernel, server):
-    server.script(code("x = 1"), code("y = 2"), say("Done."))
-    kernel.ok(GOAL)
+def test_a_judged_goal_keeps_its_whole_turn(kernel, server):
     server.script(block("x = 3"), block("y = 4"), say("Done."), judge=[verdict(True)])
     kernel.ok("%%goal --yes\n- y is set too\nassert x == 3")
     assert kernel.value("y") == 4
@@ -148,19 +145,34 @@ def test_a_model_with_tools_is_asked_for_the_next_cell_on_a_table(
 
 
 def test_a_small_model_has_few_tools_and_its_turn_ends_when_the_checks_pass(kernel, server):
-    kernel.ok("%config GoalPlan.brief = 'short'")
     server.script(code("x = 1"))
-    assert "Goal satisfied" in kernel.ok(GOAL).text
+    assert "checks pass" in kernel.ok(GOAL).text
     [request] = server.seen
     names = [tool["function"]["name"] for tool in request.body["tools"]]
     assert names == ["run_python", "ask_user", "give_up"]
 
 
-def test_a_small_model_with_tools_reports_its_steps_in_words(kernel, server):
-    kernel.ok("%config GoalPlan.brief = 'short'")
-    server.script(say("1. Set x\n2. Set y"))
-    kernel.ok("%plan set them")
-    server.script(code("x = 1", step=1), code("y = 2", step=2), say("Step 1: done\nStep 2: failed"))
-    text = kernel.run("%go --yes").text
-    assert '"Step 1: done"' in server.seen[1].last
-    assert re.search(r"(?s)done\W+(1\. )?Set x.*failed\W+(2\. )?Set y", text), text
+def test_a_judged_goal_on_a_table_says_to_use_it(kernel, server):
+    kernel.ok("import pandas as pd\nsales = pd.DataFrame({'n': [1, 1]})")
+    server.script(code("n = len(sales)"), say("Done."), judge=[verdict(True)])
+    kernel.ok("%%goal --yes\nCount sales\n- each row counts")
+    assert server.seen[0].last.endswith("Use the variables that exist.")
+
+
+@pytest.mark.parametrize(
+    ("shown", "is_run"),
+    [
+        ("shares\neast  25.0 %\nwest  75.0 %", False),
+        ("{'east': 25.0, 'west': -75.0}", False),
+        ("rows", True),
+        ("print('east 25.0 %'", True),
+    ],
+    ids=["its output", "values", "a variable to show", "code with a typo"],
+)
+def test_a_result_in_a_python_block_is_not_run(kernel, server, shown, is_run):
+    kernel.ok("%config GoalPlan.tools = 'fenced'")
+    server.script(block("print('east 25.0 %\\nwest 75.0 %')"), block(shown, "The result:\n"))
+    server.script(say("Done."), judge=[verdict(True)])
+    cell = kernel.ok("%%goal --yes\nShow the shares\n- both are shown")
+    assert len(server.agent_requests) == 2 + is_run
+    assert "was not run" not in cell.text

@@ -132,6 +132,7 @@ def test_a_step_whose_code_was_denied_is_not_done_on_the_models_word(kernel, ser
     server.script(code("ran.append(1)", step=1), code("ran.append(2)", step=2))
     cell = kernel.start("%go", live=True)
     kernel.press("Allow")
+    kernel.until(lambda: "Allowed." in cell.text and "ran.append(2)" in cell.text)
     kernel.press("Deny")
     kernel.finish(cell)
     server.script(say("Step 2: done"))
@@ -145,7 +146,7 @@ def test_a_step_whose_code_was_denied_is_not_done_on_the_models_word(kernel, ser
 def test_a_model_that_stops_before_the_last_step_can_be_continued(kernel, server, text, then):
     plan(kernel, server, text)
     server.script(*(code(f"ran.append({n})", step=n) for n in (1, 2)), say("I will plot it next."))
-    assert "no code run for step 3" in kernel.fails("%go --yes", live=True).error
+    assert "before it had done step 3" in kernel.fails("%go --yes", live=True).error
     assert kernel.value(PENDING)
     server.script(*then, say("That is all."))
     cell = kernel.ok("%go --yes")

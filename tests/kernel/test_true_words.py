@@ -67,7 +67,7 @@ def test_agent_and_judge_hear_of_changes_in_place_and_the_judge_of_caveats(kerne
     assert ("labels" in caveat, "Goal satisfied, with caveats" in cell.text) == (True, True)
     assert "Changed in place: labels" in server.agent_requests[-1].last
     assert "Changed in place: labels" in server.judge_requests[0].last
-    assert caveat in server.judge_requests[0].last
+    assert "changed or made up: labels\n" in server.judge_requests[0].last
 
 
 def test_a_caveat_outlives_a_retry_and_a_kept_cell_but_blames_no_change_of_the_users(
@@ -82,7 +82,7 @@ def test_a_caveat_outlives_a_retry_and_a_kept_cell_but_blames_no_change_of_the_u
     assert not any("`bar`" in caveat for caveat in goal(kernel, "caveats"))
     assert "with caveats" in kernel.ok(f"%%goal\nFit\n{goal(kernel, 'checks')[0]}").text
     kernel.ok("%goalplan reset\nlabels = [1]")
-    assert "satisfied, with caveats" in kernel.ok(kept).text
+    assert "checks pass, with caveats" in kernel.ok(kept).text
 
 
 def test_protect_puts_back_tells_the_model_and_holds_when_kept(kernel, server):
@@ -128,7 +128,7 @@ def test_giving_up_goes_to_the_judge_while_checks_fail(kernel, server, answer, s
 
 
 def test_an_empty_reply_after_work_ends_the_turn(kernel, server):
-    server.script(code("x = 1"), say(""), say("1. Next."))
+    server.script(code("x = 1"), say(""), say(""), say("1. Next."))
     kernel.ok("%%goal --yes\nassert x")
     kernel.ok("%plan next")
     server.assert_append_only()
@@ -171,9 +171,9 @@ def test_a_plan_that_stops_short_stays_pending_and_fails(kernel, server, plan, r
 def test_a_plan_whose_last_code_failed_is_not_done(kernel, server, piece, report, done):
     server.script(say("1. Set x.\n2. Set y."), code(piece), say(report))
     kernel.ok("%plan set them")
-    cell = kernel.ok("%go --yes")
+    cell = kernel.run("%go --yes")
     assert "last code failed" in cell.text
-    assert cell.text.count("[done]") == done
+    assert (cell.text.count("done]"), "before it had" in cell.error) == (done, "y = 1" in piece)
 
 
 def test_steps_reported_done_with_no_code_get_a_warning(kernel, server):
@@ -239,7 +239,10 @@ def test_a_goal_is_edited_and_the_change_is_appended(kernel, server):
     kernel.press("Save")
     server.script(code("x = 2"), say("Done."))
     kernel.ok("%goal resume --yes")
-    assert "The user changed the goal. It is now:\\nGoal: Set x to two" in server.seen[-1].text
+    assert (
+        "The user changed the goal. It is now:\\nGoal: Set x to two"
+        in server.agent_requests[-1].text
+    )
     server.assert_append_only()
 
 

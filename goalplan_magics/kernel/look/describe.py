@@ -49,6 +49,12 @@ def describe(value: Any, is_shown: IsShown = lambda _: True) -> str:
     return name
 
 
+def split_schema(description: str) -> tuple[str, str]:
+    """Split a table's description into its type and rows, and its columns. Others have none."""
+    size, times, schema = description.partition(" rows x ")
+    return size + times, schema
+
+
 def shown_positions(width: int) -> list[int]:
     """A table's first and last columns: what is to be predicted often comes last."""
     first = _MOST_COLUMNS - _LAST_COLUMNS
