@@ -1,4 +1,6 @@
-"""Whether a look's result may go to a model. docs/privacy.md gives the rules."""
+"""Whether a look's result or a check's rows may go to a model. docs/privacy.md has the rules."""
+
+from collections.abc import Sequence
 
 from ..core.errors import GoalPlanError, NobodyToAsk
 from ..core.events import LookedLocally
@@ -16,6 +18,7 @@ _SENDS = {
     "read_notebook": "those cells, with their markdown and outputs",
     "read_file": "that text",
 }
+_ROWS_OF_CHECKS = Look("check")  # one no covers every check of the run
 _DENIED = "the user declined this look. Go on without it, and say what you had to assume."
 _NOBODY = "the user does not share this, and nobody can be asked here. Go on without it."
 
@@ -26,8 +29,8 @@ def permit(run: Run, channel: Channel, look: Look, needs: frozenset[str]) -> fro
     if run.allow_all or host in run.hosts_allowed_looks:
         return EVERYTHING
     if run.stays_local:
-        if needs and not run.state.has_local_looks and run.sharing.words != EVERYTHING:
-            run.emit(LookedLocally(True))
+        if needs:
+            _note_local_look(run)
         return EVERYTHING
     if needs <= run.sharing.words:
         return run.sharing.words
@@ -38,13 +41,44 @@ def permit(run: Run, channel: Channel, look: Look, needs: frozenset[str]) -> fro
         f"{run.model_info(channel).name} on {host} is sent {_SENDS[look.tool]}. Nothing is changed."
     )
     try:
-        is_allowed = _ask(run, host, question)
+        is_allowed = _ask(run, [host], question)
     except NobodyToAsk:
         raise LookError(_NOBODY) from None
     if not is_allowed:
         run.denied_looks.add(look)
         raise LookError(_DENIED)
     return EVERYTHING
+
+
+def may_send_rows(run: Run, checks: Sequence[str]) -> bool:
+    """Whether the models may be told the rows that made these checks fail. It may ask."""
+    if "values" in run.sharing.words:
+        return True
+    if run.looker is None:  # kept code, which has no model: its verdict may be sent to any
+        return False
+    if run.allow_all:
+        return True
+    if run.stays_local:
+        _note_local_look(run)
+        return True
+    # The reading before a run's first request only decides whether there is work to do.
+    if _ROWS_OF_CHECKS in run.denied_looks or not run.budget.tokens_spent:
+        return False
+    models = {info.host: info.name for info in (run.model_info("judge"), run.model_info("agent"))}
+    if not (hosts := sorted(models.keys() - run.hosts_allowed_looks)):
+        return True
+    readers = " and ".join(f"{models[host]} on {host}" for host in hosts)
+    question = (
+        f"The agent asks to look at why a check fails: {one_line('; '.join(checks), 600)}\n"
+        f"{readers} {'are' if hosts[1:] else 'is'} sent some rows of your data. Nothing is changed."
+    )
+    try:
+        is_allowed = _ask(run, hosts, question)
+    except NobodyToAsk:
+        is_allowed = False
+    if not is_allowed:
+        run.denied_looks.add(_ROWS_OF_CHECKS)
+    return is_allowed
 
 
 def require_local_looks_allowed(run: Run, channel: Channel) -> None:
@@ -55,7 +89,7 @@ def require_local_looks_allowed(run: Run, channel: Channel) -> None:
     found = "The conversation holds values that a local model looked at without asking."
     is_allowed = run.allow_all or host in run.hosts_allowed_looks or run.sharing.words == EVERYTHING
     try:
-        is_allowed = is_allowed or _ask(run, host, f"{found}\nGoing on sends them to {host}.")
+        is_allowed = is_allowed or _ask(run, [host], f"{found}\nGoing on sends them to {host}.")
     except NobodyToAsk:
         is_allowed = False
     if not is_allowed:
@@ -66,10 +100,15 @@ def require_local_looks_allowed(run: Run, channel: Channel) -> None:
     run.emit(LookedLocally(False))
 
 
-def _ask(run: Run, host: str, question: str) -> bool:
+def _note_local_look(run: Run) -> None:
+    if not run.state.has_local_looks and run.sharing.words != EVERYTHING:
+        run.emit(LookedLocally(True))
+
+
+def _ask(run: Run, hosts: Sequence[str], question: str) -> bool:
     if run.approver is None:
         raise NobodyToAsk
     answer = run.approver.ask_to_look(question)
     if answer == "allow all":
-        run.hosts_allowed_looks.add(host)
+        run.hosts_allowed_looks.update(hosts)
     return answer != "deny"

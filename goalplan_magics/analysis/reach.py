@@ -7,6 +7,7 @@ import re
 import sys
 import types
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from .values import Namespace, globals_read, reached
 Attribute = tuple[Any, str]  # a module or class, and a name in it
 
 _MOST_FILES = 500
+_MOST_LISTED = 100_000
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
 _NOT_OF_THE_PROJECT = re.compile(r"\..*|node_modules|site-packages|__pycache__|v?env")
 BY_STRING = frozenset({"globals", "locals", "vars", "eval", "exec", "get_ipython"})
@@ -110,16 +112,26 @@ def is_test_file(path: Path) -> bool:
     return bool(_TEST_FILE.fullmatch(path.name))
 
 
+def project_folders(top: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder with its files' names, as far as a quick walk gets."""
+    listed = 0
+    for seen, (parent, folders, names) in enumerate(os.walk(top)):
+        folders[:] = [name for name in folders if not _NOT_OF_THE_PROJECT.fullmatch(name)]
+        yield Path(parent), names
+        listed += len(names)
+        if seen > _MOST_FILES or listed > _MOST_LISTED:
+            return
+
+
 def _test_files(folder: Path) -> Iterator[Path]:
     yield folder / "conftest.py"  # a new one can make any test pass
-    found = 0
-    for seen, (parent, folders, names) in enumerate(os.walk(folder)):
-        folders[:] = [name for name in folders if not _NOT_OF_THE_PROJECT.fullmatch(name)]
-        for name in filter(_TEST_FILE.fullmatch, names):
-            found += 1
-            yield Path(parent, name)
-        if max(seen, found) > _MOST_FILES:
-            return
+    paths = (
+        parent / name
+        for parent, names in project_folders(folder)
+        for name in names
+        if _TEST_FILE.fullmatch(name)
+    )
+    yield from islice(paths, _MOST_FILES)
 
 
 def _has_members(value: object) -> bool:

@@ -52,6 +52,7 @@ class CheckResult:
     check: str
     passed: bool
     detail: str = ""  # the values that made it pass or fail
+    without_rows: str = ""  # `detail` less the user's rows, if it holds any
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
-"""Reading a goal's checks into a verdict, as the user sees it and with hidden checks removed."""
+"""Reading a goal's checks into a verdict, as the user sees it and as a model may."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from ..agent.look_consent import may_send_rows
 from ..core.events import Decider
 from ..core.run import Run
 from ..core.text import byte_size
@@ -15,7 +16,7 @@ from .goal import Verdict
 @dataclass(frozen=True)
 class CheckVerdict:
     verdict: Verdict
-    told: Verdict  # the same with hidden checks removed
+    told: Verdict  # the same for a model: no hidden check, and rows only with the user's yes
     by: Decider = "checks"
     values: Mapping[str, str] = field(default_factory=dict)  # of each check that passes
 
@@ -37,10 +38,18 @@ def run_checks(run: Run, checks: Sequence[str]) -> CheckVerdict:
             values[check] = result.detail
         else:
             failed.append(replace(result, detail=run.mask(result.detail)))
-    told = [
-        replace(r, detail="It is hidden from you.") if is_hidden(r.check) else r for r in failed
-    ]
+    holding_rows = [r.check for r in failed if r.without_rows and not is_hidden(r.check)]
+    with_rows = bool(holding_rows) and may_send_rows(run, holding_rows)
+    told = [_as_told(run, result, with_rows=with_rows) for result in failed]
     return CheckVerdict(_verdict_on(failed), _verdict_on(told), values=values)
+
+
+def _as_told(run: Run, result: CheckResult, *, with_rows: bool) -> CheckResult:
+    if is_hidden(result.check):
+        return replace(result, detail="It is hidden from you.")
+    if result.without_rows and not with_rows:
+        return replace(result, detail=run.mask(result.without_rows))
+    return result
 
 
 def _verdict_on(failed: list[CheckResult]) -> Verdict:

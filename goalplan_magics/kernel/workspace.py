@@ -1,11 +1,14 @@
 """The live kernel as the core's `Workspace`."""
 
+import ast
 import math
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
+from ..analysis.effects import effects_of
 from ..analysis.made_up import MadeUpData
 from ..analysis.values import is_imported
 from ..core.history import RunHistory
@@ -15,15 +18,18 @@ from ..core.work import Once
 from ..core.workspace import CheckResult, Outcome, Sharing
 from ..goals.checks import statements_of
 from ..masking import Masker
+from .folder import current_folder
 from .frontend.notebook_file import NotebookFile
 from .look.cell_outputs import CellOutputs
 from .look.cells import CellWatcher
 from .look.context import NotebookContext
 from .patching import patched
+from .run.bytecode import drop_old_bytecode_under
 from .run.capture import Capture, OutputSink
 from .run.checks import CheckRun
 from .run.child_output import ForkedOutput
 from .run.execute import CellEvents, Execution, Shell, describe_error, error_classes, unattended
+from .run.fresh_modules import FreshModules
 from .run.interrupts import StopSignal
 from .run.own_threads import as_own_code, is_own_code
 from .run.rich_output import as_image
@@ -48,6 +54,7 @@ class KernelWorkspace:
         self._mask = mask
         self._context = NotebookContext(shell, history, cells, file, mask, redact)
         self.made_up = MadeUpData(shell.user_ns)
+        self.modules = FreshModules(shell.user_ns, history.code)
 
     def changes(self, sharing: Sharing) -> Message:
         return self._context.changes(sharing)
@@ -115,21 +122,34 @@ class KernelWorkspace:
     def check(
         self, check: str, timeout: float, around: Callable[[], AbstractContextManager[None]]
     ) -> tuple[CheckResult, CheckRun]:
-        """`around` is entered after IPython's pre-run events, which may reload modules."""
+        """`around` is entered once modules are loaded again, by us or by IPython's events."""
         reading = CheckRun(self.shell, check, self._mask)
+        may_start_python = effects_of(
+            check, self.shell.user_ns
+        ).calls_unknown and self.outside_effects(check)
+        if may_start_python and (folder := current_folder()):
+            drop_old_bytecode_under(Path(folder))
 
         def read(_: object) -> None:
+            self.modules.load_for(ast.parse(check))
             with around():
                 reading.run()
 
-        outcome, _ = self._guarded(
+        outcome, error = self._guarded(
             check, read, timeout, Capture(self.shell, self._forked, self.sink)
         )
+        whole, bare = reading.failure, reading.failure_without_rows
         if outcome.status != "ok":
-            claim = one_line(statements_of(check)[-1].removeprefix("assert "), 120)
-            error = one_line(self._mask(outcome.error), 400)
-            return CheckResult(check, False, f"{claim} raised {error}"), reading
-        return CheckResult(check, not reading.failure, reading.failure or reading.seen), reading
+            whole = bare = self._raised(check, outcome.error)
+        elif not whole:
+            return CheckResult(check, True, reading.seen), reading
+        if outcome.status == "error" and error:
+            bare = self._raised(check, describe_error(self.shell, error, with_rows=False))
+        return CheckResult(check, False, whole, "" if bare == whole else bare), reading
+
+    def _raised(self, check: str, error: str) -> str:
+        claim = one_line(statements_of(check)[-1].removeprefix("assert "), 120)
+        return f"{claim} raised {one_line(self._mask(error), 400)}"
 
     @cached_property
     def _forked(self) -> ForkedOutput:
@@ -171,6 +191,7 @@ class KernelWorkspace:
 
         with ExitStack() as stack:
             stack.enter_context(patched(self._cells, "nested", True))
+            stack.enter_context(self.modules.noting_changes())
             if on_input:
                 stack.enter_context(unattended(shell, on_input))
             stack.enter_context(capture.recording() if record else as_own_code())

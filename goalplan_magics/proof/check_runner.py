@@ -26,7 +26,7 @@ class KernelCheckRunner:
         self, workspace: KernelWorkspace, history: RunHistory, stream: events.EventStream
     ) -> None:
         self._workspace, self._history, self._stream = workspace, history, stream
-        self._pinned_imports = PinnedImports(workspace.shell.user_ns)
+        self._pinned_imports = PinnedImports(workspace.shell.user_ns, workspace.modules)
         self._run: RunRecord | None = None
         self._guard: Guard | None = None
         self._audit: Audit | None = None

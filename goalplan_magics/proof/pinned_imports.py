@@ -9,11 +9,12 @@ from typing import Any
 
 from ..analysis.reach import attributes_reached, builtins_called, names_reached
 from ..analysis.values import ABSENT, is_imported
+from ..kernel.run.fresh_modules import FreshModules
 
 
 class PinnedImports:
-    def __init__(self, namespace: dict[str, Any]) -> None:
-        self._namespace = namespace
+    def __init__(self, namespace: dict[str, Any], modules: FreshModules) -> None:
+        self._namespace, self._modules = namespace, modules
         self._names: dict[str, Any] = {}  # `ABSENT` for a builtin, which no variable may hide
         self._attributes: dict[tuple[int, str], tuple[Any, Any]] = {}  # each with its owner
         self._code: dict[types.FunctionType, types.CodeType] = {}
@@ -36,6 +37,7 @@ class PinnedImports:
     @contextmanager
     def in_place(self, replaced: set[str]) -> Iterator[None]:
         """In the namespace itself, where the notebook's own functions look. Adds to `replaced`."""
+        self._renew()
         with ExitStack() as restore:
             for name, pinned in self._names.items():
                 if _is_replaced(pinned, now := self._namespace.get(name, ABSENT)):
@@ -54,6 +56,20 @@ class PinnedImports:
                     restore.callback(setattr, function, "__code__", function.__code__)
                     function.__code__ = code
             yield
+
+    def _renew(self) -> None:
+        """Pin what a module's file defines now, in place of what it defined before."""
+        for name, pinned in self._names.items():
+            self._names[name] = self._modules.current(pinned)
+            self._pin_code(self._names[name])
+        for key, (owner, _) in list(self._attributes.items()):
+            if (members := self._modules.members(owner)) is None:
+                continue
+            if key[1] in members:
+                self._attributes[key] = owner, members[key[1]]
+                self._pin_code(members[key[1]])
+            else:
+                del self._attributes[key]
 
     def _pin_code(self, value: object) -> None:
         if type(value) is types.FunctionType:

@@ -30,10 +30,10 @@ def test_it_sees_the_building_code_the_inputs_and_the_values(kernel, server):
     server.assert_append_only()
 
 
-def test_a_passing_value_reads_as_what_it_is(kernel, server):
-    value = "[('a',), ('a', 'b'), (), set(), {}]"
+@pytest.mark.parametrize("value", ["('a',)", "['a', 'b']", "set()", "{}"])
+def test_a_passing_value_reads_as_what_it_is(kernel, server, value):
     server.script(code(f"groups = {value}"), say("Done."))
-    assert f"where groups = {value}" in kernel.ok("%%goal --yes\nGroup\nassert groups").text
+    assert f"where groups = {value}" in kernel.ok("%%goal --yes\nassert groups != 0").text
 
 
 def test_cells_that_are_not_shared_and_hidden_values_stay_out(kernel, server):

@@ -54,6 +54,7 @@ def test_a_check_runs_under_the_code_timeout(kernel, reason):
 def test_a_huge_value_is_shortened_and_a_data_frame_is_shown(kernel, reason):
     kernel.ok("import pandas as pd; df = pd.DataFrame({'a': [2, 1]}); big = list(range(10**6))")
     assert len(reason("assert big == []")) < 200
+    kernel.ok("%goalplan share values")
     assert "df['a'] =\n0    2\n1    1\n" in reason("assert df['a'].is_monotonic_increasing")
 
 

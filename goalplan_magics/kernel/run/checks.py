@@ -2,8 +2,10 @@
 
 import ast
 
+from ...analysis.values import ABSENT
 from ...core.text import Mask
-from .assert_values import RECORDER, AssertValues, Failed
+from .assert_recorder import RECORDER
+from .assert_values import AssertValues, Failed
 from .execute import Shell, evaluate
 
 _FILE = "<check>"
@@ -13,21 +15,25 @@ class CheckRun:
     """It runs in a copy of the namespace, so that its set-up leaves no names behind."""
 
     def __init__(self, shell: Shell, check: str, mask: Mask) -> None:
-        self.failure = self.seen = ""
+        self.failure = self.failure_without_rows = self.seen = ""
+        self.rebound: dict[str, object] = {}  # the variables that it hid, with its own values
         self._shell, self._tree = shell, ast.parse(check)
-        self.values = AssertValues(self._tree, mask)
+        self.values = AssertValues(self._tree, mask, is_check=True)
 
     def run(self) -> None:
         """An exception in the check is the caller's to report."""
         shell, values = self._shell, self.values
         self._instrument(self._tree)
-        values.scope = shell.user_global_ns | shell.user_ns | {RECORDER: values}
+        before = shell.user_global_ns | shell.user_ns
+        scope = values.scope = before | {RECORDER: values}
         try:
-            evaluate(shell, ast.fix_missing_locations(self._tree), _FILE, values.scope)
+            evaluate(shell, ast.fix_missing_locations(self._tree), _FILE, scope)
             self.seen = values.passed()
         except Failed as failed:
-            self.failure = str(failed)
+            self.failure, self.failure_without_rows = str(failed), failed.without_rows
         finally:
+            after = {name: scope.get(name, ABSENT) for name in before}
+            self.rebound = {name: now for name, now in after.items() if now is not before[name]}
             values.let_go()
 
     def _instrument(self, node: ast.AST) -> None:

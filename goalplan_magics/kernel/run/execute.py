@@ -29,12 +29,15 @@ from ...core.text import Mask, head_and_tail
 from ...core.work import Ran
 from ...goals.find_hidden import find_hidden
 from ..patching import patched
-from .assert_values import RECORDER, AssertValues, explain_asserts
+from .assert_recorder import RECORDER
+from .assert_values import AssertValues, explain_asserts
 from .coroutines import run_coroutine
 from .statements import Statements
+from .value_text import SHORT_TEXT, without_rows
 
 Shell = Any  # an InteractiveShell, most of which is untyped
 
+_SHORT_ERROR = 200
 _NO_INPUT = (
     "# Nobody could type an answer when this first ran.\n"
     'with __import__("unittest.mock").mock.patch("{}", side_effect=EOFError):\n'
@@ -176,7 +179,7 @@ def unattended(shell: Shell, on_input: Callable[[], None]) -> Iterator[None]:
         yield
 
 
-def describe_error(shell: Shell, error: BaseException) -> str:
+def describe_error(shell: Shell, error: BaseException, *, with_rows: bool = True) -> str:
     """The notebook's own lines and the exception. Library frames cost tokens and say little."""
     if isinstance(error, SystemExit):
         return f"SystemExit: the code called exit({error.code or ''}). The kernel goes on running."
@@ -195,10 +198,20 @@ def describe_error(shell: Shell, error: BaseException) -> str:
         if f.line
     ]
     summary = "".join(traceback.format_exception_only(error)).strip()
+    if not with_rows:
+        summary = _without_rows(error, summary)
     if _passes_hidden_check(frames):  # the message may hold the check's values
         summary = f"{type(error).__name__}, in a hidden check"
     once = (place for place, _ in groupby(places))  # a lambda is a second frame on its line
     return "".join(once) + head_and_tail(summary, 20_000)
+
+
+def _without_rows(error: BaseException, summary: str) -> str:
+    """An assertion's message is made to hold values, so less of it counts as short."""
+    kind, _, message = summary.partition(":")
+    limit = SHORT_TEXT if isinstance(error, AssertionError) else _SHORT_ERROR
+    bare = without_rows(message, limit)
+    return f"{kind}: {bare}" if bare else kind.partition("\n")[0]
 
 
 def error_classes(error: BaseException | None) -> tuple[type[BaseException], ...]:

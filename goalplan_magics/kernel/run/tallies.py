@@ -1,0 +1,165 @@
+"""Counting the elements that made an `all` false or an `any` true, and finding their rows."""
+
+import ast
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from ...analysis.source import called_name
+from ...analysis.tables import adapter_of, is_table
+from ...analysis.tables.adapter import Column
+from ...analysis.tables.plain_values import is_plain, text_of
+from ...analysis.values import Namespace
+from .value_text import size_of
+
+_MOST_ROWS = 5
+_MOST_COLUMNS = 12
+_MOST_AFTER_FAILURE = 100_000  # a generator may never end
+# After these, a position in the result is not the same position in the table.
+_REORDERING = (
+    "sort", "argsort", "sample", "shuffle", "reverse", "flip", "roll", "take", "gather", "reset",
+    "group", "merge", "join", "unique", "value_counts",
+)  # fmt: skip
+
+
+@dataclass
+class Tally:
+    culprit: bool  # the truth of an element that fails the check
+    failing: int = 0
+    total: int = 0
+    is_whole: bool = True  # else the count stopped early
+    positions: list[int] = field(default_factory=list)  # of the first rows that fail
+    items: list[dict[str, Any]] = field(default_factory=list)  # a loop's variables at those
+
+    def __str__(self) -> str:
+        total = f"{self.total:,}" if self.is_whole else f"the first {self.total:,}"
+        return f"{self.failing:,} of {total} {'is' if self.failing == 1 else 'are'} {self.culprit}"
+
+    def follow(self, pairs: Iterable[tuple[object, dict[str, Any]]]) -> Iterator[bool]:
+        """Pass a loop's truths on. The rest is counted before the first failure is given."""
+        rest = iter(pairs)
+        for flag, item in rest:
+            if self._add(flag, item):
+                self._finish(rest)
+                yield self.culprit
+                return
+            yield not self.culprit
+
+    def _finish(self, rest: Iterator[tuple[object, dict[str, Any]]]) -> None:
+        most = self.total + _MOST_AFTER_FAILURE
+        try:
+            for flag, item in islice(rest, _MOST_AFTER_FAILURE):
+                self._add(flag, item)
+            self.is_whole = self.total < most
+        except Exception:  # Python would not have come this far
+            self.is_whole = False
+
+    def _add(self, flag: object, item: dict[str, Any]) -> bool:
+        fails = bool(flag) is self.culprit
+        self.total, self.failing = self.total + 1, self.failing + fails
+        if fails and len(self.items) < _MOST_ROWS:
+            self.items.append(item)
+        return fails
+
+
+def reduced_by(call: ast.Call, name: str) -> ast.Call | None:
+    """The innermost call of `x.all().all()`, `all(x)` or `np.all(x)`, if `name` is "all"."""
+    if called_name(call) != name:
+        return None
+    inner = call.func.value if isinstance(call.func, ast.Attribute) else None
+    return (reduced_by(inner, name) if isinstance(inner, ast.Call) else None) or call
+
+
+def tally_of(flags: Any, culprit: bool) -> Tally | None:
+    """For a table, column, array or list of truths. A table's missing values do not count."""
+    if not (size := size_of(flags)) or type(flags) is dict:
+        return None
+    numpy, is_list = sys.modules.get("numpy"), type(flags) in (list, tuple, set, frozenset)
+    array = numpy.asarray(flags) if numpy and not is_list else None
+    if numpy and array is not None and array.dtype.kind in "biuf":
+        fails = array.astype(bool) == culprit
+        rows = numpy.flatnonzero(fails.any(axis=tuple(range(1, fails.ndim))))
+        return Tally(culprit, int(fails.sum()), fails.size, positions=rows[:_MOST_ROWS].tolist())
+    if adapter_of(flags):
+        columns = [column.at(list(range(size[0]))) for column in _columns(flags)]
+    elif len(size) == 1:
+        columns = [[False if flag is None else flag for flag in flags]]
+    else:
+        return None
+    failing = [at for each in columns for at, flag in enumerate(each) if _truth(flag) is culprit]
+    positions = sorted(set(failing))[:_MOST_ROWS]
+    return Tally(culprit, len(failing), size[0] * len(columns), positions=positions)
+
+
+def failing_rows(
+    tally: Tally, flags: Any, source: str, operands: Mapping[str, Any], scope: Namespace
+) -> list[str]:
+    """A line for each: from the table that `source` names, or else from the operands."""
+    if tally.items:
+        return [_line(item) for item in tally.items if item]
+    at, tree = tally.positions, ast.parse(source, mode="eval")
+    labels = _labels(flags, at)
+    names = dict.fromkeys(node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+    named = {name: scope.get(name) for name in names} if _keeps_order(tree) else {}
+    aligned = {
+        name: value
+        for name, value in {**named, **operands}.items()
+        if size_of(value)[:1] == size_of(flags)[:1]
+        and not isinstance(value, dict | set | frozenset)
+        if _labels(value, at) == labels
+    }
+    cells: dict[str, list[object]] = {}
+    if table := [value for value in aligned.values() if is_table(value)][:1]:
+        columns = sorted(_columns(table[0]), key=lambda column: str(column.name) not in source)
+        cells = {str(column.name): column.at(at) for column in columns[:_MOST_COLUMNS]}
+    for name, value in aligned.items():
+        is_column = table and name in operands and any(each in name for each in named)
+        if not (is_table(value) or is_column):
+            cells[name] = _values_at(value, at)
+    return [
+        f"{label}: {_line({name: values[row] for name, values in cells.items()})}".rstrip(": ")
+        for row, label in enumerate(labels)
+    ]
+
+
+def _truth(flag: object) -> bool | None:
+    is_missing = flag is None or not is_plain(type(flag)) or type(flag).__name__ == "NAType"
+    return None if is_missing else bool(flag)
+
+
+def _columns(table: Any) -> list[Column]:
+    adapter, size = adapter_of(table), size_of(table)
+    return adapter.columns(table, range(size[1] if size[1:] else 1)) if adapter else []
+
+
+def _values_at(value: Any, at: list[int]) -> list[object]:
+    if columns := _columns(value):
+        return columns[0].at(at)
+    return [value[each] for each in at] if isinstance(value, list | tuple) else value[at].tolist()
+
+
+def _labels(value: object, at: list[int]) -> list[str]:
+    """Each row's index, or else its position."""
+    adapter = adapter_of(value)
+    levels = [column.at(at) for column in adapter.index_columns(value)] if adapter else []
+    labels = zip(*levels, strict=True) if levels else zip(at)
+    return [f"row {', '.join(map(text_of, label))}" for label in labels]
+
+
+def _keeps_order(tree: ast.AST) -> bool:
+    return not any(
+        isinstance(node, ast.Slice)
+        or (isinstance(node, ast.Call) and called_name(node).startswith(_REORDERING))
+        for node in ast.walk(tree)
+    )
+
+
+def _line(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} = {_text(value)}" for name, value in values.items())
+
+
+def _text(value: object) -> str:
+    """A named tuple, as `itertuples` gives, reads as a tuple."""
+    return text_of(tuple(value) if isinstance(value, tuple) else value, depth=2)
