@@ -12,6 +12,7 @@ from ..core.messages import Message
 from ..core.records import GoalRecord
 from ..core.workspace import CheckResult
 from ..goals.checks import is_hidden
+from ..kernel.run.checks import CheckRun
 from ..kernel.workspace import KernelWorkspace
 from .facts import Caveat, read_caveat
 from .pinned_imports import PinnedImports
@@ -33,6 +34,7 @@ class KernelCheckRunner:
         self._inherited: tuple[str, ...] = ()  # from the run that was kept
         self._replaced: set[str] = set()
         self._model_checks: tuple[str, ...] = ()
+        self._unguarded: set[str] = set()  # variables with no copy, of which the user has been told
 
     def for_run(self, run: RunRecord) -> "KernelCheckRunner":
         self._run = run
@@ -83,8 +85,12 @@ class KernelCheckRunner:
 
     def check(self, check: str, timeout: float) -> CheckResult:
         replaced: set[str] = set()
-        around = partial(self._pinned_imports.in_place, replaced)
-        result, reading = self._workspace.check(check, timeout, around)
+        if check in self._model_checks:
+            result, reading = self._read_only(check, timeout, replaced)
+        else:
+            around = partial(self._pinned_imports.in_place, replaced)
+            result, reading = self._workspace.check(check, timeout, around)
+        reading.rebound.clear()
         if self._audit:
             self._audit.note_reading(result, reading)
         if fresh := sorted(replaced - self._replaced):
@@ -96,6 +102,35 @@ class KernelCheckRunner:
             if not is_hidden(check) and not (self._run and self._run.replays):
                 self._stream.emit(events.Queued("agent", Message("user", words)))
         return result
+
+    def _read_only(
+        self, check: str, timeout: float, replaced: set[str]
+    ) -> tuple[CheckResult, CheckRun]:
+        """Read a model's check, and put back what it changes."""
+        from ..undo.budgets import StopCheck
+        from ..undo.guard import CodeGuard
+        from .model_checks import why_refused
+
+        shell = self._workspace.shell
+        guard = CodeGuard(shell, check, StopCheck(self._workspace.stop.is_set))
+
+        @contextmanager
+        def around() -> Iterator[None]:
+            guard.begin()
+            with self._pinned_imports.in_place(replaced):
+                yield
+
+        try:
+            result, reading = self._workspace.check(check, timeout, around)
+        finally:
+            taken = guard.take_back()
+        if why := why_refused(check, taken, reading.rebound, shell.user_ns):
+            return CheckResult(check, False, why), reading
+        for name in sorted(taken.unknown.keys() - self._unguarded):
+            self._unguarded.add(name)
+            words = f"A change that the model's check makes to {name} cannot be seen or put back"
+            self._stream.emit(events.Notice(f"{words}: {taken.unknown[name]}.", warning=True))
+        return result, reading
 
     def put_back(self) -> list[str]:
         return self._guard.put_back() if self._guard else []

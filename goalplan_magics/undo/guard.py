@@ -1,6 +1,7 @@
-"""Holding chosen variables as they are, for `%%goal --protect`."""
+"""Holding variables as they are: against the agent for `--protect`, and against a check."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from ..core.errors import GoalPlanError
 from ..kernel.run.execute import Shell
@@ -8,6 +9,9 @@ from ..settings import current_settings
 from .bindings import ABSENT
 from .budgets import MEGABYTE, TOO_LARGE, MemoryBudget, StopCheck
 from .buffers import Buffer
+from .caches import only_caches_differ
+from .checkpoint import Checkpoint
+from .restore import restore
 from .snapshot import Snapshot
 from .walk import take
 
@@ -46,3 +50,35 @@ class Guard:
             if problem:
                 raise GoalPlanError(f"{name} was changed, and is not back as it was: {problem}.")
         return names
+
+
+@dataclass
+class TakenBack:
+    changed: set[str] = field(default_factory=set)
+    still_changed: dict[str, str] = field(default_factory=dict)  # by name, with the reason
+    unknown: dict[str, str] = field(default_factory=dict)  # the same, where nothing can be seen
+
+
+class CodeGuard:
+    """Copies what one piece of code reaches, and takes back all that it does to the variables."""
+
+    def __init__(self, shell: Shell, code: str, check_stop: StopCheck) -> None:
+        self._checkpoint = Checkpoint(shell, current_settings().undo_memory * MEGABYTE, check_stop)
+        self._code = code
+
+    def begin(self) -> None:
+        self._checkpoint.prepare(self._code, 0, lambda _: None)
+        self._checkpoint.begin()
+
+    def take_back(self) -> TakenBack:
+        checkpoint = self._checkpoint
+        if not checkpoint.has_begun:
+            return TakenBack()
+        changes = checkpoint.finish()
+        checkpoint.close()
+        in_place = [(held, only_caches_differ(held.snapshot)) for held in checkpoint.held]
+        restored = restore(checkpoint)
+        changed = {*checkpoint.bindings.old, *restored.still_changed}
+        if changes.in_place:
+            changed.update(held.name for held, is_harmless in in_place if not is_harmless())
+        return TakenBack(changed, restored.still_changed, restored.unknown)
