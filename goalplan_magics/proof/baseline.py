@@ -76,7 +76,8 @@ class Baseline:
             elif not _is_same(before, now) and self._is_certain(place, before, now):
                 self._changed.add(place)
         wholes = {place[:1] for place in self._watched}
-        return sorted(self._changed & self._watched | self._unmeasured & wholes, key=str)
+        found = (self._changed & self._watched) | (self._unmeasured & wholes)
+        return sorted(found, key=lambda place: [*map(str, place)])
 
     def _is_written(self, root: object) -> bool:
         """Whether it is a file that was written during this run."""
