@@ -73,7 +73,8 @@ def test_in_a_repair_it_sees_the_rerun(kernel, server):
     ],
     ids=["a call in tags", "magics with no fence", "no fence, and then a look"],
 )
-def test_code_in_these_forms_is_proposed(kernel, server, text):
+def test_a_small_models_code_in_these_forms_is_proposed(kernel, server, text):
+    kernel.ok("%config GoalPlan.brief = 'short'")
     server.script(Reply(text))
     kernel.ok("%%goal --yes\nSet it\nassert total == 1")
 
@@ -90,7 +91,8 @@ def test_a_fenced_judge_is_shown_each_table_and_again_when_it_changes(kernel, se
     assert (first, second) == (["tidy", "sales"], ["tidy", "sales", "tidy"])
 
 
-def test_a_judged_goal_on_a_table_says_to_use_it(kernel, server):
+def test_a_judged_goal_on_a_table_tells_a_small_model_to_use_it(kernel, server):
+    kernel.ok("%config GoalPlan.brief = 'short'")
     kernel.ok("import pandas as pd\nsales = pd.DataFrame({'n': [1, 1]})")
     server.script(code("n = len(sales)"), say("Done."), judge=[verdict(True)])
     kernel.ok("%%goal --yes\nCount sales\n- each row counts")
@@ -107,7 +109,8 @@ def test_a_judged_goal_on_a_table_says_to_use_it(kernel, server):
     ],
     ids=["its output", "values", "a variable to show", "code with a typo"],
 )
-def test_a_result_in_a_python_block_is_not_run(kernel, server, block, is_run):
+def test_a_small_models_result_in_a_python_block_is_not_run(kernel, server, block, is_run):
+    kernel.ok("%config GoalPlan.brief = 'short'")
     kernel.ok("%config GoalPlan.tools = 'fenced'")
     work = "```python\nprint('east 25.0 %\\nwest 75.0 %')\n```"
     turns = (work, f"The result:\n```python\n{block}\n```", *["Done."] * is_run)

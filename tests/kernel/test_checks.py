@@ -64,7 +64,7 @@ def test_a_test_suite_can_be_a_goal(kernel, server):
     write = f"pathlib.Path('test_it.py').write_text({suite!r})"
     server.script(code(write), say("Done."))
     kernel.ok(
-        "%%goal --yes\nMake the tests pass\nassert subprocess.run(\n"
+        "%%goal --yes\nassert subprocess.run(\n"
         "    [sys.executable, '-m', 'unittest', 'test_it'], capture_output=True\n).returncode == 0"
     )
     assert len(server.seen) == 2
