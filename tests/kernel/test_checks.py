@@ -54,6 +54,7 @@ def test_a_check_runs_under_the_code_timeout(kernel, reason):
 def test_a_huge_value_is_shortened_and_a_data_frame_is_shown(kernel, reason):
     kernel.ok("import pandas as pd; df = pd.DataFrame({'a': [2, 1]}); big = list(range(10**6))")
     assert len(reason("assert big == []")) < 200
+    kernel.ok("%goalplan share values")
     assert "df['a'] =\n0    2\n1    1\n" in reason("assert df['a'].is_monotonic_increasing")
 
 
@@ -63,7 +64,7 @@ def test_a_test_suite_can_be_a_goal(kernel, server):
     write = f"pathlib.Path('test_it.py').write_text({suite!r})"
     server.script(code(write), say("Done."))
     kernel.ok(
-        "%%goal --yes\nMake the tests pass\nassert subprocess.run(\n"
+        "%%goal --yes\nassert subprocess.run(\n"
         "    [sys.executable, '-m', 'unittest', 'test_it'], capture_output=True\n).returncode == 0"
     )
     assert len(server.agent_requests) == 2
