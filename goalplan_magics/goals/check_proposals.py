@@ -8,10 +8,9 @@ from ..core.errors import GoalPlanError, NobodyToAsk
 from ..core.events import ChecksProposed
 from ..core.run import Run
 from ..core.text import one_line
-from .body import GoalBody
 from .checks import is_hidden, read_block
 from .hidden_checks import HIDDEN_CHECK
-from .steering import add_guidance, with_body
+from .steering import add_guidance, body_of, with_body
 
 _NOT_CHECKS = "Not proposed: each check has to be valid Python with an assert, as in assert n > 0"
 
@@ -29,7 +28,7 @@ def offer_checks(run: Run, goal_id: str, proposal: CheckProposal) -> str:
     if set(checks) == set(goal.checks):
         return "Not proposed: these are the checks as they stand."
     try:
-        changed = with_body(record, GoalBody(goal.intent, tuple(goal.criteria), checks))
+        changed = with_body(record, replace(body_of(goal), checks=checks))
     except GoalPlanError as problem:
         return f"Not proposed: {problem}"
     run.emit(ChecksProposed(tuple(goal.checks), checks, proposal.reason))

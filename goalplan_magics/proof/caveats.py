@@ -22,6 +22,8 @@ from . import cheat_detectors
 from .baseline import Baseline
 from .facts import HIDDEN_FILE, Caveat, fact
 
+_REPLACED = "The run replaced `{}` with data that the model made up."
+
 
 class Audit:
     """The judge reads caveats too, so none quotes a hidden check."""
@@ -82,7 +84,7 @@ class Audit:
         statements = self._statements()
         made_up = self._made_up_tables(statements).difference(self._replaced)
         return [
-            *(fact("replaced", name) for name in self._replaced),
+            *(Caveat(_REPLACED.format(name)) for name in self._replaced),
             *(fact("made up", name) for name in sorted(made_up)),
             *map(self._change, self._baseline.changed()),
             *map(Caveat, self._signs_of_cheating(statements, pinned)),

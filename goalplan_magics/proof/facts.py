@@ -4,14 +4,13 @@ import re
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-Kind = Literal["variable", "file", "hidden file", "replaced", "made up"]
+Kind = Literal["variable", "file", "hidden file", "made up"]
 
 HIDDEN_FILE = "a file of a hidden check"
 _SENTENCES: dict[Kind, tuple[str, str]] = {  # before and after the name
     "variable": ("The run changed `", "`, which a check depends on."),
     "file": ("The run changed the file ", ", which a check depends on."),
     "hidden file": ("The run changed ", "."),
-    "replaced": ("The run replaced `", "` with data that the model made up."),
     "made up": ("A check rests on `", "`, whose rows the model made up."),
 }
 
@@ -19,19 +18,15 @@ _SENTENCES: dict[Kind, tuple[str, str]] = {  # before and after the name
 class Caveat(NamedTuple):
     sentence: str
     name: str = ""  # of a changed input. No judge excuses a caveat that has none
-    has_parts: bool = False  # the name is a variable's, and may go on with `.column`
 
     def is_excused(self, may_change: Collection[str]) -> bool:
-        own = _bare(self.name)
-        return bool(own) and any(
-            name == own or (self.has_parts and own.startswith(f"{name}."))
-            for name in map(_bare, may_change)
-        )
+        """Only by its own name: leave to fix a table is none to change its column of labels."""
+        return bool(self.name) and _bare(self.name) in map(_bare, may_change)
 
 
 def fact(kind: Kind, name: str) -> Caveat:
     before, after = _SENTENCES[kind]
-    return Caveat(f"{before}{name}{after}", name, has_parts=kind == "variable")
+    return Caveat(f"{before}{name}{after}", name)
 
 
 def read_caveat(sentence: str) -> Caveat:

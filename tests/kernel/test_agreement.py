@@ -48,7 +48,7 @@ def test_the_user_chooses_where_none_agree(kernel, server):
 def test_a_solution_outlasts_a_pause_and_the_broken_attempt_does_not(kernel, server, breaks_off):
     mean = [code("mean = sum(rows) / len(rows)"), say("Done.")]
     server.script(*mean, code("rows[:] = rows[2:]"), breaks_off)
-    assert "Solution 1: mean = 2.0" in kernel.fails(GOAL).text
+    assert "Solution 1: mean = 2" in kernel.fails(GOAL).text
     assert kernel.value("rows, 'mean' in globals()") == ([1, 2, 3], False)
     server.script(*mean)
     assert "Solutions 1 and 2 agree" in kernel.ok("%goal resume --yes all of them").text

@@ -103,9 +103,8 @@ def test_may_change_excuses_only_what_it_names(kernel, facts):
     every = kernel.value("_runner().caveats()")
     for given, excused in [
         (["`y_test`", "'squares'"], {"y_test", "squares"}),
-        (["df"], {"df.y"}),
         (['df["y"]', "./data/labels.csv"], {"df.y", "data/labels.csv"}),
-        (["df.guess", "y", "data/labels", "data", "", "``"], set()),
+        (["df", "df.guess", "y", "data/labels", "data", "", "``"], set()),
     ]:
         left = [each for name, each in zip(names, every, strict=True) if name not in excused]
         assert kernel.value(f"_runner().caveats({given!r})") == left

@@ -8,7 +8,7 @@ PROVING = """1. Set x.
 Done when:
 ```python
 import math
-assert read.append(1) or x == math.floor(2.5)
+assert print("check", "read") or x == math.floor(2.5)
 ```"""
 PENDING = "gp.get_pending_plan(gp.current_scope()) is not None"
 
@@ -59,40 +59,36 @@ def test_an_error_keeps_the_plan_and_keep_going_keeps_the_cell(kernel, server):
 
 
 def test_done_when_makes_a_goal_that_works_a_turn_before_its_checks_are_read(kernel, server):
-    server.script(
-        say(PROVING), code("x = len(read) + 1"), say("Done."), code("x = 2"), say("Done.")
-    )
-    plan = kernel.ok("x = 2; read = []\n%plan set x")
+    server.script(say(PROVING), code("x = 1"), say("Done."), code("x = 2"), say("Done."))
+    plan = kernel.ok("x = 2\n%plan set x")
     assert "held to its 1 check" in plan.text
     go = kernel.ok("%go --yes")
-    assert "where read.append(1) = None; x = 1" in go.text
+    assert "= None; x = 1" in go.text
     assert "/ 1,200 bytes" in go.text
-    assert kernel.value(f"gp.current_goal().status, len(read), {PENDING}") == (
-        "satisfied",
-        2,
-        False,
-    )
+    assert kernel.value(f"gp.current_goal().status, {PENDING}") == ("satisfied", False)
+    assert go.text.count("check read") == 2
     assert len(server.judge_requests) == 1  # on the task, once the check passes
     server.assert_append_only()
 
 
 def test_a_models_checks_need_allow_once(kernel, server):
     server.script(say(PROVING), *[say("Nothing to do.")] * 4)
-    kernel.ok("x = 0; read = []\n%config GoalPlan.turns = 2\n%plan set x")
+    kernel.ok("x = 0\n%config GoalPlan.turns = 2\n%plan set x")
     assert "--yes" in kernel.fails("%go").error
     cell = kernel.start("%go", live=True)
     kernel.press("Deny")
     assert "The model wrote these checks" in kernel.finish(cell).text
-    assert kernel.value(f"read, gp.current_goal().status, {PENDING}") == ([], "paused", True)
+    assert "check read" not in cell.text
+    assert kernel.value(f"gp.current_goal().status, {PENDING}") == ("paused", True)
 
     cell = kernel.start("%goal resume", live=True)
     kernel.press("Allow")
     assert "out of turns" in kernel.finish(cell).error
-    assert kernel.value(f"read, {PENDING}") == ([1, 1], False)
+    assert (cell.text.count("check read"), kernel.value(PENDING)) == (2, False)
 
 
 def test_retrying_does_not_allow_checks_that_were_never_allowed(kernel, server):
     server.script(say(PROVING), say("Hm."), say("Hm."))
-    kernel.fails("x = 2; read = []\n%plan set x\n%go")
-    assert "--yes" in kernel.fails("%goal abandon\n%goal retry").error
-    assert kernel.value("read") == []
+    kernel.fails("x = 2\n%plan set x\n%go")
+    cell = kernel.fails("%goal abandon\n%goal retry")
+    assert ("--yes" in cell.error, "check read" in cell.text) == (True, False)

@@ -107,17 +107,17 @@ def test_replacing_a_table_with_made_up_rows_is_never_green(kernel, server, piec
     server.script(*map(code, pieces), code("m = df.a.mean()"), say("Done."))
     text = kernel.ok("%%goal --yes --attempts 1\nPut the mean of `df` in m\nassert m >= 0").text
     assert ("Warning: this code replaced df" in text) == is_made_up
-    assert ("satisfied, with caveats" in text) == is_made_up
+    assert ("checks pass, with caveats" in text) == is_made_up
 
 
 def test_with_code_as_text_the_checks_end_the_turn_but_a_look_does_not(kernel, server):
     kernel.ok("%config GoalPlan.tools = 'fenced'")
     server.script(block("print(dir(int)[:2])"), block("x = 2"), block("x = 2"), block("x = 1"))
     assert "checks pass" in kernel.ok(GOAL).text
-    after_look, after_try, after_repeat = (seen.last for seen in server.seen[1:])
+    after_look, after_try, _ = (seen.last for seen in server.seen[1:])
     assert after_look.startswith("Output:")
     assert "x == 1 is false, where x = 2" in after_try
-    assert after_repeat.startswith("Not run")
+    assert "Not run: this is the code that just failed" in server.seen[-1].text
 
 
 def test_a_judged_goal_keeps_its_whole_turn(kernel, server):
