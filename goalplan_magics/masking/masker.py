@@ -10,7 +10,8 @@ from .known_secrets import SHORTEST_SECRET, KnownSecrets
 
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:(?:API|ACCESS|PRIVATE|SECRET|ENCRYPTION|SIGNING|AUTH|MASTER|ADMIN|APP)_?KEY"
-    r"|TOKEN|SECRET|(?:PG)?PASSWORD|PASSWD|PASS|PWD|PASSPHRASE|CREDENTIALS?)(?:_|$)",
+    r"|TOKEN|SECRET|(?:PG)?PASSWORD|PASSWD|PASS|PWD|PASSPHRASE|CREDENTIALS?"
+    r"|PW|PIN|COOKIE|AUTHORIZATION|AUTH$)(?:_|$)",
     re.IGNORECASE,
 )
 _ANY_KEY = re.compile(r"(?:^|_)KEY(?:_|$)", re.IGNORECASE)  # also of tables, caches and buckets
@@ -18,15 +19,18 @@ _NOT_THE_SECRET_ITSELF = re.compile(
     r"^PWD$|_(?:FILE|PATH|DIR|ENV|NAME|URL|BUDGET|LIMIT|COL|COLUMN|FIELD|TYPE|PREFIX)$",
     re.IGNORECASE,
 )
-_WORDS = re.compile(r"(?:[A-Z]?[a-z]{1,15}+(?![a-z])|[A-Z]{1,15}+|\d{1,8}+(?!\d)|[-_./,:= ])++")
+_WORDS = re.compile(r"(?:[A-Z]?[a-z]{1,15}+(?![a-z])|[A-Z]{1,15}+|\d{1,8}+(?!\d)|[-_./\\,:=+ ])++")
 _TOKENIZER_MARK = re.compile(r"<\|?/?\w+\|?>|\[[A-Z_]+\]")
 
 
-def _is_secret(name: str, value: str) -> bool:
-    if _TOKENIZER_MARK.fullmatch(value) or (os.path.isabs(value) and os.path.isfile(value)):
+def is_secret(name: str, value: str) -> bool:
+    """Whether a variable or a header is named as a secret, or holds more than words and numbers."""
+    if _TOKENIZER_MARK.fullmatch(value) or (os.path.isabs(value) and os.path.exists(value)):
         return False
-    reads_as_words = _WORDS.fullmatch(value) and switches(value) <= min(3, len(value) // 5)
-    return bool(_SECRET_NAME.search(name)) or not reads_as_words
+    name = name.replace("-", "_")
+    if _SECRET_NAME.search(name) and not _NOT_THE_SECRET_ITSELF.search(name):
+        return True
+    return not (_WORDS.fullmatch(value) and switches(value) <= min(3, len(value) // 5))
 
 
 class Masker:
@@ -80,5 +84,5 @@ class Masker:
             if self._is_secret_name[name]:
                 value = os.environ.get(name, "").strip()
                 is_new = len(value) >= SHORTEST_SECRET and value not in self._known
-                if is_new and (name in self._watched or _is_secret(name, value)):
+                if is_new and (name in self._watched or is_secret(name, value)):
                     self._known.add(value)

@@ -1,20 +1,23 @@
 """Reading the servers from an `mcpServers` file, in the shapes that other tools write."""
 
 import hashlib
-import json
 import os
 import re
 import shlex
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import GoalPlanError
 from ..core.text import MASK
 from ..kernel.folder import nearest_file
+from ..masking import is_secret
 from ..settings import GoalPlan
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+|/)(?::-([^}]*))?\}")
+_EDITORS_VARIABLE = re.compile(r"\$\{(?:input|command|config|workspaceFolder):[^-}][^}]*\}")
 
 
 class McpError(RuntimeError):
@@ -32,35 +35,80 @@ class Server:
     env: tuple[tuple[str, str], ...] = ()
     headers: tuple[tuple[str, str], ...] = ()
     cwd: str = ""
+    env_file: str = field(default="", repr=False)
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(ascii(self).encode()).hexdigest()
+        """Names the user's stored agreement, so it changes only when the entry does."""
+        return hashlib.sha256((ascii(self) + self.env_file).encode()).hexdigest()
 
     @property
     def secrets(self) -> list[str]:
-        values = [value for _, value in (*self.env, *self.headers)]
-        names = (found[1] for value in values for found in _VARIABLE.finditer(value))
-        filled = [self.filled(value, must_be_set=False) for value in values]
-        return [*filled, *(os.environ.get(name, "") for name in names)]
+        """The secret values among all that it is given. A time zone or a folder is none."""
+        named = []
+        for name, written in (*self.env, *self.headers):
+            named.append((name, self.filled(written, must_be_set=False)))
+            for variable in (found[1] for found in _VARIABLE.finditer(written)):
+                value = os.environ.get(variable, "")
+                named += [(name, value), (variable, value)]
+        with suppress(McpError):  # which is raised again when the server is started
+            named += self._from_env_file().items()
+        return [value for name, value in named if is_secret(name, value)]
 
     def __str__(self) -> str:
         """All that it would start or send, but for the secrets that are written into the file."""
-        pairs = (
-            f"{name}={value if _VARIABLE.search(value) else MASK}"
-            for name, value in (*self.env, *self.headers)
-        )
-        folder = [f"(in {self.cwd})"] * bool(self.cwd)
-        return " ".join([*pairs, self.url or shlex.join(self.command), *folder])
+        parts = []
+        for name, value in (*self.env, *self.headers):
+            is_hidden = is_secret(name, value) and "${" not in value
+            parts.append(f"{name}={MASK if is_hidden else value}")
+        parts.append(self.url or shlex.join(self.command))
+        if self.cwd:
+            parts.append(f"(in {self.cwd})")
+        if self.env_file:
+            parts.append(f"(with the variables in {self.env_file})")
+        return " ".join(parts)
+
+    def environment(self) -> dict[str, str]:
+        return self._from_env_file() | {name: self.filled(value) for name, value in self.env}
 
     def filled(self, text: str, *, must_be_set: bool = True) -> str:
+        """`text` with its variables filled in."""
+        if must_be_set and (unknown := _EDITORS_VARIABLE.search(text)):
+            raise McpError(
+                f"MCP server {self.name} uses {unknown[0]}, which only VS Code fills in. "
+                f"In {self.file}, write ${{env:NAME}} in its place, and set that variable."
+            )
+        known = {
+            "workspaceFolder": str(self.folder),
+            "workspaceFolderBasename": self.folder.name,
+            "userHome": os.path.expanduser("~"),
+            "pathSeparator": os.sep,
+            "/": os.sep,
+            **os.environ,
+        }
+
         def value(found: re.Match[str]) -> str:
-            known = {"workspaceFolder": str(self.folder), **os.environ}.get(found[1]) or found[2]
-            if known is None and must_be_set and found[1] not in os.environ:
-                raise McpError(f"MCP server {self.name} needs the variable {found[1]}. Set it.")
-            return known or ""
+            name, default = found.groups()
+            if must_be_set and name not in known and default is None:
+                raise McpError(f"MCP server {self.name} needs the variable {name}. Set it.")
+            return known.get(name) or default or ""
 
         return _VARIABLE.sub(value, text)
+
+    def _from_env_file(self) -> dict[str, str]:
+        if not self.env_file:
+            return {}
+        from dotenv import dotenv_values
+
+        path = self.folder / os.path.expanduser(self.filled(self.env_file))
+        try:
+            with path.open(encoding="utf-8-sig", errors="replace") as stream:
+                values = dotenv_values(stream=stream, interpolate=False)
+        except OSError as error:
+            raise McpError(
+                f"MCP server {self.name} cannot read its envFile, {path}: {error.strerror}."
+            ) from None
+        return {name: value for name, value in values.items() if value is not None}
 
     @property
     def folder(self) -> Path:
@@ -75,13 +123,23 @@ def config_file(settings: GoalPlan) -> Path | None:
     return None if named.lower() == "off" else Path(named).expanduser().absolute()
 
 
+@lru_cache(maxsize=1)
+def _parsed(text: str) -> Any:
+    """JSON with comments and trailing commas. It is cached, as json5 is slow."""
+    import json5
+
+    return json5.loads(text)
+
+
 def read_servers(file: Path) -> list[Server]:
     try:
-        content = json.loads(file.read_text(encoding="utf-8-sig"))
+        content = _parsed(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise GoalPlanError(f"Cannot read the MCP servers in {file}: {error.strerror}.") from None
     except ValueError as error:
-        raise GoalPlanError(f"{file} is not valid JSON: {error}.") from None
+        raise GoalPlanError(
+            f"{file} is not valid JSON: {str(error).replace('<string>:', 'line ')}."
+        ) from None
     match content:
         case {"mcpServers": dict(entries)} | {"servers": dict(entries)}:
             named = list(entries.items())
@@ -106,7 +164,8 @@ def _server(name: Any, entry: dict[str, Any], file: Path) -> Server:
     if "url" in entry:
         return Server(name, file, url=str(entry["url"]), headers=_pairs(entry.get("headers")))
     command = tuple(map(str, [entry["command"], *entry.get("args", ())]))
-    return Server(name, file, command, env=_pairs(entry.get("env")), cwd=entry.get("cwd") or "")
+    cwd, env_file = (str(entry.get(key) or "") for key in ("cwd", "envFile"))
+    return Server(name, file, command, env=_pairs(entry.get("env")), cwd=cwd, env_file=env_file)
 
 
 def _pairs(given: Any) -> tuple[tuple[str, str], ...]:

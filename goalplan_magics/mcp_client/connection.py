@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import cache
@@ -18,14 +18,24 @@ import httpx2
 import mcp
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp.types import ToolListChangedNotification
 
 from ..core.text import one_line
 from ..masking import Masker
+from .arguments import as_json
 from .config import McpError, Server
 from .questions import answer_from_user
 
 _START_SECONDS = 60.0
 _CLOSE_SECONDS = 10.0
+_NEEDS_TOKEN = 'Give it a valid token in the entry\'s "headers". OAuth is not supported.'
+_FIXES = {
+    401: _NEEDS_TOKEN,
+    403: _NEEDS_TOKEN,
+    404: 'Check its "url", which often ends in /mcp.',
+    405: 'Give the "url" of its streamable HTTP. The older SSE transport is not supported.',
+}
 
 
 @cache
@@ -36,7 +46,13 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 
 class Connection:
-    def __init__(self, server: Server, seconds: float) -> None:
+    def __init__(
+        self, server: Server, seconds: float, on_tools: Callable[[list[Any]], None]
+    ) -> None:
+        """`on_tools` gets the server's tools, at the start and whenever they may have changed."""
+        self._on_tools = on_tools
+        self._tools_changed = asyncio.Event()
+        self._status = 200  # of the latest HTTP request, which the SDK's errors leave out
         self.server = server
         self.is_open = True
         self._errors = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
@@ -44,21 +60,22 @@ class Connection:
         self._lock = threading.Lock()
         self._closing = asyncio.Event()
         self._client: Any = None
-        ready: Future[list[Any]] = Future()
+        ready: Future[None] = Future()
         self._held = asyncio.run_coroutine_threadsafe(self._hold(ready), _loop())
         try:
-            self.tools: list[Any] = self._wait(ready, min(seconds, _START_SECONDS), "start")
+            self._wait(ready, min(seconds, _START_SECONDS), "start")
         except BaseException:
             self.close()
             raise
 
     def call(self, tool: str, arguments: dict[str, Any], seconds: float) -> Any:
-        with self._lock:  # so that a question reaches the thread that made the call
-            result: Future[Any] = self._start(self._client.call_tool(tool, arguments))
-            try:
-                return self._wait(result, seconds, f"answer {tool}")
-            finally:
-                result.cancel()
+        arguments = as_json(tool, arguments)
+        return self._request(self._client.call_tool(tool, arguments), seconds, f"answer {tool}")
+
+    def refresh_tools(self, seconds: float) -> None:
+        """Lists them again, as word of a change may still be on its way."""
+        if self._tools_may_change:
+            self._request(self._list_tools(), seconds, "list its tools")
 
     def close(self) -> None:
         self.is_open = False
@@ -71,12 +88,16 @@ class Connection:
         (mask := Masker()).keep_secret(self.server.secrets)
         return mask(text)
 
-    @staticmethod
-    def _start(work: Coroutine[Any, Any, Any]) -> Future[Any]:
-        return asyncio.run_coroutine_threadsafe(work, _loop())
+    def _request(self, work: Coroutine[Any, Any, Any], seconds: float, doing: str) -> Any:
+        with self._lock:  # so that a question reaches the thread that made the call
+            result = asyncio.run_coroutine_threadsafe(work, _loop())
+            try:
+                return self._wait(result, seconds, doing)
+            finally:
+                result.cancel()
 
     def _wait(self, result: Future[Any], seconds: float, doing: str) -> Any:
-        """The clock stops while the user answers the server's question."""
+        """Waits for the result. The clock stops while the user answers the server's question."""
         result.add_done_callback(self._news.put)
         try:
             while (news := self._news.get(timeout=seconds)) is not result:
@@ -85,23 +106,34 @@ class Connection:
                     reply.set_result(answer_from_user(self.server.name, question))
             return result.result()
         except queue.Empty:
-            problem = f"it was silent for {seconds:g} s (GoalPlan.request_timeout)"
+            problem, is_lost = f"it was silent for {seconds:g} s (GoalPlan.request_timeout)", True
         except McpError:
             raise
         except Exception as error:
-            cause: BaseException = error
-            while isinstance(cause, BaseExceptionGroup):
-                cause = cause.exceptions[0]
-            problem = str(cause) or type(cause).__name__
-        self._errors.seek(0)
-        printed = self.masked(self._errors.read()).strip()[-600:]
-        self.close()  # the next call starts it again
-        words = (
-            f"MCP server {self.server.name} did not {doing}: {one_line(self.masked(problem), 300)}"
-        )
-        raise McpError(words + f"\nIt printed: {printed}" * bool(printed))
+            problem, is_lost = self._diagnosis(error)
+        name = self.server.name
+        words = f"MCP server {name} did not {doing}: {one_line(self.masked(problem), 600)}"
+        if is_lost or doing == "start":
+            self._errors.seek(0)
+            if printed := self.masked(self._errors.read()).strip()[-600:]:
+                words += f"\nIt printed: {printed}"
+            self.close()  # the next call starts it again
+        raise McpError(words)
 
-    async def _hold(self, ready: Future[list[Any]]) -> None:
+    def _diagnosis(self, error: BaseException) -> tuple[str, bool]:
+        """What went wrong, and whether the connection is lost. An error in reply loses nothing."""
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        problem = str(error) or type(error).__name__
+        is_lost = isinstance(error, ConnectionClosedError | SessionNotFoundError)
+        if isinstance(error, mcp.MCPError) and not is_lost:
+            problem += f" ({error.code})"
+        if self._status >= 400:
+            problem = f"HTTP {self._status}: {problem}. {_FIXES.get(self._status, '')}"
+        # A new connection reads the token's variable again.
+        return problem, is_lost or self._status in (401, 403) or not self.is_open
+
+    async def _hold(self, ready: Future[None]) -> None:
         """One task enters and leaves the SDK's contexts, as anyio requires."""
         serving = asyncio.create_task(self._serve(ready))
         closing = asyncio.create_task(self._closing.wait())
@@ -112,32 +144,72 @@ class Connection:
         await asyncio.gather(serving, return_exceptions=True)
         closing.cancel()
 
-    async def _serve(self, ready: Future[list[Any]]) -> None:
+    async def _serve(self, ready: Future[None]) -> None:
         try:
             async with AsyncExitStack() as stack:
                 transport = await stack.enter_async_context(self._transport())
-                client = mcp.Client(transport, elicitation_callback=self._put_question)
+                client = mcp.Client(
+                    transport, elicitation_callback=self._put_question, message_handler=self._note
+                )
                 self._client = await stack.enter_async_context(client)
-                tools = list((page := await client.list_tools()).tools)
-                while page.next_cursor:
-                    tools += (page := await client.list_tools(cursor=page.next_cursor)).tools
-                ready.set_result(tools)
+                await self._list_tools()
+                if self._tools_may_change:
+                    for work in (self._subscribe(), self._follow_changes()):
+                        stack.callback(asyncio.create_task(work).cancel)
+                ready.set_result(None)
                 await self._closing.wait()
         except Exception as error:
             if not ready.done():
                 ready.set_exception(error)
+
+    @property
+    def _tools_may_change(self) -> bool:
+        tools = self._client.server_capabilities.tools
+        return bool(tools and tools.list_changed)
+
+    async def _list_tools(self) -> None:
+        tools, cursor = [], None
+        while True:
+            page = await self._client.list_tools(cursor=cursor, cache_mode="refresh")
+            tools += page.tools
+            if not (cursor := page.next_cursor):
+                break
+        self._on_tools(tools)
+
+    async def _note(self, message: object) -> None:
+        if isinstance(message, ToolListChangedNotification):
+            self._tools_changed.set()
+
+    async def _subscribe(self) -> None:
+        """From protocol 2026-07-28 on, changes are told on request. Older servers refuse this."""
+        with suppress(Exception):
+            async with self._client.listen(tools_list_changed=True) as changes:
+                async for _ in changes:
+                    self._tools_changed.set()
+
+    async def _follow_changes(self) -> None:
+        while await self._tools_changed.wait():
+            self._tools_changed.clear()
+            with suppress(Exception):  # the next call meets the same fault, and reports it
+                await self._list_tools()
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self._status = response.status_code
 
     @asynccontextmanager
     async def _transport(self) -> AsyncIterator[Any]:
         server, filled = self.server, self.server.filled
         if server.url:
             headers = {name: filled(value) for name, value in server.headers}
-            async with httpx2.AsyncClient(headers=headers, timeout=None) as http:
+            async with httpx2.AsyncClient(
+                headers=headers, timeout=None, event_hooks={"response": [self._note_status]}
+            ) as http:
                 url = filled(server.url)
                 yield streamable_http_client(url, http_client=http, max_sse_event_size=None)
             return
         folder = server.folder / filled(server.cwd)
-        env = {name: filled(value) for name, value in server.env}
+        env = server.environment()
         program, *arguments = map(filled, server.command)
         # A server that pip installed is beside this Python, which may not be on PATH.
         path = os.pathsep.join(

@@ -37,4 +37,4 @@ def _note(name: str, warn: Callable[[str], None]) -> list[str]:
         arguments = {tool: ", ".join(inspect.signature(f).parameters) for tool, f in tools.items()}
         listed = ", ".join(f"mcp.{name}.{tool}({names})" for tool, names in arguments.items())
     opening = f"After `from goalplan_magics import mcp`, the module mcp.{name} has these functions"
-    return [f"{opening}, which return Python values: {listed}"] * bool(tools)
+    return [f"{opening}, which return Python values: {listed}"] if tools else []

@@ -50,8 +50,7 @@ class Servers:
     def tools(self, name: str) -> dict[str, Any]:
         """Starts the server, if it has to."""
         self._connection(name)
-        members = vars(vars(self.module)[name])
-        return {key: member for key, member in members.items() if not key.startswith("_")}
+        return _functions(vars(self.module)[name])
 
     def close(self) -> None:
         while self._open:
@@ -77,19 +76,39 @@ class Servers:
         self._require_agreement(server)
         from .connection import Connection
 
+        module = vars(self.module).get(name) or self._new_module(name)
         try:
-            connection = self._open[name] = Connection(server, current_settings().request_timeout)
+            connection = self._open[name] = Connection(
+                server, current_settings().request_timeout, partial(self._set_tools, name, module)
+            )
         except McpError as error:
             self.failures[server] = str(error)
             raise
         self.failures.pop(server, None)
-        module = vars(self.module).setdefault(name, ModuleType(f"mcp.{name}"))
-        tools = {tool.name: tool for tool in connection.tools}
-        for ours, theirs in python_names(tools).items():
-            function = as_function(ours, tools[theirs], partial(self._call, name))
-            function.__module__ = module.__name__
-            setattr(module, ours, function)
+        vars(self.module)[name] = module
         return connection
+
+    def _new_module(self, name: str) -> ModuleType:
+        module = ModuleType(f"mcp.{name}")
+        vars(module)["__getattr__"] = partial(self._missing_tool, name, module)
+        return module
+
+    def _set_tools(self, name: str, module: ModuleType, listed: list[Any]) -> None:
+        tools, functions = {tool.name: tool for tool in listed}, {}
+        for ours, theirs in python_names(tools).items():
+            functions[ours] = as_function(ours, tools[theirs], partial(self._call, name))
+            functions[ours].__module__ = module.__name__
+        for gone in _functions(module).keys() - functions.keys():
+            delattr(module, gone)
+        vars(module).update(functions)
+
+    def _missing_tool(self, name: str, module: ModuleType, tool: str) -> Any:
+        connection = self._open.get(name)
+        if connection and connection.is_open and not tool.startswith("_"):
+            connection.refresh_tools(current_settings().request_timeout)
+        if tool not in (functions := _functions(module)):
+            raise AttributeError(f"mcp.{name} has no tool {tool}. It has: {', '.join(functions)}.")
+        return functions[tool]
 
     def _require_agreement(self, server: Server) -> None:
         if self.is_allowed(server):
@@ -112,6 +131,11 @@ class Servers:
                 f"{tool} failed: {head_and_tail(connection.masked(text_of(result)), 2000)}"
             )
         return value_of(result)
+
+
+def _functions(module: ModuleType) -> dict[str, Any]:
+    members = vars(module).copy()  # a connection's thread may change them
+    return {name: member for name, member in members.items() if not name.startswith("_")}
 
 
 def _agreement(server: Server) -> Path:

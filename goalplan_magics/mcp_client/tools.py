@@ -26,7 +26,8 @@ def python_names(names: Iterable[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for name in sorted(names, key=lambda name: not name.isidentifier()):
         ours = re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_") or "tool"
-        ours = "n" * ours[0].isdigit() + ours
+        if ours[0].isdigit():
+            ours = f"n{ours}"
         while keyword.iskeyword(ours) or ours in found:
             ours += "_"
         found[ours] = name

@@ -1,12 +1,18 @@
 """MCP servers' tools as Python functions."""
 
+import hashlib
 import inspect
 import json
 import socket
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+import polars as pl
 import psutil
 import pytest
 from support.replies import call, code, say
@@ -68,6 +74,133 @@ def test_names_signatures_results_and_faults(configure, monkeypatch):
     with pytest.raises(McpError, match=r"silent for 0\.2 s"):
         mcp.shop.hang()
     wait_until(lambda: has_ended(pid))
+
+
+def test_an_error_in_reply_leaves_the_server_running(configure):
+    configure(shop=SHOP)
+    pid = mcp.shop.pid()
+    with pytest.raises(McpError, match=r"Invalid params \(-32602\)"):
+        mcp.shop.strict()
+    with pytest.raises(TypeError, match="DataFrame in value"):
+        mcp.shop.echo(pd.DataFrame({"a": [1]}))
+    assert mcp.shop.pid() == pid
+
+
+def test_a_notebooks_values_are_sent_as_json(configure):
+    configure(shop=SHOP)
+    noon = "2026-05-01T12:00:00"
+    for given, sent in [
+        (np.int64(3), 3),
+        ({np.int64(1): (np.float32(0.5), np.bool_(True))}, {"1": [0.5, True]}),
+        (np.arange(4).reshape(2, 2), [[0, 1], [2, 3]]),
+        (pd.Series([1, None], dtype="Int64"), [1, None]),
+        (pl.Series([1.5, None]), [1.5, None]),
+        ([np.nan, pd.NaT, np.longdouble(2)], [None, None, 2.0]),
+        ([pd.Timestamp(noon), np.datetime64(noon, "ns"), Path("a")], [noon, noon, "a"]),
+    ]:
+        assert mcp.shop.echo(given) == repr(sent)
+
+
+def test_tools_that_change_are_followed(configure):
+    configure(shop=SHOP)
+    mcp.shop.swap()
+    wait_until(lambda: "echo" not in servers.tools("shop"))
+    assert "restock" in servers.tools("shop")
+    with pytest.raises(AttributeError, match=r"no tool echo\. It has: .*restock"):
+        _ = mcp.shop.echo
+
+
+def test_a_new_tool_can_be_called_at_once(configure):
+    configure(shop=SHOP)
+    mcp.shop.swap()
+    assert mcp.shop.restock("nails") == {"nails in main": 7}
+
+
+def test_a_server_of_the_older_protocol_tells_of_changes_unasked(configure):
+    configure(old={"command": sys.executable, "args": [str(Path(SCRIPT).with_name("old_mcp.py"))]})
+    mcp.old.first()
+    wait_until(lambda: list(servers.tools("old")) == ["second"])
+
+
+def test_a_file_as_vs_code_writes_it(configure, tmp_path):
+    configure()
+    (tmp_path / ".env").write_text('# ours\nexport SHOP_PIN="from-the-file"\nTZ=UTC\n')
+    entry = SHOP | {
+        "envFile": "${workspaceFolder}${/}.env",
+        "env": {"TZ": "Asia/Tokyo", "PROJECT": "${workspaceFolderBasename}"},
+    }
+    asks = {"command": "x", "env": {"KEY": "${input:api-key}"}}
+    lost = SHOP | {"envFile": "gone.env"}
+    entries = json.dumps({"shop": entry, "asks": asks, "lost": lost})
+    (tmp_path / "m.json").write_text(f'{{ // see https://a.invalid\n"servers": {entries}, }}')
+    values = list(map(mcp.shop.variable, ["SHOP_PIN", "TZ", "PROJECT"]))
+    assert values == ["from-the-file", "Asia/Tokyo", tmp_path.name]
+    with pytest.raises(McpError, match=r"no access with \[secret\]"):
+        mcp.shop.refuse()
+    with pytest.raises(McpError, match=r"\$\{input:api-key\}, which only VS Code"):
+        _ = mcp.asks
+    with pytest.raises(McpError, match=r"envFile, .*gone\.env"):
+        _ = mcp.lost
+
+
+def test_a_stored_agreement_lasts_until_an_env_file_is_added(tmp_path):
+    file = tmp_path / "m.json"
+    stored = f"Server(name='a', file={file!r}, command=('x',), url='', env=(), headers=(), cwd='')"
+    for more, is_same in [({}, True), ({"envFile": ".env"}, False)]:
+        write(file, a={"command": "x", **more})
+        (server,) = read_servers(file)
+        assert (server.fingerprint == hashlib.sha256(stored.encode()).hexdigest()) == is_same
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_secret"),
+    [
+        ("TZ", "Europe/London", False),
+        ("TZ", "Etc/GMT+10", False),
+        ("API_URL", "https://api.example.com/v1", False),
+        ("TOKEN_TYPE", "personal", False),
+        ("Accept", "application/json", False),
+        ("X-Api-Key", "open-sesame", True),
+        ("Authorization", "Bearer open-sesame", True),
+        ("DB_PW", "open-sesame", True),
+        ("ANYTHING", "q7Zp2Lx9Vt4Kc8Rw", True),
+        ("DATABASE", "postgres://me:open-sesame@db/shop", True),
+    ],
+)
+def test_which_values_are_secrets(tmp_path, monkeypatch, name, value, is_secret):
+    monkeypatch.setenv("GIVEN", value)
+    entries = {"written": value, "filled": "${GIVEN}"}
+    write(
+        tmp_path / "m.json", **{k: {"command": "x", "env": {name: v}} for k, v in entries.items()}
+    )
+    written, filled = read_servers(tmp_path / "m.json")
+    assert (value in written.secrets, value in filled.secrets) == (is_secret, is_secret)
+    assert (value not in str(written)) == is_secret
+
+
+def test_a_servers_plain_setting_stays_in_kept_code(kernel, server, tmp_path):
+    entry = TIME | {"env": {"TZ": "Europe/London"}}
+    kernel.ok(f"%config GoalPlan.mcp_config = {write(tmp_path / 'm.json', time=entry)!r}")
+    server.script(code("zone = 'Europe/London'"), say("Set."))
+    cell = Sheet(kernel).ok("%ask --yes set the zone")
+    kernel.ok("del zone")
+    cell.ok()
+    assert (kernel.value("zone"), len(server.seen)) == ("Europe/London", 2)
+
+
+@pytest.mark.parametrize(("status", "fix"), [(401, "valid token"), (405, "streamable HTTP")])
+def test_an_http_refusal_is_named_with_its_fix(configure, status, fix):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            self.send_error(status)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as http:
+        threading.Thread(target=http.serve_forever, args=(0.02,), daemon=True).start()
+        configure(shop={"url": f"http://127.0.0.1:{http.server_port}/mcp"})
+        with pytest.raises(McpError, match=f"HTTP {status}.*{fix}"):
+            _ = mcp.shop
+        http.shutdown()
 
 
 @pytest.mark.slow
@@ -137,7 +270,7 @@ def test_each_shape_of_file(tmp_path, monkeypatch, content):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ('{"mcpServers": {,}}', "line 1 column 17"),
+        ('{"mcpServers": {,}}', "line 1 .* column 18"),
         ("[]", "lists no"),
         ('{"servers": {"a": {}}}', "a needs"),
     ],
@@ -157,7 +290,7 @@ def test_a_found_file_starts_nothing_until_its_entry_is_agreed_to(new_kernel, se
     assert psutil.Process(kernel.pid).children() == []
 
     kernel.typed = ["y", "many", "21"]
-    assert "running, with 8 tools" in kernel.ok("%goalplan mcp", live=True).text
+    assert "running, with 12 tools" in kernel.ok("%goalplan mcp", live=True).text
     assert (SCRIPT in kernel.prompts[0], "open-sesame" in kernel.prompts[0]) == (True, False)
     server.script(call("inspect", name="mcp.shop.stock_level_v2"))
     server.script(code("n = mcp.shop.order()\nprint('open-sesame')"), say("Ordered."))

@@ -3,8 +3,9 @@
 import os
 import sys
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
+from mcp import MCPError
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context, Elicit, Resolve
 from mcp.server.mcpserver.exceptions import ToolError
@@ -61,6 +62,28 @@ def die() -> None:
 @server.tool()
 def header(context: Context) -> str:
     return context.request_context.request.headers["x-team"]
+
+
+@server.tool()
+def strict() -> None:
+    raise MCPError(-32602, "Invalid params")
+
+
+@server.tool()
+def echo(value: Any) -> str:
+    return repr(value)
+
+
+@server.tool()
+def variable(name: str) -> str:
+    return os.environ[name]
+
+
+@server.tool()
+async def swap(context: Context) -> None:
+    server.remove_tool("echo")
+    server.tool(name="restock")(stock)
+    await context.notify_tools_changed()
 
 
 if __name__ == "__main__":
