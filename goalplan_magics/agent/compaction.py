@@ -13,6 +13,7 @@ from .prompts import SUMMARISE, goal_brief
 from .request import send
 
 _SHORTEST_EXTRACT = 1000  # characters
+_NOT_RUN = "Not run: no tool can be used now. Reply with the whole summary, as text alone."
 
 
 def compact(run: Run) -> None:
@@ -21,7 +22,7 @@ def compact(run: Run) -> None:
     try:
         # Asked at the end of the conversation, the summary is read almost wholly from cache.
         question = conversation.next_messages(SUMMARISE)
-        summary = send(run, "agent", "summary", conversation.messages, question).text
+        summary = _ask_for_summary(run, conversation.messages, question)
     except ModelUnavailable:
         raise
     except ModelError:  # whatever the server calls it, it may be the history's length or content
@@ -37,12 +38,22 @@ def compact_after_overflow(
     if not conversation.messages or byte_size(text) > message_bytes(conversation.messages + unsent):
         # The new message is the trouble, and dropping the history would not make it fit.
         raise ContextOverflow(f"{overflow} Shorten the text, or use a model with a larger window.")
+    run.emit(Notice(str(overflow)))
     if channel == "agent":
         _start_again(run, _summarise_extract(run))
     else:
         # Each question to the judge states the goal anew, so it needs no summary.
         run.emit(PrefixStarted(channel, "compact", conversation.system, conversation.origin))
         run.emit(Notice("The judge's context was full, so it starts anew: a deliberate miss."))
+
+
+def _ask_for_summary(run: Run, history: tuple[Message, ...], question: tuple[Message, ...]) -> str:
+    """The model's summary, or "" if it twice calls a tool. Text beside a call is a preamble."""
+    reply = send(run, "agent", "summary", history, question)
+    if calls := reply.message.calls:
+        results = tuple(Message("tool", _NOT_RUN, call_id=call.id) for call in calls)
+        reply = send(run, "agent", "summary", (*history, *reply.answers, reply.message), results)
+    return "" if reply.message.calls else reply.text
 
 
 def _summarise_extract(run: Run) -> str:
@@ -59,7 +70,7 @@ def _summarise_extract(run: Run) -> str:
         extract = head_and_tail(transcript, max(limit, _SHORTEST_EXTRACT))
         question = (Message("user", paragraphs(extract, SUMMARISE)),)
         try:
-            return send(run, "agent", "summary", (), question).text
+            return _ask_for_summary(run, (), question)
         except ModelError as error:
             if isinstance(error, ModelUnavailable) or limit <= _SHORTEST_EXTRACT:
                 words = str(error).removesuffix(TRY_COMPACTING).rstrip()
@@ -78,7 +89,7 @@ def _start_again(run: Run, summary: str) -> None:
         run.workspace.forget()
     carried = paragraphs(
         f"The conversation so far was replaced by this summary. Go on from it.\n{summary}",
-        unsent and f"The latest messages:\n{head_and_tail(unsent, limit)}",
+        f"The latest messages:\n{head_and_tail(unsent, limit)}" if unsent else "",
         goal_brief(goal) if goal else "",
         f"The plan for: {state.plan.task}\n{state.plan.text}" if state.plan else "",
         run.notebook_changes().content,

@@ -12,7 +12,7 @@ from ..core.text import MASK, counted
 from ..goals.hidden_checks import PLACEHOLDER
 from .look_consent import require_local_looks_allowed
 
-_TRIES, _LONGEST_WAIT = 3, 60  # as the SDK has for a status
+_TRIES, _FIRST_WAIT, _LONGEST_WAIT = 3, 0.5, 120  # as the SDK has for a status
 _WINDOW_STEP = 1024  # tokens; nearly every window is a multiple of it
 
 
@@ -46,7 +46,7 @@ def send_request(
 
 def _wait_to_retry(listener: Listener, fault: PassingFault, tries: int) -> None:
     """No code has run for a reply that broke off, so asking again repeats nothing."""
-    seconds = tries if fault.wait is None else fault.wait
+    seconds = _FIRST_WAIT * tries if fault.wait is None else fault.wait
     if tries == _TRIES or seconds > _LONGEST_WAIT:
         raise fault
     cause = str(fault).partition("\n")[0].rstrip(".")

@@ -73,16 +73,16 @@ class ModelError(GoalPlanError):
     """A request brought back no whole reply."""
 
 
-class PassingFault(ModelError):
-    """A rate limit or an overload inside a stream, which the SDK does not try again."""
+class ModelUnavailable(ModelError):
+    """The fault lies in the connection, the account or the set-up, and not in what was sent."""
+
+
+class PassingFault(ModelUnavailable):
+    """A lost connection, a rate limit or an overload in mid-reply, which the SDK does not retry."""
 
     def __init__(self, message: str, wait: float | None) -> None:
         super().__init__(message)
         self.wait = wait  # seconds, if the server said
-
-
-class ModelUnavailable(ModelError):
-    """The fault lies in the connection, the account or the set-up, and not in what was sent."""
 
 
 class EmptyReply(ModelError):

@@ -9,7 +9,7 @@ from ..core.errors import GoalPlanError
 from ..core.model import ApiName, ModelInfo
 from ..settings import is_local
 from .known_models import traits_of
-from .providers import PROVIDERS, recognise
+from .providers import PROVIDERS, is_on_common_port, recognise
 
 if TYPE_CHECKING:
     from ..settings import GoalPlan
@@ -56,6 +56,8 @@ class Endpoint:
     timeout: float | None = None
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     model_setting: str = "model"
+    is_unidentified: bool = False  # only the server can say which provider it is
+    unsent_key_env: str = ""  # a vendor's variable that is set, and that `base_url` does not get
 
     @property
     def is_on_this_machine(self) -> bool:
@@ -121,7 +123,14 @@ def resolve_endpoint(settings: "GoalPlan", model: str) -> Endpoint:
         settings.request_timeout,
         tuple(settings.headers.items()) if takes_extras(settings, model) else (),
         "model" if model == settings.model else "judge_model",
+        settings.provider == "auto" and provider == "other" and is_on_common_port(base_url),
+        "" if key_env else _set_key_variable(api),
     )
+
+
+def _set_key_variable(api: ApiName) -> str:
+    vendors = (_ANTHROPIC, _OPENAI) if api == "messages" else (_OPENAI,)
+    return next((vendor.key_variable for vendor in vendors if _variable(vendor.key_variable)), "")
 
 
 def takes_extras(settings: "GoalPlan", model: str) -> bool:

@@ -6,6 +6,8 @@ A fix that can be run stands alone on the last line, so that it can be pasted as
 import os
 import re
 import urllib.request
+from collections.abc import Callable
+from difflib import get_close_matches
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,10 +21,10 @@ from ..core.errors import (
 )
 from ..core.text import one_line
 from .apis.adaptations import affordable_tokens
-from .apis.wire import Json, StreamError
+from .apis.wire import BrokenStream, Json, StreamError
 from .endpoint import Endpoint, key_line
 from .providers import PROVIDERS
-from .refusals import cause_of, codes_in, message_in, status_of
+from .refusals import asked_wait, cause_of, codes_in, limits_tokens, message_in, status_of
 
 _NOT_THE_REQUESTS_FAULT = (
     "credit",
@@ -35,6 +37,11 @@ _NOT_THE_REQUESTS_FAULT = (
     "workspace",
 )
 _NO_CREDIT = "The account is out of credit, or at its spending limit. See its billing page."
+_MODERATED = (
+    "The provider's moderation stopped it. Reword the request, or if the cause is "
+    "earlier in the conversation, start a new one:\n%goalplan reset"
+)
+_MOST_NAMES = 8
 
 
 def refusal_in(error: Exception) -> str | None:
@@ -45,7 +52,10 @@ def refusal_in(error: Exception) -> str | None:
     return words if status and cause_of(status, words) in ("request", "tools", "api") else None
 
 
-def explain(error: Exception, endpoint: Endpoint, extra_body: Json) -> ModelError:
+def explain(
+    error: Exception, endpoint: Endpoint, extra_body: Json, model_names: Callable[[], list[str]]
+) -> ModelError:
+    """`model_names` asks the server for its list."""
     import openai
 
     host, setting = endpoint.info.host, endpoint.url_setting
@@ -57,26 +67,63 @@ def explain(error: Exception, endpoint: Endpoint, extra_body: Json) -> ModelErro
             f"{host} sent something other than a {endpoint.info.api} stream "
             f"({type(error).__name__}: {said}).\nCheck {setting} and GoalPlan.api."
         )
-    cause = cause_of(status := status_of(error), _all_words(error))
+    cause = cause_of(status_of(error), _all_words(error))
     if cause == "overflow":
         return ContextOverflow(f"The request is too long for {endpoint.info.name}: {said}")
     if not isinstance(error, openai.APIStatusError):
-        words = f"{host} gave no whole reply: {said}\n"
-        if cause == "credit":
-            return ModelUnavailable(words + _NO_CREDIT)
-        if status and cause in ("rate", "server"):
-            return PassingFault(
-                f"{words}Nothing of it was kept. Try again later.", _asked_wait(said)
-            )
-        return ModelError(f"{words}Nothing of it was kept. Try again.")
-    kind = ModelUnavailable if cause in _NOT_THE_REQUESTS_FAULT else ModelError
-    fix = _fix_for(cause, error, endpoint, [name for name in extra_body if name in said])
+        return _in_stream(error, cause, f"{host} gave no whole reply: {said}")
+    if cause == "key" and not (endpoint.key or endpoint.headers or _is_page(error)):
+        said = "it needs a key"  # its own words would be about the placeholder that it got
+    if cause == "model" and not _is_page(error):
+        fix = _choose_model(endpoint, model_names)
+    else:
+        fix = _fix_for(cause, error, endpoint, [name for name in extra_body if name in said])
+    # Under a limit on tokens, a shorter request may pass.
+    is_outside = cause in _NOT_THE_REQUESTS_FAULT and not limits_tokens(_all_words(error))
+    kind = ModelUnavailable if is_outside else ModelError
     return kind(f"{host} answered {error.status_code}: {said.rstrip('.')}. {fix}")
 
 
-def _asked_wait(words: str) -> float | None:
-    found = re.search(r"(?:again in|retry after) (\d+(?:\.\d+)?) ?(ms|s)", words)
-    return float(found[1]) / (1000 if found[2] == "ms" else 1) if found else None
+def _in_stream(error: Exception, cause: str, words: str) -> ModelError:
+    """A fault after the reply began, which the SDK never tries again."""
+    if cause == "credit":
+        return ModelUnavailable(f"{words}\n{_NO_CREDIT}")
+    if cause == "moderation":
+        return ModelError(f"{words}\n{_MODERATED}")
+    if isinstance(error, BrokenStream) or (status_of(error) and cause in ("rate", "server")):
+        wait = asked_wait(str(getattr(error, "body", "")))
+        return PassingFault(f"{words}\nNothing of it was kept. Try again later.", wait)
+    return ModelError(f"{words}\nNothing of it was kept. Try again.")
+
+
+def _is_page(error: Any) -> bool:
+    return "html" in error.response.headers.get("content-type", "")
+
+
+def _choose_model(endpoint: Endpoint, model_names: Callable[[], list[str]]) -> str:
+    name, setting = endpoint.info.name, f"GoalPlan.{endpoint.model_setting}"
+    if endpoint.info.provider == "azure":  # whose list holds models, and not deployments
+        return f'There is no deployment {name}. Give its name:\n%config {setting} = "NAME"'
+    names = [other for other in model_names() if other != name]
+    if not names:
+        return f'Check {setting} ({name}) against the server\'s list:\n%config {setting} = "NAME"'
+    nearest = get_close_matches(name, names, _MOST_NAMES, 0)
+    listed = _without_secrets(", ".join(nearest), endpoint)
+    if len(names) > len(nearest):
+        listed += f" and {len(names) - len(nearest)} more"
+    return f'It has {listed}. Choose one:\n%config {setting} = "{nearest[0]}"'
+
+
+def _give_key(endpoint: Endpoint) -> str:
+    if unsent := endpoint.unsent_key_env:
+        return (
+            f"{unsent} was not sent, as a base_url gets only the key that api_key_env names. "
+            f"Name the variable that holds this server's key:\n"
+            f'%config GoalPlan.api_key_env = "{unsent}"'
+        )
+    name = endpoint.key_env or "MODEL_API_KEY"
+    point = "" if endpoint.key_env else f'%config GoalPlan.api_key_env = "{name}"\n'
+    return f"Give one with:\n{point}{key_line(name)}"
 
 
 def proxy_variable(endpoint: Endpoint) -> str:
@@ -118,7 +165,7 @@ def _unreachable(error: Exception, endpoint: Endpoint, *, timed_out: bool) -> Mo
 
 def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]) -> str:
     info, setting, headers = endpoint.info, endpoint.url_setting, error.response.headers
-    is_page = "html" in headers.get("content-type", "")
+    is_page = _is_page(error)
     if (is_page or cause == "proxy") and proxy_variable(endpoint):
         return proxy_fix(endpoint)
     if is_page or cause == "proxy":
@@ -128,9 +175,7 @@ def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]
     model = f"GoalPlan.{endpoint.model_setting}"
     match cause:
         case "key" | "forbidden" if not endpoint.key:
-            name = endpoint.key_env or "MODEL_API_KEY"
-            point = "" if endpoint.key_env else f'%config GoalPlan.api_key_env = "{name}"\n'
-            return f"No key was sent. Give one with:\n{point}{key_line(name)}"
+            return _give_key(endpoint)
         case "key":
             name = endpoint.key_env
             return f"Check the key in {name}, or enter another:\n{key_line(name)}"
@@ -138,12 +183,6 @@ def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]
             return (
                 f"The key in {endpoint.key_env} may not use {info.name}, or not from here. "
                 f"Choose another {model}, or enter another key:\n{key_line(endpoint.key_env)}"
-            )
-        case "model" if info.provider == "azure":
-            return f'There is no deployment {info.name}. Give its name:\n%config {model} = "NAME"'
-        case "model":
-            return (
-                f'Check {model} ({info.name}) against the server\'s list:\n%config {model} = "NAME"'
             )
         case "address":
             return (
@@ -159,14 +198,11 @@ def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]
             )
         case "rate":
             wait = headers.get("retry-after", "")
-            return (
-                f"This is a rate limit. Try again {f'in {wait} s' if wait.isdigit() else 'later'}."
-            )
+            when = f"in {wait} s" if re.fullmatch(r"[\d.]+", wait) else "later"
+            fix = f"This is a rate limit. Try again {when}."
+            return f"{fix} {TRY_COMPACTING}" if limits_tokens(_all_words(error)) else fix
         case "moderation":
-            return (
-                "The provider's moderation stopped it. Reword the request, or if the cause is "
-                "earlier in the conversation, start a new one:\n%goalplan reset"
-            )
+            return _MODERATED
         case "server" if error.status_code == 500:  # some servers answer an overflow with it
             return f"The server failed, after retries. Try again later. {TRY_COMPACTING}"
         case "server":

@@ -8,7 +8,7 @@ import re
 from dataclasses import replace
 
 from ..agent.budget import estimated_tokens
-from ..core.errors import ContextOverflow, ModelUnavailable
+from ..core.errors import ContextOverflow
 from ..core.messages import Message
 from ..core.model import Listener, ModelInfo, Reply, Request
 from .apis.adaptations import NO_IMAGES
@@ -23,20 +23,15 @@ _SAMPLING = {"temperature": 0.8, "top_p": 0.9}  # Ollama's own, where a model se
 
 class OllamaModel(RemoteModel):
     def __init__(self, endpoint: Endpoint, cache_key: str) -> None:
-        super().__init__(endpoint, cache_key, self._sampling)
+        super().__init__(endpoint, cache_key)
         self._root = endpoint.base_url.rstrip("/").removesuffix("/v1")
         self._details: Json = {}
-        self._has_asked = False
         self._window = endpoint.info.context_window
         self._counted: dict[str, tuple[tuple[Message, ...], int]] = {}  # by channel
         self._zeros = FalseZeroFilter()
 
     def prepare(self, listener: Listener) -> ModelInfo:
-        if not self._has_asked:
-            self._details = self._ask("show", {"model": self.endpoint.info.name}, listener)
-            self._has_asked = True
-        size = positive_count(self._details.get("model_info"), "general.parameter_count")
-        return replace(super().prepare(listener), context_window=self._window, parameters=size)
+        return replace(super().prepare(listener), context_window=self._window)
 
     def complete(self, request: Request, listener: Listener) -> Reply:
         name = self.prepare(listener).name
@@ -49,11 +44,7 @@ class OllamaModel(RemoteModel):
             self._adapted.append(NO_IMAGES)
             listener.notice(f"{name} cannot see images, so it gets the text alone.")
         self._require_fit(request)
-        try:
-            reply = super().complete(request, listener)
-        except ModelUnavailable:
-            self._has_asked = bool(self._details)  # the user may yet start it, or pull the model
-            raise
+        reply = super().complete(request, listener)
         if self._details and not self._window:  # which is known only while the model is loaded
             loaded = self._ask("ps", None, listener).get("models") or ()
             ours = (one for one in loaded if one.get("name") in (name, f"{name}:latest"))
@@ -63,10 +54,16 @@ class OllamaModel(RemoteModel):
         usage = self._zeros.corrected(reply.usage, "ollama", self.endpoint.info.api)
         return replace(reply, usage=usage)
 
+    def _learn(self, listener: Listener) -> bool:
+        self._details = self._ask("show", {"model": self.endpoint.info.name}, listener)
+        size = positive_count(self._details.get("model_info"), "general.parameter_count")
+        self.endpoint = replace(self.endpoint, info=replace(self.endpoint.info, parameters=size))
+        return bool(self._details)
+
     def _ask(self, what: str, body: Json | None, listener: Listener) -> Json:
         return self._transport.ask(f"{self._root}/api/{what}", body, listener)
 
-    def _sampling(self, request: Request) -> Json:
+    def _own_fields(self, request: Request) -> Json:
         if not self._details or self.endpoint.info.api == "messages":
             return {}  # on Messages, the model's own values apply
         own = dict(re.findall(r"^(\w+) +(\d+\.?\d*)$", self._details.get("parameters", ""), re.M))

@@ -1,16 +1,13 @@
 """The models that the settings name, kept so that connections and servers are reused."""
 
 import hashlib
-from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 from ..core.model import Channel, Listener
 from ..paths import home_folder
 from ..settings import is_local
 from .endpoint import Endpoint, resolve_endpoint, takes_extras
-from .local.catalogue import converted_named
-from .local.grammars import converted_fields
+from .local.catalogue import converted_named, require_choice
 
 if TYPE_CHECKING:
     from ..settings import GoalPlan
@@ -48,6 +45,7 @@ class ModelPool:
             local = (name, *setup)
             self._stop_servers_but({(settings.model, *setup), (settings.judge_model, *setup)})
             if local not in self._models:
+                require_choice(name)
                 self._models[local] = LocalModel(*local)
             return self._models[local]
         endpoint = resolve_endpoint(settings, name)
@@ -56,20 +54,15 @@ class ModelPool:
         return self._models[endpoint]
 
     def _remote(self, endpoint: Endpoint) -> "RemoteModel":
-        from .llama_cpp import LlamaCppModel
         from .ollama import OllamaModel
+        from .own_server import OwnServerModel
         from .remote import RemoteModel
 
         if endpoint.info.provider == "ollama":
             return OllamaModel(endpoint, self._cache_key)
-        if endpoint.info.provider != "llama.cpp":
-            return RemoteModel(endpoint, self._cache_key)
-        converted = converted_named(endpoint.info.name)
-        if converted is None:
-            return LlamaCppModel(endpoint, self._cache_key, None)
-        # A converted model on a shared server is treated as on the embedded one.
-        endpoint = replace(endpoint, info=replace(endpoint.info, parameters=converted.parameters))
-        return LlamaCppModel(endpoint, self._cache_key, partial(converted_fields, converted))
+        if endpoint.info.provider == "llama.cpp" or endpoint.is_unidentified:
+            return OwnServerModel(endpoint, self._cache_key, converted_named(endpoint.info.name))
+        return RemoteModel(endpoint, self._cache_key)
 
     def _stop_servers_but(self, wanted: set[object]) -> None:
         """Each embedded server may hold gigabytes."""

@@ -15,6 +15,8 @@ class Provider:
     title: str
     hosts: tuple[str, ...] = ()  # a host, or a domain that it lies under
     port: int | None = None  # where a self-hosted server listens unless told otherwise
+    # How it signs its list of models. Given where other programs use its port too.
+    owner: str = ""
     api: ApiName = "chat"
     hangs_up: bool = False  # closes the connection after a stream, despite keep-alive
     takes_cache_key: bool = False
@@ -102,6 +104,7 @@ PROVIDERS = {
     "vllm": Provider(
         "vLLM",
         port=8000,
+        owner="vllm",
         counts_hint="Start vLLM with --enable-prompt-tokens-details.",
         tools_hint="Start vLLM with --enable-auto-tool-choice and a --tool-call-parser, "
         + _OR_FENCED,
@@ -109,6 +112,7 @@ PROVIDERS = {
     "llama.cpp": Provider(
         "llama.cpp",
         port=8080,
+        owner="llamacpp",
         hangs_up=True,
         cache_minimum=0,
         cache_granularity=1,
@@ -135,8 +139,19 @@ def recognise(base_url: str) -> str:
     url = urlsplit(base_url)
     host = "." + (url.hostname or "")
     by_host = (key for key, p in PROVIDERS.items() if any(host.endswith("." + h) for h in p.hosts))
-    by_port = (key for key, p in PROVIDERS.items() if p.port and p.port == url.port)
+    by_port = (key for key, p in PROVIDERS.items() if p.port and p.port == url.port and not p.owner)
     return next(by_host, None) or next(by_port, "other")
+
+
+def is_on_common_port(base_url: str) -> bool:
+    """Whether it may be a self-hosted server, or just as well a paid gateway."""
+    return any(p.owner and p.port == urlsplit(base_url).port for p in PROVIDERS.values())
+
+
+def provider_of_owner(owners: list[object]) -> str:
+    """The provider's key, from the `owned_by` of each model that a server lists."""
+    signers = (k for k, p in PROVIDERS.items() if p.owner and all(o == p.owner for o in owners))
+    return next(signers, "other") if owners else "other"
 
 
 def is_self_hosted(provider: str) -> bool:

@@ -36,7 +36,18 @@ _STATUS_OF = {
     **dict.fromkeys(("server_error", "api_error", "server_is_overloaded", "overloaded_error"), 503),
     "malformed_function_call": 503,  # the model's slip, which another try seldom repeats
 }
-_MODERATED = re.compile("moderat|flagged|content.(policy|filter|management)", re.IGNORECASE)
+_MODERATED = re.compile(
+    r"moderat|flagged|content.(policy|filter|management)|_policy\b|policy.violation|usage polic"
+    r"|\b(safety|recitation|prohibited_content|blocklist|spii)\b",  # Gemini's finish reasons
+    re.IGNORECASE,
+)
+_OVER_THE_LIMIT = re.compile(r"limit:? (\d+),.{0,40}requested:? ~?(\d+)", re.IGNORECASE)
+_TOKEN_RATE = re.compile(r"tokens?[ _]?(per[ _]?min|rate limit)|input_token_count", re.IGNORECASE)
+_ASKED_WAIT = re.compile(
+    r"""(?:again in|retry (?:in|after)|retryDelay\W+) ?((?:\d+(?:\.\d+)? ?(?:ms|[hms]))+)""",
+    re.IGNORECASE,
+)
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _NO_TOOLS = re.compile(r"tool|function.call", re.IGNORECASE)
 _WANTS_RESPONSES = re.compile(r"/responses|responses api|reasoning_effort", re.IGNORECASE)
 
@@ -60,8 +71,8 @@ def cause_of(status: int | None, words: str) -> str:
     """The message outranks the status: a wrong key may be a 400, and an overflow a 500."""
     if status == 402 or _NO_CREDIT.search(words):
         return "credit"
-    if status == 429:  # its message often mentions tokens, and is no overflow
-        return "rate"
+    if status == 429:  # its message often mentions tokens, and is seldom about this request alone
+        return "overflow" if _can_never_pass(words) else "rate"
     if "anthropic-workspace-id" in words:
         return "workspace"
     if status == 401 or _BAD_KEY.search(words):
@@ -80,6 +91,29 @@ def cause_of(status: int | None, words: str) -> str:
     return {403: "forbidden", 404: "address", 405: "address", 407: "proxy"}.get(status, "request")
 
 
+def _can_never_pass(words: str) -> bool:
+    """Whether one request is more than a rate limit allows, so that waiting cannot help."""
+    if counts := _OVER_THE_LIMIT.search(words):
+        return int(counts[2]) > int(counts[1])
+    return "request too large" in words.lower()
+
+
+def limits_tokens(words: str) -> bool:
+    return bool(_TOKEN_RATE.search(words))
+
+
+def asked_wait(error_body: str) -> float | None:
+    """The longest wait that it asks for, in seconds, from such as `1m30s` or `2 seconds`."""
+    waits = (
+        sum(
+            float(n) * _SECONDS[unit]
+            for n, unit in re.findall(r"([\d.]+) ?(ms|[hms])", wait.lower())
+        )
+        for wait in _ASKED_WAIT.findall(error_body)
+    )
+    return max(waits, default=None)
+
+
 def message_in(body: Any) -> str:
     """The sentence in an error's body, with that of the provider behind a gateway."""
     if isinstance(body, list):  # Gemini wraps its errors in a list
@@ -88,6 +122,8 @@ def message_in(body: Any) -> str:
         return str(body or "")
     said = body.get("message") or body.get("error") or body.get("detail")
     words = message_in(said) if said else json.dumps(body, ensure_ascii=False)
+    if isinstance(block := body.get("misalignment"), dict) and block.get("detailed_explanation"):
+        words += f" {block['detailed_explanation']}"
     metadata = body.get("metadata")
     if isinstance(metadata, dict) and (raw := metadata.get("raw") or metadata.get("reasons")):
         with suppress(TypeError, ValueError):

@@ -1,11 +1,11 @@
 """A model behind an address, on any of the three APIs."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from ..core.errors import GoalPlanError, ModelError
+from ..core.errors import GoalPlanError, ModelError, ModelUnavailable
 from ..core.model import Listener, ModelInfo, Reply, Request, Usage
 from ..core.text import paragraphs
 from .apis import chat, messages, responses
@@ -14,13 +14,12 @@ from .apis.thinking import ThinkingFilter, starts_with_thinking, without_thinkin
 from .apis.wire import Api, Json
 from .endpoint import Endpoint
 from .faults import explain, refusal_in
-from .known_models import traits_of
 from .providers import PROVIDERS, is_self_hosted
+from .self_reports import model_names
 from .transport import Transport
 
 _APIS: dict[str, Api] = {"chat": chat, "responses": responses, "messages": messages}
 _VARIED_TEMPERATURE = 0.8
-_SAMPLING = {"temperature", "top_p", "top_k"}
 
 
 class _Refused(Exception):
@@ -31,34 +30,33 @@ class _Refused(Exception):
 
 
 class RemoteModel:
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        cache_key: str,
-        extra_fields: Callable[[Request], Json] | None = None,
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, cache_key: str) -> None:
         self.endpoint = endpoint
         self.extra_body: Json = {}  # the user's, which may change between requests
         self._cache_key = cache_key
-        self._extra_fields = extra_fields
         self._api = _APIS[endpoint.info.api]
         self._transport = Transport(endpoint)
         self._adapted: list[Adaptation] = [] if endpoint.info.sees_images else [NO_IMAGES]
         self._last_accepted: dict[str, Request] = {}  # by channel
         self._last_response_ids: dict[str, str] = {}
         self._starts_with_thinking = False
-        self._traits = traits_of(endpoint.info.name)
-        self._told_of: set[str] = set()
+        self._has_asked = self._was_answered = False
 
     def prepare(self, listener: Listener) -> ModelInfo:
+        if not self._has_asked:
+            self._was_answered, self._has_asked = self._learn(listener), True
         return replace(self.endpoint.info, sees_images=NO_IMAGES not in self._adapted)
 
     def complete(self, request: Request, listener: Listener) -> Reply:
-        if not self._traits.takes_sampling and (unfit := _SAMPLING & self.extra_body.keys()):
-            self.extra_body = {n: value for n, value in self.extra_body.items() if n not in unfit}
-            for name in sorted(unfit - self._told_of):
-                listener.notice(f"{self.endpoint.info.name} takes no {name}, so it is left out.")
-            self._told_of |= unfit
+        self.prepare(listener)
+        try:
+            return self._adapted_reply(request, listener)
+        except ModelUnavailable:
+            # A server that was not yet running has still to be asked.
+            self._has_asked = self._was_answered or bool(self._last_accepted)
+            raise
+
+    def _adapted_reply(self, request: Request, listener: Listener) -> Reply:
         search = AdaptationSearch(request, list(self._last_accepted.values()), self._body)
         while True:
             try:
@@ -77,19 +75,36 @@ class RemoteModel:
     def close(self) -> None:
         self._transport.close()
 
+    def _learn(self, listener: Listener) -> bool:
+        """Asks a self-hosted server about its model. Returns whether it answered."""
+        return True
+
+    def _own_fields(self, request: Request) -> Json:
+        """The fields that only this kind of server takes."""
+        return {}
+
     def _body(self, request: Request, trial: list[Adaptation]) -> Json:
         adaptations = self._adapted + trial
         for adaptation in adaptations:
             request = replace(request, messages=tuple(map(adaptation.message, request.messages)))
         body = self._api.build_body(request, self.endpoint.info) | self._cache_fields(request)
-        if self._extra_fields:
-            body |= self._extra_fields(request)
+        body |= self._own_fields(request)
         for adaptation in adaptations:
             body = adaptation.body(body)
         # `extra_body` overrides our fields, but a fresh attempt overrides its temperature of 0.
         if request.variety == "attempt":
-            return self._varied(_merged(body, self.extra_body))
-        return _merged(self._varied(body) if request.variety else body, self.extra_body)
+            body = self._varied(_merged(body, self.extra_body))
+        else:
+            body = _merged(self._varied(body) if request.variety else body, self.extra_body)
+        for adaptation in adaptations:
+            body = adaptation.merged_body(body)
+        return body
+
+    def _headers(self, body: Json) -> dict[str, str]:
+        headers = messages.beta_header(body) if self._api is messages else {}
+        if PROVIDERS[self.endpoint.info.provider].hangs_up:
+            headers["Connection"] = "close"
+        return headers
 
     def _varied(self, body: Json) -> Json:
         """Hosted models sample by default, and some refuse a temperature."""
@@ -116,9 +131,10 @@ class RemoteModel:
         assembler = self._api.new_assembler(self.endpoint.info, len(request.messages))
         visible, shown = ThinkingFilter(opened=self._starts_with_thinking), False
         first_token = None
-        with closing(self._transport.stream(self._api.PATH, body, listener)) as batches:
+        batches = self._transport.stream(self._api.PATH, body, self._headers(body), listener)
+        with closing(batches):
             while True:
-                with self._explained():
+                with self._explained(listener):
                     if (batch := next(batches, None)) is None:
                         whole = assembler.finish()
                         break
@@ -151,14 +167,19 @@ class RemoteModel:
         return time.perf_counter() - self._transport.sent_at
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explained(self, listener: Listener) -> Iterator[None]:
         """Wraps only the server's part, so that an error in the listener is not blamed on it."""
         try:
             yield
         except GoalPlanError:
             raise
         except Exception as error:
-            explained = explain(error, self.endpoint, self.extra_body)
+            explained = explain(
+                error,
+                self.endpoint,
+                self.extra_body,
+                lambda: model_names(self._transport.ask("/models", None, listener)),
+            )
             if words := refusal_in(error):
                 raise _Refused(words, explained) from None
             raise explained from None

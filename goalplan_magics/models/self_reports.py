@@ -1,5 +1,7 @@
 """Reading what a server says of its models. An answer of another shape counts as none."""
 
+import re
+
 from .apis.wire import Json
 
 
@@ -9,6 +11,12 @@ def listed_models(listing: Json) -> list[Json]:
     if not isinstance(entries, list):
         return []
     return [one for one in entries if isinstance(one, dict) and isinstance(one.get("id"), str)]
+
+
+def model_names(listing: Json) -> list[str]:
+    """Those that are plain enough to go into a line that the user will run."""
+    names = (entry["id"] for entry in listed_models(listing))
+    return [name for name in names if re.fullmatch(r"[\w.:/@+~-]{1,120}", name)]
 
 
 def listed_model(listing: Json, name: str) -> Json:

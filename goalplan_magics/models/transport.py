@@ -17,12 +17,11 @@ from typing import TYPE_CHECKING, Any
 from ..core.errors import ModelError, ModelUnavailable
 from ..core.limits import MAX_EVENT_BYTES
 from ..core.model import Listener
-from .apis.messages import VERSION, beta_header
-from .apis.wire import DONE, Json
+from .apis.messages import VERSION
+from .apis.wire import DONE, BrokenStream, Json
 from .endpoint import Endpoint
 from .faults import proxy_fix, proxy_variable
-from .providers import PROVIDERS
-from .refusals import cause_of
+from .refusals import asked_wait, cause_of
 from .retries import announcing_client
 
 if TYPE_CHECKING:
@@ -45,12 +44,15 @@ def _proxy_settings() -> list[str | None]:
     return [os.environ.get(spelling) for name in names for spelling in (name, name.lower())]
 
 
-async def _forbid_pointless_retry(response: Any) -> None:
-    """The SDK repeats any request that met a 429 or a 5xx, unless this header says not to."""
-    if response.status_code >= 500 or response.status_code == 429:
-        await response.aread()
-        if cause_of(response.status_code, response.text) not in ("server", "rate"):
-            response.headers["x-should-retry"] = "false"
+async def _advise_on_retry(response: Any) -> None:
+    """Puts what an error's body says into the headers by which the SDK decides on a retry."""
+    if response.status_code < 500 and response.status_code != 429:
+        return
+    await response.aread()
+    if cause_of(response.status_code, response.text) not in ("server", "rate"):
+        response.headers["x-should-retry"] = "false"
+    if (seconds := asked_wait(response.text)) is not None:
+        response.headers.setdefault("retry-after", f"{seconds:g}")
 
 
 class _RawBytes:
@@ -70,13 +72,22 @@ class _RawBytes:
         return self._tail.rstrip().endswith((b"\ndata: [DONE]", b"\ndata:[DONE]"))
 
     async def _observed_bytes(self, *arguments: Any) -> AsyncIterator[bytes]:
-        async for chunk in self._read(*arguments):
+        async for chunk in self._chunks(*arguments):
             self._tail = (self._tail + chunk)[-32:]
             self.event_bytes += len(chunk)
             if self.event_bytes > MAX_EVENT_BYTES:
                 limit = MAX_EVENT_BYTES // 10**6
                 raise ModelError(f"One event of the stream passed the limit of {limit} MB.")
             yield chunk
+
+    async def _chunks(self, *arguments: Any) -> AsyncIterator[bytes]:
+        try:
+            async for chunk in self._read(*arguments):
+                yield chunk
+        except Exception as error:  # whose class depends on the SDK's HTTP library
+            if "Timeout" in type(error).__name__:
+                raise BrokenStream("it was silent for GoalPlan.request_timeout") from None
+            raise BrokenStream(f"the connection was lost ({type(error).__name__})") from None
 
 
 class Transport:
@@ -88,10 +99,14 @@ class Transport:
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._serve, name="goalplan-model", daemon=True).start()
 
-    def stream(self, path: str, body: Json, listener: Listener) -> Generator[list[Any], None, None]:
+    def stream(
+        self, path: str, body: Json, headers: Json, listener: Listener
+    ) -> Generator[list[Any], None, None]:
         """Yield the server's events, in batches of those that have arrived."""
         inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
-        request = asyncio.run_coroutine_threadsafe(self._post(path, body, inbox), self._loop)
+        request = asyncio.run_coroutine_threadsafe(
+            self._post(path, body, headers, inbox), self._loop
+        )
         try:
             while True:
                 listener.waiting()
@@ -141,9 +156,11 @@ class Transport:
         with suppress(Exception):  # the next real request will hit the same error and report it
             client = (await self._connected()).with_options(max_retries=0, timeout=_CONNECT_SECONDS)
             if body is None:
-                answer = await client.get(url, cast_to=object)
+                answer = await client.get(url, cast_to=object, options=self._options({}))
             else:
-                answer = await client.post(url, cast_to=object, body=body)
+                answer = await client.post(
+                    url, cast_to=object, body=body, options=self._options({})
+                )
             if isinstance(answer, dict):
                 return answer
         return {}
@@ -156,7 +173,9 @@ class Transport:
         await asyncio.sleep(0)  # a Stop during the import takes effect before anything is sent
         return self._client
 
-    async def _post(self, path: str, body: Json, inbox: "queue.SimpleQueue[object]") -> None:
+    async def _post(
+        self, path: str, body: Json, headers: Json, inbox: "queue.SimpleQueue[object]"
+    ) -> None:
         _inbox.set(inbox)
         try:
             import openai
@@ -165,7 +184,12 @@ class Transport:
             self.sent_at = time.perf_counter()
             # Plain JSON both ways: the typed methods walk the whole history on every request.
             stream = await client.post(
-                path, cast_to=object, body=body, stream=True, stream_cls=openai.AsyncStream[object]
+                path,
+                cast_to=object,
+                body=body,
+                options=self._options(headers),
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
             )
             async with stream:
                 self._require_event_stream(stream.response.headers.get("content-type", ""))
@@ -179,6 +203,15 @@ class Transport:
             inbox.put(error)
         else:
             inbox.put(_END)
+
+    def _options(self, headers: Json) -> "openai.RequestOptions":
+        """One request's headers, less those that the user's own replace."""
+        import openai
+
+        users = {name.lower() for name, _ in self._endpoint.headers}
+        if self._endpoint.info.api == "messages" and "x-api-key" in users:
+            headers = headers | {"Authorization": openai.omit}  # two names for one thing
+        return {"headers": {n: value for n, value in headers.items() if n.lower() not in users}}
 
     def _require_event_stream(self, content_type: str) -> None:
         if content_type.startswith(("text/html", "application/json")):
@@ -200,12 +233,8 @@ class Transport:
             headers = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *names], openai.omit)
             headers = {n: omit for n, omit in headers.items() if n.lower() != "authorization"}
             headers["Authorization"] = f"Bearer {key}"
-        if PROVIDERS[endpoint.info.provider].hangs_up:
-            headers["Connection"] = "close"
         if endpoint.info.api == "messages":
-            # Anthropic takes the key under either name, and a gateway may know only one.
-            headers |= {"anthropic-version": VERSION, "x-api-key": key}
-            headers |= {"anthropic-beta": betas} if (betas := beta_header(endpoint.info)) else {}
+            headers["anthropic-version"] = VERSION
         for name, value in endpoint.headers:
             # The SDK merges by exact spelling, and would send both.
             headers[
@@ -227,15 +256,16 @@ class Transport:
         try:
             return openai.DefaultAsyncHttpxClient(
                 trust_env=not endpoint.is_on_this_machine,  # where no proxy can reach
-                event_hooks={"response": [_forbid_pointless_retry]},
+                event_hooks={"response": [_advise_on_retry]},
             )
         except Exception as error:  # its message may quote a proxy's password
             fix = "Check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
             if proxy_variable(endpoint) and not isinstance(error, OSError):
                 fix = proxy_fix(endpoint)
-            socks = " A SOCKS proxy needs the socksio package." * isinstance(error, ImportError)
+            if isinstance(error, ImportError):
+                fix = f"A SOCKS proxy needs the socksio package. {fix}"
             raise ModelUnavailable(
-                f"No connection can be set up ({type(error).__name__}).{socks} {fix}"
+                f"No connection can be set up ({type(error).__name__}). {fix}"
             ) from None
 
     def _announce_retry(self, words: str) -> None:

@@ -63,6 +63,7 @@ def test_a_bad_plan_raises_and_the_earlier_one_stays(server, scope, reply):
     server.otherwise = reply
     with pytest.raises(gp.GoalPlanError):
         gp.generate_plan("doomed", scope=scope)
+    server.script(say(PLAN))
     assert gp.get_pending_plan(scope) is EARLIER
     server.script(say(PLAN))
     gp.generate_plan("again", scope=scope)

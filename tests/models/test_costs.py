@@ -1,12 +1,20 @@
 """What a request costs, and `cost_budget`."""
 
 import time
+from contextlib import closing
+from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
+from support.dialects import Dialect
 from support.replies import code, say, verdict
 
-from goalplan_magics.cache.ledger.prices import list_price
+from goalplan_magics import GoalPlan
+from goalplan_magics.cache.ledger.prices import list_price, price_now
+from goalplan_magics.core.model import Usage
 from goalplan_magics.models.apis.usage import read_usage
+from goalplan_magics.models.pool import ModelPool
+from goalplan_magics.models.providers import PROVIDERS
 
 
 def dollars(usage, model, provider):
@@ -54,6 +62,28 @@ def test_openais_twelve_hour_write_costs_two_and_a_half_times_the_input():
 def test_claudes_prices_are_those_that_the_lesson_quotes(counts, per_million):
     usage = {"input_tokens": 0, "output_tokens": 0} | counts
     assert dollars(usage, "claude-sonnet-5-5", "anthropic") == pytest.approx(per_million / 1000)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "provider", "price"),
+    [
+        ("openai", "gpt-6.1-terra", "other", 0.001),
+        ("openai", "prod", "other", None),
+        (None, "prod", "other", None),
+        ("vllm", "gpt-oss-20b", "vllm", 0),
+        ("llamacpp", "prod", "llama.cpp", 0),
+    ],
+)
+def test_a_server_on_a_common_port_is_free_only_if_it_says_what_it_is(
+    server, configured, monkeypatch, owner, name, provider, price
+):
+    monkeypatch.setitem(PROVIDERS, "vllm", replace(PROVIDERS["vllm"], port=server.server_port))
+    server.dialect = Dialect()
+    if owner:
+        server.dialect.answers = {"/v1/models": {"data": [{"id": name, "owned_by": owner}]}}
+    with closing(ModelPool("scope")) as pool:
+        info = pool.model(GoalPlan(model=name).resolved(), "agent").prepare(Mock())
+    assert (info.provider, price_now(info, Usage(1000, 0, 0, 0))) == (provider, price)
 
 
 def billed(reply, cost):

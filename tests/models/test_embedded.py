@@ -62,6 +62,7 @@ def test_requests_in_quick_succession_need_no_retry(model_home, tiny_file):
 def test_the_size_comes_from_the_catalogue_or_else_from_the_server(model_home, tiny_file):
     def parameters(name):
         with closing(LocalModel(name, "auto", str(model_home), 0)) as model:
+            assert model.complete(Request((Message("user", "Hi"),), max_tokens=2), Mock()).text
             return model.prepare(Mock()).parameters
 
     assert parameters("local:tiny") == 135_000_000
@@ -147,9 +148,9 @@ def test_saved_slots_are_bounded_by_size_and_age(tmp_path):
 
 def test_a_missing_or_broken_file_is_named(kernel, tmp_path):
     path = tmp_path / "my model.gguf"
-    kernel.ok(f"%goalplan model local:{path}")
-    assert f"no file {path}" in kernel.fails("%plan go").error
+    assert f"no file {path}" in kernel.fails(f"%goalplan model local:{path}").error
     path.write_bytes(b"not a model")
+    kernel.ok(f"%goalplan model local:{path}")
     assert "failed to start" in kernel.fails("%plan go").error
 
 

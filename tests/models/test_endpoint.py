@@ -96,6 +96,7 @@ def test_a_bad_setting_names_its_fix(env, variables, words):
         ("https://openrouter.ai/api/v1", "openrouter"),
         ("https://generativelanguage.googleapis.com/v1beta/openai/", "gemini"),
         ("http://localhost:11434/v1", "ollama"),
+        ("http://localhost:8000/v1", "other"),
         ("https://api.openai.com.host.invalid/v1", "other"),
     ],
 )

@@ -40,10 +40,35 @@ def test_a_headers_value_reaches_no_message_output_or_journal(new_kernel, server
     assert server.seen[-1].headers["x-gate"] == SECRET
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Unsupported parameter: 'temperature' is not supported with this model.",
+        "`temperature` is deprecated for this model.",
+    ],
+)
+def test_a_refused_temperature_is_left_out_until_it_is_changed(kernel, server, api, words):
+    server.otherwise = lambda seen: (
+        fail(400, words) if seen.body.get("temperature", 1) != 1 else say("1. Go.")
+    )
+    text = kernel.ok("%config GoalPlan.extra_body = {'temperature': 0.2}\n%plan a\n%plan b").text
+    kernel.ok("%config GoalPlan.extra_body = {'temperature': 1}\n%plan c")
+    assert [seen.body.get("temperature") for seen in server.seen] == [0.2, None, None, 1]
+    assert text.count("refuses temperature = 0.2") == 1
+
+
+def test_a_key_under_anthropics_older_name_is_the_only_one_sent(kernel, server):
+    server.script(say("1. Go."))
+    kernel.ok("%config GoalPlan.api = 'messages'\n%config GoalPlan.headers = {'X-Api-Key': 'k'}")
+    kernel.ok("%plan go")
+    headers = server.seen[0].headers
+    assert (headers["x-api-key"], "authorization" in headers) == ("k", False)
+
+
 def test_a_refused_field_of_the_users_is_named_and_not_dropped(kernel, server):
-    kernel.ok("%config GoalPlan.extra_body = {'temperature': 0}")
-    server.otherwise = fail(400, "Unsupported parameter: temperature")
-    assert "Correct temperature in GoalPlan.extra_body" in kernel.fails("%plan go").error
+    kernel.ok("%config GoalPlan.extra_body = {'seed': 0}")
+    server.otherwise = fail(400, "Unsupported parameter: seed")
+    assert "Correct seed in GoalPlan.extra_body" in kernel.fails("%plan go").error
     assert len(server.seen) == 1
 
 

@@ -47,6 +47,7 @@ def test_a_stream_that_ends_at_any_byte_is_whole_or_a_failure(
     server, configured, monkeypatch, api, build, step
 ):
     monkeypatch.setenv("GOALPLAN_API", api)
+    monkeypatch.setattr("goalplan_magics.agent.request._FIRST_WAIT", 0)
     body, scope, outcomes = (
         stream(*build(say("1. Go on.", chunk=5), 1, 1, 1)).body,
         uuid.uuid4().hex,
@@ -54,7 +55,7 @@ def test_a_stream_that_ends_at_any_byte_is_whole_or_a_failure(
     )
     for length in range(len(body), -1, -step):
         server.clear()
-        server.script(Reply(body=body[:length]))
+        server.otherwise = Reply(body=body[:length])
         try:
             outcomes.add(gp.generate_plan("x", scope=scope))
         except gp.GoalPlanError:

@@ -243,5 +243,6 @@ def test_openais_variables_stay_away_from_anthropics_address(claude, server, mon
     monkeypatch.setenv("OPENAI_ORG_ID", "openai-org")
     server.script(say("1. Go."))
     gp.generate_plan("x", scope=uuid.uuid4().hex)
-    assert server.seen[0].headers["x-api-key"] == "anthropic-key"
+    assert server.seen[0].headers["authorization"] == "Bearer anthropic-key"
+    assert "x-api-key" not in server.seen[0].headers
     assert "openai-" not in " ".join(server.seen[0].headers.values())

@@ -5,9 +5,10 @@ from unittest.mock import Mock
 
 import pytest
 from support.dialects import Dialect
-from support.replies import say
+from support.replies import fail, say
 
 from goalplan_magics import GoalPlan
+from goalplan_magics.core.errors import ModelUnavailable
 from goalplan_magics.core.messages import Message
 from goalplan_magics.core.model import Request
 from goalplan_magics.models.pool import ModelPool
@@ -49,3 +50,14 @@ def test_the_size(server, configured, provider, name, answers, parameters, quest
             assert model.prepare(Mock()).parameters == parameters
             assert model.complete(Request((Message("user", "Hi"),)), Mock()).text == "Hello."
     assert len([path for path in server.questions if path != "/api/ps"]) == questions
+
+
+def test_a_model_that_was_not_there_at_first_is_asked_about_again(server, configured):
+    server.script(fail(404, "model 'scripted' not found"))
+    with closing(ModelPool("scope")) as pool:
+        model = pool.model(GoalPlan(provider="ollama").resolved(), "agent")
+        with pytest.raises(ModelUnavailable):
+            model.complete(Request((Message("user", "Hi"),)), Mock())
+        server.dialect = Dialect()
+        server.dialect.answers = SHOWN
+        assert model.prepare(Mock()).parameters == 8_030_261_248

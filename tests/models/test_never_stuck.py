@@ -185,7 +185,7 @@ UPSTREAM = {"raw": json.dumps({"error": {"message": "prompt is too long"}})}
     ("answer", "cause", "last_line"),
     [
         (fail(400, "x is not a valid model ID"), "valid model", '%config GoalPlan.model = "NAME"'),
-        (fail(400, "API key not valid."), "key not valid", "getpass.getpass()"),
+        (fail(400, "API key not valid."), "needs a key", "getpass.getpass()"),
         (fail(403, "Input was flagged", metadata={"reasons": ["x"]}), "moderation", "reset"),
         (fail(400, "Provider returned error", metadata=UPSTREAM), "too long", "larger window."),
         (fail(404, "No endpoints found that support tool use"), "calls tools", 'tools = "fenced"'),

@@ -1,6 +1,7 @@
 """A mistake gets a line to paste. The line runs as printed, and the work is still there."""
 
 import pytest
+from support.dialects import Dialect
 from support.faults import PAGE, refusing_url
 from support.replies import Reply, code, fail, say
 
@@ -48,6 +49,39 @@ def test_a_missing_key(planned, server, mistake):
     planned.ok(lines_to_paste(cell.text + cell.error), live=True)
     assert_it_goes_on(planned, server)
     assert server.seen[-1].headers["authorization"] == "Bearer the-right-key"
+
+
+def test_a_base_url_with_only_openais_key(planned, server):
+    server.otherwise = fail(401, "Incorrect API key provided: none.")
+    planned.ok("import os; os.environ['OPENAI_API_KEY'] = 'the-right-key'")
+    error = planned.fails("%go").error
+    assert ("Incorrect" in error, server.seen[-1].headers["authorization"]) == (
+        False,
+        "Bearer none",
+    )
+    planned.ok(lines_to_paste(error))
+    assert_it_goes_on(planned, server)
+    planned.ok("del os.environ['OPENAI_API_KEY']")
+    assert server.seen[-1].headers["authorization"] == "Bearer the-right-key"
+
+
+def test_a_wrong_model_gets_the_servers_names(planned, server):
+    names = ["other-model", "scripted-2", 'not "plain"']
+    server.dialect = Dialect()
+    server.dialect.answers = {"/v1/models": {"data": [{"id": name} for name in names]}}
+    server.otherwise = fail(404, "The model does not exist.", code="model_not_found")
+    error = planned.fails("%go").error
+    assert "It has scripted-2, other-model." in error
+    planned.ok(lines_to_paste(error))
+    assert_it_goes_on(planned, server)
+    assert server.seen[-1].body["model"] == "scripted-2"
+
+
+def test_a_misspelt_embedded_model(kernel):
+    error = kernel.fails("%goalplan model local:tinny").error
+    assert "scripted on" in kernel.ok("%goalplan model").text
+    assert kernel.fails("%config GoalPlan.model = 'local:tinny'\n%plan a").error == error
+    assert "local:tiny, on the embedded" in kernel.ok(lines_to_paste(error)).text
 
 
 def test_a_dead_server(planned, server):

@@ -33,8 +33,8 @@ FAULTS = {
     ),
     "no credit": (fail(429, code="insufficient_quota"), 1, "out of credit"),
     "503": (fail(503, "Overloaded."), 3, "503: Overloaded."),
-    "cut": (say("Half of a reply that never ends.", cut_at=0.5), 1, "connection"),
-    "no last event": (stream({"choices": []}), 1, "ended before the reply"),
+    "cut": (say("Half of a reply that never ends.", cut_at=0.5), 3, "connection"),
+    "no last event": (stream({"choices": []}), 3, "ended before the reply"),
     "error in a 200": (
         stream({"error": {"code": 502, "message": f"upstream gone. {SOON}"}}),
         3,

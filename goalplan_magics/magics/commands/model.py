@@ -4,6 +4,7 @@ from ...agent.formats import format_for
 from ...core.errors import GoalPlanError
 from ...core.events import RunStarted
 from ...models.endpoint import resolve_endpoint
+from ...models.local.catalogue import require_choice
 from ...models.providers import PROVIDERS
 from ...settings import GoalPlan, configure, current_settings, is_local
 from ...views.output.blocks import bar, preformatted
@@ -14,8 +15,10 @@ from ..notebook import Notebook
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:
     arguments = read_arguments(line, ["check"], anywhere=True)
-    if name := arguments.prose:
-        configure(notebook.shell, "model", name.strip("\"'"))
+    if name := arguments.prose.strip("\"'"):
+        if is_local(name):
+            require_choice(name)
+        configure(notebook.shell, "model", name)
     view.show(
         preformatted("\n".join(f"{role:<6} {text}" for role, text in describe_models().items()))
     )
@@ -30,9 +33,10 @@ def describe_models() -> dict[str, str]:
 
 
 def _describe(settings: GoalPlan, model: str) -> str:
-    if is_local(model):
-        return f"{model}, on the embedded llama.cpp server"
     try:
+        if is_local(model):
+            require_choice(model)
+            return f"{model}, on the embedded llama.cpp server"
         endpoint = resolve_endpoint(settings, model)
     except GoalPlanError as error:
         return str(error)

@@ -28,6 +28,7 @@ class Adaptation:
     words: str  # a pattern for the refusals that name it
     message: Callable[[Message], Message] = lambda message: message
     body: Callable[[Json], Json] = lambda body: body
+    merged_body: Callable[[Json], Json] = lambda body: body  # with the user's `extra_body` in it
     outcome: str = "it is left out"
     guessable: bool = False  # some servers refuse it without saying what they mean
     lasts: bool = True  # for later requests too
@@ -40,6 +41,19 @@ def _without(fields: Json, *names: str) -> Json:
 def _optional_field(name: str, *other_names: str) -> Adaptation:
     words = "|".join((rf"\b{name}\b", *other_names))
     return Adaptation(name, words, body=lambda body: _without(body, name))
+
+
+def _sampling_values(sent: Json) -> list[Adaptation]:
+    """Reasoning models take none of these. Another value is tried, as one may be out of range."""
+
+    def left_out(name: str) -> Adaptation:
+        return Adaptation(
+            f"{name} = {sent[name]}",
+            rf"\b{name}\b",
+            merged_body=lambda body: _without(body, name) if body.get(name) == sent[name] else body,
+        )
+
+    return [left_out(name) for name in ("temperature", "top_p", "top_k") if name in sent]
 
 
 def _each(name: str, change: Callable[[Json], Json]) -> Callable[[Json], Json]:
@@ -149,7 +163,11 @@ _ADAPTATIONS = (
     _optional_field("prompt_cache_options", "comparison_response_id"),
     _optional_field("diagnostics", "previous_message_id"),
     _optional_field("tool_choice"),
-    replace(_optional_field("thinking"), words=r"thinking\.(type|display|block_b)|anthropic-beta"),
+    _optional_field("chat_template_kwargs", "enable_thinking"),
+    replace(
+        _optional_field("thinking"),
+        words=r"thinking\.(\w+\.)?(type|display|block_b)|anthropic.beta|beta (flag|header)",
+    ),
     Adaptation(
         "cache_control on the request",
         "cache_control",
@@ -220,14 +238,17 @@ class AdaptationSearch:
     def try_next(self, refusal: str) -> bool:
         """Choose the next `trial` after a refusal. False when nothing is left to try."""
         particular = _within_means(refusal), _NO_SEALED_REASONING, _reasoning_so_far(self._request)
-        for one in (*particular, *_ADAPTATIONS):
+        sampling = _sampling_values(self._build(self._request, self.trial))
+        for one in (*sampling, *particular, *_ADAPTATIONS):
             if re.search(one.words, refusal, re.IGNORECASE) and self._changes(self._request, one):
                 self._named, self._guess, self._guesses = [*self.trial, one], [], None
                 return True
         self._guess = []
         if self._guesses is None:
             suspects = self._suspects() if re.search(_ABOUT_FORM, refusal, re.IGNORECASE) else []
-            self._guesses = [[one] for one in suspects] + [suspects] * (len(suspects) > 1)
+            self._guesses = [[one] for one in suspects]
+            if len(suspects) > 1:
+                self._guesses.append(suspects)
         self._guess = self._guesses.pop(0) if self._guesses else []
         return bool(self._guess)
 

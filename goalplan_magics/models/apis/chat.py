@@ -12,9 +12,9 @@ from .wire import (
     CUT_ENDINGS,
     DONE,
     Assembled,
+    BrokenStream,
     Json,
     ReplySize,
-    StreamError,
     data_url,
     images_after_results,
     is_failure,
@@ -180,7 +180,7 @@ class ChatAssembler:
 
     def finish(self) -> Assembled:
         if not self._finish_reason:
-            raise StreamError("the stream ended before the reply did")
+            raise BrokenStream()
         require_whole(self._finish_reason)
         calls: dict[str, ToolCall] = {}
         extras = {}

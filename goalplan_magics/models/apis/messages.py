@@ -15,6 +15,7 @@ from .wire import (
     CUT_ENDINGS,
     DONE,
     Assembled,
+    BrokenStream,
     Json,
     ReplySize,
     StreamError,
@@ -30,10 +31,6 @@ CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 _CLAUDE_REPLY_TOKENS, _OTHER_REPLY_TOKENS = 32_000, 8192
 _LOOK_BACK_BLOCKS = 20  # how far before a mark the server looks for an earlier request's end
 _THINKING = ("thinking", "redacted_thinking")
-_BETAS = {
-    "display": "thinking-display-updates-2026-08-18",
-    "block_binding": "thinking-binding-controls-2026-08-01",
-}
 _DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
 
 
@@ -62,8 +59,14 @@ def build_body(request: Request, info: ModelInfo) -> Json:
     return body
 
 
-def beta_header(info: ModelInfo) -> str:
-    return ",".join(beta for field, beta in _BETAS.items() if field in _thinking(info))
+def beta_header(body: Json) -> dict[str, str]:
+    """The betas that this body needs, so that a field which is left out takes its beta along."""
+    thinking, betas = body.get("thinking") or {}, []
+    if thinking.get("display") == "updates":
+        betas.append("thinking-display-updates-2026-08-18")
+    if "block_binding" in thinking:
+        betas.append("thinking-binding-controls-2026-08-01")
+    return {"anthropic-beta": ",".join(betas)} if betas else {}
 
 
 def _thinking(info: ModelInfo) -> Json:
@@ -214,7 +217,7 @@ class MessagesAssembler:
     def finish(self) -> Assembled:
         reason = str(self._message.get("stop_reason") or "").lower()
         if not (reason or self._stopped):
-            raise StreamError("the stream ended before the reply did")
+            raise BrokenStream()
         self._require_usable(reason)
         native, texts, calls = list[Json](), [], dict[str, ToolCall]()
         for number, block in enumerate(partial.whole() for partial in self._blocks):

@@ -8,7 +8,16 @@ from ...core.model import ModelInfo, Request
 from ...core.text import encodable
 from ..providers import is_self_hosted
 from .usage import read_usage
-from .wire import Assembled, Json, ReplySize, StreamError, data_url, images_after_results, tool_call
+from .wire import (
+    Assembled,
+    BrokenStream,
+    Json,
+    ReplySize,
+    StreamError,
+    data_url,
+    images_after_results,
+    tool_call,
+)
 
 PATH = "/responses"
 
@@ -69,14 +78,18 @@ class ResponsesAssembler:
         self._items: list[Json] = []
         self._response: Json | None = None
         self._cut = False
-        self._failure = StreamError("the stream ended before the reply did")
+        self._failure: StreamError = BrokenStream()
+        self._in_commentary = False
 
     def feed(self, event: Json) -> str:
         kind = event.get("type")
         if isinstance(delta := event.get("delta"), str):
             self.size.add(delta)
-            return delta if kind in ("response.output_text.delta", "response.refusal.delta") else ""
-        if kind == "response.output_item.done":  # the `.added` copy can be partial
+            is_text = kind in ("response.output_text.delta", "response.refusal.delta")
+            return delta if is_text and not self._in_commentary else ""
+        if kind == "response.output_item.added":
+            self._in_commentary = _is_commentary(event.get("item") or {})
+        elif kind == "response.output_item.done":  # the `.added` copy can be partial
             self._items.append(event["item"])
         elif kind == "response.completed":
             self._response = event["response"]
@@ -96,15 +109,12 @@ class ResponsesAssembler:
             raise self._failure
         output = json.dumps(self._items or self._response.get("output") or [], ensure_ascii=False)
         items = _replayable(json.loads(encodable(output)))
-        calls, texts = [], []
+        calls = []
         for item in items:
             if item["type"] == "function_call":
                 calls.append(tool_call(item["call_id"], item["name"], item["arguments"]))
                 item["arguments"] = calls[-1].arguments
-            elif item["type"] == "message":
-                parts = (part.get("text") or part.get("refusal") or "" for part in item["content"])
-                texts.append("".join(parts))
-        message = Message("assistant", "\n\n".join(texts), tuple(calls), origin=self._origin)
+        message = Message("assistant", _answer_in(items), tuple(calls), origin=self._origin)
         return Assembled(
             replace(message, native=items),
             read_usage(self._response.get("usage")),
@@ -112,6 +122,25 @@ class ResponsesAssembler:
             self._response.get("id") or "",
             self._response.get("prompt_cache_diagnostics"),
         )
+
+
+def _is_commentary(item: Json) -> bool:
+    return item.get("phase") == "commentary"
+
+
+def _answer_in(items: list[Json]) -> str:
+    """The reply's text. Commentary counts only where no answer follows, as beside a tool call."""
+    messages = [item for item in items if item["type"] == "message"]
+    answers = [message for message in messages if not _is_commentary(message)]
+    return _text_of(answers) or _text_of(messages)
+
+
+def _text_of(messages: list[Json]) -> str:
+    texts = (
+        "".join(part.get("text") or part.get("refusal") or "" for part in message["content"])
+        for message in messages
+    )
+    return "\n\n".join(filter(None, texts))
 
 
 def _replayable(items: list[Json]) -> list[Json]:

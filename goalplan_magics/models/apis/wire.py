@@ -25,6 +25,8 @@ _FAILED_ENDINGS = (
     "insufficient_system_resource",
     "safety",
     "recitation",
+    "blocklist",
+    "spii",
     "prohibited_content",
     "malformed_function_call",
     "network_error",
@@ -35,12 +37,19 @@ CUT_ENDINGS = ("length", "model_length", "max_tokens", "max_output_tokens", "mod
 
 
 class StreamError(Exception):
-    """The stream reported a failure, or ended before its last event."""
+    """The stream reported a failure."""
 
     def __init__(self, words: str, body: object = None) -> None:
         """`body` is the server's own error, as the SDK's errors have it."""
         super().__init__(words)
         self.body = body
+
+
+class BrokenStream(StreamError):
+    """The stream ended, or its connection failed, before its last event."""
+
+    def __init__(self, words: str = "the stream ended before the reply did") -> None:
+        super().__init__(words)
 
 
 def require_whole(finish_reason: str) -> None:

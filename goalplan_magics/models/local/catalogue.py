@@ -1,6 +1,10 @@
 """The models that `local`, `local:medium`, `local:small` and `local:tiny` stand for."""
 
 from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+from ...core.errors import GoalPlanError
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,23 @@ LAPTOP_FILE = "Qwen3-4B-Instruct-2507-Q4_K_M.gguf"
 DEFAULT_WINDOW = 12288
 
 CHOICES = f"local, {MEDIUM.setting}, {SMALL.setting}, {TINY.setting} or local:PATH.gguf"
+
+
+def own_file(model: str) -> Path:
+    """The file of `local:PATH.gguf`."""
+    return Path(model.removeprefix("local:")).expanduser()
+
+
+def require_choice(model: str) -> None:
+    """Refuses a `local:` name that is neither one of ours nor a file."""
+    names = ["local", *(each.setting for each in CONVERTED)]
+    if model in names or own_file(model).is_file():
+        return
+    words = f"There is no file {own_file(model)}. GoalPlan.model takes {CHOICES}."
+    if meant := get_close_matches(model, names, 1, 0.8):
+        words = f"There is no model {model}. The choices are {CHOICES}. Did you mean:"
+        words += f"\n%goalplan model {meant[0]}"
+    raise GoalPlanError(words)
 
 
 def converted_named(name: str) -> Converted | None:

@@ -9,7 +9,16 @@ from typing import Any
 
 from ...core.errors import GoalPlanError
 from ...core.text import one_line
-from .catalogue import CHOICES, CONVERTED, LAPTOP_FILE, LAPTOP_REPO, SMALL, TINY, Converted
+from .catalogue import (
+    CONVERTED,
+    LAPTOP_FILE,
+    LAPTOP_REPO,
+    SMALL,
+    TINY,
+    Converted,
+    own_file,
+    require_choice,
+)
 
 Report = Callable[[str, str], None]  # ("status" or "notice", a message)
 
@@ -30,10 +39,8 @@ def obtain(model: str, home: Path, report: Report) -> ModelFile:
         return _best_available(home, report)
     if chosen := next((each for each in CONVERTED if each.setting == model), None):
         return _converted(chosen, home, report)
-    path = Path(model.removeprefix("local:")).expanduser()
-    if not path.is_file():
-        raise GoalPlanError(f"There is no file {path}. GoalPlan.model takes {CHOICES}.")
-    return ModelFile(path, path.stem)
+    require_choice(model)
+    return ModelFile(own_file(model), own_file(model).stem)
 
 
 def _best_available(home: Path, report: Report) -> ModelFile:

@@ -6,10 +6,9 @@ from pathlib import Path
 from ...core.model import Listener, ModelInfo, Reply, Request
 from ..apis.wire import Json
 from ..endpoint import Endpoint
-from ..llama_cpp import LlamaCppModel
+from ..own_server import OwnServerModel
 from ..remote import RemoteModel
-from .catalogue import Converted, converted_named
-from .grammars import converted_fields
+from .catalogue import converted_named
 from .process import ServerProcess
 from .saved_slots import discard
 
@@ -50,7 +49,6 @@ class LocalModel:
             process = self._start()
             ready = process.wait_until_ready(listener)
             fenced = ready.is_converted if self._tools == "auto" else self._tools == "fenced"
-            converted = converted_named(ready.name) if ready.is_converted else None
             info = ModelInfo(
                 ready.name,
                 EMBEDDED_HOST,
@@ -59,14 +57,9 @@ class LocalModel:
                 fenced,
                 ready.window,
                 sees_images=False,
-                parameters=converted.parameters if converted else None,
             )
             endpoint = Endpoint(info, ready.url, "GoalPlan.model", ready.key)
-            self._running = process, LlamaCppModel(endpoint, "", partial(_fields, converted))
+            converted = converted_named(ready.name) if ready.is_converted else None
+            self._running = process, OwnServerModel(endpoint, "", converted, slots=True)
         self._running[1].extra_body = self.extra_body
         return self._running[1]
-
-
-def _fields(converted: Converted | None, request: Request) -> Json:
-    fields: Json = {"id_slot": 0 if request.channel == "agent" else 1}
-    return fields | converted_fields(converted, request) if converted else fields
