@@ -102,6 +102,14 @@ def test_a_preamble_to_a_call_is_no_summary(kernel, server, api):
     assert "Not run" in server.seen[2].results[-1]
 
 
+def test_nor_is_a_preamble_to_a_fenced_block(kernel, server):
+    preamble = say("Let me look first.\n```python\nprint(1)\n```")
+    server.script(say("Hello."), preamble, say("They said hi."), say("Yes."))
+    kernel.ok("%config GoalPlan.tools = 'fenced'\n%ask hi\n%goalplan compact\n%ask still there?")
+    last = server.seen[-1].text
+    assert ("They said hi." in last, "Let me look" in last) == (True, False)
+
+
 def test_a_model_that_only_calls_tools_loses_no_history(kernel, server):
     server.script(say("Hello there."), *[code("ran = 1", text="First a look.")] * 4, say("Yes."))
     kernel.ok("%ask hi")
