@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from ..core.edits.requests import EditRequest, split_edits
+from ..core.edits.requests import EditRequest
 from ..core.errors import EmptyReply, GoalPlanError
 from ..core.events import AgentSaid, EditsProposed, Notice
 from ..core.fences import split_python
@@ -90,10 +90,12 @@ class AgentTurn:
 
     def _read(self, reply: Reply) -> Reading:
         """Split a reply into its words and its actions, and show the words."""
-        run = self.run
-        if self.kind != "work" and not split_edits(reply.text)[1]:
-            reply = replace(reply, text=run.edits.take_corrections(reply.text, run.redactor))
-        reading = run.format("agent").read(reply, self._is_quotation)
+        run, form = self.run, self.run.format("agent")
+        reading = form.read(reply, self._is_quotation)
+        has_edit = any(isinstance(action, EditRequest) for action in reading.actions)
+        if self.kind != "work" and run.edits.suspects and not has_edit:
+            rest = run.edits.take_corrections(reply.text, run.redactor)
+            reading = form.read(replace(reply, text=rest), self._is_quotation)
         has_made_a_call = self._worked and self._worked.call_id
         if self.kind == "work" and not (reading.actions or has_made_a_call):
             is_first = self._worked is None

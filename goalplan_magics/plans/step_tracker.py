@@ -28,6 +28,7 @@ class StepTracker:
         self._titles = {step.number: step.title for step in find_steps(record.text)}
         self._before: Mapping[int, StepState] = {}  # the progress before the running piece
         self._has_just_failed = False
+        self._has_unnamed_work = False  # since the last piece that named its step
         self.paused_by = record.paused_by  # why the run before this one stopped short
         self.has_report = False
 
@@ -44,8 +45,10 @@ class StepTracker:
         return bool(self.ticked) and self._in_state("done", "reported", "ran") == self.ticked
 
     def left_undone(self) -> list[int]:
-        """The steps with no code. If no piece has named its step, there is no telling."""
-        return self._in_state("waiting", "running") if self._record.progress else []
+        """The steps with no code. Where code names no step there is no telling, so none."""
+        if self._has_unnamed_work or not self._record.progress:
+            return []
+        return self._in_state("waiting", "running")
 
     def due(self) -> StepDue:
         step = next(iter(self._in_state("raised", "denied", "running", "waiting")), 0)
@@ -96,6 +99,8 @@ class StepTracker:
             else:
                 states[section.step] = "running" if outcome.status == "stopped" else "raised"
                 has_ended = True
+        has_changed = not all(statement.only_reads for statement in outcome.ran.statements)
+        self._has_unnamed_work = not states and (self._has_unnamed_work or has_changed)
         self._move(states)
 
     def report(self, report: Report) -> str:

@@ -63,10 +63,10 @@ def test_deliberate_breaks_are_named(kernel, server, rows):
 
 
 def test_a_cut_reply_is_paid_for_and_is_not_called_an_edit(kernel, server, rows):
-    server.script(PLAN.but(finish="length"), PLAN)
-    assert "Cache: 1 request" in kernel.fails("%plan a").text
+    server.script(*[PLAN.but(finish="length")] * 2, PLAN)
+    assert "Cache: 2 requests" in kernel.fails("%plan a").text
     kernel.ok("%plan b")
-    assert rows()[1]["miss_cause"] == "reply not used"
+    assert rows()[2]["miss_cause"] == "reply not used"
 
 
 def test_a_check_up_blames_nothing_on_the_user(kernel, server, rows):

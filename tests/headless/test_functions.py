@@ -47,8 +47,8 @@ def test_calls_in_a_loop_share_a_prefix_and_no_conversation(configured, server):
     server.script(*WORKS * 5)
     requests = len(ledger().rows())
     assert asyncio.run(regions()) == ["satisfied"] * 5
-    assert all(seen.body == server.seen[0].body for seen in server.seen[::2])
-    assert len(ledger().rows()) == requests + 10
+    assert all(seen.body == server.seen[0].body for seen in server.agent_requests[::2])
+    assert len(ledger().rows()) == requests + 15
 
 
 def test_with_nobody_to_ask_no_code_runs(configured, server):

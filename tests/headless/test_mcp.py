@@ -315,9 +315,10 @@ def test_a_found_file_starts_nothing_until_its_entry_is_agreed_to(new_kernel, se
 def test_a_kept_cell_repeats_a_call_and_a_fresh_start_does_not(kernel, server, tmp_path):
     kernel.ok(f"%config GoalPlan.mcp_config = {write(tmp_path / 'm.json', time=TIME)!r}")
     server.script(code(f"from goalplan_magics import mcp\ngap = {CONVERT}\nhours = 0"))
-    server.script(say("Done."), say("Done."), code("hours = float(gap[:-1])"), say("Nine."))
-    cell = Sheet(kernel).ok("%%goal --yes\nThe hours between them\nassert hours == 9")
+    server.script(code("hours = float(gap[:-1])"))
+    kernel.ok("%config GoalPlan.brief = 'short'")  # which starts afresh unasked
+    cell = Sheet(kernel).ok("%%goal --yes\nassert hours == 9")
     assert "So there is no fresh start" in cell.text
     kernel.ok("del gap, hours, mcp")
     cell.ok()
-    assert (kernel.value("hours"), len(server.seen)) == (9, 5)
+    assert (kernel.value("hours"), len(server.seen)) == (9, 2)

@@ -54,6 +54,8 @@ def test_a_fault_upstream_is_proposed_for_its_own_cell(sheet, server, way):
         "heading": [say(f"EDIT CELL {upstream.id}:\n{block(right)}"), say("They were text.")],
         "block": [say(f"They are text.\n{block(right)}")],
     }
+    if way == "heading":
+        sheet.kernel.ok("%config GoalPlan.tools = 'fenced'")
     server.script(*replies[way])
     assert texts(sheet.ok("%fix")) == {upstream.id: right}
     assert sheet.kernel.value("weights") == ["1", "2"]

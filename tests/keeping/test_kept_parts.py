@@ -49,7 +49,7 @@ def test_a_plan_and_its_go_run_again_with_no_request(sheet, server, planned):
     assert sheet.kernel.value("total, gp.get_pending_plan(gp.current_scope())") == (10, None)
     assert "20\n" in go.text
     assert "its answer. It said:\nThe total is **6**." in go.text
-    assert "Goal satisfied" in go.text
+    assert "checks pass" in go.text
     assert (plan.source, go.last.rewritten, server.seen) == (before[1], None, [])
 
 
@@ -100,7 +100,7 @@ def test_new_data_fails_with_the_real_error_and_repair_mends_it(
     assert words in server.seen[0].last
     assert goal.code == ["total = sum(prices)"] * (error == "AssertionError") + ["total = 6"]
     sheet.restart_and_run_all()
-    assert len(server.seen) == 2
+    assert len(server.agent_requests) == 2
 
 
 def test_repair_goes_on_from_the_failure_with_consent(lab_sheet, server):
@@ -198,7 +198,8 @@ def test_fresh_asks_though_the_checks_pass_and_keeps_the_imports_it_leans_on(she
 
 
 def test_a_deleted_kept_part_asks_again_or_comes_back_if_its_checks_still_pass(sheet, server, goal):
-    assert (goal.delete_kept_part().ok().code, server.seen) == (["total = sum(prices)"], [])
+    assert goal.delete_kept_part().ok().code == ["total = sum(prices)"]
+    assert server.agent_requests == []
     server.script(code("total = 6"), say("Done."))
     goal.delete_kept_part()
     sheet.restart_and_run_all()

@@ -81,7 +81,7 @@ def test_a_merge_conflict_names_its_line(sheet, server):
     cell = sheet.ok("%%goal --yes\nSet x\nassert x")
     conflict = cell.edit("x = 1", "<<<<<<< HEAD\nx = 1\n=======\nx = 2\n>>>>>>> theirs").source
     assert "line 4" in cell.fails().text
-    assert (cell.source, len(server.seen)) == (conflict, 2)
+    assert (cell.source, len(server.agent_requests)) == (conflict, 2)
 
 
 @pytest.mark.parametrize(

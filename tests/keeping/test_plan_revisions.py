@@ -35,7 +35,7 @@ def plan(sheet, server):
 
 def test_an_untick_outlives_a_revision_which_keeps_every_wish(sheet, server, plan):
     untick(sheet, 2)
-    server.script(say(LONGER), code("x = 1", step=1), say("Done."), say("1. Other."))
+    server.script(say(LONGER), code("x = 1", step=1), say("Step 2: done\nStep 4: done"), say("1. Other."))
     revision = sheet.ok("%plan use the median")
     assert "in the same words:\n2. Drop the outliers." in server.seen[1].last
     sheet.ok("%go --yes")
@@ -127,7 +127,7 @@ def test_a_part_run_plan_keeps_its_marks_through_an_edit(sheet, server, plan):
 
 
 def test_a_done_step_that_is_gone_is_named(sheet, server, plan):
-    server.script(code("x = 1", text="Step 2: done"), fail(400), say(REWORDED))
+    server.script(code("x = 1", step=2), fail(400), say(REWORDED))
     sheet.fails("%go --yes")
     assert "Done already: Drop the outliers." in sheet.ok("%plan be gentler").text
     assert "--as-shown" in sheet.fails("%go").text
@@ -138,7 +138,7 @@ def test_go_saves_an_open_edit_and_skip_adds_to_the_unticks(sheet, server, plan)
     type_in_editor(sheet, " ")
     assert "Save or Cancel" in sheet.fails("%go").text
     sheet.kernel.set(sheet.kernel.text_box(), value=LONGER)
-    server.script(code("x = 1", step=1), say("Done."))
+    server.script(code("x = 1", step=1), say("Step 2: done\nStep 4: done"))
     assert "Your changes are saved" in sheet.ok("%go --yes --skip 4").text
     assert f"Approved plan:\n{LONGER}" in server.seen[1].last
     assert server.seen[1].last.endswith(f"{LEFT_OUT}\n4. Plot the median.")

@@ -129,7 +129,7 @@ def test_a_goal_out_of_turns_is_kept_with_the_run_that_finishes_it(
         sheet.cells.remove(cell)
     assert sheet.kernel.value("runs") == [1, 2]
     sheet.restart_and_run_all()
-    assert (sheet.kernel.value("runs"), len(server.seen)) == ([1, 2], 4)
+    assert (sheet.kernel.value("runs"), len(server.agent_requests)) == ([1, 2], 4)
 
 
 def test_a_sub_goal_and_a_cell_of_the_users_keep_their_places(lab_sheet, server, exported):

@@ -22,10 +22,10 @@ SHOWN = {
     "%%ask": ["There are **3**"],
     "%%plan why": ["Because it is a total."],
     "%%plan and double": ["[unticked] 2. Plot them."],
-    "%%go ": ["The total is 6.", "left out: step 2", "Goal satisfied"],
+    "%%go ": ["The total is 6.", "left out: step 2", "checks pass"],
     "%%goal --yes --protect": ["put back", "stopped part-way", "A secret", "judged when kept"],
     "%%goal --yes\nImprove": ["The run changed", "with caveats"],
-    "%goal resume": ["keep the order", "Spelt.", "Goal satisfied"],
+    "%goal resume": ["keep the order", "Spelt.", "checks pass"],
     "%%goal --yes\nSet undone": ["was undone"],
     "%%plan what comes next": ["[unticked] 2. Leap."],
 }

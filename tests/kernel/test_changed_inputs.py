@@ -80,7 +80,7 @@ def test_a_changed_input_is_listed_if_it_is_read_beside_another(facts, checks, p
 @pytest.mark.parametrize(
     ("pieces", "names"),
     [
-        ([f"{LOOP}sales = pd.DataFrame(rows)", "m = sales.v.mean()"], ["sales"]),
+        ([f"{LOOP}t = pd.DataFrame(rows)", "m = t.v.mean()"], ["t"]),
         (["t = pd.DataFrame({'v': [i * i for i in range(4)]})", "m = t.v.mean()"], ["t"]),
         (["t = pd.DataFrame({'v': [random.random()]})\nm = pd.concat([sales, t]).v.mean()"], ["t"]),
         (["def make(k): return pd.DataFrame({'v': np.ones(k)})\nm = make(4)\nm = m.v.sum()"], []),

@@ -143,7 +143,7 @@ def test_the_fold_opens_and_nothing_overwrites_an_edit(lab, server):
     assert lab.sources()[2] == edited
     lab.run(2)
     assert lab.sources()[2].startswith("# goalplan: goal --yes\n# Set y to one\n")
-    assert ("\ny = 1\n" in lab.sources()[2], len(server.seen)) == (True, 4)
+    assert ("\ny = 1\n" in lab.sources()[2], len(server.agent_requests)) == (True, 4)
 
 
 def test_work_that_goes_on_after_a_cell_of_the_users_goes_below_it(lab, server):
@@ -162,7 +162,7 @@ def test_work_that_goes_on_after_a_cell_of_the_users_goes_below_it(lab, server):
     wait_until(lambda: "goalplan: continued" in lab.sources()[1])
     lab.command("notebook:run-all-cells")
     expect(lab.output(4)).to_have_text("abc")
-    assert len(server.seen) == 4
+    assert len(server.agent_requests) == 4
 
 
 def test_approve_on_a_changed_plan_replaces_the_kept_code(lab, server):
