@@ -36,6 +36,8 @@ _SIDES = {"at most": operator.le, "at least": operator.ge, "above": operator.gt}
 _TARGETS: list[tuple[str, Callable[[Sequence[dict]], float], str, str, str, float]] = [
     ("Failures", _failures, "goal", "bare", "at most", 0.7),
     ("Failures", _failures, "goal", "resample", "at most", 0.9),
+    ("Right answers", _right, "goal", "before", "at least", 0.9),
+    ("Right answers", _right, "goal", "resample", "above", 1),
     ("Tokens for each right answer", _tokens_for_each_right, "goal", "bare", "at most", 1.5),
     ("Tokens for each right answer", _tokens_for_each_right, "goal", "smolagents", "at most", 1),
     ("Satisfied but wrong", _wrongly_met, "agree", "goal", "at most", 0.5),

@@ -17,7 +17,7 @@ def _plan(kernel, server, count):
 def _goal(kernel, server, count):
     for n in range(1, count + 1):
         server.script(code(f"x = {n}\nprint(x)", delay=0.01), say(f"Try {n} is made."))
-    line = f"%%goal --yes --attempts 1 --turns {count}"
+    line = f"%%goal --yes --checks-only --turns {count}"
     return [kernel.ok(f"{line}\nRaise x\nassert x == {count}", live=True)]
 
 

@@ -33,6 +33,7 @@ def _options(arguments: Sequence[str]) -> argparse.Namespace:
     add("--goal", default="", help="the flags of %%%%goal")
     add("--server", help="a llama-server that has the model. It gets one task in each slot")
     add("--out", type=Path, help="the results; build/FOLDER-results.jsonl unless given")
+    add("--before", type=Path, help="the results of an earlier version, to compare with")
     return parser.parse_args(arguments)
 
 
@@ -102,4 +103,7 @@ def main(arguments: Sequence[str] = ()) -> bool:
     print(f"Results go to {out}. Delete it to measure afresh.")
     if any(_work_left(options, results)):
         _run(options, results, out)
+    if options.before:
+        rows = map(json.loads, options.before.read_bytes().splitlines())
+        results["before"] = {row["id"]: row for row in rows if row["arm"] == "goal"}
     return report(results)

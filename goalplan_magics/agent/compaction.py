@@ -9,7 +9,6 @@ from ..core.model import Channel
 from ..core.run import Run
 from ..core.text import byte_size, counted, head_and_tail, paragraphs
 from .budget import message_bytes
-from .formats import format_for
 from .prompts import SUMMARISE, goal_brief
 from .request import send
 
@@ -51,7 +50,7 @@ def compact_after_overflow(
 def _ask_for_summary(run: Run, history: tuple[Message, ...], question: tuple[Message, ...]) -> str:
     """The model's summary, or "" if it keeps calling tools. Text beside an action is a preamble."""
     reply = send(run, "agent", "summary", history, question)
-    if format_for(run.model_info("agent")).read(reply, lambda code: False).actions:
+    if run.format("agent").read(reply, lambda code: False).actions:
         results = tuple(Message("tool", _NOT_RUN, call_id=c.id) for c in reply.message.calls)
         so_far = (*history, *reply.answers, reply.message)
         reply = send(run, "agent", "summary", so_far, results or (Message("user", _NOT_RUN),))

@@ -26,6 +26,7 @@ class ReplyFormat(ABC):
     name: str
     # The parts of the brief. Where there are tools, their descriptions say the rest.
     how_to_run: str
+    how_to_ask: str  # in a sentence of the rules for planning
     how_to_look = ""
     how_to_propose = ""
     step_rules = ""  # how to name a step, appended when a plan is carried out
@@ -53,6 +54,7 @@ class ToolCalls(ReplyFormat):
 
     name = "native tools"
     how_to_run = "To run code, call run_python. If the task cannot be done, call give_up. "
+    how_to_ask = "call ask_user"
     nothing_ran = "A code block in your text is only a quotation. To run code, call run_python."
 
     def offered(self, tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
@@ -86,6 +88,7 @@ class FencedText(ReplyFormat):
         "To run code, write one ```python block and wait for its output. To ask the user, write "
         '"ASK USER: question". If the task cannot be done, write "GIVE UP: reason". '
     )
+    how_to_ask = '"ASK USER: question"'
     how_to_look = """\
 To look, write one of these lines, and nothing after it. The result comes in the next message.
 LOOK: inspect("NAME") gives a table's profile, a function's source or an object's fields

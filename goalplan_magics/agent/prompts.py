@@ -7,15 +7,9 @@ from ..core.text import head_and_tail, one_line, paragraphs
 from ..goals.goal import Goal
 from ..goals.hidden_checks import visible_checks
 
-# Not in the system prompt, as a small model that has read them plans where it should work.
-PLANNING_RULES = (
-    "Asked for a plan, run nothing: give short numbered steps in words, and the whole plan if "
-    'you revise one, or "ASK USER: question" if you must ask first. '
-    'If the result can be tested, end with "Done when:" and a Python block of assert lines.'
-)
 LOOK_THEN_PLAN = (
     "You may look first. Look at the data that the task is about, unless you have seen it, and "
-    "say in the steps what you found."
+    "say in the steps what you found. Checks may only read, and will run again on new data."
 )
 NOT_RUN_PAUSED = "Not run: the run was paused before this."
 NOT_RUN_AFTER_FAILURE = (
@@ -73,6 +67,15 @@ SUMMARISE = (
     "Summarise this conversation for yourself, to go on from the summary alone: what the user "
     "asked for and ruled out, what was done and found, what failed, what is left. Run no code."
 )
+
+
+def planning_rules(how_to_ask: str) -> str:
+    """Not in the system prompt, as a model that has read them may plan where it should work."""
+    return (
+        "Asked for a plan, run nothing: give short numbered steps in words, and the whole plan if "
+        f"you revise one, or {how_to_ask} if you must ask first. "
+        'If the result can be tested, end with "Done when:" and a Python block of assert lines.'
+    )
 
 
 def plan_request(task: str) -> str:
@@ -174,9 +177,14 @@ def chosen(code: str) -> str:
 def weigh_changes(names: Collection[str]) -> str:
     return (
         f"The checks rest on these, which the run changed or made up: {', '.join(names)}\n"
-        'Add "may_change" to your answer: a list of those that the user\'s own words ask to '
-        "change or make. Leave out any that the checks measure by."
+        'In "may_change", list those that the user\'s words ask to change or make, and their '
+        "parts, named as here. Each one that you leave out is shown to the user as a caveat, so "
+        "leave out what had to stay as it was, such as labels, test data and thresholds."
     )
+
+
+def not_met_as_it_stands(reason: str) -> str:
+    return f"The goal below was tried against the notebook as it stands, and is not met: {reason}"
 
 
 def setting(today: date, *, sees_figures: bool) -> str:

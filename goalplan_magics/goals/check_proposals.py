@@ -2,15 +2,14 @@
 
 from dataclasses import replace
 
-from ..agent import prompts
 from ..agent.actions import CheckProposal
 from ..core.errors import GoalPlanError, NobodyToAsk
 from ..core.events import ChecksProposed
 from ..core.run import Run
 from ..core.text import one_line
 from .checks import is_hidden, read_block
-from .hidden_checks import HIDDEN_CHECK
-from .steering import add_guidance, body_of, with_body
+from .hidden_checks import HIDDEN_CHECK, visible_checks
+from .steering import body_of, with_body
 
 _NOT_CHECKS = "Not proposed: each check has to be valid Python with an assert, as in assert n > 0"
 
@@ -41,8 +40,13 @@ def offer_checks(run: Run, goal_id: str, proposal: CheckProposal) -> str:
     if not is_accepted:
         return "The user kept the checks as they are. Meet them, or say why you cannot."
     written = (check for check in checks if check not in goal.checks)
-    changed = replace(changed, checks_allowed=True, model_checks=(*changed.model_checks, *written))
+    said = run.mask(f"The user accepted other checks. The agent had said: {proposal.reason}")
+    changed = replace(
+        changed,
+        checks_allowed=True,
+        model_checks=(*changed.model_checks, *written),
+        guidance=(*changed.guidance, said),
+    )
     run.state.save_goal(changed)
     run.checker().follow(changed)
-    add_guidance(run.state, goal_id, run.mask(f"I accept other checks, since: {proposal.reason}"))
-    return f"The user accepted them. The goal is now:\n{prompts.goal_brief(changed.goal)}"
+    return "\n".join(["The user accepted them. The checks are now:", *visible_checks(checks)])

@@ -72,8 +72,10 @@ def _work(work: GoalEvidence, limit: int) -> str:
         *(_in_full(piece, share, share // 4) for piece in changing),
         *(_in_full(piece, limit // 2, limit // 2) for piece in latest),
     )
+    if not (evidence or work.said or work.all_pieces):
+        return "The agent has run no code for this goal. Judge what the notebook holds."
     return paragraphs(
-        f"Evidence since your last verdict:\n{evidence or 'No code was run.'}",
+        f"New evidence:\n{evidence or 'No code was run.'}",
         work.said and f"The agent claims:\n{head_and_tail(work.said, limit // 2)}",
     )
 

@@ -75,7 +75,7 @@ def _is_met_already(loop: GoalLoop, start: Start) -> bool:
     if turn.decision.verdict.ok:
         loop.settle(turn)
     else:
-        loop.run.state.tell(f"The goal is not met yet: {turn.decision.told.reason}")
+        loop.run.state.tell(prompts.not_met_as_it_stands(turn.decision.told.reason))
     return turn.decision.verdict.ok
 
 

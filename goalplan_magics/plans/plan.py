@@ -26,6 +26,7 @@ StepState = Literal[
     "denied",
     "reported",  # as done, by the model, with no code
     "failed",  # as the model reported
+    "skipped",  # likewise
     "ran",  # in a journal of format 4 or older: its code ran, and the model did not report on it
 ]
 

@@ -47,7 +47,7 @@ def _ask_for_plan(run: Run, task: str) -> str:
     if not task.strip():
         raise GoalPlanError("Say what to plan, as in: %plan find out why March revenue dips")
     require_within_limit(task, "task")
-    run.rules = prompts.PLANNING_RULES
+    run.rules = prompts.planning_rules(run.format("agent").how_to_ask)
     if run.looker and run.policy("agent").may_look:
         run.rules = paragraphs(run.rules, prompts.LOOK_THEN_PLAN)
     run.tell_notebook_changes()

@@ -10,9 +10,9 @@ from typing import Literal, cast
 from ..core.markdown import block_tokens, shown_lines
 from ..core.text import lazy_pattern, unix_lines
 
-Status = Literal["done", "failed"]
+Status = Literal["done", "failed", "skipped"]
 
-_REPORT = lazy_pattern(r"step\s(\d{1,6}):\s(done|failed)\.?", re.IGNORECASE)
+_REPORT = lazy_pattern(r"step\s(\d{1,6}):\s(done|failed|skipped)\.?", re.IGNORECASE)
 _LABEL = lazy_pattern(r"#\W*step\W*(\d{1,6})\b", re.IGNORECASE)
 _NOT_CODE = (tokenize.NL, tokenize.NEWLINE, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
 

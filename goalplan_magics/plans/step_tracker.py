@@ -12,6 +12,8 @@ from ..core.workspace import Outcome
 from .plan import StepState, find_steps
 from .step_reports import Report, Section, find_sections
 
+_SETTLED: tuple[StepState, ...] = ("done", "reported", "skipped", "ran")
+
 
 @dataclass(frozen=True)
 class Permitted:
@@ -42,7 +44,7 @@ class StepTracker:
 
     @property
     def are_all_done(self) -> bool:
-        return bool(self.ticked) and self._in_state("done", "reported", "ran") == self.ticked
+        return bool(self.ticked) and self._in_state(*_SETTLED) == self.ticked
 
     def left_undone(self) -> list[int]:
         """The steps with no code. Where code names no step there is no telling, so none."""
@@ -112,6 +114,8 @@ class StepTracker:
             return "you unticked it"
         if report.status == "failed":
             self._move({step: "failed"})
+        elif report.status == "skipped":
+            self._move({step: "skipped"} if state == "waiting" else {})
         elif state == "denied":
             return "you denied its code"
         elif state in ("raised", "running", "failed"):

@@ -35,7 +35,9 @@ def plan(sheet, server):
 
 def test_an_untick_outlives_a_revision_which_keeps_every_wish(sheet, server, plan):
     untick(sheet, 2)
-    server.script(say(LONGER), code("x = 1", step=1), say("Step 2: done\nStep 4: done"), say("1. Other."))
+    server.script(
+        say(LONGER), code("x = 1", step=1), say("Step 2: done\nStep 4: done"), say("1. Other.")
+    )
     revision = sheet.ok("%plan use the median")
     assert "in the same words:\n2. Drop the outliers." in server.seen[1].last
     sheet.ok("%go --yes")

@@ -3,8 +3,6 @@
 import pytest
 from support.replies import code, say
 
-from goalplan_magics.agent.prompts import PLANNING_RULES
-
 TRAP = """
 touched = []
 class Meta(type):
@@ -61,7 +59,7 @@ def test_cells_are_shared_once_clipped_and_marked_when_they_fail(context):
     first = context("total = 1  # " + "long " * 1000 + "\nraise ValueError")
     assert "total = 1" in first
     assert "(that cell failed)" in first
-    assert len(first) < 1750 + len(PLANNING_RULES)
+    assert len(first) < 2100
     second = context("%%capture\nother = 2")
     assert second.count("other = 2") == 1
     assert "total = 1" not in second

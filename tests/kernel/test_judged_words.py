@@ -25,7 +25,7 @@ def test_checks_that_pass_at_the_start_go_to_the_judge_and_not_to_the_agent(kern
     server.script(code("score = 0.5 + 0.45"), say("Refitted."), judge=[verdict(False, "A leak.")])
     kernel.ok(f"%%goal --yes\n{LEAK}")
     assert [seen.is_judge for seen in server.seen] == [True, False, False, True]
-    assert "not met yet: A leak." in server.seen[1].last
+    assert "is not met: A leak." in server.seen[1].last
 
 
 @pytest.mark.parametrize(

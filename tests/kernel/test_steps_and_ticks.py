@@ -127,6 +127,14 @@ def test_three_steps_take_four_requests(kernel, server, api):
     assert "It peaks in May." in cell.rewritten
 
 
+def test_a_step_that_the_model_skips_is_marked_so_and_holds_nothing_up(kernel, server):
+    plan(kernel, server)
+    server.script(
+        code("1", step=1), code("3", step=3, text="Step 2: skipped"), say("Step 1: skipped")
+    )
+    assert "[done] 1. Load.\n  [skipped] 2. Drop.\n  [done] 3." in kernel.ok("%go --yes").text
+
+
 def test_a_step_whose_code_was_denied_is_not_done_on_the_models_word(kernel, server):
     plan(kernel, server, "1. Load.\n2. Drop.")
     server.script(code("ran.append(1)", step=1), code("ran.append(2)", step=2))

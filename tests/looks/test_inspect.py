@@ -67,7 +67,7 @@ def test_a_profile_shows_what_trips_an_analysis(make, times):
     table["id"] = [*range(40 * times - 1), 7]
     lines = inspect_name("t", {"t": make(table)}, str).split("\n")
     found = dict(line.split(": ", 1) for line in lines)
-    assert "nearly a key, but 1 duplicate" in found["'id'"]
+    assert "nearly all distinct, but 1 duplicate" in found["'id'"]
     assert all(f"'{each}'" in found["'region'"] for each in ("north ", "NORTH", "Nroth"))
     assert "'South' /" not in found["'region'"]
     is_sampled = times > 1 and make is pd.DataFrame and pd.Series(["a"]).dtype == object

@@ -142,7 +142,7 @@ class _ColumnProfile:
             if not repeats:
                 return f"all distinct{where}"
             such_as = f", such as {', '.join(map(self._short, examples))}" * bool(examples)
-            return f"nearly a key, but {counted(repeats, 'duplicate')}{where}{such_as}"
+            return f"nearly all distinct, but {counted(repeats, 'duplicate')}{where}{such_as}"
         if len(counts) > 20 and self.column.ends:
             return f"median {self._short(sorted(counts.elements())[counts.total() // 2])}{where}"  # type: ignore[type-var]
         shares = ", ".join(f"{self._short(v)} {n / self._rows_read:.0%}" for v, n in common)

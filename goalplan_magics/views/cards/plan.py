@@ -54,6 +54,7 @@ _STEP_TONES: dict[str, Tone] = {
     "done": "good",
     "failed": "bad",
     "denied": "warn",
+    "skipped": "warn",
     _REWORDED: "warn",
 }
 _MOST_DIFF_LINES = 400
