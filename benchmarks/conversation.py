@@ -17,7 +17,7 @@ _SCHEMA = "'paid' (int64)"
 _STEPS = (
     "sales = sales.drop_duplicates()",
     "sales = sales.sort_values('paid')",
-    "print(len(sales))",
+    "len(sales)",
 )
 
 

@@ -71,7 +71,7 @@ class Session:
         self.mask = Masker()
         self.redactor = Redactor(self.state, self.mask)
         self.history = RunHistory(self.state)
-        self.evidence = Evidence()
+        self.evidence = Evidence(self.history)
         self._outputs = ClippedOutputs()
         self._stale_checks = StaleChecks(self.state, self.history)
         self.hosts_allowed_looks: set[str] = set()
@@ -250,7 +250,7 @@ class Session:
                 stays_local=all(map(is_local, (settings.model, judge_model))),
                 hosts_allowed_looks=self.hosts_allowed_looks,
                 tool_notes=cache(self._tool_notes),
-                repeats=Repeats(statement for run in earlier for statement in run.statements),
+                repeats=Repeats(self.history.statements_in_place),
                 outputs=self._outputs,
             )
             completed = True

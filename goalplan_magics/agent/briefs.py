@@ -34,7 +34,8 @@ In this notebook:
 compute each result from the variables, seed what is random, and write what a colleague would merge.
 - When the user asks for a change to an earlier cell, propose an edit to that cell, and do not \
 run a changed copy. One read of the whole notebook gives the ids. An edit runs only after your \
-turn, so a goal or a plan has to be met by code that you run.
+turn, so meet a goal or a plan by code that you run. If an earlier cell is then still wrong, \
+propose an edit to it as well.
 - A step of an approved plan is marked done when code that names it has run. For any other step, \
 write a line of its own in your next reply: "Step 3: done" if it needs no code, or "Step 3: \
 skipped". Checks are run for you, after your turn.
@@ -59,15 +60,15 @@ units, a leaked label.
 
 Every word of the goal counts, as the user's later words amend it. The words after "Goal:" are \
 criterion 0, and any others are numbered from 1. The kernel decides the checks, and their passing \
-does not show that the words are met.
+does not show that the words are met. Judge the kernel as it is now.
 
 End with one JSON object only, with these fields in this order:
-"reason": one or two sentences, on what the evidence shows and what, if anything, is missing
+"reason": a few sentences, on what the evidence shows, what is missing, and any doubt that remains
 "ok": true only if the evidence shows that the whole goal is met
 "impossible": true only if no further work could meet it
 "unmet": [the numbers of the criteria that are not met]
-"shown": {"the number of each criterion": [exact quotes of the code, output or look that decide it]}
-"may_change": [names], where you are given a list of what the run changed"""
+"shown": {"the number of each criterion": [a few exact quotes of code, output or tool results]}
+"may_change": [names], only where you are given a list of what the run changed"""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ..core.look import split_looks
 from ..core.model import ModelInfo, Reply, Tool
 from ..core.text import lazy_pattern
 from .actions import Action, CheckProposal, Proposal, Reading, action_in
-from .stopping import closing_question, stop_in_words
+from .stopping import asks_first, stop_in_words
 from .written_calls import split_written_calls
 
 # Whether code in a reply's text is only shown, and is no request to run it.
@@ -67,7 +67,9 @@ class ToolCalls(ReplyFormat):
         actions = [
             action
             for action in map(action_in, calls)
-            if not (isinstance(action, Proposal) and is_quotation(action.code))
+            if not (
+                isinstance(action, Proposal) and (is_quotation(action.code) or asks_first(prose))
+            )
         ]
         if actions:
             return Reading(prose, tuple(actions))
@@ -135,7 +137,7 @@ def format_for(model: ModelInfo) -> ReplyFormat:
 
 def split_pieces(text: str, is_quotation: IsQuotation) -> tuple[str, list[Proposal]]:
     """Split text into its words and the Python blocks to run. A reply that asks first has none."""
-    if stop_in_words(text) or closing_question(text):
+    if asks_first(text):
         return text, []
     prose, blocks = split_python(text, is_quotation)
     return prose, [Proposal(block) for block in blocks]

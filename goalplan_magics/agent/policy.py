@@ -3,8 +3,10 @@
 import ast
 from typing import ClassVar
 
+from ..core.fences import find_fences
+from ..core.look import split_looks
 from ..core.model import Channel, ModelInfo
-from ..core.text import lazy_pattern
+from ..core.text import lazy_pattern, unix_lines
 from ..core.workspace import Workspace
 from ..goals.checks import parse_code
 from ..plans.step_reports import without_reports
@@ -32,9 +34,14 @@ class Policy:
         """The sentence under a new goal that sets the model to work."""
         return "Work until this goal is met, and then give your findings."
 
-    def is_result(self, block: str, output: str) -> bool:
-        """Whether a Python block only shows a result. `output` is that of the last piece."""
-        return False
+    def only_shows(self, block: str, reply: str, output: str) -> bool:
+        """Whether a Python block in a reply is no request to run it. `output` is the last piece's.
+
+        A model that wants code run stops there to wait. Words after it make it an example.
+        """
+        blocks = [fence for fence in find_fences(reply) if fence.is_python]
+        after = "\n".join(unix_lines(reply)[blocks[-1].lines.stop :]) if blocks else ""
+        return bool(without_reports(split_looks(after)[0]).strip())
 
     def take_code(self, reading: Reading, is_quotation: IsQuotation, *, is_first: bool) -> Reading:
         """Find code in a working reply that asked for nothing. `is_first`: none has just worked."""
@@ -70,8 +77,8 @@ class SmallModelPolicy(Policy):
         wanted = "code" if has_tools else "a Python block"  # or it copies the checks, wrongly
         return f"{run_code} {use_variables} Give only {wanted}, with no tests or explanation."
 
-    def is_result(self, block: str, output: str) -> bool:
-        """Summing up, it puts plain values or its code's output in a Python block."""
+    def only_shows(self, block: str, reply: str, output: str) -> bool:
+        """It talks on after its code, and sums up with plain values or its output in a block."""
         if not output:
             return False
         try:

@@ -16,10 +16,6 @@ NOT_RUN_AFTER_FAILURE = (
     "Not run: an earlier call of this reply failed. Send it again if it still applies."
 )
 SENT_TWICE = "Not run: you have sent this twice already, with nothing new between. Try another way."
-HAS_RUN_ALREADY = (
-    "Not run: this code has run already, and its effects are in place. To run it a second time "
-    'on purpose, start it with the line "# again".'
-)
 REPLY_WAS_EMPTY = "Your reply was empty. Go on, or give your answer."
 REPLY_WAS_CUT = (
     "Your reply was cut off at the length limit, so none of it was used and no code ran. "
@@ -166,7 +162,7 @@ def goal_changed(goal: Goal) -> str:
 
 def go_on_with_goal(goal: Goal, reason: str) -> str:
     """In place of a continuation, where the user's own words are to follow it."""
-    order = f"Go on with the goal: {one_line(goal.intent, 300)}"
+    order = f"Go on with the work that was first asked for as: {one_line(goal.intent, 300)}"
     return f"{order}\nIt is not met yet: {head_and_tail(reason, 1000)}" if reason else order
 
 
@@ -176,15 +172,15 @@ def chosen(code: str) -> str:
 
 def weigh_changes(names: Collection[str]) -> str:
     return (
-        f"The checks rest on these, which the run changed or made up: {', '.join(names)}\n"
-        'In "may_change", list those that the user\'s words ask to change or make, and their '
-        "parts, named as here. Each one that you leave out is shown to the user as a caveat, so "
-        "leave out what had to stay as it was, such as labels, test data and thresholds."
+        f"The run changed or typed in these, and a check reads them: {', '.join(names)}\n"
+        'In "may_change", copy each name that the user\'s words ask to change or make, or that '
+        "such a thing is built from. Any other is shown to the user as a caveat, as labels, test "
+        "data and thresholds should be."
     )
 
 
 def not_met_as_it_stands(reason: str) -> str:
-    return f"The goal below was tried against the notebook as it stands, and is not met: {reason}"
+    return f"The goal below was checked and judged before you began. It is not met: {reason}"
 
 
 def setting(today: date, *, sees_figures: bool) -> str:
@@ -212,6 +208,13 @@ def made_up(names: Collection[str]) -> str:
 def not_repeated(names: Collection[str]) -> str:
     lost = f" A rerun will not set {', '.join(sorted(names))}, so do not build on that."
     return "The part of this that must run only once is kept as a comment." + lost * bool(names)
+
+
+def has_run_already(statement: str) -> str:
+    return (
+        f"Not run: this has run already, and its effect is in place: {one_line(statement, 200)}\n"
+        'Leave it out. To run it a second time on purpose, start with the line "# again".'
+    )
 
 
 def same_again(failure: str) -> str:

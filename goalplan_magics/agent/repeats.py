@@ -2,38 +2,37 @@
 
 import ast
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import lru_cache
 
-from ..analysis.effects import Statement
+from ..analysis.effects import Statement, effects_of
+from ..analysis.name_flow import name_flow
 from ..core.workspace import Outcome
 from ..goals.checks import parse_code
+from ..plans.step_reports import find_sections
 from .actions import opens_with_comment
 
 _MOST_ROUNDS = 2  # of the same code
 _NETWORK_PACKAGES = ("socket", "http", "urllib", "urllib3", "requests", "httpx", "aiohttp")
 
-# Each statement of some code, without its comments and layout.
-_Meaning = tuple[str, ...]
-
 
 class Repeats:
-    def __init__(self, in_place: Iterable[Statement] = ()) -> None:
-        """`in_place` is what earlier runs of the same work have run."""
-        self._last: _Meaning = ()
-        self._failure = ""  # of the last piece
-        self._has_worked = False  # likewise
-        self._changes: dict[str, bool] = {}  # whether each statement that ran changed anything
+    def __init__(self, in_place: Callable[[], Iterable[Statement]] = tuple) -> None:
+        """`in_place` gives the agent's statements whose effects the kernel still holds."""
+        self._in_place = in_place
         self._rounds = Counter[Hashable]()
-        self._note_statements(in_place)
+        self.forget_last()
+
+    def forget_last(self) -> None:
+        self._last = ""  # the last piece, as the model sent it
+        self._failure, self._has_worked = "", False
 
     def begin_turn(self) -> None:
         self._rounds.clear()
 
     def note(self, code: str, outcome: Outcome, failure: str) -> None:
-        """Take note of a piece that has run. `code` is as the model sent it."""
-        self._last, self._has_worked = _meaning(code), outcome.status == "ok"
+        self._last, self._has_worked = code, outcome.status == "ok"
         self._failure = "" if _may_pass_next_time(outcome) else failure
-        self._note_statements(outcome.ran.statements)
 
     def note_miss(self, failure: str) -> None:
         """The last piece ran, and did not do what it was for."""
@@ -41,18 +40,31 @@ class Repeats:
 
     def failure_of(self, code: str) -> str:
         """How this code failed, if it is what ran last. After other code, it may well work."""
-        return self._failure if _meaning(code) == self._last else ""
+        return self._failure if self._failure and _meaning(code) == _meaning(self._last) else ""
 
     def quotes_last(self, code: str) -> bool:
-        """Whether it is the piece that has just worked, or a part of that."""
-        return self._has_worked and self._is_among(code, self._last)
+        """Whether it is the piece that has just worked, or a part of it, and for no other step."""
+        if not self._has_worked or opens_with_comment(code, "again"):
+            return False
+        is_a_part = set(_meaning(code)).issubset(_meaning(self._last))
+        return is_a_part and _steps_of(code) <= _steps_of(self._last)
 
     def has_run(self, code: str) -> bool:
-        return self._is_among(code, self._changes)
+        return set(_meaning(code)).issubset(self._by_meaning())
 
-    def would_redo(self, code: str) -> bool:
-        """Whether all of it has run, and running it again would do more than read."""
-        return self.has_run(code) and any(self._changes[each] for each in _meaning(code))
+    def redone_by(self, code: str) -> str:
+        """A statement in it that has run, and that would now do its work a second time."""
+        if opens_with_comment(code, "again"):
+            return ""
+        known, needed = self._by_meaning(), name_flow([code]).needed
+        again = {text: known[text] for text in _meaning(code) if text in known}
+        for text, statement in again.items():
+            if (statement.alters | (statement.binds & statement.reads)) & needed:
+                return text
+        # A call may act outside the kernel. Beside new work it is more likely a test of that work.
+        if all(text in again or effects_of(text, {}).only_reads for text in _meaning(code)):
+            return next((text for text, each in again.items() if each.calls_unknown), "")
+        return ""
 
     def is_loop(self, sent: Hashable) -> bool:
         """Looking again after new code is no loop, so new code starts each count afresh."""
@@ -61,14 +73,8 @@ class Repeats:
         self._rounds[sent] += 1
         return self._rounds[sent] > _MOST_ROUNDS
 
-    def _note_statements(self, statements: Iterable[Statement]) -> None:
-        for statement in statements:
-            self._changes |= dict.fromkeys(_meaning(statement.text), not statement.only_reads)
-
-    @staticmethod
-    def _is_among(code: str, statements: Iterable[str]) -> bool:
-        own = set(_meaning(code))
-        return bool(own) and own.issubset(statements) and not opens_with_comment(code, "again")
+    def _by_meaning(self) -> dict[str, Statement]:
+        return {text: each for each in self._in_place() for text in _with_inner(each.text)}
 
 
 def _may_pass_next_time(outcome: Outcome) -> bool:
@@ -80,9 +86,32 @@ def _may_pass_next_time(outcome: Outcome) -> bool:
     return not homes.isdisjoint(_NETWORK_PACKAGES)
 
 
-def _meaning(code: str) -> _Meaning:
+def _steps_of(code: str) -> set[int]:
+    return {section.step for section in find_sections(code) if section.step}
+
+
+@lru_cache(64)
+def _meaning(code: str) -> tuple[str, ...]:
+    """Each statement, without its comments and layout."""
     try:
         return tuple(map(ast.unparse, parse_code(code).body))
     except (SyntaxError, RecursionError):  # as with a magic, so go by its lines
         lines = map(str.strip, code.split("\n"))
         return tuple(line for line in lines if line and not line.startswith("#"))
+
+
+@lru_cache(4096)
+def _with_inner(statement: str) -> tuple[str, ...]:
+    """The meaning of a statement, and of those in its `if`, `with` and `try` blocks."""
+
+    def inner(node: ast.AST) -> Iterator[str]:
+        if isinstance(node, ast.If | ast.With | ast.Try):
+            for child in node.body:
+                yield ast.unparse(child)
+                yield from inner(child)
+
+    try:
+        nested = [text for node in parse_code(statement).body for text in inner(node)]
+    except (SyntaxError, RecursionError):
+        nested = []
+    return (*_meaning(statement), *nested)

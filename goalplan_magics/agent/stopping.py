@@ -98,6 +98,28 @@ def open_question(state: ScopeState) -> Stop | None:
     return next((stop for stop in stops if stop and stop.kind == "question"), None)
 
 
+def asks_first(text: str) -> bool:
+    """Whether a reply asks the user about its code: after it, or in the paragraph just above.
+
+    A paragraph that ends on a colon leads into the code, whatever it has wondered about.
+    """
+    above, is_past_code = "", False
+    for token in block_tokens("\n".join(unix_lines(text))):
+        if token.type == "inline":
+            above = " ".join(shown_lines(token)).strip()
+            if is_past_code and _QUESTION.search(above):
+                return True
+        elif token.type == "fence":
+            if _leaves_a_question(above):
+                return True
+            is_past_code = True
+    return _leaves_a_question(above) or stop_in_words(text) is not None
+
+
+def _leaves_a_question(paragraph: str) -> bool:
+    return bool(_QUESTION.search(paragraph)) and not paragraph.endswith((":", "："))
+
+
 def drop_question(state: ScopeState) -> None:
     """Close the open question, as the user has dropped the work that asked it."""
     if open_question(state):

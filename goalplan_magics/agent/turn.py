@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 from ..core.edits.requests import EditRequest
@@ -19,7 +20,7 @@ from .actions import Action, CheckProposal, Mistake, Proposal, Reading
 from .dialogue import ask, give_result
 from .looking import make_look
 from .pieces import propose
-from .stopping import Stop, closing_question
+from .stopping import Stop, asks_first
 from .unshown_numbers import unshown_numbers
 
 # What a turn is for. An answer may hold examples, and a fix is an edit that the user runs.
@@ -91,27 +92,28 @@ class AgentTurn:
     def _read(self, reply: Reply) -> Reading:
         """Split a reply into its words and its actions, and show the words."""
         run, form = self.run, self.run.format("agent")
-        reading = form.read(reply, self._is_quotation)
+        is_quotation = partial(self._is_quotation, reply.text)
+        reading = form.read(reply, is_quotation)
         has_edit = any(isinstance(action, EditRequest) for action in reading.actions)
         if self.kind != "work" and run.edits.suspects and not has_edit:
             rest = run.edits.take_corrections(reply.text, run.redactor)
-            reading = form.read(replace(reply, text=rest), self._is_quotation)
+            reading = form.read(replace(reply, text=rest), is_quotation)
         has_made_a_call = self._worked and self._worked.call_id
         if self.kind == "work" and not (reading.actions or has_made_a_call):
             is_first = self._worked is None
-            reading = run.policy("agent").take_code(reading, self._is_quotation, is_first=is_first)
+            reading = run.policy("agent").take_code(reading, is_quotation, is_first=is_first)
         self._end.said = reading.prose
         shown = without_reports(reading.prose) if run.steps else reading.prose
         messages = run.state.conversations["agent"].messages
         run.emit(AgentSaid(shown, () if reading.actions else unshown_numbers(shown, messages)))
         return reading
 
-    def _is_quotation(self, code: str) -> bool:
+    def _is_quotation(self, reply: str, code: str) -> bool:
         run = self.run
         if self.kind == "fix" or run.repeats.quotes_last(code):
             return True
         output = run.state.conversations["agent"].messages[-2].content if self._worked else ""
-        return run.policy("agent").is_result(code, output)
+        return run.policy("agent").only_shows(code, reply, output)
 
     def _remind_how_to_run(self, prose: str) -> bool:
         """Tell a turn that quoted new code, and ran none, how to run it. True to ask again."""
@@ -121,7 +123,7 @@ class AgentTurn:
             return False
         run.emit(Notice("The code in this reply was not run: the model did not ask to run it."))
         how = run.format("agent").nothing_ran
-        if self.kind == "answer" or closing_question(prose):  # it may be meant as an example
+        if self.kind == "answer" or asks_first(prose):  # it may be meant as an example
             if not run.state.conversations["agent"].holds(how):
                 run.state.tell(how)
             return False
@@ -191,10 +193,10 @@ class AgentTurn:
             end.ran_code, end.repeated, run.variety = True, True, run.variety or "repeat"
             end.failures += 1
             return prompts.NOT_RUN_AFTER_FAILURE
-        if not proposal.call_id and run.repeats.would_redo(proposal.code):
-            run.emit(Notice("The model quoted code that has run. It was not run again."))
-            give_result(run, "agent", "", prompts.HAS_RUN_ALREADY)
-            return ""
+        if not proposal.call_id and (statement := run.repeats.redone_by(proposal.code)):
+            run.emit(Notice("Code in this reply has run already, so none of it was run."))
+            give_result(run, "agent", "", prompts.has_run_already(statement))
+            return prompts.NOT_RUN_AFTER_FAILURE
         outcome = propose(run, proposal)
         if outcome == "unticked":
             return ""

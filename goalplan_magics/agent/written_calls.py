@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from ..core.fences import find_fences
 from ..core.messages import ToolCall
-from ..core.text import lazy_pattern
+from ..core.text import lazy_pattern, replace_spans
 from .tools import RUN_PYTHON, TOOLS
 
 _TAGGED = lazy_pattern(r"(?ms)^[ \t]*<(tool_call|function_call|tools)>(.*?)(?:</\1>|\Z)")
@@ -22,13 +23,15 @@ _MOST_OPENINGS = 50
 def split_written_calls(text: str) -> tuple[str, list[ToolCall]]:
     """Split a reply's text into its words and the calls written in it.
 
-    What stands in a call's tags is a call, even a broken one. Bare JSON is one only if it names a
-    tool of ours and ends the reply: a model that has made a call waits for its result.
+    What stands in a call's tags, outside a code block, is a call, even a broken one. Bare JSON is
+    one only if it names a tool of ours and ends the reply: after a call, a model waits.
     """
+    quoted = {line for fence in find_fences(text) for line in fence.lines}
     for tags in (_TAGGED, _BARE_FUNCTION):
-        if tagged := tags.findall(text):
-            calls = [call for _, inside in tagged for call in _calls_in_tags(inside)]
-            return tags.sub("", text).strip(), calls
+        tagged = [m for m in tags.finditer(text) if text.count("\n", 0, m.start()) not in quoted]
+        if tagged:
+            calls = [call for found in tagged for call in _calls_in_tags(found[2])]
+            return replace_spans(text, (found.span() for found in tagged), "").strip(), calls
     ours = {tool.name for tool in TOOLS}
     for opening in islice(_JSON_OPENING.finditer(text), _MOST_OPENINGS):
         calls = _calls_in_json(text[opening.end() :])

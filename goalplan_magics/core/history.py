@@ -114,6 +114,18 @@ class RunHistory:
             elif isinstance(entry, RunRecord) and not entry.undo:
                 yield from (piece.code for piece in entry.pieces)
 
+    def statements_in_place(self) -> Iterator[Statement]:
+        """The agent's statements, newest first, less those whose variables were since set anew."""
+        set_anew = set[str]()
+        for entry in reversed(self.entries[self._runs[0].number :] if self._runs else []):
+            if isinstance(entry, UserCodeRan):
+                set_anew.update(name for each in entry.ran.statements for name in each.changes)
+            elif isinstance(entry, RunRecord) and not entry.undo:
+                for statement in reversed(entry.statements):
+                    if set_anew.isdisjoint(statement.reads | statement.changes):
+                        yield statement
+                    set_anew |= statement.binds - statement.reads
+
     def changes_between(
         self, earlier: RunRecord, later: RunRecord | None = None
     ) -> list[UserCodeRan | RunRecord]:

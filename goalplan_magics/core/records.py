@@ -32,6 +32,7 @@ class PlanRecord:
     has_run: bool = False  # in part, as kept code or under an earlier text
     reworded: tuple[int, ...] = ()  # steps that were done, and have been changed since
     ticked_again: tuple[int, ...] = ()  # since the model was told that they are unticked
+    unmade: tuple[int, ...] = ()  # steps whose failed or denied code was to change something
     paused_by: CauseKind = ""  # why its last run stopped short
     lost: tuple[LostMark, ...] = ()  # it cannot run until the user has confirmed the ticks
 
@@ -86,6 +87,11 @@ class GoalRecord:
     checks_only: bool = False  # no judge is asked
     retry_of: str = ""  # the ended goal that it is a copy of
     model_checks: tuple[str, ...] = ()  # those that a model wrote, which may change nothing
+
+    @property
+    def has_words(self) -> bool:
+        """Whether the user has said anything, at first or since, that the checks cannot decide."""
+        return self.goal.has_words or bool(self.guidance)
 
     def evidence_after(self, read: Sequence[str], found: Mapping[str, str]) -> dict[str, str]:
         kept = {item: text for item, text in self.evidence.items() if item not in read}

@@ -95,11 +95,11 @@ def _prove(run: Run, part: KeptPart, goal_id: str) -> Shortfall | None:
         said = ["The kept code ran."] if part.pieces else []
         said += [verdict.reason] if goal.checks else []
         # A sentence over checks may have been judged or not. The cell does not say.
-        if (goal.criteria or not goal.checks) and not record.checks_only:
+        if goal.rests_on_words and not record.checks_only:
             cause = " ".join([*said, JUDGED_WHEN_KEPT])
             goal = replace(goal, status="satisfied", cause=cause, cause_kind="judged when kept")
         else:
-            goal = satisfied(goal, " ".join(said), was_judged=False)
+            goal = satisfied(goal, " ".join(said), has_unread_words=record.has_words)
     told = None if verdict.ok else reading.told
     states = record.states_after(goal.checks, verdict.unmet or ())
     evidence = record.evidence_after(goal.checks, reading.values)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from ..goals.goal import Goal
+from ..goals.goal import Goal, is_out_of_turns
 from .events import (
     Appended,
     AttemptBegan,
@@ -43,7 +43,7 @@ class ScopeState:
         }
         self.plan: PlanRecord | None = None
         self.task_in_question = ""  # until the agent's conversation goes on
-        self.work_in_question = False  # likewise: a plan or a goal waits for an answer
+        self.work_in_question = ""  # likewise: the plan or goal that waits for an answer
         self.has_local_looks = False
         self.unfinished: dict[str, list[Piece]] = {}  # by work: what has run for it
         self.inherited: dict[str, list[Piece]] = {}  # the part of that from an earlier kernel
@@ -57,7 +57,7 @@ class ScopeState:
             case PrefixStarted(channel, "compact", system, origin, carried):
                 notes = [carried] if carried else []
                 if channel == "agent":
-                    self.task_in_question, self.work_in_question = "", False
+                    self.task_in_question, self.work_in_question = "", ""
                     self.plan_in_summary = self.plan.text if self.plan else ""
                 self.conversations[channel] = Conversation(system, origin, pending_notes=notes)
             case PrefixStarted(channel, _, system, origin):
@@ -68,7 +68,7 @@ class ScopeState:
             case Appended(channel, messages):
                 self.conversations[channel].append(messages)
                 if channel == "agent":
-                    self.task_in_question, self.work_in_question = "", False
+                    self.task_in_question, self.work_in_question = "", ""
             case PlannerAsked(task):
                 self.task_in_question = task
             case LookedLocally(is_held):
@@ -88,12 +88,13 @@ class ScopeState:
                     self._edits[record.task, record.previous.strip()] = record.text.strip()
                 if self.plan and record is None:
                     self._drop_pieces(self.plan.work)
-                if record and self.plan and record.paused_by != self.plan.paused_by:
-                    self.work_in_question |= record.paused_by == "question"
+                if record and self.plan and self.plan.paused_by != record.paused_by == "question":
+                    self.work_in_question = record.work
                 self.plan = record
             case GoalChanged(record):
-                if (before := self.goals.get(record.goal.id)) and before.goal.status == "active":
-                    self.work_in_question |= record.goal.cause_kind == "question"
+                before = self.goals.get(record.goal.id)
+                if before and before.goal.cause_kind != record.goal.cause_kind == "question":
+                    self.work_in_question = record.goal.id
                 if record.goal.status == "active":
                     self.goals.pop(record.goal.id, None)
                 if record.goal.status == "satisfied":
@@ -129,7 +130,11 @@ class ScopeState:
 
     def save_goal(self, record: GoalRecord) -> None:
         self.events.emit(GoalChanged(record))
-        if record.goal.ended and self.plan and self.plan.goal_id == record.goal.id:
+        plan, goal = self.plan, record.goal
+        if plan and record.retry_of and plan.goal_id == record.retry_of:
+            self.events.emit(PlanChanged(replace(plan, goal_id=goal.id), "updated"))
+        # A plan that is out of turns stays, so that its steps and ticks bind the retry.
+        elif plan and plan.goal_id == goal.id and goal.ended and not is_out_of_turns(goal):
             self.events.emit(PlanChanged(None, "finished"))
 
     def latest_goal(self, *, ended: bool | None = None) -> Goal | None:

@@ -98,6 +98,9 @@ class Workspace(Protocol):
     def libraries(self) -> str:
         """The data libraries that are installed, with their versions."""
 
+    def only_reads(self, code: str) -> bool:
+        """Whether its text shows that it changes nothing."""
+
     def must_not_repeat(self, code: str) -> bool:
         """Whether it installs a package, or writes to a database that outlives the kernel."""
 

@@ -16,7 +16,7 @@ from ..core.errors import GoalPlanError, StoppedShort
 from ..core.events import AgentSaid
 from ..core.records import Solution
 from ..core.run import Run
-from ..core.text import head_and_tail
+from ..core.text import head_and_tail, one_line
 from ..core.workspace import Outcome
 from .attempts import Attempts, take_back
 from .goal import Goal
@@ -106,7 +106,11 @@ def _compared(loop: GoalLoop, turn: Turn, obstacle: str) -> Goal | None:
                 cause += f" Not compared: {', '.join(left_out)}."
             return replace(goal, cause=cause)
     if obstacle:
-        return _unconfirmed(goal, obstacle)
+        others = (
+            f"Solution {n} gave {one_line(each.values, 200)}."
+            for n, each in enumerate(loop.record.solutions, 1)
+        )
+        return _unconfirmed(goal, " ".join([*others, obstacle]))
     shown = run.mask("\n".join(f"{name} = {result}" for name, result in compared.items()))
     code = tuple(piece.finished for piece in work.all_pieces if piece.finished)
     solution = Solution(code, head_and_tail(shown, _VALUE_CHARS), turn.end.said)
@@ -133,10 +137,14 @@ def _undo(loop: GoalLoop, attempts: Attempts, *, keeps_conversation: bool) -> bo
 
 
 def _run_again(run: Run, solution: Solution) -> bool:
-    """The user has seen this code and chosen it, so nobody is asked. True if it all worked."""
-    allow_all, run.allow_all = run.allow_all, True
+    """True if it all worked. The user has chosen this code, so is asked only about a repeat."""
+    allow_all = run.allow_all
     try:
-        outcomes = (propose(run, Proposal(piece)) for piece in solution.code)
-        return all(isinstance(each, Outcome) and each.status == "ok" for each in outcomes)
+        for piece in map(Proposal, solution.code):
+            run.allow_all = allow_all or not piece.is_once
+            outcome = propose(run, piece)
+            if not (isinstance(outcome, Outcome) and outcome.status == "ok"):
+                return False
+        return True
     finally:
         run.allow_all = allow_all

@@ -4,14 +4,13 @@ import time
 from dataclasses import replace
 
 from ..agent import prompts
-from ..agent.repeats import Repeats
 from ..agent.turn import TurnEnd
 from ..analysis.name_flow import name_flow
 from ..core import events
 from ..core.errors import CutReply, EmptyReply, GoalPlanError
-from ..core.messages import Message
 from ..core.workspace import Outcome
 from .loop import GoalLoop, Turn
+from .steering import body_of
 
 _QUICK_SECONDS = 2  # checks that take longer are read only when the model has ended its turn
 
@@ -21,7 +20,7 @@ def first_request(loop: GoalLoop) -> str:
     run, goal = loop.run, loop.goal
     order = run.policy("agent").goal_order(
         has_tools=bool(run.brief("agent").tools),
-        is_judged=bool(goal.criteria) or not goal.checks,
+        is_judged=goal.rests_on_words,
         is_on_table=bool(run.kernel().tables_named(prompts.goal_brief(goal))),
     )
     return prompts.goal_request(goal, loop.record.protected, order)
@@ -39,9 +38,11 @@ class Attempts:
         self._is_asked_for = bool(asked_for)
         self._most = asked_for or otherwise or (0 if self._policy.starts_afresh_unasked else 1)
         self._number = 1
-        self._first = loop.record
+        self._work = loop.run.evidence.of(loop.goal_id)
+        if not loop.record.agree:  # whose attempts must not see each other, even across a pause
+            self._work.opening = None
+        self._turns_before = loop.goal.turns_used
         self._first_turn = loop.goal.turns_used + 1  # of this attempt
-        self._opening: tuple[Message, ...] = ()  # the first request that had a reply
         self._lasting = ""  # what this attempt did that a fresh start would repeat or lose
         self._checks_are_quick = True
         loop.is_turn_over, loop.on_reply = self._is_turn_over, self._note_opening
@@ -70,7 +71,7 @@ class Attempts:
 
     def reopening(self) -> str | None:
         """What opens a fresh attempt. The conversation may end on its first request already."""
-        if self._opening:
+        if self._work.opening:
             return ""
         return None if self._loop.record.briefed else first_request(self._loop)
 
@@ -84,7 +85,7 @@ class Attempts:
         run.variety = "attempt"
         used, idle = loop.goal.turns_used + 1, idle_turns
         if not self._shares_turns:
-            used, idle = self._first.goal.turns_used, 0
+            used, idle = self._turns_before, 0
         self._first_turn = used + 1
         loop.save(goal=replace(loop.goal, turns_used=used, idle_turns=idle))
         self.forget_attempt()
@@ -113,18 +114,20 @@ class Attempts:
         return True
 
     def forget_attempt(self) -> None:
-        """Take the conversation back to this run's first request, and add what the user said."""
-        run, record, opening = self._run, self._loop.record, self._opening
+        """Take the conversation back to the first request, and add what the user has said since."""
+        if not self._work.opening:
+            return
+        run, record, (opening, first) = self._run, self._loop.record, self._work.opening
         if run.state.conversations["agent"].messages[: len(opening)] != opening:
             run.state.tell(prompts.START_AFRESH)  # a summary has taken the place of that request
-            self._opening = ()
+            self._work.opening = None
             self._loop.save(briefed=False)
-        elif opening:
+        else:
             run.notebook_changes()  # the opening has told of the variables as they are again
             run.emit(events.Branched(len(opening)))
-            if record.goal.items != self._first.goal.items:
+            if body_of(record.goal) != body_of(first.goal):
                 run.state.tell(prompts.goal_changed(record.goal))
-        for said in record.guidance[len(self._first.guidance) :]:
+        for said in record.guidance[len(first.guidance) :]:
             run.state.tell(said)
 
     @property
@@ -185,7 +188,7 @@ class Attempts:
     def _settled_early(self, outcome: Outcome) -> bool:
         """Whether the checks pass after a piece, or it tried to meet them and missed."""
         loop, goal = self._loop, self._loop.goal
-        if loop.plan or goal.criteria or not (goal.checks and self._checks_are_quick):
+        if loop.plan or goal.rests_on_words or not self._checks_are_quick:
             return False
         began = time.monotonic()
         passes = loop.check().verdict.ok
@@ -201,7 +204,8 @@ class Attempts:
         return False
 
     def _note_opening(self) -> None:
-        self._opening = self._opening or self._run.state.conversations["agent"].messages[:-1]
+        request = self._run.state.conversations["agent"].messages[:-1]
+        self._work.opening = self._work.opening or (request, self._loop.record)
 
     def _note_lasting(self, event: events.Event) -> None:
         if isinstance(event, events.CodeEdited):
@@ -219,7 +223,7 @@ def take_back(loop: GoalLoop) -> None:
     assert run.undoer
     left = tuple(run.undoer.take_back_attempt())
     run.emit(events.AttemptUndone(left))
-    run.repeats = Repeats()
+    run.repeats.forget_last()
     loop.save(goal=replace(loop.goal, caveats=()), states={}, evidence={}, verdict=None)
     if left:
         warning = f"If that attempt changed {', '.join(left)} in place, it is not undone."

@@ -161,10 +161,6 @@ def without_comment(statement: str) -> str:
     return "\n".join([*lines, last])
 
 
-def is_one_assert(check: str) -> bool:
-    return check.startswith("assert ") and len(parse_code(check).body) == 1 and not _names(check)[1]
-
-
 def without_remarks(check: str) -> str:
     bare = [without_comment(statement) for statement in statements_of(check)]
     if bare and is_hidden(check) and not any(map(is_hidden, bare)):

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ..agent.prompts import changed_in_place, were_put_back
+from ..analysis.effects import effects_of
 from ..core import events
-from ..core.messages import Image
+from ..core.history import RunHistory
+from ..core.messages import Image, Message
+from ..core.records import GoalRecord
 from ..core.text import paragraphs
 from ..core.workspace import Outcome
 
@@ -23,7 +26,7 @@ class RanPiece:
     result: str  # its output and error, as sent to the agent
     ok: bool
     figures: tuple[Image | None, ...] = ()
-    finished: str = ""  # those of its statements that did
+    finished: str = ""  # those of its statements that did, marked if they were to run once
     changes: frozenset[str] = frozenset()  # the variables that it set or changed
 
 
@@ -41,6 +44,8 @@ class GoalEvidence:
     answers: dict[str, tuple[bool, str]] = field(default_factory=dict)
     # By its number, the values of each solution of an `--agree` goal.
     results: dict[int, dict[str, "Result"]] = field(default_factory=dict)
+    # The request that a fresh start goes back to, and the goal as it then stood.
+    opening: tuple[tuple[Message, ...], GoalRecord] | None = None
 
     def add(self, piece: RanPiece) -> None:
         self.figures = (*self.figures, *piece.figures)[-_MOST_FIGURES:]
@@ -55,7 +60,8 @@ class GoalEvidence:
 def _piece(code: str, told: str, outcome: Outcome) -> RanPiece:
     ran = outcome.ran
     changes = frozenset(name for statement in ran.statements for name in statement.changes)
-    return RanPiece(code, told, outcome.status == "ok", outcome.figures, ran.code, changes)
+    finished = f"# once\n{ran.code}" if ran.once else ran.code
+    return RanPiece(code, told, outcome.status == "ok", outcome.figures, finished, changes)
 
 
 def _names_a_picture(code: str) -> bool:
@@ -64,9 +70,10 @@ def _names_a_picture(code: str) -> bool:
 
 
 class Evidence:
-    """For each goal. It lasts through a pause but not a restart, which loses the variables."""
+    """For each goal. It reads each event after the history has."""
 
-    def __init__(self) -> None:
+    def __init__(self, history: RunHistory) -> None:
+        self._history = history
         self._goals: dict[str, GoalEvidence] = {}
         self._at_work: GoalEvidence | None = None
 
@@ -78,6 +85,8 @@ class Evidence:
             case events.GoalChanged(record) if record.goal.ended:
                 self._goals.pop(record.goal.id, None)
             case events.GoalChanged(record) if record.goal.status == "active":
+                if record.goal.id not in self._goals:
+                    self._take_over_earlier_work(self.of(record.goal.id))
                 self._at_work = self.of(record.goal.id)
             case events.RunEnded():
                 self._at_work = None
@@ -109,6 +118,19 @@ class Evidence:
                     found.pieces, found.said = [], ""
             case events.Reset():
                 self._goals.clear()
+
+    def _take_over_earlier_work(self, evidence: GoalEvidence) -> None:
+        """A retry, a rerun or a revised plan is a new goal on top of code that has to be judged."""
+        if not (run := self._history.latest()):
+            return
+        for earlier in reversed([each for each in run.with_earlier() if not each.undo]):
+            pieces = [(piece, "This ran in an earlier kernel.") for piece in earlier.inherited]
+            pieces += [(piece, "This ran in an earlier run.") for piece in earlier.pieces]
+            for piece, told in pieces:
+                if code := piece.code or piece.once:
+                    changes = effects_of(code, {}).changes
+                    evidence.pieces.append(RanPiece(code, told, ok=True, changes=changes))
+                    evidence.seen.append(code)
 
     def _add_to_last(self, words: str, changes: frozenset[str] = frozenset()) -> None:
         if self._at_work and (pieces := self._at_work.pieces):

@@ -55,6 +55,11 @@ class Goal:
         return (*self.criteria, *self.checks)
 
     @property
+    def rests_on_words(self) -> bool:
+        """Whether it has criteria, or no checks. Else its words are a sentence over checks."""
+        return bool(self.criteria) or not self.checks
+
+    @property
     def has_words(self) -> bool:
         """Whether it says anything that its checks cannot decide."""
         return bool(self.criteria) or self.intent != INTENT_WHEN_NONE
@@ -82,9 +87,9 @@ def is_out_of_turns(goal: Goal) -> bool:
     return goal.status == "abandoned" and goal.turns_used >= goal.turn_budget
 
 
-def satisfied(goal: Goal, cause: str, *, was_judged: bool) -> Goal:
-    """End it as met. Where its words went unjudged, only its checks are known to pass."""
-    kind: CauseKind = "checks only" if goal.has_words and not was_judged else "verdict"
+def satisfied(goal: Goal, cause: str, *, has_unread_words: bool) -> Goal:
+    """End it as met. Where words went unjudged, only its checks are known to pass."""
+    kind: CauseKind = "checks only" if has_unread_words else "verdict"
     return replace(goal, status="satisfied", cause=cause, cause_kind=kind)
 
 
@@ -92,8 +97,8 @@ def after_turn(
     goal: Goal,
     verdict: Verdict,
     *,
-    was_judged: bool,
     ran_new_code: bool,
+    has_unread_words: bool = False,
     open_children: Sequence[str] = (),
 ) -> Goal:
     """The state table. Only an active goal moves, and only "not yet" uses a turn."""
@@ -108,7 +113,7 @@ def after_turn(
             "sub-goal",
         )
     if verdict.ok:
-        return satisfied(goal, verdict.reason, was_judged=was_judged)
+        return satisfied(goal, verdict.reason, has_unread_words=has_unread_words)
     idle_turns = 0 if ran_new_code else goal.idle_turns + 1
     goal = replace(goal, turns_used=goal.turns_used + 1, idle_turns=idle_turns)
     if goal.turns_used >= goal.turn_budget:

@@ -87,7 +87,7 @@ class GoalLoop:
         if decision.verdict.ok and run.steps and (short := stopped_short(run, end)):
             cause = f"The checks pass, but the plan may not be done. {short}"
             raise StoppedShort(cause, short.kind)
-        if stop or (decision.verdict.ok and self.needs_judge):
+        if (stop and not self.record.checks_only) or (decision.verdict.ok and self.needs_judge):
             decision = self._judge(decision, stop)
         verdict = decision.verdict
         if number and not (end.ran_code or stop or verdict.ok or verdict.impossible):
@@ -97,7 +97,7 @@ class GoalLoop:
         goal = after_turn(
             self.goal,
             decision.verdict,
-            was_judged=decision.by != "checks",
+            has_unread_words=self.record.has_words and decision.by == "checks",
             ran_new_code=ran_new_code,
             open_children=run.state.open_children(self.goal_id),
         )
@@ -108,18 +108,19 @@ class GoalLoop:
         verdict, told = turn.decision.verdict, turn.decision.told
         if turn.end.stop and not (verdict.ok or verdict.impossible):
             self.save(verdict=told)
-            cause = f"{turn.end.stop}\nThe judge does not agree that it is impossible."
-            raise StoppedShort(cause, "gave up")
+            doubt = (
+                "" if self.record.checks_only else "The judge does not agree that it is impossible."
+            )
+            raise StoppedShort(f"{turn.end.stop}\n{doubt}".strip(), "gave up")
         self.save(goal=turn.goal, verdict=None if verdict.ok else told)
         if turn.goes_on and turn.decision.by == "checks" and self.plan and self.plan.skipped:
             raise StoppedShort(_UNTICKED, "unticked")
 
     @property
     def needs_judge(self) -> bool:
-        goal = self.goal
-        if self.record.checks_only or not goal.has_words:
+        if self.record.checks_only or not self.record.has_words:
             return False
-        return bool(goal.criteria) or not goal.checks or self.run.policy("judge").judges_intent
+        return self.goal.rests_on_words or self.run.policy("judge").judges_intent
 
     def check(self) -> CheckVerdict:
         """Run the checks, and record what each gave and what they rest on."""

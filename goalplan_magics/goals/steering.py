@@ -204,6 +204,7 @@ def _retry_of(state: ScopeState, ended: GoalRecord) -> GoalRecord:
     )
     return GoalRecord(
         paused(goal, f"It is the retry of {old.id}, and has not begun.", "out of turns"),
+        briefed=ended.briefed and state.plan is not None and state.plan.goal_id == old.id,
         checks_allowed=ended.checks_allowed,
         protected=ended.protected,
         guidance=ended.guidance,

@@ -4,7 +4,7 @@ from typing import Literal
 
 from ..agent import prompts
 from ..agent.mentions import attach_mentions
-from ..agent.stopping import answer_question, open_question
+from ..agent.stopping import answer_question
 from ..agent.turn import TurnEnd
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.run import Run
@@ -41,7 +41,10 @@ def work_on_goal(
     record, plan = loop.record, loop.plan
     if choice:
         agreement.require_solution(record.solutions, choice)
-    loop.save(goal=resumed(record.goal, turns))
+    # From its own record, as the conversation may have gone on to other things.
+    question = record.goal.cause.partition("\n")[0] if record.goal.cause_kind == "question" else ""
+    add_guidance(run.state, goal_id, run.mask(words), question)
+    loop.save(goal=resumed(loop.goal, turns))
     try:
         with run.checker().watching(loop.record):
             if choice:
@@ -62,11 +65,9 @@ def work_on_goal(
 
 def _is_met_already(loop: GoalLoop, start: Start) -> bool:
     """Decide the goal before any work, where its checks pass or kept work has just run."""
-    goal = loop.goal
     if start == "work" or not loop.record.checks_allowed:
         return False
-    is_for_the_judge = (goal.criteria or not goal.checks) and not loop.record.checks_only
-    if start == "checks" and is_for_the_judge:
+    if start == "checks" and loop.goal.rests_on_words and not loop.record.checks_only:
         return False
     checked = loop.check()
     if start == "checks" and not checked.verdict.ok:
@@ -95,10 +96,8 @@ def _opening(loop: GoalLoop, words: str) -> str | None:
     run, record, plan, state = loop.run, loop.record, loop.plan, loop.run.state
     unsent = () if plan or record.briefed else (record.goal.intent, *record.goal.criteria)
     attach_mentions(run, "\n".join([*unsent, words]))
-    question = open_question(state) if record.briefed else None
-    add_guidance(state, loop.goal_id, run.mask(words), str(question or ""))
-    was_answered = question is not None and answer_question(state, words)
-    said = "" if was_answered else prompts.user_words(words)
+    was_answered = state.work_in_question == loop.goal_id and answer_question(state, words)
+    said = record.guidance[-1] if words and not was_answered else ""  # with its question, if any
     if not record.briefed:
         request = plan_request(run, plan, was_answered=False) if plan else first_request(loop)
         return paragraphs(request, said)

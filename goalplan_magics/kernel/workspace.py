@@ -82,6 +82,9 @@ class KernelWorkspace:
 
         return installed_libraries()
 
+    def only_reads(self, code: str) -> bool:
+        return effects_of(code, self.shell.user_ns).only_reads
+
     def must_not_repeat(self, code: str) -> bool:
         from ..analysis.outside import must_not_repeat
 

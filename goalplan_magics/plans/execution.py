@@ -12,7 +12,7 @@ from ..core.run import Run
 from ..core.text import paragraphs
 from ..goals.body import GoalBody
 from ..goals.goal import Goal
-from ..goals.steering import create_goal
+from ..goals.steering import create_goal, retry_goal
 from ..goals.work import work_on_goal
 from .plan import find_checks, find_steps
 from .plan_turn import carrying_out, plan_request, stopped_short
@@ -34,12 +34,14 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
         goal = create_goal(state, body, turns, checks_allowed=False, model_checks=checks)
         record = replace(record, goal_id=goal.id)
         run.emit(PlanChanged(record, "updated"))
-    if record.goal_id:
-        return work_on_goal(run, record.goal_id, words=words)
+    if goal_id := record.goal_id:
+        if state.goals[goal_id].goal.ended:
+            goal_id = retry_goal(state, goal_id, None).id
+        return work_on_goal(run, goal_id, words=words)
 
     with carrying_out(run, record):
         attach_mentions(run, words)
-        was_answered = answer_question(state, words)
+        was_answered = state.work_in_question == record.work and answer_question(state, words)
         request = plan_request(run, record, was_answered=was_answered)
         message = paragraphs(request, "" if was_answered else user_words(words))
         end = AgentTurn(run, on_accepted=lambda _: mark_started(state)).take(message)

@@ -19,7 +19,8 @@ def carrying_out(run: Run, record: PlanRecord | None) -> Iterator[None]:
     if record is None:
         yield
         return
-    run.steps, run.rules = StepTracker(run.state, record), run.format("agent").step_rules
+    run.steps = StepTracker(run.state, record, run.kernel().only_reads)
+    run.rules = run.format("agent").step_rules
     update_plan(run.state, paused_by="")
     try:
         yield

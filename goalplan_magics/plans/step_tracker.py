@@ -1,6 +1,6 @@
 """Following a plan's steps through a run: which code may run, what ran, and what was reported."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from ..core.events import PlanChanged
@@ -25,12 +25,14 @@ class Permitted:
 
 
 class StepTracker:
-    def __init__(self, state: ScopeState, record: PlanRecord) -> None:
-        self._state, self._first = state, record
+    def __init__(
+        self, state: ScopeState, record: PlanRecord, only_reads: Callable[[str], bool]
+    ) -> None:
+        self._state, self._first, self._only_reads = state, record, only_reads
         self._titles = {step.number: step.title for step in find_steps(record.text)}
         self._before: Mapping[int, StepState] = {}  # the progress before the running piece
-        self._has_just_failed = False
-        self._has_unnamed_work = False  # since the last piece that named its step
+        self._is_a_change = False  # the running piece does more than read
+        self._has_just_failed = record.paused_by == "denied"  # the last piece, or it was denied
         self.paused_by = record.paused_by  # why the run before this one stopped short
         self.has_report = False
 
@@ -47,10 +49,9 @@ class StepTracker:
         return bool(self.ticked) and self._in_state(*_SETTLED) == self.ticked
 
     def left_undone(self) -> list[int]:
-        """The steps with no code. Where code names no step there is no telling, so none."""
-        if self._has_unnamed_work or not self._record.progress:
-            return []
-        return self._in_state("waiting", "running")
+        """The steps that are not settled. If no piece has named its step, there is no telling."""
+        is_known = self._record.progress
+        return self._in_state("waiting", "running", "raised", "denied") if is_known else []
 
     def due(self) -> StepDue:
         step = next(iter(self._in_state("raised", "denied", "running", "waiting")), 0)
@@ -79,13 +80,14 @@ class StepTracker:
 
     def start(self, code: str, step: int) -> int:
         """Returns the step that the piece starts with, or 0."""
-        self._before = self._record.progress
+        self._before, self._is_a_change = self._record.progress, not self._only_reads(code)
         steps = [section.step for section in self._sections(code, step)]
         self._move(dict.fromkeys(steps, "running"))
         return steps[0] if steps else 0
 
     def deny(self, code: str, step: int) -> None:
-        self._move({section.step: "denied" for section in self._sections(code, step)})
+        states: dict[int, StepState] = {each.step: "denied" for each in self._sections(code, step)}
+        self._move(states, is_a_change=not self._only_reads(code))
 
     def finish(self, code: str, step: int, outcome: Outcome) -> None:
         """Mark each step of a piece by how far the piece got."""
@@ -97,13 +99,13 @@ class StepTracker:
             if has_ended:
                 states.setdefault(section.step, self._before.get(section.step, "waiting"))
             elif outcome.status == "ok" or section.lines.stop <= reached:
-                states[section.step] = "done"
+                # A print that follows a failed or denied change has not made it.
+                is_owed = section.step in self._record.unmade and not self._is_a_change
+                states[section.step] = self._before[section.step] if is_owed else "done"
             else:
                 states[section.step] = "running" if outcome.status == "stopped" else "raised"
                 has_ended = True
-        has_changed = not all(statement.only_reads for statement in outcome.ran.statements)
-        self._has_unnamed_work = not states and (self._has_unnamed_work or has_changed)
-        self._move(states)
+        self._move(states, is_a_change=self._is_a_change)
 
     def report(self, report: Report) -> str:
         """Take the model's word where no code speaks against it. Returns why not, if so."""
@@ -115,13 +117,13 @@ class StepTracker:
         if report.status == "failed":
             self._move({step: "failed"})
         elif report.status == "skipped":
-            self._move({step: "skipped"} if state == "waiting" else {})
+            self._move({} if state in _SETTLED else {step: "skipped"})
         elif state == "denied":
             return "you denied its code"
         elif state in ("raised", "running", "failed"):
             return "its last try failed or was stopped"
         elif state == "waiting" and self._has_just_failed:
-            return "the last code failed, and none has run for that step"
+            return "the last code failed or was denied, and none has run for that step"
         elif state == "waiting":
             self._move({step: "reported"})
         self.has_report = True
@@ -137,12 +139,19 @@ class StepTracker:
             sections = [Section(step, range(len(unix_lines(code))))]  # it numbers them its own way
         return [section for section in sections if section.step in self.ticked]
 
-    def _move(self, states: Mapping[int, StepState]) -> None:
-        if states and (record := self._state.plan):
-            progress = {n: s for n, s in {**record.progress, **states}.items() if s != "waiting"}
-            reworded = tuple(number for number in record.reworded if number not in states)
-            if (moved := replace(record, progress=progress, reworded=reworded)) != record:
-                self._state.events.emit(PlanChanged(moved, "updated"))
+    def _move(self, states: Mapping[int, StepState], *, is_a_change: bool = False) -> None:
+        if not (states and (record := self._state.plan)):
+            return
+        progress = {n: s for n, s in {**record.progress, **states}.items() if s != "waiting"}
+        failed = (n for n, state in states.items() if is_a_change and state in ("raised", "denied"))
+        moved = replace(
+            record,
+            progress=progress,
+            reworded=tuple(number for number in record.reworded if number not in states),
+            unmade=tuple(n for n in sorted({*record.unmade, *failed}) if progress[n] != "done"),
+        )
+        if moved != record:
+            self._state.events.emit(PlanChanged(moved, "updated"))
 
 
 def _is_preamble(line: str) -> bool:

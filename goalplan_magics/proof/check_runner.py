@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from ..undo.guard import Guard
     from .caveats import Audit
 
+_WRITES_OUTSIDE = "it writes to a database or installs a package, so it was not run."
+
 
 class KernelCheckRunner:
     def __init__(
@@ -86,6 +88,8 @@ class KernelCheckRunner:
     def check(self, check: str, timeout: float) -> CheckResult:
         replaced: set[str] = set()
         if check in self._model_checks:
+            if self._workspace.must_not_repeat(check):  # which nothing could put back
+                return CheckResult(check, False, _WRITES_OUTSIDE)
             result, reading = self._read_only(check, timeout, replaced)
         else:
             around = partial(self._pinned_imports.in_place, replaced)

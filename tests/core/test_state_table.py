@@ -2,7 +2,6 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from goalplan_magics.goals.goal import (
-    INTENT_WHEN_NONE,
     Goal,
     Verdict,
     abandoned,
@@ -27,9 +26,7 @@ class GoalLife(RuleBasedStateMachine):
 
     @rule(new_code=st.booleans())
     def not_yet(self, new_code):
-        self.goal = after_turn(
-            self.goal, Verdict(False, "no"), was_judged=True, ran_new_code=new_code
-        )
+        self.goal = after_turn(self.goal, Verdict(False, "no"), ran_new_code=new_code)
         if self.status == "active":
             self.used += 1
             self.idle = 0 if new_code else self.idle + 1
@@ -41,9 +38,7 @@ class GoalLife(RuleBasedStateMachine):
     @rule(ok=st.booleans(), children=st.sampled_from([(), ("g-1",)]))
     def decided(self, ok, children):
         verdict = Verdict(ok, "why", impossible=not ok)
-        self.goal = after_turn(
-            self.goal, verdict, was_judged=True, ran_new_code=False, open_children=children
-        )
+        self.goal = after_turn(self.goal, verdict, ran_new_code=False, open_children=children)
         if self.status == "active":
             self.status = "impossible" if not ok else "paused" if children else "satisfied"
 
@@ -86,14 +81,4 @@ TestGoalLife = GoalLife.TestCase
 
 def test_a_verdict_both_ok_and_impossible_is_no_success():
     verdict = Verdict(True, "hm", impossible=True)
-    assert after_turn(Goal("x"), verdict, was_judged=True, ran_new_code=True).status == "impossible"
-
-
-def test_words_that_no_judge_read_are_marked_so():
-    def kind(goal, was_judged):
-        met = after_turn(goal, Verdict(True, "ok"), was_judged=was_judged, ran_new_code=True)
-        return met.status, met.cause_kind
-
-    assert kind(Goal("x", checks=["assert x"]), False) == ("satisfied", "checks only")
-    assert kind(Goal("x", checks=["assert x"]), True) == ("satisfied", "verdict")
-    assert kind(Goal(INTENT_WHEN_NONE, checks=["assert x"]), False) == ("satisfied", "verdict")
+    assert after_turn(Goal("x"), verdict, ran_new_code=True).status == "impossible"

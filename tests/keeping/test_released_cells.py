@@ -25,7 +25,7 @@ SHOWN = {
     "%%go ": ["The total is 6.", "left out: step 2", "checks pass"],
     "%%goal --yes --protect": ["put back", "stopped part-way", "A secret", "judged when kept"],
     "%%goal --yes\nImprove": ["The run changed", "with caveats"],
-    "%goal resume": ["keep the order", "Spelt.", "checks pass"],
+    "%goal resume": ["keep the order", "Spelt.", "Goal satisfied"],
     "%%goal --yes\nSet undone": ["was undone"],
     "%%plan what comes next": ["[unticked] 2. Leap."],
 }

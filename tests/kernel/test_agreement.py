@@ -56,6 +56,30 @@ def test_a_solution_outlasts_a_pause_and_the_broken_attempt_does_not(kernel, ser
     assert "sum(rows)" not in server.agent_requests[-2].text
 
 
+def test_attempts_do_not_see_each_other_across_a_question(kernel, server):
+    server.script(code("mean = 12 / 6"), call("ask_user", question="All rows?"), *solves(2, 2))
+    kernel.fails(GOAL)
+    kernel.ok("%goal resume --yes all of them")
+    second = server.agent_requests[-2].text
+    assert ("12 / 6" in second, "all of them" in second) == (False, True)
+
+
+def test_a_solution_that_cannot_be_confirmed_names_the_one_that_differs(kernel, server):
+    server.script(*solves(1, "open('log', 'w').write('xx')"))
+    assert "Solution 1 gave mean = 1" in kernel.ok(GOAL.replace(" --attempts 3", "")).text
+
+
+def test_a_chosen_solution_asks_before_it_repeats_what_was_to_run_once(kernel, server):
+    sends = call("run_python", code="open('sent', 'a').write('x')", once=True)
+    server.script(sends, *solves(1, 2, 3))
+    kernel.fails(GOAL)
+    kernel.fails("%goal resume --choose 1")
+    assert kernel.value("open('sent').read(), gp.current_goal().cause_kind") == (
+        "x",
+        "needs the user",
+    )
+
+
 def test_stop_undoes_the_attempt(kernel, server):
     server.script(*solves(1), code("rows.clear()"), say("", silent=True))
     cell = kernel.start(GOAL)

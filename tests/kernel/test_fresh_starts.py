@@ -1,4 +1,4 @@
-"""With no flag, a small model's stuck goal starts afresh inside its turns, and only where that is safe."""
+"""A small model's stuck goal starts afresh unasked, inside its turns, where that is safe."""
 
 import random
 

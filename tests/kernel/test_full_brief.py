@@ -104,3 +104,15 @@ def test_nor_is_other_works_question_answered_by_an_ask(kernel, server, before):
     assert "It has 3 rows." in kernel.ok("%ask how long is it?").rewritten
     assert server.seen[-1].last.endswith("Run code if you need to: how long is it?")
     assert "The user says" not in server.seen[-1].text
+
+
+def test_words_for_a_goal_answer_its_own_question_and_no_later_one(kernel, server):
+    server.script(call("ask_user", question="Which month?"), call("ask_user", question="Delete?"))
+    server.script(code("x = 3"), say("It is 3."))
+    kernel.fails("%%goal\nassert x")
+    kernel.ok("%ask what about the old files?")
+    kernel.ok("%goal resume --yes yes, March")
+    resumed = server.agent_requests[2]
+    assert "March" not in "".join(resumed.results)
+    assert resumed.last.endswith("Which month?\nThe user says: yes, March")
+    assert "Which month?\nThe user says: yes, March" in server.judge_requests[0].last

@@ -25,7 +25,7 @@ def test_checks_that_pass_at_the_start_go_to_the_judge_and_not_to_the_agent(kern
     server.script(code("score = 0.5 + 0.45"), say("Refitted."), judge=[verdict(False, "A leak.")])
     kernel.ok(f"%%goal --yes\n{LEAK}")
     assert [seen.is_judge for seen in server.seen] == [True, False, False, True]
-    assert "is not met: A leak." in server.seen[1].last
+    assert "It is not met: A leak." in server.seen[1].last
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_only_the_judge_excuses_a_changed_input(kernel, server, may_change, cave
     server.script(code("sales = sales.drop_duplicates()\nn = len(sales)"), say("2 are left."))
     server.script(judge=[verdict(True, **may_change)])
     kept = kernel.ok("%%goal --yes\nDrop duplicates from `sales`\nassert n == len(sales)").rewritten
-    assert "changed or made up: sales\n" in server.judge_requests[0].last
+    assert "a check reads them: sales\n" in server.judge_requests[0].last
     assert (kernel.value("len(gp.current_goal().caveats)"), kept.count(": caveat")) == (
         caveats,
     ) * 2
@@ -175,3 +175,32 @@ def test_no_goal_reads_satisfied_unless_every_word_was_checked_or_judged(kernel,
         assert kernel.value("passes")
     if "(satisfied" in card or "Goal satisfied" in cells[-1].text:
         assert not wishes or wishes in passed, json.dumps([body, flags, card])
+
+
+@pytest.mark.parametrize("again", ["cell", "retry", "restart"])
+def test_the_judge_sees_the_code_of_earlier_runs_on_the_same_work(new_kernel, server, again):
+    goal = "%%goal --yes --turns 1\nFit it, with no leak\nassert open('fit').read() and ready"
+    kernel = new_kernel()
+    kernel.ok("%load_ext goalplan_magics")
+    server.script(code("open('fit', 'w').write('train and test')"))
+    server.script(say("Done.") if again == "retry" else fail(400), code("ready = 1"), say("Done."))
+    kernel.fails(goal)
+    if again == "restart":
+        kernel.kill()
+        kernel = new_kernel(kernel.id)
+        kernel.ok("%load_ext goalplan_magics")
+    kernel.ok({"cell": goal, "retry": "%goal retry --yes", "restart": "%goal resume --yes"}[again])
+    assert "train and test" in server.judge_requests[0].last
+
+
+def test_words_that_are_added_to_a_goal_of_checks_are_judged(kernel, server):
+    server.script(fail(400), code("x = 1"), say("Done."), judge=[verdict(False, "Not saved.")])
+    kernel.fails("%%goal --turns 1\nassert x")
+    assert "Not saved." in kernel.fails("%goal resume --yes and save it too").text
+    assert "and save it too" in server.judge_requests[0].last
+
+
+def test_checks_only_asks_no_judge_when_the_agent_gives_up(kernel, server):
+    server.script(call("give_up", reason="Too hard."))
+    kernel.fails("%%goal --checks-only\nSet x\nassert x")
+    assert (kernel.value(ENDING), server.judge_requests) == (("paused", "gave up"), [])

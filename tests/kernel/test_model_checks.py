@@ -115,3 +115,13 @@ def test_the_users_own_check_may_change_things(kernel):
     kernel.ok("rows = [1, 2]; n = 0")
     kernel.ok("%%goal\nn = rows.pop()\nassert n == 2")
     assert kernel.value("rows, n") == ([1], 0)
+
+
+def test_one_that_writes_to_a_database_is_not_run(kernel, server, tmp_path):
+    kernel.ok(f"import sqlite3\ndb = sqlite3.connect({str(tmp_path / 'db')!r})")
+    kernel.ok("db.executescript('create table t (a); insert into t values (null)')")
+    check = "db.execute('delete from t')\nassert not db.execute('select * from t').fetchall()"
+    server.script(plan(check), say("Step 1: done"))
+    kernel.ok("%config GoalPlan.turns = 1\n%plan tidy it")
+    assert "writes to a database" in kernel.fails("%go --yes").text
+    assert kernel.value("db.execute('select count(*) from t').fetchone()") == (1,)

@@ -19,7 +19,7 @@ def test_progress_comes_from_what_ran_and_what_is_reported(kernel, server, api):
         code("1", step=1),
         code("1 / 0", step=2),
         code("3", step=3, text="Step 9: done"),
-        say("Step 4: done\n\nIt is 3."),
+        say("Step 2: failed\nStep 4: done\n\nIt is 3."),
     )
     plan, go = kernel.ok("%plan work"), kernel.ok("%go --yes")
     marks = "[done] 1. Load.\n  [failed] 2. Clean.\n  [done] 3. Plot.\n  [reported done] 4. Report."
@@ -84,7 +84,7 @@ def test_a_models_checks_need_allow_once(kernel, server):
     cell = kernel.start("%goal resume", live=True)
     kernel.press("Allow")
     assert "out of turns" in kernel.finish(cell).error
-    assert (cell.text.count("check read"), kernel.value(PENDING)) == (2, False)
+    assert (cell.text.count("check read"), kernel.value(PENDING)) == (2, True)
 
 
 def test_retrying_does_not_allow_checks_that_were_never_allowed(kernel, server):

@@ -192,3 +192,56 @@ def test_a_second_bad_reply_pauses_the_goal(kernel, server):
 def test_the_policy_goes_by_size_and_never_by_name(name, parameters, setting, may_look):
     model = ModelInfo(name, "", "chat", "other", parameters=parameters)
     assert policy_for(model, setting).may_look is may_look
+
+
+@pytest.mark.parametrize(
+    ("ran", "quoted"),
+    [
+        ("n[0] *= 2", "n[0] *= 2"),
+        ("n[0] *= 2", "n[0] *= 2\n...\nn  # [20]"),
+        ("if n:\n    n[0] *= 2", "n[0] *= 2"),
+        ("n[0] *= 2\n1 / 0", "n[0] *= 2\nhalf = 1 / 2"),
+        ("double()", "double()\nprint(n)"),
+    ],
+)
+def test_a_fenced_quotation_in_a_later_question_does_not_run(kernel, server, ran, quoted):
+    kernel.ok("%config GoalPlan.tools = 'fenced'\nn = [10]\ndef double(): n[0] *= 2")
+    server.script(say(block(ran)), say("Doubled."), say(block(quoted, "I ran this:")), say("Yes."))
+    kernel.ok("%ask --yes double it")
+    kernel.ok("%ask --yes what did you run?")
+    assert kernel.value("n") == [20]
+
+
+@pytest.mark.parametrize("between", ["n = [10]", "%goalplan undo"])
+def test_the_same_code_runs_again_once_its_effect_is_gone(kernel, server, between):
+    kernel.ok("%config GoalPlan.tools = 'fenced'\nn = [10]")
+    server.script(*[say(block("n[0] *= 2")), say("Doubled.")] * 2)
+    kernel.ok("%ask --yes double it")
+    kernel.ok(between)
+    kernel.ok("%ask --yes double it")
+    assert kernel.value("n") == [20]
+
+
+@pytest.mark.parametrize(
+    ("tools", "text"),
+    [
+        ("fenced", block("ran.append(1)", "Shall I run this? It cannot be undone.")),
+        ("fenced", block("ran.append(1)", "", "Shall I?\n\nIt cannot be undone.")),
+        ("fenced", block("ran.append(1)", "", "Let me know if you want me to go ahead.")),
+        ("native", f"```xml\n<tool_call>{CALL}</tool_call>\n```"),
+        ("native", f"Shall I make this call?\n```json\n{CALL}\n```"),
+    ],
+    ids=range(5),
+)
+def test_code_that_is_only_offered_does_not_run(kernel, server, tools, text):
+    kernel.ok(f"%config GoalPlan.tools = {tools!r}")
+    server.script(say(text))
+    assert "ran.append(1)" in kernel.ok("%ask --yes what next?").rewritten
+    assert kernel.value("ran") == []
+
+
+def test_a_question_that_leads_into_code_does_not_hold_it_up(kernel, server):
+    kernel.ok("%config GoalPlan.tools = 'fenced'")
+    server.script(say(block("ran.append(1)", "Why is it empty? Let me see:")), say("It is not."))
+    kernel.ok("%ask --yes why?")
+    assert kernel.value("ran") == [1]

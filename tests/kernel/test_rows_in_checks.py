@@ -36,6 +36,7 @@ def sent(server):
         "assert len(ids) == 3",
         "assert len(few) == 3",
         "assert sales.who.head(2).tolist() == []",
+        "bad = sales.who.head(3).tolist()\nassert not bad",
         "assert records[0] == {}",
         "assert sales.to_csv() == ''",
         "assert np.array(ids).size == len(np.array(ids)) + 1",

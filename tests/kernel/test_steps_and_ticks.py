@@ -225,3 +225,29 @@ def test_in_any_order_of_ticks_and_pieces_no_unticked_step_runs(kernel, server, 
         assert set(kernel.value("ran")).isdisjoint(unticked)
         assert all(f"[unticked] {step}." in cell.text for step in unticked)
     server.assert_append_only()
+
+
+@pytest.mark.parametrize(
+    ("fails", "then", "mark"),
+    [
+        ("ran.remove(1)", "print(ran)", "failed"),
+        ("ran.remove(1)", "ran.append(1)", "done"),
+        ("print(rna)", "print(ran)", "done"),
+    ],
+)
+def test_a_print_does_not_make_good_a_change_that_failed(kernel, server, fails, then, mark):
+    plan(kernel, server, "1. Load.")
+    server.script(code(fails, step=1), code(then, step=1), say("That is all."))
+    assert f"[{mark}] 1. Load." in kernel.run("%go --yes").text
+    assert kernel.value(PENDING) == (mark == "failed")
+
+
+@pytest.mark.parametrize("goes_on", ["%goal retry", "%go", "%goal add assert ran\n%goal resume"])
+def test_the_ticks_bind_the_retry_of_a_plan_that_is_out_of_turns(kernel, server, goes_on):
+    kernel.ok("%config GoalPlan.turns = 1")
+    plan(kernel, server, PROVING)
+    server.script(code("ran.append(1)", step=1), say("Done."))
+    assert "out of turns" in kernel.fails("%go --yes --skip 2").error
+    server.script(code("ran.append(2)", step=2), code("ran.append(3)", step=3), say("Done."))
+    kernel.ok(f"{goes_on} --yes")
+    assert kernel.value(f"ran, {PENDING}") == ([1, 3], False)

@@ -67,7 +67,7 @@ def test_agent_and_judge_hear_of_changes_in_place_and_the_judge_of_caveats(kerne
     assert ("labels" in caveat, "Goal satisfied, with caveats" in cell.text) == (True, True)
     assert "Changed in place: labels" in server.agent_requests[-1].last
     assert "Changed in place: labels" in server.judge_requests[0].last
-    assert "changed or made up: labels\n" in server.judge_requests[0].last
+    assert "a check reads them: labels\n" in server.judge_requests[0].last
 
 
 def test_a_caveat_outlives_a_retry_and_a_kept_cell_but_blames_no_change_of_the_users(

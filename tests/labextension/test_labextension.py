@@ -5,7 +5,7 @@ from contextlib import suppress
 import nbformat
 import pytest
 from playwright.sync_api import expect
-from support.replies import code, say
+from support.replies import code, say, verdict
 from support.server import ScriptedServer, wait_until
 
 LOAD = "%load_ext goalplan_magics"
@@ -58,7 +58,9 @@ def test_approve_keep_delete_the_magics_and_run_all_with_no_model(
     lab, server, own_server, installed
 ):
     tries = ["# step 1\nsum(price)", "runs.append(1); total = sum(prices); print(total)", PLOT]
-    own_server.script(say(PLAN), *map(code, tries), say("Done."))
+    pieces = (code(source, step=step) for source, step in zip(tries, (1, 1, 2), strict=True))
+    judged = verdict(True, shown={"0": "total = sum(prices)"})
+    own_server.script(say(PLAN), *pieces, say("Done."), judge=[judged])
     own = "prices, runs = [1, 2, 3], []"
     lab.open(own, f"{LOAD}\n%config GoalPlan.base_url = {own_server.url!r}", "%plan add them up")
     lab.run(0, 1, 2)

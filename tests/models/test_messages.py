@@ -206,7 +206,11 @@ def test_a_conversation_moves_from_openai_to_claude_and_back(kernel, server):
         use()
         server.script(code(f"x = {number}"), say("Done."))
         kernel.ok(f"%%goal --yes\nSet x\nassert x == {number}")
-    assert [seen.api for seen in server.seen[::2]] == ["responses", "messages", "responses"]
+    assert [seen.api for seen in server.agent_requests[::2]] == [
+        "responses",
+        "messages",
+        "responses",
+    ]
     assert all(seen.answered for seen in server.seen)
     assert_typed(server)
 

@@ -79,7 +79,7 @@ def test_model_check_reports_each_part_and_runs_nothing(kernel, server):
 def test_model_check_does_not_ask_again_after_a_call_that_rambles(kernel, server):
     rambling = Reply(calls=(("run_python", '{"code": "' + "print(2); " * 40),), finish="length")
     server.script(say("Hello."), rambling, say("Hello."), say("Hello."))
-    assert "made no valid call" in kernel.fails("%goalplan model --check").text
+    assert "did not ask to run code" in kernel.fails("%goalplan model --check").text
     assert len(server.seen) == 4
 
 

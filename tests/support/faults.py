@@ -54,8 +54,8 @@ FAULTS = {
     "HTML 502": (Reply(status=502, body=PAGE, headers=_HTML), 3, "an HTML page (Sign in)"),
     "HTML 200": (Reply(body=PAGE, headers=_HTML), 1, "an HTML page"),
     "unstreamed": (Reply(body="{}", headers={"content-type": "application/json"}), 1, "plain JSON"),
-    "empty": (say(""), 1, "empty reply"),
-    "length": (say("Too lo", finish="length", usage={}), 1, "cut off"),
+    "empty": (say(""), 2, "empty reply"),
+    "length": (say("Too lo", finish="length", usage={}), 2, "cut off"),
 }
 
 

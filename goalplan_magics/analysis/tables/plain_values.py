@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .classes import own_attribute, package_of
+from .classes import derives_from, own_attribute, package_of
 
 MISSING = ("None", "nan", "<NA>", "NaT")
 
@@ -26,6 +26,10 @@ def is_plain(kind: type) -> bool:
     if package == "numpy":
         return name != "void" and any(base.__name__ == "generic" for base in kind.__mro__)
     return name in _PLAIN.get(package, ())
+
+
+def is_dtype(value: object) -> bool:
+    return derives_from(type(value), "numpy.dtype", "pandas.api.extensions.ExtensionDtype")
 
 
 def kinds_in(values: Sequence[object]) -> list[type]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from ...analysis.name_flow import NameFlow
 from ...analysis.values import Namespace
 from ...core.text import Mask, head_and_tail, one_line
 from .assert_recorder import Recorder, names_in
@@ -24,8 +25,9 @@ MOST_VALUES = 6
 
 
 class AssertReport:
-    def __init__(self, recorder: Recorder, scope: Namespace, mask: Mask) -> None:
-        self._recorder, self._scope, self._mask = recorder, scope, mask
+    def __init__(self, recorder: Recorder, flow: NameFlow, scope: Namespace, mask: Mask) -> None:
+        """`flow` is of the whole check, with its set-up."""
+        self._recorder, self._flow, self._scope, self._mask = recorder, flow, scope, mask
 
     def passed(self) -> list[str]:
         """Single values, the short lists that it compared, and the shapes of the rest."""
@@ -71,7 +73,10 @@ class AssertReport:
             return is_single(value)
         if not value or source.endswith(".shape"):
             return True
-        return not any(has_rows(self._scope.get(name)) for name in names_in(ast.parse(source)))
+        names = set(names_in(ast.parse(source)))
+        if names & self._flow.bound:  # the set-up made it, out of anything that the check reads
+            names |= self._flow.needed
+        return not any(has_rows(self._scope.get(name)) for name in names)
 
     def _message(self, message: object) -> tuple[str, str]:
         if message is None:

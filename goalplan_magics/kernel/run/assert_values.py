@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
+from ...analysis.name_flow import NameFlow
 from ...core.text import Mask
 from .assert_recorder import Recorder, names_in, recorder_call
 from .assert_report import MOST_VALUES, AssertReport
@@ -32,6 +33,7 @@ class AssertValues:
         self._mask, self._is_check = mask, is_check
         self._recorders: list[Recorder] = []
         loops = (node.target for node in ast.walk(tree) if isinstance(node, ast.For))
+        self._flow = NameFlow(tree)  # before it is rewritten
         self._loop_names = [name for target in loops for name in names_in(target)]
 
     @property
@@ -77,12 +79,14 @@ class AssertValues:
 
     def passed(self) -> str:
         """On one line, and with no rows."""
-        reports = (AssertReport(each, self.scope, self._mask) for each in self._recorders)
+        reports = (
+            AssertReport(each, self._flow, self.scope, self._mask) for each in self._recorders
+        )
         found = dict.fromkeys(value for report in reports for value in report.passed())
         return "; ".join(list(found)[:MOST_VALUES])
 
     def failed(self, number: int, message: object = None) -> Failed:
-        report = AssertReport(self._recorders[number], self.scope, self._mask)
+        report = AssertReport(self._recorders[number], self._flow, self.scope, self._mask)
         whole, without_rows = report.failed(self._loop_names, message)
         failure = Failed(whole)
         failure.without_rows = without_rows

@@ -6,8 +6,8 @@ from numbers import Number
 from typing import Any
 
 from ...analysis.tables import shape_of
-from ...analysis.tables.classes import derives_from, is_exactly, own_attribute
-from ...analysis.tables.plain_values import is_plain, text_of
+from ...analysis.tables.classes import is_exactly, own_attribute
+from ...analysis.tables.plain_values import is_dtype, is_plain, text_of
 from ...core.text import ELLIPSIS, Mask, clip_bytes, one_line
 
 SHORT_TEXT = 80
@@ -23,7 +23,7 @@ def is_single(value: Any) -> bool:
     if isinstance(value, str | bytes) and is_plain(type(value)):
         text = value if isinstance(value, str) else value.decode(errors="replace")
         return without_rows(text, SHORT_TEXT) == text.strip()
-    return is_plain(type(value)) or _is_dtype(value)
+    return is_plain(type(value)) or is_dtype(value)
 
 
 def is_short_list(value: Any) -> bool:
@@ -69,7 +69,7 @@ def outline(value: object) -> str:
 
 def in_brief(value: object, mask: Mask) -> str:
     """A single value or a short list, on one line."""
-    return one_line(mask(str(value) if _is_dtype(value) else text_of(value, depth=1)), 80)
+    return one_line(mask(str(value) if is_dtype(value) else text_of(value, depth=1)), 80)
 
 
 def in_full(value: object, mask: Mask) -> str:
@@ -82,7 +82,3 @@ def in_full(value: object, mask: Mask) -> str:
     # A table keeps its rows, under its name and clear of the next value.
     shown = rows if len(rows) <= _MOST_LINES else [*rows[: _MOST_LINES - 3], ELLIPSIS, *rows[-2:]]
     return "".join(f"\n{clip_bytes(row, 100)}" for row in shown) + "\n"
-
-
-def _is_dtype(value: object) -> bool:
-    return derives_from(type(value), "numpy.dtype", "pandas.api.extensions.ExtensionDtype")

@@ -68,7 +68,7 @@ def goal_card(record: GoalRecord, history: Sequence[GoalEntry], *, advise: bool 
     if is_stale and goal.status == "satisfied":
         status, tone = f"{status}, now out of date", "quiet"
     aside = " · ".join([goal.id, *particulars(goal)])
-    is_unjudged = goal.cause_kind == "checks only" or (record.checks_only and goal.has_words)
+    is_unjudged = goal.cause_kind == "checks only" or (record.checks_only and record.has_words)
     items = [note(_NOT_JUDGED)] if is_unjudged else []
     items.append(_evidence(record, goal.intent, is_check=False))
     items += [_item(record, number) for number in range(1, len(goal.items) + 1)]
