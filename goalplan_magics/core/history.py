@@ -106,6 +106,12 @@ class RunHistory:
         born = plan.plan.created_at  # which an edit keeps
         return self.open_run(lambda run: run.plan and run.plan.plan.created_at == born)
 
+    def runs_on_work_of(self, run: RunRecord) -> list[RunRecord]:
+        """Oldest first: itself, those it builds on, and unfinished ones on its plan or goal."""
+        same = (each for each in self._runs if each.work == run.work and not each.finished)
+        runs = {*run.with_earlier(), *(same if run.work else ())}
+        return sorted((each for each in runs if not each.undo), key=lambda each: each.number)
+
     def code(self) -> Iterator[str]:
         """All that has run, whoever wrote it."""
         for entry in self.entries:

@@ -123,7 +123,7 @@ class Evidence:
         """A retry, a rerun or a revised plan is a new goal on top of code that has to be judged."""
         if not (run := self._history.latest()):
             return
-        for earlier in reversed([each for each in run.with_earlier() if not each.undo]):
+        for earlier in self._history.runs_on_work_of(run):
             pieces = [(piece, "This ran in an earlier kernel.") for piece in earlier.inherited]
             pieces += [(piece, "This ran in an earlier run.") for piece in earlier.pieces]
             for piece, told in pieces:

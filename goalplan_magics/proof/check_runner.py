@@ -88,7 +88,10 @@ class KernelCheckRunner:
     def check(self, check: str, timeout: float) -> CheckResult:
         replaced: set[str] = set()
         if check in self._model_checks:
-            if self._workspace.must_not_repeat(check):  # which nothing could put back
+            from ..analysis.outside import must_not_repeat
+
+            # Nothing could put that back. With no namespace, a database in memory counts too.
+            if must_not_repeat(check, {}):
                 return CheckResult(check, False, _WRITES_OUTSIDE)
             result, reading = self._read_only(check, timeout, replaced)
         else:

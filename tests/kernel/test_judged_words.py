@@ -204,3 +204,14 @@ def test_checks_only_asks_no_judge_when_the_agent_gives_up(kernel, server):
     server.script(call("give_up", reason="Too hard."))
     kernel.fails("%%goal --checks-only\nSet x\nassert x")
     assert (kernel.value(ENDING), server.judge_requests) == (("paused", "gave up"), [])
+
+
+def test_and_the_code_that_ran_before_its_plan_was_revised(kernel, server):
+    plan = "1. Fit.\n2. Score it.\n\nDone when:\n```python\nassert score\n```"
+    server.script(say(plan), code("fit = 'train and test'", step=1), fail(400))
+    server.script(say(plan.replace("it.", "it well.")), code("score = 1", step=2), say("Done."))
+    kernel.ok("%plan fit it, with no leak")
+    kernel.fails("%go --yes")
+    kernel.ok("%plan score it well")
+    kernel.ok("%go --yes")
+    assert "fit = 'train and test'" in server.judge_requests[0].last

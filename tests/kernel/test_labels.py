@@ -99,7 +99,7 @@ def test_they_stay_withheld_until_values_are_shared(told, server):
     assert line.endswith("2 columns: 2 x <label from data> (float64); index: (int64)")
     assert "<label from data>" in told("del df; it = it.astype(str)")
     assert not has_names(server)
-    assert "'Zelda' (float64)" in told("%goalplan share values")
+    assert "'Zelda' (str)" in told("%goalplan share values")
 
 
 def test_the_agents_own_pivot_shows_only_the_labels_that_it_wrote(told, kernel, server):

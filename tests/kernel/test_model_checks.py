@@ -117,8 +117,9 @@ def test_the_users_own_check_may_change_things(kernel):
     assert kernel.value("rows, n") == ([1], 0)
 
 
-def test_one_that_writes_to_a_database_is_not_run(kernel, server, tmp_path):
-    kernel.ok(f"import sqlite3\ndb = sqlite3.connect({str(tmp_path / 'db')!r})")
+@pytest.mark.parametrize("place", ["written.db", ":memory:"])
+def test_one_that_writes_to_a_database_is_not_run(kernel, server, place):
+    kernel.ok(f"import sqlite3\ndb = sqlite3.connect({place!r})")
     kernel.ok("db.executescript('create table t (a); insert into t values (null)')")
     check = "db.execute('delete from t')\nassert not db.execute('select * from t').fetchall()"
     server.script(plan(check), say("Step 1: done"))
