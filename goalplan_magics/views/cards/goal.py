@@ -135,9 +135,10 @@ def ending(goal: Goal, *, advise: bool = True) -> str:
     """Why it stopped, and what to type next."""
     cause = head_and_tail(goal.cause, _REASON_CHARS)
     caveats = (hint(caveat).text for caveat in goal.caveats if goal.status == "satisfied")
-    whose = "The goal's" if goal.cause_kind == "checks only" else "Goal"
-    advice = hint(next_step(goal)).text if advise else ""
-    return lines(f"{whose} {standing(goal)[0]}. {cause}", *caveats, advice)
+    said = f"Goal {standing(goal)[0]}. {cause}"
+    if goal.cause_kind == "checks only":
+        said = f"The goal's {standing(goal)[0]}. No judge read its words here."
+    return lines(said, *caveats, hint(next_step(goal)).text if advise else "")
 
 
 def verdict_word(event: Judged, goal: Goal) -> tuple[str, Tone]:
@@ -145,7 +146,7 @@ def verdict_word(event: Judged, goal: Goal) -> tuple[str, Tone]:
         return "impossible", "bad"
     if not event.verdict.ok:
         return "not yet", "warn"
-    word = "checks pass" if event.by == "checks" and goal.has_words else "met"
+    word = "passed" if event.by == "checks" and goal.has_words else "met"
     return word, "warn" if goal.caveats else "good"
 
 
