@@ -80,6 +80,8 @@ class AgentTurn:
             self._take_reports(reading.prose)
             if not goes_on:
                 return
+            if run.steps:
+                run.state.tell(run.format("agent").next_step(*run.steps.next_step()))
             if requests_left:
                 try:
                     reply = ask(run, "agent", "work")
@@ -112,18 +114,22 @@ class AgentTurn:
         run = self.run
         if self.kind == "fix" or run.repeats.quotes_last(code):
             return True
-        output = run.state.conversations["agent"].messages[-2].content if self._worked else ""
-        return run.policy("agent").only_shows(code, reply, output)
+        return run.policy("agent").only_shows(code, reply, self._last_output)
+
+    @property
+    def _last_output(self) -> str:
+        return self.run.state.conversations["agent"].messages[-2].content if self._worked else ""
 
     def _remind_how_to_run(self, prose: str) -> bool:
-        """Tell a turn that quoted new code, and ran none, how to run it. True to ask again."""
+        """Tell a model that quoted new code how to run it. True to ask again, as none has run."""
         run = self.run
-        is_new = any(not run.repeats.has_run(block) for block in split_python(prose)[1])
-        if self._end.ran_code or self.kind == "fix" or not is_new:
+        blocks = () if self.kind == "fix" else split_python(prose)[1]
+        shown = partial(run.policy("agent").only_shows, reply="", output=self._last_output)
+        if all(run.repeats.has_run(block) or shown(block) for block in blocks):
             return False
         run.emit(Notice("The code in this reply was not run: the model did not ask to run it."))
         how = run.format("agent").nothing_ran
-        if self.kind == "answer" or asks_first(prose):  # it may be meant as an example
+        if self._end.ran_code or self.kind == "answer" or asks_first(prose):  # it may be an example
             if not run.state.conversations["agent"].holds(how):
                 run.state.tell(how)
             return False
@@ -152,11 +158,7 @@ class AgentTurn:
                 self._pass_over(actions[done:], why_not_the_rest)
                 break
         run.stop_if_cancelled()
-        if end.stop or (has_code and self.is_over(end)):
-            return False
-        if run.steps:
-            run.state.tell(run.format("agent").next_step(*run.steps.next_step()))
-        return True
+        return not (end.stop or (has_code and self.is_over(end)))
 
     def _carry_out(self, action: Action) -> str:
         """Give an action its one result. Returns why the later ones must not run, if so."""

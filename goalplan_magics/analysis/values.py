@@ -56,10 +56,6 @@ def is_iterator(value: object) -> bool:
     return any("__next__" in vars(type)["__dict__"].__get__(b) for b in bases_of(type(value)))
 
 
-def is_atom(value: object) -> bool:
-    return id(type(value)) in _ATOMS or derives_from(type(value), "numpy.generic")
-
-
 def is_fixed(value: object) -> bool:
     """Whether it cannot be changed in place."""
     return id(type(value)) in _FIXED

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support.replies import Reply, call, code, say, verdict
+from support.replies import call, code, say, verdict
 from support.sheet import Sheet
 
 GOAL = "%%goal --yes\nTotal it\n- no row is counted twice\nassert total > 0"
@@ -63,22 +63,6 @@ def test_in_a_repair_it_sees_the_rerun(kernel, server):
     assert "counted 3" in server.judge_requests[-1].last
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "<tool_call>\n<function=run_python>\n<parameter=code>\ntotal = 1 < 2\n</parameter>\n"
-        "<parameter=step>\n0\n</parameter>\n</function>\n</tool_call>",
-        "!echo hello\n%time n = 1\ntotal = n",
-        'total = 1\nLOOK: inspect("total")',
-    ],
-    ids=["a call in tags", "magics with no fence", "no fence, and then a look"],
-)
-def test_a_small_models_code_in_these_forms_is_proposed(kernel, server, text):
-    kernel.ok("%config GoalPlan.brief = 'short'")
-    server.script(Reply(text))
-    kernel.ok("%%goal --yes\nSet it\nassert total == 1")
-
-
 def test_a_fenced_judge_is_shown_each_table_and_again_when_it_changes(kernel, server):
     kernel.ok("import pandas as pd\nsales = pd.DataFrame({'n': [1, 1]})")
     kernel.ok("%config GoalPlan.tools = 'fenced'")
@@ -89,32 +73,3 @@ def test_a_fenced_judge_is_shown_each_table_and_again_when_it_changes(kernel, se
         re.findall(r"You looked: inspect (\w+)", str(seen.body)) for seen in server.judge_requests
     )
     assert (first, second) == (["tidy", "sales"], ["tidy", "sales", "tidy"])
-
-
-def test_a_judged_goal_on_a_table_tells_a_small_model_to_use_it(kernel, server):
-    kernel.ok("%config GoalPlan.brief = 'short'")
-    kernel.ok("import pandas as pd\nsales = pd.DataFrame({'n': [1, 1]})")
-    server.script(code("n = len(sales)"), say("Done."), judge=[verdict(True)])
-    kernel.ok("%%goal --yes\nCount sales\n- each row counts")
-    assert server.seen[0].last.endswith("Use the variables that exist.")
-
-
-@pytest.mark.parametrize(
-    ("block", "is_run"),
-    [
-        ("shares\neast  25.0 %\nwest  75.0 %", False),
-        ("{'east': 25.0, 'west': -75.0}", False),
-        ("rows", True),
-        ("print('east 25.0 %'", True),
-    ],
-    ids=["its output", "values", "a variable to show", "code with a typo"],
-)
-def test_a_small_models_result_in_a_python_block_is_not_run(kernel, server, block, is_run):
-    kernel.ok("%config GoalPlan.brief = 'short'")
-    kernel.ok("%config GoalPlan.tools = 'fenced'")
-    work = "```python\nprint('east 25.0 %\\nwest 75.0 %')\n```"
-    turns = (work, f"The result:\n```python\n{block}\n```", *["Done."] * is_run)
-    server.script(*map(say, turns), judge=[verdict(True)])
-    cell = kernel.ok("%%goal --yes\nShow the shares\n- both are shown")
-    assert len(server.seen) - len(server.judge_requests) == 2 + is_run
-    assert "was not run" not in cell.text

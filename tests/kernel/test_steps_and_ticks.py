@@ -195,6 +195,14 @@ def test_a_fenced_model_is_asked_for_one_ticked_step_at_a_time(kernel, server):
     server.assert_append_only()
 
 
+def test_it_is_not_asked_for_a_step_that_it_has_just_reported(kernel, server):
+    kernel.ok("%config GoalPlan.tools = 'fenced'")
+    plan(kernel, server)
+    server.script(block("# step 2\nx = 2", "Step 1: done\n"), block("# step 3\nx = 3"), say("3."))
+    kernel.ok("%go --yes")
+    assert server.seen[2].last.endswith("step 3 only: Plot.")
+
+
 def random_reply(draw, serial):
     """Each line of code notes the step that it is really for, and some raise."""
     steps = draw.sample(range(1, 5), draw.randint(1, 3))
