@@ -62,7 +62,11 @@ def test_the_date_and_whether_figures_are_seen_are_appended_when_they_change(ker
 
 def test_a_tables_columns_are_sent_again_only_when_they_change(kernel, server):
     kernel.ok("import pandas as pd\nsales = pd.DataFrame({'region': list('aab'), 'n': [1, 1, 2]})")
-    pieces = ("sales = sales.copy()", "sales = sales[sales.n > 0][:2]", "sales = sales.assign(m=1)")
+    pieces = (
+        "sales = sales.copy()",
+        "sales = sales.iloc[[2, 0]].set_axis([5, 1])",
+        "sales = sales.assign(m=1)",
+    )
     server.script(*map(code, pieces), say("Done."))
     kernel.ok("%ask --yes tidy it")
     assert [seen.text.count("'n' (int64)") for seen in server.seen] == [1, 1, 1, 2]

@@ -15,7 +15,7 @@ from ...masking import Masker
 from ..frontend.notebook_file import NotebookFile
 from ..run.rich_output import as_image
 from .cells import CellWatcher
-from .describe import describe, split_schema
+from .describe import columns_in, describe
 from .labels import LabelFilter
 from .profile import SECONDS, profile
 
@@ -49,7 +49,7 @@ class NotebookContext:
     def forget(self) -> None:
         # Ids and not the objects, so that we keep nothing of the user's alive.
         self._known: dict[str, tuple[int, str]] = {}
-        self._schemas_told: dict[str, str] = {}  # by variable
+        self._columns_told: dict[str, str] = {}  # by variable
         self._summaries: dict[str, str] = {}
         self._summarised: set[str] = set()  # those whose summary is up to date
         self._earlier_told = 0
@@ -131,19 +131,20 @@ class NotebookContext:
         self._known = {name: (id(value), texts[name]) for name, value in variables.items()}
         changed = {name: now[1] for name, now in self._known.items() if before.get(name) != now}
         self._summarised.difference_update(changed)
-        told = self._schemas_told = {n: s for n, s in self._schemas_told.items() if n in variables}
+        told = self._columns_told = {n: s for n, s in self._columns_told.items() if n in variables}
         lines = {}
         for name, description in changed.items():
-            size, schema = split_schema(description)
-            if schema and told.pop(name, "") == schema:
-                description, told[name] = f"{size}the same columns as before", schema
+            columns = columns_in(description)
+            if columns and told.pop(name, "") == columns:
+                description = description.replace(columns, "the same columns as before", 1)
+                told[name] = columns
             # A new one is not marked "new", as a model may take that for a request to make it.
             lines[name] = (
                 f"{'changed ' if name in before else ''}{one_line(name, 80)}: {description}"
             )
         lines |= {name: f"removed {one_line(name, 80)}" for name in before if name not in variables}
         fitted = _fitted(list(lines.values()))
-        told |= {name: split_schema(changed[name])[1] for name in changed if lines[name] in fitted}
+        told |= {name: columns_in(changed[name]) for name in changed if lines[name] in fitted}
         return "Variables:\n" + "\n".join(fitted) if fitted else ""
 
     def _values(self) -> str:

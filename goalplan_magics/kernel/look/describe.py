@@ -49,10 +49,9 @@ def describe(value: Any, is_shown: IsShown = lambda _: True) -> str:
     return name
 
 
-def split_schema(description: str) -> tuple[str, str]:
-    """Split a table's description into its type and rows, and its columns. Others have none."""
-    size, times, schema = description.partition(" rows x ")
-    return size + times, schema
+def columns_in(description: str) -> str:
+    """The part of a table's description that lists its columns. Empty for other values."""
+    return description.partition(" rows x ")[2].partition("; index: ")[0]
 
 
 def shown_positions(width: int) -> list[int]:
