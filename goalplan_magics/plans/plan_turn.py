@@ -19,7 +19,9 @@ def carrying_out(run: Run, record: PlanRecord | None) -> Iterator[None]:
     if record is None:
         yield
         return
-    run.steps = StepTracker(run.state, record, run.kernel().only_reads)
+    run.steps = StepTracker(
+        run.state, record, run.kernel().only_reads, has_run_code=run.has_run_code
+    )
     run.rules = run.format("agent").step_rules
     update_plan(run.state, paused_by="")
     try:

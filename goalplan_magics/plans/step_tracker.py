@@ -26,13 +26,20 @@ class Permitted:
 
 class StepTracker:
     def __init__(
-        self, state: ScopeState, record: PlanRecord, only_reads: Callable[[str], bool]
+        self,
+        state: ScopeState,
+        record: PlanRecord,
+        only_reads: Callable[[str], bool],
+        *,
+        has_run_code: bool,
     ) -> None:
         self._state, self._first, self._only_reads = state, record, only_reads
         self._titles = {step.number: step.title for step in find_steps(record.text)}
         self._before: Mapping[int, StepState] = {}  # the progress before the running piece
         self._is_a_change = False  # the running piece does more than read
-        self._has_just_failed = record.paused_by == "denied"  # the last piece, or it was denied
+        # The last piece did, or all the code so far was denied.
+        self._has_just_failed = record.paused_by == "denied" and not has_run_code
+        self._tried_again: set[int] = set()  # they raised, and work that named no step followed
         self.paused_by = record.paused_by  # why the run before this one stopped short
         self.has_report = False
 
@@ -50,8 +57,8 @@ class StepTracker:
 
     def left_undone(self) -> list[int]:
         """The steps that are not settled. If no piece has named its step, there is no telling."""
-        is_known = self._record.progress
-        return self._in_state("waiting", "running", "raised", "denied") if is_known else []
+        left = self._in_state("waiting", "running", "raised", "denied")
+        return [n for n in left if n not in self._tried_again] if self._record.progress else []
 
     def due(self) -> StepDue:
         step = next(iter(self._in_state("raised", "denied", "running", "waiting")), 0)
@@ -105,6 +112,9 @@ class StepTracker:
             else:
                 states[section.step] = "running" if outcome.status == "stopped" else "raised"
                 has_ended = True
+        self._tried_again.difference_update(states)
+        if self._is_a_change and not (states or self._has_just_failed):
+            self._tried_again.update(self._in_state("raised"))
         self._move(states, is_a_change=self._is_a_change)
 
     def report(self, report: Report) -> str:

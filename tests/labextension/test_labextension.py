@@ -220,7 +220,7 @@ def test_two_notebooks_a_reload_and_a_restart(lab, server):
     expect(status(lab)).to_contain_text("Plan pending")
     lab.command("goalplan:go")
     expect(lab.button(1, "Approve")).to_be_visible()
-    assert (lab.sources()[1], len(server.seen)) == ("%plan", 8)
+    assert (lab.sources()[1], len(server.agent_requests)) == ("%plan", 8)
     server.script(code("z = 1"), say("Done."))
     lab.button(1, "Approve").click()
     lab.button(2, "Allow").click()

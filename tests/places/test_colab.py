@@ -171,4 +171,4 @@ def test_edit_untick_go_and_the_kept_part_in_notebook_6(classic, server):
     classic.page.evaluate("Jupyter.notebook.clear_all_output()")
     classic.start(2)
     expect(classic.output(2)).to_contain_text("x is 42")
-    assert len(server.seen) == 3
+    assert len(server.agent_requests) == 3

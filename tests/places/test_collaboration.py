@@ -76,14 +76,14 @@ def test_either_page_approves_and_allows_and_each_click_runs_once(share, server)
         expect(each.output(2).get_by_text("Done.", exact=True)).to_have_count(1)
         expect(each.button(1, "Approve")).to_have_count(0)
         expect(each.cell(1).locator(".gp-head .gp-chip:visible")).to_have_text("ran")
-    assert (first.printed("runs"), len(server.seen)) == ("[1, 2]", 4)
+    assert (first.printed("runs"), len(server.agent_requests)) == ("[1, 2]", 4)
     for index in (1, 2):  # the same outputs, in the same order
         expect(first.output(index)).to_have_text(
             second.output(index).inner_text(), use_inner_text=True
         )
 
     first.run(2)
-    assert (second.printed("runs"), len(server.seen)) == ("[1, 2, 1, 2]", 4)
+    assert (second.printed("runs"), len(server.agent_requests)) == ("[1, 2, 1, 2]", 4)
     assert agreed(pages, 2, MARKER) == sources
 
 
@@ -106,7 +106,7 @@ def test_two_people_click_at_once_and_it_runs_once(share, server):
     expect(first.page.locator(".jp-NotebookPanel:visible")).to_contain_text("runs.append(2)")
     first.page.get_by_role("button", name="Deny", exact=True).click()
     runs = wait_until(lambda: first.printed("runs"))  # a failing cell cancels what is queued
-    assert (runs, len(server.seen)) == ("[1]", 3)
+    assert (runs, len(server.agent_requests)) == ("[1]", 3)
     wait_until(lambda: "".join(agreed(pages, 1, MARKER)).count("runs.append(1)") == 1)
 
 
@@ -127,7 +127,7 @@ def test_a_buttons_run_is_kept_once_and_a_follow_up_makes_one_cell(share, server
     second.output(1).get_by_role("textbox").fill("How many?")
     second.button(1, "Ask").click()
     assert len(agreed(pages, 2, "Two.")) == 3
-    assert (first.printed("runs"), len(server.seen)) == ("[1, 2]", 5)
+    assert (first.printed("runs"), len(server.agent_requests)) == ("[1, 2]", 5)
 
 
 @with_labextension
@@ -175,7 +175,7 @@ def test_a_page_that_joins_during_a_question_answers_it(share, pages, server):
     for each in pages:
         expect(each.output(1).locator(".gp-head .gp-chip:visible")).to_contain_text("satisfied")
         expect(each.output(1).get_by_text("one 1", exact=True)).to_have_count(1)
-    assert (first.printed("runs"), len(server.seen)) == ("[1]", 2)
+    assert (first.printed("runs"), len(server.agent_requests)) == ("[1]", 2)
 
 
 @pytest.mark.parametrize("pages", ["without"], indirect=True)
@@ -189,4 +189,4 @@ def test_with_no_labextension_the_page_that_ran_the_cell_answers(share, server):
     second.button(2, "Allow").click()
     assert agreed(pages, 2, MARKER)[2].count("runs.append(1)") == 1
     expect(first.output(2)).to_contain_text("Cache: 2 requests")
-    assert (first.printed("runs"), len(server.seen)) == ("[1]", 3)
+    assert (first.printed("runs"), len(server.agent_requests)) == ("[1]", 3)

@@ -92,8 +92,8 @@ def test_a_restart_brings_back_the_conversation_the_plan_and_the_goal(launch, se
     assert kernel.value(PENDING) == "1. Set y."
     server.script(code("x = 1"), say("Done."))
     assert "Goal satisfied" in kernel.ok("%goal resume --yes").text
-    assert "first" in str(server.seen[-1].items[:4])
-    assert "The kernel restarted" in str(server.seen[-1].items)
+    assert "first" in str(server.agent_requests[-1].items[:4])
+    assert "The kernel restarted" in str(server.agent_requests[-1].items)
 
 
 def test_a_profile_may_load_us_before_vs_code_names_the_notebook(launch, server, tmp_path):

@@ -22,6 +22,7 @@ EVENTS = {
     "responses": responses_events,
     "messages": messages_api.messages_events,
 }
+_CHECK = re.compile(r"(?m)^assert .*")
 _DATA_URL = re.compile(r"data:(image/\w+);base64,(.*)")
 
 
@@ -196,7 +197,9 @@ class ScriptedServer(ThreadingHTTPServer):
         if queue:
             reply = queue.popleft()
         elif seen.is_on_a_sentence_over_checks:  # most tests are not about that sentence
-            reply = verdict(True, "The sentence holds too.")
+            reply = verdict(
+                True, "The sentence holds too.", shown={"0": _CHECK.findall(seen.last)[:1]}
+            )
         else:
             reply = self.otherwise
         if reply is None:
