@@ -1,6 +1,7 @@
 """Each command sets up what it needs in .venv, from a fresh clone with only Python.
 
-tour [NOTEBOOK] [--use-my-provider]   run the tour, or another example, and save it in build/
+tour [NOTEBOOK] [--use-my-provider]   run the tour, or another example, and save it in build/;
+                                      --update also saves its outputs in the example itself
 lab                                   open the tour in JupyterLab
 test [PYTEST ARGUMENTS]               the linters and the tests
 slow [PART ...]                       what takes longer: tests, places, versions and benchmarks,
@@ -55,7 +56,7 @@ def set_up_tests():
 
 
 def tour(*arguments):
-    set_up("local,examples" if any("explore" in a for a in arguments) else "local")
+    set_up("local,examples")
     run(PYTHON, "examples/run.py", *arguments)
 
 
