@@ -5,6 +5,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from support.replies import code
 
 ROOT = Path(__file__).parents[2]
 CELLS = [
@@ -23,6 +24,21 @@ def test_the_saved_copy_shows_a_real_run():
     shown = cell_with("--tokens reorder").outputs[-1].data["text/plain"]
     assert "to SmolLM2-135M-Instruct" in shown
     assert "is the first to differ" in shown
+
+
+def test_part_2_shows_the_meter_that_its_text_has_students_open():
+    cell = cell_with("%%goal")
+    assert "<meter " in "".join(
+        output.get("data", {}).get("text/html", "") for output in cell.outputs
+    )
+
+
+def test_part_2_sends_a_continuation_where_a_small_model_would_start_afresh(kernel, server):
+    kernel.ok('%config GoalPlan.brief = "short"\n%config GoalPlan.max_steps = 1')
+    server.script(code("print('hello')"), code("print('Hello')"))
+    shown = kernel.ok(cell_with("%%goal").source).text
+    assert int(re.search(r"Continuation: (\d+) / 1,200 bytes", shown)[1]) < 200
+    assert "Attempt" not in shown
 
 
 @pytest.mark.parametrize(
