@@ -209,7 +209,10 @@ def main():
     # Another model may rightly do otherwise, such as meet the goal in one turn.
     is_held_to_text = not options.use_my_provider
     if is_held_to_text and (broken := broken_promises(name, live)):
-        sys.exit(f"\nThis run lacks what the notebook promises: {'; '.join(broken)}.")
+        sys.exit(
+            f"\nThis run lacks what the notebook promises: {'; '.join(broken)}.\n"
+            "The model's replies can differ from one kind of processor to another."
+        )
     if name == "tour":
         last_cells = [COMPARE_TABLES] * is_held_to_text + [COUNT_REQUESTS]
         run_again_with_no_model(notebook, target.with_stem(f"{target.stem}-again"), last_cells)

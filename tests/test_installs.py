@@ -1,8 +1,6 @@
-"""The package as users get it, each way running the tour on the real tiny model."""
+"""The package as users get it, each way running the tour on its real model."""
 
-import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -12,21 +10,6 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-
-
-def assert_tour_ran(path):
-    cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
-    outputs = [output for cell in cells for output in cell.get("outputs", ())]
-    text = "\n".join("".join(output.get("data", {}).get("text/plain", "")) for output in outputs)
-    assert not any(output["output_type"] == "error" for output in outputs)
-    assert "Using SmolLM2-135M-Instruct" in text
-    assert "Plan (ran)" in text
-    assert "Goal out of turns" in text
-    assert len(re.findall(r"\d+ / 1,200 bytes · [1-9][\d,]* of", text)) >= 2
-
-
-def test_the_saved_tour_is_a_real_run():
-    assert_tour_ran(ROOT / "examples" / "tour.ipynb")
 
 
 @pytest.mark.slow
@@ -45,7 +28,7 @@ def test_an_installed_package_runs_the_tour_outside_the_checkout(
         )
         address = next(tmp_path.glob("*.whl")).as_uri()
     # The extras come second, for the package now installed: older pips take none with a file URL.
-    for requirement in (address, "goalplan-magics[local]", "pandas"):
+    for requirement in (address, "goalplan-magics[local,examples]"):
         subprocess.run([python, "-m", "pip", "install", "-q", requirement], check=True)
     for name in ("run.py", "tour.ipynb"):
         shutil.copy(ROOT / "examples" / name, tmp_path)
@@ -53,8 +36,7 @@ def test_an_installed_package_runs_the_tour_outside_the_checkout(
     monkeypatch.setenv("GOALPLAN_HOME", str(model_home))
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "a-key-that-must-not-be-used")
-    subprocess.run([python, "run.py"], cwd=tmp_path, check=True)
-    assert_tour_ran(tmp_path / "build" / "tour.ipynb")
+    subprocess.run([python, "run.py"], cwd=tmp_path, check=True)  # it checks what the tour shows
     assert "Model requests: 0" in (tmp_path / "build" / "tour-again.ipynb").read_text("utf-8")
     shutil.copytree(ROOT / "examples" / "monthly", tmp_path / "monthly")
     goalplan = shutil.which("goalplan", path=str(Path(python).parent))

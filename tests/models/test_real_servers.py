@@ -195,7 +195,7 @@ def test_a_wrong_key_or_model_is_named(route, connect):
         with pytest.raises(ModelError, match="Check the key in SERVER_KEY"):
             connect(SERVER_KEY="sk-another-key").complete(hello, Mock())
     if route.name != "llama-server":  # which has one model, under any name
-        with pytest.raises(ModelError, match='%config GoalPlan.model = "smollm2'):
+        with pytest.raises(ModelError, match=r'%config GoalPlan\.model = "smollm2'):
             connect(GOALPLAN_MODEL="other").complete(hello, Mock())
 
 
