@@ -97,9 +97,9 @@ def test_ordinary_headers_are_sent(told, source, headers):
 def test_they_stay_withheld_until_values_are_shared(told, server):
     line = told("df = load(); it = pd.DataFrame(dict(zip(df.person, df.pay)), [0])")
     assert line.endswith("2 columns: 2 x <label from data> (float64); index: (int64)")
-    assert "<label from data>" in told("del df; it = it.astype(str)")
+    assert "<label from data>" in told("del df; it = it.astype('float32')")
     assert not has_names(server)
-    assert "'Zelda' (str)" in told("%goalplan share values")
+    assert "'Zelda' (float32)" in told("%goalplan share values")
 
 
 def test_the_agents_own_pivot_shows_only_the_labels_that_it_wrote(told, kernel, server):
