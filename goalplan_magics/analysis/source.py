@@ -82,6 +82,10 @@ def magic_of(node: ast.AST) -> list[str]:
     return [str(part.value) for part in node.args if isinstance(part, ast.Constant)]
 
 
+def names_in(tree: ast.AST) -> list[str]:
+    return [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
+
+
 def names_in_magic(call: ast.Call) -> set[str]:
     """IPython turns the code of `%time df.clear()` into a string."""
     return set(identifiers(" ".join(magic_of(call)[1:])))

@@ -65,6 +65,11 @@ def statements_of(source: str) -> list[str]:
     return ["\n".join(lines[first - 1 : last]) for first, last in _spans(source)]
 
 
+def claim_of(check: str) -> str:
+    """What a check asserts: its last statement, without the keyword."""
+    return statements_of(check)[-1].removeprefix("assert ")
+
+
 def _spans(source: str) -> list[list[int]]:
     spans = list[list[int]]()
     for node in parse_code(source).body:

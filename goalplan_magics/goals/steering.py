@@ -167,9 +167,8 @@ def _change(state: ScopeState, record: GoalRecord, body: GoalBody) -> Goal:
 def add_guidance(state: ScopeState, goal_id: str, words: str, question: str = "") -> None:
     """Keep what the user said to the agent, for the judge. `question` is what it answers."""
     if words:
-        record = state.goals[goal_id]
         said = "\n".join(filter(None, [question, user_words(words)]))
-        state.save_goal(replace(record, guidance=(*record.guidance, said)))
+        state.update_goal(goal_id, guidance=(*state.goals[goal_id].guidance, said))
 
 
 def body_of(goal: Goal) -> GoalBody:

@@ -16,7 +16,7 @@ from ..core.messages import Message
 from ..core.text import Mask, one_line
 from ..core.work import Once
 from ..core.workspace import CheckResult, Outcome, Sharing
-from ..goals.checks import statements_of
+from ..goals.checks import claim_of
 from ..masking import Masker
 from .folder import current_folder
 from .frontend.notebook_file import NotebookFile
@@ -151,7 +151,7 @@ class KernelWorkspace:
         return CheckResult(check, False, whole, "" if bare == whole else bare), reading
 
     def _raised(self, check: str, error: str) -> str:
-        claim = one_line(statements_of(check)[-1].removeprefix("assert "), 120)
+        claim = one_line(claim_of(check), 120)
         return f"{claim} raised {one_line(self._mask(error), 400)}"
 
     @cached_property

@@ -8,7 +8,7 @@ from ..analysis.name_flow import NameFlow
 from ..analysis.source import bound_by
 from ..analysis.values import ABSENT, Namespace
 from ..core.text import one_line
-from ..goals.checks import statements_of
+from ..goals.checks import claim_of
 from ..kernel.look.fingerprints import fingerprints
 from ..undo.changes import listed
 from ..undo.guard import TakenBack
@@ -27,7 +27,7 @@ def why_refused(
     said += [f"changes {name}, which could not be put back ({lost[name]})" for name in sorted(lost)]
     if not said:
         return ""
-    claim = one_line(statements_of(check)[-1].removeprefix("assert "), 60)
+    claim = one_line(claim_of(check), 60)
     return f"the check of {claim} {', and '.join(said)}. {_ADVICE}"
 
 

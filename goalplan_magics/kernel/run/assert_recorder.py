@@ -4,6 +4,7 @@ import ast
 import types
 from typing import Any
 
+from ...analysis.source import names_in
 from .tallies import Tally, reduced_by, tally_of
 
 RECORDER = "@goalplan"  # no identifier, so it can shadow nothing
@@ -11,10 +12,6 @@ _WORTH_SHOWING = (
     ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.Await,
     ast.ListComp, ast.SetComp, ast.DictComp, ast.IfExp, ast.JoinedStr,
 )  # fmt: skip
-
-
-def names_in(tree: ast.AST) -> list[str]:
-    return [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
 
 
 def recorder_call(method: str, number: int, *arguments: ast.expr) -> ast.expr:

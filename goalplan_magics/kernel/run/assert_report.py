@@ -6,9 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 from ...analysis.name_flow import NameFlow
+from ...analysis.source import names_in
 from ...analysis.values import Namespace
 from ...core.text import Mask, head_and_tail, one_line
-from .assert_recorder import Recorder, names_in
+from .assert_recorder import Recorder
 from .tallies import Tally, failing_rows
 from .value_text import (
     SHORT_TEXT,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from ...analysis.source import called_name
+from ...analysis.source import called_name, names_in
 from ...analysis.tables import adapter_of, is_table
 from ...analysis.tables.adapter import Column
 from ...analysis.tables.plain_values import is_plain, text_of
@@ -101,8 +101,7 @@ def failing_rows(
         return [_line(item) for item in tally.items if item]
     at, tree = tally.positions, ast.parse(source, mode="eval")
     labels = _labels(flags, at)
-    names = dict.fromkeys(node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
-    named = {name: scope.get(name) for name in names} if _keeps_order(tree) else {}
+    named = {name: scope.get(name) for name in names_in(tree)} if _keeps_order(tree) else {}
     aligned = {
         name: value
         for name, value in {**named, **operands}.items()
