@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from .kernel.workspace import KernelWorkspace
     from .models.pool import ModelPool
     from .proof.check_runner import KernelCheckRunner
-    from .undo.manager import UndoManager
+    from .variables.undo.manager import UndoManager
     from .views.labextension_link import LabextensionLink
     from .views.ledger import Ledger
 
@@ -143,7 +143,7 @@ class Session:
         # They import IPython, which the Python API does without.
         from .kernel.look.page import Page
         from .kernel.workspace import KernelWorkspace
-        from .undo.manager import UndoManager
+        from .variables.undo.manager import UndoManager
         from .views.labextension_link import LabextensionLink
 
         workspace = KernelWorkspace(

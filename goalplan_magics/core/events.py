@@ -10,8 +10,9 @@ from ..goals.goal import Verdict
 from .look import Look
 from .messages import Message
 from .model import Channel, ModelInfo, Reply, Request
+from .ran import Ran
 from .records import GoalRecord, PlanRecord
-from .work import KeptPart, Piece, Ran
+from .work import KeptPart, Piece
 from .workspace import CellEdit, Outcome
 
 

@@ -1,27 +1,10 @@
-"""Work as values: the statements that ran, and what a cell keeps of them."""
+"""What a cell keeps of some work, as values."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..analysis.effects import Statement
-
-# What of a piece is never repeated: nothing, its installs and database writes, or all its effects.
-Once = Literal["", "detected", "declared"]
-
 # How the work stood when it was kept. "continued" is unfinished here, and goes on in another cell.
 Ending = Literal["finished", "unfinished", "continued", "undone"]
-
-
-@dataclass(frozen=True)
-class Ran:
-    """How far a piece of code or a cell got."""
-
-    code: str = ""  # the statements that finished, as they were written
-    statements: tuple[Statement, ...] = ()  # the same, one by one
-    cut_short: str = ""  # the statement that raised, if it may have changed something first
-    left: str = ""  # the statement that raised, and all after it
-    once: frozenset[int] = frozenset()  # the positions of the statements that must not be repeated
-
 
 WarningKind = Literal[
     "",  # from a cell of format 1

@@ -7,8 +7,8 @@ from typing import Literal, Protocol
 
 from .look import Look
 from .messages import Image, Message
+from .ran import Once, Ran
 from .records import GoalRecord
-from .work import Once, Ran
 
 Answer = Literal["allow", "allow all", "deny"]
 

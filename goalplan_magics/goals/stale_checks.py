@@ -9,9 +9,9 @@ from ..analysis.source import identifiers
 from ..analysis.values import ABSENT, Contents, Namespace, globals_read, reached
 from ..core import events
 from ..core.history import RunHistory
+from ..core.ran import Ran
 from ..core.records import GoalRecord
 from ..core.state import ScopeState
-from ..core.work import Ran
 
 _Read = Callable[[str], Contents]
 

@@ -13,7 +13,7 @@ from ..analysis.tables import adapter_of, shape_of
 from ..analysis.values import Namespace, is_imported
 from ..core.history import RunRecord
 from ..core.work import Basis, Piece
-from ..kernel.look.fingerprints import fingerprints
+from ..variables.fingerprints import fingerprints
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 # A value that the code set is read whole up to these sizes. Of a larger one, the shape counts.

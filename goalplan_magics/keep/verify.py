@@ -13,7 +13,7 @@ from typing import Any
 
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.text import one_line, without_colours
-from ..kernel.look.fingerprints import Fingerprint, fingerprints
+from ..variables.fingerprints import Fingerprint, fingerprints
 
 _ASKS_FOR_VARIABLE = re.compile(
     r"""(?:\w+\.)?environ\[["'](\w+)["']\] *= *(?:\w+\.)?(?:getpass|input)\([^()]*\)"""

@@ -13,8 +13,8 @@ from ..analysis.made_up import MadeUpData
 from ..analysis.values import is_imported
 from ..core.history import RunHistory
 from ..core.messages import Message
+from ..core.ran import Once
 from ..core.text import Mask, one_line
-from ..core.work import Once
 from ..core.workspace import CheckResult, Outcome, Sharing
 from ..goals.checks import claim_of
 from ..masking import Masker

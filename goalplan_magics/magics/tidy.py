@@ -18,9 +18,9 @@ from ..core.workspace import Outcome
 from ..keep.basis import basis_of
 from ..keep.cell_writer import TargetCell
 from ..proof.equal_values import ValuesAfterWork, made_anew, reads_other_inputs
-from ..undo.bindings import ABSENT
-from ..undo.changes import listed
-from ..undo.trial import Trial
+from ..variables.undo.bindings import ABSENT
+from ..variables.undo.changes import listed
+from ..variables.undo.trial import Trial
 from ..views.controls.consent import ask_yes_or_no
 from ..views.output.blocks import bar, note
 from ..views.run_view import RunView

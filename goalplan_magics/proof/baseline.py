@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..analysis.reach import is_test_file
 from ..analysis.values import ABSENT, Namespace, Place, value_at
-from ..kernel.look.fingerprints import Fingerprint, fingerprints
+from ..variables.fingerprints import Fingerprint, fingerprints
 
 _MOST_OBJECTS = 100_000  # past it, a variable is followed by what the code is seen to do
 _MOST_HASHED_BYTES = 50_000_000

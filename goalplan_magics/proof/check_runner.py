@@ -18,7 +18,7 @@ from .facts import Caveat, read_caveat
 from .pinned_imports import PinnedImports
 
 if TYPE_CHECKING:
-    from ..undo.guard import Guard
+    from ..variables.undo.guard import Guard
     from .caveats import Audit
 
 _WRITES_OUTSIDE = "it writes to a database or installs a package, so it was not run."
@@ -49,7 +49,7 @@ class KernelCheckRunner:
         shell, checks = self._workspace.shell, record.goal.checks
         self._adopt(record)
         if record.protected:
-            from ..undo.guard import Guard
+            from ..variables.undo.guard import Guard
 
             self._guard = Guard(shell, record.protected)
         try:
@@ -114,8 +114,8 @@ class KernelCheckRunner:
         self, check: str, timeout: float, replaced: set[str]
     ) -> tuple[CheckResult, CheckRun]:
         """Read a model's check, and put back what it changes."""
-        from ..undo.budgets import StopCheck
-        from ..undo.guard import CodeGuard
+        from ..variables.undo.budgets import StopCheck
+        from ..variables.undo.guard import CodeGuard
         from .model_checks import why_refused
 
         shell = self._workspace.shell

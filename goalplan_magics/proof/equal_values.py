@@ -8,7 +8,7 @@ from ..analysis.name_flow import NameFlow, name_flow
 from ..analysis.source import statements_in
 from ..analysis.tables.classes import is_exactly
 from ..analysis.values import Namespace, home_of, is_imported
-from ..kernel.look.fingerprints import fingerprints
+from ..variables.fingerprints import fingerprints
 
 # A figure, a file or a connection is a means, and has no value to compare.
 _MEANS = ("matplotlib", "seaborn", "_io", "sqlite3", "duckdb", "_duckdb", "sqlalchemy")

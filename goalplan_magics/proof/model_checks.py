@@ -9,9 +9,9 @@ from ..analysis.source import bound_by
 from ..analysis.values import ABSENT, Namespace
 from ..core.text import one_line
 from ..goals.checks import claim_of
-from ..kernel.look.fingerprints import fingerprints
-from ..undo.changes import listed
-from ..undo.guard import TakenBack
+from ..variables.fingerprints import fingerprints
+from ..variables.undo.changes import listed
+from ..variables.undo.guard import TakenBack
 
 _ADVICE = "A check may only read. Make the change in your own code, and propose a check without it."
 

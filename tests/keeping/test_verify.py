@@ -2,7 +2,7 @@
 
 import pytest
 
-from goalplan_magics.kernel.look.fingerprints import fingerprints
+from goalplan_magics.variables.fingerprints import fingerprints
 
 MANY_KINDS = """\
 import dataclasses, datetime, getpass, os, sqlite3

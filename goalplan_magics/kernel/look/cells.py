@@ -206,7 +206,7 @@ class CellWatcher:
 
     def _report_ran(self, cell: _Cell) -> None:
         from ...core.events import UserCodeRan
-        from ...core.work import Ran
+        from ...core.ran import Ran
 
         assert self._emit
         statements = self._statements(cell)

@@ -14,7 +14,7 @@ from ...keep.plain_cells import Cell, CellMaker
 from ...kernel.folder import current_folder
 from ...kernel.frontend.notebook_file import saved_cell_ids
 from ...masking import MASK
-from ...undo.changes import listed
+from ...variables.undo.changes import listed
 from ...views.output.blocks import bar, note
 from ...views.run_view import RunView
 from ..flags import read_arguments

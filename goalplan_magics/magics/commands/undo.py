@@ -1,7 +1,7 @@
 """Put the variables back as before the last work: [--yes], or --clear to free its copies."""
 
 from ...core.errors import GoalPlanError
-from ...undo.wording import later_changes
+from ...variables.undo.wording import later_changes
 from ...views.controls.consent import ask_yes_or_no
 from ...views.output.blocks import note
 from ...views.run_view import RunView

@@ -3,8 +3,8 @@
 import html
 
 from ...core.history import RunRecord
-from ...undo.restore import Restored
-from ...undo.wording import OUTSIDE, what_is_back, what_is_not_back
+from ...variables.undo.restore import Restored
+from ...variables.undo.wording import OUTSIDE, what_is_back, what_is_not_back
 from ..output.blocks import BLANK, Block, bar, details, hint, joined, lines, muted, note
 from ..output.escaping import python
 from .answer import kept_answer

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..core.errors import GoalPlanError
-from ..kernel.run.execute import Shell
-from ..settings import current_settings
+from ...core.errors import GoalPlanError
+from ...kernel.run.execute import Shell
+from ...settings import current_settings
 from .bindings import ABSENT
 from .budgets import MEGABYTE, TOO_LARGE, MemoryBudget, StopCheck
 from .buffers import Buffer

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ..core import events
-from ..core.errors import GoalPlanError
-from ..core.history import RunHistory, RunRecord
-from ..core.state import ScopeState
-from ..core.text import Mask
-from ..core.workspace import CancelSignal
-from ..kernel.run.execute import Shell
-from ..settings import current_settings
+from ...core import events
+from ...core.errors import GoalPlanError
+from ...core.history import RunHistory, RunRecord
+from ...core.state import ScopeState
+from ...core.text import Mask
+from ...core.workspace import CancelSignal
+from ...kernel.run.execute import Shell
+from ...settings import current_settings
 from .budgets import MEGABYTE, StopCheck
 from .changes import listed
 from .restore import Restored, combined, restore

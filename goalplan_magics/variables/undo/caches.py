@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from ..analysis.values import ABSENT, attributes_of, bases_of, members_of
+from ...analysis.values import ABSENT, attributes_of, bases_of, members_of
 from .budgets import StopCheck
 from .snapshot import Snapshot, changed_objects
 

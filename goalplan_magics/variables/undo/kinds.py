@@ -11,8 +11,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..analysis.tables import ADAPTERS, PACKAGES, storage_of
-from ..analysis.tables.classes import derives_from, package_of
+from ...analysis.tables import ADAPTERS, PACKAGES, storage_of
+from ...analysis.tables.classes import derives_from, package_of
 from . import aspects, buffers, tables
 from .budgets import MemoryBudget
 from .saved import ATOMS, Aspect, Saved, Saver

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from ..analysis.tables import shape_of
-from ..analysis.tables.classes import is_exactly
-from ..core.text import one_line
+from ...analysis.tables import shape_of
+from ...analysis.tables.classes import is_exactly
+from ...core.text import one_line
 
 Extent = dict[str, str]  # by unit, as in {"rows": "1,000"}
 

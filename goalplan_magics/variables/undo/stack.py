@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from ..core.history import RunRecord
+from ...core.history import RunRecord
 from .checkpoint import Checkpoint
 from .marks import Marks
 

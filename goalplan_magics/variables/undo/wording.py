@@ -1,6 +1,6 @@
 """What undo says: before code that it cannot protect, before it discards work, and afterwards."""
 
-from ..core.text import one_line
+from ...core.text import one_line
 from .budgets import LOW_MEMORY, TOO_LARGE
 from .changes import listed
 from .restore import Restored

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from ..core.errors import GoalPlanError
-from ..core.workspace import Outcome
-from ..kernel.run.execute import Shell
+from ...core.errors import GoalPlanError
+from ...core.workspace import Outcome
+from ...kernel.run.execute import Shell
 from .budgets import StopCheck
 from .changes import listed
 from .checkpoint import Checkpoint

@@ -1,12 +1,12 @@
 """Following one run's code with a checkpoint, and saying what each piece changed."""
 
-from ..analysis.effects import effects_of
-from ..core import events
-from ..core.errors import GoalPlanError
-from ..core.history import RunHistory
-from ..core.text import Mask
-from ..core.work import KeptPart
-from ..kernel.run.execute import Shell
+from ...analysis.effects import effects_of
+from ...core import events
+from ...core.errors import GoalPlanError
+from ...core.history import RunHistory
+from ...core.text import Mask
+from ...core.work import KeptPart
+from ...kernel.run.execute import Shell
 from .budgets import KEPT_CODE_BYTES, MEGABYTE, StopCheck, free_memory, resident
 from .changes import listed
 from .checkpoint import Checkpoint

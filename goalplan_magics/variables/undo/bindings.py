@@ -7,8 +7,8 @@ from itertools import compress, repeat
 from operator import is_not
 from typing import Any
 
-from ..kernel.folder import FOLDER, current_folder
-from ..kernel.run.execute import Shell
+from ...kernel.folder import FOLDER, current_folder
+from ...kernel.run.execute import Shell
 from .budgets import StopCheck
 from .buffers import Array, owner_of
 from .saved import Saved

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..kernel.folder import FOLDER, current_folder
+from ...kernel.folder import FOLDER, current_folder
 from .bindings import ABSENT
 from .budgets import MEGABYTE, MemoryBudget, OverBudget, StopCheck
 from .checkpoint import Checkpoint

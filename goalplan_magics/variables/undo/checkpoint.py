@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..analysis.reach import reach_of
-from ..analysis.values import globals_read, reached
-from ..kernel.run.execute import Shell
+from ...analysis.reach import reach_of
+from ...analysis.values import globals_read, reached
+from ...kernel.run.execute import Shell
 from .bindings import ABSENT, LET_GO, Bindings
 from .budgets import (
     LOW_MEMORY,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from ..analysis.tables.adapter import Adapter, Contents, Storage
+from ...analysis.tables.adapter import Adapter, Contents, Storage
 from .aspects import ITEMS, attributes_of, named_attributes
 from .budgets import KEPT_CODE_BYTES, TOO_LARGE, MemoryBudget, OverBudget, StopCheck
 from .saved import Aspect, Saved, Saver

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ..analysis.tables.checksums import checksum_of
+from ...analysis.tables.checksums import checksum_of
 from .budgets import MemoryBudget, StopCheck
 from .saved import BATCH_BYTES, Saved
 

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...analysis.tables import ADAPTERS
-from ...analysis.values import user_variables
+from ..analysis.tables import ADAPTERS
+from ..analysis.values import user_variables
 
 _ATOMS = (types.NoneType, bool, int, float, complex, str, bytes, bytearray, range)
 _QUICK_ATOMS = {types.NoneType, bool, int, float, str}
