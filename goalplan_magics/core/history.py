@@ -10,8 +10,8 @@ from itertools import groupby
 from ..analysis.effects import Statement
 from ..plans.plan import find_steps
 from . import events
+from .answers import AnswerRecord
 from .events import CellEnded, Undone, UserCodeRan
-from .look import Look
 from .records import GoalRecord, PlanRecord
 from .state import ScopeState
 from .text import one_line
@@ -34,11 +34,7 @@ class RunRecord:
     statements: list[Statement] = field(default_factory=list)
     failures: list[Outcome] = field(default_factory=list)
     asked_model: bool = False
-    answer: str = ""
-    unshown: tuple[str, ...] = ()  # of the answer
-    looks: list[Look] = field(default_factory=list)
-    is_answer_current: bool | None = None  # of a kept one. None where there is no telling
-    saw_figure: bool = False
+    answer: AnswerRecord = field(default_factory=AnswerRecord)
     inherited: list[Piece] = field(default_factory=list)  # run for its work by an earlier kernel
     completed: bool = False
     undo: Undone | None = None
@@ -51,6 +47,10 @@ class RunRecord:
         if self.replays and (self.failures or self.replays.ending != "finished"):
             return False
         return self.completed
+
+    @property
+    def is_answer_current(self) -> bool | None:
+        return self.answer.is_current
 
     @property
     def code(self) -> str:
@@ -176,8 +176,7 @@ class RunHistory:
         )
         if event.kind == "go" or (event.replays and event.replays.plan_ids):
             run.plan = self._state.plan
-        if event.replays and not earlier:
-            run.answer, run.unshown = event.replays.answer, event.replays.unshown
+        run.answer.follow(event)
         self._inherit(run)
         self.entries.append(run)
         self._runs.append(run)
@@ -188,6 +187,7 @@ class RunHistory:
             run.inherited = self._state.inherited.get(run.work, [])
 
     def _follow(self, run: RunRecord, event: events.Event) -> None:
+        run.answer.follow(event)
         match event:
             case events.GoalChanged(record) if record.goal.status == "active" or (
                 run.goal and run.goal.goal.id == record.goal.id
@@ -197,12 +197,6 @@ class RunHistory:
                 self._inherit(run)
             case events.RequestFinished():
                 run.asked_model = True
-            case events.AgentSaid(text, unshown):
-                run.answer, run.unshown = text, unshown
-            case events.Looked("agent", look, ok=True):
-                run.looks.append(look)
-            case events.CodeProposed(is_checks=False):
-                run.answer = ""  # that reply went on to code, so it was no closing answer
             case events.CodeFinished(outcome=outcome, step=step):
                 self._step = step or self._step
                 _add(run, outcome, self._heading(run) if outcome.ran.code else "")
@@ -230,7 +224,7 @@ class RunHistory:
     def _tell_of_kept(self, run: RunRecord) -> None:
         """A follow-up may speak of an answer that this conversation never held."""
         code = "\n".join(piece.code for piece in run.pieces if piece.code)
-        exchange = run.question and f"Question: {run.question}\nAnswer then: {run.answer}"
+        exchange = run.question and f"Question: {run.question}\nAnswer then: {run.answer.text}"
         if code or exchange:
             self.cells.append(CellEnded(code, ok=True, exchange=exchange))
 
@@ -254,7 +248,6 @@ def _add(run: RunRecord, outcome: Outcome, step: str) -> None:
     run.pieces += _pieces(outcome, step)
     run.pieces += [Piece(warning=cut_short_warning(ran.cut_short))] if ran.cut_short else []
     run.statements += ran.statements
-    run.saw_figure |= any(outcome.figures)
     if outcome.status != "ok":
         run.failures.append(replace(outcome, text="", shown="", figures=()))
 

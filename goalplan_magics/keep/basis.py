@@ -45,7 +45,7 @@ def sources_of(runs: Sequence[RunRecord], words: str, namespace: Namespace) -> l
     """What the model read other than through its code's output. `words` are the task and answer."""
     earlier = (run.replays.basis for run in runs if run.replays)
     found = [source for basis in earlier if basis for source in basis.sources]
-    for look in (look for run in runs for look in run.looks):
+    for look in (look for run in runs for look in run.answer.looks):
         if look.tool == "read_file":
             with suppress(ValueError):  # on Windows, another drive has no relative path
                 found.append(f"./{Path(os.path.relpath(look.target)).as_posix()}")
@@ -53,7 +53,7 @@ def sources_of(runs: Sequence[RunRecord], words: str, namespace: Namespace) -> l
             found += _named(look.target, namespace, any_case=look.tool == "query")
     pieces = [piece.code for run in runs for piece in run.pieces if piece.code]
     tables = [n for n, value in list(namespace.items()) if n[0] != "_" and adapter_of(value)]
-    if any(run.saw_figure for run in runs):
+    if any(run.answer.saw_figure for run in runs):
         found += [name for name in _named("\n".join(pieces), namespace) if name in tables]
     if not (found or pieces):  # it answered from earlier in the conversation
         found = [name for name in _named(words, namespace) if name in tables] or tables

@@ -75,7 +75,7 @@ class Export:
             self.counts["undone run"] += 1
             return
         self.counts.update("failed part-way" if f.ran.code else "failed try" for f in run.failures)
-        if not (run.pieces or run.inherited or run.answer or (run.goal and run.goal.states)):
+        if not (run.pieces or run.inherited or run.answer.text or (run.goal and run.goal.states)):
             return
         maker, goal = self._maker, run.goal and run.goal.goal
         if redone:
@@ -87,7 +87,9 @@ class Export:
             self.cells += maker.heading(run.task, plan, goal.criteria if goal else ())
         later = (each for each in self._runs if run in each.with_earlier())
         old = inherited_by(list(later)) if run.inherited else []
-        self.cells += maker.pieces([*old, *run.pieces]) + maker.answer(run.answer * run.finished)
+        self.cells += maker.pieces([*old, *run.pieces]) + maker.answer(
+            run.answer.text * run.finished
+        )
         if goal and run.goal and not redone:
             passed = [check for check in goal.checks if run.goal.states.get(check) == "met"]
             others = [check for check in goal.checks if check not in passed]

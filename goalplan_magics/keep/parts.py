@@ -1,18 +1,18 @@
 """A plan, or the runs that a cell keeps, as a kept part."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 from ..analysis.values import Namespace
 from ..core.history import RunHistory, RunRecord
 from ..core.records import PlanRecord
 from ..core.text import MASK, Mask, encodable
-from ..core.work import Basis, Ending, KeptPart, KeptWarning, Piece
+from ..core.work import Ending, KeptPart, KeptWarning, Piece
 from ..goals.steering import body_of
 from ..plans.plan import find_steps, split_wishes
 from ..plans.step_matching import short_title
-from .basis import basis_of, sources_of
+from .answers import with_answer
 from .cell import WorkCell
 from .gather import pieces_of, still_needed, with_true_warnings
 from .kept_format import text_id
@@ -76,17 +76,7 @@ class PartMaker:
             caveats=tuple(goal.caveats) if goal and ending != "undone" else (),
             ending=ending,
         )
-        return self.masked(self._with_answer(part, runs) if ending == "finished" else part)
-
-    def _with_answer(self, part: KeptPart, runs: list[RunRecord]) -> KeptPart:
-        run = next(filter(_has_last_word, reversed(runs)), None)
-        if not (run and run.answer.strip()):
-            return part
-        part = replace(part, answer=run.answer.strip(), unshown=run.unshown)
-        if run.replays:
-            return replace(part, basis=run.replays.basis)
-        sources = sources_of(runs, f"{run.task}\n{run.answer}", self._namespace)
-        return replace(part, basis=basis_of(part.pieces, sources, self._namespace))
+        return self.masked(with_answer(part, runs, self._namespace))
 
     def _ids_of(self, plan: PlanRecord) -> tuple[str, ...]:
         now = self.plan_id(plan)
@@ -120,7 +110,7 @@ def _secret_in(place: str) -> Piece:
 
 
 def _mask_fields(value: Any, mask: Mask) -> Any:
-    if isinstance(value, KeptPart | Piece | KeptWarning | Basis):
+    if is_dataclass(value) and not isinstance(value, type):
         return type(value)(**{name: _mask_fields(v, mask) for name, v in vars(value).items()})
     if isinstance(value, tuple):
         return tuple(_mask_fields(item, mask) for item in value)
@@ -138,8 +128,3 @@ def reworded_for(cell: WorkCell, run: RunRecord) -> WorkCell:
     typed, now = cell.goal_body(), body_of(run.goal.goal)
     is_kept = {*typed.criteria, *typed.checks}.issubset(run.goal.goal.items)
     return cell if is_kept and now.intent == typed.intent else cell.reworded(now.text)
-
-
-def _has_last_word(run: RunRecord) -> bool:
-    """A run that only read the checks again leaves the earlier answer standing."""
-    return bool(run.answer or run.pieces) and not run.undo

@@ -49,7 +49,7 @@ def ask(text: str, *, yes: bool = False) -> Answer:
     require_within_limit(text, "question")
     start, caller = RunStarted("ask", question=text), sys._getframe(1).f_globals
     done = _work(start, lambda run, _: ask_agent(run, text), None, caller, yes=yes)
-    return Answer(done.answer, done.code)
+    return Answer(done.answer.text, done.code)
 
 
 def run_goal(

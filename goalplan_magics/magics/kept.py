@@ -25,7 +25,7 @@ from .failure import briefly
 from .flags import Arguments
 from .keeping import keeping
 from .notebook import IsPlainPython, Notebook
-from .refresh import note_if_current, offer_refresh, refresh
+from .refresh import note_if_current, refresh_or_offer
 from .runs import WorkRequest, run_goal, run_plan, run_question
 
 
@@ -86,12 +86,7 @@ def _show_ending(request: WorkRequest, part: KeptPart, replayed: RunRecord) -> N
     notebook, view = request.notebook, request.view
     note_if_current(notebook, replayed)
     view.show(joined(kept_ending(replayed), _keep_button(request, part)))
-    if not part.answer or replayed.is_answer_current:
-        return
-    if "refresh" in request.arguments:
-        refresh(notebook, view, request.target, replayed)
-    elif view.screen.is_live and replayed.is_answer_current is False:
-        offer_refresh(notebook, view, request.target, replayed)
+    refresh_or_offer(request, replayed)
 
 
 def _is_for_another_plan(request: WorkRequest, part: KeptPart) -> bool:

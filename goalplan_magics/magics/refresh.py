@@ -12,13 +12,25 @@ from ..keep.cell_writer import TargetCell
 from ..views.run_view import RunView
 from .keeping import keeping
 from .notebook import Notebook
+from .runs import WorkRequest
 
 
 def note_if_current(notebook: Notebook, replayed: RunRecord) -> None:
     assert replayed.replays
     if basis := replayed.replays.basis:
         now = basis_of(_ran(replayed), basis.sources, notebook.shell.user_ns)
-        replayed.is_answer_current = now == basis
+        replayed.answer.is_current = now == basis
+
+
+def refresh_or_offer(request: WorkRequest, replayed: RunRecord) -> None:
+    """Have an answer that is not current written again, or show the button for that."""
+    notebook, view = request.notebook, request.view
+    if not (replayed.replays and replayed.replays.answer) or replayed.answer.is_current:
+        return
+    if "refresh" in request.arguments:
+        refresh(notebook, view, request.target, replayed)
+    elif view.screen.is_live and replayed.answer.is_current is False:
+        offer_refresh(notebook, view, request.target, replayed)
 
 
 def offer_refresh(
@@ -48,7 +60,7 @@ def refresh(notebook: Notebook, view: RunView, target: TargetCell, replayed: Run
     again = [Look("read_file" if each.startswith("./") else "inspect", each) for each in sources]
 
     def note_look(event: Event) -> None:
-        replayed.looks += [event.look] if isinstance(event, Looked) and event.ok else []
+        replayed.answer.looks += [event.look] if isinstance(event, Looked) and event.ok else []
 
     allow_all = view.screen.says_yes(target.cell.has_flag("yes"))
     with (
@@ -57,7 +69,7 @@ def refresh(notebook: Notebook, view: RunView, target: TargetCell, replayed: Run
     ):
         answer, unshown = ask_for_answer(run, replayed.task, part, _ran(replayed), again[:4])
     basis = basis_of(_ran(replayed), sources_of([replayed], answer, namespace), namespace)
-    replayed.answer, replayed.unshown, replayed.is_answer_current = answer, unshown, True
+    replayed.answer = replace(replayed.answer, text=answer, unshown=unshown, is_current=True)
     part = replace(part, answer=answer, unshown=unshown, basis=basis)
     notebook.parts.cell_writer.revise(target, part)
 

@@ -37,7 +37,7 @@ def kept_ending(replayed: RunRecord) -> Block:
     assert part
     blocks = [kept_card(replayed)]
     if part.answer and not (replayed.builds_on and replayed.builds_on.asked_model):
-        blocks.append(kept_answer(part.answer, part.unshown, replayed.is_answer_current))
+        blocks.append(kept_answer(part.answer, part.unshown, replayed.answer.is_current))
     if part.unticked:
         numbers = ", ".join(map(str, part.unticked))
         blocks.append(note(f"Unticked when it was kept, and so left out: step {numbers}."))
