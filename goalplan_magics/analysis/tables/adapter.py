@@ -1,6 +1,6 @@
 """What each table library's adapter provides."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -136,6 +136,13 @@ class Adapter:
 
     def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
         """Simpler values, equal for equal tables in any process. None for another class."""
+        raise NotImplementedError
+
+    def digest_parts(self, value: Any) -> Iterable[object] | None:
+        """Split a table, or a part of one, into arrays and plain values.
+
+        They are equal for equal tables, however those are laid out. None for another class.
+        """
         raise NotImplementedError
 
     # Saving and restoring

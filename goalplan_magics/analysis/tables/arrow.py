@@ -1,13 +1,14 @@
 """Arrow, whose tables cannot be changed."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from .adapter import BATCH_ROWS, Adapter, Column, SqlTable
 from .classes import derives_from, is_exactly
 
 _ARRAYS = ("pyarrow.Array", "pyarrow.ChunkedArray")
+_OFFSET_BYTES = {"string": 4, "binary": 4, "large_string": 8, "large_binary": 8}
 
 
 class Arrow(Adapter):
@@ -42,6 +43,13 @@ class Arrow(Adapter):
         if derives_from(type(value), *self.frames):
             return iter((value.schema.names, *value.columns))
         return _parts(value) if derives_from(type(value), *_ARRAYS) else None
+
+    def digest_parts(self, value: Any) -> Iterable[object] | None:
+        if derives_from(type(value), *self.frames):
+            return (value.num_rows, value.schema.names, *value.columns)
+        if derives_from(type(value), *_ARRAYS):
+            return column_parts(value)
+        return [str(value)]  # a schema, or a type
 
 
 def type_name(kind: Any) -> str:
@@ -89,3 +97,47 @@ def _parts(values: Any) -> Iterator[object]:
         batch = values.slice(start, BATCH_ROWS)
         is_plain = _is_ordered(values.type) and not batch.null_count and "numpy" in sys.modules
         yield batch.to_numpy(zero_copy_only=False) if is_plain else batch.to_pylist()
+
+
+def column_parts(values: Any) -> Iterator[object]:
+    """Read batches of one length, so that it does not matter how the rows are split into chunks."""
+    yield str(values.type)
+    for start in range(0, len(values), BATCH_ROWS):
+        batch = values.slice(start, BATCH_ROWS)
+        if is_exactly(type(batch), "pyarrow.ChunkedArray"):
+            batch = batch.chunk(0) if batch.num_chunks == 1 else batch.combine_chunks()
+        yield from _batch_parts(batch) if "numpy" in sys.modules else [batch.to_pylist()]
+
+
+def _batch_parts(batch: Any) -> Iterator[object]:
+    numpy, pyarrow = sys.modules["numpy"], sys.modules["pyarrow"]
+    kinds, kind = pyarrow.types, batch.type
+    if isinstance(kind, pyarrow.BaseExtensionType):
+        yield from _batch_parts(batch.storage)
+    elif kinds.is_dictionary(kind):
+        yield from _batch_parts(batch.dictionary_decode())
+    elif kinds.is_string_view(kind) or kinds.is_binary_view(kind):
+        yield from _batch_parts(batch.cast(pyarrow.large_binary()))
+    elif batch.null_count:  # the memory under a missing value holds anything
+        yield batch.is_null().to_numpy(zero_copy_only=False)
+        yield from _batch_parts(batch.drop_null())
+    elif not len(batch):
+        return
+    elif width := _OFFSET_BYTES.get(str(kind)):
+        _, offsets, data = batch.buffers()
+        ends = numpy.frombuffer(offsets, f"i{width}", len(batch) + 1, batch.offset * width)
+        yield numpy.diff(ends)
+        yield numpy.frombuffer(data or b"", "u1")[ends[0] : ends[-1]]
+    elif kinds.is_floating(kind) or kinds.is_boolean(kind):
+        yield batch.to_numpy(zero_copy_only=False)
+    elif kinds.is_primitive(kind) or kinds.is_decimal(kind):
+        width = kind.byte_width
+        yield numpy.frombuffer(batch.buffers()[1], "u1", len(batch) * width, batch.offset * width)
+    elif kinds.is_struct(kind):
+        for field in batch.flatten():
+            yield from _batch_parts(field)
+    elif kinds.is_list(kind) or kinds.is_large_list(kind) or kinds.is_fixed_size_list(kind):
+        yield from _batch_parts(batch.value_lengths())
+        yield from column_parts(batch.flatten())
+    else:
+        yield batch.to_pylist()

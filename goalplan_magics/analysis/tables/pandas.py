@@ -1,11 +1,11 @@
 """pandas, and GeoPandas."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from . import arrow, pandas_blocks, pandas_sql
-from .adapter import Adapter, Column, Contents, SqlTable
+from .adapter import BATCH_ROWS, Adapter, Column, Contents, SqlTable
 from .classes import derives_from, is_exactly, package_of
 
 _ARRAY = "pandas.api.extensions.ExtensionArray"
@@ -83,6 +83,14 @@ class Pandas(Adapter):
         items = value.to_numpy(dtype=object) if is_nullable else value.to_numpy()
         return iter((list(getattr(value, "names", ())), str(value.dtype), items))
 
+    def digest_parts(self, value: Any) -> Iterable[object] | None:
+        kind = type(value)
+        if derives_from(kind, "pandas.DataFrame", "pandas.Series"):
+            return _table_parts(value)
+        if derives_from(kind, "pandas.Index"):
+            return _index_parts(value)
+        return _array_parts(value) if derives_from(kind, _ARRAY) else None
+
     def save(self, tables: Sequence[Any]) -> list[Contents]:
         sharers: dict[int, list[Any]] = {}
         return [pandas_blocks.Blocks(table, sharers) for table in tables]
@@ -95,6 +103,64 @@ class Pandas(Adapter):
 
     def write_backing(self, value: Any, backing: list[Any]) -> None:
         pandas_blocks.write_backing(value, backing)
+
+
+def _table_parts(table: Any) -> Iterator[object]:
+    yield from _index_parts(table.index)
+    yield from _index_parts(table.columns) if table.ndim == 2 else [table.name]
+    for array in pandas_blocks.column_arrays(table):
+        yield from _array_parts(array)
+
+
+def _index_parts(index: Any) -> Iterator[object]:
+    yield list(index.names)
+    if (numbering := _as_range(index)) is not None:
+        yield len(numbering), list(numbering[:2])
+    elif index.nlevels == 1:
+        yield from _array_parts(index.array)
+    else:  # its levels may be in any order, and hold labels that no row has
+        for start in range(0, len(index) or 1, BATCH_ROWS):
+            batch = index[start : start + BATCH_ROWS]
+            for level in range(index.nlevels):
+                yield from _array_parts(batch.get_level_values(level).array)
+
+
+def _as_range(index: Any) -> range | None:
+    """Evenly spaced numbers are one index, whether or not pandas has spelled them out."""
+    if _is_numbering(index):
+        return range(index.start, index.stop, index.step)
+    if not is_exactly(type(index.dtype), "numpy.dtypes.Int64DType"):
+        return None
+    numbers = index.to_numpy()
+    first, second = [*numbers[:2].tolist(), 0, 0][:2]
+    step = second - first if len(numbers) > 1 else 1
+    for start in range(0, len(numbers), BATCH_ROWS):
+        batch = numbers[start : start + BATCH_ROWS + 1]
+        if not step or (batch[1:] - batch[:-1] != step).any():
+            return None
+    return range(first, first + step * len(numbers), step)
+
+
+def _array_parts(array: Any) -> Iterator[object]:
+    numpy, kind, dtype = sys.modules["numpy"], type(array), array.dtype
+    if is_exactly(kind, "numpy.ndarray", "pandas.arrays.NumpyExtensionArray"):
+        yield numpy.asarray(array)
+        return
+    yield str(dtype)
+    if derives_from(kind, "pandas.arrays.ArrowExtensionArray"):
+        yield from arrow.column_parts(array.__arrow_array__())
+    elif derives_from(kind, "pandas.Categorical"):
+        yield from (array.ordered, array.codes, *_index_parts(array.categories))
+    elif derives_from(kind, "pandas.arrays.IntervalArray"):
+        yield from (array.left, array.right)
+    elif hasattr(array, "asi8"):  # times, spans and periods
+        yield array.asi8
+    else:
+        plain = getattr(dtype, "numpy_dtype", None) or getattr(dtype, "subtype", object)
+        for start in range(0, len(array), BATCH_ROWS):
+            batch = array[start : start + BATCH_ROWS]
+            yield (missing := numpy.asarray(batch.isna()))
+            yield numpy.asarray(batch[~missing] if missing.any() else batch, plain)
 
 
 def _is_numbering(index: Any) -> bool:

@@ -41,6 +41,20 @@ def write_backing(value: Any, backing: list[Any]) -> None:
     clear_caches(value)
 
 
+def column_arrays(table: Any) -> list[Any]:
+    """Read each column's array. The public way makes a Series of each, at 30 times the cost."""
+    try:
+        if table.ndim == 1:
+            return [table._mgr.blocks[0].values]
+        found: dict[int, Any] = {}
+        for block in table._mgr.blocks:
+            rows = block.values if block.values.ndim == 2 else [block.values]
+            found.update(zip(block.mgr_locs.as_array.tolist(), rows, strict=True))
+        return [found[place] for place in range(table.shape[1])]
+    except AttributeError:
+        return [table.array] if table.ndim == 1 else [each.array for _, each in table.items()]
+
+
 class _Block(NamedTuple):
     """Not pandas' own block: holding that would make the code's next write copy the data."""
 

@@ -1,7 +1,7 @@
 """polars."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from operator import is_
 from typing import Any
@@ -12,6 +12,7 @@ from .plain_values import text_of
 
 _COLUMN_BYTES = 200
 _OBJECT_BYTES = 9
+_READ_AS_TEXT = ("String", "Categorical", "Decimal", "Int128", "UInt128")
 _STRETCH_ROWS = 2_000_000  # between two checks for Stop
 
 
@@ -63,6 +64,11 @@ class Polars(Adapter):
 
     def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
         return _parts(value) if derives_from(type(value), *self.frames, *self.series) else None
+
+    def digest_parts(self, value: Any) -> Iterable[object] | None:
+        if derives_from(type(value), *self.frames, *self.series):
+            return _table_parts(value)
+        return [str(value)] if derives_from(type(value), "polars.DataType") else None
 
     def save(self, tables: Sequence[Any]) -> list[Contents]:
         return [_Columns(table) for table in tables]
@@ -193,3 +199,36 @@ def _parts(table: Any) -> Iterator[object]:
                 if _is_ordered(series)
                 else batch.to_list()
             )
+
+
+def _table_parts(table: Any) -> Iterator[object]:
+    """Not polars' own hashes, which differ between its versions."""
+    has_numpy = find_spec("numpy") is not None
+    yield _is_series(table)
+    for series in _series_of(table):
+        yield f"{series.name!r} {series.dtype}"
+        for start in range(0, len(series), BATCH_ROWS):
+            batch = series.slice(start, BATCH_ROWS)
+            yield from _batch_parts(batch) if has_numpy else [batch.to_list()]
+
+
+def _batch_parts(batch: Any) -> Iterator[object]:
+    polars, kind = sys.modules["polars"], batch.dtype
+    if _holds_objects(batch) or kind == polars.Null:
+        yield batch.to_list()
+    elif batch.null_count():  # the memory under a missing value holds anything
+        yield batch.is_null().to_numpy()
+        yield from _batch_parts(batch.drop_nulls())
+    elif str(kind.base_type()) in _READ_AS_TEXT:
+        text = batch.cast(polars.String)  # a category's number depends on what the kernel has read
+        yield text.str.len_bytes().to_numpy()
+        yield text.str.join("").item()
+    elif kind == polars.Struct:
+        for field in batch.struct.unnest():
+            yield from _batch_parts(field)
+    elif kind in (polars.List, polars.Array):
+        lists = batch if kind == polars.List else batch.arr.to_list()
+        yield (lengths := lists.list.len()).to_numpy()
+        yield from _table_parts(lists.filter(lengths > 0).explode())
+    else:
+        yield batch.to_physical().to_numpy()
