@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
-from nbclient import NotebookClient
 from nbclient.exceptions import DeadKernelError
 
 from ..core.errors import GoalPlanError
 from ..core.text import one_line, without_colours
+from .client import Client
 
 Kind = Literal["failed check", "out of date", "error"]
 
@@ -39,20 +39,24 @@ class Execution:
     _must_end = False
 
     def run(self) -> None:
-        for cell in self.notebook.cells:
-            if cell.cell_type == "code":
-                cell.outputs, cell.execution_count = [], None
-        client = _Client(
+        for cell in self._cells_to_run:
+            cell.outputs, cell.execution_count = [], None
+        client = Client(
             self.notebook,
             kernel_name=self._kernel_name(),
             allow_errors=True,
             record_timing=False,
-            store_widget_state=False,
             resources={"metadata": {"path": str(self.folder)}},
             on_cell_executed=self._after,
         )
         client.on_text = lambda text: self.progress(self._number, text)
         asyncio.run(self._run(client))  # not `execute`, which takes Ctrl+C for a dead kernel
+        client.save_widgets()
+
+    @property
+    def _cells_to_run(self) -> list[Any]:
+        code = (cell for cell in self.notebook.cells if cell.cell_type == "code")
+        return [cell for cell in code if "skip-execution" not in cell.metadata.get("tags", ())]
 
     async def _run(self, client: Any) -> None:
         manager = client.km = client.create_kernel_manager()
@@ -83,7 +87,7 @@ class Execution:
         env = {name: value for name, value in os.environ.items() if not name.startswith("JPY_")}
         if self.only_checks:
             env["GOALPLAN_CHECKING"] = "1"
-            is_loaded = any("load_ext goalplan_magics" in c.source for c in self.notebook.cells)
+            is_loaded = any("load_ext goalplan_magics" in c.source for c in self._cells_to_run)
             client.extra_arguments = ["--ext=goalplan_magics"] * (
                 client.km.ipykernel and not is_loaded
             )
@@ -129,12 +133,3 @@ class Execution:
         self.problems.append(Problem(self._number, kind, message, report.get("unmet", [])))
         # Later cells would fail for the same cause, unless only a check has failed.
         self._must_end = not (self.only_checks and report.get("ranThrough"))
-
-
-class _Client(NotebookClient):
-    on_text: Callable[[str], None]
-
-    def process_message(self, msg: Any, cell: Any, cell_index: int) -> Any:
-        if text := msg["content"].get("data", {}).get("text/plain"):
-            self.on_text(text)
-        return super().process_message(msg, cell, cell_index)

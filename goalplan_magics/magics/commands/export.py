@@ -34,6 +34,7 @@ _LEFT_OUT = {
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:
     from ...keep import export
+    from ...keep.saving import save
 
     arguments = read_arguments(line, ["verify", "force"], anywhere=True)
     path = _target(arguments.prose)
@@ -44,7 +45,7 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
     if not gathered.cells:
         raise GoalPlanError("There is nothing to export: no code has run in this kernel.")
     cells = [*_return_to_start(notebook, path), *gathered.cells]
-    export.write(export.new_notebook(cells), path, overwrite="force" in arguments)
+    save(export.new_notebook(cells), path, overwrite="force" in arguments)
     view.show(note(_summary(path, gathered.counts)))
     for warning in _warnings(gathered.counts):
         view.show(bar(warning, "warn"))
