@@ -23,6 +23,17 @@ class LookError(GoalPlanError):
     """The look cannot be made. The model is told why, and the run goes on."""
 
 
+class LookRefused(LookError):
+    """The user said no, or nobody could be asked."""
+
+
+@dataclass(frozen=True)
+class QueryResult:
+    text: str  # masked, as a model or the user is shown it
+    values: tuple[tuple[str | None, ...], ...] = ()  # the names, then the rows. Empty if it failed
+    cut_from: tuple[str, ...] = ()  # the tables that it read, if it has more rows than these
+
+
 @dataclass(frozen=True)
 class Look:
     tool: str

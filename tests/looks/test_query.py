@@ -14,7 +14,7 @@ DATA = {"city": ["Lima", "Lima", None], "n": [1, 2, 4]}
 
 
 def rows(sql, **variables):
-    return run_query(sql, variables, str).split("\n")
+    return run_query(sql, variables, str).text.split("\n")
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])

@@ -1,11 +1,13 @@
 """The core's `Looker`: each of the four looks, within a time limit."""
 
+import math
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from ...analysis.values import user_variables
 from ...core.errors import Cancelled
-from ...core.look import Look, LookError
+from ...core.look import Look, LookError, QueryResult
 from ...core.redactor import Redactor
 from ...core.workspace import PageCell, Sharing
 from ...masking import Masker
@@ -18,6 +20,8 @@ from .places import follow, read_place
 from .query import run_query
 
 SECONDS = 10
+
+_T = TypeVar("_T")
 
 _NEEDS = {"query": "values", "read_notebook": "history", "read_file": "files"}
 
@@ -37,8 +41,17 @@ class KernelLooker:
         return frozenset([_NEEDS[look.tool]])
 
     def look(self, look: Look, shared: frozenset[str], limit: int) -> str:
+        return self._within(SECONDS, lambda: self._look(look, shared, limit))
+
+    def query(self, sql: str, *, is_kept: bool = False) -> QueryResult:
+        """Run a query. A kept one has no time limit, as kept code has none."""
+        seconds = math.inf if is_kept else SECONDS
+        variables = user_variables(self._shell)
+        return self._within(seconds, lambda: run_query(sql, variables, self._mask.for_now()))
+
+    def _within(self, seconds: float, read: Callable[[], _T]) -> _T:
         try:
-            return self._stop.call(lambda: self._look(look, shared, limit), SECONDS)
+            return self._stop.call(read, seconds)
         except LookError:
             raise
         except (KeyboardInterrupt, Exception) as error:
@@ -56,8 +69,9 @@ class KernelLooker:
             cells, origin = self._page.read(with_outputs="outputs" in shared)
             shown = listed(cells, look.first, look.last, shared, limit, self._redactor.for_model)
             return f"({origin})\n{shown}" if origin else shown
-        read = run_query if look.tool == "query" else inspect_name
-        return read(look.target, user_variables(self._shell), self._mask.for_now())
+        if look.tool == "query":
+            return run_query(look.target, user_variables(self._shell), self._mask.for_now()).text
+        return inspect_name(look.target, user_variables(self._shell), self._mask.for_now())
 
     def cells(self) -> list[PageCell]:
         return self._page.read()[0]

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...analysis.tables import adapter_of, lazy_adapter_of
 from ...analysis.tables.adapter import SqlTable
-from ...core.look import LookError
+from ...core.look import LookError, QueryResult
 from ...core.text import Mask, one_line
 
 MOST_ROWS = 50
@@ -23,6 +23,7 @@ _SETTINGS = {
     "python_enable_replacements": False,
     "memory_limit": MEMORY,
     "temp_directory": "",
+    "threads": 1,  # with more, the order of ties and the last digits of a sum vary from run to run
 }
 # These build one value of any size, which neither the memory limit nor an interrupt stops.
 _SIZED = {
@@ -33,8 +34,8 @@ _SIZED = {
 _LARGEST_SIZE = 10_000
 
 
-def run_query(sql: str, variables: Mapping[str, object], mask: Mask) -> str:
-    """An interrupt ends it. Each query has a connection of its own, which keeps no table alive."""
+def run_query(sql: str, variables: Mapping[str, object], mask: Mask) -> QueryResult:
+    """Run it on a connection of its own, which keeps no table alive. An interrupt ends it."""
     import duckdb
 
     tables = _tables_named(sql, variables)
@@ -45,9 +46,12 @@ def run_query(sql: str, variables: Mapping[str, object], mask: Mask) -> str:
             names, rows = _fetch_aside(connection, sql)
     except duckdb.Error as error:
         raise LookError(_explained(error, variables)) from None
-    lines = [" | ".join(_cell(value, mask) for value in row) for row in [names, *rows[:MOST_ROWS]]]
-    count = f"(More than {MOST_ROWS} rows. Aggregate, or add OFFSET.)"
-    return "\n".join([*notes, *lines, count if rows[MOST_ROWS:] else f"({len(rows)} rows)"])
+    values = (tuple(names), *rows[:MOST_ROWS])
+    lines = [*notes, *(" | ".join(_cell(value, mask) for value in row) for row in values)]
+    if len(rows) <= MOST_ROWS:
+        return QueryResult("\n".join([*lines, f"({len(rows)} rows)"]), values)
+    lines.append(f"(More than {MOST_ROWS} rows. Aggregate, or add OFFSET.)")
+    return QueryResult("\n".join(lines), values, tuple(tables))
 
 
 def _tables_named(sql: str, variables: Mapping[str, Any]) -> dict[str, SqlTable]:
@@ -103,6 +107,7 @@ def _register(connection: Any, tables: Mapping[str, SqlTable]) -> Iterator[str]:
             zone = wanted
     if zones - {zone}:
         yield f"(Times with a zone are in {zone} here.)"
+    connection.execute("SELECT setseed(0)")  # so that a kept query draws the same sample again
     connection.execute("SET lock_configuration = true")
     for name, table in tables.items():
         connection.register(name, table.source)
