@@ -66,8 +66,8 @@ def _allowed(run: Run, proposal: Proposal, permitted: Permitted) -> tuple[str, O
         give_result(run, "agent", proposal.call_id, prompts.NOT_RUN_PAUSED)
         raise
     if not is_ticked:
-        return code, ""
-    return code, "declared" if proposal.is_once or not is_preset else "detected"
+        return code, "repeat" if is_preset else "observed"
+    return code, "declared" if proposal.is_once or not is_preset else "observed"
 
 
 def _run_piece(

@@ -1,20 +1,89 @@
-"""Whether a call wrote to a database. One SQL statement that fails takes its own changes back."""
+"""What SQL does, where a connection leads, and whether a call that failed had written anything."""
 
 import ast
+import os
 import re
 import sys
-from contextlib import closing
-from typing import NamedTuple
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
 
+from .effects import IN_MEMORY
 from .source import called_name, magic_of
 from .tables import PACKAGES
-from .tables.classes import package_of
+from .tables.classes import derives_from, package_of
 from .values import Namespace, home_of, is_data, is_imported
 
 _NOT_SQL = re.compile(r"'[^']*'|\"[^\"]*\"|--[^\n]*|/\*.*?\*/", re.DOTALL)
 _QUERY = re.compile(r"\s*select\b(?!.*\binto\b)", re.IGNORECASE | re.DOTALL)
 _KEEPS_EARLIER_ROWS = re.compile(r"\bor\s+fail\b", re.IGNORECASE)  # SQLite's
 _RUN_NO_SQL = ("connect", "cursor", "text", "fetchone", "fetchmany", "fetchall", "get_ipython")
+_COMMENT_OR_TEXT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.DOTALL)
+_OPENS_A_QUERY = re.compile(
+    r"[\s(]*(?:select|with|from|values|show|describe|summarize|pragma[^=]*$)\b", re.IGNORECASE
+)
+_TABLE = r"""\s+(?:if\s+(?:not\s+)?exists\s+)?(?:\w+\.)*["`\[]?(\w*)"""
+# Each has the table as its group. What opens or ends a transaction goes with the writes in it.
+_WRITE = re.compile(
+    r"(?:\A|;|\)|\bas\s*\()\s*(?:(?:(?:insert|replace|merge)(?:\s+or\s+\w+)?\s+into"
+    r"|update(?:\s+or\s+\w+)?|delete\s+from|truncate(?:\s+table)?"
+    r"|(?:alter|drop|create)(?!(?:\s+or\s+replace)?\s+temp)(?:\s+or\s+replace|\s+unique)?\s+\w+)"
+    rf"{_TABLE}|(?:begin|commit|rollback|savepoint|release)\b)",
+    re.IGNORECASE,
+)
+_REMAKE = re.compile(
+    r"\b(?:drop\s+table|truncate(?:\s+table)?|create\s+(?:or\s+replace\s+|temp\w*\s+)+table"
+    rf"|delete\s+from(?=\s+\S+\s*(?:;|\Z))){_TABLE}",
+    re.IGNORECASE,
+)
+
+
+def tables_written(sql: str) -> set[str]:
+    """Name the tables that SQL writes to. An empty name stands for a write to no known table."""
+    return {name.lower() for name in _WRITE.findall(_COMMENT_OR_TEXT.sub(" ", sql))}
+
+
+def tables_remade(sql: str) -> set[str]:
+    """Name the tables that SQL drops, empties or makes anew, whatever they held."""
+    return {name.lower() for name in _REMAKE.findall(_COMMENT_OR_TEXT.sub(" ", sql))}
+
+
+def is_query(sql: str) -> bool:
+    statements = [each for each in _COMMENT_OR_TEXT.sub(" ", sql).split(";") if each.strip()]
+    if tables_written(sql) or re.search(r"(?i)\binto\b", " ".join(statements)):
+        return False
+    return bool(statements) and all(map(_OPENS_A_QUERY.match, statements))
+
+
+def is_database_library(package: str) -> bool:
+    return package == "sqlalchemy" or _is_driver(package.lstrip("_"))
+
+
+def databases_of(value: Any) -> list[str]:
+    """Name the databases behind a connection, cursor, engine or session. Else there are none."""
+    kind = type(value)
+    with suppress(Exception):  # it may be closed, or another thread's
+        if derives_from(kind, "sqlite3.Connection", "sqlite3.Cursor"):
+            connection = getattr(value, "connection", value)
+            rows = sys.modules["sqlite3"].Cursor(connection).execute("PRAGMA database_list")
+            return [row[2] or IN_MEMORY for row in rows if row[1] != "temp"]
+        if derives_from(kind, "duckdb.DuckDBPyConnection"):
+            with value.cursor() as other:  # which leaves its open result and transaction alone
+                rows = other.execute("SELECT path FROM duckdb_databases() WHERE NOT internal")
+                return [path or IN_MEMORY for (path,) in rows.fetchall()]
+        if derives_from(kind, "sqlalchemy.orm.Session"):
+            return databases_of(value.bind)
+        if derives_from(kind, "sqlalchemy.Engine", "sqlalchemy.Connection"):
+            return [database_at(value.engine.url)]
+    return []
+
+
+def database_at(url: Any) -> str:
+    """Name the database at one of SQLAlchemy's addresses, with no user or password."""
+    if url.get_backend_name() not in ("sqlite", "duckdb"):
+        return f"{url.get_backend_name()}://{url.host or ''}/{url.database or ''}"
+    if url.database in (None, "", ":memory:") or url.query.get("mode") == "memory":
+        return IN_MEMORY
+    return os.path.realpath(str(url.database).removeprefix("file:"))
 
 
 class DatabaseError(NamedTuple):
@@ -42,7 +111,7 @@ def database_error(error: BaseException | None) -> DatabaseError | None:
 def wrote_nothing(
     call: ast.Call, namespace: Namespace, error: DatabaseError | None, *, raised: bool
 ) -> bool:
-    """True only for a call of a database library, of which that is certain."""
+    """True only where that is certain. One SQL statement that fails takes its changes back."""
     magic, name = magic_of(call), called_name(call)
     if magic[:1] == ["sql"]:
         text = " ".join(magic[1:])

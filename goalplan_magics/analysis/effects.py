@@ -27,6 +27,45 @@ _REACHING_FURTHER = {
 _WRITERS = ("write", "sink_")
 _IN_PLACE = {adapter.in_place_keyword for adapter in ADAPTERS}
 _INERT = (ast.Constant, ast.expr_context)
+IN_MEMORY = "a database in memory"
+
+
+@dataclass(frozen=True)
+class Outside:
+    """What code did outside the kernel: what was seen, and the calls that may have done more."""
+
+    written: tuple[str, ...] = ()  # files that it made or replaced
+    appended: tuple[str, ...] = ()
+    deleted: tuple[str, ...] = ()
+    databases: tuple[str, ...] = ()  # that it wrote to, each by its file or address, or IN_MEMORY
+    unproven: tuple[str, ...] = ()  # calls and objects that its text does not show to be harmless
+    is_checked: bool = True  # else those may have changed files that were not watched
+
+    def __or__(self, other: "Outside") -> "Outside":
+        return Outside(
+            _both(self.written, other.written),
+            _both(self.appended, other.appended),
+            _both(self.deleted, other.deleted),
+            _both(self.databases, other.databases),
+            _both(self.unproven, other.unproven),
+            self.is_checked and other.is_checked,
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.is_seen or self.unproven)
+
+    @property
+    def is_seen(self) -> bool:
+        return bool(self.written or self.accumulates)
+
+    @property
+    def accumulates(self) -> bool:
+        """Whether doing it twice may differ from doing it once."""
+        return bool(self.appended or self.deleted or self.databases)
+
+
+def _both(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(first + second))
 
 
 @dataclass(frozen=True)
@@ -38,6 +77,8 @@ class Statement:
     binds: frozenset[str] = frozenset()
     alters: frozenset[str] = frozenset()  # in place
     calls_unknown: bool = False  # so it may change what it does not name, or the world outside
+    outside: Outside | None = None  # None if it was not watched, as kept code and cells are not
+    figures: tuple[int, ...] = ()  # a digest of each that its piece showed, if it is the last
 
     @property
     def changes(self) -> frozenset[str]:

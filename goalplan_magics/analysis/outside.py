@@ -1,169 +1,437 @@
-"""What code does outside the kernel, and which of that a rerun must not repeat."""
+"""Reading code for what it may do outside the kernel. `observer.py` sees what it does."""
 
 import ast
-import dis
+import builtins
+import linecache
+import os
 import re
-import shlex
-from collections.abc import Iterator, Sequence
+import types
+from collections import ChainMap, deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from types import CodeType
-from typing import Any
+from functools import lru_cache, partial
+from itertools import islice
+from pathlib import Path, PurePath
+from typing import Any, Literal, NamedTuple
 
-from .databases import wrote_nothing
-from .effects import Statement, effects, run_with
-from .source import called_name, magic_of, root_name, statements_in
-from .tables.classes import is_exactly
-from .values import DATA_PACKAGES, Namespace, functions_in, home_of, is_notebooks, reached
-
-_INSTALLERS = ("pip", "pip3", "uv", "conda", "mamba", "micromamba", "apt", "apt-get")
-_RUNS_SQL = ("execute", "executemany", "executescript", "exec_driver_sql", "sql")
-_WRITING_SQL = re.compile(
-    r"(?:\A|;|\))\s*(?:insert|replace|merge|update|delete|truncate|alter|drop|create(?!\s+temp))\s",
-    re.IGNORECASE,
+from .databases import databases_of, is_database_library, is_query, tables_written
+from .effects import IN_MEMORY, Outside, Statement, run_with
+from .modules import is_own
+from .reach import value_of, with_imports
+from .source import bound_by, called_name, magic_of, names_in_magic, parse_cell, root_name
+from .tables import classes_of
+from .tables.classes import derives_from, is_exactly
+from .values import (
+    DATA_PACKAGES,
+    Namespace,
+    attributes_of,
+    bases_of,
+    home_of,
+    members_of,
 )
-_SQL_COMMENT = re.compile(r"--.*|/\*(?s:.*?)\*/")
-# They compute, and touch a file only through a call that `_SAVES` matches.
-_COMPUTING = DATA_PACKAGES | {
-    "bisect", "calendar", "cmath", "copy", "dataclasses", "enum", "functools", "hashlib",
-    "heapq", "itertools", "operator", "pprint", "random", "scipy", "sklearn", "statsmodels",
-    "string", "textwrap", "typing", "unicodedata", "warnings",
+
+Verb = Literal["read", "replace", "append", "delete"]
+
+# They compute, and touch a file only where they are given one.
+COMPUTING = DATA_PACKAGES | {
+    "abc", "bisect", "calendar", "cmath", "copy", "dataclasses", "enum", "functools",
+    "genericpath", "glob", "hashlib", "heapq", "itertools", "ntpath", "operator", "posixpath",
+    "pprint", "random", "scipy", "sklearn", "statsmodels", "string", "textwrap", "time", "types",
+    "typing", "unicodedata", "warnings",
 }  # fmt: skip
 _SAVES = re.compile(
-    r"write|sink_|save|dump$|open$|tofile|exec$|eval$|__import__|to_(?:csv|excel|json|parquet|pickle|sql|feather|hdf|html|file|xml|latex|stata|orc|clipboard)"
+    r"write|sink_|save|imsave|dump$|tofile|to_(?:csv|excel|json|parquet|pickle|sql|feather|hdf"
+    r"|html|file|xml|latex|stata|orc|clipboard)"
 )
+_READS = re.compile(r"read|scan_|load|genfromtxt|imread")
+_DELETES = ("remove", "unlink", "rmtree")
+_CHANGES_A_PATH = {
+    name
+    for name in {*dir(Path)} - {*dir(PurePath)}
+    if not re.match(r"read|is_|open|exists|r?glob|iterdir|stat|resolve|absolute|expand|cwd", name)
+}
+_RUNS_SQL = re.compile(r"execute|exec_driver_sql|sql$|read_sql|read_database")
+_RUNS_NO_SQL = re.compile(r"connect$|create_engine|cursor|close|dispose|text$|fetch|df$")
+_APPEND_MODE = re.compile(r"a[bt+]*|[rw]?[bt]?\+[bt]?")  # with +, it may write anywhere
+_INSTALLS = re.compile(r"\b(?:pip3?|uv|conda|(?:micro)?mamba|apt(?:-get)?)\b.*\binstall\b")
+_MOST_VALUES = 2_000
+_MOST_ITEMS = 100  # of one collection
+_MOST_PATH_CHARS = 300
+
+
+class FileUse(NamedTuple):
+    verb: Verb
+    names: frozenset[str]  # the last part of each path that the call is given
+    is_certain: bool  # it stands under no `if`
+
+
+class Reading:
+    """Follows code into the values that it names, and into the user's functions among those.
+
+    A name with no value only raises, unless the code `is_for_later`, when it may be anything.
+    """
+
+    def __init__(
+        self, nodes: Iterable[ast.AST], namespace: Namespace, *, is_for_later: bool = False
+    ) -> None:
+        self.saves: list[str] = []  # calls that write a whole file, unless a mode says otherwise
+        self.opaque: list[str] = []  # calls and objects that may do anything
+        self.texts: dict[str, None] = {}  # the strings and paths that it gets at
+        self.files: list[FileUse] = []
+        self.sql: list[str] = []  # that it may run
+        self.certain_sql: list[str] = []  # of that, what stands under no `if`
+        self.handles: list[object] = []  # connections and open files
+        self.installs = self.appends = False
+        self._is_for_later = is_for_later
+        self._indirect_sql: list[str] = []  # calls whose SQL is passed in or computed
+        self._commits = 0
+        self._attributes: set[str] = set()
+        self._paths: list[str] = []  # the variables that hold a Path
+        self._seen: dict[int, object] = {}
+        self._waiting: deque[tuple[str, object]] = deque()
+        tree = ast.Module([node for node in nodes if isinstance(node, ast.stmt)], [])
+        self._read_code(tree, namespace, via="")
+        while self._waiting and len(self._seen) < _MOST_VALUES:
+            self._read_value(*self._waiting.popleft())
+        if self._attributes & _CHANGES_A_PATH:
+            self.opaque += self._paths
+        if self._indirect_sql:
+            found = [text for text in self.texts if tables_written(text) or is_query(text)]
+            self.sql += found
+            if not (found and all(map(is_query, found))):
+                self.opaque += self._indirect_sql
+
+    @property
+    def unproven(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.saves, *self.opaque]))
+
+    @property
+    def only_commits(self) -> bool:
+        return self._commits == len(self.opaque) > 0
+
+    @property
+    def paths(self) -> list[str]:
+        """Those of its texts that could be a path, or a part of one."""
+        return [t for t in self.texts if len(t) < _MOST_PATH_CHARS and t.isprintable() and t]
+
+    @property
+    def tables(self) -> set[str]:
+        """Those that its SQL may write to."""
+        return set[str]().union(*map(tables_written, self.sql))
+
+    @property
+    def databases(self) -> list[str]:
+        """Those that it has a connection to."""
+        found = [name for handle in self.handles for name in databases_of(handle)]
+        return found or ([IN_MEMORY] if ":memory:" in self.texts else [])
+
+    @property
+    def may_accumulate(self) -> bool:
+        """Whether its text tells of an install, an append or a write to a lasting database."""
+        writes_rows = self.tables and {*self.databases} != {IN_MEMORY}
+        return bool(self.installs or self.appends or writes_rows)
+
+    def _read_code(self, tree: ast.AST, namespace: Namespace, via: str) -> None:
+        """`via` is the variable that led to this function, and is named in place of its calls."""
+        nodes = list(ast.walk(tree) if via else run_with(tree))
+        defined = {n.name: n for n in nodes if isinstance(n, ast.FunctionDef | ast.ClassDef)}
+        for node in nodes:  # which grows by the functions that it both defines and uses
+            if isinstance(node, ast.Name) and not via and node.id in defined:
+                nodes += ast.walk(defined.pop(node.id))
+        imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+        scope = with_imports(ast.Module([*imports], []), namespace) if imports else namespace
+        sources = {
+            bound_by(alias)[0]: getattr(node, "module", None) or alias.name
+            for node in imports
+            for alias in node.names
+        }
+        bound = {name for node in nodes for name in bound_by(node)}
+        under_if = {n for node in nodes if isinstance(node, ast.If) for n in ast.walk(node)}
+        settled: set[ast.AST] = set()  # what a call or an attribute above it has spoken for
+        for node in nodes:
+            parts = (getattr(part, "value", None) for part in ast.iter_child_nodes(node))
+            self.texts |= dict.fromkeys(part for part in parts if type(part) is str)
+            if node in settled:
+                continue
+            if isinstance(node, ast.Call):
+                settled.update(self._read_call(node, scope, via, node not in under_if))
+                if self._is_for_later and not via and _is_unknown(node, scope, bound):
+                    self.opaque.append(_callee(node))
+            elif isinstance(node, ast.Attribute):
+                self._attributes.add(node.attr)
+                if node.attr.startswith("to_") and _SAVES.match(node.attr):
+                    self.saves.append(via or node.attr)
+                if (member := value_of(node, scope)) is not None:
+                    self._waiting.append((via or ast.unparse(node), member))
+                    settled.update(ast.walk(node))
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+                if node.id in sources and scope.get(node.id) is None:  # it is not loaded yet
+                    if sources[node.id].partition(".")[0] not in COMPUTING:
+                        self.opaque.append(via or node.id)
+                elif node.id in ("exec", "eval", "__import__", "open"):
+                    self.opaque.append(via or node.id)
+                elif node.id in scope:
+                    self._waiting.append((via or node.id, scope[node.id]))
+
+    def _read_call(
+        self, call: ast.Call, scope: Namespace, via: str, is_certain: bool
+    ) -> list[ast.AST]:
+        """Returns the nodes that need no reading of their own."""
+        name, label = called_name(call), via or _callee(call)
+        if magic_of(call) or name in ("system", "getoutput"):
+            self._read_command(call, scope, via)
+            return list(ast.walk(call.func))
+        if root_name(call.func) == "subprocess":
+            self.installs |= bool(_INSTALLS.search(" ".join(_texts_in(call, scope))))
+        if name in ("to_sql", "write_database") or _RUNS_SQL.match(name):
+            self._read_sql(call, scope, label, is_certain)
+        elif verb := _verb_of(call, scope):
+            given = [*call.args[:1], *(each.value for each in call.keywords), call.func]
+            names = {os.path.basename(t) for part in given for t in _texts_in(part, scope)}
+            self.files.append(FileUse(verb, frozenset(names), is_certain))
+            self.appends |= verb == "append"
+            if verb in ("replace", "append"):
+                self.saves.append(label)
+            return [call.func] if isinstance(call.func, ast.Name) and name == "open" else []
+        elif name in ("commit", "rollback") or (
+            is_database_library(home_of(scope.get(root_name(call.func)))[0])
+            and not _RUNS_NO_SQL.match(name)
+        ):
+            self.opaque.append(label)
+            self._commits += name == "commit"
+        return []
+
+    def _read_command(self, call: ast.Call, scope: Namespace, via: str) -> None:
+        """A magic or a shell command."""
+        magic, line = magic_of(call), " ".join(_texts_in(call, scope))
+        self.texts |= dict.fromkeys(islice(re.findall(r"[^\s'\"<>|;&(),=]+", line), _MOST_ITEMS))
+        self._waiting += ((name, scope[name]) for name in names_in_magic(call) if name in scope)
+        if magic[:1] == ["writefile"]:
+            self.saves.append(via or "%writefile")
+            self.appends |= bool({"-a", "--append"} & {*magic[1].split()})
+        elif magic[:1] == ["sql"]:
+            self._note_sql(" ".join(magic[1:]), via or "%sql", is_certain=True)
+        elif magic[:1] in (["time"], ["capture"]) and (tree := parse_cell(magic[-1])):
+            self._read_code(tree, scope, via)
+        else:
+            self.opaque.append(via or (f"%{magic[0]}" if magic else "!"))
+            self.installs |= bool(_INSTALLS.search(line))
+            self.appends |= ">>" in line
+
+    def _read_sql(self, call: ast.Call, scope: Namespace, label: str, is_certain: bool) -> None:
+        first = [*call.args, *(keyword.value for keyword in call.keywords)][:1]
+        text = " ".join(text for node in first for text in _texts_in(node, scope))
+        if not _RUNS_SQL.match(called_name(call)):  # it is given a table's name
+            is_replaced = "replace" in _texts_in(call, scope)
+            text = f"{'drop table' if is_replaced else 'insert into'} {text}"
+        if tables_written(text) or is_query(text):
+            self._note_sql(text, label, is_certain=is_certain)
+        else:
+            self.certain_sql += [text] if is_certain else []
+            self._indirect_sql.append(label)
+
+    def _note_sql(self, text: str, label: str, *, is_certain: bool) -> None:
+        self.sql.append(text)
+        self.certain_sql += [text] if is_certain else []
+        if not is_query(text):
+            self.opaque.append(label)
+
+    def _read_value(self, via: str, value: Any) -> None:
+        kind, package = type(value), home_of(value)[0]
+        if id(value) in self._seen:
+            return
+        self._seen[id(value)] = value
+        if kind is str:
+            self.texts[value] = None
+        elif issubclass(kind, PurePath):
+            self.texts[str(value)] = None
+            self._paths.append(via)
+        elif kind is types.FunctionType and _is_users(value):
+            self._read_function(via, value)
+        elif kind in (types.FunctionType, types.MethodType, types.BuiltinFunctionType, partial):
+            self._read_callable(via, value)
+        elif derives_from(kind, "io.IOBase"):
+            self.handles.append(value)
+            if is_open_for_writing(value):
+                self.opaque.append(via)
+        elif is_database_library(package):  # its calls are judged one by one
+            self.handles.append(value)
+        elif _is_users_class(value if issubclass(kind, type) else kind):
+            self._waiting += ((via, part) for part in _members(value))
+        elif package == "pathlib":
+            self._paths.append(via)
+        elif package.lstrip("_") not in COMPUTING or kind is types.GeneratorType:
+            self.opaque.append(via)
+            if kind is not types.ModuleType:  # as a client holds its connection or its path
+                held = islice(attributes_of(value).values(), _MOST_ITEMS)
+                self._waiting += ((via, part) for part in held if not callable(part))
+        self._waiting += ((via, item) for item in _items(value))
+
+    def _read_callable(self, via: str, value: Any) -> None:
+        """A library's function, a bound method or a partial."""
+        if type(value) is partial:
+            held = [value.func, *value.args, *value.keywords.values()]
+            modes = [*value.args[1:2], value.keywords.get("mode")]
+            self.appends |= any(type(m) is str and _APPEND_MODE.fullmatch(m) for m in modes)
+        else:
+            name, owner = value.__name__, getattr(value, "__self__", None)
+            held = [getattr(value, "__func__", None), getattr(value, "__wrapped__", None)]
+            self._attributes.add(name)
+            if _RUNS_SQL.match(name):
+                self._indirect_sql.append(via)
+            elif _SAVES.match(name):
+                self.saves.append(via)
+            if owner is not None and type(owner) is not types.ModuleType:
+                held.append(owner)
+            else:
+                package = home_of(value)[0]
+                if package == "pathlib":
+                    self._paths.append(via)
+                elif not (package.lstrip("_") in COMPUTING or is_database_library(package)):
+                    self.opaque.append(via)
+        self._waiting += ((via, part) for part in held)
+
+    def _read_function(self, via: str, function: types.FunctionType) -> None:
+        code, own = function.__code__, dict[str, Any]()
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # it is not set yet
+                own[name] = cell.cell_contents
+        own |= dict.fromkeys((*code.co_varnames, *code.co_cellvars))
+        defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+        self._waiting += ((via, default) for default in defaults)
+        source = "".join(linecache.getlines(code.co_filename))
+        for node in (definitions := _definitions(source).get(code.co_firstlineno, [])):
+            self._read_code(node, ChainMap(own, function.__globals__), via)
+        if not definitions:
+            self.opaque.append(via)
+            self._waiting += ((via, function.__globals__.get(name)) for name in code.co_names)
+            self._waiting.append((via, code.co_consts))
+            self.appends |= "open" in code.co_names and "a" in code.co_consts
+
+
+def read_code(code: str, namespace: Namespace, *, is_for_later: bool = False) -> Reading:
+    tree = parse_cell(code)
+    return Reading(tree.body if tree else (), namespace, is_for_later=is_for_later)
+
+
+def outside_of(statements: Iterable[Statement], namespace: Namespace) -> Outside:
+    """Sum up what statements did outside the kernel. Those that were not watched are read."""
+    total = Outside()
+    for statement in statements:
+        if statement.outside is not None:
+            total |= statement.outside
+        elif unproven := read_code(statement.text, namespace).unproven:
+            total |= Outside(unproven=unproven, is_checked=False)
+    return total
 
 
 def must_not_repeat(code: str, namespace: Namespace) -> bool:
-    """Whether it installs a package, or writes to a database that outlives the kernel."""
-    calls = list(_calls(code))
-    return any(_installs(call) or _writes_rows(call, code, namespace) for call in calls)
+    return read_code(code, namespace).may_accumulate
 
 
-def never_repeated(
-    statements: Sequence[Statement], namespace: Namespace, *, is_declared: bool
-) -> frozenset[int]:
-    """Their positions. Of a piece that is declared to run once, what only sets variables stays."""
-    found = {n for n, each in enumerate(statements) if must_not_repeat(each.text, namespace)}
-    is_located, lost = bool(found), set[str]()
-    for position, statement in enumerate(statements):
-        if is_declared and not (
-            statement.binds and (is_located or _only_reads(statement, namespace))
+def is_open_for_writing(value: Any) -> bool:
+    """Whether it is a file on disk, and not a buffer in memory."""
+    kinds = ("io.TextIOWrapper", "io.BufferedWriter", "io.BufferedRandom", "io.FileIO")
+    with suppress(ValueError, OSError):  # it is closed, or has no descriptor
+        return is_exactly(type(value), *kinds) and value.writable() and value.fileno() > 2
+    return False
+
+
+def _verb_of(call: ast.Call, scope: Namespace) -> Verb | None:
+    """Say what a call does to the file that it is given, as far as its name and mode tell."""
+    name = called_name(call)
+    given = [keyword.value for keyword in call.keywords if keyword.arg == "mode"]
+    if name == "open":  # the mode is the first argument of a path's method, and else the second
+        given += call.args[isinstance(call.func, ast.Name) :][:2]
+    texts = (text for node in given for text in _texts_in(node, scope))
+    modes = [text for text in texts if re.fullmatch(r"[rwaxbt+]{1,3}", text)]
+    if any(_APPEND_MODE.fullmatch(mode) and "w" not in mode for mode in modes):
+        return "append"
+    if name == "open":
+        is_read = "r" in "".join(modes) or not given
+        return "read" if is_read and "w" not in "".join(modes) else "replace"
+    if _SAVES.match(name) or any("w" in mode for mode in modes):
+        return "replace"
+    return "read" if _READS.match(name) else "delete" if name in _DELETES else None
+
+
+def _callee(call: ast.Call) -> str:
+    root, name = root_name(call.func), called_name(call)
+    return ".".join(dict.fromkeys(filter(None, (root, name)))) or "a call"
+
+
+def _is_unknown(call: ast.Call, scope: Namespace, bound: set[str]) -> bool:
+    """Whether it calls what has no value yet, and not by the name of a method of plain data."""
+    root = root_name(call.func)
+    if not root or root in scope or root in bound or hasattr(builtins, root):
+        return False
+    kinds = (str, list, dict, set, *classes_of())
+    return isinstance(call.func, ast.Name) or not any(hasattr(k, called_name(call)) for k in kinds)
+
+
+def _texts_in(node: ast.AST, scope: Namespace) -> list[str]:
+    """List the strings and paths in an expression and in its variables, from left to right."""
+    found, waiting = [], [node]
+    while waiting:
+        part = waiting.pop()
+        waiting += reversed(list(ast.iter_child_nodes(part)))
+        value = scope.get(part.id) if isinstance(part, ast.Name) else getattr(part, "value", None)
+        if type(value) is str or issubclass(type(value), PurePath):
+            found.append(str(value))
+    return found
+
+
+@lru_cache(64)
+def _definitions(source: str) -> dict[int, list[ast.AST]]:
+    """Find a file's or a cell's functions, by the line on which Python says that each starts."""
+    found: dict[int, list[ast.AST]] = {}
+    for node in ast.walk(tree) if (tree := parse_cell(source)) else ():
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+            first = [*getattr(node, "decorator_list", ()), node][0]
+            found.setdefault(first.lineno, []).append(node)
+    return found
+
+
+def _is_users(function: types.FunctionType) -> bool:
+    """Python's own generated methods, as of a dataclass, have no file and are not."""
+    file = function.__code__.co_filename
+    if file.startswith("<"):
+        return not file.startswith("<frozen") and not function.__name__.startswith("__")
+    return is_own(file)
+
+
+def _is_users_class(kind: type) -> bool:
+    members = members_of(kind).values()
+    functions = (each for each in members if type(each) is types.FunctionType)
+    return home_of(kind) == ["__main__"] or any(map(_is_users, functions))
+
+
+def _members(value: object) -> Iterator[object]:
+    """Yield what an object of the user's holds, and what its class or a class itself does."""
+    if not issubclass(type(value), type):
+        yield from (type(value), *islice(attributes_of(value).values(), _MOST_ITEMS))
+        return
+    kind: Any = value
+    yield from bases_of(kind)[1:]
+    for name, member in members_of(kind).items():
+        if type(member) is property:
+            yield from (member.fget, member.fset)
+        elif type(member) in (staticmethod, classmethod):
+            yield member.__func__
+        elif not name.startswith("__") or (
+            type(member) is types.FunctionType and _is_users(member)
         ):
-            found.add(position)
-        if statement.reads & lost:
-            found.add(position)
-        lost = lost | statement.binds if position in found else lost - statement.binds
-    return frozenset(found)
+            yield member
 
 
-def outside_effects(code: str, namespace: Namespace) -> list[str]:
-    """The calls and objects in it that may reach a file, a database, a program or the network."""
-    calls = list(_calls(code, with_definitions=True))
-    found = [name for call in calls if (name := _outside_call(call, namespace))]
-    nodes = [node for statement in statements_in(code) for node in ast.walk(statement)]
-    named = {node.id for node in nodes if isinstance(node, ast.Name)}
-    called = {root_name(call.func) for call in calls}
-    for name in sorted(reached(named, namespace)):
-        is_handed_on = name not in called and _is_foreign(namespace[name])
-        codes = (f.__code__ for f in functions_in(namespace[name]) if is_notebooks(f, namespace))
-        found += [name] * (is_handed_on or any(map(_reaches_outside, codes)))
-    imported = (
-        getattr(node, "module", None) or alias.name
-        for node in nodes
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        for alias in node.names
-        if (alias.asname or alias.name.partition(".")[0]) in called - _foreign(called, namespace)
-    )
-    found += [name for name in imported if name.partition(".")[0] not in _COMPUTING]
-    return list(dict.fromkeys(found))
-
-
-def _outside_call(call: ast.Call, namespace: Namespace) -> str:
-    if magic := magic_of(call):
-        return f"%{magic[0]}"
-    if _is_shell(call):
-        return "!"
-    is_foreign = _foreign({root_name(call.func)}, namespace) and not wrote_nothing(
-        call, namespace, None, raised=False
-    )
-    return ast.unparse(call.func) if is_foreign or _SAVES.match(called_name(call)) else ""
-
-
-def _foreign(names: set[str], namespace: Namespace) -> set[str]:
-    return {name for name in names if name in namespace and _is_foreign(namespace[name])}
-
-
-def _is_foreign(value: object) -> bool:
-    package = home_of(value)[0]
-    return package != "__main__" and package.lstrip("_") not in _COMPUTING
-
-
-def _reaches_outside(code: CodeType) -> bool:
-    """For a function of the notebook's, of which we may have no source."""
-    imports = (step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME")
-    inner = (each for each in code.co_consts if isinstance(each, CodeType))
-    return (
-        any(_SAVES.match(name) or name == "get_ipython" for name in code.co_names)
-        or any(name.partition(".")[0] not in _COMPUTING for name in imports)
-        or any(map(_reaches_outside, inner))
-    )
-
-
-def _calls(code: str, *, with_definitions: bool = False) -> Iterator[ast.Call]:
-    walk: Any = ast.walk if with_definitions else run_with
-    return (node for s in statements_in(code) for node in walk(s) if isinstance(node, ast.Call))
-
-
-def _only_reads(statement: Statement, namespace: Namespace) -> bool:
-    nodes = [node for top in statements_in(statement.text) for node in run_with(top)]
-    calls = (node for node in nodes if isinstance(node, ast.Call))
-    harmless = {call for call in calls if wrote_nothing(call, namespace, None, raised=False)}
-    return not effects("", (n for n in nodes if n not in harmless), namespace).calls_unknown
-
-
-def _is_shell(call: ast.Call) -> bool:
-    return called_name(call) in ("system", "getoutput")
-
-
-def _strings(node: ast.AST) -> list[str]:
-    found = (getattr(each, "value", None) for each in ast.walk(node))
-    return [each for each in found if type(each) is str]
-
-
-def _installs(call: ast.Call) -> bool:
-    runs_program = magic_of(call) or _is_shell(call) or root_name(call.func) == "subprocess"
-    with suppress(ValueError):
-        words = shlex.split(" ".join(_strings(call))) if runs_program else []
-        return "install" in words and not set(words).isdisjoint(_INSTALLERS)
-    return False
-
-
-def _writes_rows(call: ast.Call, code: str, namespace: Namespace) -> bool:
-    name, named = called_name(call), {n.id for n in ast.walk(call) if isinstance(n, ast.Name)}
-    values = [namespace[each] for each in reached(named, namespace)]
-    texts = [*_strings(call), *(value for value in values if type(value) is str)]
-    function = namespace.get(getattr(call.func, "id", ""))
-    if name == "to_sql":
-        writes = "replace" not in texts
-    else:
-        inner: Any = is_notebooks(function, namespace) and getattr(function, "__code__", None)
-        texts += [each for each in inner.co_consts if type(each) is str] if inner else []
-        runs_sql = not {name, *magic_of(call)[:1], *(inner.co_names if inner else ())}.isdisjoint(
-            _RUNS_SQL
-        )
-        writes = runs_sql and any(_WRITING_SQL.search(_SQL_COMMENT.sub("", t)) for t in texts)
-    return writes and ":memory:" not in code and not any(map(_is_in_memory, values))
-
-
-def _is_in_memory(value: Any) -> bool:
-    """Such a database is gone with the kernel, so a rerun has to fill it again."""
-    with suppress(Exception):  # it may be closed
-        if is_exactly(type(value), "sqlite3.Connection", "sqlite3.Cursor"):
-            connection = getattr(value, "connection", value)
-            return not connection.execute("PRAGMA database_list").fetchone()[2]
-        if home_of(value)[0].lstrip("_") == "duckdb":
-            asked = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
-            return not value.cursor().execute(asked).fetchall()[0][0]
-        if home_of(value)[0] == "sqlalchemy":
-            return value.engine.url.database in (None, "", ":memory:")
-    return False
+def _items(value: Any) -> Iterable[object]:
+    """Take the first items of a collection, past any method that a subclass has replaced."""
+    kind = type(value)
+    if issubclass(kind, dict):
+        return list(islice(dict.values(value), _MOST_ITEMS))
+    for base in (list, tuple, set, frozenset, deque):
+        if issubclass(kind, base):
+            return list(islice(base.__iter__(value), _MOST_ITEMS))
+    if kind is types.SimpleNamespace or is_exactly(kind, "functools._lru_cache_wrapper"):
+        return _items(vars(value))
+    return ()

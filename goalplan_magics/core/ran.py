@@ -1,12 +1,12 @@
 """How far a piece of code got, and what of it must not run again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from ..analysis.effects import Statement
+from ..analysis.effects import Outside, Statement
 
-# What of a piece is never repeated: nothing, its installs and database writes, or all its effects.
-Once = Literal["", "detected", "declared"]
+# What of a piece is never repeated: nothing, what is seen to add up, or all that may act.
+Once = Literal["repeat", "observed", "declared"]
 
 
 @dataclass(frozen=True)
@@ -18,3 +18,5 @@ class Ran:
     cut_short: str = ""  # the statement that raised, if it may have changed something first
     left: str = ""  # the statement that raised, and all after it
     once: frozenset[int] = frozenset()  # the positions of the statements that must not be repeated
+    outside: Outside = field(default_factory=Outside)  # with that of the statement that raised
+    stale_read: str = ""  # an earlier statement that read what this code has changed for good

@@ -61,6 +61,10 @@ class Run:
     repeats: Repeats = field(default_factory=Repeats)
     outputs: ClippedOutputs = field(default_factory=ClippedOutputs)  # as long as the conversation
 
+    def __post_init__(self) -> None:
+        if self.workspace:
+            self.workspace.note_idle()
+
     @property
     def sharing(self) -> Sharing:
         return self.sharing_now()

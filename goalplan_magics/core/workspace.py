@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from .look import Look
+from .look import Look, QueryResult
 from .messages import Image, Message
 from .ran import Once, Ran
 from .records import GoalRecord
@@ -102,15 +102,15 @@ class Workspace(Protocol):
         """Whether its text shows that it changes nothing."""
 
     def must_not_repeat(self, code: str) -> bool:
-        """Whether it installs a package, or writes to a database that outlives the kernel."""
+        """Whether its text tells of an install, an append or a write to a lasting database."""
 
-    def outside_effects(self, code: str) -> list[str]:
-        """What it names that may reach a file, a database, a program or the network."""
+    def note_idle(self) -> None:
+        """Until code next runs, a change to a file is another program's."""
 
     def values(self, names: Iterable[str]) -> dict[str, object]:
         """Of those that are variables, and not imports."""
 
-    def run(self, code: str, timeout: float, sharing: Sharing, once: Once = "") -> Outcome: ...
+    def run(self, code: str, timeout: float, sharing: Sharing, once: Once) -> Outcome: ...
 
     def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:
         """As the user's own cell: no time limit, and its output is captured only with `record`."""
@@ -124,6 +124,8 @@ class Looker(Protocol):
 
     def look(self, look: Look, shared: frozenset[str], limit: int) -> str:
         """In about `limit` characters."""
+
+    def query(self, sql: str) -> QueryResult: ...
 
     def cells(self) -> list[PageCell]: ...
 

@@ -211,8 +211,8 @@ class Attempts:
         if isinstance(event, events.CodeEdited):
             self._lasting = "You edited its code."
         elif isinstance(event, events.CodeFinished) and self._most != 1 and not self._is_asked_for:
-            calls = self._run.kernel().outside_effects(event.code)
-            if calls or event.outcome.ran.once:
+            calls = event.outcome.ran.outside.unproven
+            if event.outcome.ran.outside or event.outcome.ran.once:
                 named = f" ({', '.join(calls[:3])})" if calls else ""
                 self._lasting = f"Its code may have reached outside the kernel{named}."
 

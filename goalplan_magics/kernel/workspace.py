@@ -2,14 +2,17 @@
 
 import ast
 import math
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, ExitStack, suppress
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..analysis.effects import effects_of
 from ..analysis.made_up import MadeUpData
+from ..analysis.source import statements_in
 from ..analysis.values import is_imported
 from ..core.history import RunHistory
 from ..core.messages import Message
@@ -34,6 +37,9 @@ from .run.interrupts import StopSignal
 from .run.own_threads import as_own_code, is_own_code
 from .run.rich_output import as_image
 
+if TYPE_CHECKING:
+    from .run.observer import Watch
+
 _STOPPED = "KeyboardInterrupt: the user stopped this code. It may have run in part."
 
 
@@ -55,6 +61,9 @@ class KernelWorkspace:
         self._context = NotebookContext(shell, history, cells, file, mask, redact)
         self.made_up = MadeUpData(shell.user_ns)
         self.modules = FreshModules(shell.user_ns, history.code)
+        self._idle_since = time.time_ns()
+        self._busy_files: set[str] = set()  # that other programs were seen to write to
+        self._files_made: dict[str, str] = {}  # by the agent, each with its statement
 
     def changes(self, sharing: Sharing) -> Message:
         return self._context.changes(sharing)
@@ -91,36 +100,57 @@ class KernelWorkspace:
         return must_not_repeat(code, self.shell.user_ns)
 
     def outside_effects(self, code: str) -> list[str]:
-        from ..analysis.outside import outside_effects
+        from ..analysis.outside import read_code
 
-        return outside_effects(code, self.shell.user_ns)
+        return list(read_code(code, self.shell.user_ns).unproven)
+
+    def note_idle(self) -> None:
+        self._idle_since = time.time_ns()
+
+    @contextmanager
+    def watching(self, code: str = "") -> Iterator["Watch"]:
+        """See what the block does outside the kernel. Afterwards, the watch's `outside` says.
+
+        `code` is what the block runs. With none, it calls the watch's `next` before each statement.
+        """
+        from .run.observer import Watch
+
+        try:
+            with closing(Watch(self.shell, self._busy_files, self._idle_since)) as watch:
+                if code:
+                    watch.next(*statements_in(code))
+                yield watch
+        finally:
+            self.note_idle()
 
     def values(self, names: Iterable[str]) -> dict[str, object]:
         namespace = self.shell.user_ns
         found = (name for name in names if name in namespace)
         return {n: namespace[n] for n in found if not is_imported(namespace[n], namespace)}
 
-    def run(self, code: str, timeout: float, sharing: Sharing, once: Once = "") -> Outcome:
-        from ..analysis.outside import never_repeated
+    def run(self, code: str, timeout: float, sharing: Sharing, once: Once) -> Outcome:
         from ..analysis.randomness import drew_unseeded, generator_states
+        from ..analysis.reruns import Rerun
 
         namespace, states = self.shell.user_ns, generator_states()
         tables = self.made_up.real_tables(code)
-        outcome, _ = self._run(code, timeout, sharing, attended=False)
-        ran, earlier = outcome.ran, self._history.code()
-        if once:
-            skipped = never_repeated(ran.statements, namespace, is_declared=once == "declared")
-            ran = replace(ran, once=skipped)
+        with self.watching() as watch:
+            outcome, _ = self._run(code, timeout, sharing, watch)
+        ran, earlier = watch.added_to(outcome.ran), self._history.code()
+        if once != "repeat":
+            rerun = Rerun(self._history.code, self._files_made, namespace)
+            rerun.follow(ran.statements, watch.seen, is_declared=once == "declared")
+            ran = replace(ran, once=frozenset(rerun.once), stale_read=rerun.stale_read)
         return replace(
             outcome,
             ran=ran,
             made_up=self.made_up.replaced(tables, (each.text for each in ran.statements)),
             is_unseeded=not ran.once and drew_unseeded(ran.code, states, earlier, namespace),
-            shown=outcome.shown * (not ran.once),
+            shown="" if ran.once else outcome.shown,
         )
 
     def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:
-        return self._run(code, math.inf, record, attended=True)
+        return self._run(code, math.inf, record, None)
 
     def check(
         self, check: str, timeout: float, around: Callable[[], AbstractContextManager[None]]
@@ -160,18 +190,24 @@ class KernelWorkspace:
         return ForkedOutput()
 
     def _run(
-        self, code: str, timeout: float, record: Sharing | None, *, attended: bool
+        self, code: str, timeout: float, record: Sharing | None, watch: "Watch | None"
     ) -> tuple[Outcome, BaseException | None]:
-        execution = Execution(self.shell, code, None if attended else self._mask)
+        """With no `watch` it runs as the user's own cell does, and pays for no stamps."""
+        execution = Execution(self.shell, code, self._mask if watch else None)
         capture = Capture(self.shell, self._forked, self.sink)
-        on_input = None if attended else execution.note_refused_input
+        on_input = execution.note_refused_input if watch else None
+        action = partial(execution.run, before=watch.next if watch else lambda _: None)
         outcome, error = self._guarded(
-            code, execution.run, timeout, capture, record=bool(record), on_input=on_input
+            code, action, timeout, capture, record=bool(record), on_input=on_input
         )
         self._context.note_code(code)
         is_shared = bool(record and "figures" in record.words)
         figures = tuple(as_image(each) if each and is_shared else None for each in capture.figures)
-        return replace(outcome, ran=execution.ran(error), figures=figures), error
+        ran = execution.ran(error)
+        if capture.figure_digests and ran.statements:
+            last = replace(ran.statements[-1], figures=capture.figure_digests)
+            ran = replace(ran, statements=(*ran.statements[:-1], last))
+        return replace(outcome, ran=ran, figures=figures), error
 
     def _guarded(
         self,
@@ -206,7 +242,7 @@ class KernelWorkspace:
             timed_out = stop.timed_out
             with suppress(KeyboardInterrupt):  # this is what shows matplotlib's figures
                 stop.call(lambda: events.after(error))
-            shown = results.finish()
+            shown, capture.figure_digests = results.finish(), tuple(results.figures)
 
         if stop.is_set():
             return Outcome("stopped", capture.text, _STOPPED), error

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from ..agent import prompts
 from ..agent.rewriting import ask_for_code
 from ..analysis.name_flow import name_flow
-from ..analysis.outside import outside_effects
 from ..analysis.reach import reach_of
 from ..core.errors import Cancelled, Denied, GoalPlanError
 from ..core.events import RunStarted, Tidied, WentStale
@@ -78,7 +77,7 @@ class _Tidier:
 
     def require_leave_to_repeat(self) -> None:
         """A button's question is its Allow, below the same warning."""
-        if not (calls := outside_effects(self.old, self.notebook.shell.user_ns)):
+        if not (calls := self.notebook.parts.workspace.outside_effects(self.old)):
             return
         words = f"The work reaches outside the kernel ({listed(calls)}), and Tidy runs it again."
         if not self.allows_all:
@@ -116,7 +115,7 @@ class _Tidier:
         def run_rewrite() -> Outcome:
             for name in made:  # left by an earlier run, they would pass for the rewrite's results
                 namespace.pop(name, None)
-            return run.kernel().run(code, run.limits.code_timeout, run.sharing)
+            return run.kernel().run(code, run.limits.code_timeout, run.sharing, "observed")
 
         try:
             trial.go_back()

@@ -77,6 +77,6 @@ def test_undo_takes_back_tidied_work(cell, server):
 
 def test_work_that_reaches_outside_asks_first(sheet, server, tmp_path):
     sheet.live = False
-    server.script(code("n = open('log', 'a').write('x')"), say("Done."))
+    server.script(code("n = open('log', 'w').write('x')"), say("Done."))
     assert "needs your yes" in sheet.ok("%ask --yes --tidy log it").text
     assert ((tmp_path / "log").read_text(), len(server.seen)) == ("x", 2)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...core.text import as_last_shown
-from ..run.rich_output import Picture, in_words, picture_of
+from ..run.rich_output import Picture, in_words, is_figure, picture_of
 
 _END_CHARS = 20_000  # far more than is sent, so that a secret is masked whole
 _MOST_PICTURES = 4
@@ -17,6 +17,7 @@ class CellOutputs:
         """With `results_of`, only while that is true, and without stderr, which varies."""
         self._is_wanted = results_of or (lambda: True)
         self.pictures = deque[Picture](maxlen=_MOST_PICTURES)
+        self.figures: list[int] = []  # a digest of each. Those that are no picture share one
         self._head = self._tail = ""
         self._is_capturing = True
         self._undo: list[Callable[[], None]] = []
@@ -59,6 +60,8 @@ class CellOutputs:
         if isinstance(data, dict):
             self._add_text(f"{in_words(data)}\n")
             self.pictures.extend(filter(None, [picture_of(data)]))
+            if is_figure(data):
+                self.figures.append(hash(picture_of(data)))
 
     def _add_text(self, text: object) -> None:
         if isinstance(text, str):

@@ -44,6 +44,7 @@ class Capture:
         self._printed = 0
         self._publishing = self._has_written = False
         self.figures = deque[Picture | None](maxlen=_MOST_FIGURES)
+        self.figure_digests: tuple[int, ...] = ()  # known even when nothing is recorded
         self.swallowed_error: BaseException | None = None
 
     @property

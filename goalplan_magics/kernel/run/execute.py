@@ -54,7 +54,7 @@ class Execution:
         self._refusals = 0  # of input()
         self._refused_in: set[int] = set()  # the positions of those statements
 
-    def run(self, is_cut_short: Callable[[], bool]) -> None:
+    def run(self, is_cut_short: Callable[[], bool], before: Callable[[ast.stmt], None]) -> None:
         """`is_cut_short` is for a statement that swallows an interrupt or its own error."""
         shell = self._shell
         python = self._python = shell.transform_cell(self._source)
@@ -64,6 +64,7 @@ class Execution:
             refused_before = self._refusals
             at = (node.lineno, node.col_offset + 1)
             self._halt = Halt(at, began=False)
+            before(node)
             shown = self._is_shown(node, is_last=node is nodes[-1])
             tree = ast.Expression(node.value) if shown else ast.Module([node], [])
             with self._explaining(node):

@@ -1,0 +1,173 @@
+"""Which statements a rerun must not repeat, going by what each was seen to do.
+
+A write is repeated only if that leaves things as they are: it replaces a whole file from other
+data, or adds to something that earlier code makes anew on every run.
+"""
+
+import ast
+import os
+import re
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from .databases import is_query, tables_remade
+from .effects import IN_MEMORY, Outside, Statement, effects, run_with
+from .outside import Reading
+from .source import called_name, statements_in
+from .values import Namespace
+
+
+class Seen(NamedTuple):
+    """What one statement did, and what its text says."""
+
+    outside: Outside
+    reading: Reading
+    tables: frozenset[str] = frozenset()  # that it wrote to, as far as is known
+    existed: frozenset[str] = frozenset()  # of the files that changed, those that were there
+
+
+class _Earlier(NamedTuple):
+    """A statement that a rerun runs before the one in hand."""
+
+    statement: Statement
+    reading: Reading
+
+
+class Rerun:
+    """Goes through a piece's statements in order."""
+
+    def __init__(
+        self, history: Callable[[], Iterable[str]], made: dict[str, str], namespace: Namespace
+    ) -> None:
+        """`made` has, by file, the statement that was seen to make it. It is kept up to date."""
+        self.once: set[int] = set()  # positions
+        self.stale_read = ""  # a statement that read what a later one has changed for good
+        self._history, self._made, self._namespace = history, made, namespace
+        self._in_piece: list[_Earlier] = []
+
+    def follow(
+        self, statements: Sequence[Statement], seen: Sequence[Seen], *, is_declared: bool
+    ) -> None:
+        """Of a piece that is declared to run once, all goes that is not known to be harmless."""
+        is_located = any(each.outside.accumulates or each.reading.installs for each in seen)
+        lost = set[str]()
+        for position, (statement, done) in enumerate(zip(statements, seen, strict=False)):
+            may_act = done.outside and not (statement.binds and is_located)
+            is_once = self._must_not_repeat(statement, done) or (is_declared and may_act)
+            if is_once or statement.reads & lost:
+                self.once.add(position)
+                lost |= statement.binds
+            else:
+                lost -= statement.binds
+                self._in_piece.append(_Earlier(statement, done.reading))
+                if done.reading.saves and not done.reading.appends:
+                    self._made |= dict.fromkeys(done.outside.written, _meaning(statement.text))
+
+    def _must_not_repeat(self, statement: Statement, seen: Seen) -> bool:
+        outside, reading = seen.outside, seen.reading
+        if reading.installs:
+            return True
+        if not (outside.accumulates or _only_opens(statement)):  # it may have, out of our sight
+            appends = any(use.verb == "append" and use.is_certain for use in reading.files)
+            if (appends and not outside.written) or (
+                reading.may_accumulate and not outside.is_checked
+            ):
+                return True
+        found = [not self._is_remade(path) for path in (*outside.appended, *outside.deleted)]
+        for path in seen.existed.intersection(outside.written):
+            if (source := self._source_in(path, statement, reading)) and not self._is_remade(path):
+                found.append(True)
+                self.stale_read = self.stale_read or (source if source != statement.text else "")
+        for database in set(outside.databases) - {IN_MEMORY}:
+            is_commit = reading.only_commits and not seen.tables  # with nothing to do on a rerun
+            if not (is_commit or self._is_refilled(database, seen.tables)):
+                found.append(True)
+                self.stale_read = self.stale_read or self._query_of(database, seen.tables)
+        return any(found)
+
+    def _is_remade(self, path: str) -> bool:
+        """Whether the first thing that a rerun does to the file is to replace or delete it."""
+        name = os.path.basename(path)
+        for statement, reading in self._earlier:
+            for use in (use for use in reading.files if name in use.names):
+                if use.verb == "delete" or (use.verb == "replace" and use.is_certain):
+                    return True
+                if use.verb != "replace":
+                    return False
+            is_maker = path in self._made and self._made[path] == _meaning(statement.text)
+            if is_maker and all(use.is_certain for use in reading.files):
+                return True
+        return False
+
+    def _source_in(self, path: str, statement: Statement, reading: Reading) -> str:
+        """Find the statement that read the file, if what this one writes to it comes from there."""
+        name, sources = os.path.basename(path), dict[str, str]()  # by variable
+        source = ""
+        for each, read in (*self._earlier, _Earlier(statement, reading)):
+            source = next((sources[n] for n in sorted(each.reads) if n in sources), "")
+            if any(use.verb == "read" and name in use.names for use in read.files):
+                source = each.text
+            for variable in each.binds:
+                sources.pop(variable, None)
+            sources |= dict.fromkeys(each.changes if source else (), source)
+        return source
+
+    def _is_refilled(self, database: str, tables: frozenset[str]) -> bool:
+        """Whether a rerun starts by deleting the database, or by emptying each of these tables."""
+        remade = {
+            table
+            for _, reading in self._earlier
+            if _is_on(database, reading)
+            for sql in reading.certain_sql
+            for table in tables_remade(sql)
+        }
+        known = tables - {""}
+        return bool(known and known <= remade) or self._is_remade(database)
+
+    def _query_of(self, database: str, tables: frozenset[str]) -> str:
+        """Find the last statement that set a variable from one of these tables."""
+        names = "|".join(map(re.escape, tables - {""}))
+        for statement, reading in reversed(self._earlier):
+            queries = (sql for sql in reading.sql if is_query(sql))
+            reads = any(re.search(rf"(?i)\b(?:{names})\b", sql) for sql in queries)
+            if reads and statement.binds and _is_on(database, reading):
+                return statement.text
+        return ""
+
+    @property
+    def _earlier(self) -> list[_Earlier]:
+        return [*self._before_piece, *self._in_piece]
+
+    @cached_property
+    def _before_piece(self) -> list[_Earlier]:
+        """Read only once something was written. A name that was set again since tells nothing."""
+        found, set_since = [], dict[str, None]()
+        namespace = ChainMap(set_since, self._namespace)  # type: ignore[arg-type]
+        for code in reversed(list(self._history())):
+            for node in reversed(statements_in(code)):
+                statement = effects(ast.unparse(node), run_with(node), self._namespace)
+                found.append(_Earlier(statement, Reading([node], namespace)))
+                set_since |= {n: None for n in statement.binds if _is_text(self._namespace.get(n))}
+        return found[::-1]
+
+
+def _meaning(code: str) -> str:
+    return "\n".join(map(ast.unparse, statements_in(code)))
+
+
+def _only_opens(statement: Statement) -> bool:
+    match statements_in(statement.text):
+        case [ast.Assign(value=ast.Call() as call)]:
+            return called_name(call) == "open"
+    return False
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _is_on(database: str, reading: Reading) -> bool:
+    names = {os.path.basename(text) for text in reading.paths}
+    return database in reading.databases or os.path.basename(database) in names

@@ -1,0 +1,252 @@
+"""Seeing what code does outside the kernel, by stamps before and after each statement."""
+
+import ast
+import os
+import sys
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any
+
+from ...analysis.databases import database_at, databases_of, tables_written
+from ...analysis.effects import IN_MEMORY, Outside
+from ...analysis.outside import Reading, is_open_for_writing, outside_of
+from ...analysis.reruns import Seen
+from ...analysis.source import statements_in
+from ...analysis.tables.classes import derives_from
+from ...core.ran import Ran
+from ...paths import home_folder
+from ...settings import settings_of
+from ..folder import current_folder
+from . import stamps
+from .stamps import FolderStamp, Stamp, Stamps
+
+_MOST_PATHS = 200
+_PAGE_BYTES = 512  # the least that SQLite writes in place
+_TICK = 10_000_000  # nanoseconds, within which two writes may get the same time
+
+
+@dataclass
+class _Before:
+    reading: Reading
+    paths: list[str]  # that the statement names, or that lie behind a connection
+    files: Stamps
+    samples: dict[str, bytes]
+    counts: list[tuple[Any, int]]  # by connection or open file
+    bytes_written: int | None
+    sql: dict[str, set[str]] = field(default_factory=dict)  # the tables that SQLAlchemy wrote to
+
+
+class Watch:
+    """Follows one piece of code. Close it when the code has ended, however it did."""
+
+    def __init__(self, shell: Any, busy: set[str], idle_since: int) -> None:
+        """A file that has changed since `idle_since` is another program's, and joins `busy`."""
+        self.seen: list[Seen] = []  # for each statement that began
+        self._shell, self._busy, self._idle_since = shell, busy, idle_since
+        self._stack = ExitStack()
+        self._folder: FolderStamp | None = None
+        self._is_folder_fresh = False
+        self._before: _Before | None = None
+        self._listens = False
+
+    @property
+    def outside(self) -> Outside:
+        total = Outside()
+        for seen in self.seen:
+            total |= seen.outside
+        return total
+
+    def added_to(self, ran: Ran) -> Ran:
+        """Give each statement what it did. One that raised after it was seen to act is flagged."""
+        pairs = zip(ran.statements, self.seen, strict=False)
+        statements = [replace(statement, outside=seen.outside) for statement, seen in pairs]
+        statements += ran.statements[len(statements) :]
+        outside, cut_short = self.outside, ran.cut_short
+        if unfinished := self.seen[len(statements) :]:
+            if unfinished[0].outside.is_seen:
+                cut_short = cut_short or "".join(map(ast.unparse, statements_in(ran.left)[:1]))
+            elif not cut_short:  # it raised before any of its calls could act
+                outside = outside_of(statements, {})
+        return replace(ran, statements=tuple(statements), cut_short=cut_short, outside=outside)
+
+    def close(self) -> None:
+        with self._stack:
+            self._end_statement()
+
+    def next(self, *nodes: ast.stmt) -> None:
+        """End the statement before, and stamp what this one may change."""
+        self._end_statement()
+        namespace = self._shell.user_ns
+        reading = Reading(nodes, namespace)
+        if not self._folder or self._folder.top != current_folder():
+            self._stamp_folder()
+            self._note_busy()
+        elif reading.unproven and not self._is_folder_fresh:
+            self._stamp_folder()
+        self._listen_to_sqlalchemy()
+        # A call that cannot be read may reach a handle that it does not name, as a csv writer does.
+        handles = [*reading.handles, *(list(namespace.values()) if reading.opaque else ())]
+        paths = _paths_named(reading)
+        for database in {name for handle in handles for name in databases_of(handle)}:
+            paths += [os.path.realpath(database) + end for end in ("", *stamps.LOGS)]
+        counts = [(each, n) for each in handles if (n := stamps.writes_through(each)) is not None]
+        files = stamps.stamp_files(paths)
+        samples = {p: stamps.sample(p, s.size) for p, s in files.items() if reading.opaque}
+        if reading.unproven:
+            self._wait_for_the_next_tick(files)
+        self._before = _Before(reading, paths, files, samples, counts, stamps.bytes_written())
+
+    def _end_statement(self) -> None:
+        if not (before := self._before):
+            return
+        assert self._folder
+        reading, old, now = before.reading, self._folder, stamps.bytes_written()
+        wrote = now - before.bytes_written if now and before.bytes_written else None
+        was, files = dict(before.files), stamps.stamp_files(before.paths)
+        changed = {path for path, _ in was.items() ^ files.items()}
+        self._is_folder_fresh = False
+        if reading.unproven or wrote != 0:
+            new = self._stamp_folder(old.top)
+            changed |= new.changed_since(old)
+            was = {p: s for p, s in old.files.items() if p not in before.paths} | was
+            files = new.files | files
+        outside = Outside(unproven=reading.unproven)
+        if reading.unproven and not (old.is_whole and self._folder.is_whole):
+            outside |= Outside(is_checked=False)
+        logs = set(stamps.log_inodes()) if changed else set()
+        for path in sorted(changed):
+            if not (path in files and files[path].inode in logs):
+                outside |= self._change(before, wrote, path, was.get(path), files.get(path))
+        outside |= _through_handles(before)
+        tables = set[str]().union(*before.sql.values()) or reading.tables
+        self._before = None
+        self.seen.append(Seen(outside, reading, frozenset(tables), frozenset(changed & was.keys())))
+
+    def _change(
+        self, before: _Before, wrote: int | None, path: str, old: Stamp | None, new: Stamp | None
+    ) -> Outside:
+        """Tell what the statement did to a changed file: nothing, if another program did."""
+        reading, database = before.reading, stamps.database_of(path)
+        is_named = path in before.paths or _has_part_of(reading, path)
+        if path in self._busy and not is_named:
+            return Outside()
+        if new is None:  # a log goes when its database is closed
+            return Outside(deleted=(path,)) if reading.opaque and not database else Outside()
+        growth = new.size - old.size if old else new.size
+        least = min(growth, _PAGE_BYTES) if growth > 0 else _PAGE_BYTES if database else 1
+        if wrote is None:
+            is_ours = bool(reading.unproven) or (is_named and not reading.files)
+        else:
+            is_ours = wrote >= least
+        if database:  # a connection that only reads may still move its log into the file
+            is_new_and_empty = old is None and stamps.holds_nothing(path, new.size)
+            if is_ours and reading.unproven and not is_new_and_empty:
+                return Outside(databases=(database,))
+        elif is_ours and growth > 0 and _is_append(before, path, old, new):
+            return Outside(appended=(path,))
+        elif is_ours or (reading.unproven and is_named and not (old and growth > 0)):
+            return Outside(written=(path,))  # a rename or a memory map writes no bytes
+        return Outside()
+
+    def _stamp_folder(self, top: str = "") -> FolderStamp:
+        shell = self._shell
+        ours = home_folder(settings_of(shell)) / "journals", shell.profile_dir.location
+        self._folder = FolderStamp(top or current_folder(), {os.path.realpath(p) for p in ours})
+        self._is_folder_fresh = True
+        return self._folder
+
+    def _note_busy(self) -> None:
+        if self._folder and not self.seen:
+            since, now = self._idle_since, time.time_ns()
+            files = self._folder.files.items()
+            self._busy.update(p for p, stamp in files if since < stamp.changed_at <= now)
+
+    def _wait_for_the_next_tick(self, named: Stamps) -> None:
+        """A file's time is coarse, so a second write just after the first would not show."""
+        assert self._folder
+        files = (self._folder.files | named).items()
+        times = (stamp.changed_at for path, stamp in files if path not in self._busy)
+        if 0 <= (age := time.time_ns() - max(times, default=0)) < _TICK:
+            time.sleep((_TICK - age) / 1e9)
+
+    def _listen_to_sqlalchemy(self) -> None:
+        """It builds its SQL as it goes, and may send it to a server, where we can stamp nothing."""
+        if self._listens or not hasattr(sqlalchemy := sys.modules.get("sqlalchemy"), "Engine"):
+            return
+
+        def note(connection: Any, _: object, sql: str, *__: object) -> None:
+            if self._before and (tables := tables_written(sql) - {""}):
+                database = database_at(connection.engine.url)
+                self._before.sql.setdefault(database, set()).update(tables)
+
+        assert sqlalchemy
+        self._listens = True
+        sqlalchemy.event.listen(sqlalchemy.Engine, "after_cursor_execute", note)
+        self._stack.callback(
+            sqlalchemy.event.remove, sqlalchemy.Engine, "after_cursor_execute", note
+        )
+
+
+def _paths_named(reading: Reading) -> list[str]:
+    """List the files that a statement may mean, wherever they are: `folder / "name"` too."""
+    if not (here := current_folder()):
+        return []
+    texts = [os.path.expanduser(text) for text in reading.paths[:_MOST_PATHS]]
+    folders = [text for text in texts if text.strip("./") and os.path.isdir(text)]
+    joined = (os.path.join(folder, text.lstrip("/")) for folder in folders for text in texts)
+    named = dict.fromkeys([*texts, *islice(joined, _MOST_PATHS)])
+    return [os.path.realpath(os.path.join(here, text)) for text in named]
+
+
+def _has_part_of(reading: Reading, path: str) -> bool:
+    """Whether the statement holds an end of the file's name, as `f"{day}.csv"` does."""
+    name = os.path.basename(path)
+    parts = tuple(part for part in map(os.path.basename, reading.paths) if len(part) > 2)
+    return name.startswith(parts) or name.endswith(parts)
+
+
+def _is_append(before: _Before, path: str, old: Stamp | None, new: Stamp) -> bool:
+    """For a file that has grown. A new one, or a longer version, looks the same from outside."""
+    reading, name = before.reading, os.path.basename(path)
+    verbs = {use.verb for use in reading.files if name in use.names}
+    if "replace" in verbs and "append" not in verbs:
+        return False
+    if not old:
+        return reading.appends
+    if old.inode != new.inode or not (reading.appends or reading.opaque):
+        return False
+    return path not in before.samples or before.samples[path] == stamps.sample(path, old.size)
+
+
+def _through_handles(before: _Before) -> Outside:
+    """Tell what went through connections and open files, and may not have reached a file."""
+    found, reading = Outside(databases=tuple(before.sql)), before.reading
+    for handle, count in before.counts:
+        if (stamps.writes_through(handle) or 0) <= count:
+            continue
+        if is_open_for_writing(handle):
+            found |= Outside(appended=(os.path.realpath(str(handle.name)),))
+        else:
+            found |= Outside(databases=_lasting(databases_of(handle), reading))
+    if not found.databases and _writes_unseen(reading):
+        found |= Outside(databases=_lasting(reading.databases, reading))
+    return found
+
+
+def _writes_unseen(reading: Reading) -> bool:
+    """Whether its SQL writes, as far as the text tells and no count does."""
+    if any(map(tables_written, reading.certain_sql)):
+        return True
+    kinds = ("sqlite3.Connection", "sqlite3.Cursor", "sqlalchemy.Engine", "sqlalchemy.Connection")
+    is_counted = any(derives_from(type(handle), *kinds) for handle in reading.handles)
+    return bool(reading.tables) and not is_counted
+
+
+def _lasting(databases: list[str], reading: Reading) -> tuple[str, ...]:
+    """Choose the database that was written to. A file that is attached shows by its own stamp."""
+    if databases:
+        return (IN_MEMORY,) if IN_MEMORY in databases else (databases[0],)
+    is_default = any(handle is sys.modules.get("duckdb") for handle in reading.handles)
+    return (IN_MEMORY if is_default else "a database",)

@@ -1,0 +1,159 @@
+"""Cheap marks of the world outside the kernel, to compare before and after a statement."""
+
+import os
+import stat
+import sys
+import time
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple
+
+from ...analysis.outside import is_open_for_writing
+from ...analysis.tables.classes import derives_from
+
+_MOST_ENTRIES = 2_000
+_MOST_IN_A_FOLDER = 1_000  # so that one huge folder does not keep us from the others
+_MOST_SECONDS = 0.25  # for a slow network drive
+_NOT_WATCHED = ("__pycache__", "node_modules", "site-packages")
+_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
+_SAMPLE_BYTES = 256
+_EMPTY_DUCKDB_BYTES = 12_288  # its three headers, which `connect` writes
+LOGS = ("-wal", ".wal")  # SQLite's and DuckDB's, where a write lands first
+
+
+class Stamp(NamedTuple):
+    size: int
+    changed_at: int  # in nanoseconds
+    inode: int
+
+
+Stamps = dict[str, Stamp]
+
+
+class FolderStamp:
+    """The files under a folder, nearest first, as far as a quick walk gets."""
+
+    def __init__(self, top: str, left_out: Collection[str]) -> None:
+        self.top = top
+        self.files: Stamps = {}
+        self.listed: set[str] = set()  # the folders of which every file is known
+        self.is_whole = True
+        waiting, room = deque([top] if top else []), _MOST_ENTRIES
+        deadline = time.monotonic() + _MOST_SECONDS
+        while waiting and room > 0 and time.monotonic() < deadline:
+            folder = waiting.popleft()
+            entries = _entries(folder)
+            room -= len(entries) + 1
+            if len(entries) > _MOST_IN_A_FOLDER:
+                self.is_whole = False
+            elif folder == top or not any(entry.name in _ENVIRONMENT for entry in entries):
+                watched = (e for e in entries if _is_watched(e.name) and e.path not in left_out)
+                waiting += self._add(folder, watched, deadline)
+        self.is_whole &= not waiting
+
+    def _add(self, folder: str, entries: Iterable[os.DirEntry[str]], deadline: float) -> list[str]:
+        """Stamp a folder's files, and return the folders in it."""
+        folders = []
+        for entry in entries:
+            if time.monotonic() > deadline:
+                self.is_whole = False
+                return []
+            try:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                elif entry.is_file(follow_symlinks=False):
+                    found = entry.stat()
+                    self.files[entry.path] = Stamp(found.st_size, found.st_mtime_ns, entry.inode())
+            except OSError:  # it has just been deleted
+                continue
+        self.listed.add(folder)
+        return sorted(folders)
+
+    def changed_since(self, before: "FolderStamp") -> set[str]:
+        changed = {path for path, _ in self.files.items() ^ before.files.items()}
+        if self.is_whole and before.is_whole:
+            return changed
+        both = self.listed & before.listed
+        return {path for path in changed if os.path.dirname(path) in both}
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return list(islice(entries, _MOST_IN_A_FOLDER + 1))
+    except OSError:
+        return []
+
+
+def _is_watched(name: str) -> bool:
+    """Jupyter saves notebooks at any time, and a mere read of a database touches its `-shm`."""
+    return not (
+        name.startswith(".")
+        or name in _NOT_WATCHED
+        or name.endswith((".ipynb", "-shm", "-journal"))
+    )
+
+
+def stamp_files(paths: Iterable[str]) -> Stamps:
+    """Stamp those of the paths that are files."""
+    stamps = {}
+    for path in paths:
+        with suppress(OSError, ValueError):
+            if stat.S_ISREG((found := os.stat(path)).st_mode):
+                stamps[path] = Stamp(found.st_size, found.st_mtime_ns, found.st_ino)
+    return stamps
+
+
+def sample(path: str, size: int) -> bytes:
+    """Read both ends of a file's first `size` bytes, which an append leaves as they were."""
+    with suppress(OSError), open(path, "rb") as file:
+        head = file.read(min(size, _SAMPLE_BYTES))
+        file.seek(max(size - _SAMPLE_BYTES, 0))
+        return head + file.read(len(head))
+    return b""
+
+
+def database_of(path: str) -> str:
+    """Name the SQLite or DuckDB file that this is, or is the log of. Else empty."""
+    for each in (path, *(path.removesuffix(end) for end in LOGS if path.endswith(end))):
+        head = sample(each, 16)
+        if head.startswith(b"SQLite format 3") or head[8:12] == b"DUCK":
+            return each
+    return ""
+
+
+def holds_nothing(path: str, size: int) -> bool:
+    """Whether a database's new file or log is as a mere connection leaves it."""
+    return size == 0 or (size <= _EMPTY_DUCKDB_BYTES and sample(path, 12)[8:12] == b"DUCK")
+
+
+def writes_through(handle: Any) -> int | None:
+    """Count what a connection or an open file was given, though it may not be on disk yet."""
+    with suppress(Exception):  # it may be closed
+        if derives_from(type(handle), "sqlite3.Connection", "sqlite3.Cursor"):
+            return int(getattr(handle, "connection", handle).total_changes)
+        if derives_from(type(handle), "sqlalchemy.orm.Session"):
+            return len(handle.new) + len(handle.dirty) + len(handle.deleted)
+        if is_open_for_writing(handle):
+            return int(handle.tell())
+    return None
+
+
+def bytes_written() -> int | None:
+    """Count what this process and its ended children have written. Only Linux tells."""
+    with suppress(OSError, IndexError), open("/proc/self/io", "rb") as counters:
+        return int(counters.read().split()[3]) or None  # a sandbox says 0
+    return None
+
+
+def log_inodes() -> Iterator[int]:
+    """Yield the files that the kernel's own output and `logging` go to."""
+    streams: list[Any] = [sys.stdout, sys.stderr]
+    if logging := sys.modules.get("logging"):
+        for logger in (logging.root, *list(logging.root.manager.loggerDict.values())):
+            streams += (getattr(each, "stream", None) for each in getattr(logger, "handlers", ()))
+    for stream in streams:
+        with suppress(AttributeError, OSError, ValueError):
+            yield os.fstat(stream.fileno()).st_ino
