@@ -1,7 +1,6 @@
 """`goalplan run` and `goalplan check`."""
 
 import json
-import os
 import shutil
 import sys
 import textwrap
@@ -13,7 +12,7 @@ from pathlib import Path
 from ..core.errors import GoalPlanError
 from ..core.text import counted, one_line
 from ..keep.convert import read_notebook
-from ..keep.export import write
+from ..keep.saving import require_writable, save
 from ..views.output.escaping import printable
 from .execution import Execution, Problem
 
@@ -22,14 +21,11 @@ PASSED, FAILED_CHECK, DID_NOT_RUN = 0, 1, 2
 
 def run(source: Path, target: Path, flags: Sequence[str], kernel: str) -> int:
     notebook = read_notebook(source)
-    if not os.access(target.parent, os.W_OK) or target.is_dir():  # before any request is paid for
-        raise GoalPlanError(
-            f"Cannot write {target}: it is a folder, or its folder is not writable."
-        )
+    require_writable(target)  # before any request is paid for
     before = [cell.source for cell in notebook.cells]
     with _progress(source, len(before)) as progress:
         (execution := Execution(notebook, source.parent, flags, kernel, progress)).run()
-    write(notebook, target, overwrite=True)
+    save(notebook, target, overwrite=True, made_from=source)
     changed = [str(n) for n, old in enumerate(before, 1) if notebook.cells[n - 1].source != old]
     _print(source, execution.problems)
     print(f"Wrote {target}." + f" New work is kept in cell {', '.join(changed)}." * bool(changed))

@@ -13,8 +13,8 @@ from ..core.work import KeptWarning
 from ..magic_names import is_commented
 from ..plans.plan import is_revision
 from .cell import WorkCell, read_work_cell
-from .export import write
 from .plain_cells import Cell, CellMaker
+from .saving import save
 from .sections import Damage
 from .user_code import Unlinker, starts_work
 
@@ -36,7 +36,7 @@ def convert_file(source: Path, target: Path, *, overwrite: bool) -> str:
             needs_id = "id" in cell and "id" not in plain
             cells.append(plain | {"id": f"{cell.id[:56]}-{index}"} if needs_id else plain)
     notebook.cells = nbformat.from_dict(cells)
-    write(notebook, target, overwrite=overwrite)
+    save(notebook, target, overwrite=overwrite, made_from=source)
     report = f"Wrote {target}: {counted(converter.kept, 'kept part')} as plain cells."
     if converter.not_kept:
         numbers = ", ".join(map(str, converter.not_kept))

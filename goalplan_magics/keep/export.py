@@ -1,9 +1,7 @@
 """This kernel's work as a notebook that needs no model and none of our magics."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import nbformat
@@ -11,7 +9,6 @@ import nbformat
 from ..analysis.effects import effects_of
 from ..analysis.name_flow import name_flow
 from ..analysis.values import Namespace, reached
-from ..core.errors import GoalPlanError
 from ..core.events import Undone, UserCodeRan
 from ..core.history import Entry, RunRecord
 from ..core.text import Mask
@@ -130,22 +127,3 @@ def new_notebook(cells: list[Cell]) -> Any:
     numbered = [nbformat.from_dict(cell | {"id": f"cell-{n}"}) for n, cell in enumerate(cells, 1)]
     metadata = {"kernelspec": _KERNEL, "language_info": {"name": "python"}}
     return nbformat.v4.new_notebook(cells=numbered, metadata=metadata)
-
-
-def write(notebook: Any, path: Path, *, overwrite: bool) -> None:
-    text = nbformat.writes(notebook)
-    # An overwrite goes by way of a second file, so that a full disk loses nothing.
-    target = path.with_name(f".{path.name}.{os.urandom(4).hex()}") if overwrite else path
-    try:
-        with target.open("x", encoding="utf-8") as file:
-            try:
-                file.write(text + "\n")
-                file.close()
-                target.replace(path)
-            except OSError:
-                target.unlink()
-                raise
-    except FileExistsError:
-        raise GoalPlanError(f"{path} exists. Add --force to overwrite it.") from None
-    except OSError as error:
-        raise GoalPlanError(f"Cannot write {path}: {error.strerror}.") from None

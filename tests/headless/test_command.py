@@ -9,7 +9,7 @@ import nbformat
 import psutil
 import pytest
 from support.formatters import notebook_of
-from support.kernel import install_kernelspec
+from support.kernel import WIDGET_VIEW, install_kernelspec
 from support.replies import code, say
 from support.server import wait_until
 
@@ -62,6 +62,38 @@ def test_without_yes_no_new_code_runs(goalplan, server, tmp_path):
     server.script(code("open('ran', 'w')"))
     assert "--yes" in goalplan("run draft.ipynb", 2)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_file_keeps_its_link_its_mode_its_skipped_cells_and_its_widgets(goalplan, tmp_path):
+    linked = "a, b = w.IntSlider(7), w.IntText()\nw.jslink((a, 'value'), (b, 'value'))\nw.HBox([a])"
+    printing = "out = w.Output()\ndisplay(out)\nwith out: print('inside')"
+    sending = (
+        "import comm\nother = comm.create_comm('bokeh', data='a state')\n"
+        "for data in ('{\"state\": 1}', [1], 2, {'state': 3, 'text/plain': 4}): other.send(data)"
+    )
+    sources = ["import ipywidgets as w", linked, printing, sending]
+    nbformat.write(notebook_of(sources), real := tmp_path / "real.ipynb")
+    real.chmod(0o600)
+    (link := tmp_path / "a.ipynb").symlink_to(real)
+
+    def run():
+        assert goalplan("run a.ipynb", 0) == "Wrote a.ipynb.\n"
+        notebook = nbformat.read(real, 4)
+        (saved,) = notebook.metadata.widgets.values()
+        return notebook, saved["state"]
+
+    first, old = run()
+    first.cells[1].metadata.tags = ["skip-execution"]
+    nbformat.write(first, real)
+    second, new = run()
+    assert (link.is_symlink(), real.stat().st_mode & 0o777) == (True, 0o600)
+    assert second.cells[1] == first.cells[1]
+    stayed = {new[key].model_name for key in old.keys() & new.keys()}
+    assert {"HBoxModel", "IntSliderModel", "LinkModel"} <= stayed
+    assert "OutputModel" not in stayed
+    shown = new[second.cells[2].outputs[0].data[WIDGET_VIEW]["model_id"]]
+    assert shown.state.outputs[0].text == "inside\n"
+    goalplan("check a.ipynb", 0)
 
 
 @pytest.mark.parametrize(
