@@ -19,6 +19,7 @@ WarningKind = Literal[
     "unseeded",
     "once",
     "restart",
+    "read before",
 ]
 
 

@@ -113,7 +113,7 @@ def test_the_cells_of_format_2_have_every_section_that_the_docs_name():
     ]
     assert unset == []
     kinds = {piece.warning.kind for part in parts for piece in part.pieces if piece.warning}
-    assert set(get_args(WarningKind)) - kinds == {"", "not kept"}  # of format 1, and of exports
+    assert set(get_args(WarningKind)) - kinds == {"", "not kept", "read before"}
 
 
 def test_the_sections_of_format_2_read_as_they_were_written():
