@@ -43,6 +43,7 @@ def permit(run: Run, channel: Channel, look: Look, needs: frozenset[str]) -> fro
     try:
         is_allowed = _ask(run, [host], question)
     except NobodyToAsk:
+        run.denied_looks.add(look)
         raise LookError(_NOBODY) from None
     if not is_allowed:
         run.denied_looks.add(look)

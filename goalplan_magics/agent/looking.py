@@ -25,7 +25,7 @@ def make_look(run: Run, channel: Channel, look: Look, *, is_attached: bool = Fal
 def look_result(run: Run, channel: Channel, look: Look, is_attached: bool = False) -> str:
     """What it found, or why it found nothing. `is_attached` looks are the user's own."""
     run.stop_if_cancelled()
-    limit = run.output_limit(channel)
+    limit, found = run.output_limit(channel), None
     try:
         if look.problem or run.looker is None:
             raise LookError(look.problem or _NO_LOOKS)
@@ -34,13 +34,15 @@ def look_result(run: Run, channel: Channel, look: Look, is_attached: bool = Fals
         else:
             needs = run.looker.needs(look, run.sharing)
             words = EVERYTHING if is_attached else permit(run, channel, look, needs)
-            result = run.clipped(channel, run.looker.look(look, words, limit), limit)
+            found = run.looker.query(look.target) if look.tool == "query" else None
+            whole = found.text if found else run.looker.look(look, words, limit)
+            result = run.clipped(channel, whole, limit)
         ok = True
     except LookError as error:
         result, ok = f"No result: {head_and_tail(run.redact(str(error)), limit // 4)}", False
     if ok and run.looker and look.tool == "read_notebook":
         run.edits.note_read(run.looker.cells())
-    run.emit(Looked(channel, look, result, ok))
+    run.emit(Looked(channel, look, result, ok, found))
     who = "The user attached" if is_attached else "You looked:"
     return result if look.call_id else f"{who} {one_line(str(look), 200)}\n{result}"
 

@@ -107,7 +107,7 @@ class AgentTurn:
         self._end.said = reading.prose
         shown = without_reports(reading.prose) if run.steps else reading.prose
         messages = run.state.conversations["agent"].messages
-        run.emit(AgentSaid(shown, () if reading.actions else unshown_numbers(shown, messages)))
+        run.emit(AgentSaid(shown, unshown_numbers(shown, messages), bool(reading.actions)))
         return reading
 
     def _is_quotation(self, reply: str, code: str) -> bool:

@@ -1,5 +1,6 @@
 """Finding the numbers in an answer that nothing showed to the model."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -22,11 +23,16 @@ _SCALES = {"k": 1e3, "t": 1e3, "m": 1e6, "b": 1e9}
 _MOST = 20
 
 
+def stated_numbers(answer: str) -> list[re.Match[str]]:
+    """Find the numbers that it claims, and not those in code or that count steps."""
+    if not any(map(str.isdigit, answer)):
+        return []
+    return list(STATED.finditer(_NOT_CLAIMS.sub("", split_python(answer)[0])))
+
+
 def unshown_numbers(answer: str, messages: Iterable[Message]) -> tuple[str, ...]:
     """Each as it is written. A sign is ignored, as "fell by 3" states -3."""
-    if not any(map(str.isdigit, answer)):
-        return ()
-    stated = list(STATED.finditer(_NOT_CLAIMS.sub("", split_python(answer)[0])))
+    stated = stated_numbers(answer)
     shown = sorted(set(_numbers_in("\n".join(map(_evidence, messages))))) if stated else []
     missing = []
     for found in stated:

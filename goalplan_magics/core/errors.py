@@ -24,6 +24,7 @@ CauseKind = Literal[
     "verdict",
     "checks only",  # they pass, and no judge has read the goal's words
     "judged when kept",
+    "not judged on this data",  # it was when kept, and its results have changed since
 ]
 
 # Last lines of a message. The command that each names leaves it off, or it would go in a circle.

@@ -7,7 +7,7 @@ from typing import Literal, dataclass_transform
 
 from ..goals.continuation import Continuation
 from ..goals.goal import Verdict
-from .look import Look
+from .look import Look, QueryResult
 from .messages import Message
 from .model import Channel, ModelInfo, Reply, Request
 from .ran import Ran
@@ -193,7 +193,8 @@ class AgentSaid(Event):
     """A working reply's prose, settled and without the code that is about to be proposed."""
 
     text: str
-    unshown: tuple[str, ...] = ()  # of an answer: its numbers that no output or look showed
+    unshown: tuple[str, ...] = ()  # its numbers that no output or look showed
+    goes_on: bool = False  # the reply also asks for something, so it may be no answer
 
 
 class TurnStarted(Event):
@@ -206,6 +207,7 @@ class Looked(Event):
     look: Look
     told: str  # its result, or why there is none
     ok: bool
+    result: QueryResult | None = None
 
 
 class CodeProposed(Event):

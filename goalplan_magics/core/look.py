@@ -23,10 +23,6 @@ class LookError(GoalPlanError):
     """The look cannot be made. The model is told why, and the run goes on."""
 
 
-class LookRefused(LookError):
-    """The user said no, or nobody could be asked."""
-
-
 @dataclass(frozen=True)
 class QueryResult:
     text: str  # masked, as a model or the user is shown it

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from ..agent.outputs import OUTPUT_CHARS
 from ..agent.pieces import describe_outcome, put_back
 from ..goals.check_verdict import run_checks
-from ..goals.goal import JUDGED_WHEN_KEPT, Goal, paused, satisfied
+from ..goals.goal import JUDGED_WHEN_KEPT, NOT_JUDGED_ON_THIS_DATA, Goal, paused, satisfied
 from ..plans.progress import mark_has_run
+from .answers import Recheck
 from .errors import CauseKind
 from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged
 from .history import RunRecord
 from .records import GoalRecord
 from .run import Run
 from .text import Mask, head_and_tail, paragraphs
-from .work import KeptPart
+from .work import KeptPart, KeptQuery
 from .workspace import Outcome
 
 _UNFINISHED = "The kept code ran, but this work had not been finished when it was kept."
@@ -29,8 +31,21 @@ class Shortfall:
     error: BaseException | None = None
 
 
+class Evidence(Protocol):
+    """Of the answer in the kept cell that is running."""
+
+    def rerun(self, query: KeptQuery) -> None: ...
+
+    def recheck(self) -> Recheck: ...
+
+
 def replay(
-    run: Run, part: KeptPart, open_goal: Callable[[], Goal] | None, *, to_be_judged: bool
+    run: Run,
+    part: KeptPart,
+    evidence: Evidence,
+    open_goal: Callable[[], Goal] | None,
+    *,
+    to_be_judged: bool,
 ) -> Shortfall | None:
     """Run kept code, and then the checks of its goal. With `to_be_judged`, that is left open."""
     state = run.state
@@ -38,10 +53,12 @@ def replay(
         mark_has_run(state)
     if part.ending in ("continued", "undone"):
         with run.checker().watching(GoalRecord(Goal(""), protected=part.protected)):
-            return _run_code(run, part, record=False)
+            return _run_code(run, part, evidence, record=False)
     plan = state.plan if part.plan_ids else None
     if open_goal is None:
-        shortfall = _run_code(run, part, record=False) or _unless_finished(part)
+        shortfall = _run_code(run, part, evidence, record=False) or _unless_finished(part)
+        if not shortfall:
+            evidence.recheck()
         if plan and not shortfall:
             run.emit(PlanChanged(None, "finished"))
         return shortfall
@@ -53,9 +70,9 @@ def replay(
     kind: CauseKind = "stopped"
     try:
         with run.checker().watching(state.goals[goal_id]):
-            shortfall = _run_code(run, part, record=to_be_judged)
+            shortfall = _run_code(run, part, evidence, record=to_be_judged)
             if not shortfall and not to_be_judged:
-                shortfall = _prove(run, part, goal_id)
+                shortfall = _prove(run, part, evidence, goal_id)
         cause = shortfall.words if shortfall else "Its words were edited, so it is judged again."
         kind = "error" if shortfall else ""
         return shortfall
@@ -64,11 +81,14 @@ def replay(
             state.save_goal(replace(record, goal=paused(record.goal, cause, kind)))
 
 
-def _run_code(run: Run, part: KeptPart, *, record: bool) -> Shortfall | None:
+def _run_code(run: Run, part: KeptPart, evidence: Evidence, *, record: bool) -> Shortfall | None:
     def clip(text: str, limit: int) -> str:
         return head_and_tail(run.redact(text), limit)
 
     for piece in part.pieces:
+        if piece.query:
+            evidence.rerun(piece.query)
+            continue
         outcome, error = Outcome("ok"), None
         if piece.code:
             run.emit(KeptCodeStarted(piece.code))
@@ -82,7 +102,7 @@ def _run_code(run: Run, part: KeptPart, *, record: bool) -> Shortfall | None:
     return None
 
 
-def _prove(run: Run, part: KeptPart, goal_id: str) -> Shortfall | None:
+def _prove(run: Run, part: KeptPart, evidence: Evidence, goal_id: str) -> Shortfall | None:
     record = run.state.goals[goal_id]
     goal = record.goal
     reading = run_checks(run, goal.checks)
@@ -94,16 +114,18 @@ def _prove(run: Run, part: KeptPart, goal_id: str) -> Shortfall | None:
     if not shortfall:
         said = ["The kept code ran."] if part.pieces else []
         said += [verdict.reason] if goal.checks else []
-        # A sentence over checks may have been judged or not. The cell does not say.
-        if goal.rests_on_words and not record.checks_only:
-            cause = " ".join([*said, JUDGED_WHEN_KEPT])
-            goal = replace(goal, status="satisfied", cause=cause, cause_kind="judged when kept")
+        has_changed = evidence.recheck().verdict == "changed"
+        # Format 2 does not say whether a sentence over checks was judged.
+        if (part.is_judged or goal.rests_on_words) and not record.checks_only:
+            kind: CauseKind = "not judged on this data" if has_changed else "judged when kept"
+            said.append(NOT_JUDGED_ON_THIS_DATA if has_changed else JUDGED_WHEN_KEPT)
+            goal = replace(goal, status="satisfied", cause=" ".join(said), cause_kind=kind)
         else:
             goal = satisfied(goal, " ".join(said), has_unread_words=record.has_words)
     told = None if verdict.ok else reading.told
     states = record.states_after(goal.checks, verdict.unmet or ())
-    evidence = record.evidence_after(goal.checks, reading.values)
-    run.state.save_goal(replace(record, goal=goal, states=states, verdict=told, evidence=evidence))
+    values = record.evidence_after(goal.checks, reading.values)
+    run.state.save_goal(replace(record, goal=goal, states=states, verdict=told, evidence=values))
     return shortfall
 
 

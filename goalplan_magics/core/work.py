@@ -36,22 +36,42 @@ class KeptWarning:
 
 
 @dataclass(frozen=True)
+class KeptQuery:
+    """A query that an answer rests on."""
+
+    sql: str
+    digest: str  # of the result that the answer was written from
+
+
+@dataclass(frozen=True)
 class Piece:
-    """Code that runs as one cell would, code that is never run again, or a warning."""
+    """Code that runs as one cell would, code that is never run again, a warning or a query."""
 
     code: str = ""
     step: str = ""  # the heading of the plan's step that it opens, as in "2. Plot them."
     warning: KeptWarning | None = None
     once: str = ""  # code that ran, and is kept as a comment
     shown: str = field(default="", compare=False)  # what it printed and displayed in this kernel
+    query: KeptQuery | None = None  # only in a kept part
+
+    @property
+    def has_figure(self) -> bool:
+        return "[A figure was shown" in self.shown
 
 
 @dataclass(frozen=True)
 class Basis:
-    """The results that an answer was written from."""
+    """Digests of the results that an answer was written from, or a goal was judged on.
 
-    digest: str
-    sources: tuple[str, ...] = ()  # the variables, and files as ./PATH, that it read without code
+    The variables that the code reads and sets are not listed, as the code names them.
+    """
+
+    values: str = ""  # of all the variables and files. Empty for format 2, which had other digests
+    code: str = ""
+    printed: tuple[str, ...] = ()  # of each piece whose output the values do not cover
+    skipped: tuple[str, ...] = ()  # the variables and files that could not be digested
+    named: tuple[str, ...] = ()  # the files that the code read, and what only the checks read
+    sources: tuple[str, ...] = ()  # the variables, and files as ./PATH, that the model looked at
 
 
 @dataclass(frozen=True)
@@ -74,6 +94,7 @@ class KeptPart:
     ending: Ending = "finished"
     # A plan's unticked steps by number and title. The number is 0 for one that was not found.
     unticked_titles: tuple[tuple[int, str], ...] = ()
+    is_judged: bool = False  # the judge, or the user, found its goal's words met
 
 
 def cut_short_warning(statement: str) -> KeptWarning:

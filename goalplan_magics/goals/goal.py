@@ -12,6 +12,7 @@ TERMINAL: frozenset[Status] = frozenset({"satisfied", "abandoned", "impossible"}
 STALL_TURNS = 3
 INTENT_WHEN_NONE = "Meet every criterion and check."
 JUDGED_WHEN_KEPT = "The rest was judged when it was kept, and not again now."
+NOT_JUDGED_ON_THIS_DATA = "The rest was judged on other data. Refresh has it judged again."
 
 
 def _in_stable_order(items: Iterable[str]) -> tuple[str, ...]:
@@ -79,8 +80,15 @@ class Verdict:
             object.__setattr__(self, "unmet", _in_stable_order(self.unmet))
 
 
-def judged_when_kept(goal: Goal) -> bool:
-    return goal.status == "satisfied" and goal.cause_kind == "judged when kept"
+def rests_on_earlier_verdict(goal: Goal) -> bool:
+    """Whether its kept code has run again, and no judge has read its words since."""
+    is_earlier = goal.cause_kind in ("judged when kept", "not judged on this data")
+    return goal.status == "satisfied" and is_earlier
+
+
+def was_judged(goal: Goal) -> bool:
+    """Whether it is met by a verdict, now or when it was kept, and not by its checks alone."""
+    return goal.status == "satisfied" and goal.cause_kind != "checks only"
 
 
 def is_out_of_turns(goal: Goal) -> bool:

@@ -1,86 +1,175 @@
-"""The digest of the results that an answer was written from, to tell when it is out of date."""
+"""The digests that tell when a kept answer or verdict is out of date. See docs/keeping.md."""
 
-import hashlib
+import ast
 import os
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 
-from ..analysis.effects import effects_of
-from ..analysis.source import identifiers
-from ..analysis.tables import adapter_of, shape_of
+from ..analysis.source import statements_in
 from ..analysis.values import Namespace, is_imported
-from ..core.history import RunRecord
+from ..core.answers import NO_BASIS, Recheck
+from ..core.look import QueryResult
 from ..core.work import Basis, Piece
-from ..variables.fingerprints import fingerprints
+from ..variables.digests import IsStopped, digest, file_digest
+from .sources import file_source, inputs_of, is_file_source, pieces_beyond_values, steps_of
 
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
-# A value that the code set is read whole up to these sizes. Of a larger one, the shape counts.
-_MOST_ROWS, _MOST_OBJECTS = 20_000, 5_000
-_MOST_TABLES = 20
-
-
-def basis_of(pieces: Sequence[Piece], sources: Sequence[str], namespace: Namespace) -> Basis | None:
-    """None if there is nothing to tell by."""
-    code = [piece for piece in pieces if piece.code]
-    if not (code or sources):
-        return None
-    results = [_ADDRESS.sub("", piece.shown) for piece in code if piece.shown]
-    effects = [effects_of(piece.code, namespace) for piece in code]
-    bound = {name for each in effects for name in each.binds}
-    for name in sorted({name for each in effects for name in each.changes} & namespace.keys()):
-        shape = shape_of(value := namespace[name])
-        if not (callable(value) or is_imported(value, namespace)):
-            is_read = name in bound and shape[:1] <= (_MOST_ROWS,)
-            results.append(f"{name} {shape} {_digest(value, _MOST_OBJECTS) if is_read else ''}")
-    for source in sources:
-        is_file = source.startswith("./")
-        results.append(_file(Path(source)) if is_file else _digest(namespace.get(source)))
-    digest = hashlib.sha256("\0".join(results).encode(errors="replace")).hexdigest()
-    return Basis(digest[:8], tuple(sources))
+# What differs between runs on the same data: an address, %time, and the head of a fit's summary.
+_VARIES = re.compile(
+    r"(?m) at 0x[0-9a-fA-F]+|^(?:CPU times|Wall time): .*"
+    r"|\b(?:Date|Time): +(?:\w{3}, \d\d \w{3} \d{4}|[\d-]{10} \d\d:\d\d|\d\d:\d\d:\d\d)"
+)
+_IN_BRACES = re.compile(r"(?<=\{)[^{}]*(?=\})")
+_ORDER_BY = re.compile(r"(?i)\border\s+by\b")
+_DIGITS = 8
+_CLOCK_TICK = 0.01  # a file's time may lag this far behind the clock
 
 
-def sources_of(runs: Sequence[RunRecord], words: str, namespace: Namespace) -> list[str]:
-    """What the model read other than through its code's output. `words` are the task and answer."""
-    earlier = (run.replays.basis for run in runs if run.replays)
-    found = [source for basis in earlier if basis for source in basis.sources]
-    for look in (look for run in runs for look in run.answer.looks):
-        if look.tool == "read_file":
-            with suppress(ValueError):  # on Windows, another drive has no relative path
-                found.append(f"./{Path(os.path.relpath(look.target)).as_posix()}")
-        elif look.tool != "read_output":
-            found += _named(look.target, namespace, any_case=look.tool == "query")
-    pieces = [piece.code for run in runs for piece in run.pieces if piece.code]
-    tables = [n for n, value in list(namespace.items()) if n[0] != "_" and adapter_of(value)]
-    if any(run.answer.saw_figure for run in runs):
-        found += [name for name in _named("\n".join(pieces), namespace) if name in tables]
-    if not (found or pieces):  # it answered from earlier in the conversation
-        found = [name for name in _named(words, namespace) if name in tables] or tables
-        return found[-_MOST_TABLES:]
-    return list(dict.fromkeys(found))
+class Results:
+    """What some code, which has just run, read, set and showed."""
+
+    def __init__(
+        self,
+        pieces: Sequence[Piece],
+        namespace: Namespace,
+        digests: dict[str, str | None],
+        is_stopped: IsStopped = bool,
+    ) -> None:
+        """`digests` holds those taken so far, by variable or file, and gets each new one."""
+        self._pieces, self._namespace = pieces, namespace
+        self._digests, self._is_stopped = digests, is_stopped
+        self._steps = steps_of(pieces, namespace)
+        self._inputs = set(filter(self._is_data, inputs_of(self._steps, pieces, namespace)))
+        changed = (name for step in self._steps for name in step.changes)
+        self._names = self._inputs.union(
+            name for name in changed if self._is_data(name) and not callable(namespace[name])
+        )
+
+    def basis(self, looked_at: Sequence[str], checks: Sequence[str], began: float) -> Basis:
+        """Digest them. A file that has been written since `began` is a product, and no source."""
+        files = {file for step in self._steps for file in step.files}
+        named = {file for file in files if _written_at(file) < began - _CLOCK_TICK}
+        for step in steps_of(list(map(Piece, checks)), self._namespace):
+            named.update(filter(self._is_data, step.reads - self._names), step.files - files)
+        sources = tuple(dict.fromkeys(looked_at))
+        names = sorted({*self._names, *named, *sources})
+        skipped = tuple(name for name in names if self._digest(name) is None)
+        digested = [name for name in names if name not in skipped]
+        # What a piece shows is not recorded if some of its statements ran only once.
+        has_once = any(piece.once for piece in self._pieces)
+        printed = [
+            _text_digest(p.shown) for p in self._showing(digested) if p.shown or not has_once
+        ]
+        return Basis(
+            self._values(digested),
+            self._code(),
+            tuple(printed),
+            skipped,
+            tuple(sorted(named)),
+            sources,
+        )
+
+    def compare(self, basis: Basis) -> Recheck:
+        """Compare them with those that `basis` was taken from."""
+        if not basis.values:
+            return NO_BASIS
+        names = sorted({*self._names, *basis.named, *basis.sources}.difference(basis.skipped))
+        if lost := tuple(name for name in names if self._digest(name) is None):
+            return Recheck("not checked", lost)
+        if self._values(names) != basis.values:
+            return Recheck("changed")
+        if self._code() != basis.code:  # it may now show other things of the same values
+            return NO_BASIS
+        if set(basis.printed) - {_text_digest(piece.shown) for piece in self._pieces if piece.code}:
+            return Recheck("changed")
+        showing, looked_at = self._showing(names), {*basis.sources, *basis.named}
+        unchecked = tuple(n for n in basis.skipped if n in self._inputs or n in looked_at)
+        if any(piece.has_figure for piece in showing):
+            return Recheck("not checked", unchecked or ("what its figures show",))
+        has_text = any(p.shown and _text_digest(p.shown) in basis.printed for p in showing)
+        is_told = has_text and looked_at.isdisjoint(unchecked)
+        return Recheck("same" if is_told or not unchecked else "not checked", unchecked)
+
+    def _is_data(self, name: str) -> bool:
+        """IPython rebinds `_` by itself."""
+        namespace = self._namespace
+        is_variable = name in namespace and bool(name.strip("_"))
+        return is_variable and not is_imported(namespace[name], namespace)
+
+    def _showing(self, digested: Sequence[str]) -> list[Piece]:
+        """List the pieces whose printed text counts."""
+        found = pieces_beyond_values(self._steps, self._inputs, set(digested))
+        for position, piece in enumerate(self._pieces):
+            if piece.warning and piece.warning.kind == "unseeded":  # of the code above
+                found.add(position - 1)
+        return [piece for n, piece in enumerate(self._pieces) if n in found and piece.code]
+
+    def _digest(self, name: str) -> str | None:
+        if name not in self._digests:
+            self._digests[name] = self._read(name)
+        return self._digests[name]
+
+    def _read(self, name: str) -> str | None:
+        if not is_file_source(name):
+            if name not in self._namespace:
+                return "absent"
+            return digest(_wherever_the_project_is(self._namespace[name]), self._is_stopped)
+        path = Path(os.path.expanduser(name))
+        if os.path.isdir(path):
+            with suppress(OSError):
+                return digest({each.name for each in path.iterdir() if each.name[0] != "."})
+        return file_digest(path, self._is_stopped) if os.path.exists(path) else "absent"
+
+    def _values(self, names: Sequence[str]) -> str:
+        return _short([(name, self._digest(name)) for name in names])
+
+    def _code(self) -> str:
+        nodes = (node for piece in self._pieces for node in statements_in(piece.code))
+        return _short([word for node in nodes for word in _words_in(node)])
 
 
-def _named(text: str, namespace: Namespace, *, any_case: bool = False) -> Iterator[str]:
-    words = set(identifiers(text.lower() if any_case else text))
-    for name, value in list(namespace.items()):
-        is_named = (name.lower() if any_case else name) in words and name[0] != "_"
-        is_data = adapter_of(value) if any_case else not is_imported(value, namespace)
-        if is_named and is_data and not callable(value):
-            yield name
+def basis_of(pieces: Sequence[Piece], sources: Sequence[str], namespace: Namespace) -> Basis:
+    """For Tidy."""
+    return Results(pieces, namespace, {}).basis(sources, (), time.time())
 
 
-def _digest(value: object, most_objects: float = float("inf")) -> str:
-    """Empty for what two kernels would not agree on, such as a figure."""
-    found = fingerprints({"": value}, most_objects)[""]
-    return found.digest * found.exact
+def result_digest(sql: str, result: QueryResult) -> str:
+    """Digest a query's result. The order of its rows counts only if the query asks for one."""
+    names, rows = result.values[:1], list(map(repr, result.values[1:]))
+    return _short([names, rows if _ORDER_BY.search(sql) else sorted(rows), bool(result.cut_from)])
 
 
-def _file(path: Path) -> str:
+def _short(value: object) -> str:
+    return (digest(value) or "")[:_DIGITS]
+
+
+def _text_digest(shown: str) -> str:
+    """A set prints its items in another order in each kernel."""
+    text = _IN_BRACES.sub(lambda items: str(sorted(items[0].split(", "))), _VARIES.sub("", shown))
+    return _short(text)
+
+
+def _words_in(statement: ast.stmt) -> Iterator[str]:
+    """Yield what it says, in a form that no formatter and no version of Python changes."""
+    for node in ast.walk(statement):
+        match node:
+            case ast.Constant(value):
+                yield from str(value).split()
+            case ast.Name(word) | ast.Attribute(_, word) | ast.keyword(str(word)):
+                yield word
+            case ast.operator() | ast.cmpop() | ast.boolop() | ast.unaryop():
+                yield type(node).__name__
+
+
+def _wherever_the_project_is(value: object) -> object:
+    """Take an absolute path by its place in the project, as another checkout has another root."""
+    is_path = issubclass(type(value), PurePath) or (type(value) is str and len(value) < 500)
+    return file_source(str(value)) if is_path and os.path.isabs(str(value)) else value
+
+
+def _written_at(file: str) -> float:
     with suppress(OSError):
-        if path.is_dir():
-            return str(sorted(each.name for each in path.iterdir() if each.name[0] != "."))
-        if path.is_file():
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-    return ""
+        return os.path.getmtime(os.path.expanduser(file))
+    return 0

@@ -12,8 +12,9 @@ from ..analysis.values import Namespace, reached
 from ..core.events import Undone, UserCodeRan
 from ..core.history import Entry, RunRecord
 from ..core.text import Mask
-from ..core.work import KeptWarning, cut_short_warning
+from ..core.work import KeptPart, KeptWarning, cut_short_warning
 from ..masking import MASK
+from .answers import with_queries
 from .gather import inherited_by
 from .plain_cells import Cell, CellMaker
 from .undone import restoring_code, saving_code, without_undone
@@ -82,11 +83,10 @@ class Export:
             self._introduced.add(first)
             plan = run.plan.text if run.plan else ""
             self.cells += maker.heading(run.task, plan, goal.criteria if goal else ())
+        pieces = with_queries(KeptPart("", pieces=tuple(run.pieces)), [run]).pieces
         later = (each for each in self._runs if run in each.with_earlier())
         old = inherited_by(list(later)) if run.inherited else []
-        self.cells += maker.pieces([*old, *run.pieces]) + maker.answer(
-            run.answer.text * run.finished
-        )
+        self.cells += maker.pieces([*old, *pieces]) + maker.answer(run.answer.text * run.finished)
         if goal and run.goal and not redone:
             passed = [check for check in goal.checks if run.goal.states.get(check) == "met"]
             others = [check for check in goal.checks if check not in passed]

@@ -9,7 +9,7 @@ import shlex
 
 from ..analysis.source import parse_cell, statements_in
 from ..core.text import one_line, unix_lines
-from ..core.work import Ending, KeptPart, Piece
+from ..core.work import Basis, Ending, KeptPart, Piece
 from ..goals.checks import as_plain_code
 from .cell_code import check_in, in_mid_cell, rows_in_strings
 from .comments import as_comment, from_comment, on_one_line
@@ -64,16 +64,33 @@ def write_cell(header: str, words: str, part: KeptPart) -> str:
     for caveat in part.caveats:
         add("caveat", caveat)
     if part.answer:
-        basis = [part.basis.digest, *part.basis.sources] if part.basis else []
-        add(shlex.join(["answer", *basis]), part.answer)
+        add("answer", part.answer)
     if part.unshown:
         add(f"unshown {' '.join(part.unshown)}")
+    if part.is_judged:
+        add("judged")
+    if part.basis:
+        add(shlex.join(["basis", *_words_of(part.basis)]))
     if part.ending != "finished":
         add(f"{part.ending}. {_ENDINGS[part.ending]}")
     return "\n".join(sections)
 
 
+def _words_of(basis: Basis) -> list[str]:
+    values = {
+        "values": [basis.values],
+        "code": [basis.code],
+        "printed": basis.printed,
+        "skipped": basis.skipped,
+        "named": basis.named,
+        "looked": basis.sources,
+    }
+    return [f"{key}={value}" for key, given in values.items() for value in given if value]
+
+
 def _section_of(piece: Piece) -> tuple[str, str, str]:
+    if piece.query:
+        return f"query {piece.query.digest}", piece.query.sql, ""
     if piece.warning:
         return f"warning {piece.warning.kind}", str(piece.warning), ""
     if piece.once:

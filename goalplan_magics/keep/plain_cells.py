@@ -1,6 +1,7 @@
 """Work as ordinary notebook cells, for both kinds of export and for Keep as cells."""
 
 from collections.abc import Iterable, Sequence
+from itertools import dropwhile
 from typing import Any
 
 from IPython.display import JSON
@@ -12,6 +13,7 @@ from ..goals.checks import as_plain_code
 from .cell import WorkCell, read_work_cell
 from .comments import as_comment
 from .escape_markdown import escape_line, escape_markdown, fenced
+from .query_code import RUN_QUERY, query_call
 
 Cell = dict[str, Any]  # in notebook format, without an id
 
@@ -24,6 +26,7 @@ class CellMaker:
 
     def __init__(self, mask: Mask = str) -> None:
         self._mask = mask
+        self._has_query_function = False
 
     def markdown(self, text: str) -> Cell:
         return {"cell_type": "markdown", "metadata": {}, "source": encodable(self._mask(text))}
@@ -48,11 +51,18 @@ class CellMaker:
                 cells.append(self.markdown(f"### Step {escape_line(self._mask(piece.step), 400)}"))
             if piece.warning:
                 cells.append(self.warning(piece.warning))
+            elif piece.query:
+                cells += self._query(piece.query.sql)
             else:
                 cells.append(
                     self.code(piece.code or f"{_RAN_ONCE}\n{as_comment(self._mask(piece.once))}")
                 )
         return cells
+
+    def _query(self, sql: str) -> list[Cell]:
+        first = [] if self._has_query_function else [self.code(RUN_QUERY)]
+        self._has_query_function = True
+        return [*first, self.code(query_call(self._mask(sql)))]
 
     def warning(self, warning: KeptWarning) -> Cell:
         return self._in_bold(warning.words, warning.code)
@@ -80,7 +90,8 @@ class CellMaker:
         part = cell.part
         assert part
         if cell.magic == "%%plan":
-            return self.heading(part.task or cell.prose, part.plan) + self.answer(part.answer)
+            heading = self.heading(part.task or cell.prose, part.plan)
+            return [*heading, *self.pieces(part.pieces), *self.answer(part.answer)]
         body = cell.goal_body(part)
         title = "" if body.intent == task_above else body.intent
         title = cell.prose if cell.magic == "%%ask" else title
@@ -109,4 +120,7 @@ def for_labextension(source: str) -> JSON:
         cells = CellMaker().of_kept(cell)
     except GoalPlanError as error:
         return JSON({"error": str(error)})
-    return JSON({"cells": cells, "pieces": sum(not piece.warning for piece in cell.part.pieces)})
+    # The cell's outputs go to its pieces of code, and so to no query after the last of them.
+    pieces = list(dropwhile(lambda piece: piece.query, reversed(cell.part.pieces)))[::-1]
+    count = sum(each["cell_type"] == "code" for each in CellMaker().pieces(pieces))
+    return JSON({"cells": cells, "pieces": count})

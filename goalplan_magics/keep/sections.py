@@ -1,17 +1,18 @@
-"""The sections of a kept part, and what each means. Both formats have the same ones."""
+"""The sections of a kept part, and what each means. A later format only adds sections."""
 
 import re
 import shlex
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from ..core.errors import GoalPlanError
 from ..core.text import one_line
-from ..core.work import Basis, Ending, KeptPart, KeptWarning, Piece, WarningKind
+from ..core.work import Basis, Ending, KeptPart, KeptQuery, KeptWarning, Piece, WarningKind
 
 ID = re.compile(r"[0-9a-f]{6}\b")
 CODE_SECTIONS = ("kept", "code", "step", "check")
-TEXT_SECTIONS = ("task", "criterion", "warning", "answer", "caveat", "once", "unchecked")
+TEXT_SECTIONS = ("task", "criterion", "warning", "answer", "caveat", "once", "unchecked", "query")
 
 _LISTS = {"criterion": "criteria", "caveat": "caveats", "check": "checks", "unchecked": "checks"}
 
@@ -61,6 +62,9 @@ def _piece(section: Section) -> Piece | None:
         return Piece(section.text, section.argument * (section.kind == "step"))
     if section.kind == "once":
         return Piece(once=section.text)
+    # A later release may name a source after the digest, and this one must not run that query.
+    if section.kind == "query" and re.fullmatch("[0-9a-f]*", section.argument):
+        return Piece(query=KeptQuery(section.text, section.argument))
     if section.kind == "warning":
         about: Any = section.argument if section.argument in get_args(WarningKind) else ""
         return Piece(warning=KeptWarning(about, *section.text.partition("\n")[::2]))
@@ -72,7 +76,12 @@ def _fields(section: Section, found: dict[str, Any]) -> dict[str, Any]:
     if kind == "task":
         return {"task": text}
     if kind == "answer":
-        return {"answer": text, "basis": _basis(argument)}
+        words = _words(argument)  # in format 2: a digest that we cannot take again, and the sources
+        return {"answer": text} | ({"basis": Basis(sources=tuple(words[1:]))} if words else {})
+    if kind == "basis":
+        return {"basis": _basis(argument)}
+    if kind == "judged":
+        return {"is_judged": True}
     if kind == "unshown":
         return {"unshown": tuple(argument.split())}
     if kind in get_args(Ending):
@@ -95,9 +104,17 @@ def _fields(section: Section, found: dict[str, Any]) -> dict[str, Any]:
     raise Damage(section.number, f"`{shown}` is unknown, or from a later goalplan-magics")
 
 
-def _basis(argument: str) -> Basis | None:
+def _basis(argument: str) -> Basis:
+    """Read words of the form KEY=VALUE. Any other is passed over."""
+    found = defaultdict[str, tuple[str, ...]](tuple)
+    for key, _, value in (word.partition("=") for word in _words(argument)):
+        found[key] += (value,)
+    lists = (found[key] for key in ("printed", "skipped", "named", "looked"))
+    return Basis("".join(found["values"]), "".join(found["code"]), *lists)
+
+
+def _words(argument: str) -> list[str]:
     try:
-        digest, *sources = shlex.split(argument)
+        return shlex.split(argument)
     except ValueError:
-        return None
-    return Basis(digest, tuple(sources))
+        return []

@@ -25,7 +25,7 @@ from .failure import briefly
 from .flags import Arguments
 from .keeping import keeping
 from .notebook import IsPlainPython, Notebook
-from .refresh import note_if_current, refresh_or_offer
+from .refresh import refresh_or_offer
 from .runs import WorkRequest, run_goal, run_plan, run_question
 
 
@@ -77,15 +77,13 @@ def plain_magic(notebook: Notebook, view: RunView, found: IsPlainPython) -> None
     code = re.sub("goalplan:", "", found.source, count=1)  # or it would come back here
     part = KeptPart("", pieces=(Piece(code),))
     with notebook.run(RunStarted("kept", view.screen.cell_id, replays=part), view) as run:
-        shortfall = replay(run, part, None, to_be_judged=False)
+        shortfall = replay(run, part, notebook.evidence, None, to_be_judged=False)
     if shortfall:
         _fail(notebook, shortfall)
 
 
 def _show_ending(request: WorkRequest, part: KeptPart, replayed: RunRecord) -> None:
-    notebook, view = request.notebook, request.view
-    note_if_current(notebook, replayed)
-    view.show(joined(kept_ending(replayed), _keep_button(request, part)))
+    request.view.show(joined(kept_ending(replayed), _keep_button(request, part)))
     refresh_or_offer(request, replayed)
 
 
@@ -153,7 +151,7 @@ def _replay(
     start = replace(request.start("kept", in_place), replays=part)
     with notebook.run(start, request.view) as run:
         open_goal = partial(_open_goal, request, part, body) if body else None
-        shortfall = replay(run, part, open_goal, to_be_judged=is_judged)
+        shortfall = replay(run, part, notebook.evidence, open_goal, to_be_judged=is_judged)
     replayed = notebook.history.latest()
     assert replayed
     return replayed, shortfall

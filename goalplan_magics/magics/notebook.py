@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakSet
 
 from ..core.edits.fixing import FailedCell
@@ -12,6 +12,7 @@ from ..core.errors import Cancelled, GoalPlanError
 from ..core.events import RunStarted
 from ..core.history import WORK_KINDS
 from ..core.run import Run
+from ..keep.evidence import AnswerEvidence
 from ..kernel.frontend.keyboard import keyboard
 from ..kernel.frontend.notebook_file import NotebookFile
 from ..kernel.look.cells import CellWatcher
@@ -27,6 +28,9 @@ from ..views.output.blocks import Block, bar
 from ..views.output.screen import Screen
 from ..views.run_view import RunView
 from .flags import Arguments
+
+if TYPE_CHECKING:
+    from ..kernel.look.looker import KernelLooker
 
 
 class _Closable(Protocol):
@@ -61,7 +65,15 @@ class Notebook:
         self._announcer = Announcer(session.announced, lambda: session.sharing, self._offer_sharing)
         self._cards = CurrentCards(self.state)
         self._cleared: Screen | None = None  # what the running cell showed when it last ran
+        self.evidence = AnswerEvidence(self.history, shell.user_ns, self._looker, self.stop.is_set)
         self.state.events.subscribe(self._cards)
+        self.state.events.subscribe(self.evidence)
+
+    def _looker(self) -> "KernelLooker":
+        from ..kernel.look.looker import KernelLooker
+
+        session = self.session
+        return KernelLooker(self.shell, self.parts.page, self.stop, session.mask, session.redactor)
 
     def perform(
         self, action: Callable[..., None], *arguments: Any, screen: Screen | None = None
@@ -178,6 +190,7 @@ class Notebook:
         for view in list(self.open_views):
             view.close()
         self.state.events.unsubscribe(self._cards)
+        self.state.events.unsubscribe(self.evidence)
         self.parts.undo.forget()
         self.parts.link.close()
         self.session.announced.clear()

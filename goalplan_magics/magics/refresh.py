@@ -1,35 +1,33 @@
-"""Telling whether a kept answer is out of date, and Refresh."""
+"""Refresh: a kept cell's goal is judged again, and its answer written again, on new results."""
 
 from dataclasses import replace
 from functools import partial
 
+from ..core.answers import Recheck, Said
 from ..core.events import Event, Looked, RunStarted
 from ..core.history import RunRecord
 from ..core.look import Look
-from ..core.work import Piece
-from ..keep.basis import basis_of, sources_of
+from ..goals.goal import rests_on_earlier_verdict, was_judged
+from ..keep.answers import basis_of, with_queries
 from ..keep.cell_writer import TargetCell
+from ..keep.sources import is_file_source
 from ..views.run_view import RunView
 from .keeping import keeping
 from .notebook import Notebook
 from .runs import WorkRequest
 
 
-def note_if_current(notebook: Notebook, replayed: RunRecord) -> None:
-    assert replayed.replays
-    if basis := replayed.replays.basis:
-        now = basis_of(_ran(replayed), basis.sources, notebook.shell.user_ns)
-        replayed.answer.is_current = now == basis
-
-
 def refresh_or_offer(request: WorkRequest, replayed: RunRecord) -> None:
-    """Have an answer that is not current written again, or show the button for that."""
-    notebook, view = request.notebook, request.view
-    if not (replayed.replays and replayed.replays.answer) or replayed.answer.is_current:
+    """Refresh a kept cell whose results have changed, or show the button for that."""
+    notebook, view, part = request.notebook, request.view, replayed.replays
+    if not (part and (part.answer or part.is_judged)) or replayed.builds_on:
         return
-    if "refresh" in request.arguments:
+    record = replayed.answer
+    has_results = replayed.pieces or record.queries or record.sources
+    is_due = record.is_current is False or (record.recheck.verdict == "no basis" and has_results)
+    if is_due and "refresh" in request.arguments:
         refresh(notebook, view, request.target, replayed)
-    elif view.screen.is_live and replayed.answer.is_current is False:
+    elif view.screen.is_live and record.is_current is False:
         offer_refresh(notebook, view, request.target, replayed)
 
 
@@ -51,29 +49,40 @@ def offer_refresh(
 
 
 def refresh(notebook: Notebook, view: RunView, target: TargetCell, replayed: RunRecord) -> None:
-    """No code runs again: the model is sent what the kept code has just shown."""
-    from ..agent.rewriting import ask_for_answer
+    """Send what the kept cell has just shown. No code runs again. If it raises, nothing is kept."""
+    from ..agent.refreshing import ask_for_answer, new_results
+    from ..goals.judging_again import judge_again
+    from ..proof.check_runner import KernelCheckRunner
 
-    part, namespace = target.part, notebook.shell.user_ns
+    part, record, events = target.part, replayed.answer, notebook.state.events
     assert part
-    sources = part.basis.sources if part.basis else ()
-    again = [Look("read_file" if each.startswith("./") else "inspect", each) for each in sources]
+    looks = [
+        Look("read_file" if is_file_source(source) else "inspect", source)
+        for source in dict.fromkeys(record.sources)
+    ]
+    said, seen = Said(""), list[Looked]()
 
     def note_look(event: Event) -> None:
-        replayed.answer.looks += [event.look] if isinstance(event, Looked) and event.ok else []
+        if isinstance(event, Looked) and event.channel == "agent" and event.ok:
+            seen.append(event)
 
     allow_all = view.screen.says_yes(target.cell.has_flag("yes"))
     with (
         notebook.run(RunStarted("refresh"), view, allow_all=allow_all) as run,
-        run.state.events.read_by(note_look),
+        events.read_by(note_look),
     ):
-        answer, unshown = ask_for_answer(run, replayed.task, part, _ran(replayed), again[:4])
-    basis = basis_of(_ran(replayed), sources_of([replayed], answer, namespace), namespace)
-    replayed.answer = replace(replayed.answer, text=answer, unshown=unshown, is_current=True)
-    part = replace(part, answer=answer, unshown=unshown, basis=basis)
-    notebook.parts.cell_writer.revise(target, part)
-
-
-def _ran(replayed: RunRecord) -> list[Piece]:
-    runs = reversed([run for run in replayed.with_earlier() if not run.undo])
-    return [piece for run in runs for piece in run.pieces]
+        looked = new_results(run, replayed, looks) if part.answer else []
+        if replayed.goal and rests_on_earlier_verdict(replayed.goal.goal):
+            checker = KernelCheckRunner(notebook.parts.workspace, notebook.history, events)
+            run.check_runner = checker.for_run(replayed)
+            part = replace(part, is_judged=was_judged(judge_again(run, replayed)))
+        if part.answer:
+            said = ask_for_answer(run, replayed, part.answer, looked)
+    for event in seen:
+        notebook.evidence.note(replayed, event.look, event.result)
+    record.queries = [asked.as_read() for asked in record.queries if asked.result.values]
+    as_it_ran = replace(part, pieces=tuple(replayed.pieces))
+    record.basis = basis_of(as_it_ran, [replayed], notebook.shell.user_ns)
+    record.closing, record.recheck = said, Recheck("same")
+    part = replace(part, answer=said.text, unshown=said.unshown, basis=record.basis)
+    notebook.parts.cell_writer.revise(target, with_queries(part, [replayed]))

@@ -17,7 +17,6 @@ WAYS = {
     "set": [code("total = sales.amount.sum()")],
     "queried": [call("query", sql="SELECT sum(amount) FROM SALES")],
     "read": [call("read_file", path="sales.csv")],
-    "remembered": [],
 }
 
 

@@ -49,7 +49,7 @@ def test_a_plan_and_its_go_run_again_with_no_request(sheet, server, planned):
     assert sheet.kernel.value("total, gp.get_pending_plan(gp.current_scope())") == (10, None)
     assert "20\n" in go.text
     assert "its answer. It said:\nThe total is **6**." in go.text
-    assert "checks pass" in go.text
+    assert "Goal not judged on this data" in go.text
     assert (plan.source, go.last.rewritten, server.seen) == (before[1], None, [])
 
 

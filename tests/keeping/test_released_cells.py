@@ -111,7 +111,7 @@ def test_the_cells_of_format_2_have_every_section_that_the_docs_name():
     unset = [
         f.name for f in fields(KeptPart) if all(getattr(p, f.name) == f.default for p in parts)
     ]
-    assert unset == []
+    assert unset == ["is_judged"]
     kinds = {piece.warning.kind for part in parts for piece in part.pieces if piece.warning}
     assert set(get_args(WarningKind)) - kinds == {"", "not kept", "read before"}
 
@@ -151,7 +151,7 @@ def test_the_sections_of_format_2_read_as_they_were_written():
 def test_format_2_runs_with_no_request_and_keeps_its_text(sheet, server, tmp_path):
     (tmp_path / "my notes.txt").write_bytes(b"Three.\n")
     after = {  # by a cell's words: what to ask the kernel once it has run, and the answer
-        "how many prices": (f"{SESSION}.history.latest().is_answer_current", True),
+        "how many prices": (f"{SESSION}.history.latest().answer.is_current", None),
         "Find the mean": ("gp.current_goal().cause_kind", "judged when kept"),
         "Half done": ("gp.current_goal().status", "paused"),
         "plan shorter": (

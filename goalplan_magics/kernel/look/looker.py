@@ -69,8 +69,6 @@ class KernelLooker:
             cells, origin = self._page.read(with_outputs="outputs" in shared)
             shown = listed(cells, look.first, look.last, shared, limit, self._redactor.for_model)
             return f"({origin})\n{shown}" if origin else shown
-        if look.tool == "query":
-            return run_query(look.target, user_variables(self._shell), self._mask.for_now()).text
         return inspect_name(look.target, user_variables(self._shell), self._mask.for_now())
 
     def cells(self) -> list[PageCell]:

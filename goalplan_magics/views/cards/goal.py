@@ -8,7 +8,7 @@ from ...core.restart import without_its_kernel
 from ...core.state import ScopeState
 from ...core.text import head_and_tail, one_line
 from ...goals.checks import is_hidden
-from ...goals.goal import Goal, Status, is_out_of_turns, judged_when_kept
+from ...goals.goal import Goal, Status, is_out_of_turns, rests_on_earlier_verdict
 from ..output.blocks import (
     BLANK,
     Block,
@@ -109,9 +109,11 @@ def goal_card(record: GoalRecord, history: Sequence[GoalEntry], *, advise: bool 
 def standing(goal: Goal) -> tuple[str, Tone]:
     """Green is for what this run has shown, and no judge has seen a kept goal's new results."""
     word = "checks pass" if goal.cause_kind == "checks only" else goal.status
+    if goal.cause_kind == "not judged on this data":
+        return goal.cause_kind, "warn"
     if goal.status == "satisfied" and goal.caveats:
         return f"{word}, with caveats", "warn"
-    if judged_when_kept(goal):
+    if rests_on_earlier_verdict(goal):
         return "satisfied when kept", "info"
     if is_out_of_turns(goal):
         return "out of turns", "bad"
@@ -167,8 +169,8 @@ def _item(record: GoalRecord, number: int) -> Block:
     word, tone = (_CHECK if is_check else _CRITERION)[record.states.get(item)]
     if tone == "good" and record.goal.caveats:
         tone = "warn"
-    if not is_check and judged_when_kept(record.goal):
-        word, tone = "judged when kept", "quiet"
+    if not is_check and rests_on_earlier_verdict(goal):
+        word, tone = goal.cause_kind, "quiet"
     tag, text = ("code", escape(item)) if is_check else ("span", with_code(item))
     evidence = _evidence(record, item, is_check=is_check)
     line = f'{muted(label) if label else ""}<{tag} class="gp-text">{text}</{tag}>'

@@ -37,7 +37,8 @@ def kept_ending(replayed: RunRecord) -> Block:
     assert part
     blocks = [kept_card(replayed)]
     if part.answer and not (replayed.builds_on and replayed.builds_on.asked_model):
-        blocks.append(kept_answer(part.answer, part.unshown, replayed.answer.is_current))
+        record = replayed.answer
+        blocks.append(kept_answer(part.answer, part.unshown, record.recheck, record.queries))
     if part.unticked:
         numbers = ", ".join(map(str, part.unticked))
         blocks.append(note(f"Unticked when it was kept, and so left out: step {numbers}."))
@@ -45,6 +46,8 @@ def kept_ending(replayed: RunRecord) -> Block:
         words = "This work was in place already, so no code ran again. It is kept now."
     elif replayed.goal:
         words = f"Goal {standing(replayed.goal.goal)[0]}. No model was asked."
+    elif replayed.answer.queries and not replayed.pieces:
+        words = "The kept queries ran. No model was asked."
     else:
         words = _RAN[part.ending]
     return joined(*blocks, hint(words))

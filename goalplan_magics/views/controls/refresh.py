@@ -20,7 +20,7 @@ class RefreshControl(TemporaryControls):
     ) -> None:
         super().__init__(stream, screen, dispatch)
         self._cell = cell
-        tooltip = "Send the model this cell's code and new output, for a new answer. No code runs"
+        tooltip = "Send this cell's new results, for a new answer and verdict. No code runs"
         self._panel.offer(button_row([self._panel.action("Refresh", tooltip, refresh)]))
 
     def __call__(self, event: Event) -> None:
