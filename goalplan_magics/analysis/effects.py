@@ -2,7 +2,9 @@
 
 import ast
 import builtins
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from .source import bound_by, called_name, names_in_magic, root_name, statements_in
@@ -27,6 +29,7 @@ _REACHING_FURTHER = {
 _WRITERS = ("write", "sink_")
 _IN_PLACE = {adapter.in_place_keyword for adapter in ADAPTERS}
 _INERT = (ast.Constant, ast.expr_context)
+_MOST_NAMED = 5
 IN_MEMORY = "a database in memory"
 
 
@@ -41,15 +44,21 @@ class Outside:
     unproven: tuple[str, ...] = ()  # calls and objects that its text does not show to be harmless
     is_checked: bool = True  # else those may have changed files that were not watched
 
-    def __or__(self, other: "Outside") -> "Outside":
+    @staticmethod
+    def of(parts: Iterable["Outside"]) -> "Outside":
+        """Sum up what several statements did."""
+        found = list(parts)
         return Outside(
-            _both(self.written, other.written),
-            _both(self.appended, other.appended),
-            _both(self.deleted, other.deleted),
-            _both(self.databases, other.databases),
-            _both(self.unproven, other.unproven),
-            self.is_checked and other.is_checked,
+            _all_of(each.written for each in found),
+            _all_of(each.appended for each in found),
+            _all_of(each.deleted for each in found),
+            _all_of(each.databases for each in found),
+            _all_of(each.unproven for each in found),
+            all(each.is_checked for each in found),
         )
+
+    def __or__(self, other: "Outside") -> "Outside":
+        return Outside.of([self, other])
 
     def __bool__(self) -> bool:
         return bool(self.is_seen or self.unproven)
@@ -63,9 +72,35 @@ class Outside:
         """Whether doing it twice may differ from doing it once."""
         return bool(self.appended or self.deleted or self.databases)
 
+    @property
+    def kinds(self) -> str:
+        """Say what was seen, with no file's name: that may come from the user's data."""
+        return " and ".join(f"{verb} {thing}" for verb, thing, _ in self._seen())
 
-def _both(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(first + second))
+    @property
+    def in_words(self) -> str:
+        """Say what was seen, for the user: "wrote out.csv; appended to log"."""
+        here, parts = "", []
+        with suppress(OSError):  # the folder may be gone
+            here = os.path.join(os.getcwd(), "")
+        for verb, _, names in self._seen():
+            more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+            shown = ", ".join(name.removeprefix(here) for name in names[:_MOST_NAMED])
+            parts.append(f"{verb} {shown}{more}")
+        return "; ".join(parts)
+
+    def _seen(self) -> list[tuple[str, str, tuple[str, ...]]]:
+        found = [
+            ("wrote", "a file", self.written),
+            ("appended to", "a file", self.appended),
+            ("deleted", "a file", self.deleted),
+            ("wrote to", "a database", self.databases),
+        ]
+        return [each for each in found if each[2]]
+
+
+def _all_of(groups: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for group in groups for name in group))
 
 
 @dataclass(frozen=True)

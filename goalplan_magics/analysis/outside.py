@@ -40,7 +40,7 @@ COMPUTING = DATA_PACKAGES | {
     "typing", "unicodedata", "warnings",
 }  # fmt: skip
 _SAVES = re.compile(
-    r"write|sink_|save|imsave|dump$|tofile|to_(?:csv|excel|json|parquet|pickle|sql|feather|hdf"
+    r"write_|sink_|save|imsave|dump$|tofile|to_(?:csv|excel|json|parquet|pickle|sql|feather|hdf"
     r"|html|file|xml|latex|stata|orc|clipboard)"
 )
 _READS = re.compile(r"read|scan_|load|genfromtxt|imread")
@@ -50,9 +50,10 @@ _CHANGES_A_PATH = {
     for name in {*dir(Path)} - {*dir(PurePath)}
     if not re.match(r"read|is_|open|exists|r?glob|iterdir|stat|resolve|absolute|expand|cwd", name)
 }
+_ALSO_OF_TABLES = ("rename", "replace", "copy", "group", "info")
 _RUNS_SQL = re.compile(r"execute|exec_driver_sql|sql$|read_sql|read_database")
 _RUNS_NO_SQL = re.compile(r"connect$|create_engine|cursor|close|dispose|text$|fetch|df$")
-_APPEND_MODE = re.compile(r"a[bt+]*|[rw]?[bt]?\+[bt]?")  # with +, it may write anywhere
+_APPEND_MODE = re.compile(r"a[bt+]*|r[bt]?\+[bt]?")  # r+ builds on what is there too
 _INSTALLS = re.compile(r"\b(?:pip3?|uv|conda|(?:micro)?mamba|apt(?:-get)?)\b.*\binstall\b")
 _MOST_VALUES = 2_000
 _MOST_ITEMS = 100  # of one collection
@@ -84,7 +85,7 @@ class Reading:
         self.installs = self.appends = False
         self._is_for_later = is_for_later
         self._indirect_sql: list[str] = []  # calls whose SQL is passed in or computed
-        self._commits = 0
+        self._commits, self._has_unread_mode = 0, False
         self._attributes: set[str] = set()
         self._paths: list[str] = []  # the variables that hold a Path
         self._seen: dict[int, object] = {}
@@ -95,6 +96,7 @@ class Reading:
             self._read_value(*self._waiting.popleft())
         if self._attributes & _CHANGES_A_PATH:
             self.opaque += self._paths
+        self.appends |= self._has_unread_mode and any(map(_is_append_mode, self.texts))
         if self._indirect_sql:
             found = [text for text in self.texts if tables_written(text) or is_query(text)]
             self.sql += found
@@ -124,6 +126,10 @@ class Reading:
         """Those that it has a connection to."""
         found = [name for handle in self.handles for name in databases_of(handle)]
         return found or ([IN_MEMORY] if ":memory:" in self.texts else [])
+
+    def verbs_on(self, path: str) -> set[Verb]:
+        name = os.path.basename(path)
+        return {use.verb for use in self.files if name in use.names}
 
     @property
     def may_accumulate(self) -> bool:
@@ -158,7 +164,9 @@ class Reading:
                 if self._is_for_later and not via and _is_unknown(node, scope, bound):
                     self.opaque.append(_callee(node))
             elif isinstance(node, ast.Attribute):
-                self._attributes.add(node.attr)
+                is_on_a_path = home_of(scope.get(root_name(node)))[0] == "pathlib"
+                if is_on_a_path or node.attr not in _ALSO_OF_TABLES:
+                    self._attributes.add(node.attr)
                 if node.attr.startswith("to_") and _SAVES.match(node.attr):
                     self.saves.append(via or node.attr)
                 if (member := value_of(node, scope)) is not None:
@@ -193,6 +201,8 @@ class Reading:
             if verb in ("replace", "append"):
                 self.saves.append(label)
             return [call.func] if isinstance(call.func, ast.Name) and name == "open" else []
+        elif name == "open":
+            self._has_unread_mode = True
         elif name in ("commit", "rollback") or (
             is_database_library(home_of(scope.get(root_name(call.func)))[0])
             and not _RUNS_NO_SQL.match(name)
@@ -221,6 +231,8 @@ class Reading:
     def _read_sql(self, call: ast.Call, scope: Namespace, label: str, is_certain: bool) -> None:
         first = [*call.args, *(keyword.value for keyword in call.keywords)][:1]
         text = " ".join(text for node in first for text in _texts_in(node, scope))
+        if home_of(scope.get(root_name(call.func))) == ["duckdb"]:
+            self.texts[":memory:"] = None  # where its own connection leads
         if not _RUNS_SQL.match(called_name(call)):  # it is given a table's name
             is_replaced = "replace" in _texts_in(call, scope)
             text = f"{'drop table' if is_replaced else 'insert into'} {text}"
@@ -272,7 +284,7 @@ class Reading:
         if type(value) is partial:
             held = [value.func, *value.args, *value.keywords.values()]
             modes = [*value.args[1:2], value.keywords.get("mode")]
-            self.appends |= any(type(m) is str and _APPEND_MODE.fullmatch(m) for m in modes)
+            self.appends |= any(map(_is_append_mode, modes))
         else:
             name, owner = value.__name__, getattr(value, "__self__", None)
             held = [getattr(value, "__func__", None), getattr(value, "__wrapped__", None)]
@@ -345,14 +357,21 @@ def _verb_of(call: ast.Call, scope: Namespace) -> Verb | None:
         given += call.args[isinstance(call.func, ast.Name) :][:2]
     texts = (text for node in given for text in _texts_in(node, scope))
     modes = [text for text in texts if re.fullmatch(r"[rwaxbt+]{1,3}", text)]
-    if any(_APPEND_MODE.fullmatch(mode) and "w" not in mode for mode in modes):
+    if any(map(_is_append_mode, modes)):
         return "append"
-    if name == "open":
-        is_read = "r" in "".join(modes) or not given
-        return "read" if is_read and "w" not in "".join(modes) else "replace"
-    if _SAVES.match(name) or any("w" in mode for mode in modes):
+    if name == "open" and modes:
+        return "replace" if re.search("[wx]", "".join(modes)) else "read"
+    if name == "open":  # with no mode, or with one that is passed in
+        return None if given else "read"
+    has_buffer = call.args or any(keyword.arg == "buf" for keyword in call.keywords)
+    is_text_saved = name in ("to_string", "to_markdown") and has_buffer
+    if _SAVES.match(name) or is_text_saved or any("w" in mode for mode in modes):
         return "replace"
     return "read" if _READS.match(name) else "delete" if name in _DELETES else None
+
+
+def _is_append_mode(mode: object) -> bool:
+    return type(mode) is str and bool(_APPEND_MODE.fullmatch(mode))
 
 
 def _callee(call: ast.Call) -> str:

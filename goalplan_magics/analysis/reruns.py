@@ -25,7 +25,7 @@ class Seen(NamedTuple):
     outside: Outside
     reading: Reading
     tables: frozenset[str] = frozenset()  # that it wrote to, as far as is known
-    existed: frozenset[str] = frozenset()  # of the files that changed, those that were there
+    existed: frozenset[str] = frozenset()  # the files that it names, and that were there before
 
 
 class _Earlier(NamedTuple):

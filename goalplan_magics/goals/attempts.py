@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..agent import prompts
 from ..agent.turn import TurnEnd
+from ..analysis.effects import Outside
 from ..analysis.name_flow import name_flow
 from ..core import events
 from ..core.errors import CutReply, EmptyReply, GoalPlanError
@@ -43,7 +44,8 @@ class Attempts:
             self._work.opening = None
         self._turns_before = loop.goal.turns_used
         self._first_turn = loop.goal.turns_used + 1  # of this attempt
-        self._lasting = ""  # what this attempt did that a fresh start would repeat or lose
+        self._outside = Outside()  # what this attempt did there
+        self._lasting = ""  # what else it did that a fresh start would repeat or lose
         self._checks_are_quick = True
         loop.is_turn_over, loop.on_reply = self._is_turn_over, self._note_opening
         if self._are_left:
@@ -78,7 +80,7 @@ class Attempts:
     def start_afresh(self, why: str, idle_turns: int = 0) -> bool:
         """False if there is no attempt left, or the last one cannot be undone."""
         run, loop = self._run, self._loop
-        if not (self._are_left and self.take_back()):
+        if not (self._are_left and self._undone_unless(self.obstacle)):
             return False
         self._number += 1
         run.emit(events.AttemptBegan(loop.goal_id, self._number, self._most, why))
@@ -94,23 +96,45 @@ class Attempts:
     @property
     def obstacle(self) -> str:
         """Why a fresh start that the user has not asked for would not be safe."""
+        if self._is_asked_for or self._outside.is_seen or not self._outside.unproven:
+            return self._obstacle_to_undo
+        calls = ", ".join(self._outside.unproven[:3])
+        return f"Its code may have reached outside the kernel ({calls})."
+
+    @property
+    def _obstacle_to_undo(self) -> str:
+        """An undo repeats nothing, so a call that was not seen to act does not stand in its way."""
         if self._is_asked_for or not self._run.undoer:
             return ""
+        if self._outside.is_seen:
+            return f"Its code reached outside the kernel: it {self._outside.kinds}."
+        if not self._outside.is_checked:
+            return "What its code did to files is not checked, as the folder is too large."
         if not self._lasting and (names := ", ".join(self._run.undoer.beyond_undo())):
             return f"Undo may not be able to put back {names}."
         return self._lasting
 
     def take_back(self) -> bool:
-        """Undo this attempt's changes. If it cannot, it says why, and this attempt is the last."""
+        """Undo the attempt in hand, which no other follows. False if it has to stay."""
+        return self._undone_unless(self._obstacle_to_undo)
+
+    def _undone_unless(self, obstacle: str) -> bool:
+        """If the attempt cannot be undone, this says why, and the attempt is the last."""
         try:
-            if self.obstacle:
-                raise GoalPlanError(self.obstacle)
+            if obstacle:
+                raise GoalPlanError(obstacle)
             take_back(self._loop)
         except GoalPlanError as problem:
             words = f"{problem} So there is no fresh start."
             self._run.emit(events.Notice(words, warning=self._is_asked_for))
             self._most = self._number
             return False
+        outside, self._outside = self._outside, Outside()
+        if outside.is_seen:
+            self._run.emit(events.Notice(f"Not undone: it {outside.in_words}.", warning=True))
+        elif calls := ", ".join(outside.unproven[:3]):
+            words = f"No file or database was seen to change. What else {calls} did stays."
+            self._run.emit(events.Notice(words))
         return True
 
     def forget_attempt(self) -> None:
@@ -210,11 +234,10 @@ class Attempts:
     def _note_lasting(self, event: events.Event) -> None:
         if isinstance(event, events.CodeEdited):
             self._lasting = "You edited its code."
-        elif isinstance(event, events.CodeFinished) and self._most != 1 and not self._is_asked_for:
-            calls = event.outcome.ran.outside.unproven
-            if event.outcome.ran.outside or event.outcome.ran.once:
-                named = f" ({', '.join(calls[:3])})" if calls else ""
-                self._lasting = f"Its code may have reached outside the kernel{named}."
+        elif isinstance(event, events.CodeFinished):
+            self._outside |= event.outcome.ran.outside
+            if event.outcome.ran.once:
+                self._lasting = "Its code did something outside the kernel that runs only once."
 
 
 def take_back(loop: GoalLoop) -> None:

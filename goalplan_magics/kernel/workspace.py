@@ -157,9 +157,10 @@ class KernelWorkspace:
     ) -> tuple[CheckResult, CheckRun]:
         """`around` is entered once modules are loaded again, by us or by IPython's events."""
         reading = CheckRun(self.shell, check, self._mask)
-        may_start_python = effects_of(
-            check, self.shell.user_ns
-        ).calls_unknown and self.outside_effects(check)
+        namespace = self.shell.user_ns
+        may_start_python = effects_of(check, namespace).calls_unknown and self.outside_effects(
+            check
+        )
         if may_start_python and (folder := current_folder()):
             drop_old_bytecode_under(Path(folder))
 

@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ..agent import prompts
 from ..agent.rewriting import ask_for_code
@@ -17,6 +18,7 @@ from ..core.workspace import Outcome
 from ..keep.basis import basis_of
 from ..keep.cell_writer import TargetCell
 from ..proof.equal_values import ValuesAfterWork, made_anew, reads_other_inputs
+from ..proof.same_effects import EffectsOfWork
 from ..variables.undo.bindings import ABSENT
 from ..variables.undo.changes import listed
 from ..variables.undo.trial import Trial
@@ -75,11 +77,19 @@ class _Tidier:
     def old(self) -> str:
         return "\n".join(piece.code for piece in self.part.pieces if piece.code)
 
+    @cached_property
+    def effects(self) -> EffectsOfWork:
+        runs = (run for run in self.work.with_earlier() if not run.undo)
+        statements = [statement for run in runs for statement in run.statements]
+        return EffectsOfWork(self.part.pieces, statements, self.notebook.shell.user_ns)
+
     def require_leave_to_repeat(self) -> None:
         """A button's question is its Allow, below the same warning."""
-        if not (calls := self.notebook.parts.workspace.outside_effects(self.old)):
+        self.effects.require_repeatable()
+        if not (outside := self.effects.outside):
             return
-        words = f"The work reaches outside the kernel ({listed(calls)}), and Tidy runs it again."
+        how = "; ".join(filter(None, [outside.in_words, listed(outside.unproven)]))
+        words = f"The work reaches outside the kernel ({how}), and Tidy runs it again."
         if not self.allows_all:
             self.view.show(bar(words, "warn"))
             return
@@ -106,6 +116,8 @@ class _Tidier:
             raise _NotEqual("the model gave no code that can run.")
         if problem := reads_other_inputs(self.old, code, namespace):
             raise _NotEqual(f"{problem}.")
+        if problem := self.effects.why_not_to_run(code):
+            raise _NotEqual(problem)
         code, _ = run.require_permission(code)
         trial, reach = undo.trial(self.work), reach_of(code, namespace)
         made = made_anew(self.old, trial.names, namespace)
@@ -115,13 +127,14 @@ class _Tidier:
         def run_rewrite() -> Outcome:
             for name in made:  # left by an earlier run, they would pass for the rewrite's results
                 namespace.pop(name, None)
-            return run.kernel().run(code, run.limits.code_timeout, run.sharing, "observed")
+            return run.kernel().run(code, run.limits.code_timeout, run.sharing, "repeat")
 
         try:
             trial.go_back()
-            outcome = trial.follow(code, run_rewrite)
-            run.stop_if_cancelled()
-            self._prove(run, trial, values, outcome)
+            with self.effects.files_protected():
+                outcome = trial.follow(code, run_rewrite)
+                run.stop_if_cancelled()
+                self._prove(run, trial, values, outcome)
         except BaseException:
             if left := trial.return_to_work():
                 self.view.show(bar(f"Could not put back: {listed(left)}.", "bad"))
@@ -130,6 +143,8 @@ class _Tidier:
         self._keep(run, outcome, values, trial)
 
     def _prove(self, run: Run, trial: Trial, values: ValuesAfterWork, outcome: Outcome) -> None:
+        if outcome.ran.outside.accumulates:  # so another try would do it yet again
+            raise GoalPlanError(f"the rewrite {outcome.ran.outside.in_words}, and that stays.")
         if outcome.status != "ok":
             raise _NotEqual(f"it failed with {one_line(run.redact(outcome.error), 300)}.")
         if outcome.is_unseeded:
@@ -140,9 +155,12 @@ class _Tidier:
             raise _NotEqual(f"it gives other values for {listed(names)}.")
         if needed := self._needed_later(values.dropped()):
             raise _NotEqual(f"it drops {listed(needed)}, which another cell uses.")
+        if problem := self.effects.why_not_the_same(outcome.ran):
+            raise _NotEqual(problem)
         shown = {line for piece in self._ran for line in piece.shown.split("\n")}
         if not (
             values.compared(trial.names)
+            or self.effects.has_results
             or (outcome.shown and shown >= {*outcome.shown.split("\n")})
         ):
             raise _NotEqual("it keeps no variable or output of the work to compare.")

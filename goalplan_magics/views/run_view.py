@@ -18,6 +18,7 @@ from .cards.goal import attempt_heading, verdict_bar
 from .cards.kept import ran_once
 from .cards.look import look_line
 from .cards.meter import sent_meter
+from .cards.outside import said_of_outside
 from .cards.plan import (
     Phase,
     answer_card,
@@ -99,10 +100,8 @@ class RunView:
                 if error := head_and_tail(outcome.error, _ERROR_CHARS):
                     html = f'<div class="gp-bar gp-bad"><pre>{escape(error)}</pre></div>'
                     self.show(Block(html, error))
-                if outcome.ran.once:
-                    self.show(
-                        note("Run once: it is kept as a comment, and a rerun does not repeat it.")
-                    )
+                if words := said_of_outside(outcome.ran):
+                    self.show(note(words))
                 if outcome.made_up:
                     self.show(_made_up(outcome.made_up))
             case events.VariablesChanged(rebound, in_place) if folder := self.screen.folder():

@@ -80,3 +80,51 @@ def test_work_that_reaches_outside_asks_first(sheet, server, tmp_path):
     server.script(code("n = open('log', 'w').write('x')"), say("Done."))
     assert "needs your yes" in sheet.ok("%ask --yes --tidy log it").text
     assert ((tmp_path / "log").read_text(), len(server.seen)) == ("x", 2)
+
+
+FILES = """\
+import functools, sqlite3, matplotlib.pyplot as plt, pandas as pd
+df, db = pd.DataFrame({'a': [1, 2]}), sqlite3.connect(':memory:')
+db.execute('CREATE TABLE t (n)')
+log = functools.partial(df.to_csv, 'log', mode='a', header=False)"""
+SAVE, PLOT = "df.to_csv('out.csv')", "plt.plot(df['a'])\nplt.show()"
+TOTAL = "total = int(df['a'].sum())"
+
+
+def tidied(sheet, server, work, *rewrites, is_kept=False):
+    sheet.ok(FILES)
+    sheet.kernel.typed = ["y"]
+    server.script(code(f"print(df)\n{TOTAL}"), code(work), say("Done."))
+    server.script(*(block(f"{TOTAL}\n{rewrite}") for rewrite in rewrites))
+    if not is_kept:
+        return sheet.ok("%ask --yes --tidy sum it")
+    cell = sheet.ok("%ask --yes sum it")
+    sheet.restart_and_run_all()
+    return cell.edit("--yes", "--yes --tidy").ok()
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
+@pytest.mark.parametrize(
+    ("work", "wrong"),
+    [(SAVE, ""), (SAVE, "df.head(1).to_csv('out.csv')"), (PLOT, ""), (PLOT, "plt.plot([5])")],
+)
+def test_a_rewrite_has_to_keep_the_files_and_figures(sheet, server, work, wrong, is_kept):
+    cell = tidied(sheet, server, work, wrong, work, is_kept=is_kept)
+    assert "Not equal" in cell.text
+    assert cell.code == [TOTAL, *work.split("\n")]
+
+
+def test_a_refused_rewrite_leaves_the_files_as_they_were(sheet, server, tmp_path):
+    wrong = "df.head(1).to_csv('out.csv')"
+    assert "Not tidied" in tidied(sheet, server, SAVE, wrong, wrong).text
+    assert (tmp_path / "out.csv").read_text() == ",a\n0,1\n1,2\n"
+
+
+def test_a_rewrite_that_brings_back_what_ran_once_is_not_run(sheet, server, tmp_path):
+    cell = tidied(sheet, server, "log()", "done = log()", "")
+    assert (cell.code, (tmp_path / "log").read_text()) == ([TOTAL], "0,1\n1,2\n")
+
+
+def test_work_that_fills_a_database_in_memory_is_not_run_again(sheet, server):
+    assert "Not tidied" in tidied(sheet, server, "db.execute('INSERT INTO t VALUES (1)')").text
+    assert sheet.kernel.value("db.execute('SELECT * FROM t').fetchall()") == [(1,)]

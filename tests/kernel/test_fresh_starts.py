@@ -3,12 +3,12 @@
 import random
 
 import pytest
-from support.replies import code, say, verdict
+from support.replies import code, fail, say, verdict
 
 GOAL = "%%goal --yes --turns 4\nTotal `rows` into x\nassert x == 6"
 WORKS = [code("x = sum(rows)")]
 START = """\
-import os, pathlib, sqlite3, subprocess, sys, pandas as pd
+import functools, os, pathlib, sqlite3, subprocess, sys, pandas as pd
 rows, alias, stream = [1, 2, 3], None, iter(range(9))
 alias, log, db = rows, open('log', 'a', buffering=1), sqlite3.connect(':memory:')
 def send():
@@ -17,13 +17,26 @@ def send():
 class Mailer:
     def mail(self):
         send()
-mailer = Mailer()"""
+mailer = Mailer()
+save, act = functools.partial(pd.Series([1]).to_csv, 'out'), {'send': send}
+save_too, paths = pd.Series([1]).to_json, {'log': pathlib.Path('log')}"""
 HARMLESS = [
     "rows.append(9)",
     "del alias",
     "rows = []",
     "import math\njunk = math.pi",
     "print(rows)",
+]
+ORDINARY = [
+    "df = pd.read_csv(paths['log'], names=['open']).rename(columns={'open': 'a'})",
+    "import numpy as np\nfit = np.polyfit(rows, rows, 1)\nprint(pd.Series(fit).to_string())",
+    "import matplotlib.pyplot as plt\nplt.plot(rows)\nplt.show()",
+    "from scipy import stats\nfit = stats.linregress(rows, rows)",
+    "def double(n):\n    return 2 * n\nmore = pd.Series(rows).map(double).pipe(lambda s: s + 1)",
+    "text = open(os.path.join('.', 'log')).read()",
+    "def unused():\n    send()",
+    "1 / 0\nsend()",
+    "nothing.to_csv('out')",
 ]
 LEAVING = [
     "open('log', 'a').write('x')",
@@ -37,6 +50,13 @@ LEAVING = [
     "send()\n1 / 0",
     "next(stream)",
     "db.execute('CREATE TABLE t (a)')",
+    "save()",
+    "save_too('out')",
+    "act['send']()",
+    "pd.Series([1]).pipe(pd.Series.to_csv, 'out')",
+    "paths['log'].unlink()",
+    "pd.Series([1]).to_string('out')",
+    "getattr(pd.Series([1]), 'to_' + 'csv')('o' + 'ut')",
 ]
 
 
@@ -81,7 +101,7 @@ def test_one_attempt_forbids_it(kernel, server):
     assert kernel.value("junk") == 1
 
 
-@pytest.mark.parametrize("seed", range(2 * len(LEAVING)))
+@pytest.mark.parametrize("seed", range(len(LEAVING) + 5))
 def test_it_never_repeats_an_effect_or_drops_a_value(kernel, server, seed):
     pick = random.Random(seed)
     pieces = pick.sample(HARMLESS, pick.randrange(3)) + LEAVING[seed : seed + 1]
@@ -94,6 +114,27 @@ def test_it_never_repeats_an_effect_or_drops_a_value(kernel, server, seed):
     else:
         assert "Attempt 2" in cell.text
         assert kernel.value("rows, rows is alias, 'junk' in globals()") == ([1, 2, 3], True, False)
+
+
+@pytest.mark.parametrize("piece", ORDINARY)
+def test_ordinary_code_does_not_stand_in_its_way(kernel, server, piece):
+    server.script(*stuck(piece), *WORKS)
+    assert "Attempt 2" in kernel.ok(GOAL).text
+
+
+def test_a_helper_in_the_namespace_of_run_goal_is_followed(kernel, server):
+    server.script(*stuck("helper()"), *WORKS)
+    given = "yes=True, namespace={'helper': send, 'rows': rows}"
+    cell = kernel.ok(f"import goalplan_magics as gp\ngp.run_goal('assert x == 6', {given})")
+    assert "it appended to a file. So there is no fresh start" in cell.text
+
+
+@pytest.mark.parametrize(("piece", "left"), [("os.getpid()", [1, 2, 3]), ("save()", [])])
+def test_agree_undoes_a_broken_attempt_unless_it_was_seen_to_act(kernel, server, piece, left):
+    kernel.ok("%config GoalPlan.brief = 'auto'")
+    server.script(code(f"rows.clear()\n{piece}"), fail(400))
+    kernel.fails(GOAL.replace("--yes", "--yes --agree"))
+    assert kernel.value("rows") == left
 
 
 def test_code_that_the_user_edited_is_not_thrown_away(kernel, server):

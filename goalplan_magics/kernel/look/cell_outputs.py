@@ -17,7 +17,7 @@ class CellOutputs:
         """With `results_of`, only while that is true, and without stderr, which varies."""
         self._is_wanted = results_of or (lambda: True)
         self.pictures = deque[Picture](maxlen=_MOST_PICTURES)
-        self.figures: list[int] = []  # a digest of each. Those that are no picture share one
+        self.figures: list[int] = []  # a digest of each, or 0 for one that is no picture
         self._head = self._tail = ""
         self._is_capturing = True
         self._undo: list[Callable[[], None]] = []
@@ -59,9 +59,10 @@ class CellOutputs:
     def _add_display(self, data: object) -> None:
         if isinstance(data, dict):
             self._add_text(f"{in_words(data)}\n")
-            self.pictures.extend(filter(None, [picture_of(data)]))
+            if picture := picture_of(data):
+                self.pictures.append(picture)
             if is_figure(data):
-                self.figures.append(hash(picture_of(data)))
+                self.figures.append(hash(picture) if picture else 0)
 
     def _add_text(self, text: object) -> None:
         if isinstance(text, str):

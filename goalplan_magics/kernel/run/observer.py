@@ -20,21 +20,20 @@ from ...paths import home_folder
 from ...settings import settings_of
 from ..folder import current_folder
 from . import stamps
-from .stamps import FolderStamp, Stamp, Stamps
+from .stamps import FolderStamp, Stamp, Stamps, Writes
 
 _MOST_PATHS = 200
-_PAGE_BYTES = 512  # the least that SQLite writes in place
 _TICK = 10_000_000  # nanoseconds, within which two writes may get the same time
 
 
 @dataclass
 class _Before:
     reading: Reading
-    paths: list[str]  # that the statement names, or that lie behind a connection
+    paths: set[str]  # that the statement names, or that lie behind a connection
     files: Stamps
     samples: dict[str, bytes]
     counts: list[tuple[Any, int]]  # by connection or open file
-    bytes_written: int | None
+    writes: Writes | None
     sql: dict[str, set[str]] = field(default_factory=dict)  # the tables that SQLAlchemy wrote to
 
 
@@ -53,10 +52,7 @@ class Watch:
 
     @property
     def outside(self) -> Outside:
-        total = Outside()
-        for seen in self.seen:
-            total |= seen.outside
-        return total
+        return Outside.of(seen.outside for seen in self.seen)
 
     def added_to(self, ran: Ran) -> Ran:
         """Give each statement what it did. One that raised after it was seen to act is flagged."""
@@ -96,53 +92,64 @@ class Watch:
         samples = {p: stamps.sample(p, s.size) for p, s in files.items() if reading.opaque}
         if reading.unproven:
             self._wait_for_the_next_tick(files)
-        self._before = _Before(reading, paths, files, samples, counts, stamps.bytes_written())
+        self._before = _Before(reading, {*paths}, files, samples, counts, Writes.so_far())
 
     def _end_statement(self) -> None:
         if not (before := self._before):
             return
         assert self._folder
-        reading, old, now = before.reading, self._folder, stamps.bytes_written()
-        wrote = now - before.bytes_written if now and before.bytes_written else None
-        was, files = dict(before.files), stamps.stamp_files(before.paths)
+        reading, old, now = before.reading, self._folder, Writes.so_far()
+        writes = now.since(before.writes) if now and before.writes else None
+        was, files = before.files, stamps.stamp_files(before.paths)
         changed = {path for path, _ in was.items() ^ files.items()}
         self._is_folder_fresh = False
-        if reading.unproven or wrote != 0:
+        if reading.unproven or not (writes and writes.are_wake_ups):
             new = self._stamp_folder(old.top)
-            changed |= new.changed_since(old)
+            changed |= new.changed_since(old).difference(before.paths)
             was = {p: s for p, s in old.files.items() if p not in before.paths} | was
             files = new.files | files
-        outside = Outside(unproven=reading.unproven)
-        if reading.unproven and not (old.is_whole and self._folder.is_whole):
-            outside |= Outside(is_checked=False)
-        logs = set(stamps.log_inodes()) if changed else set()
-        for path in sorted(changed):
-            if not (path in files and files[path].inode in logs):
-                outside |= self._change(before, wrote, path, was.get(path), files.get(path))
-        outside |= _through_handles(before)
+        logs = set(stamps.log_inodes()) if changed or before.counts else set()
+        found = [
+            self._change(before, writes, path, was.get(path), files.get(path))
+            for path in sorted(changed)
+            if not (path in files and files[path].inode in logs)
+        ]
+        outside = Outside.of([*found, _through_handles(before, logs)])
+        outside = replace(
+            outside,
+            # A save that was seen has done all that it does.
+            unproven=tuple(dict.fromkeys(reading.opaque)) if outside.is_seen else reading.unproven,
+            is_checked=not reading.unproven or (old.is_whole and self._folder.is_whole),
+        )
         tables = set[str]().union(*before.sql.values()) or reading.tables
         self._before = None
-        self.seen.append(Seen(outside, reading, frozenset(tables), frozenset(changed & was.keys())))
+        self.seen.append(Seen(outside, reading, frozenset(tables), frozenset(before.files)))
 
     def _change(
-        self, before: _Before, wrote: int | None, path: str, old: Stamp | None, new: Stamp | None
+        self,
+        before: _Before,
+        writes: Writes | None,
+        path: str,
+        old: Stamp | None,
+        new: Stamp | None,
     ) -> Outside:
         """Tell what the statement did to a changed file: nothing, if another program did."""
-        reading, database = before.reading, stamps.database_of(path)
+        reading = before.reading
         is_named = path in before.paths or _has_part_of(reading, path)
-        if path in self._busy and not is_named:
+        is_only_read = reading.verbs_on(path) == {"read"} and not reading.opaque
+        if is_only_read or (path in self._busy and not is_named):
             return Outside()
         if new is None:  # a log goes when its database is closed
-            return Outside(deleted=(path,)) if reading.opaque and not database else Outside()
-        growth = new.size - old.size if old else new.size
-        least = min(growth, _PAGE_BYTES) if growth > 0 else _PAGE_BYTES if database else 1
-        if wrote is None:
-            is_ours = bool(reading.unproven) or (is_named and not reading.files)
+            is_deleted = reading.opaque and not stamps.database_of(path)
+            return Outside(deleted=(path,) if is_deleted else ())
+        database, growth = stamps.database_of(path), new.size - old.size if old else new.size
+        if writes:
+            is_ours = writes.could_give(growth, is_database=bool(database))
         else:
-            is_ours = wrote >= least
+            is_ours = bool(reading.unproven) or is_named
         if database:  # a connection that only reads may still move its log into the file
             is_new_and_empty = old is None and stamps.holds_nothing(path, new.size)
-            if is_ours and reading.unproven and not is_new_and_empty:
+            if is_ours and reading.opaque and not is_new_and_empty:
                 return Outside(databases=(database,))
         elif is_ours and growth > 0 and _is_append(before, path, old, new):
             return Outside(appended=(path,))
@@ -209,8 +216,8 @@ def _has_part_of(reading: Reading, path: str) -> bool:
 
 def _is_append(before: _Before, path: str, old: Stamp | None, new: Stamp) -> bool:
     """For a file that has grown. A new one, or a longer version, looks the same from outside."""
-    reading, name = before.reading, os.path.basename(path)
-    verbs = {use.verb for use in reading.files if name in use.names}
+    reading = before.reading
+    verbs = reading.verbs_on(path)
     if "replace" in verbs and "append" not in verbs:
         return False
     if not old:
@@ -220,18 +227,18 @@ def _is_append(before: _Before, path: str, old: Stamp | None, new: Stamp) -> boo
     return path not in before.samples or before.samples[path] == stamps.sample(path, old.size)
 
 
-def _through_handles(before: _Before) -> Outside:
+def _through_handles(before: _Before, logs: set[int]) -> Outside:
     """Tell what went through connections and open files, and may not have reached a file."""
     found, reading = Outside(databases=tuple(before.sql)), before.reading
     for handle, count in before.counts:
         if (stamps.writes_through(handle) or 0) <= count:
             continue
-        if is_open_for_writing(handle):
+        if not is_open_for_writing(handle):
+            found |= Outside(databases=_written_of(databases_of(handle)))
+        elif os.fstat(handle.fileno()).st_ino not in logs:
             found |= Outside(appended=(os.path.realpath(str(handle.name)),))
-        else:
-            found |= Outside(databases=_lasting(databases_of(handle), reading))
     if not found.databases and _writes_unseen(reading):
-        found |= Outside(databases=_lasting(reading.databases, reading))
+        found |= Outside(databases=_written_of(reading.databases))
     return found
 
 
@@ -244,9 +251,6 @@ def _writes_unseen(reading: Reading) -> bool:
     return bool(reading.tables) and not is_counted
 
 
-def _lasting(databases: list[str], reading: Reading) -> tuple[str, ...]:
+def _written_of(databases: list[str]) -> tuple[str, ...]:
     """Choose the database that was written to. A file that is attached shows by its own stamp."""
-    if databases:
-        return (IN_MEMORY,) if IN_MEMORY in databases else (databases[0],)
-    is_default = any(handle is sys.modules.get("duckdb") for handle in reading.handles)
-    return (IN_MEMORY if is_default else "a database",)
+    return (IN_MEMORY,) if IN_MEMORY in databases else (*databases, "a database")[:1]

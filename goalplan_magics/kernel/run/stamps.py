@@ -19,6 +19,8 @@ _MOST_SECONDS = 0.25  # for a slow network drive
 _NOT_WATCHED = ("__pycache__", "node_modules", "site-packages")
 _ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 _SAMPLE_BYTES = 256
+_WAKE_UP_BYTES = 8
+_PAGE_BYTES = 512  # the least that SQLite writes in place
 _EMPTY_DUCKDB_BYTES = 12_288  # its three headers, which `connect` writes
 LOGS = ("-wal", ".wal")  # SQLite's and DuckDB's, where a write lands first
 
@@ -141,11 +143,34 @@ def writes_through(handle: Any) -> int | None:
     return None
 
 
-def bytes_written() -> int | None:
-    """Count what this process and its ended children have written. Only Linux tells."""
-    with suppress(OSError, IndexError), open("/proc/self/io", "rb") as counters:
-        return int(counters.read().split()[3]) or None  # a sandbox says 0
-    return None
+class Writes(NamedTuple):
+    """What this process and its ended children have written. Only Linux tells."""
+
+    size: int
+    calls: int
+
+    @staticmethod
+    def so_far() -> "Writes | None":
+        with suppress(OSError, IndexError), open("/proc/self/io", "rb") as counters:
+            words = counters.read().split()
+            return Writes(int(words[3]), int(words[7])) if int(words[3]) else None  # a sandbox's 0
+        return None
+
+    def since(self, before: "Writes") -> "Writes":
+        return Writes(self.size - before.size, self.calls - before.calls)
+
+    @property
+    def are_wake_ups(self) -> bool:
+        """Whether it is only as when output wakes the kernel's threads, which is 8 bytes a time."""
+        return self.size == _WAKE_UP_BYTES * self.calls
+
+    def could_give(self, growth: int, *, is_database: bool) -> bool:
+        """Whether they are enough for a file to have changed, and to have grown by so much."""
+        if self.are_wake_ups:
+            return not is_database and 0 < growth <= self.size and growth % _WAKE_UP_BYTES == 0
+        if growth > 0:
+            return self.size >= min(growth, _PAGE_BYTES)  # a database may leave holes
+        return self.size >= (_PAGE_BYTES if is_database else 1)
 
 
 def log_inodes() -> Iterator[int]:

@@ -1,5 +1,6 @@
 """What undo says: before code that it cannot protect, before it discards work, and afterwards."""
 
+from ...analysis.effects import Outside
 from ...core.text import one_line
 from .budgets import LOW_MEMORY, TOO_LARGE
 from .changes import listed
@@ -35,6 +36,18 @@ def undo_note(undone: Restored) -> str:
         ": variables are as they were before its code ran." if undone.is_complete else ", in part."
     )
     return "\n".join([opening, what_is_back(undone), *what_is_not_back(undone), OUTSIDE])
+
+
+def what_stays(outside: Outside) -> str:
+    """Say what undone code did outside the kernel. Empty if it is known to have done nothing."""
+    sentences = []
+    if outside.is_seen:
+        sentences.append(f"Not undone: the run {outside.in_words}.")
+    if outside.unproven:
+        what = "What else these did" if outside.is_seen else "What these did"
+        calls = listed(outside.unproven, 5)
+        sentences.append(f"{what} outside the kernel is not checked, and stays: {calls}.")
+    return " ".join(sentences)
 
 
 def what_is_back(undone: Restored) -> str:

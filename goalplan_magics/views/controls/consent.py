@@ -1,6 +1,6 @@
 """Asking the user while a run waits: with buttons where they work, else by `input()`."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,7 @@ _TYPED: dict[str, Answer] = {
     **dict.fromkeys(("a", "all", "allow all", "all looks", "allow looks"), "allow all"),
     **dict.fromkeys(("n", "no", "d", "deny"), "deny"),
 }
+_REPEAT = ("r", "repeat")
 _RECORDED: dict[Answer, str] = {
     "allow": "Allowed.",
     "allow all": "Allowed, with all later code of this run.",
@@ -66,8 +67,11 @@ class Consent:
     def ask(self, code: str, *, once: bool | None) -> tuple[Answer, str, bool]:
         with self._waiting() as foot:
             if foot is None:
-                question = f"Run this code{', once only' * bool(once)}? [y]es, [a]ll, [n]o: "
-                return self._ask_with_input(question), code, bool(once)
+                if not once:
+                    return self._ask_with_input("Run this code? [y]es, [a]ll, [n]o: "), code, False
+                question = "Run this code, once only? [y]es, [a]ll, [n]o, yes and [r]epeat it: "
+                typed = self._typed(question, (*_TYPED, *_REPEAT))
+                return _TYPED.get(typed, "allow"), code, typed not in _REPEAT
             record = "Not run."
             try:
                 answer, code, once = foot.ask_to_run(code, once=once)
@@ -121,14 +125,17 @@ class Consent:
             self._stream.emit(AwaitingUser(False))
 
     def _ask_with_input(self, question: str) -> Answer:
+        return _TYPED[self._typed(question, _TYPED)]
+
+    def _typed(self, question: str, answers: Container[str]) -> str:
         while True:
             typed = ask_typed(self._screen, self._stop, question)
             if typed is None:
                 raise NobodyToAsk(
                     "Nobody can be asked here, so the code did not run. Add --yes to allow it."
                 )
-            if answer := _TYPED.get(typed):
-                return answer
+            if typed in answers:
+                return typed
 
 
 def ask_typed(screen: Screen, stop: StopSignal, question: str) -> str | None:
