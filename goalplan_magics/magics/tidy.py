@@ -1,7 +1,7 @@
 """Tidy: the model rewrites a cell's work, and the rewrite is kept only if it proves equal."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from ..agent import prompts
@@ -15,7 +15,6 @@ from ..core.run import Run
 from ..core.text import MASK, counted, one_line
 from ..core.work import KeptPart, Piece
 from ..core.workspace import Outcome
-from ..keep.basis import basis_of
 from ..keep.cell_writer import TargetCell
 from ..proof.equal_values import ValuesAfterWork, made_anew, reads_other_inputs
 from ..proof.same_effects import EffectsOfWork
@@ -182,18 +181,13 @@ class _Tidier:
         return sorted(name_flow(sources).needed.intersection(dropped))
 
     def _keep(self, run: Run, outcome: Outcome, values: ValuesAfterWork, trial: Trial) -> None:
-        part, namespace = self.part, self.notebook.shell.user_ns
-        was_current = self.work.is_answer_current or not self.work.replays
+        part = self.part
         run.emit(Tidied(self.work.number, outcome))
         # What a warning says of the state before the work is still true.
         stays = (p for p in part.pieces if p.once or (p.warning and p.warning.kind in _STILL_TRUE))
         pieces = (*stays, Piece(outcome.ran.code, shown=outcome.shown))
-        basis = part.basis
-        if basis and was_current:
-            basis = basis_of(pieces, basis.sources, namespace)
-        self.notebook.parts.cell_writer.revise(
-            self.target, replace(part, pieces=pieces, basis=basis)
-        )
+        part = self.notebook.evidence.after_tidy(self.work, part, pieces)
+        self.notebook.parts.cell_writer.revise(self.target, part)
         if (goal := self.work.goal) and (record := run.state.goals.get(goal.goal.id)):
             run.emit(WentStale(goal.goal.id, tuple(record.states)))  # they rest on new objects now
             run.state.save_goal(record)

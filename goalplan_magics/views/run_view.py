@@ -80,8 +80,8 @@ class RunView:
                 self.show(bar(text, "warn") if warning else note(text))
             case events.RequestStarted(model, request):
                 self._begin_request(model, request)
-            case events.AgentSaid(text, unshown):
-                self._live.settle(answer_block(text, unshown) if text else None)
+            case events.AgentSaid(text, unshown, goes_on):
+                self._live.settle(answer_block(text, () if goes_on else unshown) if text else None)
             case events.EditsProposed():
                 self._drop_unfinished()
                 self._live.make_way()
