@@ -128,6 +128,7 @@ class RunFoot:
         for answer, widget in answers.items():
             self._click_receiver.watch(widget, _recorder(clicks, answer))
         row = button_row([*answers.values(), *beside, self._stop_button()])
+        self._screen.make_way_for_footer(saved)
         self._box.children = (self._mark, *above, row.add_class("gp-question"))
         self._screen.set_footer(self._box, saved)
         try:

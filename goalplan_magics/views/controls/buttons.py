@@ -117,8 +117,10 @@ class ButtonPanel:
         return lambda page: self._dispatch(self._screen, lambda: act_if_current(page))
 
     def offer(self, *rows: Any, fallback: Block = INVISIBLE) -> None:
-        self._replace(rows)
         fallback = fallback if fallback.html else INVISIBLE
+        if self._slot:
+            self._slot.make_way_for(fallback)
+        self._replace(rows)
         if self._slot:
             self._slot.draw(fallback, self._box)
         else:

@@ -112,6 +112,12 @@ class Screen:
                 self.set_footer(None)
                 self._footer = self._new_output(block, widget)
 
+    def make_way_for_footer(self, block: Block) -> None:
+        """As `Slot.make_way_for`."""
+        with self.lock:
+            if self._footer:
+                self._footer.make_way_for(block)
+
     def folder(self) -> "OutputFolder | None":
         """Once the cell has many outputs, further blocks share a few."""
         if self._folder is None and len(self.outputs) >= _FOLDS_AT and not self.is_terminal:

@@ -50,6 +50,15 @@ class Slot:
             update=is_update,
         )
 
+    def make_way_for(self, block: Block) -> None:
+        """Take the widget away now, if drawing `block` would. Call this before changing the widget.
+
+        A page draws a widget anew with its output. Controls that it got before that are on screen
+        for a moment, and what is typed or pressed in them is lost.
+        """
+        if self.widget is not None and self.block != block:
+            self.draw(BLANK)
+
     def output(self) -> dict[str, Any]:
         """As a notebook saves it."""
         block = self.block
