@@ -119,7 +119,7 @@ class Execution:
             elif payload.get("replace") and reply["status"] == "ok":
                 cell.source = payload["text"]
         if report.get("isOutOfDate"):
-            words = "The results have changed since its answer was written."
+            words = "The results have changed since its answer was written, or its goal was judged."
             self.problems.append(Problem(self._number, "out of date", words))
         # The second is a cell that ran, and only failed to display its last value.
         is_expected = "raises-exception" in cell.metadata.get("tags", ())

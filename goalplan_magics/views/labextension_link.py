@@ -18,6 +18,7 @@ from ..keep.cell_writer import CellWriter
 from ..kernel.frontend.clicks import ClickReceiver
 from ..kernel.frontend.comms import open_comm
 from ..kernel.frontend.notebook_file import NotebookFile
+from .outlines import Outlines
 from .output.screen import Pages, Screen
 from .output.slot import Slot
 from .status_bar import StatusBar
@@ -50,6 +51,9 @@ class LabextensionLink:
         self._status = StatusBar(state, mask)
         self.pages = Pages()
         self.screens: dict[str, Screen] = {}  # the latest, by cell id
+        self._outlines = Outlines()
+        self._texts: dict[str, list[str]] = {}  # those sent to each cell since it last ran
+        self._written: dict[str, str] = {}  # the last of them that a page has put there
         self._file = file
         self._running_screen: Screen | None = None
         self._failed_cell = self._running = ""
@@ -80,8 +84,9 @@ class LabextensionLink:
         if screen.cell_id and screen.is_live:
             is_new = self.screens.pop(screen.cell_id, None) is not screen
             self.screens[screen.cell_id] = screen
-            if len(self.screens) > _MOST_SCREENS:
-                del self.screens[next(iter(self.screens))]
+            if is_new:
+                self._forget_texts(screen.cell_id)
+                self._drop_old_screens()
             self._running_screen = screen
             if is_new and self.pages.following - {screen.page}:
                 self._send_outputs(screen, to="")
@@ -113,6 +118,7 @@ class LabextensionLink:
 
     def write(self, cell: str, text: str, was: list[str]) -> None:
         page = self.screens[cell].page if cell in self.screens else ""
+        self._texts.setdefault(cell, []).append(text)
         self._send(kind="write", cell=cell, text=text, was=was, page=page)
 
     def run_below(self, screen: Screen, cells: list[str], source: str) -> None:
@@ -163,6 +169,26 @@ class LabextensionLink:
     def _forget_comm(self) -> None:
         self._comm, self.is_present = None, False
 
+    def _drop_old_screens(self) -> None:
+        """Keep the latest, and each that a reload would lose."""
+        unsaved = self._outlines.unsaved()
+        for cell in list(self.screens)[:-_MOST_SCREENS]:
+            if cell not in unsaved:
+                del self.screens[cell]
+                self._forget_texts(cell)
+
+    def _forget_texts(self, cell: str) -> None:
+        self._texts.pop(cell, None)
+        self._written.pop(cell, None)
+
+    def _confirm(self, cell: str, text: str, *, is_written: bool) -> None:
+        """Pass on a page's answer. An edit in one tab does not undo the write in another."""
+        if is_written:
+            self._written[cell] = text
+        elif self._written.get(cell) == text:
+            return
+        self._cell_writer.confirm(cell, text, written=is_written)
+
     def _note_plan(self) -> None:
         self._plan_id = self._cell_writer.plan_id(self._state.plan) if self._state.plan else ""
 
@@ -170,11 +196,11 @@ class LabextensionLink:
         request = message["content"]["data"]
         self._respond(request, message["header"]["session"])
         if request.get("kind") == "written":
-            self._cell_writer.confirm(request["cell"], request["text"], written=request["ok"])
+            self._confirm(request["cell"], request["text"], is_written=request["ok"])
         elif request.get("kind") == "decided":
             word = "accepted" if request["accepted"] else "rejected"
             self._state.tell(f"The user {word} your change to cell {request['cell']}.")
-        elif request.get("kind") not in ("notes", "cells"):
+        elif request.get("kind") not in ("notes", "cells", "outline"):
             self._cell_writer.catch_up()
 
     def _respond(self, request: dict[str, Any], page: str) -> None:
@@ -182,6 +208,8 @@ class LabextensionLink:
         self.is_present |= bool(request.get("writes"))
         if request.get("kind") == "notes":
             self._file.live_notes = list(map(str, request["notes"]))
+        elif request.get("kind") == "outline":
+            self._outlines.note(request["path"], request["places"])
         elif request.get("kind") == "cells":
             if request["request"] == self._cells_read[0]:
                 self._cells_read = request["request"], request["cells"]
@@ -192,12 +220,13 @@ class LabextensionLink:
             self._send_status(again=True)
             if request.get("follows"):
                 self.pages.following.add(page)
+                self._send(kind="outlines", to=page, byPath=self._outlines.by_path)
                 for screen in list(self.screens.values()):
                     if screen.page != page:
                         self._send_outputs(screen, to=page)
 
     def _send_outputs(self, screen: Screen, to: str) -> None:
-        target = self._cell_writer.target(screen.cell_id)
+        path, above = self._outlines.place_of(screen.cell_id)
         with screen.lock:
             ours = [output for output in screen.outputs if isinstance(output, Slot)]
             self._send(
@@ -206,9 +235,10 @@ class LabextensionLink:
                 page=screen.page,
                 cell=screen.cell_id,
                 source=screen.source,
-                texts=target.sent if target and not target.refused else [],
+                texts=self._texts.get(screen.cell_id, []),
                 count=screen.count,
-                below=self._cells_before(screen.cell_id),
+                path=path,
+                below=above if path else self._cells_before(screen.cell_id),
                 request=screen.request["header"]["msg_id"],
                 running=screen is self._running_screen,
                 hasButtons=any(slot.widget is not None for slot in ours),
@@ -229,6 +259,7 @@ class LabextensionLink:
             "waiting": self._is_waiting,
             "runningCell": screen.cell_id if screen and self._is_waiting else "",
             "failedCell": self._failed_cell,
+            "takesOutlines": True,
             "planId": self._plan_id,
             "planCells": [] if self._running else self._cells_of_plan(),
         }

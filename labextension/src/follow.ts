@@ -1,139 +1,183 @@
-/** Drawing a magic's outputs on a page that did not run it: after a reload, or in a second tab. */
+/**
+ * Drawing a magic's outputs where JupyterLab does not: after a reload, in a second tab, or in a
+ * cell that was cleared, moved, pasted or un-deleted.
+ */
 
-import { CodeCell } from '@jupyterlab/cells';
+import type { CodeCell } from '@jupyterlab/cells';
 import type { IOutput } from '@jupyterlab/nbformat';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import type { KernelMessage } from '@jupyterlab/services';
+import { JSONExt } from '@lumino/coreutils';
 
 import { findCell } from './cells';
-import { writesFor } from './pages';
+import { hasMagic, readKept } from './kept';
+import { outlineOf } from './outline';
+import { slotIds } from './outputs';
+import { viewsOf, writesFor } from './pages';
 import type { Outputs } from './protocol';
+import type { CellWriter } from './writes';
 
 const APPENDED = ['display_data', 'stream', 'error'];
+
+/** An execute request that ran one of our magics. */
+interface Followed {
+  cell: string;
+  page: string;
+  running: boolean;
+  count: number | null;
+}
 
 function idOf(output: IOutput): unknown {
   return (output.metadata as { goalplan?: string } | undefined)?.goalplan;
 }
 
-function ids(cell: CodeCell): unknown[] {
-  const { outputs } = cell.model;
-  return Array.from({ length: outputs.length }, (_, index) => outputs.get(index).metadata.goalplan);
-}
-
-/** If a cell has all its outputs and no kept part, the user may have deleted that part. */
-function restoreText(cell: CodeCell, { source, texts }: Outputs, isBehind: boolean): void {
-  const [text, latest] = [cell.model.sharedModel.getSource(), texts.at(-1)];
-  if (latest && text !== latest && (texts.includes(text) || (isBehind && text === source))) {
-    cell.model.sharedModel.setSource(latest);
-  }
-}
-
 export class OutputFollower {
-  private readonly byRequest = new Map<string, Outputs>();
-
-  /** Cells that this page ran and then cleared. JupyterLab no longer redraws their outputs. */
-  readonly cleared = new Set<string>();
+  private readonly byRequest = new Map<string, Followed>();
 
   constructor(
     private readonly panel: NotebookPanel,
+    private readonly writer: CellWriter,
     private readonly isOnlyNotebook: () => boolean,
   ) {}
 
   forget(): void {
-    for (const { cell } of [...this.byRequest.values()].filter(({ running }) => running)) {
-      this.setRunning(cell, false);
+    for (const followed of [...this.byRequest.values()].filter(({ running }) => running)) {
+      this.showState({ ...followed, running: false, count: null });
     }
     this.byRequest.clear();
-    this.cleared.clear();
   }
 
-  /** The kernel's record of one cell. The saved notebook may be behind it, or lack the cell. */
-  catchUp(record: Outputs): void {
-    const isOpen = record.running || record.hasButtons;
-    for (const [request, { cell }] of this.byRequest) {
-      if (cell === record.cell) {
-        this.byRequest.delete(request);
-      }
+  /** Bring one cell up to the kernel's record. The page may be behind it, or lack the cell. */
+  catchUp(record: Outputs, isAskedFor: boolean): void {
+    const { cell: id, page, running, count } = record;
+    this.follow(record.request, { cell: id, page, running, count });
+    if (!writesFor(this.panel, page) || (page === this.page && !isAskedFor)) {
+      return;
     }
-    this.byRequest.set(record.request, record);
-    const cell =
-      (this.drawsFor(record.page) || this.cleared.has(record.cell)) &&
-      (findCell(this.panel, record.cell) ?? (isOpen ? this.insert(record) : undefined));
+    const outline = outlineOf(this.panel);
+    const isLost = outline.lost.delete(id);
+    // With no outline, nothing tells a lost cell from a deleted one.
+    const mayInsert = isLost || running || (record.hasButtons && !outline.isKnown);
+    const cell = findCell(this.panel, id) ?? (mayInsert ? this.insert(record) : undefined);
     if (!cell) {
       return;
     }
-    const [saved, wanted] = [ids(cell), record.outputs.map(idOf)];
-    const last = saved.findLastIndex((id) => id && wanted.includes(id));
-    if (last < 0 && !isOpen) {
-      return; // cleared, or run again since
+    const text = cell.model.sharedModel;
+    const [shown, wanted] = [slotIds(cell), record.outputs.map(idOf)];
+    const last = shown.findLastIndex((each) => each && wanted.includes(each));
+    if (last < 0) {
+      // Another tab has just run it, and it holds no edit that was made in this one.
+      const isOld = !isAskedFor && (outline.isSaved(text) || this.writer.wrote(id, text.source));
+      if (isLost || isOld) {
+        this.writer.put(cell, record.source);
+        outline.follow(() => outline.noteRun(id, record.source));
+      } else if (!running && !(record.hasButtons && hasMagic(text.source))) {
+        return; // cleared, or run again since
+      }
     }
-    record.outputs.forEach((output) => this.redraw(cell, output));
-    const isBehind = record.running || wanted.some((id) => id && !saved.includes(id));
-    restoreText(cell, record, isBehind);
+    const isRedrawn = record.outputs.filter((output) => this.redraw(cell, output)).length > 0;
+    const isBehind = last < 0 || running || wanted.some((each) => each && !shown.includes(each));
+    // A cell that shows all that has happened holds the text that the user wants in it.
+    if (isBehind || isRedrawn) {
+      this.restoreText(cell, record, isBehind);
+    }
     if (isBehind) {
       const kept = cell.model.outputs.toJSON().slice(0, last + 1);
-      const rest = record.outputs.slice(last < 0 ? 0 : wanted.indexOf(saved[last]) + 1);
+      const rest = record.outputs.slice(last < 0 ? 0 : wanted.indexOf(shown[last]) + 1);
       // Not `remove`, after which JupyterLab would join new text to the stream that is gone.
       cell.model.outputs.clear();
       [...kept, ...rest].forEach((output) => cell.model.outputs.add(output));
     }
     cell.model.trusted ||= last < 0; // all of it then comes from this kernel
-    if (this.drawsFor(record.page)) {
-      this.setRunning(record.cell, record.running, record.count);
-    }
+    this.showState(record);
   }
 
   read({ header, parent_header: parent, content }: KernelMessage.IMessage): void {
     const { transient, ...fields } = content as { transient?: { cell?: string; page?: string } };
-    const record = this.byRequest.get((parent as KernelMessage.IHeader).msg_id);
-    if (header.msg_type === 'update_display_data' && transient?.cell) {
-      const draws = this.drawsFor(transient.page ?? '') || this.cleared.has(transient.cell);
-      const cell = draws && findCell(this.panel, transient.cell);
+    const [request, kind] = [(parent as KernelMessage.IHeader).msg_id, header.msg_type];
+    const { cell: id, page = '' } = transient ?? {};
+    if (kind === 'update_display_data') {
+      const cell = id && writesFor(this.panel, page) && findCell(this.panel, id);
       if (cell) {
         this.redraw(cell, { ...fields, output_type: 'display_data' } as IOutput);
       }
-    } else if (record && this.drawsFor(record.page)) {
-      if (APPENDED.includes(header.msg_type)) {
-        const output = { ...fields, output_type: header.msg_type } as IOutput;
-        findCell(this.panel, record.cell)?.model.outputs.add(output);
-      } else if ('execution_state' in content && content.execution_state === 'idle') {
-        record.running = false;
-        this.setRunning(record.cell, false, record.count);
+      return;
+    }
+    if (id && page === this.page && !this.byRequest.has(request)) {
+      this.follow(request, { cell: id, page, running: false, count: null });
+    }
+    const followed = this.byRequest.get(request);
+    if (followed && APPENDED.includes(kind)) {
+      this.cellToDraw(followed)?.model.outputs.add({ ...fields, output_type: kind } as IOutput);
+    } else if (followed?.running && (content as IdleOrBusy).execution_state === 'idle') {
+      followed.running = false;
+      this.showState(followed);
+    }
+  }
+
+  private get page(): string | undefined {
+    return this.panel.sessionContext.session?.kernel?.clientId;
+  }
+
+  /** In place of the cell's earlier request. */
+  private follow(request: string, followed: Followed): void {
+    for (const [earlier, { cell }] of this.byRequest) {
+      if (cell === followed.cell) {
+        this.byRequest.delete(earlier);
       }
     }
+    this.byRequest.set(request, followed);
   }
 
-  /** JupyterLab itself draws for the page that ran the cell. */
-  private drawsFor(page: string): boolean {
-    const kernel = this.panel.sessionContext.session?.kernel;
-    return page !== kernel?.clientId && writesFor(this.panel, page);
+  /** JupyterLab adds the outputs itself, for as long as the cell that sent the request is there. */
+  private cellToDraw({ cell: id, page }: Followed): CodeCell | undefined {
+    const isDrawn =
+      page === this.page && viewsOf(this.panel).some((v) => findCell(v, id)?.outputArea.future);
+    return !isDrawn && writesFor(this.panel, page) ? findCell(this.panel, id) : undefined;
   }
 
-  private redraw(cell: CodeCell, output: IOutput): void {
-    const index = idOf(output) ? ids(cell).indexOf(idOf(output)) : -1;
+  /** Whether the cell showed an earlier state of this output. */
+  private redraw(cell: CodeCell, output: IOutput): boolean {
+    const index = idOf(output) ? slotIds(cell).indexOf(idOf(output)) : -1;
     const { outputs } = cell.model;
-    if (index >= 0 && JSON.stringify(outputs.get(index).data) !== JSON.stringify(output.data)) {
+    const isOld = index >= 0 && !JSONExt.deepEqual(outputs.get(index).data, output.data ?? {});
+    if (isOld) {
       outputs.set(index, output);
+    }
+    return isOld;
+  }
+
+  /** If a cell has all its outputs and no kept part, the user may have deleted that part. */
+  private restoreText(cell: CodeCell, { source, texts }: Outputs, isBehind: boolean): void {
+    const [text, latest] = [cell.model.sharedModel.source, texts.at(-1)];
+    if (latest && (texts.includes(text) || (text === source && (isBehind || readKept(text))))) {
+      this.writer.put(cell, latest);
     }
   }
 
-  /** Below a cell that this kernel has run. Else at the end, unless it may be another notebook's. */
-  private insert({ cell: id, source, below }: Outputs): CodeCell | undefined {
-    const cells = this.panel.content.widgets;
-    const known = cells.findLastIndex(({ model }) => below.includes(model.id));
-    const index = known < 0 && this.isOnlyNotebook() ? cells.length - 1 : known;
-    if (index >= 0) {
+  /** Under the cells that stood above it. If its place is not known, it may be another notebook's. */
+  private insert({ cell: id, source, below, path }: Outputs): CodeCell | undefined {
+    const { context, content } = this.panel;
+    const above = content.widgets.findLastIndex(({ model }) => below.includes(model.id));
+    if (path ? path === context.path : above >= 0 || this.isOnlyNotebook()) {
+      const index = path || above >= 0 ? above + 1 : content.widgets.length;
       const cell = { cell_type: 'code', id, source, metadata: { trusted: true } };
-      this.panel.context.model.sharedModel.insertCell(index + 1, cell);
+      const outline = outlineOf(this.panel);
+      outline.follow(() => {
+        context.model.sharedModel.insertCell(index, cell);
+        outline.noteRun(id, source);
+      });
     }
     return findCell(this.panel, id);
   }
 
-  private setRunning(id: string, running: boolean, count: number | null = null): void {
-    const model = findCell(this.panel, id)?.model;
+  private showState(followed: Followed): void {
+    const model = this.cellToDraw(followed)?.model;
     if (model) {
-      model.executionCount = running ? null : count;
-      model.executionState = running ? 'running' : 'idle';
+      model.executionCount = followed.running ? null : followed.count;
+      model.executionState = followed.running ? 'running' : 'idle';
     }
   }
 }
+
+type IdleOrBusy = Partial<KernelMessage.IStatusMsg['content']>;

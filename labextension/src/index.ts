@@ -11,11 +11,12 @@ import type { Widget } from '@lumino/widgets';
 
 import { takeOverClicks } from './clicks';
 import { addCommands } from './commands';
+import { followButtons } from './copies';
 import { offerFix } from './fix';
 import { foldKeptParts } from './fold';
 import { KernelLink } from './link';
 import { keepQuestionsInReach, passShortcutsOn, sendTypingOnUnload } from './questions';
-import { sharePage } from './pages';
+import { addView, sharePage } from './pages';
 import { drawProposals } from './proposal';
 import { plainProse } from './prose';
 import { StatusItem } from './status';
@@ -34,9 +35,11 @@ function activate(
   const refresh = () => item.display(current()?.status ?? null);
 
   const follow = (panel: NotebookPanel) => {
+    addView(panel);
     const link = new KernelLink(panel, app.serviceManager.kernels, app.serviceManager.sessions);
     links.set(panel, link);
     link.changed.connect(refresh);
+    followButtons(link);
     takeOverClicks(link);
     offerFix(link);
     keepQuestionsInReach(link);

@@ -6,15 +6,25 @@
 
 const HEADER = /^\s*#[ \t]*goalplan:[ \t]*(?<name>plan|go|goal|ask|resume|retry)(?!\S).*\n?/;
 const FORMAT_1_HEADER = /^\s*(?<percents>%%?)(?<name>plan|go|goal|ask)(?!\S).*\n?/;
+const MAGIC_LINE = /^\s*(%%?(plan|go|goal|ask|fix|goalplan)|# goalplan:)(?!\S)/m;
 const DIRECTIVE = /^#[ \t]*goalplan:\s*([a-z]*)\s*(.*?)\s*$/;
 const MARKER_ID = /^[0-9a-f]{6}\b/;
 // Enough of Python's tokens to tell a comment from a line inside a long string.
 const STRING_OR_COMMENT = /#.*|("""|''')(?:\\.|\\\n|[^\\])*?\1|(["'])(?:\\.|[^\\\n])*?\2/g;
 
 const CODE_SECTIONS = ['kept', 'code', 'step', 'check'];
-const TEXT_SECTIONS = ['task', 'criterion', 'warning', 'answer', 'caveat', 'once', 'unchecked'];
+const TEXT_SECTIONS = [
+  'task',
+  'criterion',
+  'warning',
+  'answer',
+  'caveat',
+  'once',
+  'unchecked',
+  'query',
+];
 const ENDINGS = ['unfinished', 'continued', 'undone'];
-const OTHER_SECTIONS = ['plan', 'unticked', 'protect', 'unshown', 'plain'];
+const OTHER_SECTIONS = ['plan', 'unticked', 'protect', 'unshown', 'plain', 'basis', 'judged'];
 const KNOWN = [...CODE_SECTIONS.slice(1), ...TEXT_SECTIONS, ...ENDINGS, ...OTHER_SECTIONS];
 
 export interface KeptOutline {
@@ -33,6 +43,10 @@ interface Section {
   kind: string;
   argument: string;
   lines: string[];
+}
+
+export function hasMagic(source: string): boolean {
+  return MAGIC_LINE.test(source);
 }
 
 /** Null unless the cell holds one of our magics and a kept part whose sections are all known. */

@@ -1,14 +1,18 @@
+import type { Cell } from '@jupyterlab/cells';
 import { NotebookActions, type NotebookPanel } from '@jupyterlab/notebook';
 import { type Kernel, KernelMessage, type Session } from '@jupyterlab/services';
 import { Signal } from '@lumino/signaling';
 
 import { findCell, runBelow } from './cells';
 import { OutputFollower } from './follow';
-import { clearDeadWidgets, findOurWidgets } from './outputs';
-import { announcePage, writesFor } from './pages';
+import { outlineOf } from './outline';
+import { clearDeadWidgets, findOurWidgets, slotIds } from './outputs';
+import { announcePage, viewsOf, writesFor } from './pages';
 import { type Message, PROTOCOL, type Request, type Status, TARGET, type Write } from './protocol';
 import { readCells } from './read';
 import { CellWriter } from './writes';
+
+type PageWrite = Write & { page: string };
 
 /**
  * One notebook's connection to the magics in its kernel.
@@ -23,6 +27,9 @@ export class KernelLink {
   private restarted = false;
   private handshakeWasEarly = false;
   private notes = '';
+  private isOutlineBehind = false;
+  /** By cell, the last write that found it gone. It may have been cut, or be un-deleted. */
+  private readonly missed = new Map<string, PageWrite>();
   private readonly writer: CellWriter;
   private readonly follower: OutputFollower;
 
@@ -32,8 +39,10 @@ export class KernelLink {
     private readonly sessions: Session.IManager,
   ) {
     this.writer = new CellWriter(panel);
-    this.follower = new OutputFollower(panel, () => this.isOnlyNotebook());
-    NotebookActions.executionScheduled.connect(this.sendNotes, this);
+    this.follower = new OutputFollower(panel, this.writer, () => this.isOnlyNotebook());
+    NotebookActions.executionScheduled.connect(this.beforeRun, this);
+    outlineOf(panel).changed.connect(this.sendOutline, this);
+    outlineOf(panel).inserted.connect(this.welcomeBack, this);
     const session = panel.sessionContext;
     session.kernelChanged.connect(this.attach, this);
     session.statusChanged.connect(this.followKernel, this);
@@ -56,10 +65,11 @@ export class KernelLink {
     }
   }
 
-  /** The user has cleared them. */
+  /** For a cell that may lack some, or whose text may be behind. */
   askForOutputs(cell: string): void {
-    this.follower.cleared.add(cell);
-    this.send({ kind: 'outputs', cell });
+    if (this.commId) {
+      this.send({ kind: 'outputs', cell });
+    }
   }
 
   private attach(): void {
@@ -131,22 +141,37 @@ export class KernelLink {
       return;
     }
     if (data.kind === 'outputs') {
-      this.follower.catchUp(data);
+      this.follower.catchUp(data, !!data.to);
+    } else if (data.kind === 'outlines') {
+      outlineOf(this.panel).adopt(data.byPath[this.panel.context.path]);
     } else if (data.kind === 'status') {
+      // What was sent just before a run waits in the kernel's queue until that ends.
+      const hasBegun = data.status.running && !this.status?.running && this.writer.isRunning;
       this.show(data.status);
+      if (hasBegun || this.isOutlineBehind) {
+        this.sendOutline();
+      }
     } else if (data.kind === 'write') {
       this.write(data);
     } else if (data.kind === 'read' && findCell(this.panel, data.cell)) {
       const cells = readCells(this.panel, data.withOutputs);
       this.send({ kind: 'cells', request: data.request, cells });
     } else if (data.kind === 'run' && (data.to || !document.hidden)) {
-      void runBelow(this.panel, data.below, data.source);
+      if (viewsOf(this.panel)[0] === this.panel) {
+        void runBelow(this.panel, data.below, data.source);
+      }
     }
   }
 
   /** A second tab that lacks the cell must not report that the write failed. */
-  private write(write: Write & { page: string }): void {
-    const isInvolved = findCell(this.panel, write.cell) || write.page === this.kernel?.clientId;
+  private write(write: PageWrite): void {
+    const cell = findCell(this.panel, write.cell);
+    if (cell) {
+      this.missed.delete(write.cell);
+    } else {
+      this.missed.set(write.cell, write);
+    }
+    const isInvolved = cell || write.page === this.kernel?.clientId;
     if (isInvolved && writesFor(this.panel, write.page)) {
       this.send({
         kind: 'written',
@@ -154,6 +179,35 @@ export class KernelLink {
         text: write.text,
         ok: this.writer.write(write),
       });
+    }
+  }
+
+  /** A cell that is moved, pasted or un-deleted is made anew, as it was when it left. */
+  private welcomeBack(_: unknown, id: string): void {
+    // Not at once: JupyterLab has yet to give it the outputs that came meanwhile.
+    setTimeout(() => {
+      const [cell, write] = [findCell(this.panel, id), this.missed.get(id)];
+      if (write) {
+        this.write(write);
+      }
+      if (cell && slotIds(cell).some(Boolean)) {
+        this.askForOutputs(id);
+      }
+    });
+  }
+
+  private beforeRun(_: unknown, { notebook, cell }: { notebook: unknown; cell: Cell }): void {
+    if (notebook === this.panel.content) {
+      outlineOf(this.panel).noteRun(cell.model.id, cell.model.sharedModel.getSource());
+    }
+    this.sendNotes();
+  }
+
+  private sendOutline(): void {
+    this.isOutlineBehind = !this.status?.takesOutlines;
+    if (!this.isOutlineBehind) {
+      const { places } = outlineOf(this.panel);
+      this.send({ kind: 'outline', path: this.panel.context.path, places });
     }
   }
 
@@ -193,6 +247,7 @@ export class KernelLink {
 
   private forget(): void {
     this.commId = this.notes = '';
+    this.missed.clear();
     this.follower.forget();
     this.show(null);
   }

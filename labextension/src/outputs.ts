@@ -27,6 +27,11 @@ function listed(outputs: Outputs): OurWidget['output'][] {
   return Array.from({ length: outputs.length }, (_, index) => outputs.get(index));
 }
 
+/** For each output, the kernel's id for it if it is ours. */
+export function slotIds(cell: CodeCell): unknown[] {
+  return listed(cell.model.outputs).map(({ metadata }) => metadata.goalplan);
+}
+
 export function findOurWidgets(panel: NotebookPanel): OurWidget[] {
   const cells = panel.isDisposed ? [] : panel.content.widgets;
   return cells

@@ -1,22 +1,38 @@
-/** With real-time collaboration, pages share one document, and only one of them may write a change. */
+/**
+ * Views of one notebook share its document, and so do pages with real-time collaboration.
+ * Only one of them may write a change.
+ */
 
 import { CodeCell, type ICodeCellModel } from '@jupyterlab/cells';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 
+import { hasMagic } from './kept';
+
 const FIELD = 'goalplanPage';
-const HAS_MAGIC = /^\s*(%%?(plan|go|goal|ask|fix|goalplan)|# goalplan:)(?!\S)/m;
+
+const views = new WeakMap<NotebookPanel['context'], NotebookPanel[]>();
+
+export function addView(panel: NotebookPanel): void {
+  views.set(panel.context, [...viewsOf(panel), panel]);
+}
+
+/** The open views of this panel's notebook, oldest first. */
+export function viewsOf({ context }: NotebookPanel): NotebookPanel[] {
+  return (views.get(context) ?? []).filter((view) => !view.isDisposed);
+}
 
 export function announcePage(panel: NotebookPanel): void {
   const page = panel.sessionContext.session?.kernel?.clientId;
   panel.context.model.sharedModel.awareness.setLocalStateField(FIELD, page);
 }
 
-/** Whether this page is the writer: the page that ran the cell, else the first of the others. */
+/** Whether this is the writer: the first view of the page that ran the cell, else of another. */
 export function writesFor(panel: NotebookPanel, page: string): boolean {
   const states = [...panel.context.model.sharedModel.awareness.getStates().values()];
   const pages: string[] = states.map((state) => state[FIELD]).filter(Boolean);
   const writer = pages.includes(page) ? page : pages.sort()[0];
-  return !writer || writer === panel.sessionContext.session?.kernel?.clientId;
+  const isThisPage = !writer || writer === panel.sessionContext.session?.kernel?.clientId;
+  return isThisPage && viewsOf(panel)[0] === panel;
 }
 
 /** Make what another page runs look the same here. */
@@ -61,7 +77,7 @@ export function sharePage(panel: NotebookPanel): void {
  * This does what a reload would, and only while the cell is empty of outputs.
  */
 function followTrust(cell: ICodeCellModel): void {
-  const isOurs = HAS_MAGIC.test(cell.sharedModel.getSource());
+  const isOurs = hasMagic(cell.sharedModel.getSource());
   if (isOurs && cell.getMetadata('trusted') === true && !cell.sharedModel.getOutputs().length) {
     cell.trusted = true;
   }

@@ -66,6 +66,8 @@ export interface Status {
   planCells: string[];
   goal: GoalStatus | null;
   cacheShare: number | null;
+  /** Missing in a kernel that would take an outline for a handshake. */
+  takesOutlines?: boolean;
 }
 
 export interface Write {
@@ -75,6 +77,20 @@ export interface Write {
   was: string[];
 }
 
+/** A cell as its file has it. */
+export type SavedCell = {
+  id: string;
+  hash: number;
+};
+
+/** One cell of an outline. */
+export type Place = {
+  id: string;
+  saved: SavedCell | null;
+  /** It is one of ours, and has run since the last save. */
+  unsaved: boolean;
+};
+
 /** What a magic has shown in its cell so far. */
 export interface Outputs {
   page: string;
@@ -83,7 +99,9 @@ export interface Outputs {
   /** What we have written to the cell since it ran, oldest first. */
   texts: string[];
   count: number;
-  /** Cells that ran before it. If it was never saved, it is inserted below them. */
+  /** The notebook whose outline has it, if one has. */
+  path?: string;
+  /** The cells above it in that outline, or else the others that ran. */
   below: string[];
   /** The id of its execute request. */
   request: string;
@@ -95,6 +113,7 @@ export interface Outputs {
 export type Request =
   | { kind: 'status' }
   | { kind: 'notes'; notes: string[] }
+  | { kind: 'outline'; path: string; places: Place[] }
   | { kind: 'cells'; request: string; cells: JSONObject[] }
   | { kind: 'outputs'; cell: string }
   | { kind: 'decided'; cell: string; accepted: boolean }
@@ -107,6 +126,7 @@ export type Request =
 export type Message = { goalplan: typeof PROTOCOL; to?: string } & (
   | ({ kind: 'outputs' } & Outputs)
   | { kind: 'status'; status: Status }
+  | { kind: 'outlines'; byPath: Record<string, Place[]> }
   | ({ kind: 'write'; page: string } & Write)
   | { kind: 'read'; request: string; cell: string; withOutputs: boolean }
   | { kind: 'run'; below: string[]; source: string }

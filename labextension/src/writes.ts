@@ -1,12 +1,13 @@
 /** Writing a kept part into its cell, but never over an edit. */
 
 import { Notification } from '@jupyterlab/apputils';
-import type { CodeCellModel } from '@jupyterlab/cells';
+import type { CodeCell, CodeCellModel } from '@jupyterlab/cells';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import { type Kernel, KernelMessage } from '@jupyterlab/services';
 
 import { findCell } from './cells';
 import { readKept } from './kept';
+import { outlineOf } from './outline';
 import type { Write } from './protocol';
 
 const EDITED =
@@ -14,9 +15,30 @@ const EDITED =
 
 export class CellWriter {
   private readonly running = new Map<string, { cell: string; code: string }>();
+  /** By cell, the texts that we have put in it since it last ran here. */
+  private readonly written = new Map<string, Set<string>>();
   private refused = '';
 
   constructor(private readonly panel: NotebookPanel) {}
+
+  /** Whether this page has sent a cell to the kernel that has not ended yet. */
+  get isRunning(): boolean {
+    return this.running.size > 0;
+  }
+
+  wrote(id: string, text: string): boolean {
+    return !!this.written.get(id)?.has(text);
+  }
+
+  /** Set a cell's text to one that the kernel has run or written. */
+  put(cell: CodeCell, text: string): void {
+    const model = cell.model as CodeCellModel;
+    this.written.set(model.id, (this.written.get(model.id) ?? new Set<string>()).add(text));
+    if (model.sharedModel.getSource() !== text) {
+      model.sharedModel.setSource(text);
+      model.isDirty = false;
+    }
+  }
 
   /** Whether the cell now reads `text`. */
   write({ cell: id, text, was }: Write): boolean {
@@ -24,19 +46,16 @@ export class CellWriter {
     if (!cell) {
       return false;
     }
-    const model = cell.model as CodeCellModel;
-    const source = model.sharedModel.getSource();
-    if (source !== text && !was.includes(source)) {
+    const source = cell.model.sharedModel.getSource();
+    // A copy that was pasted a while ago holds an earlier text of ours.
+    if (source !== text && !was.includes(source) && !this.wrote(id, source)) {
       if (text !== this.refused) {
         Notification.warning(EDITED, { autoClose: 10000 });
       }
       this.refused = text;
       return false;
     }
-    if (source !== text) {
-      model.sharedModel.setSource(text);
-      model.isDirty = false; // the new text is what ran
-    }
+    this.put(cell, text);
     return true;
   }
 
@@ -44,7 +63,10 @@ export class CellWriter {
   takeOverPayload(_: unknown, { msg: message, direction }: Kernel.IAnyMessageArgs): void {
     if (direction === 'send' && message.header.msg_type === 'execute_request') {
       const { code } = (message as KernelMessage.IExecuteRequestMsg).content;
-      this.running.set(message.header.msg_id, { cell: String(message.metadata.cellId), code });
+      const cell = String(message.metadata.cellId);
+      this.running.set(message.header.msg_id, { cell, code });
+      this.written.delete(cell);
+      outlineOf(this.panel).noteRun(cell, code);
     } else if (KernelMessage.isExecuteReplyMsg(message)) {
       const request = this.running.get(message.parent_header.msg_id);
       this.running.delete(message.parent_header.msg_id);

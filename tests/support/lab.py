@@ -17,6 +17,7 @@ from support.kernel import TRANSPORT
 from support.server import wait_until
 
 expect.set_options(timeout=60_000)
+_NOTEBOOK = "jupyterapp.shell.currentWidget.model.sharedModel"
 _NUMBERED = re.compile(r"\[\d+\]")
 
 
@@ -166,7 +167,7 @@ class LabPage:
     def button(self, index, name):
         return self.output(index).get_by_role("button", name=name, exact=True)
 
-    def start(self, index):
+    def select(self, index):
         self.page.evaluate(
             """index => {
                 const notebook = jupyterapp.shell.currentWidget.content
@@ -175,6 +176,23 @@ class LabPage:
             }""",
             index,
         )
+
+    def edit(self, index, *commands):
+        """Give that cell commands such as `cut-cell`, each when the last has ended."""
+        self.select(index)
+        for name in commands:
+            self.page.evaluate(f"{_NOTEBOOK}.undoManager.stopCapturing()")  # as a pause does
+            self.page.evaluate(
+                "name => jupyterapp.commands.execute(name).then(() => {})", f"notebook:{name}"
+            )
+
+    def add(self, index, source):
+        """Type into a new cell at that index."""
+        self.edit(index - 1, "insert-cell-below")
+        self.set_source(index, source)
+
+    def start(self, index):
+        self.select(index)
         self.command("notebook:run-cell")
 
     def queue(self, *indexes):

@@ -23,7 +23,7 @@ class Slot:
         self.is_card = False
         self._shell, self._style = shell, style
         self._id = os.urandom(8).hex()
-        # The labextension redraws it on pages that did not run its cell. Only the id is saved.
+        # The labextension redraws it on pages that did not run its cell.
         self._transient = {"display_id": self._id, **origin}
         self._is_shown = False
 
@@ -66,6 +66,9 @@ class Slot:
             "text/plain": visible(block.text),
             "text/html": self._style + framed(block.html, block.text),
         }
+        metadata = {"goalplan": self._id}
         if self.widget is not None and self.widget.comm:
             data[WIDGET_VIEW] = {"version_major": 2, "model_id": self.widget.model_id}
-        return {"output_type": "display_data", "data": data, "metadata": {"goalplan": self._id}}
+            if cell := self._transient["cell"]:  # by which a pasted copy knows that it is one
+                metadata["goalplan_cell"] = cell
+        return {"output_type": "display_data", "data": data, "metadata": metadata}
