@@ -292,6 +292,7 @@ class Undone(Event):
     unknown: frozenset[str]  # not restored, if the run changed them in place
     still_changed: frozenset[str]
     told: str  # of the whole undo, with its first event only
+    looks: frozenset[str] = frozenset()  # the statements since the run that changed nothing
 
 
 class AttemptUndone(Event):

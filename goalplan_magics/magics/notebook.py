@@ -158,6 +158,8 @@ class Notebook:
         self.parts.link.offer_fix(Screen(self.shell))
 
     def undo(self) -> Block:
+        from ..analysis.outside import outside_of
+
         self.session.require_idle()
         cell_writer, runs = self.parts.cell_writer, self.parts.undo.next_runs()
         still_kept = any(
@@ -167,8 +169,9 @@ class Notebook:
             for run in runs
             if (target := cell_writer.target(run.cell))
         )
-        code = "\n".join(piece.code or piece.once for run in runs for piece in run.pieces)
-        outside = self.parts.workspace.outside_effects(code)
+        outside = outside_of((s for run in runs for s in run.statements), self.shell.user_ns)
+        for failure in (failure for run in runs for failure in run.failures):
+            outside |= failure.ran.outside  # that of the statement that raised
         return undo_report(self.parts.undo.undo(), outside, still_kept=still_kept)
 
     def dispatch(self, screen: Screen, action: Callable[[], None]) -> None:

@@ -2,9 +2,10 @@
 
 import html
 
+from ...analysis.effects import Outside
 from ...core.history import RunRecord
 from ...variables.undo.restore import Restored
-from ...variables.undo.wording import OUTSIDE, what_is_back, what_is_not_back
+from ...variables.undo.wording import what_is_back, what_is_not_back, what_stays
 from ..output.blocks import BLANK, Block, bar, details, hint, joined, lines, muted, note
 from ..output.escaping import python
 from .answer import kept_answer
@@ -63,7 +64,7 @@ def replaced_code(code: str) -> Block:
     return Block(details(muted(heading), python(code)), lines(f"{heading}:", code))
 
 
-def undo_report(undone: Restored, outside: list[str], *, still_kept: bool) -> Block:
+def undo_report(undone: Restored, outside: Outside, *, still_kept: bool) -> Block:
     done = what_is_back(undone)
     if not undone.is_complete:
         opening = f"Only partly put back. {done}" if done else "Nothing could be put back."
@@ -77,5 +78,6 @@ def undo_report(undone: Restored, outside: list[str], *, still_kept: bool) -> Bl
             "Its cell still keeps that code, and would run it again. Delete the kept part there."
         )
         blocks.append(bar(again, "warn"))
-    such_as = f" They may come from: {', '.join(outside[:5])}." * bool(outside)
-    return joined(*blocks, note(OUTSIDE + such_as))
+    if stays := what_stays(outside):
+        blocks.append(bar(stays, "warn") if outside.is_seen else note(stays))
+    return joined(*blocks)
