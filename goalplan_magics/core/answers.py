@@ -56,6 +56,7 @@ class AnswerRecord:
     closing: Said = field(default=Said(""))
     queries: list[AskedQuery] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)  # variables and files that it looked at
+    beside_once: list[str] = field(default_factory=list)  # what code with a once part showed
     # Both are taken once, when the run has just ended, as the variables go on changing.
     digests: dict[str, str | None] = field(default_factory=dict)
     basis: Basis | None = None
@@ -87,6 +88,8 @@ class AnswerRecord:
                 self._has_result = ok
             case events.CodeFinished(outcome=outcome):
                 self._has_result = outcome.status == "ok"
+                if outcome.ran.once:
+                    self.beside_once.append(outcome.text)
                 if self._is_refuted:  # this code is to change what was found
                     self.remarks, self._is_refuted = [], False
             case events.Judged(verdict=verdict):

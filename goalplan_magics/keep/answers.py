@@ -35,12 +35,11 @@ def with_answer(part: KeptPart, runs: Sequence[RunRecord], namespace: Namespace)
 
 def basis_of(part: KeptPart, runs: Sequence[RunRecord], namespace: Namespace) -> Basis | None:
     """Digest what the part's code and the runs' looks rest on. None if they touched nothing."""
-    sources = [source for run in runs for source in run.answer.sources]
+    records = [run.answer for run in runs]
     checks = part.checks if part.is_judged else ()  # they tell what the goal is about
-    if not (sources or checks or count_code(part.pieces) or any(r.answer.queries for r in runs)):
+    if not (checks or count_code(part.pieces) or any(r.sources or r.queries for r in records)):
         return None
-    results = Results(part.pieces, namespace, runs[-1].answer.digests)
-    return results.basis(sources, checks, runs[0].answer.began)
+    return Results(part.pieces, namespace, records[-1].digests).basis(records, checks)
 
 
 def with_queries(part: KeptPart, runs: Sequence[RunRecord]) -> KeptPart:

@@ -3,14 +3,13 @@
 import ast
 import os
 import re
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath
 
 from ..analysis.source import statements_in
 from ..analysis.values import Namespace, is_imported
-from ..core.answers import NO_BASIS, Recheck
+from ..core.answers import NO_BASIS, AnswerRecord, Recheck
 from ..core.look import QueryResult
 from ..core.work import Basis, Piece
 from ..variables.digests import IsStopped, digest, file_digest
@@ -24,6 +23,7 @@ _VARIES = re.compile(
 _IN_BRACES = re.compile(r"(?<=\{)[^{}]*(?=\})")
 _ORDER_BY = re.compile(r"(?i)\border\s+by\b")
 _DIGITS = 8
+_IF_AT_ALL = "+"  # marks a text that a rerun need not show again
 _CLOCK_TICK = 0.01  # a file's time may lag this far behind the clock
 
 
@@ -41,27 +41,28 @@ class Results:
         self._pieces, self._namespace = pieces, namespace
         self._digests, self._is_stopped = digests, is_stopped
         self._steps = steps_of(pieces, namespace)
-        self._inputs = set(filter(self._is_data, inputs_of(self._steps, pieces, namespace)))
+        self._needed = inputs_of(self._steps, pieces, namespace)
+        self._inputs = set(filter(self._is_data, self._needed))
         changed = (name for step in self._steps for name in step.changes)
         self._names = self._inputs.union(
             name for name in changed if self._is_data(name) and not callable(namespace[name])
         )
 
-    def basis(self, looked_at: Sequence[str], checks: Sequence[str], began: float) -> Basis:
-        """Digest them. A file that has been written since `began` is a product, and no source."""
+    def basis(self, records: Sequence[AnswerRecord], checks: Sequence[str]) -> Basis:
+        """Digest them. A file that these runs may have written is a product, and no source."""
         files = {file for step in self._steps for file in step.files}
-        named = {file for file in files if _written_at(file) < began - _CLOCK_TICK}
+        named = {file for file in files if _written_at(file) < records[0].began - _CLOCK_TICK}
         for step in steps_of(list(map(Piece, checks)), self._namespace):
             named.update(filter(self._is_data, step.reads - self._names), step.files - files)
-        sources = tuple(dict.fromkeys(looked_at))
+        sources = tuple(dict.fromkeys(source for record in records for source in record.sources))
         names = sorted({*self._names, *named, *sources})
         skipped = tuple(name for name in names if self._digest(name) is None)
         digested = [name for name in names if name not in skipped]
-        # What a piece shows is not recorded if some of its statements ran only once.
-        has_once = any(piece.once for piece in self._pieces)
-        printed = [
-            _text_digest(p.shown) for p in self._showing(digested) if p.shown or not has_once
-        ]
+        showing = self._showing(digested)
+        # The text of a piece is not known apart from that of its statements that ran only once.
+        mixed = [text for record in records for text in record.beside_once] if showing else []
+        printed = [_text_digest(piece.shown) for piece in showing if piece.shown or not mixed]
+        printed += [_text_digest(text) + _IF_AT_ALL for text in mixed]
         return Basis(
             self._values(digested),
             self._code(),
@@ -82,14 +83,19 @@ class Results:
             return Recheck("changed")
         if self._code() != basis.code:  # it may now show other things of the same values
             return NO_BASIS
-        if set(basis.printed) - {_text_digest(piece.shown) for piece in self._pieces if piece.code}:
+        shown = {
+            _text_digest(piece.shown) for piece in self._pieces if piece.code and basis.printed
+        }
+        if any(each not in shown and not each.endswith(_IF_AT_ALL) for each in basis.printed):
             return Recheck("changed")
         showing, looked_at = self._showing(names), {*basis.sources, *basis.named}
         unchecked = tuple(n for n in basis.skipped if n in self._inputs or n in looked_at)
         if any(piece.has_figure for piece in showing):
             return Recheck("not checked", unchecked or ("what its figures show",))
-        has_text = any(p.shown and _text_digest(p.shown) in basis.printed for p in showing)
-        is_told = has_text and looked_at.isdisjoint(unchecked)
+        texts = {_text_digest(piece.shown) for piece in showing if piece.shown}
+        if texts - {each.removesuffix(_IF_AT_ALL) for each in basis.printed}:
+            return Recheck("not checked", unchecked or ("what it printed",))
+        is_told = texts and looked_at.isdisjoint(unchecked)
         return Recheck("same" if is_told or not unchecked else "not checked", unchecked)
 
     def _is_data(self, name: str) -> bool:
@@ -100,7 +106,7 @@ class Results:
 
     def _showing(self, digested: Sequence[str]) -> list[Piece]:
         """List the pieces whose printed text counts."""
-        found = pieces_beyond_values(self._steps, self._inputs, set(digested))
+        found = pieces_beyond_values(self._steps, self._needed, set(digested))
         for position, piece in enumerate(self._pieces):
             if piece.warning and piece.warning.kind == "unseeded":  # of the code above
                 found.add(position - 1)
@@ -130,11 +136,6 @@ class Results:
         return _short([word for node in nodes for word in _words_in(node)])
 
 
-def basis_of(pieces: Sequence[Piece], sources: Sequence[str], namespace: Namespace) -> Basis:
-    """For Tidy."""
-    return Results(pieces, namespace, {}).basis(sources, (), time.time())
-
-
 def result_digest(sql: str, result: QueryResult) -> str:
     """Digest a query's result. The order of its rows counts only if the query asks for one."""
     names, rows = result.values[:1], list(map(repr, result.values[1:]))
@@ -148,7 +149,7 @@ def _short(value: object) -> str:
 def _text_digest(shown: str) -> str:
     """A set prints its items in another order in each kernel."""
     text = _IN_BRACES.sub(lambda items: str(sorted(items[0].split(", "))), _VARIES.sub("", shown))
-    return _short(text)
+    return _short(text.strip())
 
 
 def _words_in(statement: ast.stmt) -> Iterator[str]:

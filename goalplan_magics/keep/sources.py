@@ -1,6 +1,7 @@
 """Where the results of some code come from, and whether their values tell all of that."""
 
 import ast
+import builtins
 import os
 import re
 import types
@@ -40,7 +41,8 @@ class Step:
     reads: frozenset[str]  # with what the notebook's functions among them read
     changes: frozenset[str]
     files: frozenset[str]  # that it names, and that exist
-    reaches_outside: bool
+    reads_files: bool
+    reaches_further: bool  # than those files, to something outside the kernel
     may_show: bool  # it does more than assign
 
 
@@ -57,7 +59,8 @@ def steps_of(pieces: Sequence[Piece], namespace: Namespace) -> list[Step]:
 def inputs_of(steps: Sequence[Step], pieces: Sequence[Piece], namespace: Namespace) -> set[str]:
     """Name the variables that the code got from the cells above."""
     flow = NameFlow(*(node for piece in pieces for node in statements_in(piece.code)))
-    return {name for step in steps for name in step.reads} - (flow.bound - flow.needed)
+    read = {name for step in steps for name in step.reads if name in namespace}
+    return (read - flow.bound) | (flow.bound & flow.needed)
 
 
 def pieces_beyond_values(
@@ -72,13 +75,11 @@ def pieces_beyond_values(
     unknown = {name for name in inputs if name not in digested or name in last_change}
     found = set()
     for step in steps:
-        is_from_file = step.files and all(file in digested for file in step.files)
-        if step.reads & unknown or (step.reaches_outside and not is_from_file):
+        has_unknown_file = step.reads_files and not step.files.issubset(digested)
+        if step.reads & unknown or step.reaches_further or has_unknown_file:
             unknown |= step.changes
             if step.may_show:
                 found.add(step.piece)
-        elif step.reaches_outside:  # as a connection to that file does
-            unknown.update(name for name in step.changes if name not in digested)
         unknown -= {name for name in step.changes if last_change[name] is step and name in digested}
     return found
 
@@ -101,28 +102,33 @@ def _step(piece: int, node: ast.stmt, namespace: Namespace) -> Step:
     is_definition = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
     needed = set() if is_definition else NameFlow(node).needed
     reads = reached(needed, namespace)
+    deleted = needed - namespace.keys() - vars(builtins).keys()
     found = effects("", nodes, namespace)
     calls = [each for each in nodes if isinstance(each, ast.Call)]
-    called = set(map(called_name, calls))
+    called = list(map(called_name, calls))
     values = [namespace[name] for name in reads]
     texts = [*values, *(each.value for each in _constants(nodes))]
     codes = [
         f.__code__ for value in values for f in functions_in(value) if is_notebooks(f, namespace)
     ]
     for code in _with_inner(codes):
-        called.update(code.co_names)
+        called += code.co_names
         texts += code.co_consts
     magics = [magic_of(call) for call in calls]
     for magic in filter(None, magics):  # its code is only text
-        called.update(re.findall(r"(\w+)\(", " ".join(magic[1:])))
+        called += re.findall(r"(\w+)\(", " ".join(magic[1:]))
         texts += re.findall(r"""[^\s'"]+""", " ".join(magic[1:]))
+    files, readings = frozenset(_files_among(texts)), sum(map(bool, map(_READS.match, called)))
     return Step(
         piece,
-        frozenset(name for name in reads if not is_imported(namespace[name], namespace)),
+        frozenset(deleted).union(
+            name for name in reads if not is_imported(namespace[name], namespace)
+        ),
         # A call that we know nothing of is said to change all that it is given.
         frozenset(NameFlow(node).bound) | (frozenset() if found.calls_unknown else found.alters),
-        frozenset(_files_among(texts)),
-        any(map(_READS.match, called))
+        files,
+        bool(readings),
+        readings > len(files)
         or any(magic and magic[0] not in _CLOCKS for magic in magics)
         or any(_is_foreign(value, namespace) for value in values),
         bool(codes) or not isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign),
