@@ -9,7 +9,20 @@ import { CELLS_TO_RUN_MODULE, type CellEdit, type Proposal } from './protocol';
 
 export type EditState = 'open' | 'accepted' | 'rejected' | 'changed' | 'gone' | 'unfit';
 
+export interface CellToRun {
+  id: string;
+  number: number;
+  source: string;
+  /** What it may do outside the kernel. Empty if it does nothing there. */
+  effect: string;
+  isTicked: boolean;
+}
+
+/** The kernel of an earlier release gives only ids. */
+type Chosen = string | Pick<CellToRun, 'id' | 'effect' | 'isTicked'>;
+
 const REJECTED = 'goalplan_rejected';
+const NOT_CHECKED = 'What it does outside the kernel is not checked';
 
 /** Each state is read from the notebook, so it is right after an undo or a reload too. */
 export class Edits {
@@ -62,9 +75,9 @@ export class Edits {
     this.link.sendDecision(edit.cell, false);
   }
 
-  /** Runs the changed cells, the cell that failed, and the later cells that depend on those. */
-  async acceptAndRun(): Promise<void> {
-    const { panel, kernel } = this.link;
+  /** Accepts the rest. Gives the changed cells, the one that failed, and those that depend on them. */
+  async acceptAll(): Promise<CellToRun[]> {
+    const { kernel } = this.link;
     this.proposal.edits.forEach((edit) => this.accept(edit));
     const was = new Map<Cell | undefined, string>();
     for (const edit of this.proposal.edits.filter((each) => this.state(each) === 'accepted')) {
@@ -76,13 +89,38 @@ export class Edits {
     }
     const cells = this.cells
       .filter((cell) => cell.model.type === 'code' && (cell !== this.host || was.has(cell)))
-      .map((cell) => ({ id: cell.model.id, source: sourceOf(cell), was: was.get(cell) }));
-    const ids =
-      kernel && (await evaluate<string[]>(kernel, CELLS_TO_RUN_MODULE, JSON.stringify(cells)));
-    const toRun = this.cells.filter((cell) =>
-      ids && !(cell instanceof MarkdownCell) ? ids.includes(cell.model.id) : was.has(cell),
+      .map((cell) => ({
+        id: cell.model.id,
+        source: sourceOf(cell),
+        was: was.get(cell),
+        explain: true,
+      }));
+    const chosen =
+      kernel && (await evaluate<Chosen[]>(kernel, CELLS_TO_RUN_MODULE, JSON.stringify(cells)));
+    return this.cells.flatMap((cell, index) => {
+      const { id } = cell.model;
+      const plain = { id, number: index + 1, source: sourceOf(cell), effect: '', isTicked: true };
+      if (!chosen || cell instanceof MarkdownCell) {
+        return was.has(cell) ? [plain] : [];
+      }
+      if (chosen.includes(id)) {
+        return [{ ...plain, effect: NOT_CHECKED, isTicked: was.has(cell) }];
+      }
+      const found = chosen.find((each) => typeof each !== 'string' && each.id === id);
+      return typeof found === 'object' ? [{ ...plain, ...found }] : [];
+    });
+  }
+
+  /** A cell that was changed or deleted since it was listed is left out. */
+  async run(listed: CellToRun[]): Promise<void> {
+    const { panel } = this.link;
+    const isListed = (cell: Cell) =>
+      listed.some(({ id, source }) => id === cell.model.id && reads(cell, source));
+    await NotebookActions.runCells(
+      panel.content,
+      this.cells.filter(isListed),
+      panel.sessionContext,
     );
-    await NotebookActions.runCells(panel.content, toRun, panel.sessionContext);
   }
 
   /** A cell that the kernel knew by no id of the page's is found by its text. */

@@ -6,10 +6,11 @@ import { type IEditorLanguageRegistry, jupyterTheme } from '@jupyterlab/codemirr
 
 import { button } from './button';
 import { reveal } from './cells';
-import { Edits, type EditState } from './edits';
+import { type CellToRun, Edits, type EditState } from './edits';
 import type { KernelLink } from './link';
 import type { CellEdit } from './protocol';
 
+const SHOWN_CHARS = 70;
 const STATES: Record<EditState, string> = {
   open: '',
   unfit: '', // the card says why
@@ -70,12 +71,25 @@ function addControls(
     void showMerge(part.querySelector('.gp-difference') as HTMLElement, edit, languages);
     return { edit, choices, goTo, words };
   });
+  const outcome = Object.assign(document.createElement('span'), { role: 'status' });
+  const acceptAndRun = async () => {
+    const listed = await edits.acceptAll();
+    let chosen = listed;
+    if (listed.some(({ isTicked }) => !isTicked)) {
+      foot.style.display = 'none';
+      chosen = await askWhichToRun(card, listed);
+      foot.style.display = '';
+    }
+    outcome.textContent = summary(listed, chosen);
+    await edits.run(chosen);
+  };
   const run = button('gp-action gp-main-action', '', () => {
     run.disabled = true;
-    void edits.acceptAndRun().finally(() => (run.disabled = false));
+    void acceptAndRun().finally(() => (run.disabled = false));
   });
   run.title = 'Run the changed cells, and the later cells that depend on them';
-  card.append(row(run));
+  const foot = row(run, outcome);
+  card.append(foot);
 
   return () => {
     const states = rows.map(({ edit, choices, goTo, words }) => {
@@ -92,6 +106,52 @@ function addControls(
     run.hidden = !states.includes('open') && !states.includes('accepted');
     run.textContent = states.includes('open') ? 'Accept and run' : 'Run';
   };
+}
+
+/** Lists the cells, each with a tick and what it may do outside the kernel. Cancel gives none. */
+function askWhichToRun(card: HTMLElement, listed: CellToRun[]): Promise<CellToRun[]> {
+  const ticks = listed.map(({ isTicked }) =>
+    Object.assign(document.createElement('input'), { type: 'checkbox', checked: isTicked }),
+  );
+  const lines = listed.map(({ number, source, effect }, index) => {
+    const words = element('span', '', `Cell ${number} `, element('code', '', firstLine(source)));
+    if (effect) {
+      words.append(element('div', 'gp-bar gp-warn', effect));
+    }
+    const line = element('label', '', ticks[index], words);
+    line.style.cssText = 'display: flex; align-items: baseline; gap: 6px; margin: 3px 0';
+    return line;
+  });
+  const title = 'Which cells should run? Some may repeat what they did outside the kernel.';
+  const question = element('div', 'gp-part', element('strong', '', title), ...lines);
+  Object.assign(question, { role: 'group', ariaLabel: title });
+  return new Promise((resolve) => {
+    const answer = (chosen: CellToRun[]) => {
+      question.remove();
+      resolve(chosen);
+    };
+    const go = button('gp-action gp-main-action', 'Run ticked cells', () =>
+      answer(listed.filter((_, index) => ticks[index].checked)),
+    );
+    const cancel = button('gp-action', 'Cancel', () => answer([]));
+    question.append(row(go, cancel));
+    card.append(question);
+    go.focus();
+  });
+}
+
+function summary(listed: CellToRun[], chosen: CellToRun[]): string {
+  const named = (verb: string, cells: CellToRun[]) => {
+    const numbers = cells.map(({ number }) => number).join(', ');
+    return numbers && `${verb} ${cells.length > 1 ? 'cells' : 'cell'} ${numbers}.`;
+  };
+  const left = listed.filter((each) => !chosen.includes(each));
+  return `${named('Started', chosen)} ${named('Left out', left)}`.trim();
+}
+
+function firstLine(source: string): string {
+  const [line, ...more] = source.trim().split('\n');
+  return line.slice(0, SHOWN_CHARS) + (more.length || line.length > SHOWN_CHARS ? ' …' : '');
 }
 
 async function showMerge(
@@ -123,7 +183,11 @@ async function showMerge(
 }
 
 function row(...children: HTMLElement[]): HTMLElement {
-  const element = Object.assign(document.createElement('div'), { className: 'gp-actions' });
-  element.append(...children);
-  return element;
+  return element('div', 'gp-actions', ...children);
+}
+
+function element(tag: string, className: string, ...children: (Node | string)[]): HTMLElement {
+  const made = Object.assign(document.createElement(tag), { className });
+  made.append(...children);
+  return made;
 }

@@ -50,6 +50,25 @@ def test_accept_and_run_mends_a_fault_upstream_and_one_undo_takes_it_back(fixed)
     assert lab.sources() == [*CELLS, "%fix"]
 
 
+@pytest.mark.parametrize("is_ticked", [False, True])
+def test_accept_and_run_asks_about_a_cell_that_writes_to_a_database(lab, server, is_ticked):
+    start = "import sqlite3\ndb = sqlite3.connect(':memory:')\ndb.execute('CREATE TABLE t (n)');"
+    insert = "db.execute('INSERT INTO t VALUES (?)', [len(weights)])\ndb.commit()"
+    lab.open(f"%load_ext goalplan_magics\n{start}", WRONG, insert, "print(sum(weights))")
+    lab.run(*range(4))
+    server.script(call("edit_cell", id=ids(lab)[1], source=RIGHT), say("The weights were text."))
+    lab.cell(3).get_by_role("button", name="Fix").click()
+    lab.button(4, "Accept and run").click()
+    listed = lab.output(4).get_by_role("group", name="Which cells")
+    expect(listed.get_by_role("checkbox")).to_have_count(3)
+    tick = listed.get_by_role("checkbox", name="May write a second time")
+    expect(tick).not_to_be_checked()
+    tick.set_checked(is_ticked)
+    lab.button(4, "Run ticked cells").click()
+    expect(lab.output(3)).to_have_text("3")
+    assert lab.printed("len(db.execute('SELECT * FROM t').fetchall())") == str(1 + is_ticked)
+
+
 def test_a_reload_keeps_the_proposals_and_an_edited_cell_is_not_overwritten(fixed):
     lab = fixed
     lab.wait_for(FIX)

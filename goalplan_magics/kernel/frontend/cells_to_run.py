@@ -1,20 +1,45 @@
 """Accept and run: the labextension calls this by name, maybe from another release."""
 
 import json
+from typing import Any
 
 from IPython import get_ipython
 from IPython.display import JSON
 
 from ...analysis.dependents import to_run_again
+from ...analysis.outside import Reading, read_in_order
 from ...magic_names import is_commented, read_magic_cell
+
+_MOST_CALLS = 3
 
 
 def for_labextension(request: str) -> JSON:
-    """Takes the code cells in page order, each edited one with its old text. Gives ids."""
+    """Choose the cells to run, from the code cells in page order. An edited one has its old text.
+
+    Gives their ids, or what each does outside the kernel if the cells ask to `explain` that.
+    """
     cells = json.loads(request)
     # A magic that keeps no work would ask the model, which nobody has asked for.
     cells = [c for c in cells if is_commented(c["source"]) or not read_magic_cell(c["source"])]
     edited = {position: cell["was"] for position, cell in enumerate(cells) if "was" in cell}
-    shell = get_ipython()
-    found = to_run_again([cell["source"] for cell in cells], edited, shell.user_ns if shell else {})
-    return JSON([cells[position]["id"] for position in found])
+    shell, sources = get_ipython(), [cell["source"] for cell in cells]
+    namespace = shell.user_ns if shell else {}
+    found = to_run_again(sources, edited, namespace)
+    if not any(cell.get("explain") for cell in cells):
+        return JSON([cells[position]["id"] for position in found])
+    readings = read_in_order(sources, found, namespace)
+    return JSON([_explained(cells[n], each) for n, each in zip(found, readings, strict=True)])
+
+
+def _explained(cell: dict[str, Any], reading: Reading) -> dict[str, Any]:
+    """A cell is ticked if it only saves files, or if it is one that the user asked to run."""
+    adds_up = reading.adds_up
+    effect = "May write a second time" if adds_up else "May act outside the kernel"
+    if not (adds_up or reading.opaque):
+        effect = "Saves a file"
+    calls = ", ".join(reading.unproven[:_MOST_CALLS])
+    return {
+        "id": cell["id"],
+        "effect": f"{effect}: {calls}" if calls else "",
+        "isTicked": not (calls and adds_up) and ("was" in cell or not reading.opaque),
+    }
