@@ -2,12 +2,13 @@
 
 import ast
 import builtins
+import io
 import linecache
 import os
 import re
 import types
 from collections import ChainMap, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
@@ -18,9 +19,18 @@ from .databases import databases_of, is_database_library, is_query, tables_writt
 from .effects import IN_MEMORY, Outside, Statement, run_with
 from .modules import is_own
 from .reach import value_of, with_imports
-from .source import bound_by, called_name, magic_of, names_in_magic, parse_cell, root_name
+from .source import (
+    bound_by,
+    called_name,
+    magic_of,
+    names_in,
+    names_in_magic,
+    parse_cell,
+    root_name,
+    statements_in,
+)
 from .tables import classes_of
-from .tables.classes import derives_from, is_exactly
+from .tables.classes import derives_from, is_exactly, own_attribute
 from .values import (
     DATA_PACKAGES,
     Namespace,
@@ -35,14 +45,15 @@ Verb = Literal["read", "replace", "append", "delete"]
 # They compute, and touch a file only where they are given one.
 COMPUTING = DATA_PACKAGES | {
     "abc", "bisect", "calendar", "cmath", "copy", "dataclasses", "enum", "functools",
-    "genericpath", "glob", "hashlib", "heapq", "itertools", "ntpath", "operator", "posixpath",
-    "pprint", "random", "scipy", "sklearn", "statsmodels", "string", "textwrap", "time", "types",
-    "typing", "unicodedata", "warnings",
+    "genericpath", "glob", "hashlib", "heapq", "io", "itertools", "ntpath", "operator",
+    "posixpath", "pprint", "random", "scipy", "sklearn", "statsmodels", "string", "textwrap",
+    "time", "types", "typing", "unicodedata", "warnings",
 }  # fmt: skip
 _SAVES = re.compile(
     r"write_|sink_|save|imsave|dump$|tofile|to_(?:csv|excel|json|parquet|pickle|sql|feather|hdf"
-    r"|html|file|xml|latex|stata|orc|clipboard)"
+    r"|html|file|xml|latex|stata|orc|string|markdown)"
 )
+_TARGET = re.compile("path|buf|file|writer")  # with none, `to_csv` only gives text
 _READS = re.compile(r"read|scan_|load|genfromtxt|imread")
 _DELETES = ("remove", "unlink", "rmtree")
 _CHANGES_A_PATH = {
@@ -56,6 +67,7 @@ _RUNS_NO_SQL = re.compile(r"connect$|create_engine|cursor|close|dispose|text$|fe
 _APPEND_MODE = re.compile(r"a[bt+]*|r[bt]?\+[bt]?")  # r+ builds on what is there too
 _INSTALLS = re.compile(r"\b(?:pip3?|uv|conda|(?:micro)?mamba|apt(?:-get)?)\b.*\binstall\b")
 _MOST_VALUES = 2_000
+_MOST_FUNCTIONS = 100
 _MOST_ITEMS = 100  # of one collection
 _MOST_PATH_CHARS = 300
 
@@ -89,10 +101,11 @@ class Reading:
         self._attributes: set[str] = set()
         self._paths: list[str] = []  # the variables that hold a Path
         self._seen: dict[int, object] = {}
-        self._waiting: deque[tuple[str, object]] = deque()
+        self._waiting: deque[tuple[str, object]] = deque()  # what code names, then what that holds
+        self._functions = 0
         tree = ast.Module([node for node in nodes if isinstance(node, ast.stmt)], [])
         self._read_code(tree, namespace, via="")
-        while self._waiting and len(self._seen) < _MOST_VALUES:
+        while self._waiting:
             self._read_value(*self._waiting.popleft())
         if self._attributes & _CHANGES_A_PATH:
             self.opaque += self._paths
@@ -137,6 +150,12 @@ class Reading:
         writes_rows = self.tables and {*self.databases} != {IN_MEMORY}
         return bool(self.installs or self.appends or writes_rows)
 
+    @property
+    def adds_up(self) -> bool:
+        """The same, for a rerun in this kernel: a database in memory and a delete count too."""
+        deletes = self.opaque and any(use.verb == "delete" for use in self.files)
+        return bool(self.may_accumulate or self.tables or deletes)
+
     def _read_code(self, tree: ast.AST, namespace: Namespace, via: str) -> None:
         """`via` is the variable that led to this function, and is named in place of its calls."""
         nodes = list(ast.walk(tree) if via else run_with(tree))
@@ -153,6 +172,7 @@ class Reading:
         }
         bound = {name for node in nodes for name in bound_by(node)}
         under_if = {n for node in nodes if isinstance(node, ast.If) for n in ast.walk(node)}
+        called = {node.func for node in nodes if isinstance(node, ast.Call)}
         settled: set[ast.AST] = set()  # what a call or an attribute above it has spoken for
         for node in nodes:
             parts = (getattr(part, "value", None) for part in ast.iter_child_nodes(node))
@@ -167,10 +187,10 @@ class Reading:
                 is_on_a_path = home_of(scope.get(root_name(node)))[0] == "pathlib"
                 if is_on_a_path or node.attr not in _ALSO_OF_TABLES:
                     self._attributes.add(node.attr)
-                if node.attr.startswith("to_") and _SAVES.match(node.attr):
+                if node not in called and node.attr.startswith("to_") and _SAVES.match(node.attr):
                     self.saves.append(via or node.attr)
                 if (member := value_of(node, scope)) is not None:
-                    self._waiting.append((via or ast.unparse(node), member))
+                    self._waiting.appendleft((via or ast.unparse(node), member))
                     settled.update(ast.walk(node))
             elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
                 if node.id in sources and scope.get(node.id) is None:  # it is not loaded yet
@@ -179,7 +199,7 @@ class Reading:
                 elif node.id in ("exec", "eval", "__import__", "open"):
                     self.opaque.append(via or node.id)
                 elif node.id in scope:
-                    self._waiting.append((via or node.id, scope[node.id]))
+                    self._waiting.appendleft((via or node.id, scope[node.id]))
 
     def _read_call(
         self, call: ast.Call, scope: Namespace, via: str, is_certain: bool
@@ -223,7 +243,7 @@ class Reading:
             self._note_sql(" ".join(magic[1:]), via or "%sql", is_certain=True)
         elif magic[:1] in (["time"], ["capture"]) and (tree := parse_cell(magic[-1])):
             self._read_code(tree, scope, via)
-        else:
+        elif magic[:1] != ["matplotlib"]:
             self.opaque.append(via or (f"%{magic[0]}" if magic else "!"))
             self.installs |= bool(_INSTALLS.search(line))
             self.appends |= ">>" in line
@@ -253,7 +273,10 @@ class Reading:
         if id(value) in self._seen:
             return
         self._seen[id(value)] = value
-        if kind is str:
+        if len(self._seen) > 2 * _MOST_VALUES:  # objects within objects, and no end in sight
+            self.opaque.append(via)
+            self._waiting.clear()
+        elif kind is str:
             self.texts[value] = None
         elif issubclass(kind, PurePath):
             self.texts[str(value)] = None
@@ -272,12 +295,13 @@ class Reading:
             self._waiting += ((via, part) for part in _members(value))
         elif package == "pathlib":
             self._paths.append(via)
-        elif package.lstrip("_") not in COMPUTING or kind is types.GeneratorType:
+        elif not _only_computes(value):
             self.opaque.append(via)
             if kind is not types.ModuleType:  # as a client holds its connection or its path
                 held = islice(attributes_of(value).values(), _MOST_ITEMS)
                 self._waiting += ((via, part) for part in held if not callable(part))
-        self._waiting += ((via, item) for item in _items(value))
+        if len(self._seen) + len(self._waiting) < _MOST_VALUES:
+            self._waiting += ((via, item) for item in _items(value))
 
     def _read_callable(self, via: str, value: Any) -> None:
         """A library's function, a bound method or a partial."""
@@ -299,11 +323,15 @@ class Reading:
                 package = home_of(value)[0]
                 if package == "pathlib":
                     self._paths.append(via)
-                elif not (package.lstrip("_") in COMPUTING or is_database_library(package)):
+                elif not (_only_computes(value) or is_database_library(package)):
                     self.opaque.append(via)
         self._waiting += ((via, part) for part in held)
 
     def _read_function(self, via: str, function: types.FunctionType) -> None:
+        self._functions += 1
+        if self._functions > _MOST_FUNCTIONS:
+            self.opaque.append(via)
+            return
         code, own = function.__code__, dict[str, Any]()
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # it is not set yet
@@ -321,9 +349,29 @@ class Reading:
             self.appends |= "open" in code.co_names and "a" in code.co_consts
 
 
-def read_code(code: str, namespace: Namespace, *, is_for_later: bool = False) -> Reading:
-    tree = parse_cell(code)
-    return Reading(tree.body if tree else (), namespace, is_for_later=is_for_later)
+def read_code(code: str, namespace: Namespace) -> Reading:
+    return Reading(statements_in(code), namespace)
+
+
+def read_in_order(
+    sources: Sequence[str], positions: Iterable[int], namespace: Namespace
+) -> list[Reading]:
+    """Read some of the cells that are yet to run, each with what those above it define."""
+    readings, wanted, definitions = [], set(positions), dict[str, ast.stmt]()
+    for position, source in enumerate(sources):
+        nodes = statements_in(source)
+        if position in wanted:
+            used = list(nodes)
+            for node in used:  # which grows
+                found = (definitions.get(name) for name in dict.fromkeys(names_in(node)))
+                used += [each for each in found if each and each not in used]
+            readings.append(Reading(used, namespace, is_for_later=True))
+        for node in nodes:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                definitions |= {bound_by(alias)[0]: node for alias in node.names}
+            elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+                definitions[node.name] = node
+    return readings
 
 
 def outside_of(statements: Iterable[Statement], namespace: Namespace) -> Outside:
@@ -363,9 +411,8 @@ def _verb_of(call: ast.Call, scope: Namespace) -> Verb | None:
         return "replace" if re.search("[wx]", "".join(modes)) else "read"
     if name == "open":  # with no mode, or with one that is passed in
         return None if given else "read"
-    has_buffer = call.args or any(keyword.arg == "buf" for keyword in call.keywords)
-    is_text_saved = name in ("to_string", "to_markdown") and has_buffer
-    if _SAVES.match(name) or is_text_saved or any("w" in mode for mode in modes):
+    has_target = call.args or any(_TARGET.search(each.arg or "path") for each in call.keywords)
+    if _SAVES.match(name) and (has_target or not name.startswith("to_")):
         return "replace"
     return "read" if _READS.match(name) else "delete" if name in _DELETES else None
 
@@ -411,9 +458,23 @@ def _definitions(source: str) -> dict[int, list[ast.AST]]:
     return found
 
 
+def _only_computes(value: Any) -> bool:
+    """A generator may run any code, and `open` is judged where it is called."""
+    kind, home = type(value), ".".join(home_of(value))
+    if own_attribute(kind, "__name__") == "cython_function_or_method":  # as `np.random.seed` is
+        home = str(value.__module__)
+    if kind is types.GeneratorType or value is open or value is io.FileIO:
+        return False
+    return home.partition(".")[0].lstrip("_") in COMPUTING or home.startswith(
+        "IPython.core.display"
+    )
+
+
 def _is_users(function: types.FunctionType) -> bool:
     """Python's own generated methods, as of a dataclass, have no file and are not."""
-    file = function.__code__.co_filename
+    file, package = function.__code__.co_filename, home_of(function)[0]
+    if package in COMPUTING or is_database_library(package):  # wherever it is installed
+        return False
     if file.startswith("<"):
         return not file.startswith("<frozen") and not function.__name__.startswith("__")
     return is_own(file)
@@ -435,11 +496,9 @@ def _members(value: object) -> Iterator[object]:
     for name, member in members_of(kind).items():
         if type(member) is property:
             yield from (member.fget, member.fset)
-        elif type(member) in (staticmethod, classmethod):
-            yield member.__func__
-        elif not name.startswith("__") or (
-            type(member) is types.FunctionType and _is_users(member)
-        ):
+            continue
+        member = member.__func__ if type(member) in (staticmethod, classmethod) else member
+        if not name.startswith("__") or (type(member) is types.FunctionType and _is_users(member)):
             yield member
 
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
 from ..analysis.effects import Outside, Statement
-from ..analysis.outside import Reading, outside_of, read_code
+from ..analysis.outside import outside_of, read_code, read_in_order
 from ..analysis.source import statements_in
 from ..analysis.values import Namespace
 from ..core.errors import GoalPlanError
@@ -29,7 +29,7 @@ class EffectsOfWork:
     ) -> None:
         """`pieces` are what the cell keeps, and `statements` those that this kernel ran for it."""
         self._namespace = namespace
-        self._code = "\n".join(piece.code for piece in pieces if piece.code)
+        code = "\n".join(piece.code for piece in pieces if piece.code)
         self._once = {text for piece in pieces for text in _meanings(piece.once)}
         self._has_left_out = bool(self._once) or any(
             piece.warning and piece.warning.kind == "part-way" for piece in pieces
@@ -42,7 +42,7 @@ class EffectsOfWork:
                     watched[text] = watched.get(text, Outside()) | statement.outside
         self._done = {
             text: outside_of([Statement(text, outside=watched.get(text))], namespace)
-            for text in _meanings(self._code)
+            for text in _meanings(code)
         }
         self.outside = Outside()
         self._files: dict[str, str] = {}  # each with the statement that wrote it
@@ -59,15 +59,19 @@ class EffectsOfWork:
     def require_repeatable(self) -> None:
         """Undo takes back no write, so a rewrite would make it a second time."""
         for text, done in self._done.items():
-            if done.accumulates or (not done.is_checked and self._adds_up(text, self._code)):
+            is_read_so = not done.is_checked and read_code(text, self._namespace).adds_up
+            if done.accumulates or is_read_so:
                 raise GoalPlanError(f"it would do this a second time: {one_line(text, 120)}")
 
     def why_not_to_run(self, code: str) -> str:
         """Find fault with a rewrite by its text. Empty if there is none."""
         new = _meanings(code)
-        for text in (text for text in new if text not in self._done):
-            may_act = self._has_left_out and self._read(text, code).unproven
-            if may_act or text in self._once or self._adds_up(text, code):
+        added = [position for position, text in enumerate(new) if text not in self._done]
+        for position, reading in zip(
+            added, read_in_order(new, added, self._namespace), strict=True
+        ):
+            text = new[position]
+            if reading.adds_up or text in self._once or (self._has_left_out and reading.unproven):
                 return f"this is not in the kept code, and may repeat a write: {_short(text)}"
         for text, done in self._done.items():
             if not (done.is_checked or text in new):
@@ -111,17 +115,6 @@ class EffectsOfWork:
     def _differs(self, path: str) -> bool:
         filecmp.clear_cache()  # which goes by a file's time
         return not (os.path.isfile(path) and filecmp.cmp(path, self._copies[path], shallow=False))
-
-    def _read(self, text: str, code: str) -> Reading:
-        """Read a statement with the functions and imports of the code that it stands in."""
-        kinds = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
-        context = [node for node in statements_in(code) if isinstance(node, kinds)]
-        return Reading([*context, *statements_in(text)], self._namespace)
-
-    def _adds_up(self, text: str, code: str) -> bool:
-        reading = self._read(text, code)
-        deletes = reading.opaque and any(use.verb == "delete" for use in reading.files)
-        return bool(reading.may_accumulate or reading.tables or deletes)
 
     def _named_in(self, text: str) -> list[str]:
         reading = read_code(text, self._namespace)

@@ -4,7 +4,7 @@ import ast
 import os
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -88,7 +88,8 @@ class Watch:
         for database in {name for handle in handles for name in databases_of(handle)}:
             paths += [os.path.realpath(database) + end for end in ("", *stamps.LOGS)]
         counts = [(each, n) for each in handles if (n := stamps.writes_through(each)) is not None]
-        files = stamps.stamp_files(paths)
+        paths += [_path_of(handle) for handle, _ in counts if is_open_for_writing(handle)]
+        files = stamps.stamp_files(paths)  # after the counts, as to count is to flush
         samples = {p: stamps.sample(p, s.size) for p, s in files.items() if reading.opaque}
         if reading.unproven:
             self._wait_for_the_next_tick(files)
@@ -207,6 +208,12 @@ def _paths_named(reading: Reading) -> list[str]:
     return [os.path.realpath(os.path.join(here, text)) for text in named]
 
 
+def _path_of(file: Any) -> str:
+    with suppress(OSError):  # the working folder may be gone
+        return os.path.realpath(str(file.name))
+    return str(file.name)
+
+
 def _has_part_of(reading: Reading, path: str) -> bool:
     """Whether the statement holds an end of the file's name, as `f"{day}.csv"` does."""
     name = os.path.basename(path)
@@ -236,7 +243,7 @@ def _through_handles(before: _Before, logs: set[int]) -> Outside:
         if not is_open_for_writing(handle):
             found |= Outside(databases=_written_of(databases_of(handle)))
         elif os.fstat(handle.fileno()).st_ino not in logs:
-            found |= Outside(appended=(os.path.realpath(str(handle.name)),))
+            found |= Outside(appended=(_path_of(handle),))
     if not found.databases and _writes_unseen(reading):
         found |= Outside(databases=_written_of(reading.databases))
     return found
