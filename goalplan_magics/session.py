@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from .agent.budget import Budget
@@ -19,10 +20,11 @@ from .core.events import Event, Notice, RequestStarted, Reset, RunEnded, RunStar
 from .core.history import WORK_KINDS, RunHistory, RunRecord
 from .core.model import Channel, Model, ModelInfo, Usage
 from .core.redactor import Redactor
+from .core.replay import left_unrepaired
+from .core.restart import carry_over
 from .core.run import Run, RunLimits
 from .core.sharing import read_share
 from .core.state import ScopeState
-from .core.unfinished import UnfinishedWork
 from .core.workspace import Approver, CancelSignal, Instructions, Sharing
 from .goals.evidence import Evidence
 from .goals.stale_checks import StaleChecks
@@ -89,7 +91,6 @@ class Session:
         for reader in (
             self.redactor,
             self.history,
-            UnfinishedWork(self.state, self.history),
             self.evidence,
             self._stale_checks,
             self.journal,
@@ -150,7 +151,7 @@ class Session:
             shell, cells, file, self.history, self.mask, self.redactor.for_model
         )
         undo = UndoManager(shell, self.state, self.history, self.mask)
-        cell_writer = CellWriter(self.history, self.mask, shell.user_ns)
+        cell_writer = CellWriter(self.state, self.history, self.mask, shell.user_ns)
         link = cell_writer.editor = LabextensionLink(
             self.state, self.history, cell_writer, file, self.mask
         )
@@ -178,7 +179,11 @@ class Session:
             if path and self._kernel:
                 self.journal.notebook = self._kernel.file.locate()
                 self._kernel.earlier.vacate(path)
+            is_new = path and path != self.journal.path and not os.path.exists(path)
             self.journal.keep_at(path)
+            if is_new and self._kernel and not self.state.cells:
+                for earlier in islice(self._kernel.earlier.states(), 1):
+                    carry_over(self.state, earlier)
 
     def _warn_once(self, words: str) -> None:
         if words not in self._warned_of:
@@ -250,8 +255,12 @@ class Session:
                 stays_local=all(map(is_local, (settings.model, judge_model))),
                 hosts_allowed_looks=self.hosts_allowed_looks,
                 tool_notes=cache(self._tool_notes),
-                repeats=Repeats(self.history.statements_in_place),
+                repeats=Repeats(
+                    self.history.statements_in_place,
+                    after_kept_code=any(run.replays for run in earlier),
+                ),
                 outputs=self._outputs,
+                left_unrepaired=partial(left_unrepaired, work) if work else str,
             )
             completed = True
         except GoalPlanError as error:

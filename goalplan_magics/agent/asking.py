@@ -30,7 +30,7 @@ def fix_cell(run: Run, failed: FailedCell, words: str) -> None:
 
 def _other_work_has_asked(state: ScopeState) -> bool:
     """A question is answered only through the work that asked it."""
-    return bool(state.task_in_question or state.work_in_question)
+    return bool(state.work_in_question)
 
 
 def _turn(run: Run, kind: Kind, text: str) -> None:
@@ -40,3 +40,4 @@ def _turn(run: Run, kind: Kind, text: str) -> None:
     if end.stop and end.stop.words not in end.said:
         # A question back is this turn's answer, and the next %ask replies to it.
         run.emit(AgentSaid(str(end.stop)))
+    end.require_repaired(run)

@@ -210,6 +210,10 @@ def not_repeated(names: Collection[str]) -> str:
     return "The part of this that must run only once is kept as a comment." + lost * bool(names)
 
 
+def asked_earlier(question: str) -> str:
+    return f"Earlier you asked the user about this task: {question}"
+
+
 def has_run_already(statement: str) -> str:
     return (
         f"Not run: this has run already, and its effect is in place: {one_line(statement, 200)}\n"

@@ -17,9 +17,13 @@ _NETWORK_PACKAGES = ("socket", "http", "urllib", "urllib3", "requests", "httpx",
 
 
 class Repeats:
-    def __init__(self, in_place: Callable[[], Iterable[Statement]] = tuple) -> None:
+    def __init__(
+        self, in_place: Callable[[], Iterable[Statement]] = tuple, *, after_kept_code: bool = False
+    ) -> None:
         """`in_place` gives the agent's statements whose effects the kernel still holds."""
         self._in_place = in_place
+        # The model has not seen that code run, and may take its effects for lost.
+        self.after_kept_code = after_kept_code
         self._rounds = Counter[Hashable]()
         self.forget_last()
 

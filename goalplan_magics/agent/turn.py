@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal
 
 from ..core.edits.requests import EditRequest
-from ..core.errors import EmptyReply, GoalPlanError
+from ..core.errors import EmptyReply, GoalPlanError, StoppedShort
 from ..core.events import AgentSaid, EditsProposed, Notice
 from ..core.fences import split_python
 from ..core.look import Look
@@ -25,6 +25,7 @@ from .unshown_numbers import unshown_numbers
 
 # What a turn is for. An answer may hold examples, and a fix is an edit that the user runs.
 Kind = Literal["work", "answer", "fix"]
+WAITS_FOR_ACCEPT = "The model proposes an edit. Accept it, and run that cell and this one again."
 
 
 @dataclass
@@ -39,6 +40,14 @@ class TurnEnd:
     repeated: bool = False  # that reply sent code that had just failed
     failures: int = 0  # pieces in a row
     made_up: tuple[str, ...] = ()
+    has_edits: bool = False  # it proposed changes to cells
+
+    def require_repaired(self, run: Run) -> None:
+        """Pause a Repair that has not done what the kept code was for."""
+        if problem := run.left_unrepaired():
+            if self.has_edits:
+                raise StoppedShort(WAITS_FOR_ACCEPT, "edit proposed")
+            raise StoppedShort(problem, "no work")
 
 
 @dataclass
@@ -65,6 +74,7 @@ class AgentTurn:
             self._work(reply)
         finally:
             if edits := run.edits.take_all():
+                self._end.has_edits = True
                 run.emit(EditsProposed(edits, run.edits.failed.id if run.edits.failed else ""))
         return self._end
 
@@ -195,9 +205,10 @@ class AgentTurn:
             end.ran_code, end.repeated, run.variety = True, True, run.variety or "repeat"
             end.failures += 1
             return prompts.NOT_RUN_AFTER_FAILURE
-        if not proposal.call_id and (statement := run.repeats.redone_by(proposal.code)):
+        may_be_a_slip = not proposal.call_id or run.repeats.after_kept_code
+        if may_be_a_slip and (statement := run.repeats.redone_by(proposal.code)):
             run.emit(Notice("Code in this reply has run already, so none of it was run."))
-            give_result(run, "agent", "", prompts.has_run_already(statement))
+            give_result(run, "agent", proposal.call_id, prompts.has_run_already(statement))
             return prompts.NOT_RUN_AFTER_FAILURE
         outcome = propose(run, proposal)
         if outcome == "unticked":

@@ -15,6 +15,7 @@ CauseKind = Literal[
     "no work",
     "steps left",
     "unticked",
+    "edit proposed",  # it waits for Accept
     "needs the user",  # where nobody can be asked
     "stalled",
     "sub-goal",

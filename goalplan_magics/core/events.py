@@ -11,7 +11,7 @@ from .look import Look, QueryResult
 from .messages import Message
 from .model import Channel, ModelInfo, Reply, Request
 from .ran import Ran
-from .records import GoalRecord, PlanRecord
+from .records import CellRecord, GoalRecord, PlanRecord
 from .work import KeptPart, Piece
 from .workspace import CellEdit, Outcome
 
@@ -69,9 +69,10 @@ class PlanChanged(Event):
 
 
 class PlannerAsked(Event):
-    """The last reply asks about this task, which has no plan yet. Empty once dropped."""
+    """The planner asks about this task, which has no plan yet. Empty once answered or dropped."""
 
     task: str
+    question: str = ""
 
 
 class GoalChanged(Event):
@@ -126,14 +127,20 @@ class LookedLocally(Event):
     is_held: bool
 
 
-class PieceRan(Event):
-    """For a plan or goal that is not finished, so that its code outlives the kernel."""
+class CellKept(Event):
+    record: CellRecord
 
-    work: str
+
+class PieceRan(Event):
+    """A piece of unfinished work, so that its code outlives the kernel."""
+
+    work: str  # the key of its cell. Up to journal format 4, the name of its plan or goal
     piece: Piece
 
 
 class PiecesDropped(Event):
+    """Only journals up to format 4 hold it."""
+
     work: str
 
 

@@ -35,7 +35,6 @@ class RunRecord:
     failures: list[Outcome] = field(default_factory=list)
     asked_model: bool = False
     answer: AnswerRecord = field(default_factory=AnswerRecord)
-    inherited: list[Piece] = field(default_factory=list)  # run for its work by an earlier kernel
     completed: bool = False
     undo: Undone | None = None
 
@@ -66,8 +65,14 @@ class RunRecord:
 
     @property
     def work(self) -> str:
-        """What the journal knows its plan or goal by."""
+        """The name of its plan, or else of its goal."""
         return self.plan.work if self.plan else self.goal.goal.id if self.goal else ""
+
+    @property
+    def names_of_work(self) -> tuple[str, ...]:
+        """What a later kernel finds its work by: its plan's name and its goal's id, or its cell."""
+        goal = self.goal.goal.id if self.goal else ""
+        return tuple(dict.fromkeys(filter(None, (self.work, goal)))) or (self.cell,)
 
     def with_earlier(self) -> Iterator["RunRecord"]:
         """Itself, then the runs that it builds on, newest first."""
@@ -86,7 +91,7 @@ class RunHistory:
         self.cells: list[CellEnded] = []  # to tell the model of
         self._state = state
         self._runs: list[RunRecord] = []  # since the last reset
-        self._running: RunRecord | None = None
+        self.running: RunRecord | None = None
         self._step = self._step_headed = 0
 
     def run(self, number: int) -> RunRecord:
@@ -103,8 +108,7 @@ class RunHistory:
         return None if run is None or run.finished else run
 
     def open_run_of(self, plan: PlanRecord) -> RunRecord | None:
-        born = plan.plan.created_at  # which an edit keeps
-        return self.open_run(lambda run: run.plan and run.plan.plan.created_at == born)
+        return self.open_run(lambda run: run.plan and run.plan.work == plan.work)
 
     def runs_on_work_of(self, run: RunRecord) -> list[RunRecord]:
         """Oldest first: itself, those it builds on, and unfinished ones on its plan or goal."""
@@ -166,25 +170,20 @@ class RunHistory:
                 self._runs = []
             case events.RunStarted(kind) if kind in WORK_KINDS:
                 self._begin(event)
-            case _ if self._running:
-                self._follow(self._running, event)
+            case _ if self.running:
+                self._follow(self.running, event)
 
     def _begin(self, event: events.RunStarted) -> None:
         earlier = None if event.builds_on is None else self.run(event.builds_on)
-        run = self._running = RunRecord(
+        run = self.running = RunRecord(
             len(self.entries), event.cell, earlier, event.replays, event.question
         )
         if event.kind == "go" or (event.replays and event.replays.plan_ids):
             run.plan = self._state.plan
         run.answer.follow(event)
-        self._inherit(run)
         self.entries.append(run)
         self._runs.append(run)
         self._step = self._step_headed = 0
-
-    def _inherit(self, run: RunRecord) -> None:
-        if not (run.replays or any(each.inherited for each in run.with_earlier())):
-            run.inherited = self._state.inherited.get(run.work, [])
 
     def _follow(self, run: RunRecord, event: events.Event) -> None:
         run.answer.follow(event)
@@ -194,7 +193,6 @@ class RunHistory:
             ):
                 run.goal, plan = record, self._state.plan
                 run.plan = plan if plan and plan.goal_id == record.goal.id else run.plan
-                self._inherit(run)
             case events.RequestFinished():
                 run.asked_model = True
             case events.CodeFinished(outcome=outcome, step=step):
@@ -217,7 +215,7 @@ class RunHistory:
                 run.pieces = [Piece(warning=KeptWarning("attempt", warning))] * bool(left)
                 run.statements, run.failures = [], []
             case events.RunEnded(_, completed):
-                run.completed, self._running = completed, None
+                run.completed, self.running = completed, None
                 if run.replays and run.finished:
                     self._tell_of_kept(run)
 
@@ -275,6 +273,6 @@ def _pieces(outcome: Outcome, step: str) -> list[Piece]:
 
 def _replace_code(last: RunRecord, outcome: Outcome) -> None:
     for run in last.with_earlier():
-        run.pieces = [piece for piece in [*run.inherited, *run.pieces] if piece.once]
-        run.inherited, run.statements, run.failures = [], [], []
+        run.pieces = [piece for piece in run.pieces if piece.once]
+        run.statements, run.failures = [], []
     _add(last, outcome, "")

@@ -1,4 +1,4 @@
-"""What a scope remembers about a plan or a goal, beyond the public objects."""
+"""What a scope remembers about a plan, a goal or a cell, beyond the public objects."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,8 +8,30 @@ from ..goals.goal import Goal, Verdict
 from ..plans.plan import PendingPlan, StepState, split_wishes
 from .errors import CauseKind
 from .text import one_line
+from .work import Piece
 
 ItemState = Literal["met", "unmet", "stale"]  # stale: met, before code that may have changed that
+
+PLANNING = "planning"  # the name of the work while the planner waits for an answer
+
+
+@dataclass(frozen=True)
+class CellRecord:
+    """What a later kernel needs to bring a cell up to date, or to go on with its work."""
+
+    key: str
+    text: str = ""  # what it should read
+    later_pieces: tuple[Piece, ...] = ()  # that have run since `text` was made
+    texts_before: tuple[str, ...] = ()  # that it may read, the likeliest first. None with no cell
+    is_behind: bool = False  # `text` has not reached it
+    from_button: bool = False  # a button ran the work, which the next such cell takes
+    work: tuple[str, ...] = ()  # the names of the unfinished plan and goal that stopped in it
+    follows: str = ""  # the key of the cell before it in that work
+    plan: float = 0.0  # when the plan that it keeps was made
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.is_behind or self.work or self.plan)
 
 
 @dataclass(frozen=True)

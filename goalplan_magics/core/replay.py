@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Protocol
 
 from ..agent.outputs import OUTPUT_CHARS
 from ..agent.pieces import describe_outcome, put_back
+from ..analysis.effects import effects_of
 from ..goals.check_verdict import run_checks
 from ..goals.goal import JUDGED_WHEN_KEPT, NOT_JUDGED_ON_THIS_DATA, Goal, paused, satisfied
 from ..plans.progress import mark_has_run
@@ -20,6 +22,7 @@ from .work import KeptPart, KeptQuery
 from .workspace import Outcome
 
 _UNFINISHED = "The kept code ran, but this work had not been finished when it was kept."
+_FLAGGED = "The kept code has a warning, so this run may not have given the values of the first."
 _CODE_CHARS = 12_000
 
 
@@ -106,7 +109,8 @@ def _prove(run: Run, part: KeptPart, evidence: Evidence, goal_id: str) -> Shortf
     record = run.state.goals[goal_id]
     goal = record.goal
     reading = run_checks(run, goal.checks)
-    verdict, goal = reading.verdict, replace(goal, caveats=run.checker().caveats())
+    flags = [_FLAGGED] if any(piece.warning for piece in part.pieces) else []
+    verdict, goal = reading.verdict, replace(goal, caveats=[*run.checker().caveats(), *flags])
     if verdict.ok:
         shortfall = _unless_finished(part)  # no verdict was given on it, whatever the checks say
     else:
@@ -143,20 +147,36 @@ def code_not_run(replayed: RunRecord) -> str:
     return "\n".join([failure.left, *later])
 
 
+def left_unrepaired(work: RunRecord) -> str:
+    """Say why new code cannot yet take the place of kept code that raised. Empty if it can.
+
+    It is for work with no checks to decide that.
+    """
+    runs = list(takewhile(lambda run: not run.replays, work.with_earlier()))
+    replayed = runs[-1].builds_on if runs else None
+    if not (replayed and (old := code_not_run(replayed))):
+        return ""
+    new = [statement for run in runs for statement in run.statements]
+    owed = effects_of(old, {}).changes
+    if owed and not any(statement.changes & owed for statement in new):
+        return f"Nothing is repaired: no new code set {min(owed)}. The cell keeps its code."
+    return "" if new else "Nothing is repaired: no new code ran. The cell keeps its code."
+
+
 def repair_note(replayed: RunRecord, mask: Mask, hint: Callable[[str, str], str]) -> str:
     """All that a model needs to go on, though this conversation may not hold the earlier work."""
 
     def quoted(heading: str, text: str, language: str = "python") -> str:
         return text and f"{heading}\n```{language}\n{head_and_tail(mask(text), _CODE_CHARS)}\n```"
 
-    ran = "\n".join(piece.code for piece in replayed.pieces if piece.code)
-    once = "\n".join(piece.once for piece in replayed.pieces if piece.once)
+    pieces = [piece for run in [*replayed.with_earlier()][::-1] for piece in run.pieces]
+    once = "\n".join(piece.once for piece in pieces if piece.once)
     error = replayed.failures[-1].error if replayed.failures else ""
     goal = replayed.goal
     return paragraphs(
         f"The notebook keeps earlier work on this task, and has run it again: {replayed.task}",
         quoted("The approved plan:", replayed.plan.text if replayed.plan else "", ""),
-        quoted("This code ran, and its effects are in place. Do not run it again:", ran),
+        quoted("This code ran, and its effects are in place. Do not run it again:", replayed.code),
         quoted("This ran once, earlier, and must not be repeated:", once),
         quoted("This did not run, as its first statement raised:", code_not_run(replayed)),
         quoted("The error:", error, ""),

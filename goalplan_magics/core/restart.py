@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from ..agent.prompts import KERNEL_RESTARTED
+from ..agent.prompts import KERNEL_RESTARTED, asked_earlier
+from ..agent.stopping import open_question
 from ..goals.goal import paused
-from .events import Notice, PieceRan, PlanChanged
-from .records import GoalRecord, ItemState
+from .events import CellKept, Notice, PlanChange, PlanChanged, PlannerAsked
+from .records import CellRecord, GoalRecord, ItemState, PlanRecord
 from .state import ScopeState
 from .text import counted
 
 
 def recover(state: ScopeState) -> None:
     """After a restart: pause what was at work, and tell the model what it has lost."""
-    state.inherited = {work: list(pieces) for work, pieces in state.unfinished.items()}
     conversation = state.conversations["agent"]
     already_told = conversation.pending_notes[-1:] == [KERNEL_RESTARTED]
     if (conversation.messages or conversation.pending_notes) and not already_told:
@@ -24,13 +24,27 @@ def recover(state: ScopeState) -> None:
         state.save_goal(linked)  # it died between the goal's end and the plan's
 
     found = [counted(len(conversation.messages), "message")] if conversation.messages else []
+    if state.task_in_question:
+        found.append("the planner's question (%plan YOUR ANSWER)")
     if state.plan:
         found.append("a pending plan (%plan shows it, %go runs it)")
     if goal := state.latest_goal(ended=False):
         found.append(f"paused goal {goal.id} (%goal resume)")
     if found:
         restored = f"Restored after the restart: {', '.join(found)}. Variables are not restored."
+        if any(cell.work for cell in state.cells.values()):
+            restored += " Unfinished work runs its own code again as it goes on."
         state.events.emit(Notice(restored))
+
+
+def carry_over(state: ScopeState, source: ScopeState) -> None:
+    """After a shutdown: take what the notebook's last kernel left open in its cells."""
+    if source.planners_question:
+        state.events.emit(PlannerAsked(source.task_in_question, source.planners_question))
+    born = source.last_plan and source.last_plan.plan.created_at
+    for cell in source.cells.values():
+        if cell.is_behind or cell.work or cell.plan == born:
+            _adopt_cell(state, source, cell)
 
 
 def adopt_goal(state: ScopeState, source: ScopeState, goal_id: str) -> None:
@@ -39,30 +53,29 @@ def adopt_goal(state: ScopeState, source: ScopeState, goal_id: str) -> None:
         return
     # This conversation was never told of it.
     state.save_goal(replace(without_its_kernel(source.goals[goal_id]), briefed=False))
-    adopt_pieces(state, source, goal_id)
+    _adopt_cell(state, source, source.cell_of(goal_id))
     for event in source.histories.get(goal_id, ()):
         state.events.emit(event)
     for child in source.open_children(goal_id):
         adopt_goal(state, source, child)
 
 
-def adopt_plan(state: ScopeState, source: ScopeState) -> None:
+def adopt_plan(state: ScopeState, source: ScopeState, record: PlanRecord) -> None:
     """Bring a plan that an earlier kernel had begun. It is told to the model anew."""
-    assert source.plan
-    state.events.emit(
-        PlanChanged(replace(source.plan, started=False, has_run=True, goal_id=""), "made")
-    )
+    change: PlanChange = "updated" if state.plan else "made"
+    state.events.emit(PlanChanged(replace(record, started=False, has_run=True, goal_id=""), change))
+    if source.work_in_question and (question := open_question(source)):
+        state.tell(asked_earlier(question.words))
 
 
-def adopt_pieces(state: ScopeState, source: ScopeState, work: str) -> None:
-    if not (pieces := source.unfinished.get(work)):
-        return
-    for piece in pieces:
-        state.events.emit(PieceRan(work, piece))
-    state.inherited[work] = list(pieces)
-    code = "\n".join(filter(None, (piece.code or piece.once for piece in pieces)))
-    state.tell(f"This code ran for the task in an earlier kernel:\n```python\n{code}\n```")
-    state.tell(KERNEL_RESTARTED)
+def _adopt_cell(state: ScopeState, source: ScopeState, cell: CellRecord | None) -> None:
+    """Bring a cell's record, after those of the cells before it in its work."""
+    chain: list[CellRecord] = []
+    while cell and cell.key not in state.cells and cell not in chain:
+        chain.append(cell)
+        cell = source.cells.get(cell.follows)
+    for each in reversed(chain):
+        state.events.emit(CellKept(each))
 
 
 def without_its_kernel(record: GoalRecord) -> GoalRecord:

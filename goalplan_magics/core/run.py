@@ -60,6 +60,7 @@ class Run:
     variety: Variety = ""
     repeats: Repeats = field(default_factory=Repeats)
     outputs: ClippedOutputs = field(default_factory=ClippedOutputs)  # as long as the conversation
+    left_unrepaired: Callable[[], str] = str  # why the kept code that raised is not yet replaced
 
     def __post_init__(self) -> None:
         if self.workspace:

@@ -8,6 +8,7 @@ from .events import (
     Appended,
     AttemptBegan,
     Branched,
+    CellKept,
     Continued,
     Event,
     EventStream,
@@ -26,8 +27,7 @@ from .events import (
 )
 from .messages import Conversation, Message
 from .model import Channel
-from .records import GoalRecord, ItemState, PlanRecord
-from .work import Piece
+from .records import PLANNING, CellRecord, GoalRecord, ItemState, PlanRecord
 
 
 class ScopeState:
@@ -42,11 +42,11 @@ class ScopeState:
             "judge": Conversation(),
         }
         self.plan: PlanRecord | None = None
-        self.task_in_question = ""  # until the agent's conversation goes on
-        self.work_in_question = ""  # likewise: the plan or goal that waits for an answer
+        self.last_plan: PlanRecord | None = None  # also once it is no longer pending
+        self.task_in_question = self.planners_question = ""
+        self.work_in_question = ""  # the work whose question the agent's conversation ends on
         self.has_local_looks = False
-        self.unfinished: dict[str, list[Piece]] = {}  # by work: what has run for it
-        self.inherited: dict[str, list[Piece]] = {}  # the part of that from an earlier kernel
+        self.cells: dict[str, CellRecord] = {}  # by key. The one whose text last changed comes last
         self.plan_in_summary = ""  # the text that the last compaction carried over
         self._edits: dict[tuple[str, str], str] = {}  # by task and text: what the user made of it
         self.goals: dict[str, GoalRecord] = {}  # the one last made or worked on comes last
@@ -57,7 +57,7 @@ class ScopeState:
             case PrefixStarted(channel, "compact", system, origin, carried):
                 notes = [carried] if carried else []
                 if channel == "agent":
-                    self.task_in_question, self.work_in_question = "", ""
+                    self._move_on()
                     self.plan_in_summary = self.plan.text if self.plan else ""
                 self.conversations[channel] = Conversation(system, origin, pending_notes=notes)
             case PrefixStarted(channel, _, system, origin):
@@ -68,15 +68,22 @@ class ScopeState:
             case Appended(channel, messages):
                 self.conversations[channel].append(messages)
                 if channel == "agent":
-                    self.task_in_question, self.work_in_question = "", ""
-            case PlannerAsked(task):
-                self.task_in_question = task
+                    self._move_on()
+            case PlannerAsked(task, question):
+                self.task_in_question, self.planners_question = task, question
+                self.work_in_question = PLANNING if task else ""
+                self._close(PLANNING)
             case LookedLocally(is_held):
                 self.has_local_looks = is_held
-            case PieceRan(work, piece):
-                self.unfinished.setdefault(work, []).append(piece)
-            case PiecesDropped(work):
-                self._drop_pieces(work)
+            case CellKept(record):
+                if self.cells.get(record.key, record).text != record.text:
+                    del self.cells[record.key]
+                self.cells[record.key] = record
+            case PieceRan(key, piece):
+                cell = self.cells.get(key) or CellRecord(key, work=(key,))
+                self.cells[key] = replace(cell, later_pieces=(*cell.later_pieces, piece))
+            case PiecesDropped(key):
+                self.cells.pop(key, None)
             case Branched(length):
                 kept = self.conversations["agent"]
                 start = kept.messages[:length]
@@ -87,10 +94,10 @@ class ScopeState:
                 if record and change == "edited":
                     self._edits[record.task, record.previous.strip()] = record.text.strip()
                 if self.plan and record is None:
-                    self._drop_pieces(self.plan.work)
+                    self._close(self.plan.work)
                 if record and self.plan and self.plan.paused_by != record.paused_by == "question":
                     self.work_in_question = record.work
-                self.plan = record
+                self.plan, self.last_plan = record, record or self.plan
             case GoalChanged(record):
                 before = self.goals.get(record.goal.id)
                 if before and before.goal.cause_kind != record.goal.cause_kind == "question":
@@ -98,7 +105,7 @@ class ScopeState:
                 if record.goal.status == "active":
                     self.goals.pop(record.goal.id, None)
                 if record.goal.status == "satisfied":
-                    self._drop_pieces(record.goal.id)
+                    self._close(record.goal.id)
                 self.goals[record.goal.id] = record
             case WentStale(goal_id, items):
                 stale: dict[str, ItemState] = dict.fromkeys(items, "stale")
@@ -112,11 +119,24 @@ class ScopeState:
             case Reset():
                 self._clear()
 
-    def _drop_pieces(self, work: str) -> None:
-        """The key stays, to overrule what an older journal holds of this work."""
-        if work in self.unfinished:
-            self.unfinished[work] = []
-        self.inherited.pop(work, None)
+    def _move_on(self) -> None:
+        """The agent's conversation no longer ends on a question."""
+        self.work_in_question = ""
+        if not self.planners_question:  # there is no way to put it to the model again
+            self.task_in_question = ""
+
+    def _close(self, work: str) -> None:
+        for cell in [cell for cell in self.cells.values() if work in cell.work]:
+            if cell.text:
+                others = tuple(name for name in cell.work if name != work)
+                self.cells[cell.key] = replace(cell, work=others)
+            else:
+                del self.cells[cell.key]
+
+    def cell_of(self, *work: str) -> CellRecord | None:
+        """Find the cell in which the unfinished work with one of these names last stopped."""
+        cells = reversed(self.cells.values())
+        return next((cell for cell in cells if set(work).intersection(cell.work)), None)
 
     def as_last_edited(self, task: str, text: str) -> str:
         while (task, text) in self._edits:

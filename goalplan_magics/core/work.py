@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 # How the work stood when it was kept. "continued" is unfinished here, and goes on in another cell.
-Ending = Literal["finished", "unfinished", "continued", "undone"]
+Ending = Literal["finished", "unfinished", "continued", "undone", "rejected"]
 
 WarningKind = Literal[
     "",  # from a cell of format 1

@@ -124,9 +124,8 @@ class Evidence:
         if not (run := self._history.latest()):
             return
         for earlier in self._history.runs_on_work_of(run):
-            pieces = [(piece, "This ran in an earlier kernel.") for piece in earlier.inherited]
-            pieces += [(piece, "This ran in an earlier run.") for piece in earlier.pieces]
-            for piece, told in pieces:
+            told = "This ran in an earlier run."
+            for piece in earlier.pieces:
                 if code := piece.code or piece.once:
                     changes = effects_of(code, {}).changes
                     evidence.pieces.append(RanPiece(code, told, ok=True, changes=changes))

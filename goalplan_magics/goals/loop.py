@@ -6,7 +6,7 @@ from functools import partial
 
 from ..agent import prompts
 from ..agent.stopping import Stop
-from ..agent.turn import AgentTurn, TurnEnd
+from ..agent.turn import WAITS_FOR_ACCEPT, AgentTurn, TurnEnd
 from ..core.errors import StoppedShort
 from ..core.events import Continued, Judged, Notice, TurnStarted
 from ..core.model import Reply
@@ -84,6 +84,8 @@ class GoalLoop:
         if stop and stop.kind == "question":
             raise StoppedShort(f"{stop}\nAnswer with: %goal resume YOUR ANSWER", "question")
         decision = checked or self.check()
+        if end.has_edits and not decision.verdict.ok:
+            raise StoppedShort(WAITS_FOR_ACCEPT, "edit proposed")
         if decision.verdict.ok and run.steps and (short := stopped_short(run, end)):
             cause = f"The checks pass, but the plan may not be done. {short}"
             raise StoppedShort(cause, short.kind)

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -58,25 +59,30 @@ class EarlierJournals:
                     for suffix in (".jsonl", ".owner"):
                         path.with_suffix(suffix).rename(aside.with_suffix(suffix))
 
-    def states(self) -> list[ScopeState]:
-        """Oldest first. Other journals are only read, and one that cannot be is passed over."""
+    def states(self) -> Iterator[ScopeState]:
+        """Read them one by one, newest first. One that cannot be read is passed over."""
         own = self._journal.path
         if own is None or not (notebook := self._file.locate()):
-            return []
-        found: list[tuple[float, ScopeState]] = []
+            return
+        found: list[tuple[float, Path]] = []
         for path in own.parent.glob("*.jsonl"):
             with suppress(OSError, JournalUnusable):
                 if path != own and self._is_ours(_owner_of(path), notebook):
-                    state = ScopeState()
-                    for event in read_journal(path).events:
-                        state.apply(event)
-                    found.append((path.stat().st_mtime, state))
-        return [state for _, state in sorted(found, key=lambda pair: pair[0])]
+                    found.append((path.stat().st_mtime, path))
+        for _, path in sorted(found, reverse=True):
+            try:
+                stored = read_journal(path).events
+            except (OSError, JournalUnusable):
+                continue
+            state = ScopeState()
+            for event in stored:
+                state.apply(event)
+            yield state
 
     @cached_property
     def states_at_first_look(self) -> list[ScopeState]:
-        """Cached, as every kept plan of a Run All asks for them."""
-        return self.states()
+        """Oldest first. Cached, as every kept plan of a Run All asks for them."""
+        return list(self.states())[::-1]
 
     def _first_saved_ids(self, path: str) -> list[str]:
         """Read once, and after each save where the front end names no cells of its own."""

@@ -30,6 +30,7 @@ EVENT_TYPES: dict[str, type[events.Event]] = {
     "attempt": events.AttemptBegan,
     "branch": events.Branched,
     "local_looks": events.LookedLocally,
+    "cell": events.CellKept,
     "piece": events.PieceRan,
     "pieces_dropped": events.PiecesDropped,
     "reset": events.Reset,
@@ -46,7 +47,7 @@ def to_line(record: Mapping[str, Any]) -> bytes:
 
 
 class Lines:
-    """One file's lines, in order. Each plan or goal line may build on the last of its type."""
+    """One file's lines, in order. A line with a record may build on the last of its type."""
 
     def __init__(self) -> None:
         self._last: dict[str, Json] = {}

@@ -1,24 +1,29 @@
-"""Which cell keeps which runs, and getting its text there.
+"""Keeping each cell's text in step with the record of what ran.
 
-A cell is written by the payload of its own successful run, or at any time by the labextension.
-So it may lag behind the history, and is brought up to date when it next runs.
+A statement belongs to the cell that ran it. A cell is written by the payload of its own successful
+run, or at any time by the labextension, so it may lag behind. The journal therefore holds what it
+should read, and it is brought up to date when it next runs, in this kernel or a later one.
 """
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from itertools import takewhile
 from typing import Protocol
 
 from ..analysis.values import Namespace
 from ..core import events
 from ..core.history import RunHistory, RunRecord
-from ..core.records import PlanRecord
+from ..core.records import PLANNING, CellRecord, PlanRecord
+from ..core.state import ScopeState
 from ..core.text import Mask
 from ..core.work import Ending, KeptPart
 from .cell import WorkCell
 from .kept_format import read_cell_text
 from .parts import PartMaker, reworded_for
 from .sections import Damage
+from .target import TargetCell, target_from
 
 
 class Editor(Protocol):
@@ -30,194 +35,204 @@ class Editor(Protocol):
     def write(self, cell: str, text: str, was: list[str]) -> None: ...
 
 
-@dataclass(eq=False)
-class TargetCell:
-    """A cell that a plan or a run was started from."""
-
-    cell: WorkCell  # as it was when it last ran
-    writable: bool
-    may_read: list[str] = field(default_factory=list)  # the texts that are ours to replace
-    sent: list[str] = field(default_factory=list)  # every text sent to the editor, in order
-    wanted: KeptPart | None = None
-    runs: list[RunRecord] = field(default_factory=list)  # those in `wanted`
-    held: KeptPart | None = None  # what it is known to hold
-    from_button: bool = False  # a button started it, and it has no cell yet
-    refused: bool = False  # the user has edited it, so the labextension left it alone
-
-    @property
-    def text(self) -> str:
-        return self.cell.text_with(part) if (part := self.part) else ""
-
-    @property
-    def part(self) -> KeptPart | None:
-        return self.wanted or self.held
-
-    @property
-    def is_behind(self) -> bool:
-        return self.wanted is not None and self.wanted != self.held
-
-    @property
-    def missed(self) -> KeptPart | None:
-        """Finished work that never reached the cell, as when a button ran it."""
-        return (
-            self.wanted
-            if self.wanted and self.is_behind and self.wanted.ending == "finished"
-            else None
-        )
-
-
 class CellWriter:
-    def __init__(self, history: RunHistory, mask: Mask, namespace: Namespace) -> None:
+    def __init__(
+        self, state: ScopeState, history: RunHistory, mask: Mask, namespace: Namespace
+    ) -> None:
         self.editor: Editor | None = None
-        self._history = history
+        self._state, self._history = state, history
         self._targets: dict[str, TargetCell] = {}
-        self._held: set[RunRecord] = set()
         self._parts = PartMaker(history, mask, namespace)
-        # The pending plan.
-        self._plan: tuple[TargetCell, float] | None = None  # its cell, and when it was made
+        # The run at work, and how many of its pieces the journal has.
+        self._stored: tuple[RunRecord | None, int] = None, 0
 
     def __call__(self, event: events.Event) -> None:
         match event:
-            case events.PlanChanged(record) if record and self._plan:
-                if record.plan.created_at == self._plan[1]:
-                    self.keep_plan(self._plan[0], record)
+            case events.PlanChanged(record, change) if record or change == "rejected":
+                self._follow_plan(is_rejected=record is None)
+            case events.RequestStarted() | events.CodeFinished() | events.PutBack():
+                self._store_progress()
+            case events.AttemptUndone():
+                self._stored = None, 0
+                self._store_progress()
             case events.Undone(number) if not (run := self._history.run(number)).replays:
                 self._take_back(run)
             case events.Reset():
-                self._targets, self._plan = {}, None
+                self._targets = {}
+
+    # Finding cells.
 
     def key_for(self, cell: WorkCell) -> str:
-        """Where the front end names no cells, a cell is known by its kept part or its goal."""
+        """Where the front end names no cells, a cell is known by its kept part or its words."""
         for key, target in self._targets.items():
             if cell.part and cell.part in (target.held, target.wanted):
                 return key
-        return f"goal-{cell.words_id}" if cell.magic == "%%goal" else os.urandom(6).hex()
+        for record in self._state.cells.values():
+            if cell.part and cell.source in record.texts_before:
+                return record.key
+        if cell.magic in ("%%goal", "%%plan"):
+            return f"{cell.magic.lstrip('%')}-{cell.words_id}"
+        return os.urandom(6).hex()
 
     def target(self, key: str) -> TargetCell | None:
+        """The cell with this key, if this kernel or an earlier one has started work from it."""
+        record = None if key in self._targets else self._state.cells.get(key)
+        if record and (target := target_from(record)):
+            self._targets[key] = target
         return self._targets.get(key)
 
+    def has_run_here(self, key: str) -> bool:
+        return key in self._targets and bool(self._targets[key].cell.source)
+
+    def cells_of_work(self, last: str) -> list[TargetCell]:
+        """List the cells of the unfinished work that stopped in the cell `last`, oldest first."""
+        found: list[TargetCell] = []
+        while (record := self._state.cells.get(last)) and (target := self.target(last)):
+            if target in found or (target.part and target.part.ending in ("finished", "undone")):
+                break
+            found.insert(0, target)
+            last = record.follows
+        return found
+
     def enter(self, cell: WorkCell, *, writable: bool) -> TargetCell:
-        """The cell is running, so its text is known. Work that it never got is not forgotten."""
+        """Note that a cell is running, so that its text is known. What it missed is not lost."""
         target = TargetCell(cell, writable, [cell.source], held=cell.part)
-        before = self._targets.get(cell.key)
-        if (
-            before
-            and before.missed
-            and before.held == cell.part
-            and before.cell.magic == cell.magic
-        ):
+        before = self.target(cell.key)
+        if before and before.is_still(cell):
             target.wanted, target.runs = before.wanted, before.runs
+            if cell.source in before.may_read and not before.cell.source:
+                target.cell = replace(before.cell, source=cell.source, part=cell.part)
         self._targets[cell.key] = target
         return target
 
-    def move_missed_run(self, target: TargetCell) -> None:
-        """Give this cell the work that a button ran when there was no cell to keep it."""
-        question = target.cell.prose.strip() if target.cell.magic == "%%ask" else ""
-        run = self._history.latest(lambda run: run.question == question if question else run.plan)
-        before = run and self._targets.get(run.cell)
-        is_same_kind = before and before.cell.magic == target.cell.magic
-        if run and before and before.missed and is_same_kind and before.from_button:
-            target.wanted = replace(before.missed, words_id=target.cell.words_id)
-            target.runs, before.wanted = before.runs, None
-            for moved in target.runs:
-                moved.cell = target.cell.key
+    def claim_button_work(self, target: TargetCell) -> None:
+        """Give this cell the finished work that a button ran when there was no cell to keep it."""
+        cell, plan = target.cell, self._state.plan
+        records = (record for record in self._state.cells.values() if record.from_button)
+        for other in reversed([self.target(record.key) for record in records]):
+            if not (other and other.missed and other.missed.ending == "finished"):
+                continue
+            is_same = other.cell.magic == cell.magic and (
+                other.cell.words_id == cell.words_id
+                if cell.magic == "%%ask"
+                else plan is None or self.plan_id(plan) in other.missed.plan_ids
+            )
+            if is_same:
+                target.wanted = replace(other.missed, words_id=cell.words_id)
+                target.runs, other.wanted = other.runs, None
+                for run in target.runs:
+                    run.cell = cell.key
+                self._store(other)
+                return
+
+    # Plans.
+
+    def plan_id(self, record: PlanRecord) -> str:
+        return self._parts.plan_id(record)
 
     def keep_plan(self, target: TargetCell, record: PlanRecord) -> None:
-        self._plan = target, record.plan.created_at
-        part, known = self._parts.of_plan(target.cell, record), target.wanted or target.held
+        part = self._parts.of_plan(target.cell, record)
         # The titles of unticked steps alone are no cause to write.
-        if record.lost or replace(part, unticked_titles=()) != known:
+        if record.lost or replace(part, unticked_titles=()) != target.part:
             self._want(target, part)
+        self._store(target, plan=record.plan.created_at, work=())
 
-    def keep_answer(self, target: TargetCell, answer: str) -> None:
-        self._want(target, self._parts.of_answer(target.cell, answer))
-        if self._plan and self._plan[0].cell.key == target.cell.key:
-            self._plan = None  # the pending plan's ticks must not write over the answer
+    def keep_answer(self, target: TargetCell, answer: str, ending: Ending = "finished") -> None:
+        """Keep the planner's reply that is no plan. It is "continued" for an answered question."""
+        self._want(target, replace(self._parts.of_answer(target.cell, answer), ending=ending))
+        self._store(target, plan=0.0, work=())
+
+    def await_answer(self, target: TargetCell) -> None:
+        """Note that the planner's open question was asked in this cell."""
+        self._store(
+            target, self._parts.of_answer(target.cell, ""), work=(PLANNING,), is_behind=False
+        )
+
+    def _follow_plan(self, *, is_rejected: bool) -> None:
+        record = self._state.last_plan
+        born = record and record.plan.created_at
+        key = next((cell.key for cell in self._state.cells.values() if cell.plan == born), "")
+        if not (record and (target := self.target(key))):
+            return
+        if is_rejected:
+            self._want(target, replace(self._parts.of_plan(target.cell, record), ending="rejected"))
+        else:
+            self.keep_plan(target, record)
+
+    # Runs.
+
+    def keep_run(self, run: RunRecord, *, cell_passes: bool) -> list[TargetCell]:
+        """Update the cells of a run that has ended. Returns the earlier cells of its work."""
+        target = self._targets[run.cell]
+        if run.replays:
+            self._store_run(target, run)
+            return []
+        earlier = self.earlier_cells(run)
+        if run.finished or (cell_passes and target.writable):
+            self._take_over(target, run)
+        if run.finished or run.pieces:
+            for other in earlier:
+                self._mark_continued(other, is_finished=run.finished)
+        runs = _in_its_cell(run)
+        part = self._part(target, runs, "finished" if run.finished else "unfinished")
+        if run.finished:
+            is_due = bool(part.pieces or target.held or any(each.asked_model for each in runs))
+        elif _may_hold_half(target, runs, part):
+            is_due = bool(run.pieces or (cell_passes and run.asked_model))
+        else:
+            self._store(target, work=())
+            return earlier
+        if is_due:
+            target.runs = runs
+            self._want(target, part)
+        elif run.finished:
+            target.wanted = None
+        self._store_run(target, run, None if run.finished else target.part or part)
+        return earlier
 
     def revise(self, target: TargetCell, part: KeptPart) -> None:
         """After Tidy or Refresh, which change what a cell keeps with no new work."""
         self._want(target, self._parts.masked(part))
 
-    def plan_id(self, record: PlanRecord) -> str:
-        return self._parts.plan_id(record)
+    def earlier_cells(self, run: RunRecord) -> list[TargetCell]:
+        """List the other cells that its work ran from, newest first."""
+        keys = dict.fromkeys(each.cell for each in run.with_earlier() if each.cell != run.cell)
+        return [target for key in keys if (target := self.target(key))]
 
-    def keep_run(self, run: RunRecord, *, cell_passes: bool) -> list[TargetCell]:
-        """Returns the other cells whose work is kept here, because they could not be written."""
-        target = self._targets[run.cell]
-        runs, holder = self._runs_for(run)
-        while holder and (run.finished or run.pieces):
-            holder = self._mark_continued(holder)
-        part = self._part(target, runs, "finished" if run.finished else "unfinished")
-        if run.finished:
-            is_worth_it = bool(part.pieces or target.held or any(r.asked_model for r in runs))
-        elif target.held and target.held.ending == "finished" and target.held.pieces:
-            # Work half done may add to finished work, and never replaces it.
-            is_worth_it = bool(run.pieces and runs[0].replays and _extends(part, target.held))
-        else:
-            is_worth_it = bool(run.pieces or (cell_passes and run.asked_model))
-        if not is_worth_it:
-            return []
-        target.runs = runs
-        self._want(target, part)
-        others = dict.fromkeys(self._targets.get(earlier.cell) for earlier in runs)
-        return [other for other in others if other and other is not target]
+    def _take_over(self, target: TargetCell, run: RunRecord) -> None:
+        """Move here the runs just before, if their own cell has no way to keep them.
 
-    def hold(self, run: RunRecord) -> None:
-        """Note that the run's cell holds its work already, as it ran from there."""
-        self._held.add(run)
+        Code that ran in between would then be out of order, so there a cell has to run again.
+        """
+        while earlier := (first := _in_its_cell(run)[0]).builds_on:
+            other = self.target(earlier.cell)
+            if other and other.writable and not other.is_deleted:
+                is_stuck = not (other.holds_code or self.follows_by_itself(other))
+                if not is_stuck or self._history.changes_between(earlier, first):
+                    return
+            moved = _in_its_cell(earlier)
+            if other:
+                other.runs = []
+                self._want(other, replace(self._continued(other, moved), pieces=()))
+            for each in moved:
+                each.cell = target.cell.key
 
-    def is_held(self, run: RunRecord) -> bool:
-        return run in self._held
-
-    def delivered(self, target: TargetCell) -> None:
-        target.held, target.refused = target.part, False
-        self._held.update(target.runs)
-        if self._plan and self._plan[0] is target and target.held:
-            self._parts.plan_ids_in_cells[self._plan[1]] = target.held.plan_ids[0]
-
-    def confirm(self, key: str, text: str, *, written: bool) -> None:
-        if (target := self._targets.get(key)) is None or text != target.text:
-            return  # a later write is on its way
-        if written:
-            target.may_read = [text]
-            self.delivered(target)
-        else:
-            target.held, target.refused = target.cell.part, True
-            self._held.difference_update(target.runs)
-
-    def catch_up(self) -> None:
-        """Send again the writes that a closed or reloading page missed."""
-        for target in self._targets.values():
-            if target.is_behind and not target.refused:
-                self._send(target)
-
-    def follows_by_itself(self, target: TargetCell) -> bool:
-        return bool(
-            target.writable and not target.refused and self.editor and self.editor.is_present
-        )
-
-    def _runs_for(self, last: RunRecord) -> tuple[list[RunRecord], RunRecord | None]:
-        """The runs that its cell keeps, oldest first, and the run before if another cell has it."""
-        runs: list[RunRecord] = []
-        for run in last.with_earlier():
-            target = self._targets.get(run.cell)
-            is_elsewhere = run in self._held or (target and self.follows_by_itself(target))
-            if run.cell != last.cell and is_elsewhere:
-                return runs[::-1], run
-            runs.append(run)
-        return runs[::-1], None
-
-    def _mark_continued(self, run: RunRecord) -> RunRecord | None:
-        """Returns the run before those of its cell, if yet another cell keeps one."""
-        target, (runs, holder) = self._targets.get(run.cell), self._runs_for(run)
-        is_last = self._history.latest(lambda other: other.cell == run.cell) is run
-        if target and is_last and not (run.replays and run.replays.ending == "continued"):
+    def _mark_continued(self, target: TargetCell, *, is_finished: bool) -> None:
+        last = self._history.latest(lambda run: run.cell == target.cell.key)
+        if last is None or last.finished or (last.replays and last.replays.ending == "continued"):
+            return
+        part = self._continued(target, runs := _in_its_cell(last))
+        if is_finished or _may_hold_half(target, runs, part):
             target.runs = runs
-            self._want(target, self._part(target, runs, "continued"))
-        return holder
+            self._want(target, part)
+
+    def _continued(self, target: TargetCell, runs: list[RunRecord]) -> KeptPart:
+        if len(runs) == 1 and runs[0].replays and not runs[0].failures:
+            return replace(runs[0].replays, ending="continued")
+        return self._part(target, runs, "continued")
 
     def _take_back(self, run: RunRecord) -> None:
-        if (target := self._targets.get(run.cell)) is None:
+        if (target := self.target(run.cell)) is None:
             return
         # A cell's runs are undone newest first, and what it keeps covers them all.
         if run in target.runs and target.runs[-1].undo:
@@ -226,9 +241,9 @@ class CellWriter:
             return  # later work has replaced it there
         # What the cell held when it last ran was replaced by that run, and not by an earlier one.
         is_last = not self._history.latest(lambda r: r.cell == run.cell and r.number > run.number)
-        target.runs, before = self._runs_for(run)[0], target.cell.part if is_last else None
+        target.runs, before = _in_its_cell(run), target.cell.part if is_last else None
         part = self._part(target, target.runs, "undone")
-        if before and before.ending == "finished" and not _extends(part, before):
+        if before and before.ending == "finished" and not _adds_to(part, before):
             part = before  # the undone run had replaced it
         self._want(target, part)
 
@@ -241,22 +256,119 @@ class CellWriter:
         before = self._history.latest(lambda r: r.cell == first.cell and r.number < first.number)
         if before is None or self._history.latest(lambda run: run.builds_on is before):
             return []  # that work was not replaced, but went on
-        return self._runs_for(before)[0]
+        return _in_its_cell(before)
+
+    # The journal.
+
+    def _store_progress(self) -> None:
+        """Put a run's code in the journal piece by piece, as the kernel may die at any moment."""
+        run = self._history.running
+        target = run and self._targets.get(run.cell)
+        if not (run and target) or (target.held and not run.pieces):
+            return
+        if run.goal and run.goal.agree:  # an attempt that is cut off is dropped
+            return
+        (stored, count), self._stored = self._stored, (run, len(run.pieces))
+        if stored is not run:
+            part = self._part(target, runs := _in_its_cell(run), "unfinished")
+            if _may_hold_half(target, runs, part):
+                self._store_run(target, run, part)
+            else:
+                self._store(target, work=())
+        elif (record := self._state.cells.get(run.cell)) and record.work:
+            for piece in run.pieces[count:]:
+                self._state.events.emit(events.PieceRan(run.cell, replace(piece, shown="")))
+
+    def _store_run(self, target: TargetCell, run: RunRecord, part: KeptPart | None = None) -> None:
+        part = part or target.part
+        if part is None or part.ending != "unfinished":
+            self._store(target, work=())
+        elif run.replays:  # it is the same work, though its goal may have a new id here
+            known = self._state.cells.get(run.cell, CellRecord(run.cell))
+            names = (*run.names_of_work, *known.work)
+            self._store(target, part, work=tuple(dict.fromkeys(names)))
+        else:
+            before = _in_its_cell(run)[0].builds_on
+            self._store(target, part, work=run.names_of_work, follows=before.cell if before else "")
+
+    def _store(self, target: TargetCell, part: KeptPart | None = None, **fields: object) -> None:
+        """Put in the journal what the cell should read. A cell with nothing open needs no line."""
+        key, part = target.cell.key, part or target.part
+        known = self._state.cells.get(key)
+        texts = dict.fromkeys([*target.may_read, target.cell.source] if target.writable else ())
+        record = replace(
+            known or CellRecord(key),
+            text=target.cell.text_with(part) if part else "",
+            texts_before=tuple(filter(None, texts)),
+            is_behind=part != target.held and (target.writable or target.from_button),
+            from_button=target.from_button,
+            later_pieces=(),
+        )
+        if part is None or part.ending != "unfinished":
+            record = replace(record, work=())
+        record = replace(record, **fields)  # type: ignore[arg-type]
+        if record != known and (known or record.is_open):
+            self._state.events.emit(events.CellKept(record))
+
+    # Getting the text to the page.
+
+    def follows_by_itself(self, target: TargetCell) -> bool:
+        return bool(
+            target.writable and not target.refused and self.editor and self.editor.is_present
+        )
+
+    def delivered(self, target: TargetCell) -> None:
+        target.held, target.refused = target.part, False
+        target.may_read.insert(0, target.text)
+        self._store(target)
+        if (born := self._state.cells.get(target.cell.key, CellRecord("")).plan) and target.held:
+            self._parts.plan_ids_in_cells[born] = target.held.plan_ids[0]
+
+    def confirm(self, key: str, text: str, *, written: bool) -> None:
+        if (target := self._targets.get(key)) is None or text != target.text:
+            return  # a later write is on its way
+        if written:
+            target.may_read = []
+            self.delivered(target)
+        else:
+            target.held, target.refused = target.cell.part, True
+
+    def catch_up(self) -> None:
+        """Send again the writes that a closed or reloading page missed."""
+        for target in self._targets.values():
+            if target.is_behind and target.was_sent and not target.refused:
+                self._send(target)
 
     def _want(self, target: TargetCell, part: KeptPart) -> None:
         with suppress(Damage):  # as the cell will give it back
             part = read_cell_text(target.cell.text_with(part))[1] or part
-        if part != (target.wanted or target.held):
+        if part != target.part:
             target.wanted = part
             self._send(target)
+            self._store(target)
 
     def _send(self, target: TargetCell) -> None:
         if target.writable and self.editor:
             self.editor.write(target.cell.key, text := target.text, list(target.may_read))
             target.may_read.append(text)
-            target.sent.append(text)
+            target.was_sent = True
 
 
-def _extends(part: KeptPart, earlier: KeptPart) -> bool:
+def _in_its_cell(last: RunRecord) -> list[RunRecord]:
+    """List a run and those before it that it builds on in the same cell, oldest first."""
+    runs: Iterator[RunRecord] = takewhile(lambda run: run.cell == last.cell, last.with_earlier())
+    return list(runs)[::-1]
+
+
+def _may_hold_half(target: TargetCell, runs: list[RunRecord], part: KeptPart) -> bool:
+    """Work that is half done may add to a cell's kept code, and never replaces it."""
+    if not (target.held and target.holds_code):
+        return True
+    is_asked_anew = target.held.ending == "finished" and not runs[0].replays
+    return not is_asked_anew and _adds_to(part, target.held)
+
+
+def _adds_to(part: KeptPart, earlier: KeptPart | None) -> bool:
+    """Whether it holds all the code of `earlier`, in order."""
     code = iter(piece.code for piece in part.pieces)
-    return all(piece.code in code for piece in earlier.pieces if piece.code)
+    return all(piece.code in code for piece in (earlier.pieces if earlier else ()) if piece.code)

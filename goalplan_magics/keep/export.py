@@ -15,7 +15,6 @@ from ..core.text import Mask
 from ..core.work import KeptPart, KeptWarning, cut_short_warning
 from ..masking import MASK
 from .answers import with_queries
-from .gather import inherited_by
 from .plain_cells import Cell, CellMaker
 from .undone import restoring_code, saving_code, without_undone
 from .user_code import Unlinker
@@ -73,7 +72,7 @@ class Export:
             self.counts["undone run"] += 1
             return
         self.counts.update("failed part-way" if f.ran.code else "failed try" for f in run.failures)
-        if not (run.pieces or run.inherited or run.answer.text or (run.goal and run.goal.states)):
+        if not (run.pieces or run.answer.text or (run.goal and run.goal.states)):
             return
         maker, goal = self._maker, run.goal and run.goal.goal
         if redone:
@@ -84,9 +83,7 @@ class Export:
             plan = run.plan.text if run.plan else ""
             self.cells += maker.heading(run.task, plan, goal.criteria if goal else ())
         pieces = with_queries(KeptPart("", pieces=tuple(run.pieces)), [run]).pieces
-        later = (each for each in self._runs if run in each.with_earlier())
-        old = inherited_by(list(later)) if run.inherited else []
-        self.cells += maker.pieces([*old, *pieces]) + maker.answer(run.answer.text * run.finished)
+        self.cells += maker.pieces(pieces) + maker.answer(run.answer.text * run.finished)
         if goal and run.goal and not redone:
             passed = [check for check in goal.checks if run.goal.states.get(check) == "met"]
             others = [check for check in goal.checks if check not in passed]

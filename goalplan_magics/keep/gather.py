@@ -20,7 +20,6 @@ def pieces_of(runs: Sequence[RunRecord], history: RunHistory) -> list[Piece]:
     """Oldest first. One cell cannot put another's code in its middle, so that is flagged."""
     pieces: list[Piece] = []
     earlier = None
-    pieces += inherited_by(runs)
     for run in (run for run in runs if run.pieces):
         if run.undo:
             pieces += [flag for flag in _left_by_undo(run, history) if flag not in pieces]
@@ -35,21 +34,6 @@ def pieces_of(runs: Sequence[RunRecord], history: RunHistory) -> list[Piece]:
         pieces += run.pieces
         earlier = run
     return pieces
-
-
-def inherited_by(runs: Sequence[RunRecord]) -> list[Piece]:
-    """What an earlier kernel ran for this work, less the code that has been run again since."""
-    later = [piece for run in runs if not run.undo for piece in run.pieces]
-    again = {(piece.code.strip(), piece.once) for piece in later if not piece.warning}
-    old = [p for run in runs for p in run.inherited if (p.code.strip(), p.once) not in again]
-    changed = {name for piece in old for name in effects_of(piece.code, {}).changes}
-    if names := sorted(changed & name_flow(piece.code for piece in later).needed):
-        words = (
-            f"The kernel restarted here, and the code below first ran without what the code above "
-            f"does to {', '.join(names)}, so values may differ."
-        )
-        old.append(Piece(warning=KeptWarning("restart", words)))
-    return old
 
 
 def with_true_warnings(pieces: Sequence[Piece], checks: Sequence[str]) -> list[Piece]:

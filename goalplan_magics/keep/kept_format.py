@@ -20,6 +20,7 @@ _ENDINGS: dict[Ending, str] = {
     "unfinished": "The work stopped here.",
     "continued": "The work goes on in a later cell.",
     "undone": "The last run from this cell was undone.",
+    "rejected": "Delete this line to make the plan pending again.",
 }
 
 

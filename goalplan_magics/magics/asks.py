@@ -23,8 +23,8 @@ def ask_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
     if not cell.prose.strip():
         raise GoalPlanError("Say what to ask, as in: %ask which columns have missing values?")
     request = WorkRequest(notebook, view, enter(notebook, view.screen, cell), arguments)
-    if not cell.part:
-        notebook.parts.cell_writer.move_missed_run(request.target)
+    if not request.target.part:
+        notebook.parts.cell_writer.claim_button_work(request.target)
     with keeping(notebook, view, request.target):
         if not run_kept(request):
             run_question(request, broken_off_question(notebook))

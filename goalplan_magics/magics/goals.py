@@ -12,7 +12,6 @@ from ..core.text import one_line
 from ..goals import steering
 from ..goals.body import GoalBody, parse_goal_body
 from ..goals.goal import Goal
-from ..keep.cell_writer import TargetCell
 from ..magic_names import GOAL_COMMANDS
 from ..settings import current_settings
 from ..views.cards.goal import goal_card, goal_list
@@ -31,6 +30,7 @@ from .keeping import (
 from .kept import run_kept
 from .notebook import Notebook
 from .plan_drafts import save_open_edit
+from .restoring import restore_work
 from .runs import WorkRequest, offer_goal_buttons, run_goal
 
 _SWITCHES = ("yes", "keep-going")
@@ -70,18 +70,18 @@ def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
             agree="agree" in arguments,
             checks_only="checks-only" in arguments,
         )
-        earlier = None if parent else _earlier_try(notebook, request.target, body)
+        earlier = None if parent else _earlier_try(notebook, view, cell.key, body)
         run_goal(
             request, earlier, lambda: create().id, "work" if "fresh" in arguments else "checks"
         )
 
 
-def _earlier_try(notebook: Notebook, target: TargetCell, body: GoalBody) -> RunRecord | None:
-    """An unfinished run from this cell, or of this goal as it read before an edit."""
-    history, key = notebook.history, target.cell.key
+def _earlier_try(notebook: Notebook, view: RunView, key: str, body: GoalBody) -> RunRecord | None:
+    """Find this cell's unfinished run. With no cell ids, its words or its checks tell which."""
+    history = notebook.history
 
     def is_same_work(run: RunRecord) -> bool:
-        goal = run.goal and run.goal.goal
+        goal = None if view.screen.cell_id else run.goal and run.goal.goal
         same_words = goal and (goal.intent == body.intent or (goal.checks or None) == body.checks)
         return run.cell == key or bool(same_words)
 
@@ -110,7 +110,7 @@ def steer_goal_magic(notebook: Notebook, view: RunView, text: str) -> None:
 def _show(notebook: Notebook, view: RunView, goal_id: str) -> None:
     state = notebook.state
     if not goal_id and not state.goals:
-        view.show(goal_list(state, notebook.parts.earlier.states()))
+        view.show(goal_list(state, list(notebook.parts.earlier.states())[::-1]))
         return
     source = _earlier_source(notebook, goal_id) or state
     record = steering.find_goal(source, goal_id)
@@ -136,16 +136,19 @@ def _work(notebook: Notebook, view: RunView, word: str, line: str, below: str) -
         request = WorkRequest(notebook, view, enter(notebook, view.screen, cell), arguments, words)
         with keeping(notebook, view, request.target):
             if not run_kept(request):
-                _steer(request, word, _find(notebook, goal_id, word))
+                _steer(request, word, _find(notebook, view, goal_id, word))
         return
-    goal = _find(notebook, goal_id, word)
+    goal = _find(notebook, view, goal_id, word)
     if target := target_for_button(notebook, view, _last_run_on(notebook, goal), cell):
         with keeping(notebook, view, target):
             _steer(WorkRequest(notebook, view, target, arguments, words), word, goal)
 
 
 def _steer(request: WorkRequest, word: str, goal: Goal) -> None:
-    state, earlier = request.notebook.state, _last_run_on(request.notebook, goal)
+    notebook, state = request.notebook, request.notebook.state
+    earlier = _last_run_on(notebook, goal) or restore_work(
+        notebook, request.view, *_ids_of_work(state, goal)
+    )
     if word == "resume":
         run_goal(request, earlier, lambda: goal.id)
     else:
@@ -154,24 +157,46 @@ def _steer(request: WorkRequest, word: str, goal: Goal) -> None:
 
 
 def _last_run_on(notebook: Notebook, goal: Goal) -> RunRecord | None:
-    """Or on the goal that it is the retry of, or on its own retry."""
-    goals = notebook.state.goals
-    ids = {goal.id, goals[goal.id].retry_of}
-    ids |= {r.goal.id for r in goals.values() if r.retry_of == goal.id and not r.goal.ended}
+    ids = _ids_of_work(notebook.state, goal)
     return notebook.history.open_run(lambda run: run.goal and run.goal.goal.id in ids)
 
 
-def _find(notebook: Notebook, goal_id: str, word: str) -> Goal:
+def _ids_of_work(state: ScopeState, goal: Goal) -> set[str]:
+    """Give its id, that of the goal that it retries, and that of its own open retry."""
+    retries = (r.goal for r in state.goals.values() if r.retry_of == goal.id)
+    return {goal.id, state.goals[goal.id].retry_of, *(g.id for g in retries if not g.ended)}
+
+
+def _find(notebook: Notebook, view: RunView, goal_id: str, word: str) -> Goal:
     state, ended = notebook.state, word == "retry"
-    _take_up(notebook, goal_id)
+    goal_id = goal_id or _stopped_before_restart(notebook)
+    if source := _earlier_source(notebook, goal_id):
+        adopt_goal(state, source, goal_id)
+        intent = one_line(state.goals[goal_id].goal.intent, 80)
+        view.show(note(f"An earlier kernel of this notebook left this goal: {intent}"))
     if not goal_id and state.latest_goal(ended=ended) is None:
-        for source in reversed(notebook.parts.earlier.states()):
+        for source in notebook.parts.earlier.states():
             if (left := source.latest_goal(ended=ended)) and left.id not in state.goals:
                 raise GoalPlanError(
                     f"An earlier kernel of this notebook left a goal: {one_line(left.intent, 80)}\n"
                     f"%goal {word} {left.id} takes it up, and %goal list shows them all."
                 )
     return steering.find_goal(state, goal_id, ended=ended).goal
+
+
+def _stopped_before_restart(notebook: Notebook) -> str:
+    """Give the id of the goal that stopped last, unless the model has worked on one since.
+
+    Kept cells make goals as they run, so after a restart the latest goal is seldom the one meant.
+    """
+    if notebook.history.latest(lambda run: run.goal and not run.replays):
+        return ""
+    names = (name for cell in reversed(notebook.state.cells.values()) for name in cell.work)
+    for goal_id in filter(steering.GOAL_ID.fullmatch, names):
+        record = (_earlier_source(notebook, goal_id) or notebook.state).goals.get(goal_id)
+        if record and record.goal.cause_kind != "abandoned":
+            return goal_id
+    return ""
 
 
 def _add(notebook: Notebook, view: RunView, line: str) -> None:
@@ -220,7 +245,7 @@ def _abandon(notebook: Notebook, view: RunView, line: str) -> None:
 
 
 def _list(notebook: Notebook, view: RunView, line: str) -> None:
-    view.show(goal_list(notebook.state, notebook.parts.earlier.states()))
+    view.show(goal_list(notebook.state, list(notebook.parts.earlier.states())[::-1]))
 
 
 def _id_and_flags(line: str) -> tuple[str, Arguments]:
@@ -247,8 +272,9 @@ def _take_up(notebook: Notebook, goal_id: str) -> None:
 def _earlier_source(notebook: Notebook, goal_id: str) -> ScopeState | None:
     if not goal_id or goal_id in notebook.state.goals:
         return None
-    earlier = reversed(notebook.parts.earlier.states())
-    return next((state for state in earlier if goal_id in state.goals), None)
+    return next(
+        (state for state in notebook.parts.earlier.states() if goal_id in state.goals), None
+    )
 
 
 _WORK = ("resume", "retry")

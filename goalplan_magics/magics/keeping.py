@@ -12,8 +12,8 @@ from ..core.errors import GoalPlanError
 from ..core.history import RunRecord
 from ..core.replay import code_not_run
 from ..keep.cell import WorkCell, work_cell
-from ..keep.cell_writer import TargetCell
 from ..keep.sections import Damage
+from ..keep.target import TargetCell
 from ..kernel.scope import is_console
 from ..magic_names import as_prose, is_commented, read_magic_cell
 from ..settings import current_settings
@@ -26,6 +26,14 @@ from .notebook import IsPlainPython, Notebook
 
 _EDITED = (
     "You edited this cell while it ran, so it is left as it is. Run it again to keep its work."
+)
+_EARLIER_CELL_KEEPS = (
+    "The cell where this work stopped cannot be written from here. Run that cell once more to keep "
+    "its part there: no code repeats, and no model is asked."
+)
+_EARLIER_CELL_IS_EMPTY = (
+    "This cell also keeps the work of the earlier cell that stopped. Delete that one, or run it "
+    "once more: it asks no model."
 )
 KEPT_FLAGS = ("fresh", "repair", "tidy", "refresh")
 
@@ -69,7 +77,9 @@ def read_cell(notebook: Notebook, screen: Screen, magic: str, line: str, body: s
 
 
 def enter(notebook: Notebook, screen: Screen, cell: WorkCell) -> TargetCell:
-    target = notebook.parts.cell_writer.enter(cell, writable=bool(cell.source) and _keeps(screen))
+    target = notebook.parts.cell_writer.enter(
+        cell, writable=bool(cell.source) and can_write_cells(screen)
+    )
     target.from_button = screen.from_button
     return target
 
@@ -104,7 +114,7 @@ def _report_on(run: RunRecord) -> dict[str, object]:
         "source": "goalplan",
         "unmet": [item for item in items if record and record.states.get(item) != "met"],
         "ranThrough": bool(run.replays and not run.failures),
-        "isOutOfDate": run.is_answer_current is False,
+        "isOutOfDate": run.answer.is_current is False,
     }
 
 
@@ -119,7 +129,7 @@ def _tidy_by_button(target: TargetCell, run: RunRecord, notebook: Notebook, view
     _write_back(notebook, view, target)
 
 
-def _keeps(screen: Screen) -> bool:
+def can_write_cells(screen: Screen) -> bool:
     """A console has no cell, and would put the text at its next prompt."""
     return current_settings().keep and not screen.is_terminal and not is_console()
 
@@ -127,12 +137,11 @@ def _keeps(screen: Screen) -> bool:
 def _keep(
     notebook: Notebook, view: RunView, target: TargetCell, run: RunRecord, *, passes: bool
 ) -> None:
-    cell_writer = notebook.parts.cell_writer
+    earlier = notebook.parts.cell_writer.keep_run(run, cell_passes=passes)
     if run.replays:
-        if not run.failures:
-            cell_writer.hold(run)
         return
-    taken_in = cell_writer.keep_run(run, cell_passes=passes)
+    if run.finished:
+        hint_to_run_again(notebook, view, earlier)
     if not (run.finished and target.is_behind and target.wanted and target.writable):
         return
     for piece in target.wanted.pieces:
@@ -140,38 +149,40 @@ def _keep(
             view.show(bar(f"The kept part is flagged. {piece.warning}", "warn"))
     if lost := code_not_run(target.runs[0]):
         view.show(replaced_code(lost))
-    if any(other.writable for other in taken_in):
-        view.show(
-            hint(
-                "This cell also keeps the work of the earlier cell that stopped. "
-                "Delete that one, or Run All asks the model there."
-            )
-        )
+
+
+def hint_to_run_again(notebook: Notebook, view: RunView, earlier: list[TargetCell]) -> None:
+    """Say what to do about the earlier cells of this work that nothing can write to."""
+    follows = notebook.parts.cell_writer.follows_by_itself
+    parts = [each.missed for each in earlier if each.missed and each.writable and not follows(each)]
+    if any(part.pieces for part in parts):
+        view.show(bar(_EARLIER_CELL_KEEPS, "warn"))
+    elif parts:
+        view.show(hint(_EARLIER_CELL_IS_EMPTY))
 
 
 def _write_back(notebook: Notebook, view: RunView, target: TargetCell) -> None:
     screen, cell_writer = view.screen, notebook.parts.cell_writer
-    if not (target.is_behind or (target.held and target.cell.must_be_rewritten)) or not _keeps(
-        screen
-    ):
+    if not (
+        target.is_behind or (target.held and target.cell.must_be_rewritten)
+    ) or not can_write_cells(screen):
         return
+    is_finished = target.missed and target.missed.ending == "finished"
     is_its_run = target.writable and not screen.from_button and target.cell.source == screen.source
     if is_its_run and screen.was_edited and not notebook.parts.link.is_present:
         view.show(bar(_EDITED, "warn"))
     elif is_its_run:
-        # As `set_next_input`, after which the classic Notebook would also clear the cell's cards.
-        notebook.shell.payload_manager.write_payload(
-            {
-                "source": "set_next_input",
-                "text": target.text,
-                "replace": True,
-                "clear_output": False,
-            }
-        )
+        write_running_cell(notebook, target.text)
         if not cell_writer.follows_by_itself(target):  # else the labextension says how it went
             cell_writer.delivered(target)
-    elif target.missed and not cell_writer.follows_by_itself(target):
+    elif is_finished and not cell_writer.follows_by_itself(target):
         view.show(hint(_how_to_keep(target)))
+
+
+def write_running_cell(notebook: Notebook, text: str) -> None:
+    """As `set_next_input`, after which the classic Notebook would also clear the cell's cards."""
+    payload = {"source": "set_next_input", "text": text, "replace": True, "clear_output": False}
+    notebook.shell.payload_manager.write_payload(payload)
 
 
 def _how_to_keep(target: TargetCell) -> str:

@@ -26,15 +26,25 @@ from .flags import Arguments
 from .keeping import keeping
 from .notebook import IsPlainPython, Notebook
 from .refresh import refresh_or_offer
+from .restoring import restore_cells
 from .runs import WorkRequest, run_goal, run_plan, run_question
 
 
 def run_kept(request: WorkRequest, *, approved: bool = False) -> bool:
     """False if the cell has nothing to run in place of the model."""
-    target, history = request.target, request.notebook.history
+    notebook, target, history = request.notebook, request.target, request.notebook.history
+    last = history.latest(lambda run: run.cell == target.cell.key)
     part = target.missed or target.cell.part
     if part is None or "fresh" in request.arguments:
         return False
+    if part.ending == "unfinished" and not target.cell.part:  # it still says to ask the model
+        if last or not (part.pieces or target.cell.magic == "%goal"):
+            return False
+        if target.cell.magic != "%%go":
+            _go_on(request, part, restore_cells(notebook, request.view, target.cell.key), "checks")
+            return True
+        if notebook.state.plan:
+            return False
     if approved and _is_for_another_plan(request, part):
         old = "\n".join(piece.code or piece.once for piece in part.pieces if not piece.warning)
         request.view.show(replaced_code(old))
@@ -46,10 +56,11 @@ def run_kept(request: WorkRequest, *, approved: bool = False) -> bool:
     if edited and target.cell.magic == "%%ask":
         return False  # another question
     repairs = approved or "repair" in request.arguments
-    last = history.latest(lambda run: run.cell == target.cell.key)
     in_place = last if last and history.still_stands(last) else None
 
-    if in_place and _goes_on(in_place, part, asked=repairs or (edited and not in_place.replays)):
+    is_undone = bool(target.missed and part.ending == "undone" and target.holds_code)
+    asked = repairs or bool(edited and in_place and not in_place.replays)
+    if in_place and not is_undone and _goes_on(in_place, part, asked=asked):
         _go_on(request, part, in_place, "checks" if part.ending != "finished" else "work")
         return True
     if edited and target.cell.magic != "%%goal" and part.ending == "finished":
@@ -157,7 +168,7 @@ def _replay(
     return replayed, shortfall
 
 
-def _go_on(request: WorkRequest, part: KeptPart, earlier: RunRecord, start: Start) -> None:
+def _go_on(request: WorkRequest, part: KeptPart, earlier: RunRecord | None, start: Start) -> None:
     state, body = request.notebook.state, _goal_body(request, part)
     if request.target.cell.magic == "%%ask":
         run_question(request, earlier)

@@ -8,15 +8,16 @@ from ..core.errors import GoalPlanError
 from ..core.events import PlanChanged
 from ..core.limits import require_within_limit
 from ..core.records import LostMark, PlanRecord
-from ..core.restart import adopt_pieces, adopt_plan
+from ..core.restart import adopt_plan
 from ..core.work import KeptPart
 from ..keep.cell import WorkCell, read_work_cell
-from ..keep.cell_writer import TargetCell
 from ..keep.kept_format import text_id
 from ..keep.sections import Damage
+from ..keep.target import TargetCell
 from ..plans import planning
 from ..plans.plan import PendingPlan, find_steps, is_revision, split_wishes
 from ..plans.step_matching import with_marks_of, with_unticked
+from ..views.cards.plan import plan_card
 from ..views.output.blocks import note
 from ..views.run_view import RunView
 from .notebook import Notebook
@@ -84,18 +85,27 @@ def use_later_revision(notebook: Notebook, view: RunView, target: TargetCell) ->
 
 
 def take_up_begun_plan(notebook: Notebook, view: RunView) -> None:
-    """After a shutdown, `%go` goes on as the card said, and what ran before it is kept too."""
-    state = notebook.state
-    if state.plan and state.plan.work in state.unfinished:
+    """After a shutdown, have `%go` go on with the plan that an earlier kernel began."""
+    state, pending = notebook.state, notebook.state.plan
+    if (pending and pending.started) or not any(cell.work for cell in state.cells.values()):
         return
     for source in reversed(notebook.parts.earlier.states_at_first_look):
-        if state.plan is None and not state.unfinished and source.plan and source.plan.started:
-            adopt_plan(state, source)
-            view.show(note("An earlier kernel of this notebook began this plan. It goes on."))
-        if state.plan is None or state.plan.work in source.unfinished:
-            if state.plan and source.plan and _is_same(source.plan.text, state.plan.text):
-                adopt_pieces(state, source, state.plan.work)
+        if (begun := source.plan) and begun.is_part_run and state.cell_of(begun.work):
+            if pending is None:
+                adopt_plan(state, source, begun)
+                view.show(note("An earlier kernel of this notebook began this plan. It goes on."))
+            elif _is_same(begun.text, pending.text) and not pending.progress:
+                adopt_plan(state, source, replace(pending, progress=begun.progress))
             return
+
+
+def show_rejected(notebook: Notebook, view: RunView, words: str, part: KeptPart) -> None:
+    """Show a plan that the user rejected, and drop its earlier revisions as Reject did."""
+    state, task = notebook.state, part.task or words
+    record = PlanRecord(PendingPlan(task, part.plan), len(split_wishes(task)))
+    if state.plan and state.plan.work == record.work:
+        state.events.emit(PlanChanged(None, "cleared"))
+    view.show(plan_card(record, "rejected"))
 
 
 def _marked_as(known: PlanRecord, record: PlanRecord, part: KeptPart) -> PlanRecord:

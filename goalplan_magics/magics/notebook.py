@@ -12,6 +12,7 @@ from ..core.errors import Cancelled, GoalPlanError
 from ..core.events import RunStarted
 from ..core.history import WORK_KINDS
 from ..core.run import Run
+from ..core.work import KeptPart
 from ..keep.evidence import AnswerEvidence
 from ..kernel.frontend.keyboard import keyboard
 from ..kernel.frontend.notebook_file import NotebookFile
@@ -139,8 +140,19 @@ class Notebook:
             yield stack.enter_context(
                 self.session.run(start, self.stop, approver=consent, allow_all=allow_all)
             )
+            if earlier and not start.replays and self.parts.link.is_present:
+                self._note_deleted_cells()
         if self.stop.is_set():  # it came with the last word, and still has to cancel queued cells
             raise Cancelled
+
+    def _note_deleted_cells(self) -> None:
+        """Find the earlier cells of the running work that are gone, while the page can be read."""
+        run = self.history.running
+        targets = self.parts.cell_writer.earlier_cells(run) if run else []
+        if targets and (cells := self.parts.link.read_page(False)):
+            ids = {cell.get("id") for cell in cells}
+            for target in targets:
+                target.is_deleted = target.cell.key not in ids
 
     def share(self, words: frozenset[str]) -> None:
         configure(self.shell, "share", ",".join(sorted(words)))
@@ -157,18 +169,20 @@ class Notebook:
     def offer_fix(self) -> None:
         self.parts.link.offer_fix(Screen(self.shell))
 
+    def parts_beyond_undo(self) -> list[KeptPart]:
+        """List the kept parts that the next undo goes back over, and cannot take out of a cell."""
+        cell_writer, runs = self.parts.cell_writer, self.parts.undo.next_runs()
+        if runs and runs[0].replays:
+            return [runs[0].replays] if runs[0].pieces else []
+        targets = filter(None, map(cell_writer.target, dict.fromkeys(run.cell for run in runs)))
+        stuck = (each for each in targets if not cell_writer.follows_by_itself(each))
+        return [each.held for each in stuck if each.held and each.holds_code]
+
     def undo(self) -> Block:
         from ..analysis.outside import outside_of
 
         self.session.require_idle()
-        cell_writer, runs = self.parts.cell_writer, self.parts.undo.next_runs()
-        still_kept = any(
-            target.held
-            and cell_writer.is_held(run)
-            and (run.replays or not cell_writer.follows_by_itself(target))
-            for run in runs
-            if (target := cell_writer.target(run.cell))
-        )
+        runs, still_kept = self.parts.undo.next_runs(), bool(self.parts_beyond_undo())
         outside = outside_of((s for run in runs for s in run.statements), self.shell.user_ns)
         for failure in (failure for run in runs for failure in run.failures):
             outside |= failure.ran.outside  # that of the statement that raised

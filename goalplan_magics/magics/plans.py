@@ -6,8 +6,8 @@ from functools import partial
 from ..core.errors import GoalPlanError, StoppedShort
 from ..core.events import RunStarted
 from ..core.history import RunRecord
-from ..core.records import PlanRecord
-from ..keep.cell_writer import TargetCell
+from ..core.records import PLANNING, PlanRecord
+from ..keep.target import TargetCell
 from ..plans import planning
 from ..views.cards.answer import kept_answer
 from ..views.cards.plan import plan_card
@@ -16,11 +16,18 @@ from ..views.output.slot import Drawable
 from ..views.plan_view import PlanView
 from ..views.run_view import RunView
 from .flags import read_arguments
-from .keeping import enter, keeping, read_cell, read_flags, with_front_end_flags
+from .keeping import enter, hint_to_run_again, keeping, read_cell, read_flags, with_front_end_flags
 from .kept import run_kept
-from .kept_plans import bring_back, earlier_wishes, take_up_begun_plan, use_later_revision
+from .kept_plans import (
+    bring_back,
+    earlier_wishes,
+    show_rejected,
+    take_up_begun_plan,
+    use_later_revision,
+)
 from .notebook import Notebook
 from .plan_drafts import save_open_edit
+from .restoring import restore_work
 from .runs import WorkRequest, offer_reply_box, run_plan
 
 
@@ -37,12 +44,16 @@ def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
     elif task or cell.part:
         save_open_edit(notebook, view)
         cell_writer = notebook.parts.cell_writer
-        is_known = cell_writer.target(cell.key) is not None
+        is_known = cell_writer.has_run_here(cell.key)
         target = enter(notebook, view.screen, cell)
         part = None if "fresh" in arguments else target.missed or cell.part
         with keeping(notebook, view, target):
             if not part or part.words_id != cell.words_id:
                 _make(notebook, view, target, task, allows_looks="yes" in arguments)
+            elif part.ending == "rejected":
+                show_rejected(notebook, view, task, part)
+            elif part.ending == "continued":
+                view.show(note(f"The planner asked: {part.answer}\nA later cell has the answer."))
             elif part.answer and not part.plan:
                 view.show(kept_answer(part.answer))
             else:
@@ -61,6 +72,12 @@ def _make(
     notebook: Notebook, view: RunView, target: TargetCell, task: str, *, allows_looks: bool = False
 ) -> None:
     state, cell_writer = notebook.state, notebook.parts.cell_writer
+    record = state.cell_of(PLANNING)
+    asking, question = record and cell_writer.target(record.key), state.planners_question
+    if asking and asking.cell.key == target.cell.key and not view.screen.from_button:
+        planning.drop_planners_question(state)  # its own task is no answer to it
+    if state.task_in_question and state.work_in_question != PLANNING:
+        view.show(note(f"Taken as your answer to: {question}\nTo start anew, use %plan --clear."))
     view.task = task
     view.on_plan = partial(_follow, notebook, view)
     try:
@@ -69,9 +86,16 @@ def _make(
             if answer is not None:
                 view.show_answer(answer)
     except StoppedShort:
+        if state.task_in_question and not state.cell_of(PLANNING):
+            cell_writer.await_answer(target)
         if state.task_in_question:
             offer_reply_box(notebook, view, partial(_answer_planner, target))
         raise
+    finally:
+        is_answered = asking and asking.cell.key != target.cell.key
+        if asking and is_answered and state.cell_of(PLANNING) != record:
+            cell_writer.keep_answer(asking, question, "continued")
+            hint_to_run_again(notebook, view, [asking])
     if answer is None:
         cell_writer.keep_plan(target, planning.pending_record(state))
         return
@@ -118,21 +142,20 @@ def go_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
     if request.words and not cell.part and state.task_in_question:
         plan_magic(notebook, view, "", request.words)  # the answer gets a plan, and nothing runs
         return
-    if not (state.plan or cell.part or request.words):
-        notebook.parts.cell_writer.move_missed_run(target)
+    if not (target.part or request.words):
+        notebook.parts.cell_writer.claim_button_work(target)
+    if not target.part or (target.part.ending == "unfinished" and not cell.part):
+        take_up_begun_plan(notebook, view)
     with keeping(notebook, view, target):
         if not run_kept(request, approved=approved):
             if not (approved or view.screen.from_button):
                 use_later_revision(notebook, view, target)
-            if not cell.part:
-                take_up_begun_plan(notebook, view)
-            earlier = _earlier_run(notebook, target)
             if "skip" in arguments:
                 _skip(notebook, view, set(arguments.numbers("skip")))
             if "as-shown" in arguments:
                 planning.accept_marks(state)
             planning.require_marks_found(state)
-            run_plan(request, earlier)
+            run_plan(request, _earlier_run(request))
 
 
 def _skip(notebook: Notebook, view: RunView, numbers: set[int]) -> None:
@@ -144,11 +167,14 @@ def _skip(notebook: Notebook, view: RunView, numbers: set[int]) -> None:
         view.show(bar(f"Ticked again, as --skip leaves it out no more: step {listed}.", "warn"))
 
 
-def _earlier_run(notebook: Notebook, target: TargetCell) -> RunRecord | None:
-    """On this plan, or from this cell on the plan that it revises."""
-    history, key = notebook.history, target.cell.key
-    run = history.open_run_of(planning.pending_record(notebook.state))
+def _earlier_run(request: WorkRequest) -> RunRecord | None:
+    """Find the run to go on from: on any revision of this plan, or else from this cell."""
+    notebook, key = request.notebook, request.target.cell.key
+    history, plan = notebook.history, planning.pending_record(notebook.state)
+    run = history.open_run_of(plan)
     if run is None:
         run = history.open_run(lambda run: run.cell == key)
         run = run if run and history.still_stands(run) else None
+    if run is None and "fresh" not in request.arguments:
+        return restore_work(notebook, request.view, plan.work)
     return None if run and run.replays and run.cell == key else run

@@ -17,7 +17,7 @@ from ..core.run import Run
 from ..core.text import paragraphs
 from ..goals.goal import Goal
 from ..goals.work import Start, work_on_goal
-from ..keep.cell_writer import TargetCell
+from ..keep.target import TargetCell
 from ..magic_names import as_prose
 from ..plans import planning
 from ..plans.execution import carry_out_plan
@@ -52,7 +52,9 @@ class WorkRequest:
 
     def note_on(self, run: Run, earlier: RunRecord | None) -> str:
         """For a Repair. The fault may lie in a cell above, which the model can then edit."""
-        if not (earlier and earlier.replays and (earlier.pieces or earlier.failures)):
+        if not (earlier and earlier.replays):
+            return ""
+        if not any(each.pieces or each.failures for each in earlier.with_earlier()):
             return ""
         cell = self.target.cell
         suspect(run, FailedCell(cell.source, cell.key, ""), is_kept=True)
@@ -62,6 +64,7 @@ class WorkRequest:
 
 def run_plan(request: WorkRequest, earlier: RunRecord | None) -> None:
     notebook, view, state = request.notebook, request.view, request.notebook.state
+    planning.drop_planners_question(state)
     start, keep_going = request.start("go", earlier), "keep-going" in request.arguments
     try:
         with notebook.run(start, view, allow_all="yes" in request.arguments) as run:
@@ -89,6 +92,7 @@ def run_goal(
 ) -> None:
     """`goal_id` is called once the run has begun, so a run that cannot begin makes no goal."""
     notebook, chosen = request.notebook, ""
+    planning.drop_planners_question(notebook.state)
     turns, started = request.arguments.number("turns") or 0, request.start("goal", earlier)
     attempts = request.arguments.number("attempts") or 0
     try:

@@ -15,7 +15,7 @@ from ..core.run import Run
 from ..core.text import MASK, counted, one_line
 from ..core.work import KeptPart, Piece
 from ..core.workspace import Outcome
-from ..keep.cell_writer import TargetCell
+from ..keep.target import TargetCell
 from ..proof.equal_values import ValuesAfterWork, made_anew, reads_other_inputs
 from ..proof.same_effects import EffectsOfWork
 from ..variables.undo.bindings import ABSENT

@@ -45,6 +45,8 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
         request = plan_request(run, record, was_answered=was_answered)
         message = paragraphs(request, "" if was_answered else user_words(words))
         end = AgentTurn(run, on_accepted=lambda _: mark_started(state)).take(message)
+        if not end.stop:
+            end.require_repaired(run)
         if stopped := stopped_short(run, end):
             raise stopped
     if end.failures:

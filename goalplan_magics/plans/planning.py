@@ -11,7 +11,7 @@ from ..core.errors import GoalPlanError, ModelError, StoppedShort
 from ..core.events import AgentSaid, Notice, PlanChanged, PlannerAsked
 from ..core.limits import require_within_limit
 from ..core.look import Look
-from ..core.records import PlanRecord
+from ..core.records import PLANNING, PlanRecord
 from ..core.run import Run
 from ..core.state import ScopeState
 from ..core.text import paragraphs
@@ -32,9 +32,13 @@ def plan_or_answer(run: Run, words: str, earlier: Sequence[str]) -> str | None:
 
     A reply with no steps is an answer. It is returned, and the pending plan stays as it is.
     """
-    if (asked_about := run.state.task_in_question) and answer_question(run.state, words):
+    state = run.state
+    if asked_about := state.task_in_question:
+        if not (state.work_in_question == PLANNING and answer_question(state, words)):
+            state.tell(prompts.asked_earlier(state.planners_question))
         words = join_wishes([asked_about, words])
         text, wishes = _ask_for_plan(run, words), [*earlier, *split_wishes(words)]
+        run.emit(PlannerAsked(""))
     else:
         text, wishes = _ask_for_plan(run, words), [*earlier, words]
     if not find_steps(text):
@@ -63,7 +67,7 @@ def _ask_for_plan(run: Run, task: str) -> str:
             run.emit(AgentSaid(reading.prose))
             if stop.kind != "question":
                 raise StoppedShort(str(stop), stop.kind)
-            run.emit(PlannerAsked(task))
+            run.emit(PlannerAsked(task, stop.words))
             raise StoppedShort(f"{stop}\nAnswer with: %plan YOUR ANSWER", stop.kind)
         if not all(isinstance(action, Look) for action in reading.actions):
             run.emit(Notice("The model tried to run code while planning. It was not run."))
@@ -161,8 +165,14 @@ def clear_plan(state: ScopeState) -> None:
 
 
 def _drop_open_question(state: ScopeState) -> None:
-    """Or the next task would be taken for the answer."""
-    if state.task_in_question or (state.plan and state.plan.paused_by == "question"):
+    if state.plan and state.plan.paused_by == "question":
+        drop_question(state)
+    drop_planners_question(state)
+
+
+def drop_planners_question(state: ScopeState) -> None:
+    """Close the planner's question, or the next task would be taken for the answer."""
+    if state.work_in_question == PLANNING:
         drop_question(state)
     if state.task_in_question:
         state.events.emit(PlannerAsked(""))

@@ -36,7 +36,9 @@ def test_goals_follow_a_rename_and_the_open_notebook_is_not_overwritten(
         assert goal_id not in stranger.ok(f"{LOAD}\n%goal list").text
     again = opened(new_kernel, named)
     assert goal_id in again.ok(f"{LOAD}\n%goal").text
-    assert f"%goal resume {goal_id}" in again.fails("%goal resume").text
+    server.script(code("x = 1"), say("Done."))
+    again.ok("%goal resume --yes")
+    assert again.kernel.value("gp.current_goal().id, x") == (goal_id, 1)
 
 
 def test_a_file_written_anew_with_the_same_cells_is_the_same_notebook(new_kernel, server, tmp_path):

@@ -137,7 +137,7 @@ def in_kernel(kernel, attribute):
 
 
 def test_the_fixture_has_every_type_of_line_and_sets_every_field():
-    assert {line["type"] for line in LINES} == EVENT_TYPES.keys()
+    assert {line["type"] for line in LINES} == EVENT_TYPES.keys() - {"cell"}  # of format 5
     stored, with_a_value = set(), set()
     for name, read, value in fields_read(FIXTURE):
         stored.add(label := f"{type(read).__name__}.{name}")
@@ -201,7 +201,7 @@ def test_the_plan_comes_back_with_its_marks_and_its_code(restored):
         ("Archive everything.", "unticked"),
         ("Check the totals.", "done"),
     ]
-    first, *_ = in_kernel(restored, f"inherited[{STATE}.plan.work]")
+    first, *_ = in_kernel(restored, f"cell_of({STATE}.plan.work).later_pieces")
     assert (first["step"], first["code"]) == ("1. Load the café's sales.", "sales = [1, 2]")
     assert "Zip it up." in restored.ok("%plan").text
 
@@ -231,7 +231,7 @@ def test_every_goal_comes_back_with_its_history(restored):
         ("judge", True),
     ]
     assert records[ids["Child"]]["goal"]["parent"] == ids["Parent"]
-    pieces = in_kernel(restored, "inherited")[ids["Unfinished"]]
+    pieces = in_kernel(restored, f"cell_of({ids['Unfinished']!r}).later_pieces")
     assert [p["warning"]["kind"] if p["warning"] else p["code"] or p["once"] for p in pieces] == [
         *("prices.append(0)", "protected", "part-way", "import random\nlucky = random.random()"),
         *("unseeded", "order.append('sent')", "half = 1"),

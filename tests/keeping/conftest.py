@@ -1,6 +1,8 @@
 import pytest
+from support.forked_kernel import Template
 from support.replies import code, say
 from support.sheet import Sheet
+from support.user import OpenNotebook
 
 
 @pytest.fixture
@@ -37,3 +39,24 @@ def sheet(new_sheet):
 @pytest.fixture
 def lab_sheet(new_sheet):
     return new_sheet(labextension=True)
+
+
+@pytest.fixture(scope="session")
+def kernel_template():
+    with Template() as template:
+        yield template
+
+
+@pytest.fixture
+def open_notebook(kernel_template, server, model_env, tmp_path_factory):
+    """Opens new notebooks, each with a folder, journals and kernels of its own."""
+    opened = []
+
+    def open_one(labextension, **env):
+        folder, env = tmp_path_factory.mktemp("book"), model_env | env
+        opened.append(OpenNotebook(kernel_template, folder, env, labextension=labextension))
+        return opened[-1]
+
+    yield open_one
+    for book in opened:
+        book.kernel.kill()

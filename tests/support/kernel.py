@@ -34,6 +34,11 @@ def install_kernelspec(folder, name="python3", python=sys.executable, options=_A
     return spec.parent
 
 
+def socket_path():
+    """A new one, which is short enough for a Unix socket."""
+    return str(Path(tempfile.gettempdir(), f"goalplan-{uuid.uuid4().hex}"))
+
+
 def _receive(socket):
     """A message in Jupyter's wire format: routing frames, a delimiter, a signature, four dicts."""
     frames = socket.recv_multipart()
@@ -79,33 +84,35 @@ class Kernel:
     options = _AS_JUPYTER
 
     def __init__(self, folder, env=None, kernel_id=None, python=sys.executable):
-        kernels = install_kernelspec(folder, python=python, options=self.options)
-        specs = KernelSpecManager(kernel_dirs=[str(kernels)])
         self.id = kernel_id or str(uuid.uuid4())
-        self._manager = KernelManager(
-            kernel_name="python3",
-            kernel_spec_manager=specs,
-            connection_file=str(Path(folder, f"kernel-{self.id}.json")),
-            transport=TRANSPORT,
-        )
-        if TRANSPORT == "ipc":  # a socket's path has to be short
-            self._manager.ip = str(Path(tempfile.gettempdir(), f"goalplan-{uuid.uuid4().hex}"))
         environment = os.environ | (env or {})
         environment.pop("PYTEST_CURRENT_TEST", None)  # or ipykernel hides what programs print
-        self._manager.start_kernel(env=environment, cwd=str(folder))
-        self.client = self._manager.client()
-        self.client.start_channels()
-        self.client.wait_for_ready(120)
+        self._launch(folder, environment, python)
         # Read directly: the client runs an event loop for each message, which doubles its cost.
         channels = (self.client.iopub_channel, self.client.shell_channel, self.client.stdin_channel)
         self._sockets = [zmq.Socket.shadow(channel.socket.underlying) for channel in channels]
-        self.pid = self._manager.provisioner.pid
         self.widgets = {}  # the state of each open one, by comm id
         self.typed = []  # answers for input()
         self.prompts = []
         self.draws_widgets = True
         self.labextension = None  # a function that gets what the kernel sends it
         self._cells, self._displays = {}, {}
+
+    def _launch(self, folder, environment, python):
+        kernels = install_kernelspec(folder, python=python, options=self.options)
+        self._manager = KernelManager(
+            kernel_name="python3",
+            kernel_spec_manager=KernelSpecManager(kernel_dirs=[str(kernels)]),
+            connection_file=str(Path(folder, f"kernel-{self.id}.json")),
+            transport=TRANSPORT,
+        )
+        if TRANSPORT == "ipc":
+            self._manager.ip = socket_path()
+        self._manager.start_kernel(env=environment, cwd=str(folder))
+        self.pid = self._manager.provisioner.pid
+        self.client = self._manager.client()
+        self.client.start_channels()
+        self.client.wait_for_ready(120)
 
     def __enter__(self):
         return self
@@ -199,6 +206,11 @@ class Kernel:
 
     def click(self, widget_id):
         self.send(widget_id, {"method": "custom", "content": {"event": "click"}})
+
+    def offers(self, description):
+        """Whether such a widget is on screen now."""
+        found = (i for i, s in self.widgets.items() if s.get("description") == description)
+        return any(map(self._on_screen, found))
 
     def shown_widget(self, description):
         """A widget exists a moment before it is on screen, and ignores clicks until then."""

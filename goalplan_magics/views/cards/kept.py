@@ -16,6 +16,7 @@ _RAN = {
     "continued": "The kept code ran. This work goes on in a later cell.",
     "undone": "The last run from this cell was undone, and is left out. `--fresh` asks the model.",
 }
+_STILL_KEPT = "Its cell still keeps that code. Delete that cell, or its kept part."
 
 
 def keep_button(text: str = "") -> Block:
@@ -74,9 +75,7 @@ def undo_report(undone: Restored, outside: Outside, *, still_kept: bool) -> Bloc
     else:
         blocks = [note("No variable had to be put back.")]
     if done and still_kept:
-        again = (
-            "Its cell still keeps that code, and would run it again. Delete the kept part there."
-        )
+        again = _STILL_KEPT
         blocks.append(bar(again, "warn"))
     if stays := what_stays(outside):
         blocks.append(bar(stays, "warn") if outside.is_seen else note(stays))
