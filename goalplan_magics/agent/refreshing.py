@@ -44,12 +44,14 @@ def new_results(run: Run, replayed: RunRecord, looks: Sequence[Look]) -> list[st
     return told
 
 
-def ask_for_answer(run: Run, replayed: RunRecord, old: str, looked: Sequence[str]) -> Said:
+def ask_for_answer(
+    run: Run, replayed: RunRecord, task: str, old: str, looked: Sequence[str]
+) -> Said:
     """Ask for the answer that takes the place of `old`. `looked` comes from `new_results`."""
     run.tell_notebook_changes()
     for result in looked:
         give_result(run, "agent", "", result)
-    request = prompts.refresh_request(replayed.task, _in_order(run, replayed), old)
+    request = prompts.refresh_request(task, _in_order(run, replayed), old)
     for text in (request, _IN_WORDS):
         reading = ask_with_looks(run, "agent", "work", text)
         require_looks_allowed(run)

@@ -94,6 +94,7 @@ class KeptPart:
     ending: Ending = "finished"
     # A plan's unticked steps by number and title. The number is 0 for one that was not found.
     unticked_titles: tuple[tuple[int, str], ...] = ()
+    model_checks: tuple[str, ...] = ()  # those of `checks` that a model wrote
     is_judged: bool = False  # the judge, or the user, found its goal's words met
 
 

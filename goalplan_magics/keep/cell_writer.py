@@ -6,7 +6,7 @@ should read, and it is brought up to date when it next runs, in this kernel or a
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -137,9 +137,16 @@ class CellWriter:
             self._want(target, part)
         self._store(target, plan=record.plan.created_at, work=())
 
-    def keep_answer(self, target: TargetCell, answer: str, ending: Ending = "finished") -> None:
+    def keep_answer(
+        self,
+        target: TargetCell,
+        answer: str,
+        ending: Ending = "finished",
+        with_evidence: Callable[[KeptPart], KeptPart] = lambda part: part,
+    ) -> None:
         """Keep the planner's reply that is no plan. It is "continued" for an answered question."""
-        self._want(target, replace(self._parts.of_answer(target.cell, answer), ending=ending))
+        part = with_evidence(self._parts.of_answer(target.cell, answer))
+        self.revise(target, replace(part, ending=ending))
         self._store(target, plan=0.0, work=())
 
     def await_answer(self, target: TargetCell) -> None:

@@ -98,12 +98,13 @@ class AnswerEvidence:
             run.answer.recheck = Recheck("not checked", unchecked)
         return run.answer.recheck
 
-    def of_planner(self, part: KeptPart) -> KeptPart:
+    def of_planner(self, part: KeptPart, *, is_plan_pending: bool) -> KeptPart:
         """Add the planner's looks to the part that keeps its answer."""
-        runs = [self._planning]
+        runs, self._planning.answer.digests = [self._planning], {}
         part = with_queries(part, runs)
         part = replace(part, basis=basis_of(part, runs, self._namespace))
-        self._forget_planning()
+        if not is_plan_pending:  # else they are for that plan's work too
+            self._forget_planning()
         return part
 
     def after_tidy(self, work: RunRecord, old: KeptPart, pieces: tuple[Piece, ...]) -> KeptPart:

@@ -13,7 +13,7 @@ from ..core.work import Basis, Ending, KeptPart, Piece
 from ..goals.checks import as_plain_code
 from .cell_code import check_in, in_mid_cell, rows_in_strings
 from .comments import as_comment, from_comment, on_one_line
-from .sections import CODE_SECTIONS, TEXT_SECTIONS, Damage, Section, read_part
+from .sections import BY_THE_MODEL, CODE_SECTIONS, TEXT_SECTIONS, Damage, Section, read_part
 
 _DIRECTIVE = re.compile(r"#[ \t]*goalplan:\s*([a-z]*)\s*(.*?)\s*")
 _ENDINGS: dict[Ending, str] = {
@@ -56,10 +56,11 @@ def write_cell(header: str, words: str, part: KeptPart) -> str:
         else:
             add(*_section_of(piece))
     for check in part.checks:
+        author = BY_THE_MODEL if check in part.model_checks else ""
         if part.ending in ("continued", "undone"):  # it would fail here
-            add("unchecked", check)
+            add(f"unchecked {author}", check)
         else:
-            add("check", code=as_plain_code(check))
+            add(f"check {author}", code=as_plain_code(check))
     if part.protected:
         add(f"protect {', '.join(part.protected)}")
     for caveat in part.caveats:

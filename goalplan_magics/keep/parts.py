@@ -61,6 +61,7 @@ class PartMaker:
         plan = next((run.plan for run in last.with_earlier() if run.plan), None)
         ids = next((run.replays.plan_ids for run in runs if run.replays), ())
         pieces = with_true_warnings(pieces, checks)
+        written = last.goal.model_checks if last.goal else ()
         criteria = _added(goal.criteria if goal else (), typed.criteria)
         if last.goal and last.goal.checks_only and not cell.has_flag("checks-only"):
             criteria = ()  # or a rerun of this cell would say that they had been judged
@@ -75,6 +76,7 @@ class PartMaker:
             protected=last.goal.protected if last.goal else (),
             caveats=tuple(goal.caveats) if goal and ending != "undone" else (),
             ending=ending,
+            model_checks=tuple(cell.as_written(check) for check in checks if check in written),
         )
         return self.masked(with_answer(part, runs, self._namespace))
 

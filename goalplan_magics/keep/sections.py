@@ -13,6 +13,7 @@ from ..core.work import Basis, Ending, KeptPart, KeptQuery, KeptWarning, Piece, 
 ID = re.compile(r"[0-9a-f]{6}\b")
 CODE_SECTIONS = ("kept", "code", "step", "check")
 TEXT_SECTIONS = ("task", "criterion", "warning", "answer", "caveat", "once", "unchecked", "query")
+BY_THE_MODEL = "by the model"  # after `check`
 
 _LISTS = {"criterion": "criteria", "caveat": "caveats", "check": "checks", "unchecked": "checks"}
 
@@ -45,13 +46,15 @@ def read_part(sections: list[Section]) -> KeptPart:
         problem = "it should open with a marker, as in `# goalplan: kept 3fa2c1`"
         raise Damage(marker.number, problem)
     found: dict[str, Any] = dict.fromkeys(
-        ["pieces", "unticked", "unticked_titles", *_LISTS.values()], ()
+        ["pieces", "unticked", "unticked_titles", "model_checks", *_LISTS.values()], ()
     )
     for section in [Section(marker.number, "code", "", marker.lines), *sections[1:]]:
         if piece := _piece(section):
             found["pieces"] += (piece,) * bool(section.text)
         elif section.kind in _LISTS:
             found[_LISTS[section.kind]] += (section.text,) * bool(section.text)
+            if section.argument == BY_THE_MODEL:
+                found["model_checks"] += (section.text,)
         else:
             found |= _fields(section, found)
     return KeptPart(words_id[0], **found)

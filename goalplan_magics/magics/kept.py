@@ -11,6 +11,7 @@ from ..core.history import RunRecord
 from ..core.replay import Shortfall, replay
 from ..core.work import KeptPart, Piece
 from ..goals.body import GoalBody
+from ..goals.checks import without_remarks
 from ..goals.goal import Goal
 from ..goals.steering import open_goal_for
 from ..goals.work import Start
@@ -18,7 +19,7 @@ from ..kernel.run.execute import describe_error, with_cell_traceback
 from ..plans import planning
 from ..plans.plan import PendingPlan, is_revision
 from ..settings import current_settings
-from ..views.cards.kept import keep_button, kept_card, kept_ending, replaced_code
+from ..views.cards.kept import keep_button, kept_card, kept_ending, refreshed_ending, replaced_code
 from ..views.output.blocks import BLANK, Block, bar, hint, joined
 from ..views.run_view import RunView
 from .failure import briefly
@@ -94,8 +95,10 @@ def plain_magic(notebook: Notebook, view: RunView, found: IsPlainPython) -> None
 
 
 def _show_ending(request: WorkRequest, part: KeptPart, replayed: RunRecord) -> None:
-    request.view.show(joined(kept_ending(replayed), _keep_button(request, part)))
-    refresh_or_offer(request, replayed)
+    keep = _keep_button(request, part)
+    card = request.view.show(joined(kept_ending(replayed), keep))
+    refreshed = joined(refreshed_ending(replayed), keep)
+    refresh_or_offer(request, replayed, partial(card.draw, refreshed))
 
 
 def _is_for_another_plan(request: WorkRequest, part: KeptPart) -> bool:
@@ -145,7 +148,9 @@ def _goal_body(request: WorkRequest, part: KeptPart) -> GoalBody | None:
 
 def _open_goal(request: WorkRequest, part: KeptPart, body: GoalBody) -> Goal:
     options: dict[str, object] = {"protected": part.protected}
-    if part.plan_ids:
+    if part.model_checks:
+        options["model_checks"] = tuple(map(without_remarks, part.model_checks))
+    elif part.plan_ids:  # format 2 did not mark them
         options["model_checks"] = body.checks
     if request.target.cell.magic == "%%goal":
         options["checks_only"] = "checks-only" in request.arguments

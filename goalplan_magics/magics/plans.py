@@ -32,7 +32,7 @@ from .runs import WorkRequest, offer_reply_box, run_plan
 
 
 def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
-    arguments, state = read_arguments(line, ["clear", "fresh", "yes"]), notebook.state
+    arguments, state = read_arguments(line, ["clear", "fresh", "yes", "refresh"]), notebook.state
     arguments = with_front_end_flags(view.screen, arguments)
     cell = read_cell(notebook, view.screen, "%%plan", line, body)
     task = "\n".join([arguments.prose, cell.words]).strip()
@@ -54,6 +54,8 @@ def plan_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
                 show_rejected(notebook, view, task, part)
             elif part.ending == "continued":
                 view.show(note(f"The planner asked: {part.answer}\nA later cell has the answer."))
+            elif part.basis:
+                run_kept(WorkRequest(notebook, view, target, arguments))
             elif part.answer and not part.plan:
                 view.show(kept_answer(part.answer))
             else:
@@ -101,7 +103,8 @@ def _make(
         return
     if target.held and target.held.plan:
         view.show(bar("This answer takes the place of the plan that this cell kept.", "warn"))
-    cell_writer.keep_answer(target, answer)
+    with_looks = partial(notebook.evidence.of_planner, is_plan_pending=bool(state.plan))
+    cell_writer.keep_answer(target, answer, with_evidence=with_looks)
 
 
 def _answer_planner(target: TargetCell, notebook: Notebook, view: RunView, words: str) -> None:

@@ -1,5 +1,6 @@
 """Refresh: a kept cell's goal is judged again, and its answer written again, on new results."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -17,38 +18,36 @@ from .notebook import Notebook
 from .runs import WorkRequest
 
 
-def refresh_or_offer(request: WorkRequest, replayed: RunRecord) -> None:
-    """Refresh a kept cell whose results have changed, or show the button for that."""
-    notebook, view, part = request.notebook, request.view, replayed.replays
+def refresh_or_offer(request: WorkRequest, replayed: RunRecord, redraw: Callable[[], None]) -> None:
+    """Refresh a kept cell whose results have changed, or show the button for that.
+
+    `redraw` takes the old answer off the page, once there is a new one.
+    """
+    notebook, view, target, part = request.notebook, request.view, request.target, replayed.replays
     if not (part and (part.answer or part.is_judged)) or replayed.builds_on:
         return
     record = replayed.answer
     has_results = replayed.pieces or record.queries or record.sources
     is_due = record.is_current is False or (record.recheck.verdict == "no basis" and has_results)
     if is_due and "refresh" in request.arguments:
-        refresh(notebook, view, request.target, replayed)
+        _refresh(notebook, view, target, replayed)
+        redraw()
     elif view.screen.is_live and record.is_current is False:
-        offer_refresh(notebook, view, request.target, replayed)
+        from ..views.controls.refresh import RefreshControl
+
+        def by_button(_: Notebook, view: RunView) -> None:
+            with keeping(notebook, view, target):
+                _refresh(notebook, view, target, replayed)
+            redraw()
+            control.close()
+
+        click = partial(notebook.perform, by_button, screen=view.screen)
+        events = notebook.state.events
+        control = RefreshControl(events, view.screen, notebook.dispatch, replayed.cell, click)
+        notebook.open_views.add(control)
 
 
-def offer_refresh(
-    notebook: Notebook, view: RunView, target: TargetCell, replayed: RunRecord
-) -> None:
-    from ..views.controls.refresh import RefreshControl
-
-    def by_button(_: Notebook, view: RunView) -> None:
-        with keeping(notebook, view, target):
-            refresh(notebook, view, target, replayed)
-        control.close()
-
-    click = partial(notebook.perform, by_button, screen=view.screen)
-    control = RefreshControl(
-        notebook.state.events, view.screen, notebook.dispatch, replayed.cell, click
-    )
-    notebook.open_views.add(control)
-
-
-def refresh(notebook: Notebook, view: RunView, target: TargetCell, replayed: RunRecord) -> None:
+def _refresh(notebook: Notebook, view: RunView, target: TargetCell, replayed: RunRecord) -> None:
     """Send what the kept cell has just shown. No code runs again. If it raises, nothing is kept."""
     from ..agent.refreshing import ask_for_answer, new_results
     from ..goals.judging_again import judge_again
@@ -77,7 +76,8 @@ def refresh(notebook: Notebook, view: RunView, target: TargetCell, replayed: Run
             run.check_runner = checker.for_run(replayed)
             part = replace(part, is_judged=was_judged(judge_again(run, replayed)))
         if part.answer:
-            said = ask_for_answer(run, replayed, part.answer, looked)
+            task = replayed.task or target.cell.prose.strip()
+            said = ask_for_answer(run, replayed, task, part.answer, looked)
     for event in seen:
         notebook.evidence.note(replayed, event.look, event.result)
     record.queries = [asked.as_read() for asked in record.queries if asked.result.values]

@@ -134,6 +134,17 @@ def test_a_go_keeps_the_planners_queries_unless_the_data_may_have_moved_on(sheet
     assert "are the same" in cell.text
 
 
+def test_tidy_keeps_those_that_still_have_a_place(sheet, server):
+    sheet.ok(SALES)
+    halve, cut = "sales = sales.head(2)", "sales = sales.head(1)"
+    server.script(query(TOTAL), code(halve), query(ROWS), code(f"{cut}\nprint(sales)"), query(ROWS))
+    server.script(say("So it is."), say(f"```python\n{cut}\n```"))
+    cell = sheet.ok("%ask --yes --tidy how is it?")
+    assert kept(cell) == [TOTAL, cut, ROWS]
+    sheet.restart_and_run_all()
+    assert "are the same" in cell.text
+
+
 def code_in(path):
     return [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
 

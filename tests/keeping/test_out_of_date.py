@@ -78,6 +78,16 @@ def test_the_clock_in_a_summary_changes_nothing(asked, fitted_above):
     assert rerun(cell) == "changed"
 
 
+def test_it_goes_by_values_once_tidy_has_taken_out_its_print(sheet, server):
+    data = sheet.ok(TABLE)
+    server.script(code("big = df * 2\nprint(big.x.sum())"), say("So it is."))
+    server.script(say("```python\nbig = df * 2\n```"))
+    cell = sheet.ok("%ask --yes --tidy how is it?")
+    assert (cell.code, rerun(cell)) == (["big = df * 2"], "same")
+    data.edit("= 1.0", "= 1.5")
+    assert rerun(cell) == "changed"
+
+
 def test_running_the_cell_again_over_its_own_changes_outdates_nothing(asked):
     cell = asked(TABLE, "df['z'] = df.x + 1\nprint(df.z.sum())")
     assert standing(cell.ok()) == "same"

@@ -40,8 +40,19 @@ def test_the_button_asks_once_and_sends_each_result_as_it_was_at_its_place(outda
     (request,) = server.seen
     assert request.last.index("4710") < request.last.rindex("* 2") < request.last.index("9420")
     assert ("It is 4710." in cell.source, "It is 30." in cell.source) == (True, False)
+    assert "out of date" not in cell.text
     cell.sheet.restart_and_run_all()
     assert cell.text.count("[same result]") == 2
+
+
+def test_a_question_that_the_planner_answered_is_refreshed_too(outdated, server):
+    cell = outdated(TOTAL, line="%plan --yes what is the total?")
+    cell.sheet.restart_and_run_all()
+    assert ("out of date" in cell.text, "4710" in cell.text, server.seen) == (True, True, [])
+    server.script(say("It is 4710."))
+    rerun(cell, "--yes --refresh").sheet.restart_and_run_all()
+    assert "on new data: what is the total?" in server.seen[0].last
+    assert "are the same as when it was written:\nIt is 4710." in cell.text
 
 
 def test_a_no_sends_nothing(outdated, server):

@@ -111,7 +111,7 @@ def test_the_cells_of_format_2_have_every_section_that_the_docs_name():
     unset = [
         f.name for f in fields(KeptPart) if all(getattr(p, f.name) == f.default for p in parts)
     ]
-    assert unset == ["is_judged"]
+    assert unset == ["model_checks", "is_judged"]
     kinds = {piece.warning.kind for part in parts for piece in part.pieces if piece.warning}
     assert set(get_args(WarningKind)) - kinds == {"", "not kept", "read before"}
 

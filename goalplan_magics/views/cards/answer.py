@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from ...agent.unshown_numbers import STATED
 from ...core.answers import NO_BASIS, AskedQuery, Recheck
@@ -13,9 +14,9 @@ _TAG_OR_TEXT = re.compile(r"<pre\b(?s:.*?)</pre>|<[^>]*>|&#?\w+;|(?P<text>[^<&]+
 _HEADINGS = {
     "same": "The model's answer. The results are the same as when it was written:",
     "not checked": "The model's answer, written for the earlier run:",
-    "no basis": "The model's answer, written for the earlier run, and not checked since:",
+    "no basis": "The model's answer, not checked here, and written for the earlier run:",
 }
-_SQL_CHARS = 90
+_SQL_CHARS = 70
 _OUT_OF_DATE = "The results have changed since the model wrote its answer."
 
 
@@ -37,7 +38,7 @@ def kept_answer(
     recheck: Recheck = NO_BASIS,
     queries: Sequence[AskedQuery] = (),
 ) -> Block:
-    answer, evidence = answer_block(text, unshown), joined(*map(_query, queries))
+    answer, evidence = answer_block(text, unshown), joined(*map(query_line, queries))
     if recheck.verdict == "changed":
         advice = joined(evidence, hint("Refresh, or `--refresh`, has it written again."))
         folded = details(f"{chip('out of date', 'warn')} {muted(_OUT_OF_DATE)}", answer.html)
@@ -56,7 +57,7 @@ def _unchecked(recheck: Recheck) -> Block:
     return Block(row(chip("not checked", "quiet"), muted(words)), f"[not checked] {words}")
 
 
-def _query(asked: AskedQuery) -> Block:
+def query_line(asked: AskedQuery) -> Block:
     """One line, which opens to the SQL and the result that it has just given."""
     tone: Tone = "warn" if asked.has_changed else "quiet"
     if not asked.result.values:
@@ -65,8 +66,16 @@ def _query(asked: AskedQuery) -> Block:
         word = "result varies"
     else:
         word = "new result" if asked.has_changed else "same result"
-    sql, result = asked.kept.sql, asked.result.text
+    sql, result = asked.kept.sql, _in_columns(asked.result.text)
     summary = f"{chip(word, tone)} <code>{escape(one_line(sql, _SQL_CHARS))}</code>"
     inside = f'<pre>{escape(sql)}</pre><pre class="gp-unwrapped">{escape(result)}</pre>'
     html = f'<div class="gp-look">{details(summary, inside)}</div>'
     return Block(html, lines(f"[{word}] {sql}", result))
+
+
+def _in_columns(result: str) -> str:
+    """Line up the values of a result, which a model is sent with no padding."""
+    rows = [line.split(" | ") for line in result.split("\n")]
+    columns = zip_longest(*(cells for cells in rows if cells[1:]), fillvalue="")
+    widths = [max(map(len, column)) for column in columns] or [0]
+    return "\n".join(" | ".join(map(str.ljust, cells, widths)).rstrip() for cells in rows)

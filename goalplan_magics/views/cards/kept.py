@@ -8,7 +8,7 @@ from ...variables.undo.restore import Restored
 from ...variables.undo.wording import what_is_back, what_is_not_back, what_stays
 from ..output.blocks import BLANK, Block, bar, details, hint, joined, lines, muted, note
 from ..output.escaping import python
-from .answer import kept_answer
+from .answer import kept_answer, query_line
 from .goal import goal_card, standing
 
 _RAN = {
@@ -53,6 +53,12 @@ def kept_ending(replayed: RunRecord) -> Block:
     else:
         words = _RAN[part.ending]
     return joined(*blocks, hint(words))
+
+
+def refreshed_ending(replayed: RunRecord) -> Block:
+    """What takes the place of `kept_ending` once a Refresh has worked."""
+    queries = map(query_line, replayed.answer.queries)
+    return joined(*queries, note("Refreshed on the results of this run."))
 
 
 def ran_once(code: str) -> Block:
