@@ -86,7 +86,9 @@ class LabextensionLink:
             self.screens[screen.cell_id] = screen
             if is_new:
                 self._forget_texts(screen.cell_id)
-                self._drop_old_screens()
+            if len(self.screens) > _MOST_SCREENS:
+                del self.screens[oldest := next(iter(self.screens))]
+                self._forget_texts(oldest)
             self._running_screen = screen
             if is_new and self.pages.following - {screen.page}:
                 self._send_outputs(screen, to="")
@@ -168,14 +170,6 @@ class LabextensionLink:
 
     def _forget_comm(self) -> None:
         self._comm, self.is_present = None, False
-
-    def _drop_old_screens(self) -> None:
-        """Keep the latest, and each that a reload would lose."""
-        unsaved = self._outlines.unsaved()
-        for cell in list(self.screens)[:-_MOST_SCREENS]:
-            if cell not in unsaved:
-                del self.screens[cell]
-                self._forget_texts(cell)
 
     def _forget_texts(self, cell: str) -> None:
         self._texts.pop(cell, None)

@@ -30,6 +30,3 @@ class Outlines:
             if cell in ids:
                 return path, ids[: ids.index(cell)]
         return "", []
-
-    def unsaved(self) -> set[str]:
-        return {p["id"] for places in self.by_path.values() for p in places if p["unsaved"]}

@@ -37,7 +37,6 @@ function moveRunTo(link: KernelLink, cell: CodeCell): void {
   clearDeadWidgets(others, (modelId) => !own.some((widget) => widget.modelId === modelId));
   const outline = outlineOf(panel);
   outline.giveId(cell.model.sharedModel, id);
-  outline.noteRun(id, cell.model.sharedModel.source);
   outline.changed.emit();
   link.askForOutputs(id);
 }

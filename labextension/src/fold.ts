@@ -96,21 +96,25 @@ function read({ doc }: EditorState): KeptOutline | null {
   return /%|goalplan:/.test(doc.sliceString(0, 80)) ? readKept(doc.toString()) : null;
 }
 
-function summary({ magic, codeLines, ending, warnings }: KeptOutline): string {
+function summary({ magic, codeLines, queries, ending, warnings }: KeptOutline): string {
   if (magic === 'plan') {
-    return 'Kept: the plan, which comes back with no request';
+    return `Kept: the plan, which ${ending === 'rejected' ? 'you rejected' : 'comes back with no request'}`;
   }
-  if (magic === 'ask' && !codeLines && ending === 'finished') {
+  if (magic === 'ask' && !codeLines && !queries && ending === 'finished') {
     return 'Kept: the answer, which comes back with no request';
   }
+  const work = [
+    (codeLines || !queries) && `${counted(codeLines, 'line')} of code`,
+    queries && counted(queries, 'query', 'queries'),
+  ];
   const facts = [
-    `Kept: ${counted(codeLines, 'line')} of code, run in place of the model`,
+    `Kept: ${work.filter(Boolean).join(' and ')}, run in place of the model`,
     ENDINGS[ending],
     warnings && counted(warnings, 'warning'),
   ];
   return facts.filter(Boolean).join(' · ');
 }
 
-function counted(count: number, noun: string): string {
-  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
+function counted(count: number, noun: string, plural = `${noun}s`): string {
+  return `${count.toLocaleString('en-US')} ${count === 1 ? noun : plural}`;
 }

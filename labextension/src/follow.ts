@@ -55,23 +55,21 @@ export class OutputFollower {
       return;
     }
     const outline = outlineOf(this.panel);
-    const isLost = outline.lost.delete(id);
     // With no outline, nothing tells a lost cell from a deleted one.
-    const mayInsert = isLost || running || (record.hasButtons && !outline.isKnown);
+    const mayInsert = running || (record.hasButtons && !outline.isKnown);
     const cell = findCell(this.panel, id) ?? (mayInsert ? this.insert(record) : undefined);
     if (!cell) {
       return;
     }
-    const text = cell.model.sharedModel;
+    const [text, isRestored] = [cell.model.sharedModel, outline.restored.delete(id)];
     const [shown, wanted] = [slotIds(cell), record.outputs.map(idOf)];
     const last = shown.findLastIndex((each) => each && wanted.includes(each));
     if (last < 0) {
       // Another tab has just run it, and it holds no edit that was made in this one.
       const isOld = !isAskedFor && (outline.isSaved(text) || this.writer.wrote(id, text.source));
-      if (isLost || isOld) {
+      if (isOld) {
         this.writer.put(cell, record.source);
-        outline.follow(() => outline.noteRun(id, record.source));
-      } else if (!running && !(record.hasButtons && hasMagic(text.source))) {
+      } else if (!(isRestored || running || (record.hasButtons && hasMagic(text.source)))) {
         return; // cleared, or run again since
       }
     }
@@ -162,11 +160,7 @@ export class OutputFollower {
     if (path ? path === context.path : above >= 0 || this.isOnlyNotebook()) {
       const index = path || above >= 0 ? above + 1 : content.widgets.length;
       const cell = { cell_type: 'code', id, source, metadata: { trusted: true } };
-      const outline = outlineOf(this.panel);
-      outline.follow(() => {
-        context.model.sharedModel.insertCell(index, cell);
-        outline.noteRun(id, source);
-      });
+      context.model.sharedModel.insertCell(index, cell);
     }
     return findCell(this.panel, id);
   }

@@ -23,7 +23,7 @@ const TEXT_SECTIONS = [
   'unchecked',
   'query',
 ];
-const ENDINGS = ['unfinished', 'continued', 'undone'];
+const ENDINGS = ['unfinished', 'continued', 'undone', 'rejected'];
 const OTHER_SECTIONS = ['plan', 'unticked', 'protect', 'unshown', 'plain', 'basis', 'judged'];
 const KNOWN = [...CODE_SECTIONS.slice(1), ...TEXT_SECTIONS, ...ENDINGS, ...OTHER_SECTIONS];
 
@@ -33,6 +33,7 @@ export interface KeptOutline {
   /** The offset of the marker's line. */
   start: number;
   codeLines: number;
+  queries: number;
   /** Caveats included. */
   warnings: number;
   ending: string;
@@ -68,6 +69,7 @@ export function readKept(source: string): KeptOutline | null {
     magic: ['resume', 'retry'].includes(name) ? 'goal' : name,
     start: words.lines.reduce((offset, line) => offset + line.length + 1, header[0].length),
     codeLines: ofKind('kept', 'code', 'step').flatMap(content).length,
+    queries: ofKind('query').length,
     warnings: ofKind('warning', 'caveat').filter((section) => content(section).length).length,
     ending: ofKind(...ENDINGS).at(-1)?.kind ?? 'finished',
     planIds: ofKind('plan').at(-1)?.argument.split(/\s+/) ?? [],

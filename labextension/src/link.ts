@@ -26,6 +26,8 @@ export class KernelLink {
   private commId = '';
   private restarted = false;
   private handshakeWasEarly = false;
+  /** Who has this notebook's outline. It outlives the connection. */
+  private outlineHolder: { model: Kernel.IModel; commId: string } | undefined;
   private notes = '';
   private isOutlineBehind = false;
   /** By cell, the last write that found it gone. It may have been cut, or be un-deleted. */
@@ -49,6 +51,7 @@ export class KernelLink {
     session.connectionStatusChanged.connect(this.followConnection, this);
     session.iopubMessage.connect(this.read, this);
     panel.disposed.connect(() => {
+      void this.forgetUnsaved();
       Signal.clearData(this.writer);
       Signal.clearData(this);
     });
@@ -61,14 +64,14 @@ export class KernelLink {
 
   sendDecision(cell: string, accepted: boolean): void {
     if (this.commId) {
-      this.send({ kind: 'decided', cell, accepted });
+      void this.send({ kind: 'decided', cell, accepted });
     }
   }
 
   /** For a cell that may lack some, or whose text may be behind. */
   askForOutputs(cell: string): void {
     if (this.commId) {
-      this.send({ kind: 'outputs', cell });
+      void this.send({ kind: 'outputs', cell });
     }
   }
 
@@ -89,7 +92,8 @@ export class KernelLink {
 
   private followKernel(_: unknown, status: Kernel.Status): void {
     if (['starting', 'restarting', 'autorestarting', 'dead'].includes(status)) {
-      this.restarted = true;
+      this.restarted = this.isOutlineBehind = true;
+      this.outlineHolder = undefined;
       this.forget();
     } else if (status === 'idle' && this.restarted) {
       this.restarted = false;
@@ -141,13 +145,16 @@ export class KernelLink {
       return;
     }
     if (data.kind === 'outputs') {
-      this.follower.catchUp(data, !!data.to);
+      outlineOf(this.panel).follow(() => this.follower.catchUp(data, !!data.to));
     } else if (data.kind === 'outlines') {
       outlineOf(this.panel).adopt(data.byPath[this.panel.context.path]);
     } else if (data.kind === 'status') {
       // What was sent just before a run waits in the kernel's queue until that ends.
       const hasBegun = data.status.running && !this.status?.running && this.writer.isRunning;
       this.show(data.status);
+      if (this.kernel && data.status.takesOutlines) {
+        this.outlineHolder = { model: this.kernel.model, commId: this.commId };
+      }
       if (hasBegun || this.isOutlineBehind) {
         this.sendOutline();
       }
@@ -155,7 +162,7 @@ export class KernelLink {
       this.write(data);
     } else if (data.kind === 'read' && findCell(this.panel, data.cell)) {
       const cells = readCells(this.panel, data.withOutputs);
-      this.send({ kind: 'cells', request: data.request, cells });
+      void this.send({ kind: 'cells', request: data.request, cells });
     } else if (data.kind === 'run' && (data.to || !document.hidden)) {
       if (viewsOf(this.panel)[0] === this.panel) {
         void runBelow(this.panel, data.below, data.source);
@@ -173,12 +180,9 @@ export class KernelLink {
     }
     const isInvolved = cell || write.page === this.kernel?.clientId;
     if (isInvolved && writesFor(this.panel, write.page)) {
-      this.send({
-        kind: 'written',
-        cell: write.cell,
-        text: write.text,
-        ok: this.writer.write(write),
-      });
+      const act = () => this.writer.write(write);
+      const ok = write.page === this.kernel?.clientId ? act() : outlineOf(this.panel).follow(act);
+      void this.send({ kind: 'written', cell: write.cell, text: write.text, ok });
     }
   }
 
@@ -198,7 +202,7 @@ export class KernelLink {
 
   private beforeRun(_: unknown, { notebook, cell }: { notebook: unknown; cell: Cell }): void {
     if (notebook === this.panel.content) {
-      outlineOf(this.panel).noteRun(cell.model.id, cell.model.sharedModel.getSource());
+      outlineOf(this.panel).noteText(cell.model.id, cell.model.sharedModel.getSource());
     }
     this.sendNotes();
   }
@@ -207,7 +211,20 @@ export class KernelLink {
     this.isOutlineBehind = !this.status?.takesOutlines;
     if (!this.isOutlineBehind) {
       const { places } = outlineOf(this.panel);
-      this.send({ kind: 'outline', path: this.panel.context.path, places });
+      void this.send({ kind: 'outline', path: this.panel.context.path, places });
+    }
+  }
+
+  /** The notebook was closed, and so saved or discarded. Its own connection has gone with it. */
+  private async forgetUnsaved(): Promise<void> {
+    const { panel, outlineHolder: holder } = this;
+    const isAlive = [...this.kernels.running()].some(({ id }) => id === holder?.model.id);
+    if (holder && isAlive && !viewsOf(panel).length) {
+      const kernel = this.kernels.connectTo({ model: holder.model, handleComms: false });
+      this.commId = holder.commId;
+      const places = outlineOf(panel).savedPlaces;
+      await this.send({ kind: 'outline', path: panel.context.path, places }, kernel);
+      kernel.dispose();
     }
   }
 
@@ -219,20 +236,19 @@ export class KernelLink {
       .map((cell) => cell.sharedModel.getSource());
     if (this.commId && JSON.stringify(notes) !== this.notes) {
       this.notes = JSON.stringify(notes);
-      this.send({ kind: 'notes', notes });
+      void this.send({ kind: 'notes', notes });
     }
   }
 
   /** The kernel answers with its status, and with any write that this page missed. */
   private handshake(commId: string): void {
     this.commId = commId;
-    this.send({ kind: 'status' });
+    void this.send({ kind: 'status' });
     this.sendNotes();
   }
 
-  private send(request: Request): void {
-    const kernel = this.kernel;
-    kernel
+  private async send(request: Request, kernel = this.kernel): Promise<void> {
+    await kernel
       ?.sendShellMessage(
         KernelMessage.createMessage<KernelMessage.ICommMsgMsg<'shell'>>({
           msgType: 'comm_msg',

@@ -1,8 +1,8 @@
 /**
- * Where a notebook's cells stand, and which of ours its file lacks.
+ * Where a notebook's cells stand, and the text of ours that its file lacks.
  *
- * The kernel holds this for the next page, which can then tell a cell that a reload lost from one
- * that the user deleted.
+ * The kernel holds this for the next page, which puts back what the reload lost, and nothing that
+ * the user deleted.
  */
 
 import type { ISharedCell, YCodeCell } from '@jupyter/ydoc';
@@ -31,16 +31,16 @@ export class Outline {
   /** Gives the id of each cell that is inserted, as by a move, a paste or an undo. */
   readonly inserted = new Signal<this, string>(this);
 
-  /** Cells of ours that an earlier page ran after the save that this page loaded. */
-  readonly lost = new Set<string>();
+  /** Cells that were put back, and have not got their outputs yet. */
+  readonly restored = new Set<string>();
 
   /** Whether the kernel has had this notebook's outline. */
   isKnown = false;
 
   private saved = new Map<string, SavedCell>();
   private saving = this.saved;
-  /** Cells of ours that have run since the last save, with the text that ran. */
-  private readonly unsaved = new Map<string, string>();
+  /** The text that a cell last ran or was given. Edits to a saved cell are the user's to save. */
+  private readonly used = new Map<string, string>();
   private hasAdopted = false;
   private isFollowing = false;
 
@@ -58,58 +58,52 @@ export class Outline {
   }
 
   get places(): Place[] {
-    return this.cells.map(({ id }) => ({
-      id,
-      saved: this.saved.get(id) ?? null,
-      unsaved: this.unsaved.has(id),
+    return this.cells.map((cell) => ({
+      id: cell.id,
+      saved: this.saved.get(cell.id) ?? null,
+      text: this.unsavedText(cell),
     }));
   }
 
-  /** Note that a cell is about to run. */
-  noteRun(id: string, source: string): void {
-    const before = this.unsaved.has(id);
-    if (hasMagic(source)) {
-      this.unsaved.set(id, source);
-    } else {
-      this.unsaved.delete(id);
-    }
-    if (before !== this.unsaved.has(id) && !this.isFollowing) {
+  /** The file's own outline, for when the user has closed the notebook and discarded the rest. */
+  get savedPlaces(): Place[] {
+    return [...this.saved].map(([id, saved]) => ({ id, saved, text: null }));
+  }
+
+  /** Note that a cell is about to run this text, or has been given it. */
+  noteText(id: string, text: string): void {
+    const before = this.used.get(id);
+    this.used.set(id, text);
+    const isNews = before === undefined ? hash(text) !== this.saved.get(id)?.hash : text !== before;
+    if (isNews && [text, before ?? ''].some(hasMagic) && !this.isFollowing) {
       this.changed.emit();
     }
   }
 
   /** Whether the cell reads as it does in the file. */
   isSaved(cell: ISharedCell): boolean {
-    return this.saved.get(cell.id)?.hash === hash(cell.source);
+    return this.hashOf(cell) === hash(cell.source);
   }
 
   /** Make a change that follows another page, whose own outline says more than this one could. */
-  follow(change: () => void): void {
+  follow<Result>(change: () => Result): Result {
     this.isFollowing = true;
     try {
-      change();
+      return change();
     } finally {
       this.isFollowing = false;
     }
   }
 
-  /** Take over from the page before: give each cell the id that it had there, and find the lost. */
+  /** Take over from the page before: give each cell the id that it had there, and put back ours. */
   adopt(places: Place[] | undefined): void {
     const isFirst = !this.hasAdopted;
     this.hasAdopted = true;
     this.isKnown = !!places;
-    if (!places || !isFirst || this.context.model.collaborative) {
-      return; // a shared document loses nothing
-    }
-    const found = this.match(places);
-    for (const place of places) {
-      const cell = found.get(place);
-      if (cell) {
-        this.giveId(cell, place.id);
-      }
-      if (place.unsaved && (cell ? hash(cell.source) === place.saved?.hash : !place.saved)) {
-        this.lost.add(place.id);
-      }
+    if (places && isFirst && !this.context.model.collaborative) {
+      const found = this.match(places);
+      found.forEach((cell, { id }) => this.giveId(cell, id));
+      this.follow(() => this.restore(places, found));
     }
   }
 
@@ -123,13 +117,40 @@ export class Outline {
     if (holder) {
       setId(holder, old);
     }
-    const [mine, theirs] = [this.saved.get(old), this.saved.get(id)];
-    put(this.saved, id, mine);
-    put(this.saved, old, theirs);
+    swap(this.saved, old, id);
+    swap(this.used, old, id);
   }
 
   private get cells(): ISharedCell[] {
     return this.context.model.sharedModel.cells;
+  }
+
+  private hashOf({ id }: ISharedCell): number | undefined {
+    return this.saved.get(id)?.hash;
+  }
+
+  /** Null unless it is a cell of ours that a reload would lose or put back to an older text. */
+  private unsavedText(cell: ISharedCell): string | null {
+    const text = this.saved.has(cell.id) ? this.used.get(cell.id) : cell.source;
+    const canBeLost = cell.cell_type === 'code' && !this.context.model.collaborative;
+    return canBeLost && text && hasMagic(text) && hash(text) !== this.hashOf(cell) ? text : null;
+  }
+
+  private restore(places: Place[], found: Map<Place, ISharedCell>): void {
+    const notebook = this.context.model.sharedModel;
+    let index = 0;
+    for (const place of places) {
+      const { id, saved, text } = place;
+      let cell = found.get(place);
+      // Else the file has changed in some other way since, and is the later word.
+      if (text !== null && (cell ? hash(cell.source) === saved?.hash : !saved)) {
+        cell ??= notebook.insertCell(index, { cell_type: 'code', id, metadata: { trusted: true } });
+        cell.setSource(text);
+        this.used.set(id, text);
+        this.restored.add(id);
+      }
+      index = Math.max(index, cell ? this.cells.indexOf(cell) + 1 : 0);
+    }
   }
 
   /** By id, or else by text: jupytext and old formats save no ids, and nbstripout changes them. */
@@ -138,8 +159,8 @@ export class Outline {
     const tests = [
       (place: Place, cell: ISharedCell) => cell.id === place.saved?.id,
       (place: Place, cell: ISharedCell) => cell.id === place.id,
-      (place: Place, cell: ISharedCell) =>
-        !!place.saved && this.saved.get(cell.id)?.hash === place.saved.hash,
+      (place: Place, cell: ISharedCell) => !!place.saved && this.hashOf(cell) === place.saved.hash,
+      (place: Place, cell: ISharedCell) => cell.source === place.text,
     ];
     for (const fits of tests) {
       for (const place of places.filter((each) => !found.has(each))) {
@@ -172,12 +193,7 @@ export class Outline {
       this.saving = this.snapshot();
     } else if (state === 'completed') {
       this.saved = this.saving;
-      for (const cell of this.cells) {
-        const isQueued = 'executionState' in cell && cell.executionState === 'running';
-        if (this.isSaved(cell) && !(isQueued && this.unsaved.get(cell.id) === cell.source)) {
-          this.unsaved.delete(cell.id);
-        }
-      }
+      this.cells.filter((cell) => this.isSaved(cell)).forEach(({ id }) => this.used.delete(id));
       this.changed.emit();
     }
   }
@@ -192,11 +208,17 @@ function setId(cell: ISharedCell, id: string): void {
   cell.transact(() => (cell as YCodeCell).ymodel.set('id', id), false);
 }
 
-function put<Value>(map: Map<string, Value>, key: string, value: Value | undefined): void {
-  if (value === undefined) {
-    map.delete(key);
-  } else {
-    map.set(key, value);
+function swap<Value>(map: Map<string, Value>, one: string, other: string): void {
+  const moves = [
+    [one, map.get(other)],
+    [other, map.get(one)],
+  ] as const;
+  for (const [key, value] of moves) {
+    if (value === undefined) {
+      map.delete(key);
+    } else {
+      map.set(key, value);
+    }
   }
 }
 

@@ -11,7 +11,7 @@ export const PROTOCOL = 1;
 /** Takes a kept cell's text, and gives `PlainCells`. */
 export const PLAIN_CELLS_MODULE = 'goalplan_magics.keep.plain_cells';
 
-/** Takes the code cells, the edited ones with their old text, and gives the ids to run. */
+/** Takes the code cells, the edited ones with their old text, and gives those to run, with effects. */
 export const CELLS_TO_RUN_MODULE = 'goalplan_magics.kernel.frontend.cells_to_run';
 
 export interface CellEdit {
@@ -87,8 +87,8 @@ export type SavedCell = {
 export type Place = {
   id: string;
   saved: SavedCell | null;
-  /** It is one of ours, and has run since the last save. */
-  unsaved: boolean;
+  /** Of a cell of ours, if the file lacks it. */
+  text: string | null;
 };
 
 /** What a magic has shown in its cell so far. */

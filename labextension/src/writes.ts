@@ -38,6 +38,7 @@ export class CellWriter {
       model.sharedModel.setSource(text);
       model.isDirty = false;
     }
+    outlineOf(this.panel).noteText(model.id, text);
   }
 
   /** Whether the cell now reads `text`. */
@@ -66,7 +67,9 @@ export class CellWriter {
       const cell = String(message.metadata.cellId);
       this.running.set(message.header.msg_id, { cell, code });
       this.written.delete(cell);
-      outlineOf(this.panel).noteRun(cell, code);
+      if (message.metadata.cellId) {
+        outlineOf(this.panel).noteText(cell, code);
+      }
     } else if (KernelMessage.isExecuteReplyMsg(message)) {
       const request = this.running.get(message.parent_header.msg_id);
       this.running.delete(message.parent_header.msg_id);

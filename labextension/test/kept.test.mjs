@@ -9,10 +9,13 @@ const read = (path) => readFileSync(new URL(path, import.meta.url), 'utf8');
 const module = `data:text/javascript,${encodeURIComponent(read('../lib/kept.js'))}`;
 const { readKept } = await import(module);
 
-for (const [name, { words, kept, outline }] of Object.entries(
+for (const [name, { words, kept, outline, queries = 0 }] of Object.entries(
   JSON.parse(read('kept-cells.json')),
 )) {
   test(name, () => {
-    assert.deepEqual(readKept(words + kept), outline && { ...outline, start: words.length });
+    assert.deepEqual(
+      readKept(words + kept),
+      outline && { ...outline, queries, start: words.length },
+    );
   });
 }

@@ -86,3 +86,22 @@ def test_a_reload_during_code_a_question_and_a_pause(lab, server, kernel_name, t
     lab.start(3)
     lab.button(3, "Allow").click()
     expect(lab.output(3)).to_contain_text("Goal satisfied")
+
+
+def test_a_button_in_a_pasted_cell_rewrites_no_cell(lab, server):
+    server.script(code("x = n\nx += 1"), say("It is 2."), code("x = n + 1"))
+    lab.open(LOAD, "n = 1", "%ask --yes what is n plus 1?", "n = 2")
+    lab.run(0, 1, 2)
+    kept = lab.sources()[2]
+    lab.edit(2, "duplicate-below")
+    lab.button(3, "Tidy").click()
+    lab.button(2, "Allow").click()  # nothing tells the kernel which of the two was clicked
+    expect(lab.output(2)).to_contain_text("Tidied")
+    assert lab.sources()[2:4] == [kept, kept]
+
+    lab.run(4, 3)
+    expect(lab.button(3, "Refresh")).to_be_visible()
+    lab.edit(3, "cut-cell", "paste-cell-below")
+    lab.button(4, "Refresh").click()
+    expect(lab.output(4)).to_contain_text(REFUSAL)
+    assert len(server.seen) == 3

@@ -14,6 +14,10 @@ def first_lines(lab):
     return [source.partition("\n")[0].replace("# goalplan: ", "%") for source in lab.sources()]
 
 
+def connections(lab):
+    return lab.page.evaluate("jupyterapp.serviceManager.kernels._kernelConnections.size")
+
+
 def reload(lab):
     """Once the kernel has answered the page twice, all that it has to say has been said."""
     lab.reload()
@@ -92,6 +96,33 @@ def test_a_renamed_notebook_gets_its_cells_back_and_a_deleted_goal_stays_away(la
     lab.path, wanted = lab.path.with_name("called.ipynb"), lab.sources()
     reload(lab)
     assert lab.sources() == wanted
+
+
+@pytest.mark.slow
+def test_a_copy_and_the_cells_of_an_earlier_kernel_come_back_until_discarded(lab, server):
+    server.script(code("x = 1"), say("Done."))
+    lab.open(LOAD, "z = 1")
+    lab.run(0)
+    lab.add(1, "%%goal --yes\nSet x\nassert x")
+    lab.run(1)
+    lab.edit(1, "copy-cell")
+    lab.edit(2, "paste-cell-below")
+    lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    lab.printed("1")
+    lab.run(0)
+    expect(lab.page.locator(".gp-status")).to_contain_text("Goal")
+    wanted = lab.sources()
+    reload(lab)
+    assert (lab.sources(), len(wanted)) == (wanted, 4)
+
+    lab.command("application:close")
+    lab.page.get_by_role("button", name="Discard").click()
+    expect(lab.page.locator(".jp-NotebookPanel")).to_have_count(0)
+    wait_until(lambda: connections(lab) == 0)
+    lab.open_file(lab.path.name)
+    expect(lab.page.locator(".gp-status")).to_contain_text("Goal")
+    lab.printed("1")
+    assert lab.sources() == [LOAD, "z = 1"]
 
 
 @pytest.mark.slow

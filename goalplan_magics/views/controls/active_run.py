@@ -166,7 +166,7 @@ def _once_tick(is_ticked: bool) -> Any:
     return ipywidgets.Checkbox(
         is_ticked,
         description="Run once",
-        tooltip="Keep it as a comment, so that Run All does not repeat it",
+        tooltip="Keep what it writes or sends as a comment, so that Run All does not repeat it",
         indent=False,
         layout={"width": "auto", "margin": "0 8px"},
     )

@@ -15,8 +15,9 @@ from ..output.slot import Slot
 Dispatch = Callable[[Screen, Callable[[], None]], None]
 
 OUT_OF_SIGHT = (
-    "This page was reloaded or did not run this cell, so the card can no longer be updated here, "
-    "and so nothing ran. Type the magic in a cell: bare %plan or %goal shows how things stand."
+    "This cell was pasted, or this page was reloaded or did not run it. The card can no longer be "
+    "updated here, and so nothing ran. Run the cell again, or type bare %plan or %goal to see how "
+    "things stand."
 )
 _LATE_VALUE_SECONDS = 0.3
 
