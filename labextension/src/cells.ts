@@ -83,10 +83,12 @@ function goCell(panel: NotebookPanel, planCell: Cell, { planId, planCells }: Sta
   return insertCode(panel, last + 1, '%go');
 }
 
-/** Whether it is the cell of the plan that this code was kept for. */
+/** Whether it is the cell of the plan that this code was kept for, and that plan stands. */
 function holds(cell: Cell, code: KeptOutline): boolean {
   const kept = readKept(cell.model.sharedModel.getSource());
-  return kept?.magic === 'plan' && code.planIds.includes(kept.planIds[0]);
+  return (
+    kept?.magic === 'plan' && kept.ending !== 'rejected' && code.planIds.includes(kept.planIds[0])
+  );
 }
 
 function lowest(panel: NotebookPanel, ids: string[]): number {

@@ -96,11 +96,15 @@ function read({ doc }: EditorState): KeptOutline | null {
   return /%|goalplan:/.test(doc.sliceString(0, 80)) ? readKept(doc.toString()) : null;
 }
 
-function summary({ magic, codeLines, queries, ending, warnings }: KeptOutline): string {
-  if (magic === 'plan') {
-    return `Kept: the plan, which ${ending === 'rejected' ? 'you rejected' : 'comes back with no request'}`;
+function summary({ magic, codeLines, queries, ending, warnings, planIds }: KeptOutline): string {
+  if (magic === 'plan' && planIds.length) {
+    const fate = ending === 'rejected' ? 'you rejected' : 'comes back with no request';
+    return `Kept: the plan, which ${fate}`;
   }
-  if (magic === 'ask' && !codeLines && !queries && ending === 'finished') {
+  if (magic === 'plan' && ending === 'continued') {
+    return 'Kept: the question, which a later cell answers';
+  }
+  if (['plan', 'ask'].includes(magic) && !codeLines && !queries && ending === 'finished') {
     return 'Kept: the answer, which comes back with no request';
   }
   const work = [

@@ -6,7 +6,7 @@
 
 const HEADER = /^\s*#[ \t]*goalplan:[ \t]*(?<name>plan|go|goal|ask|resume|retry)(?!\S).*\n?/;
 const FORMAT_1_HEADER = /^\s*(?<percents>%%?)(?<name>plan|go|goal|ask)(?!\S).*\n?/;
-const MAGIC_LINE = /^\s*(%%?(plan|go|goal|ask|fix|goalplan)|# goalplan:)(?!\S)/m;
+const MAGIC_LINE = /^\s*(%%?(plan|go|goal|ask|fix|goalplan)|# goalplan:|# %goalplan)(?!\S)/m;
 const DIRECTIVE = /^#[ \t]*goalplan:\s*([a-z]*)\s*(.*?)\s*$/;
 const MARKER_ID = /^[0-9a-f]{6}\b/;
 // Enough of Python's tokens to tell a comment from a line inside a long string.

@@ -181,7 +181,8 @@ export class KernelLink {
     const isInvolved = cell || write.page === this.kernel?.clientId;
     if (isInvolved && writesFor(this.panel, write.page)) {
       const act = () => this.writer.write(write);
-      const ok = write.page === this.kernel?.clientId ? act() : outlineOf(this.panel).follow(act);
+      const isAnothers = write.page && write.page !== this.kernel?.clientId;
+      const ok = isAnothers ? outlineOf(this.panel).follow(act) : act();
       void this.send({ kind: 'written', cell: write.cell, text: write.text, ok });
     }
   }

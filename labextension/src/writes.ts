@@ -6,7 +6,7 @@ import type { NotebookPanel } from '@jupyterlab/notebook';
 import { type Kernel, KernelMessage } from '@jupyterlab/services';
 
 import { findCell } from './cells';
-import { readKept } from './kept';
+import { hasMagic } from './kept';
 import { outlineOf } from './outline';
 import type { Write } from './protocol';
 
@@ -75,7 +75,8 @@ export class CellWriter {
       this.running.delete(message.parent_header.msg_id);
       if (request && message.content.status === 'ok') {
         message.content.payload = message.content.payload?.filter(({ text, replace }) => {
-          const isOurs = replace && typeof text === 'string' && readKept(text);
+          const isOurs =
+            replace && typeof text === 'string' && [request.code, text].every(hasMagic);
           if (isOurs) {
             this.write({ cell: request.cell, text, was: [request.code] });
           }

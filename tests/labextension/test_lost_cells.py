@@ -126,6 +126,33 @@ def test_a_copy_and_the_cells_of_an_earlier_kernel_come_back_until_discarded(lab
 
 
 @pytest.mark.slow
+def test_what_is_written_after_a_restart_or_by_undo_outlives_a_reload(lab, server):
+    server.script(code("p *= 2"), code("no"), code("p += 1"), say("Done."))
+    server.script(code("p = 0"), say("Done."))
+    goals = (
+        "%%goal\nRaise p\nassert p == 21",
+        "%goal resume --yes",
+        "%%goal --yes\nZero\nassert not p",
+    )
+    lab.open(f"{LOAD}\np = 10", *goals, "%goalplan undo")
+    lab.run(0)
+    lab.start(1)
+    lab.button(1, "Allow").click()
+    expect(lab.output(1).locator("pre", has_text="no")).to_be_visible()
+    lab.button(1, "Deny").click()
+    wait_until(lambda: "p *= 2" in lab.sources()[1])
+    lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    lab.printed("1")
+    lab.run(0, 2, 3, 4)
+    wait_until(lambda: "goalplan: undone" in lab.sources()[3])
+    wanted = lab.sources()
+    assert "goalplan: continued" in wanted[1]
+    assert wanted[4].startswith("# %goalplan undo")
+    reload(lab)
+    assert lab.sources() == wanted
+
+
+@pytest.mark.slow
 def test_a_second_tab_gets_the_text_that_ran_unless_it_has_an_edit(browser, jupyter, lab, server):
     server.script(code("x = 1"), say("Done."), code("y = 1"), say("Done."))
     lab.open(LOAD, "%goalplan", "", "%%goal --yes\nSet y\nassert y")
