@@ -1,17 +1,17 @@
 """Kept cells that releases wrote, with a scripted model. They are never regenerated.
 
-Release cd47280 wrote those of format 1, and 2ca22c4 those of format 2.
+Release cd47280 wrote those of format 1, and 2ca22c4 those of format 2. Format 3 has new cells,
+and then those of format 2 as it writes them.
 """
 
 import re
 from dataclasses import fields
 from pathlib import Path
-from typing import get_args
 
 import nbformat
 import pytest
 
-from goalplan_magics.core.work import KeptPart, WarningKind
+from goalplan_magics.core.work import Basis, KeptPart
 from goalplan_magics.keep.cell import read_work_cell
 from goalplan_magics.keep.convert import convert_file
 
@@ -33,6 +33,7 @@ SHOWN = {
 FORMAT_2 = FIXTURE.with_name("kept-format-2.ipynb")
 SOURCES = [cell.source for cell in nbformat.read(FORMAT_2, 4).cells]
 KEPT = [source for source in SOURCES if source.startswith("# goalplan: ")]
+FORMAT_3 = [c.source for c in nbformat.read(FIXTURE.with_name("kept-format-3.ipynb"), 4).cells]
 VARIABLES = {
     "late": 2,
     "count": 3,
@@ -69,7 +70,7 @@ def part_with(words):
     return read_work_cell(source_with(words)).part
 
 
-def test_every_section_runs_with_no_request_and_again_in_format_2(sheet, server):
+def test_every_section_runs_with_no_request_and_again_as_plain_python(sheet, server):
     sources = [cell.source for cell in nbformat.read(FIXTURE, 4).cells]
     cells = dict(zip(sources, map(sheet.add, sources), strict=True))
     for _ in range(2):
@@ -99,21 +100,31 @@ def test_every_section_reaches_the_plain_cells(tmp_path):
         assert line in code
 
 
-def test_the_cells_of_format_2_have_every_section_that_the_docs_name():
+def test_the_cells_of_format_3_have_every_section_that_the_docs_name():
     docs = (Path(__file__).parents[2] / "docs" / "kept-format.md").read_text("utf-8")
-    names = "".join(re.findall(r"(?m)^\|[^|]*", docs))
+    names = "".join(re.findall(r"(?m)^\|[^|]*", docs.partition("## The basis")[0]))
     sections = set(re.findall(r"`([a-z]+)[^`]*`", names))
     magics = {"plan", "go", "goal", "ask", "resume", "retry"}
-    found = set(re.findall(r"(?m)^# goalplan: ([a-z]+)", "\n".join(KEPT)))
+    kept = [source for source in FORMAT_3 if source.startswith("# goalplan: ")]
+    found = set(re.findall(r"(?m)^# goalplan: ([a-z]+)", "\n".join(kept)))
     assert found == {"kept", *magics, *sections}
 
-    parts = [read_work_cell(source).part for source in KEPT]
-    unset = [
-        f.name for f in fields(KeptPart) if all(getattr(p, f.name) == f.default for p in parts)
-    ]
-    assert unset == ["model_checks", "is_judged"]
-    kinds = {piece.warning.kind for part in parts for piece in part.pieces if piece.warning}
-    assert set(get_args(WarningKind)) - kinds == {"", "not kept", "read before"}
+    parts = [read_work_cell(source).part for source in kept]
+    for kind, values in ((KeptPart, parts), (Basis, [part.basis for part in parts if part.basis])):
+        for field in fields(kind):
+            assert any(getattr(value, field.name) != field.default for value in values), field.name
+    assert all(piece.warning.kind for part in parts for piece in part.pieces if piece.warning)
+
+
+def test_format_3_runs_with_no_request_and_keeps_its_text(sheet, server):
+    for source in FORMAT_3:
+        assert sheet.ok(source).source == source
+    assert {name: sheet.kernel.value(name) for name in VARIABLES} == VARIABLES
+    asked, answered, rejected, goal = sheet.cells[2:6]
+    assert (asked.text.count("[same result]"), "are the same" in answered.text) == (2, True)
+    assert ("rejected" in rejected.text, server.seen) == (True, [])
+    if sheet.kernel.value("pd.__version__").startswith("3."):  # which wrote the tables' digests
+        assert ("are the same" in asked.text, "satisfied when kept" in goal.text) == (True, True)
 
 
 def test_the_sections_of_format_2_read_as_they_were_written():

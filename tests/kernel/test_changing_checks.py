@@ -117,3 +117,14 @@ def test_changes_to_a_goal_that_is_out_of_turns_apply_to_its_retry(kernel, serve
     assert (listed.count("g-"), f"{first}  out of turns" in listed) == (2, True)
     kernel.ok("del x, y")
     kernel.ok(kept if "x = 1" in kept else f"x = 1\n{kept}")
+
+
+def test_an_accepted_check_is_still_held_to_reading_once_it_is_kept(kernel, server):
+    popping = "assert len(hotels) == 3 or hotels.pop()"
+    server.script(call("propose_checks", checks=[popping], reason="Keep all."), say("All 3 stay."))
+    cell = kernel.start("%%goal --yes --checks-only\nassert None not in hotels", live=True)
+    kernel.press("Accept checks")
+    kept = kernel.finish(cell).rewritten
+    kernel.ok("%goalplan reset\nhotels = [1]")
+    assert "changes hotels" in kernel.fails(kept).error
+    assert kernel.value("hotels") == [1]
