@@ -40,7 +40,7 @@ def _cost(*, as_goal: bool) -> tuple[float, float]:
     """Seconds and peak MB. Each kernel has run a small goal, so that imports are not counted."""
     with kernel_and_server() as (kernel, server, *_):
         server.script(code("x = 1"), say("Done."), *map(code, PIECES), say("Done."))
-        kernel.ok("%%goal --yes --checks-only\nSet x\nassert x == 1")
+        kernel.ok("%%goal --yes --checks-only\nSet x\nassert x == 1", live=True)
         kernel.ok(TABLE)
         lines = (
             ("%%goal --yes --checks-only", "Total the net sales by region") if as_goal else PIECES

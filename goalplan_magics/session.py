@@ -27,7 +27,6 @@ from .core.sharing import read_share
 from .core.state import ScopeState
 from .core.workspace import Approver, CancelSignal, Instructions, Sharing
 from .goals.evidence import Evidence
-from .goals.stale_checks import StaleChecks
 from .journal.earlier import EarlierJournals
 from .journal.journal import Journal
 from .keep.cell_writer import CellWriter
@@ -36,6 +35,7 @@ from .kernel.look.cells import CellWatcher
 from .kernel.scope import current_scope, lasting_kernel_id
 from .masking import Masker
 from .paths import journal_path
+from .proof.stale_checks import StaleChecks
 from .settings import GoalPlan, current_settings, is_local, misspelt_variables
 from .views.output.styles import Styles
 

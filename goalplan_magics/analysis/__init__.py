@@ -9,7 +9,6 @@ A namespace is a plain mapping. None of the user's code runs here, and answers e
 | What may it change in the kernel?                | `effects.effects_of`                   |
 | What may it do outside, and may that repeat?     | `outside.read_code`, `reruns`          |
 | Did it change anything before it raised?         | `failures.changed_before_raising`      |
-| Has a value changed, or is it part of another?   | `values.Contents`                      |
 | Where did a value come from?                     | `made_up`, `constants`                 |
 | What does a check read?                          | `inputs`, `modules`                    |
 """

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from .reach import names_reached
 from .source import parse_python
-from .values import Contents, Namespace, bases_of, home_of
+from .values import Namespace, bases_of, functions_held, home_of
 
 
 def own_source(name: str) -> Path | None:
@@ -36,7 +36,7 @@ def own_modules_used(tree: ast.AST, namespace: Namespace) -> set[str]:
     found = set(_imports(tree, ""))
     for name in names_reached(tree, namespace) & namespace.keys():
         value = namespace[name]
-        for part in (value, *bases_of(type(value)), *Contents(value).functions):
+        for part in (value, *bases_of(type(value)), *functions_held(value)):
             found.add(".".join(home_of(part)))
         if type(value) is types.ModuleType:  # a package holds its loaded modules
             held = (each for each in vars(value).values() if type(each) is types.ModuleType)

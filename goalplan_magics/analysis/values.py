@@ -2,9 +2,7 @@
 
 import dis
 import gc
-import sys
 import types
-import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache, partial
@@ -25,10 +23,9 @@ DATA_PACKAGES = PACKAGES | {
 _ATOMS = frozenset(map(id, (int, float, complex, str, bytes, bool, types.NoneType)))
 _CODE = (types.ModuleType, types.FunctionType, types.BuiltinFunctionType, types.MethodType)
 _FIXED = _ATOMS.union(map(id, (tuple, frozenset, *_CODE)))
-_COLLECTIONS = (list, tuple, set, frozenset, deque)
+_COLLECTIONS = (dict, list, tuple, set, frozenset, deque)
 _MOST_PARTS = 1_000
 _MOST_ITEMS = 20_000
-_MOST_BYTES = 2_000_000
 
 
 def home_of(value: Any) -> list[str]:
@@ -106,58 +103,26 @@ def globals_read(functions: Iterable[Any], namespace: Namespace) -> list[str]:
     return [name for code in dict.fromkeys(codes) for name in _globals_in(code)]
 
 
-class Contents:
-    """A value's parts, read within limits that keep it to about a millisecond.
-
-    A table or another library's object is one part, whose inside is not read: reading a table
-    fills its caches, which would look like a change.
-    """
-
-    def __init__(self, value: object) -> None:
-        self.changeable: set[int] = set()  # the ids of parts that can be changed in place
-        self.functions: list[types.FunctionType] = []
-        self._items, self._bytes = _MOST_ITEMS, _MOST_BYTES
-        self._marks: list[object] = []
-        seen, waiting = set[int](), deque([value])
-        while waiting and len(seen) < _MOST_PARTS:
-            part = waiting.popleft()
-            self._marks.append(part if id(type(part)) in _ATOMS else id(part))
-            if id(part) not in seen and id(type(part)) not in _ATOMS:
-                seen.add(id(part))
-                waiting += self._read(part)
-        # Equal digests prove nothing about the parts that were not read.
-        self.digest = hash(tuple(self._marks))
-        self._marks.clear()
-
-    def _read(self, part: Any) -> Iterable[object]:
-        kind = type(part)
-        if not is_fixed(part) and not issubclass(kind, type):
-            self.changeable.add(id(part))
+def functions_held(value: object) -> list[types.FunctionType]:
+    """Those in its containers and attributes, as far as about a millisecond's reading gets."""
+    found: list[Any] = []
+    seen, waiting, items_left = set[int](), deque([value]), _MOST_ITEMS
+    while waiting and len(seen) < _MOST_PARTS:
+        if id(part := waiting.popleft()) in seen or id(kind := type(part)) in _ATOMS:
+            continue
+        seen.add(id(part))
         if kind is types.FunctionType:
-            self.functions.append(part)
-        if issubclass(kind, dict):
-            return self._collection(dict, part, dict.keys(part), dict.values(part))
-        if base := next((each for each in _COLLECTIONS if issubclass(kind, each)), None):
-            return self._collection(base, part, base.__iter__(part))
-        if derives_from(kind, "numpy.ndarray"):
-            array = sys.modules["numpy"].asarray(part)
-            self._marks.append(array.shape)
-            if array.nbytes <= self._bytes:
-                self._bytes -= array.nbytes
-                self._marks.append(zlib.crc32(array.tobytes()))
-            return [] if part.base is None else [part.base]
-        return _held_by(part)
-
-    def _collection(self, base: Any, part: object, *groups: Iterable[object]) -> list[object]:
-        self._marks.append(size := base.__len__(part))
-        if size > self._items:
-            return []
-        self._items -= size
-        items = [item for group in groups for item in group]
-        if not _ATOMS.issuperset(map(id, map(type, items))):
-            return items
-        self._marks.append(hash(tuple(items)))
-        return []
+            found.append(part)
+        base: Any = next((each for each in _COLLECTIONS if issubclass(kind, each)), None)
+        if base is None:
+            waiting += _held_by(part)
+        elif base.__len__(part) <= items_left:
+            items_left -= base.__len__(part)
+            items = list(base.__iter__(part))
+            if issubclass(kind, dict):
+                items += base.values(part)
+            waiting += () if _ATOMS.issuperset(map(id, map(type, items))) else items
+    return found
 
 
 def functions_in(value: object) -> Iterator[Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from .look import Look, QueryResult
 from .messages import Image, Message
@@ -107,9 +107,6 @@ class Workspace(Protocol):
     def note_idle(self) -> None:
         """Until code next runs, a change to a file is another program's."""
 
-    def values(self, names: Iterable[str]) -> dict[str, object]:
-        """Of those that are variables, and not imports."""
-
     def run(self, code: str, timeout: float, sharing: Sharing, once: Once) -> Outcome: ...
 
     def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:
@@ -133,6 +130,15 @@ class Looker(Protocol):
         """For the first that is a variable or a path."""
 
 
+class Result(Protocol):
+    """A variable's value after one solution of a goal. `str` shows it."""
+
+    is_comparable: bool
+
+    def is_like(self, other: Any) -> bool | None:
+        """Whether an analyst would call them the same answer. None means "not checked"."""
+
+
 class CheckRunner(Protocol):
     """Reads a goal's checks, through all its runs, with the imports that they had at first."""
 
@@ -143,6 +149,9 @@ class CheckRunner(Protocol):
         """Go by this record from now on, as the goal's checks have changed within the run."""
 
     def check(self, check: str, timeout: float) -> CheckResult: ...
+
+    def results(self, names: Iterable[str]) -> dict[str, Result]:
+        """Copy those that are variables, and not imports, to compare with another solution's."""
 
     def put_back(self) -> list[str]:
         """Restore the protected variables that have changed, and name them."""

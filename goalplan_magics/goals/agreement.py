@@ -10,7 +10,6 @@ from ..agent import prompts
 from ..agent.actions import Proposal
 from ..agent.pieces import propose
 from ..agent.turn import TurnEnd
-from ..analysis.likeness import Result
 from ..analysis.name_flow import name_flow
 from ..core.errors import GoalPlanError, StoppedShort
 from ..core.events import AgentSaid
@@ -91,8 +90,7 @@ def _compared(loop: GoalLoop, turn: Turn, obstacle: str) -> Goal | None:
     run, goal = loop.run, turn.goal
     work = run.evidence.of(goal.id)
     changed = {name for piece in work.all_pieces for name in piece.changes}
-    values = run.kernel().values(sorted(name_flow(goal.checks).needed & changed))
-    results = {name: Result(value) for name, value in values.items()}
+    results = run.checker().results(sorted(name_flow(goal.checks).needed & changed))
     compared = {name: result for name, result in results.items() if result.is_comparable}
     if run.has_run_code:
         return _unconfirmed(goal, _IN_PLACE)
@@ -100,9 +98,13 @@ def _compared(loop: GoalLoop, turn: Turn, obstacle: str) -> Goal | None:
         return _unconfirmed(goal, "It set no value that can be compared.")
     number = len(loop.record.solutions) + 1
     for earlier, other in work.results.items():
-        if other.keys() == compared.keys() and all(other[n].is_like(compared[n]) for n in other):
-            cause = f"Solutions {earlier} and {number} agree on {', '.join(compared)}."
-            if left_out := [name for name in results if name not in compared]:
+        if other.keys() != compared.keys():
+            continue
+        alike = {name: other[name].is_like(result) for name, result in compared.items()}
+        agreed = [name for name in alike if alike[name]]
+        if agreed and False not in alike.values():
+            cause = f"Solutions {earlier} and {number} agree on {', '.join(agreed)}."
+            if left_out := [name for name in results if name not in agreed]:
                 cause += f" Not compared: {', '.join(left_out)}."
             return replace(goal, cause=cause)
     if obstacle:

@@ -3,7 +3,6 @@
 import mimetypes
 import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from ..agent.prompts import changed_in_place, were_put_back
 from ..analysis.effects import effects_of
@@ -12,10 +11,7 @@ from ..core.history import RunHistory
 from ..core.messages import Image, Message
 from ..core.records import GoalRecord
 from ..core.text import paragraphs
-from ..core.workspace import Outcome
-
-if TYPE_CHECKING:
-    from ..analysis.likeness import Result
+from ..core.workspace import Outcome, Result
 
 _MOST_FIGURES = 4
 
@@ -43,7 +39,7 @@ class GoalEvidence:
     # The user's yes or no, and remark, on each criterion. New code clears them.
     answers: dict[str, tuple[bool, str]] = field(default_factory=dict)
     # By its number, the values of each solution of an `--agree` goal.
-    results: dict[int, dict[str, "Result"]] = field(default_factory=dict)
+    results: dict[int, dict[str, Result]] = field(default_factory=dict)
     # The request that a fresh start goes back to, and the goal as it then stood.
     opening: tuple[tuple[Message, ...], GoalRecord] | None = None
 

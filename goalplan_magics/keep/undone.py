@@ -15,8 +15,10 @@ class Entangled:
     """What keeps an undone run from simply being left out."""
 
     lasting: list[Statement]  # its own, whose changes undo could not take back
-    later: list[Statement]  # the user's, from before the undo, that named its variables
+    later: list[Statement]  # the user's, from before the undo, that may have used its values
     leaning: list[Statement]  # the same, of other runs that were not undone before it
+    looks: list[Statement]  # the user's that named its variables, and changed nothing
+    was_used_by_a_run: bool  # if only to show a value, as its answer then rests on that
     cells: dict[int, UserCodeRan]  # those that ran before the undo, by their place
     runs: list[RunRecord]  # the same
     names: frozenset[str]
@@ -25,7 +27,7 @@ class Entangled:
     def all_went_with_it(self) -> bool:
         """Whether the undo left no trace of the run, or of what was done with its results."""
         outlived = (s.calls_unknown or (s.binds | s.alters) - self.names for s in self.later)
-        return not (self.lasting or self.leaning or any(outlived))
+        return not (self.lasting or self.was_used_by_a_run or any(outlived))
 
 
 def entangled(run: RunRecord, entries: Sequence[Entry]) -> Entangled:
@@ -41,12 +43,18 @@ def entangled(run: RunRecord, entries: Sequence[Entry]) -> Entangled:
         """Any statement may have used a relative path."""
         return FOLDER in names or bool(_names(statement) & names)
 
-    later = [s for cell in cells.values() for s in cell.ran.statements if depends(s)]
-    leaning = [s for run in runs if run.number not in gone for s in run.statements if depends(s)]
+    def is_look(statement: Statement) -> bool:
+        return statement.only_reads or statement.text in undo.looks
+
+    users = [s for cell in cells.values() for s in cell.ran.statements if depends(s)]
+    others = [s for run in runs if run.number not in gone for s in run.statements if depends(s)]
+    later, looks = [s for s in users if not is_look(s)], list(filter(is_look, users))
+    # Kept code that names a variable which is gone would fail.
+    leaning = [s for s in others if not is_look(s) or s.reads & undo.removed]
     lasting = [
         s for s in run.statements if s.alters & undo.unknown or _names(s) & undo.still_changed
     ]
-    return Entangled(lasting, later, leaning, cells, runs, names)
+    return Entangled(lasting, later, leaning, looks, bool(others), cells, runs, names)
 
 
 @dataclass
@@ -67,9 +75,10 @@ def without_undone(entries: Sequence[Entry]) -> Rewritten:
         if not found.all_went_with_it or any(_needs(later) & found.names for later in staying):
             result.redone.add(run.number)
             continue
-        result.statements_dropped += len(found.later)
+        dropped = [*found.later, *found.looks]
+        result.statements_dropped += len(dropped)
         for index, cell in found.cells.items():
-            left = tuple(s for s in cell.ran.statements if s not in found.later)
+            left = tuple(s for s in cell.ran.statements if s not in dropped)
             if left != cell.ran.statements:
                 ran = replace(cell.ran, code="\n".join(s.text for s in left), statements=left)
                 result.entries[index] = replace(cell, ran=ran)

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..analysis.values import user_variables
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.text import one_line, without_colours
-from ..variables.fingerprints import Fingerprint, fingerprints
+from ..variables.digests import Fingerprint, fingerprint
 
 _ASKS_FOR_VARIABLE = re.compile(
     r"""(?:\w+\.)?environ\[["'](\w+)["']\] *= *(?:\w+\.)?(?:getpass|input)\([^()]*\)"""
@@ -31,7 +32,8 @@ class Comparison:
 def verify(path: Path, live: Mapping[str, object], left_out: set[str]) -> Comparison:
     """Raises `GoalPlanError`, with words that follow "it does not pass:", if a cell fails."""
     try:
-        ours, theirs = fingerprints(live), _fresh_fingerprints(path)
+        ours = {name: fingerprint(value) for name, value in live.items()}
+        theirs = _fresh_fingerprints(path)
     except KeyboardInterrupt:
         raise Cancelled from None
     found = Comparison()
@@ -39,11 +41,17 @@ def verify(path: Path, live: Mapping[str, object], left_out: set[str]) -> Compar
         here, there = ours.get(name), theirs.get(name)
         if here is None or there is None:
             found.different.append(f"{name} (only {'here' if here else 'in the export'})")
-        elif here.digest and here.digest == there.digest:
+        elif is_same := here.is_same(there):
             found.equal.append(name)
         else:
-            (found.different if here.exact or there.exact else found.unknown).append(name)
+            (found.unknown if is_same is None else found.different).append(name)
     return found
+
+
+def save_fingerprints(shell: Any, path: str) -> None:
+    """Called in the fresh kernel, after the notebook's last cell."""
+    found = {name: fingerprint(value) for name, value in user_variables(shell).items()}
+    Path(path).write_text(json.dumps(found), encoding="utf-8")
 
 
 def _fresh_fingerprints(path: Path) -> dict[str, Fingerprint]:
@@ -75,7 +83,7 @@ def _run(path: Path, saved: str) -> str:
         cell.source = _ASKS_FOR_VARIABLE.sub(
             lambda asks: "pass" if asks[1] in os.environ else asks[0], cell.source
         )
-    notebook.cells.append(nbformat.v4.new_code_cell(_SAVE.format(fingerprints.__module__, saved)))
+    notebook.cells.append(nbformat.v4.new_code_cell(_SAVE.format(__spec__.name, saved)))
     client = NotebookClient(notebook, resources={"metadata": {"path": str(path.parent)}})
     # What ipykernel calls the error when a cell ran, and only its last value failed to display.
     client.allow_error_names = ["NoneType"]

@@ -3,7 +3,7 @@
 import ast
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 from ..analysis.effects import effects_of
 from ..analysis.made_up import MadeUpData
 from ..analysis.source import statements_in
-from ..analysis.values import is_imported
 from ..core.history import RunHistory
 from ..core.messages import Message
 from ..core.ran import Once
@@ -122,11 +121,6 @@ class KernelWorkspace:
                 yield watch
         finally:
             self.note_idle()
-
-    def values(self, names: Iterable[str]) -> dict[str, object]:
-        namespace = self.shell.user_ns
-        found = (name for name in names if name in namespace)
-        return {n: namespace[n] for n in found if not is_imported(namespace[n], namespace)}
 
     def run(self, code: str, timeout: float, sharing: Sharing, once: Once) -> Outcome:
         from ..analysis.randomness import drew_unseeded, generator_states

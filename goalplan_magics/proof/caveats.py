@@ -18,6 +18,7 @@ from ..goals.checks import is_hidden
 from ..goals.goal import Goal
 from ..kernel.folder import current_folder
 from ..kernel.run.checks import CheckRun
+from ..variables.digests import IsStopped
 from . import cheat_detectors
 from .baseline import Baseline
 from .facts import HIDDEN_FILE, Caveat, fact
@@ -28,9 +29,9 @@ _REPLACED = "The run replaced `{}` with data that the model made up."
 class Audit:
     """The judge reads caveats too, so none quotes a hidden check."""
 
-    def __init__(self, namespace: Namespace, made_up: MadeUpData) -> None:
+    def __init__(self, namespace: Namespace, made_up: MadeUpData, is_stopped: IsStopped) -> None:
         self._namespace, self._made_up = namespace, made_up
-        self._baseline = Baseline(namespace)
+        self._baseline = Baseline(namespace, is_stopped)
         self._checks: dict[str, ast.AST] = {}
         self._words = ""  # the goal's own
         self._visible: set[Place] = set()  # what the checks that are not hidden read
@@ -62,7 +63,12 @@ class Audit:
         if self._own_patches is None:
             self._own_patches = self._patches()
 
+    def expire(self) -> None:
+        """Note that the variables may have changed since the caveats were last listed."""
+        self._baseline.expire()
+
     def note_reading(self, result: CheckResult, reading: CheckRun) -> None:
+        self.expire()
         found = self._by_check[result.check] = []
         if not result.passed:
             return
@@ -137,6 +143,8 @@ class Audit:
         return found
 
     def _note_changes(self, event: events.Event) -> None:
+        if isinstance(event, events.CodeStarted | events.AttemptUndone):
+            self.expire()
         if isinstance(event, events.VariablesChanged):
             self._touch(event.rebound | event.in_place)
         elif isinstance(event, events.AttemptUndone):

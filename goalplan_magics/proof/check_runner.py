@@ -1,16 +1,17 @@
 """The core's `CheckRunner`. One follows a piece of work through its pauses, retries and edits."""
 
 import ast
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ..analysis.values import is_imported
 from ..core import events
 from ..core.history import RunHistory, RunRecord
 from ..core.messages import Message
 from ..core.records import GoalRecord
-from ..core.workspace import CheckResult
+from ..core.workspace import CheckResult, Result
 from ..goals.checks import is_hidden
 from ..kernel.run.checks import CheckRun
 from ..kernel.workspace import KernelWorkspace
@@ -46,7 +47,8 @@ class KernelCheckRunner:
     @contextmanager
     def watching(self, record: GoalRecord) -> Iterator[None]:
         assert self._run
-        shell, checks = self._workspace.shell, record.goal.checks
+        workspace, checks = self._workspace, record.goal.checks
+        shell = workspace.shell
         self._adopt(record)
         if record.protected:
             from ..variables.undo.guard import Guard
@@ -59,7 +61,7 @@ class KernelCheckRunner:
             from .caveats import Audit
 
             if self._audit is None:
-                self._audit = Audit(shell.user_ns, self._workspace.made_up)
+                self._audit = Audit(shell.user_ns, workspace.made_up, workspace.stop.is_set)
                 self._inherited += self._standing_caveats(self._run, checks)
             with self._audit.watching(self._run, record.goal, self._stream):
                 yield
@@ -114,7 +116,7 @@ class KernelCheckRunner:
         self, check: str, timeout: float, replaced: set[str]
     ) -> tuple[CheckResult, CheckRun]:
         """Read a model's check, and put back what it changes."""
-        from ..variables.undo.budgets import StopCheck
+        from ..variables.copies.budgets import StopCheck
         from ..variables.undo.guard import CodeGuard
         from .model_checks import why_refused
 
@@ -128,10 +130,14 @@ class KernelCheckRunner:
                 yield
 
         try:
-            result, reading = self._workspace.check(check, timeout, around)
+            with self._workspace.watching(check) as watch:
+                result, reading = self._workspace.check(check, timeout, around)
         finally:
             taken = guard.take_back()
-        if why := why_refused(check, taken, reading.rebound, shell.user_ns):
+        if (outside := watch.outside).is_seen:
+            words = f"The model's check {outside.in_words}, which cannot be put back."
+            self._stream.emit(events.Notice(words, warning=True))
+        if why := why_refused(check, taken, outside, reading.rebound, shell.user_ns):
             return CheckResult(check, False, why), reading
         for name in sorted(taken.unknown.keys() - self._unguarded):
             self._unguarded.add(name)
@@ -139,8 +145,21 @@ class KernelCheckRunner:
             self._stream.emit(events.Notice(f"{words}: {taken.unknown[name]}.", warning=True))
         return result, reading
 
+    def results(self, names: Iterable[str]) -> dict[str, Result]:
+        from ..variables import likeness
+
+        namespace, is_stopped = self._workspace.shell.user_ns, self._workspace.stop.is_set
+        return {
+            name: likeness.Result(namespace[name], is_stopped)
+            for name in names
+            if name in namespace and not is_imported(namespace[name], namespace)
+        }
+
     def put_back(self) -> list[str]:
-        return self._guard.put_back() if self._guard else []
+        names = self._guard.put_back() if self._guard else []
+        if names and self._audit:
+            self._audit.expire()
+        return names
 
     def changed_inputs(self) -> list[str]:
         return list(dict.fromkeys(caveat.name for caveat in self._caveats() if caveat.name))

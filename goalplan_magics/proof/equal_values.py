@@ -3,12 +3,13 @@
 import ast
 import builtins
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from ..analysis.name_flow import NameFlow, name_flow
 from ..analysis.source import statements_in
 from ..analysis.tables.classes import is_exactly
 from ..analysis.values import Namespace, home_of, is_imported
-from ..variables.fingerprints import fingerprints
+from ..variables.digests import IsStopped, fingerprint
 
 # A figure, a file or a connection is a means, and has no value to compare.
 _MEANS = ("matplotlib", "seaborn", "_io", "sqlite3", "duckdb", "_duckdb", "sqlalchemy")
@@ -43,12 +44,14 @@ def made_anew(code: str, changed: Iterable[str], namespace: Namespace) -> set[st
 
 
 class ValuesAfterWork:
-    def __init__(self, names: Iterable[str], namespace: Namespace) -> None:
+    def __init__(
+        self, names: Iterable[str], namespace: Namespace, is_stopped: IsStopped = bool
+    ) -> None:
         """`names` are those that the work changed, and all that the new code may change."""
-        self._namespace = namespace
+        self._namespace, self._read = namespace, partial(fingerprint, is_stopped=is_stopped)
         self._names = sorted(filter(str.isidentifier, set(names)))
         values = {name: namespace[name] for name in self._names if name in namespace}
-        self._before = fingerprints(values)
+        self._before = {name: self._read(value) for name, value in values.items()}
         self._kinds = {name: type(value).__qualname__ for name, value in values.items()}
         self._imports = {name for name, value in values.items() if is_imported(value, namespace)}
 
@@ -62,12 +65,11 @@ class ValuesAfterWork:
 
     def different(self, also_changed: Sequence[str]) -> list[str]:
         """`also_changed` are the variables that were there before the new code changed them."""
-        now = fingerprints({n: self._namespace[n] for n in self._before if n in self._namespace})
         unequal = [
             name
-            for name, found in now.items()
-            if not (found.digest and found.digest == self._before[name].digest)
-            and not self._is_means(name)
+            for name, before in self._before.items()
+            if name in self._namespace and not self._is_means(name)
+            if not before.is_same(self._read(self._namespace[name]))
         ]
         return unequal + [name for name in also_changed if name not in self._before]
 

@@ -3,13 +3,13 @@
 import ast
 from collections.abc import Mapping
 
-from ..analysis.effects import effects, run_with
+from ..analysis.effects import Outside, effects, run_with
 from ..analysis.name_flow import NameFlow
 from ..analysis.source import bound_by
 from ..analysis.values import ABSENT, Namespace
 from ..core.text import one_line
 from ..goals.checks import claim_of
-from ..variables.fingerprints import fingerprints
+from ..variables.digests import fingerprint
 from ..variables.undo.changes import listed
 from ..variables.undo.guard import TakenBack
 
@@ -17,7 +17,11 @@ _ADVICE = "A check may only read. Make the change in your own code, and propose 
 
 
 def why_refused(
-    check: str, taken: TakenBack, rebound: Mapping[str, object], namespace: Namespace
+    check: str,
+    taken: TakenBack,
+    outside: Outside,
+    rebound: Mapping[str, object],
+    namespace: Namespace,
 ) -> str:
     """Empty if it changed nothing. `rebound` are the variables that its own names hid."""
     tree = ast.parse(check)
@@ -25,6 +29,8 @@ def why_refused(
     changed = (taken.changed | _replaced(tree, rebound, namespace)) - lost.keys()
     said = [f"changes {listed(sorted(changed))}, which was put back"] if changed else []
     said += [f"changes {name}, which could not be put back ({lost[name]})" for name in sorted(lost)]
+    if outside.is_seen:
+        said.append(f"{outside.kinds}, which could not be put back")
     if not said:
         return ""
     claim = one_line(claim_of(check), 60)
@@ -38,7 +44,7 @@ def _replaced(tree: ast.AST, rebound: Mapping[str, object], namespace: Namespace
         name
         for name, value in rebound.items()
         if name not in borrowed and not name.startswith("__") and name != "_"
-        if value is ABSENT or not _is_equal(value, namespace.get(name))
+        if value is ABSENT or not fingerprint(value).is_same(fingerprint(namespace.get(name)))
     }
 
 
@@ -51,11 +57,6 @@ def _borrowed(tree: ast.AST) -> set[str]:
             case ast.alias() | ast.ExceptHandler():
                 binders.append(node)
     return {name for node in binders for name in bound_by(node)}
-
-
-def _is_equal(one: object, other: object) -> bool:
-    first, second = fingerprints({"one": one, "other": other}).values()
-    return bool(first.digest) and first == second
 
 
 def _surely_altered(

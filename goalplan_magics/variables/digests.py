@@ -58,7 +58,7 @@ class Fingerprint(NamedTuple):
         """Say whether the two values are equal. None means "not checked"."""
         if self.digest and self.digest == other.digest:
             return True
-        return False if self.exact or other.exact else None
+        return False if self.digest and other.digest and (self.exact or other.exact) else None
 
 
 def digest(value: object, is_stopped: IsStopped = bool) -> str | None:

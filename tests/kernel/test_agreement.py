@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from support.replies import call, code, fail, say, verdict
 
-from goalplan_magics.analysis.likeness import Result
+from goalplan_magics.variables.likeness import Result
 
 GOAL = "%%goal --yes --agree --attempts 3\nThe mean of `rows`\nassert mean > 0"
 TABLE = pd.DataFrame({"k": ["a", "b"], "v": [0.3, 2.0]})
@@ -117,6 +117,14 @@ def test_what_cannot_be_done_twice_or_compared_gets_a_caveat(kernel, server, pie
     server.script(code(piece), say("Done."))
     text = kernel.ok(GOAL.replace(" --attempts 3", "")).text
     assert ("with caveats" in text, why in text) == (True, True)
+
+
+def test_results_too_large_to_copy_agree_only_if_they_are_equal(kernel, server):
+    kernel.ok("import numpy as np")
+    pieces = (f"big = np.zeros(3_000_000); big[-1] = {last}" for last in (1, 2, "2 * 1"))
+    server.script(*(reply for piece in pieces for reply in (code(piece), say("Done."))))
+    text = kernel.ok("%%goal --yes --agree\nMake `big`\nassert big.any()").text
+    assert "Solutions 2 and 3 agree on big." in text
 
 
 def test_it_needs_a_check(kernel):

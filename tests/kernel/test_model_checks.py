@@ -126,3 +126,24 @@ def test_one_that_writes_to_a_database_is_not_run(kernel, server, place):
     kernel.ok("%config GoalPlan.turns = 1\n%plan tidy it")
     assert "writes to a database" in kernel.fails("%go --yes").text
     assert kernel.value("db.execute('select count(*) from t').fetchone()") == (1,)
+
+
+@pytest.mark.parametrize(
+    ("block", "told"),
+    [
+        ("df.to_csv('out.csv')\nassert open('out.csv').read()", "wrote a file"),
+        ("save = functools.partial(df.to_string, 'out.txt')\nassert not save()", "wrote a file"),
+        ("assert add(con)", "wrote to a database"),
+    ],
+)
+def test_one_that_is_seen_to_write_outside_the_kernel_fails(kernel, server, go, block, told):
+    kernel.ok("con.execute('create table t (a)')")
+    kernel.ok("def add(db): return db.execute('insert into t values (1)')")
+    assert go(block).status == "error"
+    assert f"{told}, which could not be put back" in server.agent_requests[-1].last
+
+
+def test_one_that_reads_a_file_or_runs_a_program_passes(kernel, go, tmp_path):
+    kernel.ok("import subprocess, sys\ndf.to_csv('mine.csv')")
+    block = "assert len(pd.read_csv('mine.csv'))\nassert subprocess.run([sys.executable, '-V'])"
+    assert go(block).status == "ok"

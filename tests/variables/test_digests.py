@@ -226,7 +226,6 @@ def test_near_values_are_told_apart(names, one, other):
         "(n for n in range(3))",
         "pl.LazyFrame({'a': [1]}).map_batches(lambda _: 1 / 0)",
         "[1, __import__('threading').Lock()]",
-        "__import__('statsmodels.api').api.OLS([1, 2, 4], [1, 2, 3]).fit()",
         "type('Odd', (), {'__reduce_ex__': lambda *_: exit()})()",
         "type('Endless', (), {'__reduce_ex__': lambda s, _: (list, (type(s)(), type(s)()))})()",
         "functools.reduce(lambda inner, _: [inner], range(10_000), [])",
@@ -234,6 +233,12 @@ def test_near_values_are_told_apart(names, one, other):
 )
 def test_what_cannot_be_read_is_not_checked(names, text):
     assert digest(eval(text, names)) is None
+
+
+def test_a_fitted_model_is_not_checked_though_its_results_are():
+    fit = pytest.importorskip("statsmodels.api").OLS([1, 2, 4], [1, 2, 3]).fit()
+    assert (digest(fit), digest({"fit": fit}), digest(fit.summary())) == (None, None, None)
+    assert digest(fit.params)
 
 
 def test_what_is_held_many_times_is_read_once():

@@ -1,6 +1,6 @@
 """What each table library's adapter provides."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ from typing import Any, Literal
 #   plan        nowhere, but it may keep any amount of data alive
 Storage = Literal["contents", "backed", "attributes", "items", "fixed", "plan"]
 
-BATCH_ROWS = 100_000  # read at once for a fingerprint
+BATCH_ROWS = 100_000  # read at once for a digest
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,6 @@ class Contents:
 
     size: int  # the bytes that saving takes
     data_bytes = 0  # of its data, where that is not in `children`
-    pinned_bytes = 0  # of data that only this keeps alive
 
     def children(self) -> list[Any]:
         """The Python objects that the table holds, which the caller saves in turn."""
@@ -58,11 +57,18 @@ class Contents:
         """A number that changes with the contents, apart from those of `children`."""
         raise NotImplementedError
 
+    def pinned_bytes(self) -> int:
+        """Of the data that the table has dropped, and that this keeps alive."""
+        raise NotImplementedError
+
     def pin(self) -> None:
         """Called when this is kept for long, after the table has changed."""
 
     def unshare(self) -> None:
         """Copy `data_bytes`, so that a write to an array under the table cannot reach them."""
+
+    def end_sharing(self, *, only_if_viewed: bool) -> None:
+        """Copy what was left to copy-on-write, which does not hold for a NumPy view of it."""
 
     def detach_copies(self, rewritten: set[int]) -> None:
         """Called before the arrays with these ids are written back."""
@@ -85,6 +91,7 @@ class Adapter:
     self_seeding_methods: frozenset[str] = frozenset()  # given no `seed`, they make up their own
 
     storage: tuple[tuple[Storage, tuple[str, ...]], ...] = ()  # by base class; the first wins
+    array_words: frozenset[str] = frozenset()  # they give an array on a table's own memory
     internal_attributes: tuple[str, ...] = ()  # caches, and what `save` covers
 
     # Describing
@@ -134,10 +141,6 @@ class Adapter:
     def for_sql(self, table: Any) -> SqlTable:
         raise NotImplementedError
 
-    def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
-        """Simpler values, equal for equal tables in any process. None for another class."""
-        raise NotImplementedError
-
     def digest_parts(self, value: Any) -> Iterable[object] | None:
         """Split a table, or a part of one, into arrays and plain values.
 
@@ -147,7 +150,8 @@ class Adapter:
 
     # Saving and restoring
 
-    def save(self, tables: Sequence[Any]) -> list[Contents]:
+    def save(self, tables: Sequence[Any], most_shared: int) -> list[Contents]:
+        """A table of up to `most_shared` bytes may rely on the library's copy-on-write."""
         raise NotImplementedError
 
     def clear_caches(self, value: object) -> None:

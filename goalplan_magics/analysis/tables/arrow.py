@@ -39,11 +39,6 @@ class Arrow(Adapter):
         zones = (getattr(field.type, "tz", None) for field in table.schema)
         return SqlTable(sys.modules["pyarrow"].table(table), frozenset(filter(None, zones)))
 
-    def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
-        if derives_from(type(value), *self.frames):
-            return iter((value.schema.names, *value.columns))
-        return _parts(value) if derives_from(type(value), *_ARRAYS) else None
-
     def digest_parts(self, value: Any) -> Iterable[object] | None:
         if derives_from(type(value), *self.frames):
             return (value.num_rows, value.schema.names, *value.columns)
@@ -88,15 +83,6 @@ def _column(name: str, values: Any) -> Column:
 def _is_ordered(kind: Any) -> bool:
     kinds = sys.modules["pyarrow"].types
     return any(test(kind) for test in (kinds.is_integer, kinds.is_floating, kinds.is_temporal))
-
-
-def _parts(values: Any) -> Iterator[object]:
-    """Not its pickle, which differs with how the rows happen to be split into chunks."""
-    yield str(values.type)
-    for start in range(0, len(values), BATCH_ROWS):
-        batch = values.slice(start, BATCH_ROWS)
-        is_plain = _is_ordered(values.type) and not batch.null_count and "numpy" in sys.modules
-        yield batch.to_numpy(zero_copy_only=False) if is_plain else batch.to_pylist()
 
 
 def column_parts(values: Any) -> Iterator[object]:

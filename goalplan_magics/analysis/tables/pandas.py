@@ -29,6 +29,9 @@ class Pandas(Adapter):
         ("items", ("pandas.core.indexes.frozen.FrozenList",)),
         ("attributes", ("pandas.Index", _ARRAY)),
     )
+    array_words = frozenset(
+        {"array", "asanyarray", "asarray", "asi8", "to_numpy", "values", "_mgr", "_values"}
+    )
     internal_attributes = pandas_blocks.INTERNAL_ATTRIBUTES
 
     def column_names(self, frame: Any) -> Sequence[object]:
@@ -70,19 +73,6 @@ class Pandas(Adapter):
     def for_sql(self, table: Any) -> SqlTable:
         return pandas_sql.for_sql(table)
 
-    def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
-        kind = type(value)
-        if derives_from(kind, "pandas.DataFrame"):
-            return iter((value.index, value.columns, *(each.array for _, each in value.items())))
-        if derives_from(kind, "pandas.Series"):
-            return iter((value.name, value.index, value.array))
-        if not derives_from(kind, "pandas.Index", _ARRAY):
-            return None
-        # Nullable integers would pass through floats, and lose digits.
-        is_nullable = getattr(value.dtype, "na_value", None) is sys.modules["pandas"].NA
-        items = value.to_numpy(dtype=object) if is_nullable else value.to_numpy()
-        return iter((list(getattr(value, "names", ())), str(value.dtype), items))
-
     def digest_parts(self, value: Any) -> Iterable[object] | None:
         kind = type(value)
         if derives_from(kind, "pandas.DataFrame", "pandas.Series"):
@@ -91,9 +81,8 @@ class Pandas(Adapter):
             return _index_parts(value)
         return _array_parts(value) if derives_from(kind, _ARRAY) else None
 
-    def save(self, tables: Sequence[Any]) -> list[Contents]:
-        sharers: dict[int, list[Any]] = {}
-        return [pandas_blocks.Blocks(table, sharers) for table in tables]
+    def save(self, tables: Sequence[Any], most_shared: int) -> list[Contents]:
+        return pandas_blocks.save(tables, most_shared)
 
     def clear_caches(self, value: object) -> None:
         pandas_blocks.clear_caches(value)

@@ -2,14 +2,20 @@
 
 pandas has no public way to put a table back onto its own memory, which its views share, so this
 reads its block manager. If that ever fails, the variable is listed as one that cannot be copied.
+
+An array is saved in one of two ways. As a rule the caller copies it. But where copy-on-write is on,
+a large one that only pandas can reach is shared: we count as one of its users, so pandas makes the
+copy itself, and only of what it writes to. A checksum still tells if something wrote past pandas.
 """
 
 import sys
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .adapter import Contents
-from .checksums import checksum_of
+from .arrays import checksum_of
+from .classes import derives_from, is_exactly
 
 INTERNAL_ATTRIBUTES = (
     "_mgr", "_cache", "_item_cache", "_cacher", "_is_copy", "_flags", "_id", "_references",
@@ -17,6 +23,7 @@ INTERNAL_ATTRIBUTES = (
     "cat", "dt", "list", "plot", "sparse", "str", "struct",
 )  # fmt: skip
 _BLOCK_BYTES = 500
+_LEAST_SHARED_BYTES = 4_000_000  # a smaller table is copied in a millisecond
 
 
 def _attributes(value: object) -> dict[str, Any]:
@@ -44,56 +51,120 @@ def write_backing(value: Any, backing: list[Any]) -> None:
 def column_arrays(table: Any) -> list[Any]:
     """Read each column's array. The public way makes a Series of each, at 30 times the cost."""
     try:
-        if table.ndim == 1:
-            return [table._mgr.blocks[0].values]
-        found: dict[int, Any] = {}
-        for block in table._mgr.blocks:
-            rows = block.values if block.values.ndim == 2 else [block.values]
-            found.update(zip(block.mgr_locs.as_array.tolist(), rows, strict=True))
-        return [found[place] for place in range(table.shape[1])]
+        return [array for _, array in sorted(_columns(table._mgr.blocks).items())]
     except AttributeError:
         return [table.array] if table.ndim == 1 else [each.array for _, each in table.items()]
 
 
+def save(tables: Sequence[Any], most_shared: int) -> list[Contents]:
+    """Each group of blocks on the same data is read once, as a table's slices all are one."""
+    blocks = [block for table in tables for block in table._mgr.blocks]
+    groups = {id(block.refs): block.refs for block in blocks}
+    sharers = {key: list(refs.referenced_blocks) for key, refs in groups.items()}
+    large = [
+        table
+        for table in (tables if most_shared and _copies_on_write() else ())
+        if _LEAST_SHARED_BYTES <= _data_bytes(table._mgr.blocks) <= most_shared
+    ]
+    keys = {id(block.refs) for table in large for block in table._mgr.blocks}
+    shared = {key for key in keys if _is_pandas_alone(ref() for ref in sharers[key])}
+    large_ids = set(map(id, large))
+    return [Blocks(each, sharers, shared if id(each) in large_ids else set()) for each in tables]
+
+
+def _copies_on_write() -> bool:
+    pandas = sys.modules["pandas"]
+    return not pandas.__version__.startswith("2.") or pandas.options.mode.copy_on_write is True
+
+
+def _arrays_in(values: Any) -> list[Any]:
+    """The NumPy arrays of numbers that a block's values are. Empty for objects and other stores."""
+    arrays = [values]
+    if derives_from(type(values), "pandas._libs.arrays.NDArrayBacked"):
+        arrays = [values._ndarray]
+    elif derives_from(type(values), "pandas.core.arrays.masked.BaseMaskedArray"):
+        arrays = [values._data, values._mask]
+    is_plain = all(is_exactly(type(a), "numpy.ndarray") and not a.dtype.hasobject for a in arrays)
+    return arrays if is_plain else []
+
+
+def _data_bytes(blocks: Iterable[Any]) -> int:
+    return sum(array.nbytes for block in blocks for array in _arrays_in(block.values))
+
+
+def _is_pandas_alone(sharers: Iterable[Any]) -> bool:
+    """Whether nothing but these blocks leads to their memory.
+
+    A NumPy view could write to it past copy-on-write, and would miss the writes that it sees in a
+    plain cell. Every view refers to the array that owns the memory, so references are counted.
+    """
+    blocks = [each for each in sharers if each is not None]
+    if not all(hasattr(each, "mgr_locs") and _arrays_in(each.values) for each in blocks):
+        return False  # an index, or objects
+    found, holders = _memory_behind(blocks)
+    found[0] = object()  # which nothing else holds, to learn what our own references add
+    extra = {key: sys.getrefcount(found[key]) - holders[key] for key in found}
+    owners = (each for each in found.values() if is_exactly(type(each), "numpy.ndarray"))
+    # Arrow hands its memory over in a capsule. Any other base may be a file, or another's buffer.
+    bases = {type(each.base).__name__ for each in owners}
+    return set(extra.values()) == {extra[0]} and bases <= {"NoneType", "ndarray", "PyCapsule"}
+
+
+def _memory_behind(blocks: list[Any]) -> tuple[dict[int, Any], Counter[int]]:
+    """By id, all that lies between the blocks and their memory, and how many of them hold each."""
+    found: dict[int, Any] = {}
+    holders, waiting = Counter[int](), [block.values for block in blocks]
+    while waiting:
+        holders[id(part := waiting.pop())] += 1
+        if id(part) not in found:
+            found[id(part)] = part
+            waiting += _arrays_in(part.base if is_exactly(type(part), "numpy.ndarray") else part)
+    return found, holders
+
+
 class _Block(NamedTuple):
-    """Not pandas' own block: holding that would make the code's next write copy the data."""
+    """Not pandas' own block: holding that makes the code's next write copy the data."""
 
     kind: Any
-    array: Any
-    placement: Any
+    values: Any
+    mgr_locs: Any
     refs: Any
-
-
-def _blocks(table: Any) -> list[_Block]:
-    return [_Block(type(b), b.values, b.mgr_locs, b.refs) for b in table._mgr.blocks]
+    ndim: int
 
 
 class Blocks(Contents):
-    def __init__(self, table: Any, sharers: dict[int, list[Any]]) -> None:
-        """`sharers` is one dict for a whole batch, as a table's slices all have the same ones."""
-        self._table, self._blocks, self._axes = table, _blocks(table), list(table._mgr.axes)
+    def __init__(self, table: Any, sharers: dict[int, list[Any]], shared: set[int]) -> None:
+        """Both are by the id of a block's `refs`. `sharers` are weak references to its users."""
+        self._table, self._axes, self._sharers = table, list(table._mgr.axes), sharers
+        self._blocks: list[Any] = []
+        self._shared: list[Any] = []
+        for block in table._mgr.blocks:
+            saved = _Block(type(block), block.values, block.mgr_locs, block.refs, block.ndim)
+            if id(block.refs) in shared:
+                self._shared.append(saved := self._rebuilt(saved))
+            self._blocks.append(saved)
         self._pinned: list[Any] = []
-        self._sharers = sharers  # weak references to the blocks that are on the same data now
-        for block in self._blocks:
-            if id(block.refs) not in sharers:
-                sharers[id(block.refs)] = list(block.refs.referenced_blocks)
+        self._checksums = self._read_shared(lambda: None)
         self.size = _BLOCK_BYTES * (len(self._blocks) + 2)
 
     def children(self) -> list[Any]:
-        return [*(block.array for block in self._blocks), *self._axes]
+        return [*(block.values for block in self._blocks if type(block) is _Block), *self._axes]
 
     def differs(self, check_stop: Callable[[], None]) -> bool:
-        now, saved = _blocks(self._table), self._blocks
-        if self._has_other_axes():
+        now, saved = self._table._mgr.blocks, self._blocks
+        if self._has_other_axes() or self._read_shared(check_stop) != self._checksums:
             return True
         if _layout(now) == _layout(saved):
             return False
-        # Some ways of reading a table merge its blocks.
-        return len(now) >= len(saved) or _columns(now, check_stop) != _columns(saved, check_stop)
+        # Some ways of reading a table merge its blocks, and a write of nothing copies a shared one.
+        if len(now) >= len(saved) and not self._shared:
+            return True
+        before, after = _columns(saved), _columns(now)
+        return not all(_is_same(before[place], after[place], check_stop) for place in before)
 
     def restore(self) -> None:
         table = self._table
-        if self._has_other_axes() or _layout(_blocks(table)) != _layout(self._blocks):
+        if self._has_other_axes() or _layout(table._mgr.blocks) != _layout(self._blocks):
             blocks, manager = tuple(map(self._rebuilt, self._blocks)), type(table._mgr)
             parts = (blocks, [*self._axes]) if table.ndim == 2 else (*blocks, *self._axes)
             _attributes(table)["_mgr"] = manager(*parts)
@@ -102,22 +173,34 @@ class Blocks(Contents):
     def mark(self, check_stop: Callable[[], None]) -> int:
         return hash((*map(id, self._axes), *_layout(self._blocks)))
 
+    def pinned_bytes(self) -> int:
+        return sum(int(block.values.nbytes) for block in self._dropped(self._pinned + self._shared))
+
     def pin(self) -> None:
         """Count as a user of the arrays that the table has dropped.
 
         Otherwise a lazy copy would be their only user, and would write into them.
         """
-        in_use = {id(block.values) for block in self._table._mgr.blocks}
-        self._pinned = [self._rebuilt(b) for b in self._blocks if id(b.array) not in in_use]
-        self.pinned_bytes = sum(int(block.values.nbytes) for block in self._pinned)
+        dropped = self._dropped(block for block in self._blocks if type(block) is _Block)
+        self._pinned = list(map(self._rebuilt, dropped))
+
+    def end_sharing(self, *, only_if_viewed: bool) -> None:
+        groups = {id(block.refs): block.refs.referenced_blocks for block in self._shared}
+        if only_if_viewed and all(_is_pandas_alone(ref() for ref in g) for g in groups.values()):
+            return
+        if self._read_shared(lambda: None) != self._checksums:
+            return  # a later snapshot may yet put that right
+        in_use = set(map(id, self._shared)) - set(map(id, self._dropped(self._shared)))
+        self._blocks = [
+            each.copy(deep=True) if id(each) in in_use else each for each in self._blocks
+        ]
+        self._pinned += (block for block in self._blocks if type(block) is not _Block)
+        self._shared, self._checksums = [], []
 
     def detach_copies(self, rewritten: set[int]) -> None:
         """Lazy copies made since the save share its arrays, and must keep their own values."""
-        pandas = sys.modules["pandas"]
-        if pandas.__version__.startswith("2.") and pandas.options.mode.copy_on_write is not True:
-            return
-        for block in self._blocks:
-            array = block.array
+        for block in self._blocks if _copies_on_write() else ():
+            array = block.values
             parts = [
                 array,
                 getattr(array, "_ndarray", None),
@@ -130,21 +213,30 @@ class Blocks(Contents):
             for sharer in [ref() for ref in block.refs.referenced_blocks]:
                 if sharer is None or id(sharer) in known:
                     continue
-                if not isinstance(sharer, pandas.Index):
+                if not isinstance(sharer, sys.modules["pandas"].Index):
                     sharer.values = sharer.values.copy()
                 elif "_data" in _attributes(sharer):
                     _attributes(sharer)["_data"] = sharer._data.copy()
                     clear_caches(sharer)
 
+    def _read_shared(self, check_stop: Callable[[], None]) -> list[int]:
+        arrays = (array for block in self._shared for array in _arrays_in(block.values))
+        return [checksum_of(array, check_stop) for array in arrays]
+
+    def _dropped(self, blocks: Iterable[Any]) -> list[Any]:
+        in_use = {id(block.values) for block in self._table._mgr.blocks}
+        return [block for block in blocks if id(block.values) not in in_use]
+
     def _has_other_axes(self) -> bool:
         return list(map(id, self._table._mgr.axes)) != list(map(id, self._axes))
 
-    def _rebuilt(self, block: _Block) -> Any:
-        return block.kind(block.array, block.placement, len(self._axes), block.refs)
+    def _rebuilt(self, block: Any) -> Any:
+        kind = block.kind if type(block) is _Block else type(block)
+        return kind(block.values, block.mgr_locs, block.ndim, block.refs)
 
 
-def _layout(blocks: list[_Block]) -> list[tuple[int, object]]:
-    return [(id(block.array), _places(block.placement)) for block in blocks]
+def _layout(blocks: Iterable[Any]) -> list[tuple[int, object]]:
+    return [(id(block.values), _places(block.mgr_locs)) for block in blocks]
 
 
 def _places(placement: Any) -> object:
@@ -155,12 +247,29 @@ def _places(placement: Any) -> object:
     return span.start, span.stop, span.step
 
 
-def _columns(blocks: list[_Block], check_stop: Callable[[], None]) -> dict[int, object]:
-    found: dict[int, object] = {}
+def _columns(blocks: Iterable[Any]) -> dict[int, Any]:
+    """Each column's array, by its place. A Series is one column."""
+    found: dict[int, Any] = {}
     for block in blocks:
-        is_plain = type(block.array) is sys.modules["numpy"].ndarray
-        for row, place in enumerate(block.placement):
-            check_stop()
-            array = block.array
-            found[place] = (array.dtype, checksum_of(array[row])) if is_plain else id(array)
+        if block.values.ndim == 2:
+            found.update(zip(block.mgr_locs, block.values, strict=True))
+        else:
+            found[0 if block.ndim == 1 else int(block.mgr_locs.as_array[0])] = block.values
     return found
+
+
+def _is_same(one: Any, other: Any, check_stop: Callable[[], None]) -> bool:
+    if one is other:
+        return True
+    sides = [
+        [each] if type(each).__name__ == "ndarray" else _arrays_in(each) for each in (one, other)
+    ]
+    return (
+        one.dtype == other.dtype
+        and all(sides)
+        and all(
+            mine.__array_interface__ == theirs.__array_interface__
+            or checksum_of(mine, check_stop) == checksum_of(theirs, check_stop)
+            for mine, theirs in zip(*sides, strict=True)
+        )
+    )

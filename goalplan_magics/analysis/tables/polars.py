@@ -62,15 +62,12 @@ class Polars(Adapter):
         zones = (getattr(dtype, "time_zone", None) for dtype in frame.dtypes)
         return SqlTable(_source(frame), frozenset(filter(None, zones)), tuple(as_text))
 
-    def fingerprint_parts(self, value: Any) -> Iterator[object] | None:
-        return _parts(value) if derives_from(type(value), *self.frames, *self.series) else None
-
     def digest_parts(self, value: Any) -> Iterable[object] | None:
         if derives_from(type(value), *self.frames, *self.series):
             return _table_parts(value)
         return [str(value)] if derives_from(type(value), "polars.DataType") else None
 
-    def save(self, tables: Sequence[Any]) -> list[Contents]:
+    def save(self, tables: Sequence[Any], most_shared: int) -> list[Contents]:
         return [_Columns(table) for table in tables]
 
 
@@ -96,6 +93,7 @@ class _Columns(Contents):
 
     def __init__(self, table: Any) -> None:
         self._table, self._saved = table, _series_of(table)
+        self._has_changed = False
         self.data_bytes = sum(series.estimated_size() for series in self._saved)
         objects = sum(len(series) for series in self._saved if _holds_objects(series))
         self.size = _COLUMN_BYTES * (len(self._saved) + 2) + _OBJECT_BYTES * objects
@@ -109,8 +107,11 @@ class _Columns(Contents):
             map(_same, _stretches(now, check_stop), _stretches(self._saved, check_stop))
         ):
             return False
-        self.pinned_bytes = self.data_bytes  # at most
+        self._has_changed = True
         return True
+
+    def pinned_bytes(self) -> int:
+        return self.data_bytes if self._has_changed else 0  # at most
 
     def restore(self) -> None:
         """Initialising it again gives the same object other contents, so aliases follow."""
@@ -185,20 +186,6 @@ def _column(series: Any) -> Column:
         None if _holds_objects(series) or series.dtype.is_nested() else counts,
         (lambda: series.drop_nulls().n_unique()) if _is_ordered(series) else None,
     )
-
-
-def _parts(table: Any) -> Iterator[object]:
-    """Not its pickle, which differs with how the rows happen to be split into chunks."""
-    for series in _series_of(table):
-        yield f"{series.name!r} {series.dtype}"
-        for start in range(0, len(series), BATCH_ROWS):
-            batch = series.slice(start, BATCH_ROWS)
-            # As text, numbers are read many times faster than as Python objects.
-            yield (
-                batch.to_physical().to_frame().write_csv()
-                if _is_ordered(series)
-                else batch.to_list()
-            )
 
 
 def _table_parts(table: Any) -> Iterator[object]:

@@ -9,10 +9,10 @@ from typing import Any
 
 from ...kernel.folder import FOLDER, current_folder
 from ...kernel.run.execute import Shell
-from .budgets import StopCheck
-from .buffers import Array, owner_of
-from .saved import Saved
-from .snapshot import changed_objects
+from ..copies.budgets import StopCheck
+from ..copies.buffers import Array, owner_of
+from ..copies.saved import Saved
+from ..copies.snapshot import changed_objects
 
 ABSENT: Any = object()  # the value of a name that is not bound
 LET_GO: Any = object()  # in place of a value that there was no memory to hold

@@ -5,28 +5,34 @@ them newest first.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...analysis.effects import Statement, effects_of
 from ...analysis.reach import reach_of
+from ...analysis.source import identifiers
+from ...analysis.tables import ADAPTERS
 from ...analysis.values import globals_read, reached
 from ...kernel.run.execute import Shell
-from .bindings import ABSENT, LET_GO, Bindings
-from .budgets import (
+from ..copies.budgets import (
+    KEPT_CODE_BYTES,
     LOW_MEMORY,
     MEGABYTE,
     MemoryBudget,
     OverBudget,
     StopCheck,
+    affordable,
     free_memory,
     resident,
 )
-from .buffers import Buffer
+from ..copies.buffers import Buffer
+from ..copies.saved import ATOMS, Saved
+from ..copies.snapshot import Snapshot, size_of
+from ..copies.tables import Table
+from ..copies.walk import take, weight_of
+from .bindings import ABSENT, LET_GO, Bindings
 from .changes import Changes, Extent, extent
-from .saved import ATOMS, Saved
-from .snapshot import Snapshot, size_of
-from .tables import Table
-from .walk import take, weight_of
 
 _MODULE = "a module's contents are not copied"
 _SCRATCH_BYTES = 4 * MEGABYTE  # for the stretch that is being read
@@ -106,6 +112,8 @@ class Checkpoint:
 
         scratch = min(self.budget // 25, _SCRATCH_BYTES)
         budget = MemoryBudget(self.budget - scratch - others - kept, make_room)
+        if self.budget > KEPT_CODE_BYTES:
+            budget.most_shared = self._most_shared(effects_of(code, self._namespace))
         self._take(reach.named - self._to_let_go, budget)
         self._copy(budget)
         originals = [held for held in self._named.values() if held.is_original]
@@ -152,6 +160,20 @@ class Checkpoint:
             if old is not ABSENT and not self._is_small(old):
                 self.bindings.old[name] = LET_GO
         self.held, self._spare, self._weights = [], {}, {}
+
+    def end_sharing(self, *, only_if_viewed: bool) -> None:
+        for held in self.held:
+            for table in held.snapshot.tables:
+                with suppress(MemoryError):  # the checksums still tell what a view does
+                    table.contents.end_sharing(only_if_viewed=only_if_viewed)
+
+    def _most_shared(self, planned: Statement) -> int:
+        """The largest table that needs no copy for this code, as its library copies on write."""
+        if planned.calls_unknown or may_write_to_a_view(planned):
+            return 0
+        if planned.alters:  # the library may then copy all of it
+            return min(self.budget, affordable())
+        return _CHECKSUMMED_PER_COPIED * self.budget
 
     def _is_small(self, value: object) -> bool:
         return (weight_of(value, MEGABYTE, StopCheck()) or 0) <= MEGABYTE
@@ -261,16 +283,25 @@ class Checkpoint:
         )
         wanted = snapshot.parts if is_first or changed is None else changed
         if not any(other.snapshot is snapshot for other in self.held):
+            tables = snapshot.tables
             snapshot.parts = [
                 part
                 for part in wanted
                 if not (isinstance(part, Buffer | Table) and id(part.values[0]) in in_hand)
             ]
+            if snapshot.buffers:  # the tables know which lazy copies must not be written to
+                snapshot.parts[:0] = [table for table in tables if table not in snapshot.parts]
             for table in snapshot.tables if is_first else ():
                 table.pin()
         if not held.is_original:
             snapshot.value = None
         self.held.append(held)
+
+
+def may_write_to_a_view(code: Statement) -> bool:
+    """Whether it changes something in place, and also asks a table for its array."""
+    words = set(identifiers(code.text)) if code.alters else set()
+    return any(words & adapter.array_words for adapter in ADAPTERS)
 
 
 def _is_whole(snapshot: Snapshot) -> bool:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from ...core.errors import GoalPlanError
 from ...kernel.run.execute import Shell
 from ...settings import current_settings
+from ..copies.budgets import MEGABYTE, TOO_LARGE, MemoryBudget, StopCheck
+from ..copies.buffers import Buffer
+from ..copies.caches import only_caches_differ
+from ..copies.snapshot import Snapshot
+from ..copies.walk import take
 from .bindings import ABSENT
-from .budgets import MEGABYTE, TOO_LARGE, MemoryBudget, StopCheck
-from .buffers import Buffer
-from .caches import only_caches_differ
 from .checkpoint import Checkpoint
 from .restore import restore
-from .snapshot import Snapshot
-from .walk import take
 
 
 class Guard:

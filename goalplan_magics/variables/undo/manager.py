@@ -12,7 +12,7 @@ from ...core.text import Mask
 from ...core.workspace import CancelSignal
 from ...kernel.run.execute import Shell
 from ...settings import current_settings
-from .budgets import MEGABYTE, StopCheck
+from ..copies.budgets import MEGABYTE, StopCheck
 from .changes import listed
 from .restore import Restored, combined, restore
 from .run_tracker import RunTracker, changed_since
@@ -34,6 +34,8 @@ class UndoManager:
         if isinstance(event, events.Reset):
             self.forget()
             self._stack.let_go.clear()
+        elif isinstance(event, events.UserCodeRan):
+            self._stack.end_sharing(only_if_viewed=True)
 
     def can_undo(self, run: RunRecord) -> bool:
         """Whether undo would now go back over this run, and put something back."""
@@ -59,6 +61,7 @@ class UndoManager:
         finally:
             self._tracker = None
             self._has_run |= tracker.close()
+            self._stack.end_sharing(only_if_viewed=True)
 
     def beyond_undo(self) -> list[str]:
         return self._tracker.beyond_undo() if self._tracker else []
@@ -113,8 +116,11 @@ class UndoManager:
         return changed_since(work[-1], self._history, StopCheck()) if work else []
 
     def undo(self) -> Restored:
+        from .looks import looks_since
+
         runs = self.next_runs()
         work, self._has_run = self._work(runs), False
+        looks = looks_since(work, self._history, self._shell.user_ns)
         results = {level.run: restore(level.checkpoint) for level in reversed(work)}
         done = combined([results[level.run] for level in work])
         done.is_cut_short = not self._stack.let_go.isdisjoint(runs)
@@ -128,7 +134,7 @@ class UndoManager:
                     break
                 if run in results or not run.replays:
                     told = note if run is runs[0] else ""
-                    self._state.events.emit(_undone(run, results.get(run, Restored()), told))
+                    self._state.events.emit(_undone(run, results.get(run, Restored()), told, looks))
         self._drop_entangled(work)
         self._stack.remove([level for level in self._stack.levels if level.run in runs])
         return done
@@ -164,7 +170,7 @@ class UndoManager:
                 return
 
 
-def _undone(run: RunRecord, result: Restored, told: str) -> events.Undone:
+def _undone(run: RunRecord, result: Restored, told: str, looks: frozenset[str]) -> events.Undone:
     return events.Undone(
         run.number,
         frozenset(result.restored),
@@ -173,4 +179,5 @@ def _undone(run: RunRecord, result: Restored, told: str) -> events.Undone:
         frozenset(result.unknown),
         frozenset(result.still_changed),
         told,
+        looks,
     )

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...kernel.folder import FOLDER, current_folder
+from ..copies.budgets import MEGABYTE, StopCheck
+from ..marks import Mark, mark
 from .bindings import ABSENT
-from .budgets import MEGABYTE, MemoryBudget, OverBudget, StopCheck
 from .checkpoint import Checkpoint
-from .walk import take
 
 _MOST_REFERENCE_BYTES = 16 * MEGABYTE  # past this, the later cells' code decides
 
@@ -25,34 +25,24 @@ class Marks:
             if held.name in held.names:
                 self._roots[held.name] += [part.values for part in held.snapshot.parts]
         self._ids = {name: id(self._namespace.get(name, ABSENT)) for name in self._roots}
-        self._partial: set[str] = set()
         self._marks = {name: self._read(name, check_stop) for name in self._roots}
 
     def changed(self, written_since: set[str], check_stop: StopCheck) -> list[str]:
         """A variable that cannot be read in full has changed if it is in `written_since`."""
         return [
             name
-            for name, mark in self._marks.items()
+            for name, before in self._marks.items()
             if self._ids[name] != id(self._namespace.get(name, ABSENT))
-            or (name in self._partial and name in written_since)
-            or (mark is not None and self._read(name, check_stop) != mark)
+            or (name in written_since and not (before and before.is_whole))
+            or (before and self._read(name, check_stop) != before)
         ]
 
-    def _read(self, name: str, check_stop: StopCheck) -> int | None:
+    def _read(self, name: str, check_stop: StopCheck) -> Mark | None:
         if name == FOLDER:
-            return hash(current_folder())
+            return mark(current_folder(), check_stop)
         roots = self._roots[name]
         roots[0] = self._namespace.get(name, ABSENT)
         try:
-            found = take(roots, MemoryBudget(self._limit), check_stop)
-            if found.data_bytes > 2 * self._budget:
-                raise OverBudget
-            found.checksum(0, check_stop)
-            if found.unknown:
-                self._partial.add(name)
-            return found.mark(check_stop) if found.parts else None
-        except OverBudget:
-            self._partial.add(name)
-            return None
+            return mark(roots, check_stop, self._limit, 2 * self._budget)
         finally:
             roots[0] = None

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ..copies.budgets import LOW_MEMORY
 from .bindings import ABSENT, LET_GO
-from .budgets import LOW_MEMORY
 from .checkpoint import Checkpoint
 
 

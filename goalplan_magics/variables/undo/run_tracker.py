@@ -7,9 +7,9 @@ from ...core.history import RunHistory
 from ...core.text import Mask
 from ...core.work import KeptPart
 from ...kernel.run.execute import Shell
-from .budgets import KEPT_CODE_BYTES, MEGABYTE, StopCheck, free_memory, resident
+from ..copies.budgets import KEPT_CODE_BYTES, MEGABYTE, StopCheck, free_memory, resident
 from .changes import listed
-from .checkpoint import Checkpoint
+from .checkpoint import Checkpoint, may_write_to_a_view
 from .marks import Marks
 from .restore import known_lost, restore
 from .stack import Level, Stack
@@ -119,7 +119,9 @@ class RunTracker:
         # Code that only looks must not cost the last work its undo.
         last = stack.work_of(stack.levels[-1].run) if stack.levels else []
         last = [level for level in last if level not in self._work]
-        planned = effects_of(code if last else "", self._shell.user_ns)
+        planned = effects_of(code, self._shell.user_ns)
+        for holder in (stack, checkpoint):
+            holder.end_sharing(only_if_viewed=not may_write_to_a_view(planned))
         spared = [] if planned.alters or planned.calls_unknown else last
         fixed = sum(level.checkpoint.size for level in spared)
         others = self._shrink(spared, self._budget - fixed)

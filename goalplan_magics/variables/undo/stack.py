@@ -37,6 +37,10 @@ class Stack:
         runs = set(runs_of(run, self))
         return [level for level in self.levels if level.run in runs]
 
+    def end_sharing(self, *, only_if_viewed: bool) -> None:
+        for level in self.levels:
+            level.checkpoint.end_sharing(only_if_viewed=only_if_viewed)
+
     def shrink(self, spared: list[Level], budget: int, weigh: Callable[[Level], int | None]) -> int:
         """Let go of the oldest of the others until they fit. Returns what those weigh."""
         total = 0

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from ...core.errors import GoalPlanError
 from ...core.workspace import Outcome
 from ...kernel.run.execute import Shell
-from .budgets import StopCheck
+from ..copies.budgets import StopCheck
 from .changes import listed
 from .checkpoint import Checkpoint
 from .restore import known_lost, restore

@@ -2,7 +2,7 @@
 
 from ...analysis.effects import Outside
 from ...core.text import one_line
-from .budgets import LOW_MEMORY, TOO_LARGE
+from ..copies.budgets import LOW_MEMORY, TOO_LARGE
 from .changes import listed
 from .restore import Restored
 

@@ -32,7 +32,7 @@ class Table(Saved):
 
     @property
     def pinned_bytes(self) -> int:
-        return self.contents.pinned_bytes
+        return self.contents.pinned_bytes()
 
 
 def savers_for(adapter: Adapter, storage: Storage) -> tuple[Saver, ...]:
@@ -69,6 +69,6 @@ def attributes(adapter: Adapter) -> Aspect:
 def _tables(adapter: Adapter, values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
     if budget.limit <= KEPT_CODE_BYTES:  # even a small table would slow kept code down
         raise OverBudget(TOO_LARGE)
-    found: list[Saved] = list(map(Table, values, adapter.save(values)))
+    found: list[Saved] = list(map(Table, values, adapter.save(values, budget.most_shared)))
     budget.take(sum(table.size for table in found))
     return found

@@ -1,6 +1,7 @@
 """Whether two results are the same answer, as an analyst would compare them.
 
 The order of rows and columns, row numbers, types of number and rounding error do not count.
+Of a result that is too large to copy only the digest is kept, which can show it to be the same.
 """
 
 import math
@@ -8,17 +9,22 @@ from dataclasses import dataclass
 from numbers import Number
 from typing import Any
 
-from .tables import adapter_of
-from .tables.adapter import Adapter
-from .tables.classes import is_exactly
-from .tables.plain_values import MISSING, is_plain, text_of
+from ..analysis.tables import adapter_of
+from ..analysis.tables.adapter import Adapter
+from ..analysis.tables.classes import is_exactly
+from ..analysis.tables.plain_values import MISSING, is_plain, text_of
+from .digests import IsStopped, digest
 
-MOST_VALUES = 2_000_000
+_MOST_VALUES = 2_000_000
 _RELATIVE, _ABSOLUTE = 1e-6, 1e-12  # enough for float32, and for sums in another order
 _SHOWN_ROWS = 6
 
 
 class _NotComparable(Exception):
+    pass
+
+
+class _TooLarge(Exception):
     pass
 
 
@@ -37,21 +43,30 @@ class _Table:
 class Result:
     """A copy in plain values, which undo does not touch."""
 
-    def __init__(self, value: object) -> None:
-        self._left = MOST_VALUES
+    def __init__(self, value: object, is_stopped: IsStopped = bool) -> None:
+        self._left = _MOST_VALUES
+        self._value, self._is_copied, self._digest = None, False, None
         try:
-            self._value, self.is_comparable = self._plain(value), True
+            self._value, self._is_copied = self._plain(value), True
+        except _TooLarge:
+            self._digest = digest(value, is_stopped)
         except (_NotComparable, RecursionError):
-            self._value, self.is_comparable = None, False
+            pass
+        self.is_comparable = self._is_copied or bool(self._digest)
 
-    def is_like(self, other: "Result") -> bool:
-        return _alike(self._value, other._value)
+    def is_like(self, other: "Result") -> bool | None:
+        """None means "not checked"."""
+        if self._is_copied and other._is_copied:
+            return _alike(self._value, other._value)
+        return True if self._digest and self._digest == other._digest else None
 
     def __str__(self) -> str:
+        if not self._is_copied:
+            return "(too large to show)"
         if not isinstance(table := self._value, _Table):
             return text_of(self._value, depth=3)
         rows = [" | ".join(text_of(v, 1) for v in row) for row in table.rows[:_SHOWN_ROWS]]
-        more = [f"({len(table.rows):,} rows)"] * (len(table.rows) > len(rows))
+        more = [f"({len(table.rows):,} rows)"] if len(table.rows) > len(rows) else []
         return "\n".join(["", *filter(None, [" | ".join(filter(None, table.names))]), *rows, *more])
 
     def _plain(self, value: Any) -> Any:
@@ -82,7 +97,7 @@ class Result:
     def _table(self, adapter: Adapter, table: Any) -> _Table:
         length, width, *_ = *adapter.shape(table), 1
         if length * width > self._left:
-            raise _NotComparable
+            raise _TooLarge
         levels, columns = adapter.index_levels(table), adapter.columns(table, range(width))
         names = [column.name for column in columns]
         if any(name is not None or "int" not in dtype for name, dtype in levels):
@@ -95,7 +110,7 @@ class Result:
     def _spend(self, count: int) -> None:
         self._left -= count
         if self._left < 0:
-            raise _NotComparable
+            raise _TooLarge
 
 
 def _alike(one: Any, other: Any) -> bool:

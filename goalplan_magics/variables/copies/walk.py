@@ -4,6 +4,7 @@ import sys
 import types
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import compress, repeat
 from operator import is_
 from typing import Any
@@ -29,23 +30,39 @@ def take(
 ) -> Snapshot:
     """Never raises. Snapshots that are given one `shared` have one copy of each array."""
     used = budget.used
-    try:
-        try:
-            found = _Walk(value, budget, check_stop, enter_foreign=True, weigh=weigh).run()
-        except _Unsafe:
-            budget.used, found = used, None
-        # A figure or a client is partly compiled, or lives partly outside. Half of it put back
-        # would be a state that it never had, so it is left alone.
-        found = found or _Walk(value, budget, check_stop, enter_foreign=False, weigh=weigh).run()
-    except Exception as error:
-        budget.used, found = used, Snapshot(value)
-        found.unknown = reason_for(error, value)
+    found, is_finished = _walked(value, budget, check_stop, weigh=weigh)
+    if not is_finished:
+        budget.used, reason = used, found.unknown
+        found = Snapshot(value)
+        found.unknown = reason
     if shared is not None:
         found.parts = [
             shared.setdefault(id(part.value), part) if isinstance(part, Buffer) else part
             for part in found.parts
         ]
     return found
+
+
+def take_part(value: object, budget: MemoryBudget, check_stop: StopCheck) -> Snapshot:
+    """Follow a value as far as the budget allows, for a result that is never put back."""
+    return _walked(value, budget, check_stop, weigh=False)[0]
+
+
+def _walked(
+    value: object, budget: MemoryBudget, check_stop: StopCheck, *, weigh: bool
+) -> tuple[Snapshot, bool]:
+    """What the walk found, and whether it came to its end."""
+    used, walk = budget.used, _Walk(value, budget, check_stop, enter_foreign=True, weigh=weigh)
+    try:
+        with suppress(_Unsafe):
+            return walk.run(), True
+        # A figure or a client is partly compiled, or lives partly outside. Half of it put back
+        # would be a state that it never had, so it is left alone.
+        budget.used, walk = used, _Walk(value, budget, check_stop, enter_foreign=False, weigh=weigh)
+        return walk.run(), True
+    except Exception as error:
+        walk.found.unknown = reason_for(error, value)
+        return walk.found, False
 
 
 def weight_of(value: object, limit: int, check_stop: StopCheck) -> int | None:
@@ -77,15 +94,14 @@ class _Walk:
         enter_foreign: bool,
         weigh: bool,
     ) -> None:
-        self._found, self._budget, self._check_stop = Snapshot(value), budget, check_stop
+        self.found, self._budget, self._check_stop = Snapshot(value), budget, check_stop
         self._enter_foreign, self._weigh = enter_foreign, weigh
-        self._has_entered_foreign = False
         self._kinds: dict[type, Kind] = {}
         self._seen: set[int] = set()
         self._waiting: deque[tuple[Any, set[type], bool]] = deque()
 
     def run(self) -> Snapshot:
-        self._add([self._found.value])
+        self._add([self.found.value])
         while self._waiting:
             items, classes, is_mixed = self._waiting.popleft()
             batches: dict[type, list[Any]] = {cls: [] for cls in sorted(classes, key=id)}
@@ -98,7 +114,7 @@ class _Walk:
                     if len(batch) >= STRETCH or (batch and start + STRETCH >= len(items)):
                         self._save(cls, batch[:])
                         batch.clear()
-        return self._found
+        return self.found
 
     def _add(self, items: Any) -> None:
         classes: set[type] = set()
@@ -109,7 +125,7 @@ class _Walk:
             if self._weigh:
                 step = len(stretch) // 500 + 1
                 fixed = [item for item in stretch[::step] if self._kind(type(item)) == Kind()]
-                self._found.fixed_bytes += step * sum(map(sys.getsizeof, fixed))
+                self.found.fixed_bytes += step * sum(map(sys.getsizeof, fixed))
         if followed := {cls for cls in classes if self._follows(cls)}:
             self._waiting.append((items, followed, len(classes) > 1))
 
@@ -119,27 +135,27 @@ class _Walk:
         return self._kinds[cls]
 
     def _follows(self, cls: type) -> bool:
-        kind, found = self._kind(cls), self._found
-        self._has_entered_foreign |= kind.foreign and self._enter_foreign
+        kind, found = self._kind(cls), self.found
+        found.has_foreign |= kind.foreign and self._enter_foreign
         is_closed = kind.opaque or (kind.foreign and not self._enter_foreign)
         is_closed |= kind.hides_size and self._weigh
         if is_closed:
             found.unknown = found.unknown or f"{cls.__name__} objects are not copied"
-        if found.unknown and self._has_entered_foreign:
+        if found.unknown and found.has_foreign:
             raise _Unsafe
         return bool(kind.savers) and not is_closed
 
     def _save(self, cls: type, batch: list[Any]) -> None:
         if issubclass(cls, _LIBRARY_FIXED):  # a library's own are followed only when named
-            root = self._found.value if issubclass(cls, type) else None
+            root = self.found.value if issubclass(cls, type) else None
             batch = [value for value in batch if value is root or is_notebooks(value)]
         elif cls is dict:  # the namespace itself, as `vars()` gives it
             self._refuse_namespaces(batch)
         if len(batch) > _BULK and cls in (dict, list, tuple, set) and self._save_bulk(cls, batch):
             return
         if batch := self._unseen(batch):
-            self._found.parts += self._parts(cls, batch)
-            self._found.functions += batch if cls is types.FunctionType else ()
+            self.found.parts += self._parts(cls, batch)
+            self.found.functions += batch if cls is types.FunctionType else ()
 
     def _save_bulk(self, cls: type, batch: list[Any]) -> bool:
         """Remembering an id costs more than saving a small dict twice, so containers of plain
@@ -158,7 +174,7 @@ class _Walk:
                     self._waiting.pop()
                 return False
             self._seen |= ids
-        self._found.parts += parts
+        self.found.parts += parts
         return True
 
     def _refuse_namespaces(self, batch: list[Any]) -> None:

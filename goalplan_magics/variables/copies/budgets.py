@@ -49,6 +49,7 @@ class MemoryBudget:
 
     def __init__(self, limit: int, clear: Callable[[int], None] = lambda used: None) -> None:
         self.used = 0
+        self.most_shared = 0  # the bytes of the largest table that is left to copy-on-write
         self.limit, self._clear = limit, clear
         self._affordable: int | None = None
 
@@ -63,9 +64,14 @@ class MemoryBudget:
             raise OverBudget(TOO_LARGE)
         if used > MEGABYTE:  # asking the system costs more than a small copy
             if self._affordable is None:
-                self._affordable = free_memory() // _SHARE_OF_FREE
+                self._affordable = affordable()
             if used > self._affordable:
                 raise OverBudget(LOW_MEMORY)
+
+
+def affordable() -> int:
+    """The most that one piece's copies may take of the free memory."""
+    return free_memory() // _SHARE_OF_FREE
 
 
 def free_memory() -> int:

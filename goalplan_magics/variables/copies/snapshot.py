@@ -23,6 +23,7 @@ class Snapshot:
         self.functions: list[types.FunctionType] = []  # the notebook's, which may name variables
         self.unknown = ""  # why a change could go unseen
         self.uncopied = ""  # why a change that is seen could not be put back
+        self.has_foreign = False  # it holds an instance of a library's class
         self.fixed_bytes = 0  # of the numbers and text in it, if they were weighed
 
     @property

@@ -7,15 +7,16 @@ import mmap
 import pickle
 import sys
 import warnings
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ...analysis.tables.checksums import checksum_of
+from xxhash import xxh3_64, xxh3_64_intdigest
+
+from ...analysis.tables.arrays import checksum_of, memory_order, stretches
 from .budgets import MemoryBudget, StopCheck
 from .saved import BATCH_BYTES, Saved
 
-_CHUNK_BYTES = 250_000
+_CHUNK_BYTES = 16_000_000  # between two looks at Stop
 
 
 class Uncopyable(Exception):
@@ -53,12 +54,12 @@ class Buffer(Saved):
 
 class Bytes(Buffer):
     def read(self, check_stop: StopCheck) -> object:
-        checksum = 0
+        checksum = xxh3_64()
         with memoryview(self.value) as view, view.cast("B") as data:
             for start in range(0, len(data), _CHUNK_BYTES):
                 check_stop()
-                checksum = zlib.crc32(data[start : start + _CHUNK_BYTES], checksum)
-            return len(data), checksum
+                checksum.update(data[start : start + _CHUNK_BYTES])
+        return checksum.intdigest()
 
     def make_copy(self, check_stop: StopCheck) -> None:
         self.copy = self.value[:]
@@ -71,7 +72,7 @@ class Pickled(Buffer):
     """A compiled object of a library that is known to pickle all its state, cheaply."""
 
     def read(self, check_stop: StopCheck) -> object:
-        return zlib.crc32(_pickled(self.value))
+        return xxh3_64_intdigest(_pickled(self.value))
 
     def make_copy(self, check_stop: StopCheck) -> None:
         self.copy = _pickled(self.value)
@@ -101,16 +102,13 @@ class Array(Buffer):
         return [_plain(self.value).flat] if self.holds_objects else ()
 
     def read(self, check_stop: StopCheck) -> object:
-        array, checksum = _plain(self.value), 0
-        for chunk in _chunks(array.transpose(_in_memory_order(array))):
-            check_stop()
-            checksum = checksum_of(chunk, checksum)
-        return array.shape, array.dtype, array.dtype.names, checksum
+        array = _plain(self.value)
+        return array.shape, array.dtype, array.dtype.names, checksum_of(array, check_stop)
 
     def make_copy(self, check_stop: StopCheck) -> None:
         array = _plain(self.value)
-        copy, axes = sys.modules["numpy"].empty_like(array), _in_memory_order(array)
-        sides = (_chunks(side.transpose(axes)) for side in (copy, array))
+        copy, axes = sys.modules["numpy"].empty_like(array), memory_order(array)
+        sides = (stretches(side.transpose(axes), _CHUNK_BYTES) for side in (copy, array))
         for target, source in zip(*sides, strict=True):
             check_stop()
             target[...] = source
@@ -169,18 +167,3 @@ def owner_of(array: Any) -> Any:
 def _plain(array: Any) -> Any:
     base = sys.modules["numpy"].ndarray
     return array if type(array) is base else base.view(array, base)
-
-
-def _in_memory_order(array: Any) -> list[int]:
-    return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-
-
-def _chunks(array: Any) -> Iterator[Any]:
-    if array.nbytes <= _CHUNK_BYTES or array.size == 1:
-        yield array
-    elif len(array) == 1:
-        yield from _chunks(array[0])
-    else:
-        step = max(len(array) * _CHUNK_BYTES // array.nbytes, 1)
-        for start in range(0, len(array), step):
-            yield from _chunks(array[start : start + step])
