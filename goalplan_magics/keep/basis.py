@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 from ..analysis.source import statements_in
@@ -13,7 +14,15 @@ from ..core.answers import NO_BASIS, AnswerRecord, Recheck
 from ..core.look import QueryResult
 from ..core.work import Basis, Piece
 from ..variables.digests import IsStopped, digest, file_digest
-from .sources import file_source, inputs_of, is_file_source, pieces_beyond_values, steps_of
+from .cell_code import in_mid_cell
+from .sources import (
+    file_source,
+    inputs_of,
+    is_file_source,
+    pieces_beyond_values,
+    steps_of,
+    timers_of,
+)
 
 # What differs between runs on the same data: an address, %time, and the head of a fit's summary.
 _VARIES = re.compile(
@@ -38,12 +47,13 @@ class Results:
         is_stopped: IsStopped = bool,
     ) -> None:
         """`digests` holds those taken so far, by variable or file, and gets each new one."""
+        pieces = [replace(piece, code=in_mid_cell(piece.code)) for piece in pieces]  # as it is kept
         self._pieces, self._namespace = pieces, namespace
         self._digests, self._is_stopped = digests, is_stopped
         self._steps = steps_of(pieces, namespace)
         self._needed = inputs_of(self._steps, pieces, namespace)
         self._inputs = set(filter(self._is_data, self._needed))
-        changed = (name for step in self._steps for name in step.changes)
+        changed = {name for step in self._steps for name in step.changes} - timers_of(self._steps)
         self._names = self._inputs.union(
             name for name in changed if self._is_data(name) and not callable(namespace[name])
         )

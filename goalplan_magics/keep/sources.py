@@ -14,7 +14,8 @@ from typing import Any
 from ..analysis.effects import effects, run_with
 from ..analysis.name_flow import NameFlow
 from ..analysis.outside import COMPUTING
-from ..analysis.source import called_name, magic_of, statements_in
+from ..analysis.reach import BY_STRING
+from ..analysis.source import called_name, identifiers, magic_of, statements_in
 from ..analysis.values import (
     Namespace,
     functions_in,
@@ -30,7 +31,8 @@ _READS = re.compile(
     r"read|scan_|load(?!s)|fetch|open$|.*from(?:txt|file)$|r?glob$|iterdir$|system$|getoutput$"
 )
 _CLOCKS = {"time", "timeit"}  # as modules and as magics
-_LONGEST_PATH, _MOST_PATHS = 500, 1_000
+_TAKES_CODE = BY_STRING - {"get_ipython"} | {"query", "sql"}  # as a formula's `~` also does
+_LONGEST_PATH, _LONGEST_CODE, _MOST_PATHS = 500, 10_000, 1_000
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,9 @@ class Step:
     changes: frozenset[str]
     files: frozenset[str]  # that it names, and that exist
     reads_files: bool
-    reaches_further: bool  # than those files, to something outside the kernel
+    reaches_further: bool  # to something else outside the kernel, or to a variable by a string
     may_show: bool  # it does more than assign
+    reads_clock: bool
 
 
 def steps_of(pieces: Sequence[Piece], namespace: Namespace) -> list[Step]:
@@ -61,6 +64,17 @@ def inputs_of(steps: Sequence[Step], pieces: Sequence[Piece], namespace: Namespa
     flow = NameFlow(*(node for piece in pieces for node in statements_in(piece.code)))
     read = {name for step in steps for name in step.reads if name in namespace}
     return (read - flow.bound) | (flow.bound & flow.needed)
+
+
+def timers_of(steps: Sequence[Step]) -> set[str]:
+    """Name the variables that hold nothing but readings of the clock, as `t0` and `elapsed` do."""
+    timers = set[str]()
+    for step in steps:
+        if (step.reads_clock or step.reads) and step.reads <= timers and not step.reaches_further:
+            timers |= step.changes
+        else:
+            timers -= step.changes
+    return timers
 
 
 def pieces_beyond_values(
@@ -119,6 +133,13 @@ def _step(piece: int, node: ast.stmt, namespace: Namespace) -> Step:
         called += re.findall(r"(\w+)\(", " ".join(magic[1:]))
         texts += re.findall(r"""[^\s'"]+""", " ".join(magic[1:]))
     files, readings = frozenset(_files_among(texts)), sum(map(bool, map(_READS.match, called)))
+    takes_code = not _TAKES_CODE.isdisjoint([*called, *needed])
+    in_strings = {
+        name
+        for text in texts
+        if type(text) is str and len(text) < _LONGEST_CODE and (takes_code or "~" in text)
+        for name in identifiers(text)
+    }
     return Step(
         piece,
         frozenset(deleted).union(
@@ -129,9 +150,14 @@ def _step(piece: int, node: ast.stmt, namespace: Namespace) -> Step:
         files,
         bool(readings),
         readings > len(files)
+        or any(
+            name in namespace and not is_imported(namespace[name], namespace)
+            for name in in_strings - reads
+        )
         or any(magic and magic[0] not in _CLOCKS for magic in magics)
         or any(_is_foreign(value, namespace) for value in values),
         bool(codes) or not isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign),
+        any(home_of(value)[0] in _CLOCKS for value in values) and not files,
     )
 
 
