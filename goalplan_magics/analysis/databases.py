@@ -21,6 +21,7 @@ _COMMENT_OR_TEXT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.DOTALL)
 _OPENS_A_QUERY = re.compile(
     r"[\s(]*(?:select|with|from|values|show|describe|summarize|pragma[^=]*$)\b", re.IGNORECASE
 )
+_TEMP = 1  # the place of SQLite's database for temporary tables
 _TABLE = r"""\s+(?:if\s+(?:not\s+)?exists\s+)?(?:\w+\.)*["`\[]?(\w*)"""
 # Each has the table as its group. What opens or ends a transaction goes with the writes in it.
 _WRITE = re.compile(
@@ -30,6 +31,7 @@ _WRITE = re.compile(
     rf"{_TABLE}|(?:begin|commit|rollback|savepoint|release)\b)",
     re.IGNORECASE,
 )
+_PREPARES = re.compile(r"\s*create\s+(?:\w+\s+){1,2}if\s+not\s+exists\b", re.IGNORECASE)
 _REMAKE = re.compile(
     r"\b(?:drop\s+table|truncate(?:\s+table)?|create\s+(?:or\s+replace\s+|temp\w*\s+)+table"
     rf"|delete\s+from(?=\s+\S+\s*(?:;|\Z))){_TABLE}",
@@ -45,6 +47,12 @@ def tables_written(sql: str) -> set[str]:
 def tables_remade(sql: str) -> set[str]:
     """Name the tables that SQL drops, empties or makes anew, whatever they held."""
     return {name.lower() for name in _REMAKE.findall(_COMMENT_OR_TEXT.sub(" ", sql))}
+
+
+def only_prepares(sql: str) -> bool:
+    """Whether all that it writes is what it creates `if not exists`, which is safe to repeat."""
+    writes = [each for each in _COMMENT_OR_TEXT.sub(" ", sql).split(";") if tables_written(each)]
+    return bool(writes) and all(map(_PREPARES.match, writes))
 
 
 def is_query(sql: str) -> bool:
@@ -65,7 +73,7 @@ def databases_of(value: Any) -> list[str]:
         if derives_from(kind, "sqlite3.Connection", "sqlite3.Cursor"):
             connection = getattr(value, "connection", value)
             rows = sys.modules["sqlite3"].Cursor(connection).execute("PRAGMA database_list")
-            return [row[2] or IN_MEMORY for row in rows if row[1] != "temp"]
+            return [os.fsdecode(file) or IN_MEMORY for place, _, file in rows if place != _TEMP]
         if derives_from(kind, "duckdb.DuckDBPyConnection"):
             with value.cursor() as other:  # which leaves its open result and transaction alone
                 rows = other.execute("SELECT path FROM duckdb_databases() WHERE NOT internal")

@@ -10,12 +10,12 @@ import types
 from collections import ChainMap, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple
 
-from .databases import databases_of, is_database_library, is_query, tables_written
+from .databases import databases_of, is_database_library, is_query, only_prepares, tables_written
 from .effects import IN_MEMORY, Outside, Statement, run_with
 from .modules import is_own
 from .reach import value_of, with_imports
@@ -97,7 +97,8 @@ class Reading:
         self.installs = self.appends = False
         self._is_for_later = is_for_later
         self._indirect_sql: list[str] = []  # calls whose SQL is passed in or computed
-        self._commits, self._has_unread_mode = 0, False
+        self._repeatable = 0  # how many of `opaque`
+        self._has_unread_mode = False
         self._attributes: set[str] = set()
         self._paths: list[str] = []  # the variables that hold a Path
         self._seen: dict[int, object] = {}
@@ -107,6 +108,7 @@ class Reading:
         self._read_code(tree, namespace, via="")
         while self._waiting:
             self._read_value(*self._waiting.popleft())
+        self._seen.clear()  # or the values would outlive a `del`
         if self._attributes & _CHANGES_A_PATH:
             self.opaque += self._paths
         self.appends |= self._has_unread_mode and any(map(_is_append_mode, self.texts))
@@ -121,8 +123,9 @@ class Reading:
         return tuple(dict.fromkeys([*self.saves, *self.opaque]))
 
     @property
-    def only_commits(self) -> bool:
-        return self._commits == len(self.opaque) > 0
+    def is_repeatable(self) -> bool:
+        """Whether all that it may do to a database is to commit, or to create what is missing."""
+        return self._repeatable == len(self.opaque) > 0
 
     @property
     def paths(self) -> list[str]:
@@ -134,11 +137,14 @@ class Reading:
         """Those that its SQL may write to."""
         return set[str]().union(*map(tables_written, self.sql))
 
-    @property
+    @cached_property
     def databases(self) -> list[str]:
         """Those that it has a connection to."""
         found = [name for handle in self.handles for name in databases_of(handle)]
         return found or ([IN_MEMORY] if ":memory:" in self.texts else [])
+
+    def has(self, verb: Verb) -> bool:
+        return any(use.verb == verb for use in self.files)
 
     def verbs_on(self, path: str) -> set[Verb]:
         name = os.path.basename(path)
@@ -153,7 +159,7 @@ class Reading:
     @property
     def adds_up(self) -> bool:
         """The same, for a rerun in this kernel: a database in memory and a delete count too."""
-        deletes = self.opaque and any(use.verb == "delete" for use in self.files)
+        deletes = self.opaque and self.has("delete")
         return bool(self.may_accumulate or self.tables or deletes)
 
     def _read_code(self, tree: ast.AST, namespace: Namespace, via: str) -> None:
@@ -188,7 +194,7 @@ class Reading:
                 if is_on_a_path or node.attr not in _ALSO_OF_TABLES:
                     self._attributes.add(node.attr)
                 if node not in called and node.attr.startswith("to_") and _SAVES.match(node.attr):
-                    self.saves.append(via or node.attr)
+                    (self.opaque if node.attr == "to_sql" else self.saves).append(via or node.attr)
                 if (member := value_of(node, scope)) is not None:
                     self._waiting.appendleft((via or ast.unparse(node), member))
                     settled.update(ast.walk(node))
@@ -214,7 +220,7 @@ class Reading:
         if name in ("to_sql", "write_database") or _RUNS_SQL.match(name):
             self._read_sql(call, scope, label, is_certain)
         elif verb := _verb_of(call, scope):
-            given = [*call.args[:1], *(each.value for each in call.keywords), call.func]
+            given = [*call.args[:2], *(each.value for each in call.keywords), call.func]
             names = {os.path.basename(t) for part in given for t in _texts_in(part, scope)}
             self.files.append(FileUse(verb, frozenset(names), is_certain))
             self.appends |= verb == "append"
@@ -228,7 +234,7 @@ class Reading:
             and not _RUNS_NO_SQL.match(name)
         ):
             self.opaque.append(label)
-            self._commits += name == "commit"
+            self._repeatable += name == "commit"
         return []
 
     def _read_command(self, call: ast.Call, scope: Namespace, via: str) -> None:
@@ -267,6 +273,7 @@ class Reading:
         self.certain_sql += [text] if is_certain else []
         if not is_query(text):
             self.opaque.append(label)
+            self._repeatable += only_prepares(text)
 
     def _read_value(self, via: str, value: Any) -> None:
         kind, package = type(value), home_of(value)[0]
@@ -313,7 +320,7 @@ class Reading:
             name, owner = value.__name__, getattr(value, "__self__", None)
             held = [getattr(value, "__func__", None), getattr(value, "__wrapped__", None)]
             self._attributes.add(name)
-            if _RUNS_SQL.match(name):
+            if _RUNS_SQL.match(name) or name == "to_sql":
                 self._indirect_sql.append(via)
             elif _SAVES.match(name):
                 self.saves.append(via)

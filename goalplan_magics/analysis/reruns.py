@@ -9,14 +9,16 @@ import os
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 from .databases import is_query, tables_remade
 from .effects import IN_MEMORY, Outside, Statement, effects, run_with
 from .outside import Reading
-from .source import called_name, statements_in
-from .values import Namespace
+from .reach import names_reached
+from .source import called_name, names_in, statements_in
+from .values import Namespace, is_data, is_imported
 
 
 class Seen(NamedTuple):
@@ -39,11 +41,12 @@ class Rerun:
     """Goes through a piece's statements in order."""
 
     def __init__(
-        self, history: Callable[[], Iterable[str]], made: dict[str, str], namespace: Namespace
+        self, history: Callable[[], Iterable[str]], made: dict[str, list[str]], namespace: Namespace
     ) -> None:
         """`made` has, by file, the statement that was seen to make it. It is kept up to date."""
         self.once: set[int] = set()  # positions
         self.stale_read = ""  # a statement that read what a later one has changed for good
+        self.not_set: set[str] = set()  # variables whose values come from statements that run once
         self._history, self._made, self._namespace = history, made, namespace
         self._in_piece: list[_Earlier] = []
 
@@ -52,40 +55,57 @@ class Rerun:
     ) -> None:
         """Of a piece that is declared to run once, all goes that is not known to be harmless."""
         is_located = any(each.outside.accumulates or each.reading.installs for each in seen)
+        has_effects = any(each.outside for each in seen)
         lost = set[str]()
         for position, (statement, done) in enumerate(zip(statements, seen, strict=False)):
-            may_act = done.outside and not (statement.binds and is_located)
-            is_once = self._must_not_repeat(statement, done) or (is_declared and may_act)
-            if is_once or statement.reads & lost:
+            may_act = bool(done.outside) or not has_effects
+            if statement.binds:
+                may_act = bool(done.outside) and not is_located
+            tree = ast.Module(statements_in(statement.text), [])
+            if (
+                self._must_not_repeat(statement, done)
+                or (is_declared and may_act)
+                or (lost and lost & names_reached(tree, self._namespace))
+            ):
                 self.once.add(position)
                 lost |= statement.binds
+                self.not_set |= self._results_of(tree)
             else:
                 lost -= statement.binds
+                self.not_set -= statement.binds - statement.reads
                 self._in_piece.append(_Earlier(statement, done.reading))
                 if done.reading.saves and not done.reading.appends:
-                    self._made |= dict.fromkeys(done.outside.written, _meaning(statement.text))
+                    self._made |= dict.fromkeys(done.outside.written, meanings(statement.text))
+
+    def _results_of(self, tree: ast.Module) -> set[str]:
+        """Name the data that a statement is known to set or change, less its loops' variables."""
+        namespace, names = self._namespace, set[str]()
+        nodes = list(run_with(tree))
+        for node in nodes:
+            if not (found := effects("", [node], namespace)).calls_unknown:
+                names |= found.changes
+        names -= {name for n in nodes if isinstance(n, ast.For) for name in names_in(n.target)}
+        values = {name: namespace[name] for name in names if name in namespace and name != "_"}
+        return {
+            n for n, value in values.items() if is_data(value) and not is_imported(value, namespace)
+        }
 
     def _must_not_repeat(self, statement: Statement, seen: Seen) -> bool:
         outside, reading = seen.outside, seen.reading
-        if reading.installs:
+        if reading.installs or _may_have_added_unseen(statement, seen):
             return True
-        if not (outside.accumulates or _only_opens(statement)):  # it may have, out of our sight
-            appends = any(use.verb == "append" and use.is_certain for use in reading.files)
-            if (appends and not outside.written) or (
-                reading.may_accumulate and not outside.is_checked
-            ):
-                return True
-        found = [not self._is_remade(path) for path in (*outside.appended, *outside.deleted)]
+        is_once = not all(map(self._is_remade, (*outside.appended, *outside.deleted)))
         for path in seen.existed.intersection(outside.written):
             if (source := self._source_in(path, statement, reading)) and not self._is_remade(path):
-                found.append(True)
+                is_once = True
                 self.stale_read = self.stale_read or (source if source != statement.text else "")
+        if reading.is_repeatable and seen.tables <= reading.tables:  # a session's commit may write
+            return is_once
         for database in set(outside.databases) - {IN_MEMORY}:
-            is_commit = reading.only_commits and not seen.tables  # with nothing to do on a rerun
-            if not (is_commit or self._is_refilled(database, seen.tables)):
-                found.append(True)
+            if not self._is_refilled(database, seen.tables):
+                is_once = True
                 self.stale_read = self.stale_read or self._query_of(database, seen.tables)
-        return any(found)
+        return is_once
 
     def _is_remade(self, path: str) -> bool:
         """Whether the first thing that a rerun does to the file is to replace or delete it."""
@@ -96,7 +116,7 @@ class Rerun:
                     return True
                 if use.verb != "replace":
                     return False
-            is_maker = path in self._made and self._made[path] == _meaning(statement.text)
+            is_maker = path in self._made and self._made[path] == meanings(statement.text)
             if is_maker and all(use.is_certain for use in reading.files):
                 return True
         return False
@@ -147,21 +167,35 @@ class Rerun:
         namespace = ChainMap(set_since, self._namespace)  # type: ignore[arg-type]
         for code in reversed(list(self._history())):
             for node in reversed(statements_in(code)):
-                statement = effects(ast.unparse(node), run_with(node), self._namespace)
+                statement = effects(_meaning(node), run_with(node), self._namespace)
                 found.append(_Earlier(statement, Reading([node], namespace)))
                 set_since |= {n: None for n in statement.binds if _is_text(self._namespace.get(n))}
         return found[::-1]
 
 
-def _meaning(code: str) -> str:
-    return "\n".join(map(ast.unparse, statements_in(code)))
+def meanings(code: str) -> list[str]:
+    """Give each statement as a text that comments and layout do not change."""
+    return [_meaning(node) for node in statements_in(code)]
 
 
-def _only_opens(statement: Statement) -> bool:
+def _meaning(node: ast.stmt) -> str:
+    with suppress(RecursionError):  # as in a sum of 400 terms
+        return ast.unparse(node)
+    return f"({', '.join(names_in(node))})"
+
+
+def _may_have_added_unseen(statement: Statement, seen: Seen) -> bool:
+    """Whether its text tells of a write that adds up, to a place that we may not have watched."""
+    outside, reading = seen.outside, seen.reading
     match statements_in(statement.text):
-        case [ast.Assign(value=ast.Call() as call)]:
-            return called_name(call) == "open"
-    return False
+        case [ast.Assign(value=ast.Call() as call)] if called_name(call) == "open":
+            return False  # what is written to the file is seen by its position
+    if outside.accumulates:
+        return False
+    if not outside.is_checked:
+        return reading.may_accumulate
+    appends = any(use.verb == "append" and use.is_certain for use in reading.files)
+    return appends and not outside.written
 
 
 def _is_text(value: object) -> bool:

@@ -265,10 +265,7 @@ def _pieces(outcome: Outcome, step: str) -> list[Piece]:
     if outcome.is_unseeded and ran.code:
         words = "The code above draws random numbers with no seed, so values may differ."
         pieces.append(Piece(warning=KeptWarning("unseeded", words)))
-    if ran.stale_read:
-        words = "The code above changed for good what this had read, so values may differ:"
-        pieces.append(Piece(warning=KeptWarning("read before", words, ran.stale_read)))
-    return pieces
+    return pieces + [Piece(warning=warning) for warning in ran.warnings]
 
 
 def _replace_code(last: RunRecord, outcome: Outcome) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..analysis.effects import Outside, Statement
+from .work import KeptWarning
 
 # What of a piece is never repeated: nothing, what is seen to add up, or all that may act.
 Once = Literal["repeat", "observed", "declared"]
@@ -19,4 +20,4 @@ class Ran:
     left: str = ""  # the statement that raised, and all after it
     once: frozenset[int] = frozenset()  # the positions of the statements that must not be repeated
     outside: Outside = field(default_factory=Outside)  # with that of the statement that raised
-    stale_read: str = ""  # an earlier statement that read what this code has changed for good
+    warnings: tuple[KeptWarning, ...] = ()  # of what leaving those out does to a rerun

@@ -20,6 +20,8 @@ WarningKind = Literal[
     "once",
     "restart",
     "read before",
+    "not set",
+    "uncommitted",
 ]
 
 

@@ -17,6 +17,7 @@ from ..core.history import RunHistory
 from ..core.messages import Message
 from ..core.ran import Once
 from ..core.text import Mask, one_line
+from ..core.work import KeptWarning
 from ..core.workspace import CheckResult, Outcome, Sharing
 from ..goals.checks import claim_of
 from ..masking import Masker
@@ -37,6 +38,7 @@ from .run.own_threads import as_own_code, is_own_code
 from .run.rich_output import as_image
 
 if TYPE_CHECKING:
+    from ..analysis.reruns import Rerun
     from .run.observer import Watch
 
 _STOPPED = "KeyboardInterrupt: the user stopped this code. It may have run in part."
@@ -62,7 +64,7 @@ class KernelWorkspace:
         self.modules = FreshModules(shell.user_ns, history.code)
         self._idle_since = time.time_ns()
         self._busy_files: set[str] = set()  # that other programs were seen to write to
-        self._files_made: dict[str, str] = {}  # by the agent, each with its statement
+        self._files_made: dict[str, list[str]] = {}  # by the agent, each with its statement
 
     def changes(self, sharing: Sharing) -> Message:
         return self._context.changes(sharing)
@@ -98,11 +100,6 @@ class KernelWorkspace:
 
         return must_not_repeat(code, self.shell.user_ns)
 
-    def outside_effects(self, code: str) -> list[str]:
-        from ..analysis.outside import read_code
-
-        return list(read_code(code, self.shell.user_ns).unproven)
-
     def note_idle(self) -> None:
         self._idle_since = time.time_ns()
 
@@ -114,13 +111,10 @@ class KernelWorkspace:
         """
         from .run.observer import Watch
 
-        try:
-            with closing(Watch(self.shell, self._busy_files, self._idle_since)) as watch:
-                if code:
-                    watch.next(*statements_in(code))
-                yield watch
-        finally:
-            self.note_idle()
+        with closing(Watch(self.shell, self._busy_files, self._idle_since)) as watch:
+            if code:
+                watch.next(*statements_in(code))
+            yield watch
 
     def run(self, code: str, timeout: float, sharing: Sharing, once: Once) -> Outcome:
         from ..analysis.randomness import drew_unseeded, generator_states
@@ -134,7 +128,8 @@ class KernelWorkspace:
         if once != "repeat":
             rerun = Rerun(self._history.code, self._files_made, namespace)
             rerun.follow(ran.statements, watch.seen, is_declared=once == "declared")
-            ran = replace(ran, once=frozenset(rerun.once), stale_read=rerun.stale_read)
+            warnings = tuple(_warnings(rerun, watch))
+            ran = replace(ran, once=frozenset(rerun.once), warnings=warnings)
         return replace(
             outcome,
             ran=ran,
@@ -151,11 +146,7 @@ class KernelWorkspace:
     ) -> tuple[CheckResult, CheckRun]:
         """`around` is entered once modules are loaded again, by us or by IPython's events."""
         reading = CheckRun(self.shell, check, self._mask)
-        namespace = self.shell.user_ns
-        may_start_python = effects_of(check, namespace).calls_unknown and self.outside_effects(
-            check
-        )
-        if may_start_python and (folder := current_folder()):
+        if self._may_start_python(check) and (folder := current_folder()):
             drop_old_bytecode_under(Path(folder))
 
         def read(_: object) -> None:
@@ -174,6 +165,13 @@ class KernelWorkspace:
         if outcome.status == "error" and error:
             bare = self._raised(check, describe_error(self.shell, error, with_rows=False))
         return CheckResult(check, False, whole, "" if bare == whole else bare), reading
+
+    def _may_start_python(self, check: str) -> bool:
+        if not effects_of(check, self.shell.user_ns).calls_unknown:
+            return False
+        from ..analysis.outside import read_code
+
+        return bool(read_code(check, self.shell.user_ns).opaque)
 
     def _raised(self, check: str, error: str) -> str:
         claim = one_line(claim_of(check), 120)
@@ -229,6 +227,7 @@ class KernelWorkspace:
             if on_input:
                 stack.enter_context(unattended(shell, on_input))
             stack.enter_context(capture.recording() if record else as_own_code())
+            stack.callback(self.note_idle)
             results = CellOutputs(shell, is_own_code)
             try:
                 stop.call(as_a_cell, timeout)
@@ -248,3 +247,16 @@ class KernelWorkspace:
             words, raised = describe_error(shell, failure), error_classes(failure)
             return Outcome("error", capture.text, words, shown=shown, raised=raised), failure
         return Outcome("ok", capture.text, shown=shown), None
+
+
+def _warnings(rerun: "Rerun", watch: "Watch") -> Iterator[KeptWarning]:
+    """Say how a rerun differs for want of the statements that run once."""
+    if rerun.stale_read:
+        words = "The code above changed for good what this had read, so values may differ:"
+        yield KeptWarning("read before", words, rerun.stale_read)
+    if names := ", ".join(sorted(rerun.not_set)):
+        words = f"The code that ran once also set {names}, so values may differ."
+        yield KeptWarning("not set", words)
+    if rerun.once and watch.uncommitted:
+        words = "The write above was not committed here. Unless it was later, a restart loses it."
+        yield KeptWarning("uncommitted", words)

@@ -1,6 +1,5 @@
 """The proof that tidy code does outside the kernel what the work did, and nothing twice."""
 
-import ast
 import filecmp
 import os
 import shutil
@@ -11,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from ..analysis.effects import Outside, Statement
 from ..analysis.outside import outside_of, read_code, read_in_order
-from ..analysis.source import statements_in
+from ..analysis.reruns import meanings
 from ..analysis.values import Namespace
 from ..core.errors import GoalPlanError
 from ..core.ran import Ran
@@ -30,7 +29,7 @@ class EffectsOfWork:
         """`pieces` are what the cell keeps, and `statements` those that this kernel ran for it."""
         self._namespace = namespace
         code = "\n".join(piece.code for piece in pieces if piece.code)
-        self._once = {text for piece in pieces for text in _meanings(piece.once)}
+        self._once = {text for piece in pieces for text in meanings(piece.once)}
         self._has_left_out = bool(self._once) or any(
             piece.warning and piece.warning.kind == "part-way" for piece in pieces
         )
@@ -38,11 +37,11 @@ class EffectsOfWork:
         watched: dict[str, Outside] = {}
         for statement in statements:
             if statement.outside is not None:
-                for text in _meanings(statement.text):
+                for text in meanings(statement.text):
                     watched[text] = watched.get(text, Outside()) | statement.outside
         self._done = {
             text: outside_of([Statement(text, outside=watched.get(text))], namespace)
-            for text in _meanings(code)
+            for text in meanings(code)
         }
         self.outside = Outside()
         self._files: dict[str, str] = {}  # each with the statement that wrote it
@@ -65,7 +64,7 @@ class EffectsOfWork:
 
     def why_not_to_run(self, code: str) -> str:
         """Find fault with a rewrite by its text. Empty if there is none."""
-        new = _meanings(code)
+        new = meanings(code)
         added = [position for position, text in enumerate(new) if text not in self._done]
         for position, reading in zip(
             added, read_in_order(new, added, self._namespace), strict=True
@@ -120,10 +119,6 @@ class EffectsOfWork:
         reading = read_code(text, self._namespace)
         names = {name for use in reading.files if use.verb == "replace" for name in use.names}
         return [os.path.realpath(p) for p in reading.paths if os.path.basename(p) in names]
-
-
-def _meanings(code: str) -> list[str]:
-    return [ast.unparse(node) for node in statements_in(code)]
 
 
 def _short(text: str) -> str:

@@ -1,6 +1,7 @@
 """What code does outside the kernel is seen, and a rerun leaves that as it was."""
 
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -71,6 +72,75 @@ def test_a_write_that_a_later_cell_commits_runs_once(sheet, server, rows):
     sheet.ok("db.commit()")
     sheet.restart_and_run_all()
     assert rows() == [7]
+
+
+@pytest.mark.parametrize(
+    ("piece", "kind"),
+    [
+        (
+            "n = db.execute('SELECT count(*) FROM t').fetchone()\ndb.execute(sql).close()",
+            "read before",
+        ),
+        ("n = 0\nfor row in [1]:\n    db.execute(sql)\n    n += row", "not set"),
+        ("db.execute(sql)", "uncommitted"),
+    ],
+)
+def test_what_a_rerun_cannot_do_again_is_named(sheet, server, rows, piece, kind):
+    commit = "" if kind == "uncommitted" else "db.commit()"
+    source = work(sheet, server, f"{piece}\n{commit}").source
+    assert re.findall("goalplan: warning (.*)", source) == [kind]
+    sheet.ok("db.close()")
+
+
+def test_a_write_that_failed_leaves_no_trace(sheet, server, rows):
+    cell = work(sheet, server, "n = 1\ndb.execute('INSERT INTO nowhere VALUES (1)')")
+    assert (cell.code, "nowhere" in cell.source) == (["n = 1"], False)
+
+
+def test_a_connection_that_creates_what_is_missing_is_made_again(sheet, server, rows):
+    sheet.ok(
+        "def connect():\n    new = sqlite3.connect('new.db')\n"
+        "    new.execute('CREATE TABLE IF NOT EXISTS t (n)')\n    new.commit()\n    return new"
+    )
+    assert work(sheet, server, "new = connect()\nnew.execute(sql)\nnew.commit()").code == [
+        "new = connect()",
+        "new.commit()",
+    ]
+
+
+@pytest.mark.parametrize("act", ["db.execute(sql), db.commit()", "print(7, file=open('log', 'a'))"])
+def test_a_write_behind_a_call_that_reads_as_harmless_is_seen(sheet, server, rows, tmp_path, act):
+    (tmp_path / "log").write_text("old")
+    sheet.ok(f"pd.DataFrame.store = lambda _: ({act})")
+    cell = work(sheet, server, "df.store()")
+    sheet.ok("del pd.DataFrame.store")
+    assert cell.code == []
+
+
+def test_watching_keeps_no_value_alive(sheet, server):
+    piece = "a = np.ones(3)\nref = weakref.ref(a)\ndel a\nis_freed = ref() is None"
+    work(sheet, server, f"import weakref, numpy as np\n{piece}")
+    assert sheet.kernel.value("is_freed")
+
+
+def test_undo_names_what_stays(sheet, server, rows):
+    work(sheet, server, "n = 1\ndf.to_csv('out')\ndb.execute(sql)\ndb.commit()")
+    assert "the run wrote out; wrote to shop.db." in sheet.ok("%goalplan undo --yes").text
+
+
+def test_watching_leaves_a_database_locked(sheet, server, rows):
+    work(sheet, server, "db.execute('BEGIN EXCLUSIVE')", "db.execute(sql)")
+    with pytest.raises(sqlite3.OperationalError, match="locked"):
+        sqlite3.connect(sheet.kernel.value("os.path.abspath('shop.db')"), timeout=0).execute(
+            "SELECT * FROM t"
+        )
+    sheet.ok("db.close()")
+
+
+def test_a_name_that_is_used_again_takes_no_statement_with_it(sheet, server, rows):
+    save = ["with open('out', 'w') as file:", "    file.write('b')"]
+    piece = "\n".join(["with open('log', 'a') as file:\n    file.write('a')", *save])
+    assert work(sheet, server, piece).code == save
 
 
 def test_duckdb_is_opened_again_and_written_to_once(sheet, server, rows):

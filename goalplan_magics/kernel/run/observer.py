@@ -4,6 +4,7 @@ import ast
 import os
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -12,15 +13,14 @@ from typing import Any
 from ...analysis.databases import database_at, databases_of, tables_written
 from ...analysis.effects import IN_MEMORY, Outside
 from ...analysis.outside import Reading, is_open_for_writing, outside_of
-from ...analysis.reruns import Seen
-from ...analysis.source import statements_in
+from ...analysis.reruns import Seen, meanings
 from ...analysis.tables.classes import derives_from
 from ...core.ran import Ran
 from ...paths import home_folder
 from ...settings import settings_of
 from ..folder import current_folder
 from . import stamps
-from .stamps import FolderStamp, Stamp, Stamps, Writes
+from .stamps import FolderStamp, Sampler, Stamp, Stamps, Writes
 
 _MOST_PATHS = 200
 _TICK = 10_000_000  # nanoseconds, within which two writes may get the same time
@@ -29,7 +29,9 @@ _TICK = 10_000_000  # nanoseconds, within which two writes may get the same time
 @dataclass
 class _Before:
     reading: Reading
-    paths: set[str]  # that the statement names, or that lie behind a connection
+    folder: FolderStamp
+    named: set[str]  # the paths that the statement names, or has a connection to
+    paths: set[str]  # those, and the ones behind any connection or open file
     files: Stamps
     samples: dict[str, bytes]
     counts: list[tuple[Any, int]]  # by connection or open file
@@ -43,11 +45,14 @@ class Watch:
     def __init__(self, shell: Any, busy: set[str], idle_since: int) -> None:
         """A file that has changed since `idle_since` is another program's, and joins `busy`."""
         self.seen: list[Seen] = []  # for each statement that began
+        self.uncommitted: list[Any] = []  # connections with a write that a restart would lose
         self._shell, self._busy, self._idle_since = shell, busy, idle_since
         self._stack = ExitStack()
         self._folder: FolderStamp | None = None
         self._is_folder_fresh = False
         self._before: _Before | None = None
+        self._sampler = Sampler()
+        self._was_seen = False  # the last statement's effect, which its text alone may tell of
         self._listens = False
 
     @property
@@ -60,9 +65,9 @@ class Watch:
         statements = [replace(statement, outside=seen.outside) for statement, seen in pairs]
         statements += ran.statements[len(statements) :]
         outside, cut_short = self.outside, ran.cut_short
-        if unfinished := self.seen[len(statements) :]:
-            if unfinished[0].outside.is_seen:
-                cut_short = cut_short or "".join(map(ast.unparse, statements_in(ran.left)[:1]))
+        if len(self.seen) > len(statements):
+            if self._was_seen:
+                cut_short = cut_short or "".join(meanings(ran.left)[:1])
             elif not cut_short:  # it raised before any of its calls could act
                 outside = outside_of(statements, {})
         return replace(ran, statements=tuple(statements), cut_short=cut_short, outside=outside)
@@ -82,28 +87,32 @@ class Watch:
         elif reading.unproven and not self._is_folder_fresh:
             self._stamp_folder()
         self._listen_to_sqlalchemy()
-        # A call that cannot be read may reach a handle that it does not name, as a csv writer does.
-        handles = [*reading.handles, *(list(namespace.values()) if reading.opaque else ())]
-        paths = _paths_named(reading)
-        for database in {name for handle in handles for name in databases_of(handle)}:
-            paths += [os.path.realpath(database) + end for end in ("", *stamps.LOGS)]
+        # Code may reach a handle that it does not name, as a csv writer does its file.
+        others = [v for v in list(namespace.values()) if reading.opaque or _is_sqlite(v)]
+        handles = [*reading.handles, *others]
         counts = [(each, n) for each in handles if (n := stamps.writes_through(each)) is not None]
-        paths += [_path_of(handle) for handle, _ in counts if is_open_for_writing(handle)]
+        named = {*_paths_named(reading), *_files_behind(reading.databases)}
+        paths = named | _files_behind(name for each in others for name in databases_of(each))
+        paths |= {_path_of(handle) for handle, _ in counts if is_open_for_writing(handle)}
         files = stamps.stamp_files(paths)  # after the counts, as to count is to flush
-        samples = {p: stamps.sample(p, s.size) for p, s in files.items() if reading.opaque}
+        self._sampler = Sampler()
+        samples = {p: self._sampler.sample(p, s.size) for p, s in files.items()}
         if reading.unproven:
             self._wait_for_the_next_tick(files)
-        self._before = _Before(reading, {*paths}, files, samples, counts, Writes.so_far())
+        assert self._folder
+        self._before = _Before(
+            reading, self._folder, named, paths, files, samples, counts, Writes.so_far()
+        )
 
     def _end_statement(self) -> None:
         if not (before := self._before):
             return
         assert self._folder
-        reading, old, now = before.reading, self._folder, Writes.so_far()
+        reading, old, now = before.reading, before.folder, Writes.so_far()
         writes = now.since(before.writes) if now and before.writes else None
         was, files = before.files, stamps.stamp_files(before.paths)
         changed = {path for path, _ in was.items() ^ files.items()}
-        self._is_folder_fresh = False
+        self._is_folder_fresh, self._sampler = False, Sampler()
         if reading.unproven or not (writes and writes.are_wake_ups):
             new = self._stamp_folder(old.top)
             changed |= new.changed_since(old).difference(before.paths)
@@ -116,13 +125,18 @@ class Watch:
             if not (path in files and files[path].inode in logs)
         ]
         outside = Outside.of([*found, _through_handles(before, logs)])
-        outside = replace(
-            outside,
-            # A save that was seen has done all that it does.
-            unproven=tuple(dict.fromkeys(reading.opaque)) if outside.is_seen else reading.unproven,
-            is_checked=not reading.unproven or (old.is_whole and self._folder.is_whole),
-        )
+        self._was_seen = outside.is_seen
+        if not outside.databases and _writes_unseen(reading):
+            outside |= Outside(databases=_written_of(reading.databases))
+        # A save that was seen has done all that it does.
+        unproven = tuple(dict.fromkeys(reading.opaque)) if outside.is_seen else reading.unproven
+        is_checked = not unproven or (old.is_whole and self._folder.is_whole)
+        outside = replace(outside, unproven=unproven, is_checked=is_checked)
+        if {*outside.databases} - {IN_MEMORY}:
+            self.uncommitted += (h for h in reading.handles if IN_MEMORY not in databases_of(h))
+        self.uncommitted = list(filter(stamps.is_uncommitted, self.uncommitted))
         tables = set[str]().union(*before.sql.values()) or reading.tables
+        reading.handles.clear()  # or they would stay open after a `del`
         self._before = None
         self.seen.append(Seen(outside, reading, frozenset(tables), frozenset(before.files)))
 
@@ -136,27 +150,42 @@ class Watch:
     ) -> Outside:
         """Tell what the statement did to a changed file: nothing, if another program did."""
         reading = before.reading
-        is_named = path in before.paths or _has_part_of(reading, path)
+        is_named = path in before.named or _has_part_of(reading, path)
         is_only_read = reading.verbs_on(path) == {"read"} and not reading.opaque
         if is_only_read or (path in self._busy and not is_named):
             return Outside()
         if new is None:  # a log goes when its database is closed
-            is_deleted = reading.opaque and not stamps.database_of(path)
+            is_meant = reading.opaque and (is_named or reading.has("delete"))
+            is_deleted = is_meant and not self._sampler.database_of(path)
             return Outside(deleted=(path,) if is_deleted else ())
-        database, growth = stamps.database_of(path), new.size - old.size if old else new.size
+        database, growth = self._sampler.database_of(path), new.size - old.size if old else new.size
         if writes:
             is_ours = writes.could_give(growth, is_database=bool(database))
         else:
             is_ours = bool(reading.unproven) or is_named
         if database:  # a connection that only reads may still move its log into the file
-            is_new_and_empty = old is None and stamps.holds_nothing(path, new.size)
+            is_new_and_empty = old is None and self._sampler.holds_nothing(path, new.size)
             if is_ours and reading.opaque and not is_new_and_empty:
                 return Outside(databases=(database,))
-        elif is_ours and growth > 0 and _is_append(before, path, old, new):
+        elif is_ours and growth > 0 and self._is_append(before, path, old, new):
             return Outside(appended=(path,))
         elif is_ours or (reading.unproven and is_named and not (old and growth > 0)):
             return Outside(written=(path,))  # a rename or a memory map writes no bytes
         return Outside()
+
+    def _is_append(self, before: _Before, path: str, old: Stamp | None, new: Stamp) -> bool:
+        """For a file that has grown. A new or a longer version looks the same by its stamp."""
+        reading = before.reading
+        verbs = reading.verbs_on(path)
+        if "replace" in verbs and "append" not in verbs:
+            return False
+        if not old:
+            return reading.appends
+        if old.inode != new.inode or (reading.saves and not (reading.appends or reading.opaque)):
+            return False
+        if path in before.samples:
+            return before.samples[path] == self._sampler.sample(path, old.size)
+        return reading.appends or not reading.has("replace")
 
     def _stamp_folder(self, top: str = "") -> FolderStamp:
         shell = self._shell
@@ -208,6 +237,15 @@ def _paths_named(reading: Reading) -> list[str]:
     return [os.path.realpath(os.path.join(here, text)) for text in named]
 
 
+def _files_behind(databases: Iterable[str]) -> set[str]:
+    files = map(os.path.realpath, filter(os.path.isabs, databases))
+    return {file + end for file in files for end in ("", *stamps.LOGS)}
+
+
+def _is_sqlite(value: object) -> bool:
+    return derives_from(type(value), "sqlite3.Connection")
+
+
 def _path_of(file: Any) -> str:
     with suppress(OSError):  # the working folder may be gone
         return os.path.realpath(str(file.name))
@@ -221,22 +259,9 @@ def _has_part_of(reading: Reading, path: str) -> bool:
     return name.startswith(parts) or name.endswith(parts)
 
 
-def _is_append(before: _Before, path: str, old: Stamp | None, new: Stamp) -> bool:
-    """For a file that has grown. A new one, or a longer version, looks the same from outside."""
-    reading = before.reading
-    verbs = reading.verbs_on(path)
-    if "replace" in verbs and "append" not in verbs:
-        return False
-    if not old:
-        return reading.appends
-    if old.inode != new.inode or not (reading.appends or reading.opaque):
-        return False
-    return path not in before.samples or before.samples[path] == stamps.sample(path, old.size)
-
-
 def _through_handles(before: _Before, logs: set[int]) -> Outside:
     """Tell what went through connections and open files, and may not have reached a file."""
-    found, reading = Outside(databases=tuple(before.sql)), before.reading
+    found = Outside(databases=tuple(before.sql))
     for handle, count in before.counts:
         if (stamps.writes_through(handle) or 0) <= count:
             continue
@@ -244,8 +269,6 @@ def _through_handles(before: _Before, logs: set[int]) -> Outside:
             found |= Outside(databases=_written_of(databases_of(handle)))
         elif os.fstat(handle.fileno()).st_ino not in logs:
             found |= Outside(appended=(_path_of(handle),))
-    if not found.databases and _writes_unseen(reading):
-        found |= Outside(databases=_written_of(reading.databases))
     return found
 
 

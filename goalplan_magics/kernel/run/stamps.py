@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -108,27 +109,49 @@ def stamp_files(paths: Iterable[str]) -> Stamps:
     return stamps
 
 
-def sample(path: str, size: int) -> bytes:
-    """Read both ends of a file's first `size` bytes, which an append leaves as they were."""
-    with suppress(OSError), open(path, "rb") as file:
-        head = file.read(min(size, _SAMPLE_BYTES))
-        file.seek(max(size - _SAMPLE_BYTES, 0))
-        return head + file.read(len(head))
-    return b""
+class Sampler:
+    """Reads a few bytes of files. Make a new one once code has run."""
 
+    def sample(self, path: str, size: int) -> bytes:
+        """Read both ends of a file's first `size` bytes, which an append leaves as they were."""
+        count = min(size, _SAMPLE_BYTES)
+        return self._read(path, 0, count) + self._read(path, size - count, count)
 
-def database_of(path: str) -> str:
-    """Name the SQLite or DuckDB file that this is, or is the log of. Else empty."""
-    for each in (path, *(path.removesuffix(end) for end in LOGS if path.endswith(end))):
-        head = sample(each, 16)
-        if head.startswith(b"SQLite format 3") or head[8:12] == b"DUCK":
-            return each
-    return ""
+    def database_of(self, path: str) -> str:
+        """Name the SQLite or DuckDB file that this is, or is the log of. Else empty."""
+        for each in (path, *(path.removesuffix(end) for end in LOGS if path.endswith(end))):
+            if self._read(each, 0, 15) == b"SQLite format 3" or self._is_duckdb(each):
+                return each
+        return ""
 
+    def holds_nothing(self, path: str, size: int) -> bool:
+        """Whether a database's new file or log is as a mere connection leaves it."""
+        return size == 0 or (size <= _EMPTY_DUCKDB_BYTES and self._is_duckdb(path))
 
-def holds_nothing(path: str, size: int) -> bool:
-    """Whether a database's new file or log is as a mere connection leaves it."""
-    return size == 0 or (size <= _EMPTY_DUCKDB_BYTES and sample(path, 12)[8:12] == b"DUCK")
+    def _is_duckdb(self, path: str) -> bool:
+        return self._read(path, 8, 4) == b"DUCK"
+
+    def _read(self, path: str, start: int, count: int) -> bytes:
+        """To close a file drops every lock that the process has on it, a database's too."""
+        with suppress(OSError):
+            found = os.stat(path)
+            if (descriptor := self._descriptors.get((found.st_dev, found.st_ino))) is not None:
+                with suppress(OSError):  # it is open only for writing, and so is no database
+                    return os.pread(descriptor, count, start)
+            with open(path, "rb") as file:
+                file.seek(start)
+                return file.read(count)
+        return b""
+
+    @cached_property
+    def _descriptors(self) -> dict[tuple[int, int], int]:
+        """Those that are open, by device and inode. Windows lists none, and has no such locks."""
+        descriptors = {}
+        for entry in _entries("/dev/fd"):
+            with suppress(OSError):
+                found = os.fstat(int(entry.name))
+                descriptors[found.st_dev, found.st_ino] = int(entry.name)
+        return descriptors
 
 
 def writes_through(handle: Any) -> int | None:
@@ -171,6 +194,16 @@ class Writes(NamedTuple):
         if growth > 0:
             return self.size >= min(growth, _PAGE_BYTES)  # a database may leave holes
         return self.size >= (_PAGE_BYTES if is_database else 1)
+
+
+def is_uncommitted(handle: Any) -> bool:
+    """Whether a SQLite or SQLAlchemy connection is in the middle of a transaction."""
+    with suppress(Exception):
+        if derives_from(type(handle), "sqlite3.Connection", "sqlite3.Cursor"):
+            return bool(getattr(handle, "connection", handle).in_transaction)
+        if derives_from(type(handle), "sqlalchemy.Connection", "sqlalchemy.orm.Session"):
+            return bool(handle.in_transaction())
+    return False
 
 
 def log_inodes() -> Iterator[int]:

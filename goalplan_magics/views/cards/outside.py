@@ -14,6 +14,8 @@ def said_of_outside(ran: Ran) -> str:
             f"Run once: {why} is kept as a comment, and a rerun does not repeat it. "
             "Uncomment it there if it should."
         )
+    if any(warning.kind == "uncommitted" for warning in ran.warnings):
+        sentences.append("It is not committed yet.")
     if not ran.outside.is_checked:
         sentences.append(
             "The folder is too large to watch: files that this code does not name are not checked."
