@@ -27,7 +27,7 @@ from ..views.run_view import RunView
 from .notebook import Notebook
 
 _TRIES = 2
-_STILL_TRUE = ("attempt", "undone", "replaced", "once")
+_STILL_TRUE = ("attempt", "undone", "replaced", "once", "read before", "not set", "uncommitted")
 
 
 class _NotEqual(GoalPlanError):

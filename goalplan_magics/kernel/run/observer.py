@@ -88,7 +88,7 @@ class Watch:
             self._stamp_folder()
         self._listen_to_sqlalchemy()
         # Code may reach a handle that it does not name, as a csv writer does its file.
-        others = [v for v in list(namespace.values()) if reading.opaque or _is_sqlite(v)]
+        others = stamps.handles_among(namespace.values(), only_sqlite=not reading.opaque)
         handles = [*reading.handles, *others]
         counts = [(each, n) for each in handles if (n := stamps.writes_through(each)) is not None]
         named = {*_paths_named(reading), *_files_behind(reading.databases)}
@@ -240,10 +240,6 @@ def _paths_named(reading: Reading) -> list[str]:
 def _files_behind(databases: Iterable[str]) -> set[str]:
     files = map(os.path.realpath, filter(os.path.isabs, databases))
     return {file + end for file in files for end in ("", *stamps.LOGS)}
-
-
-def _is_sqlite(value: object) -> bool:
-    return derives_from(type(value), "sqlite3.Connection")
 
 
 def _path_of(file: Any) -> str:

@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ...analysis.outside import is_open_for_writing
-from ...analysis.tables.classes import derives_from
+from ...analysis.tables.classes import derives_from, loaded_class
 
 _MOST_ENTRIES = 2_000
 _MOST_IN_A_FOLDER = 1_000  # so that one huge folder does not keep us from the others
@@ -23,6 +23,11 @@ _SAMPLE_BYTES = 256
 _WAKE_UP_BYTES = 8
 _PAGE_BYTES = 512  # the least that SQLite writes in place
 _EMPTY_DUCKDB_BYTES = 12_288  # its three headers, which `connect` writes
+_HANDLES = (
+    "sqlite3.Connection", "sqlite3.Cursor", "duckdb.DuckDBPyConnection", "sqlalchemy.Engine",
+    "sqlalchemy.Connection", "sqlalchemy.orm.Session", "io.TextIOWrapper", "io.BufferedWriter",
+    "io.BufferedRandom", "io.FileIO",
+)  # fmt: skip
 LOGS = ("-wal", ".wal")  # SQLite's and DuckDB's, where a write lands first
 
 
@@ -152,6 +157,12 @@ class Sampler:
                 found = os.fstat(int(entry.name))
                 descriptors[found.st_dev, found.st_ino] = int(entry.name)
         return descriptors
+
+
+def handles_among(values: Iterable[object], *, only_sqlite: bool) -> list[object]:
+    """Pick out the connections and open files, quickly, as a namespace may be large."""
+    kinds = tuple(filter(None, map(loaded_class, _HANDLES[:1] if only_sqlite else _HANDLES)))
+    return [value for value in list(values) if issubclass(type(value), kinds)]
 
 
 def writes_through(handle: Any) -> int | None:
