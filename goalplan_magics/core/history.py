@@ -48,10 +48,6 @@ class RunRecord:
         return self.completed
 
     @property
-    def is_answer_current(self) -> bool | None:
-        return self.answer.is_current
-
-    @property
     def code(self) -> str:
         """With that of the runs that it builds on."""
         runs = reversed([run for run in self.with_earlier() if not run.undo])

@@ -42,7 +42,7 @@ def test_three_looks_take_one_click_and_the_next_question_none(kernel, server, a
     answer(kernel, "%ask and now?")
     assert sent(server) == list(VALUES)
     assert first.text.count("[looked]") == first.html.count("<details>") == 3
-    assert "SELECT" not in first.rewritten
+    assert "\n# SELECT max(n) FROM sales\n" in first.rewritten
     server.assert_append_only()
 
     kernel.ok("%goalplan share off")
