@@ -147,9 +147,17 @@ class RunHistory:
 
     def still_stands(self, run: RunRecord) -> bool:
         """False once a cell from before it has run again, as under Run All."""
-        again = {key for entry in self.changes_between(run) for key in _keys(entry)} - {run.cell}
-        *_, first = run.with_earlier()
-        return not again or all(again.isdisjoint(_keys(e)) for e in self.entries[: first.number])
+        return not self.reruns_between(run)
+
+    def reruns_between(
+        self, earlier: RunRecord, later: RunRecord | None = None
+    ) -> list[UserCodeRan | RunRecord]:
+        """List the cells from before the earlier run's work that ran again meanwhile."""
+        if not (between := self.changes_between(earlier, later)):
+            return []
+        *_, first = earlier.with_earlier()
+        before = {key for entry in self.entries[: first.number] for key in _keys(entry)}
+        return [entry for entry in between if before.intersection(_keys(entry)) - {earlier.cell}]
 
     def __call__(self, event: events.Event) -> None:
         match event:

@@ -6,7 +6,7 @@ should read, and it is brought up to date when it next runs, in this kernel or a
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -363,8 +363,8 @@ class CellWriter:
 
 def _in_its_cell(last: RunRecord) -> list[RunRecord]:
     """List a run and those before it that it builds on in the same cell, oldest first."""
-    runs: Iterator[RunRecord] = takewhile(lambda run: run.cell == last.cell, last.with_earlier())
-    return list(runs)[::-1]
+    runs = takewhile(lambda run: run.cell == last.cell or not run.pieces, last.with_earlier())
+    return [run for run in runs if run.cell == last.cell][::-1]
 
 
 def _may_hold_half(target: TargetCell, runs: list[RunRecord], part: KeptPart) -> bool:

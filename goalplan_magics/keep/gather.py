@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..analysis.effects import Statement, effects_of
 from ..analysis.name_flow import NameFlow, name_flow
-from ..analysis.source import statements_in
+from ..analysis.source import identifiers, statements_in
 from ..core.events import UserCodeRan
 from ..core.history import RunHistory, RunRecord
 from ..core.text import head_and_tail
@@ -18,7 +18,7 @@ _IMPORTS = (ast.Import, ast.ImportFrom)
 
 def pieces_of(runs: Sequence[RunRecord], history: RunHistory) -> list[Piece]:
     """Oldest first. One cell cannot put another's code in its middle, so that is flagged."""
-    pieces: list[Piece] = []
+    pieces = _after_a_reset(runs[0], history)
     earlier = None
     for run in (run for run in runs if run.pieces):
         if run.undo:
@@ -36,12 +36,31 @@ def pieces_of(runs: Sequence[RunRecord], history: RunHistory) -> list[Piece]:
     return pieces
 
 
+def _after_a_reset(first: RunRecord, history: RunHistory) -> list[Piece]:
+    """Flag work that went on after a cell above had set its variables anew, as Run All will not."""
+    if (earlier := first.builds_on) is None:
+        return []
+    changed = {n for run in earlier.with_earlier() for s in run.statements for n in s.changes}
+    resets = [
+        statement.text
+        for entry in history.reruns_between(earlier, first)
+        for statement in (entry.ran if isinstance(entry, UserCodeRan) else entry).statements
+        if statement.changes & changed
+    ]
+    warning = (
+        "This code of a cell above ran again after the earlier part of this work. It now runs only "
+        "before that, so values may differ:"
+    )
+    code = head_and_tail("\n".join(resets), _QUOTED_CHARS)
+    return [Piece(warning=KeptWarning("interleaved", warning, code))] if resets else []
+
+
 def with_true_warnings(pieces: Sequence[Piece], checks: Sequence[str]) -> list[Piece]:
     """Whether an unseeded draw or code that ran once matters depends on what comes after it."""
     result = list[Piece]()
     for position, piece in enumerate(pieces):
         kind = piece.warning and piece.warning.kind
-        if kind == "once":
+        if kind == "once" or (kind == "uncommitted" and _commits(pieces[position + 1 :])):
             continue
         if not (piece.once or kind == "unseeded"):
             result.append(piece)
@@ -58,6 +77,10 @@ def with_true_warnings(pieces: Sequence[Piece], checks: Sequence[str]) -> list[P
         is_replaced = names and names <= later.bound - later.needed
         result += [] if is_replaced else [piece]
     return result
+
+
+def _commits(pieces: Sequence[Piece]) -> bool:
+    return any("commit" in identifiers((piece.code or piece.once).lower()) for piece in pieces)
 
 
 def _left_by_undo(run: RunRecord, history: RunHistory) -> list[Piece]:

@@ -39,13 +39,11 @@ def run_kept(request: WorkRequest, *, approved: bool = False) -> bool:
     if part is None or "fresh" in request.arguments:
         return False
     if part.ending == "unfinished" and not target.cell.part:  # it still says to ask the model
-        if last or not (part.pieces or target.cell.magic == "%goal"):
+        if last or not (part.pieces or target.cell.magic == "%goal") or _go_restores(request):
             return False
         if target.cell.magic != "%%go":
             _go_on(request, part, restore_cells(notebook, request.view, target.cell.key), "checks")
             return True
-        if notebook.state.plan:
-            return False
     if approved and _is_for_another_plan(request, part):
         old = "\n".join(piece.code or piece.once for piece in part.pieces if not piece.warning)
         request.view.show(replaced_code(old))
@@ -70,7 +68,8 @@ def run_kept(request: WorkRequest, *, approved: bool = False) -> bool:
             "Add --fresh to ask the model with the new words, or put the old ones back."
         )
     is_judged = edited and target.cell.magic == "%%goal"
-    replayed, shortfall = _replay(request, part, in_place if target.missed else None, is_judged)
+    has_run = target.missed and in_place and not (in_place.replays and in_place.failures)
+    replayed, shortfall = _replay(request, part, in_place if has_run else None, is_judged)
     if shortfall and repairs and part.ending != "continued":
         _show_shortfall(request, shortfall)
         _go_on(request, part, replayed, "work")
@@ -99,6 +98,13 @@ def _show_ending(request: WorkRequest, part: KeptPart, replayed: RunRecord) -> N
     card = request.view.show(joined(kept_ending(replayed), keep))
     refreshed = joined(refreshed_ending(replayed), keep)
     refresh_or_offer(request, replayed, partial(card.draw, refreshed))
+
+
+def _go_restores(request: WorkRequest) -> bool:
+    """Whether the pending plan stopped in this `%go` cell, which then runs its code and goes on."""
+    state, cell = request.notebook.state, request.target.cell
+    record = state.cells.get(cell.key) if cell.magic == "%%go" else None
+    return bool(record and state.plan and state.plan.work in record.work)
 
 
 def _is_for_another_plan(request: WorkRequest, part: KeptPart) -> bool:

@@ -84,19 +84,23 @@ def use_later_revision(notebook: Notebook, view: RunView, target: TargetCell) ->
                 return
 
 
-def take_up_begun_plan(notebook: Notebook, view: RunView) -> None:
-    """After a shutdown, have `%go` go on with the plan that an earlier kernel began."""
+def take_up_begun_plan(notebook: Notebook, view: RunView, goal_id: str = "") -> None:
+    """After a shutdown, bring back the plan that an earlier kernel began, or that of this goal."""
     state, pending = notebook.state, notebook.state.plan
     if (pending and pending.started) or not any(cell.work for cell in state.cells.values()):
         return
     for source in reversed(notebook.parts.earlier.states_at_first_look):
-        if (begun := source.plan) and begun.is_part_run and state.cell_of(begun.work):
-            if pending is None:
-                adopt_plan(state, source, begun)
-                view.show(note("An earlier kernel of this notebook began this plan. It goes on."))
-            elif _is_same(begun.text, pending.text) and not pending.progress:
-                adopt_plan(state, source, replace(pending, progress=begun.progress))
+        if not ((begun := source.plan) and begun.is_part_run and state.cell_of(begun.work)):
+            continue
+        if goal_id not in ("", begun.goal_id):
             return
+        if pending is None:
+            adopt_plan(state, source, begun)
+            view.show(note("An earlier kernel of this notebook began this plan. It goes on."))
+        elif _is_same(begun.text, pending.text) and not (pending.progress or pending.goal_id):
+            marked = replace(pending, progress=begun.progress, goal_id=begun.goal_id)
+            adopt_plan(state, source, marked)
+        return
 
 
 def show_rejected(notebook: Notebook, view: RunView, words: str, part: KeptPart) -> None:

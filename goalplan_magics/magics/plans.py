@@ -27,7 +27,7 @@ from .kept_plans import (
 )
 from .notebook import Notebook
 from .plan_drafts import save_open_edit
-from .restoring import restore_work
+from .restoring import restore_cells, restore_work
 from .runs import WorkRequest, offer_reply_box, run_plan
 
 
@@ -175,9 +175,12 @@ def _earlier_run(request: WorkRequest) -> RunRecord | None:
     notebook, key = request.notebook, request.target.cell.key
     history, plan = notebook.history, planning.pending_record(notebook.state)
     run = history.open_run_of(plan)
+    if (run is None or run.replays) and "fresh" not in request.arguments:
+        own = notebook.state.cells.get(key)
+        if own and plan.work in own.work and request.target.missed:
+            return restore_cells(notebook, request.view, key)
+        run = restore_work(notebook, request.view, plan.work) or run
     if run is None:
         run = history.open_run(lambda run: run.cell == key)
         run = run if run and history.still_stands(run) else None
-    if run is None and "fresh" not in request.arguments:
-        return restore_work(notebook, request.view, plan.work)
-    return None if run and run.replays and run.cell == key else run
+    return None if run and run.replays and run.cell == key and request.target.cell.part else run

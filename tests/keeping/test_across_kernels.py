@@ -137,6 +137,20 @@ def test_the_agents_question_is_answered_after_a_shutdown(book, server):
     assert (book.kernel.value("total"), run_all(book, server)) == (36, [36])
 
 
+@pytest.mark.parametrize("magic", ["%go --yes", "%goal resume --yes"])
+def test_a_plans_ticks_and_changed_checks_outlive_a_shutdown(book, server, magic):
+    plan = f"{PLAN}\n3. Clear it.\n\nDone when:\n```python\nassert total\nassert not prices\n```"
+    server.script(say(plan), code(VAT, step=1), fail(400))
+    book.ok("%plan add VAT")
+    book.fails("%go --yes --skip 3")
+    book.kernel.ok("%goal drop 2")
+    start_again(book, shut_down=True)
+    server.script(code("total = sum(prices)", step=2), say("Done."))
+    book.ok(magic)
+    assert "Do not carry them out:\n3. Clear it." in server.agent_requests[-2].last
+    assert (book.kernel.value("total"), run_all(book, server)) == (36, [36])
+
+
 @pytest.mark.parametrize("journal", ["on", "off"])
 @pytest.mark.parametrize("labextension", [False, True])
 @pytest.mark.parametrize("is_deleted", [False, True])
@@ -201,6 +215,13 @@ def test_a_flagged_cell_is_not_green(book, server):
     assert "prices.append(1)" in goal.text
     assert book.kernel.value("len(gp.current_goal().caveats)") == 1
     assert "gp-card gp-good" not in goal.last.html
+
+
+def test_work_that_goes_on_after_its_data_was_loaded_again_is_flagged(book, server):
+    server.script(code(VAT), fail(400), code(VAT), code("total = sum(prices)"), say("Done."))
+    book.fails(GOAL)
+    book.cells[1].ok()
+    assert "values may differ:\n# prices = [30]" in book.ok("%goal resume --yes").source
 
 
 def test_code_in_a_journal_of_format_4_is_not_kept_in_two_cells(open_notebook, server):

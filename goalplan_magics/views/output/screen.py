@@ -61,6 +61,7 @@ class Screen:
         self.clicked_on = ""  # the page
         self.click_receiver: ClickReceiver | None = None  # while a run receives clicks
         self.outputs: list[Slot | dict[str, Any]] = []  # ours, and those of the agent's code
+        self.advice: list[Drawable] = []  # true only until the cell runs again
         self.lock = threading.RLock()
         self._has_style = False
         self._frames: Frames | None = None
@@ -192,7 +193,8 @@ class Screen:
         blocks: list[Block] = []
         for output in [*earlier.outputs, {}]:
             if isinstance(output, Slot):
-                blocks += [output.block] * bool(output.block.text and not output.is_card)
+                if output.block.text and not (output.is_card or output in earlier.advice):
+                    blocks.append(output.block)
                 continue
             if blocks:
                 self.show(joined(*blocks))
