@@ -1,8 +1,14 @@
-"""The size of a long notebook, and what a goal adds to the same code on a large table."""
+"""The size of a long notebook, what a goal adds to code on a large table, and a digest's cost."""
 
 import json
+import pickle
 import statistics
 import time
+import timeit
+from functools import partial
+from typing import NamedTuple
+
+from goalplan_magics.variables.digests import digest
 
 from .speed import code, kernel_and_server, report, say
 
@@ -22,6 +28,49 @@ PIECES = (
 )
 CHECKS = ("assert tidy['amount'].notna().all()", "assert len(by_region) == 4")
 _PEAK = "(r := __import__('resource')).getrusage(r.RUSAGE_SELF).ru_maxrss / 1e3"  # MB, on Linux
+_CPU = "__import__('time').process_time()"
+
+
+class Work(NamedTuple):
+    table: str
+    pieces: tuple[str, ...] = PIECES
+    checks: tuple[str, ...] = CHECKS
+
+
+TARGET = Work(TABLE)
+OTHER_WORK = {
+    "changed in place": Work(
+        TABLE,
+        (PIECES[0], "tidy = sales\ntidy.dropna(subset=['amount'], inplace=True)", *PIECES[2:]),
+    ),
+    "with a check that reads both tables": Work(
+        TABLE, checks=(*CHECKS, "assert len(tidy) < len(sales)")
+    ),
+    "with text as Python objects": Work(
+        f"{TABLE}\nsales['region'] = np.array([*'nsew'], object)[np.arange(rows) % 4]"
+        "\nsales['region'] = sales['region'].astype(object)"
+    ),
+    "of 1,000 columns and 50,000 rows": Work(
+        TABLE.replace("5_000_000", "50_000").replace("range(8)", "range(998)")
+        + "\nsales = sales.copy()"
+    ),
+    "in polars": Work(
+        f"{TABLE}\nimport polars as pl\nsales = pl.from_pandas(sales)",
+        (
+            "print(sales['amount'].null_count())",
+            "tidy = sales.drop_nulls('amount')",
+            "tidy = tidy.with_columns(net=pl.col('amount') / 1.2)",
+            "by_region = tidy.group_by('region').agg(pl.col('net').sum())\nprint(by_region)",
+        ),
+        ("assert tidy['amount'].null_count() == 0", CHECKS[1]),
+    ),
+}
+DICTS = {
+    "text to numbers": lambda n: (f"key {n}", n),
+    "numbers to text": lambda n: (n, f"row {n}"),
+    "text to lists": lambda n: (f"key {n}", [n, n / 7]),
+    "numbers to numbers": lambda n: (n, n / 7),
+}
 
 
 def long_notebook() -> list[bool]:
@@ -36,29 +85,56 @@ def long_notebook() -> list[bool]:
     return [report(f"MB in a notebook of {CELLS} %ask cells", size / 1e6, 0.8, f"{size:,} bytes")]
 
 
-def _cost(*, as_goal: bool) -> tuple[float, float]:
-    """Seconds and peak MB. Each kernel has run a small goal, so that imports are not counted."""
+def _cost(work: Work, *, as_goal: bool) -> tuple[float, float]:
+    """CPU seconds and peak MB. Each kernel has run a small goal, so imports are not counted."""
     with kernel_and_server() as (kernel, server, *_):
-        server.script(code("x = 1"), say("Done."), *map(code, PIECES), say("Done."))
+        server.script(code("x = 1"), say("Done."), *map(code, work.pieces), say("Done."))
         kernel.ok("%%goal --yes --checks-only\nSet x\nassert x == 1", live=True)
-        kernel.ok(TABLE)
-        lines = (
-            ("%%goal --yes --checks-only", "Total the net sales by region") if as_goal else PIECES
-        )
-        started = time.perf_counter()
-        kernel.ok("\n".join([*lines, *CHECKS]), live=True)
-        return time.perf_counter() - started, kernel.value(_PEAK)
+        kernel.ok(work.table)
+        goal = ("%%goal --yes --checks-only", "Total the net sales by region")
+        started = kernel.value(_CPU)
+        kernel.ok("\n".join([*(goal if as_goal else work.pieces), *work.checks]), live=True)
+        return kernel.value(_CPU) - started, kernel.value(_PEAK)
+
+
+def _costs(work: Work, rounds: int) -> list[float]:
+    found = [(*_cost(work, as_goal=True), *_cost(work, as_goal=False)) for _ in range(rounds)]
+    return list(map(statistics.median, zip(*found, strict=True)))
 
 
 def large_table() -> list[bool]:
-    rounds = [(*_cost(as_goal=True), *_cost(as_goal=False)) for _ in range(ROUNDS)]
-    goal, goal_mb, plain, plain_mb = map(statistics.median, zip(*rounds, strict=True))
-    measure = "a goal on 5 million rows / a plain cell"
+    goal, goal_mb, plain, plain_mb = _costs(TARGET, ROUNDS)
+    measure, peaks = (
+        "a goal on 5 million rows / a plain cell",
+        f"{goal_mb:,.0f} / {plain_mb:,.0f} MB",
+    )
     return [
         report(f"{measure}, time", goal / plain, 1.5, f"{goal:.2f} s / {plain:.2f} s"),
-        report(f"{measure}, peak", goal_mb / plain_mb, 1.3, f"{goal_mb:,.0f} / {plain_mb:,.0f} MB"),
+        report(f"{measure}, peak", goal_mb / plain_mb, 1.25, peaks),
     ]
 
 
+def other_tables() -> None:
+    for name, work in OTHER_WORK.items():
+        goal, goal_mb, plain, plain_mb = _costs(work, 3)
+        times = f"{goal / plain:.2f} in time ({goal:.2f} s / {plain:.2f} s)"
+        print(f"       the same, {name}: {times}, {goal_mb / plain_mb:.2f} in peak", flush=True)
+
+
+def large_dicts() -> list[bool]:
+    met = []
+    for name, entry in DICTS.items():
+        value = dict(map(entry, range(1_000_000)))
+        ours, theirs = (
+            min(timeit.repeat(partial(read, value), timer=time.process_time, number=1))
+            for read in (digest, pickle.dumps)
+        )
+        measure = f"the digest of a dict of a million entries, {name} / pickle.dumps"
+        met.append(report(measure, ours / theirs, 2, f"{ours * 1e3:.0f} / {theirs * 1e3:.0f} ms"))
+    return met
+
+
 def main() -> bool:
-    return all([*long_notebook(), *large_table()])
+    met = [*long_notebook(), *large_dicts(), *large_table()]
+    other_tables()
+    return all(met)

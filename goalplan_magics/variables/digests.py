@@ -5,13 +5,15 @@ a table is laid out. Here each object is read as pickle would store it and repla
 innermost first. Objects are read in batches by `map`, as a loop in Python is ten times slower.
 """
 
+import copyreg
 import datetime
 import enum
 import marshal
 import math
+import mmap
 import sys
 import types
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, compress, islice, repeat
@@ -23,12 +25,13 @@ from xxhash import xxh3_64, xxh3_64_intdigest
 
 from ..analysis.modules import own_source
 from ..analysis.tables import PACKAGES, storage_of
-from ..analysis.tables.arrays import bytes_of, stretches
-from ..analysis.tables.classes import package_of
+from ..analysis.tables.arrays import bytes_of, owner_of, stretches
+from ..analysis.tables.classes import derives_from, package_of
 
 _STRETCH = 4_096  # items that are read at once
 _LONG_TEXT = 1_000
 _FILE_BYTES = 1 << 20
+_MOST_BYTES_NOT_HELD = 1_000_000_000  # of an array on a file, or one that repeats its items
 _MOST_TANGLED = 50_000  # objects, of a value that has to be read one object at a time
 _STEPS_AFTER_STOP = 100
 _MARSHAL_VERSION = 2  # the last that does not tell equal strings apart
@@ -38,6 +41,7 @@ _DEFINITIONS = (
     type, types.FunctionType, types.ModuleType, types.CodeType,
     staticmethod, classmethod, property, cached_property,
 )  # fmt: skip
+_PICKLING = frozenset({"__getstate__", "__reduce__", "__reduce_ex__"})
 _CLASS_BOOKKEEPING = (types.GetSetDescriptorType, types.MemberDescriptorType)
 # The state of their instances is what the user put there.
 _HOLDERS = frozenset({
@@ -126,7 +130,10 @@ class _Reader:
         self._done: dict[int, tuple[object, int]] = {}  # held, so that its id is not used again
         self._has_cycle = self._has_set_of_objects = False
         self._steps = 0
-        self._objects, self._most_objects = 0, _MOST_TANGLED
+        # A value that leads to many more objects than the process holds would take too long.
+        self._objects_left = _MOST_TANGLED
+        if in_batches:
+            self._objects_left = 20 * max(sys.getallocatedblocks(), _MOST_TANGLED)
 
     def tokens(self, items: Sequence[Any]) -> Sequence[Any]:
         """Returns `items` itself if each is its own token."""
@@ -150,7 +157,9 @@ class _Reader:
         distinct = dict(zip(map(id, items), items, strict=True))
         if kind in _ATOMS:
             return {key: _hashed(text) for key, text in distinct.items()}
-        self._spend(len(distinct))
+        self._objects_left -= len(distinct)
+        if self._objects_left < 0:
+            raise _Unreadable
         if len(distinct) == 1 or not (self._in_batches and _is_read_in_batches(kind)):
             return {key: self._one(kind, value) for key, value in distinct.items()}
         found = {}
@@ -192,14 +201,6 @@ class _Reader:
         if self._steps > _STEPS_AFTER_STOP and self._is_stopped():
             raise _Unreadable
 
-    def _spend(self, objects: int) -> None:
-        """Give up on a value that leads to many more objects than the process holds."""
-        self._objects += objects
-        if self._objects > self._most_objects == _MOST_TANGLED and self._in_batches:
-            self._most_objects = 20 * max(sys.getallocatedblocks(), _MOST_TANGLED)
-        if self._objects > self._most_objects:
-            raise _Unreadable
-
     def _doubt(self) -> None:
         self.exact = False
         if self._exact_only:
@@ -211,8 +212,9 @@ class _Reader:
             self._doubt()
 
     def _whole(self, kind: type, value: Any) -> int:
-        if kind in _CONTAINERS and len(value) > _STRETCH:
-            return self._large(kind, value)
+        if kind in _CONTAINERS:
+            is_large = len(value) > _STRETCH
+            return self._large(kind, value) if is_large else self._batch(kind, [value])[0]
         if _is_array(kind):
             return self._array(value)
         if stored := storage_of(kind):
@@ -220,11 +222,13 @@ class _Reader:
                 raise _Unreadable
             if (parts := stored[0].digest_parts(value)) is not None:
                 return self._streamed(parts)
+        if _is_sparse(kind):
+            return self._streamed(_sparse_parts(value))
         if issubclass(kind, _DEFINITIONS):
             return _hashed(self.tokens([kind.__name__, *self._definition(value)]))
-        return next(iter(self._batch(kind, [value])))
+        return self._instances(kind, [value])[0]
 
-    def _batch(self, kind: type, values: list[Any]) -> Iterable[int]:
+    def _batch(self, kind: type, values: list[Any]) -> list[int]:
         """Hash small containers, or instances, of one type."""
         if kind not in _CONTAINERS:
             return self._instances(kind, values)
@@ -266,6 +270,8 @@ class _Reader:
         return total
 
     def _array(self, array: Any) -> int:
+        if array.nbytes > _MOST_BYTES_NOT_HELD and not _is_in_memory(array):
+            raise _Unreadable
         dtype, found = array.dtype, xxh3_64()
         if dtype.names:  # the padding between fields holds anything
             return self._streamed([dtype.names, *(array[name] for name in dtype.names)])
@@ -319,30 +325,57 @@ class _Reader:
         held = [cell.cell_contents for cell in value.__closure__ or ()]
         return [value.__code__, value.__defaults__, value.__kwdefaults__, held]
 
-    def _instances(self, kind: type, values: list[Any]) -> Iterable[int]:
+    def _instances(self, kind: type, values: list[Any]) -> list[int]:
         """Hash what pickle would store of each."""
         if not _is_value(kind):
             self._doubt()
         members = chain.from_iterable(vars(base).items() for base in kind.__mro__)
         caches = {name for name, member in members if type(member) is cached_property}
-        states = list(map(_state_of, values, repeat(caches)))
-        return _each_hashed(zip(repeat(kind.__qualname__), self.tokens(states)))
+        read = _pickled_state
+        if any(_is_users(base) and _PICKLING & vars(base).keys() for base in kind.__mro__):
+            if not all(map(_is_users, kind.__mro__[:-1])):
+                raise _Unreadable
+            read = _plain_state  # the user's own way may do anything, and take any time
+        states = [_without_caches(read(value), caches) for value in values]
+        return list(_each_hashed(zip(repeat(kind.__qualname__), self.tokens(states))))
 
 
-def _state_of(value: Any, caches: set[str]) -> object:
-    """Ask an object for its state, spell out its items, and leave out what a read has cached."""
-    state: Any = value.__reduce_ex__(4)
+def _plain_state(value: Any) -> tuple[Any, ...]:
+    return type(value), (), object.__getstate__(value)
+
+
+def _pickled_state(value: Any) -> tuple[Any, ...]:
+    """Ask an object how to make it, with what, and for its attributes and items."""
+    kind: Any = type(value)
+    registered = copyreg.dispatch_table.get(kind)
+    state: Any = registered(value) if registered else kind.__reduce_ex__(value, 4)
     if type(state) is str:  # a global's name
         return state, getattr(value, "__wrapped__", None)
-    if len(state) == 2:
+    if state[3:5] in ((), (None,), (None, None)):
+        return tuple(state[:3])
+    # The items are read past any `__iter__` of a subclass, which might never end.
+    base: Any
+    for base in (OrderedDict, dict, list, deque):
+        if isinstance(value, base):
+            items = base.items(value) if issubclass(base, dict) else base.__iter__(value)
+            return *state[:3], dict(items) if base is dict else list(items)
+    raise _Unreadable
+
+
+def _without_caches(state: tuple[Any, ...], caches: set[str]) -> tuple[Any, ...]:
+    """Leave out the attributes that a mere read fills."""
+    if not (caches and len(state) > 2 and type(state[2]) is dict):
         return state
-    make, arguments, attributes, items, pairs = (*state, None, None)[:5]
-    if caches and type(attributes) is dict:
-        attributes = {name: held for name, held in attributes.items() if name not in caches} or None
-    if items is None and pairs is None:
-        return make, arguments, attributes
-    collect = list if isinstance(value, OrderedDict) else dict
-    return make, arguments, attributes, list(items or ()), collect(pairs or ())
+    attributes = {name: held for name, held in state[2].items() if name not in caches}
+    return *state[:2], attributes or None, *state[3:]
+
+
+def _is_users(kind: type) -> bool:
+    """Whether the notebook defines it, or a module in the working folder does."""
+    if kind.__module__ == "__main__":
+        return True
+    file = own_source(kind.__module__)
+    return bool(file and file.is_relative_to(Path.cwd()))
 
 
 def _is_value(kind: type) -> bool:
@@ -351,7 +384,7 @@ def _is_value(kind: type) -> bool:
         return True
     if kind.__name__ == "cython_function_or_method":  # which pickle stores by its name
         return True
-    if all(package_of(base) in _HOLDERS or own_source(base.__module__) for base in kind.__mro__):
+    if all(package_of(base) in _HOLDERS or _is_users(base) for base in kind.__mro__):
         return True
     own = [vars(base) for base in kind.__mro__[:-1]]
     if not any("__eq__" in members for members in own):
@@ -365,10 +398,27 @@ def _is_array(kind: type) -> bool:
     return numpy is not None and (kind is numpy.ndarray or kind is numpy.memmap)
 
 
+def _is_sparse(kind: type) -> bool:
+    return derives_from(kind, "scipy.sparse.sparray", "scipy.sparse.spmatrix")
+
+
+def _sparse_parts(matrix: Any) -> list[object]:
+    """Of a copy in one order, as a mere read may sort a matrix's entries."""
+    (rows := matrix.tocsr(copy=True)).sum_duplicates()
+    return [type(matrix).__name__, rows.shape, rows.indptr, rows.indices, rows.data]
+
+
+def _is_in_memory(array: Any) -> bool:
+    steps = zip(array.shape, array.strides, strict=True)
+    span = array.itemsize + sum((length - 1) * abs(stride) for length, stride in steps)
+    return span >= array.nbytes and not isinstance(owner_of(array).base, mmap.mmap)
+
+
 def _is_read_in_batches(kind: type) -> bool:
     if kind in _CONTAINERS:
         return True
-    return not (_is_array(kind) or issubclass(kind, _DEFINITIONS) or storage_of(kind))
+    is_data = _is_array(kind) or _is_sparse(kind) or storage_of(kind)
+    return not (is_data or issubclass(kind, _DEFINITIONS))
 
 
 def _of_kind(kind: type, items: Sequence[Any]) -> list[Any]:

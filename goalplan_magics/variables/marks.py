@@ -6,8 +6,9 @@ nothing alive, and taking one runs none of the user's code.
 
 from typing import NamedTuple
 
+from ..analysis.tables.arrays import owner_of
 from .copies.budgets import MEGABYTE, MemoryBudget, StopCheck
-from .copies.buffers import Array, Buffer, owner_of
+from .copies.buffers import Array, Buffer
 from .copies.tables import Table
 from .copies.walk import take_part
 

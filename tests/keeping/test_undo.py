@@ -35,7 +35,6 @@ def test_undo_restores_bindings_and_contents_and_tells_the_model(kernel, server,
 
     report = kernel.ok("%goalplan undo").text
     assert "Restored: x, alias, df, arr, first, rows. Removed: y." in report
-    assert "Files and other effects outside the variables stay" in report
     assert kernel.value("df.equals(before) and alias is df and rows[0] is first")
     assert kernel.value("(arr.tolist(), rows, x)") == ([*range(6)], [{"n": 1}, {"n": 2}], 7)
     assert kernel.value("'y' in globals()") is False

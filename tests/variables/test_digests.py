@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from goalplan_magics.analysis.tables.adapter import BATCH_ROWS
 from goalplan_magics.variables.digests import digest, file_digest, fingerprint
 
 SET_UP = """
@@ -173,8 +174,8 @@ def test_two_processes_agree_on_equal_values_and_see_one_change():
 )
 def test_every_row_of_a_long_table_counts(names, shape):
     found = set()
-    for row in (0, 99_999, 100_000, 100_009):
-        values = [0] * 100_010
+    for row in (0, BATCH_ROWS - 1, BATCH_ROWS, BATCH_ROWS + 9):
+        values = [0] * (BATCH_ROWS + 10)
         values[row] = 1
         found.add(digest(eval(shape, names | {"v": values})))
     assert len(found - {None}) == 4
@@ -208,6 +209,7 @@ def test_every_row_of_a_long_table_counts(names, shape):
         ("pa.table({'a': [1]})", "pa.table({'b': [1]})"),
         ("pa.table({'a': [2**60, None]})", "pa.table({'a': [2**60 + 1, None]})"),
         ("collections.OrderedDict(a=1, b=2)", "collections.OrderedDict(b=2, a=1)"),
+        ("__import__('re').compile('a')", "__import__('re').compile('b')"),
         ("lambda x: x + 1", "lambda x: x + 2"),
         ("functools.cache(lambda x: x + 1)", "functools.cache(lambda x: x + 2)"),
     ],
@@ -226,8 +228,8 @@ def test_near_values_are_told_apart(names, one, other):
         "(n for n in range(3))",
         "pl.LazyFrame({'a': [1]}).map_batches(lambda _: 1 / 0)",
         "[1, __import__('threading').Lock()]",
-        "type('Odd', (), {'__reduce_ex__': lambda *_: exit()})()",
-        "type('Endless', (), {'__reduce_ex__': lambda s, _: (list, (type(s)(), type(s)()))})()",
+        "type('Odd', (list,), {'__reduce_ex__': lambda *_: exit()})()",
+        "np.broadcast_to(0, (10**6, 10**6))",
         "functools.reduce(lambda inner, _: [inner], range(10_000), [])",
     ],
 )
@@ -241,12 +243,31 @@ def test_a_fitted_model_is_not_checked_though_its_results_are():
     assert digest(fit.params)
 
 
+def test_a_sparse_matrix_is_the_same_after_a_read_has_sorted_it():
+    sparse = pytest.importorskip("scipy.sparse")
+    matrix = sparse.csr_array(([1, 2], [1, 0], [0, 2]))
+    before = digest(matrix)
+    matrix.sort_indices()
+    assert None is not before == digest(matrix) != digest(matrix * 2)
+
+
 def test_what_is_held_many_times_is_read_once():
     doubled = []
     for _ in range(100):
         doubled = [doubled, doubled]
     assert digest(doubled)
     assert digest(["x" * 10**6] * 10**5)
+
+
+@pytest.mark.parametrize(
+    ("base", "method"), [("object", "__getstate__"), ("list", "__iter__"), ("dict", "items")]
+)
+def test_a_class_of_the_users_is_read_past_code_that_never_ends(names, base, method):
+    endless = "__import__('itertools').repeat((1, 2))" if base != "object" else "1 / 0"
+    own = eval(f"type('Own', ({base},), {{{method!r}: lambda _: {endless}}})", names)
+    one, other = own(), own()
+    other.n = 1
+    assert None is not digest(one) != digest(other)
 
 
 def test_an_iterator_is_not_used_up():
@@ -256,12 +277,11 @@ def test_an_iterator_is_not_used_up():
 
 
 def test_stop_ends_it(names):
-    class Interrupted:
-        def __reduce_ex__(self, protocol):
-            raise KeyboardInterrupt
+    def interrupt():
+        raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fingerprint([Interrupted()])
+        fingerprint([0] * 10**6, interrupt)
     for text in ("np.zeros(10**7)", "[0] * 10**6"):
         assert digest(eval(text, names), lambda: True) is None
 

@@ -63,7 +63,7 @@ def agent(kernel, server):
         ("", ["v = df['x'].array", "v[0] = 9"], ""),
         ("", ["df['z'] = 1", "v = df['x'].values; df.loc[0, 'x'] = 9"], ""),
         ("", ["df['z'] = 1", "v = df['x'].values", "df.loc[0, 'x'] = 9"], ""),
-        ("", ["df['z'] = 1; v = np.ravel(df.x)"], "df.loc[0, 'x'] = 9"),
+        ("", ["df['z'] = 1; v = np.atleast_1d(df.x)"], "df.loc[0, 'x'] = 9"),
         ("v = df['x'].to_numpy()", ["df.loc[0, 'x'] = 9"], ""),
         ("v = np.ones(10**6); df = pd.DataFrame(v, copy=False)", ["df.iat[0, 0] = 9"], ""),
         ("v = np.ones(10**6); df = pd.DataFrame(v, copy=False)", ["df[1] = 2; v[0] = 9"], ""),

@@ -13,7 +13,7 @@ from typing import Any, Literal
 #   plan        nowhere, but it may keep any amount of data alive
 Storage = Literal["contents", "backed", "attributes", "items", "fixed", "plan"]
 
-BATCH_ROWS = 100_000  # read at once for a digest
+BATCH_ROWS = 250_000  # read at once for a digest
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,9 @@ class Contents:
         """Of the data that the table has dropped, and that this keeps alive."""
         raise NotImplementedError
 
+    def watch_shared(self, check_stop: Callable[[], None]) -> None:
+        """From now on, see a write that gets past copy-on-write."""
+
     def pin(self) -> None:
         """Called when this is kept for long, after the table has changed."""
 
@@ -91,7 +94,7 @@ class Adapter:
     self_seeding_methods: frozenset[str] = frozenset()  # given no `seed`, they make up their own
 
     storage: tuple[tuple[Storage, tuple[str, ...]], ...] = ()  # by base class; the first wins
-    array_words: frozenset[str] = frozenset()  # they give an array on a table's own memory
+    array_words: frozenset[str] = frozenset()  # they get at a table's own memory
     internal_attributes: tuple[str, ...] = ()  # caches, and what `save` covers
 
     # Describing

@@ -6,6 +6,9 @@ from typing import Any
 
 from xxhash import xxh3_64
 
+from .classes import is_exactly
+
+_MANY_ITEMS = 1_000
 _STRETCH_BYTES = 250_000
 _UNCOPIED_BYTES = 16_000_000  # between two looks at Stop, where nothing is copied
 
@@ -36,9 +39,25 @@ def checksum_of(array: Any, check_stop: Callable[[], None]) -> int:
     return found.intdigest()
 
 
+def owner_of(array: Any) -> Any:
+    """The array that this one is a view of, or else itself."""
+    while isinstance(array.base, sys.modules["numpy"].ndarray):
+        array = array.base
+    return array
+
+
 def memory_order(array: Any) -> list[int]:
     """Its axes, from the one with the longest stride."""
     return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+
+
+def types_in(items: Any) -> set[type]:
+    """The types of a sequence's items. pandas sees ten times as fast that an array is all text."""
+    if is_exactly(type(items), "numpy.ndarray") and len(items) > _MANY_ITEMS:
+        kinds = sys.modules.get("pandas.api.types")
+        if kinds and kinds.infer_dtype(items, skipna=True) == "string":
+            return {str}
+    return set(map(type, items))
 
 
 def bytes_of(stretch: Any) -> Any:

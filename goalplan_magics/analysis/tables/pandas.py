@@ -29,9 +29,10 @@ class Pandas(Adapter):
         ("items", ("pandas.core.indexes.frozen.FrozenList",)),
         ("attributes", ("pandas.Index", _ARRAY)),
     )
-    array_words = frozenset(
-        {"array", "asanyarray", "asarray", "asi8", "to_numpy", "values", "_mgr", "_values"}
-    )
+    array_words = frozenset({
+        "array", "asanyarray", "asarray", "asi8", "ravel", "setflags", "to_numpy", "values",
+        "writeable", "_mgr", "_values",
+    })  # fmt: skip
     internal_attributes = pandas_blocks.INTERNAL_ATTRIBUTES
 
     def column_names(self, frame: Any) -> Sequence[object]:

@@ -144,7 +144,7 @@ class Blocks(Contents):
                 self._shared.append(saved := self._rebuilt(saved))
             self._blocks.append(saved)
         self._pinned: list[Any] = []
-        self._checksums = self._read_shared(lambda: None)
+        self._checksums: list[int] = []
         self.size = _BLOCK_BYTES * (len(self._blocks) + 2)
 
     def children(self) -> list[Any]:
@@ -152,7 +152,7 @@ class Blocks(Contents):
 
     def differs(self, check_stop: Callable[[], None]) -> bool:
         now, saved = self._table._mgr.blocks, self._blocks
-        if self._has_other_axes() or self._read_shared(check_stop) != self._checksums:
+        if self._has_other_axes() or self._was_written_past(check_stop):
             return True
         if _layout(now) == _layout(saved):
             return False
@@ -176,6 +176,9 @@ class Blocks(Contents):
     def pinned_bytes(self) -> int:
         return sum(int(block.values.nbytes) for block in self._dropped(self._pinned + self._shared))
 
+    def watch_shared(self, check_stop: Callable[[], None]) -> None:
+        self._checksums = self._checksums or self._read_shared(check_stop)
+
     def pin(self) -> None:
         """Count as a user of the arrays that the table has dropped.
 
@@ -183,12 +186,13 @@ class Blocks(Contents):
         """
         dropped = self._dropped(block for block in self._blocks if type(block) is _Block)
         self._pinned = list(map(self._rebuilt, dropped))
+        self.watch_shared(lambda: None)
 
     def end_sharing(self, *, only_if_viewed: bool) -> None:
         groups = {id(block.refs): block.refs.referenced_blocks for block in self._shared}
         if only_if_viewed and all(_is_pandas_alone(ref() for ref in g) for g in groups.values()):
             return
-        if self._read_shared(lambda: None) != self._checksums:
+        if self._was_written_past(lambda: None):
             return  # a later snapshot may yet put that right
         in_use = set(map(id, self._shared)) - set(map(id, self._dropped(self._shared)))
         self._blocks = [
@@ -218,6 +222,9 @@ class Blocks(Contents):
                 elif "_data" in _attributes(sharer):
                     _attributes(sharer)["_data"] = sharer._data.copy()
                     clear_caches(sharer)
+
+    def _was_written_past(self, check_stop: Callable[[], None]) -> bool:
+        return bool(self._checksums) and self._read_shared(check_stop) != self._checksums
 
     def _read_shared(self, check_stop: Callable[[], None]) -> list[int]:
         arrays = (array for block in self._shared for array in _arrays_in(block.values))

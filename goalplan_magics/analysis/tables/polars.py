@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from importlib.util import find_spec
 from operator import is_
 from typing import Any
 
 from .adapter import BATCH_ROWS, Adapter, Column, Contents, SqlTable
+from .arrays import checksum_of
 from .classes import derives_from
 from .plain_values import text_of
 
@@ -130,6 +132,11 @@ class _Columns(Contents):
         self._saved = [s if _holds_objects(s) else s.reverse().reverse() for s in self._saved]
 
 
+@cache
+def _has_numpy() -> bool:
+    return find_spec("numpy") is not None
+
+
 def _is_series(table: Any) -> bool:
     return derives_from(type(table), "polars.Series")
 
@@ -170,7 +177,15 @@ def _same(one: Any, other: Any) -> bool:
 def _hash(series: Any) -> int:
     if _holds_objects(series):
         return hash(tuple(map(id, series.to_list())))
-    return int(series.to_frame("value").with_row_index().hash_rows().sum())
+    if not _has_numpy():
+        return int(series.to_frame("value").with_row_index().hash_rows().sum())
+    is_plain = _is_ordered(series) and not (series.null_count() or _is_read_as_text(series.dtype))
+    numbers = series.to_physical() if is_plain else series.to_frame("value").hash_rows()
+    return checksum_of(numbers.to_numpy(), lambda: None)
+
+
+def _is_read_as_text(kind: Any) -> bool:
+    return str(kind.base_type()) in _READ_AS_TEXT
 
 
 def _column(series: Any) -> Column:
@@ -190,13 +205,12 @@ def _column(series: Any) -> Column:
 
 def _table_parts(table: Any) -> Iterator[object]:
     """Not polars' own hashes, which differ between its versions."""
-    has_numpy = find_spec("numpy") is not None
     yield _is_series(table)
     for series in _series_of(table):
         yield f"{series.name!r} {series.dtype}"
         for start in range(0, len(series), BATCH_ROWS):
             batch = series.slice(start, BATCH_ROWS)
-            yield from _batch_parts(batch) if has_numpy else [batch.to_list()]
+            yield from _batch_parts(batch) if _has_numpy() else [batch.to_list()]
 
 
 def _batch_parts(batch: Any) -> Iterator[object]:
@@ -206,7 +220,7 @@ def _batch_parts(batch: Any) -> Iterator[object]:
     elif batch.null_count():  # the memory under a missing value holds anything
         yield batch.is_null().to_numpy()
         yield from _batch_parts(batch.drop_nulls())
-    elif str(kind.base_type()) in _READ_AS_TEXT:
+    elif _is_read_as_text(kind):
         text = batch.cast(polars.String)  # a category's number depends on what the kernel has read
         yield text.str.len_bytes().to_numpy()
         yield text.str.join("").item()

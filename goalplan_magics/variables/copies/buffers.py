@@ -12,7 +12,7 @@ from typing import Any
 
 from xxhash import xxh3_64, xxh3_64_intdigest
 
-from ...analysis.tables.arrays import checksum_of, memory_order, stretches
+from ...analysis.tables.arrays import checksum_of, memory_order, owner_of, stretches
 from .budgets import MemoryBudget, StopCheck
 from .saved import BATCH_BYTES, Saved
 
@@ -99,7 +99,10 @@ class Array(Buffer):
             raise Uncopyable("record")
 
     def children(self) -> Iterable[Any]:
-        return [_plain(self.value).flat] if self.holds_objects else ()
+        if not self.holds_objects:
+            return ()
+        array = _plain(self.value)
+        return [array.ravel("K") if array.flags.forc else array.flat]
 
     def read(self, check_stop: StopCheck) -> object:
         array = _plain(self.value)
@@ -156,12 +159,6 @@ def byte_arrays(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
 def pickled(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
     budget.take(BATCH_BYTES * len(values))
     return [Pickled(value, len(_pickled(value))) for value in values]
-
-
-def owner_of(array: Any) -> Any:
-    while isinstance(array.base, sys.modules["numpy"].ndarray):
-        array = array.base
-    return array
 
 
 def _plain(array: Any) -> Any:

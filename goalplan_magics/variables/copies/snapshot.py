@@ -2,7 +2,7 @@
 
 import contextlib
 import types
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -45,8 +45,18 @@ class Snapshot:
         reasons = (self.uncopied, self.unknown)
         return next((reason for reason in reasons if reason in (TOO_LARGE, LOW_MEMORY)), "")
 
-    def copy(self, budget: MemoryBudget, check_stop: StopCheck, held: Collection[int] = ()) -> None:
-        """All or nothing. `held` are the ids of buffers that have an earlier copy."""
+    def copy(
+        self,
+        budget: MemoryBudget,
+        check_stop: StopCheck,
+        held: Collection[int] = (),
+        last_copies: Mapping[int, Buffer] | None = None,
+    ) -> None:
+        """Copy all of its raw memory, or none.
+
+        Both collections are by the id of a buffer's value. `held` need no copy, as undo has an
+        earlier one. One of `last_copies` is used again if the value is still the same.
+        """
         wanted = [
             buffer
             for buffer in self.buffers
@@ -56,7 +66,11 @@ class Snapshot:
         try:
             budget.take(sum(buffer.nbytes for buffer in wanted))
             for buffer in wanted:
-                buffer.make_copy(check_stop)
+                last = (last_copies or {}).get(id(buffer.value))
+                if last and last.digest == buffer.read(check_stop):
+                    buffer.copy, buffer.digest = last.copy, last.digest
+                else:
+                    buffer.make_copy(check_stop)
         except Exception as error:
             budget.used, self.uncopied = used, reason_for(error, self.value)
             for buffer in wanted:
@@ -85,6 +99,11 @@ class Snapshot:
                     buffer.digest = buffer.read(check_stop)
         except Exception as error:
             self.parts, self.unknown = [], reason_for(error, self.value)
+
+    def watch_shared(self, check_stop: StopCheck) -> None:
+        with contextlib.suppress(OverBudget):  # after Stop, the code will not run
+            for table in self.tables:
+                table.contents.watch_shared(check_stop)
 
     def changed_parts(self, check_stop: StopCheck) -> Iterator[Saved]:
         for part in self.parts:

@@ -9,6 +9,7 @@ from itertools import compress, repeat
 from operator import is_
 from typing import Any
 
+from ...analysis.tables.arrays import types_in
 from .budgets import STOPPED, MemoryBudget, StopCheck
 from .buffers import Buffer, Uncopyable
 from .kinds import Kind, is_notebooks, kind_of
@@ -121,7 +122,7 @@ class _Walk:
         for start in range(0, len(items), 10 * STRETCH):
             self._check_stop()
             stretch = items[start : start + 10 * STRETCH]
-            classes.update(map(type, stretch))
+            classes |= types_in(stretch)
             if self._weigh:
                 step = len(stretch) // 500 + 1
                 fixed = [item for item in stretch[::step] if self._kind(type(item)) == Kind()]

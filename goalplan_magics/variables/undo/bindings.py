@@ -7,10 +7,11 @@ from itertools import compress, repeat
 from operator import is_not
 from typing import Any
 
+from ...analysis.tables.arrays import owner_of
 from ...kernel.folder import FOLDER, current_folder
 from ...kernel.run.execute import Shell
 from ..copies.budgets import StopCheck
-from ..copies.buffers import Array, owner_of
+from ..copies.buffers import Array
 from ..copies.saved import Saved
 from ..copies.snapshot import changed_objects
 

@@ -100,8 +100,7 @@ class Checkpoint:
         reach, work = reach_of(code, self._namespace), [*self.earlier, self]
         self._piece, self._modules_set, self._named = self._piece + 1, reach.modules_set, {}
         self._to_let_go = set(filter(self._is_a_burden, reach.bound))
-        for name in reach.named | self._to_let_go:
-            self._spare.pop(name, None)
+        last_copies = self._take_spare_copies(reach.named | self._to_let_go)
         kept = sum(checkpoint.size for checkpoint in work)
         spare = size_of([held.snapshot for held in self._spare.values()])
 
@@ -112,10 +111,14 @@ class Checkpoint:
 
         scratch = min(self.budget // 25, _SCRATCH_BYTES)
         budget = MemoryBudget(self.budget - scratch - others - kept, make_room)
-        if self.budget > KEPT_CODE_BYTES:
-            budget.most_shared = self._most_shared(effects_of(code, self._namespace))
+        planned = effects_of(code, self._namespace) if self.budget > KEPT_CODE_BYTES else None
+        budget.most_shared = self._most_shared(planned) if planned else 0
         self._take(reach.named - self._to_let_go, budget)
-        self._copy(budget)
+        self._copy(budget, last_copies)
+        # Copy-on-write is trusted alone only where the text shows no write and no array either.
+        if planned and (planned.alters or _takes_an_array(planned)):
+            for held in self._named.values():
+                held.snapshot.watch_shared(self._check_stop)
         originals = [held for held in self._named.values() if held.is_original]
         left_out = {held.name: why for held in originals if (why := held.snapshot.lacks_room)}
         return left_out | dict.fromkeys(self._to_let_go - self.bindings.old.keys(), LOW_MEMORY)
@@ -206,13 +209,24 @@ class Checkpoint:
             names = reached(globals_read(functions, self._namespace), self._namespace)
             names -= self._to_let_go
 
-    def _copy(self, budget: MemoryBudget) -> None:
+    def _take_spare_copies(self, names: set[str]) -> dict[int, Buffer]:
+        """Drop these variables' snapshots from an earlier piece, but for copies that may serve."""
+        dropped = [self._spare.pop(name) for name in names & self._spare.keys()]
+        return {
+            id(buffer.value): buffer
+            for held in dropped
+            if held.name not in self._to_let_go
+            if self._namespace.get(held.name) is held.snapshot.value
+            for buffer in held.snapshot.buffers
+        }
+
+    def _copy(self, budget: MemoryBudget, last_copies: dict[int, Buffer]) -> None:
         def turn(held: Held) -> tuple[bool, int]:
             return not held.is_original, sum(buffer.nbytes for buffer in held.snapshot.buffers)
 
         copied = {key for key, part in self._in_hand().items() if isinstance(part, Buffer)}
         for held in sorted(self._named.values(), key=turn):
-            held.snapshot.copy(budget, self._check_stop, copied)
+            held.snapshot.copy(budget, self._check_stop, copied, last_copies)
         for held in self._named.values():
             held.snapshot.checksum(_CHECKSUMMED_PER_COPIED * self.budget, self._check_stop)
 
@@ -300,7 +314,11 @@ class Checkpoint:
 
 def may_write_to_a_view(code: Statement) -> bool:
     """Whether it changes something in place, and also asks a table for its array."""
-    words = set(identifiers(code.text)) if code.alters else set()
+    return bool(code.alters) and _takes_an_array(code)
+
+
+def _takes_an_array(code: Statement) -> bool:
+    words = set(identifiers(code.text))
     return any(words & adapter.array_words for adapter in ADAPTERS)
 
 
