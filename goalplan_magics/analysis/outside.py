@@ -241,7 +241,6 @@ class Reading:
         """A magic or a shell command."""
         magic, line = magic_of(call), " ".join(_texts_in(call, scope))
         self.texts |= dict.fromkeys(islice(re.findall(r"[^\s'\"<>|;&(),=]+", line), _MOST_ITEMS))
-        self._waiting += ((name, scope[name]) for name in names_in_magic(call) if name in scope)
         if magic[:1] == ["writefile"]:
             self.saves.append(via or "%writefile")
             self.appends |= bool({"-a", "--append"} & {*magic[1].split()})
@@ -253,6 +252,7 @@ class Reading:
             self.opaque.append(via or (f"%{magic[0]}" if magic else "!"))
             self.installs |= bool(_INSTALLS.search(line))
             self.appends |= ">>" in line
+            self._waiting += ((name, scope[name]) for name in names_in_magic(call) if name in scope)
 
     def _read_sql(self, call: ast.Call, scope: Namespace, label: str, is_certain: bool) -> None:
         first = [*call.args, *(keyword.value for keyword in call.keywords)][:1]
@@ -276,7 +276,7 @@ class Reading:
             self._repeatable += only_prepares(text)
 
     def _read_value(self, via: str, value: Any) -> None:
-        kind, package = type(value), home_of(value)[0]
+        kind, package = type(value), _module_of(value).partition(".")[0]
         if id(value) in self._seen:
             return
         self._seen[id(value)] = value
@@ -465,12 +465,17 @@ def _definitions(source: str) -> dict[int, list[ast.AST]]:
     return found
 
 
+def _module_of(value: Any) -> str:
+    """Compiled functions, such as `np.random.seed`, share their class with other libraries'."""
+    if own_attribute(type(value), "__name__") in ("cython_function_or_method", "nb_func"):
+        return str(value.__module__)
+    return ".".join(home_of(value))
+
+
 def _only_computes(value: Any) -> bool:
     """A generator may run any code, and `open` is judged where it is called."""
-    kind, home = type(value), ".".join(home_of(value))
-    if own_attribute(kind, "__name__") == "cython_function_or_method":  # as `np.random.seed` is
-        home = str(value.__module__)
-    if kind is types.GeneratorType or value is open or value is io.FileIO:
+    home = _module_of(value)
+    if type(value) is types.GeneratorType or value is open or value is io.FileIO:
         return False
     return home.partition(".")[0].lstrip("_") in COMPUTING or home.startswith(
         "IPython.core.display"
