@@ -31,7 +31,7 @@ function moveRunTo(link: KernelLink, cell: CodeCell): void {
     return;
   }
   for (const view of viewsOf(panel)) {
-    findCell(view, id)?.outputArea.detachFuture?.(); // which an older JupyterLab lacks
+    stopDrawing(findCell(view, id));
   }
   const others = widgets.filter((widget) => widget.cell !== cell);
   clearDeadWidgets(others, (modelId) => !own.some((widget) => widget.modelId === modelId));
@@ -39,4 +39,14 @@ function moveRunTo(link: KernelLink, cell: CodeCell): void {
   outline.giveId(cell.model.sharedModel, id);
   outline.changed.emit();
   link.askForOutputs(id);
+}
+
+/** JupyterLab would go on adding the run's outputs to the cell that sent its request. */
+function stopDrawing(cell: CodeCell | undefined): void {
+  const area = cell?.outputArea;
+  if (area?.detachFuture) {
+    area.detachFuture();
+  } else if (area?.future) {
+    area.future.onIOPub = () => undefined; // as in JupyterLab 4.4
+  }
 }

@@ -30,6 +30,7 @@ export class KernelLink {
   private outlineHolder: { model: Kernel.IModel; commId: string } | undefined;
   private notes = '';
   private isOutlineBehind = false;
+  private hasSentOutline = false;
   /** By cell, the last write that found it gone. It may have been cut, or be un-deleted. */
   private readonly missed = new Map<string, PageWrite>();
   private readonly writer: CellWriter;
@@ -148,6 +149,9 @@ export class KernelLink {
       outlineOf(this.panel).follow(() => this.follower.catchUp(data, !!data.to));
     } else if (data.kind === 'outlines') {
       outlineOf(this.panel).adopt(data.byPath[this.panel.context.path]);
+      if (this.hasSentOutline) {
+        this.sendOutline(); // that one lacked the cells that were just put back
+      }
     } else if (data.kind === 'status') {
       // What was sent just before a run waits in the kernel's queue until that ends.
       const hasBegun = data.status.running && !this.status?.running && this.writer.isRunning;
@@ -211,6 +215,7 @@ export class KernelLink {
   private sendOutline(): void {
     this.isOutlineBehind = !this.status?.takesOutlines;
     if (!this.isOutlineBehind) {
+      this.hasSentOutline = true;
       const { places } = outlineOf(this.panel);
       void this.send({ kind: 'outline', path: this.panel.context.path, places });
     }
