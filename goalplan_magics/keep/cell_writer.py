@@ -103,6 +103,9 @@ class CellWriter:
             if cell.source in before.may_read and not before.cell.source:
                 target.cell = replace(before.cell, source=cell.source, part=cell.part)
         self._targets[cell.key] = target
+        part, record = target.part, self._state.cells.get(cell.key)
+        if record and record.plan and not (part and part.plan and part.words_id == cell.words_id):
+            self._store(target, plan=0.0)  # or a tick would write that plan over its new text
         return target
 
     def claim_button_work(self, target: TargetCell) -> None:
@@ -204,7 +207,13 @@ class CellWriter:
     def earlier_cells(self, run: RunRecord) -> list[TargetCell]:
         """List the other cells that its work ran from, newest first."""
         keys = dict.fromkeys(each.cell for each in run.with_earlier() if each.cell != run.cell)
-        return [target for key in keys if (target := self.target(key))]
+        targets = [target for key in keys if (target := self.target(key))]
+        return [target for target in targets if not self._has_other_work(target, run)]
+
+    def _has_other_work(self, target: TargetCell, run: RunRecord) -> bool:
+        """Whether the cell has been used for something else since it ran a part of this work."""
+        last = self._history.latest(lambda each: each.cell == target.cell.key and not each.replays)
+        return bool(last and last not in run.with_earlier())
 
     def _take_over(self, target: TargetCell, run: RunRecord) -> None:
         """Move here the runs just before, if their own cell has no way to keep them.
@@ -212,7 +221,7 @@ class CellWriter:
         Code that ran in between would then be out of order, so there a cell has to run again.
         """
         while earlier := (first := _in_its_cell(run)[0]).builds_on:
-            other = self.target(earlier.cell)
+            other = next((t for t in self.earlier_cells(run) if t.cell.key == earlier.cell), None)
             if other and other.writable and not other.is_deleted:
                 is_stuck = not (other.holds_code or self.follows_by_itself(other))
                 if not is_stuck or self._history.changes_between(earlier, first):

@@ -72,6 +72,20 @@ def test_a_cell_that_was_deleted_gives_its_code_to_the_one_that_goes_on(book, se
     assert run_all(book, server) == [36]
 
 
+def test_a_cell_that_is_used_anew_keeps_only_its_new_work(book, server):
+    server.script(say(PLAN), code(VAT), fail(400), code("count = 1"), say("Done."))
+    reused = book.ok("%plan add VAT")
+    reused.source = GOAL
+    reused.fails()
+    goal_id = book.kernel.value("gp.current_goal().id")
+    reused.source = "%ask --yes --fresh count them"
+    reused.ok()
+    book.click("Reject")
+    server.script(code("total = sum(prices)"), say("Done."))
+    book.ok(f"%goal resume {goal_id} --yes")
+    assert (reused.code, run_all(book, server)) == (["count = 1"], [36])
+
+
 def test_a_revised_plan_keeps_its_first_steps(book, server):
     server.script(say(PLAN), code(VAT, step=1), code("total = 0", step=2))
     book.ok("%plan add VAT")
