@@ -1,0 +1,7 @@
+import pytest
+from support.restarts import pause_resume_and_run_all
+
+
+@pytest.mark.parametrize("how", [pytest.param("restart", marks=pytest.mark.slow), "shutdown"])
+def test_a_goal_that_changed_a_table_goes_on_in_the_next_kernel(lab, server, how):
+    pause_resume_and_run_all(lab, server, how)
