@@ -20,7 +20,7 @@ from ..keep.sections import Damage
 from ..keep.target import TargetCell
 from ..kernel.run.execute import describe_error
 from ..variables.undo.changes import listed
-from ..views.output.blocks import note
+from ..views.cards.kept import restored_code
 from ..views.run_view import RunView
 from .notebook import Notebook
 
@@ -90,8 +90,8 @@ def _run_again(
 ) -> RunRecord:
     cell = target.cell
     part = target.part or KeptPart(cell.words_id, ending="unfinished")
-    if any(piece.code for piece in part.pieces):
-        view.show(note("The kernel has restarted, so the code that this work ran is run again."))
+    if code := "\n".join(piece.code for piece in part.pieces if piece.code):
+        view.show(restored_code(code))
     start = RunStarted("kept", cell.key, earlier.number if earlier else None, part)
     only_code = replace(part, ending="continued")
     with notebook.run(start, view) as run:

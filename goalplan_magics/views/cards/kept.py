@@ -50,6 +50,8 @@ def kept_ending(replayed: RunRecord) -> Block:
         words = f"Goal {standing(replayed.goal.goal)[0]}. No model was asked."
     elif replayed.answer.queries and not replayed.pieces:
         words = "The kept queries ran. No model was asked."
+    elif part.ending == "continued" and not part.pieces:
+        words = "This work goes on in a later cell. No model was asked."
     else:
         words = _RAN[part.ending]
     return joined(*blocks, hint(words))
@@ -63,6 +65,11 @@ def refreshed_ending(replayed: RunRecord) -> Block:
 
 def ran_once(code: str) -> Block:
     heading = "This ran once, and is not repeated"
+    return Block(details(muted(heading), python(code)), lines(f"{heading}:", code))
+
+
+def restored_code(code: str) -> Block:
+    heading = "The kernel has restarted, so the code that this work ran before is run again"
     return Block(details(muted(heading), python(code)), lines(f"{heading}:", code))
 
 
