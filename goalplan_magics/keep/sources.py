@@ -31,7 +31,7 @@ _READS = re.compile(
     r"read|scan_|load(?!s)|fetch|open$|.*from(?:txt|file)$|r?glob$|iterdir$|system$|getoutput$"
 )
 _CLOCKS = {"time", "timeit"}  # as modules and as magics
-_TAKES_CODE = BY_STRING - {"get_ipython"} | {"query", "sql"}  # as a formula's `~` also does
+_TAKES_CODE = BY_STRING - {"get_ipython"} | {"query", "sql"}
 _LONGEST_PATH, _LONGEST_CODE, _MOST_PATHS = 500, 10_000, 1_000
 
 
@@ -112,58 +112,60 @@ def is_file_source(source: str) -> bool:
 
 
 def _step(piece: int, node: ast.stmt, namespace: Namespace) -> Step:
-    nodes = list(run_with(node))
-    is_definition = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-    needed = set() if is_definition else NameFlow(node).needed
+    nodes, flow = list(run_with(node)), NameFlow(node)
+    needed = set() if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) else flow.needed
     reads = reached(needed, namespace)
+    values = [namespace[name] for name in reads]
+    functions = (each for value in values for each in functions_in(value))
+    codes = [function.__code__ for function in functions if is_notebooks(function, namespace)]
+    called, texts = _calls_and_constants(nodes, codes)
+    texts += values
+    files, readings = frozenset(_files_among(texts)), sum(map(bool, map(_READS.match, called)))
+    in_strings = _names_in_strings(texts, takes_code=not _TAKES_CODE.isdisjoint([*called, *needed]))
     deleted = needed - namespace.keys() - vars(builtins).keys()
     found = effects("", nodes, namespace)
-    calls = [each for each in nodes if isinstance(each, ast.Call)]
-    called = list(map(called_name, calls))
-    values = [namespace[name] for name in reads]
-    texts = [*values, *(each.value for each in _constants(nodes))]
-    codes = [
-        f.__code__ for value in values for f in functions_in(value) if is_notebooks(f, namespace)
-    ]
-    for code in _with_inner(codes):
-        called += code.co_names
-        texts += code.co_consts
-    magics = [magic_of(call) for call in calls]
-    for magic in filter(None, magics):  # its code is only text
-        called += re.findall(r"(\w+)\(", " ".join(magic[1:]))
-        texts += re.findall(r"""[^\s'"]+""", " ".join(magic[1:]))
-    files, readings = frozenset(_files_among(texts)), sum(map(bool, map(_READS.match, called)))
-    takes_code = not _TAKES_CODE.isdisjoint([*called, *needed])
-    in_strings = {
-        name
-        for text in texts
-        if type(text) is str and len(text) < _LONGEST_CODE and (takes_code or "~" in text)
-        for name in identifiers(text)
-    }
     return Step(
         piece,
-        frozenset(deleted).union(
-            name for name in reads if not is_imported(namespace[name], namespace)
-        ),
+        reads=frozenset(deleted | _variables(reads, namespace)),
         # A call that we know nothing of is said to change all that it is given.
-        frozenset(NameFlow(node).bound) | (frozenset() if found.calls_unknown else found.alters),
-        files,
-        bool(readings),
-        readings > len(files)
-        or any(
-            name in namespace and not is_imported(namespace[name], namespace)
-            for name in in_strings - reads
-        )
-        or any(magic and magic[0] not in _CLOCKS for magic in magics)
+        changes=frozenset(flow.bound if found.calls_unknown else flow.bound | found.alters),
+        files=files,
+        reads_files=bool(readings),
+        reaches_further=readings > len(files)
+        or bool(_variables(in_strings - reads, namespace))
+        or any(magic[0] not in _CLOCKS for magic in map(magic_of, nodes) if magic)
         or any(_is_foreign(value, namespace) for value in values),
-        bool(codes) or not isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign),
-        any(home_of(value)[0] in _CLOCKS for value in values) and not files,
+        may_show=bool(codes) or not isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign),
+        reads_clock=not files and any(home_of(value)[0] in _CLOCKS for value in values),
     )
 
 
-def _constants(nodes: Sequence[ast.AST]) -> Iterator[ast.Constant]:
+def _variables(names: set[str], namespace: Namespace) -> set[str]:
+    return {
+        name for name in names & namespace.keys() if not is_imported(namespace[name], namespace)
+    }
+
+
+def _calls_and_constants(
+    nodes: Sequence[ast.AST], codes: Sequence[types.CodeType]
+) -> tuple[list[str], list[object]]:
+    """List what may be called, and the constants, here and in the notebook's functions."""
+    called = [called_name(node) for node in nodes if isinstance(node, ast.Call)]
     children = (child for node in nodes for child in ast.iter_child_nodes(node))
-    return (child for child in children if isinstance(child, ast.Constant))
+    constants: list[object] = [each.value for each in children if isinstance(each, ast.Constant)]
+    for code in _with_inner(codes):
+        called += code.co_names
+        constants += code.co_consts
+    for text in (" ".join(magic[1:]) for magic in map(magic_of, nodes) if magic):
+        called += re.findall(r"(\w+)\(", text)
+        constants += re.findall(r"""[^\s'"]+""", text)
+    return called, constants
+
+
+def _names_in_strings(values: Sequence[object], *, takes_code: bool) -> set[str]:
+    """Find the names in each string that is run as code, or that is a formula."""
+    texts = (value for value in values if type(value) is str and len(value) < _LONGEST_CODE)
+    return {name for text in texts if takes_code or "~" in text for name in identifiers(text)}
 
 
 def _with_inner(codes: Sequence[object]) -> Iterator[types.CodeType]:
