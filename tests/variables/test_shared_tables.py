@@ -19,7 +19,10 @@ def scribble(table):
     (view := table["x"].to_numpy()).setflags(write=True)
     view[0] = -1
 """
-STATE = "[pd.util.hash_pandas_object(df).sum().item(), list(df), float(globals().get('v', [0])[0])]"
+STATE = """(
+    pd.util.hash_pandas_object(df).sum().item(), list(df), df.index.name,
+    float(globals().get("v", [0])[0]),
+)"""
 
 
 @pytest.fixture(scope="module", params=[2, 3], ids="pandas {}".format)
@@ -59,6 +62,7 @@ def agent(kernel, server):
         ("", ["df['z'] = 1; del df['y']", "df.dropna(inplace=True)"], "df.loc[0, 'x'] = 9"),
         ("", ["df['x'].array[0] = 9"], ""),
         ("", ["scribble(df)"], ""),
+        ("df.index = df.index.to_numpy() ** 2", ["df.index.name = 'n'"], ""),
         ("", ["df['z'] = 1", "scribble(df)"], ""),
         ("", ["v = df['x'].array", "v[0] = 9"], ""),
         ("", ["df['z'] = 1", "v = df['x'].values; df.loc[0, 'x'] = 9"], ""),

@@ -143,16 +143,22 @@ class Blocks(Contents):
             if id(block.refs) in shared:
                 self._shared.append(saved := self._rebuilt(saved))
             self._blocks.append(saved)
+        # pandas never writes to an index of numbers, so that needs no copy either.
+        index: Any = table.index
+        is_plain = is_exactly(type(index), "pandas.Index") and _arrays_in(index._data)
+        self._index: Any = index if self._shared and is_plain else None
+        self._index_name = index.name
         self._pinned: list[Any] = []
         self._checksums: list[int] = []
         self.size = _BLOCK_BYTES * (len(self._blocks) + 2)
 
     def children(self) -> list[Any]:
-        return [*(block.values for block in self._blocks if type(block) is _Block), *self._axes]
+        arrays = [block.values for block in self._blocks if type(block) is _Block]
+        return arrays + [axis for axis in self._axes if axis is not self._index]
 
     def differs(self, check_stop: Callable[[], None]) -> bool:
         now, saved = self._table._mgr.blocks, self._blocks
-        if self._has_other_axes() or self._was_written_past(check_stop):
+        if self._has_other_axes() or self._is_renamed() or self._was_written_past(check_stop):
             return True
         if _layout(now) == _layout(saved):
             return False
@@ -164,6 +170,8 @@ class Blocks(Contents):
 
     def restore(self) -> None:
         table = self._table
+        if self._is_renamed():
+            self._index.name = self._index_name
         if self._has_other_axes() or _layout(table._mgr.blocks) != _layout(self._blocks):
             blocks, manager = tuple(map(self._rebuilt, self._blocks)), type(table._mgr)
             parts = (blocks, [*self._axes]) if table.ndim == 2 else (*blocks, *self._axes)
@@ -227,12 +235,17 @@ class Blocks(Contents):
         return bool(self._checksums) and self._read_shared(check_stop) != self._checksums
 
     def _read_shared(self, check_stop: Callable[[], None]) -> list[int]:
-        arrays = (array for block in self._shared for array in _arrays_in(block.values))
+        stores = [block.values for block in self._shared]
+        stores += [self._index._data] if stores and self._index is not None else []
+        arrays = (array for store in stores for array in _arrays_in(store))
         return [checksum_of(array, check_stop) for array in arrays]
 
     def _dropped(self, blocks: Iterable[Any]) -> list[Any]:
         in_use = {id(block.values) for block in self._table._mgr.blocks}
         return [block for block in blocks if id(block.values) not in in_use]
+
+    def _is_renamed(self) -> bool:
+        return self._index is not None and self._index.name is not self._index_name
 
     def _has_other_axes(self) -> bool:
         return list(map(id, self._table._mgr.axes)) != list(map(id, self._axes))
