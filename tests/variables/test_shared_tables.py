@@ -85,6 +85,14 @@ def test_code_does_what_it_does_in_a_cell_and_is_undone(kernel, agent, set_up, p
     assert kernel.value(STATE) == before
 
 
+def test_a_lazy_copy_that_a_view_wrote_to_goes_back_too(kernel, agent):
+    kernel.ok("twin = df[['x', 'y']]")
+    agent("df['x'].array[0] = 9", "twin['z'] = 1; del twin['y']")
+    assert kernel.ok("%goalplan undo").text.startswith("Undone.")
+    assert kernel.value("float(df.x[0]), float(twin.x[0]), list(twin)") == (0, 0, ["x", "y"])
+    kernel.ok("del twin")
+
+
 def test_a_table_is_not_copied_to_be_read_or_given_a_column(kernel, agent):
     agent("pass")
     kernel.ok("df = pd.DataFrame(np.ones((100_000, 50))); tracemalloc.start()")

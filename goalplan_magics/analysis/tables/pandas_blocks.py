@@ -9,6 +9,7 @@ copy itself, and only of what it writes to. A checksum still tells if something 
 """
 
 import sys
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -23,6 +24,8 @@ INTERNAL_ATTRIBUTES = (
     "cat", "dt", "list", "plot", "sparse", "str", "struct",
 )  # fmt: skip
 _BLOCK_BYTES = 500
+# For each block that we made, a weak reference to the block of pandas' that it stands for.
+_ORIGINS: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 _LEAST_SHARED_BYTES = 4_000_000  # a smaller table is copied in a millisecond
 
 
@@ -130,6 +133,7 @@ class _Block(NamedTuple):
     mgr_locs: Any
     refs: Any
     ndim: int
+    origin: Any
 
 
 class Blocks(Contents):
@@ -139,7 +143,8 @@ class Blocks(Contents):
         self._blocks: list[Any] = []
         self._shared: list[Any] = []
         for block in table._mgr.blocks:
-            saved = _Block(type(block), block.values, block.mgr_locs, block.refs, block.ndim)
+            parts = block.values, block.mgr_locs, block.refs, block.ndim
+            saved = _Block(type(block), *parts, _origin_of(block))
             if id(block.refs) in shared:
                 self._shared.append(saved := self._rebuilt(saved))
             self._blocks.append(saved)
@@ -163,7 +168,8 @@ class Blocks(Contents):
         if _layout(now) == _layout(saved):
             return False
         # Some ways of reading a table merge its blocks, and a write of nothing copies a shared one.
-        if len(now) >= len(saved) and not self._shared:
+        copied = (block for block in saved if type(block) is _Block)
+        if len(now) >= len(saved) and (not self._shared or self._dropped(copied)):
             return True
         before, after = _columns(saved), _columns(now)
         return not all(_is_same(before[place], after[place], check_stop) for place in before)
@@ -220,10 +226,11 @@ class Blocks(Contents):
             ]
             if rewritten.isdisjoint(map(id, parts)):
                 continue
-            earlier = (ref() for ref in self._sharers[id(block.refs)])
-            known = {*map(id, self._table._mgr.blocks), *map(id, earlier)}
-            for sharer in [ref() for ref in block.refs.referenced_blocks]:
-                if sharer is None or id(sharer) in known:
+            earlier = self._sharers[id(block.refs)]
+            known = {*map(id, earlier), *(id(_origin_of(each)) for each in self._table._mgr.blocks)}
+            for ref in list(block.refs.referenced_blocks):
+                sharer = ref()
+                if sharer is None or not known.isdisjoint((id(ref), id(_origin_of(sharer)))):
                     continue
                 if not isinstance(sharer, sys.modules["pandas"].Index):
                     sharer.values = sharer.values.copy()
@@ -251,8 +258,16 @@ class Blocks(Contents):
         return list(map(id, self._table._mgr.axes)) != list(map(id, self._axes))
 
     def _rebuilt(self, block: Any) -> Any:
-        kind = block.kind if type(block) is _Block else type(block)
-        return kind(block.values, block.mgr_locs, block.ndim, block.refs)
+        is_saved = type(block) is _Block
+        kind = block.kind if is_saved else type(block)
+        rebuilt = kind(block.values, block.mgr_locs, block.ndim, block.refs)
+        _ORIGINS[rebuilt] = block.origin if is_saved else _origin_of(block)
+        return rebuilt
+
+
+def _origin_of(sharer: Any) -> Any:
+    is_block = hasattr(sharer, "mgr_locs")  # an index cannot be hashed
+    return (_ORIGINS.get(sharer) if is_block else None) or weakref.ref(sharer)
 
 
 def _layout(blocks: Iterable[Any]) -> list[tuple[int, object]]:
