@@ -208,10 +208,8 @@ class Blocks(Contents):
             return
         if self._was_written_past(lambda: None):
             return  # a later snapshot may yet put that right
-        in_use = set(map(id, self._shared)) - set(map(id, self._dropped(self._shared)))
-        self._blocks = [
-            each.copy(deep=True) if id(each) in in_use else each for each in self._blocks
-        ]
+        in_use = groups.keys() & {id(block.refs) for block in self._table._mgr.blocks}
+        self._blocks = [b.copy(deep=True) if id(b.refs) in in_use else b for b in self._blocks]
         self._pinned += (block for block in self._blocks if type(block) is not _Block)
         self._shared, self._checksums = [], []
 
@@ -296,11 +294,11 @@ def _columns(blocks: Iterable[Any]) -> dict[int, Any]:
 def _is_same(one: Any, other: Any, check_stop: Callable[[], None]) -> bool:
     if one is other:
         return True
-    sides = [
-        [each] if type(each).__name__ == "ndarray" else _arrays_in(each) for each in (one, other)
-    ]
+    is_plain = is_exactly(type(one), "numpy.ndarray")  # it may hold objects
+    sides = [[each] if is_plain else _arrays_in(each) for each in (one, other)]
     return (
-        one.dtype == other.dtype
+        type(one) is type(other)
+        and one.dtype == other.dtype
         and all(sides)
         and all(
             mine.__array_interface__ == theirs.__array_interface__
