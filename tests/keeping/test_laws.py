@@ -60,7 +60,8 @@ def when(*states, kinds=("ask", "plan", "goal")):
     return precondition(holds)
 
 
-idle = precondition(lambda self: not self.book.is_waiting)
+# Moves that are always possible would crowd out the rest, so they wait for the model to have worked.
+after_work = precondition(lambda self: not self.book.is_waiting and self.has_new_work)
 no_open_work = precondition(lambda self: not self.book.is_waiting and not self.work)
 waiting = precondition(lambda self: self.book.is_waiting)
 at_allow = precondition(lambda self: self.book.is_waiting and not self.is_model_silent())
@@ -75,6 +76,7 @@ class Laws(RuleBasedStateMachine):
         self.last_finished = None  # with the values from before it, while it can be undone
         self.may_flag = False  # a cell ran between two runs of one cell
         self.left_unfinished = []  # cells, which Run All may fail at
+        self.has_new_work = False
         self.undone = []  # cells
         self.followed = set()  # hints
 
@@ -82,10 +84,8 @@ class Laws(RuleBasedStateMachine):
     def open(self, labextension):
         self.server.clear()
         self.server.otherwise = lambda seen: verdict(True) if seen.is_judge else fail(400)
-        self.labextension, self.book = (
-            labextension,
-            self.open_notebook(labextension, GOALPLAN_TURNS="1"),
-        )
+        self.labextension = labextension
+        self.book = self.open_notebook(labextension, GOALPLAN_TURNS="1")
         self.book.is_model_silent = self.is_model_silent
         self.start = self.book.ok(START)
 
@@ -136,7 +136,7 @@ class Laws(RuleBasedStateMachine):
             return
         work, ending = self.work, "" if self.server.agent else self.ending
         self.server.agent.clear()
-        self.ending = ""
+        self.ending, self.has_new_work = "", True
         work.cells += [c for c in self.book.cells[self.first_index :] if self.is_new_work(c)]
         work.cells += self.follow_hints()
         if ending == "done" or (work.kind == "ask" and ending in ("idle", "question")):
@@ -173,11 +173,11 @@ class Laws(RuleBasedStateMachine):
 
     # The moves.
 
-    @idle
+    @after_work
     @rule()
     def own_cell(self):
         self.book.ok(self.statement())
-        self.last_finished, self.was_interleaved = None, True
+        self.last_finished, self.was_interleaved, self.has_new_work = None, True, False
 
     @no_open_work
     @rule(turn=TURNS, yes=YES)
@@ -247,6 +247,7 @@ class Laws(RuleBasedStateMachine):
         self.show_plan()
         self.book.click("Reject")
         self.leave()
+        self.has_new_work = True
 
     def show_plan(self):
         if not self.book.kernel.offers("Reject"):
@@ -367,10 +368,11 @@ class Laws(RuleBasedStateMachine):
         if self.work and self.work.state in ("asked", "out of turns"):
             self.work.state = "paused"
 
-    @precondition(lambda self: not self.book.is_waiting and self.is_past_planning)
+    @after_work
+    @precondition(lambda self: self.is_past_planning)
     @rule(death=DEATHS)
     def restart_and_run_all(self, death):
-        live = self.values
+        live, self.has_new_work = self.values, False
         self.die_and_run(self.book.cells, death)
         self.reread_state()
         flagged = [cell for cell in self.book.cells if FLAG in cell.source]
@@ -485,7 +487,45 @@ def hold_the_laws(open_notebook, server, number, sequences):
 
 
 def test_the_laws_hold(open_notebook, server):
-    hold_the_laws(open_notebook, server, 0, 12)
+    hold_the_laws(open_notebook, server, 0, 10)
+
+
+PAUSES, FINISHES = {"turn": ([False], "error"), "yes": True}, {"turn": ([], "done"), "yes": True}
+PLANS = ("plan", {"asks": False, "has_check": False})
+# The shortest sequences that have broken a law, so that no seed has to find them again.
+BROKEN_BEFORE = {
+    "a resume after a shutdown": [
+        ("goal", PAUSES | {"has_words": True}),
+        ("die_and_go_on", FINISHES | {"death": "shutdown", "way": "new cell"}),
+    ],
+    "a revision after a pause": [
+        PLANS,
+        ("go", PAUSES | {"by_button": False}),
+        ("revise", {}),
+        ("go", FINISHES | {"by_button": False}),
+    ],
+    "a repair that only talks": [
+        ("ask", FINISHES),
+        ("repair", {"reply": "talks", "death": "restart"}),
+    ],
+    "an undo whose cell is deleted": [
+        ("ask", FINISHES),
+        ("ask", FINISHES),
+        ("undo", {"by_button": False, "deletes": True}),
+    ],
+    "a rejection": [PLANS, ("reject", {})],
+}
+
+
+@pytest.mark.parametrize("labextension", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", BROKEN_BEFORE)
+def test_the_laws_hold_where_they_were_broken(open_notebook, server, name, labextension):
+    machine = Laws(open_notebook, server)
+    machine.open(labextension)
+    for move, arguments in BROKEN_BEFORE[name]:
+        getattr(machine, move)(**arguments)
+        machine.kept_code_stays()
+    machine.teardown()
 
 
 @pytest.mark.slow
