@@ -39,6 +39,7 @@ class Work(NamedTuple):
 
 TARGET = Work(TABLE)
 OTHER_WORK = {
+    "of 5,000 rows, for the fixed cost": Work(TABLE.replace("5_000_000", "5_000")),
     "changed in place": Work(
         TABLE,
         (PIECES[0], "tidy = sales\ntidy.dropna(subset=['amount'], inplace=True)", *PIECES[2:]),
