@@ -109,7 +109,9 @@ def _prove(run: Run, part: KeptPart, evidence: Evidence, goal_id: str) -> Shortf
     record = run.state.goals[goal_id]
     goal = record.goal
     reading = run_checks(run, goal.checks)
-    flags = [_FLAGGED] if any(piece.warning for piece in part.pieces) else []
+    # What --protect put back is put back here too.
+    warnings = {piece.warning.kind for piece in part.pieces if piece.warning} - {"protected"}
+    flags = [_FLAGGED] if warnings else []
     verdict, goal = reading.verdict, replace(goal, caveats=[*run.checker().caveats(), *flags])
     if verdict.ok:
         shortfall = _unless_finished(part)  # no verdict was given on it, whatever the checks say

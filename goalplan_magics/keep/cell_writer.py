@@ -94,11 +94,11 @@ class CellWriter:
             last = record.follows
         return found
 
-    def enter(self, cell: WorkCell, *, writable: bool) -> TargetCell:
+    def enter(self, cell: WorkCell, *, writable: bool, has_id: bool) -> TargetCell:
         """Note that a cell is running, so that its text is known. What it missed is not lost."""
         target = TargetCell(cell, writable, [cell.source], held=cell.part)
         before = self.target(cell.key)
-        if before and before.is_still(cell):
+        if before and before.is_still(cell, has_id=has_id):
             target.wanted, target.runs = before.wanted, before.runs
             if cell.source in before.may_read and not before.cell.source:
                 target.cell = replace(before.cell, source=cell.source, part=cell.part)

@@ -43,12 +43,14 @@ class TargetCell:
     def holds_code(self) -> bool:
         return bool(self.held and any(piece.code or piece.once for piece in self.held.pieces))
 
-    def is_still(self, cell: WorkCell) -> bool:
+    def is_still(self, cell: WorkCell, *, has_id: bool) -> bool:
         """Whether the cell now reads as one that has yet to get `wanted`."""
         if not (self.wanted and self.is_behind and cell.magic == self.cell.magic):
             return False
         if self.wanted.ending == "finished" and self.runs:  # edited words go on from that work
             return cell.part == self.held
+        if not (has_id or cell.part or cell.source in self.may_read):
+            return False  # it may be another cell with the same words
         was_never_saved = cell.part is None and self.wanted.ending == "continued"
         is_same_task = cell.words_id in (self.cell.words_id, self.wanted.words_id)
         return is_same_task and (cell.part == self.held or was_never_saved)

@@ -77,9 +77,8 @@ def read_cell(notebook: Notebook, screen: Screen, magic: str, line: str, body: s
 
 
 def enter(notebook: Notebook, screen: Screen, cell: WorkCell) -> TargetCell:
-    target = notebook.parts.cell_writer.enter(
-        cell, writable=bool(cell.source) and can_write_cells(screen)
-    )
+    writable = bool(cell.source) and can_write_cells(screen)
+    target = notebook.parts.cell_writer.enter(cell, writable=writable, has_id=bool(screen.cell_id))
     target.from_button = screen.from_button
     return target
 

@@ -121,7 +121,8 @@ class _Tidier:
         trial, reach = undo.trial(self.work), reach_of(code, namespace)
         made = made_anew(self.old, trial.names, namespace)
         trial.names += sorted(made.difference(trial.names))
-        values = ValuesAfterWork([*trial.names, *reach.named, *reach.bound], namespace)
+        names = [*trial.names, *reach.named, *reach.bound]
+        values = ValuesAfterWork(names, namespace, run.cancel.is_set)
 
         def run_rewrite() -> Outcome:
             for name in made:  # left by an earlier run, they would pass for the rewrite's results

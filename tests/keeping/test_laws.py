@@ -60,7 +60,7 @@ def when(*states, kinds=("ask", "plan", "goal")):
     return precondition(holds)
 
 
-# Moves that are always possible would crowd out the rest, so they wait for the model to have worked.
+# Moves that are always possible would crowd out the rest, so they wait for new work.
 after_work = precondition(lambda self: not self.book.is_waiting and self.has_new_work)
 no_open_work = precondition(lambda self: not self.book.is_waiting and not self.work)
 waiting = precondition(lambda self: self.book.is_waiting)
