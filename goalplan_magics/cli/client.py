@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+import zmq
 from nbclient import NotebookClient
 
 _STATE = "application/vnd.jupyter.widget-state+json"
@@ -24,7 +25,12 @@ class Client(NotebookClient):
                 return None
         elif text := content.get("data", {}).get("text/plain"):
             self.on_text(str(text))
-        return super().process_message(msg, cell, cell_index)
+        output = super().process_message(msg, cell, cell_index)
+        # For an Output widget nbclient sends on the socket where it awaits the cell's reply. A send
+        # can use up the socket's one signal of that reply, and reading its events restores it.
+        assert self.kc
+        self.kc.shell_channel.socket.get(zmq.EVENTS)
+        return output
 
     def save_widgets(self) -> None:
         """Store this run's widgets in the notebook, with the old ones that are still shown."""

@@ -28,7 +28,9 @@ def goalplan(configured, tmp_path, monkeypatch):
 
     def run(line, status, **order):
         (tmp_path / "order.json").write_text(json.dumps(order))
-        done = subprocess.run([*COMMAND, *line.split()], capture_output=True, text=True)
+        done = subprocess.run(
+            [*COMMAND, *line.split()], capture_output=True, text=True, timeout=300
+        )
         assert (done.returncode, "Traceback" in done.stderr) == (status, False), done
         return done.stdout if "--json" in line else done.stdout + done.stderr
 
@@ -94,6 +96,13 @@ def test_a_file_keeps_its_link_its_mode_its_skipped_cells_and_its_widgets(goalpl
     shown = new[second.cells[2].outputs[0].data[WIDGET_VIEW]["model_id"]]
     assert shown.state.outputs[0].text == "inside\n"
     goalplan("check a.ipynb", 0)
+
+
+@pytest.mark.slow
+def test_a_reply_is_not_missed_while_an_output_widget_is_answered(goalplan):
+    printing = "out = w.Output()\ndisplay(out)\nwith out: print('inside')"
+    nbformat.write(notebook_of(["import ipywidgets as w", *[printing] * 150]), "a.ipynb")
+    goalplan("run a.ipynb", 0)
 
 
 @pytest.mark.parametrize(
