@@ -37,17 +37,41 @@ class _Earlier(NamedTuple):
     reading: Reading
 
 
+class EarlierCode:
+    """What the kernel's earlier code does outside it. Each cell is read once, when first needed."""
+
+    def __init__(self, history: Callable[[], Iterable[str]], namespace: Namespace) -> None:
+        self.made: dict[str, list[str]] = {}  # by file, the statement that was seen to make it
+        self._history, self._namespace = history, namespace
+        self._read: dict[tuple[int, str], list[_Earlier]] = {}  # by a cell's position and code
+
+    def statements(self) -> list[_Earlier]:
+        """List them in order. A name that was set again before they are read tells nothing."""
+        cells, set_since = list(enumerate(self._history())), dict[str, None]()
+        read: dict[tuple[int, str], list[_Earlier]] = {}
+        for cell in reversed(cells):
+            read[cell] = self._read.get(cell) or self._read_cell(cell[1], set_since)
+        self._read = read
+        return [statement for cell in cells for statement in read[cell]]
+
+    def _read_cell(self, code: str, set_since: dict[str, None]) -> list[_Earlier]:
+        found = []
+        namespace = ChainMap(set_since, self._namespace)  # type: ignore[arg-type]
+        for node in reversed(statements_in(code)):
+            statement = effects(_meaning(node), run_with(node), self._namespace)
+            found.append(_Earlier(statement, Reading([node], namespace)))
+            set_since |= {n: None for n in statement.binds if _is_text(self._namespace.get(n))}
+        return found[::-1]
+
+
 class Rerun:
     """Goes through a piece's statements in order."""
 
-    def __init__(
-        self, history: Callable[[], Iterable[str]], made: dict[str, list[str]], namespace: Namespace
-    ) -> None:
-        """`made` has, by file, the statement that was seen to make it. It is kept up to date."""
+    def __init__(self, before: EarlierCode, namespace: Namespace) -> None:
         self.once: set[int] = set()  # positions
         self.stale_read = ""  # a statement that read what a later one has changed for good
         self.not_set: set[str] = set()  # variables whose values come from statements that run once
-        self._history, self._made, self._namespace = history, made, namespace
+        self._before, self._made, self._namespace = before, before.made, namespace
         self._in_piece: list[_Earlier] = []
 
     def follow(
@@ -162,15 +186,8 @@ class Rerun:
 
     @cached_property
     def _before_piece(self) -> list[_Earlier]:
-        """Read only once something was written. A name that was set again since tells nothing."""
-        found, set_since = [], dict[str, None]()
-        namespace = ChainMap(set_since, self._namespace)  # type: ignore[arg-type]
-        for code in reversed(list(self._history())):
-            for node in reversed(statements_in(code)):
-                statement = effects(_meaning(node), run_with(node), self._namespace)
-                found.append(_Earlier(statement, Reading([node], namespace)))
-                set_since |= {n: None for n in statement.binds if _is_text(self._namespace.get(n))}
-        return found[::-1]
+        """Read only once something was written."""
+        return self._before.statements()
 
 
 def meanings(code: str) -> list[str]:

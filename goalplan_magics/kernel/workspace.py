@@ -38,7 +38,7 @@ from .run.own_threads import as_own_code, is_own_code
 from .run.rich_output import as_image
 
 if TYPE_CHECKING:
-    from ..analysis.reruns import Rerun
+    from ..analysis.reruns import EarlierCode, Rerun
     from .run.observer import Watch
 
 _STOPPED = "KeyboardInterrupt: the user stopped this code. It may have run in part."
@@ -64,7 +64,6 @@ class KernelWorkspace:
         self.modules = FreshModules(shell.user_ns, history.code)
         self._idle_since = time.time_ns()
         self._busy_files: set[str] = set()  # that other programs were seen to write to
-        self._files_made: dict[str, list[str]] = {}  # by the agent, each with its statement
 
     def changes(self, sharing: Sharing) -> Message:
         return self._context.changes(sharing)
@@ -126,7 +125,7 @@ class KernelWorkspace:
             outcome, _ = self._run(code, timeout, sharing, watch)
         ran, earlier = watch.added_to(outcome.ran), self._history.code()
         if once != "repeat":
-            rerun = Rerun(self._history.code, self._files_made, namespace)
+            rerun = Rerun(self._earlier_code, namespace)
             rerun.follow(ran.statements, watch.seen, is_declared=once == "declared")
             warnings = tuple(_warnings(rerun, watch))
             ran = replace(ran, once=frozenset(rerun.once), warnings=warnings)
@@ -176,6 +175,12 @@ class KernelWorkspace:
     def _raised(self, check: str, error: str) -> str:
         claim = one_line(claim_of(check), 120)
         return f"{claim} raised {one_line(self._mask(error), 400)}"
+
+    @cached_property
+    def _earlier_code(self) -> "EarlierCode":
+        from ..analysis.reruns import EarlierCode
+
+        return EarlierCode(self._history.code, self.shell.user_ns)
 
     @cached_property
     def _forked(self) -> ForkedOutput:

@@ -10,7 +10,9 @@ GOAL = "%%goal --yes\nAdd VAT, and total it\nassert total"
 PLAN = "1. Add VAT.\n2. Total it."
 PENDING = "getattr(gp.get_pending_plan(gp.current_scope()), 'task', None)"
 CELLS = ("cell", "piece")  # the types of line that tell of cells
-deaths = pytest.mark.parametrize("shut_down", [False, True], ids=["restart", "shutdown"])
+deaths = pytest.mark.parametrize(
+    "shut_down", [pytest.param(False, marks=pytest.mark.slow), True], ids=["restart", "shutdown"]
+)
 
 
 @pytest.fixture(params=[False, True], ids=["plain", "labextension"])
@@ -165,7 +167,7 @@ def test_a_plans_ticks_and_changed_checks_outlive_a_shutdown(book, server, magic
     assert (book.kernel.value("total"), run_all(book, server)) == (36, [36])
 
 
-@pytest.mark.parametrize("journal", ["on", "off"])
+@pytest.mark.parametrize("journal", [pytest.param("on", marks=pytest.mark.slow), "off"])
 @pytest.mark.parametrize("labextension", [False, True])
 @pytest.mark.parametrize("is_deleted", [False, True])
 def test_an_undo_cell_takes_back_no_other_work(

@@ -81,8 +81,8 @@ def test_a_caveat_outlives_a_retry_and_a_kept_cell_but_blames_no_change_of_the_u
     assert "`labels`" in goal(kernel, "caveats")[0]
     assert not any("`bar`" in caveat for caveat in goal(kernel, "caveats"))
     assert "with caveats" in kernel.ok(f"%%goal\nFit\n{goal(kernel, 'checks')[0]}").text
-    kernel.ok("%goalplan reset\nlabels = [1]")
-    assert "checks pass, with caveats" in kernel.ok(kept).text
+    kernel.ok("%goalplan reset")
+    assert "satisfied, with caveats" in kernel.ok(kept).text
 
 
 def test_protect_puts_back_tells_the_model_and_holds_when_kept(kernel, server):
