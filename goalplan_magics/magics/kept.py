@@ -15,6 +15,7 @@ from ..goals.checks import without_remarks
 from ..goals.goal import Goal
 from ..goals.steering import open_goal_for
 from ..goals.work import Start
+from ..keep.kept_format import text_id
 from ..kernel.run.execute import describe_error, with_cell_traceback
 from ..plans import planning
 from ..plans.plan import PendingPlan, is_revision
@@ -133,6 +134,8 @@ def _for_this_plan(request: WorkRequest, part: KeptPart) -> KeptPart:
         return part
     if part.plan_ids and is_revision(part.task, plan.task):  # whose cell stands further down
         return part
+    if part.ending != "finished" and text_id(part.task) == text_id(plan.task):
+        return part  # the plan was edited when this much of it had run
     if request.target.cell.magic != "%%go":
         return replace(part, plan_ids=())
     problem = (

@@ -77,6 +77,7 @@ class Laws(RuleBasedStateMachine):
         self.may_flag = False  # a cell ran between two runs of one cell
         self.left_unfinished = []  # cells, which Run All may fail at
         self.has_new_work = False
+        self.edited_at = 0  # how many requests there had been
         self.undone = []  # cells
         self.followed = set()  # hints
 
@@ -234,8 +235,10 @@ class Laws(RuleBasedStateMachine):
         self.work.state = "planned"
 
     @when("planned", "paused", kinds=["plan"])
+    @precondition(lambda self: self.edited_at != len(self.server.seen))
     @rule()
     def edit(self):
+        self.edited_at = len(self.server.seen)
         self.show_plan()
         self.book.click("Edit")
         self.book.type(f"Edit {next(self.numbers)}:\n\n{self.work.plan}")
@@ -504,6 +507,7 @@ BROKEN_BEFORE = {
         ("revise", {}),
         ("go", FINISHES | {"by_button": False}),
     ],
+    "an edit after a pause": [PLANS, ("go", PAUSES | {"by_button": False}), ("edit", {})],
     "a repair that only talks": [
         ("ask", FINISHES),
         ("repair", {"reply": "talks", "death": "restart"}),
