@@ -104,10 +104,10 @@ def take_up_begun_plan(notebook: Notebook, view: RunView, goal_id: str = "") -> 
 
 
 def show_rejected(notebook: Notebook, view: RunView, words: str, part: KeptPart) -> None:
-    """Show a plan that the user rejected, and drop its earlier revisions as Reject did."""
+    """Show a plan that the user rejected. Like any plan's cell, it displaces the pending one."""
     state, task = notebook.state, part.task or words
     record = PlanRecord(PendingPlan(task, part.plan), len(split_wishes(task)))
-    if state.plan and state.plan.work == record.work:
+    if state.plan:
         state.events.emit(PlanChanged(None, "cleared"))
     view.show(plan_card(record, "rejected"))
 

@@ -518,6 +518,12 @@ BROKEN_BEFORE = {
         ("undo", {"by_button": False, "deletes": True}),
     ],
     "a rejection": [PLANS, ("reject", {})],
+    "a rejection after a pause": [
+        PLANS,
+        ("go", PAUSES | {"by_button": False}),
+        ("reject", {}),
+        PLANS,
+    ],
 }
 
 
