@@ -60,7 +60,7 @@ class Branched(Event):
     kept: int
 
 
-PlanChange = Literal["made", "edited", "updated", "rejected", "cleared", "finished"]
+PlanChange = Literal["made", "edited", "updated", "rejected", "cleared", "displaced", "finished"]
 
 
 class PlanChanged(Event):

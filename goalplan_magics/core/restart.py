@@ -63,10 +63,12 @@ def adopt_goal(state: ScopeState, source: ScopeState, goal_id: str) -> None:
 def adopt_plan(state: ScopeState, source: ScopeState, record: PlanRecord) -> None:
     """Bring a plan that an earlier kernel began, with its goal. It is told to the model anew."""
     change: PlanChange = "updated" if state.plan else "made"
-    if record.goal_id:  # whose checks the user may have changed
+    if record.goal_id in source.goals:  # whose checks the user may have changed
         adopt_goal(state, source, record.goal_id)
-    state.events.emit(PlanChanged(replace(record, started=False, has_run=True), change))
-    if source.work_in_question and (question := open_question(source)):
+    goal_id = record.goal_id if record.goal_id in state.goals else ""
+    begun = replace(record, started=False, has_run=True, goal_id=goal_id)
+    state.events.emit(PlanChanged(begun, change))
+    if source is not state and source.work_in_question and (question := open_question(source)):
         state.tell(asked_earlier(question.words))
 
 

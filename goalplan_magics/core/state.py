@@ -43,6 +43,7 @@ class ScopeState:
         }
         self.plan: PlanRecord | None = None
         self.last_plan: PlanRecord | None = None  # also once it is no longer pending
+        self.begun_plans: dict[str, PlanRecord] = {}  # by work, as kept cells may displace one
         self.task_in_question = self.planners_question = ""
         self.work_in_question = ""  # the work whose question the agent's conversation ends on
         self.has_local_looks = False
@@ -93,7 +94,9 @@ class ScopeState:
                     self._edits.pop((record.task, record.text.strip()), None)
                 if record and change == "edited":
                     self._edits[record.task, record.previous.strip()] = record.text.strip()
-                if self.plan and record is None:
+                if record:
+                    self._note_begun(record)
+                elif self.plan and change != "displaced":
                     self._close(self.plan.work)
                 if record and self.plan and self.plan.paused_by != record.paused_by == "question":
                     self.work_in_question = record.work
@@ -118,6 +121,14 @@ class ScopeState:
                 history.append(event)
             case Reset():
                 self._clear()
+
+    def _note_begun(self, record: PlanRecord) -> None:
+        """A plan's cell that runs again knows less of it than we do, so that does not count."""
+        known = self.begun_plans.get(record.work)
+        is_same = known and known.plan.created_at == record.plan.created_at
+        is_later = is_same or (known and record.revision > known.revision)
+        if is_later or record.started or record.progress or (record.has_run and not known):
+            self.begun_plans[record.work] = record
 
     def _move_on(self) -> None:
         """The agent's conversation no longer ends on a question."""

@@ -1,5 +1,6 @@
 """A `%%plan` cell that has run before: its place among the revisions, and its plan."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import dropwhile
@@ -9,6 +10,8 @@ from ..core.events import PlanChanged
 from ..core.limits import require_within_limit
 from ..core.records import LostMark, PlanRecord
 from ..core.restart import adopt_plan
+from ..core.state import ScopeState
+from ..core.text import one_line
 from ..core.work import KeptPart
 from ..keep.cell import WorkCell, read_work_cell
 from ..keep.kept_format import text_id
@@ -85,22 +88,36 @@ def use_later_revision(notebook: Notebook, view: RunView, target: TargetCell) ->
 
 
 def take_up_begun_plan(notebook: Notebook, view: RunView, goal_id: str = "") -> None:
-    """After a shutdown, bring back the plan that an earlier kernel began, or that of this goal."""
+    """Bring back the plan that stopped last, or that of this goal.
+
+    A shutdown leaves it in an earlier journal, and a kept plan's cell above it displaces it.
+    """
     state, pending = notebook.state, notebook.state.plan
-    if (pending and pending.started) or not any(cell.work for cell in state.cells.values()):
+    if pending and (pending.started or pending.progress or pending.goal_id):
         return
-    for source in reversed(notebook.parts.earlier.states_at_first_look):
-        if not ((begun := source.plan) and begun.is_part_run and state.cell_of(begun.work)):
-            continue
+    for source, begun in _begun_plans(notebook):
         if goal_id not in ("", begun.goal_id):
-            return
+            continue
         if pending is None:
             adopt_plan(state, source, begun)
-            view.show(note("An earlier kernel of this notebook began this plan. It goes on."))
-        elif _is_same(begun.text, pending.text) and not (pending.progress or pending.goal_id):
-            marked = replace(pending, progress=begun.progress, goal_id=begun.goal_id)
-            adopt_plan(state, source, marked)
-        return
+            view.show(note(f"This plan was begun earlier, and goes on: {one_line(begun.task, 80)}"))
+            return
+        if pending.work == begun.work:
+            if _is_same(begun.text, pending.text) and (begun.progress or begun.goal_id):
+                marked = replace(pending, progress=begun.progress, goal_id=begun.goal_id)
+                adopt_plan(state, source, marked)
+            return
+
+
+def _begun_plans(notebook: Notebook) -> Iterator[tuple[ScopeState, PlanRecord]]:
+    """Give each plan that a cell has left unfinished, newest first, with the state that has it."""
+    state = notebook.state
+    for work in [name for cell in reversed(state.cells.values()) for name in cell.work]:
+        if work.startswith("plan "):
+            sources = (*notebook.parts.earlier.states_at_first_look, state)
+            found = [(each, each.begun_plans[work]) for each in sources if work in each.begun_plans]
+            # Kept code that has run here marks no step, and an earlier kernel may have.
+            yield from sorted(found, key=lambda pair: bool(pair[1].progress))[-1:]
 
 
 def show_rejected(notebook: Notebook, view: RunView, words: str, part: KeptPart) -> None:
@@ -108,7 +125,9 @@ def show_rejected(notebook: Notebook, view: RunView, words: str, part: KeptPart)
     state, task = notebook.state, part.task or words
     record = PlanRecord(PendingPlan(task, part.plan), len(split_wishes(task)))
     if state.plan:
-        state.events.emit(PlanChanged(None, "cleared"))
+        state.events.emit(
+            PlanChanged(None, "cleared" if state.plan.work == record.work else "displaced")
+        )
     view.show(plan_card(record, "rejected"))
 
 

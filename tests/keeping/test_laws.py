@@ -508,6 +508,13 @@ BROKEN_BEFORE = {
         ("go", FINISHES | {"by_button": False}),
     ],
     "an edit after a pause": [PLANS, ("go", PAUSES | {"by_button": False}), ("edit", {})],
+    "a plan that one above displaces": [
+        PLANS,
+        ("go", FINISHES | {"by_button": False}),
+        PLANS,
+        ("go", PAUSES | {"by_button": False}),
+        ("die_and_go_on", FINISHES | {"death": "restart", "way": "new cell"}),
+    ],
     "a repair that only talks": [
         ("ask", FINISHES),
         ("repair", {"reply": "talks", "death": "restart"}),
