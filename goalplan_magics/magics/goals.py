@@ -176,7 +176,7 @@ def _find(notebook: Notebook, view: RunView, goal_id: str, word: str) -> Goal:
         intent = one_line(state.goals[goal_id].goal.intent, 80)
         view.show(note(f"An earlier kernel of this notebook left this goal: {intent}"))
     if goal_id:
-        take_up_begun_plan(notebook, view, goal_id)
+        take_up_begun_plan(notebook, view, [goal_id])
     if not goal_id and state.latest_goal(ended=ended) is None:
         for source in notebook.parts.earlier.states():
             if (left := source.latest_goal(ended=ended)) and left.id not in state.goals:

@@ -1,6 +1,6 @@
 """A `%%plan` cell that has run before: its place among the revisions, and its plan."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import dropwhile
@@ -87,8 +87,8 @@ def use_later_revision(notebook: Notebook, view: RunView, target: TargetCell) ->
                 return
 
 
-def take_up_begun_plan(notebook: Notebook, view: RunView, goal_id: str = "") -> None:
-    """Bring back the plan that stopped last, or that of this goal.
+def take_up_begun_plan(notebook: Notebook, view: RunView, names: Collection[str] | None) -> None:
+    """Bring back the plan that has one of these names or goals. With None, the last to stop.
 
     A shutdown leaves it in an earlier journal, and a kept plan's cell above it displaces it.
     """
@@ -96,7 +96,7 @@ def take_up_begun_plan(notebook: Notebook, view: RunView, goal_id: str = "") -> 
     if pending and (pending.started or pending.progress or pending.goal_id):
         return
     for source, begun in _begun_plans(notebook):
-        if goal_id not in ("", begun.goal_id):
+        if names is not None and begun.work not in names and begun.goal_id not in names:
             continue
         if pending is None:
             adopt_plan(state, source, begun)

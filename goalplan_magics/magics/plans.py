@@ -147,8 +147,10 @@ def go_magic(notebook: Notebook, view: RunView, line: str, body: str) -> None:
         return
     if not (target.part or request.words):
         notebook.parts.cell_writer.claim_button_work(target)
-    if not target.part or (target.part.ending == "unfinished" and not cell.part):
-        take_up_begun_plan(notebook, view)
+    if not target.part:
+        take_up_begun_plan(notebook, view, None)
+    elif not cell.part and (record := state.cells.get(cell.key)):
+        take_up_begun_plan(notebook, view, record.work)
     with keeping(notebook, view, target):
         if not run_kept(request, approved=approved):
             if not (approved or view.screen.from_button):

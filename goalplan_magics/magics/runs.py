@@ -50,6 +50,11 @@ class WorkRequest:
         question = cell.prose.strip() if cell.magic == "%%ask" else ""
         return RunStarted(kind, cell.key, builds_on, question=question)
 
+    def drop_planners_question(self) -> None:
+        """New work leaves that question behind. Old work that Run All comes to does not."""
+        if not self.target.missed:
+            planning.drop_planners_question(self.notebook.state)
+
     def note_on(self, run: Run, earlier: RunRecord | None) -> str:
         """For a Repair. The fault may lie in a cell above, which the model can then edit."""
         if not (earlier and earlier.replays):
@@ -64,7 +69,7 @@ class WorkRequest:
 
 def run_plan(request: WorkRequest, earlier: RunRecord | None) -> None:
     notebook, view, state = request.notebook, request.view, request.notebook.state
-    planning.drop_planners_question(state)
+    request.drop_planners_question()
     start, keep_going = request.start("go", earlier), "keep-going" in request.arguments
     try:
         with notebook.run(start, view, allow_all="yes" in request.arguments) as run:
@@ -92,7 +97,7 @@ def run_goal(
 ) -> None:
     """`goal_id` is called once the run has begun, so a run that cannot begin makes no goal."""
     notebook, chosen = request.notebook, ""
-    planning.drop_planners_question(notebook.state)
+    request.drop_planners_question()
     turns, started = request.arguments.number("turns") or 0, request.start("goal", earlier)
     attempts = request.arguments.number("attempts") or 0
     try:

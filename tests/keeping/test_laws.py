@@ -378,7 +378,7 @@ class Laws(RuleBasedStateMachine):
         live, self.has_new_work = self.values, False
         self.die_and_run(self.book.cells, death)
         self.reread_state()
-        flagged = [cell for cell in self.book.cells if FLAG in cell.source]
+        flagged = [cell for cell in self.book.cells if FLAG in cell.source + cell.text]
         sources = "\n\n".join(cell.source for cell in self.book.cells)
         assert self.may_flag or not flagged, sources
         assert self.values == live or flagged, sources
