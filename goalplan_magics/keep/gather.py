@@ -24,7 +24,11 @@ def pieces_of(runs: Sequence[RunRecord], history: RunHistory) -> list[Piece]:
         if run.undo:
             pieces += [flag for flag in _left_by_undo(run, history) if flag not in pieces]
             continue
-        if earlier and (between := history.changes_between(earlier, run)):
+        if earlier:
+            between = history.changes_between(earlier, run)
+        else:
+            between = _new_code_before(run, runs[0], history)
+        if between:
             code = head_and_tail("\n".join(map(_code_of, between)), _QUOTED_CHARS)
             warning = (
                 "Code from another cell ran at this point. It now runs before or after this "
@@ -36,6 +40,27 @@ def pieces_of(runs: Sequence[RunRecord], history: RunHistory) -> list[Piece]:
     return pieces
 
 
+def _new_code_before(
+    run: RunRecord, first: RunRecord, history: RunHistory
+) -> list[UserCodeRan | RunRecord]:
+    """List the new cells that used a run's variables after its cell had begun, and before its code.
+
+    They most likely stand below it, whereas a cell that ran again stands above.
+    """
+    changed = {name for statement in run.statements for name in statement.changes}
+    reruns = history.reruns_between(first, run)
+    return [
+        entry
+        for entry in history.changes_between(first, run)
+        if entry not in reruns
+        and any(changed & (each.reads | each.changes) for each in _statements_of(entry))
+    ]
+
+
+def _statements_of(entry: UserCodeRan | RunRecord) -> Sequence[Statement]:
+    return entry.ran.statements if isinstance(entry, UserCodeRan) else entry.statements
+
+
 def _after_a_reset(first: RunRecord, history: RunHistory) -> list[Piece]:
     """Flag work that went on after a cell above had set its variables anew, as Run All will not."""
     if (earlier := first.builds_on) is None:
@@ -44,7 +69,7 @@ def _after_a_reset(first: RunRecord, history: RunHistory) -> list[Piece]:
     resets = [
         statement.text
         for entry in history.reruns_between(earlier, first)
-        for statement in (entry.ran if isinstance(entry, UserCodeRan) else entry).statements
+        for statement in _statements_of(entry)
         if statement.changes & changed
     ]
     warning = (
