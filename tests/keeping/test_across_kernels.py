@@ -15,7 +15,9 @@ deaths = pytest.mark.parametrize(
 )
 
 
-@pytest.fixture(params=[False, True], ids=["plain", "labextension"])
+@pytest.fixture(
+    params=[False, pytest.param(True, marks=pytest.mark.slow)], ids=["plain", "labextension"]
+)
 def book(request, open_notebook):
     book = open_notebook(request.param)
     book.ok("prices = [30]")
