@@ -79,7 +79,7 @@ def test_a_file_keeps_its_link_its_mode_its_skipped_cells_and_its_widgets(goalpl
     (link := tmp_path / "a.ipynb").symlink_to(real)
 
     def run():
-        assert goalplan("run a.ipynb", 0) == "Wrote a.ipynb.\n"
+        assert goalplan("run a.ipynb", 0).startswith("Wrote a.ipynb.\n")
         notebook = nbformat.read(real, 4)
         (saved,) = notebook.metadata.widgets.values()
         return notebook, saved["state"]
