@@ -111,7 +111,7 @@ def steer_goal_magic(notebook: Notebook, view: RunView, text: str) -> None:
 def _show(notebook: Notebook, view: RunView, goal_id: str) -> None:
     state = notebook.state
     if not goal_id and not state.goals:
-        view.show(goal_list(state, list(notebook.parts.earlier.states())[::-1]))
+        _list(notebook, view, "")
         return
     source = _earlier_source(notebook, goal_id) or state
     record = steering.find_goal(source, goal_id)
@@ -171,8 +171,7 @@ def _ids_of_work(state: ScopeState, goal: Goal) -> set[str]:
 def _find(notebook: Notebook, view: RunView, goal_id: str, word: str) -> Goal:
     state, ended = notebook.state, word == "retry"
     goal_id = goal_id or _stopped_before_restart(notebook)
-    if source := _earlier_source(notebook, goal_id):
-        adopt_goal(state, source, goal_id)
+    if _take_up(notebook, goal_id):
         intent = one_line(state.goals[goal_id].goal.intent, 80)
         view.show(note(f"An earlier kernel of this notebook left this goal: {intent}"))
     if goal_id:
@@ -266,10 +265,11 @@ def _split_id(line: str) -> tuple[str, str]:
     return (word, rest) if steering.GOAL_ID.fullmatch(word) else ("", line.strip())
 
 
-def _take_up(notebook: Notebook, goal_id: str) -> None:
-    """If an earlier kernel left that goal."""
+def _take_up(notebook: Notebook, goal_id: str) -> bool:
+    """Bring that goal here if an earlier kernel left it, and say whether one did."""
     if source := _earlier_source(notebook, goal_id):
         adopt_goal(notebook.state, source, goal_id)
+    return source is not None
 
 
 def _earlier_source(notebook: Notebook, goal_id: str) -> ScopeState | None:
