@@ -94,7 +94,9 @@ class FencedText(ReplyFormat):
     how_to_look = """\
 To look, write one of these lines, and nothing after it. The result comes in the next message.
 LOOK: inspect("NAME") gives a table's profile, a function's source or an object's fields
-LOOK: query("SELECT ...") runs DuckDB SQL over the tables, by their variables' names
+LOOK: query("SELECT ...") runs DuckDB SQL over the tables, by their variables' names, \
+and over files, as in from 'data/*.parquet'
+LOOK: query("SELECT ...", "SOURCE") runs it on a connection's variable, or an Excel or SQLite file
 LOOK: read_file("PATH", 1) reads a text file from that line, or lists a folder
 LOOK: read_notebook(1, 20) reads those cells, with their ids
 LOOK: read_output("ID", 3000) reads a clipped result from that character"""

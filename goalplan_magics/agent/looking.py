@@ -34,7 +34,7 @@ def look_result(run: Run, channel: Channel, look: Look, is_attached: bool = Fals
         else:
             needs = run.looker.needs(look, run.sharing)
             words = EVERYTHING if is_attached else permit(run, channel, look, needs)
-            found = run.looker.query(look.target) if look.tool == "query" else None
+            found = run.looker.query(look.target, look.source) if look.tool == "query" else None
             whole = found.text if found else run.looker.look(look, words, limit)
             result = run.clipped(channel, whole, limit)
         ok = True

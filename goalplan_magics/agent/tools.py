@@ -41,16 +41,22 @@ SHORT_TOOLS = (_run_python(), ASK_USER, GIVE_UP)
 LOOK_TOOLS = (
     _tool(
         "query",
-        "Run one read-only DuckDB SELECT over the kernel's pandas, polars and Arrow tables, under "
-        "their variables' names. A pandas index is a column. Returns up to 50 rows.",
+        "Run one read-only SELECT, and get up to 50 rows. With an empty source it is DuckDB SQL "
+        "over the kernel's tables and lazy frames, by their variables' names (a pandas index is a "
+        "column), and over CSV, Parquet and JSON files, as in from 'data/*.parquet'.",
         sql=_STRING,
+        source={
+            "type": "string",
+            "description": "Empty, or a connection's variable (use that database's SQL), or the "
+            "path of a SQLite file, or of an Excel file (DuckDB SQL; each sheet is a table).",
+        },
     ),
     _tool(
         "inspect",
         "Look at a variable, with attributes and literal subscripts but no calls, as in df, "
         "df['price'] or model.coef_. Gives a table's profile (missing values, repeated keys, "
-        "mixed types, spellings, ranges), a function's signature and source, or an object's "
-        "fields.",
+        "mixed types, spellings, ranges), a connection's tables, columns and keys, a function's "
+        "signature and source, or an object's fields.",
         name=_STRING,
     ),
     _tool(
@@ -61,7 +67,8 @@ LOOK_TOOLS = (
     ),
     _tool(
         "read_file",
-        "Read a text file, or list a folder, under the kernel's folder or its repository.",
+        "Read a text file, or list a folder, under the kernel's folder or its repository. For a "
+        "data file it gives the sheets or columns, and a profile.",
         path=_STRING,
         first_line=_integer("From 1."),
     ),

@@ -38,6 +38,7 @@ class Look:
     last: int = 0
     call_id: str = field(default="", compare=False)  # empty for a line in the reply's text
     problem: str = ""
+    source: str = ""  # of a query: a connection, or a workbook or database file
 
     def __str__(self) -> str:
         if self.tool == "read_notebook":
@@ -45,6 +46,8 @@ class Look:
             return "read_notebook" + cells * bool(self.first or self.last)
         if self.tool == "read_output":
             return f"read_output {self.target} from character {self.first}"
+        if self.source:
+            return f"query on {self.source}: {self.target}"
         return f"{self.tool} {self.target}" + f" from line {self.first}" * (self.first > 1)
 
 
@@ -103,6 +106,11 @@ def _look(tool: str, given: Mapping[str, object], call_id: str) -> Look:
         text = given.get(name := names.pop(0))
         if not isinstance(text, str) or not (target := text.strip() or "." * (name == "path")):
             return Look(tool, call_id=call_id, problem=f'{tool} needs a string in "{name}"')
+    if tool == "query":
+        source = given.get("source") or ""
+        if not isinstance(source, str):
+            return Look(tool, target, call_id=call_id, problem='query needs a string in "source"')
+        return Look(tool, target, call_id=call_id, source=source.strip())
     numbers = [whole_number(given.get(name)) for name in names]
     if None in numbers:
         problem = f'{tool} needs a whole number from 0 up in "{names[numbers.index(None)]}"'

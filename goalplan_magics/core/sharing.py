@@ -8,9 +8,11 @@ SHARE_WORDS = {
     "history": "cells from before %load_ext",
     "notes": "markdown cells",
     "outputs": "your cells' outputs and errors",
+    "columns": "the column labels of tables",
     "values": "a few rows and a summary of each table",
     "figures": "plots as images",
-    "files": "text files under this folder or its repository, when the model reads them",
+    "files": "files under this folder or its repository, when the model reads them",
+    "databases": "the results of queries on your connections, when the model makes them",
 }
 _NOTHING = ("off", "none")
 

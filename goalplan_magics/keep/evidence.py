@@ -149,6 +149,6 @@ class AnswerEvidence:
 
     def _result_of(self, sql: str) -> QueryResult:
         try:
-            return self._looker().query(sql, is_kept=True)
+            return self._looker().query(sql, "", is_kept=True)
         except LookError as error:
             return QueryResult(f"No result: {error}")

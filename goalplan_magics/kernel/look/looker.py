@@ -43,7 +43,7 @@ class KernelLooker:
     def look(self, look: Look, shared: frozenset[str], limit: int) -> str:
         return self._within(SECONDS, lambda: self._look(look, shared, limit))
 
-    def query(self, sql: str, *, is_kept: bool = False) -> QueryResult:
+    def query(self, sql: str, source: str, *, is_kept: bool = False) -> QueryResult:
         """Run a query. A kept one has no time limit, as kept code has none."""
         seconds = math.inf if is_kept else SECONDS
         variables = user_variables(self._shell)

@@ -2,20 +2,18 @@
 
 import json
 import re
-import threading
 from collections.abc import Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any
 
 from ...analysis.tables import adapter_of, lazy_adapter_of
-from ...analysis.tables.adapter import SqlTable
 from ...core.look import LookError, QueryResult
 from ...core.text import Mask, one_line
+from .query_results import MOST_ROWS, READ_CHARS, fetch_aside, query_result
+from .query_tables import register_tables, tables_named
 
-MOST_ROWS = 50
 MEMORY = "1GB"
 
-_READ_CHARS, _SHOWN_CHARS = 4000, 200  # of one value. It is masked between the two
 _SETTINGS = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
@@ -38,32 +36,17 @@ def run_query(sql: str, variables: Mapping[str, object], mask: Mask) -> QueryRes
     """Run it on a connection of its own, which keeps no table alive. An interrupt ends it."""
     import duckdb
 
-    tables = _tables_named(sql, variables)
+    tables = tables_named(sql, variables)
     try:
         with closing(duckdb.connect(config=_SETTINGS)) as connection:  # type: ignore[arg-type]
             _require_read_only(connection, sql)
-            notes = list(_register(connection, tables))
-            names, rows = _fetch_aside(connection, sql)
+            notes = list(register_tables(connection, tables))
+            connection.execute("SELECT setseed(0)")  # so that a kept query draws the same sample
+            connection.execute("SET lock_configuration = true")
+            names, rows = fetch_aside(lambda: _fetch(connection, sql), connection.interrupt)
     except duckdb.Error as error:
         raise LookError(_explained(error, variables)) from None
-    values = (tuple(names), *rows[:MOST_ROWS])
-    lines = [*notes, *(" | ".join(_cell(value, mask) for value in row) for row in values)]
-    if len(rows) <= MOST_ROWS:
-        return QueryResult("\n".join([*lines, f"({len(rows)} rows)"]), values)
-    lines.append(f"(More than {MOST_ROWS} rows. Aggregate, or add OFFSET.)")
-    return QueryResult("\n".join(lines), values, tuple(tables))
-
-
-def _tables_named(sql: str, variables: Mapping[str, Any]) -> dict[str, SqlTable]:
-    """SQL ignores case, so of `df` and `DF` the one that is spelt as in the query is taken."""
-    words, found = set(re.findall(r"\w+", sql)), dict[str, str]()
-    folded = {word.lower() for word in words}
-    for name in sorted(variables, key=words.__contains__):
-        if name.lower() in folded and adapter_of(variables[name]):
-            if found.get(name.lower()) in words:
-                raise LookError(f"SQL cannot tell {name} from {found[name.lower()]}. Use one.")
-            found[name.lower()] = name
-    return {n: a.for_sql(variables[n]) for n in found.values() if (a := adapter_of(variables[n]))}
+    return query_result(names, rows, mask, notes, list(tables))
 
 
 def _require_read_only(connection: Any, sql: str) -> None:
@@ -96,65 +79,11 @@ def _is_small(argument: Any) -> bool:
     return digits.isdecimal() and int(digits) <= _LARGEST_SIZE
 
 
-def _register(connection: Any, tables: Mapping[str, SqlTable]) -> Iterator[str]:
-    """Yields what the model has to know to read the result."""
-    import duckdb
-
-    zones, zone = {zone for table in tables.values() for zone in table.zones}, "UTC"
-    for wanted in ["UTC", *zones] if len(zones) == 1 else ["UTC"]:
-        with suppress(duckdb.Error):  # a zone that DuckDB does not know
-            connection.execute("SET TimeZone = '{}'".format(wanted.replace("'", "")))
-            zone = wanted
-    if zones - {zone}:
-        yield f"(Times with a zone are in {zone} here.)"
-    connection.execute("SELECT setseed(0)")  # so that a kept query draws the same sample again
-    connection.execute("SET lock_configuration = true")
-    for name, table in tables.items():
-        connection.register(name, table.source)
-        if table.as_text:
-            yield f"(Read as text in {name}: {one_line(', '.join(table.as_text), 300)}.)"
-
-
-def _fetch_aside(connection: Any, sql: str) -> tuple[list[str], list[Any]]:
-    """On a thread, so that the main one is free to take an interrupt."""
-    result: list[Any] = []
-    finished = threading.Event()
-
-    def fetch() -> None:
-        try:
-            relation = connection.sql(sql)
-            names = relation.columns
-            texts = (f"left(#{n}::VARCHAR, {_READ_CHARS})" for n in range(1, len(names) + 1))
-            rows = relation.limit(MOST_ROWS + 1).project(", ".join(texts)).fetchall()
-            result.append((names, rows))
-        except Exception as error:
-            result.append(error)
-        finally:
-            finished.set()
-
-    thread = threading.Thread(target=fetch, daemon=True)
-    thread.start()
-    try:
-        while not finished.wait(0.05):
-            pass
-    finally:
-        while not finished.is_set():
-            with suppress(KeyboardInterrupt):
-                connection.interrupt()
-                finished.wait(0.05)
-    thread.join()  # DuckDB aborts if Python exits while the thread frees its relation
-    if isinstance(found := result.pop(), Exception):
-        raise found
-    return found[0], found[1]
-
-
-def _cell(value: str | None, mask: Mask) -> str:
-    if value is None:
-        return "NULL"
-    text = mask(value)
-    text = text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}…"
-    is_clear = text == text.strip() and text.isprintable() and "|" not in text
-    return text if is_clear and text not in ("", "NULL") else repr(text)
+def _fetch(connection: Any, sql: str) -> tuple[list[str], list[Any]]:
+    relation = connection.sql(sql)
+    names = relation.columns
+    texts = (f"left(#{n}::VARCHAR, {READ_CHARS})" for n in range(1, len(names) + 1))
+    return names, relation.limit(MOST_ROWS + 1).project(", ".join(texts)).fetchall()
 
 
 def _explained(error: Exception, variables: Mapping[str, object]) -> str:
