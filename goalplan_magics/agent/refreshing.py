@@ -77,6 +77,9 @@ def _in_order(run: Run, replayed: RunRecord) -> str:
         return f"```{language}\n{source}\n```\nOutput:\n{output or '(none)'}"
 
     code = [piece for piece in replayed.pieces if piece.code]
-    results = [(q.after, shown("sql", q.kept.sql, q.result.text)) for q in replayed.answer.queries]
+    results = []
+    for asked in replayed.answer.queries:
+        place = f"On {run.redact(asked.kept.source)}:\n" if asked.kept.source else ""
+        results.append((asked.after, place + shown("sql", asked.kept.sql, asked.result.text)))
     results += [(n, shown("python", piece.code, piece.shown)) for n, piece in enumerate(code)]
     return paragraphs(*(text for _, text in sorted(results, key=lambda pair: pair[0])))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .look import Look
+
 # How the work stood when it was kept. "continued" is unfinished here, and goes on in another cell.
 Ending = Literal["finished", "unfinished", "continued", "undone", "rejected"]
 
@@ -43,6 +45,11 @@ class KeptQuery:
 
     sql: str
     digest: str  # of the result that the answer was written from
+    source: str = ""  # a connection's variable or a file's path, as `query` takes it
+
+    @property
+    def look(self) -> Look:
+        return Look("query", self.sql, source=self.source)
 
 
 @dataclass(frozen=True)

@@ -59,10 +59,9 @@ class AnswerEvidence:
         record = run.answer
         if result:
             digest = result_digest(look.target, result)
-            asked = AskedQuery(
-                KeptQuery(look.target, digest), count_code(run.pieces), result, digest
-            )
-            if not any((q.kept.sql, q.digest) == (look.target, digest) for q in record.queries):
+            kept = KeptQuery(look.target, digest, look.source)
+            asked = AskedQuery(kept, count_code(run.pieces), result, digest)
+            if not any((q.kept.look, q.digest) == (look, digest) for q in record.queries):
                 record.queries.append(asked)
             record.sources += result.cut_from  # they stand for the rows that were not fetched
         elif look.tool == "read_file":
@@ -73,9 +72,9 @@ class AnswerEvidence:
     def rerun(self, query: KeptQuery) -> None:
         """Run a kept query, for the kept cell that is running. Nothing is sent."""
         assert self._run
-        result = self._result_of(query.sql)
+        result = self._result_of(query)
         digest = result_digest(query.sql, result)
-        if digest != query.digest and self._result_of(query.sql).values != result.values:
+        if digest != query.digest and self._result_of(query).values != result.values:
             digest = ""  # it draws a sample, or reads the clock
         asked = AskedQuery(query, count_code(self._run.pieces), result, digest)
         self._run.answer.queries.append(asked)
@@ -119,7 +118,7 @@ class AnswerEvidence:
             for asked in run.answer.queries:
                 if asked.kept in first:
                     queries.append(replace(asked, after=0))
-                elif self._result_of(asked.kept.sql).values == asked.result.values:
+                elif self._result_of(asked.kept).values == asked.result.values:
                     queries.append(replace(asked, after=1))
             run.answer.queries = []
         record, part = work.answer, replace(old, pieces=pieces)
@@ -147,8 +146,8 @@ class AnswerEvidence:
     def _is_data(self, name: str) -> bool:
         return name in self._namespace and not is_imported(self._namespace[name], self._namespace)
 
-    def _result_of(self, sql: str) -> QueryResult:
+    def _result_of(self, query: KeptQuery) -> QueryResult:
         try:
-            return self._looker().query(sql, "", is_kept=True)
+            return self._looker().query(query.sql, query.source, is_kept=True)
         except LookError as error:
             return QueryResult(f"No result: {error}")

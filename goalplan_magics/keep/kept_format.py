@@ -91,8 +91,9 @@ def _words_of(basis: Basis) -> list[str]:
 
 
 def _section_of(piece: Piece) -> tuple[str, str, str]:
-    if piece.query:
-        return f"query {piece.query.digest}", piece.query.sql, ""
+    if query := piece.query:
+        on_source = f" on {query.source}" if query.source else ""
+        return f"query {query.digest}{on_source}", query.sql, ""
     if piece.warning:
         return f"warning {piece.warning.kind}", str(piece.warning), ""
     if piece.once:

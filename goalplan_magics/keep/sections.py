@@ -15,6 +15,7 @@ CODE_SECTIONS = ("kept", "code", "step", "check")
 TEXT_SECTIONS = ("task", "criterion", "warning", "answer", "caveat", "once", "unchecked", "query")
 BY_THE_MODEL = "by the model"  # after `check`
 
+_QUERY = re.compile(r"(?P<digest>[0-9a-f]*)(?: +on +(?P<source>.+))?")
 _LISTS = {"criterion": "criteria", "caveat": "caveats", "check": "checks", "unchecked": "checks"}
 
 
@@ -65,9 +66,8 @@ def _piece(section: Section) -> Piece | None:
         return Piece(section.text, section.argument * (section.kind == "step"))
     if section.kind == "once":
         return Piece(once=section.text)
-    # A later release may name a source after the digest, and this one must not run that query.
-    if section.kind == "query" and re.fullmatch("[0-9a-f]*", section.argument):
-        return Piece(query=KeptQuery(section.text, section.argument))
+    if section.kind == "query" and (found := _QUERY.fullmatch(section.argument)):
+        return Piece(query=KeptQuery(section.text, found["digest"], found["source"] or ""))
     if section.kind == "warning":
         about: Any = section.argument if section.argument in get_args(WarningKind) else ""
         return Piece(warning=KeptWarning(about, *section.text.partition("\n")[::2]))

@@ -67,10 +67,11 @@ def query_line(asked: AskedQuery) -> Block:
     else:
         word = "new result" if asked.has_changed else "same result"
     sql, result = asked.kept.sql, _in_columns(asked.result.text)
-    summary = f"{chip(word, tone)} <code>{escape(one_line(sql, _SQL_CHARS))}</code>"
+    place = f"on {asked.kept.source}: " if asked.kept.source else ""
+    summary = f"{chip(word, tone)} <code>{escape(one_line(place + sql, _SQL_CHARS))}</code>"
     inside = f'<pre>{escape(sql)}</pre><pre class="gp-unwrapped">{escape(result)}</pre>'
     html = f'<div class="gp-look">{details(summary, inside)}</div>'
-    return Block(html, lines(f"[{word}] {sql}", result))
+    return Block(html, lines(f"[{word}] {place}{sql}", result))
 
 
 def _in_columns(result: str) -> str:
