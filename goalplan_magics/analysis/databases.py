@@ -21,6 +21,10 @@ _COMMENT_OR_TEXT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.DOTALL)
 _OPENS_A_QUERY = re.compile(
     r"[\s(]*(?:select|with|from|values|show|describe|summarize|pragma[^=]*$)\b", re.IGNORECASE
 )
+_CONNECTIONS = (
+    "sqlite3.Connection", "duckdb.DuckDBPyConnection", "sqlalchemy.Engine", "sqlalchemy.Connection",
+    "sqlalchemy.orm.Session", "psycopg.Connection", "psycopg2.extensions.connection",
+)  # fmt: skip
 _TEMP = 1  # the place of SQLite's database for temporary tables
 _TABLE = r"""\s+(?:if\s+(?:not\s+)?exists\s+)?(?:\w+\.)*["`\[]?(\w*)"""
 # Each has the table as its group. What opens or ends a transaction goes with the writes in it.
@@ -64,6 +68,10 @@ def is_query(sql: str) -> bool:
 
 def is_database_library(package: str) -> bool:
     return package == "sqlalchemy" or _is_driver(package.lstrip("_"))
+
+
+def is_connection(value: object) -> bool:
+    return derives_from(type(value), *_CONNECTIONS)
 
 
 def databases_of(value: Any) -> list[str]:

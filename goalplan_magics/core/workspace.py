@@ -119,6 +119,9 @@ class Looker(Protocol):
     def needs(self, look: Look, sharing: Sharing) -> frozenset[str]:
         """The words of `share` that its result falls under. An error here tells of no value."""
 
+    def database_of(self, look: Look) -> str:
+        """Name the connection that it reads and its database, with no password. Else empty."""
+
     def look(self, look: Look, shared: frozenset[str], limit: int) -> str:
         """In about `limit` characters."""
 

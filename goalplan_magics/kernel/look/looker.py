@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+from ...analysis.databases import databases_of
 from ...analysis.values import user_variables
 from ...core.errors import Cancelled
 from ...core.look import Look, LookError, QueryResult
@@ -13,6 +14,7 @@ from ...core.workspace import PageCell, Sharing
 from ...masking import Masker
 from ..run.execute import Shell
 from ..run.interrupts import StopSignal
+from .databases.sources import Named, connection_in
 from .files import allowed_path, read_file
 from .inspecting import inspect_name, needs_of
 from .page import Page, listed
@@ -34,11 +36,25 @@ class KernelLooker:
         self._mask, self._redactor = mask, redactor
 
     def needs(self, look: Look, sharing: Sharing) -> frozenset[str]:
+        if self._connection_of(look):
+            return frozenset(["databases"])
+        if look.source:
+            allowed_path(look.source)
+            return frozenset(["files"])
         if look.tool == "inspect":
             return needs_of(look.target, user_variables(self._shell), shares_cells=sharing.cells)
         if look.tool == "read_file":
             allowed_path(look.target)  # so that nobody is asked about what is refused anyway
         return frozenset([_NEEDS[look.tool]])
+
+    def database_of(self, look: Look) -> str:
+        if not (named := self._connection_of(look)):
+            return ""
+        return f"{look.source or look.target} ({', '.join(databases_of(named.connection))})"
+
+    def _connection_of(self, look: Look) -> Named | None:
+        name = look.target if look.tool == "inspect" else look.source
+        return connection_in(name, user_variables(self._shell))
 
     def look(self, look: Look, shared: frozenset[str], limit: int) -> str:
         return self._within(SECONDS, lambda: self._look(look, shared, limit))

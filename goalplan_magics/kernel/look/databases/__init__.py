@@ -1,0 +1,1 @@
+"""Looks at databases: the user's connections, and SQLite and DuckDB files."""
