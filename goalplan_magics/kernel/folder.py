@@ -5,6 +5,7 @@ from pathlib import Path
 
 # Its name in lists of variables. It is no identifier, so no variable has it.
 FOLDER = "the working folder"
+SKILLS = Path(".agents", "skills")  # under the project's root, where other agents read them too
 
 
 def current_folder() -> str:
