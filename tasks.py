@@ -163,6 +163,9 @@ def set_up_servers():
         # With no installer, the tests that need the program fail, and say how to get it.
         if not (shutil.which(name, path=folder / "bin") or shutil.which(name)):
             from_conda_forge(folder, package)
+    places = [ROOT / ".venv-postgres" / "bin", *Path("/usr/lib/postgresql").glob("*/bin")]
+    if not (shutil.which("initdb") or any((place / "initdb").exists() for place in places)):
+        from_conda_forge(ROOT / ".venv-postgres", "postgresql")
     if not shutil.which("litellm", path=ROOT / ".venv-litellm" / BIN):
         environment("litellm", PYTHON, ["litellm[proxy]"])
 

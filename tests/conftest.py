@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,22 @@ def other_version(pytestconfig):
         return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
 
     return install
+
+
+@pytest.fixture(scope="session")
+def shared_postgres():
+    from support.postgres import postgres_server
+
+    with postgres_server() as first:
+        yield first
+
+
+@pytest.fixture
+def postgres(shared_postgres):
+    """An empty database named shop on a real PostgreSQL, for slow tests."""
+    shared_postgres.run("CREATE DATABASE shop")
+    yield replace(shared_postgres, name="shop")
+    shared_postgres.run("DROP DATABASE shop WITH (FORCE)")
 
 
 @pytest.fixture(scope="session")
