@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...core.look import LookError
 from ...core.text import Mask, counted
-from ..folder import project_root
+from ..folder import SKILLS, project_root
 from .page import cells_in, listed
 
 MOST_BYTES = 100_000_000
@@ -31,12 +31,13 @@ def allowed_path(text: str) -> Path:
         raise LookError("it lies outside the kernel's folder and its repository.")
     # A link may have a dot in its own name, or in that of its target.
     inside = [each.relative_to(root) for each in (path, typed) if each.is_relative_to(root)]
+    inside = [each.relative_to(SKILLS) if each.is_relative_to(SKILLS) else each for each in inside]
     if any(part.startswith(".") for each in inside for part in each.parts):
         raise LookError("a file or folder whose name starts with a dot is never read.")
     return path
 
 
-def read_file(text: str, first_line: int, limit: int, redact_lines: Mask) -> str:
+def read_file(text: str, first_line: int, limit: int, redact_lines: Mask, mask: Mask = str) -> str:
     path = allowed_path(text)
     try:
         if path.is_dir():

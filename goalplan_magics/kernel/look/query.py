@@ -32,7 +32,14 @@ _SIZED = {
 _LARGEST_SIZE = 10_000
 
 
-def run_query(sql: str, variables: Mapping[str, object], mask: Mask) -> QueryResult:
+def query_needs(sql: str, variables: Mapping[str, object], workbook: str = "") -> frozenset[str]:
+    """Name the share words that cover all that the statement reads."""
+    return frozenset(["files", "values"] if workbook else ["values"])
+
+
+def run_query(
+    sql: str, variables: Mapping[str, object], mask: Mask, workbook: str = ""
+) -> QueryResult:
     """Run it on a connection of its own, which keeps no table alive. An interrupt ends it."""
     import duckdb
 
