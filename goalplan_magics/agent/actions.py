@@ -2,14 +2,16 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..core.edits.requests import EditRequest, edit_in_call
 from ..core.look import Look, look_in_call
 from ..core.messages import ToolCall
+from ..core.model import Tool
 from ..core.text import head_and_tail, one_line
 from .stopping import Stop, stop_in_call
-from .tools import ASK_USER, PROPOSE_CHECKS, RUN_PYTHON, TOOLS, whole_number
+from .tools import ASK_USER, PROPOSE_CHECKS, REMEMBER, RUN_PYTHON, whole_number
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,14 @@ class CheckProposal:
 
 
 @dataclass(frozen=True)
+class LineProposal:
+    """A line that the model offers for the project's conventions."""
+
+    text: str
+    call_id: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
 class Mistake:
     """A call that cannot be carried out, and what is wrong with it."""
 
@@ -43,7 +53,7 @@ class Mistake:
     call_id: str = field(default="", compare=False)
 
 
-Action = Proposal | CheckProposal | Look | EditRequest | Stop | Mistake
+Action = Proposal | CheckProposal | LineProposal | Look | EditRequest | Stop | Mistake
 
 
 @dataclass(frozen=True)
@@ -60,9 +70,9 @@ def opens_with_comment(code: str, word: str) -> bool:
     return any(re.fullmatch(rf"(?i)#\s*{word}\W*", line) for line in first_lines)
 
 
-def action_in(call: ToolCall) -> Action:
+def action_in(call: ToolCall, tools: Sequence[Tool]) -> Action:
     """Read a tool call. One that is malformed or unknown is a `Mistake`."""
-    names = [tool.name for tool in TOOLS]
+    names = [tool.name for tool in tools]
     if call.name not in names:
         unknown = one_line(call.name, 80)
         return Mistake(f"there is no tool {unknown!r}; there are {', '.join(names)}", call.id)
@@ -76,6 +86,10 @@ def action_in(call: ToolCall) -> Action:
         return _proposal(given, call.id)
     if call.name == PROPOSE_CHECKS.name:
         return _check_proposal(given, call.id)
+    if call.name == REMEMBER.name:
+        if isinstance(text := given.get("text"), str):
+            return LineProposal(text, call.id)
+        return Mistake('remember needs a string in "text"', call.id)
     return edit_in_call(call) or Mistake(f'{ASK_USER.name} needs a "question"', call.id)
 
 

@@ -11,6 +11,7 @@ from ..core.run import Run
 from . import prompts
 from .compaction import compact_after_overflow
 from .image_limits import within_caps
+from .memory import tell_memory
 from .request import send
 
 
@@ -55,7 +56,7 @@ def give_result(
 
 
 def _exchange(run: Run, channel: Channel, purpose: Purpose, text: str, alone: bool) -> Reply:
-    _instruct(run, channel)
+    tell_memory(run, channel)
     if channel == "agent":
         _tell_what_it_lacks(run, text)
     conversation = run.state.conversations[channel]
@@ -90,13 +91,3 @@ def _tell_what_it_lacks(run: Run, text: str) -> None:
     for note in (*notes, *map(run.redact, run.tool_notes())):
         if note and not conversation.holds(note):
             run.state.tell(note)
-
-
-def _instruct(run: Run, channel: Channel) -> None:
-    """Once for each text, so again only after an edit or a compaction."""
-    if found := run.sharing.instructions:
-        note = run.redact(prompts.conventions(found.name, found.text))  # as it would be sent
-        if not run.state.conversations[channel].holds(note):
-            run.emit(Queued(channel, Message("user", note)))
-            if channel == "agent" and run.state.conversations[channel].messages:
-                run.emit(Notice(f"The model is sent {found.path}, as it now reads."))

@@ -8,18 +8,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
 from ..core.edits.requests import split_edits
-from ..core.fences import split_labelled, split_python
+from ..core.fences import find_fences, split_labelled, split_python
 from ..core.look import split_looks
 from ..core.model import ModelInfo, Reply, Tool
-from ..core.text import lazy_pattern
-from .actions import Action, CheckProposal, Proposal, Reading, action_in
+from ..core.text import lazy_pattern, unix_lines
+from .actions import Action, CheckProposal, LineProposal, Proposal, Reading, action_in
 from .stopping import asks_first, stop_in_words
+from .tools import REMEMBER, TOOLS
 from .written_calls import split_written_calls
 
 # Whether code in a reply's text is only shown, and is no request to run it.
 IsQuotation = Callable[[str], bool]
 
 _CHECKS_LABEL = lazy_pattern(r"(?i)[\s*_#>]*PROPOSE[ _]CHECKS[*_]*:[\s*_]*(\S.*)")
+# In capitals only, as "Remember: " also opens ordinary sentences.
+_REMEMBER_LINE = lazy_pattern(r"[\s*_>-]*REMEMBER[*_]*:[*_]*\s*(\S.*)")
 
 
 class ReplyFormat(ABC):
@@ -31,6 +34,9 @@ class ReplyFormat(ABC):
     how_to_propose = ""
     step_rules = ""  # how to name a step, appended when a plan is carried out
     nothing_ran: str  # for a turn that quoted code and ran none
+
+    def __init__(self, *, may_remember: bool = False) -> None:
+        self._tools = (*TOOLS, REMEMBER) if may_remember else TOOLS  # those that a reply may use
 
     @abstractmethod
     def offered(self, tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
@@ -48,6 +54,10 @@ class ReplyFormat(ABC):
     def tables_to_point_out(self, unseen: Sequence[str]) -> Sequence[str]:
         """Of the tables that a task names and the model has not seen, those to look at for it."""
 
+    def _read_calls(self, reply: Reply) -> Reading:
+        actions = (action_in(call, self._tools) for call in reply.message.calls)
+        return Reading(reply.text, tuple(actions))
+
 
 class ToolCalls(ReplyFormat):
     """Only a call runs. A code block in the text is a quotation."""
@@ -62,11 +72,11 @@ class ToolCalls(ReplyFormat):
 
     def read(self, reply: Reply, is_quotation: IsQuotation) -> Reading:
         if reply.message.calls:
-            return _read_calls(reply)
-        prose, calls = split_written_calls(reply.text)
+            return self._read_calls(reply)
+        prose, calls = split_written_calls(reply.text, self._tools)
         actions = [
             action
-            for action in map(action_in, calls)
+            for action in (action_in(call, self._tools) for call in calls)
             if not (
                 isinstance(action, Proposal) and (is_quotation(action.code) or asks_first(prose))
             )
@@ -104,7 +114,7 @@ LOOK: read_output("ID", 3000) reads a clipped result from that character"""
 To propose new text for a cell, write "EDIT CELL id:" above a block with the whole cell. For a \
 new cell, write "INSERT AFTER id:". To propose other checks, write "PROPOSE CHECKS: reason" above \
 a block with the whole new list. Start code that a rerun must not repeat, such as an INSERT or an \
-email, with the line "# once"."""
+email, with the line "# once". To propose a line for AGENTS.md, write "REMEMBER: the line"."""
     # By example, as a model that reads "Step N" may print a variable n.
     step_rules = 'Write the code for one step at a time, with a first line such as "# step 1".'
     nothing_ran = "To run code, end your reply with one closed ```python block."
@@ -114,13 +124,14 @@ email, with the line "# once"."""
 
     def read(self, reply: Reply, is_quotation: IsQuotation) -> Reading:
         if reply.message.calls:  # a server may make them unasked, and each needs its result
-            return _read_calls(reply)
+            return self._read_calls(reply)
         prose, looks = split_looks(reply.text)
         prose, edits = split_edits(prose)
         prose, labelled = split_labelled(prose, _CHECKS_LABEL)
         checks = [CheckProposal(block.code, label[1].strip()) for label, block in labelled]
+        prose, lines = _split_lines(prose) if REMEMBER in self._tools else (prose, [])
         prose, pieces = split_pieces(prose, is_quotation)
-        return Reading(prose, (*looks, *edits, *checks, *pieces, *_stop_in(prose)))
+        return Reading(prose, (*looks, *edits, *checks, *lines, *pieces, *_stop_in(prose)))
 
     def next_step(self, number: int, title: str) -> str:
         """With no call to name its step in, a model keeps to the plan only one step at a time."""
@@ -133,8 +144,8 @@ email, with the line "# once"."""
         return unseen
 
 
-def format_for(model: ModelInfo) -> ReplyFormat:
-    return FencedText() if model.fenced else ToolCalls()
+def format_for(model: ModelInfo, *, may_remember: bool = False) -> ReplyFormat:
+    return (FencedText if model.fenced else ToolCalls)(may_remember=may_remember)
 
 
 def split_pieces(text: str, is_quotation: IsQuotation) -> tuple[str, list[Proposal]]:
@@ -145,8 +156,16 @@ def split_pieces(text: str, is_quotation: IsQuotation) -> tuple[str, list[Propos
     return prose, [Proposal(block) for block in blocks]
 
 
-def _read_calls(reply: Reply) -> Reading:
-    return Reading(reply.text, tuple(map(action_in, reply.message.calls)))
+def _split_lines(text: str) -> tuple[str, list[LineProposal]]:
+    """Take each `REMEMBER:` line out of the text. One in a code block is a quotation."""
+    quoted = {number for fence in find_fences(text) for number in fence.lines}
+    prose, proposals = list[str](), list[LineProposal]()
+    for number, line in enumerate(unix_lines(text)):
+        if number not in quoted and (found := _REMEMBER_LINE.fullmatch(line)):
+            proposals.append(LineProposal(found[1]))
+        else:
+            prose.append(line)
+    return ("\n".join(prose).strip() if proposals else text), proposals
 
 
 def _stop_in(text: str) -> tuple[Action, ...]:

@@ -1,6 +1,6 @@
 """Making a look for a model, and going on asking it until it has looked enough."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import count
 
 from ..core.events import AgentSaid, Looked
@@ -58,10 +58,17 @@ def tables_to_point_out(
     return run.format(channel).tables_to_point_out(unseen)
 
 
-def ask_with_looks(run: Run, channel: Channel, purpose: Purpose, text: str) -> Reading:
+def ask_with_looks(
+    run: Run,
+    channel: Channel,
+    purpose: Purpose,
+    text: str,
+    also: Callable[[Reading], bool] = lambda _: False,
+) -> Reading:
     """Ask where no code may run, and make the model's looks until a reply has none.
 
     Code in that reply's text stays in its prose, and each of its calls is told that it did not run.
+    `also` may carry out more of a reply, and says whether to ask again for that.
     """
     seen, is_last = set[Look](), False
     for left in count(run.limits.max_steps if run.looker else 1, -1):
@@ -73,11 +80,12 @@ def ask_with_looks(run: Run, channel: Channel, purpose: Purpose, text: str) -> R
                 give_result(run, channel, action.call_id, f"Not run: {why}")
         looks = [action for action in reading.actions if isinstance(action, Look)]
         has_stop = any(isinstance(action, Stop) for action in reading.actions)
-        if not looks or has_stop or is_last or not left:
+        goes_on = also(reading)
+        if not (looks or goes_on) or has_stop or is_last or not left:
             break
         if channel == "agent":
             run.emit(AgentSaid(reading.prose))
-        is_last = (left == 1 and run.looker is not None) or seen.issuperset(looks)
+        is_last = (left == 1 and run.looker is not None) or (bool(looks) and seen.issuperset(looks))
         seen.update(looks)
         for look in looks:
             if is_last:

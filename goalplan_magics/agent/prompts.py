@@ -128,10 +128,6 @@ def refresh_request(task: str, results: str, answer: str) -> str:
     )
 
 
-def conventions(name: str, text: str) -> str:
-    return f"This project's conventions, from {name}:\n{text}\n(End of {name}.)"
-
-
 def installed(libraries: str) -> str:
     return libraries and f"Installed libraries include: {libraries}."
 

@@ -104,6 +104,12 @@ PROPOSE_CHECKS = _tool(
     reason=_STRING,
 )
 TOOLS = (RUN_PYTHON, ASK_USER, GIVE_UP, *LOOK_TOOLS, EDIT_CELL, INSERT_CELL, PROPOSE_CHECKS)
+REMEMBER = _tool(
+    "remember",
+    "Propose one line for the project's AGENTS.md, which every later conversation is sent. The "
+    "user sees it and decides at once. It works while you plan, too.",
+    text={"type": "string", "description": "A sentence that is clear without this conversation."},
+)
 
 
 def whole_number(given: object) -> int | None:

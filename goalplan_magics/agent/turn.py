@@ -16,9 +16,10 @@ from ..core.text import counted, one_line
 from ..core.workspace import Outcome
 from ..plans.step_reports import read_reports, without_reports
 from . import prompts
-from .actions import Action, CheckProposal, Mistake, Proposal, Reading
+from .actions import Action, CheckProposal, LineProposal, Mistake, Proposal, Reading
 from .dialogue import ask, give_result
 from .looking import make_look
+from .memory import offer_line
 from .pieces import propose
 from .stopping import Stop, asks_first
 from .unshown_numbers import unshown_numbers
@@ -184,6 +185,8 @@ class AgentTurn:
                 give_result(run, "agent", action.call_id, result)
             case CheckProposal():
                 give_result(run, "agent", action.call_id, self.on_checks(action))
+            case LineProposal():
+                give_result(run, "agent", action.call_id, offer_line(run, action))
             case Stop():
                 self._end.stop = action
                 action.acknowledge(run.state)

@@ -1,14 +1,15 @@
 """Finding tool calls that a server failed to parse, and passed on as the reply's text."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 from ..core.fences import find_fences
 from ..core.messages import ToolCall
+from ..core.model import Tool
 from ..core.text import lazy_pattern, replace_spans
-from .tools import RUN_PYTHON, TOOLS
+from .tools import RUN_PYTHON
 
 _TAGGED = lazy_pattern(r"(?ms)^[ \t]*<(tool_call|function_call|tools)>(.*?)(?:</\1>|\Z)")
 # As Qwen's models write a call.
@@ -20,7 +21,7 @@ _BETWEEN_VALUES = lazy_pattern(r"(?:\s|```(?:json)?)*")
 _MOST_OPENINGS = 50
 
 
-def split_written_calls(text: str) -> tuple[str, list[ToolCall]]:
+def split_written_calls(text: str, tools: Sequence[Tool]) -> tuple[str, list[ToolCall]]:
     """Split a reply's text into its words and the calls written in it.
 
     What stands in a call's tags, outside a code block, is a call, even a broken one. Bare JSON is
@@ -32,7 +33,7 @@ def split_written_calls(text: str) -> tuple[str, list[ToolCall]]:
         if tagged:
             calls = [call for found in tagged for call in _calls_in_tags(found[2])]
             return replace_spans(text, (found.span() for found in tagged), "").strip(), calls
-    ours = {tool.name for tool in TOOLS}
+    ours = {tool.name for tool in tools}
     for opening in islice(_JSON_OPENING.finditer(text), _MOST_OPENINGS):
         calls = _calls_in_json(text[opening.end() :])
         if calls and all(call.name in ours for call in calls):

@@ -13,7 +13,7 @@ from .model import Channel, ModelInfo, Reply, Request
 from .ran import Ran
 from .records import CellRecord, GoalRecord, PlanRecord
 from .work import KeptPart, Piece
-from .workspace import CellEdit, Outcome
+from .workspace import Addition, CellEdit, Outcome
 
 
 @dataclass_transform(frozen_default=True)
@@ -248,6 +248,10 @@ class ChecksProposed(Event):
     before: tuple[str, ...]
     after: tuple[str, ...]
     reason: str
+
+
+class LineProposed(Event):
+    addition: Addition
 
 
 class Tidied(Event):

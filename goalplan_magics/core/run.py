@@ -20,7 +20,16 @@ from .model import Channel, Model, ModelInfo, Variety
 from .redactor import Redactor
 from .state import ScopeState
 from .text import Mask, head_and_tail
-from .workspace import Approver, CancelSignal, CheckRunner, Looker, Sharing, Undoer, Workspace
+from .workspace import (
+    Approver,
+    CancelSignal,
+    CheckRunner,
+    Looker,
+    Memory,
+    Sharing,
+    Undoer,
+    Workspace,
+)
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,7 @@ class Run:
     budget: Budget = field(kw_only=True)
     undoer: Undoer | None = None
     looker: Looker | None = None
+    memory: Memory | None = None
     stays_local: bool = False  # the agent and the judge both run on the embedded server
     hosts_allowed_looks: set[str] = field(default_factory=set)  # it lasts as long as the kernel
     denied_looks: set[Look] = field(default_factory=set)
@@ -99,7 +109,8 @@ class Run:
         return self.model_for(channel).prepare(self)
 
     def format(self, channel: Channel) -> ReplyFormat:
-        return format_for(self.model_info(channel))
+        may_remember = channel == "agent" and self.policy(channel).may_look
+        return format_for(self.model_info(channel), may_remember=may_remember)
 
     def policy(self, channel: Channel) -> Policy:
         return policy_for(self.model_info(channel), self.limits.brief)

@@ -1,6 +1,6 @@
 """What the core needs of the kernel, and of the person watching it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -36,6 +36,31 @@ class Instructions:
     name: str
     path: str  # for the user only
     text: str
+
+
+@dataclass(frozen=True)
+class Addition:
+    """A line for the end of the file of conventions, which the user has yet to accept."""
+
+    path: str
+    before: str  # the file's text. Empty for a new one
+    line: str
+
+
+@dataclass(frozen=True)
+class Skills:
+    folder: str = ""  # as `read_file` takes it
+    descriptions: Mapping[str, str] = field(default_factory=dict)  # by name
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The words for a proposal that only the user can accept."""
+
+    question: str
+    accept: tuple[str, str]  # a button's label and tooltip
+    reject: tuple[str, str]
+    if_rejected: str
 
 
 @dataclass(frozen=True)
@@ -133,6 +158,18 @@ class Looker(Protocol):
         """For the first that is a variable or a path."""
 
 
+class Memory(Protocol):
+    """The project's conventions and skills. Where a line cannot be added, the error says why."""
+
+    def prepare(self, line: str) -> Addition | None:
+        """Work out the change, and write nothing. None if the line is there already."""
+
+    def add(self, addition: Addition) -> Instructions:
+        """Write the line, and return the conventions as they then read."""
+
+    def skills(self) -> Skills: ...
+
+
 class Result(Protocol):
     """A variable's value after one solution of a goal. `str` shows it."""
 
@@ -187,8 +224,8 @@ class Approver(Protocol):
     def ask_to_look(self, question: str) -> Answer:
         """Raises when nobody can answer."""
 
-    def ask_to_change_checks(self) -> bool | None:
-        """Whether the user accepts the checks just proposed. None when nobody can answer."""
+    def ask_to_accept(self, offer: Offer) -> bool | None:
+        """Whether the user accepts what was just proposed. None when nobody can answer."""
 
     def confirm(self, criterion: str) -> tuple[bool, str] | None:
         """Whether the user finds it met, and their remark. None when nobody can answer."""

@@ -7,11 +7,18 @@ from ..core.errors import GoalPlanError, NobodyToAsk
 from ..core.events import ChecksProposed
 from ..core.run import Run
 from ..core.text import one_line
+from ..core.workspace import Offer
 from .checks import is_hidden, read_block
 from .hidden_checks import HIDDEN_CHECK, visible_checks
 from .steering import body_of, with_body
 
 _NOT_CHECKS = "Not proposed: each check has to be valid Python with an assert, as in assert n > 0"
+_OFFER = Offer(
+    question="Accept these checks?",
+    accept=("Accept checks", "Hold the work to the new list"),
+    reject=("Keep the old ones", "The agent goes on with the checks as they are"),
+    if_rejected="The checks stay as they were.",
+)
 
 
 def offer_checks(run: Run, goal_id: str, proposal: CheckProposal) -> str:
@@ -31,7 +38,7 @@ def offer_checks(run: Run, goal_id: str, proposal: CheckProposal) -> str:
     except GoalPlanError as problem:
         return f"Not proposed: {problem}"
     run.emit(ChecksProposed(tuple(goal.checks), checks, proposal.reason))
-    is_accepted = run.approver.ask_to_change_checks() if run.approver else None
+    is_accepted = run.approver.ask_to_accept(_OFFER) if run.approver else None
     if is_accepted is None:
         raise NobodyToAsk(
             f"The agent proposes other checks, and only you can accept them: "

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..agent import prompts
+from ..agent.actions import LineProposal, Reading
+from ..agent.dialogue import give_result
 from ..agent.looking import ask_with_looks, tables_to_point_out
+from ..agent.memory import offer_line
 from ..agent.mentions import attach_mentions
 from ..agent.stopping import Stop, answer_question, drop_question
 from ..core.errors import GoalPlanError, ModelError, StoppedShort
@@ -61,7 +65,7 @@ def _ask_for_plan(run: Run, task: str) -> str:
     unseen = tables_to_point_out(run, "agent", task)
     request = paragraphs(prompts.plan_request(task), *map(prompts.look_before_planning, unseen[:1]))
     for text in (request, prompts.PLAN_AGAIN):
-        reading = ask_with_looks(run, "agent", "plan", text)
+        reading = ask_with_looks(run, "agent", "plan", text, also=partial(_offer_lines, run))
         if stop := next((each for each in reading.actions if isinstance(each, Stop)), None):
             stop.acknowledge(run.state)
             run.emit(AgentSaid(reading.prose))
@@ -69,11 +73,19 @@ def _ask_for_plan(run: Run, task: str) -> str:
                 raise StoppedShort(str(stop), stop.kind)
             run.emit(PlannerAsked(task, stop.words))
             raise StoppedShort(f"{stop}\nAnswer with: %plan YOUR ANSWER", stop.kind)
-        if not all(isinstance(action, Look) for action in reading.actions):
+        if not all(isinstance(action, Look | LineProposal) for action in reading.actions):
             run.emit(Notice("The model tried to run code while planning. It was not run."))
         if not reading.actions or find_steps(reading.prose):
             return reading.prose
     raise ModelError("The model called a tool twice and wrote no plan. Reword the task and retry.")
+
+
+def _offer_lines(run: Run, reading: Reading) -> bool:
+    """Put a reply's lines for the conventions to the user. True if it has yet to plan or answer."""
+    proposals = [action for action in reading.actions if isinstance(action, LineProposal)]
+    for proposal in proposals:
+        give_result(run, "agent", proposal.call_id, offer_line(run, proposal))
+    return bool(proposals) and not find_steps(reading.prose)
 
 
 def _unseen_plan(run: Run) -> str:

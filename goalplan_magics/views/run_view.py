@@ -13,7 +13,7 @@ from ..goals.goal import Goal
 from .announcer import Announcer
 from .cards.answer import answer_block
 from .cards.current import CurrentCards
-from .cards.edits import checks_card, edits_card
+from .cards.edits import checks_card, edits_card, line_card
 from .cards.goal import attempt_heading, verdict_bar
 from .cards.kept import ran_once
 from .cards.look import look_line
@@ -88,6 +88,8 @@ class RunView:
                 self.screen.pin(edits_card(event))
             case events.ChecksProposed():
                 self.show(checks_card(event))
+            case events.LineProposed(addition):
+                self.show(line_card(addition))
             case events.Looked():
                 self.show(look_line(event))
             case events.CodeProposed(code, is_checks):

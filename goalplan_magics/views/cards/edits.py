@@ -1,4 +1,4 @@
-"""Proposed changes to cells and to checks, as differences."""
+"""Proposed changes to cells, to checks and to the conventions, as differences."""
 
 import html
 import json
@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from ...core.events import ChecksProposed, EditsProposed
 from ...core.text import head_and_tail
-from ...core.workspace import CellEdit
+from ...core.workspace import Addition, CellEdit
 from ..output.blocks import BLANK, Block, bar, card, details, lines, muted, part
 from ..output.escaping import escape, python, with_code
 from .difference import difference
@@ -58,4 +58,16 @@ def checks_card(event: ChecksProposed) -> Block:
     return Block(
         card("Other checks", "proposed", "info", "", body),
         lines(f"The agent proposes other checks: {reason}", changes.text),
+    )
+
+
+def line_card(addition: Addition) -> Block:
+    after = lines(addition.before, addition.line)
+    changes = difference(addition.before, after, _CONTEXT_LINES)
+    where = addition.path if addition.before else f"{addition.path} (its first line)"
+    body = f'<div class="gp-text"><code>{escape(where)}</code></div>'
+    body += f'<div class="gp-difference">{changes.html}</div>'
+    return Block(
+        card("A line to remember", "proposed", "info", "", body),
+        lines(f"The agent proposes a line for {where}:", changes.text),
     )

@@ -7,7 +7,7 @@ from typing import Any
 import ipywidgets
 
 from ...core.errors import Cancelled, GoalPlanError
-from ...core.workspace import Answer
+from ...core.workspace import Answer, Offer
 from ...kernel.frontend.clicks import ClickReceiver
 from ...kernel.frontend.vscode import is_vscode_cell
 from ...kernel.run.interrupts import StopSignal, interrupt_main_thread
@@ -104,12 +104,9 @@ class RunFoot:
         answer: Answer = self._ask(asked, answers, [html_widget(asked)], [])
         return answer
 
-    def ask_to_change_checks(self) -> bool:
-        answers = {
-            True: button("Accept checks", "Hold the work to the new list", "primary"),
-            False: button("Keep the old ones", "The agent goes on with the checks as they are"),
-        }
-        return bool(self._ask(note("Waiting for you to decide on the checks."), answers, [], []))
+    def ask_to_accept(self, offer: Offer) -> bool:
+        answers = {True: button(*offer.accept, "primary"), False: button(*offer.reject)}
+        return bool(self._ask(note(f"Waiting for you: {offer.question}"), answers, [], []))
 
     def ask_if_met(self, criterion: str) -> tuple[bool, str]:
         answers = {

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...core.errors import Cancelled, GoalPlanError, NobodyToAsk
 from ...core.events import AwaitingUser, Event, EventStream, Waiting
-from ...core.workspace import Answer
+from ...core.workspace import Answer, Offer
 from ...kernel.frontend.clicks import receiving_clicks
 from ...kernel.run.interrupts import StopSignal
 from ..output.blocks import hint, note
@@ -95,12 +95,12 @@ class Consent:
             )
         return answer
 
-    def ask_to_change_checks(self) -> bool | None:
+    def ask_to_accept(self, offer: Offer) -> bool | None:
         with self._waiting() as foot:
             if foot is None:
-                return ask_yes_or_no(self._screen, self._stop, "Accept these checks?")
-            is_accepted = foot.ask_to_change_checks()
-        self._screen.show(note("Accepted." if is_accepted else "The checks stay as they were."))
+                return ask_yes_or_no(self._screen, self._stop, offer.question)
+            is_accepted = foot.ask_to_accept(offer)
+        self._screen.show(note("Accepted." if is_accepted else offer.if_rejected))
         return is_accepted
 
     def confirm(self, criterion: str) -> tuple[bool, str] | None:
