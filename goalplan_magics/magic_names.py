@@ -7,7 +7,7 @@ from typing import NamedTuple
 CELL_MAGICS = ("plan", "go", "goal", "ask")  # each is a line magic too, and keeps its work
 PROSE_MAGICS = (*CELL_MAGICS, "fix")
 LINE_MAGICS = (*PROSE_MAGICS, "goalplan")
-GOAL_COMMANDS = ("resume", "retry", "add", "drop", "edit", "abandon", "list")
+GOAL_COMMANDS = ("resume", "retry", "add", "drop", "edit", "abandon", "save", "list")
 VALUE_FLAGS = ("turns", "attempts", "skip", "protect", "edit")  # of a magic that keeps its work
 
 PROSE_MAGIC = f"(?:{'|'.join(PROSE_MAGICS)})"

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -25,7 +25,7 @@ from .core.restart import carry_over
 from .core.run import Run, RunLimits
 from .core.sharing import read_share
 from .core.state import ScopeState
-from .core.workspace import Approver, CancelSignal, Instructions, Sharing
+from .core.workspace import Approver, CancelSignal, Instructions, Memory, Sharing
 from .goals.evidence import Evidence
 from .journal.earlier import EarlierJournals
 from .journal.journal import Journal
@@ -252,6 +252,7 @@ class Session:
                 undoer=self._kernel.undo if self._kernel else None,
                 # With nobody watching, as in `generate_plan`, no tool is used at all.
                 looker=self._looker() if approver and not start.replays else None,
+                memory=self._memory(settings) if self._kernel and not start.replays else None,
                 stays_local=all(map(is_local, (settings.model, judge_model))),
                 hosts_allowed_looks=self.hosts_allowed_looks,
                 tool_notes=cache(self._tool_notes),
@@ -277,6 +278,14 @@ class Session:
             return None
         workspace = kernel.workspace
         return KernelLooker(workspace.shell, kernel.page, workspace.stop, self.mask, self.redactor)
+
+    def _memory(self, settings: GoalPlan) -> Memory:
+        from .kernel.memory import ProjectMemory
+
+        def on_added(found: Instructions) -> None:
+            self.sharing = replace(self.sharing, instructions=found)
+
+        return ProjectMemory(settings.instructions, self._warn_once, on_added)
 
     def _instructions(self) -> Instructions | None:
         from .kernel.look.instructions import read_instructions

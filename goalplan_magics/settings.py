@@ -164,7 +164,8 @@ class GoalPlan(Configurable):
         help="What else the model gets: history, notes, outputs, values, figures, files, or all.",
     ).tag(config=True)
     instructions = Unicode(
-        "", help="A file of conventions for the model, or off. Empty means the nearest AGENTS.md."
+        "",
+        help="A file of conventions. Empty means the nearest AGENTS.md. off also sends no skills.",
     ).tag(config=True)
     mcp_config = Unicode(
         "", help="A file of MCP servers, or off. Empty means the nearest .mcp.json, once agreed to."

@@ -33,9 +33,9 @@ def escape_markdown(text: str) -> str:
     return "\n".join(lines).strip()
 
 
-def fenced(code: str) -> str:
+def fenced(code: str, language: str = "python") -> str:
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", code))])
-    return f"{fence}python\n{code.strip(chr(10))}\n{fence}"
+    return f"{fence}{language}\n{code.strip(chr(10))}\n{fence}"
 
 
 def _escape(line: str) -> str:

@@ -30,3 +30,9 @@ def nearest_file(name: str) -> Path | None:
         return next((folder / name for folder in folders if (folder / name).is_file()), None)
     except OSError:
         return None
+
+
+def is_read_only(path: Path) -> bool:
+    """Whether a file, or the folder that would get it, is not to be written to, even by root."""
+    nearest = next(each for each in (path, *path.parents) if each.exists())
+    return not (nearest.stat().st_mode & 0o222 and os.access(nearest, os.W_OK))

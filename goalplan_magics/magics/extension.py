@@ -145,6 +145,7 @@ class GoalPlanMagics(Magics):
         %goal drop [ID] N                  remove the line with that number on its card
         %goal edit [ID]                    change its text
         %goal abandon [ID]                 end it
+        %goal save [ID] NAME               write a satisfied goal to the project, as a skill
         %goal list                         every goal of this notebook
         """
         self._perform("steer_goal", line)

@@ -15,6 +15,7 @@ from ..goals.goal import Goal
 from ..magic_names import GOAL_COMMANDS
 from ..settings import current_settings
 from ..views.cards.goal import goal_card, goal_list
+from ..views.cards.skill import skill_button
 from ..views.output.blocks import note
 from ..views.run_view import RunView
 from .flags import Arguments, first_word, nearest, read_arguments
@@ -36,6 +37,7 @@ from .runs import WorkRequest, offer_goal_buttons, run_goal
 
 _SWITCHES = ("yes", "keep-going")
 _NUMBERS = ("turns", "attempts")
+_HOW_TO_START = "To start a goal, begin the cell with %%goal (two percent signs)."
 
 
 def goal_magic(notebook: Notebook, view: RunView, line: str, text: str) -> None:
@@ -103,8 +105,7 @@ def steer_goal_magic(notebook: Notebook, view: RunView, text: str) -> None:
     else:
         raise GoalPlanError(
             f"%goal has no command {word!r}. "
-            f"The nearest is %goal {nearest(word, GOAL_COMMANDS)}.\n"
-            "To start a goal, begin the cell with %%goal (two percent signs)."
+            f"The nearest is %goal {nearest(word, GOAL_COMMANDS)}.\n{_HOW_TO_START}"
         )
 
 
@@ -120,6 +121,8 @@ def _show(notebook: Notebook, view: RunView, goal_id: str) -> None:
     else:
         record = without_its_kernel(record)
         view.show(goal_card(record, source.histories.get(record.goal.id, ())))
+    if view.screen.is_live and record.goal.status == "satisfied":
+        view.show(skill_button(record))
     offer_goal_buttons(notebook, view, record.goal)
     if record.goal.cause_kind == "question" and not view.question_shown:
         view.show(note(record.goal.cause))
@@ -246,6 +249,19 @@ def _abandon(notebook: Notebook, view: RunView, line: str) -> None:
     _show(notebook, view, steering.abandon_goal(notebook.state, goal_id).id)
 
 
+def _save(notebook: Notebook, view: RunView, line: str) -> None:
+    from .skills import save_skill
+
+    goal_id, name = _split_id(line)
+    if not name and goal_id not in notebook.state.goals:  # a name such as g-force
+        goal_id, name = "", goal_id
+    if len(name.split()) != 1:
+        raise GoalPlanError(
+            f"Give the skill a name of one word, as in: %goal save clean-sales\n{_HOW_TO_START}"
+        )
+    save_skill(notebook, view, goal_id, name)
+
+
 def _list(notebook: Notebook, view: RunView, line: str) -> None:
     view.show(goal_list(notebook.state, list(notebook.parts.earlier.states())[::-1]))
 
@@ -286,5 +302,6 @@ _COMMANDS: dict[str, Callable[[Notebook, RunView, str], None]] = {
     "drop": _drop,
     "edit": _edit,
     "abandon": _abandon,
+    "save": _save,
     "list": _list,
 }

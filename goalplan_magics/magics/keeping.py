@@ -18,7 +18,8 @@ from ..kernel.scope import is_console
 from ..magic_names import as_prose, is_commented, read_magic_cell
 from ..settings import current_settings
 from ..views.cards.kept import keep_button, replaced_code
-from ..views.output.blocks import BLANK, Block, bar, hint, note
+from ..views.cards.skill import skill_button
+from ..views.output.blocks import BLANK, Block, bar, hint, joined, note
 from ..views.output.screen import Screen
 from ..views.run_view import RunView
 from .flags import Arguments, read_arguments
@@ -203,12 +204,13 @@ def offer_buttons(
     keep: Block = BLANK
     if target and part and part.pieces:
         keep = keep_button("" if target.writable or target.cell.part else target.text)
+    can_tidy, keep = bool(keep.html), joined(skill_button(run.goal), keep)
     if undo.can_undo(run):
         from ..views.controls.ended_run import RunControls
 
         events, dispatch = notebook.state.events, notebook.dispatch
         tidy = None
-        if target and run.finished and keep.html:
+        if target and run.finished and can_tidy:
             tidy = partial(notebook.perform, partial(_tidy_by_button, target, run), screen=screen)
         RunControls(events, screen, dispatch, keep, undo.changed_since_run, notebook.undo, tidy)
     elif keep.html:

@@ -124,22 +124,22 @@ def run_goal(
 
 def offer_goal_buttons(notebook: Notebook, view: RunView, goal: Goal) -> None:
     state, screen = notebook.state, view.screen
-    if screen.is_live and goal.status != "satisfied":
+    if not screen.is_live:
+        return
+    steer = partial(notebook.perform, notebook.magic("steer_goal"), screen=screen)
+    if goal.status != "satisfied":
         from ..views.controls.goal import GoalControls
 
-        steer = partial(notebook.perform, notebook.magic("steer_goal"), screen=screen)
+        record = state.goals.get(goal.id) or GoalRecord(goal)
         question = open_question(state) if goal == state.latest_goal() else None
         _show_question(view, question)
         notebook.open_views.add(
-            GoalControls(
-                state.events,
-                state.goals.get(goal.id) or GoalRecord(goal),
-                question,
-                screen,
-                notebook.dispatch,
-                steer,
-            )
+            GoalControls(state.events, record, question, screen, notebook.dispatch, steer)
         )
+    elif not notebook.parts.link.is_present:
+        from ..views.controls.skill import SaveSkill
+
+        notebook.open_views.add(SaveSkill(state.events, goal, screen, notebook.dispatch, steer))
 
 
 def _show_question(view: RunView, question: Stop | None) -> None:

@@ -60,11 +60,16 @@ export async function askAgain(
   if (!(cell instanceof CodeCell) || cell.model.executionState === 'running') {
     return;
   }
+  loadMagics(panel, status);
+  await run(panel, cell, { goalplan_flags: 'fresh' });
+}
+
+/** A kernel that has sent no status may not have them. */
+export function loadMagics(panel: NotebookPanel, status: Status | null): void {
   if (!status) {
     const load = { code: '%load_ext goalplan_magics', silent: true, store_history: false };
     panel.sessionContext.session?.kernel?.requestExecute(load);
   }
-  await run(panel, cell, { goalplan_flags: 'fresh' });
 }
 
 /** A plan that stopped goes on in its last cell, or below the cells that have run since. */

@@ -1,6 +1,7 @@
 import { approve, askAgain } from './cells';
 import type { KernelLink } from './link';
 import { keepAsCells } from './plain';
+import { saveAsSkill } from './skill';
 
 /** Take over Approve before its widget gets the click, and handle our buttons that are no widgets. */
 export function takeOverClicks(link: KernelLink): void {
@@ -20,6 +21,8 @@ export function takeOverClicks(link: KernelLink): void {
       void keepAsCells(panel, link.kernels, cell, button.value).then((isDone) => {
         button.disabled ||= isDone && !!button.value; // or a second click would insert them again
       });
+    } else if (button.classList.contains('gp-skill')) {
+      void saveAsSkill(link, cell, button);
     } else if (button.classList.contains('gp-ask-again')) {
       void askAgain(panel, cell, status);
     }

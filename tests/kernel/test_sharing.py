@@ -169,8 +169,8 @@ def test_conventions_from_outside_the_repository_go_only_if_named(kernel, projec
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("Café".encode("utf-16"), "not saved as UTF-8"), (b"a" * 40_000, "over 32,000 bytes")],
-    ids=["utf-16", "long"],
+    [(b"\0\1\2\xff", "not text"), (b"a" * 40_000, "over 32,000 bytes")],
+    ids=["binary", "long"],
 )
 def test_conventions_that_cannot_be_sent_are_named(kernel, server, project, content, cause):
     (project / "AGENTS.md").write_bytes(content)

@@ -10,6 +10,7 @@ from ..output.blocks import BLANK, Block, bar, details, hint, joined, lines, mut
 from ..output.escaping import python
 from .answer import kept_answer, query_line
 from .goal import goal_card, standing
+from .skill import skill_button
 
 _RAN = {
     "finished": "The kept code ran. No model was asked.",
@@ -54,13 +55,15 @@ def kept_ending(replayed: RunRecord) -> Block:
         words = "This work goes on in a later cell. No model was asked."
     else:
         words = _RAN[part.ending]
-    return joined(*blocks, hint(words))
+    return joined(*blocks, hint(words), skill_button(replayed.goal))
 
 
 def refreshed_ending(replayed: RunRecord) -> Block:
     """What takes the place of `kept_ending` once a Refresh has worked."""
     queries = map(query_line, replayed.answer.queries)
-    return joined(*queries, note("Refreshed on the results of this run."))
+    return joined(
+        *queries, note("Refreshed on the results of this run."), skill_button(replayed.goal)
+    )
 
 
 def ran_once(code: str) -> Block:

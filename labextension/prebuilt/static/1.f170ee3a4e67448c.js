@@ -136,9 +136,9 @@
   cursor: default;
 }
 
-/* The kernel sends the button hidden, as it does nothing without this extension. */
+/* The kernel sends these buttons hidden, as they do nothing without this extension. */
 .jp-Cell:has(.gp-has-kept) .jp-OutputArea .gp-keep,
-.jp-OutputArea .gp-keep-below {
+.jp-OutputArea :is(.gp-keep-below, .gp-skill) {
   display: inline-block !important;
 }
 
