@@ -23,7 +23,7 @@ from .core.redactor import Redactor
 from .core.replay import left_unrepaired
 from .core.restart import carry_over
 from .core.run import Run, RunLimits
-from .core.sharing import read_share
+from .core.sharing import Allowed, read_share
 from .core.state import ScopeState
 from .core.workspace import Approver, CancelSignal, Instructions, Memory, Sharing
 from .goals.evidence import Evidence
@@ -76,7 +76,7 @@ class Session:
         self.evidence = Evidence(self.history)
         self._outputs = ClippedOutputs()
         self._stale_checks = StaleChecks(self.state, self.history)
-        self.hosts_allowed_looks: set[str] = set()
+        self.allowed = Allowed()
         self.announced: set[tuple[str, str]] = set()  # each model, with its host
         self.is_apart = False
         self.styles = Styles()
@@ -133,7 +133,7 @@ class Session:
         other = Session(f"a call in {self.scope}")
         other.is_apart, other.announced, other._warned_of = True, self.announced, self._warned_of
         other.models, other.ledger = self.models, self.ledger
-        other.hosts_allowed_looks, other.styles = self.hosts_allowed_looks, self.styles
+        other.allowed, other.styles = self.allowed, self.styles
         with self._busy:
             yield other
 
@@ -254,7 +254,8 @@ class Session:
                 looker=self._looker() if approver and not start.replays else None,
                 memory=self._memory(settings) if self._kernel and not start.replays else None,
                 stays_local=all(map(is_local, (settings.model, judge_model))),
-                hosts_allowed_looks=self.hosts_allowed_looks,
+                own_judge=judge_model if judge_model != settings.model else "",
+                allowed=self.allowed,
                 tool_notes=cache(self._tool_notes),
                 repeats=Repeats(
                     self.history.statements_in_place,
@@ -312,11 +313,11 @@ class Session:
 
     def reset(self) -> None:
         self.events.emit(Reset())
-        self.hosts_allowed_looks.clear()
+        self.allowed.clear()
         self._outputs.clear()
         self.journal.start_afresh()
         if self._kernel:
-            self._kernel.workspace.forget()
+            self._kernel.workspace.reset()
 
 
 def _price(info: ModelInfo, usage: Usage) -> float | None:

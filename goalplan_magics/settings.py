@@ -161,7 +161,8 @@ class GoalPlan(Configurable):
     )
     share = _Words(
         "",
-        help="What else the model gets: history, notes, outputs, values, figures, files, or all.",
+        help="What else the model gets: history, notes, outputs, columns, values, figures, files, "
+        "databases, or all.",
     ).tag(config=True)
     instructions = Unicode(
         "",

@@ -13,6 +13,7 @@ from .turn import AgentTurn, Kind
 
 def ask_agent(run: Run, words: str, *, goes_on: bool = False) -> None:
     """Put a question to the agent. With `goes_on`, its turn was broken off and goes on."""
+    run.note_sent(words)
     attach_mentions(run, words)
     if not _other_work_has_asked(run.state) and answer_question(run.state, words):
         text = ""
@@ -24,6 +25,7 @@ def ask_agent(run: Run, words: str, *, goes_on: bool = False) -> None:
 
 
 def fix_cell(run: Run, failed: FailedCell, words: str) -> None:
+    run.note_sent(words)
     attach_mentions(run, words)
     _turn(run, "fix", fix_request(run, failed, words))
 

@@ -11,6 +11,7 @@ from ..core.run import Run
 from . import prompts
 from .compaction import compact_after_overflow
 from .image_limits import within_caps
+from .look_consent import ask_about_labels
 from .memory import tell_memory
 from .request import send
 
@@ -79,6 +80,8 @@ def _exchange(run: Run, channel: Channel, purpose: Purpose, text: str, alone: bo
 def _tell_what_it_lacks(run: Run, text: str) -> None:
     """Append what the system prompt cannot hold, as that is the same bytes everywhere."""
     conversation, notes = run.state.conversations["agent"], list[str]()
+    if ask_about_labels(run):  # as after code that has read a new table
+        run.tell_notebook_changes()
     if run.rules not in text:
         notes.append(run.rules)
     if run.workspace and run.policy("agent").may_look:

@@ -1,54 +1,138 @@
-"""Whether a look's result or a check's rows may go to a model. docs/privacy.md has the rules."""
+"""Asking whether looks, labels or a check's rows may go to a model. See docs/privacy.md."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
 from ..core.errors import GoalPlanError, NobodyToAsk
-from ..core.events import LookedLocally
+from ..core.events import LookedLocally, Notice
 from ..core.look import Look, LookError
 from ..core.model import Channel
 from ..core.run import Run
-from ..core.sharing import SHARE_WORDS
+from ..core.sharing import SHARE_WORDS, Labels
 from ..core.text import one_line
+from ..core.workspace import Answer
 
 EVERYTHING = frozenset(SHARE_WORDS)
 
+Needs = Mapping[Look, frozenset[str]]  # the words of `share` that each look's result falls under
+
 _SENDS = {
-    "query": "its result, which holds values of your data",
-    "inspect": "what it finds, which may hold values of your data",
-    "read_notebook": "those cells, with their markdown and outputs",
-    "read_file": "that text",
+    "history": "cells of this notebook, with their markdown and outputs",
+    "values": "labels and values of your data",
+    "files": "what your files hold",
+    "databases": "names and values from that database",
 }
 _ROWS_OF_CHECKS = Look("check")  # one no covers every check of the run
 _DENIED = "the user declined this look. Go on without it, and say what you had to assume."
 _NOBODY = "the user does not share this, and nobody can be asked here. Go on without it."
 
 
-def permit(run: Run, channel: Channel, look: Look, needs: frozenset[str]) -> frozenset[str]:
-    """The words of `share` that count for this look. Raises `LookError` if it is refused."""
+def permit(
+    run: Run, channel: Channel, looks: Needs | Look, needs: frozenset[str] = frozenset()
+) -> frozenset[str]:
+    """Ask, in one question, about those of the looks that nothing covers yet.
+
+    Returns the words of `share` that count for them. Raises `LookError` if they are refused.
+    A yes holds for each look until it is made, so several can be permitted beforehand.
+    """
+    looks = {looks: needs} if isinstance(looks, Look) else looks
     host = run.model_info(channel).host
-    if run.allow_all or host in run.hosts_allowed_looks:
+    if open_looks := {k: n for k, n in looks.items() if not _is_covered(run, host, k, n)}:
+        _ask_about(run, channel, open_looks)
+    if run.allow_all:
         return EVERYTHING
     if run.stays_local:
-        if needs:
+        if any(looks.values()):
             _note_local_look(run)
         return EVERYTHING
-    if needs <= run.sharing.words:
-        return run.sharing.words
-    if look in run.denied_looks:
-        raise LookError(_DENIED)
-    question = (
-        f"The {channel} asks to look: {one_line(str(look), 600)}\n"
-        f"{run.model_info(channel).name} on {host} is sent {_SENDS[look.tool]}. Nothing is changed."
-    )
-    try:
-        is_allowed = _ask(run, [host], question)
-    except NobodyToAsk:
-        run.denied_looks.add(look)
-        raise LookError(_NOBODY) from None
+    had_yes = host in run.allowed.hosts or any(look in run.allowed_once for look in looks)
+    return EVERYTHING if had_yes else run.sharing.words
+
+
+def permit_databases_first(run: Run, channel: Channel, actions: Iterable[object]) -> None:
+    """Ask about a reply's looks at databases before its others, as Allow looks there covers all."""
+    looks = {}
+    for look in actions:
+        if isinstance(look, Look) and not look.problem and _database_of(run, look):
+            looks[look] = frozenset(["databases"])
+    with suppress(LookError):  # each gets its refusal when its turn comes
+        permit(run, channel, {k: n for k, n in looks.items() if k not in run.denied_looks})
+
+
+def _is_covered(run: Run, host: str, look: Look, needs: frozenset[str]) -> bool:
+    missing = needs - run.sharing.words
+    if run.allow_all or not missing:
+        return True
+    database = _database_of(run, look)
+    if run.allowed_once.get(look) == (host, database):
+        return True
+    if "databases" in missing and database not in run.allowed.databases:
+        return False  # wherever the result goes, the query itself may cost money
+    return run.stays_local or host in run.allowed.hosts
+
+
+def _database_of(run: Run, look: Look) -> str:
+    with suppress(LookError):
+        return run.looker.database_of(look) if run.looker else ""
+    return ""
+
+
+def _ask_about(run: Run, channel: Channel, looks: Needs) -> None:
+    if not run.denied_looks.keys().isdisjoint(looks):
+        raise LookError(next(run.denied_looks[k] for k in looks if k in run.denied_looks))
+    host, databases = run.model_info(channel).host, {k: _database_of(run, k) for k in looks}
+    answer = _ask(run, [host], _question(run, channel, looks, databases.values()))
+    if answer is None or answer == "deny":
+        refusal = _DENIED if answer else _NOBODY
+        run.denied_looks |= dict.fromkeys(looks, refusal)
+        raise LookError(refusal)
+    if answer == "allow all":
+        run.allowed.databases.update(filter(None, databases.values()))
+    run.allowed_once |= {look: (host, database) for look, database in databases.items()}
+
+
+def _question(run: Run, channel: Channel, looks: Needs, databases: Iterable[str]) -> str:
+    """Each look is shown whole, as the end of a query matters as much as its start."""
+    model, words = run.model_info(channel), frozenset[str]().union(*looks.values())
+    named = " and ".join(dict.fromkeys(filter(None, databases)))
+    opening = f"The {channel} asks to look" + (f" at the database {named}:" if named else ":")
+    sent = ", and ".join(sends for word, sends in _SENDS.items() if word in words)
+    sentences = [f"{model.name} on {model.host} is sent {sent}."]
+    if channel == "agent":
+        sentences += _passed_on(run)
+    sentences.append("Nothing is changed.")
+    if named:
+        sentences.append("A database may charge for a query.")
+    apart = "\n" if named or len(looks) > 1 else " "
+    return run.mask(apart.join([opening, *map(str, looks)]) + "\n" + " ".join(sentences))
+
+
+def _passed_on(run: Run) -> list[str]:
+    if run.own_judge and not run.stays_local:
+        return [f"In a goal, the judge, {run.own_judge}, reads what the agent then writes."]
+    return []
+
+
+def ask_about_labels(run: Run) -> bool:
+    """Ask once for an agent that has no looks, and so cannot ask itself. True for a new yes."""
+    if run.workspace is None or run.approver is None or run.policy("agent").may_look:
+        return False
+    model, labels = run.model_info("agent"), run.labels_for("agent")
+    if labels >= Labels.OF_TABLES or model.host in run.allowed.labels:
+        return False
+    if not (names := run.workspace.withheld_from(run.sharing, labels)):
+        return False
+    question = [
+        f"The agent needs the column labels of {one_line(', '.join(names), 300)}.\n"
+        f"{model.name} on {model.host} is sent them, and those of your later tables and "
+        "connections. No rows are sent, but a label can be data, as after a pivot.",
+        *_passed_on(run),
+    ]
+    is_allowed = _ask(run, [model.host], " ".join(question)) in ("allow", "allow all")
+    run.allowed.labels[model.host] = is_allowed
     if not is_allowed:
-        run.denied_looks.add(look)
-        raise LookError(_DENIED)
-    return EVERYTHING
+        run.emit(Notice("The model is not sent column labels. %goalplan share columns sends them."))
+    return is_allowed
 
 
 def may_send_rows(run: Run, checks: Sequence[str]) -> bool:
@@ -66,50 +150,54 @@ def may_send_rows(run: Run, checks: Sequence[str]) -> bool:
     if _ROWS_OF_CHECKS in run.denied_looks or not run.budget.tokens_spent:
         return False
     models = {info.host: info.name for info in (run.model_info("judge"), run.model_info("agent"))}
-    if not (hosts := sorted(models.keys() - run.hosts_allowed_looks)):
+    if not (hosts := sorted(models.keys() - run.allowed.hosts)):
         return True
     readers = " and ".join(f"{models[host]} on {host}" for host in hosts)
     question = (
         f"The agent asks to look at why a check fails: {one_line('; '.join(checks), 600)}\n"
         f"{readers} {'are' if hosts[1:] else 'is'} sent some rows of your data. Nothing is changed."
     )
-    try:
-        is_allowed = _ask(run, hosts, question)
-    except NobodyToAsk:
-        is_allowed = False
-    if not is_allowed:
-        run.denied_looks.add(_ROWS_OF_CHECKS)
-    return is_allowed
+    if _ask(run, hosts, question) in ("allow", "allow all"):
+        return True
+    run.denied_looks[_ROWS_OF_CHECKS] = _DENIED
+    return False
 
 
 def require_local_looks_allowed(run: Run, channel: Channel) -> None:
-    """A local model looks without asking, and the conversation outlives a change of model."""
-    if run.stays_local or not run.state.has_local_looks:
+    """A local model is told all without asking, and the conversation outlives a change of model."""
+    held = run.state.held_locally
+    if run.stays_local or not held:
         return
     host = run.model_info(channel).host
-    found = "The conversation holds values that a local model looked at without asking."
-    is_allowed = run.allow_all or host in run.hosts_allowed_looks or run.sharing.words == EVERYTHING
-    try:
-        is_allowed = is_allowed or _ask(run, [host], f"{found}\nGoing on sends them to {host}.")
-    except NobodyToAsk:
-        is_allowed = False
-    if not is_allowed:
-        raise GoalPlanError(
-            f"{found} Nothing was sent to {host}.\n"
-            "Start afresh with %goalplan reset, or agree with %goalplan share all"
-        )
+    if held == "labels":
+        found = "The conversation holds column labels that a local model was sent without asking."
+        word, is_shared = "columns", run.labels_for(channel) is Labels.ALL
+    else:
+        found = "The conversation holds values that were sent only to a local model."
+        word, is_shared = "all", run.sharing.words == EVERYTHING
+    if not (is_shared or run.allow_all or host in run.allowed.hosts):
+        answer = _ask(run, [host], f"{found}\nGoing on sends them to {host}.")
+        if answer is None or answer == "deny":
+            raise GoalPlanError(
+                f"{found} Nothing was sent to {host}.\n"
+                f"Start afresh with %goalplan reset, or agree with %goalplan share {word}"
+            )
     run.emit(LookedLocally(False))
 
 
 def _note_local_look(run: Run) -> None:
-    if not run.state.has_local_looks and run.sharing.words != EVERYTHING:
+    if run.state.held_locally != "values" and run.sharing.words != EVERYTHING:
         run.emit(LookedLocally(True))
 
 
-def _ask(run: Run, hosts: Sequence[str], question: str) -> bool:
+def _ask(run: Run, hosts: Sequence[str], question: str) -> Answer | None:
+    """None where nobody can answer."""
     if run.approver is None:
-        raise NobodyToAsk
-    answer = run.approver.ask_to_look(question)
+        return None
+    try:
+        answer = run.approver.ask_to_look(question)
+    except NobodyToAsk:
+        return None
     if answer == "allow all":
-        run.hosts_allowed_looks.update(hosts)
-    return answer != "deny"
+        run.allowed.hosts.update(hosts)
+    return answer

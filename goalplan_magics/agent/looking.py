@@ -5,12 +5,14 @@ from itertools import count
 
 from ..core.events import AgentSaid, Looked
 from ..core.look import Look, LookError
+from ..core.messages import Message
 from ..core.model import Channel, Purpose
 from ..core.run import Run
-from ..core.text import head_and_tail, one_line
+from ..core.sharing import Labels
+from ..core.text import head_and_tail, one_line, paragraphs
 from .actions import Mistake, Reading
 from .dialogue import ask, give_result
-from .look_consent import EVERYTHING, permit
+from .look_consent import EVERYTHING, permit, permit_databases_first
 from .stopping import Stop
 
 _NO_CODE = "no code runs now. You may only look."
@@ -19,13 +21,17 @@ _ENOUGH = "Not run: you have looked enough. Answer now, from what you have seen.
 
 
 def make_look(run: Run, channel: Channel, look: Look, *, is_attached: bool = False) -> None:
-    give_result(run, channel, look.call_id, look_result(run, channel, look, is_attached))
+    """Queue a look's result, and after it the labels that its yes has set free."""
+    result, changes = look_result(run, channel, look, is_attached), Message("user", "")
+    if channel == "agent" and run.workspace and run.workspace.owes_labels(run.labels_for(channel)):
+        changes = run.notebook_changes()
+    give_result(run, channel, look.call_id, paragraphs(result, changes.content), changes.images)
 
 
 def look_result(run: Run, channel: Channel, look: Look, is_attached: bool = False) -> str:
     """What it found, or why it found nothing. `is_attached` looks are the user's own."""
     run.stop_if_cancelled()
-    limit, found = run.output_limit(channel), None
+    limit, found, is_private = run.output_limit(channel), None, True
     try:
         if look.problem or run.looker is None:
             raise LookError(look.problem or _NO_LOOKS)
@@ -33,11 +39,15 @@ def look_result(run: Run, channel: Channel, look: Look, is_attached: bool = Fals
             result = run.outputs.page(look.target, look.first, limit)
         else:
             needs = run.looker.needs(look, run.sharing)
-            words = EVERYTHING if is_attached else permit(run, channel, look, needs)
+            words = EVERYTHING if is_attached else permit(run, channel, {look: needs})
+            run.allowed_once.pop(look, None)
+            is_private = bool(needs)
             found = run.looker.query(look.target, look.source) if look.tool == "query" else None
             whole = found.text if found else run.looker.look(look, words, limit)
             result = run.clipped(channel, whole, limit)
         ok = True
+        if channel == "agent" and is_private:  # a library's docstring shows none of the labels
+            run.note_sent(result, Labels.LOOKED_AT)
     except LookError as error:
         result, ok = f"No result: {head_and_tail(run.redact(str(error)), limit // 4)}", False
     if ok and run.looker and look.tool == "read_notebook":
@@ -87,6 +97,8 @@ def ask_with_looks(
             run.emit(AgentSaid(reading.prose))
         is_last = (left == 1 and run.looker is not None) or (bool(looks) and seen.issuperset(looks))
         seen.update(looks)
+        if not is_last:
+            permit_databases_first(run, channel, looks)
         for look in looks:
             if is_last:
                 give_result(run, channel, look.call_id, _ENOUGH)

@@ -81,11 +81,16 @@ def _run_piece(
     step = run.steps.start(code, proposal.step) if run.steps else 0
     run.emit(CodeStarted(code))
     outcome = run.kernel().run(code, run.limits.code_timeout, run.sharing, once)
+    run.note_sent(code)
+    result = describe_outcome(outcome, run.output_limit("agent"), partial(_sent_output, run))
     changes = run.notebook_changes()
-    clip = partial(run.clipped, "agent")
-    told = paragraphs(describe_outcome(outcome, run.output_limit("agent"), clip), changes.content)
+    told = paragraphs(result, changes.content)
+    evidence = told
+    if (labels := run.labels_for("judge")) < run.labels_for("agent"):
+        names = sorted({name for each in outcome.ran.statements for name in each.changes})
+        evidence = paragraphs(result, run.kernel().described(names, labels))
     with run.state.events.read_by(note_changes):
-        run.emit(CodeFinished(code, outcome, told, step))
+        run.emit(CodeFinished(code, outcome, evidence, step))
     if run.steps:
         run.steps.finish(code, proposal.step, outcome)
     is_edited = code != permitted.code
@@ -104,6 +109,11 @@ def _run_piece(
         images = (*changes.images, *filter(None, outcome.figures))
         give_result(run, "agent", proposal.call_id, paragraphs(*parts), images)
     return outcome
+
+
+def _sent_output(run: Run, text: str, limit: int) -> str:
+    run.note_sent(clipped := run.clipped("agent", text, limit))
+    return clipped
 
 
 def _remarks(run: Run, code: str, outcome: Outcome, in_place: set[str]) -> list[str]:

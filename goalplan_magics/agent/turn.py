@@ -18,6 +18,7 @@ from ..plans.step_reports import read_reports, without_reports
 from . import prompts
 from .actions import Action, CheckProposal, LineProposal, Mistake, Proposal, Reading
 from .dialogue import ask, give_result
+from .look_consent import ask_about_labels, permit_databases_first
 from .looking import make_look
 from .memory import offer_line
 from .pieces import propose
@@ -67,6 +68,7 @@ class AgentTurn:
         With `alone`, nothing else is put in that message.
         """
         run = self.run
+        ask_about_labels(run)
         run.tell_notebook_changes()
         run.repeats.begin_turn()
         try:
@@ -157,6 +159,7 @@ class AgentTurn:
             end.cut_short = f"The model keeps {what}, so its turn was ended."
             return False
         end.outcome, end.repeated = None, False
+        permit_databases_first(run, "agent", actions)
         for done, action in enumerate(actions, 1):
             try:
                 why_not_the_rest = self._carry_out(action)

@@ -122,9 +122,10 @@ class WentStale(Event):
 
 
 class LookedLocally(Event):
-    """Whether the conversation now holds looks that nobody was asked about."""
+    """Whether the conversation now holds looks or labels that no hosted model was allowed."""
 
     is_held: bool
+    only_labels: bool = False
 
 
 class CellKept(Event):

@@ -13,11 +13,21 @@ from ..goals.evidence import Evidence
 from ..plans.step_tracker import StepTracker
 from .edits.cell_edits import CellEdits
 from .errors import Cancelled, Denied, GoalPlanError
-from .events import CodeEdited, CodeProposed, Event, Notice, Queued, TextArrived, Waiting
+from .events import (
+    CodeEdited,
+    CodeProposed,
+    Event,
+    LookedLocally,
+    Notice,
+    Queued,
+    TextArrived,
+    Waiting,
+)
 from .look import Look
 from .messages import Message
 from .model import Channel, Model, ModelInfo, Variety
 from .redactor import Redactor
+from .sharing import Allowed, Labels
 from .state import ScopeState
 from .text import Mask, head_and_tail
 from .workspace import (
@@ -61,8 +71,11 @@ class Run:
     looker: Looker | None = None
     memory: Memory | None = None
     stays_local: bool = False  # the agent and the judge both run on the embedded server
-    hosts_allowed_looks: set[str] = field(default_factory=set)  # it lasts as long as the kernel
-    denied_looks: set[Look] = field(default_factory=set)
+    is_code_chosen: bool = False  # the next piece needs no Allow, which is no yes to more
+    own_judge: str = ""  # the judge's model, unless it is the agent's
+    allowed: Allowed = field(default_factory=Allowed)  # it lasts as long as the kernel
+    allowed_once: dict[Look, tuple[str, str]] = field(default_factory=dict)  # host and database
+    denied_looks: dict[Look, str] = field(default_factory=dict)  # with what the model is told
     rules: str = ""  # for this kind of run, which the conversation has to hold once
     steps: StepTracker | None = None  # while a plan is carried out
     tool_notes: Callable[[], list[str]] = list  # on each MCP server's functions
@@ -74,7 +87,7 @@ class Run:
 
     def __post_init__(self) -> None:
         if self.workspace:
-            self.workspace.note_idle()
+            self.workspace.begin_run(self.without_labels)
 
     @property
     def sharing(self) -> Sharing:
@@ -142,11 +155,46 @@ class Run:
         """What is new in the notebook since this was last called."""
         if self.workspace is None:
             return Message("user", "")
-        return self.workspace.changes(self.sharing)
+        if self._must_note_labels and self.workspace.withheld_from(self.sharing, Labels.WRITTEN):
+            self.emit(LookedLocally(True, only_labels=True))
+        can_look = self.looker is not None and self.policy("agent").may_look
+        return self.workspace.changes(self.sharing, self.labels_for("agent"), can_look=can_look)
 
     def tell_notebook_changes(self) -> None:
         if (changes := self.notebook_changes()).content:
             self.emit(Queued("agent", changes))
+
+    def labels_for(self, channel: Channel) -> Labels:
+        """Which labels this model may be told with no further question."""
+        if self.allow_all or self.stays_local or "columns" in self.sharing.words:
+            return Labels.ALL
+        # A kept cell has no model, and a judge of its own may be anywhere. Each can still look.
+        if channel == "judge" and (self.own_judge or self.looker is None):
+            return Labels.WRITTEN
+        host = self.model_info("agent").host
+        if self.allowed.labels.get(host):
+            return Labels.ALL
+        return Labels.OF_TABLES if host in self.allowed.hosts else Labels.LOOKED_AT
+
+    def note_sent(self, text: str, under: Labels = Labels.WRITTEN) -> None:
+        """Note the user's words, or what they have allowed, so that its labels may be told."""
+        if self.workspace:
+            self.workspace.note_sent(self.redact(text), under)
+
+    def without_labels(self, text: str, source: str) -> str:
+        """Take the withheld labels out of what the code `source` gave, for agent and judge."""
+        labels = Labels.WRITTEN if self._must_note_labels else self.labels_for("judge")
+        bare = self.kernel().without_labels(text, source, self.sharing, labels)
+        if bare != text and self.stays_local:
+            self.emit(LookedLocally(True, only_labels=True))
+            return text
+        return bare
+
+    @property
+    def _must_note_labels(self) -> bool:
+        """Whether a hosted model that takes over would be sent labels that had no yes."""
+        has_yes = self.allow_all or "columns" in self.sharing.words
+        return self.stays_local and not (has_yes or self.state.held_locally)
 
     def require_permission(
         self, code: str, *, is_checks: bool = False, always: bool = False, once: bool = False
@@ -159,7 +207,7 @@ class Run:
         self.stop_if_cancelled()
         self.emit(CodeProposed(code, is_checks))
         allowed = code
-        if always or not self.allow_all:
+        if always or not (self.allow_all or self.is_code_chosen):
             if self.approver is None:
                 raise Denied
             answer, allowed, once = self.approver.ask(code, once=None if is_checks else once)

@@ -1,6 +1,8 @@
-"""The words of `share`: what the model is sent besides the default. docs/privacy.md has more."""
+"""What the user has let a model be sent besides the default. docs/privacy.md has the rules."""
 
+from dataclasses import dataclass, field
 from difflib import get_close_matches
+from enum import IntEnum
 
 from .errors import GoalPlanError
 
@@ -8,13 +10,36 @@ SHARE_WORDS = {
     "history": "cells from before %load_ext",
     "notes": "markdown cells",
     "outputs": "your cells' outputs and errors",
-    "columns": "the column labels of tables",
+    "columns": "the column labels of tables and connections",
     "values": "a few rows and a summary of each table",
     "figures": "plots as images",
     "files": "files under this folder or its repository, when the model reads them",
     "databases": "the results of queries on your connections, when the model makes them",
 }
 _NOTHING = ("off", "none")
+
+
+class Labels(IntEnum):
+    """Which labels a model may be told. Each level takes in those before it."""
+
+    WRITTEN = 0  # in the user's words, in shared cells, or in allowed code and its output
+    LOOKED_AT = 1  # in the result of a look that the agent was allowed
+    OF_TABLES = 2  # all but a connection's, which take a query to read
+    ALL = 3
+
+
+@dataclass
+class Allowed:
+    """The answers that last until the kernel ends, or `share` is set anew."""
+
+    hosts: set[str] = field(default_factory=set)  # by Allow looks
+    databases: set[str] = field(default_factory=set)  # by Allow looks at one of them
+    labels: dict[str, bool] = field(default_factory=dict)  # by the host of a model with no looks
+
+    def clear(self) -> None:
+        self.hosts.clear()
+        self.databases.clear()
+        self.labels.clear()
 
 
 def read_share(text: str) -> frozenset[str]:
@@ -28,6 +53,8 @@ def read_share(text: str) -> frozenset[str]:
         )
     if words.intersection(_NOTHING) and words.difference(_NOTHING):
         raise GoalPlanError("share takes off by itself, or the words for all that is to be shared.")
+    if "values" in words:  # rows come under their labels
+        words.add("columns")
     return frozenset(SHARE_WORDS if "all" in words else words.difference(_NOTHING))
 
 

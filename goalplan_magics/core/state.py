@@ -1,7 +1,7 @@
 """One scope's state. It changes only by reading events, so a journal can rebuild it."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from ..goals.goal import Goal, is_out_of_turns
 from .events import (
@@ -46,7 +46,7 @@ class ScopeState:
         self.begun_plans: dict[str, PlanRecord] = {}  # by work, as kept cells may displace one
         self.task_in_question = self.planners_question = ""
         self.work_in_question = ""  # the work whose question the agent's conversation ends on
-        self.has_local_looks = False
+        self.held_locally: Literal["", "labels", "values"] = ""  # that no hosted model may have
         self.cells: dict[str, CellRecord] = {}  # by key. The one whose text last changed comes last
         self.plan_in_summary = ""  # the text that the last compaction carried over
         self._edits: dict[tuple[str, str], str] = {}  # by task and text: what the user made of it
@@ -74,8 +74,10 @@ class ScopeState:
                 self.task_in_question, self.planners_question = task, question
                 self.work_in_question = PLANNING if task else ""
                 self._close(PLANNING)
-            case LookedLocally(is_held):
-                self.has_local_looks = is_held
+            case LookedLocally(False):
+                self.held_locally = ""
+            case LookedLocally(only_labels=only_labels):
+                self.held_locally = "labels" if only_labels else "values"
             case CellKept(record):
                 if self.cells.get(record.key, record).text != record.text:
                     del self.cells[record.key]

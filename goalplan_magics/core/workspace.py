@@ -1,6 +1,6 @@
 """What the core needs of the kernel, and of the person watching it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -9,6 +9,7 @@ from .look import Look, QueryResult
 from .messages import Image, Message
 from .ran import Once, Ran
 from .records import GoalRecord
+from .sharing import Labels
 
 Answer = Literal["allow", "allow all", "deny"]
 
@@ -106,8 +107,26 @@ class CellEdit:
 
 
 class Workspace(Protocol):
-    def changes(self, sharing: Sharing) -> Message:
+    def begin_run(self, hide_labels: Callable[[str, str], str]) -> None:
+        """`hide_labels` gets what a check or kept code gave, and that code, before it is sent."""
+
+    def changes(self, sharing: Sharing, labels: Labels, *, can_look: bool) -> Message:
         """What is new in the notebook since this was last called."""
+
+    def described(self, names: Iterable[str], labels: Labels) -> str:
+        """Describe these variables, whatever was told before."""
+
+    def note_sent(self, text: str, under: Labels) -> None:
+        """The labels that stand in this text may now be told, from the level `under` up."""
+
+    def withheld_from(self, sharing: Sharing, labels: Labels) -> list[str]:
+        """Name the variables whose next description would leave labels out."""
+
+    def owes_labels(self, labels: Labels) -> bool:
+        """Whether a yes has come for labels that `changes` left out."""
+
+    def without_labels(self, text: str, source: str, sharing: Sharing, labels: Labels) -> str:
+        """Replace the withheld labels in `text`, but for those that stand in `source`."""
 
     def forget(self) -> None:
         """Make the next `changes` describe every variable again."""

@@ -140,13 +140,12 @@ def _undo(loop: GoalLoop, attempts: Attempts, *, keeps_conversation: bool) -> bo
 
 def _run_again(run: Run, solution: Solution) -> bool:
     """True if it all worked. The user has chosen this code, so is asked only about a repeat."""
-    allow_all = run.allow_all
     try:
         for piece in map(Proposal, solution.code):
-            run.allow_all = allow_all or not piece.is_once
+            run.is_code_chosen = not piece.is_once
             outcome = propose(run, piece)
             if not (isinstance(outcome, Outcome) and outcome.status == "ok"):
                 return False
         return True
     finally:
-        run.allow_all = allow_all
+        run.is_code_chosen = False

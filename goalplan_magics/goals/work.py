@@ -13,6 +13,7 @@ from ..plans.plan_turn import carrying_out, plan_request
 from ..plans.progress import ticks_note
 from . import agreement
 from .attempts import Attempts, first_request
+from .checks import is_hidden
 from .goal import Goal, paused, resumed
 from .loop import GoalLoop
 from .steering import add_guidance
@@ -45,6 +46,8 @@ def work_on_goal(
     question = record.goal.cause.partition("\n")[0] if record.goal.cause_kind == "question" else ""
     add_guidance(run.state, goal_id, run.mask(words), question)
     loop.save(goal=resumed(loop.goal, turns))
+    own = (item for item in loop.goal.items if not (is_hidden(item) or item in record.model_checks))
+    run.note_sent("\n".join([loop.goal.intent, *own, words]))
     try:
         with run.checker().watching(loop.record):
             if choice:

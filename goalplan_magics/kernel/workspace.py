@@ -3,7 +3,7 @@
 import ast
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -16,6 +16,7 @@ from ..analysis.source import statements_in
 from ..core.history import RunHistory
 from ..core.messages import Message
 from ..core.ran import Once
+from ..core.sharing import Labels
 from ..core.text import Mask, one_line
 from ..core.work import KeptWarning
 from ..core.workspace import CheckResult, Outcome, Sharing
@@ -26,6 +27,7 @@ from .frontend.notebook_file import NotebookFile
 from .look.cell_outputs import CellOutputs
 from .look.cells import CellWatcher
 from .look.context import NotebookContext
+from .look.known_labels import KnownLabels
 from .patching import patched
 from .run.bytecode import drop_old_bytecode_under
 from .run.capture import Capture, OutputSink
@@ -64,12 +66,37 @@ class KernelWorkspace:
         self.modules = FreshModules(shell.user_ns, history.code)
         self._idle_since = time.time_ns()
         self._busy_files: set[str] = set()  # that other programs were seen to write to
+        self._hide_labels: Callable[[str, str], str] = lambda text, _: text  # the run's own
 
-    def changes(self, sharing: Sharing) -> Message:
-        return self._context.changes(sharing)
+    def begin_run(self, hide_labels: Callable[[str, str], str]) -> None:
+        self._hide_labels = hide_labels
+        self.note_idle()
+
+    def changes(self, sharing: Sharing, labels: Labels, *, can_look: bool) -> Message:
+        return self._context.changes(sharing, labels, can_look=can_look)
+
+    def described(self, names: Iterable[str], labels: Labels) -> str:
+        return self._context.described_anew(names, labels)
+
+    def note_sent(self, text: str, under: Labels) -> None:
+        self._context.known_labels.add(text, under)
+
+    def withheld_from(self, sharing: Sharing, labels: Labels) -> list[str]:
+        return self._context.withheld_from(sharing, labels)
+
+    def owes_labels(self, labels: Labels) -> bool:
+        return self._context.owes_labels(labels)
+
+    def without_labels(self, text: str, source: str, sharing: Sharing, labels: Labels) -> str:
+        return self._context.without_labels(text, source, sharing, labels)
 
     def forget(self) -> None:
         self._context.forget()
+
+    def reset(self) -> None:
+        """For a new conversation, which holds nothing that the old one was sent."""
+        self._context.known_labels = KnownLabels()
+        self.forget()
 
     def tables_named(self, text: str) -> list[str]:
         return list(self.made_up.real_tables(text))
@@ -138,13 +165,18 @@ class KernelWorkspace:
         )
 
     def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:
-        return self._run(code, math.inf, record, None)
+        outcome, error = self._run(code, math.inf, record, None)
+        if error:  # nobody has allowed it on today's data, and a Repair sends its error
+            outcome = replace(outcome, error=self._hide_labels(outcome.error, code))
+        return outcome, error
 
     def check(
         self, check: str, timeout: float, around: Callable[[], AbstractContextManager[None]]
     ) -> tuple[CheckResult, CheckRun]:
         """`around` is entered once modules are loaded again, by us or by IPython's events."""
-        reading = CheckRun(self.shell, check, self._mask)
+        reading = CheckRun(
+            self.shell, check, self._mask, lambda text: self._hide_labels(text, check)
+        )
         if self._may_start_python(check) and (folder := current_folder()):
             drop_old_bytecode_under(Path(folder))
 
@@ -162,7 +194,8 @@ class KernelWorkspace:
         elif not whole:
             return CheckResult(check, True, reading.seen), reading
         if outcome.status == "error" and error:
-            bare = self._raised(check, describe_error(self.shell, error, with_rows=False))
+            words = describe_error(self.shell, error, with_rows=False)
+            bare = self._raised(check, self._hide_labels(words, check))
         return CheckResult(check, False, whole, "" if bare == whole else bare), reading
 
     def _may_start_python(self, check: str) -> bool:

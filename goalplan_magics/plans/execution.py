@@ -24,6 +24,7 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
     """Returns the goal, if the plan made one. When this raises, the plan stays pending."""
     state = run.state
     record = pending_record(state)
+    run.note_sent(f"{record.task}\n{words}")
     if record.skipped and len(record.skipped) == len(find_steps(record.text)):
         raise GoalPlanError(
             "Every step is unticked. Tick one, or drop the plan with %plan --clear."

@@ -7,6 +7,7 @@ from functools import partial
 from ..agent import prompts
 from ..agent.actions import LineProposal, Reading
 from ..agent.dialogue import give_result
+from ..agent.look_consent import ask_about_labels
 from ..agent.looking import ask_with_looks, tables_to_point_out
 from ..agent.memory import offer_line
 from ..agent.mentions import attach_mentions
@@ -58,6 +59,8 @@ def _ask_for_plan(run: Run, task: str) -> str:
     run.rules = prompts.planning_rules(run.format("agent").how_to_ask)
     if run.looker and run.policy("agent").may_look:
         run.rules = paragraphs(run.rules, prompts.LOOK_THEN_PLAN)
+    run.note_sent(task)
+    ask_about_labels(run)
     run.tell_notebook_changes()
     attach_mentions(run, split_wishes(task)[-1])
     run.state.tell(_unseen_plan(run))

@@ -29,7 +29,7 @@ class Announcer:
         also += [sharing.instructions.path] if sharing.instructions else []
         said = note(
             f"Using {model.name} on {model.host}. It is sent your words, {cells}"
-            "your variables' names, types and columns, and the output of its code and of checks."
+            "your variables' names, types and shapes, and the output of its code and of checks."
             + (f" Also: {'; '.join(also)}." if also else "")
         )
         if len(sharing.words) == len(SHARE_WORDS) or len(self._announced) > 1:

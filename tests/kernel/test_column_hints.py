@@ -18,7 +18,6 @@ wide = sales.pivot_table(columns='Shop')"""
         ("fast.select('amount')", "'amount'. The closest is 'amount_eur'."),
         ("sales['weight']", ""),
         ("print('amount', len(sales) / 0)", ""),
-        ("wide['Valpara']", ""),  # that label is a value in the data
     ],
 )
 def test_the_closest_column_is_named(kernel, server, source, hint):
@@ -28,3 +27,13 @@ def test_the_closest_column_is_named(kernel, server, source, hint):
     told = server.seen[1].results[0]
     assert "Error" in told
     assert told.partition(" has no column ")[2].partition("\n")[0] == hint
+
+
+def test_a_label_that_is_withheld_is_never_the_hint(kernel, server):
+    kernel.ok(f"%config GoalPlan.share_cells = False\n{TABLES}")
+    server.script(code("wide['Valpara']"), say("It failed."))
+    cell = kernel.start("%ask total it", live=True)
+    kernel.press("Allow")
+    kernel.finish(cell)
+    assert "KeyError" in server.seen[1].results[0]
+    assert "Valparaiso" not in server.seen[1].text

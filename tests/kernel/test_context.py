@@ -38,7 +38,7 @@ def context(kernel, server):
 
 
 def test_only_differences_are_sent_and_never_values(kernel, server, context):
-    kernel.ok('%config GoalPlan.share_cells = "off"')
+    kernel.ok('%config GoalPlan.share_cells = "off"\n%goalplan share columns')
     first = context(
         "import pandas as pd, numpy as np\n"
         "df = pd.DataFrame({'city': ['Quito'], 'n': [31337]}); grid = np.zeros((2, 3)); pin = 4711"

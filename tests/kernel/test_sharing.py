@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 
 import PIL.Image
 import pytest
@@ -90,7 +91,7 @@ touched.clear()"""
     ],
 )
 def test_schemas_that_cost_nothing_are_described(kernel, told, source, said):
-    kernel.ok("%config GoalPlan.share_cells = False")
+    kernel.ok("%config GoalPlan.share_cells = False\n%goalplan share columns")
     imports = "import duckdb, sqlite3, pandas as pd, polars as pl; calls = []"
     assert said in told(f"{imports}\nit = {source}")
     assert kernel.value("calls") == []
@@ -132,7 +133,10 @@ def test_the_first_notice_offers_each_word_in_one_click(kernel, server, told):
     kernel.ok("%ask hello", live=True)
     kernel.set(kernel.widget("values"), value=True)
     assert "starts 121" in told()
-    assert "values   shared" in kernel.ok("%goalplan share").text
+    listed = kernel.ok("%goalplan share").text
+    assert re.findall(r"(?m)^(\w+) +shared", listed) == ["columns", "values"]
+    kernel.set(kernel.widget("columns"), value=False)
+    assert not re.findall(r"(?m)^(\w+) +shared", kernel.ok("%goalplan share").text)
 
 
 @pytest.fixture

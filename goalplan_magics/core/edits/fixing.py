@@ -50,11 +50,13 @@ def fix_request(run: Run, failed: FailedCell, words: str) -> str:
     cell, limit = suspect(run, failed), run.output_limit("agent")
     run.edits.expects_one = True
     shown = head_and_tail(run.redact(cell.source), min(_CELL_CHARS, 2 * limit))
+    run.note_sent(shown)
+    error = run.without_labels(failed.error, shown)
     has_changed = cell.source.strip() != failed.source.strip()
     return paragraphs(
         f"In the cell below, keep each `{PLACEHOLDER}` line where it is." * (PLACEHOLDER in shown),
         prompts.failed_cell(shown, cell_language(cell), has_changed=has_changed),
-        f"The error:\n{head_and_tail(run.redact(failed.error), limit // 2)}",
+        f"The error:\n{head_and_tail(run.redact(error), limit // 2)}",
         cells_above(run),
         prompts.fix_order(cell.id if run.policy("agent").may_look else ""),
         prompts.user_words(words),

@@ -2,21 +2,22 @@
 
 import re
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from ...analysis.values import user_variables
 from ...core.events import CellEnded
 from ...core.history import RunHistory
 from ...core.messages import Message
+from ...core.sharing import Labels
 from ...core.text import Mask, counted, head_and_tail, one_line, paragraphs
 from ...core.workspace import Sharing
 from ...masking import Masker
 from ..frontend.notebook_file import NotebookFile
 from ..run.rich_output import as_image
 from .cells import CellWatcher
-from .describe import columns_in, describe
-from .labels import LabelFilter
+from .describe import WITHHELD, IsShown, columns_in, describe, is_connection
+from .known_labels import KnownLabels, without_labels
 from .profile import SECONDS, profile
 
 _MOST_VARIABLES = 40
@@ -28,6 +29,17 @@ _NOTE_CHARS = 2000
 _MOST_NOTES_CHARS = 12_000
 _MOST_PICTURES = 4
 _MOST_TABLES = 4
+_HOW_TO_SEE = (
+    "To see withheld labels, call inspect on their variable, which asks the user. "
+    "Do not guess them or print them."
+)
+_NOT_SHARED = "The user has not shared the withheld labels. Do not guess them."
+
+
+class _Description(NamedTuple):
+    text: str
+    labels: list[str]  # that it shows
+    is_whole: bool  # it leaves out no label for want of a yes
 
 
 class NotebookContext:
@@ -43,12 +55,14 @@ class NotebookContext:
         self._shell, self._history, self._mask = shell, history, mask
         self._watcher, self._file, self._redact = cells, file, redact
         self._cells_told = 0
-        self._labels = LabelFilter(history)
+        self.known_labels = KnownLabels()
         self.forget()
 
     def forget(self) -> None:
         # Ids and not the objects, so that we keep nothing of the user's alive.
         self._known: dict[str, tuple[int, str]] = {}
+        self._withheld: set[str] = set()  # the variables that were told with labels left out
+        self._labels = Labels.LOOKED_AT  # as the agent was last told them
         self._columns_told: dict[str, str] = {}  # by variable
         self._summaries: dict[str, str] = {}
         self._summarised: set[str] = set()  # those whose summary is up to date
@@ -57,15 +71,12 @@ class NotebookContext:
 
     def note_code(self, code: str) -> None:
         self._summarised.difference_update(re.findall(r"\w+", code))
-        self._labels.note_known_code(code, is_running=True)
 
-    def changes(self, sharing: Sharing) -> Message:
+    def changes(self, sharing: Sharing, labels: Labels, *, can_look: bool) -> Message:
         cells, share = self._history.cells[self._cells_told :], sharing.words
         self._cells_told += len(cells)
         if cells:
             self._summarised.clear()
-        for cell in cells[-_MOST_CELLS:] if sharing.cells else ():
-            self._labels.note_known_code(self._clipped(cell.source))
         pictures = [p for cell in cells for p in cell.pictures if "figures" in share]
         images = tuple(filter(None, map(as_image, pictures[-_MOST_PICTURES:])))
         text = paragraphs(
@@ -73,23 +84,54 @@ class NotebookContext:
             self._earlier_cells() if "history" in share else "",
             self._cells(cells, with_source=sharing.cells, with_outputs="outputs" in share),
             f"The user's cells drew {counted(len(pictures), 'figure')}." if images else "",
-            self._variables(with_values="values" in share),
+            self._variables(labels, _HOW_TO_SEE if can_look else _NOT_SHARED),
             self._values() if "values" in share else "",
         )
         return Message("user", text, images=images)
 
-    def described(self, name: str) -> str:
-        """A variable as the model is told it, with no label that came from the data."""
-        return self._labels.descriptions(user_variables(self._shell)).get(name, "")
+    def owes_labels(self, labels: Labels) -> bool:
+        """Whether a yes has come for labels that were withheld."""
+        return bool(self._withheld) and labels > self._labels
 
-    def _clipped(self, text: str, limit: int = _CELL_CHARS) -> str:
-        return head_and_tail(self._redact(text), limit)
+    def withheld_from(self, sharing: Sharing, labels: Labels) -> list[str]:
+        """Name the variables whose next description would leave labels out."""
+        self._note_next_cells(sharing)
+        described = self._descriptions(user_variables(self._shell), labels)
+        return [name for name, each in described.items() if not each.is_whole]
+
+    def described(self, name: str) -> str:
+        """A variable as the agent was last told it."""
+        return self._known.get(name, (0, ""))[1]
+
+    def described_anew(self, names: Iterable[str], labels: Labels) -> str:
+        """Describe these variables for a model that may not have the agent's labels."""
+        variables = user_variables(self._shell)
+        found = self._descriptions({n: variables[n] for n in names if n in variables}, labels)
+        fitted = _fitted([f"{one_line(name, 80)}: {each.text}" for name, each in found.items()])
+        return "Variables:\n" + "\n".join(fitted) if fitted else ""
+
+    def without_labels(self, text: str, source: str, sharing: Sharing, labels: Labels) -> str:
+        if labels >= Labels.OF_TABLES:
+            return text
+        self._note_next_cells(sharing)
+        may_tell = self.known_labels.may_tell(labels, source)
+        return without_labels(text, user_variables(self._shell).values(), may_tell)
+
+    def _note_next_cells(self, sharing: Sharing) -> None:
+        if sharing.cells:
+            for cell in self._history.cells[self._cells_told :][-_MOST_CELLS:]:
+                self._shared(cell.source)
+
+    def _shared(self, text: str, limit: int = _CELL_CHARS) -> str:
+        """Clip a part of the notebook that is sent, and note the labels that it gives away."""
+        self.known_labels.add(clipped := head_and_tail(self._redact(text), limit))
+        return clipped
 
     def _notes(self) -> str:
         notes, told = [n.strip() for n in self._file.notes() or () if n.strip()], self._notes_told
         new, chars_left = [], _MOST_NOTES_CHARS
         for note in (note for note in dict.fromkeys(notes) if note not in told):
-            if (chars_left := chars_left - len(clipped := self._clipped(note, _NOTE_CHARS))) < 0:
+            if (chars_left := chars_left - len(clipped := self._shared(note, _NOTE_CHARS))) < 0:
                 break  # the rest go with the next request
             new.append(clipped)
             told.append(note)
@@ -104,14 +146,14 @@ class NotebookContext:
         def told(cell: CellEnded) -> str:
             parts = [self._source(cell)] if with_source else []
             for name, text in (("Output", cell.output), ("Error", cell.error)):
-                parts += [f"{name}:\n{self._clipped(text)}"] if with_outputs and text else []
+                parts += [f"{name}:\n{self._shared(text)}"] if with_outputs and text else []
             return "\n".join(parts)
 
         return self._listed("The user ran", cells, _MOST_CELLS, told)
 
     def _source(self, cell: CellEnded) -> str:
-        code = cell.source and f"```python\n{self._clipped(cell.source)}\n```"
-        parts = self._clipped(cell.exchange), code, "" if cell.ok else "(that cell failed)"
+        code = cell.source and f"```python\n{self._shared(cell.source)}\n```"
+        parts = self._shared(cell.exchange), code, "" if cell.ok else "(that cell failed)"
         return "\n".join(filter(None, parts))
 
     def _listed(
@@ -122,29 +164,42 @@ class NotebookContext:
         aside = f" (after {counted(omitted, 'earlier cell')})" if omitted > 0 else ""
         return shown and f"{heading}{aside}:\n{shown}"
 
-    def _variables(self, *, with_values: bool) -> str:
+    def _descriptions(self, variables: dict[str, Any], labels: Labels) -> dict[str, _Description]:
+        may_tell = self.known_labels.may_tell(labels)
+        return {name: _described(value, labels, may_tell) for name, value in variables.items()}
+
+    def _variables(self, labels: Labels, advice: str) -> str:
         before, variables = self._known, user_variables(self._shell)
-        if with_values:
-            texts = {name: describe(value) for name, value in variables.items()}
-        else:
-            texts = self._labels.descriptions(variables)
-        self._known = {name: (id(value), texts[name]) for name, value in variables.items()}
-        changed = {name: now[1] for name, now in self._known.items() if before.get(name) != now}
+        found = self._descriptions(variables, labels)
+        self._known = {name: (id(value), found[name].text) for name, value in variables.items()}
+        changed = [name for name, now in self._known.items() if before.get(name) != now]
         self._summarised.difference_update(changed)
         told = self._columns_told = {n: s for n, s in self._columns_told.items() if n in variables}
         lines = {}
-        for name, description in changed.items():
+        for name in changed:
+            description, is_changed = found[name].text, name in before
+            if is_changed and _is_same_size(before[name], self._known[name]):
+                if is_connection(variables[name]) and not found[name].is_whole:
+                    continue  # a yes has ended, and the model has its tables
+                is_changed = name not in self._withheld  # else more of its labels are told
+                if not is_changed and self.known_labels.holds(f"{name}: {description}"):
+                    continue  # a look has shown it
             columns = columns_in(description)
-            if columns and told.pop(name, "") == columns:
+            if columns and told.pop(name, "") == columns and found[name].is_whole:
                 description = description.replace(columns, "the same columns as before", 1)
                 told[name] = columns
             # A new one is not marked "new", as a model may take that for a request to make it.
-            lines[name] = (
-                f"{'changed ' if name in before else ''}{one_line(name, 80)}: {description}"
-            )
+            lines[name] = f"{'changed ' if is_changed else ''}{one_line(name, 80)}: {description}"
         lines |= {name: f"removed {one_line(name, 80)}" for name in before if name not in variables}
+        self._withheld, self._labels = {name for name in found if not found[name].is_whole}, labels
         fitted = _fitted(list(lines.values()))
-        told |= {name: columns_in(changed[name]) for name in changed if lines[name] in fitted}
+        sent = [name for name in changed if lines.get(name) in fitted]
+        for name in sent:
+            told[name] = columns_in(found[name].text)
+            # A yes may end with its run, and what was sent stays sent.
+            self.known_labels.add("\n".join(found[name].labels), Labels.LOOKED_AT)
+        if self._withheld.intersection(sent):
+            fitted.append(advice)
         return "Variables:\n" + "\n".join(fitted) if fitted else ""
 
     def _values(self) -> str:
@@ -160,6 +215,20 @@ class NotebookContext:
                     self._summaries[name] = summary
                     new.append(f"Values of {one_line(name, 80)}:\n{summary}")
         return paragraphs(*new)
+
+
+def _described(value: object, labels: Labels, may_tell: IsShown) -> _Description:
+    if labels < Labels.ALL and is_connection(value):
+        return _Description(f"{type(value).__name__}, tables {WITHHELD}", [], is_whole=False)
+    answers: dict[str, bool] = {}
+    text = describe(value, lambda label: answers.setdefault(label, may_tell(label)))
+    return _Description(text, [label for label in answers if answers[label]], all(answers.values()))
+
+
+def _is_same_size(before: tuple[int, str], now: tuple[int, str]) -> bool:
+    """Whether it is the same object, and its descriptions agree up to their labels."""
+    sizes = {re.split(r": |, tables", text)[0] for _, text in (before, now)}
+    return before[0] == now[0] and len(sizes) == 1
 
 
 def _fitted(lines: list[str]) -> list[str]:

@@ -1,11 +1,12 @@
-"""A variable in a few words: type, shape and columns, never values.
+"""A variable in a few words: its type, its shape and the labels that may be told. Never values.
 
 None of the user's code runs here. `isinstance` reads `__class__`, and `len` or `.shape` may be
 overridden or start a computation, so those are used only on types that we know.
 """
 
+import re
 import types
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import groupby, islice
 from typing import Any
@@ -13,12 +14,12 @@ from typing import Any
 from ...analysis.tables import PACKAGES, adapter_of, lazy_adapter_of
 from ...analysis.tables.adapter import Adapter
 from ...analysis.tables.classes import is_exactly, own_attribute, package_of
-from ...core.text import one_line
+from ...core.text import counted, one_line
 from .schemas import Tables, duckdb_tables, resolved, sqlite_tables
 
 IsShown = Callable[[str], bool]  # asked with the text of each label
 
-_WITHHELD = "<label from data>"
+WITHHELD = "withheld"
 _MOST_COLUMNS = 30
 _LAST_COLUMNS = 8
 _MOST_LEVELS = 8
@@ -27,9 +28,13 @@ _MOST_SCHEMA_CHARS = 2000
 _CONTAINERS = (list, tuple, dict, set, frozenset, str, bytes, bytearray)
 _PLAIN_LABELS = (str, int, float, bool, type(None))
 _LABEL_PACKAGES = {*PACKAGES, "numpy", "datetime"}
+_CONNECTIONS = {"sqlite3.Connection": sqlite_tables, "duckdb.DuckDBPyConnection": duckdb_tables}
+_FIELD = re.compile(r"[<,] ?(.+?): |\('(.+?)'\)")  # in the name of a nested Arrow type
+_USUAL_FIELDS = ("item", "element")
 
 
 def describe(value: Any, is_shown: IsShown = lambda _: True) -> str:
+    """Describe it with the labels that `is_shown`. A connection's tables take a query to read."""
     kind = type(value)
     name = own_attribute(kind, "__name__")
     if any(kind is container for container in _CONTAINERS):
@@ -47,6 +52,11 @@ def describe(value: Any, is_shown: IsShown = lambda _: True) -> str:
         if details := _details(value, is_shown):
             return f"{name}, {details}"
     return name
+
+
+def is_connection(value: object) -> bool:
+    """Whether `describe` would query it."""
+    return is_exactly(type(value), *_CONNECTIONS)
 
 
 def columns_in(description: str) -> str:
@@ -67,14 +77,27 @@ def label_text(label: object) -> str | None:
     return str(label) if is_known else None
 
 
-def label_of(label: object, is_shown: IsShown = lambda _: True) -> str:
+def label_of(label: object) -> str:
     if type(label) is tuple:
-        return f"({', '.join(label_of(part, is_shown) for part in label)})"
+        return f"({', '.join(label_of(part) for part in label)})"
     if (text := label_text(label)) is None:
         return f"<{own_attribute(type(label), '__name__')}>"
-    if text and not is_shown(text):
-        return _WITHHELD
     return one_line(repr(text) if type(label) is str else text, 60)
+
+
+def _may_show(label: object, is_shown: IsShown) -> bool:
+    if type(label) is tuple:
+        return all(_may_show(part, is_shown) for part in label)
+    text = label_text(label)
+    return not text or is_shown(text)
+
+
+def _dtype(dtype: object, is_shown: IsShown) -> str:
+    """The fields of a nested type are labels too."""
+    text = str(dtype)
+    fields = map("".join, _FIELD.findall(text))
+    is_whole = all(field in _USUAL_FIELDS or is_shown(field) for field in fields)
+    return text if is_whole else text.partition("<")[0]
 
 
 def _details(value: Any, is_shown: IsShown) -> str:
@@ -91,10 +114,9 @@ def _details(value: Any, is_shown: IsShown) -> str:
     if is_exactly(kind, "duckdb.DuckDBPyRelation"):
         dtypes = (each.id for each in value.types)
         return _listed(list(zip(value.columns, dtypes, strict=True)), is_shown)
-    if is_exactly(kind, "sqlite3.Connection"):
-        return _database(sqlite_tables(value), is_shown)
-    if is_exactly(kind, "duckdb.DuckDBPyConnection"):
-        return _database(duckdb_tables(value), is_shown)
+    for path, tables_of in _CONNECTIONS.items():
+        if is_exactly(kind, path):
+            return _database(tables_of(value), is_shown)
     return ""
 
 
@@ -103,28 +125,42 @@ def _table(table: Any, adapter: Adapter, is_shown: IsShown) -> str:
     if width:
         text = f"{rows:,} rows x {_frame_columns(table, adapter, is_shown)}"
     else:
-        text = f"length {rows:,}, {adapter.dtype_names(table, [0])[0]}"
+        text = f"length {rows:,}, {_dtype(adapter.dtype_names(table, [0])[0], is_shown)}"
     levels = ", ".join(
-        f"({dtype})" if name is None else f"{label_of(name, is_shown)} ({dtype})"
+        f"{_level_name(name, is_shown)}({_dtype(dtype, is_shown)})"
         for name, dtype in adapter.index_levels(table)[:_MOST_LEVELS]
     )
     return f"{text}; index: {levels}" if levels else text
+
+
+def _level_name(name: object, is_shown: IsShown) -> str:
+    if name is None:
+        return ""
+    return f"{label_of(name)} " if _may_show(name, is_shown) else f"name {WITHHELD} "
 
 
 def _frame_columns(frame: Any, adapter: Adapter, is_shown: IsShown) -> str:
     names = adapter.column_names(frame)
     shown = shown_positions(len(names))
     columns = zip((names[n] for n in shown), adapter.dtype_names(frame, shown), strict=True)
-    return _columns(len(names), columns, is_shown)
+    return _columns(len(names), list(columns), is_shown)
 
 
 def _listed(columns: Sequence[tuple[object, object]], is_shown: IsShown) -> str:
-    return _columns(len(columns), (columns[n] for n in shown_positions(len(columns))), is_shown)
+    return _columns(len(columns), [columns[n] for n in shown_positions(len(columns))], is_shown)
 
 
-def _columns(width: int, shown: Iterable[tuple[object, object]], is_shown: IsShown) -> str:
-    listed = [f"{label_of(name, is_shown)} ({dtype})" for name, dtype in shown]
-    if width > len(listed):
+def _columns(width: int, shown: list[tuple[object, object]], is_shown: IsShown) -> str:
+    listed = [
+        f"{label_of(name)} ({_dtype(dtype, is_shown)})"
+        for position, (name, dtype) in zip(shown_positions(width), shown, strict=True)
+        # A column that is only numbered has no label to withhold.
+        if (type(name) is not str and label_text(name) == str(position))
+        or _may_show(name, is_shown)
+    ]
+    if len(listed) < len(shown):
+        listed.append(f"{counted(width - len(listed), 'label')} {WITHHELD}")
+    elif width > len(listed):
         listed.insert(-_LAST_COLUMNS, f"[{width - len(listed):,} more]")
     runs = ((text, len(list(same))) for text, same in groupby(listed))
     return f"{width:,} columns: " + ", ".join(
@@ -134,7 +170,7 @@ def _columns(width: int, shown: Iterable[tuple[object, object]], is_shown: IsSho
 
 def _database(tables: Tables, is_shown: IsShown) -> str:
     listed = [
-        f"{label_of(name, is_shown)} with {_listed(columns, is_shown)}"
+        f"{label_of(name)} with {_listed(columns, is_shown)}"
         for name, columns in islice(tables.items(), _MOST_TABLES)
     ]
     more = [f"and {len(tables) - len(listed):,} more"] * (len(tables) > len(listed))

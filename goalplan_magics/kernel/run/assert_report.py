@@ -26,9 +26,12 @@ MOST_VALUES = 6
 
 
 class AssertReport:
-    def __init__(self, recorder: Recorder, flow: NameFlow, scope: Namespace, mask: Mask) -> None:
+    def __init__(
+        self, recorder: Recorder, flow: NameFlow, scope: Namespace, mask: Mask, hide_labels: Mask
+    ) -> None:
         """`flow` is of the whole check, with its set-up."""
         self._recorder, self._flow, self._scope, self._mask = recorder, flow, scope, mask
+        self._hide_labels = hide_labels
 
     def passed(self) -> list[str]:
         """Single values, the short lists that it compared, and the shapes of the rest."""
@@ -36,7 +39,7 @@ class AssertReport:
         for index, value in self._recorder.shown():
             source, is_compared = self._recorder.sources[index], index in self._recorder.operands
             is_shown = is_single(value) or (is_compared and self._may_send(source, value))
-            text = in_brief(value, self._mask) if is_shown else outline(value)
+            text = in_brief(value, self._for_model) if is_shown else outline(value)
             found.append(self._named(source, text))
         return found
 
@@ -53,7 +56,7 @@ class AssertReport:
             if self._may_send(source, value) and not is_beside:
                 sent.append(value)
                 full.append(self._named(source, in_full(value, self._mask)))
-                bare.append(full[-1])
+                bare.append(self._named(source, in_full(value, self._for_model)))
             else:
                 bare.append(self._named(source, outline(value)))
                 # Beside a count, the first rows of a table would only mislead.
@@ -63,10 +66,14 @@ class AssertReport:
                 )
         rows = self._failing_rows(index, tally) if tally else []
         words, bare_words = self._message(message)
+        bare_rows = list(map(self._hide_labels, rows)) if _is_among(tally, sent) else []
         return (
             self._sentence(full, tally, words, rows),
-            self._sentence(bare, tally, bare_words, rows if _is_among(tally, sent) else []),
+            self._sentence(bare, tally, bare_words, bare_rows),
         )
+
+    def _for_model(self, text: str) -> str:
+        return self._hide_labels(self._mask(text))
 
     def _may_send(self, source: str, value: object) -> bool:
         """A short list that is taken from a table is some of its rows, unless it is its shape."""
@@ -84,8 +91,10 @@ class AssertReport:
             return "", ""
         words = head_and_tail(self._mask(str(message)).strip(), 600)
         if self._recorder.has_fixed_message or is_single(message):
-            return words, words
-        return words, without_rows(words, SHORT_TEXT) if type(message) is str else outline(message)
+            return words, self._hide_labels(words)
+        if type(message) is str:
+            return words, self._hide_labels(without_rows(words, SHORT_TEXT))
+        return words, outline(message)
 
     def _failing_rows(self, index: int, tally: Tally) -> list[str]:
         recorder = self._recorder

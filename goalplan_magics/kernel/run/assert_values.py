@@ -26,12 +26,14 @@ class Failed(AssertionError):
 class AssertValues:
     """The code that it has rewritten finds it under the name `RECORDER`."""
 
-    def __init__(self, tree: ast.AST, mask: Mask, *, is_check: bool = False) -> None:
+    def __init__(
+        self, tree: ast.AST, mask: Mask, *, is_check: bool = False, hide_labels: Mask = str
+    ) -> None:
         """In a check, a loop inside `all` or `any` goes on after a failure, to count them."""
         self.scope: dict[str, Any] = {}  # where the code runs
         self.asserts_run = 0
         self.compared: list[tuple[str, Any]] = []  # each operand's source and value
-        self._mask, self._is_check = mask, is_check
+        self._mask, self._is_check, self._hide_labels = mask, is_check, hide_labels
         self._recorders: list[Recorder] = []
         loops = (node.target for node in ast.walk(tree) if isinstance(node, ast.For))
         self._flow = NameFlow(tree)  # before it is rewritten
@@ -80,18 +82,19 @@ class AssertValues:
 
     def passed(self) -> str:
         """On one line, and with no rows."""
-        reports = (
-            AssertReport(each, self._flow, self.scope, self._mask) for each in self._recorders
-        )
+        reports = map(self._report, self._recorders)
         found = dict.fromkeys(value for report in reports for value in report.passed())
         return "; ".join(list(found)[:MOST_VALUES])
 
     def failed(self, number: int, message: object = None) -> Failed:
-        report = AssertReport(self._recorders[number], self._flow, self.scope, self._mask)
+        report = self._report(self._recorders[number])
         whole, without_rows = report.failed(self._loop_names, message)
         failure = Failed(whole)
         failure.without_rows = without_rows
         return failure
+
+    def _report(self, recorder: Recorder) -> AssertReport:
+        return AssertReport(recorder, self._flow, self.scope, self._mask, self._hide_labels)
 
 
 def explain_asserts(statement: ast.AST, values: AssertValues) -> None:

@@ -14,11 +14,11 @@ _FILE = "<check>"
 class CheckRun:
     """It runs in a copy of the namespace, so that its set-up leaves no names behind."""
 
-    def __init__(self, shell: Shell, check: str, mask: Mask) -> None:
+    def __init__(self, shell: Shell, check: str, mask: Mask, hide_labels: Mask) -> None:
         self.failure = self.failure_without_rows = self.seen = ""
         self.rebound: dict[str, object] = {}  # the variables that it hid, with its own values
         self._shell, self._tree = shell, ast.parse(check)
-        self.values = AssertValues(self._tree, mask, is_check=True)
+        self.values = AssertValues(self._tree, mask, is_check=True, hide_labels=hide_labels)
 
     def run(self) -> None:
         """An exception in the check is the caller's to report."""

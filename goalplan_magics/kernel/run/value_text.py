@@ -16,6 +16,8 @@ _MOST_LINES = 8
 _FLAT = (list, tuple, set, frozenset)
 # From the first bracket that may open a list of values to the last that may close one.
 _LISTED = re.compile(r"[\[{].*[\]}]|[\[{].*|\([^()]*,.*\)")
+# In a dtype: its categories, its fill value, or the names of its fields.
+_QUOTES_DATA = re.compile(r"categories=|Sparse\[|\[\(|: ")
 
 
 def is_single(value: Any) -> bool:
@@ -23,7 +25,7 @@ def is_single(value: Any) -> bool:
     if isinstance(value, str | bytes) and is_plain(type(value)):
         text = value if isinstance(value, str) else value.decode(errors="replace")
         return without_rows(text, SHORT_TEXT) == text.strip()
-    return is_plain(type(value)) or is_dtype(value)
+    return is_plain(type(value)) or (is_dtype(value) and not _QUOTES_DATA.search(repr(value)))
 
 
 def is_short_list(value: Any) -> bool:

@@ -94,9 +94,11 @@ class RunFoot:
 
     def ask_to_look(self, question: str) -> Answer:
         answers: dict[Answer, Any] = {
-            "allow": button("Allow once", "Send this one result", "primary").add_class("gp-allow"),
+            "allow": button("Allow once", "Allow only what is asked here", "primary").add_class(
+                "gp-allow"
+            ),
             "allow all": button(
-                "Allow looks", "Let it look at values, cells and files in this kernel, unasked"
+                "Allow looks", "Also let it look at values, cells and files in this kernel, unasked"
             ),
             "deny": button("Deny", "Send nothing. The run goes on"),
         }

@@ -6,7 +6,7 @@ from typing import Any
 import ipywidgets
 
 from ...core.events import EventStream
-from ...core.sharing import SHARE_WORDS
+from ...core.sharing import SHARE_WORDS, read_share
 from ..output.blocks import hint
 from ..output.screen import Screen
 from .buttons import Dispatch, TemporaryControls, button_row, html_widget
@@ -42,6 +42,9 @@ class ShareControls(TemporaryControls):
         words = frozenset(word for word in SHARE_WORDS if self._ticks[word].value)
         if change["owner"] is self._ticks["all"]:
             words = frozenset(SHARE_WORDS if change["new"] else ())
+        elif change["owner"] is self._ticks["columns"] and not change["new"]:
+            words -= {"values"}  # which would bring it back
+        words = read_share(",".join(words))
         self._share(words)
         self._is_following = True
         for word, tick in self._ticks.items():

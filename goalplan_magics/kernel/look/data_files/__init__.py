@@ -1,1 +1,0 @@
-"""CSV, Parquet and JSON files and the sheets of workbooks, as tables for DuckDB."""

@@ -1,0 +1,92 @@
+"""Which labels a model has been sent in other text, and taking the rest out of a text.
+
+Nothing can tell a header from a customer's name, so no label is judged by what it looks like.
+"""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from ...analysis.tables import adapter_of, is_table
+from ...analysis.tables.classes import is_exactly
+from ...core.sharing import Labels
+
+_PLACEHOLDER = "<label withheld>"
+_MOST_PARTS = 100_000  # of the dicts and lists whose keys are searched
+_NUMBERS = re.compile(r"[-+\d.,e ()\[\]]*|True|False|None")
+# What goes on with a word, or with a number such as 3.5 or 2024-01-31.
+_NOT_AFTER = r"(?<!\w)(?!(?<=\d[.:/-])\d)"
+_NOT_BEFORE = r"(?!\w)(?!(?<=\d)[.:/-]\d)"
+
+
+class KnownLabels:
+    def __init__(self) -> None:
+        self._texts: dict[str, Labels] = {}
+
+    def add(self, text: str, under: Labels = Labels.WRITTEN) -> None:
+        """Note text that is sent with the user's leave. Its labels may be told from `under` up."""
+        self._texts[text] = min(under, self._texts.get(text, under))
+
+    def holds(self, text: str) -> bool:
+        return any(text in each for each in self._texts)
+
+    def may_tell(self, labels: Labels, beside: str = "") -> Callable[[str], bool]:
+        """Make the test of one label's text. `beside` is more text that is sent."""
+        if labels >= Labels.OF_TABLES:
+            return lambda _: True
+        sent = "\n".join([beside, *(text for text, n in self._texts.items() if n <= labels)])
+        return lambda label: any(_stands_in(form, sent) for form in _forms(label))
+
+
+def without_labels(text: str, values: Iterable[object], may_tell: Callable[[str], bool]) -> str:
+    """Replace each label of `values` that stands in `text`, unless it may be told."""
+    if _NUMBERS.fullmatch(text):  # most checks give only these, and must stay quick
+        return text
+    if text.rpartition("\n")[2].startswith("NameError: "):  # it quotes only code
+        return text
+    found = {
+        form
+        for label in _labels_in(values)
+        for form in _forms(label)
+        if _stands_in(form, text) and not may_tell(label)
+    }
+    if not found:
+        return text
+    longest_first = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
+    return re.sub(f"{_NOT_AFTER}(?:{longest_first}){_NOT_BEFORE}", _PLACEHOLDER, text)
+
+
+def _forms(label: str) -> set[str]:
+    """As it prints, and as it stands between a literal's quotes."""
+    return {label, repr(label)[1:-1], label.replace("'", "\\'"), label.replace('"', '\\"')}
+
+
+def _stands_in(form: str, text: str) -> bool:
+    """Whether it is there whole, and not only as a part of a longer word or number."""
+    if not form.strip() or (start := text.find(form)) < 0:
+        return False
+    return bool(re.compile(_NOT_AFTER + re.escape(form) + _NOT_BEFORE).search(text, start))
+
+
+def _labels_in(values: Iterable[object]) -> Iterator[str]:
+    """The texts that name a column, an index, a field or a dict's entry, however deep."""
+    waiting, room = deque[Any](values), _MOST_PARTS
+    while waiting:
+        value, parts = waiting.popleft(), list[object]()
+        labels: Iterable[object] = ()
+        if issubclass(type(value), dict):
+            labels, parts = dict.keys(value), list(islice(dict.values(value), room))
+        elif type(value) is list or type(value) is tuple:
+            parts = list(value[:room])
+        elif adapter := adapter_of(value):
+            names = adapter.column_names(value) if is_table(value) else [value.name]
+            labels = [*names, *(name for name, _ in adapter.index_levels(value))]
+        elif is_exactly(type(value), "numpy.ndarray", "numpy.recarray"):
+            labels = value.dtype.names or ()
+        for label in labels:
+            levels = label if type(label) is tuple else (label,)
+            yield from (level for level in levels if type(level) is str)
+        waiting += parts
+        room -= len(parts)
