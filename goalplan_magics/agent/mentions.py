@@ -10,13 +10,18 @@ from .looking import make_look
 
 MOST_MENTIONS = 10
 
+# The scripts that put no space around a word: Thai to Khmer, Chinese, Japanese and Korean.
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7af\uf900-\uffef\U00020000-\U0003ffff"
+# After a letter it is part of an address.
+AT_SIGN = rf"(?<![^\s(\[,;:*“‘«{_UNSPACED}])@"
+
 # Code and quotations come first, so that the `@limit` of `df.query("x > @limit")` is passed over.
 _MENTION = lazy_pattern(
-    r"""(`+)(?s:.*?)\1|(?<![\w@])(?:"[^"\n]*"|'[^'\n]*')"""
-    r"""|(?<![^\s(\[,;:*“‘（，：])@(?:["“'‘](?P<quoted>[^"”'’\n]+)["”'’]"""
-    r"""|(?P<bare>(?:[^\s,;\[]|\[[^\]\n]*\])+))"""
+    rf"""(`+)(?s:.*?)\1|(?<![^\W{_UNSPACED}])(?<!@)(?:"[^"\n]*"|'[^'\n]*')"""
+    rf"""|{AT_SIGN}(?:["“'‘「](?P<quoted>[^"”'’」\n]+)["”'’」]|(?=(?P<bare>\S.{{0,300}})))"""
 )
-_ENDING = lazy_pattern(r"(?:['’]s|[^\w\]/])$")
+# A name may end where only the sentence's own punctuation comes before the next word.
+_ENDING = lazy_pattern(rf"(?<=\S)(?=(?:['’]s)?[^\w\]/]*(?:[\s,;{_UNSPACED}]|$))")
 
 
 def attach_mentions(run: Run, words: str) -> None:
@@ -24,11 +29,12 @@ def attach_mentions(run: Run, words: str) -> None:
         return
     looks: dict[Look, None] = {}
     for found in _MENTION.finditer(words):
+        readings = [found["quoted"]] if found["quoted"] else list(_readings(found["bare"] or ""))
         try:
-            readings = [found["quoted"]] if found["quoted"] else _readings(found["bare"] or "")
             looks |= dict.fromkeys(filter(None, [run.looker.mentioned(readings)]))
         except LookError as error:
-            run.emit(Notice(f"{found[0]} is not attached: {error}", warning=True))
+            typed = found["quoted"] or found["bare"].split()[0]
+            run.emit(Notice(f"@{typed} is not attached: {error}", warning=True))
     for look in list(looks)[:MOST_MENTIONS]:
         make_look(run, "agent", look, is_attached=True)
     if len(looks) > MOST_MENTIONS:
@@ -36,9 +42,6 @@ def attach_mentions(run: Run, words: str) -> None:
 
 
 def _readings(text: str) -> Iterator[str]:
-    """Longest first, as the sentence's own punctuation may follow it."""
-    while text:
-        yield text
-        text, cut = _ENDING.subn("", text)
-        if not cut:
-            return
+    """Yield what the words after an `@` may name, longest first, as a path may have spaces."""
+    for ending in reversed(list(_ENDING.finditer(text))):
+        yield text[: ending.start()]

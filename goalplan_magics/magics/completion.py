@@ -9,7 +9,6 @@ from IPython.core.error import TryNext
 from ..kernel.scope import current_scope
 from ..magic_names import CELL_MAGICS, GOAL_COMMANDS, LINE_MAGICS, read_magic_cell
 
-_MENTION = re.compile(r"(?<![^\s(])@([^\s@]*)$")
 _FOR_A_NEW_GOAL = ("--sub", "--protect", "--agree", "--checks-only")
 _KEYS = [*(f"%{name}" for name in LINE_MAGICS), *(f"%%{name}" for name in CELL_MAGICS)]
 
@@ -53,16 +52,20 @@ _in_cell_body.matcher_api_version = 2  # type: ignore[attr-defined]
 
 def _mentions(typed: str, symbol: str) -> list[str]:
     """Variables and paths, after an `@`. `symbol` is the end of `typed` that IPython replaces."""
-    if not (found := _MENTION.search(typed)):
+    if "@" not in typed:
         return []
     from IPython import get_ipython
 
+    from ..agent.mentions import AT_SIGN
     from ..analysis.values import user_variables
     from ..kernel.look.files import paths_starting
 
-    names = [*user_variables(get_ipython()), *paths_starting(found[1])]
-    kept = len(found[1]) - len(symbol)
-    return [name[kept:] for name in names if name.startswith(found[1])] if kept >= 0 else []
+    if not (found := re.search(AT_SIGN + r"""(["']?)([^@]*)$""", typed)):
+        return []
+    quote, start = found.groups()
+    paths = (path if path.endswith("/") else path + quote for path in paths_starting(start))
+    names, kept = [*user_variables(get_ipython()), *paths], len(start) - len(symbol)
+    return [name[kept:] for name in names if name.startswith(start)] if kept >= 0 else []
 
 
 def _choices(magics: Any, magic: str, words: list[str], *, is_flag: bool) -> list[str]:

@@ -15,6 +15,14 @@ class Decoded(NamedTuple):
     text: str  # with no byte-order mark, and with its line ends as they were
     encoding: str  # Python's name. It is a guess unless it starts with "utf"
 
+    @property
+    def note(self) -> str:
+        """Say what its reader has to know. Empty for UTF-8."""
+        if self.encoding == "utf_8":
+            return ""
+        guess = "" if self.encoding.startswith("utf") else ", by a guess"
+        return f"the encoding is {self.encoding}{guess}"
+
 
 def decode(data: bytes) -> Decoded | None:
     """Read bytes in the likeliest ordinary encoding. None if they are no text."""

@@ -1,7 +1,10 @@
 """`read_file`: a text file or a folder's listing, under the kernel's folder or its repository."""
 
+import codecs
+import gzip
 import json
 import os
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -69,12 +72,12 @@ def paths_starting(typed: str) -> list[str]:
     """For Tab: what is in the folder that `typed` has reached."""
     folder = typed[: typed.rfind("/") + 1]
     try:
-        return [folder + p.name + "/" * p.is_dir() for p in _entries(allowed_path(folder or "."))]
+        return [folder + p.name + "/" * p.is_dir() for p in entries(allowed_path(folder or "."))]
     except (OSError, LookError):
         return []
 
 
-def _entries(folder: Path) -> Iterator[Path]:
+def entries(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
         try:
             allowed_path(str(path))
@@ -85,7 +88,7 @@ def _entries(folder: Path) -> Iterator[Path]:
 
 
 def _listing(folder: Path, first: int) -> str:
-    found, start = list(_entries(folder)), max(first - 1, 0)
+    found, start = list(entries(folder)), max(first - 1, 0)
     lines = [
         f"{path.name}/"
         if path.is_dir()
@@ -125,3 +128,18 @@ def _lines(path: Path) -> Iterator[str]:
             yield line.removesuffix("\n")
             while line and not line.endswith("\n"):
                 line = file.readline(_READ_CHARS)
+
+
+def start_of(path: str | Path, most: int) -> tuple[bytes, bool]:
+    """Read whole lines up to `most` bytes, unpacked, and tell whether the file ends there."""
+    try:
+        with gzip.open(path) if str(path).lower().endswith(".gz") else open(path, "rb") as file:
+            data = file.read(most)
+            if not file.read(1):
+                return data, True
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise LookError(f"it is damaged ({error}).") from None
+    end = data.rfind(b"\n") + 1
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        end += end % 2
+    return data[:end], False

@@ -1,28 +1,24 @@
-"""`query`: one read-only SQL statement over the kernel's tables, on embedded DuckDB."""
+"""`query`: one read-only SQL statement over the kernel's tables and files, on embedded DuckDB."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from pathlib import PurePath
 from typing import Any
 
 from ...analysis.tables import adapter_of, lazy_adapter_of
 from ...core.look import LookError, QueryResult
 from ...core.text import Mask, one_line
+from .data_files.opening import MEMORY, SETTINGS, Opener, cause_of, sheets_in
+from .data_files.references import references_in, replaced
+from .data_files.sql import identifier
+from .data_files.table import FileTable
+from .files import allowed_path
 from .query_results import MOST_ROWS, READ_CHARS, fetch_aside, query_result
 from .query_tables import register_tables, tables_named
 
-MEMORY = "1GB"
-
-_SETTINGS = {
-    "enable_external_access": False,
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    "memory_limit": MEMORY,
-    "temp_directory": "",
-    "threads": 1,  # with more, the order of ties and the last digits of a sum vary from run to run
-}
+LOCKED_SETTINGS = SETTINGS | {"enable_external_access": False}
 # These build one value of any size, which neither the memory limit nor an interrupt stops.
 _SIZED = {
     "range": slice(2), "generate_series": slice(2), "repeat": slice(1, 2), "lpad": slice(1, 2),
@@ -33,8 +29,13 @@ _LARGEST_SIZE = 10_000
 
 
 def query_needs(sql: str, variables: Mapping[str, object], workbook: str = "") -> frozenset[str]:
-    """Name the share words that cover all that the statement reads."""
-    return frozenset(["files", "values"] if workbook else ["values"])
+    """Name the share words that cover all that the statement reads. No file is opened."""
+    if workbook:
+        allowed_path(workbook)
+    if not references_in(sql) and not workbook:
+        return frozenset(["values"])
+    has_tables = tables_named(_without_files(sql), variables)
+    return frozenset(["files", "values"] if has_tables else ["files"])
 
 
 def run_query(
@@ -43,20 +44,47 @@ def run_query(
     """Run it on a connection of its own, which keeps no table alive. An interrupt ends it."""
     import duckdb
 
-    tables = tables_named(sql, variables)
+    notes = list[str]()
     try:
-        with closing(duckdb.connect(config=_SETTINGS)) as connection:  # type: ignore[arg-type]
-            _require_read_only(connection, sql)
-            notes = list(register_tables(connection, tables))
+        with Opener() as files, closing(duckdb.connect(config=SETTINGS)) as connection:
+            statement, views = files.tables(sql, workbook)
+            notes += [note for table in views.values() for note in table.shown_notes(mask)]
+            _open_to(connection, views)
+            require_read_only(connection, sql)
+            sheets = {view.lower() for view in views}  # a sheet hides a variable of its name
+            others = {n: v for n, v in variables.items() if identifier(n.lower()) not in sheets}
+            tables = tables_named(_without_files(sql), others)
+            notes += register_tables(connection, tables)
             connection.execute("SELECT setseed(0)")  # so that a kept query draws the same sample
             connection.execute("SET lock_configuration = true")
-            names, rows = fetch_aside(lambda: _fetch(connection, sql), connection.interrupt)
+            names, rows = fetch_aside(
+                lambda: texts_of(connection.sql(statement)), connection.interrupt
+            )
     except duckdb.Error as error:
-        raise LookError(_explained(error, variables)) from None
-    return query_result(names, rows, mask, notes, list(tables))
+        raise LookError("\n".join([_explained(error, variables, workbook), *notes])) from None
+    paths = (f"./{PurePath(path).as_posix()}" for table in views.values() for path in table.paths)
+    return query_result(names, rows, mask, notes, [*tables, *dict.fromkeys(paths)])
 
 
-def _require_read_only(connection: Any, sql: str) -> None:
+def _without_files(sql: str) -> str:
+    references = references_in(sql)
+    return replaced(sql, references, [""] * len(references))
+
+
+def _open_to(connection: Any, views: Mapping[str, FileTable]) -> None:
+    """Make the views, and close the connection to every other file."""
+    inputs = [each for table in views.values() for each in table.inputs]
+    if paths := [path for each in inputs for path in (*each.globs, *each.opened)]:
+        connection.execute("SET allowed_paths = ?", [paths])
+    connection.execute("SET enable_external_access = false")
+    for each in inputs:
+        each.set_on(connection)
+    for view, table in views.items():
+        connection.execute(";".join(table.statements(view)))
+
+
+def require_read_only(connection: Any, sql: str) -> None:
+    """Raise unless it is one statement that only reads, and builds no huge value."""
     kinds = [statement.type.name for statement in connection.extract_statements(sql)]
     is_pivot = re.search(r"(?i)\bpivot\b", sql) and set(kinds) <= {"MULTI", "CREATE", "SELECT"}
     is_one = len(kinds) == 1 or (is_pivot and ";" not in sql.rstrip("; \n"))
@@ -86,24 +114,29 @@ def _is_small(argument: Any) -> bool:
     return digits.isdecimal() and int(digits) <= _LARGEST_SIZE
 
 
-def _fetch(connection: Any, sql: str) -> tuple[list[str], list[Any]]:
-    relation = connection.sql(sql)
+def texts_of(relation: Any) -> tuple[list[str], list[Any]]:
+    """Fetch its columns' names, and its first rows as text."""
     names = relation.columns
     texts = (f"left(#{n}::VARCHAR, {READ_CHARS})" for n in range(1, len(names) + 1))
     return names, relation.limit(MOST_ROWS + 1).project(", ".join(texts)).fetchall()
 
 
-def _explained(error: Exception, variables: Mapping[str, object]) -> str:
+def _explained(error: Exception, variables: Mapping[str, object], workbook: str) -> str:
     import duckdb
 
     if isinstance(error, duckdb.PermissionException):
-        return "query cannot reach files or the network. Use read_file, or a table's variable."
+        return (
+            "query cannot reach files or the network, except a file in a table's place: "
+            "'a.csv', or a literal path in read_csv, read_parquet, read_json or read_xlsx."
+        )
     if isinstance(error, duckdb.OutOfMemoryException):
         return f"the query needs more than {MEMORY} of memory. Check its joins, or filter first."
-    words = str(error).partition("\n\nLINE ")[0]
+    words = cause_of(error)
     if isinstance(error, duckdb.CatalogException) and "Table with name" in words:
         tables = ", ".join(name for name, value in variables.items() if adapter_of(value))
         lazy = ", ".join(name for name, value in variables.items() if lazy_adapter_of(value))
         words = f"{words.splitlines()[0]} The tables are: {one_line(tables, 600) or 'none'}."
         words += f" Lazy frames are not computed here: {one_line(lazy, 200)}." * bool(lazy)
+        if workbook:
+            words += f" The sheets are: {', '.join(map(identifier, sheets_in(workbook)))}."
     return words

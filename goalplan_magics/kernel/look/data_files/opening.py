@@ -1,0 +1,197 @@
+"""Making tables of the files that a statement names."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+from pathlib import PurePath
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ....core.look import LookError
+from ....core.text import one_line
+from ..files import MOST_BYTES
+from ..workbooks import sheets_of
+from .references import Reference, kind_of, paths_of, references_in, replaced, table_names_in
+from .sql import identifier, reader_call
+from .table import FileTable, text_file
+from .text_tables import read_text_table
+
+MEMORY = "1GB"
+SETTINGS: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "memory_limit": MEMORY,
+    "temp_directory": "",
+    "threads": 1,  # with more, the order of ties and the last digits of a sum vary from run to run
+}
+
+_ANY_FILE = {"filename": bool, "hive_partitioning": bool}
+_ANY_TEXT = _ANY_FILE | {
+    "header": bool, "skip": int, "names": list, "types": dict | list, "all_varchar": bool,
+    "nullstr": str | list, "decimal_separator": str, "dateformat": str, "timestampformat": str,
+}  # fmt: skip
+_OPTIONS: dict[str, Mapping[str, Any]] = {
+    "csv": _ANY_TEXT | {"delim": str, "quote": str, "escape": str, "encoding": str},
+    "sheet": _ANY_TEXT | {"sheet": str},
+    "parquet": _ANY_FILE | {"file_row_number": bool, "binary_as_string": bool, "hive_types": dict},
+    "json": _ANY_FILE | {"format": str, "records": str | bool, "maximum_depth": int},
+}
+_SYNONYMS = {
+    "sep": "delim", "delimiter": "delim", "dtypes": "types", "column_types": "types",
+    "columns": "types", "column_names": "names",
+}  # fmt: skip
+_NEEDLESS = {"union_by_name", "sample_size", "auto_detect", "null_padding", "compression"}
+
+
+class Opener(ExitStack):
+    """Looks into files. The copies that it makes last until it is closed."""
+
+    _count = 0
+
+    @cached_property
+    def probe(self) -> Any:
+        """A connection of its own, which runs none of the model's SQL."""
+        import duckdb
+
+        probe = self.enter_context(duckdb.connect(config=SETTINGS))
+        probe.execute("SET TimeZone = 'UTC'")
+        return probe
+
+    @cached_property
+    def _folder(self) -> str:
+        return os.path.realpath(self.enter_context(TemporaryDirectory(prefix="goalplan-")))
+
+    def tables(self, sql: str, workbook: str) -> tuple[str, dict[str, FileTable]]:
+        """Open all that a statement names. Returns it with views in their place, and those."""
+        references = references_in(sql)
+        opened = {key: self.table(each) for key, each in {r.key: r for r in references}.items()}
+        tables = {_view_of(table): table for table in opened.values()}
+        views = [_view_of(opened[reference.key]) for reference in references]
+        named = table_names_in(sql)
+        for sheet in sheets_in(workbook) if workbook else ():
+            if sheet.lower() in named:
+                tables[identifier(sheet)] = self.table(
+                    Reference((workbook,), "sheet", {"sheet": sheet})
+                )
+        return replaced(sql, references, views), tables
+
+    def table(self, reference: Reference) -> FileTable:
+        import duckdb
+
+        paths, label = paths_of(reference), one_line(", ".join(reference.patterns), 100)
+        kinds = {reference.kind or kind_of(path) for path in paths}
+        if len(kinds) > 1 or "" in kinds:
+            raise LookError(f"{label} is not all of one known format. Use read_csv() or the like.")
+        reference, self._count = replace(reference, kind=kinds.pop()), self._count + 1
+        options = _checked_options(reference)
+        if "sheet" in options:
+            label = f"{label}, sheet {options['sheet']}"
+        table = FileTable(reference, f"file_{self._count}", paths, label)
+        try:
+            if reference.kind == "parquet":
+                self._read_parquet(table, options)
+            elif reference.kind == "json":
+                self._read_json(table, options)
+            else:
+                read_text_table(table, options, self.probe, self._folder)
+        except duckdb.Error as error:
+            raise LookError(f"{label} cannot be read. {cause_of(error)}") from None
+        except OSError as error:
+            raise LookError(f"{label} cannot be read: {error.strerror}.") from None
+        return table
+
+    def _read_parquet(self, table: FileTable, options: Mapping[str, Any]) -> None:
+        files = table.new_input()
+        files.paths = files.opened = table.paths
+        files.set_on(self.probe)
+        # Without `union_by_name`, each file is cast to the first one's columns and types.
+        arguments = {**options, "union_by_name": True}
+        table.select = f"FROM {reader_call('read_parquet', files.variable, arguments)}"
+        columns = self.probe.execute(
+            "SELECT name, count(DISTINCT file_name), count(DISTINCT (type, scale)), max(precision)"
+            f" FROM {reader_call('parquet_schema', files.variable, {})}"
+            " WHERE type IS NOT NULL GROUP BY name ORDER BY name"
+        ).fetchall()
+        for name, having, types, digits in columns:
+            if having < len(set(table.paths)):
+                table.notes.append(f"only {having:,} of the files have {name}, NULL in the others")
+            if types > 1:
+                table.notes.append(f"the files differ in the type of {name}, so the widest is used")
+            if (digits or 0) > 38:
+                table.notes.append(f"{name} has over 38 digits, and is rounded to a DOUBLE")
+
+    def _read_json(self, table: FileTable, options: Mapping[str, Any]) -> None:
+        size, has_long_numbers, inputs = 0, False, dict[object, Any]()
+        for path in table.paths:
+            file = text_file(path, None, self._folder)
+            # DuckDB cannot be stopped while it finds the types.
+            if not file.is_whole or (size := size + len(file.text)) > MOST_BYTES:
+                raise LookError(
+                    f"{table.label} is over the limit for JSON, {MOST_BYTES // 10**6} MB."
+                )
+            if file.copying not in inputs:
+                inputs[file.copying] = table.new_input(file.copying)
+            inputs[file.copying].paths.append(path)
+            inputs[file.copying].opened.append(file.opened)
+            table.note_on(path, file.notes)
+            has_long_numbers |= bool(re.search(r"[:,\[\s-]\d{16}", file.text))
+        arguments = {
+            **options, "sample_size": -1, "maximum_sample_files": -1, "union_by_name": True,
+            "map_inference_threshold": -1, "field_appearance_threshold": 0,
+            "dateformat": "none", "timestampformat": "none",  # else 01-02-03 is guessed at
+            "maximum_object_size": max(2**24, 2 * size),
+        }  # fmt: skip
+        calls = (reader_call("read_json", each.variable, arguments) for each in table.inputs)
+        table.select = " UNION ALL BY NAME ".join(f"FROM {call}" for call in calls)
+        for each in table.inputs:
+            each.set_on(self.probe)
+        if has_long_numbers:
+            table.notes += self._rounded_numbers(table.select)
+
+    def _rounded_numbers(self, select: str) -> Iterator[str]:
+        """Tell of JSON's whole numbers that are too long for the doubles that they became."""
+        rows = self.probe.sql(select)
+        for name, kind in zip(rows.columns, rows.types, strict=True):
+            is_long = rf"regexp_matches({identifier(name)}::VARCHAR, '\de\+\d\d|\d{{16}}\.0')"
+            if "DOUBLE" in str(kind) and rows.filter(is_long).project("1").limit(1).fetchall():
+                yield f"{name} has numbers of over 15 digits, which are rounded"
+
+
+def sheets_in(workbook: str) -> dict[str, bool]:
+    """Tell for each sheet of the workbook that a path names whether it is hidden."""
+    return sheets_of(paths_of(Reference((workbook,)))[0])
+
+
+def _view_of(table: FileTable) -> str:
+    """Name it after its file, as DuckDB does, so that `sales.id` works for 'sales.csv'."""
+    stem = PurePath(table.reference.patterns[0]).name.partition(".")[0]
+    return f"{table.schema}.{identifier(stem or 'files')}"
+
+
+def cause_of(error: Exception) -> str:
+    """Shorten DuckDB's error. Its advice is for its own options, which drop rows."""
+    words = re.split(r"\n+(?:LINE \d|Possible (?:fixes|Solution))", str(error))[0]
+    return re.sub(r"""[^\s"']*utf8-copy[/\\]""", "", words)
+
+
+def _checked_options(reference: Reference) -> dict[str, Any]:
+    known, options = _OPTIONS[reference.kind], dict[str, Any]()
+    if isinstance(columns := reference.options.get("columns"), dict):
+        options["names"] = list(columns)
+    for given, value in reference.options.items():
+        name = _SYNONYMS.get(given, given)
+        if name in _NEEDLESS:
+            continue
+        if name not in known:
+            raise LookError(f"{given} is no option here. There are: {', '.join(known)}.")
+        value = bool(value) if known[name] is bool and value in (0, 1) else value
+        value = "\t" if value == r"\t" else value
+        is_character = name in ("delim", "quote", "escape", "decimal_separator")
+        if not isinstance(value, known[name]) or (is_character and len(value) > 1):
+            raise LookError(f"{given} cannot be {value!r}.")
+        options[name] = value
+    return options

@@ -1,0 +1,21 @@
+"""Writing names and values into DuckDB's SQL."""
+
+from collections.abc import Mapping
+
+
+def identifier(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))
+
+
+def literal(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, bool | int):
+        return str(value).lower()
+    return "'{}'".format(str(value).replace("'", "''"))
+
+
+def reader_call(function: str, variable: str, arguments: Mapping[str, object]) -> str:
+    """Call one of DuckDB's readers on the paths that a DuckDB variable holds."""
+    named = (f"{name}={literal(value)}" for name, value in arguments.items())
+    return f"{function}({', '.join([f'getvariable({literal(variable)})', *named])})"

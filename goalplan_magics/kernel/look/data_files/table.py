@@ -1,0 +1,116 @@
+"""How DuckDB is given files as one table."""
+
+import codecs
+import glob
+import os
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ....core.look import LookError
+from ....core.text import Mask, one_line
+from ..decoding import decode
+from ..files import MOST_BYTES, start_of
+from .copies import _copy_text
+from .references import Reference
+
+_MOST_NOTES = 12
+
+
+class Copying(NamedTuple):
+    function: str  # in copies.py
+    argument: str  # the encoding or the sheet
+
+
+@dataclass
+class Input:
+    """Files that one call of a reader takes, from a DuckDB variable."""
+
+    variable: str
+    copying: Copying | None = None
+    paths: list[str] = field(default_factory=list)  # the user's
+    opened: list[str] = field(default_factory=list)  # by DuckDB: those, or their copies
+
+    @property
+    def globs(self) -> list[str]:
+        """DuckDB takes each path for a glob, and a leading ~ for the home folder."""
+        return [glob.escape(f"./{p}" if p.startswith("~") else p) for p in self.opened]
+
+    def set_on(self, connection: Any) -> None:
+        connection.execute(f"SET VARIABLE {self.variable} = ?", [self.globs])
+
+
+@dataclass
+class FileTable:
+    reference: Reference
+    schema: str  # its own, for its macros and its view
+    paths: list[str]
+    label: str  # for notes and errors
+    select: str = ""
+    macros: list[str] = field(default_factory=list)
+    inputs: list[Input] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # on what is not read in the plain way
+    rows: int | None = None  # if they have been counted
+
+    def new_input(self, copying: Copying | None = None) -> Input:
+        self.inputs.append(Input(f"{self.schema}_{len(self.inputs) + 1}", copying))
+        return self.inputs[-1]
+
+    def statements(self, view: str) -> list[str]:
+        schema = f"CREATE SCHEMA {self.schema}"
+        return [schema, *self.macros, f"CREATE VIEW {view} AS\n{self.select}"]
+
+    def note_on(self, path: str, notes: Iterable[str]) -> None:
+        """Add notes on one of its files. Of several that have a note, the first is named."""
+        for note in notes:
+            if not any(known.startswith(note) for known in self.notes):
+                self.notes.append(f"{note} (as in {path})" if len(self.paths) > 1 else note)
+
+    def shown_notes(self, mask: Mask) -> list[str]:
+        notes = [one_line(mask(note), 300) for note in self.notes[:_MOST_NOTES]]
+        if len(self.notes) > _MOST_NOTES:
+            notes.append(f"and {len(self.notes) - _MOST_NOTES} more such notes")
+        return [f"({self.label}: {'; '.join(notes)}.)"] if notes else []
+
+
+class TextFile(NamedTuple):
+    text: str
+    is_whole: bool
+    opened: str  # the path of the file, or of its copy
+    copying: Copying | None
+    notes: list[str]
+
+
+def text_file(path: str, encoding: str | None, folder: str) -> TextFile:
+    """Read a text file, and copy it under `folder` unless DuckDB can read it as it is."""
+    data, is_whole = start_of(path, MOST_BYTES)
+    if not is_whole:
+        data, _ = start_of(path, MOST_BYTES // 100)
+    notes = []
+    try:
+        if encoding:
+            text = data.decode(encoding).removeprefix("\ufeff")
+        elif found := decode(data):
+            text, encoding = found
+            notes = [found.note] if found.note else []
+        else:
+            raise LookError("it is binary, or has NUL characters.")
+        # DuckDB takes the first line end for that of all rows, and may then find none.
+        ends = {text.count("\r"), text.count("\n"), text.count("\r\n")} if "\r" in text else set()
+        is_plain = len(ends - {0}) < 2 and (not is_whole or not data.startswith(codecs.BOM_UTF8))
+        if is_plain and codecs.lookup(encoding).name == "utf-8":
+            return TextFile(text, is_whole, path, None, notes)
+        copy = _copy_text(path, encoding, tempfile.mkdtemp(dir=folder))
+    except (UnicodeError, LookupError) as error:
+        raise LookError(f"it cannot be read as {encoding} ({error}).") from None
+    return TextFile(text, is_whole, copy, Copying("_copy_text", encoding), notes)
+
+
+def hive_keys(paths: Iterable[str]) -> list[str]:
+    """List the keys of folders such as `year=2024`, if all the files have the same ones."""
+    found = {
+        tuple(part.partition("=")[0] for part in path.split(os.sep)[:-1] if "=" in part[1:])
+        for path in paths
+    }
+    return list(found.pop()) if len(found) == 1 else []
