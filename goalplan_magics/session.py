@@ -224,6 +224,8 @@ class Session:
         model_for = cache(partial(self._model, settings))
         judge_model = settings.judge_model or settings.model
         workspace, completed = self._kernel.workspace if self._kernel else None, False
+        # With nobody watching, as in `generate_plan`, no tool is used at all.
+        has_tools = approver is not None and not start.replays
         self.sharing = Sharing(
             settings.share_cells,
             read_share(settings.share),
@@ -250,9 +252,8 @@ class Session:
                 any(run.pieces for run in earlier),
                 budget=Budget(settings.token_budget, settings.cost_budget, _price),
                 undoer=self._kernel.undo if self._kernel else None,
-                # With nobody watching, as in `generate_plan`, no tool is used at all.
-                looker=self._looker() if approver and not start.replays else None,
-                memory=self._memory(settings) if self._kernel and not start.replays else None,
+                looker=self._looker() if has_tools else None,
+                memory=self._memory(settings) if self._kernel and has_tools else None,
                 stays_local=all(map(is_local, (settings.model, judge_model))),
                 own_judge=judge_model if judge_model != settings.model else "",
                 allowed=self.allowed,

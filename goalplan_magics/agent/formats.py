@@ -129,7 +129,7 @@ email, with the line "# once". To propose a line for AGENTS.md, write "REMEMBER:
         prose, edits = split_edits(prose)
         prose, labelled = split_labelled(prose, _CHECKS_LABEL)
         checks = [CheckProposal(block.code, label[1].strip()) for label, block in labelled]
-        prose, lines = _split_lines(prose) if REMEMBER in self._tools else (prose, [])
+        prose, lines = split_remembered(prose) if REMEMBER in self._tools else (prose, [])
         prose, pieces = split_pieces(prose, is_quotation)
         return Reading(prose, (*looks, *edits, *checks, *lines, *pieces, *_stop_in(prose)))
 
@@ -156,8 +156,10 @@ def split_pieces(text: str, is_quotation: IsQuotation) -> tuple[str, list[Propos
     return prose, [Proposal(block) for block in blocks]
 
 
-def _split_lines(text: str) -> tuple[str, list[LineProposal]]:
+def split_remembered(text: str) -> tuple[str, list[LineProposal]]:
     """Take each `REMEMBER:` line out of the text. One in a code block is a quotation."""
+    if "REMEMBER" not in text:
+        return text, []
     quoted = {number for fence in find_fences(text) for number in fence.lines}
     prose, proposals = list[str](), list[LineProposal]()
     for number, line in enumerate(unix_lines(text)):

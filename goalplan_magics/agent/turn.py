@@ -18,6 +18,7 @@ from ..plans.step_reports import read_reports, without_reports
 from . import prompts
 from .actions import Action, CheckProposal, LineProposal, Mistake, Proposal, Reading
 from .dialogue import ask, give_result
+from .formats import split_remembered
 from .look_consent import ask_about_labels, permit_databases_first
 from .looking import make_look
 from .memory import offer_line
@@ -107,7 +108,7 @@ class AgentTurn:
     def _read(self, reply: Reply) -> Reading:
         """Split a reply into its words and its actions, and show the words."""
         run, form = self.run, self.run.format("agent")
-        is_quotation = partial(self._is_quotation, reply.text)
+        is_quotation = partial(self._is_quotation, split_remembered(reply.text)[0])
         reading = form.read(reply, is_quotation)
         has_edit = any(isinstance(action, EditRequest) for action in reading.actions)
         if self.kind != "work" and run.edits.suspects and not has_edit:

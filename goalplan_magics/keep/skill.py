@@ -7,9 +7,9 @@ from itertools import groupby
 from ..analysis.name_flow import name_flow
 from ..core.history import RunHistory, RunRecord
 from ..core.text import MASK, Mask, paragraphs
-from ..core.work import Piece
+from ..core.work import KeptWarning, Piece
 from ..goals.checks import is_hidden
-from ..goals.goal import Goal
+from ..goals.goal import INTENT_WHEN_NONE, Goal
 from ..goals.steering import body_of
 from ..kernel.skills import front_matter
 from ..plans.plan import split_wishes
@@ -95,6 +95,8 @@ def pieces_of_goal(
             pieces += target.wanted.pieces
         else:
             pieces += pieces_of(its_runs, history)
+    if (last.plan and last.plan.skipped) or any(r.replays and r.replays.unticked for r in runs):
+        pieces.append(Piece(warning=KeptWarning("", "The user left out some steps of this task.")))
     return with_true_warnings(pieces, last.goal.goal.checks)
 
 
@@ -106,7 +108,7 @@ def _continued_in(
     def task_of(run: RunRecord) -> str:
         target = cell(run.cell)
         task = run.task or (target.cell.goal_body().intent if target else "")
-        return split_wishes(task)[0]
+        return split_wishes(task or INTENT_WHEN_NONE)[0]
 
     found = dict[str, RunRecord]()
     for run in reversed(history.entries[: first.number] if first.replays else []):

@@ -32,13 +32,13 @@ class ProjectMemory:
                 instructions.find_instructions(self._setting) or project_root() / instructions.NAME
             )
         item = f"- {line}"  # so that it is no heading, and joins no paragraph
-        with _naming(path):
+        with _naming(path.name):
             text, added = _with_line(path, item)
         return Addition(str(path), instructions.as_told(text), item) if added else None
 
     def add(self, addition: Addition) -> Instructions:
         path = Path(addition.path)
-        with _naming(path):
+        with _naming(path.name):
             _, added = _with_line(path, addition.line)  # again, as it may have been edited since
             _append(path, added)
             text = instructions.as_told(instructions.read_whole(path)[1].text)
@@ -54,14 +54,14 @@ class ProjectMemory:
 
 
 @contextmanager
-def _naming(path: Path | str) -> Iterator[None]:
-    """Put the file's name before the cause of a failure."""
+def _naming(name: str) -> Iterator[None]:
+    """Put the file's name before the cause of a failure. Not its path, as a model reads this."""
     try:
         yield
     except OSError as error:
-        raise GoalPlanError(f"{path} cannot be written ({error.strerror}).") from None
+        raise GoalPlanError(f"{name} cannot be written ({error.strerror}).") from None
     except GoalPlanError as problem:
-        raise GoalPlanError(f"{path} cannot take it: {problem}.") from None
+        raise GoalPlanError(f"{name} cannot take it: {problem}.") from None
 
 
 def _with_line(path: Path, line: str) -> tuple[str, bytes]:

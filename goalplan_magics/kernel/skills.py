@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 from ..core.errors import GoalPlanError
@@ -45,6 +46,7 @@ def find_skills(warn: Callable[[str], None]) -> Skills:
     return Skills(Path(os.path.relpath(folder)).as_posix(), descriptions)
 
 
+@lru_cache(_MOST_SKILLS)  # each run reads every skill, and YAML is slow to parse
 def _description(text: str) -> str:
     """Read it from the front matter. Empty for a skill that a model is not to choose by itself."""
     import yaml

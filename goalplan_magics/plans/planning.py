@@ -7,6 +7,7 @@ from functools import partial
 from ..agent import prompts
 from ..agent.actions import LineProposal, Reading
 from ..agent.dialogue import give_result
+from ..agent.formats import split_remembered
 from ..agent.look_consent import ask_about_labels
 from ..agent.looking import ask_with_looks, tables_to_point_out
 from ..agent.memory import offer_line
@@ -68,7 +69,7 @@ def _ask_for_plan(run: Run, task: str) -> str:
     unseen = tables_to_point_out(run, "agent", task)
     request = paragraphs(prompts.plan_request(task), *map(prompts.look_before_planning, unseen[:1]))
     for text in (request, prompts.PLAN_AGAIN):
-        reading = ask_with_looks(run, "agent", "plan", text, also=partial(_offer_lines, run))
+        reading = ask_with_looks(run, "agent", "plan", text, also=partial(_offer_lines, run, set()))
         if stop := next((each for each in reading.actions if isinstance(each, Stop)), None):
             stop.acknowledge(run.state)
             run.emit(AgentSaid(reading.prose))
@@ -83,9 +84,10 @@ def _ask_for_plan(run: Run, task: str) -> str:
     raise ModelError("The model called a tool twice and wrote no plan. Reword the task and retry.")
 
 
-def _offer_lines(run: Run, reading: Reading) -> bool:
-    """Put a reply's lines for the conventions to the user. True if it has yet to plan or answer."""
-    proposals = [action for action in reading.actions if isinstance(action, LineProposal)]
+def _offer_lines(run: Run, offered: set[LineProposal], reading: Reading) -> bool:
+    """Put a reply's new lines for AGENTS.md to the user. True if it has yet to plan or answer."""
+    proposals = [a for a in reading.actions if isinstance(a, LineProposal) and a not in offered]
+    offered.update(proposals)
     for proposal in proposals:
         give_result(run, "agent", proposal.call_id, offer_line(run, proposal))
     return bool(proposals) and not find_steps(reading.prose)
@@ -97,7 +99,8 @@ def _unseen_plan(run: Run) -> str:
         return ""
     text, conversation = run.state.plan.text, run.state.conversations["agent"]
     note = f"The user changed the pending plan. It now reads:\n{text}"
-    replies = (m.content.rstrip() for m in conversation.messages if m.role == "assistant")
+    said = (m.content for m in conversation.messages if m.role == "assistant")
+    replies = (split_remembered(content)[0].rstrip() for content in said)
     is_its_own = text == run.state.plan_in_summary or any(r.endswith(text) for r in replies)
     return "" if is_its_own or note in conversation.pending_notes else note
 

@@ -86,6 +86,19 @@ def test_it_works_while_planning(kernel, server, project, tools, replies):
     assert ("6007" in server.seen[-1].text) == (tools == "native")
 
 
+def test_a_planner_that_repeats_a_line_asks_once(kernel, server, project):
+    server.script(CALLS, CALLS, say("1. Count."))
+    answered(kernel, "%plan count", "Leave it out")
+    assert len(server.seen) == 3
+
+
+def test_code_above_the_line_still_runs(kernel, server, project):
+    kernel.ok("%config GoalPlan.tools = 'fenced'")
+    server.script(say(f"```python\nn = 1\n```\nREMEMBER: {LINE}"), say("It is 1."))
+    answered(kernel, "%ask --yes count")
+    assert kernel.value("n") == 1
+
+
 def test_allow_all_does_not_accept_it(kernel, server, project):
     server.script(say("1. Count."), code("n = 1", step=1), CALLS, say("It is 1."))
     kernel.ok("%plan count")

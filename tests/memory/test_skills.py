@@ -32,9 +32,10 @@ def blocks_in(text):
 
 @pytest.fixture
 def sheet(kernel, project):
-    sheet = Sheet(kernel)
+    sheet = Sheet(kernel, labextension=True)
     sheet.ok("sales = [4000, 2007]")
-    return sheet
+    yield sheet
+    kernel.labextension = None
 
 
 def meet(sheet, server, source=GOAL, pieces=("total = sum(sales)\nprint(total)",)):
@@ -77,19 +78,29 @@ def test_run_all_saves_the_same_skill_from_the_kept_cell(sheet, server, project)
 
 
 def test_work_that_went_through_several_cells_is_saved_whole(sheet, server, project):
-    plan = "1. Sort.\n2. Total.\n\nDone when:\n```python\nassert total > 0\n```"
+    plan = "1. Sort.\n2. Total.\n3. Plot.\n\nDone when:\n```python\nassert total > 0\n```"
     server.script(say(plan), code("ranked = sorted(sales)", step=1), fail(400))
     sheet.ok("%plan total the sales")
-    stopped = sheet.ok("%go --yes --keep-going")
+    stopped = sheet.ok("%go --yes --keep-going --skip 3")
     server.script(code("total = sum(ranked)", step=2), say("6007."))
     sheet.ok("%go --yes")
     stopped.ok()
     sheet.ok("%goal save total")
     text = file_of(project).read_text()
     assert blocks_in(text)[1:3] == ["ranked = sorted(sales)", "total = sum(ranked)"]
+    assert "left out some steps" in text
     file_of(project).unlink()
     sheet.restart_and_run_all()
     assert file_of(project).read_text() == text
+
+
+def test_a_retry_of_a_goal_with_no_words_is_saved_whole_after_a_restart(sheet, server, project):
+    server.script(code("n = 1"), say("1."), code("total = n + 1"), say("2."))
+    sheet.ok("%%goal --yes --turns 1 --keep-going\nassert total == 2")
+    sheet.ok("%goal retry --yes")
+    sheet.restart_and_run_all()
+    sheet.ok("%goal save total")
+    assert blocks_in(file_of(project).read_text())[:2] == ["n = 1", "total = n + 1"]
 
 
 def test_code_that_ran_once_is_marked(sheet, server, project):
@@ -98,7 +109,8 @@ def test_code_that_ran_once_is_marked(sheet, server, project):
     assert blocks_in(file_of(project).read_text())[2].startswith("# once\nprint(total")
 
 
-def test_the_button_takes_a_name(sheet, server, project):
+def test_with_no_labextension_the_button_has_a_box_for_the_name(sheet, server, project):
+    sheet.kernel.labextension = None
     meet(sheet, server)
     box = sheet.kernel.shown_widget("The skill's name")
     assert sheet.kernel.widgets[box]["value"] == "total-the-sales"
