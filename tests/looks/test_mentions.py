@@ -38,5 +38,5 @@ def test_a_mention_needs_no_spaces_around_it_in_a_script_that_has_none(
 
 @pytest.mark.parametrize("typed", ["see @Q3", "see @Q3 no", 'see @"Q3', "请看@Q3"])
 def test_what_tab_completes_is_attached(kernel, server, typed):
-    (completed,) = kernel.complete(f"%ask {typed}")
+    (completed,) = (line for line in kernel.complete(f"%ask {typed}") if "final" in line)
     assert attached(kernel, server, f"{completed} and say more") == ["pears"]

@@ -99,6 +99,7 @@ def column(*cells, separator=",", options=""):
         ("Who,Who,Money\n" + PLAIN, "'Who Who Money'"),
         (PLAIN.replace("\n2", "\n,,\n \n2"), "2 empty rows"),
         (PLAIN.replace("\n2", "\nid,name,amount\n2"), "repeat of the header"),
+        (PLAIN.replace("\n1", "\n,,EUR\n1"), "'EUR' under the header"),
         (PLAIN + "Total,,4254.75\n", "has the totals"),
         (PLAIN + ",,4254.75\n\nSource: the shop\nIn euros\n", "'In euros'"),
     ],
@@ -121,10 +122,12 @@ def test_a_table_is_the_same_however_it_was_saved(here, data, note):
         (["12E3", "7"], None, "VARCHAR", "'12E3'"),
         (["1.234", "2"], ["1.234", "2.0"], "DOUBLE", ""),
         (["1,234", "2"], None, "VARCHAR", "two readings"),
-        (["1,234", "1,234,567"], ["1234.0", "1234567.0"], "DOUBLE", "thousands"),
+        (["1,234", "1,234,567"], ["1234", "1234567"], "BIGINT", "thousands"),
         (["1.234", "1.234,5"], ["1234.0", "1234.5"], "DOUBLE", "decimal comma"),
         (["1\xa0234,5", "2"], ["1234.5", "2.0"], "DOUBLE", "decimal comma"),
         (["1,5", "2.5"], None, "VARCHAR", "left as text"),
+        (["10.20.30.100"], None, "VARCHAR", "left as text"),
+        (["12,34,567"], ["1234567"], "BIGINT", "thousands"),
         (["$5", "$6"], None, "VARCHAR", "'$5'"),
         (["5", "NA", "#DIV/0!"], ["5", None, None], "BIGINT", "NULL for 'NA' (1 time), '#DIV/0!'"),
         (["DE", "NA"], None, "VARCHAR", ""),
@@ -146,7 +149,7 @@ def test_a_column_has_the_type_that_all_its_values_have(cells, values, kind, not
 
 def test_two_readings_are_settled_by_another_column_or_by_an_option():
     assert column("1.234", "2", separator=";")[1] == "VARCHAR"
-    assert read("a;b\n1.234;2,5\n").values[1] == ("1234.0", "2.5")
+    assert read("a;b\n1.234;2,5\n").values[1] == ("1234", "2.5")
     assert column("1,234", options=", decimal_separator=','")[0] == ["1.234"]
     assert column("01/02/2024", options=", dateformat='%m/%d/%Y'")[0] == ["2024-01-02"]
     assert column("12", options=", types={'v': 'VARCHAR'}")[1] == "VARCHAR"
@@ -173,6 +176,10 @@ def test_a_late_value_is_never_rounded(monkeypatch):
         ("a,b,c\n1,2,3\n4,5\n", ("a", "b", "c"), 2, "1 row has fewer cells"),
         ("firm,n\nShell,5\nBP,6\nTotal,4\n", ("firm", "n"), 3, "NOT left out"),
         ("k,n\na,1\nb,2\nc,3\n", ("k", "n"), 3, ""),
+        ("k,n\na,1\nb,2\nc,4\nAll,7\n", ("k", "n"), 4, "may be a total"),
+        ("k,n,m\n" + "a,1,2\n" * 40 + "All,40,80\n", ("k", "n", "m"), 40, "has the totals"),
+        ("n,k\n1,a\n2,b\n3,c\n6,\n", ("n", "k"), 4, "may be a total"),
+        ("Ann,Lima\nBob,Lima\nCy,Lima\n", ("column0", "column1"), 3, "taken for data"),
         ("a,b\n", ("a", "b"), 0, ""),
     ],
 )
@@ -224,7 +231,7 @@ def test_the_files_of_a_glob_are_matched_by_their_columns_names():
     write("d/zip=02/._b.csv", bytes(9))
     found = query("select k, n, zip, more, filename from read_csv('d/*/*', filename=true)")
     assert found.values[1][2:] == ("01", None, "d/zip=01/a.csv")
-    assert found.values[2] == ("é", "2.5", "02", "x", "d/zip=02/b.csv.gz")
+    assert found.values[2] == ("é", "2.5", "02", "x", "d/zip=02/b.csv")
     assert "only some of the files have more" in found.text
 
 
@@ -269,6 +276,7 @@ def test_sheets_are_joined_with_files_and_variables():
     assert "starts in row 4" in found.text
     assert "the sheet is hidden" in found.text
     assert query("select zip from 'a.xlsx'").values[1] == ("007",)
+    assert '"Old rates", "Orders"' in query("show tables", "a.xlsx").text
     with pytest.raises(LookError, match='The sheets are: "Old rates", "Orders"'):
         query("from absent", "a.xlsx")
 

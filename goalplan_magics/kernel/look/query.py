@@ -12,7 +12,7 @@ from ...core.look import LookError, QueryResult
 from ...core.text import Mask, one_line
 from .data_files.opening import MEMORY, SETTINGS, Opener, cause_of, sheets_in
 from .data_files.references import references_in, replaced
-from .data_files.sql import identifier
+from .data_files.sql import identifier, literal
 from .data_files.table import FileTable
 from .files import allowed_path
 from .query_results import MOST_ROWS, READ_CHARS, fetch_aside, query_result
@@ -49,8 +49,10 @@ def run_query(
         with Opener() as files, closing(duckdb.connect(config=SETTINGS)) as connection:
             statement, views = files.tables(sql, workbook)
             notes += [note for table in views.values() for note in table.shown_notes(mask)]
+            if workbook and not views:  # as for SHOW TABLES
+                notes.append(_sheets_note(workbook))
             _open_to(connection, views)
-            require_read_only(connection, sql)
+            require_read_only(connection, statement)
             sheets = {view.lower() for view in views}  # a sheet hides a variable of its name
             others = {n: v for n, v in variables.items() if identifier(n.lower()) not in sheets}
             tables = tables_named(_without_files(sql), others)
@@ -61,7 +63,8 @@ def run_query(
                 lambda: texts_of(connection.sql(statement)), connection.interrupt
             )
     except duckdb.Error as error:
-        raise LookError("\n".join([_explained(error, variables, workbook), *notes])) from None
+        lines = [*_explained(error, variables, workbook).split("\n"), *notes]
+        raise LookError("\n".join(dict.fromkeys(lines))) from None
     paths = (f"./{PurePath(path).as_posix()}" for table in views.values() for path in table.paths)
     return query_result(names, rows, mask, notes, [*tables, *dict.fromkeys(paths)])
 
@@ -75,7 +78,7 @@ def _open_to(connection: Any, views: Mapping[str, FileTable]) -> None:
     """Make the views, and close the connection to every other file."""
     inputs = [each for table in views.values() for each in table.inputs]
     if paths := [path for each in inputs for path in (*each.globs, *each.opened)]:
-        connection.execute("SET allowed_paths = ?", [paths])
+        connection.execute(f"SET allowed_paths = {literal(paths)}")
     connection.execute("SET enable_external_access = false")
     for each in inputs:
         each.set_on(connection)
@@ -92,7 +95,7 @@ def require_read_only(connection: Any, sql: str) -> None:
         raise LookError("query takes one statement.")
     if kinds != ["SELECT"] and not (is_pivot and not re.match(r"(?i)\s*create", sql)):
         raise LookError("query only reads. Send a SELECT, or change data with run_python.")
-    tree = connection.execute("SELECT json_serialize_sql(?::VARCHAR)", [sql]).fetchall()[0][0]
+    tree = connection.execute(f"SELECT json_serialize_sql({literal(sql)})").fetchall()[0][0]
     for name, arguments in _calls(json.loads(tree)):
         if name in _SIZED and not all(map(_is_small, arguments[_SIZED[name]])):
             raise LookError(f"{name}() takes only literal sizes up to {_LARGEST_SIZE:,} here.")
@@ -138,5 +141,9 @@ def _explained(error: Exception, variables: Mapping[str, object], workbook: str)
         words = f"{words.splitlines()[0]} The tables are: {one_line(tables, 600) or 'none'}."
         words += f" Lazy frames are not computed here: {one_line(lazy, 200)}." * bool(lazy)
         if workbook:
-            words += f" The sheets are: {', '.join(map(identifier, sheets_in(workbook)))}."
+            words += f"\n{_sheets_note(workbook)}"
     return words
+
+
+def _sheets_note(workbook: str) -> str:
+    return f"(The sheets are: {', '.join(map(identifier, sheets_in(workbook)))}.)"

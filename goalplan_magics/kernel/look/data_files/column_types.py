@@ -67,6 +67,8 @@ def _fit(probe: Any, name: str, all_rivals: Sequence[Sequence[Form]]) -> _Fit:
     for rivals in all_rivals if sample else ():
         fitting, missing = list[Form](), []
         for form in rivals:
+            if form.mark and any(form.mark == other.mark for other in fitting):
+                continue
             if not all(map(re.compile(form.whole_pattern).fullmatch, sample)):
                 continue
             others = probe.execute(
@@ -90,7 +92,7 @@ def _compared(
 ) -> _Fit:
     """Keep a rival only if it reads some value in another way."""
     first, last = fitting[0], fitting[-1]
-    if first is last or first.mark == last.mark != "":
+    if first is last:
         return _Fit([first], missing, mark=first.mark)
     differing = f"SELECT v FROM {values} WHERE {first.value} <> {last.value} LIMIT 1"
     if found := probe.execute(differing).fetchall():

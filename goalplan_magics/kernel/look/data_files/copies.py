@@ -22,8 +22,9 @@ def _copy_text(path: str, encoding: str, folder: str) -> str:
 
     copy = pathlib.Path(folder, "utf8-copy", path.replace("..", "(up)"))
     copy.parent.mkdir(parents=True, exist_ok=True)
-    opener = gzip.open if path.lower().endswith(".gz") else open
-    with opener(path, "rt", encoding=encoding) as old, opener(copy, "wt", encoding="utf-8") as new:
+    is_packed = copy.suffix.lower() == ".gz"
+    opener, copy = (gzip.open, copy.with_suffix("")) if is_packed else (open, copy)
+    with opener(path, "rt", encoding=encoding) as old, copy.open("w", encoding="utf-8") as new:
         new.write(old.read(1).removeprefix("\ufeff"))
         shutil.copyfileobj(old, new)
     return str(copy)

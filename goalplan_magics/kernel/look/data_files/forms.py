@@ -68,11 +68,22 @@ def date_form(pattern: str) -> Form:
     return Form("given_date", ".*", f"try_strptime(v, {literal(pattern)})::{kind}")
 
 
-def _grouped(name: str, mark: str, thousands: str, note: str) -> Form:
+def _grouped(name: str, mark: str, thousands: str, note: str) -> list[Form]:
+    """Make the forms for whole numbers and for fractions with these marks."""
     gap = f"[{thousands}{_GAPS}]"
-    pattern = rf"-?({_DIGITS}|[1-9]\d{{0,2}}({gap}\d\d\d?){{0,3}}{gap}\d{{3}})(\{mark}\d+)?"
+    groups = rf"({gap}\d{{3}}){{1,4}}" + (
+        r"|(,\d\d){1,5},\d{3}" if thousands == "," else ""
+    )  # lakhs
+    whole = rf"-?({_DIGITS}|[1-9]\d{{0,2}}({groups}))"
     plain = f"replace(regexp_replace(v, {literal(gap)}, '', 'g'), ',', '.')"
-    return Form(name, pattern, f"try_cast({plain} AS DOUBLE)", note, mark)
+    return [
+        Form(
+            f"{name}_whole_number", whole, f"try_cast({plain} AS BIGINT)", "thousands marks", mark
+        ),
+        Form(
+            f"{name}_number", rf"{whole}(\{mark}\d+)?", f"try_cast({plain} AS DOUBLE)", note, mark
+        ),
+    ]
 
 
 def _dated(order: str, separators: str, day: str) -> list[Form]:
@@ -105,13 +116,20 @@ FORMS: tuple[tuple[Form, ...], ...] = (
     (Form("long_whole_number", r"-?(0|[1-9]\d{0,37})", "try_cast(v AS HUGEINT)"),),
     (
         POINT,
-        _grouped("grouped_number", ".", ",", "thousands marks"),
-        _grouped("comma_number", ",", ".", "a decimal comma, and any point marks thousands"),
+        *_grouped("grouped", ".", ",", "thousands marks"),
+        *_grouped("european", ",", ".", "a decimal comma, and any point marks thousands"),
     ),
     (Form("truth_value", "true|false", "try_cast(trim(v) AS BOOLEAN)"),),
     (Form("iso_date", _ISO, "try_cast(v AS DATE)"),),
     (Form("iso_time", f"{_ISO}([ T]{_CLOCK})?", "try_cast(v AS TIMESTAMP)"),),
-    (Form("zoned_time", rf"{_ISO}[ T]{_CLOCK}(Z|[-+]\d\d:?\d\d)", "try_cast(v AS TIMESTAMPTZ)"),),
+    (
+        Form(
+            "zoned_time",
+            rf"{_ISO}[ T]{_CLOCK}(Z|[-+]\d\d:?\d\d)",
+            "try_cast(v AS TIMESTAMPTZ)",
+            "times with offsets, which are moved to one zone",
+        ),
+    ),
     (Form("time_of_day", r"\d\d?:\d\d:\d\d(\.\d{1,6})?", "try_cast(v AS TIME)"),),
     *zip(_dated("day", "-/.", "%d/%m/%Y"), _dated("month", "-/", "%m/%d/%Y"), strict=True),
     (

@@ -16,6 +16,7 @@ from ....core.text import lazy_pattern
 from .forms import MISSING, looks_like
 
 Row = Sequence[str]
+Mark = tuple[int, str]  # a column, and the text that only one row has in it
 
 TOTAL = (
     r"(?i)\s*((.* )?(sub-?)?tota(l|ls|le|al)([ :].*)?|(gesamt|zwischen)?summe|(ins)?gesamt|sum"
@@ -36,7 +37,7 @@ class Layout:
     skip: int  # the rows above the first one of data
     header: tuple[str, ...]  # a cell for each column, empty where it has no name
     is_spaced: bool = False  # a space follows each separator
-    left_out: tuple[tuple[int, str], ...] = ()  # for each row below, a cell that it alone has
+    left_out: tuple[Mark, ...] = ()  # the rows below the table
     notes: tuple[str, ...] = field(default=(), compare=False)
 
 
@@ -48,14 +49,15 @@ def layout_of(text: str, options: Mapping[str, Any], *, is_whole: bool) -> Layou
     def rows(part: str = text) -> Iterator[Row]:
         return _rows(part, separator, options.get("quote", '"'))
 
-    top = options.get("skip", 1 if told else 0)
+    top = max(options.get("skip", 1 if told else 0), 0)
     head = list(islice(rows(), top, top + _HEAD_ROWS))
     if not any(map(_filled, head)):
         raise LookError("it is empty.")
     start, has_header = _start(head, is_given="skip" in options)
     has_header = options.get("header", has_header)
     header, body = (head[start], head[start + 1 :]) if has_header else ([], head[start:])
-    skip = top + start + bool(has_header)
+    units = body[:1] if "header" not in options and has_header and _has_units(body) else []
+    body, skip = body[len(units) :], top + start + bool(has_header) + len(units)
     width = max(map(len, [header, *body, options.get("names", ())]))
     for number, row in enumerate(body, skip + 1):
         if has_header and "names" not in options and _extent(row) > len(header):
@@ -65,7 +67,8 @@ def layout_of(text: str, options: Mapping[str, Any], *, is_whole: bool) -> Layou
                 f"the rows as they are, set header=false and skip={skip}."
             )
     notes = [f"the separator is {separator!r}"] if separator != "," and width > 1 else []
-    if top + start and "skip" not in options:
+    notes += [f"{_shown(row)} under the header is taken for units, and left out" for row in units]
+    if start:
         above = "".join(f", {_shown(row)}" for row in head[:start] if _filled(row))
         notes.append(f"it starts in row {top + start + 1}, below empty rows or a title{above}")
     if "header" not in options and not has_header:
@@ -75,14 +78,15 @@ def layout_of(text: str, options: Mapping[str, Any], *, is_whole: bool) -> Layou
     is_spaced = len(head[start]) > 1 and all(cell.startswith(" ") for cell in head[start][1:])
     if is_spaced:
         notes.append("a space follows each separator")
-    left_out: dict[tuple[int, str], str] = {}
+    left_out = list[Mark]()
     if is_whole:
         _require_closed_quotes(text, separator, options.get("quote", '"'))
         is_short = len(head) < _HEAD_ROWS
         tail = body if is_short else list(rows("\n".join(text[-200_000:].splitlines()[-100:])))
-        left_out = _below(body, tail, lambda: islice(rows(), skip, None))
+        left_out, remarks = _below(body, tail, lambda: islice(rows(), skip, None))
+        notes += remarks
     names = (*header, *[""] * (width - len(header)))
-    return Layout(separator, skip, names, is_spaced, (*left_out,), (*notes, *left_out.values()))
+    return Layout(separator, skip, names, is_spaced, tuple(left_out), tuple(notes))
 
 
 def _rows(text: str, separator: str, quote: str = '"') -> Iterator[Row]:
@@ -126,7 +130,8 @@ def _start(head: Sequence[Row], *, is_given: bool) -> tuple[int, bool]:
     kinds = _value_columns(lower) if len(used) > 1 else {}
     if not kinds:  # all is text, so only its width tells the header from a title
         width = median_high([_extent(row) for row in lower])
-        return next(at for at in used if is_given or _extent(head[at]) >= width), True
+        first = next(at for at in used if is_given or _extent(head[at]) >= width)
+        return first, not _recurs(head[first], head[first + 1 :])
     fits = [_fits(head[at], kinds) for at in used]
     pairs = zip(used, fits, [*fits[1:], True], strict=True)
     first = next((at for at, fit, next_fits in pairs if fit and next_fits), used[-1])
@@ -143,6 +148,13 @@ def _start(head: Sequence[Row], *, is_given: bool) -> tuple[int, bool]:
     if _extent(head[best]) <= left + 1 < _extent(head[first]) and first - 1 not in used:
         return first, False  # a title, above rows that have no header
     return best, True
+
+
+def _recurs(row: Row, below: Sequence[Row]) -> bool:
+    """Whether one of its cells comes again and again in its column, as no name does."""
+    others = [each for each in below if each != row]
+    cells = ((at, cell) for at, cell in enumerate(row) if cell.strip())
+    return any(sum(_cell(each, at) == cell for each in others) > 1 for at, cell in cells)
 
 
 def _value_columns(rows: Sequence[Row]) -> dict[int, str]:
@@ -165,14 +177,26 @@ def _fits(row: Row, kinds: Mapping[int, str]) -> bool:
 
 
 def _names_periods(row: Row, below: Sequence[Row]) -> bool:
-    """Whether its numbers name columns: they are years above amounts, or count from 0 or 1."""
+    """Whether its numbers name columns: they are years above amounts, or count from 0."""
     numbers = {at: cell.strip() for at, cell in enumerate(row) if looks_like(cell) == "number"}
-    counting = [[str(n + first) for n in range(len(numbers))] for first in (0, 1)]
-    if len(numbers) > 2 and list(numbers.values()) in counting:
+    if len(numbers) > 2 and list(numbers.values()) == [str(n) for n in range(len(numbers))]:
         return True
-    under = (_cell(each, at) for each in below for at in numbers)
-    are_years = bool(numbers) and all(map(_YEAR.fullmatch, numbers.values()))
+    under = [_cell(each, at) for each in below for at in numbers]
+    are_years = len(under) > 1 and all(map(_YEAR.fullmatch, numbers.values()))
     return are_years and not all(_YEAR.fullmatch(cell) for cell in under if cell.strip())
+
+
+def _has_units(body: Sequence[Row]) -> bool:
+    """Whether its first row has only text, and only above numbers or dates."""
+    kinds = _value_columns(body[1:])
+    cells = {
+        at: looks_like(cell) for at, cell in enumerate(body[0] if body else ()) if cell.strip()
+    }
+    return (
+        set(cells.values()) == {"text"}
+        and cells.keys() <= kinds.keys()
+        and len(cells) < len(body[0])
+    )
 
 
 def _names_in(row: Row, left: int) -> int:
@@ -185,25 +209,38 @@ def _names_in(row: Row, left: int) -> int:
 
 def _below(
     head: Sequence[Row], tail: Sequence[Row], body: Callable[[], Iterator[Row]]
-) -> dict[tuple[int, str], str]:
-    """Find the footnotes and the row of totals: for each, a cell that it alone has, and a note."""
+) -> tuple[list[Mark], list[str]]:
+    """Find the footnotes and the row of totals, and write the notes on them.
+
+    `body` reads every row, which is slow.
+    """
     filled = [at for at, row in enumerate(tail) if _filled(row)]
-    found: dict[tuple[int, str], str] = {}
-    is_wide = bool(filled) and median_high([_filled(row) for row in head[:5]] or [0]) > 1
-    while is_wide and len(found) < _MOST_BELOW and _is_remark(tail, filled[-1]):
+    found, doubts = dict[Mark, str](), list[str]()
+    is_wide = median_high([_filled(row) for row in head[:5]] or [0]) > 1
+    while is_wide and filled and len(found) < _MOST_BELOW and _is_remark(tail, filled[-1]):
         row = tail[filled.pop()]
-        found[_extent(row) - 1, row[_extent(row) - 1].strip()] = (
-            f"{_shown(row)} below it is left out"
-        )
-    if len(filled) > 2 and (key := _mark_of_totals(last := tail[filled[-1]], head)):
-        rows = [row for row in body() if _filled(row)]
-        if _has_sums(last, rows[: len(rows) - len(found) - 1]):
-            found[key] = f"its last row has the totals, and is left out: {_shown(last)}"
-    counts = Counter(
-        key for row in (body() if found else ()) for key in found
-        if _cell(row, key[0]).strip() == key[1] and _filled(row)
-    )  # fmt: skip
-    return {key: note for key, note in found.items() if counts[key] == 1}
+        found[_mark(row, _extent(row) - 1)] = f"{_shown(row)} below it is left out"
+    if len(filled) > 1:
+        *above, last = (tail[at] for at in filled)
+        said = [at for at, cell in enumerate(last) if re.fullmatch(TOTAL, cell)]
+        if said or (len(above) > 2 and all(_sums(last, above, at_least=True) or [False])):
+            sums = _sums(last, [row for row in body() if _filled(row)][: -len(found) - 1])
+            # One sum alone may be chance.
+            if any(sums) if said else all(sums) and (len(sums) > 1 or not last[0].strip()):
+                mark = _mark(last, said[0] if said else 0)
+                found[mark] = f"its last row has the totals, and is left out: {_shown(last)}"
+            elif not said and all(sums):
+                doubts.append(f"its last row may be a total, and is NOT left out: {_shown(last)}")
+    rows = filter(_filled, body() if found else ())
+    counts = Counter(mark for row in rows for mark in found if _mark(row, mark[0]) == mark)
+    marks = [mark for mark in found if counts[mark] == 1]
+    if len(marks) < len(found):
+        doubts.append("its last rows may be totals or footnotes, and are NOT all left out")
+    return marks, [*map(found.__getitem__, marks), *doubts]
+
+
+def _mark(row: Row, position: int) -> Mark:
+    return position, _cell(row, position).strip(" ")
 
 
 def _is_remark(rows: Sequence[Row], at: int) -> bool:
@@ -215,36 +252,23 @@ def _is_remark(rows: Sequence[Row], at: int) -> bool:
     return is_parted or bool(re.fullmatch(TOTAL, text) or re.match(r"[#*(`]|\w+: ", text))
 
 
-def _mark_of_totals(last: Row, head: Sequence[Row]) -> tuple[int, str] | None:
-    """Find its cell that says so, or an empty one in a column that has no other."""
-    for position, cell in enumerate(last):
-        if re.fullmatch(TOTAL, cell):
-            return position, cell.strip()
-    others = [row for row in head if row is not last and _filled(row) > 1]
-    for position, cell in enumerate(last):
-        if not cell.strip() and len(others) > 2 and all(_cell(r, position).strip() for r in others):
-            return position, ""
-    return None
+def _sums(last: Row, above: Sequence[Row], *, at_least: bool = False) -> list[bool]:
+    """Tell for each of its numbers whether it is the sum of those above, or `at_least` that."""
+
+    def is_sum(position: int, mark: str) -> bool:
+        found = math.fsum(_amount(_cell(row, position), mark) for row in above)
+        total = _amount(last[position], mark)
+        is_close = math.isclose(total, found, abs_tol=0.0051)  # it may be rounded to cents
+        return found != 0 and (is_close or (at_least and total > found))
+
+    numbers = [at for at, cell in enumerate(last) if looks_like(cell) == "number"]
+    return [is_sum(at, ".") or is_sum(at, ",") for at in numbers]
 
 
-def _has_sums(last: Row, above: Sequence[Row]) -> bool:
-    """Whether its numbers are the sums of those above: one of them, if it says Total, or all."""
-    sums = [
-        any(_is_sum(cell, [_cell(row, at) for row in above], mark) for mark in ".,")
-        for at, cell in enumerate(last)
-        if looks_like(cell) == "number"
-    ]
-    return any(sums) and (all(sums) or any(re.fullmatch(TOTAL, cell) for cell in last))
-
-
-def _is_sum(total: str, cells: Sequence[str], mark: str) -> bool:
-    def amount(cell: str) -> float:
-        with suppress(ValueError):
-            return float(re.sub(rf"[^-\de{mark}]", "", cell).replace(",", "."))
-        return 0.0
-
-    found = math.fsum(map(amount, cells))
-    return found != 0 and math.isclose(amount(total), found, rel_tol=1e-9, abs_tol=0.0051)
+def _amount(cell: str, decimal_mark: str) -> float:
+    with suppress(ValueError):
+        return float(re.sub(rf"[^-\d{decimal_mark}]", "", cell).replace(",", "."))
+    return 0.0
 
 
 def _cell(row: Row, position: int) -> str:

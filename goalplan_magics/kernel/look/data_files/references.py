@@ -6,6 +6,7 @@ DuckDB is opened to those alone, so a file that is missed here is refused there.
 import ast
 import glob
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -121,7 +122,11 @@ def _word(token: Any) -> str:
 
 
 def _names_files(token: Any) -> bool:
-    return _is_quoted(token) and bool(kind_of(token.text) or set(token.text) & set("/*"))
+    """Whether it is a path. In double quotes it may be a sheet's name, which has no slash."""
+    has_suffix = token.token_type.name == "STRING" and re.search(r"\.[a-z]{2,4}$", token.text)
+    return _is_quoted(token) and bool(
+        has_suffix or kind_of(token.text) or set(token.text) & set("/*")
+    )
 
 
 def _table_places(tokens: Sequence[Any]) -> Iterator[int]:

@@ -1,4 +1,4 @@
-"""Writing names and values into DuckDB's SQL."""
+"""Writing names and values into DuckDB's SQL. A bound parameter would make it import pandas."""
 
 from collections.abc import Mapping
 
@@ -10,6 +10,8 @@ def identifier(name: str) -> str:
 def literal(value: object) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, bool | int):
         return str(value).lower()
     return "'{}'".format(str(value).replace("'", "''"))

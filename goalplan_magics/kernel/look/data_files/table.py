@@ -14,6 +14,7 @@ from ..decoding import decode
 from ..files import MOST_BYTES, start_of
 from .copies import _copy_text
 from .references import Reference
+from .sql import literal
 
 _MOST_NOTES = 12
 
@@ -38,7 +39,7 @@ class Input:
         return [glob.escape(f"./{p}" if p.startswith("~") else p) for p in self.opened]
 
     def set_on(self, connection: Any) -> None:
-        connection.execute(f"SET VARIABLE {self.variable} = ?", [self.globs])
+        connection.execute(f"SET VARIABLE {self.variable} = {literal(self.globs)}")
 
 
 @dataclass

@@ -17,8 +17,9 @@ from .table import Copying, FileTable, Input, TextFile, hive_keys, text_file
 
 MOST_CELLS = 5_000_000  # from which the types are chosen. A later misfit is an error
 
+_PROBED_CHARS = 120
 _SHORT = "(is short)"  # a column of ours, while we look at the rows
-_TYPE = re.compile(r"[a-zA-Z]\w*(\(\d+(, ?\d+)?\))?")
+_TYPE = re.compile(r"[a-zA-Z][\w ]*(\(\d+(, ?\d+)?\))?")
 
 
 def read_text_table(table: FileTable, options: Mapping[str, Any], probe: Any, folder: str) -> None:
@@ -45,7 +46,7 @@ def read_text_table(table: FileTable, options: Mapping[str, Any], probe: Any, fo
     most = MOST_CELLS // len(names)
     for part in parts:
         part.files.set_on(probe)
-    marked = " UNION ALL BY NAME ".join(part.select(marks_short=True) for part in parts)
+    marked = " UNION ALL BY NAME ".join(part.select(is_probe=True) for part in parts)
     probe.execute(f"CREATE OR REPLACE TABLE cells AS FROM ({marked}) LIMIT {most}")
     is_whole = _count(probe, "true") < most
     if not is_whole:
@@ -115,7 +116,8 @@ class _Part:
             cell = f"nullif({cell}, {literal(mark)})"
         return cell
 
-    def select(self, *, marks_short: bool = False) -> str:
+    def select(self, *, is_probe: bool = False) -> str:
+        """Write it. For our own look at the rows, long cells are cut and short rows are marked."""
         layout, quote = self.layout, self._options.get("quote", '"')
         arguments = {
             "auto_detect": False,
@@ -134,8 +136,13 @@ class _Part:
             arguments["hive_types_autocast"] = False
         if self._options.get("filename"):
             arguments["filename"] = True
-        columns = [f"{cell} AS {identifier(name)}" for name, cell in self.columns.items()]
-        if marks_short:
+        columns = [
+            f"left({cell}, {_PROBED_CHARS}) AS {identifier(name)}"
+            if is_probe
+            else f"{cell} AS {identifier(name)}"
+            for name, cell in self.columns.items()
+        ]
+        if is_probe:
             named = max((at for at, cell in enumerate(layout.header) if cell.strip()), default=0)
             columns.append(f"c{named} IS NULL AS {identifier(_SHORT)}")
         kept = [f"trim(coalesce(c{at}, '')) <> {literal(text)}" for at, text in layout.left_out]
