@@ -33,9 +33,12 @@ def require_looks_allowed(run: Run) -> None:
 
 def new_results(run: Run, replayed: RunRecord, looks: Sequence[Look]) -> list[str]:
     """Make the answer's looks again, if that is allowed. Returns what is to be told of each."""
-    if queries := "; ".join(asked.kept.sql for asked in replayed.answer.queries):
-        with suppress(LookError):  # one yes covers them all
-            permit(run, "agent", Look("query", queries), frozenset(["values"]))
+    needs = {}
+    for look in [*(asked.kept.look for asked in replayed.answer.queries), *looks]:
+        with suppress(LookError):  # its only result is that error, which tells of no value
+            needs[look] = run.looker.needs(look, run.sharing) if run.looker else frozenset()
+    with suppress(LookError):  # one yes covers them all
+        permit(run, "agent", needs)
     told = []
     for look in looks:
         require_looks_allowed(run)

@@ -86,6 +86,8 @@ class AnswerRecord:
                 self._go_on()
             case events.Looked("agent", ok=ok):
                 self._has_result = ok
+            case events.LineProposed():  # a model often answers beside it, and then says "Saved."
+                self._is_remark = True
             case events.CodeFinished(outcome=outcome):
                 self._has_result = outcome.status == "ok"
                 if outcome.ran.once:

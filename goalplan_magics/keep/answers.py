@@ -39,7 +39,7 @@ def basis_of(part: KeptPart, runs: Sequence[RunRecord], namespace: Namespace) ->
     checks = part.checks if part.is_judged else ()  # they tell what the goal is about
     if not (checks or count_code(part.pieces) or any(r.sources or r.queries for r in records)):
         return None
-    return Results(part.pieces, namespace, records[-1].digests).basis(records, checks)
+    return Results(part.pieces, namespace, records).basis(checks)
 
 
 def with_queries(part: KeptPart, runs: Sequence[RunRecord]) -> KeptPart:

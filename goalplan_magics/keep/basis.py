@@ -43,24 +43,27 @@ class Results:
         self,
         pieces: Sequence[Piece],
         namespace: Namespace,
-        digests: dict[str, str | None],
+        records: Sequence[AnswerRecord],
         is_stopped: IsStopped = bool,
     ) -> None:
-        """`digests` holds those taken so far, by variable or file, and gets each new one."""
+        """`records` are those of its runs, oldest first. The last one gets each new digest."""
         pieces = [replace(piece, code=in_mid_cell(piece.code)) for piece in pieces]  # as it is kept
         self._pieces, self._namespace = pieces, namespace
-        self._digests, self._is_stopped = digests, is_stopped
+        self._records, self._digests, self._is_stopped = records, records[-1].digests, is_stopped
         self._steps = steps_of(pieces, namespace)
         self._needed = inputs_of(self._steps, pieces, namespace)
         self._inputs = set(filter(self._is_data, self._needed))
+        # What a query read stands for the rows of its result that were not fetched.
+        queries = (asked for record in records for asked in record.queries)
+        self._inputs.update(source for asked in queries for source in asked.result.cut_from)
         changed = {name for step in self._steps for name in step.changes} - timers_of(self._steps)
         self._names = self._inputs.union(
             name for name in changed if self._is_data(name) and not callable(namespace[name])
         )
 
-    def basis(self, records: Sequence[AnswerRecord], checks: Sequence[str]) -> Basis:
+    def basis(self, checks: Sequence[str]) -> Basis:
         """Digest them. A file that these runs may have written is a product, and no source."""
-        files = {file for step in self._steps for file in step.files}
+        records, files = self._records, {file for step in self._steps for file in step.files}
         named = {file for file in files if _written_at(file) < records[0].began - _CLOCK_TICK}
         for step in steps_of(list(map(Piece, checks)), self._namespace):
             named.update(filter(self._is_data, step.reads - self._names), step.files - files)

@@ -63,10 +63,9 @@ class AnswerEvidence:
             asked = AskedQuery(kept, count_code(run.pieces), result, digest)
             if not any((q.kept.look, q.digest) == (look, digest) for q in record.queries):
                 record.queries.append(asked)
-            record.sources += result.cut_from  # they stand for the rows that were not fetched
         elif look.tool == "read_file":
             record.sources.append(file_source(look.target))
-        elif look.tool == "inspect":
+        elif look.tool == "inspect" and not self._looker().database_of(look):  # that shows no row
             record.sources += filter(self._is_data, identifiers(look.target)[:1])
 
     def rerun(self, query: KeptQuery) -> None:
@@ -87,7 +86,7 @@ class AnswerEvidence:
         if run.builds_on:  # its work was in place, so nothing ran
             run.answer.recheck = run.builds_on.answer.recheck
         elif basis := run.replays.basis:
-            results = Results(run.pieces, self._namespace, run.answer.digests, self._is_stopped)
+            results = Results(run.pieces, self._namespace, [run.answer], self._is_stopped)
             run.answer.recheck = results.compare(basis)
         found, queries = run.answer.recheck, run.answer.queries
         if any(asked.has_changed for asked in queries):
