@@ -45,7 +45,7 @@ def write_files(folder, rows):
     for n in range(FILES):
         select = f"SELECT {_COLUMNS} FROM range({n * size}, {(n + 1) * size})"
         copy = f"COPY ({select}) TO 'part-{n}.parquet'"
-        subprocess.check_call(
+        subprocess.check_output(
             [sys.executable, "-c", f"import duckdb; duckdb.sql({copy!r})"], cwd=folder
         )
 

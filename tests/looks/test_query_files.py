@@ -287,10 +287,10 @@ def test_odd_cells_are_read_rightly_or_named():
         book["S"].merge_cells("B2:B3")
 
     rows = [["k", "n", "e", "f", "m"], ["a", 5, 1, "=1+1", 1], [None, None, "#DIV/0!", 3, "2"]]
-    workbook(prepare=merge, S=[*rows, ["b", 6, 2, 4, "soon"]])
+    workbook(prepare=merge, S=[*rows, ["b", 2**60, 2, 4, "soon"]])
     found = query("from S", "a.xlsx")
-    assert found.values[1:3] == (("a", "5", "1", None, "1"), ("a", None, None, "3", "2"))
-    for words in ("merged cells", "'#DIV/0!'", "1 formula has no saved value", "'soon'"):
+    assert found.values[1:3] == (("a", "5.0", "1", None, "1"), ("a", None, None, "3", "2"))
+    for words in ("merged cells", "'#DIV/0!'", "1 formula has no", "'soon'", "15 digits"):
         assert words in found.text
 
 

@@ -79,7 +79,7 @@ def _open_to(connection: Any, views: Mapping[str, FileTable]) -> None:
     inputs = [each for table in views.values() for each in table.inputs]
     if paths := [path for each in inputs for path in (*each.globs, *each.opened)]:
         connection.execute(f"SET allowed_paths = {literal(paths)}")
-    connection.execute("SET enable_external_access = false")
+    connection.execute("SET enable_external_access = false; SET enable_progress_bar = false")
     for each in inputs:
         each.set_on(connection)
     for view, table in views.items():

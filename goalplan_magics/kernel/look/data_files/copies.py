@@ -71,7 +71,14 @@ def _sheets(path: str) -> dict[str, bool]:
 
 
 def _unseen_in_cells(path: str, name: str) -> dict[str, int]:
-    """Count in an xlsx sheet what its cells' values do not tell."""
+    """Count what a sheet's values do not tell. Only xlsx is open to us for more than merges."""
+    from python_calamine import CalamineWorkbook
+
+    if not path.lower().endswith((".xlsx", ".xlsm")):
+        if path.lower().endswith(".ods"):
+            return {}
+        read = CalamineWorkbook.from_path(path).get_sheet_by_name(name, load_merged_cells=True)
+        return {"merges": len(read.merged_cell_ranges)}
     with zipfile.ZipFile(path) as archive:
         book = archive.read("xl/workbook.xml")
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
@@ -101,8 +108,7 @@ def _main(path: str, name: str = "", folder: str = "") -> object:
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
     if not name:
         return _sheets(path)
-    is_xlsx = path.lower().endswith((".xlsx", ".xlsm"))
-    return _copy_sheet(path, name, folder), _unseen_in_cells(path, name) if is_xlsx else {}
+    return _copy_sheet(path, name, folder), _unseen_in_cells(path, name)
 
 
 if __name__ == "__main__":

@@ -67,7 +67,9 @@ def layout_of(text: str, options: Mapping[str, Any], *, is_whole: bool) -> Layou
                 f"the rows as they are, set header=false and skip={skip}."
             )
     notes = [f"the separator is {separator!r}"] if separator != "," and width > 1 else []
-    notes += [f"{_shown(row)} under the header is taken for units, and left out" for row in units]
+    notes += [
+        f"{_shown(row)} under the header is left out, as units or more names" for row in units
+    ]
     if start:
         above = "".join(f", {_shown(row)}" for row in head[:start] if _filled(row))
         notes.append(f"it starts in row {top + start + 1}, below empty rows or a title{above}")
@@ -127,7 +129,7 @@ def _start(head: Sequence[Row], *, is_given: bool) -> tuple[int, bool]:
     """Find the table's first row, and tell whether it has the names."""
     used = [at for at, row in enumerate(head) if _filled(row)]
     lower = [head[at] for at in used[len(used) // 2 :]]
-    kinds = _value_columns(lower) if len(used) > 1 else {}
+    kinds = _value_columns(lower)
     if not kinds:  # all is text, so only its width tells the header from a title
         width = median_high([_extent(row) for row in lower])
         first = next(at for at in used if is_given or _extent(head[at]) >= width)

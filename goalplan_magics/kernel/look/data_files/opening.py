@@ -58,7 +58,7 @@ class Opener(ExitStack):
         import duckdb
 
         probe = self.enter_context(duckdb.connect(config=SETTINGS))
-        probe.execute("SET TimeZone = 'UTC'")
+        probe.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         return probe
 
     @cached_property

@@ -71,6 +71,8 @@ def _opened(
     name, notes = _sheet_named(path, options.get("sheet"))
     copy = copy_sheet(path, name, tempfile.mkdtemp(dir=folder))
     text = Path(copy.path).read_text(encoding="utf-8")
+    if re.search(r"\de\+\d\d|\d{16}\.0", text):
+        notes.append("it has numbers of over 15 digits, which a workbook rounds")
     file = TextFile(text, True, copy.path, Copying("_copy_sheet", name), notes + copy.notes)
     return file, layout_of(text, {**options, "delim": ","}, is_whole=True), copy.has_pointed_text
 
