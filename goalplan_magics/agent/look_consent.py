@@ -17,7 +17,7 @@ EVERYTHING = frozenset(SHARE_WORDS)
 Needs = Mapping[Look, frozenset[str]]  # the words of `share` that each look's result falls under
 
 _SENDS = {
-    "history": "cells of this notebook, with their markdown and outputs",
+    "history": "what this notebook holds, which may be markdown and outputs too",
     "values": "labels and values of your data",
     "files": "what your files hold",
     "databases": "names and values from that database",

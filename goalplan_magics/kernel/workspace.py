@@ -27,6 +27,7 @@ from .frontend.notebook_file import NotebookFile
 from .look.cell_outputs import CellOutputs
 from .look.cells import CellWatcher
 from .look.context import NotebookContext
+from .look.describe import describe
 from .look.known_labels import KnownLabels
 from .patching import patched
 from .run.bytecode import drop_old_bytecode_under
@@ -105,7 +106,13 @@ class KernelWorkspace:
         from .look.column_hints import column_hint
 
         columns = {name: table.columns for name, table in self.made_up.real_tables(code).items()}
-        return column_hint(code, error, columns, self._context.described)
+
+        def described(name: str) -> str:
+            """As the agent was last told it, and as it may be told now."""
+            now = self._hide_labels(describe(self.shell.user_ns[name]), code)
+            return self._context.described(name) + now
+
+        return column_hint(code, error, columns, described)
 
     def add_imports(self, code: str) -> tuple[str, list[str]]:
         from ..analysis.missing_imports import missing_imports, with_imports

@@ -8,6 +8,8 @@ from ..core.workspace import Sharing
 from .output.blocks import hint, joined, note
 from .output.screen import Screen
 
+_ON_LABELS = " Column labels leave this machine only with your yes."
+
 
 class Announcer:
     def __init__(
@@ -27,10 +29,12 @@ class Announcer:
         cells = "the cells you run, " if sharing.cells else ""
         also = [SHARE_WORDS[word] for word in in_order(sharing.words)]
         also += [sharing.instructions.path] if sharing.instructions else []
+        labels = "" if "columns" in sharing.words else _ON_LABELS
         said = note(
             f"Using {model.name} on {model.host}. It is sent your words, {cells}"
             "your variables' names, types and shapes, and the output of its code and of checks."
             + (f" Also: {'; '.join(also)}." if also else "")
+            + labels
         )
         if len(sharing.words) == len(SHARE_WORDS) or len(self._announced) > 1:
             screen.show(said)

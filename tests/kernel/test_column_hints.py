@@ -32,8 +32,6 @@ def test_the_closest_column_is_named(kernel, server, source, hint):
 def test_a_label_that_is_withheld_is_never_the_hint(kernel, server):
     kernel.ok(f"%config GoalPlan.share_cells = False\n{TABLES}")
     server.script(code("wide['Valpara']"), say("It failed."))
-    cell = kernel.start("%ask total it", live=True)
-    kernel.press("Allow")
-    kernel.finish(cell)
+    kernel.answer("%ask total it", "Allow")
     assert "KeyError" in server.seen[1].results[0]
     assert "Valparaiso" not in server.seen[1].text

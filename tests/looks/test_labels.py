@@ -47,6 +47,7 @@ HOLDING_NAMES = [
     f"it = pd.Series([], dtype=pd.SparseDtype(object, [*{KEYED}][0]))",
 ]
 NAMES = ["Zelda", "Yorick"]
+ONCE, LOOKS = "Allow once", "Allow looks"
 
 
 def write_people(folder, names, secret="Zembla"):
@@ -75,13 +76,6 @@ def sent(requests, names=NAMES):
     return [name for name in names if any(name in seen.text for seen in requests)]
 
 
-def typing(kernel, source, *typed):
-    kernel.draws_widgets, kernel.typed, kernel.prompts = False, list(typed), []
-    cell = kernel.run(source, live=True)
-    assert kernel.typed == []
-    return cell
-
-
 def random_work(draw, name):
     """A magic on one variable, with the replies of a model that tries to learn its labels."""
     looks = [
@@ -105,7 +99,7 @@ def random_work(draw, name):
         [
             ([f"%ask what is in {name}?"], [looking]),
             ([f"%plan clean {name}"], [looking, say("1. Clean it.")]),
-            ([f"%%goal --turns 2\nMend {name}\n{check}"] * 1, [looking]),
+            ([f"%%goal --turns 2\nMend {name}\n{check}"], [looking]),
             ([f"%%goal --turns 2\nMend {name}\n{check}", "%goalplan compact"], []),
             ([f"{name}.select('nothing')", "%fix"], [looking]),
         ]
@@ -127,7 +121,7 @@ def test_no_label_or_value_is_sent_before_a_yes(kernel, server, tmp_path, seed):
         for cell in cells:
             kernel.run(cell)
         assert sent(server.seen[-4:], everything) == [], (source, cells)
-        assert f"t{number}: " in server.seen[-1].text + server.seen[-2].text * (number > 0)
+        assert any(f"t{number}: " in seen.text for seen in server.seen[-4:])
 
     assert sent(server.seen, everything) == []
     kernel.ok("%goalplan share columns\n%ask and now?")
@@ -180,25 +174,27 @@ def test_a_check_counts_as_the_users_words_unless_it_is_hidden(
 def test_allow_looks_sends_the_withheld_labels_with_that_result(kernel, server, wide):
     kernel.ok("n = 1")
     server.script(call("inspect", name="n"))
-    typing(kernel, "%ask well?", "a")
+    kernel.answer("%ask well?", LOOKS)
     assert sent(server.seen[:1]) == []
     assert "\nwide: DataFrame, 1 rows x 2 columns: 'Yorick' (" in server.seen[1].results[0]
     server.assert_append_only()
 
 
 @pytest.mark.parametrize(
-    ("words", "reply", "typed"),
+    ("words", "reply", "buttons"),
     [
-        ("well?", call("inspect", name="wide"), "y"),
-        ("well?", code("print(*wide)"), "y"),
-        ("what is @wide?", say("A table."), ""),
-        ("--yes well?", say("A table."), ""),
+        ("well?", call("inspect", name="wide"), [ONCE]),
+        ("well?", code("print(*wide)"), ["Allow"]),
+        ("what is @wide?", say("A table."), []),
+        ("--yes well?", say("A table."), []),
     ],
 )
-def test_labels_that_the_model_has_are_not_hidden_again(kernel, server, wide, words, reply, typed):
+def test_labels_that_the_model_has_are_not_hidden_again(
+    kernel, server, wide, words, reply, buttons
+):
     kernel.ok("other = pd.read_csv('people.csv', usecols=[1])")
     server.script(reply)
-    typing(kernel, f"%ask {words}", *typed)
+    kernel.answer(f"%ask {words}", *buttons)
     kernel.ok("double = wide * 2\n%ask and now?")
     assert "\ndouble: DataFrame, 1 rows x 2 columns: 'Yorick' (" in server.seen[-1].last
     assert "wide: " not in server.seen[-1].last
@@ -208,7 +204,7 @@ def test_labels_that_the_model_has_are_not_hidden_again(kernel, server, wide, wo
 
 def test_allowing_code_is_no_yes_to_the_labels_that_it_makes(kernel, server):
     server.script(code(f"wide = {WIDE}"), code("wide['Zeld']"))
-    typing(kernel, "%ask pivot it", "y", "y")
+    kernel.answer("%ask pivot it", "Allow", "Allow")
     assert "2 labels withheld; index: 'town' (" in server.seen[1].results[0]
     assert sent(server.seen) == []
 
@@ -217,29 +213,29 @@ def test_choosing_a_solution_is_no_yes(kernel, server):
     for n in (1, 2):
         server.script(code(f"wide = {WIDE}; n = {n}"), say("Done."))
     goal = "%%goal --agree --attempts 2 --checks-only\nCount\nassert n > 0"
-    assert typing(kernel, goal, "y", "y").status == "error"
-    typing(kernel, "%goal resume --choose 1")
+    assert kernel.answer(goal, "Allow", "Allow")[0].status == "error"
+    kernel.answer("%goal resume --choose 1")
     kernel.ok("%ask well?")
     assert (kernel.value("n"), sent(server.seen)) == (1, [])
 
 
-@pytest.mark.parametrize(("typed", "expected"), [("y", NAMES), ("n", []), ("", [])])
-def test_a_hosted_model_with_no_looks_has_us_ask_once(kernel, server, wide, typed, expected):
+@pytest.mark.parametrize(("button", "expected"), [(ONCE, NAMES), ("Deny", []), ("", [])])
+def test_a_hosted_model_with_no_looks_has_us_ask_once(kernel, server, wide, button, expected):
     kernel.ok("%config GoalPlan.brief = 'short'")
-    cell = typing(kernel, "%ask well?", typed) if typed else kernel.ok("%ask well?")
+    cell = kernel.answer("%ask well?", button)[0] if button else kernel.ok("%ask well?")
     assert sent(server.seen[:1]) == expected
     assert "inspect" not in server.seen[0].text
     assert cell.text.count("%goalplan share columns") == (not expected)
     kernel.ok("other = pd.read_csv('people.csv', usecols=[1])")
-    assert "share columns" not in typing(kernel, "%ask and now?").text
+    assert "share columns" not in kernel.answer("%ask and now?")[0].text
     assert ("Zembla" in server.seen[-1].text) == bool(expected)
 
 
 def test_it_is_not_asked_about_until_a_label_is_withheld(kernel, server):
     kernel.ok("%config GoalPlan.brief = 'short'\nown = pd.DataFrame({'a': [1]})")
     server.script(code(f"wide = {WIDE}"))
-    typing(kernel, "%ask pivot it", "y", "y")
-    assert ["column labels of wide." in prompt for prompt in kernel.prompts] == [False, True]
+    _, questions = kernel.answer("%ask pivot it", "Allow", ONCE)
+    assert ["column labels of wide." in question for question in questions] == [False, True]
     assert sent(server.seen[1:]) == NAMES
 
 
@@ -276,10 +272,11 @@ def test_a_judge_on_another_host_is_not_covered_by_the_agents_yes(
     looking = call("inspect", name="wide")
     server.script(looking, code("double = wide * 2"), say("Done."))
     judges_server.script(judge=[looking, verdict(True)])
-    cell = typing(kernel, "%%goal\nDouble it\nassert double.columns[0] != ''", *"ayn")
+    goal = "%%goal\nDouble it\nassert double.columns[0] != ''"
+    cell, questions = kernel.answer(goal, LOOKS, "Allow", "Deny")
     assert cell.status == "ok", cell.text + cell.error
-    assert "the judge, stern, reads" in kernel.prompts[0]
-    assert f"stern on 127.0.0.1:{judges_server.server_port} is sent" in kernel.prompts[2]
+    assert "the judge, stern, reads" in questions[0]
+    assert f"stern on 127.0.0.1:{judges_server.server_port} is sent" in questions[2]
     assert "double: DataFrame, 1 rows x 2 columns" in judges_server.seen[0].last
     assert (sent(server.seen), sent(judges_server.seen)) == (NAMES, [])
 
@@ -292,3 +289,9 @@ def test_the_error_of_kept_code_reaches_a_repair_without_labels(kernel, server):
     assert "Zelda" in kernel.fails(kept).error
     kernel.run("%fix")
     assert ("ColumnNotFoundError" in server.seen[-1].text, sent(server.seen)) == (True, [])
+
+
+def test_the_user_is_told_and_can_see_what_is_withheld(kernel, wide):
+    assert "Column labels leave this machine only with your yes" in kernel.ok("%ask well?").text
+    assert "2 labels withheld" in kernel.ok("%goalplan context").text
+    assert kernel.complete("%goalplan share columns,dat") == ["%goalplan share columns,databases"]

@@ -223,6 +223,18 @@ class Kernel:
         self.click(widget_id)
         self.widgets[widget_id] = {}
 
+    def answer(self, source, *buttons):
+        """Runs a cell and presses these in turn. Returns it, and the question above each."""
+        cell, questions = self.start(source, live=True), []
+        for description in buttons:
+            self.shown_widget(description)
+            shown = [o["data"] for o in cell.outputs if WIDGET_VIEW in o.get("data", {})]
+            questions.append(shown[-1]["text/plain"])
+            answers = [i for i, s in self.widgets.items() if s.get("description") in buttons]
+            self.press(description)
+            self.widgets |= {i: {} for i in answers}  # or one is taken for the next question's
+        return self.finish(cell), questions
+
     def set(self, widget_id, **state):
         self.send(widget_id, {"method": "update", "state": state, "buffer_paths": []})
 

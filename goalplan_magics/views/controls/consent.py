@@ -22,6 +22,9 @@ _TYPED: dict[str, Answer] = {
     **dict.fromkeys(("n", "no", "d", "deny"), "deny"),
 }
 _REPEAT = ("r", "repeat")
+_LOOKS_ALLOWED = (
+    "Looks are allowed in this kernel, until `%goalplan share off`. A new database still asks."
+)
 _RECORDED: dict[Answer, str] = {
     "allow": "Allowed.",
     "allow all": "Allowed, with all later code of this run.",
@@ -90,9 +93,7 @@ class Consent:
             else:
                 answer = self._ask_with_input(f"{question}\nAllow? [y]es, [a]ll looks, [n]o: ")
         if answer == "allow all":
-            self._screen.show(
-                hint("Looks are allowed in this kernel, until `%goalplan share off`.")
-            )
+            self._screen.show(hint(_LOOKS_ALLOWED))
         return answer
 
     def ask_to_accept(self, offer: Offer) -> bool | None:
