@@ -21,11 +21,9 @@ _COMMENT_OR_TEXT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.DOTALL)
 _OPENS_A_QUERY = re.compile(
     r"[\s(]*(?:select|with|from|values|show|describe|summarize|pragma[^=]*$)\b", re.IGNORECASE
 )
-_CONNECTIONS = (
-    "sqlite3.Connection", "duckdb.DuckDBPyConnection", "sqlalchemy.Engine", "sqlalchemy.Connection",
-    "sqlalchemy.orm.Session", "psycopg.Connection", "psycopg2.extensions.connection",
-)  # fmt: skip
-_TEMP = 1  # the place of SQLite's database for temporary tables
+_ALCHEMY = ("sqlalchemy.Engine", "sqlalchemy.Connection", "sqlalchemy.orm.Session")
+_PSYCOPG = ("psycopg.Connection", "psycopg2.extensions.connection")
+_EMBEDDED = ("sqlite3.Connection", "duckdb.DuckDBPyConnection")
 _TABLE = r"""\s+(?:if\s+(?:not\s+)?exists\s+)?(?:\w+\.)*["`\[]?(\w*)"""
 # Each has the table as its group. What opens or ends a transaction goes with the writes in it.
 _WRITE = re.compile(
@@ -71,7 +69,21 @@ def is_database_library(package: str) -> bool:
 
 
 def is_connection(value: object) -> bool:
-    return derives_from(type(value), *_CONNECTIONS)
+    return derives_from(type(value), *_EMBEDDED, *_ALCHEMY, *_PSYCOPG)
+
+
+def is_alchemy(value: object) -> bool:
+    return derives_from(type(value), *_ALCHEMY)
+
+
+def is_psycopg(value: object) -> bool:
+    return derives_from(type(value), *_PSYCOPG)
+
+
+def engine_of(value: Any) -> Any:
+    """Find the engine of one of SQLAlchemy's sessions, connections or engines."""
+    is_session = derives_from(type(value), "sqlalchemy.orm.Session")
+    return (value.get_bind() if is_session else value).engine
 
 
 def databases_of(value: Any) -> list[str]:
@@ -79,24 +91,42 @@ def databases_of(value: Any) -> list[str]:
     kind = type(value)
     with suppress(Exception):  # it may be closed, or another thread's
         if derives_from(kind, "sqlite3.Connection", "sqlite3.Cursor"):
-            connection = getattr(value, "connection", value)
-            rows = sys.modules["sqlite3"].Cursor(connection).execute("PRAGMA database_list")
-            return [os.fsdecode(file) or IN_MEMORY for place, _, file in rows if place != _TEMP]
+            files = sqlite_files(getattr(value, "connection", value))
+            return [file or IN_MEMORY for schema, file in files.items() if schema != "temp"]
         if derives_from(kind, "duckdb.DuckDBPyConnection"):
             with value.cursor() as other:  # which leaves its open result and transaction alone
                 rows = other.execute("SELECT path FROM duckdb_databases() WHERE NOT internal")
                 return [path or IN_MEMORY for (path,) in rows.fetchall()]
-        if derives_from(kind, "sqlalchemy.orm.Session"):
-            return databases_of(value.bind)
-        if derives_from(kind, "sqlalchemy.Engine", "sqlalchemy.Connection"):
-            return [database_at(value.engine.url)]
+        if is_alchemy(value):
+            return [database_at(engine_of(value).url)]
+        if is_psycopg(value):
+            return [_on_server("postgresql", value.info.host, value.info.port, value.info.dbname)]
     return []
+
+
+def sqlite_files(connection: Any) -> dict[str, str]:
+    """Give the file of each schema, which is empty for one that has none."""
+    return {schema: file for _, schema, file in sqlite_rows(connection, "PRAGMA database_list")}
+
+
+def sqlite_rows(connection: Any, sql: str) -> list[Any]:
+    """Run SQL of ours on the user's connection, past its row and text factories."""
+    factory, connection.text_factory = connection.text_factory, str
+    try:
+        return list(sys.modules["sqlite3"].Cursor(connection).execute(sql))
+    finally:
+        connection.text_factory = factory
+
+
+def _on_server(kind: str, host: str | None, port: int | None, name: str | None) -> str:
+    host = (host or "").rpartition("@")[2]  # an @ in a password puts its end before the host
+    return f"{kind}://{host}:{port}/{name or ''}" if port else f"{kind}://{host}/{name or ''}"
 
 
 def database_at(url: Any) -> str:
     """Name the database at one of SQLAlchemy's addresses, with no user or password."""
     if url.get_backend_name() not in ("sqlite", "duckdb"):
-        return f"{url.get_backend_name()}://{url.host or ''}/{url.database or ''}"
+        return _on_server(url.get_backend_name(), url.host, url.port, url.database)
     if url.database in (None, "", ":memory:") or url.query.get("mode") == "memory":
         return IN_MEMORY
     return os.path.realpath(str(url.database).removeprefix("file:"))

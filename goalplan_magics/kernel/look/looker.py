@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from ...analysis.databases import databases_of
 from ...analysis.values import user_variables
 from ...core.errors import Cancelled
 from ...core.look import Look, LookError, QueryResult
@@ -14,18 +13,21 @@ from ...core.workspace import PageCell, Sharing
 from ...masking import Masker
 from ..run.execute import Shell
 from ..run.interrupts import StopSignal
-from .databases.sources import Named, connection_in
+from .databases.addresses import hiding_passwords, is_address, title_of
+from .databases.looks import describe_file, inspect_connection, query_database
+from .databases.sources import connection_named, is_database_file, reached_by, source_needs
 from .files import allowed_path, read_file
 from .inspecting import inspect_name, needs_of
 from .page import Page, listed
 from .places import follow, read_place
-from .query import run_query
+from .query import query_needs, run_query
+from .workbooks import is_workbook
 
 SECONDS = 10
 
 _T = TypeVar("_T")
 
-_NEEDS = {"query": "values", "read_notebook": "history", "read_file": "files"}
+_NEEDS = {"read_notebook": "history", "read_file": "files"}
 
 
 class KernelLooker:
@@ -36,25 +38,26 @@ class KernelLooker:
         self._mask, self._redactor = mask, redactor
 
     def needs(self, look: Look, sharing: Sharing) -> frozenset[str]:
-        if self._connection_of(look):
-            return frozenset(["databases"])
-        if look.source:
-            allowed_path(look.source)
-            return frozenset(["files"])
+        variables = user_variables(self._shell)
+        if _is_a_database(look.source):
+            return frozenset([source_needs(look.source, variables)])
+        if look.tool == "query":
+            return query_needs(look.target, variables, look.source)
         if look.tool == "inspect":
-            return needs_of(look.target, user_variables(self._shell), shares_cells=sharing.cells)
+            if reached_by(look.target, variables):
+                return frozenset(["databases"])
+            return needs_of(look.target, variables, shares_cells=sharing.cells)
         if look.tool == "read_file":
             allowed_path(look.target)  # so that nobody is asked about what is refused anyway
         return frozenset([_NEEDS[look.tool]])
 
     def database_of(self, look: Look) -> str:
-        if not (named := self._connection_of(look)):
-            return ""
-        return f"{look.source or look.target} ({', '.join(databases_of(named.connection))})"
-
-    def _connection_of(self, look: Look) -> Named | None:
-        name = look.target if look.tool == "inspect" else look.source
-        return connection_in(name, user_variables(self._shell))
+        variables = user_variables(self._shell)
+        if look.tool == "inspect":
+            named = reached_by(look.target, variables)
+        else:
+            named = connection_named(look.source, variables)
+        return f"{named.name} ({title_of(named.value)})" if named else ""
 
     def look(self, look: Look, shared: frozenset[str], limit: int) -> str:
         return self._within(SECONDS, lambda: self._look(look, shared, limit))
@@ -62,30 +65,41 @@ class KernelLooker:
     def query(self, sql: str, source: str, *, is_kept: bool = False) -> QueryResult:
         """Run a query. A kept one has no time limit, as kept code has none."""
         seconds = math.inf if is_kept else SECONDS
-        variables = user_variables(self._shell)
-        return self._within(seconds, lambda: run_query(sql, variables, self._mask.for_now()))
+        variables, mask = user_variables(self._shell), self._mask.for_now()
+        if _is_a_database(source):
+            return self._within(
+                seconds, lambda: query_database(sql, source, variables, mask, seconds)
+            )
+        return self._within(seconds, lambda: run_query(sql, variables, mask, source))
 
     def _within(self, seconds: float, read: Callable[[], _T]) -> _T:
         try:
             return self._stop.call(read, seconds)
-        except LookError:
-            raise
         except (KeyboardInterrupt, Exception) as error:
             if self._stop.is_set():
                 raise Cancelled from None
+            if isinstance(error, LookError):
+                raise
             if self._stop.timed_out:
                 late = f"it took over {SECONDS} s. Check its joins, or ask for less."
                 raise LookError(late) from None
             raise LookError(f"{type(error).__name__}: {error}") from None
 
     def _look(self, look: Look, shared: frozenset[str], limit: int) -> str:
+        variables, mask = user_variables(self._shell), self._mask.for_now()
         if look.tool == "read_file":
-            return read_file(look.target, look.first, limit, self._redactor.line_for_line)
+            if is_database_file(path := allowed_path(look.target)):
+                return describe_file(path, look.first, limit, mask)
+            return read_file(look.target, look.first, limit, self._redactor.line_for_line, mask)
         if look.tool == "read_notebook":
             cells, origin = self._page.read(with_outputs="outputs" in shared)
             shown = listed(cells, look.first, look.last, shared, limit, self._redactor.for_model)
             return f"({origin})\n{shown}" if origin else shown
-        return inspect_name(look.target, user_variables(self._shell), self._mask.for_now())
+        if named := reached_by(look.target, variables):
+            return inspect_connection(named, limit, mask)
+        shown = inspect_name(look.target, variables, mask)
+        address = reached_by(look.target, variables, is_address)
+        return hiding_passwords(address.value)(shown) if address else shown
 
     def cells(self) -> list[PageCell]:
         return self._page.read()[0]
@@ -98,6 +112,8 @@ class KernelLooker:
             if text.strip("./") and os.path.lexists(os.path.expanduser(text)):
                 allowed_path(text)
                 return Look("read_file", text)
+            if reached_by(text, variables):  # a table of a connection
+                return Look("inspect", text)
         return None
 
     @staticmethod
@@ -108,3 +124,7 @@ class KernelLooker:
         except (LookError, KeyError):
             return False
         return True
+
+
+def _is_a_database(source: str) -> bool:
+    return bool(source) and not is_workbook(source)

@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from types import FrameType
 from typing import Any
 
@@ -11,7 +11,6 @@ from ...analysis.tables.adapter import Adapter
 Tables = dict[str, list[tuple[object, object]]]  # each column's name and type
 
 _LAZY_SECONDS = 0.2  # a local file's header takes a millisecond, and a remote one's may never come
-_MOST_ROWS = 5000
 
 
 def resolved(lazy: Any, adapter: Adapter) -> Any:
@@ -39,37 +38,21 @@ def resolved(lazy: Any, adapter: Adapter) -> Any:
 
 
 def sqlite_tables(connection: Any) -> Tables:
-    if connection.text_factory is not str:
-        raise PermissionError  # it would be called on each name
-    with closing(connection.cursor()) as cursor:
-        cursor.row_factory = None
-        (timeout,) = cursor.execute("PRAGMA busy_timeout").fetchone()
-        cursor.execute("PRAGMA busy_timeout = 0")  # another writer must not hold up a request
-        try:
-            return _grouped(
-                cursor.execute(
-                    "SELECT t.name, c.name, c.type"
-                    " FROM sqlite_master t, pragma_table_info(t.name) c"
-                    " WHERE t.type IN ('table', 'view') AND t.name NOT LIKE 'sqlite!_%' ESCAPE '!'"
-                ).fetchmany(_MOST_ROWS)
-            )
-        finally:
-            cursor.execute(f"PRAGMA busy_timeout = {timeout}")
+    """Without waiting for another program's write, which must not hold up a request."""
+    from .databases.sqlite import Sqlite
+
+    return {
+        table.name: [(name, kind or "any") for name, kind in table.columns]
+        for table in Sqlite(lambda: nullcontext(connection), lock_seconds=0).tables()
+    }
 
 
 def duckdb_tables(connection: Any) -> Tables:
-    """Through a cursor, which leaves the connection's own pending result alone."""
+    """Through a cursor, which works whatever the connection is doing. An ENUM shows no values."""
+    from .databases.duck import tables_in
+
     with closing(connection.cursor()) as cursor:
-        # An ENUM's full type lists its values.
-        rows = cursor.execute(
-            "SELECT table_name, column_name, regexp_extract(data_type, '^[^(]*')"
-            " FROM duckdb_columns() WHERE NOT internal AND database_name = current_database()"
-        )
-        return _grouped(rows.fetchmany(_MOST_ROWS))
-
-
-def _grouped(rows: list[tuple[str, str, str]]) -> Tables:
-    tables: Tables = {}
-    for table, column, kind in rows:
-        tables.setdefault(table, []).append((column, kind or "any"))
-    return tables
+        return {
+            table.name: [(name, kind.partition("(")[0]) for name, kind in table.columns]
+            for table in tables_in(cursor)
+        }

@@ -125,16 +125,20 @@ class Sampler:
     def database_of(self, path: str) -> str:
         """Name the SQLite or DuckDB file that this is, or is the log of. Else empty."""
         for each in (path, *(path.removesuffix(end) for end in LOGS if path.endswith(end))):
-            if self._read(each, 0, 15) == b"SQLite format 3" or self._is_duckdb(each):
+            if self._read(each, 0, 15) == b"SQLite format 3" or self.is_duckdb(each):
                 return each
         return ""
 
     def holds_nothing(self, path: str, size: int) -> bool:
         """Whether a database's new file or log is as a mere connection leaves it."""
-        return size == 0 or (size <= _EMPTY_DUCKDB_BYTES and self._is_duckdb(path))
+        return size == 0 or (size <= _EMPTY_DUCKDB_BYTES and self.is_duckdb(path))
 
-    def _is_duckdb(self, path: str) -> bool:
+    def is_duckdb(self, path: str) -> bool:
         return self._read(path, 8, 4) == b"DUCK"
+
+    def is_open(self, path: str) -> bool:
+        found = os.stat(path)
+        return (found.st_dev, found.st_ino) in self._descriptors
 
     def _read(self, path: str, start: int, count: int) -> bytes:
         """To close a file drops every lock that the process has on it, a database's too."""
