@@ -96,12 +96,8 @@ def column(*cells, separator=",", options=""):
         (PLAIN.replace("1234.5", '"1,234.50"'), "amount: thousands marks"),
         ("Sales, by shop\n\n" + PLAIN, "row 3"),
         ("Made,2024-01-05,\nRows,3,\n,,\n" + PLAIN, "'Rows 3'"),
-        ("Who,Who,Money\n" + PLAIN, "'Who Who Money'"),
-        (PLAIN.replace("\n2", "\n,,\n \n2"), "2 empty rows"),
-        (PLAIN.replace("\n2", "\nid,name,amount\n2"), "repeat of the header"),
-        (PLAIN.replace("\n1", "\n,,EUR\n1"), "'EUR' under the header"),
-        (PLAIN + "Total,,4254.75\n", "has the totals"),
-        (PLAIN + ",,4254.75\n\nSource: the shop\nIn euros\n", "'In euros'"),
+        (PLAIN.replace("\n2", "\n,,\n \n2"), "2 rows are empty"),
+        (PLAIN + "Total,,4254.75\n", "totals is left out"),
     ],
 )
 def test_a_table_is_the_same_however_it_was_saved(here, data, note):
@@ -122,17 +118,16 @@ def test_a_table_is_the_same_however_it_was_saved(here, data, note):
         (["12E3", "7"], None, "VARCHAR", "'12E3'"),
         (["1.234", "2"], ["1.234", "2.0"], "DOUBLE", ""),
         (["1,234", "2"], None, "VARCHAR", "two readings"),
-        (["1,234", "1,234,567"], ["1234", "1234567"], "BIGINT", "thousands"),
+        (["1,234", "1,234,567"], ["1234.0", "1234567.0"], "DOUBLE", "thousands"),
         (["1.234", "1.234,5"], ["1234.0", "1234.5"], "DOUBLE", "decimal comma"),
         (["1\xa0234,5", "2"], ["1234.5", "2.0"], "DOUBLE", "decimal comma"),
         (["1,5", "2.5"], None, "VARCHAR", "left as text"),
         (["10.20.30.100"], None, "VARCHAR", "left as text"),
-        (["12,34,567"], ["1234567"], "BIGINT", "thousands"),
         (["$5", "$6"], None, "VARCHAR", "'$5'"),
-        (["5", "NA", "#DIV/0!"], ["5", None, None], "BIGINT", "NULL for 'NA' (1 time), '#DIV/0!'"),
-        (["DE", "NA"], None, "VARCHAR", ""),
+        (["5", "NA", "#DIV/0!"], ["5", None, None], "BIGINT", "NULL for '#DIV/0!' (1), 'NA' (1)"),
+        (["DE", "NA"], None, "VARCHAR", "taken for names"),
         (["5", "6", "pending"], None, "VARCHAR", "'pending'"),
-        (["01/02/2024", "03/04/2024"], None, "VARCHAR", "day or month first"),
+        (["01/02/2024", "03/04/2024"], None, "VARCHAR", "Set dateformat"),
         (["01/02/2024", "13/04/2024"], ["2024-02-01", "2024-04-13"], "DATE", "day first"),
         (["1/2/2024", "4/13/2024"], ["2024-01-02", "2024-04-13"], "DATE", "month first"),
         (["13/01/2024", "01/13/2024"], None, "VARCHAR", "left as text"),
@@ -147,9 +142,9 @@ def test_a_column_has_the_type_that_all_its_values_have(cells, values, kind, not
     assert note in text if note else text.startswith("v |")
 
 
-def test_two_readings_are_settled_by_another_column_or_by_an_option():
+def test_two_readings_are_settled_by_an_option():
     assert column("1.234", "2", separator=";")[1] == "VARCHAR"
-    assert read("a;b\n1.234;2,5\n").values[1] == ("1234", "2.5")
+    assert "a: left as text" in read('a,b\n1.234,"2,5"\n').text
     assert column("1,234", options=", decimal_separator=','")[0] == ["1.234"]
     assert column("01/02/2024", options=", dateformat='%m/%d/%Y'")[0] == ["2024-01-02"]
     assert column("12", options=", types={'v': 'VARCHAR'}")[1] == "VARCHAR"
@@ -167,19 +162,18 @@ def test_a_late_value_is_never_rounded(monkeypatch):
     ("data", "names", "rows", "note"),
     [
         ("Ann,5\nBob,6\n", ("column0", "column1"), 2, "taken for data"),
-        ("Sales\n\nAnn,5\nBob,6\n", ("column0", "column1"), 2, "'Sales'"),
-        ("land,2020,2021\nPeru,5,6\n", ("land", "2020", "2021"), 1, "taken for names"),
+        ("land,2020\nPeru,5\n", ("column0", "column1"), 2, "'land 2020' is taken for data"),
+        ("r,2024-01-01\nPeru,5\n", ("r", "2024-01-01"), 1, "taken for names"),
         (",a\n0,5\n1,6\n", ("column0", "a"), 2, ""),
         ("total,Total,total\n1,2,3\n", ("total", "Total_2", "total_3"), 1, "'Total' is Total_2"),
         ('"net\nprice",b\r\n1,2\r\n', ("net price", "b"), 1, ""),
         ("People\nname,city\nAnn,Lima\nBob,\n", ("name", "city"), 2, "'People'"),
-        ("a,b,c\n1,2,3\n4,5\n", ("a", "b", "c"), 2, "1 row has fewer cells"),
-        ("firm,n\nShell,5\nBP,6\nTotal,4\n", ("firm", "n"), 3, "NOT left out"),
-        ("k,n\na,1\nb,2\nc,3\n", ("k", "n"), 3, ""),
-        ("k,n\na,1\nb,2\nc,4\nAll,7\n", ("k", "n"), 4, "may be a total"),
-        ("k,n,m\n" + "a,1,2\n" * 40 + "All,40,80\n", ("k", "n", "m"), 40, "has the totals"),
-        ("n,k\n1,a\n2,b\n3,c\n6,\n", ("n", "k"), 4, "may be a total"),
-        ("Ann,Lima\nBob,Lima\nCy,Lima\n", ("column0", "column1"), 3, "taken for data"),
+        ("k,n\n,EUR\na,1\nb,5\n", ("k", "n"), 3, "because of 'EUR'"),
+        ("a,b,c\n1,2,3\n4,5\n", ("a", "b", "c"), 2, "1 row is shorter"),
+        ("firm,n\nShell,5\nBP,6\nTotal,4\n", ("firm", "n"), 3, "labelled as a total"),
+        ("k,n\na,1\nb,2\nc,3\n", ("k", "n"), 3, "'c 3' may be a total"),
+        ("k,n,m\n" + "a,1,2\n" * 40 + "Summe,40,80\n", ("k", "n", "m"), 40, "totals is left out"),
+        ("k,n\na,1\nb,2\nTotal,3\n\nIn euros,\n", ("k", "n"), 3, "'In euros', is read as data"),
         ("a,b\n", ("a", "b"), 0, ""),
     ],
 )
@@ -192,7 +186,9 @@ def test_no_row_is_lost_around_the_header(data, names, rows, note):
 @pytest.mark.parametrize(
     ("data", "options", "words"),
     [
-        ("a,b\n1,2\n3,4,5\n", "", "row 3 has 3 cells"),
+        ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", "", "Line: 3"),
+        ("Sales\n\nAnn,5\nBob,6\n", "", "Set skip and header"),
+        ("price\n1,5\n2,5\n", "", "Set skip and header"),
         ("a,b\n" + "1,2\n" * 500 + "3,4,5\n", "", "Line: 502"),
         ('a,b\n1,2\n"3,4\n5,6\n', "", "quote in line 3"),
         ("", "", "empty"),

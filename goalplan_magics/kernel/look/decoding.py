@@ -2,14 +2,6 @@
 
 from typing import NamedTuple
 
-# What editors and spreadsheets save. Among all that Python has, a few accents fit too many.
-_ENCODINGS = [
-    "utf_8", "utf_16", "utf_32", "cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256",
-    "gb18030", "big5", "cp932", "cp949",
-]  # fmt: skip
-# Taken off the library's measure of disorder. Other text is hardly ever valid UTF-8.
-_HEAD_START = {"utf_8": 1000.0, "cp1252": 0.15}
-
 
 class Decoded(NamedTuple):
     text: str  # with no byte-order mark, and with its line ends as they were
@@ -25,15 +17,18 @@ class Decoded(NamedTuple):
 
 
 def decode(data: bytes) -> Decoded | None:
-    """Read bytes in the likeliest ordinary encoding. None if they are no text."""
-    from charset_normalizer import CharsetMatch, from_bytes
+    """Read bytes as UTF-8, UTF-16 or UTF-32, or else as Windows-1252. None if they are no text."""
+    from charset_normalizer import from_bytes
 
-    def disorder(match: CharsetMatch) -> float:
-        return match.chaos - max(_HEAD_START.get(name, 0) for name in match.could_be_from_charset)
-
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1000, preemptive_behaviour=False)
-    best = min(matches, key=disorder, default=None)
+    # With more to choose from or to judge by, it takes some UTF-8 for cp1252, and "£3" for cp932.
+    best = from_bytes(
+        data,
+        cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=1000,
+        preemptive_behaviour=False,
+    ).best()
     if best is None or "\0" in str(best)[:8000]:  # git's test for a binary file
         return None
-    encoding = min(best.could_be_from_charset, key=_ENCODINGS.index)
-    return Decoded(str(best).removeprefix("\ufeff"), encoding)
+    return Decoded(str(best).removeprefix("\ufeff"), best.encoding)

@@ -10,21 +10,15 @@ import sys
 import zipfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...core.look import LookError
-from ...core.text import counted, one_line
+from ...core.text import one_line
 
 MOST_BYTES, MOST_UNPACKED_BYTES = 50_000_000, 250_000_000
 
 _SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _READER = Path(__file__).with_name("data_files") / "copies.py"
-
-
-class SheetCopy(NamedTuple):
-    path: str
-    notes: list[str]
-    has_pointed_text: bool  # such as 1.234, which as text may be a thousand and more
 
 
 def is_workbook(path: str) -> bool:
@@ -36,20 +30,10 @@ def sheets_of(path: str) -> dict[str, bool]:
     return dict(_read(path))
 
 
-def copy_sheet(path: str, name: str, folder: str) -> SheetCopy:
-    """Write a sheet as a CSV file under `folder`."""
+def copy_sheet(path: str, name: str, folder: str) -> tuple[str, dict[str, int]]:
+    """Write a sheet as CSV under `folder`. Returns its path, and counts of what it lacks."""
     copy, counts = _read(path, name, folder)
-    notes = []
-    if counts.get("formulas"):
-        notes.append(
-            f"{counted(counts['formulas'], 'formula has', 'formulas have')} no saved value, and "
-            "read as NULL or 0. Opening and saving the workbook in Excel mends that"
-        )
-    if counts.get("merges"):
-        notes.append(
-            "it has merged cells. A label is repeated in each of its rows, a number is not"
-        )
-    return SheetCopy(copy, notes, bool(counts.get("pointed")))
+    return copy, counts
 
 
 def _read(path: str, *arguments: str) -> Any:

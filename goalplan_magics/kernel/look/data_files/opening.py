@@ -31,8 +31,8 @@ SETTINGS: dict[str, Any] = {
 
 _ANY_FILE = {"filename": bool, "hive_partitioning": bool}
 _ANY_TEXT = _ANY_FILE | {
-    "header": bool, "skip": int, "names": list, "types": dict | list, "all_varchar": bool,
-    "nullstr": str | list, "decimal_separator": str, "dateformat": str, "timestampformat": str,
+    "header": bool, "skip": int, "names": list, "types": dict, "all_varchar": bool,
+    "decimal_separator": str, "dateformat": str,
 }  # fmt: skip
 _OPTIONS: dict[str, Mapping[str, Any]] = {
     "csv": _ANY_TEXT | {"delim": str, "quote": str, "escape": str, "encoding": str},
@@ -42,7 +42,7 @@ _OPTIONS: dict[str, Mapping[str, Any]] = {
 }
 _SYNONYMS = {
     "sep": "delim", "delimiter": "delim", "dtypes": "types", "column_types": "types",
-    "columns": "types", "column_names": "names",
+    "columns": "types", "column_names": "names", "timestampformat": "dateformat",
 }  # fmt: skip
 _NEEDLESS = {"union_by_name", "sample_size", "auto_detect", "null_padding", "compression"}
 

@@ -3,15 +3,18 @@
 import codecs
 import glob
 import os
+import re
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ....core.look import LookError
-from ....core.text import Mask, one_line
+from ....core.text import Mask, counted, one_line
 from ..decoding import decode
 from ..files import MOST_BYTES, start_of
+from ..workbooks import copy_sheet, sheets_of
 from .copies import _copy_text
 from .references import Reference
 from .sql import literal
@@ -81,6 +84,32 @@ class TextFile(NamedTuple):
     opened: str  # the path of the file, or of its copy
     copying: Copying | None
     notes: list[str]
+    has_pointed_text: bool = False  # a sheet's 1.234, which as text may be a thousand and more
+
+
+def sheet_file(path: str, wanted: str | None, folder: str) -> TextFile:
+    """Copy a sheet under `folder` as CSV. With no name it is the first visible one."""
+    hidden = sheets_of(path)
+    names = [name for name in hidden if wanted is None or name.lower() == wanted.lower()]
+    if not names:
+        raise LookError(f"it has no sheet {wanted}. Its sheets are: {', '.join(hidden)}.")
+    name = min(names, key=hidden.__getitem__)
+    copy, counts = copy_sheet(path, name, tempfile.mkdtemp(dir=folder))
+    text, formulas = Path(copy).read_text("utf-8"), counts.get("formulas", 0)
+    facts = {
+        f"this is the sheet {name}, of {', '.join(names)}": len(names) > 1,
+        "the sheet is hidden": hidden[name],
+        f"{counted(formulas, 'formula has', 'formulas have')} no saved value, and read as NULL or "
+        "0. Saving the workbook in Excel mends that": formulas,
+        "it has merged cells. A label is repeated in each row, a number is not": counts.get(
+            "merges"
+        ),
+        "its numbers of over 15 digits are rounded": re.search(r"\de\+\d\d|\d{16}\.0", text),
+    }
+    notes = [note for note, holds in facts.items() if holds]
+    return TextFile(
+        text, True, copy, Copying("_copy_sheet", name), notes, bool(counts.get("pointed"))
+    )
 
 
 def text_file(path: str, encoding: str | None, folder: str) -> TextFile:
@@ -96,7 +125,7 @@ def text_file(path: str, encoding: str | None, folder: str) -> TextFile:
             text, encoding = found
             notes = [found.note] if found.note else []
         else:
-            raise LookError("it is binary, or has NUL characters.")
+            raise LookError("it is binary, has NUL characters, or needs the option encoding.")
         # DuckDB takes the first line end for that of all rows, and may then find none.
         ends = {text.count("\r"), text.count("\n"), text.count("\r\n")} if "\r" in text else set()
         is_plain = len(ends - {0}) < 2 and (not is_whole or not data.startswith(codecs.BOM_UTF8))
