@@ -1,16 +1,14 @@
 """The user's own modules: which of them code uses, and which others those import."""
 
 import ast
-import os
 import sys
-import sysconfig
 import types
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
 from importlib.util import decode_source, resolve_name
 from pathlib import Path
 
+from .own_files import is_own
 from .reach import names_reached
 from .source import parse_python
 from .values import Namespace, bases_of, functions_held, home_of
@@ -23,12 +21,6 @@ def own_source(name: str) -> Path | None:
         return None
     file = vars(module).get("__file__")
     return Path(file) if type(file) is str and file.endswith(".py") and is_own(file) else None
-
-
-def is_own(path: str) -> bool:
-    """Whether it lies outside Python itself, the installed packages and this one."""
-    is_installed = "site-packages" in path or "dist-packages" in path
-    return not (is_installed or (path + os.sep).startswith(_foreign_folders()))
 
 
 def own_modules_used(tree: ast.AST, namespace: Namespace) -> set[str]:
@@ -82,13 +74,3 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
             with suppress(ImportError):
                 module = resolve_name("." * node.level + (node.module or ""), package)
                 yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
-
-
-@cache
-def _foreign_folders() -> tuple[str, ...]:
-    folders = (
-        sysconfig.get_path("stdlib"),
-        os.path.dirname(os.__file__),
-        Path(__file__).parents[1],
-    )
-    return tuple(f"{folder}{os.sep}" for folder in folders)

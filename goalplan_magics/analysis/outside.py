@@ -17,7 +17,7 @@ from typing import Any, Literal, NamedTuple
 
 from .databases import databases_of, is_database_library, is_query, only_prepares, tables_written
 from .effects import IN_MEMORY, Outside, Statement, run_with
-from .modules import is_own
+from .own_files import is_own
 from .reach import value_of, with_imports
 from .source import (
     bound_by,

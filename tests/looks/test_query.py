@@ -1,5 +1,8 @@
 """`query`, on real DuckDB."""
 
+from datetime import timedelta, timezone
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 from goalplan_magics.analysis.tables import adapter_of
+from goalplan_magics.analysis.tables.statement import Part
 from goalplan_magics.core.look import LookError
 from goalplan_magics.kernel.look.query import run_query
 
@@ -32,31 +36,160 @@ def test_each_library_gives_the_same_rows(make):
             pd.DataFrame(DATA).groupby(["city", "n"]).size()[:1],
             ["value | city | n", "1 | Lima | 1"],
         ),
-        (pd.DataFrame({"a": [1], "A": [2], 3: [3]}), ["a | A_2 | 3", "1 | 2 | 3"]),
+        (pd.DataFrame({"a": [1], "A": [2], 3: [3]}), ["a_1 | A_2 | 3", "1 | 2 | 3"]),
         (pd.DataFrame(DATA).agg({"n": ["sum"]}), ["n | index", "7 | sum"]),
         (pd.DataFrame({("n", "sum"): [7]}), ["n_sum", "7"]),
         (pd.DataFrame({"m": pd.period_range("2026-03", periods=1, freq="M")}), ["m", "2026-03"]),
         (pd.DataFrame({"bin": pd.cut([3], [0, 5])}), ["bin", "(0, 5]"]),
-        (pd.DataFrame({"z": [1j], "s": pd.arrays.SparseArray([2])}), ["z | s", "1j | 2"]),
-        (pd.DataFrame({"big": np.ones(1, ">i4"), "l": [[1, "a"]]}), ["big | l", "1 | [1, 'a']"]),
+        (pd.DataFrame({"s": pd.arrays.SparseArray([2]), "l": [[1]]}), ["s | l", "2 | [1]"]),
+        (pd.DataFrame({"big": np.ones(1, ">i4")}), ["big", "1"]),
+        (pd.DataFrame(DATA).set_index("n", drop=False)[:1], ["city | n | n_index", "Lima | 1 | 1"]),
+        (pa.table([[1], [2], [3]], ["a", "a", ""]), ["a_1 | a_2 | column_2", "1 | 2 | 3"]),
         (pd.DataFrame({"s": [" x|y"], "t": ["NULL"]}), ["s | t", "' x|y' | 'NULL'"]),
-        (pl.Series("p", [object()], dtype=pl.Object), ["p", "<object>"]),
+        (pl.Series([Decimal("1.5")], dtype=pl.Object), ["value", "1.5"]),
     ],
 )
 def test_an_index_and_the_types_that_duckdb_refuses(table, expected):
     assert rows("FROM t", t=table)[-3:-1] == expected
 
 
-def test_times_stay_in_their_own_zone():
-    late = pd.DataFrame({"at": pd.to_datetime(["2026-03-01 01:00"]).tz_localize("Asia/Tokyo")})
-    assert rows('SELECT "at"::DATE FROM t', t=late)[1] == "2026-03-01"
-    both = late.assign(other=late["at"].dt.tz_convert("America/Lima"))
-    assert rows("FROM t", t=both)[0] == "(Times with a zone are in UTC here.)"
+def refusal(sql, **variables):
+    with pytest.raises(LookError) as caught:
+        rows(sql, **variables)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("common", "rare", "total"),
+    [
+        (Decimal(10), Decimal("0.49"), "1999980.98"),
+        (10, 2.5, "1999985.0"),
+        (10, 2**100, str(1999980 + 2**101)),
+    ],
+)
+def test_two_values_in_200_000_decide_the_type(common, rare, total):
+    values = [common] * 200_000
+    values[77_777] = values[123_457] = rare
+    assert rows("SELECT sum(v) FROM t", t=pd.DataFrame({"v": values}, dtype=object))[1] == total
+
+
+def test_lists_and_dicts_keep_their_parts():
+    records = [{"n": 1, "tags": ["a'", None]}, None, {"n": 2.5, "at": pd.Timestamp("2026-03-01")}]
+    table = pd.DataFrame({"l": [[1, 2], np.array([4]), []], "d": records})
+    sql = "SELECT sum(list_sum(l)), sum(d.n), max(d.tags[1]), max(year(d.at)) FROM t"
+    assert rows(sql, t=table)[1] == "7 | 3.5 | a' | 2026"
+
+
+class Loud:
+    def __getattribute__(self, name):
+        pytest.exit(f"the user's code ran, for {name}")
+
+
+def cyclic():
+    (found := []).append(found)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda: pd.Series([1, "1"]), "mixes int and str"),
+        (lambda: pd.Series([1, True]), "mixes bool and int"),
+        (lambda: pd.Series([Decimal(1), 0.5]), "mixes Decimal and float"),
+        (lambda: pd.Series([2**60 + 1, 0.5], dtype=object), "no float can hold"),
+        (lambda: pd.Series([Decimal("1e40"), Decimal("0.1")]), "38 digits"),
+        (lambda: pd.Series([1j, 2j]), "complex"),
+        (lambda: pd.Series(["a", "\ud800"], dtype=object), "Unicode"),
+        (lambda: pd.Series([{"a": 1, "A": 2}, {}]), "cannot tell apart"),
+        (lambda: pd.Series([cyclic(), []]), "lists or dicts"),
+        (lambda: pd.Series([None, None]).map(lambda _: [Loud()]), "Loud objects"),
+        (lambda: pd.Series(pd.to_timedelta([1, 2])), "nanoseconds"),
+        (lambda: pl.Series([object(), 1], dtype=pl.Object), "object objects"),
+        (lambda: pl.Series([[1], [2]], dtype=pl.List(pl.Int128)), "Int128"),
+        (lambda: pa.array([1, 2], pa.timestamp("ns", "UTC")), "nanoseconds"),
+        (lambda: pa.array([[1], [2]], pa.list_(pa.duration("ns"))), "no type"),
+    ],
+)
+def test_a_column_is_refused_by_name_and_only_where_it_is_used(make, words):
+    odd = make()
+    frame = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "pyarrow": pa.table}
+    table = frame[type(odd).__module__.partition(".")[0]]({"n": [1, 2], "odd": odd})
+    found = refusal("FROM t", t=table)
+    assert 'the column "odd" of t' in found
+    assert words in found
+    assert rows("SELECT sum(n) FROM (SELECT * FROM t)", t=table)[1] == "3"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(odd) FROM t",
+        "SELECT sum(odd) FROM t",
+        "SELECT n FROM t WHERE odd = 1",
+        "SELECT t FROM t",
+        "SELECT #2 FROM t",
+        "SELECT b FROM t AS u(a, b)",
+        "SELECT count(*) FROM t NATURAL JOIN t AS u",
+        "SELECT max(COLUMNS('o.*')) FROM t",
+        "SUMMARIZE t",
+        "PIVOT t ON n",
+    ],
+)
+def test_every_way_to_use_a_column_reads_it_or_is_refused(sql):
+    assert rows(sql, t=pd.DataFrame({"n": [1, 2], "odd": [1, 2]}))
+    assert "mixes int and str" in refusal(sql, t=pd.DataFrame({"n": [1, 2], "odd": [1, "a"]}))
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_labels_that_differ_in_case_are_never_read_for_each_other(make):
+    table = make({"total": [1], "Total": [2]})
+    assert "total is total_1, Total is Total_2" in refusal('SELECT sum("Total") FROM t', t=table)
+    assert rows("SELECT sum(Total_2) AS total FROM t ORDER BY total", t=table)[2] == "2"
+
+
+@pytest.mark.parametrize("convert", [lambda table: table, pl.from_pandas, pa.table])
+def test_times_stay_in_their_own_zone(convert):
+    east = pd.to_datetime(["2026-03-01 01:00"]).tz_localize("Asia/Tokyo")
+    table = convert(pd.DataFrame({"east": east, "west": east.tz_convert("America/Lima")}))
+    assert rows("SELECT east::DATE FROM t", t=table)[1] == "2026-03-01"
+    assert rows("SELECT * EXCLUDE (east) FROM t", t=table)[2] == "2026-02-28 11:00:00-05"
+    assert '"west" of t: its times are in America/Lima' in refusal("FROM t", t=table)
+    sql = "SELECT hour(east), hour(west AT TIME ZONE 'America/Lima') FROM t WHERE east = west"
+    assert rows(sql, t=table)[2] == "1 | 11"
+
+
+@pytest.mark.parametrize("zone", [timezone(timedelta(hours=-3)), "dateutil/America/Bahia"])
+def test_other_kinds_of_zone(zone):
+    times = pd.Series(pd.to_datetime(["2026-03-01 23:00"]).tz_localize(zone))
+    assert rows("FROM t", t=times)[1] == "2026-03-01 23:00:00-03"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"size": pd.Categorical(["L", "S"], ["S", "M", "L"], ordered=True)}),
+        pl.DataFrame({"size": pl.Series(["L", "S"], dtype=pl.Enum(["S", "M", "L"]))}),
+    ],
+)
+def test_categories_keep_their_order_and_are_not_compared_as_text(table):
+    assert rows("SELECT size FROM t WHERE size <> 'M' ORDER BY 1", t=table)[1:3] == ["S", "L"]
+    assert "enum_code" in refusal("FROM (SELECT size AS s FROM t) WHERE s > 'M'", t=table)
+    assert rows("SELECT size FROM t WHERE enum_code(size) > 1", t=table)[1] == "L"
+
+
+@pytest.mark.parametrize("make", [pl.DataFrame, pa.table])
+def test_nan_is_a_value_outside_pandas(make):
+    data, sql = {"x": [1.0, float("nan"), None]}, "SELECT count(x), sum(x), min(x) FROM t"
+    assert rows(sql, t=pd.DataFrame(data))[1] == "1 | 1.0 | 1.0"
+    assert rows(sql, t=make(data))[1] == "2 | nan | 1.0"
+    assert "nullif" in refusal("SELECT max(x) FROM t", t=make(data))
+    assert rows("SELECT max(nullif(x, 'NaN')) FROM t", t=make(data))[1] == "1.0"
 
 
 def test_a_numeric_table_is_not_copied():
     table = pd.DataFrame(np.ones((10, 3)))
-    given = adapter_of(table).for_sql(table).source
+    ready = adapter_of(table).for_sql(table, Part())
+    given = ready.source({str(n): ready.column(n).values for n in range(3)})
     assert all(np.shares_memory(given[str(n)].to_numpy(), table[n].to_numpy()) for n in range(3))
 
 
@@ -83,10 +216,9 @@ def test_a_result_is_clipped_and_never_wrapped():
         ("ATTACH 'other.db'", "only reads"),
         ("SET enable_external_access = true", "only reads"),
         ("SELECT 1; SELECT 2", "one statement"),
-        ("FROM 'in.csv'", "cannot reach files"),
         ("FROM read_text('in.csv')", "cannot reach files"),
         ("FROM glob('*')", "cannot reach files"),
-        ("FROM sql", "The tables are: t. Lazy frames are not computed here: lazy."),
+        ("FROM sql", "The tables are: t, lazy."),
         ("SELECT cty FROM t", "city"),
         ("SELEC 1", "syntax error"),
         ("SELECT range(200000000)", "literal sizes"),

@@ -22,6 +22,10 @@ def lazy_adapter_of(value: object) -> Adapter | None:
     return next((a for a in ADAPTERS if is_exactly(type(value), *a.lazy)), None)
 
 
+def is_stream(value: object) -> bool:
+    return any(derives_from(type(value), *adapter.streams) for adapter in ADAPTERS)
+
+
 def storage_of(kind: type) -> tuple[Adapter, Storage] | None:
     """For any class of a table library, or a subclass, whose state needs its adapter."""
     for adapter in ADAPTERS:

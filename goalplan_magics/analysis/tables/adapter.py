@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from .sql import SqlTable
+from .statement import Part
+
 # Where a library's object keeps what can change:
 #   contents    in the library's own structures, which `Adapter.save` reads
 #   backed      in one array and its dtype, which `Adapter.read_backing` reads
@@ -26,15 +29,8 @@ class Column:
     # These read every row too, and are None where the library would have to compare objects.
     counts: Callable[[], dict[object, int]] | None = None  # of each value that is not missing
     distinct: Callable[[], int] | None = None  # the number of such values
-
-
-@dataclass(frozen=True)
-class SqlTable:
-    """A table as DuckDB takes it. It shares the table's memory wherever it can."""
-
-    source: object
-    zones: frozenset[str] = frozenset()  # of its columns of times
-    as_text: tuple[str, ...] = ()  # the columns whose type DuckDB does not have
+    keeps_nan: bool = False  # as a value, where pandas takes it for a missing one
+    is_opaque: bool = False  # its type is another package's, which `at` gives in each row's place
 
 
 class Contents:
@@ -85,11 +81,10 @@ class Adapter:
     frames: tuple[str, ...]  # rows and columns, in memory
     series: tuple[str, ...] = ()  # one column
     lazy: tuple[str, ...] = ()  # columns, with rows that are not computed yet
+    streams: tuple[str, ...] = ()  # reading one may use it up
 
     changing_methods: frozenset[str] = frozenset()  # they always change their own object
     in_place_keyword = ""  # makes another method do so
-    pivoting_methods: frozenset[str] = frozenset()  # they turn values into column labels
-    dummy_methods: frozenset[str] = frozenset()  # they add a column of 0 and 1 for each value
 
     self_seeding_methods: frozenset[str] = frozenset()  # given no `seed`, they make up their own
 
@@ -116,10 +111,6 @@ class Adapter:
         """Each level's name and dtype. Empty where rows are only numbered."""
         return []
 
-    def has_named_column_axis(self, table: Any) -> bool:
-        """As after a pivot, where the labels are values of the column of that name."""
-        return False
-
     def empty_frame(self, lazy: Any) -> Any:
         """A frame with a lazy table's columns. This may read a file, or call the user's code."""
         raise NotImplementedError
@@ -141,7 +132,8 @@ class Adapter:
     def index_columns(self, table: Any) -> list[Column]:
         return []
 
-    def for_sql(self, table: Any) -> SqlTable:
+    def for_sql(self, table: Any, part: Part) -> SqlTable:
+        """A lazy table is computed, as far as `part` needs. Raises `Inexact` if it may not be."""
         raise NotImplementedError
 
     def digest_parts(self, value: Any) -> Iterable[object] | None:

@@ -4,8 +4,11 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from .adapter import BATCH_ROWS, Adapter, Column, SqlTable
+from . import arrow_sql
+from .adapter import BATCH_ROWS, Adapter, Column
 from .classes import derives_from, is_exactly
+from .sql import SqlTable
+from .statement import Part
 
 _ARRAYS = ("pyarrow.Array", "pyarrow.ChunkedArray")
 _OFFSET_BYTES = {"string": 4, "binary": 4, "large_string": 8, "large_binary": 8}
@@ -15,6 +18,8 @@ class Arrow(Adapter):
     packages = ("pyarrow",)
     usual_name = "pa"
     frames = ("pyarrow.Table", "pyarrow.RecordBatch")
+    lazy = tuple(f"pyarrow.dataset.{kind}Dataset" for kind in ("FileSystem", "InMemory", "Union"))
+    streams = ("pyarrow.RecordBatchReader", "pyarrow.dataset.Scanner")
     storage = (("fixed", (*frames, *_ARRAYS, "pyarrow.Schema", "pyarrow.DataType")),)
 
     def shape(self, table: Any) -> tuple[int, ...]:
@@ -31,13 +36,15 @@ class Arrow(Adapter):
         schema = table.schema
         return [type_name(schema[n].type) for n in positions]
 
+    def empty_frame(self, lazy: Any) -> Any:
+        return lazy.schema.empty_table()
+
     def columns(self, table: Any, positions: Sequence[int]) -> list[Column]:
         schema = table.schema
         return [_column(schema[n].name, table[n]) for n in positions]
 
-    def for_sql(self, table: Any) -> SqlTable:
-        zones = (getattr(field.type, "tz", None) for field in table.schema)
-        return SqlTable(sys.modules["pyarrow"].table(table), frozenset(filter(None, zones)))
+    def for_sql(self, table: Any, part: Part) -> SqlTable:
+        return arrow_sql.for_sql(table, part)
 
     def digest_parts(self, value: Any) -> Iterable[object] | None:
         if derives_from(type(value), *self.frames):
@@ -56,7 +63,7 @@ def type_name(kind: Any) -> str:
 def _column(name: str, values: Any) -> Column:
     pyarrow = sys.modules["pyarrow"]
     if isinstance(values.type, pyarrow.BaseExtensionType):
-        return Column(name, len(values), lambda _: [values.type])
+        return Column(name, len(values), lambda rows: [values.type] * len(rows), is_opaque=True)
 
     def ends() -> tuple[object, object]:
         from pyarrow.compute import min_max
@@ -77,12 +84,16 @@ def _column(name: str, values: Any) -> Column:
         ends if _is_ordered(values.type) else None,
         counts if is_flat else None,
         (lambda: len(values.drop_null().unique())) if _is_ordered(values.type) else None,
+        keeps_nan=True,
     )
 
 
 def _is_ordered(kind: Any) -> bool:
     kinds = sys.modules["pyarrow"].types
-    return any(test(kind) for test in (kinds.is_integer, kinds.is_floating, kinds.is_temporal))
+    is_number = kinds.is_integer(kind) or kinds.is_decimal(kind) or str(kind) in ("float", "double")
+    return bool(
+        is_number or (kinds.is_temporal(kind) and hasattr(kind, "unit")) or kinds.is_date(kind)
+    )
 
 
 def column_parts(values: Any) -> Iterator[object]:

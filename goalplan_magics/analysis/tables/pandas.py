@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from . import arrow, pandas_blocks, pandas_sql
-from .adapter import BATCH_ROWS, Adapter, Column, Contents, SqlTable
+from .adapter import BATCH_ROWS, Adapter, Column, Contents
 from .classes import derives_from, is_exactly, package_of
+from .sql import SqlTable
+from .statement import Part
 
 _ARRAY = "pandas.api.extensions.ExtensionArray"
 
@@ -19,8 +21,6 @@ class Pandas(Adapter):
 
     changing_methods = frozenset({"insert", "isetitem", "pop", "update"})
     in_place_keyword = "inplace"
-    pivoting_methods = frozenset({"T", "crosstab", "pivot", "pivot_table", "transpose", "unstack"})
-    dummy_methods = frozenset({"get_dummies"})
 
     storage = (
         ("contents", ("pandas.DataFrame", "pandas.Series")),
@@ -52,10 +52,6 @@ class Pandas(Adapter):
         levels = index.levels if index.nlevels > 1 else [index]
         return [(level.name, _dtype_name(level.dtype)) for level in levels]
 
-    def has_named_column_axis(self, table: Any) -> bool:
-        # `df.columns = df.iloc[0]`, the usual way to promote a header, names it by a number.
-        return table.ndim == 2 and any(type(name) is str for name in table.columns.names)
-
     def columns(self, table: Any, positions: Sequence[int]) -> list[Column]:
         if table.ndim == 1:
             return [_column("(values)", table)]
@@ -69,10 +65,10 @@ class Pandas(Adapter):
         index = table.index
         if index.nlevels > 1:
             return [_level(index, n) for n in range(index.nlevels)]
-        return [] if _is_numbering(index) else [_column("(index)", index)]
+        return [_column("(index)", index)] if self.index_levels(table) else []
 
-    def for_sql(self, table: Any) -> SqlTable:
-        return pandas_sql.for_sql(table)
+    def for_sql(self, table: Any, part: Part) -> SqlTable:
+        return pandas_sql.for_sql(table, part)
 
     def digest_parts(self, value: Any) -> Iterable[object] | None:
         kind = type(value)
@@ -168,7 +164,7 @@ def _dtype_name(dtype: Any) -> str:
 def _column(name: object, values: Any) -> Column:
     """`values` is a Series or an Index."""
     if package_of(type(values.dtype)) not in ("numpy", "pandas"):
-        return Column(name, len(values), lambda _: [values.dtype])  # another package's type
+        return Column(name, len(values), lambda rows: [values.dtype] * len(rows), is_opaque=True)
     is_native = values.dtype.kind in "iufbmM"
     is_counted = is_native or values.dtype.name in ("category", "str", "string")
 
@@ -197,6 +193,7 @@ def _column(name: object, values: Any) -> Column:
         ends if is_native and values.dtype.kind != "b" else None,
         counts if is_counted else None,
         distinct if is_native else None,
+        keeps_nan=is_exactly(type(values.dtype), "pandas.ArrowDtype"),
     )
 
 

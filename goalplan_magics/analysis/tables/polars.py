@@ -7,10 +7,12 @@ from importlib.util import find_spec
 from operator import is_
 from typing import Any
 
-from .adapter import BATCH_ROWS, Adapter, Column, Contents, SqlTable
+from . import polars_lazy, polars_sql
+from .adapter import BATCH_ROWS, Adapter, Column, Contents
 from .arrays import checksum_of
 from .classes import derives_from
-from .plain_values import text_of
+from .sql import SqlTable
+from .statement import Part
 
 _COLUMN_BYTES = 200
 _OBJECT_BYTES = 9
@@ -30,8 +32,6 @@ class Polars(Adapter):
         {"append", "drop_in_place", "extend", "insert_column", "replace_column", "scatter"}
     )
     in_place_keyword = "in_place"
-    pivoting_methods = frozenset({"pivot", "transpose"})
-    dummy_methods = frozenset({"to_dummies"})
 
     storage = (
         ("contents", (*frames, *series)),
@@ -53,16 +53,11 @@ class Polars(Adapter):
     def columns(self, table: Any, positions: Sequence[int]) -> list[Column]:
         return [_column(table if _is_series(table) else table.to_series(n)) for n in positions]
 
-    def for_sql(self, table: Any) -> SqlTable:
-        polars, columns = sys.modules["polars"], _series_of(table)
-        as_text = {
-            each.name: polars.Series([text_of(value, 2) for value in each.to_list()])
-            for each in columns
-            if _holds_objects(each)
-        }
-        frame = polars.DataFrame({s.name or "value": as_text.get(s.name, s) for s in columns})
-        zones = (getattr(dtype, "time_zone", None) for dtype in frame.dtypes)
-        return SqlTable(_source(frame), frozenset(filter(None, zones)), tuple(as_text))
+    def for_sql(self, table: Any, part: Part) -> SqlTable:
+        if derives_from(type(table), *self.lazy):
+            table = polars_lazy.computed(table, part)
+        columns = [table.alias(table.name or "value")] if _is_series(table) else _series_of(table)
+        return polars_sql.for_sql([each.slice(0, part.rows or None) for each in columns])
 
     def digest_parts(self, value: Any) -> Iterable[object] | None:
         if derives_from(type(value), *self.frames, *self.series):
@@ -71,23 +66,6 @@ class Polars(Adapter):
 
     def save(self, tables: Sequence[Any], most_shared: int) -> list[Contents]:
         return [_Columns(table) for table in tables]
-
-
-def _source(frame: Any) -> Any:
-    """DuckDB 1 cannot join a stream to itself."""
-    import duckdb
-
-    return frame if duckdb.__version__.startswith("1.") and find_spec("pyarrow") else _Stream(frame)
-
-
-class _Stream:
-    """Given the frame itself, DuckDB would need pyarrow."""
-
-    def __init__(self, frame: Any) -> None:
-        self._frame = frame
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._frame.__arrow_c_stream__(requested_schema)
 
 
 class _Columns(Contents):
@@ -200,6 +178,7 @@ def _column(series: Any) -> Column:
         (lambda: (series.min(), series.max())) if _is_ordered(series) else None,
         None if _holds_objects(series) or series.dtype.is_nested() else counts,
         (lambda: series.drop_nulls().n_unique()) if _is_ordered(series) else None,
+        keeps_nan=True,
     )
 
 

@@ -7,7 +7,6 @@ from contextlib import closing
 from pathlib import PurePath
 from typing import Any
 
-from ...analysis.tables import adapter_of, lazy_adapter_of
 from ...core.look import LookError, QueryResult
 from ...core.text import Mask, one_line
 from .data_files.opening import MEMORY, SETTINGS, Opener, cause_of, sheets_in
@@ -16,7 +15,7 @@ from .data_files.sql import identifier, literal
 from .data_files.table import FileTable
 from .files import allowed_path
 from .query_results import MOST_ROWS, READ_CHARS, fetch_aside, query_result
-from .query_tables import register_tables, tables_named
+from .query_tables import is_queryable, registered, tables_named
 
 LOCKED_SETTINGS = SETTINGS | {"enable_external_access": False}
 # These build one value of any size, which neither the memory limit nor an interrupt stops.
@@ -56,12 +55,13 @@ def run_query(
             sheets = {view.lower() for view in views}  # a sheet hides a variable of its name
             others = {n: v for n, v in variables.items() if identifier(n.lower()) not in sheets}
             tables = tables_named(_without_files(sql), others)
-            notes += register_tables(connection, tables)
-            connection.execute("SELECT setseed(0)")  # so that a kept query draws the same sample
-            connection.execute("SET lock_configuration = true")
-            names, rows = fetch_aside(
-                lambda: texts_of(connection.sql(statement)), connection.interrupt
-            )
+            with registered(connection, statement, tables) as table_notes:
+                notes += table_notes
+                connection.execute("SELECT setseed(0)")  # a kept query draws the same sample
+                connection.execute("SET lock_configuration = true")
+                names, rows = fetch_aside(
+                    lambda: texts_of(connection.sql(statement)), connection.interrupt
+                )
     except duckdb.Error as error:
         lines = [*_explained(error, variables, workbook).split("\n"), *notes]
         raise LookError("\n".join(dict.fromkeys(lines))) from None
@@ -71,7 +71,7 @@ def run_query(
 
 def _without_files(sql: str) -> str:
     references = references_in(sql)
-    return replaced(sql, references, [""] * len(references))
+    return replaced(sql, references, ["file.data"] * len(references))
 
 
 def _open_to(connection: Any, views: Mapping[str, FileTable]) -> None:
@@ -136,10 +136,8 @@ def _explained(error: Exception, variables: Mapping[str, object], workbook: str)
         return f"the query needs more than {MEMORY} of memory. Check its joins, or filter first."
     words = cause_of(error)
     if isinstance(error, duckdb.CatalogException) and "Table with name" in words:
-        tables = ", ".join(name for name, value in variables.items() if adapter_of(value))
-        lazy = ", ".join(name for name, value in variables.items() if lazy_adapter_of(value))
+        tables = ", ".join(name for name, value in variables.items() if is_queryable(value))
         words = f"{words.splitlines()[0]} The tables are: {one_line(tables, 600) or 'none'}."
-        words += f" Lazy frames are not computed here: {one_line(lazy, 200)}." * bool(lazy)
         if workbook:
             words += f"\n{_sheets_note(workbook)}"
     return words

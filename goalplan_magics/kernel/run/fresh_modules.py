@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from ...analysis.effects import run_with
-from ...analysis.modules import imported_by, is_own, own_modules_used, own_source, with_imported
+from ...analysis.modules import imported_by, own_modules_used, own_source, with_imported
+from ...analysis.own_files import is_own
 from ...analysis.reach import names_reached
 from ...analysis.source import bound_by, statements_in
 from ...analysis.values import ABSENT, is_imported
