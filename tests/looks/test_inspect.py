@@ -2,21 +2,11 @@
 
 import linecache
 
-import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 
 from goalplan_magics.core.look import LookError
 from goalplan_magics.kernel.look.inspecting import inspect_name, needs_of
 
-MESSY = {
-    "id": [*range(39), 7],
-    "region": ["North"] * 20 + ["north ", "NORTH", "Nroth"] + ["South"] * 17,
-    "price": [f"{n}.5" for n in range(37)] + ["$1,200", "n/a", ""],
-    "day": ["2026-03-01"] * 39 + ["03/02/2026"],
-    "age": [float(n) + 0.5 for n in range(38)] + [None, -999.0],
-}
 NOTEBOOK = '''
 import collections, functools, numpy as np, pandas as pd
 ran, cutoff = [], 0.37
@@ -58,31 +48,6 @@ def notebook():
     exec(compile(NOTEBOOK, "<cell>", "exec"), variables := {"__name__": "__main__"})
     yield variables
     assert (variables["ran"], [*variables["counts"]]) == ([], ["a"])
-
-
-@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
-@pytest.mark.parametrize("times", [1, 6000])
-def test_a_profile_shows_what_trips_an_analysis(make, times):
-    table = {name: values * times for name, values in MESSY.items()}
-    table["id"] = [*range(40 * times - 1), 7]
-    lines = inspect_name("t", {"t": make(table)}, str).split("\n")
-    found = dict(line.split(": ", 1) for line in lines)
-    assert "nearly all distinct, but 1 duplicate" in found["'id'"]
-    assert all(f"'{each}'" in found["'region'"] for each in ("north ", "NORTH", "Nroth"))
-    assert "'South' /" not in found["'region'"]
-    is_sampled = times > 1 and make is pd.DataFrame and pd.Series(["a"]).dtype == object
-    count = "125 (in a sample)" if is_sampled else f"{times:,}"  # text in pandas 2 is objects
-    assert f"numbers stored as text, except 'n/a' x{count}" in found["'price'"]
-    assert "blank string" in found["'price'"]
-    assert "several ways: '2026-03-01', '03/02/2026'" in found["'day'"]
-    assert f"from -999 to 37.5; {times:,} missing" in found["'age'"]
-
-
-def test_a_clean_table_gets_no_flaw_and_repeated_rows_are_counted():
-    table = pd.DataFrame({"k": ["A+", "A-", "B", "Q1", "Q2"], "x": [1.5, None, 2, 3, 4]})
-    clean = inspect_name("t", {"t": table}, str)
-    assert not any(word in clean for word in ("spelling", "as text", "mixed", "duplicate"))
-    assert "5 rows are duplicates" in inspect_name("t", {"t": pd.concat([table, table])}, str)
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,17 @@
 """A table's profile: first rows, missing counts, ranges, common values, and what looks wrong.
 
-None of the user's code runs here. An object that we do not know is named by its type, and is never
-hashed, compared or printed.
+Each figure was counted, and one that is not of all rows says so. None of the user's code runs here.
+An object that we do not know is named by its type, and is never hashed, compared or printed.
 """
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import date, timedelta
+from decimal import Decimal
 from functools import lru_cache
+from typing import Any
 
 from ...analysis.tables import adapter_of
 from ...analysis.tables.adapter import Column
@@ -35,129 +38,236 @@ def profile(value: object, deadline: float, mask: Mask) -> str:
         return ""
     try:
         rows, width, *_ = *adapter.shape(value), 1
-        columns = adapter.index_columns(value) + adapter.columns(value, shown_positions(width))
+        index, columns = (
+            adapter.index_columns(value),
+            adapter.columns(value, shown_positions(width)),
+        )
+        levels = adapter.index_levels(value)
     except Exception:  # the request must go out, with or without a profile
         return ""
-    profiles = []
-    for number, column in enumerate(columns if rows else ()):
-        with suppress(Exception):
-            profiles.append(found := _ColumnProfile(column, mask))
-            # A column that is reached late gets its sample only, so that the last ones get theirs.
-            if time.monotonic() < deadline - 0.004 * (len(columns) - number) or found.is_whole:
-                found.read_ends()
-    for found in profiles:
-        if not found.is_whole and time.monotonic() < deadline - rows * 2e-8:
-            with suppress(Exception):
-                found.count_all_rows()
-    lines = [f"{label_of(found.column.name)}: {found}" for found in profiles]
-    if len(profiles) == len(columns) >= width > 1:
-        lines += _repeated_rows(profiles[-width:])
+    if not rows:
+        return ""
+    profiles = _counted([*index, *columns], deadline, mask)
+    lines = list(map(str, profiles))
+    if width > 1:
+        is_numbered = len(levels) == 1 and levels[0][0] is None and "int" in levels[0][1]
+        lines += _repeated_rows(profiles, width, len(index), is_numbered=is_numbered)
     return head_and_tail("\n".join(lines), _MOST_CHARS)
 
 
+def profile_rows(
+    names: Sequence[str], rows: Sequence[Sequence[object]], mask: Mask, total: int | None
+) -> str:
+    """Profile plain Python rows: the first ones of `total`, which is None if it is not known."""
+    if not rows:
+        return ""
+
+    def column(position: int) -> Column:
+        return Column(names[position], len(rows), lambda at: [rows[n][position] for n in at])
+
+    columns = list(map(column, shown_positions(len(names))))
+    profiles = _counted(columns, time.monotonic() + SECONDS, mask)
+    lines = list(map(str, profiles))
+    lines += _repeated_rows(profiles, len(names), 0) if len(names) > 1 else []
+    if total != len(rows):
+        lines.insert(0, f"All that follows is of the first {len(rows):,} rows alone:")
+    return head_and_tail("\n".join(lines), _MOST_CHARS)
+
+
+def _counted(columns: Sequence[Column], deadline: float, mask: Mask) -> list["_ColumnProfile"]:
+    profiles = []
+    for number, column in enumerate(columns):
+        profiles.append(found := _ColumnProfile(column, mask))
+        # A column that is reached late gets its sample only, so that the last ones get theirs.
+        if time.monotonic() < deadline - 0.004 * (len(columns) - number) or found.is_whole:
+            with suppress(Exception):
+                found.read_ends()
+    for found in profiles:
+        if not found.is_whole and time.monotonic() < deadline - found.column.rows * 2e-8:
+            with suppress(Exception):
+                found.count_all_rows()
+    return profiles
+
+
 @lru_cache(maxsize=8)
-def sample_rows(rows: int, most: int) -> list[int]:
+def _sample_rows(rows: int) -> list[int]:
     """By a fixed rule, so that the same table gives the same bytes. A stride could miss a cycle."""
-    if rows <= most:
+    if rows <= _SAMPLE:
         return list(range(rows))
-    return sorted({int(n * 0.6180339887498949 % 1 * rows) for n in range(most)})
-
-
-class _Unknown:
-    """Stands in for all the objects of one class."""
-
-    def __init__(self, kind: type) -> None:
-        self.name = own_attribute(kind, "__name__")
+    return sorted({int(n * 0.6180339887498949 % 1 * rows) for n in range(_SAMPLE)})
 
 
 class _ColumnProfile:
     def __init__(self, column: Column, mask: Mask) -> None:
         self.column, self._mask = column, mask
+        self.values: list[object] = []  # of the rows that were read as Python objects
+        self._rows_read = self._absent = 0
+        self._counts = Counter[object]()  # of the values that are there, and that we may compare
+        self._kinds = Counter[str]()  # of all values that are there
+        self._has_objects = False
+        # Of all rows, as the table's library gives them:
         self._ends: tuple[object, object] | None = None
         self._missing: int | None = None
         self._distinct: int | None = None
-        self._counts: Counter[object]
-        self._count(sample_rows(column.rows, _SAMPLE))
+        with suppress(Exception):
+            self._count(_sample_rows(column.rows))
 
     @property
     def is_whole(self) -> bool:
         return self._rows_read == self.column.rows
 
+    @property
+    def is_comparable(self) -> bool:
+        """Whether all rows were read, and two values are equal only if they are so in the table."""
+        is_read = len(self.values) == self.column.rows and not self._has_objects
+        return is_read and self._distinct in (None, len(self._counts))
+
     def read_ends(self) -> None:
         column = self.column
-        self._ends = column.ends() if column.ends else None
         self._missing = column.missing() if column.missing else None
+        if self.is_whole and column.distinct:  # Python's times would drop their nanoseconds
+            self._distinct = column.distinct()
+        self._ends = column.ends() if column.ends else None
 
     def count_all_rows(self) -> None:
         column, is_fraction = self.column, any(isinstance(v, float) for v in self._counts)
-        if column.counts and len(self._counts) <= _FEW_VALUES:
-            # A library may count in any order, and the same table has to give the same bytes.
-            self._counts = Counter(dict(sorted(column.counts().items(), key=_commonest_first)))
-            self._rows_read, self._absent = column.rows, column.rows - self._counts.total()
-        elif column.rows <= _MOST_READ_WHOLE and not is_fraction:
+        if column.rows <= _MOST_READ_WHOLE and not (is_fraction or self._has_objects):
             self._count(list(range(column.rows)))
+            self._distinct = column.distinct() if column.distinct else None
+        elif column.counts and len(self._counts) <= _FEW_VALUES and not self._has_objects:
+            # A library may count in any order, and the same table has to give the same bytes.
+            counts = Counter[object]()
+            for value, n in sorted(column.counts().items(), key=_commonest_first):
+                counts[_one_nan(value)] += n
+            if self._missing is not None and counts.total() == column.rows - self._missing:
+                self._counts, self._kinds = counts, Counter()
+                self._rows_read, self._absent = column.rows, self._missing
         elif column.distinct and self._is_key:
             self._distinct = column.distinct()
 
     def _count(self, rows: list[int]) -> None:
         values = self.column.at(rows)
-        unknown = {id(kind): _Unknown(kind) for kind in kinds_in(values) if not is_plain(kind)}
-        self.values = [unknown.get(id(type(v)), v) for v in values] if unknown else values
-        self._counts, self._rows_read = Counter(self.values), len(rows)
-        absent = [v for v in self._counts if type(v) is not str and _is_missing(v)]
-        self._absent = sum(map(self._counts.pop, absent))
+        kinds = {id(kind): kind for kind in kinds_in(values)}
+        unknown = {key for key, kind in kinds.items() if not is_plain(kind)}
+        plain = [v for v in values if id(type(v)) not in unknown] if unknown else values
+        counts, by_kind, absent = Counter(plain), Counter(map(id, map(type, values))), 0
+        for value in [v for v in counts if type(v) is not str and _is_missing(v)]:
+            n = counts.pop(value)
+            if self.column.keeps_nan and isinstance(value, float):
+                counts[_NAN] += n
+            else:
+                by_kind[id(type(value))] -= n
+                absent += n
+        self.values, self._counts, self._absent, self._rows_read = values, counts, absent, len(rows)
+        self._has_objects, self._kinds = bool(unknown), Counter()
+        for key, n in (+by_kind).items():
+            self._kinds[own_attribute(kinds[key], "__name__")] += n
 
     @property
     def _is_key(self) -> bool:
         """Whether nearly every row has a value of its own, and these are no measurements."""
         counts = self._counts
-        is_fraction = any(isinstance(v, float) and not v.is_integer() for v in counts)
+        is_fraction = any(isinstance(v, float | Decimal) and not _is_whole(v) for v in counts)
         return len(counts) > 2 and len(counts) >= 0.8 * counts.total() and not is_fraction
 
     def __str__(self) -> str:
+        facts = ["its values could not be read"]
+        if self.column.is_opaque:
+            facts = ["its values are another library's objects, which were not read"]
+        elif self._rows_read:
+            with suppress(Exception):
+                facts = list(filter(None, self._facts()))
+        return f"{label_of(self.column.name)}: {'; '.join(facts)}"
+
+    def _facts(self) -> Iterator[str]:
         first = self.column.at(list(range(min(self.column.rows, _ROWS))))
-        facts = [f"starts {', '.join(map(self._short, first))}"]
-        if self._ends:
-            facts.append("from {} to {}".format(*map(self._short, self._ends)))
-        facts += [self._missing_count(), self._spread()]
+        yield f"starts {', '.join(map(self._short, first))}"
+        if self._ends and not _is_missing(self._ends[0]):
+            yield "from {} to {}".format(*map(self._short, self._ends))
+        elif ordered := self._in_order():
+            yield f"from {self._short(ordered[0])} to {self._short(ordered[-1])}{self._where}"
+        if self._missing is not None:
+            yield f"{self._missing:,} missing"
+        else:
+            sample = "" if self.is_whole else f" in a sample of {self._rows_read:,}"
+            yield f"{self._absent:,} missing{sample}"
+        if nans := self._counts[_NAN]:
+            yield f"{nans:,} NaN{self._where}"
+        yield "its objects were not compared" if self._has_objects else self._spread()
         texts = {value: n for value, n in self._counts.items() if type(value) is str}
         flaws = [*self._mixed_types(), *flaws_in(texts, self._short)]
-        facts += [flaw + " (in a sample)" * (not self.is_whole) for flaw in flaws]
-        return "; ".join(filter(None, facts))
+        yield from (flaw if self.is_whole else f"{flaw} (in a sample)" for flaw in flaws)
 
-    def _missing_count(self) -> str:
-        if self._missing is not None or self.is_whole:
-            return f"{max(self._missing or 0, self._absent):,} missing"
-        if self._absent:
-            return f"about {round(self._absent * self.column.rows / self._rows_read):,} missing"
-        return f"none missing in a sample of {self._rows_read:,}"
+    @property
+    def _where(self) -> str:
+        return "" if self.is_whole else " in a sample"
+
+    def _in_order(self) -> list[Any]:
+        """Each value that was read, if they are all numbers or all times."""
+        values: list[Any] = [value for value in self._counts.elements() if value is not _NAN]
+        kinds = kinds_in(values)
+        is_measured = all(issubclass(k, int | float | Decimal | date | timedelta) for k in kinds)
+        if is_measured and bool not in kinds and not self._has_objects:
+            with suppress(TypeError):
+                return sorted(values)
+        return []
 
     def _spread(self) -> str:
-        counts, where = self._counts, " in a sample" * (not self.is_whole)
+        counts, where = self._counts, self._where
+        distinct, present = len(counts), counts.total()
+        if self._distinct is not None and self._missing is not None:
+            distinct, present, where = self._distinct, self.column.rows - self._missing, ""
+        if self.is_whole and distinct != len(counts):
+            return f"{distinct:,} distinct"
         common = counts.most_common(_COMMON)
         if self._is_key:
-            repeats, examples = counts.total() - len(counts), [v for v, n in common if n > 1]
-            if self._distinct is not None:
-                repeats, where = self.column.rows - (self._missing or 0) - self._distinct, ""
-            if not repeats:
+            if present == distinct:
                 return f"all distinct{where}"
-            such_as = f", such as {', '.join(map(self._short, examples))}" * bool(examples)
-            return f"nearly all distinct, but {counted(repeats, 'duplicate')}{where}{such_as}"
-        if len(counts) > 20 and self.column.ends:
-            return f"median {self._short(sorted(counts.elements())[counts.total() // 2])}{where}"  # type: ignore[type-var]
-        shares = ", ".join(f"{self._short(v)} {n / self._rows_read:.0%}" for v, n in common)
-        return f"{len(counts):,} distinct{where}" + f", most often {shares}" * bool(shares)
+            repeats = f"{counted(present - distinct, 'duplicate')}{where}"
+            if examples := [self._short(value) for value, n in common if n > 1]:
+                repeats += f", such as {', '.join(examples)}"
+            is_nearly = distinct >= 0.8 * present
+            return f"nearly all distinct, but {repeats}" if is_nearly else f"{distinct:,} distinct"
+        if len(counts) > 20 and (ordered := self._in_order()):
+            return f"median {self._median(ordered)}{self._where}"
+        shares = ", ".join(f"{self._short(v)} {_share(n, self._rows_read)}" for v, n in common)
+        return f"{distinct:,} distinct{where}" + (f", most often {shares}" if shares else "")
+
+    def _median(self, ordered: Sequence[Any]) -> str:
+        low, high = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
+        if low == high:
+            return self._short(low)
+        return f"between {self._short(low)} and {self._short(high)}"
 
     def _mixed_types(self) -> list[str]:
-        kinds = Counter[str]()
-        for value, n in self._counts.items() if len(kinds_in(list(self._counts))) > 1 else ():
-            kinds[value.name if isinstance(value, _Unknown) else type(value).__name__] += n
-        listed = ", ".join(f"{n:,} {name}" for name, n in kinds.most_common(_COMMON))
-        return [f"mixed types: {listed}"] * (len(kinds) > 1)
+        listed = ", ".join(f"{n:,} {name}" for name, n in self._kinds.most_common(_COMMON))
+        return [f"mixed types: {listed}"] if len(self._kinds) > 1 else []
 
     def _short(self, value: object) -> str:
-        text = f"<{value.name}>" if isinstance(value, _Unknown) else text_of(value)
-        return one_line(self._mask(text), _VALUE_CHARS)
+        return one_line(
+            self._mask(text_of(value, digits=15 if _is_large(value) else 7)), _VALUE_CHARS
+        )
+
+
+_NAN = float("nan")  # which a dict finds by identity, though it equals nothing
+
+
+def _one_nan(value: object) -> object:
+    return _NAN if isinstance(value, float) and value != value else value
+
+
+def _is_large(value: object) -> bool:
+    """Seven digits would round away its cents."""
+    return isinstance(value, float) and abs(value) >= 100_000
+
+
+def _is_whole(number: float | Decimal) -> bool:
+    return float(number).is_integer()
+
+
+def _share(count: int, total: int) -> str:
+    text = f"{count / total:.0%}"
+    return "<1%" if text == "0%" else ">99%" if text == "100%" and count < total else text
 
 
 def _commonest_first(count: tuple[object, int]) -> tuple[int, str]:
@@ -165,15 +275,23 @@ def _commonest_first(count: tuple[object, int]) -> tuple[int, str]:
 
 
 def _is_missing(value: object) -> bool:
-    return value != value if isinstance(value, int | float) else text_of(value) in MISSING
+    return value != value if isinstance(value, int | float | Decimal) else text_of(value) in MISSING
 
 
-def _repeated_rows(profiles: Sequence[_ColumnProfile]) -> list[str]:
-    if any(len(found.values) != found.column.rows for found in profiles):
-        return []
-    if any(_Unknown in kinds_in(found.values) for found in profiles):
-        return []
-    # NaN equals nothing, not even itself.
-    columns = ([None if isinstance(v, float) and v != v else v for v in p.values] for p in profiles)
-    repeats = profiles[0].column.rows - len(set(zip(*columns, strict=True)))
-    return [f"{counted(repeats, 'row is a duplicate', 'rows are duplicates')}"] * bool(repeats)
+def _repeated_rows(
+    profiles: Sequence[_ColumnProfile], width: int, levels: int, *, is_numbered: bool = False
+) -> list[str]:
+    """The first `levels` are the index. One that `is_numbered` may be just the old row numbers."""
+    if len(profiles) < levels + width or not all(found.is_comparable for found in profiles):
+        return ["(Rows were not compared with each other.)"]
+    rows = list(zip(*(map(_one_nan, found.values) for found in profiles), strict=True))
+    if repeats := len(rows) - len(set(rows)):
+        index = ", index included" if levels else ""
+        lines = [counted(repeats, "row is a duplicate", "rows are duplicates") + index]
+    else:
+        lines = []
+    if is_numbered and (others := len(set(rows)) - len({row[levels:] for row in rows})):
+        lines.append(
+            f"{counted(others, 'row differs', 'rows differ')} from another only in the index"
+        )
+    return lines
