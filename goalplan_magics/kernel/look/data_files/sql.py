@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 
+from ....analysis.tables.sql import quoted
+
 
 def identifier(name: str) -> str:
-    return '"{}"'.format(name.replace('"', '""'))
+    return quoted(name, '"')
 
 
 def literal(value: object) -> str:
@@ -14,7 +16,7 @@ def literal(value: object) -> str:
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, bool | int):
         return str(value).lower()
-    return "'{}'".format(str(value).replace("'", "''"))
+    return quoted(str(value), "'")
 
 
 def reader_call(function: str, variable: str, arguments: Mapping[str, object]) -> str:

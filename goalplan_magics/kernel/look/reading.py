@@ -1,0 +1,119 @@
+"""`read_file`: a text file, a data file's columns and profile, or a folder's listing."""
+
+import glob
+import io
+import json
+import os
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from ...core.look import LookError
+from ...core.text import Mask, counted
+from .data_files.describing import describe_table, describe_workbook
+from .data_files.references import kind_of
+from .decoding import decode
+from .files import MOST_BYTES, allowed_path, entries, start_of
+from .page import cells_in, listed
+
+_MOST_ENTRIES, _MOST_PARTS = 200, 10  # of a folder, and of one that is a table
+_LINE_CHARS = 1000
+_MOST_LINES = 200
+# Read around what is shown, so that a key or a hidden check is seen whole, and then redacted.
+_MARGIN_LINES = 200
+_READ_CHARS = 20_000  # of one line
+
+
+def read_file(text: str, first_line: int, limit: int, redact_lines: Mask, mask: Mask) -> str:
+    path, first = allowed_path(text), max(first_line, 1)
+    try:
+        if path.is_dir():
+            return _folder(text, path, first, limit, mask)
+        if not path.is_file():
+            raise LookError(f"there is no file {text}. A folder's path gives its listing.")
+        if path.suffix == ".ipynb":
+            return _notebook(path, first_line, limit, redact_lines)
+        kind, described = kind_of(text), ""
+        if kind == "sheet":
+            return describe_workbook(text, first, limit, mask)
+        if kind == "parquet":
+            return describe_table(text, limit, mask)
+        if kind and first == 1:
+            try:
+                described = redact_lines(describe_table(text, limit * 3 // 4, mask))
+            except LookError as error:  # its lines may show what is wrong
+                described = redact_lines(f"(As a table, {error})")
+        page = _page(path, first, limit - len(described), redact_lines)
+        return f"{described}\n\nIts lines:\n{page}" if described else page
+    except OSError as error:
+        raise LookError(f"{text} cannot be read: {error.strerror}.") from None
+
+
+def _folder(text: str, folder: Path, first: int, limit: int, mask: Mask) -> str:
+    found, described = list(entries(folder)), ""
+    parts = [path for path in found if not path.name.startswith("_")]  # Spark leaves `_SUCCESS`
+    if first == 1 and parts and all(kind_of(p.name) == "parquet" or "=" in p.name for p in parts):
+        with suppress(LookError):
+            pattern = os.path.join(glob.escape(text), "**", "*.parquet")
+            described = describe_table(pattern, limit * 3 // 4, mask)
+    lines = [
+        f"{path.name}/"
+        if path.is_dir()
+        else f"{path.name} ({counted(path.stat().st_size, 'byte')})"
+        for path in found[first - 1 :][: _MOST_PARTS if described else _MOST_ENTRIES]
+    ]
+    if first + len(lines) <= len(found):
+        lines.append(f"(More follow: first_line {first + len(lines)}.)")
+    listing = "\n".join(lines) or "(Nothing to list.)"
+    return f"{described}\n\nIts entries:\n{listing}" if described else listing
+
+
+def _notebook(path: Path, first: int, limit: int, redact_lines: Mask) -> str:
+    if path.stat().st_size > MOST_BYTES:
+        raise _too_long(path)
+    try:
+        cells = cells_in(json.loads(path.read_bytes()))
+        shown = listed(cells, first, 0, frozenset(["notes"]), limit - 50, redact_lines)
+    except (ValueError, LookupError, TypeError):
+        raise LookError(f"{path.name} is not a valid notebook.") from None
+    return f"{shown}\n(In a notebook, first_line counts cells.)"
+
+
+def _page(path: Path, first: int, limit: int, redact_lines: Mask) -> str:
+    start = max(first - _MARGIN_LINES, 1)
+    lines, total, note = _lines(path, start, first + _MOST_LINES + _MARGIN_LINES)
+    if first > total:
+        return f"(The file has {counted(total, 'line')}.)"
+    shown, room = list[str](), limit - 150
+    for line in redact_lines("\n".join(lines)).split("\n")[first - start :][:_MOST_LINES]:
+        line = line if len(line) <= _LINE_CHARS else f"{line[:_LINE_CHARS]}…"
+        if (room := room - len(line) - 1) < 0 and shown:
+            break
+        shown.append(line)
+    after = first + len(shown)
+    ending = f"More follow: first_line {after}." if after <= total else "The file ends here."
+    if note:
+        ending += f" {note.capitalize()}."
+    return "\n".join([*shown, f"(Lines {first} to {after - 1}. {ending})"])
+
+
+def _lines(path: Path, first: int, last: int) -> tuple[list[str], int, str]:
+    """Read these lines, and little more of the file. Returns the last one's number, and a note."""
+    for most in (MOST_BYTES // 100, MOST_BYTES // 10, MOST_BYTES):
+        data, is_whole = start_of(path, most)
+        if not (decoded := decode(data)):
+            raise LookError(f"{path.name} is binary, or in no ordinary encoding. Use run_python.")
+        lines, total = list[str](), 0
+        for total, line in enumerate(islice(io.StringIO(decoded.text, newline=None), last), 1):
+            if total >= first:
+                lines.append(line[:_READ_CHARS].removesuffix("\n"))
+        if is_whole or total == last:
+            return lines, total, decoded.note
+    raise _too_long(path)
+
+
+def _too_long(path: Path) -> LookError:
+    return LookError(
+        f"{path.name} has {path.stat().st_size / 1e6:,.0f} MB, and no more than "
+        f"{MOST_BYTES / 1e6:,.0f} of a file are read. Use run_python."
+    )
