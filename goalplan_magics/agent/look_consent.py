@@ -27,15 +27,12 @@ _DENIED = "the user declined this look. Go on without it, and say what you had t
 _NOBODY = "the user does not share this, and nobody can be asked here. Go on without it."
 
 
-def permit(
-    run: Run, channel: Channel, looks: Needs | Look, needs: frozenset[str] = frozenset()
-) -> frozenset[str]:
+def permit(run: Run, channel: Channel, looks: Needs) -> frozenset[str]:
     """Ask, in one question, about those of the looks that nothing covers yet.
 
     Returns the words of `share` that count for them. Raises `LookError` if they are refused.
     A yes holds for each look until it is made, so several can be permitted beforehand.
     """
-    looks = {looks: needs} if isinstance(looks, Look) else looks
     host = run.model_info(channel).host
     if open_looks := {k: n for k, n in looks.items() if not _is_covered(run, host, k, n)}:
         _ask_about(run, channel, open_looks)

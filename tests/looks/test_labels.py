@@ -88,7 +88,7 @@ def random_work(draw, name):
     check = draw.choice(
         [
             f"for label in {name}.columns:\n    assert len(str(label)) < 2, label",
-            f"assert [*{name}][0] == ''",
+            f"assert {name}.columns[0] == ''",
             f"labels = [*{name}.schema.names]\nassert not labels",
             f"assert {name}.dtype == 'x'",
             f"assert {name}.dtypes.iloc[0] == 'x'",
