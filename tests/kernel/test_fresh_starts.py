@@ -139,6 +139,7 @@ def test_agree_undoes_a_broken_attempt_unless_it_was_seen_to_act(kernel, server,
 
 def test_code_that_the_user_edited_is_not_thrown_away(kernel, server):
     server.script(*stuck(), *WORKS)
+    kernel.ok("%goalplan share columns")
     cell = kernel.start(GOAL.replace(" --yes", ""), live=True)
     kernel.press("Edit")
     kernel.set(kernel.text_box(), value="x, mine = 0, 1")

@@ -50,6 +50,9 @@ def sent(server):
         "np.testing.assert_array_equal(ids, ids[::-1])",
         "assert validate(sales)",
         "assert sales.loc[ids[:2]]",
+        "assert sales.who.astype('category').dtype == 'int64'",
+        "kind = pd.SparseDtype(object, ids[0])\nassert kind == 'int64'",
+        "assert np.dtype([(ids[0], int)]) == 'int64'",
     ],
 )
 def test_with_nobody_to_ask_the_user_sees_rows_and_no_model_does(kernel, server, check):

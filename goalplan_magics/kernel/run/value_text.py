@@ -62,6 +62,8 @@ def size_of(value: Any) -> tuple[int, ...]:
 
 def outline(value: object) -> str:
     """Its type and size, and none of its values."""
+    if is_dtype(value) and not _QUOTES_DATA.search(str(value)):
+        return str(value)
     name = own_attribute(type(value), "__name__")
     if type(value) is str or type(value) is bytes:
         return f"<{name} of length {len(value):,}>"
