@@ -9,7 +9,7 @@ from ..core.look import Look, LookError
 from ..core.model import Channel
 from ..core.run import Run
 from ..core.sharing import SHARE_WORDS, Labels
-from ..core.text import one_line
+from ..core.text import one_line, paragraphs
 from ..core.workspace import Answer
 
 EVERYTHING = frozenset(SHARE_WORDS)
@@ -99,9 +99,11 @@ def _question(run: Run, channel: Channel, looks: Needs, databases: Iterable[str]
         sentences += _passed_on(run)
     sentences.append("Nothing is changed.")
     if named:
-        sentences.append("A database may charge for a query.")
-    apart = "\n" if named or len(looks) > 1 else " "
-    return run.mask(apart.join([opening, *map(str, looks)]) + "\n" + " ".join(sentences))
+        sentences.append("Some databases charge for a query.")
+    shown, closing = "\n\n".join(map(str, looks)), " ".join(sentences)
+    if named or "\n" in shown:
+        return run.mask(paragraphs(opening, shown, closing))
+    return run.mask(f"{opening} {shown}\n{closing}")
 
 
 def _passed_on(run: Run) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 from ...analysis.values import user_variables
@@ -114,8 +115,8 @@ class NotebookContext:
         if labels >= Labels.OF_TABLES:
             return text
         self._note_next_cells(sharing)
-        may_tell = self.known_labels.may_tell(labels, source)
-        return without_labels(text, user_variables(self._shell).values(), may_tell)
+        may_tell = partial(self.known_labels.may_tell, labels=labels)
+        return without_labels(text, source, user_variables(self._shell).values(), may_tell)
 
     def _note_next_cells(self, sharing: Sharing) -> None:
         if sharing.cells:
@@ -165,7 +166,7 @@ class NotebookContext:
         return shown and f"{heading}{aside}:\n{shown}"
 
     def _descriptions(self, variables: dict[str, Any], labels: Labels) -> dict[str, _Description]:
-        may_tell = self.known_labels.may_tell(labels)
+        may_tell = partial(self.known_labels.may_tell, labels=labels)
         return {name: _described(value, labels, may_tell) for name, value in variables.items()}
 
     def _variables(self, labels: Labels, advice: str) -> str:

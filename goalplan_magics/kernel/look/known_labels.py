@@ -16,6 +16,7 @@ from ...core.sharing import Labels
 _PLACEHOLDER = "<label withheld>"
 _MOST_PARTS = 100_000  # of the dicts and lists whose keys are searched
 _NUMBERS = re.compile(r"[-+\d.,e ()\[\]]*|True|False|None")
+_WORD = re.compile(r"\w+")
 # What goes on with a word, or with a number such as 3.5 or 2024-01-31.
 _NOT_AFTER = r"(?<!\w)(?!(?<=\d[.:/-])\d)"
 _NOT_BEFORE = r"(?!\w)(?!(?<=\d)[.:/-]\d)"
@@ -24,24 +25,35 @@ _NOT_BEFORE = r"(?!\w)(?!(?<=\d)[.:/-]\d)"
 class KnownLabels:
     def __init__(self) -> None:
         self._texts: dict[str, Labels] = {}
+        self._words: dict[str, Labels] = {}  # of those texts, so that few labels need a search
 
     def add(self, text: str, under: Labels = Labels.WRITTEN) -> None:
         """Note text that is sent with the user's leave. Its labels may be told from `under` up."""
         self._texts[text] = min(under, self._texts.get(text, under))
+        for word in set(_WORD.findall(text)):
+            self._words[word] = min(under, self._words.get(word, under))
 
     def holds(self, text: str) -> bool:
         return any(text in each for each in self._texts)
 
-    def may_tell(self, labels: Labels, beside: str = "") -> Callable[[str], bool]:
-        """Make the test of one label's text. `beside` is more text that is sent."""
+    def may_tell(self, label: str, labels: Labels) -> bool:
         if labels >= Labels.OF_TABLES:
-            return lambda _: True
-        sent = "\n".join([beside, *(text for text, n in self._texts.items() if n <= labels)])
-        return lambda label: any(_stands_in(form, sent) for form in _forms(label))
+            return True
+        return any(self._has(form, labels) for form in _forms(label))
+
+    def _has(self, form: str, labels: Labels) -> bool:
+        words = _WORD.findall(form)
+        if any(self._words.get(word, Labels.ALL) > labels for word in words):
+            return False
+        if words == [form] and not form[0].isdigit():
+            return True
+        return any(_stands_in(form, text) for text, under in self._texts.items() if under <= labels)
 
 
-def without_labels(text: str, values: Iterable[object], may_tell: Callable[[str], bool]) -> str:
-    """Replace each label of `values` that stands in `text`, unless it may be told."""
+def without_labels(
+    text: str, source: str, values: Iterable[object], may_tell: Callable[[str], bool]
+) -> str:
+    """Replace each label of `values` in `text`, unless it may be told or stands in `source`."""
     if _NUMBERS.fullmatch(text):  # most checks give only these, and must stay quick
         return text
     if text.rpartition("\n")[2].startswith("NameError: "):  # it quotes only code
@@ -49,8 +61,9 @@ def without_labels(text: str, values: Iterable[object], may_tell: Callable[[str]
     found = {
         form
         for label in _labels_in(values)
+        if label in text or not label.isidentifier()  # a quick test, as a dict may be huge
         for form in _forms(label)
-        if _stands_in(form, text) and not may_tell(label)
+        if _stands_in(form, text) and not (_stands_in(form, source) or may_tell(label))
     }
     if not found:
         return text
@@ -85,8 +98,8 @@ def _labels_in(values: Iterable[object]) -> Iterator[str]:
             labels = [*names, *(name for name, _ in adapter.index_levels(value))]
         elif is_exactly(type(value), "numpy.ndarray", "numpy.recarray"):
             labels = value.dtype.names or ()
-        for label in labels:
-            levels = label if type(label) is tuple else (label,)
-            yield from (level for level in levels if type(level) is str)
+        yield from (label for label in labels if type(label) is str)
+        levels = (level for label in labels if type(label) is tuple for level in label)
+        yield from (level for level in levels if type(level) is str)
         waiting += parts
         room -= len(parts)
