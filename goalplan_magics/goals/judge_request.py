@@ -41,7 +41,8 @@ def _left_out(run: Run, goal: Goal) -> str:
 
 def check_values(run: Run, goal: Goal) -> list[str]:
     evidence = run.state.goals[goal.id].evidence
-    return [evidence[check] for check in goal.checks if check in evidence and not is_hidden(check)]
+    shown = (check for check in goal.checks if check in evidence and not is_hidden(check))
+    return [run.without_labels(evidence[check], check) for check in shown]
 
 
 def _inputs(run: Run, goal: Goal, limit: int) -> str:

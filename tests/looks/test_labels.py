@@ -275,6 +275,7 @@ def test_a_judge_on_another_host_is_not_covered_by_the_agents_yes(
     goal = "%%goal\nDouble it\nassert double.columns[0] != ''"
     cell, questions = kernel.answer(goal, LOOKS, "Allow", "Deny")
     assert cell.status == "ok", cell.text + cell.error
+    assert "double.columns[0] = 'Yorick'" in cell.text
     assert "the judge, stern, reads" in questions[0]
     assert f"stern on 127.0.0.1:{judges_server.server_port} is sent" in questions[2]
     assert "double: DataFrame, 1 rows x 2 columns" in judges_server.seen[0].last
@@ -289,6 +290,23 @@ def test_the_error_of_kept_code_reaches_a_repair_without_labels(kernel, server):
     assert "Zelda" in kernel.fails(kept).error
     kernel.run("%fix")
     assert ("ColumnNotFoundError" in server.seen[-1].text, sent(server.seen)) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("source", "kept"),
+    [
+        ("pl.read_csv('people.csv').select('nothing')", "nothing"),
+        ("pl.scan_csv('people.csv').select('nothing').collect()", "nothing"),
+        ("duckdb.sql(\"select Zeld from read_csv('people.csv', header=true)\")", "Zeld"),
+        ("pd.read_csv('people.csv')[['nothing']]", "None of [Index(['nothing']"),
+        ("'1' + len(pd.read_csv('people.csv')) * None", "'int' and 'NoneType'"),
+    ],
+)
+def test_fix_sends_an_error_without_the_labels_that_it_offers(kernel, server, source, kept):
+    kernel.fails(source)
+    kernel.ok("%fix")
+    assert kept in server.seen[0].last.partition(f"line 1: {source}")[2]
+    assert sent(server.seen, ["Zelda", "Zembla"]) == []
 
 
 def test_the_user_is_told_and_can_see_what_is_withheld(kernel, wide):

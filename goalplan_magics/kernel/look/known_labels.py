@@ -6,16 +6,21 @@ Nothing can tell a header from a customer's name, so no label is judged by what 
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
-from ...analysis.tables import adapter_of, is_table
+from ...analysis.tables import adapter_of, is_table, lazy_adapter_of
 from ...analysis.tables.classes import is_exactly
 from ...core.sharing import Labels
+from .describe import describe
 
 _PLACEHOLDER = "<label withheld>"
 _MOST_PARTS = 100_000  # of the dicts and lists whose keys are searched
-_NUMBERS = re.compile(r"[-+\d.,e ()\[\]]*|True|False|None")
+_ERROR = re.compile(r"(?m)^([\w.]+(?:Error|Exception)): ")
+# How an error offers names: in a list, or between the double quotes of SQL and polars.
+_LIST = re.compile(r"\[[^\[\]]*\]")
+_ITEM = re.compile(r"""(['"])(.+?)\1""")
+_QUOTED_NAME = re.compile(r""""([^"'\n]+)"(?!\w)""")
 _WORD = re.compile(r"\w+")
 # What goes on with a word, or with a number such as 3.5 or 2024-01-31.
 _NOT_AFTER = r"(?<!\w)(?!(?<=\d[.:/-])\d)"
@@ -54,13 +59,13 @@ def without_labels(
     text: str, source: str, values: Iterable[object], may_tell: Callable[[str], bool]
 ) -> str:
     """Replace each label of `values` in `text`, unless it may be told or stands in `source`."""
-    if _NUMBERS.fullmatch(text):  # most checks give only these, and must stay quick
+    error = _ERROR.search(text)
+    if error and error[1] == "NameError":  # it quotes only code
         return text
-    if text.rpartition("\n")[2].startswith("NameError: "):  # it quotes only code
-        return text
+    offered = _offered_in(text[error.end() :]) if error else []
     found = {
         form
-        for label in _labels_in(values)
+        for label in chain(offered, _labels_in(values))
         if label in text or not label.isidentifier()  # a quick test, as a dict may be huge
         for form in _forms(label)
         if _stands_in(form, text) and not (_stands_in(form, source) or may_tell(label))
@@ -69,6 +74,12 @@ def without_labels(
         return text
     longest_first = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
     return re.sub(f"{_NOT_AFTER}(?:{longest_first}){_NOT_BEFORE}", _PLACEHOLDER, text)
+
+
+def _offered_in(message: str) -> list[str]:
+    """The names that an error lists, which may be of a table that no variable holds."""
+    items = (item for listed in _LIST.findall(message) for _, item in _ITEM.findall(listed))
+    return [*items, *_QUOTED_NAME.findall(message)]
 
 
 def _forms(label: str) -> set[str]:
@@ -98,8 +109,16 @@ def _labels_in(values: Iterable[object]) -> Iterator[str]:
             labels = [*names, *(name for name, _ in adapter.index_levels(value))]
         elif is_exactly(type(value), "numpy.ndarray", "numpy.recarray"):
             labels = value.dtype.names or ()
+        elif lazy_adapter_of(value) or is_exactly(type(value), "duckdb.DuckDBPyRelation"):
+            labels = _described_labels(value)
         yield from (label for label in labels if type(label) is str)
         levels = (level for label in labels if type(label) is tuple for level in label)
         yield from (level for level in levels if type(level) is str)
         waiting += parts
         room -= len(parts)
+
+
+def _described_labels(value: object) -> list[str]:
+    found: dict[str, bool] = {}
+    describe(value, lambda label: found.setdefault(label, True))
+    return list(found)

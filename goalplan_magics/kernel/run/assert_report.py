@@ -39,7 +39,7 @@ class AssertReport:
         for index, value in self._recorder.shown():
             source, is_compared = self._recorder.sources[index], index in self._recorder.operands
             is_shown = is_single(value) or (is_compared and self._may_send(source, value))
-            text = in_brief(value, self._for_model) if is_shown else outline(value)
+            text = in_brief(value, self._mask) if is_shown else outline(value)
             found.append(self._named(source, text))
         return found
 
