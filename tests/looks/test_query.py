@@ -158,7 +158,7 @@ def test_times_stay_in_their_own_zone(convert):
     assert rows(sql, t=table)[2] == "1 | 11"
 
 
-@pytest.mark.parametrize("zone", [timezone(timedelta(hours=-3)), "dateutil/America/Bahia"])
+@pytest.mark.parametrize("zone", [timezone(timedelta(hours=-3)), "dateutil/America/Cayenne"])
 def test_other_kinds_of_zone(zone):
     times = pd.Series(pd.to_datetime(["2026-03-01 23:00"]).tz_localize(zone))
     assert rows("FROM t", t=times)[1] == "2026-03-01 23:00:00-03"

@@ -116,9 +116,9 @@ class Statement:
     def _reads_every_column(self) -> bool:
         from sqlglot import exp
 
-        if not self._tree or re.search(r"(?i)#\d|\bnatural\b", self._sql):
+        if not self._tree or re.search(r"(?i)#\d|\bnatural\b|\bcolumns\s*\(", self._sql):
             return True
-        if self._tree.find(exp.Pivot, exp.Columns, exp.Summarize, exp.Describe):
+        if self._tree.find(exp.Pivot, exp.Summarize, exp.Describe):
             return True
         rows = {table.alias_or_name.lower() for table in self._tables}  # as in `SELECT t FROM t`
         return (
@@ -132,7 +132,9 @@ class Statement:
 
         if self._tree.find(exp.Summarize):
             self._uses["*"].add("max")
-        for node in self._tree.find_all(exp.Column, exp.Star, exp.Columns):
+        calls = self._tree.find_all(exp.Func)  # an older sqlglot has no class for COLUMNS()
+        stars = [call for call in calls if "columns" in (call.key, call.name.lower())]
+        for node in [*self._tree.find_all(exp.Column, exp.Star), *stars]:
             if isinstance(node.parent, exp.Star):
                 self._excluded.add(node.name.lower())
             elif isinstance(node, exp.Column) and not node.is_star:
