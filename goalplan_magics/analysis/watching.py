@@ -51,6 +51,7 @@ def watched(function: Callable[[], _T], *, may_reach_outside: bool = False) -> _
         try:
             gc.disable()  # it would call the `__del__` of anything
             sys.settrace(watch_again)
+            sys.setprofile(watch)
             found = function()
         except Exception:
             if not stops:

@@ -2,9 +2,12 @@
 
 import inspect
 import linecache
+import re
+import sys
 import textwrap
 import tokenize
 import types
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
@@ -12,10 +15,12 @@ from typing import Any
 from ...analysis.tables.classes import is_exactly, own_attribute
 from ...analysis.tables.plain_values import is_plain, text_of
 from ...analysis.values import attributes_of, bases_of, home_of, members_of
+from ...analysis.watching import is_users
 from ...core.text import one_line, paragraphs
 
 _COMPILED = (types.BuiltinFunctionType, types.MethodDescriptorType, types.WrapperDescriptorType)
 _DEEPEST = 10
+_HEAP_TYPE = 1 << 9  # the flag of a class that was made while Python ran
 
 
 def is_definition(value: object) -> bool:
@@ -26,28 +31,115 @@ def is_definition(value: object) -> bool:
     return is_ufunc or any(kind is k for k in kinds) or issubclass(kind, type | types.ModuleType)
 
 
-def is_from_notebook(value: object) -> bool:
-    return home_of(_unwrapped(value)) == ["__main__"]
+def is_users_function(value: object) -> bool:
+    inner = _unwrapped(value)
+    return type(inner) is types.FunctionType and is_users(inner.__globals__)
+
+
+def is_own_definition(value: object) -> bool:
+    """Whether it is the user's, or was made while the kernel ran. Else it is a library's."""
+    inner = _unwrapped(value)
+    if type(inner) is types.FunctionType:
+        is_ours = home_of(inner)[0] == __name__.partition(".")[0]  # as an MCP server's tool is
+        return is_users_function(inner) or (
+            "<locals>" in inner.__code__.co_qualname and not is_ours
+        )
+    if not issubclass(type(inner), type | types.ModuleType):
+        return False
+    module = sys.modules.get(_home(inner))
+    found: object = module
+    if issubclass(type(inner), type):
+        for name in own_attribute(inner, "__qualname__").split("."):
+            found = (members_of(found) if isinstance(found, type) else attributes_of(found)).get(
+                name
+            )
+    return is_users(attributes_of(module)) or (found is not inner and not _is_compiled(inner))
+
+
+def needs_to_show(value: object) -> set[str]:
+    """The share words that cover `definition`. An installed library's needs none.
+
+    The user's needs the word for where it is written: a cell or a file. If a word of it is written
+    in neither, it came from data.
+    """
+    if not is_own_definition(value):
+        return set()
+    inner, needs, written = _unwrapped(value), set[str](), set[str]()
+    for part in _parts(inner):
+        namespace = part.__globals__ if type(part) is types.FunctionType else _globals_of(part)
+        if is_users(namespace):
+            needs.add("history" if namespace.get("__name__") == "__main__" else "files")
+        file = (
+            part.__code__.co_filename
+            if type(part) is types.FunctionType
+            else namespace.get("__file__")
+        )
+        written.update(_words("".join(linecache.getlines(file)) if type(file) is str else ""))
+    return needs if _words(" ".join(_filled_in(inner))) <= written else needs | {"values"}
+
+
+def _parts(inner: Any) -> list[Any]:
+    """It, and for a class the user's own bases and their functions."""
+    if not issubclass(type(inner), type):
+        return [inner]
+    bases = list(filter(is_own_definition, bases_of(inner)))
+    members = (_unwrapped(each) for base in bases for each in members_of(base).values())
+    return bases + list(filter(is_users_function, members))
+
+
+def _filled_in(inner: Any) -> Iterator[str]:
+    """What `definition` takes from the objects, and not from their source."""
+    for part in _parts(inner):
+        if type(part) is types.FunctionType:
+            yield _signature(part)
+            yield "" if _source(part) else _docstring(part.__doc__)
+        else:
+            members = members_of(part) if issubclass(type(part), type) else attributes_of(part)
+            yield from (name for name in members if not name.startswith("_"))
+            yield from (_docstring(members.get(name)) for name in ("__doc__", "__version__"))
+            yield own_attribute(part, "__name__") if issubclass(type(part), type) else ""
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
+
+
+def _home(inner: Any) -> str:
+    is_module = issubclass(type(inner), types.ModuleType)
+    return str(attributes_of(inner).get("__name__")) if is_module else ".".join(home_of(inner))
+
+
+def _globals_of(inner: Any) -> dict[str, Any]:
+    is_module = issubclass(type(inner), types.ModuleType)
+    return attributes_of(inner if is_module else sys.modules.get(_home(inner)))
+
+
+def _is_compiled(inner: Any) -> bool:
+    return issubclass(type(inner), type) and not vars(type)["__flags__"].__get__(inner) & _HEAP_TYPE
 
 
 def definition(name: str, value: Any) -> str:
     kind, inner = type(value), _unwrapped(value)
     if kind is property or kind is cached_property:
-        return paragraphs(f"{name} is a property, which inspect does not run.", _source(inner))
+        if is_users_function(inner):
+            return paragraphs(f"{name} is a property, which inspect does not run.", _source(inner))
+        return paragraphs(f"{name} is a property.", _docstring(inner.__doc__))
     if issubclass(kind, types.ModuleType):
         return _module(name, attributes_of(value))
     if issubclass(type(inner), type):
         return _class(name, inner)
-    wrapped = "It wraps this function, and may fix some of its arguments." * (kind is partial)
-    # A notebook's function is short, and its source has its docstring.
-    doc = "" if is_from_notebook(inner) and _source(inner) else _docstring(inner.__doc__)
+    wrapped = (
+        "It wraps this function, and may fix some of its arguments." if kind is partial else ""
+    )
+    # The user's function is short, and its source has its docstring.
+    doc = "" if is_own_definition(inner) and _source(inner) else _docstring(inner.__doc__)
     return paragraphs(f"{name}{_signature(inner)}", wrapped, doc, _source(inner, without=doc))
 
 
 def _unwrapped(value: Any) -> Any:
     for _ in range(_DEEPEST):
         kind = type(value)
-        if kind is types.MethodType:
+        if kind is types.MethodType or kind is staticmethod or kind is classmethod:
             value = value.__func__
         elif kind is property:
             value = value.fget
@@ -61,19 +153,19 @@ def _unwrapped(value: Any) -> Any:
 
 
 def _signature(function: Any) -> str:
-    """Without annotations. A default of the notebook's own function may be the user's data."""
+    """Without annotations. A default of the user's own function may be their data."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
         return "(...)"
-    shows_defaults = not is_from_notebook(function)
+    shows_defaults = not is_own_definition(function)
     parts: list[str] = []
     for each in parameters:
         if each.kind == each.KEYWORD_ONLY and not any(part.startswith("*") for part in parts):
             parts.append("*")
         stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")  # type: ignore[call-overload]
         default = text_of(each.default) if shows_defaults and is_plain(type(each.default)) else "…"
-        parts.append(f"{stars}{each.name}" + f"={default}" * (each.default is not each.empty))
+        parts.append(stars + each.name + ("" if each.default is each.empty else f"={default}"))
     return f"({', '.join(parts)})"
 
 
@@ -103,10 +195,14 @@ def _class(name: str, kind: type) -> str:
     signature = _signature(_unwrapped(maker)) if type(maker) is types.FunctionType else ""
     public = ", ".join(each for each in members if not each.startswith("_"))
     return paragraphs(
-        f"class {name}{signature}" + f", derived from {bases}" * bool(bases),
+        f"class {name}{signature}" + (f", derived from {bases}" if bases else ""),
         public and f"Members: {one_line(public, 1500)}",
         _docstring(members_of(kind).get("__doc__")),
-        *(map(_source, members_of(kind).values()) if is_from_notebook(kind) else ()),
+        *(
+            _source(_unwrapped(each))
+            for each in members_of(kind).values()
+            if is_users_function(each)
+        ),
     )
 
 

@@ -5,68 +5,113 @@ import time
 import types
 from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
-from ...analysis.tables import ADAPTERS, adapter_of, is_table
-from ...analysis.tables.classes import is_exactly
+from ...analysis.databases import is_connection
+from ...analysis.tables import ADAPTERS, adapter_of, is_table, shape_of
+from ...analysis.tables.classes import is_exactly, own_attribute
 from ...analysis.tables.plain_values import is_plain, text_of
-from ...analysis.values import attributes_of, bases_of, members_of
+from ...analysis.values import ABSENT, attributes_of, bases_of, members_of
+from ...analysis.watching import Stopped
 from ...core.look import LookError
 from ...core.text import Mask, head_and_tail, one_line
-from .definitions import definition, is_definition, is_from_notebook
+from .definitions import definition, is_definition, is_own_definition, needs_to_show
 from .describe import describe, label_of, shown_positions
-from .places import Step, follow, read_place, root_value
+from .places import NotStored, evaluate, follow, member_of, read_place, root_value, run_library
 from .profile import SECONDS, profile
 
 _MOST_ITEMS = 30
+_MOST_CELLS = 100
 _MOST_FIELDS = 60
 _ITEM_CHARS = 300
 _READ_CHARS = 100_000  # of a string, before it is masked and cut
 
 
 def needs_of(name: str, variables: Mapping[str, object], *, shares_cells: bool) -> frozenset[str]:
-    """Even whether a key exists is a value, so only attributes are followed before a yes."""
+    """Nothing of the user's is computed. Even whether a key exists is a value: no error tells."""
     root, steps = read_place(name)
-    value, values = root_value(root, variables), frozenset(["values"])
+    value = root_value(root, variables)
     for step in steps:
-        if not step.is_attribute:
-            return values
+        if is_definition(value) and not is_own_definition(value):  # a library's module or class
+            value = evaluate(value, [step])
+            continue
         try:
             value = follow(value, [step])
         except LookError:
-            if is_definition(value):
-                raise
-            return values
+            return frozenset(["values"])
     if not is_definition(value):
-        return values
-    return frozenset(["history"] * (is_from_notebook(value) and not shares_cells))
+        return frozenset(["values"])
+    needs = needs_to_show(value) | ({"values"} if any(not s.is_attribute for s in steps) else set())
+    return frozenset(needs - {"history"} if shares_cells else needs)
 
 
 def inspect_name(name: str, variables: Mapping[str, object], mask: Mask) -> str:
     root, steps = read_place(name)
-    value = follow(root_value(root, variables), steps)
+    start = root_value(root, variables)
+    try:
+        value = follow(start, steps)
+    except NotStored:
+        value = evaluate(start, steps)
+        if is_definition(value) and needs_to_show(value) - {"values"}:  # `needs_of` saw no further
+            return f"{name}: the user's own {_described(value)}. Inspect it by its own name."
     if is_definition(value):
         return definition(name, value)
     for adapter in ADAPTERS:
         value = adapter.as_profiled(value)
-    return "\n".join(filter(None, [f"{name}: {describe(value)}", *_contents(value, mask)]))
+    return "\n".join(filter(None, [f"{name}: {_described(value)}", *_contents(value, mask)]))
+
+
+def _described(value: object) -> str:
+    """Describing a connection would read its database."""
+    return own_attribute(type(value), "__name__") if is_connection(value) else describe(value)
 
 
 def _contents(value: Any, mask: Mask) -> list[str]:
     kind = type(value)
     if adapter_of(value):
-        return [profile(value, time.monotonic() + SECONDS, mask), _other_columns(value)]
+        summary = profile(value, time.monotonic() + SECONDS, mask)
+        return [*_all_rows(value, mask), summary, _other_columns(value)]
     if kind is str or kind is bytes:
         return [repr(head_and_tail(mask(str(value[:_READ_CHARS])), 4000))]
     if is_plain(kind):
-        return [text_of(value, digits=17) if kind is not float else repr(value)]
+        return [_exactly(value)]
     if is_exactly(kind, "numpy.ndarray"):
         return _array(value, mask)
     for adapter in ADAPTERS:
         if (labels := adapter.first_labels(value, _MOST_ITEMS)) is not None:
             return [_item(labels, mask, 2000), f"length {len(value):,}"]
-    return [*_items(value, mask), *_fields(value, mask)]
+    if is_connection(value):
+        return []
+    return [*(_items(value, mask) or _printed(value, mask)), *_fields(value, mask)]
+
+
+def _printed(value: object, mask: Mask) -> list[str]:
+    """As its library prints it, where that runs none of the user's code and says anything."""
+    try:
+        text = run_library(partial(repr, value), value)
+    except (Stopped, Exception):
+        return []
+    return [] if " at 0x" in text else [head_and_tail(mask(text[:_READ_CHARS]), 3000)]
+
+
+def _exactly(value: object) -> str:
+    is_float = own_attribute(type(value), "__name__").startswith("float") and is_plain(type(value))
+    return str(value) if is_float else text_of(value, depth=1)
+
+
+def _all_rows(table: object, mask: Mask) -> list[str]:
+    """Those of a small table, such as a fit's coefficients, each after its index."""
+    rows, width, *_ = *shape_of(table), 1
+    if not (
+        (adapter := adapter_of(table)) and 0 < rows <= _MOST_ITEMS and rows * width <= _MOST_CELLS
+    ):
+        return []
+    columns = [*adapter.index_columns(table), *adapter.columns(table, range(width))]
+    cells = zip(*(column.at(list(range(rows))) for column in columns), strict=True)
+    return [" | ".join(one_line(mask(_exactly(cell)), 60) for cell in row) for row in cells]
 
 
 def _other_columns(table: object) -> str:
@@ -107,12 +152,18 @@ def _fields(value: object, mask: Mask) -> list[str]:
             if name.startswith("_") or members_of(base).get("__module__") is None:
                 continue
             if type(member) is types.MemberDescriptorType:
-                try:
-                    fields[name] = follow(value, [Step(name, is_attribute=True)])
-                except LookError:
-                    continue
-            elif is_definition(member):
-                code[name] = "Properties, not run" if type(member) is property else "Methods"
+                with suppress(AttributeError):
+                    fields[name] = member.__get__(value)
+            elif is_definition(member) and type(member) not in (property, cached_property):
+                code[name] = "Methods"
+            elif any("__get__" in members_of(each) for each in bases_of(type(member))):
+                code[name] = "Properties, not run"
+    with suppress(Stopped, Exception):  # those that its library's `__getattr__` gives
+        for name in run_library(partial(dir, value), value):
+            if type(name) is str and not (
+                name.startswith("_") or name in fields or member_of(value, name) is not ABSENT
+            ):
+                code[name] = "Other attributes"
     public = [(n, v) for n, v in fields.items() if type(n) is str and not n.startswith("_")]
     lines = [f".{name} = {_item(field, mask)}" for name, field in public[:_MOST_FIELDS]]
     lines += [f"and {len(public) - len(lines):,} more"] * (len(public) > len(lines))
@@ -124,4 +175,4 @@ def _fields(value: object, mask: Mask) -> list[str]:
 
 def _item(value: object, mask: Mask, limit: int = _ITEM_CHARS) -> str:
     text = text_of(value[:_READ_CHARS] if type(value) is str else value, depth=2)
-    return one_line(mask(f"<{describe(value)}>" if text.startswith("<") else text), limit)
+    return one_line(mask(f"<{_described(value)}>" if text.startswith("<") else text), limit)

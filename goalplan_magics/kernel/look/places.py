@@ -1,30 +1,45 @@
-"""Following a name such as `model.steps[0]` to its value, without running the user's code."""
+"""Following a name such as `model.steps[0]` to its value, without running the user's code.
+
+What is stored is read as it is. A library's property, `__getattr__` or subscript is run, and is
+stopped if it goes to run the user's code, or to use a file, a connection or the network.
+"""
 
 import ast
+import os
 import sys
 import types
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
+from functools import cached_property, partial
+from operator import getitem
 from typing import Any, NamedTuple
 
+from ...analysis.databases import is_connection
 from ...analysis.source import parse_python
 from ...analysis.tables import adapter_of, is_table
-from ...analysis.tables.classes import is_exactly, own_attribute
+from ...analysis.tables.classes import own_attribute
 from ...analysis.tables.plain_values import is_plain, kinds_in
 from ...analysis.values import ABSENT, attributes_of, bases_of, members_of
+from ...analysis.watching import Stopped, leads_outside, watched
 from ...core.look import LookError
+from ...core.text import one_line
+from .definitions import is_definition, is_users_function
 from .describe import label_of
+from .query_tables import is_lazy
 
 _FORM = "inspect takes a name, with attributes and literal subscripts, as in df['price']. "
 _PUBLIC_DUNDERS = ("__init__", "__call__", "__version__")
-_TABLE_ATTRIBUTES = ("columns", "index", "dtypes", "dtype", "shape")
 _OUR_PACKAGE = __name__.partition(".")[0]
 
 
 class Step(NamedTuple):
     key: Any
     is_attribute: bool
+
+
+class NotStored(LookError):
+    """Only running some code would tell what is there."""
 
 
 def read_place(text: str) -> tuple[str, list[Step]]:
@@ -69,9 +84,52 @@ def root_value(name: str, variables: Mapping[str, object]) -> object:
 
 
 def follow(value: Any, steps: list[Step]) -> Any:
+    """Through what is stored alone, so that no code runs. Else it raises `NotStored`."""
     for key, is_attribute in steps:
         value = _attribute(value, key) if is_attribute else _item(value, key)
+        if value is os.environ:
+            raise LookError("the environment's variables are private.")
     return value
+
+
+def evaluate(value: Any, steps: list[Step]) -> Any:
+    """Through what a library computes, too."""
+    for step in steps:
+        if is_connection(value):
+            raise LookError("it leads through a connection. Inspect that by its own name.")
+        try:
+            value = follow(value, [step])
+        except NotStored:
+            value = _computed(value, step)
+    return value
+
+
+def run_library(function: Callable[[], Any], owner: object) -> Any:
+    """Call a library's code on `owner`. Raises `Stopped`, with what it was about to do."""
+    if is_lazy(owner):
+        raise Stopped("compute a lazy table. Use query")
+    if leads_outside(type(owner)):  # whose compiled parts could not be watched
+        raise Stopped("use a file or connection")
+    if any(type(held) is types.GeneratorType for held in attributes_of(owner).values()):
+        raise Stopped("read from a generator, and so use it up")
+    return watched(function)
+
+
+def _computed(owner: Any, step: Step) -> Any:
+    kind = own_attribute(type(owner), "__name__")
+    spelt = f".{step.key}" if step.is_attribute else f"[{step.key!r}]"
+    try:
+        return run_library(
+            partial(getattr if step.is_attribute else getitem, owner, step.key), owner
+        )
+    except Stopped as stop:
+        raise LookError(f"reading {spelt} of this {kind} would {stop}.") from None
+    except Exception as error:
+        is_absent = isinstance(error, AttributeError) and member_of(owner, step.key) is ABSENT
+        if step.is_attribute and is_absent:
+            raise LookError(f"this {kind} has no attribute {step.key}.") from None
+        why = one_line(f"{type(error).__name__}: {error}", 300)
+        raise LookError(f"reading {spelt} of this {kind} raises {why}") from None
 
 
 def _attribute(owner: Any, name: str) -> Any:
@@ -79,38 +137,31 @@ def _attribute(owner: Any, name: str) -> Any:
     is_ours = kind is types.ModuleType and own.get("__name__", "").startswith(_OUR_PACKAGE)
     if (name.startswith("_") and name not in _PUBLIC_DUNDERS) or is_ours:
         raise LookError(f"{name} is private.")
-    if adapter_of(owner):
-        if name in _TABLE_ATTRIBUTES and hasattr(kind, name):
-            return getattr(owner, name)
-        if is_table(owner) and not hasattr(kind, name) and _position(owner, name) is not None:
-            return _item(owner, name)
-    is_class = issubclass(kind, type)
-    found = (members_of(base).get(name, ABSENT) for base in bases_of(owner if is_class else kind))
-    member = next((each for each in found if each is not ABSENT), ABSENT)
-    if name in own and type(member) is not property:
+    member = member_of(owner, name)
+    if type(member) is staticmethod or type(member) is classmethod:
+        member = member.__func__
+    if member is ABSENT and is_table(owner) and _position(owner, name) is not None:
+        return _item(owner, name)
+    if name in own and not _has_method(member, "__set__"):
         return own[name]
-    if member is ABSENT:
-        raise LookError(f"this {own_attribute(kind, '__name__')} has no attribute {name}.")
-    if type(member) in (staticmethod, classmethod):
-        return member.__func__
-    is_slot = type(member) is types.MemberDescriptorType
-    is_field = type(member) is types.GetSetDescriptorType and (
-        is_plain(kind) or is_exactly(kind, "numpy.ndarray")
+    is_property = type(member) is property or type(member) is cached_property
+    is_shown = is_definition(member) and (
+        not is_property or issubclass(kind, type) or is_users_function(member)
     )
-    if (is_slot or is_field) and not is_class:
-        try:
-            return member.__get__(owner)
-        except AttributeError:
-            raise LookError(f"{name} is not set.") from None
-    if name in _tuple_fields(owner):
-        return tuple.__getitem__(owner, _tuple_fields(owner).index(name))
-    return member  # a method, a class's value, or a property that is shown and not run
+    if member is not ABSENT and (is_shown or not _has_method(member, "__get__")):
+        return member  # a method, a class's value, or a property that is shown and not run
+    raise NotStored(f"{name} is not stored in this {own_attribute(kind, '__name__')}.")
 
 
-def _tuple_fields(owner: object) -> tuple[str, ...]:
-    """Of a named tuple."""
-    bases = bases_of(type(owner)) if issubclass(type(owner), tuple) else ()
-    return tuple(next(filter(None, (members_of(base).get("_fields") for base in bases)), ()))
+def member_of(owner: object, name: str) -> Any:
+    """What its class has under this name. A class is asked itself."""
+    kind: Any = owner if issubclass(type(owner), type) else type(owner)
+    found = (members_of(base).get(name, ABSENT) for base in bases_of(kind))
+    return next((each for each in found if each is not ABSENT), ABSENT)
+
+
+def _has_method(value: object, name: str) -> bool:
+    return any(name in members_of(base) for base in bases_of(type(value)))
 
 
 def _item(owner: Any, key: Any) -> Any:
@@ -130,11 +181,9 @@ def _item(owner: Any, key: Any) -> Any:
         sequences: tuple[Any, ...] = (list, tuple, str, bytes, deque)
         if base := next((each for each in sequences if issubclass(kind, each)), None):
             return base.__getitem__(owner, key)
-        if adapter or is_exactly(kind, "numpy.ndarray"):
-            return owner[key]
     except (LookupError, TypeError, ValueError) as error:
         raise LookError(f"{key!r} does not work there: {type(error).__name__}: {error}") from None
-    raise LookError(f"a subscript on this {own_attribute(kind, '__name__')} would run its code.")
+    raise NotStored(f"this {own_attribute(kind, '__name__')} computes its items.")
 
 
 def _position(table: object, label: object) -> int | None:
