@@ -1,6 +1,6 @@
 """`query`, on real DuckDB."""
 
-from datetime import timedelta, timezone
+from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from dateutil.tz import gettz
 
 from goalplan_magics.analysis.tables import adapter_of
 from goalplan_magics.analysis.tables.statement import Part
@@ -158,9 +159,11 @@ def test_times_stay_in_their_own_zone(convert):
     assert rows(sql, t=table)[2] == "1 | 11"
 
 
-@pytest.mark.parametrize("zone", [timezone(timedelta(hours=-3)), "dateutil/America/Cayenne"])
-def test_other_kinds_of_zone(zone):
-    times = pd.Series(pd.to_datetime(["2026-03-01 23:00"]).tz_localize(zone))
+@pytest.mark.parametrize(
+    ("zone", "dtype"), [(timezone(timedelta(hours=-3)), None), (gettz("America/Bahia"), object)]
+)
+def test_other_kinds_of_zone(zone, dtype):
+    times = pd.Series([datetime(2026, 3, 1, 23, tzinfo=zone)], dtype=dtype)
     assert rows("FROM t", t=times)[1] == "2026-03-01 23:00:00-03"
 
 

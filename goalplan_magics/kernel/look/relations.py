@@ -86,6 +86,8 @@ def _require_harmless(relation: Any, one_row: Any) -> None:
 
     if ask("txid_current()") == ask("txid_current()"):
         raise Inexact("its connection has an open transaction, which a failed look would end")
+    if ask("(SELECT count(*) FROM duckdb_databases() WHERE type <> 'duckdb')"):
+        raise Inexact("its connection reaches another database. Give that connection as the source")
     if "ARROW_SCAN" in relation.explain():
         raise Inexact("it reads Arrow data, which may be a stream that can be read only once")
     pure = "SELECT function_name FROM duckdb_functions() WHERE has_side_effects IS NOT TRUE"
