@@ -91,7 +91,7 @@ def column(*cells, separator=",", options=""):
         (PLAIN.replace(",", "\t").encode("utf-16"), "utf_16"),
         (PLAIN.replace(",", ";").replace(".", ","), "amount: a decimal comma"),
         ("sep=;\n" + PLAIN.replace(",", ";"), "separator is ';'"),
-        (PLAIN.replace(",", ", "), "a space follows"),
+        (PLAIN.replace(",", ", ").replace(" Al", '"Al"'), "a space follows"),
         (PLAIN.replace("\n", ",\n"), ""),
         (PLAIN.replace("1234.5", '"1,234.50"'), "amount: thousands marks"),
         ("Sales, by shop\n\n" + PLAIN, "row 3"),

@@ -49,7 +49,7 @@ def layout_of(text: str, options: Mapping[str, Any], *, is_whole: bool) -> Layou
     start = next(at for at, row in enumerate(head) if _width(row) >= usual)
     above = ", ".join(_shown(row) for row in head[:start] if _width(row))
     notes = [f"the separator is {separator!r}"] if separator != "," else []
-    if is_spaced := text.count(separator, 0, 9999) == text.count(f"{separator} ", 0, 10_000) > 0:
+    if is_spaced := len(head[start]) > 1 and f"{separator} ".join(head[start]) in text[:100_000]:
         notes.append("a space follows each separator")
     if start:
         notes.append(f"it starts in row {top + start + 1}, below {above or 'empty rows'}")
