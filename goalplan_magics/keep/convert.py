@@ -1,6 +1,6 @@
 """`goalplan export`: a saved notebook's kept parts as plain cells."""
 
-from contextlib import suppress
+from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,8 @@ def convert_file(source: Path, target: Path, *, overwrite: bool) -> str:
     converter, cells = _Converter(_revised_plans(notebook.cells)), []
     for number, cell in enumerate(notebook.cells, 1):
         try:
-            made = converter.plain(cell, number)
+            with chdir(source.resolve().parent):  # a kept query's files are named from there
+                made = converter.plain(cell, number)
         except GoalPlanError as error:
             raise GoalPlanError(f"Cell {number} of {source}: {error}") from None
         for index, plain in enumerate(made, 1):

@@ -1,19 +1,20 @@
 """Work as ordinary notebook cells, for both kinds of export and for Keep as cells."""
 
 from collections.abc import Iterable, Sequence
-from itertools import dropwhile
+from dataclasses import replace
 from typing import Any
 
 from IPython.display import JSON
 
 from ..core.errors import GoalPlanError
+from ..core.look import LookError
 from ..core.text import Mask, encodable, paragraphs
-from ..core.work import KeptWarning, Piece
+from ..core.work import KeptQuery, KeptWarning, Piece
 from ..goals.checks import as_plain_code
 from .cell import WorkCell, read_work_cell
 from .comments import as_comment
 from .escape_markdown import escape_line, escape_markdown, fenced
-from .query_code import RUN_QUERY, query_call
+from .query_code import query_code
 
 Cell = dict[str, Any]  # in notebook format, without an id
 
@@ -26,7 +27,8 @@ class CellMaker:
 
     def __init__(self, mask: Mask = str) -> None:
         self._mask = mask
-        self._has_query_function = False
+        self._functions = set[str]()  # for queries, that a cell above defines
+        self.cells_of_code = 0  # the code cells of the last `pieces`, less its closing queries
 
     def markdown(self, text: str) -> Cell:
         return {"cell_type": "markdown", "metadata": {}, "source": encodable(self._mask(text))}
@@ -52,17 +54,22 @@ class CellMaker:
             if piece.warning:
                 cells.append(self.warning(piece.warning))
             elif piece.query:
-                cells += self._query(piece.query.sql)
+                cells += self._query(piece.query)
             else:
                 cells.append(
                     self.code(piece.code or f"{_RAN_ONCE}\n{as_comment(self._mask(piece.once))}")
                 )
+                self.cells_of_code = sum(cell["cell_type"] == "code" for cell in cells)
         return cells
 
-    def _query(self, sql: str) -> list[Cell]:
-        first = [] if self._has_query_function else [self.code(RUN_QUERY)]
-        self._has_query_function = True
-        return [*first, self.code(query_call(self._mask(sql)))]
+    def _query(self, query: KeptQuery) -> list[Cell]:
+        try:
+            functions, code = query_code(replace(query, sql=self._mask(query.sql)))
+        except LookError as error:
+            return [self._in_bold(f"This query is not turned into code: {error}", query.sql)]
+        new = [function for function in functions if function not in self._functions]
+        self._functions.update(new)
+        return [*map(self.code, new), self.code(code)]
 
     def warning(self, warning: KeptWarning) -> Cell:
         return self._in_bold(warning.words, warning.code)
@@ -117,10 +124,8 @@ def for_labextension(source: str) -> JSON:
     try:
         if not (cell := read_work_cell(source)) or not cell.part:
             raise GoalPlanError("This cell has no kept part.")
-        cells = CellMaker().of_kept(cell)
+        cells = (maker := CellMaker()).of_kept(cell)
     except GoalPlanError as error:
         return JSON({"error": str(error)})
     # The cell's outputs go to its pieces of code, and so to no query after the last of them.
-    pieces = list(dropwhile(lambda piece: piece.query, reversed(cell.part.pieces)))[::-1]
-    count = sum(each["cell_type"] == "code" for each in CellMaker().pieces(pieces))
-    return JSON({"cells": cells, "pieces": count})
+    return JSON({"cells": cells, "pieces": maker.cells_of_code})

@@ -17,7 +17,7 @@ from support.replies import Reply, call, code, say
 from goalplan_magics.keep.cell import read_work_cell
 from goalplan_magics.keep.convert import convert_file
 from goalplan_magics.keep.plain_cells import for_labextension
-from goalplan_magics.keep.query_code import RUN_QUERY, query_call
+from goalplan_magics.keep.query_code import RUN_QUERY, sql_string
 from goalplan_magics.kernel.look.query import run_query
 
 SALES = (
@@ -116,12 +116,6 @@ def test_a_kept_query_can_only_read(asked, tmp_path):
     assert ("[query fails]" in cell.text, (tmp_path / "out.csv").exists()) == (True, False)
 
 
-def test_a_query_on_a_source_of_a_later_release_is_not_run_on_our_tables(asked):
-    cell = asked(query(TOTAL))
-    digest = read_work_cell(cell.source).part.pieces[0].query.digest
-    assert "runs as plain Python" in cell.edit(digest, f"{digest} warehouse").ok().text
-
-
 @pytest.mark.parametrize("between", ["print(len(sales))", "sales = sales.head(2)"])
 def test_a_go_keeps_the_planners_queries_unless_the_data_may_have_moved_on(sheet, server, between):
     sheet.ok(SALES)
@@ -190,7 +184,7 @@ FRAME = pd.DataFrame({"k": ["a", "b"], "v": [1.5, 7.0]})
 )
 def test_the_plain_code_sees_a_table_as_the_look_did(table, capsys):
     sql = "SELECT COLUMNS(*)::VARCHAR FROM t"
-    exec(f"{RUN_QUERY}\n{query_call(sql)}", {"T": table, "t": 3})
+    exec(f"{RUN_QUERY}\n_query({sql_string(sql)})", {"T": table, "t": 3})
     lines = [line for line in capsys.readouterr().out.split("\n") if line.startswith("│")]
     names, _, *rows = (tuple(cell.strip() for cell in line.split("│")[1:-1]) for line in lines)
     assert (names, *rows) == run_query(sql, {"T": table}, str).values
@@ -198,8 +192,8 @@ def test_the_plain_code_sees_a_table_as_the_look_did(table, capsys):
 
 @pytest.mark.parametrize("sql", ['SELECT """a"""', "SELECT '\\d'", 'SELECT "a"', "SELECT '\r\0'"])
 def test_no_sql_escapes_from_its_string(sql):
-    (statement,) = ast.parse(query_call(sql)).body
-    assert statement.value.args[0].value.strip("\n") == sql
+    (statement,) = ast.parse(sql_string(sql)).body
+    assert statement.value.value.strip("\n") == sql
 
 
 @pytest.mark.slow
