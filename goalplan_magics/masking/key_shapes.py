@@ -32,7 +32,15 @@ _URL_PASSWORD = lazy_pattern(
     r"://[\w.%+~!$*=-]{0,100}:"
     r"(?!\d*[,;|?#&][\w.+=&,;|:-]*@[\w-]+\.)"  # a port, and an email address in a later field
     r"(?!(?:%s|%\(\w+\)s|<\w+>|\*+)@)"  # a placeholder
-    r"""([^/\s@{}$"']{1,200})(?=@)"""
+    r"""([^/\s@{}$"']{1,200}(?:@[^/\s@{}$"',;|]{1,200})*)(?=@)"""  # it may hold an @ itself
+)
+# The same in libpq's and ODBC's form, or in a URL's query, where it stands by another option.
+_OPTION = r"(?:host(?:addr)?|port|user|dbname|sslmode|server|database|uid|user id)="
+_PASSWORD = r"""(?:password|pwd)=([^\s;&{$%<*"'\\][^\s;&"'\\]{0,200}+)"""
+_OPTION_PASSWORD = lazy_pattern(
+    rf"""\b{_OPTION}[^\s;&,"']{{1,200}}[ ;&]{_PASSWORD}|\b{_PASSWORD}(?<!,)[ ;&]{_OPTION}"""
+    rf"|\?{_PASSWORD}",
+    re.IGNORECASE,
 )
 # The start of a key that a table has cut too short for its shape.
 _CUT_KEY = lazy_pattern(
@@ -45,6 +53,8 @@ def find_keys(text: str) -> Iterator[Span]:
     yield from (found.span() for found in _KEY_SHAPES.finditer(text))
     yield from (found.span() for found in _SK_KEY.finditer(text) if _is_key(found[1]))
     yield from (found.span(1) for found in _URL_PASSWORD.finditer(text))
+    if "=" in text:
+        yield from (found.span(found.lastindex or 0) for found in _OPTION_PASSWORD.finditer(text))
     if "..." in text or "…" in text:
         yield from (found.span() for found in _CUT_KEY.finditer(text) if _is_key(found[1]))
 

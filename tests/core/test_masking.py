@@ -228,3 +228,31 @@ def test_a_key_that_opens_like_a_known_one_is_masked_whole(monkeypatch):
     header = "eyJ" + "hbGciOiJIUzI1NiJ9"
     monkeypatch.setenv("MY_TOKEN", f"{header}.eyJ{'a1' * 9}.{'b2' * 9}")
     assert Masker()(f"{header}.eyJ{'c3' * 9}.{'d4' * 9}") == "[secret]"
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "postgresql://ann:{}@db/shop",
+        "postgresql://db/shop?user=ann&password={}&sslmode=require",
+        "postgresql://ann@db/shop?password={}",
+        "connect('host=db user=ann password={}')",
+        "password={} dbname=shop",
+        "Server=db,1433;UID=ann;PWD={};Encrypt=yes",
+    ],
+)
+def test_a_password_in_each_form_of_a_databases_address(address):
+    masked = Masker()(address.format("p@ss7"))
+    assert masked == address.format("[secret]") == Masker()(masked)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "connect(host=host, password=password, user=user)",
+        "connect(f'host={host} password={password}')",
+        "connect('user=%s password=%s' % login)",
+    ],
+)
+def test_code_that_only_passes_a_password_on_is_left_alone(code):
+    assert Masker()(code) == code
