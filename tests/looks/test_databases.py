@@ -135,7 +135,7 @@ def test_all_but_one_query_is_refused_in_silence(dialect, caplog):
         "SELECT 'delete; drop' AS \"insert\" FROM orders WHERE id IN (1) -- update",
         "VALUES (1, 2)",
         "SELECT replace('a', 'a', 'b') UNION SELECT 'b';;",
-        "WITH t(a) AS (SELECT 1) SELECT CAST(a AS DECIMAL(9, 2)), rank() OVER (ORDER BY a) FROM t",
+        "WITH stats(a) AS (SELECT 1) SELECT CAST(a AS DECIMAL(9, 2)), rank() OVER () FROM stats",
         "SELECT count(*) FILTER (WHERE n > 3), coalesce(max(n), 0), ifnull(1, 2) FROM main.orders",
         "SELECT name FROM pragma_table_info('orders') WHERE name = 'n'",
     ],
@@ -164,7 +164,9 @@ def test_the_database_itself_refuses_a_write_that_the_parser_missed(kind, sql, m
 def test_an_endless_result_is_cut_and_an_endless_query_is_stopped(connect, monkeypatch):
     db = connect()
     looks = Looks(dbs={"shop": db})
-    endless = f"{ENDLESS}SELECT n FROM r" if connect is lite else "FROM range(1_000_000_000_000)"
+    endless = f"{ENDLESS}SELECT n FROM r" if connect is lite else "FROM range(1000000000000)"
+    db.execute(f"CREATE VIEW endless AS {endless}")
+    assert "endless (view)" in looks.inspect("dbs['shop']")
     result = looks.query(endless, "dbs['shop']")
     assert (len(result.values), result.cut_from) == (51, ("dbs",))
     monkeypatch.setattr(looker, "SECONDS", 0.2)
@@ -332,7 +334,7 @@ def test_duckdb_shows_its_temporary_tables_and_keeps_its_settings():
         "CREATE TEMP TABLE t AS SELECT 1.10::DECIMAL(30, 2) AS d; SET TimeZone = 'Asia/Tokyo'"
     )
     looks = Looks(db=db)
-    sql = "SELECT a, d, [a], '2026-01-01 00:00Z'::TIMESTAMPTZ FROM frame, t"
+    sql = "SELECT a, d, [a], '2026-01-01 00:00:00Z'::TIMESTAMPTZ FROM frame, t"
     assert looks.rows(sql) == [("5", "1.10", "[5]", "2026-01-01 09:00:00+09")]
     assert "t: d DECIMAL(30,2)" in looks.inspect()
     assert looks.rows("SELECT range % 40 FROM range(999) GROUP BY 1") == [
@@ -381,12 +383,13 @@ def test_a_duckdb_connection_is_no_way_to_files_code_or_secrets(tmp_path):
         "FROM query('FROM ''a.csv''')",
         "FROM query_table('a.csv')",
         "FROM glob('*')",
+        "FROM read_parquet('a.csv') AS read_parquet(a)",
         "FROM peek('a.csv')",
         "FROM sqlite_scan('a.db', 't')",
         "FROM duckdb_secrets()",
         "FROM pragma_database_list",
         "SELECT current_setting('threads')",
-        "SELECT 's'.nextval()",
+        "SELECT ('s').nextval()",
         "SELECT setseed(0)",
         "SELECT python_of_mine()",
         "SELECT '10.0.0.1'::INET",

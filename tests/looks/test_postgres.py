@@ -98,7 +98,7 @@ def test_it_is_read_and_writes_and_sleeps_leave_it_unchanged(any_db, shop, monke
     ]
     assert "nextval() is VOLATILE" in looks.refusal("SELECT nextval('tickets')")
     assert "read-only transaction" in looks.refusal("SELECT * FROM next_ticket")
-    assert "has a DELETE" in looks.refusal(DELETE)
+    assert "takes no DELETE" in looks.refusal(DELETE)
     monkeypatch.setattr(looker, "SECONDS", 0.5)
     assert "took over 0.5 s" in looks.refusal(SLEEP)
     assert shop.run(SLEEPERS) == [(0,)]
@@ -232,7 +232,7 @@ def test_only_what_is_shown_leaves_the_server(db):
     assert looks.rows(sql) == [(str(99999 - n),) for n in range(50)]
 
 
-def test_inspect_touches_no_table_and_asks_the_same_of_any_number(db, shop):
+def test_inspect_touches_none_of_hundreds_of_tables(db, shop):
     shop.run("".join(f"CREATE TABLE t{n}(id int PRIMARY KEY);" for n in range(500)))
     tables = ", ".join(["customers", "sales.orders", *(f"t{n}" for n in range(500))])
     with psycopg.connect(shop.url()) as other:

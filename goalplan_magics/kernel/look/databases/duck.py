@@ -25,6 +25,8 @@ _HARMLESS = {
     "pragma_table_info", "duckdb_tables", "duckdb_views", "duckdb_columns", "duckdb_constraints",
     "random", "uuid", "gen_random_uuid", "error",
 }  # fmt: skip
+# DuckDB's parser knows these itself, and its list of functions may lack them.
+_SYNTAX = {"rank", "dense_rank", "percent_rank", "cume_dist", "ntile", "try", "unlist", "ifnull"}
 # These claim no effect. One reads settings, which hold keys, and one binds SQL that it is given.
 _REVEALING = {"current_setting", "json_serialize_plan"}
 _PLACE = """database_name, schema_name, table_name,
@@ -156,9 +158,9 @@ def _plain_functions() -> frozenset[str]:
     with _scratch() as scratch:
         rows = scratch.sql(
             "SELECT lower(function_name) FROM duckdb_functions() GROUP BY 1 HAVING NOT bool_or("
-            "has_side_effects IS TRUE OR function_type IN ('table', 'table_macro', 'pragma'))"
+            "has_side_effects IS TRUE OR function_type IN ('table', 'table_macro'))"
         ).fetchall()
-    return frozenset({name for (name,) in rows} - _REVEALING | _HARMLESS)
+    return frozenset({name for (name,) in rows} - _REVEALING | _HARMLESS | _SYNTAX)
 
 
 def _require_harmless_calls(connection: Any, statement: Statement) -> None:

@@ -17,9 +17,9 @@ from typing import Any
 from ....analysis.databases import sqlite_files, sqlite_rows
 from ....core.look import LookError
 from ...run.stamps import Sampler, stamp_files
-from ..query_results import MOST_ROWS, READ_CHARS
+from ..query_results import MOST_ROWS, READ_CHARS, fetch_aside
 from .catalogue import Link, Table, keys_written, quoted, written
-from .reading import BUSY, UNCOMMITTED, Canceller, Lend, Rows
+from .reading import BUSY, UNCOMMITTED, Lend, Rows
 from .statements import Statement
 
 MOST_COPIED_BYTES = 500_000_000
@@ -57,7 +57,7 @@ class Sqlite:
                 schema: stack.enter_context(_address(file)) if file else ":memory:"
                 for schema, file in files.items()
             }
-            ours = self._connect(addresses.pop("main"))
+            ours = stack.enter_context(closing(self._connect(addresses.pop("main"))))
             for schema, address in addresses.items():
                 ours.execute("ATTACH ? AS ?", [address, _name_of_copy(schema)])
             for schema in (schema for schema, file in files.items() if not file):
@@ -65,8 +65,7 @@ class Sqlite:
             ours.execute("PRAGMA query_only = true")
             ours.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MOST_VALUE_BYTES)
             ours.set_authorizer(_authorize)
-            canceller = Canceller()
-            return canceller.run(lambda: _fetch(ours, statement.text, canceller))
+            return fetch_aside(lambda: _fetch(ours, statement.text), ours.interrupt)
 
     @contextmanager
     def _schemas(self) -> Iterator[tuple[Any, dict[str, str]]]:
@@ -76,16 +75,16 @@ class Sqlite:
             return
         with self._source() as theirs:
             require_idle(theirs)
-            yield (
-                theirs,
-                {
-                    schema: file if os.path.isfile(file) and not _is_written(theirs, schema) else ""
-                    for schema, file in sqlite_files(theirs).items()
-                },
-            )
+            files = sqlite_files(theirs)
+            for schema, file in files.items():
+                if not os.path.isfile(file) or _is_written(theirs, schema):
+                    files[schema] = ""
+            yield theirs, files
 
     def _connect(self, address: str) -> sqlite3.Connection:
-        ours = sqlite3.connect(address, self._lock_seconds, check_same_thread=False, uri=True)
+        ours = sqlite3.connect(
+            address, timeout=self._lock_seconds, check_same_thread=False, uri=True
+        )
         ours.text_factory = lambda data: data.decode(errors="backslashreplace")
         return ours
 
@@ -94,8 +93,9 @@ def require_idle(theirs: sqlite3.Connection) -> None:
     """Raise if another thread's statement is running, as a call would then wait beyond Stop."""
 
     def call() -> None:
-        with suppress(sqlite3.Error):  # one that refuses other threads cannot be busy in them
-            sqlite3.Cursor(theirs).execute("SELECT 1").close()
+        # A backup of nothing waits for its turn and fails. A statement would wait with the GIL.
+        with closing(sqlite3.connect(":memory:")) as scratch, suppress(sqlite3.Error):
+            sqlite3.Connection.backup(theirs, scratch, name="no such schema")
 
     thread = threading.Thread(target=call, daemon=True)
     thread.start()
@@ -163,8 +163,8 @@ def _authorize(action: int, _: str | None, name: str | None, *__: object) -> int
     return sqlite3.SQLITE_DENY if loads_code or action == sqlite3.SQLITE_ATTACH else 0
 
 
-def _fetch(ours: sqlite3.Connection, sql: str, canceller: Canceller) -> Rows:
-    with closing(ours), canceller.by(ours.interrupt), closing(ours.cursor()) as cursor:
+def _fetch(ours: sqlite3.Connection, sql: str) -> Rows:
+    with closing(ours.cursor()) as cursor:
         try:
             rows = [tuple(map(_text, row)) for row in islice(cursor.execute(sql), MOST_ROWS + 1)]
         except sqlite3.OperationalError as error:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ _ONLY_READS = "Send a SELECT, use inspect for tables and columns, or change data
 class Statement(NamedTuple):
     text: str  # as it was sent, less what follows its last word
     tree: Any
-    called: frozenset[str]  # each word before a bracket, in lower case: all functions, and more
+    called: frozenset[str]  # every function, in lower case, and keywords that come before a bracket
     after_dots: frozenset[str]  # each word after a dot
 
 
@@ -27,17 +28,21 @@ def read_statement(sql: str, dialect: str) -> Statement:
     tree = trees[0]
     query = tree.this if isinstance(tree, exp.Describe | exp.Summarize) else tree
     if not isinstance(query, exp.Query | exp.Values | exp.Pivot | exp.Table):
-        raise LookError(f"query only reads, and {tokens[0].text.upper()} may not. {_ONLY_READS}")
-    for node in tree.find_all(exp.DML, exp.DDL, exp.Merge, exp.Command, exp.Into, exp.Lock):
-        raise LookError(f"query only reads, and this has a {node.key.upper()}. {_ONLY_READS}")
+        raise LookError(f"query only reads, and takes no {tokens[0].text.upper()}. {_ONLY_READS}")
+    writes = exp.DML, exp.DDL, exp.Update, exp.Merge, exp.Command, exp.Into, exp.Lock
+    if node := tree.find(*writes):
+        raise LookError(f"query only reads, and takes no {node.key.upper()}. {_ONLY_READS}")
     words = [token for token in tokens if token.token_type != TokenType.SEMICOLON]
     pairs = list(pairwise(words))
     if any(sql.startswith(('U&"', 'u&"'), word.start) for word in words):
         raise LookError('write names plainly, without the escapes of U&"...".')
+    # The tree would not do, as sqlglot renames the functions that it knows.
+    called = Counter(a.text.lower() for a, b in pairs if b.token_type == TokenType.L_PAREN)
+    called -= Counter(each.name.lower() for each in tree.find_all(exp.TableAlias) if each.columns)
     return Statement(
         sql[words[0].start : words[-1].end + 1],
         tree,
-        frozenset(a.text.lower() for a, b in pairs if b.token_type == TokenType.L_PAREN),
+        frozenset(called),
         frozenset(b.text.lower() for a, b in pairs if a.token_type == TokenType.DOT),
     )
 
