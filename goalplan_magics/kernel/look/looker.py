@@ -16,11 +16,12 @@ from ..run.interrupts import StopSignal
 from .databases.addresses import hiding_passwords, is_address, title_of
 from .databases.looks import describe_file, inspect_connection, query_database
 from .databases.sources import connection_named, is_database_file, reached_by, source_needs
-from .files import allowed_path, read_file
+from .files import allowed_path
 from .inspecting import inspect_name, needs_of
 from .page import Page, listed
-from .places import follow, read_place
+from .places import evaluate, read_place
 from .query import query_needs, run_query
+from .reading import read_file
 from .workbooks import is_workbook
 
 SECONDS = 10
@@ -120,7 +121,7 @@ class KernelLooker:
     def _is_variable(text: str, variables: dict[str, object]) -> bool:
         try:
             root, steps = read_place(text)
-            follow(variables[root], steps)
+            evaluate(variables[root], steps)
         except (LookError, KeyError):
             return False
         return True
