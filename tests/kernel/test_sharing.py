@@ -135,8 +135,12 @@ def test_the_first_notice_offers_each_word_in_one_click(kernel, server, told):
     assert "starts 121" in told()
     listed = kernel.ok("%goalplan share").text
     assert re.findall(r"(?m)^(\w+) +shared", listed) == ["columns", "values"]
+
+
+def test_unticking_columns_unticks_the_values_that_include_them(kernel, server, told):
+    kernel.ok("%goalplan share values,files\n%ask hello", live=True)
     kernel.set(kernel.widget("columns"), value=False)
-    assert not re.findall(r"(?m)^(\w+) +shared", kernel.ok("%goalplan share").text)
+    assert re.findall(r"(?m)^(\w+) +shared", kernel.ok("%goalplan share").text) == ["files"]
 
 
 @pytest.fixture

@@ -79,6 +79,24 @@ def test_what_needs_no_question(server, asked, source):
     assert "Zelda" in server.seen[1].last
 
 
+def test_a_plan_on_three_sources_takes_two_clicks_in_the_worst_order(kernel, server, asked):
+    kernel.ok("sales.to_excel('a.xlsx', sheet_name='s')\nsales.to_parquet('a.parquet')")
+    book = call("query", sql="SELECT n FROM s", source="a.xlsx")
+    joined = call("query", sql="SELECT n FROM '*.parquet' JOIN sales USING (n)")
+    kernel.ok("%goalplan share values")
+    first, _ = asked([joined, book, QUERY], [LOOKS, LOOKS], "%plan join them")
+    assert "is sent labels and values of your data, and what your files hold" in first
+    results = server.seen[-1].results
+    assert [text in results[n] for n, text in enumerate(["40817", "40817", "Zelda"])] == [True] * 3
+
+
+def test_a_look_at_what_holds_a_connection_does_not_read_it(kernel, server, asked):
+    kernel.ok("held = {'shop': db}")
+    asked([call("inspect", name="held")], [LOOKS])
+    assert ("Connection" in server.seen[1].last, "'who'" in server.seen[1].text) == (True, False)
+    assert kernel.value("statements") == []
+
+
 def test_a_local_model_asks_too(kernel, server, asked):
     session = "__import__('sys').modules['goalplan_magics.session']"
     kernel.ok(f"_is_local, {session}.is_local = {session}.is_local, bool")

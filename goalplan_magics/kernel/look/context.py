@@ -17,7 +17,7 @@ from ...masking import Masker
 from ..frontend.notebook_file import NotebookFile
 from ..run.rich_output import as_image
 from .cells import CellWatcher
-from .describe import WITHHELD, IsShown, columns_in, describe, is_connection
+from .describe import WITHHELD, IsShown, columns_in, describe, describe_tables, has_tables
 from .known_labels import KnownLabels, without_labels
 from .profile import SECONDS, profile
 
@@ -180,7 +180,7 @@ class NotebookContext:
         for name in changed:
             description, is_changed = found[name].text, name in before
             if is_changed and _is_same_size(before[name], self._known[name]):
-                if is_connection(variables[name]) and not found[name].is_whole:
+                if has_tables(variables[name]) and not found[name].is_whole:
                     continue  # a yes has ended, and the model has its tables
                 is_changed = name not in self._withheld  # else more of its labels are told
                 if not is_changed and self.known_labels.holds(f"{name}: {description}"):
@@ -219,8 +219,10 @@ class NotebookContext:
 
 
 def _described(value: object, labels: Labels, may_tell: IsShown) -> _Description:
-    if labels < Labels.ALL and is_connection(value):
-        return _Description(f"{type(value).__name__}, tables {WITHHELD}", [], is_whole=False)
+    if has_tables(value):
+        if labels is Labels.ALL:
+            return _Description(describe_tables(value), [], is_whole=True)
+        return _Description(f"{describe(value)}, tables {WITHHELD}", [], is_whole=False)
     answers: dict[str, bool] = {}
     text = describe(value, lambda label: answers.setdefault(label, may_tell(label)))
     return _Description(text, [label for label in answers if answers[label]], all(answers.values()))

@@ -34,7 +34,7 @@ _USUAL_FIELDS = ("item", "element")
 
 
 def describe(value: Any, is_shown: IsShown = lambda _: True) -> str:
-    """Describe it with the labels that `is_shown`. A connection's tables take a query to read."""
+    """Describe it with the labels that `is_shown`. No database is queried."""
     kind = type(value)
     name = own_attribute(kind, "__name__")
     if any(kind is container for container in _CONTAINERS):
@@ -48,15 +48,24 @@ def describe(value: Any, is_shown: IsShown = lambda _: True) -> str:
         return f"module {vars(value).get('__name__')}"
     if issubclass(kind, type):
         return "class"
-    with suppress(Exception):  # a closed connection, or a plan that cannot be resolved
+    with suppress(Exception):  # a plan that cannot be resolved
         if details := _details(value, is_shown):
             return f"{name}, {details}"
     return name
 
 
-def is_connection(value: object) -> bool:
-    """Whether `describe` would query it."""
+def has_tables(value: object) -> bool:
+    """Whether it is a connection that `describe_tables` can read."""
     return is_exactly(type(value), *_CONNECTIONS)
+
+
+def describe_tables(connection: object) -> str:
+    """Query a connection's catalogue, and describe it with all its labels."""
+    for path, tables_of in _CONNECTIONS.items():
+        if is_exactly(type(connection), path):
+            with suppress(Exception):  # it may be closed
+                return f"{describe(connection)}, {_database(tables_of(connection))}"
+    return describe(connection)
 
 
 def columns_in(description: str) -> str:
@@ -114,9 +123,6 @@ def _details(value: Any, is_shown: IsShown) -> str:
     if is_exactly(kind, "duckdb.DuckDBPyRelation"):
         dtypes = (each.id for each in value.types)
         return _listed(list(zip(value.columns, dtypes, strict=True)), is_shown)
-    for path, tables_of in _CONNECTIONS.items():
-        if is_exactly(kind, path):
-            return _database(tables_of(value), is_shown)
     return ""
 
 
@@ -168,9 +174,9 @@ def _columns(width: int, shown: list[tuple[object, object]], is_shown: IsShown) 
     )
 
 
-def _database(tables: Tables, is_shown: IsShown) -> str:
+def _database(tables: Tables) -> str:
     listed = [
-        f"{label_of(name)} with {_listed(columns, is_shown)}"
+        f"{label_of(name)} with {_listed(columns, lambda _: True)}"
         for name, columns in islice(tables.items(), _MOST_TABLES)
     ]
     more = [f"and {len(tables) - len(listed):,} more"] * (len(tables) > len(listed))
