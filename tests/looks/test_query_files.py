@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.replies import call, say
 
 from goalplan_magics.core.look import LookError
 from goalplan_magics.kernel.look.data_files import text_tables
@@ -380,6 +381,19 @@ def test_a_query_needs_a_yes_for_each_kind_of_thing_that_it_reads():
     assert query_needs("from Sheet1", variables, "a.xlsx") == {"files"}
     write("d/a.csv", PLAIN)
     assert query("from sales, 'd/*.csv'", **variables).cut_from == ("sales", "./d/a.csv")
+
+
+@pytest.mark.parametrize("button", ["Allow once", "Deny"])
+def test_a_plan_reads_files_only_after_a_yes_for_files(here, kernel, server, button):
+    workbook(S=[["id", "name"], [1, "Zelda"]])
+    parquet("d/a.parquet", "select 1 as id")
+    kernel.ok(f"%cd -q {here}")
+    kernel.ok("%goalplan share values")
+    look = call("query", sql="from S join 'd/*.parquet' using (id)", source="a.xlsx")
+    server.script(look, say("1. Fine."))
+    kernel.answer("%plan count them", button)
+    kernel.ok("%cd -q -")
+    assert ("Zelda" in server.seen[-1].text) == (button != "Deny")
 
 
 def test_notes_are_masked():

@@ -54,7 +54,7 @@ def _described(files: Opener, table: FileTable, how: str, limit: int, mask: Mask
     view = f"{table.schema}.described"
     try:
         files.probe.execute(";".join(table.statements(view)))
-        relation = files.probe.table(view)
+        relation = files.probe.sql(f"FROM {view}")
         kinds = dict(zip(relation.columns, map(str, relation.types), strict=True))
         if table.reference.kind in ("parquet", "json"):
             ((table.rows,),) = relation.aggregate("count(*)").fetchall()
