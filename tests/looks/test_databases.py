@@ -336,7 +336,7 @@ def test_duckdb_shows_its_temporary_tables_and_keeps_its_settings():
     looks = Looks(db=db)
     sql = "SELECT a, d, [a], '2026-01-01 00:00:00Z'::TIMESTAMPTZ FROM frame, t"
     assert looks.rows(sql) == [("5", "1.10", "[5]", "2026-01-01 09:00:00+09")]
-    assert "t: d DECIMAL(30,2)" in looks.inspect()
+    assert "temp.t: d DECIMAL(30,2)" in looks.inspect()
     assert looks.rows("SELECT range % 40 FROM range(999) GROUP BY 1") == [
         (str(n),) for n in range(40)
     ]
@@ -350,6 +350,7 @@ def test_an_unfinished_duckdb_result_is_left_whole():
     db.execute("FROM range(9000)").fetchone()
     result = Looks(db=db).query(COUNT)
     assert (result.values[1], "unfinished result" in result.text) == (("1",), True)
+    assert "unfinished result" in Looks(db=db).inspect()
     assert len(db.fetchall()) == 8999
 
 

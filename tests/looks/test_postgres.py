@@ -251,6 +251,7 @@ def test_no_password_is_in_an_error_a_result_or_the_question(shop, driver):
         told = looks.query("SELECT * FROM logins").text + looks.refusal(COUNT, "db.dsn")
         told += looks.refusal("SELECT address::int FROM logins")
         told += looks.looker.database_of(Look("inspect", "db"))
+        told += Looks(info=db.info).inspect("info.password")
         assert PASSWORD not in told
         with pytest.raises(LookError, match="attributes are not shown"):
             looks.inspect("db.info.password")

@@ -13,6 +13,7 @@ from ....keep.sources import file_source
 from .sqlite import require_idle
 
 _PRODUCTS = {"postgresql": "PostgreSQL", "sqlite": "SQLite", "duckdb": "DuckDB"}
+_LOGINS = ("psycopg.ConnectionInfo", "psycopg2.extensions.ConnectionInfo")
 _SECRET_OPTION = re.compile(r"pass|pwd|token|secret|odbc_connect", re.IGNORECASE)
 
 
@@ -49,11 +50,11 @@ def _place(database: str) -> str:
 
 
 def is_address(value: object) -> bool:
-    return derives_from(type(value), "sqlalchemy.URL")
+    return derives_from(type(value), "sqlalchemy.URL", *_LOGINS)
 
 
 def hiding_passwords(value: Any, shortest: int = 1) -> Mask:
-    """Make a mask for the passwords of a connection, or of one of SQLAlchemy's addresses."""
+    """Make a mask for the passwords of a connection, or of a library's object for an address."""
     passwords = sorted((each for each in _passwords(value) if len(each) >= shortest), key=len)
     if not passwords:
         return str
@@ -64,10 +65,12 @@ def hiding_passwords(value: Any, shortest: int = 1) -> Mask:
 def _passwords(value: Any) -> list[str]:
     with suppress(Exception):
         if is_psycopg(value):
-            return [value.info.password or ""]
-        url = engine_of(value).url if is_alchemy(value) else value
-        if is_address(url):
-            options = [str(text) for key, text in url.query.items() if _SECRET_OPTION.search(key)]
+            value = value.info
+        elif is_alchemy(value):
+            value = engine_of(value).url
+        if is_address(value):
+            query = getattr(value, "query", {})
+            options = [str(text) for key, text in query.items() if _SECRET_OPTION.search(key)]
             # With an @ in a password, its end is taken for the start of the host's name.
-            return [str(url.password or ""), (url.host or "").rpartition("@")[0], *options]
+            return [str(value.password or ""), (value.host or "").rpartition("@")[0], *options]
     return []

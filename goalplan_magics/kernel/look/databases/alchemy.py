@@ -58,10 +58,8 @@ def _give_back(pooled: Any) -> None:
         pooled.close()
 
 
-class _Other:
+class _Other(Database):
     """A database that we cannot hold read-only. SQLAlchemy's own catalogue queries are safe."""
-
-    dialect = ""
 
     def __init__(self, engine: Any) -> None:
         self._engine = engine

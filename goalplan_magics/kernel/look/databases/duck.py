@@ -11,7 +11,7 @@ from ...run.stamps import Sampler
 from ..query import LOCKED_SETTINGS, require_read_only, texts_of
 from ..query_results import MOST_ROWS
 from .catalogue import Table, grouped, written
-from .reading import BUSY, UNCOMMITTED, Canceller, Rows
+from .reading import BUSY, UNCOMMITTED, Canceller, Database, Rows
 from .statements import Statement
 
 _NO_QUERY = str(2**64 - 1)  # what `current_query_id()` gives between queries
@@ -42,7 +42,7 @@ WHERE NOT internal OR schema_name = 'information_schema'"""
 _T = TypeVar("_T")
 
 
-class Duck:
+class Duck(Database):
     dialect = "duckdb"
 
     def __init__(self, source: Any) -> None:
@@ -50,23 +50,23 @@ class Duck:
         self._source = source
 
     def tables(self) -> list[Table]:
-        return self._read(lambda connection, _: tables_in(connection))
+        return self._read(tables_in)
 
     def rows(self, statement: Statement, seconds: float) -> Rows:
         with _scratch() as scratch:
             require_read_only(scratch, statement.text)
-        return self._read(lambda connection, notes: _fetch(connection, statement, notes))
+        return self._read(lambda connection: _fetch(connection, statement))
 
-    def _read(self, read: Callable[[Any, list[str]], _T]) -> _T:
+    def _read(self, read: Callable[[Any], _T]) -> _T:
         canceller = Canceller()
 
         def work() -> _T:
             opened = _file if isinstance(self._source, Path) else _session
-            with opened(self._source) as (connection, notes):
+            with opened(self._source) as (connection, self.notes):
                 connection.sql("BEGIN TRANSACTION READ ONLY")
                 try:
                     with canceller.by(connection.interrupt):
-                        return read(connection, notes)
+                        return read(connection)
                 finally:
                     connection.sql("ROLLBACK")
 
@@ -98,9 +98,8 @@ def _session(theirs: Any) -> Iterator[tuple[Any, list[str]]]:
     if _bound(theirs, "current_query_id()") != _NO_QUERY:
         with closing(theirs.cursor()) as cursor:
             for setting in ("search_path", "TimeZone"):
-                cursor.execute(
-                    f"SET {setting} = ?", [_bound(theirs, f"current_setting('{setting}')")]
-                )
+                value = _bound(theirs, f"current_setting('{setting}')")
+                cursor.execute(f"SET {setting} = ?", [value])
             yield cursor, [_BESIDE]
     elif _bound(theirs, "txid_current()") == _bound(theirs, "txid_current()"):
         raise LookError(f"it has an open transaction, which a look could spoil. {UNCOMMITTED}")
@@ -129,18 +128,20 @@ def tables_in(connection: Any) -> list[Table]:
 
 
 def _name(database: str, schema: str, table: str, is_here: bool, is_in_schema: bool) -> str:
-    if database == "temp" or (is_here and is_in_schema):
+    if database == "temp":
+        return f"temp.{written(table)}"
+    if is_here and is_in_schema:
         return written(table)
     return ".".join(map(written, [schema, table] if is_here else [database, schema, table]))
 
 
-def _fetch(connection: Any, statement: Statement, notes: list[str]) -> Rows:
+def _fetch(connection: Any, statement: Statement) -> Rows:
     _require_harmless_calls(connection, statement)
     _require_own_tables(connection, statement)
     relation = connection.sql(statement.text)
     if _has_no_order(statement.tree):
         relation = relation.limit(MOST_ROWS + 1).order("ALL")
-    return Rows(*texts_of(relation), notes)
+    return Rows(*texts_of(relation))
 
 
 def _has_no_order(tree: Any) -> bool:
@@ -171,10 +172,10 @@ def _require_harmless_calls(connection: Any, statement: Statement) -> None:
     known = {name for (name,) in functions.fetchall()}
     keywords = {name for (name,) in connection.sql("SELECT #1 FROM duckdb_keywords()").fetchall()}
     unknown = {call.name.lower() for call in statement.tree.find_all(exp.Anonymous)} - keywords
-    for name in sorted((statement.called & known | unknown) - _plain_functions()):
+    if refused := (statement.called & known | unknown) - _plain_functions():
         raise LookError(
-            f"{name}() is not among DuckDB's own functions that only compute. On a connection, "
-            "query reaches no file, extension or function of yours. For files, leave source empty."
+            f"{min(refused)}() is not among DuckDB's own functions that only compute. Here query "
+            "reaches no file, extension or function of the user's. For files, leave source empty."
         )
     if any(kind.is_type("inet") for kind in statement.tree.find_all(exp.DataType)):
         raise LookError("the type INET would load an extension.")

@@ -35,9 +35,9 @@ def query_database(
     found = find_source(source, variables)
     value, read = (found, file_source(found)) if isinstance(found, Path) else found[:2]
     with _opened(value) as database:
-        names, rows, notes = database.rows(read_statement(sql, database.dialect), seconds)
+        names, rows = database.rows(read_statement(sql, database.dialect), seconds)
     hide = hiding_passwords(value, SHORTEST_SECRET)  # a shorter one may be an ordinary value
-    return query_result(names, rows, lambda text: mask(hide(text)), notes, [read])
+    return query_result(names, rows, lambda text: mask(hide(text)), database.notes, [read])
 
 
 def inspect_connection(named: Named, limit: int, mask: Mask) -> str:
@@ -51,7 +51,8 @@ def inspect_connection(named: Named, limit: int, mask: Mask) -> str:
         how = f"For columns and keys, inspect {named.name}['a name, or a part of several']."
     listed = overview(tables, limit - _ROOM_FOR_HEADING, how)
     hide = hiding_passwords(named.value, SHORTEST_SECRET)
-    return mask(hide(f"{named.name}: {title_of(named.value)}, {listed}"))
+    lines = [*database.notes, f"{named.name}: {title_of(named.value)}, {listed}"]
+    return mask(hide("\n".join(lines)))
 
 
 def describe_file(path: Path, first_line: int, limit: int, mask: Mask) -> str:

@@ -11,7 +11,7 @@ from ....analysis.tables.classes import derives_from
 from ....core.look import LookError
 from ..query_results import MOST_ROWS, READ_CHARS
 from .catalogue import Table, grouped
-from .reading import BUSY, CLOSED, UNCOMMITTED, Canceller, Lend, Rows
+from .reading import BUSY, CLOSED, UNCOMMITTED, Canceller, Database, Lend, Rows
 from .statements import Statement
 
 _IDLE, _IN_TRANSACTION, _FAILED = 0, 2, 3  # libpq's states of a connection
@@ -53,7 +53,7 @@ Run = Callable[[str], Rows]
 _T = TypeVar("_T")
 
 
-class Postgres:
+class Postgres(Database):
     dialect = "postgres"
 
     def __init__(self, lend: Lend) -> None:

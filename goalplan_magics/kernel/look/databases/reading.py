@@ -1,9 +1,10 @@
 """What each kind of database offers a look, and how its work is waited for and cancelled."""
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ..query_results import fetch_aside
 from .catalogue import Table
@@ -23,15 +24,19 @@ _T = TypeVar("_T")
 class Rows(NamedTuple):
     names: Sequence[str]
     values: Sequence[tuple[str | None, ...]]
-    notes: Sequence[str] = ()
 
 
-class Database(Protocol):
-    dialect: str  # as sqlglot names it
+class Database(ABC):
+    """Each is made for one look."""
 
+    dialect = ""  # as sqlglot names it
+    notes: Sequence[str] = ()  # on what the look could not see
+
+    @abstractmethod
     def tables(self) -> list[Table]:
         """Read the catalogue, and no table."""
 
+    @abstractmethod
     def rows(self, statement: Statement, seconds: float) -> Rows:
         """Run a query read-only, and fetch one row more than is shown, as text."""
 

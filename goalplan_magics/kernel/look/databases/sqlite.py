@@ -19,7 +19,7 @@ from ....core.look import LookError
 from ...run.stamps import Sampler, stamp_files
 from ..query_results import MOST_ROWS, READ_CHARS, fetch_aside
 from .catalogue import Link, Table, keys_written, quoted, written
-from .reading import BUSY, UNCOMMITTED, Lend, Rows
+from .reading import BUSY, UNCOMMITTED, Database, Lend, Rows
 from .statements import Statement
 
 MOST_COPIED_BYTES = 500_000_000
@@ -34,7 +34,7 @@ _OBJECTS = """SELECT type, name, sql FROM {}.sqlite_master
 WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!'"""
 
 
-class Sqlite:
+class Sqlite(Database):
     dialect = "sqlite"
 
     def __init__(self, source: Lend | Path, lock_seconds: float = _LOCK_SECONDS) -> None:
