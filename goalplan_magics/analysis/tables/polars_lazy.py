@@ -7,14 +7,13 @@ import json
 import os
 import pickle
 import re
-import subprocess
 import sys
 import threading
 import time
 from dataclasses import asdict
 from datetime import date, datetime
 from io import IOBase
-from subprocess import PIPE
+from subprocess import Popen
 from tempfile import TemporaryFile
 from typing import IO, Any, NoReturn
 
@@ -31,14 +30,20 @@ def computed(lazy: Any, part: Part) -> Any:
     """The rows that the query may use, with nulls in the place of the columns that it does not."""
     command = [sys.executable, "-P", "-c", f"import {__name__} as child; child.main()"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    with TemporaryFile(buffering=0) as plan, TemporaryFile() as result:
+    with TemporaryFile(buffering=0) as plan, TemporaryFile() as result, TemporaryFile() as errors:
         plan.write(json.dumps(asdict(part)).encode() + b"\n")
         _serialize(lazy, plan)
         plan.seek(0)
-        # An interrupt makes `run` kill the child.
-        child = subprocess.run(command, stdin=plan, stdout=result, stderr=PIPE, env=environment)
+        with Popen(command, stdin=plan, stdout=result, stderr=errors, env=environment) as child:
+            try:
+                while child.poll() is None:  # polars keeps a signal from ending a longer wait
+                    time.sleep(0.01)
+            finally:
+                child.kill()
+                child.wait()
         if child.returncode:
-            words = child.stderr.decode(errors="replace").strip()
+            errors.seek(0)
+            words = errors.read().decode(errors="replace").strip()
             raise Inexact(words.rpartition("\n")[2] or "polars ended without a word")
         result.seek(0)
         return sys.modules["polars"].read_ipc(result)
