@@ -9,41 +9,98 @@ from ..core.look import LookError
 from ..core.work import KeptQuery
 from .cell_code import rows_in_strings
 
-# It names tables and columns as kernel/look/query.py does, and a test holds the two together.
+# It reads tables as kernel/look/query_tables.py does, and a test holds the two together.
 RUN_QUERY = '''\
 def _query(sql, db=None):
     """Show the result of DuckDB SQL over this notebook's tables. A pandas index is a column."""
     import re
+    from decimal import Decimal
 
     import duckdb
 
-    words, zones = set(re.findall(r"\\w+", sql)), set()
+    def from_pandas(column):
+        """A column that DuckDB takes, and the SQL that reads it exactly."""
+        kind, read = column.dtype.name, "{}"
+        if kind.startswith(("period", "interval", "category")):
+            column = column.astype("category")
+            order = column.cat.categories
+            if order.dtype.kind == "O" or not order.is_monotonic_increasing:
+                column = column.cat.rename_categories(order.map(str).astype(object))
+        elif kind == "object" and set(map(type, column.dropna())) <= {int, Decimal}:
+            scale = max([0, *(-Decimal(n).as_tuple().exponent for n in column.dropna())])
+            column = column.map(lambda n: f"{Decimal(n):f}", na_action="ignore").astype(object)
+            read = f"{{}}::DECIMAL(38, {scale})" if scale else "{}::HUGEINT"
+        elif kind.startswith("timedelta"):
+            read = "to_microseconds(epoch_us({}))"
+        elif kind.startswith("Sparse"):
+            column = column.sparse.to_dense()
+        elif kind in ("float16", "float128"):
+            column = column.astype(float)
+        elif column.dtype.kind in "Oc" and kind != "object" and not kind.endswith("[pyarrow]"):
+            column = column.map(str, na_action="ignore").astype(object).where(column.notna(), None)
+        return column, read
+
+    def from_polars(n, kind):
+        import polars as pl
+
+        if kind == pl.Enum:
+            order = (each.replace("'", "'" * 2) for each in kind.categories)
+            return pl.nth(n).cast(str), "{}::ENUM('" + "', '".join(order) + "')"
+        if str(kind).endswith("Int128"):
+            return pl.nth(n).cast(str), "{}::HUGEINT"
+        return pl.nth(n), "{}"
+
+    def parts_of(table, library):
+        """The table for DuckDB, with each column's label, type and SQL."""
+        if hasattr(table, "to_frame"):
+            table = table.to_frame("value" if table.name in (None, "") else table.name)
+        if library == "polars":
+            labels, kinds = zip(*table.collect_schema().items(), strict=True)
+            columns, reads = zip(*map(from_polars, range(len(kinds)), kinds), strict=True)
+            return table.select(columns), labels, kinds, reads
+        if library != "pandas":
+            return table, table.schema.names, table.schema.types, ["{}"] * len(table.schema)
+        labels, index = [*table.columns], table.index
+        columns = [table.iloc[:, n] for n in range(len(labels))]
+        if repr(index) != f"RangeIndex(start=0, stop={len(index)}, step=1)":
+            for n, name in enumerate(index.names):
+                name = name or (f"level_{n}" if index.nlevels > 1 else "index")
+                is_taken = str(name).lower() in (str(label).lower() for label in table.columns)
+                labels.append(f"{name}_index" if is_taken else name)
+                columns.append(index.get_level_values(n).to_series())
+        ready, reads = zip(*(from_pandas(c.reset_index(drop=True)) for c in columns), strict=True)
+        table = type(ready[0].to_frame())(dict(enumerate(ready)))
+        return table, labels, [column.dtype for column in columns], reads
+
+    def view(name, table, labels, reads):
+        parts = (label if isinstance(label, tuple) else [label] for label in labels)
+        labels = ["_".join(filter(None, map(str, each))) for each in parts]
+        folded, columns = [label.lower() for label in labels], []
+        for n, (label, read) in enumerate(zip(labels, reads, strict=True)):
+            if folded.count(folded[n]) > 1:
+                label += f"_{folded[: n + 1].count(folded[n])}"
+            label = (label or f"column_{n}").replace('"', '""')
+            columns.append(read.replace("{}", f"#{n + 1}", 1) + f' AS "{label}"')
+        db.register(f"_{name}", table)
+        db.execute(f'CREATE TEMP VIEW "{name}" AS SELECT {", ".join(columns)} FROM "_{name}"')
+
+    words, zones = set(re.findall(r"\\w+", sql)), []
     with db or duckdb.connect(config={"threads": 1}) as db:
-        for name in sorted(globals(), key=words.__contains__):  # SQL ignores case
+        db.execute("SET pandas_analyze_sample = 1000000000")  # types come from all values
+        sheets = {name.lower() for (name,) in db.sql("SHOW TABLES").fetchall()}
+        wanted = {word.lower() for word in words} - sheets
+        for name in sorted(globals(), key=lambda name: name not in words):  # SQL ignores case
             table = globals()[name]
-            library = type(table).__module__.partition(".")[0]
-            is_table = library in ("pandas", "polars", "pyarrow") and hasattr(table, "shape")
-            if not (is_table and name.lower() in map(str.lower, words)):
-                continue
-            if hasattr(table, "to_frame"):
-                table = table.to_frame("value" if table.name in (None, "") else table.name)
-            if library == "pandas":
-                is_numbered = table.index.names == [None] and hasattr(table.index, "step")
-                if not (is_numbered and (table.index.start, table.index.step) == (0, 1)):
-                    levels, table = table.index.nlevels, table.reset_index(allow_duplicates=True)
-                    table = table.iloc[:, [*range(levels, table.shape[1]), *range(levels)]]
-                parts = (label if isinstance(label, tuple) else [label] for label in table.columns)
-                table = table.set_axis(["_".join(filter(None, map(str, p))) for p in parts], axis=1)
-                for label, kind in table.dtypes.items():
-                    if kind.name == "category":
-                        table[label] = table[label].cat.rename_categories(str)
-                    elif kind.name.startswith(("period", "interval", "str")):
-                        table[label] = table[label].astype("string")
-            for kind in table.schema.types if library == "pyarrow" else table.dtypes:
-                zones.add(getattr(kind, "tz", None) or getattr(kind, "time_zone", None))
-            db.register(name, table)
-        zones = {str(zone) for zone in zones if zone}
-        db.execute("SET TimeZone = ?", [zones.pop() if len(zones) == 1 else "UTC"])
+            kinds = r"(pandas|polars|pyarrow|duckdb).*(Frame|Series|Table|Batch|Dataset|Relation)'"
+            if name.lower() in wanted and (found := re.search(kinds, str(type(table)))):
+                wanted.remove(name.lower())
+                table = table.to_arrow_table() if found[1] == "duckdb" else table
+                table, labels, kinds, reads = parts_of(table, found[1])
+                view(name, table, labels, reads)
+                for label, kind in zip(labels, kinds, strict=True):
+                    if zone := getattr(kind, "tz", None) or getattr(kind, "time_zone", None):
+                        zones.append((str(label).lower() not in sql.lower(), len(zones), str(zone)))
+        db.execute("SET TimeZone = ?", [min(zones)[2] if zones else "UTC"])
         db.sql(sql).show(max_rows=50, max_width=200)'''
 
 

@@ -4,13 +4,16 @@ import ast
 import json
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
+import duckdb
 import nbformat
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from pyarrow.dataset import dataset
 from support.kernel import install_kernelspec
 from support.replies import Reply, call, code, say
 
@@ -179,15 +182,23 @@ FRAME = pd.DataFrame({"k": ["a", "b"], "v": [1.5, 7.0]})
         pl.from_pandas(FRAME.assign(day=DAYS)),
         pl.Series([1, 2]),
         pa.table(FRAME.assign(day=DAYS)),
+        FRAME.assign(cents=[Decimal("0.49"), 10], huge=[2**100, None], parts=[[1], [2.5]]),
+        FRAME.assign(K=pd.to_timedelta([40, 1], "D"), half=FRAME.v.astype("f2"), on=[1, None]),
+        FRAME.set_index("k", drop=False).assign(size=pd.Categorical([3, 1]), no=[None, "a"]),
+        pl.DataFrame({"e": ["it's"], "n": [1]}, {"e": pl.Enum(["z", "it's"]), "n": pl.Int128}),
+        pl.from_pandas(FRAME).lazy(),
+        dataset(pa.table(FRAME)),
+        duckdb.sql("SELECT 1 AS n"),
     ],
-    ids=range(10),
+    ids=range(17),
 )
 def test_the_plain_code_sees_a_table_as_the_look_did(table, capsys):
     sql = "SELECT COLUMNS(*)::VARCHAR FROM t"
     exec(f"{RUN_QUERY}\n_query({sql_string(sql)})", {"T": table, "t": 3})
     lines = [line for line in capsys.readouterr().out.split("\n") if line.startswith("│")]
     names, _, *rows = (tuple(cell.strip() for cell in line.split("│")[1:-1]) for line in lines)
-    assert (names, *rows) == run_query(sql, {"T": table}, str).values
+    looked = run_query(sql, {"T": table}, str).values
+    assert [names, *rows] == [tuple(cell or "NULL" for cell in row) for row in looked]
 
 
 @pytest.mark.parametrize("sql", ['SELECT """a"""', "SELECT '\\d'", 'SELECT "a"', "SELECT '\r\0'"])
