@@ -59,7 +59,7 @@ def profiles(frame):
             seconds(partial(inspect_name, "t", {"t": rows}, str))
             for rows in (table, table[: ROWS // 10])
         )
-        columns = len(inspect_name("t", {"t": table}, str).splitlines()) - 1
+        columns = inspect_name("t", {"t": table}, str).count(": starts ")
         yield report(f"seconds to inspect, {name}", whole, 1, f"{columns} of 30 columns")
         yield report("  ÷ a tenth of the rows", whole / tenth, 12, "") and columns == 30
 

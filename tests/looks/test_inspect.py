@@ -15,6 +15,7 @@ from sqlalchemy import orm
 
 from goalplan_magics.core.look import LookError
 from goalplan_magics.kernel.look.inspecting import inspect_name, needs_of
+from goalplan_magics.kernel.look.places import Step, follow
 
 NOTEBOOK = '''
 import collections, dataclasses, enum, functools, os, numpy as np, pandas as pd
@@ -121,6 +122,11 @@ def test_what_cannot_be_inspected(notebook, name, words):
     with pytest.raises(LookError) as caught:
         inspect_name(name, notebook, str)
     assert words in str(caught.value)
+
+
+def test_a_slot_and_a_named_tuples_field_are_stored(notebook):
+    assert follow(notebook["slotted"], [Step("size", is_attribute=True)]) == 5
+    assert follow(notebook["point"], [Step("y", is_attribute=True)]) == 2
 
 
 def test_only_code_needs_no_yes(notebook):

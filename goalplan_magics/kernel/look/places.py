@@ -10,6 +10,7 @@ import sys
 import types
 from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import cached_property, partial
 from operator import getitem
@@ -40,6 +41,9 @@ class Step(NamedTuple):
 
 class NotStored(LookError):
     """Only running some code would tell what is there."""
+
+
+_FIELDS = (types.MemberDescriptorType, type(Step.key))  # a slot, and a named tuple's
 
 
 def read_place(text: str) -> tuple[str, list[Step]]:
@@ -150,6 +154,9 @@ def _attribute(owner: Any, name: str) -> Any:
     )
     if member is not ABSENT and (is_shown or not _has_method(member, "__get__")):
         return member  # a method, a class's value, or a property that is shown and not run
+    if type(member) in _FIELDS and not issubclass(kind, type):
+        with suppress(AttributeError):
+            return member.__get__(owner)
     raise NotStored(f"{name} is not stored in this {own_attribute(kind, '__name__')}.")
 
 

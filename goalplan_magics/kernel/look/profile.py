@@ -5,12 +5,14 @@ An object that we do not know is named by its type, and is never hashed, compare
 """
 
 import time
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 from decimal import Decimal
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 from ...analysis.tables import adapter_of
@@ -203,8 +205,8 @@ class _ColumnProfile:
         return "" if self.is_whole else " in a sample"
 
     def _in_order(self) -> list[Any]:
-        """Each value that was read, if they are all numbers or all times."""
-        values: list[Any] = [value for value in self._counts.elements() if value is not _NAN]
+        """Each distinct value, if they are all numbers or all times."""
+        values: list[Any] = [value for value in self._counts if value is not _NAN]
         kinds = kinds_in(values)
         is_measured = all(issubclass(k, int | float | Decimal | date | timedelta) for k in kinds)
         if is_measured and bool not in kinds and not self._has_objects:
@@ -234,7 +236,8 @@ class _ColumnProfile:
         return f"{distinct:,} distinct{where}" + (f", most often {shares}" if shares else "")
 
     def _median(self, ordered: Sequence[Any]) -> str:
-        low, high = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
+        ranks = list(accumulate(self._counts[value] for value in ordered))
+        low, high = (ordered[bisect_right(ranks, (ranks[-1] - n) // 2)] for n in (1, 0))
         if low == high:
             return self._short(low)
         return f"between {self._short(low)} and {self._short(high)}"
