@@ -132,6 +132,8 @@ def test_a_column_is_refused_by_name_and_only_where_it_is_used(make, words):
         "SELECT b FROM t AS u(a, b)",
         "SELECT count(*) FROM t NATURAL JOIN t AS u",
         "SELECT max(COLUMNS('o.*')) FROM t",
+        "SELECT count(*) FROM t JOIN t AS u USING (odd)",
+        "SELECT count(*) FROM (SELECT DISTINCT * FROM t)",
         "SUMMARIZE t",
         "PIVOT t ON n",
     ],
@@ -139,6 +141,12 @@ def test_a_column_is_refused_by_name_and_only_where_it_is_used(make, words):
 def test_every_way_to_use_a_column_reads_it_or_is_refused(sql):
     assert rows(sql, t=pd.DataFrame({"n": [1, 2], "odd": [1, 2]}))
     assert "mixes int and str" in refusal(sql, t=pd.DataFrame({"n": [1, 2], "odd": [1, "a"]}))
+
+
+def test_a_cast_reads_the_text_of_mixed_values():
+    table = pd.DataFrame({"v": [1, "n/a", 2.5, "4", None]})
+    sql = "SELECT sum(TRY_CAST(v AS DOUBLE)), count(DISTINCT v::VARCHAR) FROM t"
+    assert rows(sql, t=table)[1] == f"{pd.to_numeric(table.v, 'coerce').sum()} | 4"
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])

@@ -1,7 +1,5 @@
 """`query` on lazy frames: polars plans, Arrow datasets and DuckDB relations."""
 
-import signal
-import threading
 from datetime import date
 
 import duckdb
@@ -10,11 +8,12 @@ import psutil
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
+from support.looker import Looks
 
 from goalplan_magics.analysis.tables import arrow_sql
 from goalplan_magics.analysis.tables.statement import Statement
 from goalplan_magics.core.look import LookError
-from goalplan_magics.kernel.look import relations
+from goalplan_magics.kernel.look import looker, relations
 from goalplan_magics.kernel.look.query import run_query
 from goalplan_magics.kernel.look.query_tables import for_sql
 
@@ -133,11 +132,10 @@ def endless(kind):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["polars", "duckdb"])
-def test_an_interrupt_ends_the_work(kind):
-    plan, children = endless(kind), psutil.Process().children()
-    threading.Timer(2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
-    with pytest.raises((KeyboardInterrupt, RuntimeError)):  # DuckDB 1 raises the second
-        rows("FROM t", t=plan)
+def test_the_time_limit_ends_the_work(kind, monkeypatch):
+    monkeypatch.setattr(looker, "SECONDS", 2)
+    children = psutil.Process().children()
+    assert "took over 2 s" in Looks(t=endless(kind)).refusal("FROM t", "")
     assert psutil.Process().children() == children
 
 

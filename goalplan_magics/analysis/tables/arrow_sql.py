@@ -44,6 +44,10 @@ def column(values: Any) -> SqlColumn:
         return SqlColumn(values, ("CASE WHEN ", " IS NULL THEN NULL END"))
     if kinds.is_dictionary(kind):  # Arrow sorts one by its values, too
         return column(values.cast(kind.value_type))
+    if kinds.is_string_view(kind) or kinds.is_binary_view(kind):  # DuckDB 1 cannot filter these
+        return SqlColumn(
+            values.cast("large_string" if kinds.is_string_view(kind) else "large_binary")
+        )
     if kinds.is_run_end_encoded(kind):
         return column(compute.run_end_decode(values))
     if kinds.is_floating(kind):

@@ -23,6 +23,7 @@ from .sql import Inexact
 from .statement import Part
 
 _CALLS_PYTHON = "its plan calls a Python function, which a look does not run"
+_STAYS_HERE = "its plan reads an open file or buffer, which a look could use up"
 _PYTHON_KINDS = {"Int32": int, "Int64": int, "Float64": float, "String": str, "Date": date}
 
 
@@ -54,7 +55,7 @@ def _serialize(lazy: Any, file: IO[bytes]) -> None:
         watched(lambda: lazy.serialize(file))
     except (Stopped, Exception) as error:
         is_python = isinstance(error, Stopped) or "python" in str(error).lower()
-        raise Inexact(_CALLS_PYTHON if is_python else str(error).partition("\n")[0]) from None
+        raise Inexact(_CALLS_PYTHON if is_python else _STAYS_HERE) from None
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta, tzinfo
-from decimal import Decimal
+from decimal import Context, Decimal, localcontext
 from itertools import chain, filterfalse
 from typing import Any
 
@@ -88,7 +88,12 @@ def zone_name(zone: object) -> str:
 
 def from_objects(values: list[Any]) -> SqlColumn:
     """Python objects, with None for a missing one, as text and a cast that fits them all."""
-    kind, zone = _sql_type(values, 0)
+    try:
+        kind, zone = _sql_type(values, 0)
+    except Inexact as error:
+        if not all(map(is_plain, kinds_in(values))):
+            raise
+        return _only_in_a_cast(values, f"{error}. CAST or TRY_CAST of it reads its values' text")
     if kind == "VARCHAR":
         return SqlColumn(values, cast_to(kind))
     if kind == "BLOB":
@@ -97,6 +102,13 @@ def from_objects(values: list[Any]) -> SqlColumn:
         texts = [v if v is None else json.dumps(_written(v)) for v in values]
         return SqlColumn(texts, ("TRY_CAST(", f"::JSON AS {kind})"))  # a key may be left out
     return SqlColumn(list(map(_written, values)), cast_to(kind), zone)
+
+
+def _only_in_a_cast(values: list[Any], why: str) -> SqlColumn:
+    """Such as numbers with an "n/a" among them, which is how a query can clean them."""
+    _zones_of(values)  # as printing a time calls its zone
+    require_unicode(texts := [v if v is None else str(v) for v in values])
+    return SqlColumn(texts, cast_to("VARCHAR"), unlike={"uncast": why})
 
 
 def require_unicode(texts: Sequence[str | None]) -> None:
@@ -151,7 +163,7 @@ def _sql_type(values: Sequence[Any], depth: int) -> tuple[str, str]:
         case "BOOLEAN" | "DATE" | "UUID":
             return family, ""
     names = sorted({own_attribute(kind, "__name__") for kind in kinds})
-    raise Inexact(f"it mixes {' and '.join(names)} values. inspect counts each kind")
+    raise Inexact(f"it mixes {' and '.join(names)} values")
 
 
 def _number_type(numbers: list[Any], family: str) -> str:
@@ -167,7 +179,8 @@ def _number_type(numbers: list[Any], family: str) -> str:
         return "BIGINT" if bits < 64 else "HUGEINT"
     decimals = [n if type(n) is Decimal else Decimal(int(n)) for n in numbers]
     if all(map(Decimal.is_finite, decimals)):
-        scale = max(0, -min(int(each.as_tuple().exponent) for each in decimals))
+        with localcontext(Context(prec=200, traps=[])):  # a sum has the places of its finest term
+            scale = max(0, -int(sum(decimals, Decimal(0)).as_tuple().exponent))
         if max(0, max(map(Decimal.adjusted, decimals)) + 1) + scale <= _DIGITS:
             return f"DECIMAL({_DIGITS}, {scale})"
     raise Inexact(f"its decimals do not fit in SQL's {_DIGITS} digits")
@@ -185,16 +198,20 @@ def _fields(records: list[dict[Any, Any]], depth: int) -> Iterator[str]:
 def _time_type(times: list[Any], family: str, depth: int) -> tuple[str, str]:
     if any(getattr(t, "nanosecond", 0) or getattr(t, "nanoseconds", 0) for t in times):
         raise Inexact(NANOSECONDS)
-    zones = {id(zone): zone for zone in (getattr(each, "tzinfo", None) for each in times)}
-    known = ("builtins", "datetime", "zoneinfo", "pytz", "dateutil")
-    if any(package_of(type(zone)) not in known for zone in zones.values()):
-        raise Inexact("its times have a zone that SQL does not know")
-    names = set(map(zone_name, zones.values()))
+    names = _zones_of(times)
     if names == {""}:
         return "TIMESTAMP" if family == "datetime" else family, ""
     if len(names) > 1 or family != "datetime" or depth:
         raise Inexact("its times have zones that SQL would not keep")
     return "TIMESTAMPTZ", names.pop()
+
+
+def _zones_of(times: list[Any]) -> set[str]:
+    zones = {id(zone): zone for zone in (getattr(each, "tzinfo", None) for each in times)}
+    known = ("builtins", "datetime", "zoneinfo", "pytz", "dateutil")
+    if any(package_of(type(zone)) not in known for zone in zones.values()):
+        raise Inexact("its times have a zone that SQL does not know")
+    return set(map(zone_name, zones.values()))
 
 
 def _written(value: Any) -> Any:

@@ -11,8 +11,8 @@ from datetime import date, datetime
 from typing import Any, Literal, NamedTuple, get_args
 
 # The uses that may come out otherwise in SQL than in a table's library. "clock" is any that shows
-# a time or reads its parts, and so depends on its zone.
-Use = Literal["max", "compare", "descending", "clock"]
+# a time or reads its parts, and so depends on its zone. "uncast" is any but in a cast.
+Use = Literal["max", "compare", "descending", "clock", "uncast"]
 
 _COMPARISONS = {"EQ": "eq", "GT": "gt", "GTE": "ge", "LT": "lt", "LTE": "le"}
 
@@ -35,7 +35,11 @@ class Part:
     rows: int | None = None  # from the first on
 
     def has(self, label: str) -> bool:
-        return self.sql is None or label.lower().replace('"', '""') in self.sql
+        if self.sql is None or not label:
+            return True
+        spelt = label.lower().replace('"', '""')
+        pattern = rf"(?<!\w){re.escape(spelt)}(_\d+)?(?!\w)"  # numbered, if others are like it
+        return spelt in self.sql and bool(re.search(pattern, self.sql))
 
     def filters(
         self, kinds: Sequence[tuple[str, type | None]], column: Callable[[int], Any]
@@ -132,6 +136,11 @@ class Statement:
 
         if self._tree.find(exp.Summarize):
             self._uses["*"].add("max")
+        if self._reads_every_column():
+            self._uses["*"].add("uncast")
+        for join in self._tree.find_all(exp.Join):
+            for key in join.args.get("using") or ():
+                self._uses[key.name.lower()].add("uncast")
         calls = self._tree.find_all(exp.Func)  # an older sqlglot has no class for COLUMNS()
         stars = [call for call in calls if "columns" in (call.key, call.name.lower())]
         for node in [*self._tree.find_all(exp.Column, exp.Star), *stars]:
@@ -180,6 +189,8 @@ def _uses_of(node: Any) -> Iterator[Use]:
     from sqlglot import exp
 
     user = node.parent
+    if not isinstance(user, exp.Cast):
+        yield "uncast"
     if isinstance(user, exp.Max | exp.ArgMax):
         yield "max"
     if isinstance(user, exp.GT | exp.GTE | exp.LT | exp.LTE | exp.Between):

@@ -155,7 +155,7 @@ def _set_zone(connection: Any, columns: Sequence[_Column], statement: Statement)
         if "clock" in statement.uses(column.name):
             column.refuse(
                 f"its times are in {zone}, and this query's in {chosen}. "
-                "Read it by itself, in epoch(), or with AT TIME ZONE"
+                "Put it in epoch(), or give it AT TIME ZONE"
             )
     return [f"(Times with a zone are in {chosen} here.)"] if others else []
 
