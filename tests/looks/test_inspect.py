@@ -108,6 +108,7 @@ def test_what_a_name_holds(notebook, name, words):
         ("x = 1", "takes a name"),
         ("modle", "Did you mean model?"),
         ("model.absent", "would run the user's own code, Model.__getattr__"),
+        ("os.environb", "private"),
         ("point.z", "has no attribute z"),
         ("mixed.v.str.nope", "has no attribute nope"),
         ("os.environ['HOME']", "private"),

@@ -54,10 +54,10 @@ def text_of(value: Any, depth: int = 0, digits: int = 7) -> str:
         ": ".join(text_of(part, depth - 1, digits) for part in parts)
         for _, parts in zip(range(_MOST_ITEMS), _entries(value), strict=False)
     ]
-    more = [f"and {len(value) - len(shown):,} more"] * (len(value) > len(shown))
+    more = [f"and {len(value) - len(shown):,} more"] if len(value) > len(shown) else []
     if not shown and kind in (set, frozenset):
         return f"{name}()"
-    comma = "," * (kind is tuple and len(shown) == 1)
+    comma = "," if kind is tuple and len(shown) == 1 else ""
     return brackets[0] + ", ".join(shown + more) + comma + brackets[1]
 
 

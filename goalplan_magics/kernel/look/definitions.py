@@ -24,7 +24,7 @@ _HEAP_TYPE = 1 << 9  # the flag of a class that was made while Python ran
 
 
 def is_definition(value: object) -> bool:
-    """Whether it is code, and holds no value of the user's."""
+    """Whether it is code: a function, a class or a module."""
     kind = type(value := _unwrapped(value))
     kinds = (types.FunctionType, *_COMPILED)
     is_ufunc = is_exactly(kind, "numpy.ufunc")
@@ -40,19 +40,17 @@ def is_own_definition(value: object) -> bool:
     """Whether it is the user's, or was made while the kernel ran. Else it is a library's."""
     inner = _unwrapped(value)
     if type(inner) is types.FunctionType:
+        is_made = "<locals>" in inner.__code__.co_qualname
         is_ours = home_of(inner)[0] == __name__.partition(".")[0]  # as an MCP server's tool is
-        return is_users_function(inner) or (
-            "<locals>" in inner.__code__.co_qualname and not is_ours
-        )
+        return is_users_function(inner) or (is_made and not is_ours)
     if not issubclass(type(inner), type | types.ModuleType):
         return False
     module = sys.modules.get(_home(inner))
     found: object = module
     if issubclass(type(inner), type):
         for name in own_attribute(inner, "__qualname__").split("."):
-            found = (members_of(found) if isinstance(found, type) else attributes_of(found)).get(
-                name
-            )
+            members = members_of(found) if isinstance(found, type) else attributes_of(found)
+            found = members.get(name)
     return is_users(attributes_of(module)) or (found is not inner and not _is_compiled(inner))
 
 
@@ -66,14 +64,13 @@ def needs_to_show(value: object) -> set[str]:
         return set()
     inner, needs, written = _unwrapped(value), set[str](), set[str]()
     for part in _parts(inner):
-        namespace = part.__globals__ if type(part) is types.FunctionType else _globals_of(part)
+        if type(part) is types.FunctionType:
+            namespace, file = part.__globals__, part.__code__.co_filename
+        else:
+            namespace = _globals_of(part)
+            file = namespace.get("__file__", "")
         if is_users(namespace):
             needs.add("history" if namespace.get("__name__") == "__main__" else "files")
-        file = (
-            part.__code__.co_filename
-            if type(part) is types.FunctionType
-            else namespace.get("__file__")
-        )
         written.update(_words("".join(linecache.getlines(file)) if type(file) is str else ""))
     return needs if _words(" ".join(_filled_in(inner))) <= written else needs | {"values"}
 
@@ -128,9 +125,9 @@ def definition(name: str, value: Any) -> str:
         return _module(name, attributes_of(value))
     if issubclass(type(inner), type):
         return _class(name, inner)
-    wrapped = (
-        "It wraps this function, and may fix some of its arguments." if kind is partial else ""
-    )
+    wrapped = ""
+    if kind is partial:
+        wrapped = "It wraps this function, and may fix some of its arguments."
     # The user's function is short, and its source has its docstring.
     doc = "" if is_own_definition(inner) and _source(inner) else _docstring(inner.__doc__)
     return paragraphs(f"{name}{_signature(inner)}", wrapped, doc, _source(inner, without=doc))
@@ -198,11 +195,7 @@ def _class(name: str, kind: type) -> str:
         f"class {name}{signature}" + (f", derived from {bases}" if bases else ""),
         public and f"Members: {one_line(public, 1500)}",
         _docstring(members_of(kind).get("__doc__")),
-        *(
-            _source(_unwrapped(each))
-            for each in members_of(kind).values()
-            if is_users_function(each)
-        ),
+        *map(_source, map(_unwrapped, filter(is_users_function, members_of(kind).values()))),
     )
 
 

@@ -104,14 +104,15 @@ def _exactly(value: object) -> str:
 
 def _all_rows(table: object, mask: Mask) -> list[str]:
     """Those of a small table, such as a fit's coefficients, each after its index."""
-    rows, width, *_ = *shape_of(table), 1
-    if not (
-        (adapter := adapter_of(table)) and 0 < rows <= _MOST_ITEMS and rows * width <= _MOST_CELLS
-    ):
+    adapter, (rows, width, *_) = adapter_of(table), (*shape_of(table), 1)
+    if not adapter or not 0 < rows <= _MOST_ITEMS or rows * width > _MOST_CELLS:
         return []
-    columns = [*adapter.index_columns(table), *adapter.columns(table, range(width))]
-    cells = zip(*(column.at(list(range(rows))) for column in columns), strict=True)
-    return [" | ".join(one_line(mask(_exactly(cell)), 60) for cell in row) for row in cells]
+    with suppress(Exception):  # the profile says which column cannot be read
+        columns = [*adapter.index_columns(table), *adapter.columns(table, range(width))]
+        cells = zip(*(column.at(list(range(rows))) for column in columns), strict=True)
+        lines = [" | ".join(one_line(mask(_exactly(cell)), 60) for cell in row) for row in cells]
+        return [" | ".join(label_of(column.name) for column in columns), *lines]
+    return []
 
 
 def _other_columns(table: object) -> str:
@@ -142,7 +143,7 @@ def _items(value: Any, mask: Mask) -> list[str]:
     pairs = dict.items(value) if base is dict else enumerate(base.__iter__(value))
     lines = [f"{_item(key, mask)}: {_item(item, mask)}" for key, item in islice(pairs, _MOST_ITEMS)]
     more = base.__len__(value) - len(lines)
-    return lines + [f"and {more:,} more"] * bool(more)
+    return [*lines, f"and {more:,} more"] if more else lines
 
 
 def _fields(value: object, mask: Mask) -> list[str]:
@@ -160,13 +161,13 @@ def _fields(value: object, mask: Mask) -> list[str]:
                 code[name] = "Properties, not run"
     with suppress(Stopped, Exception):  # those that its library's `__getattr__` gives
         for name in run_library(partial(dir, value), value):
-            if type(name) is str and not (
-                name.startswith("_") or name in fields or member_of(value, name) is not ABSENT
-            ):
+            is_other = name not in fields and member_of(value, name) is ABSENT
+            if is_other and not name.startswith("_"):
                 code[name] = "Other attributes"
     public = [(n, v) for n, v in fields.items() if type(n) is str and not n.startswith("_")]
     lines = [f".{name} = {_item(field, mask)}" for name, field in public[:_MOST_FIELDS]]
-    lines += [f"and {len(public) - len(lines):,} more"] * (len(public) > len(lines))
+    if len(public) > len(lines):
+        lines.append(f"and {len(public) - len(lines):,} more")
     for heading in sorted(set(code.values())):
         names = ", ".join(name for name, under in code.items() if under == heading)
         lines.append(f"{heading}: {one_line(names, 800)}")

@@ -91,7 +91,7 @@ def follow(value: Any, steps: list[Step]) -> Any:
     """Through what is stored alone, so that no code runs. Else it raises `NotStored`."""
     for key, is_attribute in steps:
         value = _attribute(value, key) if is_attribute else _item(value, key)
-        if value is os.environ:
+        if type(value) is type(os.environ):
             raise LookError("the environment's variables are private.")
     return value
 

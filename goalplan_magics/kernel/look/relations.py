@@ -20,7 +20,8 @@ _PYTHON_KINDS = {
     "varchar": str,
 }  # fmt: skip
 # Arrow carries these as they are. Any other type goes as text, and is cast back.
-_FIXED_SIZE = re.compile(r"u?(tiny|small|big)int|u?integer|boolean|float|double|decimal|date")
+_CARRIED = re.compile(r"u?(tiny|small|big)int|u?integer|boolean|float|double|decimal|date")
+_CARRIED_TIMES = ("timestamp", "timestamp with time zone")
 _VALUE_BYTES = 16
 
 
@@ -54,27 +55,25 @@ def _computed(relation: Any, part: Part) -> SqlTable:
     read = {n: kind for n, kind in enumerate(types) if part.has(labels[n])}
     as_text = {n for n, kind in read.items() if not _is_carried(kind)}
     values = {n: f"#{n + 1}::VARCHAR" if n in as_text else f"#{n + 1}" for n in read}
-    most_rows = MOST_BYTES // (_VALUE_BYTES * len(read) or 1) + 1
+    row_bytes = _VALUE_BYTES * len(read) or 1
+    most_rows = MOST_BYTES // row_bytes + 1
     relation = relation.limit(most_rows if part.rows is None else min(part.rows, most_rows))
-    sizes = [f"{_VALUE_BYTES * len(read) or 1} * count(*)"]
+    sizes = [f"{row_bytes} * count(*)"]
     sizes += [f"coalesce(sum(strlen({values[n]})), 0)" for n in as_text]
     if relation.aggregate(" + ".join(sizes)).fetchall()[0][0] > MOST_BYTES:
         raise Inexact(TOO_LARGE)
-    columns = (f"{values.get(n, 'NULL::BOOLEAN')} AS c{n}" for n in range(len(labels)))
+    columns = [f"{value} AS c{n}" for n, value in values.items()] or ["true AS row"]
     table = arrow_sql.for_sql(relation.project(", ".join(columns)).to_arrow_table(), Part())
 
     def column(position: int) -> SqlColumn:
-        found = replace(table.column(position), unlike={})  # its own library is DuckDB
+        found = replace(table.column(list(read).index(position)), unlike={})  # as it is DuckDB's
         return replace(found, read=cast_to(str(types[position]))) if position in as_text else found
 
     return SqlTable(labels, column, table.source)
 
 
 def _is_carried(kind: Any) -> bool:
-    return bool(_FIXED_SIZE.fullmatch(kind.id)) or kind.id in (
-        "timestamp",
-        "timestamp with time zone",
-    )
+    return bool(_CARRIED.fullmatch(kind.id)) or kind.id in _CARRIED_TIMES
 
 
 def _require_harmless(relation: Any, one_row: Any) -> None:
