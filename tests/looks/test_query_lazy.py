@@ -25,6 +25,9 @@ SALES = pl.DataFrame(
         "day": [date(2026, 1 + n % 12, 1) for n in range(100)],
     }
 )
+IS_OLD = duckdb.__version__.startswith("1.")
+READS_RELATIONS = pytest.mark.skipif(IS_OLD, reason="DuckDB 1 cannot stop a relation")
+RELATION = pytest.param("duckdb", marks=READS_RELATIONS)
 KINDS = {
     "polars": pl.scan_parquet,
     "arrow": ds.dataset,
@@ -32,7 +35,7 @@ KINDS = {
 }
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(params=["polars", "arrow", RELATION])
 def lazy(request, tmp_path):
     SALES.write_parquet(path := str(tmp_path / "sales.parquet"))
     return KINDS[request.param](path)
@@ -97,10 +100,11 @@ def test_a_plan_that_calls_python_or_writes_is_not_run(tmp_path):
 def test_a_stream_is_not_used_up():
     connection, reader = duckdb.connect(), SALES.to_arrow().to_reader()
     assert "stream" in refusal(reader)
-    assert "stream" in refusal(connection.from_arrow(reader))
+    assert ("cannot stop" if IS_OLD else "stream") in refusal(connection.from_arrow(reader))
     assert reader.read_all().num_rows == 100
 
 
+@READS_RELATIONS
 def test_a_relation_is_read_only_where_that_changes_nothing():
     connection, calls = duckdb.connect(), []
     connection.create_function("mark", lambda n: calls.append(n) or n, ["BIGINT"], "BIGINT")
@@ -120,7 +124,7 @@ def test_too_much_of_one_is_refused(monkeypatch):
     for module in (arrow_sql, relations):
         monkeypatch.setattr(module, "MOST_BYTES", 100)
     assert "Name fewer columns" in refusal(ds.dataset(pa.table({"n": range(100)})))
-    assert "Name fewer columns" in refusal(duckdb.sql("FROM range(10000000000) r(n)"))
+    assert IS_OLD or "Name fewer columns" in refusal(duckdb.sql("FROM range(10000000000) r(n)"))
 
 
 def endless(kind):
@@ -131,7 +135,7 @@ def endless(kind):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["polars", "duckdb"])
+@pytest.mark.parametrize("kind", ["polars", RELATION])
 def test_the_time_limit_ends_the_work(kind, monkeypatch):
     monkeypatch.setattr(looker, "SECONDS", 2)
     children = psutil.Process().children()

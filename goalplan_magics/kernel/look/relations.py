@@ -31,18 +31,14 @@ def is_relation(value: object) -> bool:
 
 def for_sql(relation: Any, part: Part) -> SqlTable:
     """Compute as much of it as `part` needs. An interrupt ends that."""
-    one_row = relation.limit(0).aggregate("count(*)")  # to ask its connection, and scan nothing
+    # A signal does not always stop DuckDB, and only a private attribute leads to the connection.
+    if (connection := getattr(relation, "_con", None)) is None:
+        raise Inexact("this DuckDB cannot stop a relation. Give its connection as the source")
     try:  # planning it calls a function whose arguments are constants
-        watched(partial(_require_harmless, relation, one_row), may_reach_outside=True)
+        watched(partial(_require_harmless, relation), may_reach_outside=True)
     except Stopped:
         raise Inexact("it calls a Python function, which a look does not run") from None
-    # DuckDB 2 may miss a signal, and only this private attribute leads to its connection.
-    if connection := getattr(relation, "_con", None):
-        return fetch_aside(lambda: _computed(relation, part), connection.interrupt)
-    try:
-        return _computed(relation, part)
-    finally:
-        one_row.fetchall()  # DuckDB 1 goes on with an interrupted query until it gets another
+    return fetch_aside(lambda: _computed(relation, part), connection.interrupt)
 
 
 def _computed(relation: Any, part: Part) -> SqlTable:
@@ -76,9 +72,11 @@ def _is_carried(kind: Any) -> bool:
     return bool(_CARRIED.fullmatch(kind.id)) or kind.id in _CARRIED_TIMES
 
 
-def _require_harmless(relation: Any, one_row: Any) -> None:
+def _require_harmless(relation: Any) -> None:
     """Raise if computing it might call Python, change something or use something up."""
     import duckdb
+
+    one_row = relation.limit(0).aggregate("count(*)")  # to ask its connection, and scan nothing
 
     def ask(expression: str) -> Any:
         return one_row.project(expression).fetchall()[0][0]
