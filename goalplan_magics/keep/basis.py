@@ -13,12 +13,11 @@ from ..analysis.values import Namespace, is_imported
 from ..core.answers import NO_BASIS, AnswerRecord, Recheck
 from ..core.look import QueryResult
 from ..core.work import Basis, Piece
+from ..kernel.folder import file_source, is_file_source
 from ..variables.digests import IsStopped, digest, file_digest
 from .cell_code import in_mid_cell
 from .sources import (
-    file_source,
     inputs_of,
-    is_file_source,
     pieces_beyond_values,
     steps_of,
     timers_of,

@@ -12,10 +12,10 @@ from ..core.answers import AnswerRecord, AskedQuery, Recheck
 from ..core.history import WORK_KINDS, RunHistory, RunRecord
 from ..core.look import Look, LookError, QueryResult
 from ..core.work import KeptPart, KeptQuery, Piece
+from ..kernel.folder import file_source
 from ..variables.digests import IsStopped
 from .answers import basis_of, count_code, with_queries
 from .basis import Results, result_digest
-from .sources import file_source
 
 if TYPE_CHECKING:
     from ..kernel.look.looker import KernelLooker

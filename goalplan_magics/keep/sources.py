@@ -6,9 +6,8 @@ import os
 import re
 import types
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
 from ..analysis.effects import effects, run_with
@@ -25,6 +24,7 @@ from ..analysis.values import (
     reached,
 )
 from ..core.work import Piece
+from ..kernel.folder import file_source
 
 # The calls by which a library that otherwise only computes gets data, and IPython a program's.
 _READS = re.compile(
@@ -96,19 +96,6 @@ def pieces_beyond_values(
                 found.add(step.piece)
         unknown -= {name for name in step.changes if last_change[name] is step and name in digested}
     return found
-
-
-def file_source(path: str | PurePath) -> str:
-    """Write a path so that it is told from a name, and holds when the project's folder moves."""
-    found = Path(path)
-    with suppress(ValueError, OSError):
-        found = found.relative_to(Path.cwd())
-    is_anchored = found.is_absolute() or found.parts[:1] == ("~",)
-    return found.as_posix() if is_anchored else f"./{found.as_posix()}"
-
-
-def is_file_source(source: str) -> bool:
-    return "/" in source
 
 
 def _step(piece: int, node: ast.stmt, namespace: Namespace) -> Step:

@@ -1,7 +1,8 @@
 """The working folder, which code can change as it does a variable."""
 
 import os
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PurePath
 
 # Its name in lists of variables. It is no identifier, so no variable has it.
 FOLDER = "the working folder"
@@ -30,6 +31,19 @@ def nearest_file(name: str) -> Path | None:
         return next((folder / name for folder in folders if (folder / name).is_file()), None)
     except OSError:
         return None
+
+
+def file_source(path: str | PurePath) -> str:
+    """Write a path so that it is told from a name, and holds when the project's folder moves."""
+    found = Path(path)
+    with suppress(ValueError, OSError):
+        found = found.relative_to(Path.cwd())
+    is_anchored = found.is_absolute() or found.parts[:1] == ("~",)
+    return found.as_posix() if is_anchored else f"./{found.as_posix()}"
+
+
+def is_file_source(source: str) -> bool:
+    return "/" in source
 
 
 def is_read_only(path: Path) -> bool:

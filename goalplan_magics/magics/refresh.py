@@ -10,8 +10,8 @@ from ..core.history import RunRecord
 from ..core.look import Look
 from ..goals.goal import rests_on_earlier_verdict, was_judged
 from ..keep.answers import basis_of, with_queries
-from ..keep.sources import is_file_source
 from ..keep.target import TargetCell
+from ..kernel.folder import is_file_source
 from ..views.run_view import RunView
 from .keeping import keeping
 from .notebook import Notebook

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from pathlib import PurePath
 from typing import Any
 
 from ...core.look import LookError, QueryResult
 from ...core.text import Mask, one_line
+from ..folder import file_source
 from .data_files.opening import MEMORY, SETTINGS, Opener, cause_of, sheets_in
 from .data_files.references import references_in, replaced
 from .data_files.sql import identifier, literal
@@ -65,7 +65,7 @@ def run_query(
     except duckdb.Error as error:
         lines = [*_explained(error, variables, workbook).split("\n"), *notes]
         raise LookError("\n".join(dict.fromkeys(lines))) from None
-    paths = (f"./{PurePath(path).as_posix()}" for table in views.values() for path in table.paths)
+    paths = (file_source(path) for table in views.values() for path in table.paths)
     return query_result(names, rows, mask, notes, [*tables, *dict.fromkeys(paths)])
 
 

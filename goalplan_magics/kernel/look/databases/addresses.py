@@ -9,7 +9,7 @@ from ....analysis.databases import databases_of, engine_of, is_alchemy, is_psyco
 from ....analysis.effects import IN_MEMORY
 from ....analysis.tables.classes import derives_from
 from ....core.text import MASK, Mask
-from ....keep.sources import file_source
+from ...folder import file_source
 from .sqlite import require_idle
 
 _PRODUCTS = {"postgresql": "PostgreSQL", "sqlite": "SQLite", "duckdb": "DuckDB"}

@@ -15,6 +15,8 @@ from .reading import CLOSED, Canceller, Database, Rows
 from .sqlite import Sqlite
 from .statements import Statement
 
+_KEPT_OUT: list[Any] = []  # of their pools, as to free one would roll it back
+
 
 def database_behind(value: Any) -> Database:
     engine = engine_of(value)
@@ -51,11 +53,13 @@ def _lent(value: Any) -> Iterator[Any]:
 def _give_back(pooled: Any) -> None:
     if getattr(pooled.dbapi_connection, "closed", False):
         pooled.invalidate()
-    elif getattr(pooled.dbapi_connection, "in_transaction", False):
-        # It is the user's own, given to the engine as its `creator`, and `close` would roll back.
-        pooled._close_special(transaction_reset=True)
-    else:
+    elif not getattr(pooled.dbapi_connection, "in_transaction", False):
         pooled.close()
+    # It is the user's own, given to the engine as its `creator`, and `close` would roll back.
+    elif close_as_it_is := getattr(pooled, "_close_special", None):
+        close_as_it_is(transaction_reset=True)
+    else:
+        _KEPT_OUT.append(pooled)
 
 
 class _Other(Database):

@@ -10,8 +10,8 @@ from ....analysis.databases import is_alchemy, is_psycopg
 from ....analysis.tables.classes import derives_from
 from ....core.look import LookError, QueryResult
 from ....core.text import Mask
-from ....keep.sources import file_source
 from ....masking.known_secrets import SHORTEST_SECRET
+from ...folder import file_source
 from ...run.stamps import Sampler
 from ..query_results import query_result
 from .addresses import hiding_passwords, title_of
