@@ -41,14 +41,16 @@ SHORT_TOOLS = (_run_python(), ASK_USER, GIVE_UP)
 LOOK_TOOLS = (
     _tool(
         "query",
-        "Run one read-only SELECT, and get up to 50 rows. With an empty source it is DuckDB SQL "
-        "over the kernel's tables and lazy frames, by their variables' names (a pandas index is a "
-        "column), and over CSV, Parquet and JSON files, as in from 'data/*.parquet'.",
+        "Run one read-only SELECT, and get up to 50 rows, with 200 characters of each value. With "
+        "an empty source it is DuckDB SQL over the kernel's tables and lazy frames, by their "
+        "variables' names (a pandas index is a column), and over CSV, Parquet and JSON files, as "
+        "in from 'data/*.parquet'.",
         sql=_STRING,
         source={
             "type": "string",
             "description": "Empty, or a connection's variable (use that database's SQL), or the "
-            "path of a SQLite file, or of an Excel file (DuckDB SQL; each sheet is a table).",
+            "path of a SQLite file, or of an Excel file (DuckDB SQL; each sheet is a table). "
+            "Sheets can be joined with tables and files, and a database only with itself.",
         },
     ),
     _tool(

@@ -1,4 +1,4 @@
-"""Three whole jobs, replayed. Their replies are model-written: a model saw only the requests.
+"""Whole jobs, replayed. Their replies are model-written: a model saw only the requests.
 
 They show that the loop carries such replies through, and say nothing of how often a model is right.
 """
@@ -58,6 +58,19 @@ def test_a_cleaning_plan_with_a_change_of_mind(replay, kernel):
     kernel.ok("del tidy")
     kernel.ok(went_on.rewritten)
     assert kernel.value("len(tidy)") == 240
+
+
+@pytest.mark.slow
+def test_a_plan_on_a_database_a_workbook_and_parquet(replay, kernel, server):
+    _, plan, went = replay("three-sources")
+    looked = "\n".join(server.seen[2].results)
+    assert all(value in looked for value in ("'saltmarsh '", "52000", "10613.49"))
+    assert kernel.value(ENDING) == ("satisfied", "verdict", ())
+    assert kernel.value("missed_regions") == ["Moorside", "Highcliff"]
+    kernel.ok("del targets, customers, orders, result")
+    kernel.ok(plan.rewritten)
+    again = kernel.ok(went.rewritten).text
+    assert (again.count("[same result]"), "are the same" in again) == (4, True)
 
 
 def test_a_modelling_goal_with_a_leak(replay, kernel, server):

@@ -32,7 +32,7 @@ _MOST_PICTURES = 4
 _MOST_TABLES = 4
 _HOW_TO_SEE = (
     "To see withheld labels, call inspect on their variable, which asks the user. "
-    "Do not guess them or print them."
+    "Until then, do not guess them or print them."
 )
 _NOT_SHARED = "The user has not shared the withheld labels. Do not guess them."
 
