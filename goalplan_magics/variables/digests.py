@@ -11,6 +11,7 @@ import enum
 import marshal
 import math
 import mmap
+import os
 import sys
 import types
 from collections import OrderedDict, deque
@@ -27,6 +28,7 @@ from ..analysis.modules import own_source
 from ..analysis.tables import PACKAGES, storage_of
 from ..analysis.tables.arrays import bytes_of, owner_of, stretches
 from ..analysis.tables.classes import derives_from, package_of
+from ..kernel.run.stamps import LOGS, Sampler
 
 _STRETCH = 4_096  # items that are read at once
 _LONG_TEXT = 1_000
@@ -79,16 +81,16 @@ def fingerprint(value: object, is_stopped: IsStopped = bool) -> Fingerprint:
 
 
 def file_digest(path: Path, is_stopped: IsStopped = bool) -> str | None:
-    """Digest a file's bytes. None if it cannot be read, or is a pipe or a device."""
-    found = xxh3_64()
+    """Digest a file's bytes, and a database's log with it. None for a pipe, or if it fails."""
+    found, sampler = xxh3_64(), Sampler()
     try:
         if not path.is_file():
             return None
-        with path.open("rb") as file:
-            while data := file.read(_FILE_BYTES):
-                if len(data) == _FILE_BYTES and is_stopped():
+        for each in [str(path), *filter(os.path.isfile, (f"{path}{end}" for end in LOGS))]:
+            for start in range(0, os.path.getsize(each), _FILE_BYTES):
+                if start and is_stopped():
                     return None
-                found.update(data)
+                found.update(sampler.read(each, start, _FILE_BYTES))
     except (OSError, ValueError):
         return None
     return found.hexdigest()

@@ -3,6 +3,7 @@
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import duckdb
 import nbformat
@@ -16,6 +17,7 @@ from goalplan_magics.core.work import KeptQuery, Piece
 from goalplan_magics.keep.cell import read_work_cell
 from goalplan_magics.keep.convert import convert_file
 from goalplan_magics.keep.plain_cells import CellMaker
+from goalplan_magics.variables.digests import file_digest
 
 NAMES = "SELECT name FROM customers WHERE name LIKE 'B%'"
 
@@ -62,6 +64,19 @@ def test_a_cut_result_rests_on_all_that_it_was_read_from(asked, server, tmp_path
     assert "are the same" in cell.ok().text
     write_shop(tmp_path, orders={"2026-03": [(1, 0.01)]})
     assert (chips(cell.ok()), "out of date" in cell.text) == (["same result"], True)
+
+
+def test_a_database_file_is_digested_with_its_log_and_keeps_its_locks(tmp_path):
+    path = tmp_path / "a.db"
+    with closing(sqlite3.connect(path)) as ours:
+        ours.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (n)")
+        before = file_digest(path)
+        ours.executescript("INSERT INTO t VALUES (1)")
+        assert file_digest(path) != before
+        # The last connection to close deletes the log, and knows of the others by their locks.
+        other = "import sqlite3; c = sqlite3.connect('a.db'); c.execute('VACUUM'); c.close()"
+        subprocess.run([sys.executable, "-c", other], cwd=tmp_path, check=True)
+        assert (tmp_path / "a.db-wal").exists()
 
 
 def test_a_cut_result_from_a_connection_is_not_checked(asked):

@@ -115,7 +115,7 @@ def stamp_files(paths: Iterable[str]) -> Stamps:
 
 
 class Sampler:
-    """Reads a few bytes of files. Make a new one once code has run."""
+    """Reads bytes of files, and leaves their locks. Make a new one once code has run."""
 
     def sample(self, path: str, size: int) -> bytes:
         """Read both ends of a file's first `size` bytes, which an append leaves as they were."""
@@ -140,16 +140,22 @@ class Sampler:
         found = os.stat(path)
         return (found.st_dev, found.st_ino) in self._descriptors
 
+    def read(self, path: str, start: int, count: int) -> bytes:
+        """Read through a descriptor that is open already, if there is one.
+
+        To close a file drops every lock that the process has on it, a database's too.
+        """
+        found = os.stat(path)
+        if (descriptor := self._descriptors.get((found.st_dev, found.st_ino))) is not None:
+            with suppress(OSError):  # it is open only for writing, and so is no database
+                return os.pread(descriptor, count, start)
+        with open(path, "rb") as file:
+            file.seek(start)
+            return file.read(count)
+
     def _read(self, path: str, start: int, count: int) -> bytes:
-        """To close a file drops every lock that the process has on it, a database's too."""
         with suppress(OSError):
-            found = os.stat(path)
-            if (descriptor := self._descriptors.get((found.st_dev, found.st_ino))) is not None:
-                with suppress(OSError):  # it is open only for writing, and so is no database
-                    return os.pread(descriptor, count, start)
-            with open(path, "rb") as file:
-                file.seek(start)
-                return file.read(count)
+            return self.read(path, start, count)
         return b""
 
     @cached_property
