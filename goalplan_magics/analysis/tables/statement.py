@@ -5,7 +5,7 @@ import operator
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, Literal, NamedTuple, get_args
@@ -156,21 +156,26 @@ class Statement:
                 self._uses[inner.name.lower()] |= self._uses[alias.alias.lower()]
 
 
+@contextmanager
+def sqlglot_silenced() -> Iterator[None]:
+    """Keep its warnings, of syntax that it skips, out of the user's cell."""
+    logger = logging.getLogger("sqlglot")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
+
+
 def _parsed(sql: str) -> Any:
     import sqlglot
     from sqlglot import exp
 
-    def drop(_: object) -> bool:
-        return False
-
-    logger = logging.getLogger("sqlglot")  # which would warn the user of syntax that it skips
-    logger.addFilter(drop)
     try:
-        tree = sqlglot.parse_one(sql, "duckdb")
+        with sqlglot_silenced():
+            tree = sqlglot.parse_one(sql, "duckdb")
     except (sqlglot.errors.SqlglotError, RecursionError):
         return None
-    finally:
-        logger.removeFilter(drop)
     return tree if isinstance(tree, exp.Query | exp.Pivot | exp.Summarize | exp.Describe) else None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
+from ....analysis.tables.sql import quoted
 from ....core.look import LookError
 from ....core.text import counted, one_line
 
@@ -36,10 +37,6 @@ def grouped(columns: Iterable[Sequence[str]], keys: Iterable[Sequence[str]]) -> 
         if table in tables:
             tables[table].keys.append(key)
     return list(tables.values())
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def written(name: str) -> str:

@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import Any
 
 from ....analysis.databases import sqlite_files, sqlite_rows
+from ....analysis.tables.sql import quoted
 from ....core.look import LookError
 from ...run.stamps import Sampler, stamp_files
 from ..query_results import MOST_ROWS, READ_CHARS, fetch_aside
-from .catalogue import Link, Table, keys_written, quoted, written
+from .catalogue import Link, Table, keys_written, written
 from .reading import BUSY, UNCOMMITTED, Database, Lend, Rows
 from .statements import Statement
 

@@ -1,11 +1,11 @@
 """Reading a model's SQL with sqlglot, and refusing all but one query."""
 
-import logging
 import re
 from collections import Counter
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from ....analysis.tables.statement import sqlglot_silenced
 from ....core.look import LookError
 from ....core.text import one_line
 
@@ -50,11 +50,11 @@ def read_statement(sql: str, dialect: str) -> Statement:
 def _parsed(sql: str, dialect: str) -> tuple[list[Any], list[Any]]:
     from sqlglot import Dialect, ParseError, TokenError, exp
 
-    reader, logger = Dialect.get_or_raise(dialect), logging.getLogger("sqlglot")
-    was_disabled, logger.disabled = logger.disabled, True  # its warnings would land in the cell
+    reader = Dialect.get_or_raise(dialect)
     try:
-        tokens = reader.tokenize(sql)
-        trees = reader.parser().parse(tokens, sql)
+        with sqlglot_silenced():
+            tokens = reader.tokenize(sql)
+            trees = reader.parser().parse(tokens, sql)
     except (ParseError, TokenError) as error:
         cause = str(error)
         for found in getattr(error, "errors", [])[:1]:
@@ -64,6 +64,4 @@ def _parsed(sql: str, dialect: str) -> tuple[list[Any], list[Any]]:
             f"it is not run, as it cannot be read as one query: {one_line(cause, 300)}. "
             f"{_ONLY_READS}"
         ) from None
-    finally:
-        logger.disabled = was_disabled
     return tokens, [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
