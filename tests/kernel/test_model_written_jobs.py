@@ -50,6 +50,7 @@ def test_a_why_question_with_follow_ups(replay, kernel):
     assert kernel.value("type(orders.date[0]).__name__") == "str"  # until the user accepts
 
 
+@pytest.mark.slow
 def test_a_cleaning_plan_with_a_change_of_mind(replay, kernel):
     *_, denied, went_on = replay("change-of-mind")
     assert (denied.status, kernel.value(ENDING)) == ("error", ("satisfied", "verdict", ()))
