@@ -25,7 +25,7 @@ def rows(sql, **variables):
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
 def test_each_library_gives_the_same_rows(make):
     sql = "SELECT city, sum(a.n) AS n FROM sales a JOIN SALES b USING (n, city) GROUP BY 1;"
-    assert rows(sql, sales=make(DATA)) == ["city | n", "Lima | 3", "(1 rows)"]
+    assert rows(sql, sales=make(DATA)) == ["city | n", "Lima | 3", "(1 row)"]
 
 
 @pytest.mark.parametrize(

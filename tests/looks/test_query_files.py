@@ -163,7 +163,6 @@ def test_a_late_value_is_never_rounded(monkeypatch):
     ("data", "names", "rows", "note"),
     [
         ("Ann,5\nBob,6\n", ("column0", "column1"), 2, "taken for data"),
-        ("land,2020\nPeru,5\n", ("column0", "column1"), 2, "'land 2020' is taken for data"),
         ("r,2024-01-01\nPeru,5\n", ("r", "2024-01-01"), 1, "taken for names"),
         (",a\n0,5\n1,6\n", ("column0", "a"), 2, ""),
         ("total,Total,total\n1,2,3\n", ("total", "Total_2", "total_3"), 1, "'Total' is Total_2"),
@@ -173,6 +172,9 @@ def test_a_late_value_is_never_rounded(monkeypatch):
         ("a,b,c\n1,2,3\n4,5\n", ("a", "b", "c"), 2, "1 row is shorter"),
         ("firm,n\nShell,5\nBP,6\nTotal,4\n", ("firm", "n"), 3, "labelled as a total"),
         ("k,n\na,1\nb,2\nc,3\n", ("k", "n"), 3, "'c 3' may be a total"),
+        ("k,n,m\na,1,10\nb,1,10\nc,2,20\nd,4,40\n", ("k", "n", "m"), 4, "may be a total"),
+        ("land,2019,2020\nA,1.5,2.5\nB,3,2020\n", ("land", "2019", "2020"), 2, "taken for names"),
+        ("Al,1990\nBo,1985\n", ("column0", "column1"), 2, "taken for data"),
         ("k,n,m\n" + "a,1,2\n" * 40 + "Summe,40,80\n", ("k", "n", "m"), 40, "totals is left out"),
         ("k,n\na,1\nb,2\nTotal,3\n\nIn euros,\n", ("k", "n"), 3, "'In euros', is read as data"),
         ("a,b\n", ("a", "b"), 0, ""),

@@ -22,6 +22,7 @@ from .definitions import definition, is_definition, is_own_definition, needs_to_
 from .describe import describe, label_of, shown_positions
 from .places import NotStored, evaluate, follow, member_of, read_place, root_value, run_library
 from .profile import SECONDS, profile
+from .query_tables import is_lazy
 
 _MOST_ITEMS = 30
 _MOST_CELLS = 100
@@ -85,6 +86,8 @@ def _contents(value: Any, mask: Mask) -> list[str]:
             return [_item(labels, mask, 2000), f"length {len(value):,}"]
     if is_connection(value):
         return []
+    if is_lazy(value):
+        return ["It is lazy, so nothing is counted here. query reads it by its variable's name."]
     return [*(_items(value, mask) or _printed(value, mask)), *_fields(value, mask)]
 
 

@@ -292,7 +292,7 @@ def _repeated_rows(
         index = ", index included" if levels else ""
         lines = [counted(repeats, "row is a duplicate", "rows are duplicates") + index]
     else:
-        lines = ["No row is a duplicate"]
+        lines = ["No two rows are the same"]
     if is_numbered and (others := len(set(rows)) - len({row[levels:] for row in rows})):
         lines.append(
             f"{counted(others, 'row differs', 'rows differ')} from another only in the index"

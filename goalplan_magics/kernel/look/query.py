@@ -138,6 +138,7 @@ def _explained(error: Exception, variables: Mapping[str, object], workbook: str)
     if isinstance(error, duckdb.CatalogException) and "Table with name" in words:
         tables = ", ".join(name for name, value in variables.items() if is_queryable(value))
         words = f"{words.splitlines()[0]} The tables are: {one_line(tables, 600) or 'none'}."
+        words += " A file's path goes in quotes, and a connection is given as the source."
         if workbook:
             words += f"\n{_sheets_note(workbook)}"
     return words

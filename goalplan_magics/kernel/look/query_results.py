@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from ...core.look import LookError, QueryResult
-from ...core.text import Mask
+from ...core.text import Mask, counted
 
 MOST_ROWS = 50
 READ_CHARS, _SHOWN_CHARS = 4000, 200  # of one value. It is masked between the two
@@ -81,7 +81,7 @@ def query_result(
     values = (tuple(names), *rows[:MOST_ROWS])
     lines = [*notes, *(" | ".join(_cell(value, mask) for value in row) for row in values)]
     if len(rows) <= MOST_ROWS:
-        return QueryResult("\n".join([*lines, f"({len(rows)} rows)"]), values)
+        return QueryResult("\n".join([*lines, f"({counted(len(rows), 'row')})"]), values)
     lines.append(f"(More than {MOST_ROWS} rows. Aggregate, or add OFFSET.)")
     return QueryResult("\n".join(lines), values, tuple(sources))
 

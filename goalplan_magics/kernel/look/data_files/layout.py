@@ -24,6 +24,7 @@ TOTAL = r"(?i).*total\b.*"
 
 _SEPARATORS = ("\t", ";", ",", "|")  # of two that fit alike, the first is less likely in a value
 _SEEN_ROWS = 200  # at each end
+_YEAR = re.compile(r"\s*(19|20)\d\d\s*")
 
 
 @dataclass(frozen=True)
@@ -112,11 +113,19 @@ def _has_names(first: Row, below: Sequence[Row]) -> tuple[bool, list[str]]:
         if looks_like(cell)
     ]
     has_values = any(kind != "text" for kind, _ in kinds)
-    if has_values and all(kind in under or not under for kind, under in kinds):
+    is_like_data = has_values and all(kind in under or not under for kind, under in kinds)
+    if is_like_data and not _is_of_years(first, below):
         return False, [f"{_shown(first)} is taken for data. Set header=true if it has the names"]
     if has_values or all(under <= {"text"} for _, under in kinds):
         return True, ["its first row is taken for names. Set header=false if it is data"]
     return True, []
+
+
+def _is_of_years(first: Row, below: Sequence[Row]) -> bool:
+    """Whether its values are all years, above numbers that are not, as in a wide table."""
+    places = [at for at, cell in enumerate(first) if looks_like(cell) in ("number", "date")]
+    years = [[bool(_YEAR.fullmatch(_cell(row, at))) for at in places] for row in [first, *below]]
+    return len(years) > 1 and all(years[0]) and not any(map(all, years[1:]))
 
 
 def _end(tail: Sequence[Row], body: Iterator[Row]) -> tuple[tuple[int, str] | None, list[str]]:
@@ -130,8 +139,8 @@ def _end(tail: Sequence[Row], body: Iterator[Row]) -> tuple[tuple[int, str] | No
     rows = [row for row in body if _width(row)]
     if last not in rows or not all(sums := _sums(last, rows[: rows.index(last)])):
         return None, notes
-    # One sum alone may be chance, as in 1, 2, 3.
-    is_proven = (len(sums) > 1 and len(rows) > 3) or any(re.match(TOTAL, cell) for cell in last)
+    # One sum may be chance, and so may those of a few rows, as in 1, 1, 2, 4.
+    is_proven = (len(sums) > 1 and len(rows) > 10) or any(re.match(TOTAL, cell) for cell in last)
     for at, cell in enumerate(last if is_proven else ()):
         if sum(_cell(row, at).strip() == cell.strip() for row in rows) == 1:
             return (at, cell.strip()), [f"its row of totals is left out: {_shown(last)}", *notes]

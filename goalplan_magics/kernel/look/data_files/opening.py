@@ -85,7 +85,10 @@ class Opener(ExitStack):
         paths, label = paths_of(reference), one_line(", ".join(reference.patterns), 100)
         kinds = {reference.kind or kind_of(path) for path in paths}
         if len(kinds) > 1 or "" in kinds:
-            raise LookError(f"{label} is not all of one known format. Use read_csv() or the like.")
+            raise LookError(
+                f"{label} is not all of one known format. Use read_csv() or the like, or give a "
+                "database's file as the source."
+            )
         reference, self._count = replace(reference, kind=kinds.pop()), self._count + 1
         options = _checked_options(reference)
         if "sheet" in options:
@@ -173,8 +176,10 @@ def _view_of(table: FileTable) -> str:
 
 
 def cause_of(error: Exception) -> str:
-    """Shorten DuckDB's error. Its advice is for its own options, which drop rows."""
-    words = re.split(r"\n+(?:LINE \d|Possible (?:fixes|Solution))", str(error))[0]
+    """Shorten DuckDB's error. Its advice is for extensions, and for options that drop rows."""
+    words = re.split(r"\n+(?:LINE \d|Possible (?:fixes|Solution)|Please try install)", str(error))[
+        0
+    ]
     return re.sub(r"""[^\s"']*utf8-copy[/\\]""", "", words)
 
 
