@@ -41,6 +41,7 @@ def replay(kernel, server, tmp_path):
     return cells_of
 
 
+@pytest.mark.slow
 def test_a_why_question_with_follow_ups(replay, kernel):
     _, why, follow_up, edit = replay("why-question")
     assert [cell.status for cell in (why, follow_up, edit)] == ["ok"] * 3

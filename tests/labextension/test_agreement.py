@@ -1,10 +1,12 @@
 """Choosing between the solutions of an `--agree` goal."""
 
+import pytest
 from playwright.sync_api import expect
 from support.replies import code, say
 from support.server import wait_until
 
 
+@pytest.mark.slow
 def test_a_button_settles_it_after_a_reload_and_the_cell_keeps_that_code(lab, server):
     server.script(code("mean = 1.5"), say("One."), code("mean = 2.5"), say("Two."))
     lab.open("%load_ext goalplan_magics", "%%goal --yes --agree --attempts 2\nIt\nassert mean")
