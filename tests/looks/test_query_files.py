@@ -419,3 +419,19 @@ def test_the_plain_code_gives_the_same_result_and_finds_new_files():
     parquet("d/2.parquet", "select 2 as id")
     assert exported() == query(sql, "a.xlsx").values
     assert len(exported()) == 3
+    write("a.csv", "Title\n\namount;name;id\n7;Al;1\n")
+    with pytest.raises(duckdb.Error, match=r"a\.csv has another header"):
+        exported()
+
+
+@pytest.mark.parametrize(
+    "data",
+    ['\ufeff"net\nprice",b,\r\n1,2,\r\n', 'a, "b, c"\n1, 2\n', ",a|b\n0,5\n", "sep=;\né;b\n1;2\n"],
+)
+def test_the_plain_code_takes_the_header_that_it_was_written_for(data):
+    write("a.csv", data)
+    code = file_code("from 'a.csv'")
+    with duckdb.connect() as db:
+        exec("\n".join([*code.helpers, code.setup]), {"db": db})
+        names, rows = texts_of(db.sql(code.sql))
+    assert (tuple(names), *rows) == query("from 'a.csv'").values

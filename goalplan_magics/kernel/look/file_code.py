@@ -16,7 +16,7 @@ class FileCode(NamedTuple):
 
 
 def file_code(sql: str, workbook: str = "") -> FileCode:
-    """Write down how the files are read now. On new data, a value of another type raises."""
+    """Write down how the files are read now. Later, another header or type raises."""
     with Opener() as files:
         statement, views = files.tables(sql, workbook)
     inputs = [each for table in views.values() for each in table.inputs]
@@ -33,6 +33,7 @@ def file_code(sql: str, workbook: str = "") -> FileCode:
                 lines.append(f"paths = [{copy} for path in paths]")
             variable = f"SET VARIABLE {each.variable} = ?"
             lines.append(f"db.execute({variable!r}, [[glob.escape(path) for path in paths]])")
+        lines += [f"db.execute({_string(text)}).fetchall()" for text in table.checks]
         lines += [f"db.execute({_string(text)})" for text in table.statements(view)]
     helpers = (inspect.getsource(getattr(copies, function)).strip() for function in functions)
     return FileCode(statement, "\n".join(lines), tuple(helpers))

@@ -53,6 +53,7 @@ class FileTable:
     label: str  # for notes and errors
     select: str = ""
     macros: list[str] = field(default_factory=list)
+    checks: list[str] = field(default_factory=list)  # that later files can be read in this way
     inputs: list[Input] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # on what is not read in the plain way
     rows: int | None = None  # if they have been counted

@@ -38,6 +38,7 @@ def read_text_table(table: FileTable, options: Mapping[str, Any], probe: Any, fo
     forms, notes = choose_forms(probe, typed, options, trusts_points=trusts_points)
     table.notes += notes
     table.macros = [form.macro(table.schema) for form in dict.fromkeys(forms.values())]
+    table.checks = [part.header_check() for part in parts if any(part.layout.header)]
     columns = []
     for name in names:
         cell = identifier(name)
@@ -74,8 +75,7 @@ class _Part:
         if options.get("filename"):
             self.columns["filename"] = r"regexp_replace(filename, '^.*utf8-copy[/\\]', '')"
 
-    def select(self, *, is_probe: bool = False) -> str:
-        """Write it. For our own look at the rows, long cells are cut and short rows are marked."""
+    def _reader(self, **changes: object) -> str:
         layout, quote = self.layout, self._options.get("quote", '"')
         arguments = {
             "auto_detect": False,
@@ -92,13 +92,28 @@ class _Part:
             "hive_partitioning": bool(self._keys),
             "hive_types_autocast": False,
         }
+        return reader_call("read_csv", self.files.variable, arguments | changes)
+
+    def header_check(self) -> str:
+        """Write SQL that raises if a file's header has changed, as columns are read by position."""
+        cells = ", ".join(f"c{at}" for at in range(len(self.names)))
+        found = rf"regexp_replace(first(concat_ws('|', {cells})), '\s|\|+$', '', 'g')"
+        wanted = re.sub(r"(?a)\s|\|+$", "", "|".join(self.layout.header))
+        return (
+            "SELECT error(filename || ' has another header than it had. Export the query again.')\n"
+            f"FROM {self._reader(skip=self.layout.skip - 1, filename=True)}\n"
+            f"GROUP BY filename HAVING {found} <> {literal(wanted)}"
+        )
+
+    def select(self, *, is_probe: bool = False) -> str:
+        """Write it. For our own look at the rows, long cells are cut and short rows are marked."""
+        layout = self.layout
         cut = f"left({{}}, {_PROBED_CHARS})" if is_probe else "{}"
         columns = [f"{cut.format(cell)} AS {identifier(n)}" for n, cell in self.columns.items()]
         if is_probe:
             named = max((at for at, cell in enumerate(layout.header) if cell.strip()), default=0)
             columns.append(f"c{named} IS NULL AS {_IS_SHORT}")
-        reader = reader_call("read_csv", self.files.variable, arguments)
-        select = f"  SELECT {', '.join(columns)}\n  FROM {reader}"
+        select = f"  SELECT {', '.join(columns)}\n  FROM {self._reader()}"
         if not layout.totals:
             return select
         position, text = layout.totals
