@@ -13,16 +13,16 @@ if TYPE_CHECKING:
         set_pending_plan,
         watch,
     )
+    from .app.functions import Answer, ask, run_goal
     from .core.errors import Cancelled, GoalPlanError
     from .goals.continuation import CONTINUATION_MAX_BYTES, build_continuation
     from .goals.goal import Goal, Verdict
     from .kernel.scope import current_scope
-    from .magics.functions import Answer, ask, run_goal
     from .mcp_client.config import McpError
     from .mcp_client.servers import mcp
     from .plans.plan import DEFAULT_PLAN_SCOPE, PendingPlan, compose_execution_prompt
     from .settings import GoalPlan
-    from .views.ledger import Ledger
+    from .ui.ledger import Ledger
 
 __version__ = "0.1.0"
 
@@ -65,7 +65,7 @@ _DEFINING_MODULES = (
 )
 # These import IPython, or start no work of ours, so they are not reached by way of the others.
 _OWN_MODULES = {
-    **dict.fromkeys(("Answer", "ask", "run_goal"), "magics.functions"),
+    **dict.fromkeys(("Answer", "ask", "run_goal"), "app.functions"),
     **dict.fromkeys(("McpError", "mcp"), "mcp_client.servers"),
 }
 

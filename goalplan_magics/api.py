@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from .app.session import Session, session_for
 from .core.events import Event, RunStarted, TextArrived
 from .goals.goal import Goal
 from .kernel.scope import current_scope
 from .plans import planning
 from .plans.plan import DEFAULT_PLAN_SCOPE, PendingPlan
-from .session import Session, session_for
-from .views.ledger import Ledger, WatchedLedger
+from .ui.ledger import Ledger, WatchedLedger
 
 
 def generate_plan(

@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..core.edits.requests import EditRequest, edit_in_call
 from ..core.look import Look, look_in_call
 from ..core.messages import ToolCall
 from ..core.model import Tool
 from ..core.text import head_and_tail, one_line
+from .edits.requests import EditRequest, edit_in_call
 from .stopping import Stop, stop_in_call
 from .tools import ASK_USER, PROPOSE_CHECKS, REMEMBER, RUN_PYTHON, whole_number
 

@@ -1,11 +1,11 @@
 """`%ask` and `%fix`: one turn of the conversation, with no plan and no judge."""
 
-from ..core.edits.fixing import FailedCell, fix_request
 from ..core.errors import StoppedShort
 from ..core.events import AgentSaid
 from ..core.run import Run
 from ..core.state import ScopeState
 from . import prompts
+from .edits.fixing import FailedCell, fix_request
 from .mentions import attach_mentions
 from .stopping import answer_question
 from .turn import AgentTurn, Kind

@@ -7,12 +7,12 @@ one is in use.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
-from ..core.edits.requests import split_edits
 from ..core.fences import find_fences, split_labelled, split_python
 from ..core.look import split_looks
 from ..core.model import ModelInfo, Reply, Tool
 from ..core.text import lazy_pattern, unix_lines
 from .actions import Action, CheckProposal, LineProposal, Proposal, Reading, action_in
+from .edits.requests import split_edits
 from .stopping import asks_first, stop_in_words
 from .tools import REMEMBER, TOOLS
 from .written_calls import split_written_calls

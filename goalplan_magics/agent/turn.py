@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
-from ..core.edits.requests import EditRequest
 from ..core.errors import EmptyReply, GoalPlanError, StoppedShort
 from ..core.events import AgentSaid, EditsProposed, Notice
 from ..core.fences import split_python
@@ -18,6 +17,7 @@ from ..plans.step_reports import read_reports, without_reports
 from . import prompts
 from .actions import Action, CheckProposal, LineProposal, Mistake, Proposal, Reading
 from .dialogue import ask, give_result
+from .edits.requests import EditRequest
 from .formats import split_remembered
 from .look_consent import ask_about_labels, permit_databases_first
 from .looking import make_look

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from ..agent.briefs import Brief
 from ..agent.budget import Budget
+from ..agent.edits.cell_edits import CellEdits
 from ..agent.formats import ReplyFormat, format_for
 from ..agent.outputs import OUTPUT_CHARS, ClippedOutputs
 from ..agent.policy import Policy, policy_for
 from ..agent.repeats import Repeats
 from ..goals.evidence import Evidence
 from ..plans.step_tracker import StepTracker
-from .edits.cell_edits import CellEdits
 from .errors import Cancelled, Denied, GoalPlanError
 from .events import (
     CodeEdited,

@@ -1,7 +1,7 @@
 """What the judge is sent: all that decides the goal, and each part of it once."""
 
+from ..agent.edits.fixing import shared_cells_feeding
 from ..agent.prompts import JUDGE_GUIDANCE, goal_brief, weigh_changes
-from ..core.edits.fixing import shared_cells_feeding
 from ..core.run import Run
 from ..core.text import counted, head_and_tail, one_line, paragraphs
 from ..core.workspace import PageCell

@@ -74,7 +74,7 @@ def _choices(magics: Any, magic: str, words: list[str], *, is_flag: bool) -> lis
     if magic != "%goal":
         method = magics.new_goal if magic == "%%goal" else getattr(magics, magic.lstrip("%"))
         return _flags(method.__doc__) if is_flag or not words else []
-    from ..session import session_for
+    from ..app.session import session_for
 
     ids = list(reversed(session_for(current_scope()).state.goals))
     if not words:

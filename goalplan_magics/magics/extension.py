@@ -27,17 +27,17 @@ from .failure import failing_briefly
 from .prose import NoAutomagic, keep_prose_as_typed
 
 if TYPE_CHECKING:
-    from .notebook import Notebook
+    from ..app.notebook import Notebook
 
 _MODULES = {
-    "plan": "plans",
-    "go": "plans",
-    "ask": "asks",
-    "fix": "asks",
-    "goal": "goals",
-    "steer_goal": "goals",
-    "goalplan": "commands",
-    "plain": "kept",
+    "plan": "app.plans",
+    "go": "app.plans",
+    "ask": "app.asks",
+    "fix": "app.asks",
+    "goal": "app.goals",
+    "steer_goal": "app.goals",
+    "goalplan": "magics.commands",
+    "plain": "app.kept",
 }
 
 
@@ -55,7 +55,7 @@ class GoalPlanMagics(Magics):
 
     def notebook(self) -> "Notebook":
         if self._notebook is None:
-            from .notebook import Notebook
+            from ..app.notebook import Notebook
 
             self._notebook = Notebook(self.shell, self.cells, self._file, _magic)
         return self._notebook
@@ -213,7 +213,7 @@ def unload(shell: Any) -> None:
 
 def _magic(name: str) -> Callable[..., None]:
     action: Callable[..., None] = getattr(
-        import_module(f".{_MODULES[name]}", __package__), f"{name}_magic"
+        import_module(f"..{_MODULES[name]}", __package__), f"{name}_magic"
     )
     return action
 

@@ -1,4 +1,4 @@
-/** What passes between this extension and goalplan_magics/views/labextension_link.py. */
+/** What passes between this extension and goalplan_magics/ui/labextension_link.py. */
 
 import type { ICell, IOutput } from '@jupyterlab/nbformat';
 import type { JSONObject } from '@lumino/coreutils';

@@ -13,7 +13,7 @@ from goalplan_magics.cache.rules import cache_rules
 from goalplan_magics.core.messages import Image, Message, ToolCall
 from goalplan_magics.core.model import ModelInfo, Request
 from goalplan_magics.models.apis import chat, messages, responses
-from goalplan_magics.views.cards.context import context_view
+from goalplan_magics.ui.cards.context import context_view
 
 PLAN = say("1. Set x.\n2. Print it.")
 

@@ -10,7 +10,7 @@ from support.kernel import RESET_NAMESPACE
 # As good as a new kernel for our purposes, and a hundred times quicker.
 _FORGET_ALL = f"""\
 %unload_ext goalplan_magics
-__import__("sys").modules["goalplan_magics.session"]._sessions.clear()
+__import__("sys").modules["goalplan_magics.app.session"]._sessions.clear()
 [c.config.pop("GoalPlan", None) for c in get_ipython().configurables]
 {RESET_NAMESPACE}
 %load_ext goalplan_magics

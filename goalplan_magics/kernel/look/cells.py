@@ -10,8 +10,8 @@ from ...core.errors import GoalPlanError
 from ...magic_names import ANY_MAGIC, read_magic_cell
 
 if TYPE_CHECKING:
+    from ...agent.edits.fixing import FailedCell
     from ...analysis.failures import Halt
-    from ...core.edits.fixing import FailedCell
     from ...core.events import Event
     from ..run.statements import Statements
     from .cell_outputs import CellOutputs
@@ -171,7 +171,7 @@ class CellWatcher:
             return ""
         if isinstance(error, GoalPlanError | KeyboardInterrupt):
             return ""
-        from ...core.edits.fixing import FailedCell
+        from ...agent.edits.fixing import FailedCell
         from ..run.execute import describe_error
 
         self.failed = FailedCell(source, cell_id, describe_error(self._shell, error))

@@ -4,10 +4,10 @@ import pkgutil
 from importlib import import_module
 from types import ModuleType
 
+from ...app.notebook import Notebook
 from ...core.errors import GoalPlanError
-from ...views.run_view import RunView
+from ...ui.run_view import RunView
 from ..flags import first_word, nearest
-from ..notebook import Notebook
 
 
 def goalplan_magic(notebook: Notebook, view: RunView, line: str) -> None:

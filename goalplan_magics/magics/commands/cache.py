@@ -1,15 +1,15 @@
 """Chart what each request read from cache, and explain each miss: [--all], or --clear."""
 
+from ...app.notebook import Notebook
 from ...core.errors import GoalPlanError
 from ...settings import current_settings, is_local
-from ...views.output.blocks import note
-from ...views.run_view import RunView
+from ...ui.output.blocks import note
+from ...ui.run_view import RunView
 from ..flags import read_arguments
-from ..notebook import Notebook
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:
-    from ...views.charts.ledger import ledger_chart
+    from ...ui.charts.ledger import ledger_chart
 
     arguments = read_arguments(line, ["all", "clear"])
     if arguments.prose:

@@ -2,10 +2,10 @@
 
 from ...agent.compaction import compact
 from ...agent.dialogue import open_prefix
+from ...app.notebook import Notebook
 from ...core.errors import GoalPlanError
 from ...core.events import RunStarted
-from ...views.run_view import RunView
-from ..notebook import Notebook
+from ...ui.run_view import RunView
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from ...app.notebook import Notebook
 from ...cache.attachments import labelled
 from ...cache.ledger.sent import Sent
 from ...cache.rules import cache_rules
@@ -12,11 +13,10 @@ from ...core.model import Channel
 from ...core.text import map_strings
 from ...models.apis.wire import data_url
 from ...settings import current_settings
-from ...views.cards.context import context_view
-from ...views.output.blocks import Block, note, preformatted
-from ...views.run_view import RunView
+from ...ui.cards.context import context_view
+from ...ui.output.blocks import Block, note, preformatted
+from ...ui.run_view import RunView
 from ..flags import Arguments, read_arguments
-from ..notebook import Notebook
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:
@@ -76,7 +76,7 @@ def _of_arm(notebook: Notebook, arguments: Arguments) -> Sent:
 
 def _tokens(notebook: Notebook, channel: Channel, sent: Sent, heading: str) -> Block:
     from ...cache.lab.tokens import read_tokens
-    from ...views.charts.tokens import token_view
+    from ...ui.charts.tokens import token_view
 
     if sent.model.provider != "llama.cpp":
         raise GoalPlanError(

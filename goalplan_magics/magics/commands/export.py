@@ -8,17 +8,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...analysis.values import user_variables
+from ...app.notebook import Notebook
 from ...core.errors import Cancelled, GoalPlanError
 from ...core.text import counted
 from ...keep.plain_cells import Cell, CellMaker
 from ...kernel.folder import current_folder
 from ...kernel.frontend.notebook_file import saved_cell_ids
 from ...masking import MASK
+from ...ui.output.blocks import bar, note
+from ...ui.run_view import RunView
 from ...variables.undo.changes import listed
-from ...views.output.blocks import bar, note
-from ...views.run_view import RunView
 from ..flags import read_arguments
-from ..notebook import Notebook
 
 _CHANGES_FOLDER = re.compile(r"\bchdir\b|^\s*%?(?:cd|pushd)\b", re.MULTILINE)
 _OTHER_FORMATS = (".py", ".html", ".md", ".pdf")

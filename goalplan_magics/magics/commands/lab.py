@@ -4,15 +4,15 @@ import inspect
 import time
 from typing import TYPE_CHECKING, Any
 
+from ...app.notebook import Notebook
 from ...cache.lab.arms import BUILT_IN, STANDARD, Arm
 from ...cache.ledger.prices import dollars
 from ...core.errors import GoalPlanError
 from ...core.events import RunStarted
-from ...views.controls.consent import ask_yes_or_no
-from ...views.output.blocks import note
-from ...views.run_view import RunView
+from ...ui.controls.consent import ask_yes_or_no
+from ...ui.output.blocks import note
+from ...ui.run_view import RunView
 from ..flags import nearest, read_arguments
-from ..notebook import Notebook
 
 if TYPE_CHECKING:
     from ...cache.lab.runner import Lab
@@ -23,7 +23,7 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
 
     arguments = read_arguments(line, ["yes", "playground"], ["turns", "prefix"], anywhere=True)
     if "playground" in arguments:
-        from ...views.controls.playground import show_playground
+        from ...ui.controls.playground import show_playground
 
         show_playground(view.screen)
         return
@@ -93,7 +93,7 @@ def _require_consent(notebook: Notebook, view: RunView) -> None:
 
 
 def _run_arms(lab: "Lab", view: RunView) -> None:
-    from ...views.charts.lab import lab_chart, lab_progress
+    from ...ui.charts.lab import lab_chart, lab_progress
 
     began, printed = time.monotonic(), 0
     slot = view.show(lab_progress(lab, 0))

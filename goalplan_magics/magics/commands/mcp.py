@@ -1,12 +1,12 @@
 """List the MCP servers and their tools. It asks before it starts one from a file that it found."""
 
+from ...app.notebook import Notebook
 from ...core.errors import GoalPlanError
 from ...core.text import counted, one_line
 from ...mcp_client.config import McpError
 from ...mcp_client.servers import servers
-from ...views.output.blocks import hint, preformatted
-from ...views.run_view import RunView
-from ..notebook import Notebook
+from ...ui.output.blocks import hint, preformatted
+from ...ui.run_view import RunView
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:

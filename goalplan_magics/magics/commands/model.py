@@ -1,16 +1,16 @@
 """Show the model, change it with NAME, or test it with --check."""
 
 from ...agent.formats import format_for
+from ...app.notebook import Notebook
 from ...core.errors import GoalPlanError
 from ...core.events import RunStarted
 from ...models.endpoint import resolve_endpoint
 from ...models.local.catalogue import require_choice
 from ...models.providers import PROVIDERS
 from ...settings import GoalPlan, configure, current_settings, is_local
-from ...views.output.blocks import bar, preformatted
-from ...views.run_view import RunView
+from ...ui.output.blocks import bar, preformatted
+from ...ui.run_view import RunView
 from ..flags import read_arguments
-from ..notebook import Notebook
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:

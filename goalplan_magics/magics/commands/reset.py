@@ -1,9 +1,9 @@
 """Start afresh: no conversation, plan or goals. Variables stay."""
 
+from ...app.notebook import Notebook
 from ...core.errors import GoalPlanError
-from ...views.output.blocks import note
-from ...views.run_view import RunView
-from ..notebook import Notebook
+from ...ui.output.blocks import note
+from ...ui.run_view import RunView
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:

@@ -1,10 +1,10 @@
 """Show what the model is sent, or set it to a list of those words, to all or to off."""
 
+from ...app.notebook import Notebook
 from ...core.sharing import SHARE_WORDS, Allowed, read_share
 from ...settings import current_settings
-from ...views.output.blocks import bar, hint, note, preformatted
-from ...views.run_view import RunView
-from ..notebook import Notebook
+from ...ui.output.blocks import bar, hint, note, preformatted
+from ...ui.run_view import RunView
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:

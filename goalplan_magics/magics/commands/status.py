@@ -1,9 +1,9 @@
 """Show the model, the conversation, the plan, the goal and the journal."""
 
+from ...app.notebook import Notebook
 from ...core.text import counted, one_line
-from ...views.output.blocks import preformatted
-from ...views.run_view import RunView
-from ..notebook import Notebook
+from ...ui.output.blocks import preformatted
+from ...ui.run_view import RunView
 from . import command, command_names
 from .model import describe_models
 

@@ -5,17 +5,17 @@ import re
 from contextlib import suppress
 
 from ...analysis.source import statements_in
+from ...app.keeping import can_write_cells, write_running_cell
+from ...app.notebook import Notebook
 from ...core.errors import GoalPlanError
 from ...core.work import KeptPart
 from ...keep.kept_format import text_id
+from ...ui.controls.consent import ask_yes_or_no
+from ...ui.output.blocks import note
+from ...ui.output.screen import Screen
+from ...ui.run_view import RunView
 from ...variables.undo.wording import later_changes
-from ...views.controls.consent import ask_yes_or_no
-from ...views.output.blocks import note
-from ...views.output.screen import Screen
-from ...views.run_view import RunView
 from ..flags import read_arguments
-from ..keeping import can_write_cells, write_running_cell
-from ..notebook import Notebook
 
 _UNDO_LINE = re.compile(r"^%goalplan[ \t]+undo\b.*", re.MULTILINE)
 _KEPT_WORK = "The last work is kept code, and this cell may have been written for other work."
