@@ -9,7 +9,7 @@ from ..keep.cell import read_work_cell
 from ..keep.sections import Damage
 from ..magic_names import is_commented, read_magic_cell
 from ..magics.flags import read_arguments
-from ..ui.output.blocks import bar, hint
+from ..ui.blocks import bar, hint
 from ..ui.run_view import RunView
 from .keeping import enter, keeping, offer_buttons, read_cell, read_flags
 from .kept import run_kept

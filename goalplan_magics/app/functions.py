@@ -21,8 +21,8 @@ from ..kernel.look.cells import CellWatcher
 from ..kernel.run.borrowed_shell import shell_on
 from ..kernel.scope import current_scope
 from ..settings import current_settings
+from ..ui.blocks import bar
 from ..ui.cards.goal import ending, standing
-from ..ui.output.blocks import bar
 from ..ui.run_view import RunView
 from .notebook import Notebook
 from .session import session_for

@@ -15,9 +15,9 @@ from ..goals.goal import Goal
 from ..magic_names import GOAL_COMMANDS
 from ..magics.flags import Arguments, first_word, nearest, read_arguments
 from ..settings import current_settings
+from ..ui.blocks import note
 from ..ui.cards.goal import goal_card, goal_list
-from ..ui.cards.skill import skill_button
-from ..ui.output.blocks import note
+from ..ui.cards.kept import skill_button
 from ..ui.run_view import RunView
 from .keeping import (
     KEPT_FLAGS,

@@ -18,11 +18,10 @@ from ..kernel.scope import is_console
 from ..magic_names import as_prose, is_commented, read_magic_cell
 from ..magics.flags import Arguments, read_arguments
 from ..settings import current_settings
-from ..ui.cards.kept import keep_button, replaced_code
-from ..ui.cards.skill import skill_button
-from ..ui.output.blocks import BLANK, Block, bar, hint, joined, note
-from ..ui.output.screen import Screen
+from ..ui.blocks import BLANK, Block, bar, hint, joined, note
+from ..ui.cards.kept import keep_button, replaced_code, skill_button
 from ..ui.run_view import RunView
+from ..ui.screen import Screen
 from .notebook import IsPlainPython, Notebook
 
 _EDITED = (

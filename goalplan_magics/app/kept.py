@@ -22,8 +22,8 @@ from ..magics.flags import Arguments
 from ..plans import planning
 from ..plans.plan import PendingPlan, is_revision
 from ..settings import current_settings
+from ..ui.blocks import BLANK, Block, bar, hint, joined
 from ..ui.cards.kept import keep_button, kept_card, kept_ending, refreshed_ending, replaced_code
-from ..ui.output.blocks import BLANK, Block, bar, hint, joined
 from ..ui.run_view import RunView
 from .keeping import keeping
 from .notebook import IsPlainPython, Notebook

@@ -20,8 +20,8 @@ from ..keep.target import TargetCell
 from ..plans import planning
 from ..plans.plan import PendingPlan, find_steps, is_revision, split_wishes
 from ..plans.step_matching import with_marks_of, with_unticked
+from ..ui.blocks import note
 from ..ui.cards.plan import plan_card
-from ..ui.output.blocks import note
 from ..ui.run_view import RunView
 from .notebook import Notebook
 

@@ -22,12 +22,12 @@ from ..kernel.scope import current_scope
 from ..magics.flags import Arguments
 from ..settings import configure
 from ..ui.announcer import Announcer
-from ..ui.cards.current import CurrentCards
+from ..ui.blocks import Block, bar
+from ..ui.cards.goal import CurrentCards
 from ..ui.cards.kept import undo_report
 from ..ui.controls.consent import Consent
-from ..ui.output.blocks import Block, bar
-from ..ui.output.screen import Screen
 from ..ui.run_view import RunView
+from ..ui.screen import Screen
 from .session import Session, session_for
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from ..core.errors import GoalPlanError
 from ..plans import planning
-from ..ui.output.blocks import note
+from ..ui.blocks import note
 from ..ui.plan_view import PlanView
 from ..ui.run_view import RunView
 from .notebook import Notebook

@@ -10,12 +10,12 @@ from ..core.records import PLANNING, PlanRecord
 from ..keep.target import TargetCell
 from ..magics.flags import read_arguments
 from ..plans import planning
-from ..ui.cards.answer import kept_answer
+from ..ui.blocks import Twin, bar, hint, note
 from ..ui.cards.plan import plan_card
-from ..ui.output.blocks import Twin, bar, hint, note
-from ..ui.output.slot import Drawable
+from ..ui.cards.work import kept_answer
 from ..ui.plan_view import PlanView
 from ..ui.run_view import RunView
+from ..ui.slot import Drawable
 from .keeping import enter, hint_to_run_again, keeping, read_cell, read_flags, with_front_end_flags
 from .kept import run_kept
 from .kept_plans import (

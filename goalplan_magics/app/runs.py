@@ -24,8 +24,8 @@ from ..plans import planning
 from ..plans.execution import carry_out_plan
 from ..plans.progress import update_plan
 from ..settings import current_settings
+from ..ui.blocks import bar, lines
 from ..ui.cards.goal import ending, standing
-from ..ui.output.blocks import bar, lines
 from ..ui.run_view import RunView
 from .keeping import keeping, read_cell, target_for_button
 from .notebook import Notebook

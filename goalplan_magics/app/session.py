@@ -37,7 +37,7 @@ from ..masking import Masker
 from ..paths import journal_path
 from ..proof.stale_checks import StaleChecks
 from ..settings import GoalPlan, current_settings, is_local, misspelt_variables
-from ..ui.output.styles import Styles
+from ..ui.framing import Styles
 
 if TYPE_CHECKING:
     from ..cache.ledger.recorder import Recorder

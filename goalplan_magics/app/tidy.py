@@ -18,8 +18,8 @@ from ..core.workspace import Outcome
 from ..keep.target import TargetCell
 from ..proof.equal_values import ValuesAfterWork, made_anew, reads_other_inputs
 from ..proof.same_effects import EffectsOfWork
+from ..ui.blocks import bar, note
 from ..ui.controls.consent import ask_yes_or_no
-from ..ui.output.blocks import bar, note
 from ..ui.run_view import RunView
 from ..variables.undo.bindings import ABSENT
 from ..variables.undo.changes import listed

@@ -13,7 +13,7 @@ from ..core.errors import GoalPlanError
 from ..core.text import counted, one_line
 from ..keep.convert import read_notebook
 from ..keep.saving import require_writable, save
-from ..ui.output.escaping import printable
+from ..ui.markup import printable
 from .execution import Execution, Problem
 
 PASSED, FAILED_CHECK, DID_NOT_RUN = 0, 1, 2

@@ -11,7 +11,7 @@ def failing_briefly() -> Iterator[None]:
     try:
         yield
     except GoalPlanError as error:
-        from ..ui.output.escaping import printable
+        from ..ui.markup import printable
 
         message = printable(str(error))
         # A Stop is an interrupt to all that runs notebooks, and no `except Exception` hides it.
@@ -20,7 +20,7 @@ def failing_briefly() -> Iterator[None]:
 
 
 def briefly(error: BaseException, message: str) -> BaseException:
-    from ..ui.output.escaping import printable
+    from ..ui.markup import printable
 
     vars(error)["_render_traceback_"] = printable(message).splitlines  # IPython's hook for this
     return error

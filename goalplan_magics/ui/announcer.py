@@ -5,8 +5,8 @@ from collections.abc import Callable
 from ..core.model import ModelInfo
 from ..core.sharing import SHARE_WORDS, in_order
 from ..core.workspace import Sharing
-from .output.blocks import hint, joined, note
-from .output.screen import Screen
+from .blocks import hint, joined, note
+from .screen import Screen
 
 _ON_LABELS = " Column labels leave this machine only with your yes."
 

@@ -19,8 +19,8 @@ from ..kernel.frontend.clicks import ClickReceiver
 from ..kernel.frontend.comms import open_comm
 from ..kernel.frontend.notebook_file import NotebookFile
 from .outlines import Outlines
-from .output.screen import Pages, Screen
-from .output.slot import Slot
+from .screen import Pages, Screen
+from .slot import Slot
 from .status_bar import StatusBar
 
 _TARGET = "goalplan-magics"

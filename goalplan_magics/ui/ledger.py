@@ -10,14 +10,14 @@ class Ledger(LedgerRows):
 
     # The charts are imported late, so that plain Python need not load them.
     def __repr__(self) -> str:
-        from .charts.ledger import ledger_chart
-        from .output.escaping import printable
+        from .charts import ledger_chart
+        from .markup import printable
 
         return printable(ledger_chart(self._entries).text)
 
     def _repr_html_(self) -> str:
-        from .charts.ledger import ledger_chart
-        from .output.frame import framed
+        from .charts import ledger_chart
+        from .framing import framed
 
         chart = ledger_chart(self._entries)
         return framed(chart.html, chart.text)

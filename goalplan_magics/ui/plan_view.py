@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from ..core.events import Event, GoalChanged, PlanChange, PlanChanged, Reset, RunEnded, RunStarted
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
+from .blocks import Twin
 from .cards.plan import Phase, is_long, plan_card
-from .output.blocks import Twin
-from .output.screen import Screen
-from .output.slot import Drawable
+from .screen import Screen
+from .slot import Drawable
 
 if TYPE_CHECKING:
     from .controls.buttons import Dispatch

@@ -11,14 +11,9 @@ from ..core.state import ScopeState
 from ..core.text import head_and_tail
 from ..goals.goal import Goal
 from .announcer import Announcer
-from .cards.answer import answer_block
-from .cards.current import CurrentCards
-from .cards.edits import checks_card, edits_card, line_card
-from .cards.goal import attempt_heading, verdict_bar
+from .blocks import Block, Twin, bar, lines, note
+from .cards.goal import CurrentCards, attempt_heading, sent_meter, verdict_bar
 from .cards.kept import ran_once
-from .cards.look import look_line
-from .cards.meter import sent_meter
-from .cards.outside import said_of_outside
 from .cards.plan import (
     Phase,
     answer_card,
@@ -31,11 +26,11 @@ from .cards.plan import (
     steps_block,
     streaming_card,
 )
-from .output.blocks import Block, Twin, bar, lines, note
-from .output.escaping import escape, markdown, python
-from .output.live_text import LiveText
-from .output.screen import Screen
-from .output.slot import Drawable, Slot
+from .cards.work import answer_block, checks_card, edits_card, line_card, look_line, said_of_outside
+from .live_text import LiveText
+from .markup import escape, markdown, python
+from .screen import Screen
+from .slot import Drawable, Slot
 
 _ERROR_CHARS = _UNUSED_CHARS = 4000
 

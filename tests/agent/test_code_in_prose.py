@@ -8,7 +8,7 @@ from goalplan_magics import PendingPlan
 from goalplan_magics.core.records import PlanRecord
 from goalplan_magics.plans.plan import find_checks, find_steps
 from goalplan_magics.ui.cards.plan import plan_card
-from goalplan_magics.ui.output.escaping import markdown
+from goalplan_magics.ui.markup import markdown
 
 CODE = [
     "2*3*4",

@@ -3,7 +3,7 @@
 import pytest
 from support.replies import code, fail, say
 
-from goalplan_magics.ui.output.escaping import markdown
+from goalplan_magics.ui.markup import markdown
 
 
 def cards(*cells):

@@ -3,13 +3,13 @@
 from ...app.notebook import Notebook
 from ...core.errors import GoalPlanError
 from ...settings import current_settings, is_local
-from ...ui.output.blocks import note
+from ...ui.blocks import note
 from ...ui.run_view import RunView
 from ..flags import read_arguments
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:
-    from ...ui.charts.ledger import ledger_chart
+    from ...ui.charts import ledger_chart
 
     arguments = read_arguments(line, ["all", "clear"])
     if arguments.prose:

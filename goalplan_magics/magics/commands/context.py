@@ -13,8 +13,8 @@ from ...core.model import Channel
 from ...core.text import map_strings
 from ...models.apis.wire import data_url
 from ...settings import current_settings
+from ...ui.blocks import Block, note, preformatted
 from ...ui.cards.context import context_view
-from ...ui.output.blocks import Block, note, preformatted
 from ...ui.run_view import RunView
 from ..flags import Arguments, read_arguments
 
@@ -76,7 +76,7 @@ def _of_arm(notebook: Notebook, arguments: Arguments) -> Sent:
 
 def _tokens(notebook: Notebook, channel: Channel, sent: Sent, heading: str) -> Block:
     from ...cache.lab.tokens import read_tokens
-    from ...ui.charts.tokens import token_view
+    from ...ui.charts import token_view
 
     if sent.model.provider != "llama.cpp":
         raise GoalPlanError(

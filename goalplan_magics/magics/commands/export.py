@@ -15,7 +15,7 @@ from ...keep.plain_cells import Cell, CellMaker
 from ...kernel.folder import current_folder
 from ...kernel.frontend.notebook_file import saved_cell_ids
 from ...masking import MASK
-from ...ui.output.blocks import bar, note
+from ...ui.blocks import bar, note
 from ...ui.run_view import RunView
 from ...variables.undo.changes import listed
 from ..flags import read_arguments

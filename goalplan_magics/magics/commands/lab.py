@@ -9,8 +9,8 @@ from ...cache.lab.arms import BUILT_IN, STANDARD, Arm
 from ...cache.ledger.prices import dollars
 from ...core.errors import GoalPlanError
 from ...core.events import RunStarted
+from ...ui.blocks import note
 from ...ui.controls.consent import ask_yes_or_no
-from ...ui.output.blocks import note
 from ...ui.run_view import RunView
 from ..flags import nearest, read_arguments
 
@@ -93,7 +93,7 @@ def _require_consent(notebook: Notebook, view: RunView) -> None:
 
 
 def _run_arms(lab: "Lab", view: RunView) -> None:
-    from ...ui.charts.lab import lab_chart, lab_progress
+    from ...ui.charts import lab_chart, lab_progress
 
     began, printed = time.monotonic(), 0
     slot = view.show(lab_progress(lab, 0))

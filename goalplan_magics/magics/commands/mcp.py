@@ -5,7 +5,7 @@ from ...core.errors import GoalPlanError
 from ...core.text import counted, one_line
 from ...mcp_client.config import McpError
 from ...mcp_client.servers import servers
-from ...ui.output.blocks import hint, preformatted
+from ...ui.blocks import hint, preformatted
 from ...ui.run_view import RunView
 
 

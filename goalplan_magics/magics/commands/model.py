@@ -8,7 +8,7 @@ from ...models.endpoint import resolve_endpoint
 from ...models.local.catalogue import require_choice
 from ...models.providers import PROVIDERS
 from ...settings import GoalPlan, configure, current_settings, is_local
-from ...ui.output.blocks import bar, preformatted
+from ...ui.blocks import bar, preformatted
 from ...ui.run_view import RunView
 from ..flags import read_arguments
 

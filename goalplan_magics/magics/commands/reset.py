@@ -2,7 +2,7 @@
 
 from ...app.notebook import Notebook
 from ...core.errors import GoalPlanError
-from ...ui.output.blocks import note
+from ...ui.blocks import note
 from ...ui.run_view import RunView
 
 

@@ -3,7 +3,7 @@
 from ...app.notebook import Notebook
 from ...core.sharing import SHARE_WORDS, Allowed, read_share
 from ...settings import current_settings
-from ...ui.output.blocks import bar, hint, note, preformatted
+from ...ui.blocks import bar, hint, note, preformatted
 from ...ui.run_view import RunView
 
 

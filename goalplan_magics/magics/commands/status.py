@@ -2,7 +2,7 @@
 
 from ...app.notebook import Notebook
 from ...core.text import counted, one_line
-from ...ui.output.blocks import preformatted
+from ...ui.blocks import preformatted
 from ...ui.run_view import RunView
 from . import command, command_names
 from .model import describe_models

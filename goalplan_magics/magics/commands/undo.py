@@ -10,10 +10,10 @@ from ...app.notebook import Notebook
 from ...core.errors import GoalPlanError
 from ...core.work import KeptPart
 from ...keep.kept_format import text_id
+from ...ui.blocks import note
 from ...ui.controls.consent import ask_yes_or_no
-from ...ui.output.blocks import note
-from ...ui.output.screen import Screen
 from ...ui.run_view import RunView
+from ...ui.screen import Screen
 from ...variables.undo.wording import later_changes
 from ..flags import read_arguments
 

@@ -8,8 +8,8 @@ from ...cache.bodies import Body, messages_of, read_prompt
 from ...cache.prompt import Part
 from ...cache.rules import CacheRules
 from ...core.text import Mask, counted, map_strings, one_line
-from ..output.blocks import Block, details, lines, muted, note
-from ..output.escaping import escape
+from ..blocks import Block, details, lines, muted, note
+from ..markup import escape
 
 _OPEN_AT_THE_END = 6
 _DRAWN = ("image/png", "image/jpeg", "image/gif", "image/webp")

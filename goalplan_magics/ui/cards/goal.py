@@ -1,15 +1,18 @@
 """A goal: its criteria and checks, each turn's verdict, and each continuation."""
 
 from collections.abc import Sequence
+from textwrap import indent
 
+from ...core import events
 from ...core.events import AttemptBegan, Continued, GoalEntry, Judged
-from ...core.records import GoalRecord
+from ...core.records import GoalRecord, Solution
 from ...core.restart import without_its_kernel
 from ...core.state import ScopeState
-from ...core.text import head_and_tail, one_line
+from ...core.text import counted, head_and_tail, one_line
 from ...goals.checks import is_hidden
+from ...goals.continuation import CONTINUATION_MAX_BYTES, Continuation
 from ...goals.goal import Goal, Status, is_out_of_turns, rests_on_earlier_verdict
-from ..output.blocks import (
+from ..blocks import (
     BLANK,
     Block,
     Tone,
@@ -24,9 +27,9 @@ from ..output.blocks import (
     part,
     row,
 )
-from ..output.escaping import escape, with_code
-from .meter import sent_meter
-from .solutions import solutions_block
+from ..markup import escape, python, with_code
+from ..screen import Screen
+from ..slot import Slot
 
 _TONES: dict[Status, Tone] = {
     "active": "info",
@@ -277,3 +280,109 @@ def _line(goal: Goal) -> Block:
     body = f"<code>{escape(goal.id)}</code> {with_code(intent)} {muted(aside)}"
     text = f"{goal.id}  {standing(goal)[0]:<12}  {intent}{aside}"
     return Block(row(chip(*standing(goal)), body), text)
+
+
+def solutions_block(solutions: Sequence[Solution]) -> Block:
+    if not solutions:
+        return BLANK
+    blocks = [_solution(number, each) for number, each in enumerate(solutions, 1)]
+    html = f'<div class="gp-beside">{"".join(block.html for block in blocks)}</div>'
+    return Block(part(html), lines(*(block.text for block in blocks)))
+
+
+def _solution(number: int, solution: Solution) -> Block:
+    title, code = f"Solution {number}", "\n".join(solution.code)
+    html = f"<div><strong>{title}</strong><pre>{escape(solution.values)}</pre>{python(code)}</div>"
+    return Block(html, lines(f"{title}: {solution.values}", code))
+
+
+_MOST_LISTED = 20
+
+
+def meter(continuation: Continuation, aside: str = "", *, opened: bool = False) -> Block:
+    size, cuts = continuation.size, _cuts(continuation)
+    reading = f"{size:,} / {CONTINUATION_MAX_BYTES:,} bytes"
+    asides = "".join(f" · {words}" for words in (*cuts, aside) if words)
+    summary = (
+        f'<meter min="0" max="{CONTINUATION_MAX_BYTES}" value="{size}" '
+        'title="Size of the continuation"></meter> '
+        f'<span class="gp-bytes">{reading}</span><span class="gp-note">{escape(asides)}</span>'
+    )
+    left_out = _left_out(continuation)
+    body = (
+        '<div class="gp-note">The continuation, appended as one user message:</div>'
+        f'<pre class="gp-sent">{escape(continuation.text)}</pre>'
+        f'<div class="gp-note gp-text">{escape(left_out or "Nothing was left out.")}</div>'
+    )
+    text = lines(f"Continuation: {reading}{asides}", indent(continuation.text, "  | "), left_out)
+    return Block(details(summary, body, opened=opened), text)
+
+
+def sent_meter(event: Continued, *, in_flight: bool) -> Block:
+    if not event.answered:
+        aside = "" if in_flight else "no reply came, so it is not in the conversation"
+    elif event.cached_tokens is None or event.prompt_tokens is None:
+        aside = "cache use not reported"
+    else:
+        aside = f"{event.cached_tokens:,} of {event.prompt_tokens:,} prompt tokens read from cache"
+    return meter(event.continuation, aside)
+
+
+def _cuts(continuation: Continuation) -> list[str]:
+    cuts = {
+        f"{counted(len(continuation.left_out), 'item')} left out": len(continuation.left_out),
+        f"intent cut by {counted(continuation.intent_cut, 'byte')}": continuation.intent_cut,
+        f"reason cut by {counted(continuation.reason_cut, 'byte')}": continuation.reason_cut,
+    }
+    return [words for words, amount in cuts.items() if amount]
+
+
+def _left_out(continuation: Continuation) -> str:
+    items, more = continuation.left_out, len(continuation.left_out) - _MOST_LISTED
+    if not _cuts(continuation):
+        return ""
+    return lines(
+        "The model was sent the whole goal once, at the start." + (" Left out here:" * bool(items)),
+        *(f"- {one_line(item, 120)}" for item in items[:_MOST_LISTED]),
+        f"and {more:,} more" if more > 0 else "",
+    )
+
+
+class CurrentCards:
+    """Redraws a goal's card when its state changes, whichever cell or button changed it."""
+
+    def __init__(self, state: ScopeState) -> None:
+        self._state = state
+        self._cards: dict[str, tuple[Screen, Slot]] = {}
+
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case events.GoalChanged(record):
+                self._redraw(record.goal.id)
+            case events.Judged(goal_id) | events.Continued(goal_id) | events.WentStale(goal_id):
+                self._redraw(goal_id)
+            case events.Reset():
+                self._cards = {}
+
+    def show(self, key: str, block: Block, screen: Screen, moved: str) -> Slot:
+        """`moved` is left in the place of a card that another cell shows."""
+        if earlier := self._cards.get(key):
+            if earlier[0] is screen:
+                screen.release(earlier[1])
+            else:
+                earlier[1].draw(note(moved))
+        slot = screen.pin(block)
+        slot.is_card = True
+        self._cards[key] = screen, slot
+        return slot
+
+    def show_goal(self, goal_id: str, screen: Screen) -> None:
+        moved = f"The card of goal {goal_id} is now in the cell that showed or ran it last."
+        self.show(goal_id, self._card(goal_id), screen, moved)
+
+    def _redraw(self, goal_id: str) -> None:
+        if goal_id in self._cards:
+            self._cards[goal_id][1].draw(self._card(goal_id))
+
+    def _card(self, goal_id: str) -> Block:
+        return goal_card(self._state.goals[goal_id], self._state.histories.get(goal_id, ()))

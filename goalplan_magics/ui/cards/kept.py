@@ -1,16 +1,20 @@
 """What is said of kept work, and of taking it back."""
 
 import html
+import re
+import unicodedata
 
 from ...analysis.effects import Outside
 from ...core.history import RunRecord
+from ...core.records import GoalRecord
+from ...goals.goal import Goal
+from ...goals.steering import body_of
 from ...variables.undo.restore import Restored
 from ...variables.undo.wording import what_is_back, what_is_not_back, what_stays
-from ..output.blocks import BLANK, Block, bar, details, hint, joined, lines, muted, note
-from ..output.escaping import python
-from .answer import kept_answer, query_line
+from ..blocks import BLANK, Block, bar, details, hint, joined, lines, muted, note
+from ..markup import escape, python
 from .goal import goal_card, standing
-from .skill import skill_button
+from .work import difference, kept_answer, query_line
 
 _RAN = {
     "finished": "The kept code ran. No model was asked.",
@@ -96,3 +100,31 @@ def undo_report(undone: Restored, outside: Outside, *, still_kept: bool) -> Bloc
     if stays := what_stays(outside):
         blocks.append(bar(stays, "warn") if outside.is_seen else note(stays))
     return joined(*blocks)
+
+
+SAVE_TOOLTIP = "Write this goal's words, code and checks to the project, for later notebooks"
+
+
+def suggested_name(goal: Goal) -> str:
+    """Make a skill's name of the goal's first words. Empty if they hold no Latin letter."""
+    plain = unicodedata.normalize("NFKD", body_of(goal).intent).encode("ascii", "ignore").decode()
+    return "-".join(re.findall(r"[a-z0-9]{1,15}", plain.lower())[:4])
+
+
+def skill_button(record: GoalRecord | None) -> Block:
+    """Hidden until the labextension shows it. It is no widget, so Run All pays nothing for it."""
+    if record is None or (goal := record.goal).status != "satisfied":
+        return BLANK
+    return Block(
+        f'<button class="gp-action gp-skill" style="display: none" value="{escape(goal.id)}" '
+        f'name="{suggested_name(goal)}" title="{escape(SAVE_TOOLTIP)}">Save as skill</button>',
+        "",
+    )
+
+
+def skill_difference(path: str, old: str, new: str) -> Block:
+    said = f"{path} holds other text, and is left as it is. Choose another name, or replace it."
+    changes = difference(old, new, context=2)
+    inside = f'<div class="gp-difference">{changes.html}</div>'
+    folded = Block(details(muted("What replacing it would change"), inside), changes.text)
+    return joined(bar(said, "warn"), folded)

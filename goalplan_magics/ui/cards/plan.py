@@ -16,7 +16,7 @@ from ...plans.plan import (
     unfenced_checks,
 )
 from ...plans.steps import Step
-from ..output.blocks import (
+from ..blocks import (
     BLANK,
     Block,
     Tone,
@@ -32,9 +32,9 @@ from ..output.blocks import (
     part,
     row,
 )
-from ..output.escaping import escape, markdown, with_code
-from ..output.frame import SIDE_BY_SIDE
-from .difference import difference
+from ..framing import SIDE_BY_SIDE
+from ..markup import escape, markdown, with_code
+from .work import difference
 
 Phase = Literal["pending", "editing", "running", "finished", "replaced", "rejected", "cleared"]
 

@@ -11,9 +11,9 @@ from ...core.workspace import Answer, Offer
 from ...kernel.frontend.clicks import ClickReceiver
 from ...kernel.frontend.vscode import is_vscode_cell
 from ...kernel.run.interrupts import StopSignal, interrupt_main_thread
-from ..output.blocks import Block, bar, hint, note
-from ..output.frame import AT_WORK
-from ..output.screen import Screen
+from ..blocks import Block, bar, hint, note
+from ..framing import AT_WORK
+from ..screen import Screen
 from .buttons import (
     OUT_OF_SIGHT,
     button,

@@ -6,10 +6,10 @@ from typing import Any
 import ipywidgets
 
 from ...core.events import Event, EventStream, Reset, RunStarted
-from ..output.blocks import BLANK, Block, bar
-from ..output.frame import framed
-from ..output.screen import INVISIBLE, OutOfSight, Screen
-from ..output.slot import Slot
+from ..blocks import BLANK, Block, bar
+from ..framing import framed
+from ..screen import INVISIBLE, OutOfSight, Screen
+from ..slot import Slot
 
 # Runs an action for a button: on the main thread, with its output in the button's cell.
 Dispatch = Callable[[Screen, Callable[[], None]], None]

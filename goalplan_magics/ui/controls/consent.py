@@ -9,9 +9,9 @@ from ...core.events import AwaitingUser, Event, EventStream, Waiting
 from ...core.workspace import Answer, Offer
 from ...kernel.frontend.clicks import receiving_clicks
 from ...kernel.run.interrupts import StopSignal
-from ..output.blocks import hint, note
-from ..output.escaping import printable
-from ..output.screen import OutOfSight, Screen
+from ..blocks import hint, note
+from ..markup import printable
+from ..screen import OutOfSight, Screen
 
 if TYPE_CHECKING:
     from .active_run import RunFoot

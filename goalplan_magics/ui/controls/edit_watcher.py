@@ -10,7 +10,7 @@ from typing import Any
 import ipywidgets
 
 from ...kernel.frontend.clicks import ClickReceiver
-from ..output.screen import Screen
+from ..screen import Screen
 
 # A long cell's editor draws only the lines in sight, with gaps. There, any typing counts.
 _WATCH = """\

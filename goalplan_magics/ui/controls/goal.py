@@ -11,8 +11,8 @@ from ...core.events import EventStream, GoalChanged, Reset, RunStarted
 from ...core.records import GoalRecord
 from ...goals.goal import is_out_of_turns
 from ...magic_names import as_prose
-from ..output.blocks import note
-from ..output.screen import Screen
+from ..blocks import note
+from ..screen import Screen
 from .buttons import Dispatch, TemporaryControls, button_row, html_widget, text_box, text_editor
 from .reply_box import reply_rows
 

@@ -8,11 +8,11 @@ from ...core.errors import GoalPlanError
 from ...core.records import PlanRecord
 from ...core.state import ScopeState
 from ...plans import planning
+from ..blocks import Block, Twin
 from ..cards.plan import Phase
-from ..output.blocks import Block, Twin
-from ..output.escaping import markdown
-from ..output.frame import framed
-from ..output.screen import Screen
+from ..framing import framed
+from ..markup import markdown
+from ..screen import Screen
 from .buttons import ButtonPanel, Dispatch, button_row, html_widget, text_editor
 from .plan_ticks import TickedCard, has_ticks
 

@@ -7,9 +7,9 @@ import ipywidgets
 
 from ...core.records import PlanRecord
 from ...plans.plan import find_steps
+from ..blocks import Twin
 from ..cards.plan import card_parts
-from ..output.blocks import Twin
-from ..output.frame import framed
+from ..framing import framed
 
 _MOST_TICKS = 500  # each costs two widgets. `%go --skip` has no limit
 

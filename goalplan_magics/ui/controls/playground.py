@@ -6,10 +6,10 @@ from ...core.errors import GoalPlanError
 from ...goals.body import parse_goal_body
 from ...goals.continuation import fit_continuation
 from ...goals.goal import Goal, Verdict
-from ..cards.meter import meter
-from ..output.blocks import Block, Twin, bar, joined, preformatted
-from ..output.frame import framed
-from ..output.screen import INVISIBLE, Screen
+from ..blocks import Block, Twin, bar, joined, preformatted
+from ..cards.goal import meter
+from ..framing import framed
+from ..screen import INVISIBLE, Screen
 
 _GOAL = """\
 Clean `sales` into `tidy`

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ...core.events import Event, EventStream, Reset, RunStarted
-from ..output.screen import Screen
+from ..screen import Screen
 from .buttons import Dispatch, TemporaryControls, button_row
 
 

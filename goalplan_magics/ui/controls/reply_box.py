@@ -9,7 +9,7 @@ from ...agent.stopping import Stop
 from ...core.events import Event, EventStream, PlanChanged, Queued, Reset, RunStarted
 from ...core.messages import Message
 from ...core.text import one_line
-from ..output.screen import Screen
+from ..screen import Screen
 from .buttons import ButtonPanel, Dispatch, TemporaryControls, button_row, text_box
 
 _MOST_CHOICES = 12

@@ -7,8 +7,8 @@ import ipywidgets
 
 from ...core.events import EventStream
 from ...core.sharing import SHARE_WORDS, read_share
-from ..output.blocks import hint
-from ..output.screen import Screen
+from ..blocks import hint
+from ..screen import Screen
 from .buttons import Dispatch, TemporaryControls, button_row, html_widget
 
 

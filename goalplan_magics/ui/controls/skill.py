@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from ...core.events import EventStream, Reset, RunStarted, Undone
 from ...goals.goal import Goal
-from ..cards.skill import SAVE_TOOLTIP, suggested_name
-from ..output.blocks import Block
-from ..output.screen import Screen
+from ..blocks import Block
+from ..cards.kept import SAVE_TOOLTIP, suggested_name
+from ..screen import Screen
 from .buttons import Dispatch, TemporaryControls, button_row, text_box
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from .blocks import BLANK, Block, note
-from .escaping import markdown, printable
-from .frame import framed
+from .framing import framed
+from .markup import markdown, printable
 from .screen import Screen
 from .slot import Drawable, Slot
 

@@ -7,8 +7,11 @@ text. So we use those tags where we can. Any other output is hidden there, and i
 import html as markup
 import os
 import re
+import sys
+from functools import cache
+from pathlib import Path
 
-from .escaping import visible
+from .markup import visible
 
 # JupyterLab's style sheet, which its export includes, hides this class. A `style` attribute
 # shows it again, everywhere but in the export, which drops the attribute.
@@ -70,3 +73,29 @@ def while_running(word_html: str) -> str:
         f'<span class="{_THIS_KERNEL}"><span class="gp-if-at-work {_HIDDEN}" style="display: none">'
         f'{word_html}</span><span class="gp-unless-at-work">unfinished</span></span>'
     )
+
+
+# So that it outlasts its cell, which may be cleared, deleted or scrolled out of the page.
+_COPY_TO_HEAD = (
+    '<img src="data:," alt="" style="display: none" '
+    'onerror="document.head.append(this.previousSibling.cloneNode(true))">'
+)
+
+
+@cache
+def stylesheet(name: str) -> str:
+    css = (Path(__file__).parent / "css" / name).read_text(encoding="utf-8")
+    return f"<style>{' '.join(css.split())}</style>"
+
+
+class Styles:
+    def __init__(self) -> None:
+        self._holders: dict[str, str] = {}  # for each page, the cell that has the whole sheet
+
+    def for_run(self, page: str, cell: str) -> str:
+        if "google.colab" in sys.modules:  # which shows each cell's outputs in a frame of their own
+            return unexported(stylesheet("cards.css"))
+        is_holder = page not in self._holders or (cell and self._holders[page] == cell)
+        self._holders.setdefault(page, cell)
+        whole = stylesheet("cards.css") + _COPY_TO_HEAD
+        return unexported(whole if is_holder else stylesheet("essential.css"))

@@ -2,12 +2,10 @@
 
 import os
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Literal
 
-from .escaping import escape, with_code
-from .frame import SIDE_BY_SIDE, while_running
+from .framing import SIDE_BY_SIDE, while_running
+from .markup import escape, with_code
 
 Tone = Literal["info", "good", "warn", "bad", "quiet"]
 
@@ -34,12 +32,6 @@ class Twin:
 
     def of(self, block: Block) -> Block:
         return Block(f'<div class="{self._name}">{block.html}</div>', block.text)
-
-
-@cache
-def stylesheet(name: str) -> str:
-    css = Path(__file__).with_name(name).read_text(encoding="utf-8")
-    return f"<style>{' '.join(css.split())}</style>"
 
 
 def note(text: str) -> Block:

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from ...core.text import as_last_shown, counted, one_line
-from ...kernel.run.rich_output import in_words, picture_of
+from ..core.text import as_last_shown, counted, one_line
+from ..kernel.run.rich_output import in_words, picture_of
 from .blocks import BLANK, Block, chip, details, joined, muted, note, preformatted
-from .escaping import escape
+from .markup import escape
 from .slot import Slot
 
 _REDRAW_SECONDS = 0.15

@@ -4,8 +4,8 @@ import os
 from typing import Any, Protocol
 
 from .blocks import BLANK, Block
-from .escaping import printable, visible
-from .frame import framed
+from .framing import framed
+from .markup import printable, visible
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 

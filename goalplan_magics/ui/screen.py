@@ -2,18 +2,18 @@
 
 import sys
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from ...core.text import CURSOR_UP
-from .blocks import BLANK, Block, bar, joined
-from .frames import Frames
+from ..core.text import CURSOR_UP, as_last_shown
+from .blocks import BLANK, Block, bar, joined, preformatted
+from .framing import Styles
 from .slot import Drawable, Slot
-from .styles import Styles
 
 if TYPE_CHECKING:
-    from ...kernel.frontend.clicks import ClickReceiver
+    from ..kernel.frontend.clicks import ClickReceiver
     from .folding import OutputFolder
 
 # JupyterLab hides all but a cell's first 50 outputs.
@@ -179,7 +179,7 @@ class Screen:
             if frames:
                 frames.finish()
 
-    def _begin_frames(self) -> Frames | None:
+    def _begin_frames(self) -> "Frames | None":
         if not self.is_terminal:
             self._frames = Frames(self.show(BLANK), self._display)
         return self._frames
@@ -273,3 +273,38 @@ class Screen:
         self.outputs.append(slot)
         slot.draw(block, widget)
         return slot
+
+
+_FRAME_SECONDS = 0.2
+_MOST_CHARS = 20_000
+
+Display = tuple[dict[str, Any], Any]
+
+
+class Frames:
+    def __init__(self, slot: Drawable, publish: Callable[..., None]) -> None:
+        self._slot, self._publish = slot, publish
+        self._text = ""
+        self._displays: list[Display] = []
+        self._next_frame = 0.0
+
+    def clear(self) -> None:
+        self._text, self._displays = "", []
+
+    def add_text(self, text: str) -> None:
+        self._text = (self._text + text)[-_MOST_CHARS:]
+        if time.monotonic() > self._next_frame and text.endswith(("\n", "\x1b[A")):
+            self._draw()
+
+    def add_display(self, data: dict[str, Any], metadata: Any) -> None:
+        self._displays.append((data, metadata))
+
+    def finish(self) -> None:
+        self._draw()
+        for data, metadata in self._displays:
+            self._publish(data, metadata)
+
+    def _draw(self) -> None:
+        shown = as_last_shown(self._text).strip("\n")
+        self._slot.draw(preformatted(shown) if shown else BLANK)
+        self._next_frame = time.monotonic() + _FRAME_SECONDS

@@ -1,1 +1,0 @@
-"""Charts of the ledger and the lab."""

@@ -1,1 +1,0 @@
-"""Getting HTML and text into a cell's outputs or a terminal, safely."""
