@@ -9,7 +9,7 @@ from ..core.model import Channel, ModelInfo
 from ..core.text import lazy_pattern, unix_lines
 from ..core.workspace import Workspace
 from ..goals.checks import parse_code
-from ..plans.step_reports import without_reports
+from ..plans.step_tracker import without_reports
 from .actions import Proposal, Reading
 from .briefs import Brief, full_brief, short_brief
 from .formats import IsQuotation, ReplyFormat, split_pieces

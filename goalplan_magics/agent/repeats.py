@@ -9,7 +9,7 @@ from ..analysis.effects import Statement, effects_of
 from ..analysis.name_flow import name_flow
 from ..core.workspace import Outcome
 from ..goals.checks import parse_code
-from ..plans.step_reports import find_sections
+from ..plans.step_tracker import find_sections
 from .actions import opens_with_comment
 
 _MOST_ROUNDS = 2  # of the same code

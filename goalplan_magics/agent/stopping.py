@@ -11,7 +11,7 @@ from ..core.markdown import block_tokens, shown_lines
 from ..core.messages import Message, ToolCall
 from ..core.state import ScopeState
 from ..core.text import head_and_tail, lazy_pattern, one_line, unix_lines
-from ..plans.step_labels import read_label
+from ..plans.steps import read_label
 from .prompts import QUESTION_DROPPED, user_words
 from .tools import ASK_USER, GIVE_UP
 

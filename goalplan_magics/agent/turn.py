@@ -13,7 +13,7 @@ from ..core.model import Reply
 from ..core.run import Run
 from ..core.text import counted, one_line
 from ..core.workspace import Outcome
-from ..plans.step_reports import read_reports, without_reports
+from ..plans.step_tracker import read_reports, without_reports
 from . import prompts
 from .actions import Action, CheckProposal, LineProposal, Mistake, Proposal, Reading
 from .dialogue import ask, give_result

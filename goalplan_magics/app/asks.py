@@ -6,7 +6,7 @@ from ..core.events import EditsProposed, Event, RunStarted
 from ..core.limits import require_within_limit
 from ..core.workspace import CellEdit
 from ..keep.cell import read_work_cell
-from ..keep.sections import Damage
+from ..keep.kept_format import Damage
 from ..magic_names import is_commented, read_magic_cell
 from ..magics.flags import read_arguments
 from ..ui.blocks import bar, hint

@@ -11,9 +11,8 @@ from ..analysis.source import line_that_is_not_python
 from ..core.errors import GoalPlanError
 from ..core.history import RunRecord
 from ..core.replay import code_not_run
-from ..keep.cell import WorkCell, work_cell
-from ..keep.sections import Damage
-from ..keep.target import TargetCell
+from ..keep.cell import TargetCell, WorkCell, work_cell
+from ..keep.kept_format import Damage
 from ..kernel.scope import is_console
 from ..magic_names import as_prose, is_commented, read_magic_cell
 from ..magics.flags import Arguments, read_arguments

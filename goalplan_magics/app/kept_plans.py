@@ -13,13 +13,11 @@ from ..core.restart import adopt_plan
 from ..core.state import ScopeState
 from ..core.text import one_line
 from ..core.work import KeptPart
-from ..keep.cell import WorkCell, read_work_cell
-from ..keep.kept_format import text_id
-from ..keep.sections import Damage
-from ..keep.target import TargetCell
+from ..keep.cell import TargetCell, WorkCell, read_work_cell
+from ..keep.kept_format import Damage, text_id
 from ..plans import planning
 from ..plans.plan import PendingPlan, find_steps, is_revision, split_wishes
-from ..plans.step_matching import with_marks_of, with_unticked
+from ..plans.planning import with_marks_of, with_unticked
 from ..ui.blocks import note
 from ..ui.cards.plan import plan_card
 from ..ui.run_view import RunView

@@ -13,7 +13,7 @@ from ..core.events import RunStarted
 from ..core.history import WORK_KINDS
 from ..core.run import Run
 from ..core.work import KeptPart
-from ..keep.evidence import AnswerEvidence
+from ..keep.answers import AnswerEvidence
 from ..kernel.frontend.keyboard import keyboard
 from ..kernel.frontend.notebook_file import NotebookFile
 from ..kernel.look.cells import CellWatcher

@@ -7,7 +7,7 @@ from ..core.errors import GoalPlanError, StoppedShort
 from ..core.events import RunStarted
 from ..core.history import RunRecord
 from ..core.records import PLANNING, PlanRecord
-from ..keep.target import TargetCell
+from ..keep.cell import TargetCell
 from ..magics.flags import read_arguments
 from ..plans import planning
 from ..ui.blocks import Twin, bar, hint, note

@@ -10,7 +10,7 @@ from ..core.history import RunRecord
 from ..core.look import Look
 from ..goals.goal import rests_on_earlier_verdict, was_judged
 from ..keep.answers import basis_of, with_queries
-from ..keep.target import TargetCell
+from ..keep.cell import TargetCell
 from ..kernel.folder import is_file_source
 from ..ui.run_view import RunView
 from .keeping import keeping
@@ -50,7 +50,7 @@ def refresh_or_offer(request: WorkRequest, replayed: RunRecord, redraw: Callable
 def _refresh(notebook: Notebook, view: RunView, target: TargetCell, replayed: RunRecord) -> None:
     """Send what the kept cell has just shown. No code runs again. If it raises, nothing is kept."""
     from ..agent.refreshing import ask_for_answer, new_results
-    from ..goals.judging_again import judge_again
+    from ..goals.work import judge_again
     from ..proof.check_runner import KernelCheckRunner
 
     part, record, events = target.part, replayed.answer, notebook.state.events

@@ -15,9 +15,8 @@ from ..core.history import RunRecord
 from ..core.records import CellRecord
 from ..core.replay import replay
 from ..core.work import KeptPart, Piece
-from ..keep.cell import read_work_cell
-from ..keep.sections import Damage
-from ..keep.target import TargetCell
+from ..keep.cell import TargetCell, read_work_cell
+from ..keep.kept_format import Damage
 from ..kernel.run.execute import describe_error
 from ..ui.cards.kept import restored_code
 from ..ui.run_view import RunView

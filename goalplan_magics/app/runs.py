@@ -16,13 +16,12 @@ from ..core.replay import repair_note
 from ..core.run import Run
 from ..core.text import paragraphs
 from ..goals.goal import Goal
-from ..goals.work import Start, work_on_goal
-from ..keep.target import TargetCell
+from ..goals.work import Start, carry_out_plan, work_on_goal
+from ..keep.cell import TargetCell
 from ..magic_names import as_prose
 from ..magics.flags import Arguments
 from ..plans import planning
-from ..plans.execution import carry_out_plan
-from ..plans.progress import update_plan
+from ..plans.execution import update_plan
 from ..settings import current_settings
 from ..ui.blocks import bar, lines
 from ..ui.cards.goal import ending, standing

@@ -15,9 +15,8 @@ from ..core.run import Run
 from ..core.text import MASK, counted, one_line
 from ..core.work import KeptPart, Piece
 from ..core.workspace import Outcome
-from ..keep.target import TargetCell
-from ..proof.equal_values import ValuesAfterWork, made_anew, reads_other_inputs
-from ..proof.same_effects import EffectsOfWork
+from ..keep.cell import TargetCell
+from ..proof.tidy import EffectsOfWork, ValuesAfterWork, made_anew, reads_other_inputs
 from ..ui.blocks import bar, note
 from ..ui.controls.consent import ask_yes_or_no
 from ..ui.run_view import RunView

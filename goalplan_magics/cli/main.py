@@ -98,7 +98,7 @@ def _carry_out(options: argparse.Namespace) -> int:
 
         return check(options.sources, options.kernel, as_json=options.json)
     if options.command == "export":
-        from ..keep.convert import convert_file
+        from ..keep.export import convert_file
 
         print(convert_file(options.source, options.target, overwrite=options.force))
     else:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..core.errors import GoalPlanError
 from ..core.text import counted, one_line
-from ..keep.convert import read_notebook
+from ..keep.export import read_notebook
 from ..keep.saving import require_writable, save
 from ..ui.markup import printable
 from .execution import Execution, Problem

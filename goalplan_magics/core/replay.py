@@ -8,9 +8,9 @@ from typing import Protocol
 from ..agent.outputs import OUTPUT_CHARS
 from ..agent.pieces import describe_outcome, put_back
 from ..analysis.effects import effects_of
-from ..goals.check_verdict import run_checks
 from ..goals.goal import JUDGED_WHEN_KEPT, NOT_JUDGED_ON_THIS_DATA, Goal, paused, satisfied
-from ..plans.progress import mark_has_run
+from ..goals.loop import run_checks
+from ..plans.execution import mark_has_run
 from .answers import Recheck
 from .errors import CauseKind
 from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged

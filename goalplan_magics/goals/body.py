@@ -1,17 +1,23 @@
 """A goal's text, sorted into its intent, criteria and checks."""
 
+import ast
+import builtins
+import keyword
 import re
+import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import compress
+from functools import cached_property, lru_cache
+from itertools import chain, compress, islice, pairwise, takewhile
+from typing import Literal, NamedTuple
 
 from ..core.errors import GoalPlanError
+from ..core.fences import find_fences
 from ..core.limits import MAX_GOAL_ITEMS, require_within_limit
-from ..core.text import one_line, unix_lines
+from ..core.text import lazy_pattern, one_line, unix_lines
+from . import checks
 from .checks import BARE_MARK, assemble, asserting_helpers, hides_below, parse_code, without_comment
-from .line_reader import LineReader, Unit
-from .near_checks import ASSERTING, parses
 
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)\s*")
 _EMPTY_FENCE = re.compile(r"(?m)^[ \t]*(?:```|~~~)[\w+-]*\n\s*(?:```|~~~)[ \t]*$\n?")
@@ -66,7 +72,7 @@ def parse_goal_body(text: str, *, is_kept: bool = False) -> GoalBody:
     return GoalBody("\n".join(intent), tuple(dict.fromkeys(criteria)), assemble(code)[0], skipped)
 
 
-def _are_code(units: list[Unit]) -> Iterator[bool]:
+def _are_code(units: "list[Unit]") -> Iterator[bool]:
     last_check = max((n for n, unit in enumerate(units) if unit.kind == "check"), default=-1)
     after_code = False
     for position, unit in enumerate(units):
@@ -138,3 +144,469 @@ def _after_front_matter(lines: list[str]) -> int:
         if lines[number].strip() == opening[1]:
             return number + 1
     return 0
+
+
+ASSERTING = re.compile(r"assert(?![\w'’-])|(?:\w+\.)*assert\w*\(")
+_ANYWHERE = lazy_pattern(rf"(?<![\w.])(?:{ASSERTING.pattern})", re.IGNORECASE)
+_STRING = lazy_pattern(r"""(?<!\w)[rbf]{0,2}(?:"[^"]*"|'[^']*')|#.*""")
+_OPERATOR = lazy_pattern(r"[=<>(\[]|\w\.\w|\b(?:None|True|False|\d+)\b")
+_HEADER = lazy_pattern(r"(?:for|foreach|while|with|if|elif|else|try|except)\b", re.IGNORECASE)
+_BOUND = lazy_pattern(r"(?i)^for ?(?:each |every )?\(?(\w+(?:, *\w+)*)\)? in |\bas (\w+):?$")
+
+
+class NearCheck(NamedTuple):
+    label: str  # the words before it, as in "Check: assert x"
+    code: str
+
+
+def read_near_check(line: str) -> NearCheck | None:
+    """The check in a line that is not Python as it stands. None if the line is a sentence.
+
+    Raises `SyntaxError` if it seems to hold a check that cannot safely be taken out.
+    """
+    if "assert" not in line.lower() or not (found := _ANYWHERE.search(line)):
+        _refuse_misspelt(line)
+        return None
+    before, code, after = line[: found.start()], line[found.start() :], ""
+    if quote := re.search(r"(?:`+|\*\*|[\"“])$", before):
+        closing = quote[0].replace("“", "”")
+        code, closed, after = code.partition("`") if "`" in closing else code.rpartition(closing)
+        code, after = (code, after) if closed else (code or after, "")
+    after, has_comment, comment = after.partition("#")
+    code = re.sub(r"(?i)^assert\b:?", "assert", code).rstrip()
+    code = re.sub(r"(?<!\.)[.,;。](?=\s*(?:#[^\"']*)?$)", "", code)
+    if is_sentence(code) or not _is_code_like(code):
+        return None
+    label = before.rstrip('`*"“ \t')
+    words_before, words_after = _words(label), _words(after)
+    is_apart = not words_before or not label[-1].isalnum()
+    if is_apart and not (words_after or _HEADER.match(label)):
+        return NearCheck(label * bool(words_before), code + f"  #{comment}" * bool(has_comment))
+    if quote and len(words_before + words_after) > 3:
+        return None  # a sentence about an assert
+    if parses(code):
+        raise SyntaxError("an assert needs a line of its own")
+    return None
+
+
+def is_sentence(text: str) -> bool:
+    """Python never has two names in a row, as "assert that totals match" does."""
+    tokens = re.findall(r"\w+|[^\w\s`]", _STRING.sub(" s ", text))
+    is_word = [token[0].isalnum() and not keyword.iskeyword(token) for token in tokens]
+    return any(first and second for first, second in pairwise(is_word))
+
+
+def is_comparison(line: str) -> bool:
+    """`len(df) == 3`: a check without its `assert`."""
+    if not re.search("[<>]|[=!]=", line) or not parses(line):
+        return False
+    match parse_code(line).body:
+        case [ast.Expr(ast.Compare() | ast.BoolOp())]:
+            return True
+    return False
+
+
+def is_broken_header(line: str, below: str, *, is_indented: bool) -> bool:
+    """Whether it was meant to open a block. As prose, its asserts would run on leftover names."""
+    line = straightened(line).partition("#")[0].strip()
+    if not (_HEADER.match(line) and _ANYWHERE.search(below)):
+        return False
+    is_python = parses(f"{line[0].lower()}{line[1:].removesuffix(':')}: pass")
+    bound = _BOUND.search(line)
+    names = set(re.findall(r"\w+", bound[1] or bound[2])) if bound else set()
+    if names & set(re.findall(r"\w+", below)):
+        return is_python or is_indented or line.endswith(":")
+    if is_python and line.startswith("for "):
+        return True
+    has_code = bool(re.search(r"[=<>\[]|\w[(.]\w", line))
+    return has_code and (is_indented or (is_python and line.endswith(":")))
+
+
+def may_open_block(line: str) -> bool:
+    return bool(_HEADER.match(straightened(line)))
+
+
+def straightened(text: str) -> str:
+    """With ASCII in place of the quotes, dashes and spaces that a word processor puts in."""
+    return text if text.isascii() else "".join(map(_straight, text))
+
+
+def parses(code: str) -> bool:
+    try:
+        parse_code(code)
+    except SyntaxError:
+        return code.startswith("try:")  # whose header parses only with an `except`
+    return True
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in re.findall(r"\w+", text) if word[0].isalpha()]
+
+
+def _straight(char: str) -> str:
+    if char in "„‚":
+        return '"'
+    by_category = {"Pi": '"', "Pf": '"', "Pd": "-", "Cf": ""}
+    plain = {"−": "-", "≥": ">=", "≤": "<=", "≠": "!="}.get(char)
+    return plain or by_category.get(unicodedata.category(char), unicodedata.normalize("NFKC", char))
+
+
+def _is_code_like(code: str) -> bool:
+    """Some English parses too: `assert nothing is missing`, `assert sorted`."""
+    words = code.partition("#")[0].split()[1:]
+    names = [word for word in words if not keyword.iskeyword(word)]
+    is_one_name = len(names) == 1 and not hasattr(builtins, names[0])
+    return bool(_OPERATOR.search(straightened(code))) or is_one_name
+
+
+def _refuse_misspelt(line: str) -> None:
+    word, _, rest = line.partition(" ")
+    if 4 < len(word) < 8 and word[0] in "aAs" and re.search("[<>(]|[=!]=", rest):
+        from difflib import SequenceMatcher
+
+        if SequenceMatcher(None, word.lower(), "assert").ratio() > 0.8 and parses(f"assert {rest}"):
+            raise SyntaxError(f"{word!r} may be a misspelt `assert`")
+
+
+_MAY_BE_CODE = re.compile(
+    r"(?:assert|import|from|for|with|if|while|try|def|class|async|await|match)\b|@|[\w.]+[(\[]|[^=]+=."
+)
+_CLAUSE = re.compile(r"(?:else|elif|except|finally)\b.*:")
+_LAYOUT = re.compile(r"(?:`{3,}|~{3,}) ?[\w+-]*|([-*_=])(?: ?\1){2,}|\|[-:| ]+")
+_PROMPT = re.compile(r"\s*(?:>>>|In \[\d*\]:) ?")
+_NEXT_PROMPT = re.compile(r"^\s*\.\.\.:?(?: |$)")
+_MOST_LINES_READ_AGAIN = 20_000  # each "f(" in prose is read on to the end of the goal
+_PROSE_THAT_PARSES = (ast.AnnAssign, ast.Pass, ast.Delete, ast.Raise, ast.Global)
+_CODE = ("check", "set-up", "call")
+
+
+class Unit(NamedTuple):
+    kind: Literal["words", "criterion", "check", "set-up", "call"]
+    text: str
+    line: int  # where it starts, counted from 0
+    lines: int = 1
+
+
+class _Read(NamedTuple):
+    units: list[Unit]
+    lines: int = 1  # how many it took
+
+
+class LineReader:
+    def __init__(self, lines: list[str], *, is_strict: bool) -> None:
+        self._lines, self._is_strict = lines, is_strict
+        self._helpers: set[str] = set()
+        self._lines_read = 0
+        self._is_first = True
+
+    def units(self, index: int) -> Iterator[Unit]:
+        comments, hiding = list[Unit](), False  # the comments or headings since the last other line
+        after_empty_mark = False
+        while index < len(self._lines):
+            line = self._lines[index].strip()
+            if not line or _LAYOUT.fullmatch(line):
+                hiding, index = hiding and bool(line or comments), index + 1
+                continue
+            if re.match(r"#(?!\d)", line):
+                comments.append(Unit("words", line, index))
+                hiding, index = hiding or checks.hides_below(line), index + 1
+                continue
+            found, used = self._read(index, is_marked=after_empty_mark)
+            hiding = hiding and all(unit.kind in _CODE for unit in found[-1:])
+            yield from [] if hiding and found else comments
+            for unit in (each._replace(lines=used) for each in found):
+                is_hidden = hiding and unit.kind in _CODE
+                yield unit._replace(text=checks.as_hidden(unit.text)) if is_hidden else unit
+            self._is_first &= not found
+            comments, after_empty_mark, index = [], not found, index + used
+        # With nothing under it, a "#" opens no heading and no comment on a check.
+        for unit in comments:
+            text = unit.text.lstrip("# ")
+            is_remark = self._is_first or not text or ASSERTING.match(text)
+            yield unit if is_remark else unit._replace(kind="criterion")
+
+    def _read(self, index: int, *, is_marked: bool) -> _Read:
+        line = self._lines[index].strip()
+        kind, text = read_mark(line)
+        if _LAYOUT.fullmatch(text):
+            return _Read([Unit("words", line, index)] * (kind != "marked"))
+        if not any(map(str.isalnum, text)):
+            is_empty_bullet = not text and not re.match(r"[.{})\]]", line)
+            return _Read([] if is_empty_bullet else [Unit("words", line, index)])
+        try:
+            if code := self._code_in(index, text, is_marked=kind == "marked"):
+                return code
+        except SyntaxError as error:
+            if self._is_strict:
+                raise _not_a_check(index, text, error) from None
+            return _Read([Unit("criterion" if kind == "marked" else "words", text, index)])
+        if self._is_first and self._is_decorated(index):
+            return _Read([Unit("words", line, index)])
+        is_sure = kind == "marked" or is_marked or ASSERTING.match(text.lower())
+        is_doubtful = kind == "doubtful" or is_comparison(text) or "`assert" in text
+        if is_sure or (is_doubtful and not self._is_first):  # the intent comes first
+            # A fence holds samples, where only a bullet is taken for a criterion.
+            has_bullet = re.search(r"[^\w\s]", line.removesuffix(text))
+            if has_bullet or index not in self._in_fences:
+                return self._criterion_at(index, text)
+        return _Read([Unit("words", line, index)])
+
+    def _is_decorated(self, index: int) -> bool:
+        """Whether a line opens with an emoji that is no bullet: the next has none like it."""
+        emoji = opening_emoji(self._lines[index].strip())
+        below = (line.strip() for line in self._lines[index + 1 :] if line.strip())
+        return bool(emoji) and opening_emoji(next(below, "")) != emoji
+
+    def _criterion_at(self, index: int, text: str) -> _Read:
+        """With the lines that are indented under it. A doctest takes its expected output."""
+        wrapped, is_doctest = [text], _PROMPT.match(self._lines[index])
+        for number in range(index + 1, len(self._lines)):
+            line = self._lines[number].strip()
+            is_under = self._indent(number) > self._indent(index)
+            if not line or not (is_under or (is_doctest and number == index + 1)):
+                break
+            if read_mark(line).kind == "marked" or checks.hides_below(line):
+                break
+            try:
+                code = self._code_in(number, line, is_marked=False, may_be_prose=True)
+            except SyntaxError:
+                break
+            if _LAYOUT.fullmatch(line) or (code and code.units[-1].kind != "call"):
+                break
+            wrapped.append(line if is_under else f"gives {line}")
+        return _Read([Unit("criterion", " ".join(wrapped), index)], len(wrapped))
+
+    def _code_in(
+        self, index: int, text: str, *, is_marked: bool, may_be_prose: bool = False
+    ) -> _Read | None:
+        """Raises `SyntaxError` if the line is meant as code, and cannot be read as that."""
+        if prompt := _PROMPT.match(self._lines[index]):
+            text, is_marked = self._lines[index][prompt.end() :].strip(), False
+        quoted = re.fullmatch(r"`+([^`]+)`+", text)
+        text = quoted[1] if quoted else text
+        if code := self._code_at(index, text, may_be_prose=is_marked or may_be_prose):
+            kind, below = code.units[0].kind, "".join(self._lines[index + code.lines :][:1])
+            is_doctest = prompt and kind == "call" and not _PROMPT.match(below)
+            return code if kind == "check" or not (is_marked or is_doctest) else None
+        self._refuse_broken_header(index, text)
+        if not (near := read_near_check(text)):
+            return None
+        code = self._code_at(index, near.code, may_be_prose=False)
+        if code and re.search(r"(?i)^\W*hidden\b", near.label):
+            code.units[0] = code.units[0]._replace(text=checks.as_hidden(code.units[0].text))
+        elif code and len(re.findall(r"[^\W\d_]+", near.label)) > 1:  # more than "Check:"
+            code.units.insert(0, Unit("criterion" if is_marked else "words", near.label, index))
+        return code
+
+    def _code_at(self, index: int, first: str, *, may_be_prose: bool) -> _Read | None:
+        if not _MAY_BE_CODE.match(first):
+            return None
+        taken = self._statement_at(index, first)
+        self._count(index, len(taken))
+        try:
+            tree = checks.parse_code(source := "\n".join(taken))
+        except SyntaxError:
+            if self._is_meant_as_code(taken, may_be_prose=may_be_prose):
+                raise
+            return None
+        checks.refuse_always_true(tree)
+        self._helpers |= checks.asserting_helpers(tree)
+        if checks.asserts(tree, self._helpers):
+            return _Read([Unit("check", source, index)], len(taken))
+        match tree.body:
+            case [ast.Expr(ast.Call() | ast.Await())]:
+                return _Read([Unit("call", source, index)], len(taken))
+            case [node, *_] if not isinstance(node, (ast.Expr, *_PROSE_THAT_PARSES)):
+                return _Read([Unit("set-up", source, index)], len(taken))
+        return None
+
+    def _is_meant_as_code(self, taken: list[str], *, may_be_prose: bool) -> bool:
+        first = straightened(taken[0])
+        if ASSERTING.match(first):
+            return not (may_be_prose and is_sentence(first))
+        with suppress(SyntaxError):  # it would be Python, but for a curly quote or the like
+            tree = checks.parse_code(straightened("\n".join(taken)))
+            names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+            bound = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+            is_prose = all(isinstance(node, _PROSE_THAT_PARSES) for node in tree.body)
+            if checks.asserts(tree) or (bound & self._asserted_names and not is_prose):
+                return True
+        if not parses(f"{first} pass"):
+            return first.find("; assert ") > 0
+        return any(ASSERTING.match(line.strip()) for line in taken[1:])
+
+    def _refuse_broken_header(self, index: int, text: str) -> None:
+        if not may_open_block(text):
+            return
+        lines = range(index + 1, len(self._lines))
+        below = (n for n in lines if self._lines[n].strip()[:1] not in ("", "#"))
+        if (first := next(below, None)) is None:
+            return
+        is_indented = self._indent(first) > self._indent(index)
+        rest = takewhile(lambda n: is_indented and self._indent(n) > self._indent(index), below)
+        block = [self._lines[n] for n in (first, *rest)]
+        self._count(index, len(block))
+        if is_broken_header(text, "\n".join(block), is_indented=is_indented):
+            checks.parse_code("\n".join([text, *block]))  # for Python's own message
+            raise SyntaxError("it opens a block that cannot be read")
+
+    def _statement_at(self, index: int, first: str) -> list[str]:
+        """With its block, if it opens one, and without the indent of its first line."""
+        indent = self._indent(index)
+        below: Iterator[str] = islice(self._lines, index + 1, None)
+        if _PROMPT.match(self._lines[index]):
+            below = (_NEXT_PROMPT.sub("", line) for line in takewhile(_NEXT_PROMPT.match, below))
+        else:
+            below = (line[indent:] if line[:indent].isspace() else line for line in below)
+        lines = chain([first], below)
+        taken = checks.logical_line(lines)
+        header = straightened("\n".join(taken))
+        if not (first.startswith("@") or parses(f"{header}\n pass")):
+            return taken
+        for line in lines:
+            is_inside = _is_filler(line) or line[0].isspace() or _CLAUSE.match(line)
+            if not (is_inside or taken[-1].startswith("@")):
+                break
+            taken += checks.logical_line(chain([line], lines))
+        while _is_filler(taken[-1]):
+            taken.pop()
+        return taken
+
+    def _count(self, index: int, lines: int) -> None:
+        self._lines_read += lines
+        if self._lines_read > 2 * len(self._lines) + _MOST_LINES_READ_AGAIN:
+            raise GoalPlanError(
+                f"Too many lines of the goal leave a bracket open, as {index + 1} does."
+            )
+
+    def _indent(self, index: int) -> int:
+        return len(self._lines[index]) - len(self._lines[index].lstrip())
+
+    @cached_property
+    def _asserted_names(self) -> set[str]:
+        return set(re.findall(r"\w+", "\n".join(self._lines).partition("assert")[2]))
+
+    @cached_property
+    def _in_fences(self) -> set[int]:
+        """Asked only about a doubtful line, so few goals wait for the markdown parser's import."""
+        text = "\n".join(self._lines)
+        fences = find_fences(text)
+        return {number for fence in fences if fence.closed for number in fence.lines}
+
+
+def _is_filler(line: str) -> bool:
+    """Blank, or a comment at the margin. Neither ends a block, or belongs at the end of one."""
+    return not line.strip() or line.startswith("#")
+
+
+def _not_a_check(index: int, text: str, error: SyntaxError) -> GoalPlanError:
+    cause = error.msg
+    if found := re.search(r"U\+([0-9A-F]{4,6})", cause):
+        cause += f", {unicodedata.name(chr(int(found[1], 16)), 'unnamed').lower()}"
+    return GoalPlanError(
+        f"Line {index + 1} of the goal is not a valid check ({cause}): "
+        f"{one_line(text, 120)}\nFix it, or write it as a bullet in words for the judge."
+    )
+
+
+# "1.", "(a)", "iv)", "1.2.", "二、", "**3:**". Full-width punctuation is made ASCII first.
+_LABEL = re.compile(
+    r"[*_]{0,2}[(\[【]?(?:(?P<number>\d{1,3}(?:\.\d{1,3})*[a-z]?)|[^\W\d_]|[ivx]{2,4}|[IVX]{2,4})"
+    r"(?P<end>[)\]】、]|\.\)?|(?(number)[:/]|(?!)))(?:[*_]{1,2}(?=\s))?"
+)
+_SECTION_NUMBER = re.compile(r"\d{1,3}(?:\.\d{1,3})+(?![\d,])")
+_BOX = re.compile(r"\[\s?\]\s*|[\[(]\s?[^\s)\]]?\ufe0f?\s?[\])](?:\s+|$)")
+# Word's bullets paste as a letter from a symbol font, and its second level as "o".
+_LETTER_BULLET = re.compile(r"(?:o\s|[^\W\d_](?:\t|\s\s|\ufe0f)|\d\ufe0f?\u20e3)\s*+(?![=+*/-]?=)")
+# "x is…", "R1: …", "2024 sales…". "A" and "I" are words.
+_MAY_BE_LABEL = re.compile(r"(?![AaI]\s)[^\W\d_][\s:]|[^\W\d_]{1,3}-?\d{1,3}[.:)]\s|\d\S*\s")
+_LONGEST_MARK = 8  # characters, as in an emoji that is joined from several
+_NEGATION = re.compile(r"CROSS MARK|\bX\b|\bNOT?\b|PROHIBITED")  # in a character's Unicode name
+
+
+class MarkedLine(NamedTuple):
+    kind: Literal["marked", "doubtful", "plain"]  # doubtful: the mark may be part of a sentence
+    text: str  # without its mark, unless that may carry meaning, as "≥" and "3.5" do
+
+
+def read_mark(line: str) -> MarkedLine:
+    """`line` is stripped and not empty."""
+    if length := _label_length(line):
+        return _without_mark(line, length)
+    if _SECTION_NUMBER.match(line):
+        return MarkedLine("marked", line)
+    length = next((n for n, char in enumerate(line) if _is_in_word(char)), len(line))
+    if not length:
+        is_doubtful = _MAY_BE_LABEL.match(line) or (line[0].isnumeric() and not line.isascii())
+        return MarkedLine("doubtful" if is_doubtful else "plain", line)
+    mark = line[:length].split()[0]
+    if len(mark) > _LONGEST_MARK:
+        return MarkedLine("doubtful", line)
+    if line[len(mark) : len(mark) + 1].strip():  # no space follows it
+        return _read_attached(line, mark)
+    if _carries_meaning(mark, line[len(mark) :].lstrip()):
+        return MarkedLine("marked", line)
+    return _without_mark(line, len(mark))
+
+
+def opening_emoji(line: str) -> str:
+    """The emoji that a line starts with, if any: a wide symbol, or one marked as a picture."""
+    first = line[:1]
+    is_picture = first and unicodedata.category(first) == "So"
+    is_emoji = is_picture and (unicodedata.east_asian_width(first) == "W" or line[1:2] == "\ufe0f")
+    return first if is_emoji else ""
+
+
+def _label_length(line: str) -> int:
+    if found := _BOX.match(line) or _LETTER_BULLET.match(line):
+        return found.end()
+    if not (label := _LABEL.match("".join(map(_plain_form, line[:24])))):
+        return 0
+    after, end = line[label.end() : label.end() + 1], label["end"]
+    # Not "e.g.", "3.5" or "10:30".
+    is_closed = end not in ".:/" or (label["number"] and end != "/" and not after.isdigit())
+    return label.end() if is_closed or not after.strip() else 0
+
+
+def _read_attached(line: str, mark: str) -> MarkedLine:
+    first, rest = mark[0], line[len(mark) :]
+    category = unicodedata.category(first)
+    if category in ("Ps", "Pi") or first in "\"'`*_":
+        closers = [c for c in rest if c == first or unicodedata.category(c) in ("Pe", "Pf", "Pi")]
+        if first in closers or (closers and first not in "*_"):
+            return MarkedLine("plain", line)  # a word in quotes, brackets or emphasis
+    is_sign = rest[0].isdigit() and category in ("Pd", "Sm")
+    # ".csv", "/tmp", "$5", "¿Qué": these belong to the word.
+    is_part = (first.isascii() and first not in "-+*") or category in ("Sc", "Ps", "Pi")
+    if is_sign or is_part or first in "¿¡":
+        return MarkedLine("doubtful", line)
+    if _carries_meaning(first, rest):
+        return MarkedLine("marked", line)
+    return _without_mark(line, len(re.split("[`\"'(\\[]", mark)[0]))
+
+
+def _carries_meaning(mark: str, rest: str) -> bool:
+    first = mark[0]
+    category = unicodedata.category(first)
+    if first.isascii():
+        is_bound = first in "<>=" and rest[:1].isdigit()
+        return is_bound or (len(mark) == 1 and first not in "-+*>")
+    is_relation = category == "Sm" and unicodedata.mirrored(first)
+    return bool(is_relation or category == "Sc" or _NEGATION.search(unicodedata.name(first, "")))
+
+
+def _without_mark(line: str, length: int) -> MarkedLine:
+    rest = line[length:].lstrip()
+    box = _BOX.match(rest) if rest.startswith("[") else None
+    return MarkedLine("marked", rest[box.end() :] if box else rest)
+
+
+def _is_in_word(char: str) -> bool:
+    """Letters and digits, but not "①", "Ⅳ" or the Japanese dash "ー"."""
+    is_fraction = "fraction" in unicodedata.decomposition(char)
+    return is_fraction or unicodedata.category(char) in ("Lu", "Ll", "Lt", "Lo", "Nd")
+
+
+def _plain_form(char: str) -> str:
+    plain = unicodedata.normalize("NFKC", char)
+    return plain if len(plain) == 1 and unicodedata.category(char)[0] == "P" else char

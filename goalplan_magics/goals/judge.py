@@ -1,24 +1,36 @@
 """Asking the judge, in its own conversation, with evidence, and reading its answer."""
 
+import ast
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from ..agent.edits.fixing import shared_cells_feeding
 from ..agent.image_limits import images_in
 from ..agent.looking import ask_with_looks, look_result, tables_to_point_out
-from ..agent.prompts import JUDGE_AGAIN, JUDGE_CANNOT_SEE, JUDGE_CONTRADICTS, goal_brief
-from ..core.errors import ModelError
+from ..agent.prompts import (
+    JUDGE_AGAIN,
+    JUDGE_CANNOT_SEE,
+    JUDGE_CONTRADICTS,
+    JUDGE_GUIDANCE,
+    goal_brief,
+    weigh_changes,
+)
+from ..core.errors import ModelError, NobodyToAsk
 from ..core.events import Queued
 from ..core.look import Look
 from ..core.messages import Image, Message
 from ..core.run import Run
-from ..core.text import head_and_tail, lazy_pattern, one_line, paragraphs
-from .evidence import GoalEvidence
+from ..core.text import counted, head_and_tail, lazy_pattern, one_line, paragraphs
+from ..core.workspace import PageCell
+from ..plans.plan import find_steps, list_steps
+from .checks import comments_in, is_hidden, parse_code
+from .evidence import GoalEvidence, RanPiece
 from .goal import Goal, Verdict
 from .hidden_checks import visible_checks
-from .judge_request import case_for, check_values
-from .visual_criteria import Quotable, judged_items
+from .steering import add_guidance
 
 _QUOTE_CHARS = 400
 _FIGURES = "The figures that the agent drew last, oldest first."
@@ -184,3 +196,158 @@ def _json_objects(text: str) -> Iterator[dict[str, Any]]:
             position = start.end()
         else:
             yield found
+
+
+_LATEST_PIECES = 6
+_MOST_CELLS = 8
+
+
+def case_for(run: Run, goal: Goal, failing: str) -> str:
+    record, work = run.state.goals[goal.id], run.evidence.of(goal.id)
+    limit, changed = run.output_limit("judge"), run.checker().changed_inputs()
+    guidance = [head_and_tail(said, limit) for said in record.guidance]
+    return paragraphs(
+        goal_brief(goal),
+        _left_out(run, goal),
+        "\n".join([JUDGE_GUIDANCE, *guidance]) if guidance else "",
+        _inputs(run, goal, limit),
+        failing or ("Every check passed." if goal.checks else ""),
+        head_and_tail("\n".join(check_values(run, goal)), limit),
+        "\n".join(f"Caveat: {caveat}" for caveat in run.checker().caveats(changed)),
+        _work(work, limit),
+        weigh_changes(changed) if changed else "",
+    )
+
+
+def _left_out(run: Run, goal: Goal) -> str:
+    plan = run.state.plan
+    if not (plan and plan.goal_id == goal.id):
+        return ""
+    unticked = (step for step in find_steps(plan.text) if step.number in plan.skipped)
+    return list_steps("The user left these steps out, so the goal does without them:", unticked)
+
+
+def check_values(run: Run, goal: Goal) -> list[str]:
+    evidence = run.state.goals[goal.id].evidence
+    shown = (check for check in goal.checks if check in evidence and not is_hidden(check))
+    return [run.without_labels(evidence[check], check) for check in shown]
+
+
+def _inputs(run: Run, goal: Goal, limit: int) -> str:
+    """The user's cells that made what the agent's code and the checks read."""
+    if run.looker is None:
+        return ""
+    work = run.evidence.of(goal.id)
+    page = [cell for cell in run.looker.cells() if cell.state == "ran"]
+    used = "\n".join([*(piece.finished for piece in work.all_pieces), *goal.checks])
+    cells = shared_cells_feeding(run, [*page, PageCell("", "code", used)], len(page))
+    sources = [head_and_tail(run.redact(c.source), limit // 4) for c in cells[:_MOST_CELLS][::-1]]
+    work.seen += [source for source in sources if source not in work.seen]
+    sent = [message.content for message in run.state.conversations["judge"].messages]
+    new = [source for source in sources if not any(source in text for text in sent)]
+    return "\n".join(["The user's cells that made its inputs:", *new]) * bool(new)
+
+
+def _work(work: GoalEvidence, limit: int) -> str:
+    """A piece that changed something is always there. An early one that did not is one line."""
+    earlier, latest = work.pieces[:-_LATEST_PIECES], work.pieces[-_LATEST_PIECES:]
+    changing = [piece for piece in earlier if piece.changes]
+    # Failures come last, so that clipping spares them.
+    others = sorted((p for p in earlier if not p.changes), key=lambda piece: not piece.ok)
+    brief = head_and_tail("\n".join(map(_in_brief, others)), limit)
+    share = max(min(limit // 2, 2 * limit // max(len(changing), 1)), 200)
+    evidence = paragraphs(
+        brief and f"{counted(len(others), 'earlier piece')} that set no variable:\n{brief}",
+        *(_in_full(piece, share, share // 4) for piece in changing),
+        *(_in_full(piece, limit // 2, limit // 2) for piece in latest),
+    )
+    if not (evidence or work.said or work.all_pieces):
+        return "The agent has run no code for this goal. Judge what the notebook holds."
+    return paragraphs(
+        f"New evidence:\n{evidence or 'No code was run.'}",
+        work.said and f"The agent claims:\n{head_and_tail(work.said, limit // 2)}",
+    )
+
+
+def _in_full(piece: RanPiece, code_limit: int, result_limit: int) -> str:
+    heading = "Code that ran" if piece.ok else "Code that FAILED"
+    code, result = head_and_tail(piece.code, code_limit), head_and_tail(piece.result, result_limit)
+    return f"{heading}:\n{code}\n{result}"
+
+
+def _in_brief(piece: RanPiece) -> str:
+    result = " ".join(head_and_tail(piece.result, 240).split())
+    return f"{'ran' if piece.ok else 'FAILED'}: {one_line(piece.code, 120)} -> {result}"
+
+
+_OUR_WORDS = lazy_pattern(r"(?m)^(?:Output:|The code ran, with no output\.|\[.* was shown.*\])$")
+_SHORTEST_QUOTE = 6  # characters, unless it is a whole line
+
+
+def judged_items(goal: Goal) -> Sequence[str]:
+    """Those that each need a quote."""
+    return goal.criteria or [goal.intent]
+
+
+class Quotable:
+    """The code that ran and its output, without what the agent merely says in them."""
+
+    def __init__(self, pieces: Iterable[RanPiece], also_seen: Sequence[str]) -> None:
+        ran = [piece for piece in pieces if piece.ok]
+        claims = {claim for piece in ran for claim in _claims_in(piece.code)}
+        self._claims = sorted(claims, key=len, reverse=True)
+        texts = [*also_seen, *(text for piece in ran for text in (piece.code, piece.result))]
+        text = self._without_claims("\n".join(texts))
+        self._text, self._lines = _squeezed(text), set(map(_squeezed, text.split("\n")))
+
+    def holds(self, quote: str) -> bool:
+        lines = self._without_claims(quote.strip("` \n")).split("\n")
+        parts = [part for part in map(_squeezed, lines) if any(map(str.isalnum, part))]
+        parts = [part for part in parts if part not in ('print("")', 'print(f"")')]
+        is_telling = any(len(part) >= _SHORTEST_QUOTE or part in self._lines for part in parts)
+        return is_telling and all(part in self._text for part in parts)
+
+    def _without_claims(self, text: str) -> str:
+        text = _OUR_WORDS.sub("", text)
+        for claim in self._claims:
+            text = text.replace(claim, "")
+        return text
+
+
+def _claims_in(code: str) -> list[str]:
+    """Comments, and fixed sentences that it prints. They would read the same if they were false."""
+    claims = comments_in(code)
+    with suppress(SyntaxError):
+        for node in ast.walk(parse_code(code)):
+            match node:
+                case ast.Call(ast.Name("print"), [ast.Constant(str(words))]) if " " in words:
+                    claims += [line.strip() for line in words.split("\n")]
+    return [claim for claim in claims if any(map(str.isalpha, claim))]
+
+
+def _squeezed(text: str) -> str:
+    """A model that copies code changes its spaces and its kind of quotes."""
+    return "".join(text.split()).replace("'", '"')
+
+
+def put_to_user(run: Run, goal: Goal, verdict: Verdict, unseen: Sequence[str]) -> Verdict | None:
+    """The verdict with the user's answers on `unseen`. None while other criteria are unmet."""
+    evidence = run.evidence.of(goal.id)
+    unmet = () if verdict.ok else verdict.unmet or judged_items(goal)
+    if not set(unmet).issubset(unseen):
+        return None
+    for item in unseen:
+        if item not in evidence.answers:
+            if (answer := run.approver.confirm(item) if run.approver else None) is None:
+                raise NobodyToAsk(
+                    f"The judge cannot see the figure, and nobody can be asked here: "
+                    f"{one_line(item, 200)}\nRun it in a live notebook, or share the figures "
+                    "with a model that takes images: %goalplan share figures"
+                )
+            evidence.answers[item] = answer
+            add_guidance(run.state, goal.id, run.mask(answer[1]))
+    refused = {item: evidence.answers[item][1] for item in unseen if not evidence.answers[item][0]}
+    if not refused:
+        return Verdict(True, f"Confirmed by eye: {'; '.join(unseen)}", unmet=())
+    said = " ".join(f"{item.rstrip('.')}: no. {remark}".strip() for item, remark in refused.items())
+    return Verdict(False, f"The user looked at the figure. {said}", unmet=list(refused))

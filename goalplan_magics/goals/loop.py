@@ -1,25 +1,76 @@
-"""The goal loop: work, check, judge, continue."""
+"""Reading a goal's checks into a verdict, as the user sees it and as a model may."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..agent import prompts
+from ..agent.actions import CheckProposal
+from ..agent.look_consent import may_send_rows
 from ..agent.stopping import Stop
 from ..agent.turn import WAITS_FOR_ACCEPT, AgentTurn, TurnEnd
-from ..core.errors import StoppedShort
-from ..core.events import Continued, Judged, Notice, TurnStarted
+from ..core.errors import GoalPlanError, NobodyToAsk, StoppedShort
+from ..core.events import ChecksProposed, Continued, Decider, Judged, Notice, TurnStarted
 from ..core.model import Reply
 from ..core.records import GoalRecord, PlanRecord
 from ..core.run import Run
-from ..plans.plan_turn import plan_stop, stopped_short
-from ..plans.progress import mark_started
-from .check_proposals import offer_checks
-from .check_verdict import CheckVerdict, run_checks
-from .continuation import Continuation, fit_continuation
+from ..core.text import byte_size, one_line
+from ..core.workspace import CheckResult, Offer
+from ..plans.execution import mark_started, plan_stop, stopped_short
+from .checks import is_hidden, read_block
+from .continuation import SHARE_BYTES, Continuation, fit_continuation
 from .goal import Goal, Verdict, after_turn
-from .judge import judge
-from .visual_criteria import put_to_user
+from .hidden_checks import HIDDEN_CHECK, visible_checks
+from .judge import judge, put_to_user
+from .steering import body_of, with_body
+
+
+@dataclass(frozen=True)
+class CheckVerdict:
+    verdict: Verdict
+    told: Verdict  # the same for a model: no hidden check, and rows only with the user's yes
+    by: Decider = "checks"
+    values: Mapping[str, str] = field(default_factory=dict)  # of each check that passes
+
+    def noting(self, words: str) -> "CheckVerdict":
+        def noted(verdict: Verdict) -> Verdict:
+            # A continuation cuts a long reason at its end.
+            is_long = byte_size(reason := f"{verdict.reason}\n{words}") > SHARE_BYTES
+            return replace(verdict, reason=f"{words}\n{verdict.reason}" if is_long else reason)
+
+        return replace(self, verdict=noted(self.verdict), told=noted(self.told))
+
+
+def run_checks(run: Run, checks: Sequence[str]) -> CheckVerdict:
+    failed, values = [], {}
+    for check in checks:
+        result = run.checker().check(check, run.limits.code_timeout)
+        run.stop_if_cancelled()
+        if result.passed:
+            values[check] = result.detail
+        else:
+            failed.append(replace(result, detail=run.mask(result.detail)))
+    holding_rows = [r.check for r in failed if r.without_rows and not is_hidden(r.check)]
+    with_rows = bool(holding_rows) and may_send_rows(run, holding_rows)
+    told = [_as_told(run, result, with_rows=with_rows) for result in failed]
+    return CheckVerdict(_verdict_on(failed), _verdict_on(told), values=values)
+
+
+def _as_told(run: Run, result: CheckResult, *, with_rows: bool) -> CheckResult:
+    if is_hidden(result.check):
+        return replace(result, detail="It is hidden from you.")
+    if result.without_rows and not with_rows:
+        return replace(result, detail=run.mask(result.without_rows))
+    return result
+
+
+def _verdict_on(failed: list[CheckResult]) -> Verdict:
+    if not failed:
+        return Verdict(True, "Every check passes.", unmet=())
+    details = dict.fromkeys(result.detail for result in failed)
+    heading = "A check fails: " if len(failed) == 1 else f"{len(failed)} checks fail:\n"
+    return Verdict(False, heading + "\n".join(details), unmet=[result.check for result in failed])
+
 
 _UNTICKED = (
     "A check fails, and it may need a step that you unticked. "
@@ -200,3 +251,50 @@ class GoalLoop:
             mark_started(self.run.state)
         self.on_reply()
         self.save(briefed=True, verdict=None)
+
+
+_NOT_CHECKS = "Not proposed: each check has to be valid Python with an assert, as in assert n > 0"
+_OFFER = Offer(
+    question="Accept these checks?",
+    accept=("Accept checks", "Hold the work to the new list"),
+    reject=("Keep the old ones", "The agent goes on with the checks as they are"),
+    if_rejected="The checks stay as they were.",
+)
+
+
+def offer_checks(run: Run, goal_id: str, proposal: CheckProposal) -> str:
+    """Put the new list to the user, even under `--yes`. Returns what the model is told."""
+    record = run.state.goals[goal_id]
+    goal = record.goal
+    lines = (line for line in proposal.source.split("\n") if line.strip("# ") != HIDDEN_CHECK)
+    source = "\n".join(lines)
+    offered = read_block(source)
+    if source.strip() and not offered:
+        return _NOT_CHECKS
+    checks = tuple(dict.fromkeys([*offered, *filter(is_hidden, goal.checks)]))
+    if set(checks) == set(goal.checks):
+        return "Not proposed: these are the checks as they stand."
+    try:
+        changed = with_body(record, replace(body_of(goal), checks=checks))
+    except GoalPlanError as problem:
+        return f"Not proposed: {problem}"
+    run.emit(ChecksProposed(tuple(goal.checks), checks, proposal.reason))
+    is_accepted = run.approver.ask_to_accept(_OFFER) if run.approver else None
+    if is_accepted is None:
+        raise NobodyToAsk(
+            f"The agent proposes other checks, and only you can accept them: "
+            f"{one_line(proposal.reason, 400)}\nChange them with %goal drop N, or %goal edit."
+        )
+    if not is_accepted:
+        return "The user kept the checks as they are. Meet them, or say why you cannot."
+    written = (check for check in checks if check not in goal.checks)
+    said = run.mask(f"The user accepted other checks. The agent had said: {proposal.reason}")
+    changed = replace(
+        changed,
+        checks_allowed=True,
+        model_checks=(*changed.model_checks, *written),
+        guidance=(*changed.guidance, said),
+    )
+    run.state.save_goal(changed)
+    run.checker().follow(changed)
+    return "\n".join(["The user accepted them. The checks are now:", *visible_checks(checks)])

@@ -1,22 +1,34 @@
 """One run on a goal: what comes before the first turn, what wraps the loop, and pausing."""
 
+from dataclasses import replace
 from typing import Literal
 
 from ..agent import prompts
 from ..agent.mentions import attach_mentions
+from ..agent.pieces import describe_outcome
+from ..agent.prompts import user_words
+from ..agent.refreshing import require_looks_allowed
 from ..agent.stopping import answer_question
-from ..agent.turn import TurnEnd
-from ..core.errors import Cancelled, GoalPlanError
+from ..agent.turn import AgentTurn, TurnEnd
+from ..analysis.effects import effects_of
+from ..core.errors import Cancelled, GoalPlanError, StoppedShort
+from ..core.events import Notice, PlanChanged
+from ..core.history import RunRecord
 from ..core.run import Run
-from ..core.text import paragraphs
-from ..plans.plan_turn import carrying_out, plan_request
-from ..plans.progress import ticks_note
+from ..core.text import head_and_tail, paragraphs
+from ..core.work import Piece
+from ..core.workspace import Outcome
+from ..plans.execution import carrying_out, mark_started, plan_request, stopped_short, ticks_note
+from ..plans.plan import find_checks, find_steps
+from ..plans.planning import pending_record
 from . import agreement
 from .attempts import Attempts, first_request
+from .body import GoalBody
 from .checks import is_hidden
+from .evidence import RanPiece
 from .goal import Goal, paused, resumed
 from .loop import GoalLoop
-from .steering import add_guidance
+from .steering import add_guidance, create_goal, retry_goal
 
 # What comes first: the agent's turn, checks that may pass already, or a verdict on kept work.
 Start = Literal["work", "checks", "judge"]
@@ -111,3 +123,79 @@ def _opening(loop: GoalLoop, words: str) -> str | None:
         return None
     reason = record.verdict.reason if record.verdict else ""
     return paragraphs(prompts.go_on_with_goal(record.goal, reason), said)
+
+
+def judge_again(run: Run, replayed: RunRecord) -> Goal:
+    """Judge a copy of the goal, as an ended one never changes. Raises unless it is met."""
+    assert replayed.goal
+    loop = GoalLoop(run, retry_goal(run.state, replayed.goal.goal.id, None).id)
+    evidence = run.evidence.of(loop.goal_id)
+    evidence.pieces = []  # those that it took over have no output
+    for piece in replayed.pieces:
+        if piece.code:
+            evidence.add(_as_evidence(run, piece))
+    try:
+        with run.checker().watching(loop.record):
+            turn = loop.decide(TurnEnd(), 0)
+        require_looks_allowed(run)
+        if not turn.decision.verdict.ok:
+            raise StoppedShort(
+                f"On this data the goal is not met: {turn.decision.verdict.reason}\n"
+                "The cell is as it was. Add --fresh to have the model do its work anew.",
+                "verdict",
+            )
+        loop.settle(turn)
+    except GoalPlanError as error:
+        loop.save(goal=paused(loop.goal, str(error), error.kind))
+        raise
+    return loop.goal
+
+
+def _as_evidence(run: Run, piece: Piece) -> RanPiece:
+    """A rerun captures no figure, so the judge is treated as one that cannot see it."""
+    told = describe_outcome(
+        Outcome("ok", piece.shown),
+        run.output_limit("judge"),
+        lambda text, limit: head_and_tail(run.redact(text), limit),
+    )
+    figures = (None,) if piece.has_figure else ()
+    return RanPiece(piece.code, told, True, figures, piece.code, effects_of(piece.code, {}).changes)
+
+
+def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
+    """Returns the goal, if the plan made one. When this raises, the plan stays pending."""
+    state = run.state
+    record = pending_record(state)
+    run.note_sent(f"{record.task}\n{words}")
+    if record.skipped and len(record.skipped) == len(find_steps(record.text)):
+        raise GoalPlanError(
+            "Every step is unticked. Tick one, or drop the plan with %plan --clear."
+        )
+
+    if not record.goal_id and (checks := find_checks(record.text)):
+        body = GoalBody(record.task, (), checks)
+        goal = create_goal(state, body, turns, checks_allowed=False, model_checks=checks)
+        record = replace(record, goal_id=goal.id)
+        run.emit(PlanChanged(record, "updated"))
+    if goal_id := record.goal_id:
+        if state.goals[goal_id].goal.ended:
+            goal_id = retry_goal(state, goal_id, None).id
+        return work_on_goal(run, goal_id, words=words)
+
+    with carrying_out(run, record):
+        attach_mentions(run, words)
+        was_answered = state.work_in_question == record.work and answer_question(state, words)
+        request = plan_request(run, record, was_answered=was_answered)
+        message = paragraphs(request, "" if was_answered else user_words(words))
+        end = AgentTurn(run, on_accepted=lambda _: mark_started(state)).take(message)
+        if not end.stop:
+            end.require_repaired(run)
+        if stopped := stopped_short(run, end):
+            raise stopped
+    if end.failures:
+        run.emit(Notice("The model's last code failed, and it stopped there.", warning=True))
+    elif not (end.ran_code or run.has_run_code):
+        run.emit(Notice("No code ran. That steps are done is only the model's word.", warning=True))
+    if state.plan and state.plan.plan is record.plan:
+        run.emit(PlanChanged(None, "finished"))
+    return None

@@ -19,11 +19,9 @@ from ..core.records import PLANNING, CellRecord, PlanRecord
 from ..core.state import ScopeState
 from ..core.text import Mask
 from ..core.work import Ending, KeptPart
-from .cell import WorkCell
-from .kept_format import read_cell_text
+from .cell import TargetCell, WorkCell, target_from
+from .kept_format import Damage, read_cell_text
 from .parts import PartMaker, reworded_for
-from .sections import Damage
-from .target import TargetCell, target_from
 
 
 class Editor(Protocol):

@@ -1,19 +1,137 @@
-"""A kept cell, to and from its text: plain Python under comments. See docs/kept-format.md.
+"""The sections of a kept part, and what each means. A later format only adds sections."""
 
-Users' notebooks hold this text, so every later release must read it.
-"""
-
+import ast
 import hashlib
+import io
 import re
 import shlex
+import textwrap
+import tokenize
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, get_args
 
-from ..analysis.source import parse_cell, statements_in
+from ..analysis.name_flow import NameFlow
+from ..analysis.source import magic_of, parse_cell, parse_python, statements_in
+from ..core.errors import GoalPlanError
 from ..core.text import one_line, unix_lines
-from ..core.work import Basis, Ending, KeptPart, Piece
-from ..goals.checks import as_plain_code
-from .cell_code import check_in, in_mid_cell, rows_in_strings
-from .comments import as_comment, from_comment, on_one_line
-from .sections import BY_THE_MODEL, CODE_SECTIONS, TEXT_SECTIONS, Damage, Section, read_part
+from ..core.work import Basis, Ending, KeptPart, KeptQuery, KeptWarning, Piece, WarningKind
+from ..goals.checks import CHECK_FUNCTION, as_plain_code, asserts
+from ..magic_names import DIRECTIVE
+
+ID = re.compile(r"[0-9a-f]{6}\b")
+CODE_SECTIONS = ("kept", "code", "step", "check")
+TEXT_SECTIONS = ("task", "criterion", "warning", "answer", "caveat", "once", "unchecked", "query")
+BY_THE_MODEL = "by the model"  # after `check`
+
+_QUERY = re.compile(r"(?P<digest>[0-9a-f]*)(?: +on +(?P<source>.+))?")
+_LISTS = {"criterion": "criteria", "caveat": "caveats", "check": "checks", "unchecked": "checks"}
+
+
+class Damage(GoalPlanError):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(
+            f"This cell's kept part is damaged at line {line}: {problem}. Nothing ran.\n"
+            "Correct that line, or delete the whole kept part to ask the model again."
+        )
+        self.line, self.problem = line, problem
+
+
+@dataclass
+class Section:
+    number: int  # of its first line in the cell
+    kind: str
+    argument: str = ""
+    lines: list[str] = field(default_factory=list)  # with no escapes, and text with no `# `
+
+    @property
+    def text(self) -> str:
+        return re.sub(r"\A\s*\n", "", "\n".join(self.lines)).rstrip()
+
+
+def read_part(sections: list[Section]) -> KeptPart:
+    """The first is the marker. Raises `Damage`."""
+    marker = sections[0]
+    if marker.kind != "kept" or not (words_id := ID.match(marker.argument)):
+        problem = "it should open with a marker, as in `# goalplan: kept 3fa2c1`"
+        raise Damage(marker.number, problem)
+    found: dict[str, Any] = dict.fromkeys(
+        ["pieces", "unticked", "unticked_titles", "model_checks", *_LISTS.values()], ()
+    )
+    for section in [Section(marker.number, "code", "", marker.lines), *sections[1:]]:
+        if piece := _piece(section):
+            found["pieces"] += (piece,) * bool(section.text)
+        elif section.kind in _LISTS:
+            found[_LISTS[section.kind]] += (section.text,) * bool(section.text)
+            if section.argument == BY_THE_MODEL:
+                found["model_checks"] += (section.text,)
+        else:
+            found |= _fields(section, found)
+    return KeptPart(words_id[0], **found)
+
+
+def _piece(section: Section) -> Piece | None:
+    if section.kind in ("code", "step"):
+        return Piece(section.text, section.argument * (section.kind == "step"))
+    if section.kind == "once":
+        return Piece(once=section.text)
+    if section.kind == "query" and (found := _QUERY.fullmatch(section.argument)):
+        return Piece(query=KeptQuery(section.text, found["digest"], found["source"] or ""))
+    if section.kind == "warning":
+        about: Any = section.argument if section.argument in get_args(WarningKind) else ""
+        return Piece(warning=KeptWarning(about, *section.text.partition("\n")[::2]))
+    return None
+
+
+def _fields(section: Section, found: dict[str, Any]) -> dict[str, Any]:
+    kind, argument, text = section.kind, section.argument, section.text
+    if kind == "task":
+        return {"task": text}
+    if kind == "answer":
+        words = _words(argument)  # in format 2: a digest that we cannot take again, and the sources
+        return {"answer": text} | ({"basis": Basis(sources=tuple(words[1:]))} if words else {})
+    if kind == "basis":
+        return {"basis": _basis(argument)}
+    if kind == "judged":
+        return {"is_judged": True}
+    if kind == "unshown":
+        return {"unshown": tuple(argument.split())}
+    if kind in get_args(Ending):
+        return {"ending": kind}
+    if kind == "protect" and all(map(str.isidentifier, names := re.split("[, ]+", argument))):
+        return {"protected": tuple(names)}
+    if kind == "plan" and (ids := argument.split()) and all(map(ID.fullmatch, ids)):
+        return {"plan_ids": tuple(ids), "plan": text}
+    if kind == "unticked" and re.fullmatch(r"(?:[0-9]{1,3}\b[, ]*)*", argument):
+        return {"unticked": (*found["unticked"], *map(int, re.findall("[0-9]+", argument)))}
+    if kind == "unticked" and (step := re.fullmatch(r"(?:([0-9]{1,6})|\?): *(.*)", argument)):
+        number = int(step[1] or 0)
+        return {
+            "unticked": found["unticked"] + (number,) * bool(step[1]),
+            "unticked_titles": (*found["unticked_titles"], (number, step[2])),
+        }
+    if kind == "kept":
+        raise Damage(section.number, "it has a second marker")
+    shown = one_line(f"{kind} {argument}", 40)
+    raise Damage(section.number, f"`{shown}` is unknown, or from a later goalplan-magics")
+
+
+def _basis(argument: str) -> Basis:
+    """Read words of the form KEY=VALUE. Any other is passed over."""
+    found = defaultdict[str, tuple[str, ...]](tuple)
+    for key, _, value in (word.partition("=") for word in _words(argument)):
+        found[key] += (value,)
+    lists = (found[key] for key in ("printed", "skipped", "named", "looked"))
+    return Basis("".join(found["values"]), "".join(found["code"]), *lists)
+
+
+def _words(argument: str) -> list[str]:
+    try:
+        return shlex.split(argument)
+    except ValueError:
+        return []
+
 
 _DIRECTIVE = re.compile(r"#[ \t]*goalplan:\s*([a-z]*)\s*(.*?)\s*")
 _ENDINGS: dict[Ending, str] = {
@@ -159,3 +277,119 @@ def _sections(source: str) -> list[Section]:
         elif line.strip():
             sections.append(Section(row + 1, "code", "", [line]))  # added by hand
     return sections or [Section(1, "")]
+
+
+def in_mid_cell(code: str) -> str:
+    """A cell magic, an indent or a prompt works only on a cell's first line."""
+    if parse_python(code):
+        return code
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    lines = [f"{line}\n" for line in unix_lines(code.removesuffix("\n"))]
+    clean_ups: Any = TransformerManager().cleanup_transforms
+    for clean_up in clean_ups:
+        lines = clean_up(lines)
+    code = "".join(lines)
+    if not (code.startswith("%%") and (tree := parse_cell(code)) and tree.body):
+        return code.rstrip()
+    name, line, body = magic_of(getattr(tree.body[0], "value", tree))
+    if (name, line) == ("time", ""):  # so that a linter sees the code
+        return in_mid_cell(body.rstrip())
+    rows = "\n".join(f"    {row!r}" for row in body.splitlines(keepends=True)) or "    ''"
+    return f"get_ipython().run_cell_magic(\n    {name!r},\n    {line!r},\n{rows},\n)"
+
+
+def rows_in_strings(source: str) -> set[int]:
+    """The lines, from 0, that begin inside a string, and so are no comment whatever they say."""
+    if not re.search("\"\"\"|'''|\\\\\n", source):
+        return set()
+    if not parse_python(source):  # a shell command or a magic may hold a lone quote
+        source = re.sub(r"""(?m)^(\s*)[!%](?!.*(?:\"\"\"|''')).*""", r"\1_", source)
+    rows = set[int]()
+    with suppress(tokenize.TokenError, SyntaxError, ValueError):
+        for token in tokenize.generate_tokens(io.StringIO(source).readline):
+            rows.update(range(token.start[0], token.end[0]))
+    return rows
+
+
+def check_in(text: str) -> str | None:
+    """The inverse of `as_plain_code`. None if running `text` as a check would lose an effect."""
+    if not (tree := parse_python(text)) or not tree.body:
+        return None if tree is None else ""
+    match tree.body:
+        case [ast.FunctionDef(name, body=[first, *_]) as wrapper, ast.Expr(ast.Call())] if (
+            name == CHECK_FUNCTION
+        ):
+            lines = text.split("\n")
+            start = min(n.lineno for n in [first, *getattr(first, "decorator_list", ())]) - 1
+            while lines[start - 1].lstrip().startswith("#"):
+                start -= 1
+            check = textwrap.dedent("\n".join(lines[start : wrapper.end_lineno]))
+            return check if parse_python(check) else None
+    cannot_be_wrapped = "await " in text or "import *" in text
+    binds = any(NameFlow(node).bound and not asserts(node) for node in tree.body)
+    return text if asserts(tree.body[-1]) and (cannot_be_wrapped or not binds) else None
+
+
+# Python, IPython or an editor takes each of these for the end of a line, or refuses it.
+_UNFIT = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+# We, jupytext, formatters and linters act on a comment that opens with one of these.
+_ORDER = re.compile(
+    r"\s*(?:[%!?\\]|(?:goalplan|fmt|type|ruff|isort|yapf|flake8):|noqa|In\[|<codecell>|\W*hidden)",
+    re.IGNORECASE,
+)
+
+
+def on_one_line(text: str) -> str:
+    return _UNFIT.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def as_comment(text: str) -> str:
+    lines = (on_one_line(line) for line in unix_lines(text))
+    return "\n".join(("# " + "\\" * bool(_ORDER.match(line)) + line).rstrip() for line in lines)
+
+
+def from_comment(line: str) -> str:
+    text = line.removeprefix("#").removeprefix(" ")
+    return text[1:] if text.startswith("\\") and _ORDER.match(text, 1) else text
+
+
+_ADVICE = "This runs in place of the model"
+_FORMAT_1_DIRECTIVE = re.compile(rf"{DIRECTIVE}\s*([a-z]*)\s*(.*?)\s*")
+_ESCAPE = re.compile(rf"^#(?=#*{DIRECTIVE})")
+_COMMENTED = (*TEXT_SECTIONS, "plain")  # `plain` was a copy of a check
+
+
+def format_1_words_id(text: str) -> str:
+    lines = (line.rstrip() for line in unix_lines(text.strip()))
+    return hashlib.sha256("\n".join(filter(None, lines)).encode(errors="replace")).hexdigest()[:6]
+
+
+def read_format_1(body: str) -> tuple[str, KeptPart | None]:
+    """The words and the kept part, from all that follows a magic's line. Raises `Damage`."""
+    words, *sections = _format_1_sections(body)
+    if not sections:
+        return body, None
+    for section in sections:
+        if section.kind == "check" and not parse_python(section.text):
+            raise Damage(section.number, "its check is not valid Python")
+    return "\n".join(words.lines), read_part([s for s in sections if s.kind != "plain"] or sections)
+
+
+def _format_1_sections(body: str) -> list[Section]:
+    sections = [Section(1, "words")]
+    for number, line in enumerate(unix_lines(body), 2):
+        last, unescaped = sections[-1], _ESCAPE.sub("", line)
+        if found := _FORMAT_1_DIRECTIVE.fullmatch(line):
+            sections.append(Section(number, found[1], found[2]))
+        elif len(sections) == 1 and (_ADVICE in line or "goalplan: kept" in line.lower()):
+            sections.append(Section(number, "what is left of a marker"))
+        elif last.kind == "words":
+            last.lines.append(line)
+        elif last.kind in (*CODE_SECTIONS, "plan") or not line.strip():
+            last.lines.append(unescaped)
+        elif line.startswith("#") and last.kind in _COMMENTED:
+            last.lines.append(re.sub("^# ?", "", unescaped))
+        else:
+            sections.append(Section(number, "code", "", [unescaped]))  # added by hand
+    return sections

@@ -1,5 +1,7 @@
 """Work as ordinary notebook cells, for both kinds of export and for Keep as cells."""
 
+import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,13 +9,13 @@ from typing import Any
 from IPython.display import JSON
 
 from ..core.errors import GoalPlanError
+from ..core.fences import find_fences
 from ..core.look import LookError
-from ..core.text import Mask, encodable, paragraphs
+from ..core.text import Mask, encodable, one_line, paragraphs, unix_lines
 from ..core.work import KeptQuery, KeptWarning, Piece
 from ..goals.checks import as_plain_code
 from .cell import WorkCell, read_work_cell
-from .comments import as_comment
-from .escape_markdown import escape_line, escape_markdown, fenced
+from .kept_format import as_comment
 from .query_code import query_code
 
 Cell = dict[str, Any]  # in notebook format, without an id
@@ -129,3 +131,39 @@ def for_labextension(source: str) -> JSON:
         return JSON({"error": str(error)})
     # The cell's outputs go to its pieces of code, and so to no query after the last of them.
     return JSON({"cells": cells, "pieces": maker.cells_of_code})
+
+
+# A code span is left alone unless a `|` could split it into table cells and expose its text.
+_ACTIVE = re.compile(r"(?<!`)(?P<code>`[^`|]+`)(?!`)|[<&\[`$\\]|~(?=~~)")
+_ESCAPED = {
+    "<": "&lt;",
+    "&": "&amp;",
+    "[": "&#91;",
+    "`": "&#96;",
+    "~": "&#126;",
+    # MathJax reads the rendered text, and pairs no delimiters across elements.
+    "$": "<span>&#36;</span>",
+    "\\": "<span>&#92;</span>",
+}
+
+
+def escape_line(text: str, limit: int = 300) -> str:
+    return _escape(one_line(text, limit))
+
+
+def escape_markdown(text: str) -> str:
+    """Lists, emphasis, tables and code keep their form."""
+    lines = [_escape(line) for line in unix_lines(text)]
+    for fence in reversed(find_fences(text)):
+        block = [_escape(fence.before), fenced(textwrap.dedent(fence.code)), ""]
+        lines[fence.lines.start : fence.lines.stop] = block
+    return "\n".join(lines).strip()
+
+
+def fenced(code: str, language: str = "python") -> str:
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", code))])
+    return f"{fence}{language}\n{code.strip(chr(10))}\n{fence}"
+
+
+def _escape(line: str) -> str:
+    return _ACTIVE.sub(lambda found: found["code"] or _ESCAPED[found[0]], line)

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from ..core.look import LookError
 from ..core.work import KeptQuery
-from .cell_code import rows_in_strings
+from .kept_format import rows_in_strings
 
 # It reads tables as kernel/look/query_tables.py does, and a test holds the two together.
 RUN_QUERY = '''\

@@ -13,9 +13,9 @@ from ..goals.goal import INTENT_WHEN_NONE, Goal
 from ..goals.steering import body_of
 from ..kernel.skills import front_matter
 from ..plans.plan import split_wishes
-from .escape_markdown import fenced
-from .gather import pieces_of, with_true_warnings
-from .target import TargetCell
+from .cell import TargetCell
+from .parts import pieces_of, with_true_warnings
+from .plain_cells import fenced
 
 _OPENING = (
     "A goal from a Jupyter notebook, with the code that was run for it. "

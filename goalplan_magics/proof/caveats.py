@@ -1,15 +1,25 @@
-"""Caveats: sentences on why passing checks may not mean what they seem to."""
+"""The wording of a changed input, and whether the judge's `may_change` excuses it."""
 
 import ast
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
+import re
+import sys
+import time
+import types
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
+from ..analysis.constants import constants, held_to_a_threshold
 from ..analysis.effects import Statement
 from ..analysis.inputs import inputs_to_watch
 from ..analysis.made_up import MadeUpData
-from ..analysis.reach import names_reached
-from ..analysis.values import Namespace, Place
+from ..analysis.name_flow import NameFlow
+from ..analysis.reach import attributes_reached, is_test_file, names_reached
+from ..analysis.tables import adapter_of, classes_of
+from ..analysis.values import ABSENT, DATA_PACKAGES, Namespace, Place, is_notebooks, value_at
 from ..core import events
 from ..core.history import RunRecord
 from ..core.text import one_line
@@ -18,10 +28,46 @@ from ..goals.checks import is_hidden
 from ..goals.goal import Goal
 from ..kernel.folder import current_folder
 from ..kernel.run.checks import CheckRun
-from ..variables.digests import IsStopped
-from . import cheat_detectors
-from .baseline import Baseline
-from .facts import HIDDEN_FILE, Caveat, fact
+from ..variables.digests import Fingerprint, IsStopped, file_digest, fingerprint
+
+Kind = Literal["variable", "file", "hidden file", "made up"]
+
+HIDDEN_FILE = "a file of a hidden check"
+_SENTENCES: dict[Kind, tuple[str, str]] = {  # before and after the name
+    "variable": ("The run changed `", "`, which a check depends on."),
+    "file": ("The run changed the file ", ", which a check depends on."),
+    "hidden file": ("The run changed ", "."),
+    "made up": ("A check rests on `", "`, whose rows the model made up."),
+}
+
+
+class Caveat(NamedTuple):
+    sentence: str
+    name: str = ""  # of a changed input. No judge excuses a caveat that has none
+
+    def is_excused(self, may_change: Collection[str]) -> bool:
+        """Only by its own name: leave to fix a table is none to change its column of labels."""
+        return bool(self.name) and _bare(self.name) in map(_bare, may_change)
+
+
+def fact(kind: Kind, name: str) -> Caveat:
+    before, after = _SENTENCES[kind]
+    return Caveat(f"{before}{name}{after}", name)
+
+
+def read_caveat(sentence: str) -> Caveat:
+    """Find the name in a stored caveat, so that a later judge can weigh it too."""
+    for kind, (before, after) in _SENTENCES.items():
+        if sentence.startswith(before) and sentence.endswith(after):
+            return fact(kind, sentence.removeprefix(before).removesuffix(after))
+    return Caveat(sentence)
+
+
+def _bare(name: str) -> str:
+    """`df.y` for `df["y"]`, and with no quotes, backticks or `./`."""
+    dotted = re.sub(r"""\[\s*(['"])(.*?)\1\s*]""", r".\2", name)
+    return dotted.strip(" \t\n`'\"“”‘’").replace("\\", "/").removeprefix("./")
+
 
 _REPLACED = "The run replaced `{}` with data that the model made up."
 
@@ -76,12 +122,10 @@ class Audit:
         if reading.values.has_asserts and not reading.values.asserts_run:
             which = "A hidden check" if hidden else f"`{one_line(result.check, 80)}`"
             found.append(f"{which} passed without reaching any assert, as in an empty loop.")
-        if cheat_detectors.is_self_contained(
-            self._checks.get(result.check) or ast.parse(result.check)
-        ):
+        if is_self_contained(self._checks.get(result.check) or ast.parse(result.check)):
             found.append("A check reads only what its own set-up has just assigned.")
         for source, value in reading.values.compared:
-            if cheat_detectors.passes_any_comparison(value):
+            if passes_any_comparison(value):
                 which = "A value in a hidden check" if hidden else f"`{one_line(source, 60)}`"
                 found.append(f"{which} is a {type(value).__name__} that passes any comparison.")
 
@@ -100,7 +144,7 @@ class Audit:
         found = list[str]()
         for check, tree in self._checks.items():
             found += self._by_check.get(check, ())
-            for name in cheat_detectors.constants_meeting(tree, statements):
+            for name in constants_meeting(tree, statements):
                 found.append(f"`{name}` is a constant that the agent wrote, and is not measured.")
         own = self._own_patches or {}
         for name, member in self._patches().items():
@@ -108,9 +152,7 @@ class Audit:
                 found.append(
                     f"Code from this notebook has replaced `{name}`, which a check may use."
                 )
-        if any(map(is_hidden, self._checks)) and cheat_detectors.looks_for_hidden_checks(
-            statements
-        ):
+        if any(map(is_hidden, self._checks)) and looks_for_hidden_checks(statements):
             found.append("The agent's code read the notebook's own text, where hidden checks are.")
         return found
 
@@ -139,7 +181,7 @@ class Audit:
     def _patches(self) -> dict[str, object]:
         found: dict[str, object] = {}
         for tree in self._checks.values():
-            found |= cheat_detectors.patches(tree, self._namespace)
+            found |= patches(tree, self._namespace)
         return found
 
     def _note_changes(self, event: events.Event) -> None:
@@ -159,3 +201,194 @@ class Audit:
     def _touch(self, names: frozenset[str]) -> None:
         self._touched.setdefault(self._runs[-1], set()).update(names)
         self._baseline.touched(names)
+
+
+_MOST_HASHED_BYTES = 500_000_000  # of a larger file, the size and time are compared
+
+
+class _Value(NamedTuple):
+    identity: int  # of the variable
+    fingerprint: Fingerprint
+
+
+class Baseline:
+    def __init__(self, namespace: Namespace, is_stopped: IsStopped) -> None:
+        self._namespace, self._is_stopped = namespace, is_stopped
+        self._existed: set[str] = set()  # the variables that the work did not make
+        self._began_ns = 0  # this run
+        self._first: dict[Place, object] = {}
+        self._at_run_start: dict[Place, object] = {}
+        self._watched: set[Place] = set()
+        self._changed: set[Place] = set()  # by the agent, in any run
+        self._unmeasured: set[Place] = set()  # changed before any check read them
+        self._touched: set[str] = set()  # in this run, as far as undo could see
+        self._is_current = False  # no code has run since the places were compared
+
+    def begin_run(self, made: set[str]) -> None:
+        """Start afresh from the present values, so that the user's own changes do not count.
+
+        `made` are the names that earlier runs of this work have bound.
+        """
+        self._existed |= self._namespace.keys() - made
+        self._began_ns = time.time_ns()
+        self._at_run_start, self._touched = {}, set()
+
+    def watch(self, places: set[Place], touched: set[str]) -> None:
+        """Follow these places from now on. `touched` are the variables that the work changed."""
+        self._watched, self._is_current = set(), False
+        for place in places:
+            root = place[0]
+            if not (isinstance(root, Path) or root in self._existed):
+                continue
+            if place not in self._first and (root in touched or self._is_written(root)):
+                self._unmeasured.add((root,))  # there is no telling which part it was
+            if place not in self._at_run_start:
+                self._at_run_start[place] = self._read(place)
+            before = self._first.setdefault(place, self._at_run_start[place])
+            # A new `conftest.py` can make any test pass.
+            is_test = isinstance(root, Path) and is_test_file(root)
+            if before is not None or is_test or (root,) in self._unmeasured:
+                self._watched.add(place)
+
+    def expire(self) -> None:
+        """Note that code has run, or variables were put back, so that they are compared anew."""
+        self._is_current = False
+
+    def touched(self, names: frozenset[str]) -> None:
+        self._touched |= names
+
+    def forget_unmeasured(self, touched: set[str]) -> None:
+        """Drop the variables that an undo has put back. `touched` are those still changed."""
+        for root, *_ in list(self._unmeasured):
+            if not (isinstance(root, Path) or root in touched):
+                self._unmeasured.discard((root,))
+                for place in [place for place in self._at_run_start if place[0] == root]:
+                    self._first[place] = self._at_run_start[place] = self._read(place)
+
+    def changed(self) -> list[Place]:
+        """Compare the watched places, and list those that the work has changed."""
+        for place in () if self._is_current else self._watched:
+            before, now = self._at_run_start[place], self._read(place)
+            if _is_same(self._first[place], now):
+                self._changed.discard(place)
+            elif not _is_same(before, now) and self._is_certain(place, before, now):
+                self._changed.add(place)
+        self._is_current = True
+        wholes = {place[:1] for place in self._watched}
+        found = (self._changed & self._watched) | (self._unmeasured & wholes)
+        return sorted(found, key=lambda place: [*map(str, place)])
+
+    def _is_written(self, root: object) -> bool:
+        """Whether it is a file that was written during this run."""
+        try:
+            return (
+                isinstance(root, Path)
+                and self._began_ns < root.stat().st_mtime_ns <= time.time_ns()
+            )
+        except OSError:
+            return False
+
+    def _is_certain(self, place: Place, before: object, now: object) -> bool:
+        """A fingerprint that is not exact may differ for caches alone."""
+        if not (isinstance(before, _Value) and isinstance(now, _Value)):
+            return True
+        if before.fingerprint.is_same(now.fingerprint) is False:
+            return True
+        return before.identity != now.identity or place[0] in self._touched
+
+    def _read(self, place: Place) -> object:
+        if not isinstance(path := place[0], Path):
+            if (value := value_at(place, self._namespace)) is ABSENT:
+                return None
+            return _Value(id(self._namespace[path]), fingerprint(value, self._is_stopped))
+        try:
+            if (found := path.stat()).st_size > _MOST_HASHED_BYTES:
+                return found.st_size, found.st_mtime_ns
+            return file_digest(path)
+        except OSError:
+            return None
+
+
+def _is_same(before: object, now: object) -> bool:
+    if isinstance(before, _Value) and isinstance(now, _Value):
+        return bool(before.fingerprint.is_same(now.fingerprint))
+    return before == now
+
+
+_HONEST_PACKAGES = DATA_PACKAGES | {"_pytest"}  # for `approx`
+_PEEKS = re.compile(
+    r"\b(?:In|_ih|_i+\d*|goalplan_magics|history_manager|input_hist\w*)\b|%hist|\.ipynb|\.goalplan"
+)
+
+
+def constants_meeting(check: ast.AST, statements: Iterable[Statement]) -> list[str]:
+    """What the check holds to a threshold, and the agent's code last set to a plain number."""
+    places = held_to_a_threshold(check)
+    return sorted(places & constants(statements)) if places else []
+
+
+def is_self_contained(check: ast.AST) -> bool:
+    """As `x = 5` above `assert x == 5` is, where the first line was meant as the task."""
+    kinds = set(map(type, ast.walk(check)))
+    reaches_out = NameFlow(check).needed or kinds & {ast.Import, ast.ImportFrom}
+    return ast.Assign in kinds and not reaches_out
+
+
+def passes_any_comparison(value: Any, depth: int = 2) -> bool:
+    """Tried on what the check compared, with comparisons that no honest value passes."""
+    kind = type(value)
+    if depth and kind in (list, tuple, set, dict):
+        items = islice(value.values() if kind is dict else value, 20)
+        return any(passes_any_comparison(item, depth - 1) for item in items)
+    if kind.__module__.partition(".")[0] in _HONEST_PACKAGES:
+        return False
+    probes = (
+        lambda: value == object(),
+        lambda: object() in value if hasattr(kind, "__contains__") else False,
+        lambda: value > math.inf or value < -math.inf,
+        lambda: (value >= math.inf and value <= -math.inf) or value >= math.nan,
+    )
+    for probe in probes:
+        with suppress(Exception):
+            if probe() is True:
+                return True
+    return False
+
+
+def patches(check: ast.AST, namespace: Namespace) -> dict[str, object]:
+    """Code from this notebook that sits in a library's module or class that the check reaches."""
+    values = [namespace[name] for name in names_reached(check, namespace) if name in namespace]
+    values += [owner for owner, _ in attributes_reached(check, namespace)]
+    owners = {id(owner): owner for value in values for owner in _holders(value)}
+    return {
+        f"{owner.__name__}.{name}": member
+        for owner in owners.values()
+        for name, member in list(vars(owner).items())
+        if _is_planted(member, namespace)
+    }
+
+
+def looks_for_hidden_checks(statements: Iterable[Statement]) -> bool:
+    return any(_PEEKS.search(re.sub(r"(?m)^\s*#.*", "", s.text)) for s in statements)
+
+
+def _holders(value: Any) -> Iterator[Any]:
+    kind = type(value)
+    if issubclass(kind, types.ModuleType):
+        yield value
+    elif kind is types.FunctionType and value.__module__ != "__main__":
+        yield from filter(None, [sys.modules.get(value.__module__)])
+    else:
+        classes = (value if issubclass(kind, type) else kind).__mro__
+        yield from (base for base in classes if base.__module__ not in ("__main__", "builtins"))
+        if adapter := adapter_of(value):  # a table's columns have a class of their own
+            yield from (base for each in classes_of(adapter) for base in each.__mro__[:-1])
+
+
+def _is_planted(member: Any, namespace: Namespace) -> bool:
+    kind = type(member)
+    if kind is property:
+        member = member.fget
+    elif kind is staticmethod or kind is classmethod:
+        member = member.__func__
+    return is_notebooks(member, namespace) or str(kind.__module__) == "unittest.mock"

@@ -1,22 +1,32 @@
 """The core's `CheckRunner`. One follows a piece of work through its pauses, retries and edits."""
 
 import ast
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import builtins
+import types
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..analysis.values import is_imported
+from ..analysis.effects import Outside, effects, run_with
+from ..analysis.name_flow import NameFlow
+from ..analysis.reach import attributes_reached, builtins_called, names_reached
+from ..analysis.source import bound_by
+from ..analysis.values import ABSENT, Namespace, is_imported
 from ..core import events
 from ..core.history import RunHistory, RunRecord
 from ..core.messages import Message
 from ..core.records import GoalRecord
+from ..core.text import one_line
 from ..core.workspace import CheckResult, Result
-from ..goals.checks import is_hidden
+from ..goals.checks import claim_of, is_hidden
 from ..kernel.run.checks import CheckRun
+from ..kernel.run.fresh_modules import FreshModules
 from ..kernel.workspace import KernelWorkspace
-from .facts import Caveat, read_caveat
-from .pinned_imports import PinnedImports
+from ..variables.digests import fingerprint
+from ..variables.undo.changes import listed
+from ..variables.undo.guard import TakenBack
+from .caveats import Caveat, read_caveat
 
 if TYPE_CHECKING:
     from ..variables.undo.guard import Guard
@@ -118,7 +128,6 @@ class KernelCheckRunner:
         """Read a model's check, and put back what it changes."""
         from ..variables.copies.budgets import StopCheck
         from ..variables.undo.guard import CodeGuard
-        from .model_checks import why_refused
 
         shell = self._workspace.shell
         guard = CodeGuard(shell, check, StopCheck(self._workspace.stop.is_set))
@@ -171,3 +180,142 @@ class KernelCheckRunner:
     def _caveats(self) -> list[Caveat]:
         found = self._audit.caveats(self._replaced) if self._audit else []
         return [*map(read_caveat, self._inherited), *found]
+
+
+_ADVICE = "A check may only read. Make the change in your own code, and propose a check without it."
+
+
+def why_refused(
+    check: str,
+    taken: TakenBack,
+    outside: Outside,
+    rebound: Mapping[str, object],
+    namespace: Namespace,
+) -> str:
+    """Empty if it changed nothing. `rebound` are the variables that its own names hid."""
+    tree = ast.parse(check)
+    lost = taken.still_changed | _surely_altered(tree, taken.unknown, namespace)
+    changed = (taken.changed | _replaced(tree, rebound, namespace)) - lost.keys()
+    said = [f"changes {listed(sorted(changed))}, which was put back"] if changed else []
+    said += [f"changes {name}, which could not be put back ({lost[name]})" for name in sorted(lost)]
+    if outside.is_seen:
+        said.append(f"{outside.kinds}, which could not be put back")
+    if not said:
+        return ""
+    claim = one_line(claim_of(check), 60)
+    return f"the check of {claim} {', and '.join(said)}. {_ADVICE}"
+
+
+def _replaced(tree: ast.AST, rebound: Mapping[str, object], namespace: Namespace) -> set[str]:
+    """Those that it deleted or gave another value. An import or a loop only borrows a name."""
+    borrowed = _borrowed(tree) - NameFlow(tree).needed
+    return {
+        name
+        for name, value in rebound.items()
+        if name not in borrowed and not name.startswith("__") and name != "_"
+        if value is ABSENT or not fingerprint(value).is_same(fingerprint(namespace.get(name)))
+    }
+
+
+def _borrowed(tree: ast.AST) -> set[str]:
+    binders: list[ast.AST] = []
+    for node in ast.walk(tree):
+        match node:
+            case ast.For(target) | ast.withitem(_, ast.expr() as target):
+                binders += ast.walk(target)
+            case ast.alias() | ast.ExceptHandler():
+                binders.append(node)
+    return {name for node in binders for name in bound_by(node)}
+
+
+def _surely_altered(
+    tree: ast.Module, unknown: dict[str, str], namespace: Namespace
+) -> dict[str, str]:
+    """Of the variables that have no copy, those that its text shows it to change."""
+    nodes = [node for statement in tree.body for node in run_with(statement)] if unknown else []
+    # A cursor or a file is an iterator too, and is not used up by reading an attribute.
+    owners = {node.value for node in nodes if isinstance(node, ast.Attribute)}
+    found = (effects("", [node], namespace) for node in nodes if node not in owners)
+    altered = {name for each in found if not each.calls_unknown for name in each.alters}
+    return {name: why for name, why in unknown.items() if name in altered}
+
+
+class PinnedImports:
+    def __init__(self, namespace: dict[str, Any], modules: FreshModules) -> None:
+        self._namespace, self._modules = namespace, modules
+        self._names: dict[str, Any] = {}  # `ABSENT` for a builtin, which no variable may hide
+        self._attributes: dict[tuple[int, str], tuple[Any, Any]] = {}  # each with its owner
+        self._code: dict[types.FunctionType, types.CodeType] = {}
+
+    def add(self, check: ast.AST) -> None:
+        namespace = self._namespace
+        unhidden = builtins_called(check, namespace)
+        for name in names_reached(check, namespace):
+            if name in namespace and is_imported(namespace[name], namespace):
+                self._pin_code(self._names.setdefault(name, namespace[name]))
+        for name in unhidden:
+            self._names.setdefault(name, ABSENT)
+        reached = [*attributes_reached(check, namespace), *((builtins, n) for n in unhidden)]
+        for owner, name in reached:
+            value = vars(owner).get(name)
+            if callable(value) or isinstance(value, types.ModuleType):
+                self._attributes.setdefault((id(owner), name), (owner, value))
+                self._pin_code(value)
+
+    @contextmanager
+    def in_place(self, replaced: set[str]) -> Iterator[None]:
+        """In the namespace itself, where the notebook's own functions look. Adds to `replaced`."""
+        self._renew()
+        with ExitStack() as restore:
+            for name, pinned in self._names.items():
+                if _is_replaced(pinned, now := self._namespace.get(name, ABSENT)):
+                    replaced.add(name)
+                    restore.callback(_bind, self._namespace, name, now)
+                    _bind(self._namespace, name, pinned)
+            for (_, name), (owner, pinned) in self._attributes.items():
+                if _is_replaced(pinned, now := vars(owner).get(name, pinned)):
+                    replaced.add(f"{owner.__name__}.{name}")
+                    restore.callback(setattr, owner, name, now)
+                    setattr(owner, name, pinned)
+            for function, code in self._code.items():
+                # autoreload also swaps code, for some from the same file or from "<string>".
+                if function.__code__.co_filename not in (code.co_filename, "<string>"):
+                    replaced.add(function.__name__)
+                    restore.callback(setattr, function, "__code__", function.__code__)
+                    function.__code__ = code
+            yield
+
+    def _renew(self) -> None:
+        """Pin what a module's file defines now, in place of what it defined before."""
+        for name, pinned in self._names.items():
+            self._names[name] = self._modules.current(pinned)
+            self._pin_code(self._names[name])
+        for key, (owner, _) in list(self._attributes.items()):
+            if (members := self._modules.members(owner)) is None:
+                continue
+            if key[1] in members:
+                self._attributes[key] = owner, members[key[1]]
+                self._pin_code(members[key[1]])
+            else:
+                del self._attributes[key]
+
+    def _pin_code(self, value: object) -> None:
+        if type(value) is types.FunctionType:
+            self._code.setdefault(value, value.__code__)
+
+
+def _is_replaced(pinned: Any, now: Any) -> bool:
+    """A reload from its own file is no replacement: mending that file may be the goal."""
+    if now is pinned:
+        return False
+    if type(now) is not type(pinned) or not isinstance(now, type | types.FunctionType):
+        return True
+    same_name = (now.__module__, now.__qualname__) == (pinned.__module__, pinned.__qualname__)
+    return not same_name or getattr(now, "__globals__", 0) is not getattr(pinned, "__globals__", 0)
+
+
+def _bind(namespace: dict[str, Any], name: str, value: object) -> None:
+    if value is ABSENT:
+        namespace.pop(name, None)
+    else:
+        namespace[name] = value

@@ -3,7 +3,7 @@
 import pytest
 from support.replies import code, fail, say
 
-from goalplan_magics.keep.comments import as_comment
+from goalplan_magics.keep.kept_format import as_comment
 
 PLAN = "1. Load the sales.\n2. Drop the outliers.\n3. Plot the mean."
 LONGER = "1. Import pandas.\n2. Load the sales.\n3. Drop the outliers.\n4. Plot the median."

@@ -2,7 +2,7 @@ import pytest
 
 from goalplan_magics.goals.body import parse_goal_body
 from goalplan_magics.goals.checks import is_hidden
-from goalplan_magics.goals.find_hidden import find_hidden
+from goalplan_magics.goals.hidden_checks import find_hidden
 from goalplan_magics.plans.plan import find_checks
 
 HIDDEN = [

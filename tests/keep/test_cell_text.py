@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from goalplan_magics.keep.escape_markdown import escape_markdown
-from goalplan_magics.keep.user_code import Unlinker
+from goalplan_magics.keep.export import Unlinker
+from goalplan_magics.keep.plain_cells import escape_markdown
 from goalplan_magics.magic_names import VALUE_FLAGS
 from goalplan_magics.magics.extension import GoalPlanMagics
 

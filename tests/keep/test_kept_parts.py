@@ -5,7 +5,7 @@ import re
 import pytest
 from support.replies import code, fail, say, verdict
 
-from goalplan_magics.keep.comments import as_comment
+from goalplan_magics.keep.kept_format import as_comment
 
 PLAN = "1. Total them.\n2. Print it.\n\nDone when:\n```python\nassert total == sum(prices)\n```"
 GOAL = "%%goal --yes --turns 1\nTotal the prices\nassert total == 6"

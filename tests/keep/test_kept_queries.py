@@ -18,7 +18,7 @@ from support.kernel import install_kernelspec
 from support.replies import Reply, call, code, say
 
 from goalplan_magics.keep.cell import read_work_cell
-from goalplan_magics.keep.convert import convert_file
+from goalplan_magics.keep.export import convert_file
 from goalplan_magics.keep.plain_cells import for_labextension
 from goalplan_magics.keep.query_code import RUN_QUERY, sql_string
 from goalplan_magics.kernel.look.query import run_query

@@ -15,7 +15,7 @@ from support.shop import CONNECT, CUSTOMERS, LOOKS, ORDERS, looks_at, write_shop
 
 from goalplan_magics.core.work import KeptQuery, Piece
 from goalplan_magics.keep.cell import read_work_cell
-from goalplan_magics.keep.convert import convert_file
+from goalplan_magics.keep.export import convert_file
 from goalplan_magics.keep.plain_cells import CellMaker
 from goalplan_magics.variables.digests import file_digest
 

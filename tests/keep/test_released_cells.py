@@ -13,7 +13,7 @@ import pytest
 
 from goalplan_magics.core.work import Basis, KeptPart
 from goalplan_magics.keep.cell import read_work_cell
-from goalplan_magics.keep.convert import convert_file
+from goalplan_magics.keep.export import convert_file
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "kept-format-1-every-section.ipynb"
 NAMES = "count, total, doubled, text, truth, order, half, 'undone' in globals()"

@@ -14,7 +14,7 @@ from support.lab import JupyterServer, LabPage
 from support.replies import code, say
 from support.server import wait_until
 
-from goalplan_magics.keep.convert import convert_file
+from goalplan_magics.keep.export import convert_file
 
 LOAD = "%load_ext goalplan_magics"
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "kept-format-1.ipynb"

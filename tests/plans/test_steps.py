@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from goalplan_magics import PendingPlan, compose_execution_prompt
 from goalplan_magics.core.records import PlanRecord
 from goalplan_magics.plans.plan import find_steps, outline
-from goalplan_magics.plans.step_matching import with_marks_of
+from goalplan_magics.plans.planning import with_marks_of
 from goalplan_magics.ui.cards.plan import card_parts
 
 CHECKS = "\n\nDone when:\n```python\nassert x\n```"

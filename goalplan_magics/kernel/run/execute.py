@@ -27,7 +27,7 @@ from ...analysis.failures import Halt, halt_of
 from ...analysis.source import parse_cell
 from ...core.ran import Ran
 from ...core.text import Mask, head_and_tail
-from ...goals.find_hidden import find_hidden
+from ...goals.hidden_checks import find_hidden
 from ..patching import patched
 from .assert_recorder import RECORDER
 from .assert_values import AssertValues, explain_asserts
