@@ -4,13 +4,14 @@ Each has its part of the brief, its reading of a reply, and its wording. Nothing
 one is in use.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
 from ..core.fences import find_fences, split_labelled, split_python
 from ..core.look import split_looks
 from ..core.model import ModelInfo, Reply, Tool
-from ..core.text import lazy_pattern, unix_lines
+from ..core.text import unix_lines
 from .actions import Action, CheckProposal, LineProposal, Proposal, Reading, action_in
 from .edits.requests import split_edits
 from .stopping import asks_first, stop_in_words
@@ -20,9 +21,9 @@ from .written_calls import split_written_calls
 # Whether code in a reply's text is only shown, and is no request to run it.
 IsQuotation = Callable[[str], bool]
 
-_CHECKS_LABEL = lazy_pattern(r"(?i)[\s*_#>]*PROPOSE[ _]CHECKS[*_]*:[\s*_]*(\S.*)")
+_CHECKS_LABEL = re.compile(r"(?i)[\s*_#>]*PROPOSE[ _]CHECKS[*_]*:[\s*_]*(\S.*)")
 # In capitals only, as "Remember: " also opens ordinary sentences.
-_REMEMBER_LINE = lazy_pattern(r"[\s*_>-]*REMEMBER[*_]*:[*_]*\s*(\S.*)")
+_REMEMBER_LINE = re.compile(r"[\s*_>-]*REMEMBER[*_]*:[*_]*\s*(\S.*)")
 
 
 class ReplyFormat(ABC):

@@ -1,11 +1,11 @@
 """`@name` and `@path` in the user's words, which attach a look to the request."""
 
+import re
 from collections.abc import Iterator
 
 from ..core.events import Notice
 from ..core.look import Look, LookError
 from ..core.run import Run
-from ..core.text import lazy_pattern
 from .looking import make_look
 
 MOST_MENTIONS = 10
@@ -16,12 +16,12 @@ _UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7af\uf900-\uffef\U00020000-\U00
 AT_SIGN = rf"(?<![^\s(\[,;:*“‘«{_UNSPACED}])@"
 
 # Code and quotations come first, so that the `@limit` of `df.query("x > @limit")` is passed over.
-_MENTION = lazy_pattern(
+_MENTION = re.compile(
     rf"""(`+)(?s:.*?)\1|(?<![^\W{_UNSPACED}])(?<!@)(?:"[^"\n]*"|'[^'\n]*')"""
     rf"""|{AT_SIGN}(?:["“'‘「](?P<quoted>[^"”'’」\n]+)["”'’」]|(?=(?P<bare>\S.{{0,300}})))"""
 )
 # A name may end where only the sentence's own punctuation comes before the next word.
-_ENDING = lazy_pattern(rf"(?<=\S)(?=(?:['’]s)?[^\w\]/]*(?:[\s,;{_UNSPACED}]|$))")
+_ENDING = re.compile(rf"(?<=\S)(?=(?:['’]s)?[^\w\]/]*(?:[\s,;{_UNSPACED}]|$))")
 
 
 def attach_mentions(run: Run, words: str) -> None:

@@ -1,12 +1,13 @@
 """How a model is treated. All the help that a small model gets is in `SmallModelPolicy`."""
 
 import ast
+import re
 from typing import ClassVar
 
 from ..core.fences import find_fences
 from ..core.look import split_looks
 from ..core.model import Channel, ModelInfo
-from ..core.text import lazy_pattern, unix_lines
+from ..core.text import unix_lines
 from ..core.workspace import Workspace
 from ..goals.checks import parse_code
 from ..plans.step_tracker import without_reports
@@ -15,7 +16,7 @@ from .briefs import Brief, full_brief, short_brief
 from .formats import IsQuotation, ReplyFormat, split_pieces
 
 _SMALLEST_CAPABLE = 3e9  # parameters
-_MAGIC_LINE = lazy_pattern(r"(?m)^([ \t]*)(?:\w+ = )?(?:%%?|!)[a-z./].*")
+_MAGIC_LINE = re.compile(r"(?m)^([ \t]*)(?:\w+ = )?(?:%%?|!)[a-z./].*")
 
 
 class Policy:

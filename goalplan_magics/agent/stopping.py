@@ -10,15 +10,15 @@ from ..core.events import Queued
 from ..core.markdown import block_tokens, shown_lines
 from ..core.messages import Message, ToolCall
 from ..core.state import ScopeState
-from ..core.text import head_and_tail, lazy_pattern, one_line, unix_lines
+from ..core.text import head_and_tail, one_line, unix_lines
 from ..plans.steps import read_label
 from .prompts import QUESTION_DROPPED, user_words
 from .tools import ASK_USER, GIVE_UP
 
-_IN_WORDS = lazy_pattern(
+_IN_WORDS = re.compile(
     r"^[ \t*_>#]*(ask[ _]user|give[ _]up)[*_ ]*:[*_ ]*(\S.*)", re.IGNORECASE | re.MULTILINE
 )
-_QUESTION = lazy_pattern(r"[?？؟](?![\w`])")  # not the one in an address, or in `df?`
+_QUESTION = re.compile(r"[?？؟](?![\w`])")  # not the one in an address, or in `df?`
 _MOST_CHARS = 1500
 _RESULTS = {"question": "The user has not answered.", "gave up": "The user is told your reason."}
 

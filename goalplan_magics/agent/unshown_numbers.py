@@ -7,18 +7,17 @@ from contextlib import suppress
 
 from ..core.fences import split_python
 from ..core.messages import Message
-from ..core.text import lazy_pattern
 
 # Not those in a name, a version or an ordinal, as in Q3, 1.2.3 and 2nd.
-STATED = lazy_pattern(
+STATED = re.compile(
     r"(?<![\w.,])(?P<digits>\d{1,3}(?:,\d{3})+|\d+)(?:\.(?P<decimals>\d+))?"
     r"(?:(?P<scale>[kKMB]|\s(?:thousand|million|billion))\b|(?![\w]|[.,]\d))"
 )
-_NOT_CLAIMS = lazy_pattern(
+_NOT_CLAIMS = re.compile(
     r"(?im)^[\s#>*-]*\d+[.)](?=\s)|\b(?:steps?|cells?|lines?)\s\d+|`[^`]*[A-Za-z][^`]*`"
 )
-_SHOWN = lazy_pattern(r"\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
-_WITH_COMMAS = lazy_pattern(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
+_SHOWN = re.compile(r"\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
+_WITH_COMMAS = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _SCALES = {"k": 1e3, "t": 1e3, "m": 1e6, "b": 1e9}
 _MOST = 20
 

@@ -1,6 +1,7 @@
 """Finding tool calls that a server failed to parse, and passed on as the reply's text."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -8,16 +9,16 @@ from typing import Any
 from ..core.fences import find_fences
 from ..core.messages import ToolCall
 from ..core.model import Tool
-from ..core.text import lazy_pattern, replace_spans
+from ..core.text import replace_spans
 from .tools import RUN_PYTHON
 
-_TAGGED = lazy_pattern(r"(?ms)^[ \t]*<(tool_call|function_call|tools)>(.*?)(?:</\1>|\Z)")
+_TAGGED = re.compile(r"(?ms)^[ \t]*<(tool_call|function_call|tools)>(.*?)(?:</\1>|\Z)")
 # As Qwen's models write a call.
-_FUNCTION = lazy_pattern(r"(?s)<function=(\w+)>(.*?)</function>")
-_BARE_FUNCTION = lazy_pattern(r"(?ms)^[ \t]*()(<function=\w+>.*?</function>)")
-_PARAMETER = lazy_pattern(r"(?s)<parameter=(\w+)>\n?(.*?)\n?</parameter>")
-_JSON_OPENING = lazy_pattern(r"(?m)^(?:```\w*\s*)?[ \t]*(?=[\[{])")
-_BETWEEN_VALUES = lazy_pattern(r"(?:\s|```(?:json)?)*")
+_FUNCTION = re.compile(r"(?s)<function=(\w+)>(.*?)</function>")
+_BARE_FUNCTION = re.compile(r"(?ms)^[ \t]*()(<function=\w+>.*?</function>)")
+_PARAMETER = re.compile(r"(?s)<parameter=(\w+)>\n?(.*?)\n?</parameter>")
+_JSON_OPENING = re.compile(r"(?m)^(?:```\w*\s*)?[ \t]*(?=[\[{])")
+_BETWEEN_VALUES = re.compile(r"(?:\s|```(?:json)?)*")
 _MOST_OPENINGS = 50
 
 

@@ -1,5 +1,6 @@
 """What the agent answered in one run, and what it had looked at, folded from events."""
 
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,10 +9,10 @@ from typing import Literal, NamedTuple
 from ..agent.unshown_numbers import stated_numbers
 from . import events
 from .look import QueryResult
-from .text import lazy_pattern, paragraphs
+from .text import paragraphs
 from .work import Basis, KeptQuery
 
-_SIGN_OFF = lazy_pattern(r"(?i)(?=.*\b(?:done|completed?|finished)\b).{,80}")
+_SIGN_OFF = re.compile(r"(?i)(?=.*\b(?:done|completed?|finished)\b).{,80}")
 
 
 class Said(NamedTuple):

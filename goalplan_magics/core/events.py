@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal, dataclass_transform
+from typing import Literal
 
 from ..goals.continuation import Continuation
 from ..goals.goal import Verdict
@@ -16,24 +16,14 @@ from .work import KeptPart, Piece
 from .workspace import Addition, CellEdit, Outcome
 
 
-@dataclass_transform(frozen_default=True)
 class Event:
-    """Each kind is a dataclass. Generating only `__init__` spares the first magic 25 ms."""
-
-    def __init_subclass__(cls) -> None:
-        cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` works one out
-        dataclass(cls, eq=False, repr=False)
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({vars(self)})"
+    """Something that has happened. Each kind is a frozen dataclass."""
 
 
 # These change a scope's state, and replaying them rebuilds it.
 
 
+@dataclass(frozen=True)
 class PrefixStarted(Event):
     """A conversation opens, or is broken on purpose. Only `compact` drops the history."""
 
@@ -44,16 +34,19 @@ class PrefixStarted(Event):
     carried: str = ""  # what stands in for the dropped history
 
 
+@dataclass(frozen=True)
 class Queued(Event):
     channel: Channel
     message: Message
 
 
+@dataclass(frozen=True)
 class Appended(Event):
     channel: Channel
     messages: tuple[Message, ...]
 
 
+@dataclass(frozen=True)
 class Branched(Event):
     """The agent's conversation goes on from its first `kept` messages, for a fresh start."""
 
@@ -63,11 +56,13 @@ class Branched(Event):
 PlanChange = Literal["made", "edited", "updated", "rejected", "cleared", "displaced", "finished"]
 
 
+@dataclass(frozen=True)
 class PlanChanged(Event):
     record: PlanRecord | None
     change: PlanChange
 
 
+@dataclass(frozen=True)
 class PlannerAsked(Event):
     """The planner asks about this task, which has no plan yet. Empty once answered or dropped."""
 
@@ -75,6 +70,7 @@ class PlannerAsked(Event):
     question: str = ""
 
 
+@dataclass(frozen=True)
 class GoalChanged(Event):
     record: GoalRecord
 
@@ -82,6 +78,7 @@ class GoalChanged(Event):
 Decider = Literal["checks", "judge", "user"]
 
 
+@dataclass(frozen=True)
 class Judged(Event):
     goal_id: str
     turn: int  # 0 when the checks passed before any work
@@ -89,6 +86,7 @@ class Judged(Event):
     by: Decider
 
 
+@dataclass(frozen=True)
 class Continued(Event):
     """Emitted as a continuation goes out, and again with the counts once it is answered."""
 
@@ -102,6 +100,7 @@ class Continued(Event):
         return Continued(self.goal_id, self.continuation)
 
 
+@dataclass(frozen=True)
 class AttemptBegan(Event):
     """Only for a goal that has more than one."""
 
@@ -114,6 +113,7 @@ class AttemptBegan(Event):
 GoalEntry = Judged | Continued | AttemptBegan
 
 
+@dataclass(frozen=True)
 class WentStale(Event):
     """Code has run that may have changed what these criteria and checks were met on."""
 
@@ -121,6 +121,7 @@ class WentStale(Event):
     items: tuple[str, ...]
 
 
+@dataclass(frozen=True)
 class LookedLocally(Event):
     """Whether the conversation now holds looks or labels that no hosted model was allowed."""
 
@@ -128,10 +129,12 @@ class LookedLocally(Event):
     only_labels: bool = False
 
 
+@dataclass(frozen=True)
 class CellKept(Event):
     record: CellRecord
 
 
+@dataclass(frozen=True)
 class PieceRan(Event):
     """A piece of unfinished work, so that its code outlives the kernel."""
 
@@ -139,12 +142,14 @@ class PieceRan(Event):
     piece: Piece
 
 
+@dataclass(frozen=True)
 class PiecesDropped(Event):
     """Only journals up to format 4 hold it."""
 
     work: str
 
 
+@dataclass(frozen=True)
 class Reset(Event):
     """The scope starts afresh."""
 
@@ -152,6 +157,7 @@ class Reset(Event):
 # These only report.
 
 
+@dataclass(frozen=True)
 class RunStarted(Event):
     kind: str
     cell: str = ""  # the key of the cell that it runs from
@@ -160,35 +166,42 @@ class RunStarted(Event):
     question: str = ""  # of %ask and %fix
 
 
+@dataclass(frozen=True)
 class RunEnded(Event):
     kind: str
     completed: bool = True  # nothing was raised
 
 
+@dataclass(frozen=True)
 class Notice(Event):
     text: str
     warning: bool = False
 
 
+@dataclass(frozen=True)
 class Waiting(Event):
     """A heartbeat while a model works or starts. `status` says more, when there is more."""
 
     status: str = ""
 
 
+@dataclass(frozen=True)
 class AwaitingUser(Event):
     is_waiting: bool
 
 
+@dataclass(frozen=True)
 class RequestStarted(Event):
     model: ModelInfo
     request: Request
 
 
+@dataclass(frozen=True)
 class TextArrived(Event):
     chunk: str
 
 
+@dataclass(frozen=True)
 class RequestFinished(Event):
     """The server finished a reply and will charge for it, whether or not we can use it."""
 
@@ -197,6 +210,7 @@ class RequestFinished(Event):
     reply: Reply
 
 
+@dataclass(frozen=True)
 class AgentSaid(Event):
     """A working reply's prose, settled and without the code that is about to be proposed."""
 
@@ -205,11 +219,13 @@ class AgentSaid(Event):
     goes_on: bool = False  # the reply also asks for something, so it may be no answer
 
 
+@dataclass(frozen=True)
 class TurnStarted(Event):
     goal_id: str
     turn: int
 
 
+@dataclass(frozen=True)
 class Looked(Event):
     channel: Channel
     look: Look
@@ -218,21 +234,25 @@ class Looked(Event):
     result: QueryResult | None = None
 
 
+@dataclass(frozen=True)
 class CodeProposed(Event):
     code: str
     is_checks: bool = False
 
 
+@dataclass(frozen=True)
 class CodeEdited(Event):
     """The user changed the proposed code, and allowed this."""
 
     code: str
 
 
+@dataclass(frozen=True)
 class CodeStarted(Event):
     code: str
 
 
+@dataclass(frozen=True)
 class CodeFinished(Event):
     code: str
     outcome: Outcome
@@ -240,21 +260,25 @@ class CodeFinished(Event):
     step: int = 0  # the plan's step that it starts with
 
 
+@dataclass(frozen=True)
 class EditsProposed(Event):
     edits: tuple[CellEdit, ...]
     failed_cell: str = ""  # its id, if they are to mend it
 
 
+@dataclass(frozen=True)
 class ChecksProposed(Event):
     before: tuple[str, ...]
     after: tuple[str, ...]
     reason: str
 
 
+@dataclass(frozen=True)
 class LineProposed(Event):
     addition: Addition
 
 
+@dataclass(frozen=True)
 class Tidied(Event):
     """This code has taken the place of a run's, and of the runs that it builds on."""
 
@@ -262,20 +286,24 @@ class Tidied(Event):
     outcome: Outcome
 
 
+@dataclass(frozen=True)
 class PutBack(Event):
     names: tuple[str, ...]  # protected variables that the last piece had changed
 
 
+@dataclass(frozen=True)
 class KeptCodeStarted(Event):
     code: str
 
 
+@dataclass(frozen=True)
 class KeptCodeFinished(Event):
     piece: Piece
     outcome: Outcome
     told: str
 
 
+@dataclass(frozen=True)
 class UserCodeRan(Event):
     """A cell of the user's, or the part of it that stands before a run or after one."""
 
@@ -285,6 +313,7 @@ class UserCodeRan(Event):
     around_run: bool = False  # a run began in the middle of its first statement
 
 
+@dataclass(frozen=True)
 class CellEnded(Event):
     source: str  # without our own magics
     ok: bool
@@ -294,6 +323,7 @@ class CellEnded(Event):
     exchange: str = ""  # the question and the answer of a kept %%ask
 
 
+@dataclass(frozen=True)
 class Undone(Event):
     """One for each run that an undo goes back over, newest first."""
 
@@ -307,16 +337,19 @@ class Undone(Event):
     looks: frozenset[str] = frozenset()  # the statements since the run that changed nothing
 
 
+@dataclass(frozen=True)
 class AttemptUndone(Event):
     """All that this run has done so far is taken back, but perhaps for the variables `left`."""
 
     left: tuple[str, ...]
 
 
+@dataclass(frozen=True)
 class UndoDropped(Event):
     """The work that was next in line for undo no longer is."""
 
 
+@dataclass(frozen=True)
 class VariablesChanged(Event):
     """What the piece of the agent's code that has just finished did to the variables."""
 

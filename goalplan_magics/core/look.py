@@ -11,12 +11,12 @@ from ..agent.tools import LOOK_TOOLS, whole_number
 from ..goals.checks import logical_line
 from .errors import GoalPlanError
 from .messages import ToolCall
-from .text import lazy_pattern, one_line, unix_lines
+from .text import one_line, unix_lines
 
 _PARAMETERS = {tool.name: list(tool.parameters["properties"]) for tool in LOOK_TOOLS}
-_LINE = lazy_pattern(r"[\s*_>`-]*LOOK[*_]*:[\s*_`]*(?=\w+\()", re.IGNORECASE)
-_NO_TOOL = lazy_pattern(r"\s*LOOK:\s*(\S.*?)\s*")
-_EMPTY_FENCE = lazy_pattern(r"(?m)^```\w+\n\s*```$")
+_LINE = re.compile(r"[\s*_>`-]*LOOK[*_]*:[\s*_`]*(?=\w+\()", re.IGNORECASE)
+_NO_TOOL = re.compile(r"\s*LOOK:\s*(\S.*?)\s*")
+_EMPTY_FENCE = re.compile(r"(?m)^```\w+\n\s*```$")
 
 
 class LookError(GoalPlanError):

@@ -1,20 +1,17 @@
 """The one markdown parser, so that steps and code are found in the tree that a card shows."""
 
+import re
 from functools import cache
 from typing import Any
 
-from .gc_pause import collector_paused
-from .text import lazy_pattern
-
-_OPENING = lazy_pattern(r"(`{3,}|~{3,})([^`]*)")
-_OPENING_AFTER_WORDS = lazy_pattern(r"(?<![`~])(`{3,}|~{3,})([\w+-]*)\s*$")
-_OPERATOR = lazy_pattern(r"(?a)(?<=[\w)\]])\*\*?(?=[\w(\[])")
-_BOLD_MARK = lazy_pattern(r"(?a)([\w)\]]\*\*(?=[\w(\[])| \*\* )|\*\*")  # the group is a power
-_DUNDER = lazy_pattern(r"__[a-z][a-z_]*__")
+_OPENING = re.compile(r"(`{3,}|~{3,})([^`]*)")
+_OPENING_AFTER_WORDS = re.compile(r"(?<![`~])(`{3,}|~{3,})([\w+-]*)\s*$")
+_OPERATOR = re.compile(r"(?a)(?<=[\w)\]])\*\*?(?=[\w(\[])")
+_BOLD_MARK = re.compile(r"(?a)([\w)\]]\*\*(?=[\w(\[])| \*\* )|\*\*")  # the group is a power
+_DUNDER = re.compile(r"__[a-z][a-z_]*__")
 _CODE_INDENT = 4
 
 
-@collector_paused()
 def new_parser() -> Any:
     """Made on first use: kept goals and `%load_ext` should not wait for the import."""
     from markdown_it import MarkdownIt

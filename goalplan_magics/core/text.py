@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, cast
+from typing import Any
 
 ELLIPSIS = "…"
 
@@ -14,20 +14,6 @@ Span = tuple[int, int]  # where a stretch of text starts and ends
 CURSOR_UP = "\x1b[A"
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _OVERWRITTEN = re.compile(r"^[^\n]*\r(?=[^\r\n])", re.MULTILINE)
-
-
-class _LazyPattern:
-    def __init__(self, source: str, flags: int) -> None:
-        self._source, self._flags = source, flags
-
-    def __getattr__(self, name: str) -> Any:
-        found = vars(self)[name] = getattr(re.compile(self._source, self._flags), name)
-        return found
-
-
-def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
-    """Compiled on first use. Those for a model's replies take longer than three kept cells."""
-    return cast("re.Pattern[str]", _LazyPattern(source, flags))
 
 
 def encodable(text: str) -> str:

@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 from ..core.errors import GoalPlanError
 from ..core.fences import find_fences
 from ..core.limits import MAX_GOAL_ITEMS, require_within_limit
-from ..core.text import lazy_pattern, one_line, unix_lines
+from ..core.text import one_line, unix_lines
 from . import checks
 from .checks import BARE_MARK, assemble, asserting_helpers, hides_below, parse_code, without_comment
 
@@ -147,11 +147,11 @@ def _after_front_matter(lines: list[str]) -> int:
 
 
 ASSERTING = re.compile(r"assert(?![\w'’-])|(?:\w+\.)*assert\w*\(")
-_ANYWHERE = lazy_pattern(rf"(?<![\w.])(?:{ASSERTING.pattern})", re.IGNORECASE)
-_STRING = lazy_pattern(r"""(?<!\w)[rbf]{0,2}(?:"[^"]*"|'[^']*')|#.*""")
-_OPERATOR = lazy_pattern(r"[=<>(\[]|\w\.\w|\b(?:None|True|False|\d+)\b")
-_HEADER = lazy_pattern(r"(?:for|foreach|while|with|if|elif|else|try|except)\b", re.IGNORECASE)
-_BOUND = lazy_pattern(r"(?i)^for ?(?:each |every )?\(?(\w+(?:, *\w+)*)\)? in |\bas (\w+):?$")
+_ANYWHERE = re.compile(rf"(?<![\w.])(?:{ASSERTING.pattern})", re.IGNORECASE)
+_STRING = re.compile(r"""(?<!\w)[rbf]{0,2}(?:"[^"]*"|'[^']*')|#.*""")
+_OPERATOR = re.compile(r"[=<>(\[]|\w\.\w|\b(?:None|True|False|\d+)\b")
+_HEADER = re.compile(r"(?:for|foreach|while|with|if|elif|else|try|except)\b", re.IGNORECASE)
+_BOUND = re.compile(r"(?i)^for ?(?:each |every )?\(?(\w+(?:, *\w+)*)\)? in |\bas (\w+):?$")
 
 
 class NearCheck(NamedTuple):

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ..core.text import Span, lazy_pattern, merged, unix_lines
+from ..core.text import Span, merged, unix_lines
 from .checks import BARE_MARK, HIDDEN_MARK, hides_below, is_hidden, logical_line, statements_of
 
 HIDDEN_CHECK = "a hidden check"
@@ -17,12 +17,12 @@ PLACEHOLDER = f"# {HIDDEN_CHECK}"
 
 _SHORTEST_LINE = 8  # a line such as `else:` is removed only with the rest of its statement
 _DEEPEST_QUOTING = 3
-_ASSERT = lazy_pattern(r"\bassert", re.IGNORECASE)
-_FENCE = lazy_pattern(r"^[ \t]*(?:\d+[.)] +)?(?:```|~~~).*$", re.MULTILINE)
-_STRING = lazy_pattern(r"""(?<!\w)b?("(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')""")
-_NOTEBOOK_LINE_BREAK = lazy_pattern(r'(?<=\\n)",\s*"')
-_WORDS_BEFORE = lazy_pattern(r"\A[^=(\[{#\n]*?(?=(?<![\w.])assert\b)", re.IGNORECASE)
-_QUOTED_MARK = lazy_pattern(rf"""([`'"]){HIDDEN_MARK.pattern}\1""", re.IGNORECASE)
+_ASSERT = re.compile(r"\bassert", re.IGNORECASE)
+_FENCE = re.compile(r"^[ \t]*(?:\d+[.)] +)?(?:```|~~~).*$", re.MULTILINE)
+_STRING = re.compile(r"""(?<!\w)b?("(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')""")
+_NOTEBOOK_LINE_BREAK = re.compile(r'(?<=\\n)",\s*"')
+_WORDS_BEFORE = re.compile(r"\A[^=(\[{#\n]*?(?=(?<![\w.])assert\b)", re.IGNORECASE)
+_QUOTED_MARK = re.compile(rf"""([`'"]){HIDDEN_MARK.pattern}\1""", re.IGNORECASE)
 # White space as it is, escaped, or broken over the string literals of pprint or a notebook file.
 _SPACE = r"""(?:\s|\\+(?:[nrt]|xa0|u00a0)|\\*['"],?\s+\\*['"])+"""
 _MARK_AFTER = r"(?:[^\S\n]*#[^\w\n#]*(?i:hidden)\b(?:(?!\\+n)[^\n])*)?"
@@ -143,9 +143,9 @@ def _pattern(quote: str) -> re.Pattern[str]:
     return re.compile(rf"(?:(?<!\w)|(?<=\\[nt])){_SPACE.join(words)}(?!\w){_MARK_AFTER}")
 
 
-_ASSERTS = lazy_pattern(r"\bassert", re.IGNORECASE)
-_OPENS_BLOCK = lazy_pattern(r"\b(?:for|while|with|if|elif|else|try|except|finally|match|case)\b")
-_BINDS = lazy_pattern(r"\s*(?:(?:async\s+)?(?:def|class)\s+(\w+)|([\w, ]+)(?::[^=]+)?=(?!=))")
+_ASSERTS = re.compile(r"\bassert", re.IGNORECASE)
+_OPENS_BLOCK = re.compile(r"\b(?:for|while|with|if|elif|else|try|except|finally|match|case)\b")
+_BINDS = re.compile(r"\s*(?:(?:async\s+)?(?:def|class)\s+(\w+)|([\w, ]+)(?::[^=]+)?=(?!=))")
 _LONGEST_STATEMENT = 2000  # lines
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from ..core.events import Queued
 from ..core.look import Look
 from ..core.messages import Image, Message
 from ..core.run import Run
-from ..core.text import counted, head_and_tail, lazy_pattern, one_line, paragraphs
+from ..core.text import counted, head_and_tail, one_line, paragraphs
 from ..core.workspace import PageCell
 from ..plans.plan import find_steps, list_steps
 from .checks import comments_in, is_hidden, parse_code
@@ -34,9 +35,9 @@ from .steering import add_guidance
 
 _QUOTE_CHARS = 400
 _FIGURES = "The figures that the agent drew last, oldest first."
-_OBJECT_START = lazy_pattern(r'\{\s*"')
+_OBJECT_START = re.compile(r'\{\s*"')
 # A small model that has just read Python spells JSON's booleans as Python does.
-_PYTHON_BOOLEAN = lazy_pattern(r'"(?:ok|impossible)"\s*:\s*(?:True|False)\b')
+_PYTHON_BOOLEAN = re.compile(r'"(?:ok|impossible)"\s*:\s*(?:True|False)\b')
 _MOST_CANDIDATES = 200
 _MOST_TABLES = 3  # a join has two inputs and a result
 
@@ -280,7 +281,7 @@ def _in_brief(piece: RanPiece) -> str:
     return f"{'ran' if piece.ok else 'FAILED'}: {one_line(piece.code, 120)} -> {result}"
 
 
-_OUR_WORDS = lazy_pattern(r"(?m)^(?:Output:|The code ran, with no output\.|\[.* was shown.*\])$")
+_OUR_WORDS = re.compile(r"(?m)^(?:Output:|The code ran, with no output\.|\[.* was shown.*\])$")
 _SHORTEST_QUOTE = 6  # characters, unless it is a whole line
 
 

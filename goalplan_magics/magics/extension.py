@@ -15,7 +15,6 @@ from IPython.core.magic import (
 )
 
 from ..core.errors import GoalPlanError
-from ..core.gc_pause import collector_paused
 from ..kernel.frontend.notebook_file import NotebookFile
 from ..kernel.look.cells import CellWatcher
 from ..kernel.scope import lasting_kernel_id
@@ -62,8 +61,7 @@ class GoalPlanMagics(Magics):
 
     def _perform(self, magic: str, *arguments: str) -> None:
         with failing_briefly():
-            with collector_paused():
-                action, notebook = _magic(magic), self.notebook()
+            action, notebook = _magic(magic), self.notebook()
             notebook.perform(action, *arguments)
 
     def _offer_fix(self) -> None:

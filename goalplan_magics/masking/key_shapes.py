@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from ..core.text import Span, lazy_pattern
+from ..core.text import Span
 
-_SWITCH = lazy_pattern(r"[a-z](?=[A-Z])|[A-Za-z](?=\d)|\d(?=[A-Za-z])")
+_SWITCH = re.compile(r"[a-z](?=[A-Z])|[A-Za-z](?=\d)|\d(?=[A-Za-z])")
 _BEGIN, _END = (f"-----{word} [A-Z ]*PRIVATE KEY-----" for word in ("BEGIN", "END"))
 _BASE64 = "[A-Za-z0-9+/=]"
-_KEY_SHAPES = lazy_pattern(
+_KEY_SHAPES = re.compile(
     "|".join(
         [
             r"\b(?:[sr]k_(?:live|test)_[A-Za-z0-9]{16,}",  # Stripe
@@ -25,10 +25,8 @@ _KEY_SHAPES = lazy_pattern(
     re.ASCII,
 )
 # OpenAI, Anthropic, OpenRouter, DeepSeek and many gateways, but also a file's name.
-_SK_KEY = lazy_pattern(
-    r"\bsk-(?:(?:proj|svcacct|admin|test|ant-\w+|or-v\d)-)?([\w-]{20,})", re.ASCII
-)
-_URL_PASSWORD = lazy_pattern(
+_SK_KEY = re.compile(r"\bsk-(?:(?:proj|svcacct|admin|test|ant-\w+|or-v\d)-)?([\w-]{20,})", re.ASCII)
+_URL_PASSWORD = re.compile(
     r"://[\w.%+~!$*=-]{0,100}:"
     r"(?!\d*[,;|?#&][\w.+=&,;|:-]*@[\w-]+\.)"  # a port, and an email address in a later field
     r"(?!(?:%s|%\(\w+\)s|<\w+>|\*+)@)"  # a placeholder
@@ -37,13 +35,13 @@ _URL_PASSWORD = lazy_pattern(
 # The same in libpq's and ODBC's form, or in a URL's query, where it stands by another option.
 _OPTION = r"(?:host(?:addr)?|port|user|dbname|sslmode|server|database|uid|user id)="
 _PASSWORD = r"""(?:password|pwd)=([^\s;&{$%<*"'\\][^\s;&"'\\]{0,200}+)"""
-_OPTION_PASSWORD = lazy_pattern(
+_OPTION_PASSWORD = re.compile(
     rf"""\b{_OPTION}[^\s;&,"']{{1,200}}[ ;&]{_PASSWORD}|\b{_PASSWORD}(?<!,)[ ;&]{_OPTION}"""
     rf"|\?{_PASSWORD}",
     re.IGNORECASE,
 )
 # The start of a key that a table has cut too short for its shape.
-_CUT_KEY = lazy_pattern(
+_CUT_KEY = re.compile(
     r"\b(?:gh[pousr]_|github_pat_|glpat-|hf_|gsk_|AIza|eyJ|sk-)([\w.-]{12,2000}?)(?=\.\.\.|…)",
     re.ASCII,
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
-from ..core.text import Span, lazy_pattern
+from ..core.text import Span
 from .escapes import escaped_forms
 
 SHORTEST_SECRET = 8  # anything shorter would mask ordinary words and numbers
@@ -17,15 +17,15 @@ _LONG_PIECE = 16
 _FEWEST_RANDOM = 4
 
 # The parts of a secret that any text might hold too: words, numbers, separators and escapes.
-_SEPARATOR = lazy_pattern(r"""\\[nrt]|%[0-7][0-9A-F]|&#?\w{2,4};|[-_./,:=@"'\\\s]""")
-_WORDS_AND_NUMBERS = lazy_pattern(
+_SEPARATOR = re.compile(r"""\\[nrt]|%[0-7][0-9A-F]|&#?\w{2,4};|[-_./,:=@"'\\\s]""")
+_WORDS_AND_NUMBERS = re.compile(
     r"(?<![A-Za-z0-9])(?:[a-z]{1,2}"
     r"|(?:[A-Z]?[a-z]{3,15}+(?![a-z])|[A-Z]{3,15}+(?![A-Z])|\d{1,10}+(?!\d))++)(?![A-Za-z0-9])"
 )
-_WORD_OR_NUMBER = lazy_pattern(r"[\W_]?(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|\d{1,15})[\W_]?")
+_WORD_OR_NUMBER = re.compile(r"[\W_]?(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|\d{1,15})[\W_]?")
 # An ellipsis, our own mark for a gap, or the break between two of pprint's string literals.
 _CUT = r"""(?:\.\.\.|…|\n\[…|…\]\n|['"]\n *b?['"])"""
-_CUT_AFTER, _CUT_BEFORE = lazy_pattern(_CUT), lazy_pattern(rf"{_CUT}\Z")
+_CUT_AFTER, _CUT_BEFORE = re.compile(_CUT), re.compile(rf"{_CUT}\Z")
 _SPACE = r"(?:\s|\\+[nrt])"
 _WRAPPED_SPACE = rf"""(?:\\*['"]{_SPACE}++b?\\*['"]|{_SPACE})+"""
 

@@ -13,14 +13,14 @@ from ..core.markdown import block_tokens, shown_lines
 from ..core.model import StepDue
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
-from ..core.text import lazy_pattern, one_line, unix_lines
+from ..core.text import one_line, unix_lines
 from ..core.workspace import Outcome
 from .plan import StepState, find_steps
 
 Status = Literal["done", "failed", "skipped"]
 
-_REPORT = lazy_pattern(r"step\s(\d{1,6}):\s(done|failed|skipped)\.?", re.IGNORECASE)
-_LABEL = lazy_pattern(r"#\W*step\W*(\d{1,6})\b", re.IGNORECASE)
+_REPORT = re.compile(r"step\s(\d{1,6}):\s(done|failed|skipped)\.?", re.IGNORECASE)
+_LABEL = re.compile(r"#\W*step\W*(\d{1,6})\b", re.IGNORECASE)
 _NOT_CODE = (tokenize.NL, tokenize.NEWLINE, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
 
 

@@ -9,13 +9,12 @@ from typing import Any
 
 from ..core.fences import find_fences
 from ..core.markdown import block_tokens, without_bold
-from ..core.text import lazy_pattern
 
 _STEP_WORDS = "step|schritt|étape|etapa|paso|passo|stap|шаг|步骤|ステップ|第"
 _GROUP_WORDS = ("phase", "stage", "part", "task", "fase")
 _SPELLED = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _EMOJI = r"""(?:[^\w\s*`"'(\[（$|<]{1,8}\ *)?"""
-_LABEL = lazy_pattern(
+_LABEL = re.compile(
     rf"""{_EMOJI}(?P<opens>\*{{1,3}}|_{{1,2}})?{_EMOJI}
     (?:
         (?:(?P<step>{_STEP_WORDS})|(?P<group>[^\W\d_]{{2,20}}+(?=[\ \d])))\ *\#?
@@ -36,12 +35,12 @@ _ASIDES = (
     r"|changes|changed|criteria|context|background|goals?|objectives?|references?|reasons?"
     r"|rationale|why|because|done when|out of scope"
 )
-_ASIDE_TITLE = lazy_pattern(rf"(?:\w+ )?(?:{_ASIDES})\b(?: \S+){{0,4}}")
-_ASIDE_ENDING = lazy_pattern(rf"\b(?:{_ASIDES})(?: that| are| first| for you)?$")
-_EXPLAINS = lazy_pattern(r"\b(?:reasons?|why|because)$")
-_NAMES_STEPS = lazy_pattern(r"\b(?:plan|steps|approach|procedure|to ?do)\b")
-_STEPS_TITLE = lazy_pattern(r"(?:\w+ )?(?:plan|steps|procedure)")
-_ANNOUNCES = lazy_pattern(
+_ASIDE_TITLE = re.compile(rf"(?:\w+ )?(?:{_ASIDES})\b(?: \S+){{0,4}}")
+_ASIDE_ENDING = re.compile(rf"\b(?:{_ASIDES})(?: that| are| first| for you)?$")
+_EXPLAINS = re.compile(r"\b(?:reasons?|why|because)$")
+_NAMES_STEPS = re.compile(r"\b(?:plan|steps|approach|procedure|to ?do)\b")
+_STEPS_TITLE = re.compile(r"(?:\w+ )?(?:plan|steps|procedure)")
+_ANNOUNCES = re.compile(
     r"^plan\b|\b(?:plan|steps|approach|procedure|do|will|would|ll)$|\b(?:a|my|s the|is the) plan\b"
 )
 
@@ -102,12 +101,12 @@ def plain_words(text: str) -> str:
 
 
 _ODD_BULLET = re.compile(r"(?m)^( *)[·•‣⁃▪-▿●◦](?=[ \t])")
-_ODD_SPACES = lazy_pattern("[\xa0\u2000-\u200a\u202f\u3000]")
-_QUOTE = lazy_pattern(r"^(?: {0,3}> ?)+")
-_ITEM = lazy_pattern(r"\s*(?:[-*+]|\d+[.)])(?:\s+|$)")
-_BOX = lazy_pattern(r"\[[ xX]\] +|[☐☑•] *")
-_TITLE_LIKE = lazy_pattern(r".*:[*_]*|(\*\*|__).*\1")
-_NUMBER_COLUMN = lazy_pattern(r"[*_]*(?:#|no\.?|step(?: #)?|order|phase)[*_]*", re.IGNORECASE)
+_ODD_SPACES = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
+_QUOTE = re.compile(r"^(?: {0,3}> ?)+")
+_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:\s+|$)")
+_BOX = re.compile(r"\[[ xX]\] +|[☐☑•] *")
+_TITLE_LIKE = re.compile(r".*:[*_]*|(\*\*|__).*\1")
+_NUMBER_COLUMN = re.compile(r"[*_]*(?:#|no\.?|step(?: #)?|order|phase)[*_]*", re.IGNORECASE)
 _NO_HEADING = 7
 
 

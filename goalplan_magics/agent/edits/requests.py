@@ -1,14 +1,14 @@
 """A model's request to change a cell: as a tool call, or as a block under an `EDIT CELL` line."""
 
 import json
+import re
 from dataclasses import dataclass, field
 
 from ...core.fences import split_labelled
 from ...core.messages import ToolCall
-from ...core.text import lazy_pattern
 from ..tools import EDIT_CELL, INSERT_CELL
 
-_HEADING = lazy_pattern(
+_HEADING = re.compile(
     r"(?i)[\s*_#>]*(?:EDIT CELL|(INSERT) AFTER)[\s:*_`\"]+([^\s:*`\"]+)[\s:*_`\"]*"
 )
 _KINDS = ("code", "markdown")

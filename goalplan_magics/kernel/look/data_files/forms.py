@@ -3,9 +3,9 @@
 DuckDB's own guess goes by a sample, rounds what comes later, and picks an order of day and month.
 """
 
+import re
 from dataclasses import dataclass
 
-from ....core.text import lazy_pattern
 from .sql import literal
 
 # In a column that otherwise has a form. In one of text, NA may be Namibia.
@@ -17,8 +17,8 @@ _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d{1,6})?)?"
 _ISO = r"\d{4}[-/]\d\d?[-/]\d\d?"
 
 # Looser than any form: what a person would take for a value, and not for a name.
-_NUMBER = lazy_pattern(rf"[^\w\s]{{0,2}} ?\d[\d.,{_GAPS}]*([eE][-+]?\d+)?[^\w\s]?")
-_DATE = lazy_pattern(r"\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3})\1\d{2,4}([ T]\d.*)?")
+_NUMBER = re.compile(rf"[^\w\s]{{0,2}} ?\d[\d.,{_GAPS}]*([eE][-+]?\d+)?[^\w\s]?")
+_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3})\1\d{2,4}([ T]\d.*)?")
 
 
 @dataclass(frozen=True)
