@@ -13,7 +13,8 @@ import goalplan_magics
 
 ROOT = Path(goalplan_magics.__file__).parent
 CORE = {"core", "agent", "plans", "goals"}
-BASE = CORE | {"analysis", "settings", "paths", "masking", "magic_names"}
+READING = {"introspection", "tables", "analysis"}
+BASE = CORE | READING | {"settings", "paths", "masking", "magic_names"}
 PARTS = BASE | {
     "models",
     "kernel",
@@ -26,8 +27,10 @@ PARTS = BASE | {
     "mcp_client",
 }
 MAY_IMPORT = {
-    "analysis": set(),
-    **dict.fromkeys(CORE, CORE | {"analysis"}),
+    "introspection": set(),
+    "tables": {"introspection"},
+    "analysis": {"introspection", "tables"},
+    **dict.fromkeys(CORE, CORE | READING),
     "magic_names": set(),
     "masking": {"core"},
     "settings": {"core"},

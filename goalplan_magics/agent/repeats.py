@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import lru_cache
 
 from ..analysis.effects import Statement, effects_of
-from ..analysis.name_flow import name_flow
+from ..analysis.source import name_flow
 from ..core.workspace import Outcome
 from ..goals.checks import parse_code
 from ..plans.step_tracker import find_sections

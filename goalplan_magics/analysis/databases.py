@@ -1,17 +1,16 @@
 """What SQL does, where a connection leads, and whether a call that failed had written anything."""
 
 import ast
-import os
 import re
 import sys
-from contextlib import closing, suppress
-from typing import Any, NamedTuple
+from contextlib import closing
+from typing import NamedTuple
 
-from .effects import IN_MEMORY
+from ..introspection.connections import is_driver
+from ..introspection.objects import home_of, package_of
+from ..tables import PACKAGES
 from .source import called_name, magic_of
-from .tables import PACKAGES
-from .tables.classes import derives_from, package_of
-from .values import Namespace, home_of, is_data, is_imported
+from .values import Namespace, is_data, is_imported
 
 _NOT_SQL = re.compile(r"'[^']*'|\"[^\"]*\"|--[^\n]*|/\*.*?\*/", re.DOTALL)
 _QUERY = re.compile(r"\s*select\b(?!.*\binto\b)", re.IGNORECASE | re.DOTALL)
@@ -21,9 +20,6 @@ _COMMENT_OR_TEXT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/", re.DOTALL)
 _OPENS_A_QUERY = re.compile(
     r"[\s(]*(?:select|with|from|values|show|describe|summarize|pragma[^=]*$)\b", re.IGNORECASE
 )
-_ALCHEMY = ("sqlalchemy.Engine", "sqlalchemy.Connection", "sqlalchemy.orm.Session")
-_PSYCOPG = ("psycopg.Connection", "psycopg2.extensions.connection")
-_EMBEDDED = ("sqlite3.Connection", "duckdb.DuckDBPyConnection")
 _TABLE = r"""\s+(?:if\s+(?:not\s+)?exists\s+)?(?:\w+\.)*["`\[]?(\w*)"""
 # Each has the table as its group. What opens or ends a transaction goes with the writes in it.
 _WRITE = re.compile(
@@ -64,74 +60,6 @@ def is_query(sql: str) -> bool:
     return bool(statements) and all(map(_OPENS_A_QUERY.match, statements))
 
 
-def is_database_library(package: str) -> bool:
-    return package == "sqlalchemy" or _is_driver(package.lstrip("_"))
-
-
-def is_connection(value: object) -> bool:
-    return derives_from(type(value), *_EMBEDDED, *_ALCHEMY, *_PSYCOPG)
-
-
-def is_alchemy(value: object) -> bool:
-    return derives_from(type(value), *_ALCHEMY)
-
-
-def is_psycopg(value: object) -> bool:
-    return derives_from(type(value), *_PSYCOPG)
-
-
-def engine_of(value: Any) -> Any:
-    """Find the engine of one of SQLAlchemy's sessions, connections or engines."""
-    is_session = derives_from(type(value), "sqlalchemy.orm.Session")
-    return (value.get_bind() if is_session else value).engine
-
-
-def databases_of(value: Any) -> list[str]:
-    """Name the databases behind a connection, cursor, engine or session. Else there are none."""
-    kind = type(value)
-    with suppress(Exception):  # it may be closed, or another thread's
-        if derives_from(kind, "sqlite3.Connection", "sqlite3.Cursor"):
-            files = sqlite_files(getattr(value, "connection", value))
-            return [file or IN_MEMORY for schema, file in files.items() if schema != "temp"]
-        if derives_from(kind, "duckdb.DuckDBPyConnection"):
-            with value.cursor() as other:  # which leaves its open result and transaction alone
-                rows = other.execute("SELECT path FROM duckdb_databases() WHERE NOT internal")
-                return [path or IN_MEMORY for (path,) in rows.fetchall()]
-        if is_alchemy(value):
-            return [database_at(engine_of(value).url)]
-        if is_psycopg(value):
-            return [_on_server("postgresql", value.info.host, value.info.port, value.info.dbname)]
-    return []
-
-
-def sqlite_files(connection: Any) -> dict[str, str]:
-    """Give the file of each schema, which is empty for one that has none."""
-    return {schema: file for _, schema, file in sqlite_rows(connection, "PRAGMA database_list")}
-
-
-def sqlite_rows(connection: Any, sql: str) -> list[Any]:
-    """Run SQL of ours on the user's connection, past its row and text factories."""
-    factory, connection.text_factory = connection.text_factory, str
-    try:
-        return list(sys.modules["sqlite3"].Cursor(connection).execute(sql))
-    finally:
-        connection.text_factory = factory
-
-
-def _on_server(kind: str, host: str | None, port: int | None, name: str | None) -> str:
-    host = (host or "").rpartition("@")[2]  # an @ in a password puts its end before the host
-    return f"{kind}://{host}:{port}/{name or ''}" if port else f"{kind}://{host}/{name or ''}"
-
-
-def database_at(url: Any) -> str:
-    """Name the database at one of SQLAlchemy's addresses, with no user or password."""
-    if url.get_backend_name() not in ("sqlite", "duckdb"):
-        return _on_server(url.get_backend_name(), url.host, url.port, url.database)
-    if url.database in (None, "", ":memory:") or url.query.get("mode") == "memory":
-        return IN_MEMORY
-    return os.path.realpath(str(url.database).removeprefix("file:"))
-
-
 class DatabaseError(NamedTuple):
     packages: frozenset[str]  # the driver, and the libraries that passed its error on
     message: str
@@ -143,7 +71,7 @@ def database_error(error: BaseException | None) -> DatabaseError | None:
     packages: list[str] = []
     while error is not None and len(packages) < 10:
         packages.append(package := package_of(type(error)).lstrip("_"))
-        if _is_driver(package):
+        if is_driver(package):
             kinds = {kind.__name__ for kind in type(error).__mro__}
             if package == "sqlite3":  # which uses ProgrammingError for a row of the wrong length
                 is_in_the_text = getattr(error, "sqlite_errorname", "") == "SQLITE_ERROR"
@@ -176,17 +104,12 @@ def wrote_nothing(
     return bool(statements) and (error.is_in_the_text or not is_per_row)
 
 
-def _is_driver(package: str) -> bool:
-    """PEP 249 has every driver declare this."""
-    return "paramstyle" in getattr(sys.modules.get(package), "__dict__", ())
-
-
 def _is_on_a_database(call: ast.Call, namespace: Namespace, error: DatabaseError | None) -> bool:
     """The callee is the driver's or a table library's function, and all else is plain data."""
 
     def is_ours(value: object) -> bool:
         package = home_of(value)[0].lstrip("_")
-        return _is_driver(package) or bool(error and package in error.packages - PACKAGES)
+        return is_driver(package) or bool(error and package in error.packages - PACKAGES)
 
     root: ast.expr = call
     while isinstance(root, ast.Call | ast.Attribute):

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from .effects import effects, run_with
-from .name_flow import NameFlow
-from .source import bound_by, called_name, statements_in
+from .source import NameFlow, bound_by, called_name, statements_in
 from .values import Namespace, is_fixed
 
 _PATH = re.compile(r"[\w./\\ -]*\w\.[A-Za-z]\w{1,7}")

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ..introspection.objects import derives_from
+from ..tables import ADAPTERS, classes_of
 from .source import bound_by, called_name, names_in_magic, root_name, statements_in
-from .tables import ADAPTERS, classes_of
-from .tables.classes import derives_from
 from .values import Namespace, is_data, is_fixed, is_imported, is_iterator, reached
 
 # A method does not declare that it changes its object, so these are listed.
@@ -30,7 +30,6 @@ _WRITERS = ("write", "sink_")
 _IN_PLACE = {adapter.in_place_keyword for adapter in ADAPTERS}
 _INERT = (ast.Constant, ast.expr_context)
 _MOST_NAMED = 5
-IN_MEMORY = "a database in memory"
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 from .databases import DatabaseError, database_error, wrote_nothing
 from .effects import effects, run_with
-from .name_flow import COMPREHENSIONS
-from .source import parse_python
+from .source import COMPREHENSIONS, parse_python
 from .values import Namespace
 
 Position = tuple[int, int]  # a line, and a byte in it, as `ast` counts them

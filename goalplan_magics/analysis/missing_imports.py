@@ -7,9 +7,8 @@ import sys
 from collections.abc import Container
 from importlib.util import find_spec
 
-from .name_flow import NameFlow
-from .source import parse_cell
-from .tables import ADAPTERS
+from ..tables import ADAPTERS
+from .source import NameFlow, parse_cell
 
 # The names that these libraries' own manuals use.
 _USUAL_NAMES = {

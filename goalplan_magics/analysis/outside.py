@@ -15,9 +15,20 @@ from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple
 
-from .databases import databases_of, is_database_library, is_query, only_prepares, tables_written
-from .effects import IN_MEMORY, Outside, Statement, run_with
-from .own_files import is_own
+from ..introspection.connections import IN_MEMORY, databases_of, is_database_library
+from ..introspection.objects import (
+    attributes_of,
+    bases_of,
+    derives_from,
+    home_of,
+    is_exactly,
+    is_own,
+    members_of,
+    own_attribute,
+)
+from ..tables import classes_of
+from .databases import is_query, only_prepares, tables_written
+from .effects import Outside, Statement, run_with
 from .reach import value_of, with_imports
 from .source import (
     bound_by,
@@ -29,16 +40,7 @@ from .source import (
     root_name,
     statements_in,
 )
-from .tables import classes_of
-from .tables.classes import derives_from, is_exactly, own_attribute
-from .values import (
-    DATA_PACKAGES,
-    Namespace,
-    attributes_of,
-    bases_of,
-    home_of,
-    members_of,
-)
+from .values import DATA_PACKAGES, Namespace
 
 Verb = Literal["read", "replace", "append", "delete"]
 

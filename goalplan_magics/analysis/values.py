@@ -8,12 +8,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
-from .tables import PACKAGES, adapter_of, is_table
-from .tables.classes import derives_from, own_attribute
+from ..introspection.objects import (
+    ABSENT,
+    attributes_of,
+    bases_of,
+    derives_from,
+    home_of,
+    members_of,
+)
+from ..tables import PACKAGES, adapter_of, is_table
 
 Namespace = Mapping[str, Any]
 Place = tuple[Any, ...]  # a variable's name, then keys, columns or attributes: ("df", "price")
-ABSENT: Any = object()
 
 # Their functions work on what they are given, and return the result.
 DATA_PACKAGES = PACKAGES | {
@@ -26,18 +32,6 @@ _FIXED = _ATOMS.union(map(id, (tuple, frozenset, *_CODE)))
 _COLLECTIONS = (dict, list, tuple, set, frozenset, deque)
 _MOST_PARTS = 1_000
 _MOST_ITEMS = 20_000
-
-
-def home_of(value: Any) -> list[str]:
-    """The module that defines it or its class, split at the dots."""
-    kind = type(value)
-    if kind is types.ModuleType:
-        home = vars(value).get("__name__")
-    elif kind is types.FunctionType or kind is types.BuiltinFunctionType:
-        home = value.__module__
-    else:
-        home = own_attribute(value if issubclass(kind, type) else kind, "__module__")
-    return home.split(".") if type(home) is str else [""]
 
 
 def is_data(value: object) -> bool:
@@ -166,26 +160,6 @@ def _function_of(member: Any) -> object:
 def _is_record(value: object) -> bool:
     """An object of one of the notebook's classes, or a `SimpleNamespace`."""
     return type(value) is types.SimpleNamespace or home_of(type(value)) == ["__main__"]
-
-
-def attributes_of(value: object) -> dict[str, Any]:
-    """Its `__dict__`, unless its class has put code of its own in that place."""
-    for base in bases_of(type(value)):
-        slot: Any = members_of(base).get("__dict__")
-        if type(slot) in (types.GetSetDescriptorType, types.MemberDescriptorType):
-            found = slot.__get__(value)
-            return found if type(found) is dict else {}
-    return {}
-
-
-def members_of(kind: type) -> dict[str, Any]:
-    """Read past any metaclass."""
-    return dict(vars(type)["__dict__"].__get__(kind))
-
-
-def bases_of(kind: type) -> tuple[type, ...]:
-    """Read past any metaclass."""
-    return tuple(vars(type)["__mro__"].__get__(kind))
 
 
 @lru_cache(1024)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ..analysis.name_flow import name_flow
+from ..analysis.source import name_flow
 from ..core.errors import GoalPlanError
 from ..core.events import CellKept, RunStarted
 from ..core.history import RunRecord
@@ -20,7 +20,7 @@ from ..keep.kept_format import Damage
 from ..kernel.run.execute import describe_error
 from ..ui.cards.kept import restored_code
 from ..ui.run_view import RunView
-from ..variables.undo.changes import listed
+from ..variables.reports import listed
 from .notebook import Notebook
 
 

@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from ..proof.check_runner import KernelCheckRunner
     from ..ui.labextension_link import LabextensionLink
     from ..ui.ledger import Ledger
-    from ..variables.undo.manager import UndoManager
+    from ..variables.undo import UndoManager
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class Session:
         from ..kernel.look.page import Page
         from ..kernel.workspace import KernelWorkspace
         from ..ui.labextension_link import LabextensionLink
-        from ..variables.undo.manager import UndoManager
+        from ..variables.undo import UndoManager
 
         workspace = KernelWorkspace(
             shell, cells, file, self.history, self.mask, self.redactor.for_model

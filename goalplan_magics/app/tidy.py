@@ -6,8 +6,8 @@ from functools import cached_property
 
 from ..agent import prompts
 from ..agent.rewriting import ask_for_code
-from ..analysis.name_flow import name_flow
 from ..analysis.reach import reach_of
+from ..analysis.source import name_flow
 from ..core.errors import Cancelled, Denied, GoalPlanError
 from ..core.events import RunStarted, Tidied, WentStale
 from ..core.history import RunRecord
@@ -15,14 +15,14 @@ from ..core.run import Run
 from ..core.text import MASK, counted, one_line
 from ..core.work import KeptPart, Piece
 from ..core.workspace import Outcome
+from ..introspection.objects import ABSENT
 from ..keep.cell import TargetCell
 from ..proof.tidy import EffectsOfWork, ValuesAfterWork, made_anew, reads_other_inputs
 from ..ui.blocks import bar, note
 from ..ui.controls.consent import ask_yes_or_no
 from ..ui.run_view import RunView
-from ..variables.undo.bindings import ABSENT
-from ..variables.undo.changes import listed
-from ..variables.undo.trial import Trial
+from ..variables.guards import Trial
+from ..variables.reports import listed
 from .notebook import Notebook
 
 _TRIES = 2

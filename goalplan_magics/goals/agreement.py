@@ -10,7 +10,7 @@ from ..agent import prompts
 from ..agent.actions import Proposal
 from ..agent.pieces import propose
 from ..agent.turn import TurnEnd
-from ..analysis.name_flow import name_flow
+from ..analysis.source import name_flow
 from ..core.errors import GoalPlanError, StoppedShort
 from ..core.events import AgentSaid
 from ..core.records import Solution

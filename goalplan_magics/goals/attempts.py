@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..agent import prompts
 from ..agent.turn import TurnEnd
 from ..analysis.effects import Outside
-from ..analysis.name_flow import name_flow
+from ..analysis.source import name_flow
 from ..core import events
 from ..core.errors import CutReply, EmptyReply, GoalPlanError
 from ..core.workspace import Outcome

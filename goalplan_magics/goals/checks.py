@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
-from ..analysis.name_flow import NameFlow
+from ..analysis.source import NameFlow
 
 HIDDEN_MARK = re.compile(r"#[^\w\n#]*hidden\b", re.IGNORECASE)
 # Not "# hidden layer", which ordinary code says of a network.

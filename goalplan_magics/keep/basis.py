@@ -12,14 +12,14 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from ..analysis.effects import effects, run_with
-from ..analysis.name_flow import NameFlow
 from ..analysis.outside import COMPUTING
 from ..analysis.reach import BY_STRING
-from ..analysis.source import called_name, identifiers, magic_of, statements_in
-from ..analysis.values import Namespace, functions_in, home_of, is_imported, is_notebooks, reached
+from ..analysis.source import NameFlow, called_name, identifiers, magic_of, statements_in
+from ..analysis.values import Namespace, functions_in, is_imported, is_notebooks, reached
 from ..core.answers import NO_BASIS, AnswerRecord, Recheck
 from ..core.look import QueryResult
 from ..core.work import Basis, Piece
+from ..introspection.objects import home_of
 from ..kernel.folder import file_source, is_file_source
 from ..variables.digests import IsStopped, digest, file_digest
 from .kept_format import in_mid_cell

@@ -11,8 +11,7 @@ from typing import Any
 import nbformat
 
 from ..analysis.effects import effects_of
-from ..analysis.name_flow import NameFlow, name_flow
-from ..analysis.source import magic_of, parse_cell, parse_python
+from ..analysis.source import NameFlow, magic_of, name_flow, parse_cell, parse_python
 from ..analysis.values import Namespace, reached
 from ..core.errors import GoalPlanError
 from ..core.events import Undone, UserCodeRan

@@ -12,8 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
-from ..analysis.name_flow import NameFlow
-from ..analysis.source import magic_of, parse_cell, parse_python, statements_in
+from ..analysis.source import NameFlow, magic_of, parse_cell, parse_python, statements_in
 from ..core.errors import GoalPlanError
 from ..core.text import one_line, unix_lines
 from ..core.work import Basis, Ending, KeptPart, KeptQuery, KeptWarning, Piece, WarningKind

@@ -6,8 +6,7 @@ from dataclasses import is_dataclass, replace
 from typing import Any
 
 from ..analysis.effects import Statement, effects_of
-from ..analysis.name_flow import NameFlow, name_flow
-from ..analysis.source import identifiers, statements_in
+from ..analysis.source import NameFlow, identifiers, name_flow, statements_in
 from ..analysis.values import Namespace
 from ..core.events import UserCodeRan
 from ..core.history import RunHistory, RunRecord

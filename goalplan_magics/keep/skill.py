@@ -4,7 +4,7 @@ import builtins
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
-from ..analysis.name_flow import name_flow
+from ..analysis.source import name_flow
 from ..core.history import RunHistory, RunRecord
 from ..core.text import MASK, Mask, paragraphs
 from ..core.work import KeptWarning, Piece

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..analysis.effects import effects_of
-from ..analysis.made_up import MadeUpData
+from ..analysis.origins import MadeUpData
 from ..analysis.source import statements_in
 from ..core.history import RunHistory
 from ..core.messages import Message
@@ -150,8 +150,7 @@ class KernelWorkspace:
             yield watch
 
     def run(self, code: str, timeout: float, sharing: Sharing, once: Once) -> Outcome:
-        from ..analysis.randomness import drew_unseeded, generator_states
-        from ..analysis.reruns import Rerun
+        from ..analysis.reruns import Rerun, drew_unseeded, generator_states
 
         namespace, states = self.shell.user_ns, generator_states()
         tables = self.made_up.real_tables(code)

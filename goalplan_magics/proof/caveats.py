@@ -12,22 +12,21 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from ..analysis.constants import constants, held_to_a_threshold
 from ..analysis.effects import Statement
-from ..analysis.inputs import inputs_to_watch
-from ..analysis.made_up import MadeUpData
-from ..analysis.name_flow import NameFlow
-from ..analysis.reach import attributes_reached, is_test_file, names_reached
-from ..analysis.tables import adapter_of, classes_of
-from ..analysis.values import ABSENT, DATA_PACKAGES, Namespace, Place, is_notebooks, value_at
+from ..analysis.origins import MadeUpData, constants, held_to_a_threshold
+from ..analysis.reach import attributes_reached, inputs_to_watch, is_test_file, names_reached
+from ..analysis.source import NameFlow
+from ..analysis.values import DATA_PACKAGES, Namespace, Place, is_notebooks, value_at
 from ..core import events
 from ..core.history import RunRecord
 from ..core.text import one_line
 from ..core.workspace import CheckResult
 from ..goals.checks import is_hidden
 from ..goals.goal import Goal
+from ..introspection.objects import ABSENT
 from ..kernel.folder import current_folder
 from ..kernel.run.checks import CheckRun
+from ..tables import adapter_of, classes_of
 from ..variables.digests import Fingerprint, IsStopped, file_digest, fingerprint
 
 Kind = Literal["variable", "file", "hidden file", "made up"]

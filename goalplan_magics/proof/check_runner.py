@@ -9,10 +9,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..analysis.effects import Outside, effects, run_with
-from ..analysis.name_flow import NameFlow
 from ..analysis.reach import attributes_reached, builtins_called, names_reached
-from ..analysis.source import bound_by
-from ..analysis.values import ABSENT, Namespace, is_imported
+from ..analysis.source import NameFlow, bound_by
+from ..analysis.values import Namespace, is_imported
 from ..core import events
 from ..core.history import RunHistory, RunRecord
 from ..core.messages import Message
@@ -20,16 +19,17 @@ from ..core.records import GoalRecord
 from ..core.text import one_line
 from ..core.workspace import CheckResult, Result
 from ..goals.checks import claim_of, is_hidden
+from ..introspection.objects import ABSENT
 from ..kernel.run.checks import CheckRun
 from ..kernel.run.fresh_modules import FreshModules
 from ..kernel.workspace import KernelWorkspace
 from ..variables.digests import fingerprint
-from ..variables.undo.changes import listed
-from ..variables.undo.guard import TakenBack
+from ..variables.guards import TakenBack
+from ..variables.reports import listed
 from .caveats import Caveat, read_caveat
 
 if TYPE_CHECKING:
-    from ..variables.undo.guard import Guard
+    from ..variables.guards import Guard
     from .caveats import Audit
 
 _WRITES_OUTSIDE = "it writes to a database or installs a package, so it was not run."
@@ -61,7 +61,7 @@ class KernelCheckRunner:
         shell = workspace.shell
         self._adopt(record)
         if record.protected:
-            from ..variables.undo.guard import Guard
+            from ..variables.guards import Guard
 
             self._guard = Guard(shell, record.protected)
         try:
@@ -126,8 +126,8 @@ class KernelCheckRunner:
         self, check: str, timeout: float, replaced: set[str]
     ) -> tuple[CheckResult, CheckRun]:
         """Read a model's check, and put back what it changes."""
-        from ..variables.copies.budgets import StopCheck
-        from ..variables.undo.guard import CodeGuard
+        from ..variables.budgets import StopCheck
+        from ..variables.guards import CodeGuard
 
         shell = self._workspace.shell
         guard = CodeGuard(shell, check, StopCheck(self._workspace.stop.is_set))

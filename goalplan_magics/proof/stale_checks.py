@@ -5,15 +5,15 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ..analysis.effects import Statement, effects_of
-from ..analysis.name_flow import name_flow
-from ..analysis.source import identifiers
-from ..analysis.values import ABSENT, Namespace, functions_held, globals_read, reached
+from ..analysis.source import identifiers, name_flow
+from ..analysis.values import Namespace, functions_held, globals_read, reached
 from ..core import events
 from ..core.history import RunHistory
 from ..core.ran import Ran
 from ..core.records import GoalRecord
 from ..core.state import ScopeState
-from ..variables.copies.budgets import StopCheck
+from ..introspection.objects import ABSENT
+from ..variables.budgets import StopCheck
 from ..variables.marks import Mark, mark, objects_in
 
 

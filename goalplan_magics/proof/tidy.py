@@ -12,16 +12,15 @@ from functools import partial
 from tempfile import TemporaryDirectory
 
 from ..analysis.effects import Outside, Statement
-from ..analysis.name_flow import NameFlow, name_flow
 from ..analysis.outside import outside_of, read_code, read_in_order
 from ..analysis.reruns import meanings
-from ..analysis.source import statements_in
-from ..analysis.tables.classes import is_exactly
-from ..analysis.values import Namespace, home_of, is_imported
+from ..analysis.source import NameFlow, name_flow, statements_in
+from ..analysis.values import Namespace, is_imported
 from ..core.errors import GoalPlanError
 from ..core.ran import Ran
 from ..core.text import one_line
 from ..core.work import Piece
+from ..introspection.objects import home_of, is_exactly
 from ..variables.digests import IsStopped, fingerprint
 
 # A figure, a file or a connection is a means, and has no value to compare.

@@ -24,11 +24,11 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_64, xxh3_64_intdigest
 
-from ..analysis.modules import own_source
-from ..analysis.tables import PACKAGES, storage_of
-from ..analysis.tables.arrays import bytes_of, owner_of, stretches
-from ..analysis.tables.classes import derives_from, package_of
+from ..analysis.reach import own_source
+from ..introspection.objects import derives_from, package_of
 from ..kernel.run.stamps import LOGS, Sampler
+from ..tables import PACKAGES, storage_of
+from ..tables.arrays import bytes_of, owner_of, stretches
 
 _STRETCH = 4_096  # items that are read at once
 _LONG_TEXT = 1_000

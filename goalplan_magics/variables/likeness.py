@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from numbers import Number
 from typing import Any
 
-from ..analysis.tables import adapter_of
-from ..analysis.tables.adapter import Adapter
-from ..analysis.tables.classes import is_exactly
-from ..analysis.tables.plain_values import MISSING, is_plain, text_of
+from ..introspection.objects import MISSING, is_exactly, is_plain, text_of
+from ..tables import adapter_of
+from ..tables.adapter import Adapter
 from .digests import IsStopped, digest
 
 _MOST_VALUES = 2_000_000

@@ -6,11 +6,10 @@ nothing alive, and taking one runs none of the user's code.
 
 from typing import NamedTuple
 
-from ..analysis.tables.arrays import owner_of
-from .copies.budgets import MEGABYTE, MemoryBudget, StopCheck
-from .copies.buffers import Array, Buffer
-from .copies.tables import Table
-from .copies.walk import take_part
+from ..tables.arrays import owner_of
+from .budgets import MEGABYTE, MemoryBudget, StopCheck
+from .saved import Array, Buffer, Table
+from .snapshots import take_part
 
 _REFERENCE_BYTES = MEGABYTE  # about 10 ms of reading
 _DATA_BYTES = 1_000 * MEGABYTE  # about 50 ms

@@ -7,7 +7,7 @@ import pytest
 
 from goalplan_magics.analysis.effects import effects_of
 from goalplan_magics.analysis.failures import changed_before_raising, halt_of
-from goalplan_magics.analysis.name_flow import name_flow
+from goalplan_magics.analysis.source import name_flow
 
 DATABASES = """\
 import sqlite3, duckdb, pandas as pd

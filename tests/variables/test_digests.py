@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from goalplan_magics.analysis.tables.adapter import BATCH_ROWS
+from goalplan_magics.tables.adapter import BATCH_ROWS
 from goalplan_magics.variables.digests import digest, file_digest, fingerprint
 
 SET_UP = """

@@ -4,7 +4,7 @@ import pytest
 
 SETUP = """\
 import numpy as np, pandas as pd, types
-from goalplan_magics.variables.undo.guard import Guard
+from goalplan_magics.variables.guards import Guard
 df, y = pd.DataFrame({"a": [1, 2]}), np.arange(4)
 part, cfg, n = y[:2], types.SimpleNamespace(sizes=[1]), 5
 """

@@ -31,7 +31,7 @@ def test_no_other_module_names_a_table_library_or_its_classes():
 
 def test_asking_the_adapters_imports_no_library():
     script = (
-        "import sys, goalplan_magics.analysis.tables as tables\n"
+        "import sys, goalplan_magics.tables as tables\n"
         "assert not (tables.is_table([]) or tables.storage_of(list) or tables.classes_of())\n"
         "assert not {*tables.PACKAGES, 'numpy'} & set(sys.modules)"
     )

@@ -5,8 +5,7 @@ import textwrap
 from difflib import SequenceMatcher
 from itertools import groupby, pairwise
 
-from ...analysis.name_flow import name_flow
-from ...analysis.source import parse_cell
+from ...analysis.source import name_flow, parse_cell
 from ...core.text import unix_lines
 
 _ALIKE = 0.6

@@ -12,11 +12,18 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
-from ...analysis.tables.classes import is_exactly, own_attribute
-from ...analysis.tables.plain_values import is_plain, text_of
-from ...analysis.values import attributes_of, bases_of, home_of, members_of
-from ...analysis.watching import is_users
 from ...core.text import one_line, paragraphs
+from ...introspection.objects import (
+    attributes_of,
+    bases_of,
+    home_of,
+    is_exactly,
+    is_plain,
+    members_of,
+    own_attribute,
+    text_of,
+)
+from ...introspection.watching import is_users
 
 _COMPILED = (types.BuiltinFunctionType, types.MethodDescriptorType, types.WrapperDescriptorType)
 _DEEPEST = 10

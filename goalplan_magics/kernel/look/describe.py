@@ -11,10 +11,10 @@ from contextlib import suppress
 from itertools import groupby, islice
 from typing import Any
 
-from ...analysis.tables import PACKAGES, adapter_of, lazy_adapter_of
-from ...analysis.tables.adapter import Adapter
-from ...analysis.tables.classes import is_exactly, own_attribute, package_of
 from ...core.text import counted, one_line
+from ...introspection.objects import is_exactly, own_attribute, package_of
+from ...tables import PACKAGES, adapter_of, lazy_adapter_of
+from ...tables.adapter import Adapter
 from .schemas import Tables, duckdb_tables, resolved, sqlite_tables
 
 IsShown = Callable[[str], bool]  # asked with the text of each label

@@ -10,14 +10,21 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
-from ...analysis.databases import is_connection
-from ...analysis.tables import ADAPTERS, adapter_of, is_table, shape_of
-from ...analysis.tables.classes import is_exactly, own_attribute
-from ...analysis.tables.plain_values import is_plain, text_of
-from ...analysis.values import ABSENT, attributes_of, bases_of, members_of
-from ...analysis.watching import Stopped
 from ...core.look import LookError
 from ...core.text import Mask, head_and_tail, one_line
+from ...introspection.connections import is_connection
+from ...introspection.objects import (
+    ABSENT,
+    attributes_of,
+    bases_of,
+    is_exactly,
+    is_plain,
+    members_of,
+    own_attribute,
+    text_of,
+)
+from ...introspection.watching import Stopped
+from ...tables import ADAPTERS, adapter_of, is_table, shape_of
 from .definitions import definition, is_definition, is_own_definition, needs_to_show
 from .describe import describe, label_of, shown_positions
 from .places import NotStored, evaluate, follow, member_of, read_place, root_value, run_library

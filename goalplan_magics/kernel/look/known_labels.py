@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from ...analysis.tables import adapter_of, is_table, lazy_adapter_of
-from ...analysis.tables.classes import is_exactly
 from ...core.sharing import Labels
+from ...introspection.objects import is_exactly
+from ...tables import adapter_of, is_table, lazy_adapter_of
 from .describe import describe
 
 _PLACEHOLDER = "<label withheld>"

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 
-from ...analysis.tables import PACKAGES
+from ...tables import PACKAGES
 
 _OF_INTEREST = (
     *sorted(PACKAGES), "duckdb", "numpy", "scipy", "statsmodels", "scikit-learn",

@@ -16,15 +16,21 @@ from functools import cached_property, partial
 from operator import getitem
 from typing import Any, NamedTuple
 
-from ...analysis.databases import is_connection
 from ...analysis.source import parse_python
-from ...analysis.tables import adapter_of, is_table
-from ...analysis.tables.classes import own_attribute
-from ...analysis.tables.plain_values import is_plain, kinds_in
-from ...analysis.values import ABSENT, attributes_of, bases_of, members_of
-from ...analysis.watching import Stopped, leads_outside, watched
 from ...core.look import LookError
 from ...core.text import one_line
+from ...introspection.connections import is_connection
+from ...introspection.objects import (
+    ABSENT,
+    attributes_of,
+    bases_of,
+    is_plain,
+    kinds_in,
+    members_of,
+    own_attribute,
+)
+from ...introspection.watching import Stopped, leads_outside, watched
+from ...tables import adapter_of, is_table
 from .definitions import is_definition, is_users_function
 from .describe import label_of
 from .query_tables import is_lazy

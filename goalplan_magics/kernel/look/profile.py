@@ -15,11 +15,10 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
-from ...analysis.tables import adapter_of
-from ...analysis.tables.adapter import Column
-from ...analysis.tables.classes import own_attribute
-from ...analysis.tables.plain_values import MISSING, is_plain, kinds_in, text_of
 from ...core.text import Mask, counted, head_and_tail, one_line
+from ...introspection.objects import MISSING, is_plain, kinds_in, own_attribute, text_of
+from ...tables import adapter_of
+from ...tables.adapter import Column
 from .describe import label_of, shown_positions
 from .text_flaws import flaws_in
 

@@ -6,13 +6,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ...analysis.tables import adapter_of, is_stream, lazy_adapter_of
-from ...analysis.tables.sql import Inexact, SqlColumn, SqlTable, quoted
-from ...analysis.tables.statement import Part, Statement
 from ...core.look import LookError
 from ...core.text import one_line
+from ...tables import adapter_of, is_stream, lazy_adapter_of
+from ...tables.sql import Inexact, Part, SqlColumn, SqlTable, quoted
 from . import relations
 from .query_results import MOST_ROWS
+from .query_statement import Statement
 
 _UNREAD = "this way of reading it was not foreseen. Name it in the query"
 

@@ -7,12 +7,10 @@ from datetime import date, datetime
 from functools import partial
 from typing import Any
 
-from ...analysis.tables import arrow_sql
-from ...analysis.tables.classes import is_exactly
-from ...analysis.tables.lazy import MOST_BYTES, TOO_LARGE
-from ...analysis.tables.sql import Inexact, SqlColumn, SqlTable, cast_to
-from ...analysis.tables.statement import Part
-from ...analysis.watching import Stopped, watched
+from ...introspection.objects import is_exactly
+from ...introspection.watching import Stopped, watched
+from ...tables.arrow import sql_table
+from ...tables.sql import MOST_BYTES, TOO_LARGE, Inexact, Part, SqlColumn, SqlTable, cast_to
 from .query_results import fetch_aside
 
 _PYTHON_KINDS = {
@@ -59,7 +57,7 @@ def _computed(relation: Any, part: Part) -> SqlTable:
     if relation.aggregate(" + ".join(sizes)).fetchall()[0][0] > MOST_BYTES:
         raise Inexact(TOO_LARGE)
     columns = [f"{value} AS c{n}" for n, value in values.items()] or ["true AS row"]
-    table = arrow_sql.for_sql(relation.project(", ".join(columns)).to_arrow_table(), Part())
+    table = sql_table(relation.project(", ".join(columns)).to_arrow_table(), Part())
 
     def column(position: int) -> SqlColumn:
         found = replace(table.column(list(read).index(position)), unlike={})  # as it is DuckDB's

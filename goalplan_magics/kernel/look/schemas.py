@@ -6,7 +6,7 @@ from contextlib import closing, nullcontext, suppress
 from types import FrameType
 from typing import Any
 
-from ...analysis.tables.adapter import Adapter
+from ...tables.adapter import Adapter
 
 Tables = dict[str, list[tuple[object, object]]]  # each column's name and type
 

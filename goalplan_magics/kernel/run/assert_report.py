@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from ...analysis.name_flow import NameFlow
-from ...analysis.source import names_in
+from ...analysis.source import NameFlow, names_in
 from ...analysis.values import Namespace
 from ...core.text import Mask, head_and_tail, one_line
 from .assert_recorder import Recorder

@@ -4,8 +4,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
-from ...analysis.name_flow import NameFlow
-from ...analysis.source import names_in
+from ...analysis.source import NameFlow, names_in
 from ...core.text import Mask
 from .assert_recorder import Recorder, recorder_call
 from .assert_report import MOST_VALUES, AssertReport

@@ -2,8 +2,8 @@
 
 import ast
 
-from ...analysis.values import ABSENT
 from ...core.text import Mask
+from ...introspection.objects import ABSENT
 from .assert_recorder import RECORDER
 from .assert_values import AssertValues, Failed
 from .execute import Shell, evaluate

@@ -13,11 +13,16 @@ from pathlib import Path
 from typing import Any
 
 from ...analysis.effects import run_with
-from ...analysis.modules import imported_by, own_modules_used, own_source, with_imported
-from ...analysis.own_files import is_own
-from ...analysis.reach import names_reached
+from ...analysis.reach import (
+    imported_by,
+    names_reached,
+    own_modules_used,
+    own_source,
+    with_imported,
+)
 from ...analysis.source import bound_by, statements_in
-from ...analysis.values import ABSENT, is_imported
+from ...analysis.values import is_imported
+from ...introspection.objects import ABSENT, is_own
 from .bytecode import drop_old_bytecode
 
 Stamp = tuple[int, ...]

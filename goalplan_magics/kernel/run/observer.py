@@ -10,12 +10,13 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
-from ...analysis.databases import database_at, databases_of, tables_written
-from ...analysis.effects import IN_MEMORY, Outside
+from ...analysis.databases import tables_written
+from ...analysis.effects import Outside
 from ...analysis.outside import Reading, is_open_for_writing, outside_of
 from ...analysis.reruns import Seen, meanings
-from ...analysis.tables.classes import derives_from
 from ...core.ran import Ran
+from ...introspection.connections import IN_MEMORY, database_at, databases_of
+from ...introspection.objects import derives_from
 from ...paths import home_folder
 from ...settings import settings_of
 from ..folder import current_folder

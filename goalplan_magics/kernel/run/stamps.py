@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ...analysis.outside import is_open_for_writing
-from ...analysis.tables.classes import derives_from, loaded_class
+from ...introspection.objects import derives_from, loaded_class
 
 _MOST_ENTRIES = 2_000
 _MOST_IN_A_FOLDER = 1_000  # so that one huge folder does not keep us from the others

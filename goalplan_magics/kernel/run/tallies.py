@@ -8,10 +8,10 @@ from itertools import islice
 from typing import Any
 
 from ...analysis.source import called_name, names_in
-from ...analysis.tables import adapter_of, is_table
-from ...analysis.tables.adapter import Column
-from ...analysis.tables.plain_values import is_plain, text_of
 from ...analysis.values import Namespace
+from ...introspection.objects import is_plain, text_of
+from ...tables import adapter_of, is_table
+from ...tables.adapter import Column
 from .value_text import size_of
 
 _MOST_ROWS = 5

@@ -5,10 +5,9 @@ import reprlib
 from numbers import Number
 from typing import Any
 
-from ...analysis.tables import shape_of
-from ...analysis.tables.classes import is_exactly, own_attribute
-from ...analysis.tables.plain_values import is_dtype, is_plain, text_of
 from ...core.text import ELLIPSIS, Mask, clip_bytes, one_line
+from ...introspection.objects import is_dtype, is_exactly, is_plain, own_attribute, text_of
+from ...tables import shape_of
 
 SHORT_TEXT = 80
 _MOST_ITEMS = 10

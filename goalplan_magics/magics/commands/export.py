@@ -17,7 +17,7 @@ from ...kernel.frontend.notebook_file import saved_cell_ids
 from ...masking import MASK
 from ...ui.blocks import bar, note
 from ...ui.run_view import RunView
-from ...variables.undo.changes import listed
+from ...variables.reports import listed
 from ..flags import read_arguments
 
 _CHANGES_FOLDER = re.compile(r"\bchdir\b|^\s*%?(?:cd|pushd)\b", re.MULTILINE)

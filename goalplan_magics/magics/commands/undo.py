@@ -14,7 +14,7 @@ from ...ui.blocks import note
 from ...ui.controls.consent import ask_yes_or_no
 from ...ui.run_view import RunView
 from ...ui.screen import Screen
-from ...variables.undo.wording import later_changes
+from ...variables.reports import later_changes
 from ..flags import read_arguments
 
 _UNDO_LINE = re.compile(r"^%goalplan[ \t]+undo\b.*", re.MULTILINE)

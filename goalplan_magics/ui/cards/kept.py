@@ -9,8 +9,7 @@ from ...core.history import RunRecord
 from ...core.records import GoalRecord
 from ...goals.goal import Goal
 from ...goals.steering import body_of
-from ...variables.undo.restore import Restored
-from ...variables.undo.wording import what_is_back, what_is_not_back, what_stays
+from ...variables.reports import Restored, what_is_back, what_is_not_back, what_stays
 from ..blocks import BLANK, Block, bar, details, hint, joined, lines, muted, note
 from ..markup import escape, python
 from .goal import goal_card, standing

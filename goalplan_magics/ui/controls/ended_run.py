@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ...core.events import Event, EventStream, RunStarted, UndoDropped, Undone
-from ...variables.undo.wording import later_changes
+from ...variables.reports import later_changes
 from ..blocks import BLANK, Block, bar
 from ..screen import Screen
 from .buttons import ButtonPanel, Dispatch, button_row, html_widget

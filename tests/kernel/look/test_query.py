@@ -10,10 +10,10 @@ import pyarrow as pa
 import pytest
 from dateutil.tz import gettz
 
-from goalplan_magics.analysis.tables import adapter_of
-from goalplan_magics.analysis.tables.statement import Part
 from goalplan_magics.core.look import LookError
 from goalplan_magics.kernel.look.query import run_query
+from goalplan_magics.tables import adapter_of
+from goalplan_magics.tables.sql import Part
 
 DATA = {"city": ["Lima", "Lima", None], "n": [1, 2, 4]}
 

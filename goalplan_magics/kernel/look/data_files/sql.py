@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ....analysis.tables.sql import quoted
+from ....tables.sql import quoted
 
 
 def identifier(name: str) -> str:

@@ -5,10 +5,9 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from ....analysis.databases import databases_of, engine_of, is_alchemy, is_psycopg
-from ....analysis.effects import IN_MEMORY
-from ....analysis.tables.classes import derives_from
 from ....core.text import MASK, Mask
+from ....introspection.connections import IN_MEMORY, databases_of, engine_of, is_alchemy, is_psycopg
+from ....introspection.objects import derives_from
 from ...folder import file_source
 from .sqlite import require_idle
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from ....analysis.databases import database_at, engine_of
-from ....analysis.tables.classes import derives_from
 from ....core.look import LookError
+from ....introspection.connections import database_at, engine_of
+from ....introspection.objects import derives_from
 from .catalogue import Table, keys_written, written
 from .postgres import Postgres
 from .reading import CLOSED, Canceller, Database, Rows

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from ....analysis.tables.sql import quoted
 from ....core.look import LookError
 from ....core.text import counted, one_line
+from ....tables.sql import quoted
 
 Link = tuple[Sequence[str], str, Sequence[str]]  # some columns, and the table and columns they mean
 

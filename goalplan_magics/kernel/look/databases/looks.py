@@ -6,10 +6,10 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from ....analysis.databases import is_alchemy, is_psycopg
-from ....analysis.tables.classes import derives_from
 from ....core.look import LookError, QueryResult
 from ....core.text import Mask
+from ....introspection.connections import is_alchemy, is_psycopg
+from ....introspection.objects import derives_from
 from ....masking.known_secrets import SHORTEST_SECRET
 from ...folder import file_source
 from ...run.stamps import Sampler

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
-from ....analysis.tables.classes import derives_from
 from ....core.look import LookError
+from ....introspection.objects import derives_from
 from ..query_results import MOST_ROWS, READ_CHARS
 from .catalogue import Table, grouped
 from .reading import BUSY, CLOSED, UNCOMMITTED, Canceller, Database, Lend, Rows

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ....analysis.databases import is_connection
 from ....core.look import LookError
 from ....core.text import one_line
+from ....introspection.connections import is_connection
 from ...run.stamps import Sampler
 from ..files import allowed_path
 from ..places import Step, follow, read_place

@@ -14,9 +14,9 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
-from ....analysis.databases import sqlite_files, sqlite_rows
-from ....analysis.tables.sql import quoted
 from ....core.look import LookError
+from ....introspection.connections import sqlite_files, sqlite_rows
+from ....tables.sql import quoted
 from ...run.stamps import Sampler, stamp_files
 from ..query_results import MOST_ROWS, READ_CHARS, fetch_aside
 from .catalogue import Link, Table, keys_written, written

@@ -5,9 +5,9 @@ from collections import Counter
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ....analysis.tables.statement import sqlglot_silenced
 from ....core.look import LookError
 from ....core.text import one_line
+from ..query_statement import sqlglot_silenced
 
 _ONLY_READS = "Send a SELECT, use inspect for tables and columns, or change data with run_python."
 

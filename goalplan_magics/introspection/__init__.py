@@ -1,0 +1,1 @@
+"""Looking at live objects without running the user's code or importing their libraries."""
