@@ -11,7 +11,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.kernel import Cell, Kernel
 
-from goalplan_magics.core.fences import find_fences
+from goalplan_magics.core.markdown import find_fences
 from goalplan_magics.settings import GoalPlan
 
 from ._counter import Counter

@@ -8,8 +8,7 @@ import secrets
 import sys
 import tempfile
 
-from goalplan_magics.agent.briefs import short_brief
-from goalplan_magics.agent.formats import FencedText
+from goalplan_magics.agent.formats import FencedText, short_brief
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.local.llama import start_server
 from goalplan_magics.paths import home_folder

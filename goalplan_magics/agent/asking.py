@@ -1,14 +1,75 @@
-"""`%ask` and `%fix`: one turn of the conversation, with no plan and no judge."""
+"""Showing a model the cell that failed and those that it depends on, so that it can mend any."""
 
+from ..analysis.dependents import feeding
 from ..core.errors import StoppedShort
 from ..core.events import AgentSaid
 from ..core.run import Run
 from ..core.state import ScopeState
+from ..core.text import head_and_tail, paragraphs
+from ..core.workspace import FailedCell, PageCell
+from ..goals.hidden_checks import PLACEHOLDER
 from . import prompts
-from .edits.fixing import FailedCell, fix_request
-from .mentions import attach_mentions
+from .cell_edits import cell_language
+from .looking import attach_mentions
 from .stopping import answer_question
 from .turn import AgentTurn, Kind
+
+_CELL_CHARS = 12_000
+_MOST_SUSPECTS, _SUSPECT_CHARS = 5, 1500
+
+
+def suspect(run: Run, failed: FailedCell, *, is_kept: bool = False) -> PageCell:
+    """From now on in this run, a block may correct it or a cell above. Returns it as it reads now.
+
+    A kept cell is mended by running code, and only the cells above it by edits.
+    """
+    page = run.looker.cells() if run.looker else []
+    by_text = (n for n, cell in enumerate(page) if cell.source.strip() == failed.source.strip())
+    by_id = (n for n, cell in enumerate(page) if cell.id == failed.cell_id)
+    position = next(by_id, max(by_text, default=len(page)))
+    page = page if position < len(page) else [*page, PageCell("failed", "code", failed.source)]
+    above = shared_cells_feeding(run, page, position)
+    edits = run.edits
+    edits.page, edits.failed = page, page[position]
+    edits.suspects = [page[position]] * (not is_kept) + above[:_MOST_SUSPECTS]
+    edits.note_read(edits.suspects)
+    return page[position]
+
+
+def shared_cells_feeding(run: Run, page: list[PageCell], position: int) -> list[PageCell]:
+    """Those that the cell at `position` depends on, and that a model may be sent. Nearest first."""
+    above = (page[n] for n in feeding([c.source * (c.kind == "code") for c in page], position))
+    shares_all = "history" in run.sharing.words
+    return [cell for cell in above if shares_all or (run.sharing.cells and cell.ran_since_load)]
+
+
+def fix_request(run: Run, failed: FailedCell, words: str) -> str:
+    cell, limit = suspect(run, failed), run.output_limit("agent")
+    run.edits.expects_one = True
+    shown = head_and_tail(run.redact(cell.source), min(_CELL_CHARS, 2 * limit))
+    run.note_sent(shown)
+    error = run.without_labels(failed.error, shown)
+    has_changed = cell.source.strip() != failed.source.strip()
+    return paragraphs(
+        f"In the cell below, keep each `{PLACEHOLDER}` line where it is." * (PLACEHOLDER in shown),
+        prompts.failed_cell(shown, cell_language(cell), has_changed=has_changed),
+        f"The error:\n{head_and_tail(run.redact(error), limit // 2)}",
+        cells_above(run),
+        prompts.fix_order(cell.id if run.policy("agent").may_look else ""),
+        prompts.user_words(words),
+    )
+
+
+def cells_above(run: Run) -> str:
+    """The cells that the failed one depends on, with their ids, for a model that can edit them."""
+    above = [cell for cell in run.edits.suspects if cell is not run.edits.failed]
+    if not (above and run.policy("agent").may_look):
+        return ""
+    listed = (
+        f"Cell {cell.id}:\n```python\n{head_and_tail(run.redact(cell.source), _SUSPECT_CHARS)}\n```"
+        for cell in reversed(above)
+    )
+    return "\n".join([prompts.CELLS_ABOVE, *listed])
 
 
 def ask_agent(run: Run, words: str, *, goes_on: bool = False) -> None:

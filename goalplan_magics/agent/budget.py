@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from math import ceil
 
 from ..core.errors import GoalPlanError
-from ..core.messages import Message
-from ..core.model import ModelInfo, Reply, Request, Usage
+from ..core.model import Message, ModelInfo, Reply, Request, Usage
 from ..core.text import byte_size
 
 # Only for what no server has counted yet. Prose is nearer 4 and numbers nearer 2.

@@ -1,19 +1,37 @@
 """Adding one exchange to a conversation."""
 
+from dataclasses import replace
 from datetime import date
 from typing import Literal
 
-from ..core.errors import ContextOverflow, CutReply, EmptyReply
-from ..core.events import Appended, Notice, PrefixStarted, Queued
-from ..core.messages import Image, Message
-from ..core.model import Channel, Purpose, Reply
+from ..core.errors import (
+    TRY_COMPACTING,
+    ContextOverflow,
+    CutReply,
+    EmptyReply,
+    ModelError,
+    ModelUnavailable,
+)
+from ..core.events import (
+    Appended,
+    Branched,
+    Event,
+    EventStream,
+    Notice,
+    PrefixStarted,
+    Queued,
+    RequestFinished,
+    Reset,
+)
+from ..core.model import Channel, Image, Message, Purpose, Reply, Request
 from ..core.run import Run
+from ..core.text import byte_size, counted, head_and_tail, paragraphs
 from . import prompts
-from .compaction import compact_after_overflow
-from .image_limits import within_caps
-from .look_consent import ask_about_labels
+from .budget import message_bytes
+from .consent import ask_about_labels
 from .memory import tell_memory
-from .request import send
+from .prompts import SUMMARISE, goal_brief
+from .request import send, within_caps
 
 
 def ask(
@@ -94,3 +112,146 @@ def _tell_what_it_lacks(run: Run, text: str) -> None:
     for note in (*notes, *map(run.redact, run.tool_notes())):
         if note and not conversation.holds(note):
             run.state.tell(note)
+
+
+_SHORTEST_EXTRACT = 1000  # characters
+_NOT_RUN = "Not run: no tool can be used now. Reply with the whole summary, as text alone."
+
+
+def compact(run: Run) -> None:
+    """Replace the agent's history with a summary, the open goal, the plan and the variables."""
+    conversation = run.state.conversations["agent"]
+    try:
+        # Asked at the end of the conversation, the summary is read almost wholly from cache.
+        question = conversation.next_messages(SUMMARISE)
+        summary = _ask_for_summary(run, conversation.messages, question)
+    except ModelUnavailable:
+        raise
+    except ModelError:  # whatever the server calls it, it may be the history's length or content
+        summary = ""
+    _start_again(run, summary or _summarise_extract(run))
+
+
+def compact_after_overflow(
+    run: Run, channel: Channel, text: str, overflow: ContextOverflow
+) -> None:
+    conversation = run.state.conversations[channel]
+    unsent = conversation.next_messages()
+    if not conversation.messages or byte_size(text) > message_bytes(conversation.messages + unsent):
+        # The new message is the trouble, and dropping the history would not make it fit.
+        raise ContextOverflow(f"{overflow} Shorten the text, or use a model with a larger window.")
+    run.emit(Notice(str(overflow)))
+    if channel == "agent":
+        _start_again(run, _summarise_extract(run))
+    else:
+        # Each question to the judge states the goal anew, so it needs no summary.
+        run.emit(PrefixStarted(channel, "compact", conversation.system, conversation.origin))
+        run.emit(Notice("The judge's context was full, so it starts anew: a deliberate miss."))
+
+
+def _ask_for_summary(run: Run, history: tuple[Message, ...], question: tuple[Message, ...]) -> str:
+    """The model's summary, or "" if it keeps calling tools. Text beside an action is a preamble."""
+    reply = send(run, "agent", "summary", history, question)
+    if run.format("agent").read(reply, lambda code: False).actions:
+        results = tuple(Message("tool", _NOT_RUN, call_id=c.id) for c in reply.message.calls)
+        so_far = (*history, *reply.answers, reply.message)
+        reply = send(run, "agent", "summary", so_far, results or (Message("user", _NOT_RUN),))
+    # A block in the second reply is taken as a quotation, as a small model seldom leaves it out.
+    return "" if reply.message.calls else reply.text
+
+
+def _summarise_extract(run: Run) -> str:
+    """The whole history will not fit with a question after it, so send its two ends.
+
+    How much fits is often not known, so each failure halves the extract.
+    """
+    history = run.state.conversations["agent"].messages
+    transcript = _transcript(run, history)
+    limit = len(transcript) // 2
+    if window := run.model_info("agent").context_window:
+        limit = min(limit, window)  # a character to a token at worst
+    while True:
+        extract = head_and_tail(transcript, max(limit, _SHORTEST_EXTRACT))
+        question = (Message("user", paragraphs(extract, SUMMARISE)),)
+        try:
+            return _ask_for_summary(run, (), question)
+        except ModelError as error:
+            if isinstance(error, ModelUnavailable) or limit <= _SHORTEST_EXTRACT:
+                words = str(error).removesuffix(TRY_COMPACTING).rstrip()
+                raise ModelError(f"No summary came, so the conversation is kept. {words}") from None
+        limit //= 2
+
+
+def _start_again(run: Run, summary: str) -> None:
+    if not summary:
+        raise ModelError("The model wrote no summary, so the conversation is kept. Try again.")
+    state = run.state
+    conversation = state.conversations["agent"]
+    unsent = _transcript(run, conversation.next_messages())
+    goal, limit = state.latest_goal(ended=False), 2 * run.output_limit("agent")
+    if run.workspace:
+        run.workspace.forget()
+    carried = paragraphs(
+        f"The conversation so far was replaced by this summary. Go on from it.\n{summary}",
+        f"The latest messages:\n{head_and_tail(unsent, limit)}" if unsent else "",
+        goal_brief(goal) if goal else "",
+        f"The plan for: {state.plan.task}\n{state.plan.text}" if state.plan else "",
+        run.notebook_changes().content,
+    )
+    run.emit(PrefixStarted("agent", "compact", conversation.system, conversation.origin, carried))
+    for record in list(state.goals.values()):
+        if record.briefed and not record.goal.ended and record.goal is not goal:
+            state.save_goal(replace(record, briefed=False))  # its text went with the history
+    run.emit(
+        Notice(
+            f"Compacted {counted(len(conversation.messages), 'message')} into a summary. "
+            "The next request starts a new prefix: a deliberate cache miss."
+        )
+    )
+
+
+def _transcript(run: Run, messages: tuple[Message, ...]) -> str:
+    return "\n".join(
+        " ".join([f"{m.role}:", *map(run.redact, [m.content, *(c.arguments for c in m.calls)])])
+        for m in messages
+    )
+
+
+_WARN_AT = (0.95, 0.8)
+
+
+class ContextGauge:
+    """A reader that speaks as the window fills, and when a server drops history unasked."""
+
+    def __init__(self, events: EventStream) -> None:
+        self._events = events
+        self.prompt_tokens = 0
+        self._warned_at = 0.0
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case PrefixStarted(channel="agent") | Branched() | Reset():
+                self.prompt_tokens, self._warned_at = 0, 0.0
+            case RequestFinished(model, Request(channel="agent", purpose="plan" | "work"), reply):
+                if (tokens := reply.usage.prompt_tokens) and not reply.cut:
+                    self._read(tokens, model.context_window)
+
+    def _read(self, tokens: int, window: int | None) -> None:
+        # Templates that drop old thinking shrink a prompt a little; truncation shrinks it a lot.
+        if tokens < 0.8 * self.prompt_tokens:
+            self._warn(
+                f"The conversation grew but the server read fewer tokens ({self.prompt_tokens:,}, "
+                f"then {tokens:,}), so it may be dropping old messages. Raise its context size "
+                "(OLLAMA_CONTEXT_LENGTH on Ollama), or run %goalplan compact."
+            )
+        self.prompt_tokens = tokens
+        level = next((share for share in _WARN_AT if window and tokens >= share * window), 0.0)
+        if window and level > self._warned_at:
+            self._warned_at = level
+            self._warn(
+                f"The context is {tokens / window:.0%} full ({tokens:,} of {window:,} tokens). "
+                "It is summarised when it overflows, or now with %goalplan compact."
+            )
+
+    def _warn(self, text: str) -> None:
+        self._events.emit(Notice(text, warning=True))

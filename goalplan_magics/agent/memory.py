@@ -8,8 +8,7 @@ import re
 
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.events import LineProposed, Notice, Queued
-from ..core.messages import Conversation, Message
-from ..core.model import Channel
+from ..core.model import Channel, Conversation, Message
 from ..core.run import Run
 from ..core.text import counted, one_line, paragraphs
 from ..core.workspace import Instructions, Offer, Skills

@@ -7,9 +7,9 @@ from typing import Literal
 
 from ..core.errors import Denied, GoalPlanError, NobodyToAsk
 from ..core.events import CodeFinished, CodeStarted, Event, Notice, PutBack, VariablesChanged
-from ..core.ran import Once
 from ..core.run import Run
 from ..core.text import one_line, paragraphs
+from ..core.work import Once
 from ..core.workspace import Outcome
 from ..plans.step_tracker import Permitted
 from . import prompts

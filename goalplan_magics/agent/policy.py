@@ -4,16 +4,15 @@ import ast
 import re
 from typing import ClassVar
 
-from ..core.fences import find_fences
 from ..core.look import split_looks
+from ..core.markdown import find_fences
 from ..core.model import Channel, ModelInfo
 from ..core.text import unix_lines
 from ..core.workspace import Workspace
 from ..goals.checks import parse_code
 from ..plans.step_tracker import without_reports
 from .actions import Proposal, Reading
-from .briefs import Brief, full_brief, short_brief
-from .formats import IsQuotation, ReplyFormat, split_pieces
+from .formats import Brief, IsQuotation, ReplyFormat, full_brief, short_brief, split_pieces
 
 _SMALLEST_CAPABLE = 3e9  # parameters
 _MAGIC_LINE = re.compile(r"(?m)^([ \t]*)(?:\w+ = )?(?:%%?|!)[a-z./].*")

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ..core.answers import Said
+from ..core.answers import Said, unshown_numbers
 from ..core.errors import GoalPlanError, ModelError
 from ..core.events import AgentSaid
-from ..core.fences import split_python
 from ..core.history import RunRecord
 from ..core.look import Look, LookError
+from ..core.markdown import split_python
 from ..core.run import Run
 from ..core.text import head_and_tail, paragraphs
 from . import prompts
+from .actions import Proposal, Reading
+from .consent import permit
 from .dialogue import give_result
-from .look_consent import permit
 from .looking import ask_with_looks, look_result
-from .unshown_numbers import unshown_numbers
 
 _IN_WORDS = "Answer in words, from the results above."
 
@@ -86,3 +86,19 @@ def _in_order(run: Run, replayed: RunRecord) -> str:
         results.append((asked.after, place + shown("sql", asked.kept.sql, asked.result.text)))
     results += [(n, shown("python", piece.code, piece.shown)) for n, piece in enumerate(code)]
     return paragraphs(*(text for _, text in sorted(results, key=lambda pair: pair[0])))
+
+
+def ask_for_code(run: Run, text: str) -> str:
+    """The first piece of code in the reply to `text`. Empty if it has none."""
+    reading = ask_with_looks(run, "agent", "work", text)
+    prose, blocks = split_python(reading.prose)
+    reading = Reading(prose, (*reading.actions, *map(Proposal, blocks)))
+    if not reading.actions:
+        reading = run.policy("agent").take_code(reading, lambda _: False, is_first=True)
+    run.emit(AgentSaid(reading.prose))
+    for action in reading.actions:
+        if isinstance(action, Proposal):
+            if action.call_id:
+                give_result(run, "agent", action.call_id, "Taken as the tidy version.")
+            return action.code
+    return ""

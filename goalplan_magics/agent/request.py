@@ -5,12 +5,11 @@ from dataclasses import replace
 
 from ..core.errors import TRY_COMPACTING, ContextOverflow, CutReply, EmptyReply, PassingFault
 from ..core.events import Notice, RequestFinished, RequestStarted
-from ..core.messages import Message
-from ..core.model import Channel, Listener, Purpose, Reply, Request, Usage
+from ..core.model import Channel, Image, Listener, Message, Purpose, Reply, Request, Usage
 from ..core.run import Run
-from ..core.text import MASK, counted
+from ..core.text import MASK, counted, paragraphs
 from ..goals.hidden_checks import PLACEHOLDER
-from .look_consent import require_local_looks_allowed
+from .consent import require_local_looks_allowed
 
 _TRIES, _FIRST_WAIT, _LONGEST_WAIT = 3, 0.5, 120  # as the SDK has for a status
 _WINDOW_STEP = 1024  # tokens; nearly every window is a multiple of it
@@ -120,3 +119,43 @@ def _filled_window(usage: Usage, window: int | None) -> bool:
     if window:
         return used >= window - 1
     return bool(usage.prompt_tokens) and used > _WINDOW_STEP and (used + 1) % _WINDOW_STEP <= 1
+
+
+MOST_AT_ONCE = 4
+MOST_IN_CONVERSATION = 20  # past this, Anthropic's API lowers its limit on each image's size
+
+
+def images_in(messages: tuple[Message, ...]) -> set[Image]:
+    return {image for message in messages for image in message.images}
+
+
+def within_caps(
+    run: Run, history: tuple[Message, ...], new: tuple[Message, ...]
+) -> tuple[Message, ...]:
+    """`new` with the images that may go, and words in place of the others."""
+    if not any(message.images for message in new):
+        return new
+    sent, fitted = images_in(history), []
+    for message in new:
+        # Sharing may have been turned off since they were queued.
+        images = tuple(dict.fromkeys(message.images)) if "figures" in run.sharing.words else ()
+        fresh = [image for image in images if image not in sent]
+        room = min(MOST_AT_ONCE, MOST_IN_CONVERSATION - len(sent))
+        going = fresh[max(len(fresh) - room, 0) :]
+        sent.update(going)
+        notes = ["[A figure is the same as one above.]"] * (len(fresh) < len(images))
+        if left_out := len(fresh) - len(going):
+            notes.append(f"[{counted(left_out, 'figure is', 'figures are')} left out.]")
+            run.emit(Notice(_left_out(left_out, is_full=room < MOST_AT_ONCE), warning=True))
+        content = paragraphs(message.content, *notes)
+        fitted.append(replace(message, content=content, images=tuple(going)))
+    return tuple(fitted)
+
+
+def _left_out(count: int, *, is_full: bool) -> str:
+    why = (
+        f"a conversation holds {MOST_IN_CONVERSATION}. %goalplan compact makes room"
+        if is_full
+        else f"only the last {MOST_AT_ONCE} go at once"
+    )
+    return f"{counted(count, 'plot is', 'plots are')} not sent to the model: {why}."

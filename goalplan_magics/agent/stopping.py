@@ -8,7 +8,7 @@ from typing import Literal
 
 from ..core.events import Queued
 from ..core.markdown import block_tokens, shown_lines
-from ..core.messages import Message, ToolCall
+from ..core.model import Message, ToolCall
 from ..core.state import ScopeState
 from ..core.text import head_and_tail, one_line, unix_lines
 from ..plans.steps import read_label

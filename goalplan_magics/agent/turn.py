@@ -5,26 +5,25 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
+from ..core.answers import unshown_numbers
 from ..core.errors import EmptyReply, GoalPlanError, StoppedShort
 from ..core.events import AgentSaid, EditsProposed, Notice
-from ..core.fences import split_python
 from ..core.look import Look
+from ..core.markdown import split_python
 from ..core.model import Reply
 from ..core.run import Run
 from ..core.text import counted, one_line
 from ..core.workspace import Outcome
 from ..plans.step_tracker import read_reports, without_reports
 from . import prompts
-from .actions import Action, CheckProposal, LineProposal, Mistake, Proposal, Reading
+from .actions import Action, CheckProposal, EditRequest, LineProposal, Mistake, Proposal, Reading
+from .consent import ask_about_labels, permit_databases_first
 from .dialogue import ask, give_result
-from .edits.requests import EditRequest
 from .formats import split_remembered
-from .look_consent import ask_about_labels, permit_databases_first
 from .looking import make_look
 from .memory import offer_line
 from .pieces import propose
 from .stopping import Stop, asks_first
-from .unshown_numbers import unshown_numbers
 
 # What a turn is for. An answer may hold examples, and a fix is an edit that the user runs.
 Kind = Literal["work", "answer", "fix"]

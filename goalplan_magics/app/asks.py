@@ -1,9 +1,8 @@
 """`%ask` and `%fix`."""
 
 from ..agent.asking import fix_cell
-from ..core.errors import GoalPlanError
+from ..core.errors import GoalPlanError, require_within_limit
 from ..core.events import EditsProposed, Event, RunStarted
-from ..core.limits import require_within_limit
 from ..core.workspace import CellEdit
 from ..keep.cell import read_work_cell
 from ..keep.kept_format import Damage

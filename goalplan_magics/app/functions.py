@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..agent.asking import ask_agent
-from ..core.errors import Cancelled, GoalPlanError
+from ..core.errors import Cancelled, GoalPlanError, require_within_limit
 from ..core.events import RunStarted
 from ..core.history import RunRecord
-from ..core.limits import require_within_limit
 from ..core.run import Run
 from ..goals.body import parse_goal_body
 from ..goals.goal import Goal

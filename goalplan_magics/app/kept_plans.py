@@ -5,9 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import dropwhile
 
-from ..core.errors import GoalPlanError
+from ..core.errors import GoalPlanError, require_within_limit
 from ..core.events import PlanChanged
-from ..core.limits import require_within_limit
 from ..core.records import LostMark, PlanRecord
 from ..core.restart import adopt_plan
 from ..core.state import ScopeState

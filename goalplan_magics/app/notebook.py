@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakSet
 
-from ..agent.edits.fixing import FailedCell
 from ..core.errors import Cancelled, GoalPlanError
 from ..core.events import RunStarted
 from ..core.history import WORK_KINDS
 from ..core.run import Run
 from ..core.work import KeptPart
+from ..core.workspace import FailedCell
 from ..keep.answers import AnswerEvidence
 from ..kernel.frontend.keyboard import keyboard
 from ..kernel.frontend.notebook_file import NotebookFile

@@ -4,17 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from ..agent.asking import ask_agent
-from ..agent.edits.fixing import FailedCell, cells_above, suspect
+from ..agent.asking import ask_agent, cells_above, suspect
 from ..agent.stopping import Stop, open_question
-from ..core.errors import Cancelled, GoalPlanError
+from ..core.errors import Cancelled, GoalPlanError, require_within_limit
 from ..core.events import RunStarted
 from ..core.history import RunRecord
-from ..core.limits import require_within_limit
 from ..core.records import GoalRecord
 from ..core.replay import repair_note
 from ..core.run import Run
 from ..core.text import paragraphs
+from ..core.workspace import FailedCell
 from ..goals.goal import Goal
 from ..goals.work import Start, carry_out_plan, work_on_goal
 from ..keep.cell import TargetCell

@@ -12,12 +12,12 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from ..agent.budget import Budget
-from ..agent.context_gauge import ContextGauge
-from ..agent.outputs import ClippedOutputs
+from ..agent.dialogue import ContextGauge
 from ..agent.repeats import Repeats
 from ..core.errors import GoalPlanError
 from ..core.events import Event, Notice, RequestStarted, Reset, RunEnded, RunStarted
 from ..core.history import WORK_KINDS, RunHistory, RunRecord
+from ..core.look import ClippedOutputs
 from ..core.model import Channel, Model, ModelInfo, Usage
 from ..core.redactor import Redactor
 from ..core.replay import left_unrepaired

@@ -8,11 +8,9 @@ from typing import Literal
 from ..goals.continuation import Continuation
 from ..goals.goal import Verdict
 from .look import Look, QueryResult
-from .messages import Message
-from .model import Channel, ModelInfo, Reply, Request
-from .ran import Ran
+from .model import Channel, Message, ModelInfo, Reply, Request
 from .records import CellRecord, GoalRecord, PlanRecord
-from .work import KeptPart, Piece
+from .work import KeptPart, Piece, Ran
 from .workspace import Addition, CellEdit, Outcome
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Protocol
 
-from ..agent.outputs import OUTPUT_CHARS
 from ..agent.pieces import describe_outcome, put_back
 from ..analysis.effects import effects_of
 from ..goals.goal import JUDGED_WHEN_KEPT, NOT_JUDGED_ON_THIS_DATA, Goal, paused, satisfied
@@ -15,6 +14,7 @@ from .answers import Recheck
 from .errors import CauseKind
 from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged
 from .history import RunRecord
+from .look import OUTPUT_CHARS
 from .records import GoalRecord
 from .run import Run
 from .text import Mask, head_and_tail, paragraphs

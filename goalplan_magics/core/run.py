@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..agent.briefs import Brief
 from ..agent.budget import Budget
-from ..agent.edits.cell_edits import CellEdits
-from ..agent.formats import ReplyFormat, format_for
-from ..agent.outputs import OUTPUT_CHARS, ClippedOutputs
+from ..agent.cell_edits import CellEdits
+from ..agent.formats import Brief, ReplyFormat, format_for
 from ..agent.policy import Policy, policy_for
 from ..agent.repeats import Repeats
 from ..goals.evidence import Evidence
@@ -23,9 +21,8 @@ from .events import (
     TextArrived,
     Waiting,
 )
-from .look import Look
-from .messages import Message
-from .model import Channel, Model, ModelInfo, Variety
+from .look import OUTPUT_CHARS, ClippedOutputs, Look
+from .model import Channel, Message, Model, ModelInfo, Variety
 from .redactor import Redactor
 from .sharing import Allowed, Labels
 from .state import ScopeState

@@ -25,8 +25,7 @@ from .events import (
     Reset,
     WentStale,
 )
-from .messages import Conversation, Message
-from .model import Channel
+from .model import Channel, Conversation, Message
 from .records import PLANNING, CellRecord, GoalRecord, ItemState, PlanRecord
 
 

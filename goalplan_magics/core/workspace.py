@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from .look import Look, QueryResult
-from .messages import Image, Message
-from .ran import Once, Ran
+from .model import Image, Message
 from .records import GoalRecord
 from .sharing import Labels
+from .work import Once, Ran
 
 Answer = Literal["allow", "allow all", "deny"]
 
@@ -91,6 +91,13 @@ class PageCell:
     output: str = ""
     state: Literal["", "ran", "failed", "running", "edited since it ran", "not run"] = ""
     ran_since_load: bool = False  # as it now reads
+
+
+@dataclass(frozen=True)
+class FailedCell:
+    source: str
+    cell_id: str  # empty where the front end names no cells
+    error: str
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,8 @@ from functools import cached_property, lru_cache
 from itertools import chain, compress, islice, pairwise, takewhile
 from typing import Literal, NamedTuple
 
-from ..core.errors import GoalPlanError
-from ..core.fences import find_fences
-from ..core.limits import MAX_GOAL_ITEMS, require_within_limit
+from ..core.errors import MAX_GOAL_ITEMS, GoalPlanError, require_within_limit
+from ..core.markdown import find_fences
 from ..core.text import one_line, unix_lines
 from . import checks
 from .checks import BARE_MARK, assemble, asserting_helpers, hides_below, parse_code, without_comment

@@ -8,7 +8,7 @@ from ..agent.prompts import changed_in_place, were_put_back
 from ..analysis.effects import effects_of
 from ..core import events
 from ..core.history import RunHistory
-from ..core.messages import Image, Message
+from ..core.model import Image, Message
 from ..core.records import GoalRecord
 from ..core.text import paragraphs
 from ..core.workspace import Outcome, Result

@@ -8,8 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ..agent.edits.fixing import shared_cells_feeding
-from ..agent.image_limits import images_in
+from ..agent.asking import shared_cells_feeding
 from ..agent.looking import ask_with_looks, look_result, tables_to_point_out
 from ..agent.prompts import (
     JUDGE_AGAIN,
@@ -19,10 +18,11 @@ from ..agent.prompts import (
     goal_brief,
     weigh_changes,
 )
+from ..agent.request import images_in
 from ..core.errors import ModelError, NobodyToAsk
 from ..core.events import Queued
 from ..core.look import Look
-from ..core.messages import Image, Message
+from ..core.model import Image, Message
 from ..core.run import Run
 from ..core.text import counted, head_and_tail, one_line, paragraphs
 from ..core.workspace import PageCell

@@ -6,7 +6,7 @@ from functools import partial
 
 from ..agent import prompts
 from ..agent.actions import CheckProposal
-from ..agent.look_consent import may_send_rows
+from ..agent.consent import may_send_rows
 from ..agent.stopping import Stop
 from ..agent.turn import WAITS_FOR_ACCEPT, AgentTurn, TurnEnd
 from ..core.errors import GoalPlanError, NobodyToAsk, StoppedShort

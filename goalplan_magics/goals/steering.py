@@ -7,8 +7,7 @@ from typing import Any
 
 from ..agent.prompts import goal_changed, user_words
 from ..agent.stopping import drop_question
-from ..core.errors import GoalPlanError
-from ..core.limits import MAX_GOAL_DEPTH, require_within_limit
+from ..core.errors import MAX_GOAL_DEPTH, GoalPlanError, require_within_limit
 from ..core.records import GoalRecord
 from ..core.state import ScopeState
 from ..core.text import one_line

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 from ..agent import prompts
-from ..agent.mentions import attach_mentions
+from ..agent.looking import attach_mentions
 from ..agent.pieces import describe_outcome
 from ..agent.prompts import user_words
 from ..agent.refreshing import require_looks_allowed

@@ -13,8 +13,7 @@ from ..core.state import ScopeState
 from ..kernel.frontend.notebook_file import NotebookFile, file_id, renamed, saved_cell_ids
 from ..kernel.frontend.vscode import is_vscode_cell
 from ..kernel.scope import is_named_after_notebook
-from .file import JournalFile, JournalUnusable, read_header, read_journal, write_private
-from .journal import Journal
+from .journal import Journal, JournalFile, JournalUnusable, read_header, read_journal, write_private
 
 _MOST_CELL_IDS = 20
 

@@ -12,9 +12,8 @@ from functools import cache
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from ..core import events
-from ..core.messages import Image
+from ..core.model import Image
 from ..core.text import Mask
-from .deltas import Json, changes_between, with_changes
 
 FORMAT = 5  # a new field has a default. A new type of line or literal value needs a new format
 
@@ -117,3 +116,29 @@ def _typed(kind: Any, value: Any) -> Any:
     if type(value) is kind or (kind is float and type(value) is int):
         return value
     raise ValueError("a field has the wrong type")
+
+
+Json = dict[str, Any]
+
+
+def changes_between(before: Json, after: Json) -> Json | None:
+    """What `with_changes` needs to turn one into the other. None if a key has gone."""
+    if not before.keys() <= after.keys():
+        return None
+    changes: Json = {}
+    for key, value in after.items():
+        if isinstance(value, dict) and isinstance(before.get(key), dict):
+            if (inner := changes_between(before[key], value)) is None:
+                return None
+            changes |= {key: inner} if inner else {}
+        elif key not in before or before[key] != value:
+            changes[key] = value
+    return changes
+
+
+def with_changes(before: Json, changes: Json) -> Json:
+    after = dict(before)
+    for key, value in changes.items():
+        is_inner = isinstance(value, dict) and isinstance(before.get(key), dict)
+        after[key] = with_changes(before[key], value) if is_inner else value
+    return after

@@ -9,8 +9,8 @@ from typing import Any
 from IPython.display import JSON
 
 from ..core.errors import GoalPlanError
-from ..core.fences import find_fences
 from ..core.look import LookError
+from ..core.markdown import find_fences
 from ..core.text import Mask, encodable, one_line, paragraphs, unix_lines
 from ..core.work import KeptQuery, KeptWarning, Piece
 from ..goals.checks import as_plain_code

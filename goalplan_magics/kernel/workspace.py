@@ -14,11 +14,10 @@ from ..analysis.effects import effects_of
 from ..analysis.origins import MadeUpData
 from ..analysis.source import statements_in
 from ..core.history import RunHistory
-from ..core.messages import Message
-from ..core.ran import Once
+from ..core.model import Message
 from ..core.sharing import Labels
 from ..core.text import Mask, one_line
-from ..core.work import KeptWarning
+from ..core.work import KeptWarning, Once
 from ..core.workspace import CheckResult, Outcome, Sharing
 from ..goals.checks import claim_of
 from ..masking import Masker

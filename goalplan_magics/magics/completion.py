@@ -56,7 +56,7 @@ def _mentions(typed: str, symbol: str) -> list[str]:
         return []
     from IPython import get_ipython
 
-    from ..agent.mentions import AT_SIGN
+    from ..agent.looking import AT_SIGN
     from ..analysis.values import user_variables
     from ..kernel.look.files import paths_starting
 

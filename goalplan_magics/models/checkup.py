@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..agent.actions import Proposal
-from ..agent.briefs import short_brief
+from ..agent.formats import short_brief
 from ..agent.request import send_request
 from ..agent.tools import RUN_PYTHON
 from ..core.errors import TRY_CHECKING, TRY_COMPACTING, ModelError
-from ..core.messages import Message
-from ..core.model import ModelInfo, Purpose, Reply, Request, Tool
+from ..core.model import Message, ModelInfo, Purpose, Reply, Request, Tool
 from ..core.run import Run
 from .providers import PROVIDERS
 

@@ -9,8 +9,7 @@ from dataclasses import replace
 
 from ..agent.budget import estimated_tokens
 from ..core.errors import ContextOverflow
-from ..core.messages import Message
-from ..core.model import Listener, ModelInfo, Reply, Request
+from ..core.model import Listener, Message, ModelInfo, Reply, Request
 from .apis.adaptations import NO_IMAGES
 from .apis.usage import FalseZeroFilter
 from .apis.wire import Json

@@ -14,8 +14,7 @@ from collections.abc import AsyncIterator, Generator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from ..core.errors import ModelError, ModelUnavailable
-from ..core.limits import MAX_EVENT_BYTES
+from ..core.errors import MAX_EVENT_BYTES, ModelError, ModelUnavailable
 from ..core.model import Listener
 from .apis.messages import VERSION
 from .apis.wire import DONE, BrokenStream, Json

@@ -9,8 +9,7 @@ from functools import lru_cache
 from typing import Literal
 
 from ..core.errors import GoalPlanError
-from ..core.fences import Fence, find_fences
-from ..core.markdown import block_tokens, shown_lines
+from ..core.markdown import Fence, block_tokens, find_fences, shown_lines
 from ..core.text import one_line, paragraphs, unix_lines
 from ..goals.body import parse_goal_body
 from ..goals.checks import read_block

@@ -7,16 +7,14 @@ from functools import partial
 
 from ..agent import prompts
 from ..agent.actions import LineProposal, Reading
+from ..agent.consent import ask_about_labels
 from ..agent.dialogue import give_result
 from ..agent.formats import split_remembered
-from ..agent.look_consent import ask_about_labels
-from ..agent.looking import ask_with_looks, tables_to_point_out
+from ..agent.looking import ask_with_looks, attach_mentions, tables_to_point_out
 from ..agent.memory import offer_line
-from ..agent.mentions import attach_mentions
 from ..agent.stopping import Stop, answer_question, drop_question
-from ..core.errors import GoalPlanError, ModelError, StoppedShort
+from ..core.errors import GoalPlanError, ModelError, StoppedShort, require_within_limit
 from ..core.events import AgentSaid, Notice, PlanChanged, PlannerAsked
-from ..core.limits import require_within_limit
 from ..core.look import Look
 from ..core.records import PLANNING, LostMark, PlanRecord
 from ..core.run import Run

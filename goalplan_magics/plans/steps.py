@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import Any
 
-from ..core.fences import find_fences
-from ..core.markdown import block_tokens, without_bold
+from ..core.markdown import block_tokens, find_fences, without_bold
 
 _STEP_WORDS = "step|schritt|étape|etapa|paso|passo|stap|шаг|步骤|ステップ|第"
 _GROUP_WORDS = ("phase", "stage", "part", "task", "fase")

@@ -14,7 +14,7 @@ from ..analysis.source import NameFlow, bound_by
 from ..analysis.values import Namespace, is_imported
 from ..core import events
 from ..core.history import RunHistory, RunRecord
-from ..core.messages import Message
+from ..core.model import Message
 from ..core.records import GoalRecord
 from ..core.text import one_line
 from ..core.workspace import CheckResult, Result

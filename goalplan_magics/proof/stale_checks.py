@@ -9,9 +9,9 @@ from ..analysis.source import identifiers, name_flow
 from ..analysis.values import Namespace, functions_held, globals_read, reached
 from ..core import events
 from ..core.history import RunHistory
-from ..core.ran import Ran
 from ..core.records import GoalRecord
 from ..core.state import ScopeState
+from ..core.work import Ran
 from ..introspection.objects import ABSENT
 from ..variables.budgets import StopCheck
 from ..variables.marks import Mark, mark, objects_in

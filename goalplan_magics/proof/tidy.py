@@ -17,9 +17,8 @@ from ..analysis.reruns import meanings
 from ..analysis.source import NameFlow, name_flow, statements_in
 from ..analysis.values import Namespace, is_imported
 from ..core.errors import GoalPlanError
-from ..core.ran import Ran
 from ..core.text import one_line
-from ..core.work import Piece
+from ..core.work import Piece, Ran
 from ..introspection.objects import home_of, is_exactly
 from ..variables.digests import IsStopped, fingerprint
 

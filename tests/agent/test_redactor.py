@@ -7,14 +7,12 @@ import threading
 import pytest
 from support.replies import fail, say
 
-from goalplan_magics.agent.compaction import compact
-from goalplan_magics.agent.dialogue import ask
-from goalplan_magics.agent.edits.restoring import restored
+from goalplan_magics.agent.cell_edits import restored
+from goalplan_magics.agent.dialogue import ask, compact
 from goalplan_magics.agent.request import send_request
 from goalplan_magics.app.session import Session
 from goalplan_magics.core.events import CodeProposed, RunStarted
-from goalplan_magics.core.messages import Message
-from goalplan_magics.core.model import Request
+from goalplan_magics.core.model import Message, Request
 from goalplan_magics.core.redactor import Redactor
 from goalplan_magics.core.state import ScopeState
 from goalplan_magics.masking import Masker

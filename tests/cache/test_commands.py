@@ -10,8 +10,7 @@ from support.dialects import Anthropic
 from support.replies import code, fail, say, verdict
 
 from goalplan_magics.cache.rules import cache_rules
-from goalplan_magics.core.messages import Image, Message, ToolCall
-from goalplan_magics.core.model import ModelInfo, Request
+from goalplan_magics.core.model import Image, Message, ModelInfo, Request, ToolCall
 from goalplan_magics.models.apis import chat, messages, responses
 from goalplan_magics.ui.cards.context import context_view
 

@@ -11,8 +11,8 @@ from support.replies import say
 from support.server import text_of
 
 from goalplan_magics.core.events import GoalChanged
-from goalplan_magics.journal.file import read_journal
 from goalplan_magics.journal.format import EVENT_TYPES, Lines
+from goalplan_magics.journal.journal import read_journal
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FIXTURE = FIXTURES / "journal-format-4.jsonl"

@@ -8,7 +8,7 @@ import pytest
 from support.replies import code, say
 
 from goalplan_magics.core.state import ScopeState
-from goalplan_magics.journal.file import read_journal
+from goalplan_magics.journal.journal import read_journal
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "journal-format-3.jsonl"
 LINES = [json.loads(line) for line in FIXTURE.read_text("ascii").splitlines()[1:]]

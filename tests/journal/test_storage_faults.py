@@ -10,8 +10,7 @@ from support.replies import say
 from goalplan_magics import PendingPlan
 from goalplan_magics.core.events import Notice, Reset
 from goalplan_magics.core.state import ScopeState
-from goalplan_magics.journal.file import read_journal
-from goalplan_magics.journal.journal import Journal
+from goalplan_magics.journal.journal import Journal, read_journal
 from goalplan_magics.plans.planning import store_plan
 
 
@@ -131,7 +130,7 @@ def test_a_full_disk_warns_once_and_the_journal_catches_up_if_space_is_freed(
 
 def test_a_second_process_does_not_write_to_a_journal_in_use(path):
     holder = (
-        "import sys, pathlib; from goalplan_magics.journal.file import JournalFile; "
+        "import sys, pathlib; from goalplan_magics.journal.journal import JournalFile; "
         "held = JournalFile(pathlib.Path(sys.argv[1])); print(flush=True); sys.stdin.read()"
     )
     before = path.read_bytes()

@@ -8,8 +8,8 @@ import pytest
 from support.kernel import install_kernelspec
 from support.replies import call, code, say
 
-from goalplan_magics.agent.unshown_numbers import unshown_numbers
-from goalplan_magics.core.messages import Message
+from goalplan_magics.core.answers import unshown_numbers
+from goalplan_magics.core.model import Message
 
 LOAD = "import pandas as pd\nsales = pd.read_csv('sales.csv')"
 WAYS = {

@@ -12,8 +12,7 @@ import pytest
 from support.faults import broken_hub
 from support.server import wait_until
 
-from goalplan_magics.core.messages import Message
-from goalplan_magics.core.model import Request
+from goalplan_magics.core.model import Message, Request
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.local.model import LocalModel
 from goalplan_magics.models.local.saved_slots import trim

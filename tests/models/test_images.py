@@ -7,8 +7,7 @@ import pytest
 from support.replies import fail, say
 
 from goalplan_magics.core.errors import ModelError
-from goalplan_magics.core.messages import Image, Message, ToolCall
-from goalplan_magics.core.model import Request
+from goalplan_magics.core.model import Image, Message, Request, ToolCall
 from goalplan_magics.models.apis.adaptations import IMAGE_LEFT_OUT
 from goalplan_magics.models.pool import ModelPool
 from goalplan_magics.settings import current_settings

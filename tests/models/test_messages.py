@@ -19,8 +19,7 @@ import goalplan_magics as gp
 from goalplan_magics.agent.tools import TOOLS
 from goalplan_magics.cache.ledger.prices import price_now
 from goalplan_magics.core.errors import ContextOverflow, ModelError
-from goalplan_magics.core.messages import Image, Message, ToolCall
-from goalplan_magics.core.model import Request, Usage
+from goalplan_magics.core.model import Image, Message, Request, ToolCall, Usage
 from goalplan_magics.models.endpoint import resolve_endpoint
 from goalplan_magics.models.pool import ModelPool
 from goalplan_magics.settings import current_settings

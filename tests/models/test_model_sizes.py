@@ -9,8 +9,7 @@ from support.replies import fail, say
 
 from goalplan_magics import GoalPlan
 from goalplan_magics.core.errors import ModelUnavailable
-from goalplan_magics.core.messages import Message
-from goalplan_magics.core.model import Request
+from goalplan_magics.core.model import Message, Request
 from goalplan_magics.models.pool import ModelPool
 
 

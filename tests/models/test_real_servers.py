@@ -17,8 +17,7 @@ from goalplan_magics import watch
 from goalplan_magics.agent.tools import RUN_PYTHON
 from goalplan_magics.cache.lab.arms import handbook
 from goalplan_magics.core.errors import ContextOverflow, ModelError
-from goalplan_magics.core.messages import Image, Message
-from goalplan_magics.core.model import Request
+from goalplan_magics.core.model import Image, Message, Request
 from goalplan_magics.models.local.catalogue import SMALL, TINY
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.pool import ModelPool

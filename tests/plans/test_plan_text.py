@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goalplan_magics import PendingPlan, compose_execution_prompt
-from goalplan_magics.core.fences import find_fences, split_python
+from goalplan_magics.core.markdown import find_fences, split_python
 from goalplan_magics.plans.plan import find_checks, find_steps
 from goalplan_magics.plans.step_tracker import find_sections, read_reports
 

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from ...agent.budget import message_bytes
 from ...agent.request import send_request
 from ...core.errors import GoalPlanError
-from ...core.messages import ACKNOWLEDGEMENT, Message
-from ...core.model import ModelInfo, Reply, Request, Tool, Usage
+from ...core.model import ACKNOWLEDGEMENT, Message, ModelInfo, Reply, Request, Tool, Usage
 from ...core.run import Run
 from ...core.text import one_line, paragraphs
 from ...models.endpoint import DEFAULT_MODEL

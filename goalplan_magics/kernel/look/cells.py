@@ -10,9 +10,9 @@ from ...core.errors import GoalPlanError
 from ...magic_names import ANY_MAGIC, read_magic_cell
 
 if TYPE_CHECKING:
-    from ...agent.edits.fixing import FailedCell
     from ...analysis.failures import Halt
     from ...core.events import Event
+    from ...core.workspace import FailedCell
     from ..run.statements import Statements
     from .cell_outputs import CellOutputs
 
@@ -171,7 +171,7 @@ class CellWatcher:
             return ""
         if isinstance(error, GoalPlanError | KeyboardInterrupt):
             return ""
-        from ...agent.edits.fixing import FailedCell
+        from ...core.workspace import FailedCell
         from ..run.execute import describe_error
 
         self.failed = FailedCell(source, cell_id, describe_error(self._shell, error))
@@ -206,7 +206,7 @@ class CellWatcher:
 
     def _report_ran(self, cell: _Cell) -> None:
         from ...core.events import UserCodeRan
-        from ...core.ran import Ran
+        from ...core.work import Ran
 
         assert self._emit
         statements = self._statements(cell)

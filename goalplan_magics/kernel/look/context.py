@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ...analysis.values import user_variables
 from ...core.events import CellEnded
 from ...core.history import RunHistory
-from ...core.messages import Message
+from ...core.model import Message
 from ...core.sharing import Labels
 from ...core.text import Mask, counted, head_and_tail, one_line, paragraphs
 from ...core.workspace import Sharing

@@ -4,7 +4,7 @@ import linecache
 import sys
 from typing import Any
 
-from ...agent.edits.fixing import FailedCell
+from ...core.workspace import FailedCell
 from ..run.execute import describe_error
 
 

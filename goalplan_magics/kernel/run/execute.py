@@ -25,8 +25,8 @@ from IPython.display import display
 
 from ...analysis.failures import Halt, halt_of
 from ...analysis.source import parse_cell
-from ...core.ran import Ran
 from ...core.text import Mask, head_and_tail
+from ...core.work import Ran
 from ...goals.hidden_checks import find_hidden
 from ..patching import patched
 from .assert_recorder import RECORDER

@@ -14,7 +14,7 @@ from ...analysis.databases import tables_written
 from ...analysis.effects import Outside
 from ...analysis.outside import Reading, is_open_for_writing, outside_of
 from ...analysis.reruns import Seen, meanings
-from ...core.ran import Ran
+from ...core.work import Ran
 from ...introspection.connections import IN_MEMORY, database_at, databases_of
 from ...introspection.objects import derives_from
 from ...paths import home_folder

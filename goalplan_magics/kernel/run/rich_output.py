@@ -7,7 +7,7 @@ from functools import lru_cache
 from html.parser import HTMLParser
 from typing import Any
 
-from ...core.messages import Image
+from ...core.model import Image
 
 Picture = tuple[str, str]  # media type and base64, as it was displayed
 

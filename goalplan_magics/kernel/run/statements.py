@@ -7,8 +7,8 @@ from ...analysis.effects import Statement, effects, run_with
 from ...analysis.failures import Halt, Position, changed_before_raising, end_of
 from ...analysis.source import parse_python
 from ...analysis.values import Namespace
-from ...core.ran import Ran
 from ...core.text import unix_lines
+from ...core.work import Ran
 
 
 class Statements:

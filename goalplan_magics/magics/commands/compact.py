@@ -1,7 +1,6 @@
 """Replace the conversation with a summary, at the price of one cache miss."""
 
-from ...agent.compaction import compact
-from ...agent.dialogue import open_prefix
+from ...agent.dialogue import compact, open_prefix
 from ...app.notebook import Notebook
 from ...core.errors import GoalPlanError
 from ...core.events import RunStarted

@@ -8,8 +8,7 @@ from ...cache.attachments import labelled
 from ...cache.ledger.sent import Sent
 from ...cache.rules import cache_rules
 from ...core.errors import GoalPlanError
-from ...core.messages import Conversation
-from ...core.model import Channel
+from ...core.model import Channel, Conversation
 from ...core.text import map_strings
 from ...models.apis.wire import data_url
 from ...settings import current_settings

@@ -9,8 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...core.messages import Message
-from ...core.model import Request
+from ...core.model import Message, Request
 from ...core.text import paragraphs
 from .messages import marked
 from .wire import Json

@@ -3,8 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
-from ...core.messages import Message, ToolCall
-from ...core.model import ModelInfo, Request
+from ...core.model import Message, ModelInfo, Request, ToolCall
 from ...core.text import encodable
 from ..providers import PROVIDERS
 from .usage import overlay, read_usage

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from ...core.errors import ContextOverflow, ModelError
-from ...core.messages import ACKNOWLEDGEMENT, Image, Message, ToolCall
-from ...core.model import ModelInfo, Request
+from ...core.model import ACKNOWLEDGEMENT, Image, Message, ModelInfo, Request, ToolCall
 from ...core.text import encodable, one_line
 from ..known_models import traits_of
 from .usage import overlay, read_usage

@@ -3,8 +3,7 @@
 import json
 from dataclasses import replace
 
-from ...core.messages import Message
-from ...core.model import ModelInfo, Request
+from ...core.model import Message, ModelInfo, Request
 from ...core.text import encodable
 from ..providers import is_self_hosted
 from .usage import read_usage

@@ -7,10 +7,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, Protocol
 
-from ...core.errors import ModelError
-from ...core.limits import MAX_REPLY_BYTES
-from ...core.messages import ACKNOWLEDGEMENT, Image, Message, ToolCall
-from ...core.model import ModelInfo, Request, Usage
+from ...core.errors import MAX_REPLY_BYTES, ModelError
+from ...core.model import ACKNOWLEDGEMENT, Image, Message, ModelInfo, Request, ToolCall, Usage
 from ...core.text import byte_size
 
 Json = dict[str, Any]

@@ -9,12 +9,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import zip_longest
 
-from ...agent.unshown_numbers import STATED
 from ...analysis.outside import outside_of
-from ...core.answers import NO_BASIS, AskedQuery, Recheck
+from ...core.answers import NO_BASIS, STATED, AskedQuery, Recheck
 from ...core.events import ChecksProposed, EditsProposed, Looked
-from ...core.ran import Ran
 from ...core.text import head_and_tail, one_line, unix_lines
+from ...core.work import Ran
 from ...core.workspace import Addition, CellEdit
 from ..blocks import (
     BLANK,

@@ -7,7 +7,7 @@ from typing import Any
 from ...agent.prompts import user_words
 from ...agent.stopping import Stop
 from ...core.events import Event, EventStream, PlanChanged, Queued, Reset, RunStarted
-from ...core.messages import Message
+from ...core.model import Message
 from ...core.text import one_line
 from ..screen import Screen
 from .buttons import ButtonPanel, Dispatch, TemporaryControls, button_row, text_box
