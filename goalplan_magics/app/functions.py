@@ -15,10 +15,9 @@ from ..goals.body import parse_goal_body
 from ..goals.goal import Goal
 from ..goals.steering import create_goal
 from ..goals.work import work_on_goal
-from ..kernel.frontend.notebook_file import NotebookFile
-from ..kernel.look.cells import CellWatcher
+from ..kernel.cells import CellWatcher
 from ..kernel.run.borrowed_shell import shell_on
-from ..kernel.scope import current_scope
+from ..kernel.scope import NotebookFile, current_scope
 from ..settings import current_settings
 from ..ui.blocks import bar
 from ..ui.cards.goal import ending, standing

@@ -14,11 +14,10 @@ from ..core.run import Run
 from ..core.work import KeptPart
 from ..core.workspace import FailedCell
 from ..keep.answers import AnswerEvidence
-from ..kernel.frontend.keyboard import keyboard
-from ..kernel.frontend.notebook_file import NotebookFile
-from ..kernel.look.cells import CellWatcher
+from ..kernel.cells import CellWatcher
+from ..kernel.frontend.user_input import keyboard
 from ..kernel.patching import patched
-from ..kernel.scope import current_scope
+from ..kernel.scope import NotebookFile, current_scope
 from ..magics.flags import Arguments
 from ..settings import configure
 from ..ui.announcer import Announcer

@@ -30,9 +30,8 @@ from ..goals.evidence import Evidence
 from ..journal.earlier import EarlierJournals
 from ..journal.journal import Journal
 from ..keep.cell_writer import CellWriter
-from ..kernel.frontend.notebook_file import NotebookFile
-from ..kernel.look.cells import CellWatcher
-from ..kernel.scope import current_scope, lasting_kernel_id
+from ..kernel.cells import CellWatcher
+from ..kernel.scope import NotebookFile, current_scope, lasting_kernel_id
 from ..masking import Masker
 from ..paths import journal_path
 from ..proof.stale_checks import StaleChecks
@@ -290,7 +289,7 @@ class Session:
         return ProjectMemory(settings.instructions, self._warn_once, on_added)
 
     def _instructions(self) -> Instructions | None:
-        from ..kernel.look.instructions import read_instructions
+        from ..kernel.memory import read_instructions
 
         try:
             return read_instructions(current_settings().instructions) if self._kernel else None

@@ -8,7 +8,7 @@ from ..core.history import RunRecord
 from ..core.text import one_line
 from ..goals.goal import Goal
 from ..keep.skill import pieces_of_goal, skill_text
-from ..kernel.skills import read_skill, skill_path, write_skill
+from ..kernel.memory import read_skill, skill_path, write_skill
 from ..ui.blocks import Block, bar, note
 from ..ui.cards.goal import standing
 from ..ui.cards.kept import skill_difference

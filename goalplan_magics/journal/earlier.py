@@ -10,9 +10,14 @@ from functools import cached_property
 from pathlib import Path
 
 from ..core.state import ScopeState
-from ..kernel.frontend.notebook_file import NotebookFile, file_id, renamed, saved_cell_ids
-from ..kernel.frontend.vscode import is_vscode_cell
-from ..kernel.scope import is_named_after_notebook
+from ..kernel.scope import (
+    NotebookFile,
+    file_id,
+    is_named_after_notebook,
+    is_vscode_cell,
+    renamed,
+    saved_cell_ids,
+)
 from .journal import Journal, JournalFile, JournalUnusable, read_header, read_journal, write_private
 
 _MOST_CELL_IDS = 20

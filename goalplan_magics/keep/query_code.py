@@ -135,8 +135,8 @@ class QueryCode(NamedTuple):
 
 def query_code(query: KeptQuery) -> QueryCode:
     """Write a query as code. Its files are read, to write down how. Raises `LookError`."""
-    from ..kernel.look.file_code import file_code
-    from ..kernel.look.workbooks import is_workbook
+    from ..kernel.look.data_files.opening import file_code
+    from ..kernel.look.data_files.sql import is_workbook
 
     if query.source and not is_workbook(query.source):
         return QueryCode((RUN_QUERY_ON,), _on_database(query))
@@ -149,7 +149,7 @@ def query_code(query: KeptQuery) -> QueryCode:
 
 
 def _on_database(query: KeptQuery) -> str:
-    from ..kernel.look.places import read_place
+    from ..kernel.look.inspecting import read_place
     from ..kernel.run.stamps import Sampler
 
     sql, source = sql_string(query.sql), query.source

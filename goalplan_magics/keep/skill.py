@@ -11,7 +11,7 @@ from ..core.work import KeptWarning, Piece
 from ..goals.checks import is_hidden
 from ..goals.goal import INTENT_WHEN_NONE, Goal
 from ..goals.steering import body_of
-from ..kernel.skills import front_matter
+from ..kernel.memory import front_matter
 from ..plans.plan import split_wishes
 from .cell import TargetCell
 from .parts import pieces_of, with_true_warnings

@@ -4,16 +4,14 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ..core.errors import GoalPlanError
-from ..core.text import unix_lines
+from ..core.text import one_line, unix_lines
 from ..core.workspace import Addition, Instructions, Skills
-from .folder import is_read_only, project_root
-from .look import instructions
-from .look.decoding import Decoded, decode
-from .skills import find_skills
+from .folder import SKILLS, is_read_only, nearest_file, project_root
+from .look.files import Decoded, allowed_path, decode
 
 
 class ProjectMemory:
@@ -25,23 +23,21 @@ class ProjectMemory:
         self._setting, self._warn, self._on_added = setting, warn, on_added
 
     def prepare(self, line: str) -> Addition | None:
-        if instructions.is_off(self._setting):
+        if is_off(self._setting):
             raise GoalPlanError("GoalPlan.instructions is off, so no file takes it.")
-        with _naming(instructions.NAME):
-            path = (
-                instructions.find_instructions(self._setting) or project_root() / instructions.NAME
-            )
+        with _naming(NAME):
+            path = find_instructions(self._setting) or project_root() / NAME
         item = f"- {line}"  # so that it is no heading, and joins no paragraph
         with _naming(path.name):
             text, added = _with_line(path, item)
-        return Addition(str(path), instructions.as_told(text), item) if added else None
+        return Addition(str(path), as_told(text), item) if added else None
 
     def add(self, addition: Addition) -> Instructions:
         path = Path(addition.path)
         with _naming(path.name):
             _, added = _with_line(path, addition.line)  # again, as it may have been edited since
             _append(path, added)
-            text = instructions.as_told(instructions.read_whole(path)[1].text)
+            text = as_told(read_whole(path)[1].text)
         self._on_added(found := Instructions(path.name, str(path), text))
         return found
 
@@ -50,7 +46,7 @@ class ProjectMemory:
 
     @cached_property
     def _skills(self) -> Skills:
-        return Skills() if instructions.is_off(self._setting) else find_skills(self._warn)
+        return Skills() if is_off(self._setting) else find_skills(self._warn)
 
 
 @contextmanager
@@ -71,7 +67,7 @@ def _with_line(path: Path, line: str) -> tuple[str, bytes]:
         raise GoalPlanError("it is a link that leads outside the project")
     data, (text, encoding) = b"", Decoded("", "utf_8")
     if path.exists():
-        data, (text, encoding) = instructions.read_whole(path)
+        data, (text, encoding) = read_whole(path)
     lines = unix_lines(text)
     if _gist(line) in map(_gist, lines):
         return text, b""
@@ -79,8 +75,8 @@ def _with_line(path: Path, line: str) -> tuple[str, bytes]:
         raise GoalPlanError(f"{'it' if real.exists() else 'its folder'} is read-only")
     line_end = [os.linesep, *re.findall(r"\r\n?|\n", text)][-1]
     added = _encoded(f"{line_end if lines[-1] else ''}{line}{line_end}", data, encoding)
-    if len(data) + len(added) > instructions.MOST_BYTES:
-        raise GoalPlanError(f"it would be over {instructions.MOST_BYTES:,} bytes")
+    if len(data) + len(added) > MOST_BYTES:
+        raise GoalPlanError(f"it would be over {MOST_BYTES:,} bytes")
     return text, added
 
 
@@ -107,3 +103,152 @@ def _append(path: Path, data: bytes) -> None:
         if file.write(data) < len(data):
             file.truncate(size)
             raise GoalPlanError("the disk is full")
+
+
+NAME = "AGENTS.md"
+MOST_BYTES = 32_000
+
+
+def is_off(setting: str) -> bool:
+    return setting.lower() in ("off", "false", "no", "none")
+
+
+def find_instructions(setting: str) -> Path | None:
+    return Path(setting).expanduser() if setting else nearest_file(NAME)
+
+
+def read_instructions(setting: str) -> Instructions | None:
+    if is_off(setting) or (path := find_instructions(setting)) is None:
+        return None
+    try:
+        text = as_told(read_whole(path)[1].text)
+    except GoalPlanError as problem:
+        raise GoalPlanError(
+            f"{path} is not sent to the model: {problem}. "
+            "GoalPlan.instructions takes a path, or off."
+        ) from None
+    return Instructions(path.name, str(path), text) if text else None
+
+
+def read_whole(path: Path) -> tuple[bytes, Decoded]:
+    """Read a file of conventions. An error gives only the cause, as a clause."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise GoalPlanError(f"it cannot be read ({error.strerror})") from None
+    if len(data) > MOST_BYTES:
+        raise GoalPlanError(f"it is over {MOST_BYTES:,} bytes")
+    if (decoded := decode(data)) is None:
+        raise GoalPlanError("it is not text")
+    return data, decoded
+
+
+def as_told(text: str) -> str:
+    return "\n".join(unix_lines(text)).strip()
+
+
+_FILE = "SKILL.md"
+_MOST_SKILLS = 200
+_MOST_BYTES = 1_000_000
+_NAME_CHARS, _DESCRIPTION_CHARS = 64, 1024
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+# A colon in plain text is not YAML, but other agents take it, and so their users write it.
+_WITH_COLON = re.compile(r"^description: +(\w.*: .*)", re.MULTILINE)
+
+
+def find_skills(warn: Callable[[str], None]) -> Skills:
+    """Read each skill's description. One warning names those that cannot be read."""
+    try:
+        folder = project_root() / SKILLS
+        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except OSError:
+        return Skills()
+    descriptions, skipped = dict[str, str](), list[str]()
+    names = [name for name in names if os.path.lexists(folder / name / _FILE)]
+    for name in names[:_MOST_SKILLS]:
+        try:
+            if '"' in name or not name.isprintable():
+                raise GoalPlanError("that is no skill's name.")
+            if description := _description(read_skill(folder / name / _FILE) or ""):
+                descriptions[name] = description
+        except GoalPlanError as problem:
+            skipped.append(f"{name}: {problem}")
+    if names[_MOST_SKILLS:]:
+        skipped.insert(0, f"All after the first {_MOST_SKILLS}.")
+    if skipped:
+        warn(f"These skills in {folder} are skipped. {one_line(' '.join(skipped), 600)}")
+    return Skills(Path(os.path.relpath(folder)).as_posix(), descriptions)
+
+
+@lru_cache(_MOST_SKILLS)  # each run reads every skill, and YAML is slow to parse
+def _description(text: str) -> str:
+    """Read it from the front matter. Empty for a skill that a model is not to choose by itself."""
+    import yaml
+
+    if not (found := _FRONT_MATTER.match(text)):
+        raise GoalPlanError("it has no front matter.")
+    try:
+        # This loader gives only strings, and builds no object that a tag names.
+        fields = yaml.load(_WITH_COLON.sub(r"description: >-\n \1", found[1]), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        raise GoalPlanError("its front matter is not YAML.") from None
+    match fields:
+        case {"disable-model-invocation": "true"}:
+            return ""
+        case {"description": str(description)} if description.strip():
+            return description.strip()
+    raise GoalPlanError("it has no description.")
+
+
+def read_skill(path: Path) -> str | None:
+    """Give a skill's text, if `read_file` would. None if there is no such file."""
+    try:
+        if not (real := allowed_path(str(path))).is_file():
+            return None
+        decoded = decode(real.read_bytes()) if real.stat().st_size <= _MOST_BYTES else None
+    except OSError as error:
+        raise GoalPlanError(f"it cannot be read ({error.strerror}).") from None
+    if decoded is None:
+        raise GoalPlanError(f"it is not text of at most {_MOST_BYTES:,} bytes.")
+    return "\n".join(unix_lines(decoded.text))
+
+
+def skill_path(name: str) -> Path:
+    """Give the file of the skill with this name. Raises for a name that the format refuses."""
+    if len(name) > _NAME_CHARS or not re.fullmatch(r"[a-z0-9]+(?:-[a-z0-9]+)*", name):
+        raise GoalPlanError(
+            f"A skill's name is up to {_NAME_CHARS} lower-case letters a to z and digits, with "
+            "single hyphens between them, as in clean-sales."
+        )
+    try:
+        return project_root() / SKILLS / name / _FILE
+    except OSError:
+        raise GoalPlanError("The kernel's folder has been deleted. Go to another by %cd.") from None
+
+
+def front_matter(name: str, description: str) -> str:
+    import yaml
+
+    # The format's reference reader ends the front matter at any three hyphens, even in a line.
+    line = one_line(re.sub("-{3,}", "-", description), _DESCRIPTION_CHARS)
+    fields = {"name": name, "description": line}
+    dumped = yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=float("inf"))
+    return f"---\n{dumped}---"
+
+
+def write_skill(path: Path, text: str) -> None:
+    """Write the file whole, or not at all."""
+    real = allowed_path(str(path))
+    try:
+        if is_read_only(real) or is_read_only(real.parent):
+            raise GoalPlanError("it or its folder is read-only.")
+        real.parent.mkdir(parents=True, exist_ok=True)
+        spare = real.with_name(f".{os.urandom(4).hex()}.tmp")
+        try:
+            spare.write_text(text, encoding="utf-8", newline="\n")
+            spare.replace(real)
+        finally:
+            spare.unlink(missing_ok=True)
+    except OSError as error:
+        raise GoalPlanError(f"it cannot be written ({error.strerror}).") from None

@@ -3,10 +3,12 @@
 import ast
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import cached_property, partial
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,23 +23,26 @@ from ..core.work import KeptWarning, Once
 from ..core.workspace import CheckResult, Outcome, Sharing
 from ..goals.checks import claim_of
 from ..masking import Masker
+from ..tables import PACKAGES
+from .cells import CellWatcher
 from .folder import current_folder
-from .frontend.notebook_file import NotebookFile
-from .look.cell_outputs import CellOutputs
-from .look.cells import CellWatcher
-from .look.context import NotebookContext
+from .look.context import KnownLabels, NotebookContext
 from .look.describe import describe
-from .look.known_labels import KnownLabels
 from .patching import patched
-from .run.bytecode import drop_old_bytecode_under
-from .run.capture import Capture, OutputSink
-from .run.checks import CheckRun
-from .run.child_output import ForkedOutput
-from .run.execute import CellEvents, Execution, Shell, describe_error, error_classes, unattended
-from .run.fresh_modules import FreshModules
+from .run.capture import Capture, ForkedOutput, OutputSink, as_own_code, is_own_code
+from .run.execute import (
+    CellEvents,
+    CheckRun,
+    Execution,
+    Shell,
+    describe_error,
+    error_classes,
+    unattended,
+)
+from .run.fresh_modules import FreshModules, drop_old_bytecode_under
 from .run.interrupts import StopSignal
-from .run.own_threads import as_own_code, is_own_code
-from .run.rich_output import as_image
+from .run.outputs import CellOutputs, as_image
+from .scope import NotebookFile
 
 if TYPE_CHECKING:
     from ..analysis.reruns import EarlierCode, Rerun
@@ -102,8 +107,6 @@ class KernelWorkspace:
         return list(self.made_up.real_tables(text))
 
     def column_hint(self, code: str, error: str) -> str:
-        from .look.column_hints import column_hint
-
         columns = {name: table.columns for name, table in self.made_up.real_tables(code).items()}
 
         def described(name: str) -> str:
@@ -120,8 +123,6 @@ class KernelWorkspace:
         return with_imports(code, imports), imports
 
     def libraries(self) -> str:
-        from .look.libraries import installed_libraries
-
         return installed_libraries()
 
     def only_reads(self, code: str) -> bool:
@@ -303,3 +304,42 @@ def _warnings(rerun: "Rerun", watch: "Watch") -> Iterator[KeptWarning]:
     if rerun.once and watch.uncommitted:
         words = "The write above was not committed here. Unless it was later, a restart loses it."
         yield KeptWarning("uncommitted", words)
+
+
+def column_hint(
+    code: str, error: str, columns: Mapping[str, Collection[str]], described: Callable[[str], str]
+) -> str:
+    """`columns` are by table. Only one that its table's description shows is ever named."""
+    nodes = (node for statement in statements_in(code) for node in ast.walk(statement))
+    written = (getattr(node, "attr", None) or getattr(node, "value", None) for node in nodes)
+    for name in written:
+        if type(name) is not str or any(name in each for each in columns.values()):
+            continue
+        for table in columns if _is_named(name, error) else ():
+            told = described(table)
+            shown = {each.casefold(): each for each in sorted(columns[table]) if repr(each) in told}
+            if close := get_close_matches(name.casefold(), shown, n=1):
+                return f"{table} has no column {name!r}. The closest is {shown[close[0]]!r}."
+    return ""
+
+
+def _is_named(name: str, error: str) -> bool:
+    """By the error's own words, and not by the lines of code that it quotes."""
+    message = "\n".join(line for line in error.split("\n") if not line.startswith("line "))
+    return any(form in message for form in (repr(name), f'"{name}"', f": {name}"))
+
+
+_OF_INTEREST = (
+    *sorted(PACKAGES), "duckdb", "numpy", "scipy", "statsmodels", "scikit-learn",
+    "xgboost", "lightgbm", "torch", "matplotlib", "seaborn", "plotly", "altair",
+    "xarray", "sqlalchemy", "openpyxl",
+)  # fmt: skip
+
+
+def installed_libraries() -> str:
+    """With major and minor versions, which is what changes how code is written."""
+    found = []
+    for name in _OF_INTEREST:
+        with suppress(PackageNotFoundError):
+            found.append(f"{name} {'.'.join(version(name).split('.')[:2])}")
+    return ", ".join(found)

@@ -15,9 +15,8 @@ from IPython.core.magic import (
 )
 
 from ..core.errors import GoalPlanError
-from ..kernel.frontend.notebook_file import NotebookFile
-from ..kernel.look.cells import CellWatcher
-from ..kernel.scope import lasting_kernel_id
+from ..kernel.cells import CellWatcher
+from ..kernel.scope import NotebookFile, lasting_kernel_id
 from ..magic_names import CELL_MAGICS, LINE_MAGICS
 from ..paths import journal_path
 from ..settings import GoalPlan, current_settings, settings_of

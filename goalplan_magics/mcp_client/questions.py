@@ -7,7 +7,7 @@ from typing import Any
 from mcp.types import ElicitResult
 
 from ..core.text import one_line
-from ..kernel.frontend.keyboard import keyboard
+from ..kernel.frontend.user_input import keyboard
 
 _YES_OR_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.errors import GoalPlanError
 from ..core.text import head_and_tail
-from ..kernel.frontend.keyboard import keyboard
+from ..kernel.frontend.user_input import keyboard
 from ..paths import home_folder
 from ..settings import current_settings
 from .config import McpError, Server, config_file, read_servers

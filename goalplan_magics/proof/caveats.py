@@ -25,7 +25,7 @@ from ..goals.checks import is_hidden
 from ..goals.goal import Goal
 from ..introspection.objects import ABSENT
 from ..kernel.folder import current_folder
-from ..kernel.run.checks import CheckRun
+from ..kernel.run.execute import CheckRun
 from ..tables import adapter_of, classes_of
 from ..variables.digests import Fingerprint, IsStopped, file_digest, fingerprint
 

@@ -20,7 +20,7 @@ from ..core.text import one_line
 from ..core.workspace import CheckResult, Result
 from ..goals.checks import claim_of, is_hidden
 from ..introspection.objects import ABSENT
-from ..kernel.run.checks import CheckRun
+from ..kernel.run.execute import CheckRun
 from ..kernel.run.fresh_modules import FreshModules
 from ..kernel.workspace import KernelWorkspace
 from ..variables.digests import fingerprint

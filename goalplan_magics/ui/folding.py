@@ -14,7 +14,7 @@ from itertools import groupby
 from typing import Any
 
 from ..core.text import as_last_shown, counted, one_line
-from ..kernel.run.rich_output import in_words, picture_of
+from ..kernel.run.outputs import in_words, picture_of
 from .blocks import BLANK, Block, chip, details, joined, muted, note, preformatted
 from .markup import escape
 from .slot import Slot

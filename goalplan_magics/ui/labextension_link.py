@@ -15,9 +15,8 @@ from ..core.history import RunHistory, RunRecord
 from ..core.state import ScopeState
 from ..core.text import Mask
 from ..keep.cell_writer import CellWriter
-from ..kernel.frontend.clicks import ClickReceiver
-from ..kernel.frontend.comms import open_comm
-from ..kernel.frontend.notebook_file import NotebookFile
+from ..kernel.frontend.user_input import ClickReceiver, open_comm
+from ..kernel.scope import NotebookFile
 from .outlines import Outlines
 from .screen import Pages, Screen
 from .slot import Slot

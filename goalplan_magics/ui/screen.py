@@ -13,7 +13,7 @@ from .framing import Styles
 from .slot import Drawable, Slot
 
 if TYPE_CHECKING:
-    from ..kernel.frontend.clicks import ClickReceiver
+    from ..kernel.frontend.user_input import ClickReceiver
     from .folding import OutputFolder
 
 # JupyterLab hides all but a cell's first 50 outputs.

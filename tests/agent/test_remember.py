@@ -8,8 +8,7 @@ from support.replies import call, code, say, verdict
 from support.sheet import Sheet
 
 from goalplan_magics.core.errors import GoalPlanError
-from goalplan_magics.kernel.look.instructions import read_instructions
-from goalplan_magics.kernel.memory import ProjectMemory
+from goalplan_magics.kernel.memory import ProjectMemory, read_instructions
 
 LINE = "An active customer has ordered in 90 days."
 ASK = "%ask Remember: an active customer has ordered in 90 days"

@@ -10,7 +10,7 @@ from goalplan_magics.core.errors import GoalPlanError
 from goalplan_magics.core.work import KeptWarning, Piece
 from goalplan_magics.goals.goal import Goal
 from goalplan_magics.keep.skill import skill_text
-from goalplan_magics.kernel.skills import find_skills, skill_path
+from goalplan_magics.kernel.memory import find_skills, skill_path
 
 GOAL = "%%goal --yes\nTotal the sales\n- refunds count\nassert total > 0"
 KEY = "sk-proj-" + "Ab3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF"

@@ -13,16 +13,24 @@ from ...core.workspace import PageCell, Sharing
 from ...masking import Masker
 from ..run.execute import Shell
 from ..run.interrupts import StopSignal
-from .databases.addresses import hiding_passwords, is_address, title_of
-from .databases.looks import describe_file, inspect_connection, query_database
-from .databases.sources import connection_named, is_database_file, reached_by, source_needs
+from .data_files.sql import is_workbook
+from .databases.looks import (
+    connection_named,
+    describe_file,
+    hiding_passwords,
+    inspect_connection,
+    is_address,
+    is_database_file,
+    query_database,
+    reached_by,
+    source_needs,
+    title_of,
+)
 from .files import allowed_path
-from .inspecting import inspect_name, needs_of
+from .inspecting import evaluate, inspect_name, needs_of, read_place
 from .page import Page, listed
-from .places import evaluate, read_place
 from .query import query_needs, run_query
 from .reading import read_file
-from .workbooks import is_workbook
 
 SECONDS = 10
 

@@ -11,9 +11,9 @@ from ...core.text import Mask, as_last_shown, counted, head_and_tail
 from ...core.workspace import PageCell
 from ...goals.checks import HIDDEN_MARK
 from ...magic_names import read_magic_cell
-from ..frontend.notebook_file import NotebookFile
-from ..run.rich_output import in_words
-from .cells import CellWatcher
+from ..cells import CellWatcher
+from ..run.outputs import in_words
+from ..scope import NotebookFile
 
 _AS_SAVED = "The live page cannot be read. These are the cells as last saved or run."
 _AS_RUN = (

@@ -2,19 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
 from ...core.look import LookError, QueryResult
-from ...core.text import Mask, one_line
+from ...core.text import Mask, counted, one_line
 from ..folder import file_source
+from ..run.interrupts import fetch_aside
 from .data_files.opening import MEMORY, SETTINGS, Opener, cause_of, sheets_in
-from .data_files.references import references_in, replaced
-from .data_files.sql import identifier, literal
+from .data_files.sql import identifier, literal, references_in, replaced
 from .data_files.table import FileTable
 from .files import allowed_path
-from .query_results import MOST_ROWS, READ_CHARS, fetch_aside, query_result
 from .query_tables import is_queryable, registered, tables_named
 
 LOCKED_SETTINGS = SETTINGS | {"enable_external_access": False}
@@ -55,7 +54,7 @@ def run_query(
             sheets = {view.lower() for view in views}  # a sheet hides a variable of its name
             others = {n: v for n, v in variables.items() if identifier(n.lower()) not in sheets}
             tables = tables_named(_without_files(sql), others)
-            with registered(connection, statement, tables) as table_notes:
+            with registered(connection, statement, tables, MOST_ROWS + 1) as table_notes:
                 notes += table_notes
                 connection.execute("SELECT setseed(0)")  # a kept query draws the same sample
                 connection.execute("SET lock_configuration = true")
@@ -146,3 +145,35 @@ def _explained(error: Exception, variables: Mapping[str, object], workbook: str)
 
 def _sheets_note(workbook: str) -> str:
     return f"(The sheets are: {', '.join(map(identifier, sheets_in(workbook)))}.)"
+
+
+MOST_ROWS = 50
+READ_CHARS, _SHOWN_CHARS = 4000, 200  # of one value. It is masked between the two
+
+
+def query_result(
+    names: Sequence[str],
+    rows: Sequence[tuple[str | None, ...]],
+    mask: Mask,
+    notes: Sequence[str] = (),
+    sources: Sequence[str] = (),
+) -> QueryResult:
+    """Write out up to `MOST_ROWS` rows. One more tells that the result was cut.
+
+    `sources` are the variables and files that the query read.
+    """
+    values = (tuple(names), *rows[:MOST_ROWS])
+    lines = [*notes, *(" | ".join(_cell(value, mask) for value in row) for row in values)]
+    if len(rows) <= MOST_ROWS:
+        return QueryResult("\n".join([*lines, f"({counted(len(rows), 'row')})"]), values)
+    lines.append(f"(More than {MOST_ROWS} rows. Aggregate, or add OFFSET.)")
+    return QueryResult("\n".join(lines), values, tuple(sources))
+
+
+def _cell(value: str | None, mask: Mask) -> str:
+    if value is None:
+        return "NULL"
+    text = mask(value)
+    text = text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}…"
+    is_clear = text == text.strip() and text.isprintable() and "|" not in text
+    return text if is_clear and text not in ("", "NULL") else repr(text)

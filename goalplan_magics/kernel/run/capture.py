@@ -1,17 +1,128 @@
-"""Recording what code prints and displays while the user sees it, in bounded memory."""
+"""Capturing what child processes print, so that the model gets what the user sees."""
 
+import os
 import sys
+import tempfile
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any, Protocol
+from weakref import WeakSet
 
 from ...core.text import as_last_shown
 from ..patching import patched
-from .child_output import DescriptorRelay, ForkedOutput, terminal_descriptors
 from .execute import Shell
-from .own_threads import as_own_code, is_own_code
-from .rich_output import Picture, in_words, is_figure, picture_of
+from .outputs import Picture, in_words, is_figure, picture_of
+
+_MARK = "\r\r\r\r"  # only white space, as ipykernel also copies it to the server's own output
+_MOST_WAIT_SECONDS = 0.5
+_MOST_FORKED_CHARS = 1_000_000  # from each child, which may live on for days
+
+
+class DescriptorRelay:
+    """ipykernel passes what a program prints to `stream.write`, from a thread and a little late."""
+
+    def __init__(self, stream: Any, descriptor: int) -> None:
+        self._thread = getattr(stream, "watch_fd_thread", None)
+        self._descriptor = descriptor
+        self._caught_up = threading.Event()
+        self._children_before = _ended_children() if self._thread else None
+
+    @property
+    def is_caller(self) -> bool:
+        return threading.current_thread() is self._thread
+
+    def catch_up(self) -> None:
+        """Wait for pending output: write a mark to the same pipe, and wait until it arrives."""
+        if self._thread and self._thread.is_alive() and self._may_be_behind():
+            self._caught_up.clear()
+            with suppress(OSError):  # the code may have closed it
+                os.write(self._descriptor, _MARK.encode())
+                self._caught_up.wait(_MOST_WAIT_SECONDS)
+
+    def _may_be_behind(self) -> bool:
+        import fcntl
+        import termios
+
+        with suppress(OSError):
+            if any(fcntl.ioctl(self._descriptor, termios.FIONREAD, bytes(4))):
+                return True
+        return _ended_children() != self._children_before
+
+    def pass_on(self, text: str, write: Callable[[str], Any]) -> Any:
+        if not self.is_caller or _MARK not in text:
+            return write(text)
+        if rest := text.replace(_MARK, ""):
+            write(rest)
+        self._caught_up.set()
+        return len(text)
+
+
+def _ended_children() -> object:
+    """A value that changes whenever a child process ends. ipykernel relays only on POSIX."""
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_CHILDREN)
+
+
+class ForkedOutput:
+    """A forked child inherits our `write`, but not our memory. It leaves its text in a file."""
+
+    def __init__(self) -> None:
+        self._parent = os.getpid()
+        self._written = self._read = 0
+        self._file = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+
+    @property
+    def in_child(self) -> bool:
+        return os.getpid() != self._parent
+
+    def leave(self, text: str) -> None:
+        if self._written < _MOST_FORKED_CHARS:
+            self._written += len(text)
+            with suppress(OSError, ValueError):
+                self._file.write(text.encode(errors="replace"))
+
+    def collect(self) -> str:
+        size = os.fstat(self._file.fileno()).st_size
+        if size == self._read:
+            return ""
+        data, self._read = os.pread(self._file.fileno(), size - self._read, self._read), size
+        return data.decode(errors="replace")
+
+
+@contextmanager
+def terminal_descriptors(record: Callable[[str], None]) -> Iterator[None]:
+    """In a terminal a program prints straight to the screen, so put a pipe between the two."""
+    with ExitStack() as stack:
+        for descriptor, name in ((1, "stdout"), (2, "stderr")):
+            getattr(sys, name).flush()
+            screen = os.dup(descriptor)
+            reading, writing = os.pipe()
+            os.dup2(writing, descriptor)
+            os.close(writing)
+            relay = threading.Thread(
+                target=_copy, args=(reading, os.dup(screen), record), daemon=True
+            )
+            relay.start()
+            stack.callback(relay.join, _MOST_WAIT_SECONDS)  # a child may outlive the code
+            stack.callback(os.close, screen)
+            stack.callback(os.dup2, screen, descriptor)
+            # Python's own output is captured already, so it bypasses the pipe.
+            direct = stack.enter_context(open(os.dup(screen), "w", 1, errors="replace"))
+            stack.enter_context(patched(getattr(sys, name), "write", direct.write))
+            stack.enter_context(patched(getattr(sys, name), "flush", direct.flush))
+        yield
+
+
+def _copy(reading: int, screen: int, record: Callable[[str], None]) -> None:
+    with open(reading, "rb", 0) as source, open(screen, "wb", 0) as target:
+        while data := source.read(65536):
+            target.write(data)
+            record(data.decode(errors="replace"))
+
 
 SHOWN_CHARS = 10_000_000  # past this a browser tab stops responding
 _END_CHARS = 100_000  # of each end of the text
@@ -157,3 +268,30 @@ class Capture:
         if self._tail_chars > 2 * _END_CHARS:
             self._tail, self._tail_chars = ["".join(self._tail)[-_END_CHARS:]], _END_CHARS
             self._dropped = True
+
+
+# An asyncio task inherits this from the code that made it. A thread does not.
+_IN_OWN_CODE = ContextVar("goalplan_own_code", default=False)
+_own_threads = WeakSet[threading.Thread]()  # a pool outlives the piece that started it
+
+
+def is_own_code() -> bool:
+    """Whether the caller is a piece or a check, or a thread or task that one of those started."""
+    return _IN_OWN_CODE.get() or threading.current_thread() in _own_threads
+
+
+@contextmanager
+def as_own_code() -> Iterator[None]:
+    start = threading.Thread.start
+
+    def start_and_note(thread: threading.Thread) -> None:
+        if is_own_code():
+            _own_threads.add(thread)
+        start(thread)
+
+    token = _IN_OWN_CODE.set(True)
+    try:
+        with patched(threading.Thread, "start", start_and_note):
+            yield
+    finally:
+        _IN_OWN_CODE.reset(token)

@@ -4,6 +4,7 @@ A nested `run_cell` would write `_` and `Out`, swallow interrupts and fail paper
 """
 
 import ast
+import asyncio
 import builtins
 import getpass
 import inspect
@@ -13,27 +14,28 @@ import re
 import sys
 import textwrap
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from types import CodeType, FrameType
 from typing import Any, NoReturn
 
 from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult
 from IPython.display import display
 
-from ...analysis.failures import Halt, halt_of
-from ...analysis.source import parse_cell
-from ...core.text import Mask, head_and_tail
+from ...analysis.effects import Statement, effects, run_with
+from ...analysis.failures import Halt, Position, changed_before_raising, end_of, halt_of
+from ...analysis.source import parse_cell, parse_python
+from ...analysis.values import Namespace
+from ...core.text import Mask, head_and_tail, unix_lines
 from ...core.work import Ran
 from ...goals.hidden_checks import find_hidden
+from ...introspection.objects import ABSENT
 from ..patching import patched
-from .assert_recorder import RECORDER
-from .assert_values import AssertValues, explain_asserts
-from .coroutines import run_coroutine
-from .statements import Statements
-from .value_text import SHORT_TEXT, without_rows
+from .asserts import RECORDER, AssertValues, Failed, explain_asserts
+from .checked_values import SHORT_TEXT, without_rows
 
 Shell = Any  # an InteractiveShell, most of which is untyped
 
@@ -246,3 +248,176 @@ def with_cell_traceback(shell: Shell, error: BaseException) -> BaseException:
 
 def _refuse_exit() -> NoReturn:
     raise SystemExit
+
+
+class Statements:
+    """`python` is the source as IPython transformed it, which is what positions refer to."""
+
+    def __init__(self, source: str, python: str) -> None:
+        self._source = source
+        tree = parse_python(python)
+        self.nodes = tree.body if tree else []
+        self._texts = _texts(source, python, self.nodes) if len(self.nodes) > 1 else [source]
+
+    def index_at(self, at: Position) -> int:
+        return sum(end_of(node) < at for node in self.nodes[:-1])
+
+    def ran(self, namespace: Namespace, halt: Halt | None = None, start: int = 0) -> Ran:
+        """From statement `start` on."""
+        if not self.nodes:  # only comments, or a line that IPython took for a magic
+            if halt:
+                return Ran(cut_short=_tidy(self._source) * halt.began, left=self._source)
+            return Ran(_tidy(self._source), (Statement(self._source),))
+        stop = self.index_at(halt.at) if halt else len(self.nodes)
+        done = self.finished(namespace, start, stop)
+        if halt is None:
+            return done
+        failed = self.nodes[stop]
+        changed = changed_before_raising(failed, halt, namespace)
+        left = _tidy("".join(self._texts[stop:]))
+        return Ran(done.code, done.statements, _alone(self._texts[stop]) * changed, left)
+
+    def _whole(self) -> str:
+        """Spaces at the end of a cell magic's body count, as in `%%writefile`."""
+        is_cell_magic = self._source.lstrip().startswith("%%")
+        return self._source.lstrip() if is_cell_magic else _tidy(self._source)
+
+    def finished(self, namespace: Namespace, start: int, stop: int) -> Ran:
+        texts = self._texts[start:stop]
+        whole = len(texts) == len(self._texts)
+        pairs = zip(texts, self.nodes[start:stop], strict=True)
+        return Ran(
+            self._whole() if whole else _alone("".join(texts)),
+            tuple(effects(_alone(text), run_with(node), namespace) for text, node in pairs),
+        )
+
+
+def _texts(source: str, python: str, nodes: list[ast.stmt]) -> list[str]:
+    """As they were typed, wherever IPython's version runs line for line beside that."""
+    typed, lines = unix_lines(_tidy(source)), unix_lines(python.rstrip())
+    cuts = [
+        (after.lineno - 1, after.col_offset)
+        if end_of(before)[0] == after.lineno
+        else (end_of(before)[0], 0)
+        for before, after in pairwise(nodes)
+    ]
+    if len(typed) == len(lines) and all(typed[n] == lines[n] for n, column in cuts if column):
+        lines = typed
+    starts = [0]
+    for line in lines:
+        starts.append(starts[-1] + len(line.encode()) + 1)
+    encoded = "\n".join(lines).encode()
+    offsets = [0, *(starts[line] + column for line, column in cuts), len(encoded)]
+    return [encoded[start:stop].decode() for start, stop in pairwise(offsets)]
+
+
+def _tidy(text: str) -> str:
+    """Without blank lines around it. The first line keeps its indent."""
+    stripped = text.lstrip()
+    return text[text.rfind("\n", 0, len(text) - len(stripped)) + 1 :].rstrip()
+
+
+def _alone(text: str) -> str:
+    """Without the semicolon that joined it to the next statement."""
+    return _tidy(text if text.endswith("\n") else text.rstrip().removesuffix(";"))
+
+
+_FILE = "<check>"
+
+
+class CheckRun:
+    """It runs in a copy of the namespace, so that its set-up leaves no names behind."""
+
+    def __init__(self, shell: Shell, check: str, mask: Mask, hide_labels: Mask) -> None:
+        self.failure = self.failure_without_rows = self.seen = ""
+        self.rebound: dict[str, object] = {}  # the variables that it hid, with its own values
+        self._shell, self._tree = shell, ast.parse(check)
+        self.values = AssertValues(self._tree, mask, is_check=True, hide_labels=hide_labels)
+
+    def run(self) -> None:
+        """An exception in the check is the caller's to report."""
+        shell, values = self._shell, self.values
+        self._instrument(self._tree)
+        before = shell.user_global_ns | shell.user_ns
+        scope = values.scope = before | {RECORDER: values}
+        try:
+            evaluate(shell, ast.fix_missing_locations(self._tree), _FILE, scope)
+            self.seen = values.passed()
+        except Failed as failed:
+            self.failure, self.failure_without_rows = str(failed), failed.without_rows
+        finally:
+            after = {name: scope.get(name, ABSENT) for name in before}
+            self.rebound = {name: now for name, now in after.items() if now is not before[name]}
+            values.let_go()
+
+    def _instrument(self, node: ast.AST) -> None:
+        """Each `assert` becomes an `if` that raises, which -O cannot turn off either."""
+        for _, block in ast.iter_fields(node):
+            for place, child in enumerate(block if isinstance(block, list) else ()):
+                if isinstance(child, ast.Assert):
+                    claim, failure = self.values.rewrite(child)
+                    as_if = ast.If(claim, [ast.Pass()], [ast.Raise(failure)])
+                    block[place] = ast.copy_location(as_if, child)
+                elif isinstance(child, ast.AST):
+                    self._instrument(child)
+
+
+_Coroutine = Coroutine[Any, Any, Any]
+
+
+def run_coroutine(coroutine: _Coroutine, run_when_idle: Callable[[_Coroutine], Any]) -> Any:
+    try:
+        loop = asyncio.get_running_loop()
+    except RuntimeError:  # a terminal, whose loop runs only for a cell that awaits
+        return run_when_idle(coroutine)
+    needed = [(loop, "_run_once"), (loop, "_ready")]
+    needed += [(asyncio, "_leave_task"), (asyncio, "_enter_task")]  # type: ignore[list-item]
+    if all(hasattr(owner, name) for owner, name in needed):
+        return _on_running_loop(loop, coroutine)
+    return _on_worker_thread(coroutine)
+
+
+def _on_running_loop(loop: Any, coroutine: _Coroutine) -> Any:
+    held_back: list[Any] = []
+    with ExitStack() as restore:
+        if current := asyncio.current_task(loop):
+            asyncio._leave_task(loop, current)
+            restore.callback(asyncio._enter_task, loop, current)
+        # The round of the loop that we interrupt has counted its callbacks, and pops that many.
+        for _ in range(len(loop._ready)):
+            restore.callback(loop.call_soon, lambda: None)
+        restore.callback(loop._ready.extend, held_back)
+        task = loop.create_task(coroutine)
+        try:
+            _run_until_done(loop, task, held_back)
+        finally:
+            if task.cancel():  # an interrupt came while it waited
+                _run_until_done(loop, task, held_back)
+        return task.result()
+
+
+def _run_until_done(loop: Any, task: "asyncio.Task[Any]", held_back: list[Any]) -> None:
+    while not task.done():
+        # ipykernel 7 handles every request in one context, which the running cell is still in.
+        for handle in list(loop._ready):
+            if _is_entered(handle._context):
+                loop._ready.remove(handle)
+                held_back.append(handle)
+        loop._run_once()
+
+
+def _is_entered(context: Any) -> bool:
+    try:
+        context.run(int)
+    except RuntimeError:
+        return True
+    return False
+
+
+def _on_worker_thread(coroutine: _Coroutine) -> Any:
+    with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1) as pool:
+        task = loop.create_task(coroutine)
+        try:
+            return pool.submit(loop.run_until_complete, task).result()
+        finally:
+            loop.call_soon_threadsafe(task.cancel)

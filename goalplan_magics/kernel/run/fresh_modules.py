@@ -2,6 +2,7 @@
 
 import ast
 import gc
+import glob
 import importlib
 import linecache
 import sys
@@ -18,12 +19,12 @@ from ...analysis.reach import (
     names_reached,
     own_modules_used,
     own_source,
+    project_folders,
     with_imported,
 )
 from ...analysis.source import bound_by, statements_in
 from ...analysis.values import is_imported
 from ...introspection.objects import ABSENT, is_own
-from .bytecode import drop_old_bytecode
 
 Stamp = tuple[int, ...]
 
@@ -223,3 +224,21 @@ def _stamp(path: Path) -> Stamp:
     except OSError:
         return ()
     return found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
+
+
+def drop_old_bytecode(source: Path) -> None:
+    with suppress(OSError):
+        found = source.stat()
+        written = max(found.st_mtime_ns, found.st_ctime_ns)
+        for cached in source.parent.glob(f"__pycache__/{glob.escape(source.stem)}.*.pyc"):
+            if cached.stat().st_mtime_ns <= written:
+                cached.unlink()
+
+
+def drop_old_bytecode_under(folder: Path) -> None:
+    """For a check that starts another Python, whose imports we do not see."""
+    for parent, names in project_folders(folder):
+        if (parent / "__pycache__").is_dir():
+            for name in names:
+                if name.endswith(".py"):
+                    drop_old_bytecode(parent / name)

@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any, TypeVar
 
@@ -102,3 +102,53 @@ def _raise_on_next_line(frame: FrameType, event: str, argument: object) -> Any:
     if event == "line":
         raise KeyboardInterrupt
     return _raise_on_next_line
+
+
+class NoAnswer(Exception):
+    """Work on another thread went on after it was cancelled."""
+
+
+def fetch_aside(
+    fetch: Callable[[], T], cancel: Callable[[], object], patience: float = math.inf
+) -> T:
+    """Call `fetch` on a thread, so that the main one is free to take an interrupt and `cancel`.
+
+    If it has not ended `patience` seconds after that, it is left to end by itself.
+    """
+    result: list[Any] = []
+    finished = threading.Event()
+
+    def work() -> None:
+        try:
+            result.append(fetch())
+        except Exception as error:
+            result.append(error)
+        finally:
+            finished.set()
+
+    def keep_cancelling(deadline: float) -> None:
+        pause = 0.05  # it may come too early, before the statement has begun
+        while not finished.is_set() and time.monotonic() < deadline:
+            with suppress(Exception):
+                cancel()
+            finished.wait(pause := pause * 2)
+
+    thread = threading.Thread(target=work, daemon=True)
+    try:
+        thread.start()
+        while not finished.wait(0.05):
+            pass
+    except KeyboardInterrupt:
+        deadline = time.monotonic() + patience
+        threading.Thread(target=keep_cancelling, args=[deadline], daemon=True).start()
+        while thread.is_alive() and time.monotonic() < deadline:
+            with suppress(KeyboardInterrupt):
+                time.sleep(0.02)
+        if thread.is_alive():
+            raise NoAnswer from None
+        raise
+    thread.join()  # DuckDB aborts if Python exits while the thread frees its relation
+    found: T = result.pop()
+    if isinstance(found, Exception):
+        raise found
+    return found

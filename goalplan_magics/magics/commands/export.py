@@ -13,7 +13,7 @@ from ...core.errors import Cancelled, GoalPlanError
 from ...core.text import counted
 from ...keep.plain_cells import Cell, CellMaker
 from ...kernel.folder import current_folder
-from ...kernel.frontend.notebook_file import saved_cell_ids
+from ...kernel.scope import saved_cell_ids
 from ...masking import MASK
 from ...ui.blocks import bar, note
 from ...ui.run_view import RunView

@@ -8,9 +8,9 @@ import ipywidgets
 
 from ...core.errors import Cancelled, GoalPlanError
 from ...core.workspace import Answer, Offer
-from ...kernel.frontend.clicks import ClickReceiver
-from ...kernel.frontend.vscode import is_vscode_cell
+from ...kernel.frontend.user_input import ClickReceiver
 from ...kernel.run.interrupts import StopSignal, interrupt_main_thread
+from ...kernel.scope import is_vscode_cell
 from ..blocks import Block, bar, hint, note
 from ..framing import AT_WORK
 from ..screen import Screen

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ...core.errors import Cancelled, GoalPlanError, NobodyToAsk
 from ...core.events import AwaitingUser, Event, EventStream, Waiting
 from ...core.workspace import Answer, Offer
-from ...kernel.frontend.clicks import receiving_clicks
+from ...kernel.frontend.user_input import receiving_clicks
 from ...kernel.run.interrupts import StopSignal
 from ..blocks import hint, note
 from ..markup import printable

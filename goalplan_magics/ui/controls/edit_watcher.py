@@ -9,7 +9,7 @@ from typing import Any
 
 import ipywidgets
 
-from ...kernel.frontend.clicks import ClickReceiver
+from ...kernel.frontend.user_input import ClickReceiver
 from ..screen import Screen
 
 # A long cell's editor draws only the lines in sight, with gaps. There, any typing counts.

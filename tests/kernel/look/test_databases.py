@@ -21,7 +21,7 @@ from support.replies import call, code, say
 from goalplan_magics.core.look import Look, LookError
 from goalplan_magics.kernel.look import looker
 from goalplan_magics.kernel.look.databases import sqlite
-from goalplan_magics.kernel.look.databases.statements import read_statement
+from goalplan_magics.kernel.look.databases.base import read_statement
 
 SHOP = """
 CREATE TABLE customers(id INTEGER PRIMARY KEY, "full name" TEXT);

@@ -14,8 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy import orm
 
 from goalplan_magics.core.look import LookError
-from goalplan_magics.kernel.look.inspecting import inspect_name, needs_of
-from goalplan_magics.kernel.look.places import Step, follow
+from goalplan_magics.kernel.look.inspecting import Step, follow, inspect_name, needs_of
 
 NOTEBOOK = '''
 import collections, dataclasses, enum, functools, os, numpy as np, pandas as pd

@@ -20,7 +20,7 @@ from support.server import wait_until
 from goalplan_magics.core.look import Look, LookError
 from goalplan_magics.kernel.look import looker
 from goalplan_magics.kernel.look.databases import looks as database_looks
-from goalplan_magics.kernel.look.databases.statements import read_statement
+from goalplan_magics.kernel.look.databases.base import read_statement
 
 pytestmark = pytest.mark.slow
 

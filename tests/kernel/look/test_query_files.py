@@ -19,7 +19,7 @@ from support.replies import call, say
 
 from goalplan_magics.core.look import LookError
 from goalplan_magics.kernel.look.data_files import text_tables
-from goalplan_magics.kernel.look.file_code import file_code
+from goalplan_magics.kernel.look.data_files.opening import file_code
 from goalplan_magics.kernel.look.query import query_needs, run_query, texts_of
 
 PLAIN = "id,name,amount\n1,José,1234.5\n2,Zoë,20.25\n3,Al,3000\n"

@@ -12,7 +12,7 @@ import pytest
 from support.looker import Looks
 
 from goalplan_magics.core.look import LookError
-from goalplan_magics.kernel.look import looker, relations
+from goalplan_magics.kernel.look import looker, query_tables
 from goalplan_magics.kernel.look.query import run_query
 from goalplan_magics.kernel.look.query_statement import Statement
 from goalplan_magics.kernel.look.query_tables import for_sql
@@ -121,7 +121,7 @@ def test_a_relation_is_read_only_where_that_changes_nothing():
 
 
 def test_too_much_of_one_is_refused(monkeypatch):
-    for module in (arrow_adapter, relations):
+    for module in (arrow_adapter, query_tables):
         monkeypatch.setattr(module, "MOST_BYTES", 100)
     assert "Name fewer columns" in refusal(ds.dataset(pa.table({"n": range(100)})))
     assert IS_OLD or "Name fewer columns" in refusal(duckdb.sql("FROM range(10000000000) r(n)"))

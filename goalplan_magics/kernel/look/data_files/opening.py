@@ -1,5 +1,6 @@
 """Making tables of the files that a statement names."""
 
+import inspect
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -8,15 +9,24 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePath
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from ....core.look import LookError
 from ....core.text import one_line
 from ..files import MOST_BYTES
-from ..workbooks import sheets_of
-from .references import Reference, kind_of, paths_of, references_in, replaced, table_names_in
-from .sql import identifier, reader_call
-from .table import FileTable, text_file
+from . import copies
+from .sql import (
+    Reference,
+    as_glob,
+    identifier,
+    kind_of,
+    paths_of,
+    reader_call,
+    references_in,
+    replaced,
+    table_names_in,
+)
+from .table import FileTable, Input, sheets_of, text_file
 from .text_tables import read_text_table
 
 MEMORY = "1GB"
@@ -200,3 +210,47 @@ def _checked_options(reference: Reference) -> dict[str, Any]:
             raise LookError(f"{given} cannot be {value!r}.")
         options[name] = value
     return options
+
+
+class FileCode(NamedTuple):
+    sql: str  # the statement, with views in its files' place
+    setup: str  # makes those views on the DuckDB connection `db`
+    helpers: tuple[str, ...]  # the source of each function that `setup` calls
+
+
+def file_code(sql: str, workbook: str = "") -> FileCode:
+    """Write down how the files are read now. Later, another header or type raises."""
+    with Opener() as files:
+        statement, views = files.tables(sql, workbook)
+    inputs = [each for table in views.values() for each in table.inputs]
+    functions = sorted({each.copying.function for each in inputs if each.copying})
+    lines = ["import glob"] if views else []
+    if functions:
+        lines += ["import tempfile", "copies = tempfile.TemporaryDirectory()"]
+    for view, table in views.items():
+        for each in table.inputs:
+            lines.append(f"paths = {_paths(table, each)}")
+            if each.copying:
+                function, argument = each.copying
+                copy = f"{function}(path, {argument!r}, tempfile.mkdtemp(dir=copies.name))"
+                lines.append(f"paths = [{copy} for path in paths]")
+            variable = f"SET VARIABLE {each.variable} = ?"
+            lines.append(f"db.execute({variable!r}, [[glob.escape(path) for path in paths]])")
+        lines += [f"db.execute({_string(text)}).fetchall()" for text in table.checks]
+        lines += [f"db.execute({_string(text)})" for text in table.statements(view)]
+    helpers = (inspect.getsource(getattr(copies, function)).strip() for function in functions)
+    return FileCode(statement, "\n".join(lines), tuple(helpers))
+
+
+def _paths(table: FileTable, files: Input) -> str:
+    """Keep a glob, so that it finds new files, unless its files are read in different ways."""
+    patterns = [as_glob(pattern) for pattern in table.reference.patterns]
+    if len(table.inputs) > 1 or patterns == files.paths:
+        return repr(files.paths)
+    found = " + ".join(f"sorted(glob.glob({pattern!r}, recursive=True))" for pattern in patterns)
+    return f"[path for path in {found} if '~$' not in path]"
+
+
+def _string(text: str) -> str:
+    is_plain = all(line.isprintable() for line in text.split("\n")) and '"""' not in text
+    return f'r"""\n{text}\n"""' if is_plain and "\n" in text else repr(text)

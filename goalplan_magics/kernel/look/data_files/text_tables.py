@@ -7,10 +7,9 @@ from typing import Any
 
 from ....core.look import LookError
 from ....core.text import counted
-from .column_types import choose_forms
-from .layout import TOTAL, Layout, layout_of
 from .sql import identifier, literal, reader_call
 from .table import FileTable, Input, hive_keys, sheet_file, text_file
+from .text_format import TOTAL, Layout, choose_forms, layout_of
 
 MOST_CELLS = 5_000_000  # from which the types are chosen. A later misfit is an error
 

@@ -8,11 +8,8 @@ from typing import Any, TypeVar
 
 from ....core.look import LookError
 from ...run.stamps import Sampler
-from ..query import LOCKED_SETTINGS, require_read_only, texts_of
-from ..query_results import MOST_ROWS
-from .catalogue import Table, grouped, written
-from .reading import BUSY, UNCOMMITTED, Canceller, Database, Rows
-from .statements import Statement
+from ..query import LOCKED_SETTINGS, MOST_ROWS, require_read_only, texts_of
+from .base import BUSY, UNCOMMITTED, Canceller, Database, Rows, Statement, Table, grouped, written
 
 _NO_QUERY = str(2**64 - 1)  # what `current_query_id()` gives between queries
 _BESIDE = (

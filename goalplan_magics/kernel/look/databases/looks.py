@@ -1,28 +1,116 @@
-"""`query`, `inspect` and `read_file` on a database, whichever kind it is."""
+"""Finding the connection or the file that a look names. No database is touched."""
 
+import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ....core.look import LookError, QueryResult
-from ....core.text import Mask
-from ....introspection.connections import is_alchemy, is_psycopg
+from ....core.text import MASK, Mask, one_line
+from ....introspection.connections import (
+    IN_MEMORY,
+    database_at,
+    databases_of,
+    engine_of,
+    is_alchemy,
+    is_connection,
+    is_psycopg,
+)
 from ....introspection.objects import derives_from
 from ....masking.known_secrets import SHORTEST_SECRET
 from ...folder import file_source
 from ...run.stamps import Sampler
-from ..query_results import query_result
-from .addresses import hiding_passwords, title_of
-from .alchemy import database_behind
-from .catalogue import matching, overview, page
+from ..files import allowed_path
+from ..inspecting import Step, follow, read_place
+from ..query import query_result
+from .base import (
+    CLOSED,
+    Canceller,
+    Database,
+    Rows,
+    Statement,
+    Table,
+    keys_written,
+    matching,
+    overview,
+    page,
+    read_statement,
+    written,
+)
 from .duck import Duck
 from .postgres import Postgres
-from .reading import Database
-from .sources import Named, find_source
-from .sqlite import Sqlite
-from .statements import read_statement
+from .sqlite import Sqlite, require_idle
+
+
+class Named(NamedTuple):
+    value: Any
+    variable: str  # that the name starts with
+    name: str  # of the value
+    steps: list[Step]  # those that come after the value, as in `con.orders`
+
+
+def reached_by(
+    name: str, variables: Mapping[str, object], is_it: Callable[[object], bool] = is_connection
+) -> Named | None:
+    """Follow a name as far as its first connection, or other such value."""
+    with suppress(LookError, KeyError):
+        root, steps = read_place(name)
+        value, so_far = variables[root], root
+        while steps and not is_it(value):
+            value = follow(value, [step := steps.pop(0)])
+            so_far += f".{step.key}" if step.is_attribute else f"[{step.key!r}]"
+        if is_it(value):
+            return Named(value, root, so_far, steps)
+    return None
+
+
+def source_needs(source: str, variables: Mapping[str, object]) -> str:
+    """Name the share word. That a key or a file is missing is told only after a yes."""
+    if connection_named(source, variables):
+        return "databases"
+    if not os.path.lexists(source):
+        if source.isidentifier() or "://" in source:
+            raise _unknown(source, variables)
+        with suppress(LookError):
+            if read_place(source)[0] in variables:
+                return "databases"
+    allowed_path(source)
+    return "files"
+
+
+def find_source(source: str, variables: Mapping[str, object]) -> Named | Path:
+    if named := connection_named(source, variables):
+        return named
+    if not (path := allowed_path(source)).is_file():
+        raise _unknown(source, variables)
+    if not is_database_file(path):
+        raise LookError(
+            f"{source} is not a SQLite, DuckDB or Excel file, or it is damaged or encrypted. "
+            f"For CSV, Parquet and JSON, leave source empty and write from '{source}'."
+        )
+    return path
+
+
+def is_database_file(path: Path) -> bool:
+    return path.is_file() and Sampler().database_of(str(path)) == str(path)
+
+
+def connection_named(source: str, variables: Mapping[str, object]) -> Named | None:
+    named = reached_by(source, variables)
+    return named if named and not named.steps else None
+
+
+def _unknown(source: str, variables: Mapping[str, object]) -> LookError:
+    names = ", ".join(name for name, value in variables.items() if is_connection(value))
+    return LookError(
+        f"{'an address' if '://' in source else source} is no connection and no file. "
+        f"The connections are: {one_line(names, 600) or 'none'}. Those of sqlite3, DuckDB, "
+        "SQLAlchemy and psycopg can be read. For the kernel's tables, leave source empty."
+    )
+
 
 # The echo of the statement, which has our own SQL around it, and SQLAlchemy's link to its docs.
 _NOISE = re.compile(r"^ERROR: +|\n+LINE \d+: .*\n *\^+|\s*\(Background on this error.*")
@@ -85,3 +173,158 @@ def _database(value: Any) -> Database:
     if derives_from(type(value), "sqlite3.Connection"):
         return Sqlite(lambda: nullcontext(value))
     return Duck(value)
+
+
+_KEPT_OUT: list[Any] = []  # of their pools, as to free one would roll it back
+
+
+def database_behind(value: Any) -> Database:
+    engine = engine_of(value)
+    if engine.driver in ("psycopg", "psycopg2") and engine.name == "postgresql":
+        return Postgres(partial(_lent, value))
+    if engine.driver != "pysqlite" or engine.name != "sqlite":
+        return _Other(engine)
+    file, has_connected = database_at(engine.url), engine.dialect.server_version_info
+    if os.path.isabs(file) and not (has_connected or os.path.exists(file)):
+        raise LookError(f"there is no file {engine.url.database}.")  # to connect would make it
+    return Sqlite(partial(_lent, value))
+
+
+@contextmanager
+def _lent(value: Any) -> Iterator[Any]:
+    if derives_from(type(value), "sqlalchemy.orm.Session"):
+        if value.new or value.deleted or any(map(value.is_modified, value.dirty)):
+            raise LookError("the session has changes that are not flushed. Flush or commit first.")
+        value = value.connection() if value.in_transaction() else value.get_bind()
+    if derives_from(type(value), "sqlalchemy.Connection"):
+        if value.closed or value.invalidated:
+            raise LookError(CLOSED)
+        yield value.connection.dbapi_connection
+    elif derives_from(type(value.pool), "sqlalchemy.StaticPool"):
+        yield value.pool.connection.get_connection()  # the user may have it checked out
+    else:
+        pooled = value.raw_connection()
+        try:
+            yield pooled.dbapi_connection
+        finally:
+            _give_back(pooled)
+
+
+def _give_back(pooled: Any) -> None:
+    if getattr(pooled.dbapi_connection, "closed", False):
+        pooled.invalidate()
+    elif not getattr(pooled.dbapi_connection, "in_transaction", False):
+        pooled.close()
+    # It is the user's own, given to the engine as its `creator`, and `close` would roll back.
+    elif close_as_it_is := getattr(pooled, "_close_special", None):
+        close_as_it_is(transaction_reset=True)
+    else:
+        _KEPT_OUT.append(pooled)
+
+
+class _Other(Database):
+    """A database that we cannot hold read-only. SQLAlchemy's own catalogue queries are safe."""
+
+    def __init__(self, engine: Any) -> None:
+        self._engine = engine
+
+    def tables(self) -> list[Table]:
+        if not derives_from(type(self._engine.pool), "sqlalchemy.QueuePool", "sqlalchemy.NullPool"):
+            raise LookError("its pool has no connection to spare. Use run_python.")
+        return Canceller().run(self._reflected)
+
+    def rows(self, statement: Statement, seconds: float) -> Rows:
+        raise LookError(
+            f"a look cannot make {self._engine.name}+{self._engine.driver} read-only, so it sends "
+            "no SQL there. inspect lists its tables, and run_python can query it."
+        )
+
+    def _reflected(self) -> list[Table]:
+        from sqlalchemy import inspect
+        from sqlalchemy.engine import ObjectKind
+
+        with self._engine.connect() as connection:
+            inspector = inspect(connection)
+            columns, views = (
+                inspector.get_multi_columns(kind=ObjectKind.ANY),
+                inspector.get_view_names(),
+            )
+            primary, links = inspector.get_multi_pk_constraint(), inspector.get_multi_foreign_keys()
+        tables = []
+        for place, found in sorted(columns.items()):
+            listed = [(written(column["name"]), str(column["type"])) for column in found]
+            keys = keys_written(
+                primary[place]["constrained_columns"] if place in primary else [],
+                [
+                    (link["constrained_columns"], link["referred_table"], link["referred_columns"])
+                    for link in links.get(place, ())
+                ],
+            )
+            tables.append(
+                Table(written(place[1]), "view" if place[1] in views else "", listed, keys)
+            )
+        return tables
+
+
+_PRODUCTS = {"postgresql": "PostgreSQL", "sqlite": "SQLite", "duckdb": "DuckDB"}
+_LOGINS = ("psycopg.ConnectionInfo", "psycopg2.extensions.ConnectionInfo")
+_SECRET_OPTION = re.compile(r"pass|pwd|token|secret|odbc_connect", re.IGNORECASE)
+
+
+def title_of(connection: Any) -> str:
+    """Name its kind and its databases, as in "PostgreSQL shop on 10.0.0.5"."""
+    product, places = "a database", []
+    with suppress(Exception):  # it may be busy, or a session that is bound to nothing
+        product = _product(connection)
+        if derives_from(type(connection), "sqlite3.Connection"):
+            require_idle(connection)
+        places = [_place(database) for database in databases_of(connection)]
+    return f"{_PRODUCTS.get(product, product)} {', '.join(dict.fromkeys(places))}".strip()
+
+
+def _product(connection: Any) -> str:
+    if is_alchemy(connection):
+        return str(engine_of(connection).name)
+    if is_psycopg(connection):
+        return "postgresql"
+    return "sqlite" if derives_from(type(connection), "sqlite3.Connection") else "duckdb"
+
+
+def _place(database: str) -> str:
+    if database == IN_MEMORY:
+        return "in memory"
+    if os.path.isabs(database):
+        return file_source(database)
+    if "://" not in database:  # what DuckDB has attached may be named by its login
+        return "attached"
+    host, _, name = (
+        database.partition("://")[2].rpartition("@")[2].partition("?")[0].rpartition("/")
+    )
+    return f"{name} on {host or 'this machine'}".strip()
+
+
+def is_address(value: object) -> bool:
+    return derives_from(type(value), "sqlalchemy.URL", *_LOGINS)
+
+
+def hiding_passwords(value: Any, shortest: int = 1) -> Mask:
+    """Make a mask for the passwords of a connection, or of a library's object for an address."""
+    passwords = sorted((each for each in _passwords(value) if len(each) >= shortest), key=len)
+    if not passwords:
+        return str
+    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, reversed(passwords)))})(?!\w)")
+    return lambda text: pattern.sub(MASK, text)
+
+
+def _passwords(value: Any) -> list[str]:
+    with suppress(Exception):
+        if is_psycopg(value):
+            value = value.info
+        elif is_alchemy(value):
+            value = engine_of(value).url
+        if is_address(value):
+            query = getattr(value, "query", {})
+            options = [str(text) for key, text in query.items() if _SECRET_OPTION.search(key)]
+            # With an @ in a password, its end is taken for the start of the host's name.
+            return [str(value.password or ""), (value.host or "").rpartition("@")[0], *options]
+    return []

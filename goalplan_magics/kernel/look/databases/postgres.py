@@ -9,10 +9,19 @@ from typing import Any, TypeVar
 
 from ....core.look import LookError
 from ....introspection.objects import derives_from
-from ..query_results import MOST_ROWS, READ_CHARS
-from .catalogue import Table, grouped
-from .reading import BUSY, CLOSED, UNCOMMITTED, Canceller, Database, Lend, Rows
-from .statements import Statement
+from ..query import MOST_ROWS, READ_CHARS
+from .base import (
+    BUSY,
+    CLOSED,
+    UNCOMMITTED,
+    Canceller,
+    Database,
+    Lend,
+    Rows,
+    Statement,
+    Table,
+    grouped,
+)
 
 _IDLE, _IN_TRANSACTION, _FAILED = 0, 2, 3  # libpq's states of a connection
 _SPARE_SECONDS = 5  # after our own limit the server ends the query itself, should the kernel die

@@ -17,11 +17,21 @@ from typing import Any
 from ....core.look import LookError
 from ....introspection.connections import sqlite_files, sqlite_rows
 from ....tables.sql import quoted
+from ...run.interrupts import fetch_aside
 from ...run.stamps import Sampler, stamp_files
-from ..query_results import MOST_ROWS, READ_CHARS, fetch_aside
-from .catalogue import Link, Table, keys_written, written
-from .reading import BUSY, UNCOMMITTED, Database, Lend, Rows
-from .statements import Statement
+from ..query import MOST_ROWS, READ_CHARS
+from .base import (
+    BUSY,
+    UNCOMMITTED,
+    Database,
+    Lend,
+    Link,
+    Rows,
+    Statement,
+    Table,
+    keys_written,
+    written,
+)
 
 MOST_COPIED_BYTES = 500_000_000
 

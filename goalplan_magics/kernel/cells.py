@@ -1,20 +1,21 @@
 """Watching the cells that the user runs. This loads with the extension, so it stays light."""
 
+import linecache
 import re
 import sys
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ...core.errors import GoalPlanError
-from ...magic_names import ANY_MAGIC, read_magic_cell
+from ..core.errors import GoalPlanError
+from ..magic_names import ANY_MAGIC, read_magic_cell
 
 if TYPE_CHECKING:
-    from ...analysis.failures import Halt
-    from ...core.events import Event
-    from ...core.workspace import FailedCell
-    from ..run.statements import Statements
-    from .cell_outputs import CellOutputs
+    from ..analysis.failures import Halt
+    from ..core.events import Event
+    from ..core.workspace import FailedCell
+    from .run.execute import Statements
+    from .run.outputs import CellOutputs
 
 _OUR_LINE = re.compile(
     rf"^[ \t]*%(?:{ANY_MAGIC}\b|(?:re|un)?load_ext +goalplan_magics|config +GoalPlan).*\n?",
@@ -77,8 +78,6 @@ class CellWatcher:
         return sources
 
     def last_failure(self) -> "FailedCell | None":
-        from .failures import failure_before_loading
-
         if not self._has_seen_failure:
             self.failed, self._has_seen_failure = failure_before_loading(self._shell), True
         return self.failed
@@ -96,8 +95,8 @@ class CellWatcher:
 
     def report_statements_so_far(self) -> None:
         """Called by a magic, so that the statements above it are recorded before its own work."""
-        from ...analysis.failures import position_in
-        from ...core.events import UserCodeRan
+        from ..analysis.failures import position_in
+        from ..core.events import UserCodeRan
 
         cell, at, frame = self.running, None, sys._getframe()
         if cell is None or read_magic_cell(cell.source) or not self._emit:
@@ -131,7 +130,7 @@ class CellWatcher:
             self._finish_outputs()
             self._error_before = id(getattr(sys, "last_value", None))
             if self.shared() & {"outputs", "figures"} and not _OUR_LINE.search(info.raw_cell):
-                from .cell_outputs import CellOutputs
+                from .run.outputs import CellOutputs
 
                 self._outputs = CellOutputs(self._shell)
         self._open.append(info)
@@ -171,8 +170,8 @@ class CellWatcher:
             return ""
         if isinstance(error, GoalPlanError | KeyboardInterrupt):
             return ""
-        from ...core.workspace import FailedCell
-        from ..run.execute import describe_error
+        from ..core.workspace import FailedCell
+        from .run.execute import describe_error
 
         self.failed = FailedCell(source, cell_id, describe_error(self._shell, error))
         self._has_seen_failure = True
@@ -186,7 +185,7 @@ class CellWatcher:
         return shown if is_magic and id(shown) != self._error_before else None
 
     def _halt(self, result: Any) -> "Halt | None":
-        from ...analysis.failures import Halt, halt_of
+        from ..analysis.failures import Halt, halt_of
 
         if (refusal := result.error_before_exec) is None:
             return halt_of(result.error_in_exec, self._shell.user_global_ns)
@@ -205,8 +204,8 @@ class CellWatcher:
             self._waiting.append(report)
 
     def _report_ran(self, cell: _Cell) -> None:
-        from ...core.events import UserCodeRan
-        from ...core.work import Ran
+        from ..core.events import UserCodeRan
+        from ..core.work import Ran
 
         assert self._emit
         statements = self._statements(cell)
@@ -218,13 +217,13 @@ class CellWatcher:
         self._emit(UserCodeRan(cell.key, ran, cell.ok, cell.around_run))
 
     def _report_ended(self, *facts: Any) -> None:
-        from ...core.events import CellEnded
+        from ..core.events import CellEnded
 
         assert self._emit
         self._emit(CellEnded(*facts))
 
     def _statements(self, cell: _Cell) -> "Statements":
-        from ..run.statements import Statements
+        from .run.execute import Statements
 
         try:
             python = self._shell.input_transformer_manager.transform_cell(cell.source)
@@ -235,3 +234,23 @@ class CellWatcher:
 
 def _without_our_magics(source: str) -> str:
     return "" if read_magic_cell(source) else _OUR_LINE.sub("", source).strip()
+
+
+def failure_before_loading(shell: Any) -> "FailedCell | None":
+    """Python keeps the last exception, and its first frame in the notebook is the cell's."""
+    from ..core.workspace import FailedCell
+    from .run.execute import describe_error
+
+    error = getattr(sys, "last_value", None)
+    step = error.__traceback__ if error else None
+    while step and step.tb_frame.f_globals is not shell.user_global_ns:
+        step = step.tb_next
+    name = step.tb_frame.f_code.co_filename if step else getattr(error, "filename", None)
+    python = "".join(linecache.getlines(name)).strip() if name else ""
+    history = shell.history_manager
+    for typed, ran in zip(
+        history.input_hist_raw[::-1], history.input_hist_parsed[::-1], strict=False
+    ):
+        if error and python and python == ran.strip():
+            return FailedCell(typed, "", describe_error(shell, error))
+    return None

@@ -7,7 +7,7 @@ like those below. Its last row of numbers is left out only if they are the sums 
 import csv
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from statistics import median_high
 from typing import Any
 
 from ....core.look import LookError
-from .forms import looks_like
+from .sql import identifier, literal
 
 Row = Sequence[str]
 
@@ -177,3 +177,159 @@ def _width(row: Row) -> int:
 
 def _shown(row: Row) -> str:
     return repr(" ".join(cell.strip() for cell in row if cell.strip()))
+
+
+# In a column that otherwise has a form. In one of text, NA may be Namibia.
+MISSING = r"(?i)\s*(|n/?a|nan|nat|null|none|-|#n/a|#[a-z/0]+[!?])\s*"
+
+_DIGITS = r"(0|[1-9]\d{0,14})"  # no leading zero, and no more than a double holds
+_GAPS = "' \xa0\u202f"
+_CLOCK = r"\d\d?:\d\d(:\d\d(\.\d{1,6})?)?"
+_ISO = r"\d{4}[-/]\d\d?[-/]\d\d?"
+
+# Looser than any form: what a person would take for a value, and not for a name.
+_NUMBER = re.compile(rf"[^\w\s]{{0,2}} ?\d[\d.,{_GAPS}]*([eE][-+]?\d+)?[^\w\s]?")
+_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3})\1\d{2,4}([ T]\d.*)?")
+
+
+@dataclass(frozen=True)
+class Form:
+    name: str
+    pattern: str  # for Python and DuckDB alike
+    convert: str  # SQL over the text `v`, which is NULL where that fails
+    note: str = ""  # empty for the plain way
+    mark: str = ""  # the decimal mark, if it has one
+
+    @property
+    def whole_pattern(self) -> str:
+        return rf"(?i) *({self.pattern}) *"
+
+    @property
+    def value(self) -> str:
+        """SQL for what `v` means, which is NULL if it has another form."""
+        fits = f"regexp_full_match(v, {literal(self.whole_pattern)})"
+        return f"CASE WHEN {fits} THEN {self.convert} END"
+
+    def macro(self, schema: str) -> str:
+        """Define the SQL function that converts a cell, and raises for one that does not fit."""
+        words = f" is no {self.name.replace('_', ' ')}, as those above it are. Set types to VARCHAR"
+        return (
+            f"CREATE MACRO {schema}.{self.name}(v, name) AS coalesce(\n  {self.value},\n"
+            f"  CASE WHEN NOT regexp_full_match(v, {literal(MISSING)})\n"
+            f"  THEN error(name || ': ' || v || {literal(words)}) END)"
+        )
+
+
+def looks_like(cell: str) -> str:
+    """Tell roughly what a cell holds: a "date", a "number", "text", or "" for nothing."""
+    if not (cell := cell.strip()):
+        return ""
+    return "date" if _DATE.fullmatch(cell) else "number" if _NUMBER.fullmatch(cell) else "text"
+
+
+def date_form(name: str, pattern: str, strptime: str, note: str = "") -> Form:
+    kind = "TIMESTAMP" if "%M" in strptime else "DATE"
+    return Form(name, pattern, f"try_strptime(v, {literal(strptime)})::{kind}", note)
+
+
+def _grouped(name: str, mark: str, thousands: str, note: str) -> Form:
+    gap = f"[{thousands}{_GAPS}]"
+    pattern = rf"-?({_DIGITS}|[1-9]\d{{0,2}}({gap}\d{{3}}){{1,4}})(\{mark}\d+)?"
+    plain = f"replace(regexp_replace(v, {literal(gap)}, '', 'g'), ',', '.')"
+    return Form(name, pattern, f"try_cast({plain} AS DOUBLE)", note, mark)
+
+
+_SLASHED = r"\d\d?/\d\d?/\d{4}"
+POINT = Form(
+    "number",
+    rf"-?({_DIGITS}(e[-+]\d\d?\d?)?|({_DIGITS}\.\d*|\.\d+)(e[-+]?\d\d?\d?)?|inf(inity)?)",
+    "try_cast(v AS DOUBLE)",
+    mark=".",
+)
+# The first tuple with a form that fits is taken. Its forms may read one text in two ways.
+FORMS: tuple[tuple[Form, ...], ...] = (
+    (Form("whole_number", r"-?(0|[1-9]\d{0,17})", "try_cast(v AS BIGINT)"),),
+    (Form("long_whole_number", r"-?(0|[1-9]\d{0,37})", "try_cast(v AS HUGEINT)"),),
+    (
+        POINT,
+        _grouped("grouped_number", ".", ",", "thousands marks"),
+        _grouped("comma_number", ",", ".", "a decimal comma, and any point marks thousands"),
+    ),
+    (Form("truth_value", "true|false", "try_cast(trim(v) AS BOOLEAN)"),),
+    (Form("iso_date", _ISO, "try_cast(v AS DATE)"),),
+    (Form("iso_time", f"{_ISO}([ T]{_CLOCK})?", "try_cast(v AS TIMESTAMP)"),),
+    (date_form("dotted_date", r"\d\d?\.\d\d?\.\d{4}", "%d.%m.%Y", "dates with the day first"),),
+    (
+        date_form("day_first_date", _SLASHED, "%d/%m/%Y", "dates with the day first"),
+        date_form("month_first_date", _SLASHED, "%m/%d/%Y", "dates with the month first"),
+    ),
+)
+
+
+_SAMPLE = 100  # values, which only spare us the forms that cannot fit
+_IS_MISSING = f"regexp_full_match(v, {literal(MISSING)})"
+
+
+def choose_forms(
+    probe: Any, names: Sequence[str], options: Mapping[str, Any], *, trusts_points: bool
+) -> tuple[dict[str, Form], list[str]]:
+    """Find the forms of these columns of the table `cells`, and write the notes on them.
+
+    With `trusts_points`, 1.234 is a fraction unless another column has decimal commas.
+    """
+    mark = options.get("decimal_separator")
+    choices = [[form for form in each if not mark or form.mark in ("", mark)] for each in FORMS]
+    if "dateformat" in options:
+        choices.insert(0, [date_form("given_date", ".*", options["dateformat"])])
+    columns = {name: _Column(probe, name, choices) for name in names}
+    has_commas = any(each.forms and each.forms[0].mark == "," for each in columns.values())
+    chosen, noted = dict[str, Form](), defaultdict[str, list[str]](list)
+    for name, column in columns.items():
+        if POINT in column.forms and trusts_points and not has_commas:
+            column.forms = [POINT]
+        if problem := column.why_text():
+            noted[f"left as text, {problem}"].append(name)
+        elif column.forms:
+            chosen[name] = form = column.forms[0]
+            marks = ", ".join(f"{mark!r} ({count:,})" for mark, count in column.others[form])
+            for note in filter(None, [form.note, f"NULL for {marks}" if marks else ""]):
+                noted[note].append(name)
+    return chosen, [f"{', '.join(names)}: {note}" for note, names in noted.items()]
+
+
+class _Column:
+    def __init__(self, probe: Any, name: str, choices: Sequence[Sequence[Form]]) -> None:
+        self._probe, self._column = probe, identifier(name)
+        self._sample = [v for (v,) in self._select("v", f"NOT {_IS_MISSING} LIMIT {_SAMPLE}")]
+        self.others: dict[Form, list[Any]] = {}  # the first values that lack it, with their counts
+        fitting = ([form for form in forms if self._fits(form)] for forms in choices)
+        self.forms = next(filter(None, fitting), []) if self._sample else []
+
+    def why_text(self) -> str:
+        """Say what keeps numbers or dates from a type. Empty if they have one, or it is prose."""
+        if len(self.forms) > 1:
+            first, last = self.forms[0], self.forms[-1]
+            found = self._select("v", f"{first.value} <> {last.value} LIMIT 1")
+            option = "decimal_separator" if first.mark else "dateformat"
+            return f"as {found[0][0]!r} has two readings. Set {option}" if found else ""
+        values = sum(looks_like(value) != "text" for value in self._sample)
+        if self.forms or not values or 2 * values < len(self._sample):
+            return ""
+        late = [others[0][0] for others in self.others.values()]
+        early = min(filter(None, (self._misfits(form) for each in FORMS for form in each)), key=len)
+        return f"because of {(late[::-1] or early)[0]!r}"
+
+    def _misfits(self, form: Form) -> list[str]:
+        fits = re.compile(form.whole_pattern).fullmatch
+        return [value for value in self._sample if not fits(value)]
+
+    def _fits(self, form: Form) -> bool:
+        if self._misfits(form):
+            return False
+        others = f"{form.value} IS NULL GROUP BY v ORDER BY {_IS_MISSING}, v LIMIT 5"
+        self.others[form] = self._select("v, count(*)", others)
+        return all(re.fullmatch(MISSING, value) for value, _ in self.others[form])
+
+    def _select(self, what: str, where: str) -> list[Any]:
+        values = f"SELECT {self._column} AS v FROM cells WHERE trim({self._column}) <> ''"
+        return list(self._probe.execute(f"SELECT {what} FROM ({values}) WHERE {where}").fetchall())

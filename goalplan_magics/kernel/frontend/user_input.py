@@ -4,6 +4,7 @@ The only use of pyzmq's private `_recv_callback`. Without it, questions go to `i
 """
 
 import base64
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -122,3 +123,32 @@ def receiving_clicks(kernel: Any) -> Iterator[ClickReceiver | None]:
         stream, "_recv_callback", lambda frames: None if receive.take(frames) else forward(frames)
     ):
         yield receive
+
+
+def open_comm(target: str) -> Any:
+    import ipykernel.comm
+
+    if not hasattr(ipykernel.comm.comm, "BaseComm"):  # as in Colab, where `comm` sends nothing
+        return ipykernel.comm.Comm(target_name=target)  # type: ignore[no-untyped-call]
+    import comm
+
+    return comm.create_comm(target_name=target)
+
+
+class Keyboard:
+    is_reachable = True  # not under a button, whose cell no longer takes input
+
+    def ask(self, prompt: str) -> str | None:
+        """None where nobody can answer."""
+        ipython = sys.modules.get("IPython")
+        kernel = getattr(ipython and ipython.get_ipython(), "kernel", None)
+        with suppress(NotImplementedError, EOFError):
+            if kernel:
+                return str(kernel.raw_input(prompt)).strip() if self.is_reachable else None
+            if sys.__stdin__ and sys.__stdin__.isatty():
+                print(prompt, end="", file=sys.__stdout__, flush=True)
+                return line.strip() if (line := sys.__stdin__.readline()) else None
+        return None
+
+
+keyboard = Keyboard()
