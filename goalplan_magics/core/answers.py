@@ -92,7 +92,7 @@ class AnswerRecord:
                 self._has_result = ok
             case events.LineProposed():  # a model often answers beside it, and then says "Saved."
                 self._is_remark = True
-            case events.CodeFinished(outcome=outcome):
+            case events.CodeFinished(outcome=outcome, kept=None):
                 self._has_result = outcome.status == "ok"
                 if outcome.ran.once:
                     self.beside_once.append(outcome.text)

@@ -141,13 +141,6 @@ class PieceRan(Event):
 
 
 @dataclass(frozen=True)
-class PiecesDropped(Event):
-    """Only journals up to format 4 hold it."""
-
-    work: str
-
-
-@dataclass(frozen=True)
 class Reset(Event):
     """The scope starts afresh."""
 
@@ -248,6 +241,7 @@ class CodeEdited(Event):
 @dataclass(frozen=True)
 class CodeStarted(Event):
     code: str
+    is_kept: bool = False
 
 
 @dataclass(frozen=True)
@@ -256,6 +250,7 @@ class CodeFinished(Event):
     outcome: Outcome
     told: str  # what the model is told of it
     step: int = 0  # the plan's step that it starts with
+    kept: Piece | None = None  # in a replay. A piece that is only a comment has empty `code`
 
 
 @dataclass(frozen=True)
@@ -287,18 +282,6 @@ class Tidied(Event):
 @dataclass(frozen=True)
 class PutBack(Event):
     names: tuple[str, ...]  # protected variables that the last piece had changed
-
-
-@dataclass(frozen=True)
-class KeptCodeStarted(Event):
-    code: str
-
-
-@dataclass(frozen=True)
-class KeptCodeFinished(Event):
-    piece: Piece
-    outcome: Outcome
-    told: str
 
 
 @dataclass(frozen=True)

@@ -199,10 +199,10 @@ class RunHistory:
                 run.plan = plan if plan and plan.goal_id == record.goal.id else run.plan
             case events.RequestFinished():
                 run.asked_model = True
-            case events.CodeFinished(outcome=outcome, step=step):
+            case events.CodeFinished(outcome=outcome, step=step, kept=None):
                 self._step = step or self._step
                 _add(run, outcome, self._heading(run) if outcome.ran.code else "")
-            case events.KeptCodeFinished(piece, outcome):
+            case events.CodeFinished(outcome=outcome, kept=Piece() as piece):
                 run.pieces += [] if piece.code else [piece]
                 _add(run, outcome, piece.step)
             case events.PutBack(names) if not run.replays:

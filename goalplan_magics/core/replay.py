@@ -12,7 +12,7 @@ from ..goals.loop import run_checks
 from ..plans.execution import mark_has_run
 from .answers import Recheck
 from .errors import CauseKind
-from .events import KeptCodeFinished, KeptCodeStarted, PlanChanged
+from .events import CodeFinished, CodeStarted, PlanChanged
 from .history import RunRecord
 from .look import OUTPUT_CHARS
 from .records import GoalRecord
@@ -94,10 +94,11 @@ def _run_code(run: Run, part: KeptPart, evidence: Evidence, *, record: bool) -> 
             continue
         outcome, error = Outcome("ok"), None
         if piece.code:
-            run.emit(KeptCodeStarted(piece.code))
+            run.emit(CodeStarted(piece.code, is_kept=True))
             outcome, error = run.kernel().run_kept(piece.code, run.sharing if record else None)
         shown = replace(outcome, text=outcome.text or outcome.shown)  # for the judge of a Repair
-        run.emit(KeptCodeFinished(piece, outcome, describe_outcome(shown, OUTPUT_CHARS, clip)))
+        told = describe_outcome(shown, OUTPUT_CHARS, clip)
+        run.emit(CodeFinished(piece.code, outcome, told, kept=piece))
         put_back(run)
         run.stop_if_cancelled()
         if error is not None:

@@ -17,7 +17,6 @@ from .events import (
     Judged,
     LookedLocally,
     PieceRan,
-    PiecesDropped,
     PlanChanged,
     PlannerAsked,
     PrefixStarted,
@@ -84,8 +83,6 @@ class ScopeState:
             case PieceRan(key, piece):
                 cell = self.cells.get(key) or CellRecord(key, work=(key,))
                 self.cells[key] = replace(cell, later_pieces=(*cell.later_pieces, piece))
-            case PiecesDropped(key):
-                self.cells.pop(key, None)
             case Branched(length):
                 kept = self.conversations["agent"]
                 start = kept.messages[:length]

@@ -88,10 +88,8 @@ class Evidence:
                 self._at_work = None
             case events.AgentSaid(text) if self._at_work:
                 self._at_work.said = text
-            case events.CodeFinished(code, outcome, told):
+            case events.CodeFinished(code, outcome, told, kept=kept) if code or not kept:
                 self._add(_piece(code, told, outcome))
-            case events.KeptCodeFinished(piece, outcome, told) if piece.code:
-                self._add(_piece(piece.code, told, outcome))
             case events.VariablesChanged(rebound, in_place):
                 self._add_to_last(changed_in_place(in_place), rebound | in_place)
             case events.Looked("judge", told=told, ok=True) if self._at_work:

@@ -14,6 +14,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 from ..core import events
 from ..core.model import Image
 from ..core.text import Mask
+from .upgrade import PiecesDropped
 
 FORMAT = 5  # a new field has a default. A new type of line or literal value needs a new format
 
@@ -31,7 +32,7 @@ EVENT_TYPES: dict[str, type[events.Event]] = {
     "local_looks": events.LookedLocally,
     "cell": events.CellKept,
     "piece": events.PieceRan,
-    "pieces_dropped": events.PiecesDropped,
+    "pieces_dropped": PiecesDropped,
     "reset": events.Reset,
 }
 _NAMES = {kind: name for name, kind in EVENT_TYPES.items()}

@@ -14,7 +14,7 @@ from ..core.restart import recover
 from ..core.state import ScopeState
 from ..core.text import Mask
 from .format import FORMAT, Lines, is_stored, to_line
-from .upgrade import missing_events, with_model_checks
+from .upgrade import missing_events, with_model_checks, without_dropped_pieces
 
 
 class JournalUnusable(Exception):
@@ -57,7 +57,7 @@ def read_journal(path: Path) -> Contents:
     if version < 4:
         events += missing_events(rehearsal)
     if version < 5:
-        events = list(with_model_checks(events))
+        events = list(with_model_checks(without_dropped_pieces(events)))
     return Contents(events, len(data) - len(torn), bool(torn))
 
 

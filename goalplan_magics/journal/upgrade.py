@@ -1,15 +1,33 @@
 """Bringing a journal of an older format up to date, by working out the fields that it lacks."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ..agent.stopping import open_question
-from ..core.events import Event, GoalChanged, PlannerAsked
+from ..core.events import Event, GoalChanged, PieceRan, PlannerAsked
 from ..core.state import ScopeState
 
 _JUDGED_WHEN_KEPT = "The rest was judged when it was kept, and not again now."
 _PLAN_REQUEST = "Plan only, in numbered steps: "
 _PLAN_AGAIN = "Write the plan as numbered steps in words, without calling a tool."
+
+
+@dataclass(frozen=True)
+class PiecesDropped(Event):
+    """Up to format 4: the stored pieces of this plan or goal are no longer needed."""
+
+    work: str
+
+
+def without_dropped_pieces(events: Iterable[Event]) -> list[Event]:
+    """Leave out each `PiecesDropped`, with the earlier pieces that it names."""
+    kept: list[Event] = []
+    for event in events:
+        if isinstance(event, PiecesDropped):
+            kept = [e for e in kept if not (isinstance(e, PieceRan) and e.work == event.work)]
+        else:
+            kept.append(event)
+    return kept
 
 
 def missing_events(state: ScopeState) -> list[Event]:

@@ -109,7 +109,7 @@ class AnswerEvidence:
                 self.note(self._run, look, result)
             case events.UserCodeRan(ran=ran) if all(each.only_reads for each in ran.statements):
                 pass
-            case events.UserCodeRan() | events.CodeFinished() | events.KeptCodeFinished():
+            case events.UserCodeRan() | events.CodeFinished():
                 self._forget_planning()
             case events.Undone() | events.Reset() | events.PlanChanged(None):
                 self._forget_planning()

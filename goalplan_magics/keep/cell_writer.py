@@ -48,7 +48,7 @@ class CellWriter:
         match event:
             case events.PlanChanged(record, change) if record or change == "rejected":
                 self._follow_plan(is_rejected=record is None)
-            case events.RequestStarted() | events.CodeFinished() | events.PutBack():
+            case events.RequestStarted() | events.CodeFinished(kept=None) | events.PutBack():
                 self._store_progress()
             case events.AttemptUndone():
                 self._stored = None, 0

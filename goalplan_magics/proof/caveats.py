@@ -184,15 +184,16 @@ class Audit:
         return found
 
     def _note_changes(self, event: events.Event) -> None:
-        if isinstance(event, events.CodeStarted | events.AttemptUndone):
-            self.expire()
+        match event:
+            case events.CodeStarted(is_kept=False) | events.AttemptUndone():
+                self.expire()
         if isinstance(event, events.VariablesChanged):
             self._touch(event.rebound | event.in_place)
         elif isinstance(event, events.AttemptUndone):
             self._replaced = [name for name in self._replaced if name in event.left]
             self._touched.get(self._runs[-1], set()).intersection_update(event.left)
             self._baseline.forget_unmeasured(self._touched_names())
-        elif isinstance(event, events.CodeFinished):
+        elif isinstance(event, events.CodeFinished) and not event.kept:
             self._replaced += event.outcome.made_up
             for statement in event.outcome.ran.statements:
                 self._touch(frozenset() if statement.calls_unknown else statement.alters)

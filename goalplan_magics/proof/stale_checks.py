@@ -40,7 +40,7 @@ class StaleChecks:
                 self._note_values(record)
             case events.UserCodeRan(ran=ran):
                 self._follow(ran)
-            case events.CodeFinished(outcome=outcome) | events.KeptCodeFinished(outcome=outcome):
+            case events.CodeFinished(outcome=outcome):
                 run = self._history.latest()
                 self._follow(outcome.ran, run.goal.goal.id if run and run.goal else "")
             case events.Undone():

@@ -92,7 +92,7 @@ class RunView:
                 self._proposed = self.show(_code(heading, code))
             case events.CodeEdited(code) if self._proposed:
                 self._proposed.draw(_code("As you edited it:", code))
-            case events.CodeFinished(code, outcome):
+            case events.CodeFinished(code, outcome, kept=None):
                 self._finished = code, outcome.status == "ok"
                 if error := head_and_tail(outcome.error, _ERROR_CHARS):
                     html = f'<div class="gp-bar gp-bad"><pre>{escape(error)}</pre></div>'
@@ -106,9 +106,9 @@ class RunView:
                 folder.end_piece(code, ok=ok, changed=rebound | in_place)
             case events.PutBack(names):
                 self.show(bar(were_put_back(names), "warn"))
-            case events.KeptCodeFinished(piece) if piece.warning:
+            case events.CodeFinished(kept=piece) if piece and piece.warning:
                 self.show(bar(str(piece.warning), "warn"))
-            case events.KeptCodeFinished(piece) if piece.once:
+            case events.CodeFinished(kept=piece) if piece and piece.once:
                 self.show(ran_once(piece.once))
             case events.RunStarted(kind):
                 self._begin_run(kind)

@@ -167,9 +167,12 @@ class RunTracker:
             case events.CodeProposed(code, is_checks=False):
                 for text in no_room(self._prepare(code), self._megabytes):
                     self._emit(events.Notice(text, warning=True))
-            case events.CodeStarted() | events.RunStarted(replays=KeptPart(ending="undone")):
+            case (
+                events.CodeStarted(is_kept=False)
+                | events.RunStarted(replays=KeptPart(ending="undone"))
+            ):
                 self._checkpoint().begin()
-            case events.CodeFinished(outcome=outcome):
+            case events.CodeFinished(outcome=outcome, kept=None):
                 changes = self._checkpoint().finish()
                 if line := self._mask(str(changes)):
                     self._emit(events.Notice(line))
@@ -178,11 +181,11 @@ class RunTracker:
                 if outcome.failed_with(MemoryError) and self._checkpoint().budget:
                     self._give_way()
                     self._checkpoint().budget = 0  # so that another try has all the memory
-            case events.KeptCodeStarted(code):
+            case events.CodeStarted(code, is_kept=True):
                 # Its budget is so small that no older copy has to make room.
                 self._checkpoint().prepare(code, 0, lambda _: None)
                 self._checkpoint().begin()
-            case events.KeptCodeFinished(piece) if piece.code:
+            case events.CodeFinished(code) if code:
                 self._checkpoint().finish()
 
     def beyond_undo(self) -> list[str]:
