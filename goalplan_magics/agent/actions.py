@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ..core.look import Look, look_in_call
-from ..core.markdown import split_labelled
+from ..core.markdown import split_labelled, split_python
 from ..core.model import Tool, ToolCall
 from ..core.text import head_and_tail, one_line
-from .stopping import Stop, stop_in_call
+from .stopping import Stop, asks_first, stop_in_call
 from .tools import (
     ASK_USER,
     EDIT_CELL,
@@ -154,3 +154,15 @@ def _check_proposal(given: dict[str, object], call_id: str) -> CheckProposal | M
     if not reason:
         return Mistake('propose_checks needs a "reason", for the user to decide by', call_id)
     return CheckProposal("\n".join(checks), reason, call_id)
+
+
+# Whether code in a reply's text is only shown, and is no request to run it.
+IsQuotation = Callable[[str], bool]
+
+
+def split_pieces(text: str, is_quotation: IsQuotation) -> tuple[str, list[Proposal]]:
+    """Split text into its words and the Python blocks to run. A reply that asks first has none."""
+    if asks_first(text):
+        return text, []
+    prose, blocks = split_python(text, is_quotation)
+    return prose, [Proposal(block) for block in blocks]

@@ -23,13 +23,13 @@ def suspect(run: Run, failed: FailedCell, *, is_kept: bool = False) -> PageCell:
 
     A kept cell is mended by running code, and only the cells above it by edits.
     """
-    page = run.looker.cells() if run.looker else []
+    page = run.services.looker.cells() if run.services.looker else []
     by_text = (n for n, cell in enumerate(page) if cell.source.strip() == failed.source.strip())
     by_id = (n for n, cell in enumerate(page) if cell.id == failed.cell_id)
     position = next(by_id, max(by_text, default=len(page)))
     page = page if position < len(page) else [*page, PageCell("failed", "code", failed.source)]
     above = shared_cells_feeding(run, page, position)
-    edits = run.edits
+    edits = run.turn.edits
     edits.page, edits.failed = page, page[position]
     edits.suspects = [page[position]] * (not is_kept) + above[:_MOST_SUSPECTS]
     edits.note_read(edits.suspects)
@@ -45,7 +45,7 @@ def shared_cells_feeding(run: Run, page: list[PageCell], position: int) -> list[
 
 def fix_request(run: Run, failed: FailedCell, words: str) -> str:
     cell, limit = suspect(run, failed), run.output_limit("agent")
-    run.edits.expects_one = True
+    run.turn.edits.expects_one = True
     shown = head_and_tail(run.redact(cell.source), min(_CELL_CHARS, 2 * limit))
     run.note_sent(shown)
     error = run.without_labels(failed.error, shown)
@@ -62,7 +62,7 @@ def fix_request(run: Run, failed: FailedCell, words: str) -> str:
 
 def cells_above(run: Run) -> str:
     """The cells that the failed one depends on, with their ids, for a model that can edit them."""
-    above = [cell for cell in run.edits.suspects if cell is not run.edits.failed]
+    above = [cell for cell in run.turn.edits.suspects if cell is not run.turn.edits.failed]
     if not (above and run.policy("agent").may_look):
         return ""
     listed = (

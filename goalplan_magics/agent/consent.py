@@ -36,13 +36,15 @@ def permit(run: Run, channel: Channel, looks: Needs) -> frozenset[str]:
     host = run.model_info(channel).host
     if open_looks := {k: n for k, n in looks.items() if not _is_covered(run, host, k, n)}:
         _ask_about(run, channel, open_looks)
-    if run.allow_all:
+    if run.consent.allow_all:
         return EVERYTHING
-    if run.stays_local:
+    if run.models.stays_local:
         if any(looks.values()):
             _note_local_look(run)
         return EVERYTHING
-    had_yes = host in run.allowed.hosts or any(look in run.allowed_once for look in looks)
+    had_yes = host in run.consent.allowed.hosts or any(
+        look in run.consent.allowed_once for look in looks
+    )
     return EVERYTHING if had_yes else run.sharing.words
 
 
@@ -53,39 +55,41 @@ def permit_databases_first(run: Run, channel: Channel, actions: Iterable[object]
         if isinstance(look, Look) and not look.problem and _database_of(run, look):
             looks[look] = frozenset(["databases"])
     with suppress(LookError):  # each gets its refusal when its turn comes
-        permit(run, channel, {k: n for k, n in looks.items() if k not in run.denied_looks})
+        permit(run, channel, {k: n for k, n in looks.items() if k not in run.consent.denied_looks})
 
 
 def _is_covered(run: Run, host: str, look: Look, needs: frozenset[str]) -> bool:
     missing = needs - run.sharing.words
-    if run.allow_all or not missing:
+    if run.consent.allow_all or not missing:
         return True
     database = _database_of(run, look)
-    if run.allowed_once.get(look) == (host, database):
+    if run.consent.allowed_once.get(look) == (host, database):
         return True
-    if "databases" in missing and database not in run.allowed.databases:
+    if "databases" in missing and database not in run.consent.allowed.databases:
         return False  # wherever the result goes, the query itself may cost money
-    return run.stays_local or host in run.allowed.hosts
+    return run.models.stays_local or host in run.consent.allowed.hosts
 
 
 def _database_of(run: Run, look: Look) -> str:
     with suppress(LookError):
-        return run.looker.database_of(look) if run.looker else ""
+        return run.services.looker.database_of(look) if run.services.looker else ""
     return ""
 
 
 def _ask_about(run: Run, channel: Channel, looks: Needs) -> None:
-    if not run.denied_looks.keys().isdisjoint(looks):
-        raise LookError(next(run.denied_looks[k] for k in looks if k in run.denied_looks))
+    if not run.consent.denied_looks.keys().isdisjoint(looks):
+        raise LookError(
+            next(run.consent.denied_looks[k] for k in looks if k in run.consent.denied_looks)
+        )
     host, databases = run.model_info(channel).host, {k: _database_of(run, k) for k in looks}
     answer = _ask(run, [host], _question(run, channel, looks, databases.values()))
     if answer is None or answer == "deny":
         refusal = _DENIED if answer else _NOBODY
-        run.denied_looks |= dict.fromkeys(looks, refusal)
+        run.consent.denied_looks |= dict.fromkeys(looks, refusal)
         raise LookError(refusal)
     if answer == "allow all":
-        run.allowed.databases.update(filter(None, databases.values()))
-    run.allowed_once |= {look: (host, database) for look, database in databases.items()}
+        run.consent.allowed.databases.update(filter(None, databases.values()))
+    run.consent.allowed_once |= {look: (host, database) for look, database in databases.items()}
 
 
 def _question(run: Run, channel: Channel, looks: Needs, databases: Iterable[str]) -> str:
@@ -107,19 +111,23 @@ def _question(run: Run, channel: Channel, looks: Needs, databases: Iterable[str]
 
 
 def _passed_on(run: Run) -> list[str]:
-    if run.own_judge and not run.stays_local:
-        return [f"In a goal, the judge, {run.own_judge}, reads what the agent then writes."]
+    if run.models.own_judge and not run.models.stays_local:
+        return [f"In a goal, the judge, {run.models.own_judge}, reads what the agent then writes."]
     return []
 
 
 def ask_about_labels(run: Run) -> bool:
     """Ask once for an agent that has no looks, and so cannot ask itself. True for a new yes."""
-    if run.workspace is None or run.approver is None or run.policy("agent").may_look:
+    if (
+        run.services.workspace is None
+        or run.consent.approver is None
+        or run.policy("agent").may_look
+    ):
         return False
     model, labels = run.model_info("agent"), run.labels_for("agent")
-    if labels >= Labels.OF_TABLES or model.host in run.allowed.labels:
+    if labels >= Labels.OF_TABLES or model.host in run.consent.allowed.labels:
         return False
-    if not (names := run.workspace.withheld_from(run.sharing, labels)):
+    if not (names := run.services.workspace.withheld_from(run.sharing, labels)):
         return False
     question = [
         f"The agent needs the column labels of {one_line(', '.join(names), 300)}.\n"
@@ -128,7 +136,7 @@ def ask_about_labels(run: Run) -> bool:
         *_passed_on(run),
     ]
     is_allowed = _ask(run, [model.host], " ".join(question)) in ("allow", "allow all")
-    run.allowed.labels[model.host] = is_allowed
+    run.consent.allowed.labels[model.host] = is_allowed
     if not is_allowed:
         run.emit(Notice("The model is not sent column labels. %goalplan share columns sends them."))
     return is_allowed
@@ -138,18 +146,18 @@ def may_send_rows(run: Run, checks: Sequence[str]) -> bool:
     """Whether the models may be told the rows that made these checks fail. It may ask."""
     if "values" in run.sharing.words:
         return True
-    if run.looker is None:  # kept code, which has no model: its verdict may be sent to any
+    if run.services.looker is None:  # kept code, which has no model: its verdict may be sent to any
         return False
-    if run.allow_all:
+    if run.consent.allow_all:
         return True
-    if run.stays_local:
+    if run.models.stays_local:
         _note_local_look(run)
         return True
     # The reading before a run's first request only decides whether there is work to do.
-    if _ROWS_OF_CHECKS in run.denied_looks or not run.budget.tokens_spent:
+    if _ROWS_OF_CHECKS in run.consent.denied_looks or not run.limits.budget.tokens_spent:
         return False
     models = {info.host: info.name for info in (run.model_info("judge"), run.model_info("agent"))}
-    if not (hosts := sorted(models.keys() - run.allowed.hosts)):
+    if not (hosts := sorted(models.keys() - run.consent.allowed.hosts)):
         return True
     readers = " and ".join(f"{models[host]} on {host}" for host in hosts)
     question = (
@@ -158,14 +166,14 @@ def may_send_rows(run: Run, checks: Sequence[str]) -> bool:
     )
     if _ask(run, hosts, question) in ("allow", "allow all"):
         return True
-    run.denied_looks[_ROWS_OF_CHECKS] = _DENIED
+    run.consent.denied_looks[_ROWS_OF_CHECKS] = _DENIED
     return False
 
 
 def require_local_looks_allowed(run: Run, channel: Channel) -> None:
     """A local model is told all without asking, and the conversation outlives a change of model."""
     held = run.state.held_locally
-    if run.stays_local or not held:
+    if run.models.stays_local or not held:
         return
     host = run.model_info(channel).host
     if held == "labels":
@@ -174,7 +182,7 @@ def require_local_looks_allowed(run: Run, channel: Channel) -> None:
     else:
         found = "The conversation holds values that were sent only to a local model."
         word, is_shared = "all", run.sharing.words == EVERYTHING
-    if not (is_shared or run.allow_all or host in run.allowed.hosts):
+    if not (is_shared or run.consent.allow_all or host in run.consent.allowed.hosts):
         answer = _ask(run, [host], f"{found}\nGoing on sends them to {host}.")
         if answer is None or answer == "deny":
             raise GoalPlanError(
@@ -191,12 +199,12 @@ def _note_local_look(run: Run) -> None:
 
 def _ask(run: Run, hosts: Sequence[str], question: str) -> Answer | None:
     """None where nobody can answer."""
-    if run.approver is None:
+    if run.consent.approver is None:
         return None
     try:
-        answer = run.approver.ask_to_look(question)
+        answer = run.consent.approver.ask_to_look(question)
     except NobodyToAsk:
         return None
     if answer == "allow all":
-        run.allowed.hosts.update(hosts)
+        run.consent.allowed.hosts.update(hosts)
     return answer

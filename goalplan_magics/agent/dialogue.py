@@ -29,6 +29,7 @@ from ..core.text import byte_size, counted, head_and_tail, paragraphs
 from . import prompts
 from .budget import message_bytes
 from .consent import ask_about_labels
+from .formats import brief_for, reply_format
 from .memory import tell_memory
 from .prompts import SUMMARISE, goal_brief
 from .request import send, within_caps
@@ -52,7 +53,7 @@ def ask(
 def open_prefix(run: Run, channel: Channel) -> None:
     """Fix the system prompt, at the first request and after a change of model or brief."""
     info, before = run.model_info(channel), run.state.conversations[channel]
-    system = run.brief(channel).system
+    system = brief_for(run, channel).system
     if (before.origin, before.system) == (info.origin, system):
         return
     run.emit(PrefixStarted(channel, "model" if before.messages else "first", system, info.origin))
@@ -100,16 +101,16 @@ def _tell_what_it_lacks(run: Run, text: str) -> None:
     conversation, notes = run.state.conversations["agent"], list[str]()
     if ask_about_labels(run):  # as after code that has read a new table
         run.tell_notebook_changes()
-    if run.rules not in text:
-        notes.append(run.rules)
-    if run.workspace and run.policy("agent").may_look:
+    if run.turn.rules not in text:
+        notes.append(run.turn.rules)
+    if run.services.workspace and run.policy("agent").may_look:
         if not conversation.messages:
-            notes.append(prompts.installed(run.workspace.libraries()))
+            notes.append(prompts.installed(run.services.workspace.libraries()))
         sees_figures = "figures" in run.sharing.words and run.model_info("agent").sees_images
         setting = prompts.setting(date.today(), sees_figures=sees_figures)
         if text and not conversation.latest(prompts.TODAY_IS).startswith(setting):
             run.state.tell(setting)
-    for note in (*notes, *map(run.redact, run.tool_notes())):
+    for note in (*notes, *map(run.redact, run.services.tool_notes())):
         if note and not conversation.holds(note):
             run.state.tell(note)
 
@@ -152,7 +153,7 @@ def compact_after_overflow(
 def _ask_for_summary(run: Run, history: tuple[Message, ...], question: tuple[Message, ...]) -> str:
     """The model's summary, or "" if it keeps calling tools. Text beside an action is a preamble."""
     reply = send(run, "agent", "summary", history, question)
-    if run.format("agent").read(reply, lambda code: False).actions:
+    if reply_format(run, "agent").read(reply, lambda code: False).actions:
         results = tuple(Message("tool", _NOT_RUN, call_id=c.id) for c in reply.message.calls)
         so_far = (*history, *reply.answers, reply.message)
         reply = send(run, "agent", "summary", so_far, results or (Message("user", _NOT_RUN),))
@@ -189,8 +190,8 @@ def _start_again(run: Run, summary: str) -> None:
     conversation = state.conversations["agent"]
     unsent = _transcript(run, conversation.next_messages())
     goal, limit = state.latest_goal(ended=False), 2 * run.output_limit("agent")
-    if run.workspace:
-        run.workspace.forget()
+    if run.services.workspace:
+        run.services.workspace.forget()
     carried = paragraphs(
         f"The conversation so far was replaced by this summary. Go on from it.\n{summary}",
         f"The latest messages:\n{head_and_tail(unsent, limit)}" if unsent else "",

@@ -7,21 +7,29 @@ one is in use.
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from ..core.look import OUTPUT_CHARS, split_looks
-from ..core.markdown import find_fences, split_labelled, split_python
+from ..core.markdown import find_fences, split_labelled
 from ..core.model import Channel, ModelInfo, Reply, Tool, ToolCall
+from ..core.run import Run
 from ..core.text import paragraphs, replace_spans, unix_lines
-from .actions import Action, CheckProposal, LineProposal, Proposal, Reading, action_in, split_edits
+from .actions import (
+    Action,
+    CheckProposal,
+    IsQuotation,
+    LineProposal,
+    Proposal,
+    Reading,
+    action_in,
+    split_edits,
+    split_pieces,
+)
 from .stopping import asks_first, stop_in_words
 from .tools import LOOK_TOOLS, REMEMBER, RUN_PYTHON, SHORT_TOOLS, TOOLS
-
-# Whether code in a reply's text is only shown, and is no request to run it.
-IsQuotation = Callable[[str], bool]
 
 _CHECKS_LABEL = re.compile(r"(?i)[\s*_#>]*PROPOSE[ _]CHECKS[*_]*:[\s*_]*(\S.*)")
 # In capitals only, as "Remember: " also opens ordinary sentences.
@@ -147,16 +155,18 @@ email, with the line "# once". To propose a line for AGENTS.md, write "REMEMBER:
         return unseen
 
 
+def reply_format(run: Run, channel: Channel) -> ReplyFormat:
+    may_remember = channel == "agent" and run.policy(channel).may_look
+    return format_for(run.model_info(channel), may_remember=may_remember)
+
+
 def format_for(model: ModelInfo, *, may_remember: bool = False) -> ReplyFormat:
     return (FencedText if model.fenced else ToolCalls)(may_remember=may_remember)
 
 
-def split_pieces(text: str, is_quotation: IsQuotation) -> tuple[str, list[Proposal]]:
-    """Split text into its words and the Python blocks to run. A reply that asks first has none."""
-    if asks_first(text):
-        return text, []
-    prose, blocks = split_python(text, is_quotation)
-    return prose, [Proposal(block) for block in blocks]
+def brief_for(run: Run, channel: Channel) -> "Brief":
+    brief = full_brief if run.policy(channel).may_look else short_brief
+    return brief(channel, reply_format(run, channel))
 
 
 def split_remembered(text: str) -> tuple[str, list[LineProposal]]:

@@ -13,6 +13,7 @@ from ..core.text import head_and_tail, one_line, paragraphs
 from .actions import Mistake, Reading
 from .consent import EVERYTHING, permit, permit_databases_first
 from .dialogue import ask, give_result
+from .formats import reply_format
 from .stopping import Stop
 
 _NO_CODE = "no code runs now. You may only look."
@@ -23,7 +24,11 @@ _ENOUGH = "Not run: you have looked enough. Answer now, from what you have seen.
 def make_look(run: Run, channel: Channel, look: Look, *, is_attached: bool = False) -> None:
     """Queue a look's result, and after it the labels that its yes has set free."""
     result, changes = look_result(run, channel, look, is_attached), Message("user", "")
-    if channel == "agent" and run.workspace and run.workspace.owes_labels(run.labels_for(channel)):
+    if (
+        channel == "agent"
+        and run.services.workspace
+        and run.services.workspace.owes_labels(run.labels_for(channel))
+    ):
         changes = run.notebook_changes()
     give_result(run, channel, look.call_id, paragraphs(result, changes.content), changes.images)
 
@@ -33,25 +38,29 @@ def look_result(run: Run, channel: Channel, look: Look, is_attached: bool = Fals
     run.stop_if_cancelled()
     limit, found, is_private = run.output_limit(channel), None, True
     try:
-        if look.problem or run.looker is None:
+        if look.problem or run.services.looker is None:
             raise LookError(look.problem or _NO_LOOKS)
         if look.tool == "read_output":  # the rest of what the user has allowed already
-            result = run.outputs.page(look.target, look.first, limit)
+            result = run.turn.outputs.page(look.target, look.first, limit)
         else:
-            needs = run.looker.needs(look, run.sharing)
+            needs = run.services.looker.needs(look, run.sharing)
             words = EVERYTHING if is_attached else permit(run, channel, {look: needs})
-            run.allowed_once.pop(look, None)
+            run.consent.allowed_once.pop(look, None)
             is_private = bool(needs)
-            found = run.looker.query(look.target, look.source) if look.tool == "query" else None
-            whole = found.text if found else run.looker.look(look, words, limit)
+            found = (
+                run.services.looker.query(look.target, look.source)
+                if look.tool == "query"
+                else None
+            )
+            whole = found.text if found else run.services.looker.look(look, words, limit)
             result = run.clipped(channel, whole, limit)
         ok = True
         if channel == "agent" and is_private:  # a library's docstring shows none of the labels
             run.note_sent(result, Labels.LOOKED_AT)
     except LookError as error:
         result, ok = f"No result: {head_and_tail(run.redact(str(error)), limit // 4)}", False
-    if ok and run.looker and look.tool == "read_notebook":
-        run.edits.note_read(run.looker.cells())
+    if ok and run.services.looker and look.tool == "read_notebook":
+        run.turn.edits.note_read(run.services.looker.cells())
     run.emit(Looked(channel, look, result, ok, found))
     who = "The user attached" if is_attached else "You looked:"
     return result if look.call_id else f"{who} {one_line(str(look), 200)}\n{result}"
@@ -61,11 +70,11 @@ def tables_to_point_out(
     run: Run, channel: Channel, text: str, changed: Collection[str] = ()
 ) -> Sequence[str]:
     """The tables in `text` that the model has not seen as they are, and would not look at."""
-    if not (run.looker and run.policy(channel).may_look):
+    if not (run.services.looker and run.policy(channel).may_look):
         return []
     told, names = run.state.conversations[channel], run.kernel().tables_named(text)
     unseen = [name for name in names if name in changed or not told.holds(f"inspect {name}\n")]
-    return run.format(channel).tables_to_point_out(unseen)
+    return reply_format(run, channel).tables_to_point_out(unseen)
 
 
 def ask_with_looks(
@@ -81,9 +90,9 @@ def ask_with_looks(
     `also` may carry out more of a reply, and says whether to ask again for that.
     """
     seen, is_last = set[Look](), False
-    for left in count(run.limits.max_steps if run.looker else 1, -1):
+    for left in count(run.limits.max_steps if run.services.looker else 1, -1):
         reply = ask(run, channel, purpose, text)
-        reading = run.format(channel).read(reply, is_quotation=lambda _: True)
+        reading = reply_format(run, channel).read(reply, is_quotation=lambda _: True)
         for action in reading.actions:
             if action.call_id:  # the result of a look or a question takes its place
                 why = action.problem if isinstance(action, Mistake) else _NO_CODE
@@ -95,7 +104,9 @@ def ask_with_looks(
             break
         if channel == "agent":
             run.emit(AgentSaid(reading.prose))
-        is_last = (left == 1 and run.looker is not None) or (bool(looks) and seen.issuperset(looks))
+        is_last = (left == 1 and run.services.looker is not None) or (
+            bool(looks) and seen.issuperset(looks)
+        )
         seen.update(looks)
         if not is_last:
             permit_databases_first(run, channel, looks)
@@ -125,13 +136,13 @@ _ENDING = re.compile(rf"(?<=\S)(?=(?:['’]s)?[^\w\]/]*(?:[\s,;{_UNSPACED}]|$))"
 
 
 def attach_mentions(run: Run, words: str) -> None:
-    if run.looker is None or "@" not in words:
+    if run.services.looker is None or "@" not in words:
         return
     looks: dict[Look, None] = {}
     for found in _MENTION.finditer(words):
         readings = [found["quoted"]] if found["quoted"] else list(_readings(found["bare"] or ""))
         try:
-            looks |= dict.fromkeys(filter(None, [run.looker.mentioned(readings)]))
+            looks |= dict.fromkeys(filter(None, [run.services.looker.mentioned(readings)]))
         except LookError as error:
             typed = found["quoted"] or found["bare"].split()[0]
             run.emit(Notice(f"@{typed} is not attached: {error}", warning=True))

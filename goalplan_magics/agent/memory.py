@@ -34,27 +34,27 @@ def tell_memory(run: Run, channel: Channel) -> None:
         run.emit(Queued(channel, Message("user", news)))
         if channel == "agent" and run.state.conversations[channel].messages:
             run.emit(Notice(f"The model is sent {found.path}, as it now reads."))
-    if channel == "agent" and run.memory and run.policy(channel).may_look:
-        _tell_skills(run, run.memory.skills())
+    if channel == "agent" and run.services.memory and run.policy(channel).may_look:
+        _tell_skills(run, run.services.memory.skills())
 
 
 def offer_line(run: Run, proposal: LineProposal) -> str:
     """Put a line to the user, even under `--yes`. Returns what the model is told."""
-    if run.memory is None or run.approver is None:
+    if run.services.memory is None or run.consent.approver is None:
         return "Not saved: no tool can be used here."
     line = _as_one_line(run, proposal.text)
     if not 0 < len(line) <= _LINE_CHARS:
         return f"Not saved: it has to be one line of words, of at most {_LINE_CHARS} characters."
     try:
-        if (addition := run.memory.prepare(line)) is None:
+        if (addition := run.services.memory.prepare(line)) is None:
             return "That line is there already."
         run.emit(LineProposed(addition))
-        is_accepted = run.approver.ask_to_accept(_OFFER)
+        is_accepted = run.consent.approver.ask_to_accept(_OFFER)
         if is_accepted is None:
             raise GoalPlanError("only the user can accept it, and nobody can be asked here.")
         if not is_accepted:
             return "Not saved: the user declined it. Do not propose it again."
-        found = run.memory.add(addition)
+        found = run.services.memory.add(addition)
     except Cancelled:
         raise
     except GoalPlanError as problem:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..core.errors import Denied, GoalPlanError, NobodyToAsk
 from ..core.events import CodeFinished, CodeStarted, Event, Notice, PutBack, VariablesChanged
-from ..core.run import Run
+from ..core.run import Asks, Run
 from ..core.text import one_line, paragraphs
 from ..core.work import Once
 from ..core.workspace import Outcome
@@ -20,14 +20,16 @@ _DENIED = "Not run: the user denied this code."
 _NO_STEP = "This code names no step of the plan. Check that it is not for one that you unticked."
 
 
-def propose(run: Run, proposal: Proposal) -> Outcome | Literal["unticked", "no step"]:
+def propose(
+    run: Run, proposal: Proposal, asks: Asks = "unless allowed"
+) -> Outcome | Literal["unticked", "no step"]:
     """Run a piece if the plan's ticks and the user allow it. Raises `Denied` for a no.
 
     Where a step is unticked, the piece may be for that step, or name none with nobody to ask.
     """
     permitted = Permitted(proposal.code)
-    if run.steps:
-        permitted = run.steps.permit(proposal.code, proposal.step)
+    if run.turn.steps:
+        permitted = run.turn.steps.permit(proposal.code, proposal.step)
     if steps := ", ".join(map(str, permitted.held_back)):
         run.emit(Notice(f"The model sent code for unticked step {steps}. That code was not run."))
     if not permitted.code:
@@ -38,24 +40,26 @@ def propose(run: Run, proposal: Proposal) -> Outcome | Literal["unticked", "no s
     if imports:
         run.emit(Notice(f"Added to the model's code, which lacked it: {'; '.join(imports)}"))
     permitted = replace(permitted, code=code)
-    if (allowed := _allowed(run, proposal, permitted)) is None:
+    if (allowed := _allowed(run, proposal, permitted, asks)) is None:
         return "no step"
     return _run_piece(run, proposal, permitted, *allowed)
 
 
-def _allowed(run: Run, proposal: Proposal, permitted: Permitted) -> tuple[str, Once] | None:
+def _allowed(
+    run: Run, proposal: Proposal, permitted: Permitted, asks: Asks
+) -> tuple[str, Once] | None:
     """The code to run, and what of it runs once. None if it has to be sent again with its step."""
-    is_asked_anyway = permitted.must_ask and run.allow_all
+    is_asked_anyway = permitted.must_ask and run.consent.allow_all
     if permitted.must_ask:
         run.emit(Notice(_NO_STEP, warning=True))
     is_preset = proposal.is_once or run.kernel().must_not_repeat(permitted.code)
     try:
         code, is_ticked = run.require_permission(
-            permitted.code, always=permitted.must_ask, once=is_preset
+            permitted.code, asks="always" if permitted.must_ask else asks, once=is_preset
         )
     except Denied:
-        if run.steps:
-            run.steps.deny(permitted.code, proposal.step)
+        if run.turn.steps:
+            run.turn.steps.deny(permitted.code, proposal.step)
         give_result(run, "agent", proposal.call_id, _DENIED)
         raise
     except GoalPlanError as error:
@@ -78,7 +82,7 @@ def _run_piece(
     def note_changes(event: Event) -> None:
         in_place.update(event.in_place if isinstance(event, VariablesChanged) else ())
 
-    step = run.steps.start(code, proposal.step) if run.steps else 0
+    step = run.turn.steps.start(code, proposal.step) if run.turn.steps else 0
     run.emit(CodeStarted(code))
     outcome = run.kernel().run(code, run.limits.code_timeout, run.sharing, once)
     run.note_sent(code)
@@ -91,11 +95,11 @@ def _run_piece(
         evidence = paragraphs(result, run.kernel().described(names, labels))
     with run.state.events.read_by(note_changes):
         run.emit(CodeFinished(code, outcome, evidence, step))
-    if run.steps:
-        run.steps.finish(code, proposal.step, outcome)
+    if run.turn.steps:
+        run.turn.steps.finish(code, proposal.step, outcome)
     is_edited = code != permitted.code
     failure = one_line(run.redact(outcome.error).rpartition("\n")[2], 200)
-    run.repeats.note(code if is_edited else proposal.code, outcome, failure)
+    run.turn.repeats.note(code if is_edited else proposal.code, outcome, failure)
 
     parts = []
     if permitted.held_back:
@@ -130,7 +134,9 @@ def _remarks(run: Run, code: str, outcome: Outcome, in_place: set[str]) -> list[
 
 def put_back(run: Run) -> str:
     """Restore the protected variables. Returns what the model is told."""
-    if not (names := tuple(run.check_runner.put_back() if run.check_runner else ())):
+    if not (
+        names := tuple(run.services.check_runner.put_back() if run.services.check_runner else ())
+    ):
         return ""
     run.emit(PutBack(names))
     return prompts.were_put_back(names)

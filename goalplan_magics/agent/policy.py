@@ -6,13 +6,12 @@ from typing import ClassVar
 
 from ..core.look import split_looks
 from ..core.markdown import find_fences
-from ..core.model import Channel, ModelInfo
+from ..core.model import ModelInfo
 from ..core.text import unix_lines
 from ..core.workspace import Workspace
 from ..goals.checks import parse_code
 from ..plans.step_tracker import without_reports
-from .actions import Proposal, Reading
-from .formats import Brief, IsQuotation, ReplyFormat, full_brief, short_brief, split_pieces
+from .actions import IsQuotation, Proposal, Reading, split_pieces
 
 _SMALLEST_CAPABLE = 3e9  # parameters
 _MAGIC_LINE = re.compile(r"(?m)^([ \t]*)(?:\w+ = )?(?:%%?|!)[a-z./].*")
@@ -26,9 +25,6 @@ class Policy:
     reads_checks_early: ClassVar[bool] = False  # after each piece, and not only after the turn
     starts_afresh_unasked: ClassVar[bool] = False
     most_failures: ClassVar[int] = 3  # pieces in a row, before an attempt counts as stuck
-
-    def brief(self, channel: Channel, form: ReplyFormat) -> Brief:
-        return full_brief(channel, form)
 
     def goal_order(self, *, has_tools: bool, is_judged: bool, is_on_table: bool) -> str:
         """The sentence under a new goal that sets the model to work."""
@@ -60,9 +56,6 @@ class SmallModelPolicy(Policy):
     reads_checks_early = True
     starts_afresh_unasked = True
     most_failures = 2
-
-    def brief(self, channel: Channel, form: ReplyFormat) -> Brief:
-        return short_brief(channel, form)
 
     def goal_order(self, *, has_tools: bool, is_judged: bool, is_on_table: bool) -> str:
         run_code = "Run the code that meets this goal."

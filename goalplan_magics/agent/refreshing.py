@@ -23,7 +23,7 @@ _IN_WORDS = "Answer in words, from the results above."
 
 def require_looks_allowed(run: Run) -> None:
     """Fail a Refresh in which a model was kept from seeing the new results."""
-    if run.denied_looks:
+    if run.consent.denied_looks:
         raise GoalPlanError(
             "Not refreshed: the model was not allowed to look at the new results. "
             "The cell is as it was.\n"
@@ -36,7 +36,9 @@ def new_results(run: Run, replayed: RunRecord, looks: Sequence[Look]) -> list[st
     needs = {}
     for look in [*(asked.kept.look for asked in replayed.answer.queries), *looks]:
         with suppress(LookError):  # its only result is that error, which tells of no value
-            needs[look] = run.looker.needs(look, run.sharing) if run.looker else frozenset()
+            needs[look] = (
+                run.services.looker.needs(look, run.sharing) if run.services.looker else frozenset()
+            )
     with suppress(LookError):  # one yes covers them all
         permit(run, "agent", needs)
     told = []

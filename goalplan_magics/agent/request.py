@@ -10,6 +10,7 @@ from ..core.run import Run
 from ..core.text import MASK, counted, paragraphs
 from ..goals.hidden_checks import PLACEHOLDER
 from .consent import require_local_looks_allowed
+from .formats import brief_for
 
 _TRIES, _FIRST_WAIT, _LONGEST_WAIT = 3, 0.5, 120  # as the SDK has for a status
 _WINDOW_STEP = 1024  # tokens; nearly every window is a multiple of it
@@ -28,16 +29,16 @@ def send_request(
     sent = _already_sent(run, channel, request.messages)
     unsent = _redacted(run, request.messages[sent:])
     request = replace(request, messages=request.messages[:sent] + unsent)
-    run.budget.require(info, request, request.messages[len(request.messages) - len(new) :])
+    run.limits.budget.require(info, request, request.messages[len(request.messages) - len(new) :])
     for tries in range(1, _TRIES + 1):
         if aside is None:
             run.emit(RequestStarted(info, request))
         try:
-            reply = replace(run.model_for(channel).complete(request, aside or run), answers=unsent)
+            reply = replace(run.models.get(channel).complete(request, aside or run), answers=unsent)
             break
         except PassingFault as fault:
             _wait_to_retry(aside or run, fault, tries)
-    run.budget.spend(info, request, reply)
+    run.limits.budget.spend(info, request, reply)
     if aside is None:
         run.emit(RequestFinished(info, request, reply))
     return reply
@@ -87,17 +88,19 @@ def send(
     run.stop_if_cancelled()  # before an embedded model is started
     info = run.model_info(channel)
     system = Message("system", run.state.conversations[channel].system)
-    brief = run.brief(channel)
-    may_look = run.policy(channel).may_look and run.looker is not None and purpose != "summary"
+    brief = brief_for(run, channel)
+    may_look = (
+        run.policy(channel).may_look and run.services.looker is not None and purpose != "summary"
+    )
     require_local_looks_allowed(run, channel)
-    variety = run.variety if purpose == "work" else ""
+    variety = run.turn.variety if purpose == "work" else ""
     request = Request(
         (system, *history, *new),
         brief.tools,
         channel,
         purpose,
         variety=variety,
-        step=run.steps.due() if run.steps and purpose == "work" else None,
+        step=run.turn.steps.due() if run.turn.steps and purpose == "work" else None,
         may_look=may_look,
     )
     reply = send_request(run, request, new if history else request.messages)

@@ -19,7 +19,7 @@ from . import prompts
 from .actions import Action, CheckProposal, EditRequest, LineProposal, Mistake, Proposal, Reading
 from .consent import ask_about_labels, permit_databases_first
 from .dialogue import ask, give_result
-from .formats import split_remembered
+from .formats import reply_format, split_remembered
 from .looking import make_look
 from .memory import offer_line
 from .pieces import propose
@@ -46,7 +46,7 @@ class TurnEnd:
 
     def require_repaired(self, run: Run) -> None:
         """Pause a Repair that has not done what the kept code was for."""
-        if problem := run.left_unrepaired():
+        if problem := run.turn.left_unrepaired():
             if self.has_edits:
                 raise StoppedShort(WAITS_FOR_ACCEPT, "edit proposed")
             raise StoppedShort(problem, "no work")
@@ -70,15 +70,17 @@ class AgentTurn:
         run = self.run
         ask_about_labels(run)
         run.tell_notebook_changes()
-        run.repeats.begin_turn()
+        run.turn.repeats.begin_turn()
         try:
             reply = ask(run, "agent", "work", text, alone=alone)
             self.on_accepted(reply)
             self._work(reply)
         finally:
-            if edits := run.edits.take_all():
+            if edits := run.turn.edits.take_all():
                 self._end.has_edits = True
-                run.emit(EditsProposed(edits, run.edits.failed.id if run.edits.failed else ""))
+                run.emit(
+                    EditsProposed(edits, run.turn.edits.failed.id if run.turn.edits.failed else "")
+                )
         return self._end
 
     def _work(self, reply: Reply) -> None:
@@ -93,8 +95,8 @@ class AgentTurn:
             self._take_reports(reading.prose)
             if not goes_on:
                 return
-            if run.steps:
-                run.state.tell(run.format("agent").next_step(*run.steps.next_step()))
+            if run.turn.steps:
+                run.state.tell(reply_format(run, "agent").next_step(*run.turn.steps.next_step()))
             if requests_left:
                 try:
                     reply = ask(run, "agent", "work")
@@ -106,26 +108,26 @@ class AgentTurn:
 
     def _read(self, reply: Reply) -> Reading:
         """Split a reply into its words and its actions, and show the words."""
-        run, form = self.run, self.run.format("agent")
+        run, form = self.run, reply_format(self.run, "agent")
         is_quotation = partial(self._is_quotation, split_remembered(reply.text)[0])
         reading = form.read(reply, is_quotation)
         has_edit = any(isinstance(action, EditRequest) for action in reading.actions)
-        if self.kind != "work" and run.edits.suspects and not has_edit:
-            rest = run.edits.take_corrections(reply.text, run.redactor)
+        if self.kind != "work" and run.turn.edits.suspects and not has_edit:
+            rest = run.turn.edits.take_corrections(reply.text, run.redactor)
             reading = form.read(replace(reply, text=rest), is_quotation)
         has_made_a_call = self._worked and self._worked.call_id
         if self.kind == "work" and not (reading.actions or has_made_a_call):
             is_first = self._worked is None
             reading = run.policy("agent").take_code(reading, is_quotation, is_first=is_first)
         self._end.said = reading.prose
-        shown = without_reports(reading.prose) if run.steps else reading.prose
+        shown = without_reports(reading.prose) if run.turn.steps else reading.prose
         messages = run.state.conversations["agent"].messages
         run.emit(AgentSaid(shown, unshown_numbers(shown, messages), bool(reading.actions)))
         return reading
 
     def _is_quotation(self, reply: str, code: str) -> bool:
         run = self.run
-        if self.kind == "fix" or run.repeats.quotes_last(code):
+        if self.kind == "fix" or run.turn.repeats.quotes_last(code):
             return True
         return run.policy("agent").only_shows(code, reply, self._last_output)
 
@@ -138,10 +140,10 @@ class AgentTurn:
         run = self.run
         blocks = () if self.kind == "fix" else split_python(prose)[1]
         shown = partial(run.policy("agent").only_shows, reply="", output=self._last_output)
-        if all(run.repeats.has_run(block) or shown(block) for block in blocks):
+        if all(run.turn.repeats.has_run(block) or shown(block) for block in blocks):
             return False
         run.emit(Notice("The code in this reply was not run: the model did not ask to run it."))
-        how = run.format("agent").nothing_ran
+        how = reply_format(run, "agent").nothing_ran
         if self._end.ran_code or self.kind == "answer" or asks_first(prose):  # it may be an example
             if not run.state.conversations["agent"].holds(how):
                 run.state.tell(how)
@@ -153,7 +155,7 @@ class AgentTurn:
         """Carry out a reply's actions. True if the turn goes on."""
         run, end = self.run, self._end
         has_code = any(isinstance(action, Proposal) for action in actions)
-        if run.repeats.is_loop(actions):
+        if run.turn.repeats.is_loop(actions):
             self._pass_over(actions, prompts.SENT_TWICE)
             what = "sending the same code" if has_code else "making the same call"
             end.cut_short = f"The model keeps {what}, so its turn was ended."
@@ -183,8 +185,8 @@ class AgentTurn:
             case Look():
                 make_look(run, "agent", action)
             case EditRequest():
-                page = run.looker.cells() if run.looker else []
-                result = run.edits.propose(action, page, run.redactor)
+                page = run.services.looker.cells() if run.services.looker else []
+                result = run.turn.edits.propose(action, page, run.redactor)
                 give_result(run, "agent", action.call_id, result)
             case CheckProposal():
                 give_result(run, "agent", action.call_id, self.on_checks(action))
@@ -205,14 +207,14 @@ class AgentTurn:
     def _run_piece(self, proposal: Proposal) -> str:
         run, end = self.run, self._end
         self._worked = None
-        if failure := run.repeats.failure_of(proposal.code):
+        if failure := run.turn.repeats.failure_of(proposal.code):
             run.emit(Notice("The model sent the code that had just failed. It was not run again."))
             give_result(run, "agent", proposal.call_id, prompts.same_again(failure))
-            end.ran_code, end.repeated, run.variety = True, True, run.variety or "repeat"
+            end.ran_code, end.repeated, run.turn.variety = True, True, run.turn.variety or "repeat"
             end.failures += 1
             return prompts.NOT_RUN_AFTER_FAILURE
-        may_be_a_slip = not proposal.call_id or run.repeats.after_kept_code
-        if may_be_a_slip and (statement := run.repeats.redone_by(proposal.code)):
+        may_be_a_slip = not proposal.call_id or run.turn.repeats.after_kept_code
+        if may_be_a_slip and (statement := run.turn.repeats.redone_by(proposal.code)):
             run.emit(Notice("Code in this reply has run already, so none of it was run."))
             give_result(run, "agent", proposal.call_id, prompts.has_run_already(statement))
             return prompts.NOT_RUN_AFTER_FAILURE
@@ -238,7 +240,7 @@ class AgentTurn:
 
     def _take_reports(self, prose: str) -> None:
         """Read after the reply's code has run, as a report may be about that code."""
-        if steps := self.run.steps:
+        if steps := self.run.turn.steps:
             for report in read_reports(prose):
                 if problem := steps.report(report):
                     said = f"The model reported step {report.step} as {report.status}"

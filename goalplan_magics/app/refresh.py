@@ -73,7 +73,7 @@ def _refresh(notebook: Notebook, view: RunView, target: TargetCell, replayed: Ru
         looked = new_results(run, replayed, looks) if part.answer else []
         if replayed.goal and rests_on_earlier_verdict(replayed.goal.goal):
             checker = KernelCheckRunner(notebook.parts.workspace, notebook.history, events)
-            run.check_runner = checker.for_run(replayed)
+            run.services.check_runner = checker.for_run(replayed)
             part = replace(part, is_judged=was_judged(judge_again(run, replayed)))
         if part.answer:
             task = replayed.task or target.cell.prose.strip()

@@ -22,7 +22,7 @@ from ..core.model import Channel, Model, ModelInfo, Usage
 from ..core.redactor import Redactor
 from ..core.replay import left_unrepaired
 from ..core.restart import carry_over
-from ..core.run import Run, RunLimits
+from ..core.run import Consent, KernelServices, Models, Run, RunLimits, TurnState
 from ..core.sharing import Allowed, read_share
 from ..core.state import ScopeState
 from ..core.workspace import Approver, CancelSignal, Instructions, Memory, Sharing
@@ -219,7 +219,6 @@ class Session:
         """One at a time: two runs would interleave one conversation."""
         settings = current_settings()
         timeout = math.inf if start.replays else settings.code_timeout  # as for a plain cell
-        limits = RunLimits(settings.max_steps, timeout, settings.token_budget, settings.brief)
         model_for = cache(partial(self._model, settings))
         judge_model = settings.judge_model or settings.model
         workspace, completed = self._kernel.workspace if self._kernel else None, False
@@ -237,32 +236,39 @@ class Session:
             work = self.history.latest() if start.kind in WORK_KINDS else None
             earlier = [run for run in work.with_earlier() if not run.undo] if work else []
             yield Run(
-                self.state,
-                self.evidence,
-                model_for,
-                limits,
-                cancel,
-                self.redactor,
-                lambda: self.sharing,
-                workspace,
-                approver,
-                allow_all,
-                self._check_runner(work) if work else None,
-                any(run.pieces for run in earlier),
-                budget=Budget(settings.token_budget, settings.cost_budget, _price),
-                undoer=self._kernel.undo if self._kernel else None,
-                looker=self._looker() if has_tools else None,
-                memory=self._memory(settings) if self._kernel and has_tools else None,
-                stays_local=all(map(is_local, (settings.model, judge_model))),
-                own_judge=judge_model if judge_model != settings.model else "",
-                allowed=self.allowed,
-                tool_notes=cache(self._tool_notes),
-                repeats=Repeats(
-                    self.history.statements_in_place,
-                    after_kept_code=any(run.replays for run in earlier),
+                state=self.state,
+                evidence=self.evidence,
+                redactor=self.redactor,
+                cancel=cancel,
+                limits=RunLimits(
+                    settings.max_steps,
+                    timeout,
+                    Budget(settings.token_budget, settings.cost_budget, _price),
                 ),
-                outputs=self._outputs,
-                left_unrepaired=partial(left_unrepaired, work) if work else str,
+                models=Models(
+                    model_for,
+                    settings.brief,
+                    stays_local=all(map(is_local, (settings.model, judge_model))),
+                    own_judge=judge_model if judge_model != settings.model else "",
+                ),
+                consent=Consent(lambda: self.sharing, self.allowed, approver, allow_all),
+                services=KernelServices(
+                    workspace,
+                    check_runner=self._check_runner(work) if work else None,
+                    undoer=self._kernel.undo if self._kernel else None,
+                    looker=self._looker() if has_tools else None,
+                    memory=self._memory(settings) if self._kernel and has_tools else None,
+                    tool_notes=cache(self._tool_notes),
+                ),
+                turn=TurnState(
+                    Repeats(
+                        self.history.statements_in_place,
+                        after_kept_code=any(run.replays for run in earlier),
+                    ),
+                    self._outputs,
+                    left_unrepaired=partial(left_unrepaired, work) if work else str,
+                ),
+                has_run_code=any(run.pieces for run in earlier),
             )
             completed = True
         except GoalPlanError as error:

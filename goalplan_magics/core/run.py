@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ..agent.budget import Budget
 from ..agent.cell_edits import CellEdits
-from ..agent.formats import Brief, ReplyFormat, format_for
 from ..agent.policy import Policy, policy_for
 from ..agent.repeats import Repeats
 from ..goals.evidence import Evidence
@@ -38,57 +38,90 @@ from .workspace import (
     Workspace,
 )
 
+# When the user is asked about code: even after Allow all, as usual, or not, as they chose it.
+Asks = Literal["always", "unless allowed", "never"]
+
 
 @dataclass(frozen=True)
 class RunLimits:
-    max_steps: int
-    code_timeout: float
-    token_budget: int
-    brief: str  # the setting
+    max_steps: int  # requests in one turn
+    code_timeout: float  # seconds
+    budget: Budget
+
+
+@dataclass(frozen=True)
+class Models:
+    """The agent's model and the judge's."""
+
+    get: Callable[[Channel], Model]
+    brief: str  # the setting, which may overrule the policy that a model's size would choose
+    stays_local: bool  # both run on the embedded server
+    own_judge: str  # the name of the judge's model, unless it is the agent's
 
 
 @dataclass
+class Consent:
+    """What the user has allowed or refused, and the way to ask them."""
+
+    sharing_now: Callable[[], Sharing]  # the user may change it while the run goes on
+    allowed: Allowed  # the answers that outlast the run
+    approver: Approver | None = None  # None where nobody is watching
+    allow_all: bool = False  # by `--yes` or Allow all
+    allowed_once: dict[Look, tuple[str, str]] = field(default_factory=dict)  # host and database
+    denied_looks: dict[Look, str] = field(default_factory=dict)  # with what the model is told
+
+
+@dataclass
+class KernelServices:
+    """What the kernel does for a run. Outside IPython there is none of it."""
+
+    workspace: Workspace | None = None
+    check_runner: CheckRunner | None = None
+    undoer: Undoer | None = None
+    # These two are also None where no tool may be used, as for kept code.
+    looker: Looker | None = None
+    memory: Memory | None = None
+    tool_notes: Callable[[], list[str]] = list  # describes each MCP server's functions
+
+
+@dataclass
+class TurnState:
+    """What the agent's turns work with, and carry from one request to the next."""
+
+    repeats: Repeats
+    outputs: ClippedOutputs  # these last as long as the conversation
+    left_unrepaired: Callable[[], str] = str  # why the kept code that raised is not yet replaced
+    rules: str = ""  # for this kind of run, which the conversation has to hold once
+    steps: StepTracker | None = None  # while a plan is carried out
+    edits: CellEdits = field(default_factory=CellEdits)
+    variety: Variety = ""
+
+
+@dataclass(kw_only=True)
 class Run:
-    """Also the `Listener` of its requests, so that every wait notices a Stop."""
+    """All that one magic or button works with.
+
+    It is also the `Listener` of its requests, so that every wait notices a Stop.
+    """
 
     state: ScopeState
     evidence: Evidence
-    model_for: Callable[[Channel], Model]
-    limits: RunLimits
-    cancel: CancelSignal
     redactor: Redactor
-    sharing_now: Callable[[], Sharing]  # the user may change it while the run goes on
-    workspace: Workspace | None = None
-    approver: Approver | None = None
-    allow_all: bool = False
-    check_runner: CheckRunner | None = None
-    has_run_code: bool = False  # the earlier runs that this one builds on have code in place
-    budget: Budget = field(kw_only=True)
-    undoer: Undoer | None = None
-    looker: Looker | None = None
-    memory: Memory | None = None
-    stays_local: bool = False  # the agent and the judge both run on the embedded server
-    is_code_chosen: bool = False  # the next piece needs no Allow, which is no yes to more
-    own_judge: str = ""  # the judge's model, unless it is the agent's
-    allowed: Allowed = field(default_factory=Allowed)  # it lasts as long as the kernel
-    allowed_once: dict[Look, tuple[str, str]] = field(default_factory=dict)  # host and database
-    denied_looks: dict[Look, str] = field(default_factory=dict)  # with what the model is told
-    rules: str = ""  # for this kind of run, which the conversation has to hold once
-    steps: StepTracker | None = None  # while a plan is carried out
-    tool_notes: Callable[[], list[str]] = list  # on each MCP server's functions
-    edits: CellEdits = field(default_factory=CellEdits)
-    variety: Variety = ""
-    repeats: Repeats = field(default_factory=Repeats)
-    outputs: ClippedOutputs = field(default_factory=ClippedOutputs)  # as long as the conversation
-    left_unrepaired: Callable[[], str] = str  # why the kept code that raised is not yet replaced
+    cancel: CancelSignal
+    limits: RunLimits
+    models: Models
+    consent: Consent
+    services: KernelServices
+    turn: TurnState
+    has_run_code: bool  # the earlier runs that this one builds on have code in place
 
     def __post_init__(self) -> None:
-        if self.workspace:
-            self.workspace.begin_run(self.without_labels)
+        if self.services.workspace:
+            self.services.workspace.begin_run(self.without_labels)
 
     @property
     def sharing(self) -> Sharing:
-        return self.sharing_now()
+        return self.consent.sharing_now()
 
     @property
     def mask(self) -> Mask:
@@ -116,21 +149,14 @@ class Run:
         self.emit(Waiting(status))
 
     def model_info(self, channel: Channel) -> ModelInfo:
-        return self.model_for(channel).prepare(self)
-
-    def format(self, channel: Channel) -> ReplyFormat:
-        may_remember = channel == "agent" and self.policy(channel).may_look
-        return format_for(self.model_info(channel), may_remember=may_remember)
+        return self.models.get(channel).prepare(self)
 
     def policy(self, channel: Channel) -> Policy:
-        return policy_for(self.model_info(channel), self.limits.brief)
-
-    def brief(self, channel: Channel) -> Brief:
-        return self.policy(channel).brief(channel, self.format(channel))
+        return policy_for(self.model_info(channel), self.models.brief)
 
     def clipped(self, channel: Channel, text: str, limit: int) -> str:
         """Redact a result, and then cut it, as half of a key or a check may not be recognised."""
-        clip = self.outputs.clip if self.policy(channel).may_look else head_and_tail
+        clip = self.turn.outputs.clip if self.policy(channel).may_look else head_and_tail
         return clip(self.redact(text), limit)
 
     def output_limit(self, channel: Channel) -> int:
@@ -139,23 +165,27 @@ class Run:
         return min(OUTPUT_CHARS, window // 5) if window else OUTPUT_CHARS
 
     def kernel(self) -> Workspace:
-        if self.workspace is None:
+        if self.services.workspace is None:
             raise GoalPlanError("Code runs only in IPython, after %load_ext goalplan_magics.")
-        return self.workspace
+        return self.services.workspace
 
     def checker(self) -> CheckRunner:
         self.kernel()
-        assert self.check_runner
-        return self.check_runner
+        assert self.services.check_runner
+        return self.services.check_runner
 
     def notebook_changes(self) -> Message:
         """What is new in the notebook since this was last called."""
-        if self.workspace is None:
+        if self.services.workspace is None:
             return Message("user", "")
-        if self._must_note_labels and self.workspace.withheld_from(self.sharing, Labels.WRITTEN):
+        if self._must_note_labels and self.services.workspace.withheld_from(
+            self.sharing, Labels.WRITTEN
+        ):
             self.emit(LookedLocally(True, only_labels=True))
-        can_look = self.looker is not None and self.policy("agent").may_look
-        return self.workspace.changes(self.sharing, self.labels_for("agent"), can_look=can_look)
+        can_look = self.services.looker is not None and self.policy("agent").may_look
+        return self.services.workspace.changes(
+            self.sharing, self.labels_for("agent"), can_look=can_look
+        )
 
     def tell_notebook_changes(self) -> None:
         if (changes := self.notebook_changes()).content:
@@ -163,26 +193,26 @@ class Run:
 
     def labels_for(self, channel: Channel) -> Labels:
         """Which labels this model may be told with no further question."""
-        if self.allow_all or self.stays_local or "columns" in self.sharing.words:
+        if self.consent.allow_all or self.models.stays_local or "columns" in self.sharing.words:
             return Labels.ALL
         # A kept cell has no model, and a judge of its own may be anywhere. Each can still look.
-        if channel == "judge" and (self.own_judge or self.looker is None):
+        if channel == "judge" and (self.models.own_judge or self.services.looker is None):
             return Labels.WRITTEN
         host = self.model_info("agent").host
-        if self.allowed.labels.get(host):
+        if self.consent.allowed.labels.get(host):
             return Labels.ALL
-        return Labels.OF_TABLES if host in self.allowed.hosts else Labels.LOOKED_AT
+        return Labels.OF_TABLES if host in self.consent.allowed.hosts else Labels.LOOKED_AT
 
     def note_sent(self, text: str, under: Labels = Labels.WRITTEN) -> None:
         """Note the user's words, or what they have allowed, so that its labels may be told."""
-        if self.workspace:
-            self.workspace.note_sent(self.redact(text), under)
+        if self.services.workspace:
+            self.services.workspace.note_sent(self.redact(text), under)
 
     def without_labels(self, text: str, source: str) -> str:
         """Take the withheld labels out of what the code `source` gave, for agent and judge."""
         labels = Labels.WRITTEN if self._must_note_labels else self.labels_for("judge")
         bare = self.kernel().without_labels(text, source, self.sharing, labels)
-        if bare != text and self.stays_local:
+        if bare != text and self.models.stays_local:
             self.emit(LookedLocally(True, only_labels=True))
             return text
         return bare
@@ -190,27 +220,33 @@ class Run:
     @property
     def _must_note_labels(self) -> bool:
         """Whether a hosted model that takes over would be sent labels that had no yes."""
-        has_yes = self.allow_all or "columns" in self.sharing.words
-        return self.stays_local and not (has_yes or self.state.held_locally)
+        has_yes = self.consent.allow_all or "columns" in self.sharing.words
+        return self.models.stays_local and not (has_yes or self.state.held_locally)
 
     def require_permission(
-        self, code: str, *, is_checks: bool = False, always: bool = False, once: bool = False
+        self,
+        code: str,
+        *,
+        is_checks: bool = False,
+        asks: Asks = "unless allowed",
+        once: bool = False,
     ) -> tuple[str, bool]:
         """The one gate between what a model wrote and the kernel.
 
-        Returns the code to run, and whether it is to run only once. With `always`, the user is
-        asked even after Allow all.
+        Returns the code to run, and whether it is to run only once.
         """
         self.stop_if_cancelled()
         self.emit(CodeProposed(code, is_checks))
         allowed = code
-        if always or not (self.allow_all or self.is_code_chosen):
-            if self.approver is None:
+        if asks == "always" or (asks == "unless allowed" and not self.consent.allow_all):
+            if self.consent.approver is None:
                 raise Denied
-            answer, allowed, once = self.approver.ask(code, once=None if is_checks else once)
+            answer, allowed, once = self.consent.approver.ask(
+                code, once=None if is_checks else once
+            )
             if answer == "deny":
                 raise Denied
-            self.allow_all |= answer == "allow all"
+            self.consent.allow_all |= answer == "allow all"
         if allowed != code:
             self.emit(CodeEdited(allowed))
         self.stop_if_cancelled()

@@ -140,12 +140,8 @@ def _undo(loop: GoalLoop, attempts: Attempts, *, keeps_conversation: bool) -> bo
 
 def _run_again(run: Run, solution: Solution) -> bool:
     """True if it all worked. The user has chosen this code, so is asked only about a repeat."""
-    try:
-        for piece in map(Proposal, solution.code):
-            run.is_code_chosen = not piece.is_once
-            outcome = propose(run, piece)
-            if not (isinstance(outcome, Outcome) and outcome.status == "ok"):
-                return False
-        return True
-    finally:
-        run.is_code_chosen = False
+    for piece in map(Proposal, solution.code):
+        outcome = propose(run, piece, "unless allowed" if piece.is_once else "never")
+        if not (isinstance(outcome, Outcome) and outcome.status == "ok"):
+            return False
+    return True

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 from ..agent import prompts
+from ..agent.formats import brief_for
 from ..agent.turn import TurnEnd
 from ..analysis.effects import Outside
 from ..analysis.source import name_flow
@@ -20,7 +21,7 @@ def first_request(loop: GoalLoop) -> str:
     """The goal in full, and the order to work on it."""
     run, goal = loop.run, loop.goal
     order = run.policy("agent").goal_order(
-        has_tools=bool(run.brief("agent").tools),
+        has_tools=bool(brief_for(run, "agent").tools),
         is_judged=goal.rests_on_words,
         is_on_table=bool(run.kernel().tables_named(prompts.goal_brief(goal))),
     )
@@ -84,7 +85,7 @@ class Attempts:
             return False
         self._number += 1
         run.emit(events.AttemptBegan(loop.goal_id, self._number, self._most, why))
-        run.variety = "attempt"
+        run.turn.variety = "attempt"
         used, idle = loop.goal.turns_used + 1, idle_turns
         if not self._shares_turns:
             used, idle = self._turns_before, 0
@@ -104,13 +105,13 @@ class Attempts:
     @property
     def _obstacle_to_undo(self) -> str:
         """An undo repeats nothing, so a call that was not seen to act does not stand in its way."""
-        if self._is_asked_for or not self._run.undoer:
+        if self._is_asked_for or not self._run.services.undoer:
             return ""
         if self._outside.is_seen:
             return f"Its code reached outside the kernel: it {self._outside.kinds}."
         if not self._outside.is_checked:
             return "What its code did to files is not checked, as the folder is too large."
-        if not self._lasting and (names := ", ".join(self._run.undoer.beyond_undo())):
+        if not self._lasting and (names := ", ".join(self._run.services.undoer.beyond_undo())):
             return f"Undo may not be able to put back {names}."
         return self._lasting
 
@@ -223,7 +224,7 @@ class Attempts:
         changed = {name for statement in outcome.ran.statements for name in statement.changes}
         is_a_try = changed & name_flow(goal.checks).needed or not outcome.text
         if is_a_try and (outcome.status == "ok" or outcome.failed_with(AssertionError)):
-            self._run.repeats.note_miss("the failure above.")
+            self._run.turn.repeats.note_miss("the failure above.")
             return True
         return False
 
@@ -243,10 +244,10 @@ class Attempts:
 def take_back(loop: GoalLoop) -> None:
     """Put the variables back as they were at this run's start. Raises if that cannot be done."""
     run = loop.run
-    assert run.undoer
-    left = tuple(run.undoer.take_back_attempt())
+    assert run.services.undoer
+    left = tuple(run.services.undoer.take_back_attempt())
     run.emit(events.AttemptUndone(left))
-    run.repeats.forget_last()
+    run.turn.repeats.forget_last()
     loop.save(goal=replace(loop.goal, caveats=()), states={}, evidence={}, verdict=None)
     if left:
         warning = f"If that attempt changed {', '.join(left)} in place, it is not undone."

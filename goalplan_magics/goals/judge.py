@@ -236,10 +236,10 @@ def check_values(run: Run, goal: Goal) -> list[str]:
 
 def _inputs(run: Run, goal: Goal, limit: int) -> str:
     """The user's cells that made what the agent's code and the checks read."""
-    if run.looker is None:
+    if run.services.looker is None:
         return ""
     work = run.evidence.of(goal.id)
-    page = [cell for cell in run.looker.cells() if cell.state == "ran"]
+    page = [cell for cell in run.services.looker.cells() if cell.state == "ran"]
     used = "\n".join([*(piece.finished for piece in work.all_pieces), *goal.checks])
     cells = shared_cells_feeding(run, [*page, PageCell("", "code", used)], len(page))
     sources = [head_and_tail(run.redact(c.source), limit // 4) for c in cells[:_MOST_CELLS][::-1]]
@@ -339,7 +339,9 @@ def put_to_user(run: Run, goal: Goal, verdict: Verdict, unseen: Sequence[str]) -
         return None
     for item in unseen:
         if item not in evidence.answers:
-            if (answer := run.approver.confirm(item) if run.approver else None) is None:
+            if (
+                answer := run.consent.approver.confirm(item) if run.consent.approver else None
+            ) is None:
                 raise NobodyToAsk(
                     f"The judge cannot see the figure, and nobody can be asked here: "
                     f"{one_line(item, 200)}\nRun it in a live notebook, or share the figures "

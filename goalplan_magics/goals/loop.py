@@ -131,13 +131,13 @@ class GoalLoop:
         Raises if the work has to wait for the user.
         """
         run = self.run
-        stop = plan_stop(run, end) if run.steps else end.stop
+        stop = plan_stop(run, end) if run.turn.steps else end.stop
         if stop and stop.kind == "question":
             raise StoppedShort(f"{stop}\nAnswer with: %goal resume YOUR ANSWER", "question")
         decision = checked or self.check()
         if end.has_edits and not decision.verdict.ok:
             raise StoppedShort(WAITS_FOR_ACCEPT, "edit proposed")
-        if decision.verdict.ok and run.steps and (short := stopped_short(run, end)):
+        if decision.verdict.ok and run.turn.steps and (short := stopped_short(run, end)):
             cause = f"The checks pass, but the plan may not be done. {short}"
             raise StoppedShort(cause, short.kind)
         if (stop and not self.record.checks_only) or (decision.verdict.ok and self.needs_judge):
@@ -279,7 +279,7 @@ def offer_checks(run: Run, goal_id: str, proposal: CheckProposal) -> str:
     except GoalPlanError as problem:
         return f"Not proposed: {problem}"
     run.emit(ChecksProposed(tuple(goal.checks), checks, proposal.reason))
-    is_accepted = run.approver.ask_to_accept(_OFFER) if run.approver else None
+    is_accepted = run.consent.approver.ask_to_accept(_OFFER) if run.consent.approver else None
     if is_accepted is None:
         raise NobodyToAsk(
             f"The agent proposes other checks, and only you can accept them: "

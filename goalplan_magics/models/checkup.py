@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..agent.actions import Proposal
-from ..agent.formats import short_brief
+from ..agent.formats import reply_format, short_brief
 from ..agent.request import send_request
 from ..agent.tools import RUN_PYTHON
 from ..core.errors import TRY_CHECKING, TRY_COMPACTING, ModelError
@@ -55,7 +55,7 @@ def _streaming(run: Run, info: ModelInfo) -> tuple[bool, str]:
 
 
 def _tools(run: Run, info: ModelInfo) -> tuple[bool, str]:
-    form = run.format("agent")
+    form = reply_format(run, "agent")
     system = Message("system", short_brief("agent", form).system)
     order = Message("user", "Run Python code that prints 2 + 2.")
     reply = _send(run, "work", system, order, tools=form.offered((RUN_PYTHON,)))

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from ..agent.formats import reply_format
 from ..agent.stopping import Stop, closing_question
 from ..agent.turn import TurnEnd
 from ..core.errors import GoalPlanError, StoppedShort
@@ -23,10 +24,10 @@ def carrying_out(run: Run, record: PlanRecord | None) -> Iterator[None]:
     if record is None:
         yield
         return
-    run.steps = StepTracker(
+    run.turn.steps = StepTracker(
         run.state, record, run.kernel().only_reads, has_run_code=run.has_run_code
     )
-    run.rules = run.format("agent").step_rules
+    run.turn.rules = reply_format(run, "agent").step_rules
     update_plan(run.state, paused_by="")
     try:
         yield
@@ -34,27 +35,29 @@ def carrying_out(run: Run, record: PlanRecord | None) -> Iterator[None]:
         update_plan(run.state, paused_by=error.kind)
         raise
     finally:
-        run.steps = None
+        run.turn.steps = None
 
 
 def plan_request(run: Run, record: PlanRecord, *, was_answered: bool) -> str:
     """What sets the model to work on a plan. After an answer to its question, it just goes on."""
-    assert run.steps
+    assert run.turn.steps
     if was_answered and record.started:
         return ticks_note(record)
-    next_step = run.format("agent").next_step(*run.steps.next_step())
-    return paragraphs(execution_message(record), "" if record.started else run.rules, next_step)
+    next_step = reply_format(run, "agent").next_step(*run.turn.steps.next_step())
+    return paragraphs(
+        execution_message(record), "" if record.started else run.turn.rules, next_step
+    )
 
 
 def plan_stop(run: Run, end: TurnEnd) -> Stop | None:
     """The agent's question or surrender. Many models ask in plain words, and not by the tool."""
-    assert run.steps
-    return end.stop or (None if run.steps.are_all_done else closing_question(end.said))
+    assert run.turn.steps
+    return end.stop or (None if run.turn.steps.are_all_done else closing_question(end.said))
 
 
 def stopped_short(run: Run, end: TurnEnd) -> StoppedShort | None:
     """Why the plan is not finished after this turn, if it is not."""
-    steps = run.steps
+    steps = run.turn.steps
     assert steps
     if stop := plan_stop(run, end):
         return StoppedShort(str(stop), stop.kind)

@@ -9,7 +9,7 @@ from ..agent import prompts
 from ..agent.actions import LineProposal, Reading
 from ..agent.consent import ask_about_labels
 from ..agent.dialogue import give_result
-from ..agent.formats import split_remembered
+from ..agent.formats import reply_format, split_remembered
 from ..agent.looking import ask_with_looks, attach_mentions, tables_to_point_out
 from ..agent.memory import offer_line
 from ..agent.stopping import Stop, answer_question, drop_question
@@ -56,9 +56,9 @@ def _ask_for_plan(run: Run, task: str) -> str:
     if not task.strip():
         raise GoalPlanError("Say what to plan, as in: %plan find out why March revenue dips")
     require_within_limit(task, "task")
-    run.rules = prompts.planning_rules(run.format("agent").how_to_ask)
-    if run.looker and run.policy("agent").may_look:
-        run.rules = paragraphs(run.rules, prompts.LOOK_THEN_PLAN)
+    run.turn.rules = prompts.planning_rules(reply_format(run, "agent").how_to_ask)
+    if run.services.looker and run.policy("agent").may_look:
+        run.turn.rules = paragraphs(run.turn.rules, prompts.LOOK_THEN_PLAN)
     run.note_sent(task)
     ask_about_labels(run)
     run.tell_notebook_changes()

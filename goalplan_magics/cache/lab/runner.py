@@ -154,7 +154,7 @@ class Lab:
             for name, arm in self._arms.items()
             for request in self._requests(name, arms.append if name in self.own else arm, stand_in)
         ]
-        window, budget = self.model.context_window, self._run.limits.token_budget
+        window, budget = self.model.context_window, self._run.limits.budget.tokens
         if window and max(sizes) > window:
             raise GoalPlanError(
                 f"The lab's longest request, about {max(sizes):,} tokens, would not fit the window "
