@@ -24,7 +24,7 @@ from ..ui.announcer import Announcer
 from ..ui.blocks import Block, bar
 from ..ui.cards.goal import CurrentCards
 from ..ui.cards.kept import undo_report
-from ..ui.controls.consent import Consent
+from ..ui.consent import Consent
 from ..ui.run_view import RunView
 from ..ui.screen import Screen
 from .session import Session, session_for

@@ -19,7 +19,7 @@ from ..introspection.objects import ABSENT
 from ..keep.cell import TargetCell
 from ..proof.tidy import EffectsOfWork, ValuesAfterWork, made_anew, reads_other_inputs
 from ..ui.blocks import bar, note
-from ..ui.controls.consent import ask_yes_or_no
+from ..ui.consent import ask_yes_or_no
 from ..ui.run_view import RunView
 from ..variables.guards import Trial
 from ..variables.reports import listed

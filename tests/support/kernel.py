@@ -303,8 +303,17 @@ class Kernel:
             self.labextension(content["comm_id"], content["data"])
         elif kind == "comm_close":
             self.widgets.pop(content["comm_id"], None)
-        if WIDGET_VIEW in content.get("data", {}) and self.draws_widgets:
-            for widget_id, state in self.widgets.items():
-                if state.get("_view_count") == 0:
-                    state["_view_count"] = 1
-                    self.set(widget_id, _view_count=1)
+        if WIDGET_VIEW in content.get("data", {}):
+            self._report_views()
+
+    def _report_views(self):
+        """Say that each new widget is drawn, or close it, as a page with no widgets does."""
+        for widget_id, state in self.widgets.items():
+            if state.get("_view_count") != 0:
+                continue
+            state["_view_count"] = 1
+            if self.draws_widgets:
+                self.set(widget_id, _view_count=1)
+            else:
+                closing = self.client.session.msg("comm_close", {"comm_id": widget_id, "data": {}})
+                self.client.shell_channel.send(closing)

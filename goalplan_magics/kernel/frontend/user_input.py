@@ -23,6 +23,7 @@ class ClickReceiver:
 
     def __init__(self, kernel: Any) -> None:
         self.has_own_thread = getattr(kernel, "shell_channel_thread", None) is not None
+        self.closed: set[str] = set()  # the ids of the comms that a page has closed
         self._kernel, self._session, self._stream = kernel, kernel.session, kernel.shell_stream
         self._running = kernel.get_parent()
         self._watchers: dict[str, Watcher] = {}  # by comm id
@@ -58,6 +59,8 @@ class ClickReceiver:
             # This also checks the signature.
             message = self._session.deserialize(parts, content=False, copy=False)
             content = self._session.unpack(message["content"])
+            if message["msg_type"] == "comm_close":
+                self.closed.add(content["comm_id"])
             if self._pass_to_watcher(message, content) or self._greet_new_page(
                 message, content, identities
             ):

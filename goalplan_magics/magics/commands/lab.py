@@ -10,7 +10,7 @@ from ...cache.ledger.prices import dollars
 from ...core.errors import GoalPlanError
 from ...core.events import RunStarted
 from ...ui.blocks import note
-from ...ui.controls.consent import ask_yes_or_no
+from ...ui.consent import ask_yes_or_no
 from ...ui.run_view import RunView
 from ..flags import nearest, read_arguments
 
@@ -23,7 +23,7 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
 
     arguments = read_arguments(line, ["yes", "playground"], ["turns", "prefix"], anywhere=True)
     if "playground" in arguments:
-        from ...ui.controls.playground import show_playground
+        from ...ui.playground import show_playground
 
         show_playground(view.screen)
         return

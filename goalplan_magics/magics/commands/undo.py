@@ -11,7 +11,7 @@ from ...core.errors import GoalPlanError
 from ...core.work import KeptPart
 from ...keep.kept_format import text_id
 from ...ui.blocks import note
-from ...ui.controls.consent import ask_yes_or_no
+from ...ui.consent import ask_yes_or_no
 from ...ui.run_view import RunView
 from ...ui.screen import Screen
 from ...variables.reports import later_changes

@@ -10,15 +10,11 @@ from ..blocks import BLANK, Block, bar
 from ..framing import framed
 from ..screen import INVISIBLE, OutOfSight, Screen
 from ..slot import Slot
+from ..widgets import OUT_OF_SIGHT
 
 # Runs an action for a button: on the main thread, with its output in the button's cell.
 Dispatch = Callable[[Screen, Callable[[], None]], None]
 
-OUT_OF_SIGHT = (
-    "This cell was pasted, or this page was reloaded or did not run it. The card can no longer be "
-    "updated here, and so nothing ran. Run the cell again, or type bare %plan or %goal to see how "
-    "things stand."
-)
 _LATE_VALUE_SECONDS = 0.3
 
 

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from ...core.errors import GoalPlanError
-from ...goals.body import parse_goal_body
-from ...goals.continuation import fit_continuation
-from ...goals.goal import Goal, Verdict
-from ..blocks import Block, Twin, bar, joined, preformatted
-from ..cards.goal import meter
-from ..framing import framed
-from ..screen import INVISIBLE, Screen
+from ..core.errors import GoalPlanError
+from ..goals.body import parse_goal_body
+from ..goals.continuation import fit_continuation
+from ..goals.goal import Goal, Verdict
+from .blocks import Block, Twin, bar, joined, preformatted
+from .cards.goal import meter
+from .framing import framed
+from .screen import INVISIBLE, Screen
 
 _GOAL = """\
 Clean `sales` into `tidy`

@@ -1,0 +1,87 @@
+"""The ipywidgets that controls are made of. The library is imported with the first of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .blocks import Block
+from .framing import framed
+
+Widget = Any
+
+OUT_OF_SIGHT = (
+    "This cell was pasted, or this page was reloaded or did not run it. The card can no longer be "
+    "updated here, and so nothing ran. Run the cell again, or type bare %plan or %goal to see how "
+    "things stand."
+)
+
+
+def widget(kind: str, *arguments: object, classes: str = "", **options: object) -> Widget:
+    """Make a widget of the ipywidgets class named `kind`, with these CSS classes."""
+    import ipywidgets
+
+    return getattr(ipywidgets, kind)(*arguments, _dom_classes=classes.split(), **options)
+
+
+def button(label: str, tooltip: str, style: str = "", classes: str = "") -> Widget:
+    return widget(
+        "Button",
+        classes=f"gp-button {classes}",
+        description=label,
+        tooltip=tooltip,
+        button_style=style,
+        layout={"width": "auto", "min_width": "6em"},
+    )
+
+
+def checkbox(label: str, is_ticked: bool, tooltip: str | None = None) -> Widget:
+    layout = {"width": "auto", "margin": "0 8px"}
+    return widget(
+        "Checkbox", is_ticked, description=label, tooltip=tooltip, indent=False, layout=layout
+    )
+
+
+def text_box(label: str, text: str = "") -> Widget:
+    """Make a box for one line of text.
+
+    It sends its text when it loses the focus, as single keystrokes could arrive after a click.
+    """
+    return widget(
+        "Text",
+        text,
+        classes="gp-box",
+        description=label,
+        placeholder=label,
+        continuous_update=False,
+    )
+
+
+def text_editor(label: str, text: str) -> Widget:
+    """Make a box for several lines, about as tall as its text."""
+    return widget(
+        "Textarea",
+        text,
+        classes="gp-editor gp-box",
+        description=label,
+        rows=min(max(text.count("\n") + 3, 6), 30),
+        continuous_update=False,
+        layout={"width": "auto", "max_width": "62em"},
+    )
+
+
+def html_widget(block: Block) -> Widget:
+    return widget("HTML", framed(block.html), classes="jp-RenderedHTMLCommon gp-html")
+
+
+def widget_row(children: Sequence[Widget], classes: str = "") -> Widget:
+    """Put widgets side by side, wrapping in a narrow cell."""
+    layout = {"flex_flow": "row wrap", "align_items": "center"}
+    return widget("HBox", children, classes=classes, layout=layout)
+
+
+def close_tree(root: Widget) -> None:
+    """Close a widget with its children, layout and style, which ipywidgets would leave open."""
+    for child in getattr(root, "children", ()):
+        close_tree(child)
+    for part in (root, root.layout, getattr(root, "style", None)):
+        if part is not None:
+            part.close()
