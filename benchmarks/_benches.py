@@ -9,7 +9,7 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from goalplan_magics.models.local.files import obtain
-from goalplan_magics.models.local.llama import RunningServer, start_server
+from goalplan_magics.models.local.server import RunningServer, start_server
 from goalplan_magics.paths import home_folder
 from goalplan_magics.settings import current_settings
 

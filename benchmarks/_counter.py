@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from goalplan_magics.models.local.llama import RunningServer
+from goalplan_magics.models.local.server import RunningServer
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 

@@ -3,8 +3,8 @@
 import threading
 
 from goalplan_magics.app.session import Session
-from goalplan_magics.cache.lab.arms import BUILT_IN
-from goalplan_magics.cache.lab.runner import Lab
+from goalplan_magics.cache.arms import BUILT_IN
+from goalplan_magics.cache.lab import Lab
 from goalplan_magics.core.events import RunStarted
 
 from ._real_model import real_model, verdict

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from goalplan_magics.models.local.files import ModelFile, obtain
-from goalplan_magics.models.local.llama import start_server
+from goalplan_magics.models.local.server import start_server
 from goalplan_magics.paths import home_folder
 from goalplan_magics.settings import current_settings
 

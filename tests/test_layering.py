@@ -109,7 +109,7 @@ def test_one_function_sends_every_request():
     assert senders == {
         "agent/request.py",
         "models/local/model.py",
-        "models/ollama.py",
+        "models/self_hosted.py",
     }  # two pass it on
 
 

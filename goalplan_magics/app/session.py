@@ -39,7 +39,7 @@ from ..settings import GoalPlan, current_settings, is_local, misspelt_variables
 from ..ui.framing import Styles
 
 if TYPE_CHECKING:
-    from ..cache.ledger.recorder import Recorder
+    from ..cache.recorder import Recorder
     from ..kernel.look.looker import KernelLooker
     from ..kernel.look.page import Page
     from ..kernel.workspace import KernelWorkspace
@@ -117,7 +117,7 @@ class Session:
 
     @cached_property
     def recorder(self) -> "Recorder":
-        from ..cache.ledger.recorder import Recorder
+        from ..cache.recorder import Recorder
 
         return Recorder(self.events, self.ledger, self.mask)
 
@@ -194,7 +194,7 @@ class Session:
 
         if not (self._kernel and config_file(current_settings())):
             return []
-        from ..mcp_client.note import notes_for_model
+        from ..mcp_client.servers import notes_for_model
 
         return notes_for_model(self.mask, self._warn_once)
 
@@ -327,7 +327,7 @@ class Session:
 
 
 def _price(info: ModelInfo, usage: Usage) -> float | None:
-    from ..cache.ledger.prices import price_now
+    from ..cache.prices import price_now
 
     return price_now(info, usage)
 

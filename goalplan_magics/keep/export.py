@@ -11,12 +11,13 @@ from typing import Any
 import nbformat
 
 from ..analysis.effects import effects_of
+from ..analysis.name_flow import name_flow
 from ..analysis.source import NameFlow, magic_of, name_flow, parse_cell, parse_python
 from ..analysis.values import Namespace, reached
 from ..core.errors import GoalPlanError
 from ..core.events import Undone, UserCodeRan
 from ..core.history import Entry, RunRecord
-from ..core.text import Mask, counted, one_line, unix_lines
+from ..core.text import MASK, Mask, counted, one_line, unix_lines
 from ..core.work import KeptPart, KeptWarning, cut_short_warning
 from ..magic_names import ANY_MAGIC, is_commented, read_magic_cell
 from ..masking import MASK
@@ -27,6 +28,7 @@ from .kept_format import Damage
 from .plain_cells import Cell, CellMaker
 from .saving import save
 from .undone import restoring_code, saving_code, without_undone
+from .user_code import Unlinker
 
 _KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
 _AROUND_RUN = KeptWarning(

@@ -1,13 +1,14 @@
 """One server, through the SDK, whose event loop runs on a thread of its own."""
 
 import asyncio
+import json
 import os
 import queue
 import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import cache
@@ -19,13 +20,13 @@ import mcp
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-from mcp.types import ToolListChangedNotification
+from mcp.types import ElicitResult, ToolListChangedNotification
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from ..core.text import one_line
+from ..kernel.frontend.keyboard import keyboard
 from ..masking import Masker
-from .arguments import as_json
 from .config import McpError, Server
-from .questions import answer_from_user
 
 _START_SECONDS = 60.0
 _CLOSE_SECONDS = 10.0
@@ -233,3 +234,82 @@ class Connection:
         reply: Future[Any] = Future()
         self._news.put((params, reply))
         return await asyncio.wrap_future(reply)
+
+
+def as_json(tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Raises `TypeError` for an argument that JSON cannot hold."""
+    converted = {}
+    for name, value in arguments.items():
+        try:
+            converted[name] = to_jsonable_python(_plain(value))
+        except (PydanticSerializationError, TypeError, ValueError, RecursionError):
+            raise TypeError(
+                f"{tool}: JSON cannot hold the {type(value).__name__} in {name}. "
+                "Pass numbers, text, lists and dicts."
+            ) from None
+    return converted
+
+
+def _plain(value: Any) -> Any:
+    """Python's own types in place of those of NumPy, pandas, polars and Arrow."""
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(map(_plain, value))
+    kind = type(value)
+    if kind.__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value):
+        return None
+    if kind.__module__ == "numpy" and str(getattr(value, "dtype", "")).endswith("[ns]"):
+        # `tolist` turns a time in nanoseconds into a bare number.
+        value = value.astype(str(value.dtype).replace("[ns]", "[us]"))
+    for method in ("tolist", "to_list", "as_py"):
+        if hasattr(kind, method):
+            plain = getattr(value, method)()
+            return float(plain) if type(plain) is kind else _plain(plain)  # a long double stays one
+    return value
+
+
+_YES_OR_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
+
+
+def answer_from_user(server: str, question: Any) -> ElicitResult:
+    """Where nobody can answer, the server is told that the question was cancelled."""
+    words = f"{question.message} {getattr(question, 'url', '')}"
+    opening = f"MCP server {server} asks: {one_line(words, 1000)}\n"
+    schema = getattr(question, "requested_schema", {})
+    if not (fields := schema.get("properties")):
+        typed = keyboard.ask(f"{opening}[y]es, [n]o: ")
+        is_yes = _YES_OR_NO.get((typed or "").lower())
+        return ElicitResult(action="cancel" if typed is None else "accept" if is_yes else "decline")
+    content = {}
+    for name, field in fields.items():
+        is_required = name in schema.get("required", ())
+        kind = "/".join(map(str, field.get("enum", ()))) or field.get("type", "string")
+        prompt = f"{opening}{one_line(f'{name} ({kind})', 200)}, or nothing to "
+        value = None
+        while value is None:
+            if not (typed := keyboard.ask(prompt + ("decline: " if is_required else "skip: "))):
+                break
+            value = _read(typed, field)
+        if value is not None:
+            content[name] = value
+        elif typed is None or is_required:
+            return ElicitResult(action="cancel" if typed is None else "decline")
+    return ElicitResult(action="accept", content=content)
+
+
+def _read(typed: str, field: dict[str, Any]) -> Any:
+    """None if it does not fit the field."""
+    kind = field.get("type")
+    if kind == "boolean":
+        return _YES_OR_NO.get(typed.lower())
+    if kind == "array":
+        return [item.strip() for item in typed.split(",")]
+    if kind in ("integer", "number"):
+        with suppress(ValueError):
+            number = json.loads(typed)
+            return (
+                number if type(number) is int or (type(number), kind) == (float, "number") else None
+            )
+        return None
+    return typed if typed in field.get("enum", [typed]) else None

@@ -1,6 +1,8 @@
 """`mcp.SERVER.TOOL`: the configured servers as modules, each started when it is first used."""
 
 import atexit
+import inspect
+from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.errors import GoalPlanError
 from ..core.text import head_and_tail
+from ..kernel.frontend.keyboard import keyboard
 from ..kernel.frontend.user_input import keyboard
+from ..masking import Masker
 from ..paths import home_folder
 from ..settings import current_settings
 from .config import McpError, Server, config_file, read_servers
@@ -144,3 +148,35 @@ def _agreement(server: Server) -> Path:
 
 servers = Servers()
 mcp = servers.module
+
+
+_MOST_SIGNATURES = 16  # of one server. Beyond that, names alone
+
+
+def notes_for_model(mask: Masker, warn: Callable[[str], None]) -> list[str]:
+    """One for each server, so that a new server adds only its own. A failure is not tried again."""
+    notes = []
+    try:
+        for name, server in servers.read().items():
+            mask.keep_secret(server.secrets)
+            if not servers.is_allowed(server):
+                warn(f"{server.file} has the MCP server {name}. To use it, see %goalplan mcp.")
+            elif server not in servers.failures:
+                notes += _note(name, warn)
+    except GoalPlanError as problem:
+        warn(str(problem))
+    return notes
+
+
+def _note(name: str, warn: Callable[[str], None]) -> list[str]:
+    try:
+        tools = servers.tools(name)
+    except McpError as problem:
+        warn(str(problem))
+        return []
+    listed = ", ".join(tools)
+    if len(tools) <= _MOST_SIGNATURES:
+        arguments = {tool: ", ".join(inspect.signature(f).parameters) for tool, f in tools.items()}
+        listed = ", ".join(f"mcp.{name}.{tool}({names})" for tool, names in arguments.items())
+    opening = f"After `from goalplan_magics import mcp`, the module mcp.{name} has these functions"
+    return [f"{opening}, which return Python values: {listed}"] if tools else []

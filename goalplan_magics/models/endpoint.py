@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 from ..core.errors import GoalPlanError
 from ..core.model import ApiName, ModelInfo
 from ..settings import is_local
-from .known_models import traits_of
-from .providers import PROVIDERS, is_on_common_port, recognise
+from .providers import PROVIDERS, is_on_common_port, recognise, traits_of
 
 if TYPE_CHECKING:
     from ..settings import GoalPlan

@@ -54,9 +54,8 @@ class ModelPool:
         return self._models[endpoint]
 
     def _remote(self, endpoint: Endpoint) -> "RemoteModel":
-        from .ollama import OllamaModel
-        from .own_server import OwnServerModel
         from .remote import RemoteModel
+        from .self_hosted import OllamaModel, OwnServerModel
 
         if endpoint.info.provider == "ollama":
             return OllamaModel(endpoint, self._cache_key)

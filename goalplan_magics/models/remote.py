@@ -1,5 +1,6 @@
 """A model behind an address, on any of the three APIs."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,12 +11,10 @@ from ..core.model import Listener, ModelInfo, Reply, Request, Usage
 from ..core.text import paragraphs
 from .apis import chat, messages, responses
 from .apis.adaptations import NO_IMAGES, Adaptation, AdaptationSearch
-from .apis.thinking import ThinkingFilter, starts_with_thinking, without_thinking
-from .apis.wire import Api, Json
+from .apis.wire import Api, Json, ThinkingFilter, starts_with_thinking, without_thinking
 from .endpoint import Endpoint
 from .faults import explain, refusal_in
 from .providers import PROVIDERS, is_self_hosted
-from .self_reports import model_names
 from .transport import Transport
 
 _APIS: dict[str, Api] = {"chat": chat, "responses": responses, "messages": messages}
@@ -204,3 +203,30 @@ def _merged(body: Json, extra: Json) -> Json:
         else:
             merged[name] = value
     return merged
+
+
+def listed_models(listing: Json) -> list[Json]:
+    """The entries of an answer to `GET /models`."""
+    entries = listing.get("data")
+    if not isinstance(entries, list):
+        return []
+    return [one for one in entries if isinstance(one, dict) and isinstance(one.get("id"), str)]
+
+
+def model_names(listing: Json) -> list[str]:
+    """Those that are plain enough to go into a line that the user will run."""
+    names = (entry["id"] for entry in listed_models(listing))
+    return [name for name in names if re.fullmatch(r"[\w.:/@+~-]{1,120}", name)]
+
+
+def listed_model(listing: Json, name: str) -> Json:
+    """llama.cpp with one model loaded serves it under any name."""
+    entries = listed_models(listing)
+    if len(entries) == 1:
+        return entries[0]
+    return next((one for one in entries if one["id"] == name), {})
+
+
+def positive_count(report: object, field: str) -> int | None:
+    count = report.get(field) if isinstance(report, dict) else None
+    return count if type(count) is int and count > 0 else None

@@ -6,11 +6,13 @@ retry. The caller's thread only reads a queue, so it is always free to notice a 
 
 import asyncio
 import contextvars
+import inspect
 import os
 import queue
+import sys
 import threading
 import time
-from collections.abc import AsyncIterator, Generator
+from collections.abc import AsyncIterator, Callable, Generator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -19,9 +21,7 @@ from ..core.model import Listener
 from .apis.messages import VERSION
 from .apis.wire import DONE, BrokenStream, Json
 from .endpoint import Endpoint
-from .faults import proxy_fix, proxy_variable
-from .refusals import asked_wait, cause_of
-from .retries import announcing_client
+from .faults import asked_wait, cause_of, proxy_fix, proxy_variable
 
 if TYPE_CHECKING:
     import openai
@@ -269,3 +269,35 @@ class Transport:
 
     def _announce_retry(self, words: str) -> None:
         _inbox.get().put(_RetryWait(f"{self._endpoint.info.host} {words}"))
+
+
+if TYPE_CHECKING:
+    import openai
+
+
+def announcing_client(announce: Callable[[str], None], **options: Any) -> "openai.AsyncOpenAI":
+    """`announce` gets the message that follows the server's name."""
+    import openai
+
+    def tell(status: int | None, timed_out: bool, attempt: int, most: int, delay: float) -> None:
+        silence = "timed out" if timed_out else "could not be reached"
+        cause = f"answered {status}" if status else silence
+        announce(f"{cause}. Try {attempt} of {most} in {delay:.1f} s.")
+
+    def on_retry(retry: Any) -> None:
+        status = retry.status_code if retry.reason == "http" else None
+        timed_out = retry.reason == "timeout"
+        tell(status, timed_out, retry.next_attempt, retry.max_attempts, retry.planned_delay)
+
+    if "on_retry" in inspect.signature(openai.AsyncOpenAI).parameters:
+        return openai.AsyncOpenAI(on_retry=on_retry, **options)
+
+    class Client(openai.AsyncOpenAI):
+        async def _sleep_for_retry(self, **retry: Any) -> None:
+            taken, most, response = retry["retries_taken"], retry["max_retries"], retry["response"]
+            status, headers = (response.status_code, response.headers) if response else (None, None)
+            delay = self._calculate_retry_timeout(most - taken, retry["options"], headers)
+            tell(status, "Timeout" in type(sys.exception()).__name__, taken + 2, most + 1, delay)
+            await asyncio.sleep(delay)
+
+    return Client(**options)

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from ..cache.ledger.rows import LedgerRows
+from ..cache.ledger import LedgerRows
 
 
 class Ledger(LedgerRows):
@@ -25,7 +25,7 @@ class Ledger(LedgerRows):
 
 class WatchedLedger(Ledger):
     def __init__(self, client: Any, provider: str) -> None:
-        from ..cache.watch.client_watcher import ClientWatcher
+        from ..cache.watch import ClientWatcher
 
         super().__init__()
         self._watcher = ClientWatcher(client, provider, self)

@@ -9,9 +9,7 @@ from support.replies import Reply, chat_events, responses_events
 from goalplan_magics import GoalPlanError
 from goalplan_magics.core.model import ModelInfo
 from goalplan_magics.models.apis import chat, messages, responses
-from goalplan_magics.models.apis.thinking import ThinkingFilter
-from goalplan_magics.models.apis.usage import read_usage
-from goalplan_magics.models.apis.wire import StreamError
+from goalplan_magics.models.apis.wire import StreamError, ThinkingFilter, read_usage
 
 INFO = ModelInfo("m", "host", "chat", "other")
 arguments = st.builds(lambda text: json.dumps({"code": text}), st.text()) | st.text()

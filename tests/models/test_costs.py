@@ -10,9 +10,9 @@ from support.dialects import Dialect
 from support.replies import code, say, verdict
 
 from goalplan_magics import GoalPlan
-from goalplan_magics.cache.ledger.prices import list_price, price_now
+from goalplan_magics.cache.prices import list_price, price_now
 from goalplan_magics.core.model import Usage
-from goalplan_magics.models.apis.usage import read_usage
+from goalplan_magics.models.apis.wire import read_usage
 from goalplan_magics.models.pool import ModelPool
 from goalplan_magics.models.providers import PROVIDERS
 

@@ -15,7 +15,7 @@ from support.server import wait_until
 from goalplan_magics.core.model import Message, Request
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.local.model import LocalModel
-from goalplan_magics.models.local.saved_slots import trim
+from goalplan_magics.models.local.server import trim
 
 LOAD = "%load_ext goalplan_magics"
 

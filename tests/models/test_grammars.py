@@ -5,8 +5,7 @@ import re
 import pytest
 
 from goalplan_magics.core.model import Request, StepDue
-from goalplan_magics.models.local.catalogue import MEDIUM, SMALL
-from goalplan_magics.models.local.grammars import converted_fields
+from goalplan_magics.models.local.catalogue import MEDIUM, SMALL, converted_fields
 
 PART = re.compile(r'"((?:\\.|[^"\\])*)"|(\[(?:\\.|[^\]\\])*\])|([a-z]+)|\s+')
 BLOCK = "```python\n# step 1\nx = 1\n```"

@@ -17,7 +17,7 @@ from support.sdk_types import mismatches
 
 import goalplan_magics as gp
 from goalplan_magics.agent.tools import TOOLS
-from goalplan_magics.cache.ledger.prices import price_now
+from goalplan_magics.cache.prices import price_now
 from goalplan_magics.core.errors import ContextOverflow, ModelError
 from goalplan_magics.core.model import Image, Message, Request, ToolCall, Usage
 from goalplan_magics.models.endpoint import resolve_endpoint

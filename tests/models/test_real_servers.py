@@ -15,7 +15,7 @@ from support.server import wait_until
 
 from goalplan_magics import watch
 from goalplan_magics.agent.tools import RUN_PYTHON
-from goalplan_magics.cache.lab.arms import handbook
+from goalplan_magics.cache.arms import handbook
 from goalplan_magics.core.errors import ContextOverflow, ModelError
 from goalplan_magics.core.model import Image, Message, Request
 from goalplan_magics.models.local.catalogue import SMALL, TINY

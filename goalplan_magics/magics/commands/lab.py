@@ -5,8 +5,8 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from ...app.notebook import Notebook
-from ...cache.lab.arms import BUILT_IN, STANDARD, Arm
-from ...cache.ledger.prices import dollars
+from ...cache.arms import BUILT_IN, STANDARD, Arm
+from ...cache.prices import dollars
 from ...core.errors import GoalPlanError
 from ...core.events import RunStarted
 from ...ui.blocks import note
@@ -15,11 +15,11 @@ from ...ui.run_view import RunView
 from ..flags import nearest, read_arguments
 
 if TYPE_CHECKING:
-    from ...cache.lab.runner import Lab
+    from ...cache.lab import Lab
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:
-    from ...cache.lab.runner import Lab
+    from ...cache.lab import Lab
 
     arguments = read_arguments(line, ["yes", "playground"], ["turns", "prefix"], anywhere=True)
     if "playground" in arguments:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from ...core.model import Message, ModelInfo, Request, ToolCall
 from ...core.text import encodable
 from ..providers import PROVIDERS
-from .usage import overlay, read_usage
 from .wire import (
     CUT_ENDINGS,
     DONE,
@@ -17,6 +16,8 @@ from .wire import (
     data_url,
     images_after_results,
     is_failure,
+    overlay,
+    read_usage,
     require_whole,
     tool_call,
 )

@@ -8,8 +8,7 @@ from itertools import groupby
 from ...core.errors import ContextOverflow, ModelError
 from ...core.model import ACKNOWLEDGEMENT, Image, Message, ModelInfo, Request, ToolCall
 from ...core.text import encodable, one_line
-from ..known_models import traits_of
-from .usage import overlay, read_usage
+from ..providers import traits_of
 from .wire import (
     CUT_ENDINGS,
     DONE,
@@ -18,6 +17,8 @@ from .wire import (
     Json,
     ReplySize,
     StreamError,
+    overlay,
+    read_usage,
     require_whole,
     tool_call,
 )

@@ -6,7 +6,6 @@ from dataclasses import replace
 from ...core.model import Message, ModelInfo, Request
 from ...core.text import encodable
 from ..providers import is_self_hosted
-from .usage import read_usage
 from .wire import (
     Assembled,
     BrokenStream,
@@ -15,6 +14,7 @@ from .wire import (
     StreamError,
     data_url,
     images_after_results,
+    read_usage,
     tool_call,
 )
 

@@ -1,16 +1,27 @@
 """The embedded server as a `Model`. It starts on first use, and again if it has died."""
 
+import json
+import queue
+import subprocess
+import sys
+import threading
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
+from ...core.errors import ModelError
 from ...core.model import Listener, ModelInfo, Reply, Request
+from ...core.text import one_line
 from ..apis.wire import Json
 from ..endpoint import Endpoint
-from ..own_server import OwnServerModel
 from ..remote import RemoteModel
+from ..self_hosted import OwnServerModel
 from .catalogue import converted_named
-from .process import ServerProcess
-from .saved_slots import discard
+from .server import discard
 
 EMBEDDED_HOST = "this machine"
 
@@ -63,3 +74,102 @@ class LocalModel:
             self._running = process, OwnServerModel(endpoint, "", converted, slots=True)
         self._running[1].extra_body = self.extra_body
         return self._running[1]
+
+
+_REQUIRED = ("xllamacpp", "huggingface_hub", "gguf", "safetensors", "ml_dtypes")
+_STOP_SECONDS = 2
+# The child must import this very package, even where only the kernel's `sys.path` finds it.
+_ENTRY = (
+    f"import sys; sys.path.append({str(Path(__file__).parents[3])!r}); "
+    f"from {__package__}.server import main; main()"
+)
+
+
+@dataclass(frozen=True)
+class Ready:
+    url: str
+    key: str = field(repr=False)
+    name: str
+    window: int
+    is_converted: bool
+
+
+def require_local_extra() -> None:
+    if missing := [name for name in _REQUIRED if find_spec(name) is None]:
+        raise ModelError(
+            f"The embedded model needs the [local] extra ({missing[0]} is missing).\n"
+            "In a clone of goalplan-magics, with this kernel's Python, run:\n"
+            'pip install ".[local]"'
+        )
+
+
+class ServerProcess:
+    def __init__(self, model: str, home: str, window: int, kernel_id: str) -> None:
+        require_local_extra()
+        order = json.dumps({"model": model, "home": home, "window": window, "kernel": kernel_id})
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _ENTRY, order],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            # Its own process group, or interrupting the kernel would end it and its cache.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        self._reports: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        self._log: deque[str] = deque(maxlen=20)
+        self._ready: Ready | None = None
+        threading.Thread(target=self._read, name="goalplan-local", daemon=True).start()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def wait_until_ready(self, listener: Listener) -> Ready:
+        status = "Starting the embedded model"
+        try:
+            while self._ready is None:
+                listener.waiting(status)
+                try:
+                    report = self._reports.get(timeout=0.05)
+                except queue.Empty:
+                    continue
+                status = report.get("status", status)
+                if "notice" in report:
+                    listener.notice(report["notice"])
+                if "error" in report:
+                    raise ModelError(report["error"])
+                if "ready" in report:
+                    self._ready = Ready(**report["ready"])
+        except BaseException:
+            self.stop()
+            raise
+        return self._ready
+
+    def stop(self, *, saves: bool = True) -> None:
+        """A server that has been used exits by itself, once it has saved its cache."""
+        assert self._process.stdin
+        if self._ready is None or not saves:
+            self._process.kill()
+        self._process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_STOP_SECONDS)
+
+    def _read(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as lines:
+            for line in lines:
+                if (start := line.find('{"goalplan": ')) >= 0:
+                    self._reports.put(json.loads(line[start:])["goalplan"])
+                elif line.strip():
+                    self._log.append(line)
+        causes = [line for line in self._log if "error" in line.lower()] or list(self._log)[-1:]
+        cause = one_line(causes[0], 200) if causes else f"exit code {self._process.wait()}"
+        self._reports.put(
+            {
+                "error": f"The embedded server failed to start: {cause}\n"
+                "Check that the model is a whole GGUF file, and that there is memory for it."
+            }
+        )

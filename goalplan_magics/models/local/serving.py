@@ -14,8 +14,8 @@ from ...masking import SHORTEST_SECRET
 from ...paths import home_folder
 from ...settings import current_settings
 from .files import ModelFile, obtain
-from .llama import RunningServer, start_server
-from .process import require_local_extra
+from .model import require_local_extra
+from .server import RunningServer, start_server
 
 KEY_VARIABLE = "GOALPLAN_CLASS_KEY"
 

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from textwrap import indent
 
-from ...cache.attachments import Attachment, attachments, labelled
-from ...cache.bodies import Body, messages_of, read_prompt
-from ...cache.prompt import Part
+from ...cache.prompt import Attachment, Body, Part, attachments, labelled, messages_of, read_prompt
 from ...cache.rules import CacheRules
 from ...core.text import Mask, counted, map_strings, one_line
 from ..blocks import Block, details, lines, muted, note

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...core.model import ModelInfo, Reply, Usage
-from ..bodies import Body, messages_of, read_prompt
-from ..prompt import Prompt
-from ..rules import CacheRules, cache_rules
+from ..core.model import ModelInfo, Reply, Usage
+from .prompt import Body, Prompt, messages_of, read_prompt
+from .rules import CacheRules, cache_rules
 
 _ASKED_LIFETIMES = {"1h": 3600, "12h": 12 * 3600}
 

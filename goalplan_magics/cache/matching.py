@@ -1,14 +1,15 @@
 """Finding the earlier request that a watched one continues or resembles."""
 
+from collections import deque
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
 
-from ...core.text import shared_length
-from ..ledger.rows import Recorded
-from ..misses.overlap import ends_of, probes
-from ..misses.reuse import is_later_turn
-from ..prompt import Part, Prompt, shared_parts
+from ..core.text import shared_length
+from .exchange import Exchange
+from .ledger import LedgerWriter, Recorded
+from .prompt import Part, Prompt, shared_parts
+from .reuse import ends_of, is_later_turn, probes
 
 _MOST_KEPT = 256
 _MOST_BYTES = 32_000_000
@@ -129,3 +130,33 @@ def _replies(parts: tuple[Part, ...]) -> int:
     """One reply may be several items in a row."""
     by_model = [False, *(part.by_model for part in parts)]
     return sum(by_model[n] and not by_model[n - 1] for n in range(1, len(by_model)))
+
+
+_ENOUGH = 8  # other calls, after which a diagnosis is final
+_MOST_OPEN = 16
+
+
+@dataclass(eq=False)
+class _OpenDiagnosis:
+    recorded: Recorded
+    before: Exchange
+    others: list[Prompt]
+
+
+class Rediagnoser:
+    def __init__(self, writer: LedgerWriter) -> None:
+        self._writer = writer
+        self._open: deque[_OpenDiagnosis] = deque(maxlen=_MOST_OPEN)
+
+    def learn_from(self, recorded: Recorded, match: Match) -> None:
+        if match.before is None or recorded.entry.diagnosis.same_conversation:
+            return
+        related = {match.before, *match.alike}
+        for diagnosis in [diagnosis for diagnosis in self._open if diagnosis.recorded in related]:
+            diagnosis.others.append(match.prompt)
+            self._writer.reconsider(diagnosis.recorded, diagnosis.before, diagnosis.others)
+            if len(diagnosis.others) >= _ENOUGH:
+                self._open.remove(diagnosis)
+        if recorded.entry.diagnosis.provisional and len(match.alike) < _ENOUGH:
+            others = [one.exchange.prompt for one in match.alike]
+            self._open.append(_OpenDiagnosis(recorded, match.before.exchange, others))

@@ -6,8 +6,8 @@ from itertools import permutations
 from math import ceil
 from typing import Any
 
-from ...goals.continuation import build_continuation
-from ...goals.goal import Goal, Verdict
+from ..goals.continuation import build_continuation
+from ..goals.goal import Goal, Verdict
 
 LabRequest = dict[str, Any]  # "messages": role and content dicts; "tools": function schemas
 Arm = Callable[[LabRequest, int], LabRequest | None]

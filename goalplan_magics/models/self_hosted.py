@@ -1,7 +1,6 @@
-"""Ollama. Its native API is asked about the model, as its compatible APIs fail silently.
+"""A llama.cpp server, or one on a port that llama.cpp, vLLM and gateways all use.
 
-They accept an image that the model cannot see, drop old messages that do not fit the window, and
-sample at temperature 1 whatever the model's own is.
+Its list of models says which program it is, and how large the model is.
 """
 
 import re
@@ -11,11 +10,51 @@ from ..agent.budget import estimated_tokens
 from ..core.errors import ContextOverflow
 from ..core.model import Listener, Message, ModelInfo, Reply, Request
 from .apis.adaptations import NO_IMAGES
-from .apis.usage import FalseZeroFilter
-from .apis.wire import Json
+from .apis.wire import FalseZeroFilter, Json
 from .endpoint import Endpoint
-from .remote import RemoteModel
-from .self_reports import positive_count
+from .local.catalogue import Converted, converted_fields
+from .providers import provider_of_owner
+from .remote import RemoteModel, listed_model, listed_models, positive_count
+
+# Templates such as Qwen3's think by default, and then drop that from the history: a cache miss.
+_NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
+
+
+class OwnServerModel(RemoteModel):
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        cache_key: str,
+        converted: Converted | None,
+        *,
+        slots: bool = False,
+    ) -> None:
+        """With `slots`, the server is ours alone, and each channel keeps to one of its slots."""
+        super().__init__(endpoint, cache_key)
+        self._converted, self._slots = converted, slots
+
+    def _learn(self, listener: Listener) -> bool:
+        info, listing = self.endpoint.info, Json()
+        if info.provider != "llama.cpp" or not self._converted:
+            listing = self._transport.ask("/models", None, listener)
+        if info.provider == "other":
+            owners = [entry.get("owned_by") for entry in listed_models(listing)]
+            info = replace(info, provider=provider_of_owner(owners))
+        if info.provider == "llama.cpp":
+            reported = positive_count(listed_model(listing, info.name).get("meta"), "n_params")
+            size = self._converted.parameters if self._converted else reported
+            info = replace(info, parameters=size)
+        self.endpoint = replace(self.endpoint, info=info)
+        return bool(listing)
+
+    def _own_fields(self, request: Request) -> Json:
+        if self.endpoint.info.provider != "llama.cpp":
+            return {}
+        fields = converted_fields(self._converted, request) if self._converted else _NO_THINKING
+        if self._slots:
+            return {"id_slot": 0 if request.channel == "agent" else 1} | fields
+        return fields
+
 
 _SAMPLING = {"temperature": 0.8, "top_p": 0.9}  # Ollama's own, where a model sets none
 

@@ -4,8 +4,8 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
-from ...core.model import ModelInfo, Usage
-from ...models.providers import PROVIDERS, is_self_hosted
+from ..core.model import ModelInfo, Usage
+from ..models.providers import PROVIDERS, is_self_hosted
 
 _PRICE_LISTS = {"gemini": "google"}  # where genai-prices has another name for a provider
 

@@ -1,19 +1,16 @@
 """Records a session's requests in its ledger, from the event stream."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
-from ...core import events
-from ...core.model import ModelInfo, Reply, Request
-from ...core.text import Mask
-from ...models.providers import PROVIDERS
-from ..misses.causes import Diagnosis
-from ..misses.changes import changed_messages
-from ..misses.miss import Miss
-from .entry import summary
+from ..core import events
+from ..core.model import ModelInfo, Reply, Request, Usage
+from ..core.text import Mask
+from ..models.providers import PROVIDERS
 from .exchange import own_exchange
-from .rows import LedgerRows, LedgerWriter, Recorded
-from .sent import Sent
+from .ledger import LedgerRows, LedgerWriter, Recorded, summary
+from .misses import Diagnosis, Miss, changed_messages
+from .prompt import Body
 
 _COMPACT = Miss("compact", "On purpose: a shorter history replaced the old one.")
 _RESET = Miss("reset", "On purpose: %goalplan reset began a new conversation.")
@@ -100,3 +97,24 @@ class Recorder:
         if in_messages and request.channel in self._unused:
             return replace(found, miss=Miss("reply not used", _UNUSED, miss.difference))
         return found
+
+
+@dataclass(frozen=True)
+class Sent:
+    model: ModelInfo
+    request: Request
+    body: Body
+    usage: Usage
+    earlier: "Sent | None"  # the request before it, whose own `earlier` is None
+
+    @staticmethod
+    def after(last: "Sent | None", model: ModelInfo, request: Request, reply: Reply) -> "Sent":
+        return Sent(model, request, reply.sent, reply.usage, last and replace(last, earlier=None))
+
+    @property
+    def only_grew(self) -> bool:
+        """Whether the conversation was only appended to, whatever the request's body shows."""
+        if self.earlier is None or self.earlier.model.origin != self.model.origin:
+            return False
+        old, new = self.earlier.request, self.request
+        return old.tools == new.tools and new.messages[: len(old.messages)] == old.messages

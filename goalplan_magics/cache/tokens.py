@@ -7,12 +7,12 @@ import urllib.request
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...core.errors import GoalPlanError
-from ...core.text import Mask, map_strings
-from ...models.apis import chat
-from ...models.endpoint import Endpoint
-from ..attachments import attachments
-from ..ledger.sent import Sent
+from ..core.errors import GoalPlanError
+from ..core.text import Mask, map_strings
+from ..models.apis import chat
+from ..models.endpoint import Endpoint
+from .prompt import attachments
+from .recorder import Sent
 
 _SECONDS = 30
 

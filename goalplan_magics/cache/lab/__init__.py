@@ -1,1 +1,0 @@
-"""The lab: one loop sent in several ways, to compare what each costs."""

@@ -1,1 +1,0 @@
-"""The ledger: one row for each request, with its counts and cost."""

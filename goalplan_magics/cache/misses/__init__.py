@@ -1,1 +1,0 @@
-"""Finding why a request missed the cache."""
