@@ -287,9 +287,7 @@ _KEY_SHAPES = re.compile(
     re.ASCII,
 )
 # OpenAI, Anthropic, OpenRouter, DeepSeek and many gateways, but also a file's name.
-_SK_KEY = re.compile(
-    r"\bsk-(?:(?:proj|svcacct|admin|test|ant-\w+|or-v\d)-)?([\w-]{20,})", re.ASCII
-)
+_SK_KEY = re.compile(r"\bsk-(?:(?:proj|svcacct|admin|test|ant-\w+|or-v\d)-)?([\w-]{20,})", re.ASCII)
 _URL_PASSWORD = re.compile(
     r"://[\w.%+~!$*=-]{0,100}:"
     r"(?!\d*[,;|?#&][\w.+=&,;|:-]*@[\w-]+\.)"  # a port, and an email address in a later field

@@ -15,11 +15,8 @@ from traitlets.config.loader import LazyConfigValue
 
 from .core.errors import GoalPlanError
 from .core.text import MASK
+from .providers import PROVIDERS
 
-_PROVIDERS = (
-    "auto", "openai", "azure", "openrouter", "deepseek", "gemini", "anthropic",
-    "vllm", "llama.cpp", "ollama", "lmstudio", "other",
-)  # fmt: skip
 _OTHER_NAMES = {
     "url": "base_url", "api_base": "base_url", "endpoint": "base_url", "model_name": "model",
     "max_turns": "turns", "timeout": "request_timeout", "max_cost": "cost_budget",
@@ -122,7 +119,9 @@ class GoalPlan(Configurable):
         help="auto is responses for OpenAI and Azure, messages for Anthropic, else chat.",
     ).tag(config=True)
     provider = Enum(
-        _PROVIDERS, "auto", help="Whose habits to follow. auto goes by the host, then the port."
+        ("auto", *PROVIDERS),
+        "auto",
+        help="Whose habits to follow. auto goes by the host, then the port.",
     ).tag(config=True)
     headers = _Headers(help="More HTTP headers for each request. Their values are secrets.").tag(
         config=True

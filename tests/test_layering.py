@@ -14,7 +14,7 @@ import goalplan_magics
 ROOT = Path(goalplan_magics.__file__).parent
 CORE = {"core", "agent", "plans", "goals"}
 READING = {"introspection", "tables", "analysis"}
-BASE = CORE | READING | {"settings", "paths", "masking", "magic_names"}
+BASE = CORE | READING | {"settings", "paths", "masking", "providers", "magic_names"}
 PARTS = BASE | {
     "models",
     "kernel",
@@ -33,7 +33,8 @@ MAY_IMPORT = {
     **dict.fromkeys(CORE, CORE | READING),
     "magic_names": set(),
     "masking": {"core"},
-    "settings": {"core"},
+    "providers": {"core"},
+    "settings": {"core", "providers"},
     "paths": {"settings"},
     "models": BASE,
     "kernel": BASE,

@@ -7,34 +7,18 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 
-from ...agent.budget import message_bytes
-from ...agent.request import send_request
-from ...core.errors import GoalPlanError
-from ...core.model import ACKNOWLEDGEMENT, Message, ModelInfo, Reply, Request, Tool, Usage
-from ...core.run import Run
-from ...core.text import one_line, paragraphs
-from ...models.endpoint import DEFAULT_MODEL
-from ...models.providers import is_self_hosted
 from ..agent.budget import message_bytes
 from ..agent.request import send_request
 from ..core.errors import GoalPlanError
-from ..core.history import Entry
-from ..core.messages import ACKNOWLEDGEMENT, Message
-from ..core.model import ModelInfo, Reply, Request, Tool, Usage
+from ..core.model import ACKNOWLEDGEMENT, Message, ModelInfo, Reply, Request, Tool, Usage
 from ..core.run import Run
 from ..core.text import one_line, paragraphs
-from ..ledger.entry import Entry, total
-from ..ledger.exchange import own_exchange
-from ..ledger.prices import list_price
-from ..ledger.rows import LedgerRows, LedgerWriter
-from ..ledger.sent import Sent
 from ..models.endpoint import DEFAULT_MODEL
-from ..models.providers import is_self_hosted
-from ..rules import cache_rules
+from ..providers import is_self_hosted
 from . import arms
 from .arms import Arm, LabRequest
 from .exchange import own_exchange
-from .ledger import LedgerRows, LedgerWriter, total
+from .ledger import Entry, LedgerRows, LedgerWriter, total
 from .prices import list_price
 from .recorder import Sent
 from .rules import cache_rules

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ..core.model import ModelInfo, Usage
-from ..models.providers import PROVIDERS, is_self_hosted
+from ..providers import PROVIDERS, is_self_hosted
 
 _PRICE_LISTS = {"gemini": "google"}  # where genai-prices has another name for a provider
 

@@ -6,7 +6,7 @@ from functools import partial
 from ..core import events
 from ..core.model import ModelInfo, Reply, Request, Usage
 from ..core.text import Mask
-from ..models.providers import PROVIDERS
+from ..providers import PROVIDERS
 from .exchange import own_exchange
 from .ledger import LedgerRows, LedgerWriter, Recorded, summary
 from .misses import Diagnosis, Miss, changed_messages

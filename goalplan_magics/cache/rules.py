@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
-from ..models.providers import PROVIDERS, Provider, is_self_hosted
+from ..providers import PROVIDERS, Provider, is_self_hosted
 
 # Fields that a provider writes into the prompt, or that select which cache is used.
 _SETTINGS = (

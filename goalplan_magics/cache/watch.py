@@ -16,7 +16,7 @@ from ..core.model import Usage
 from ..core.text import MASK
 from ..masking import SHORTEST_SECRET, Masker
 from ..models.apis.wire import FalseZeroFilter, Json, overlay, read_usage
-from ..models.providers import PROVIDERS, recognise
+from ..providers import PROVIDERS, recognise
 from .exchange import Exchange, asked_lifetime
 from .ledger import LedgerRows, LedgerWriter
 from .matching import Conversations, Rediagnoser

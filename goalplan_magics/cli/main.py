@@ -9,7 +9,7 @@ from typing import Any
 from ..core.errors import GoalPlanError
 from ..models.local.catalogue import CHOICES, TINY
 from ..models.local.serving import KEY_VARIABLE, serve
-from ..models.providers import PROVIDERS
+from ..providers import PROVIDERS
 
 _MOST_SLOTS = 256  # llama.cpp's limit
 _RUN_FLAGS = {

@@ -11,7 +11,6 @@ from typing import Any
 import nbformat
 
 from ..analysis.effects import effects_of
-from ..analysis.name_flow import name_flow
 from ..analysis.source import NameFlow, magic_of, name_flow, parse_cell, parse_python
 from ..analysis.values import Namespace, reached
 from ..core.errors import GoalPlanError
@@ -20,7 +19,6 @@ from ..core.history import Entry, RunRecord
 from ..core.text import MASK, Mask, counted, one_line, unix_lines
 from ..core.work import KeptPart, KeptWarning, cut_short_warning
 from ..magic_names import ANY_MAGIC, is_commented, read_magic_cell
-from ..masking import MASK
 from ..plans.plan import is_revision
 from .answers import with_queries
 from .cell import WorkCell, read_work_cell
@@ -28,7 +26,6 @@ from .kept_format import Damage
 from .plain_cells import Cell, CellMaker
 from .saving import save
 from .undone import restoring_code, saving_code, without_undone
-from .user_code import Unlinker
 
 _KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
 _AROUND_RUN = KeptWarning(

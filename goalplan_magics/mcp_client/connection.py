@@ -24,7 +24,7 @@ from mcp.types import ElicitResult, ToolListChangedNotification
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from ..core.text import one_line
-from ..kernel.frontend.keyboard import keyboard
+from ..kernel.frontend.user_input import keyboard
 from ..masking import Masker
 from .config import McpError, Server
 

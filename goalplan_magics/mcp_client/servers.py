@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.errors import GoalPlanError
 from ..core.text import head_and_tail
-from ..kernel.frontend.keyboard import keyboard
 from ..kernel.frontend.user_input import keyboard
 from ..masking import Masker
 from ..paths import home_folder

@@ -11,7 +11,7 @@ from ..agent.tools import RUN_PYTHON
 from ..core.errors import TRY_CHECKING, TRY_COMPACTING, ModelError
 from ..core.model import Message, ModelInfo, Purpose, Reply, Request, Tool
 from ..core.run import Run
-from .providers import PROVIDERS
+from ..providers import PROVIDERS
 
 _FILLER = "This sentence only makes the prompt long enough to be cached. "
 _FILLER_TOKENS = 10  # at the least, in common tokenizers

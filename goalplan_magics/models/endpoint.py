@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from ..core.errors import GoalPlanError
 from ..core.model import ApiName, ModelInfo
+from ..providers import PROVIDERS, is_on_common_port, recognise, traits_of
 from ..settings import is_local
-from .providers import PROVIDERS, is_on_common_port, recognise, traits_of
 
 if TYPE_CHECKING:
     from ..settings import GoalPlan

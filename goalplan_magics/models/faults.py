@@ -22,10 +22,10 @@ from ..core.errors import (
     PassingFault,
 )
 from ..core.text import one_line
+from ..providers import PROVIDERS
 from .apis.adaptations import affordable_tokens
 from .apis.wire import BrokenStream, Json, StreamError
 from .endpoint import Endpoint, key_line
-from .providers import PROVIDERS
 
 _NOT_THE_REQUESTS_FAULT = (
     "credit",

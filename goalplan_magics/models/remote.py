@@ -9,12 +9,12 @@ from dataclasses import replace
 from ..core.errors import GoalPlanError, ModelError, ModelUnavailable
 from ..core.model import Listener, ModelInfo, Reply, Request, Usage
 from ..core.text import paragraphs
+from ..providers import PROVIDERS, is_self_hosted
 from .apis import chat, messages, responses
 from .apis.adaptations import NO_IMAGES, Adaptation, AdaptationSearch
 from .apis.wire import Api, Json, ThinkingFilter, starts_with_thinking, without_thinking
 from .endpoint import Endpoint
 from .faults import explain, refusal_in
-from .providers import PROVIDERS, is_self_hosted
 from .transport import Transport
 
 _APIS: dict[str, Api] = {"chat": chat, "responses": responses, "messages": messages}

@@ -9,11 +9,11 @@ from dataclasses import replace
 from ..agent.budget import estimated_tokens
 from ..core.errors import ContextOverflow
 from ..core.model import Listener, Message, ModelInfo, Reply, Request
+from ..providers import provider_of_owner
 from .apis.adaptations import NO_IMAGES
 from .apis.wire import FalseZeroFilter, Json
 from .endpoint import Endpoint
 from .local.catalogue import Converted, converted_fields
-from .providers import provider_of_owner
 from .remote import RemoteModel, listed_model, listed_models, positive_count
 
 # Templates such as Qwen3's think by default, and then drop that from the history: a cache miss.

@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from textwrap import indent
 from typing import Literal
 
-from ..cache.lab.runner import REPLY_TOKENS, ArmResult, Lab
-from ..cache.lab.tokens import TokenView
-from ..cache.ledger.entry import Entry, summary, total
-from ..cache.ledger.losses import Loss, losses
-from ..cache.ledger.prices import dollars
+from ..cache.lab import REPLY_TOKENS, ArmResult, Lab
+from ..cache.ledger import Entry, Loss, losses, summary, total
+from ..cache.prices import dollars
 from ..cache.prompt import Difference
+from ..cache.tokens import TokenView
 from ..core.text import counted
 from ..models.endpoint import DEFAULT_MODEL
 from .blocks import BLANK, Block, details, joined, lines

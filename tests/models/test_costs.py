@@ -14,7 +14,7 @@ from goalplan_magics.cache.prices import list_price, price_now
 from goalplan_magics.core.model import Usage
 from goalplan_magics.models.apis.wire import read_usage
 from goalplan_magics.models.pool import ModelPool
-from goalplan_magics.models.providers import PROVIDERS
+from goalplan_magics.providers import PROVIDERS
 
 
 def dollars(usage, model, provider):

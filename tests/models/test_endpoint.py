@@ -8,7 +8,7 @@ from support.replies import say
 
 from goalplan_magics import GoalPlan, GoalPlanError, generate_plan
 from goalplan_magics.models.endpoint import resolve_endpoint
-from goalplan_magics.models.providers import PROVIDERS, recognise
+from goalplan_magics.providers import PROVIDERS, recognise
 
 
 @pytest.fixture

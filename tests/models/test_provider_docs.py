@@ -8,7 +8,7 @@ from support.faults import SOON, in_stream, stream
 from support.messages_api import messages_events
 from support.replies import Reply, call, code, fail, responses_events, say
 
-from goalplan_magics.models.providers import Traits, traits_of
+from goalplan_magics.providers import Traits, traits_of
 
 
 def use(kernel, provider, model="scripted"):

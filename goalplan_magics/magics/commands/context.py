@@ -1,30 +1,21 @@
 """Show exactly what the model was last sent: [--judge] [--json | --tokens] [a lab ARM]."""
 
+import json
+from typing import Any
+
 from ...app.notebook import Notebook
-from ...cache.attachments import labelled
-from ...cache.ledger.sent import Sent
 from ...cache.prompt import labelled
 from ...cache.recorder import Sent
 from ...cache.rules import cache_rules
 from ...core.errors import GoalPlanError
-from ...core.messages import Conversation
-from ...core.model import Channel
-from ...core.model import Conversation
+from ...core.model import Channel, Conversation
 from ...core.text import map_strings
 from ...models.apis.wire import data_url
 from ...settings import current_settings
-from ...ui.blocks import Block
-from ...ui.blocks import note
-from ...ui.blocks import preformatted
+from ...ui.blocks import Block, note, preformatted
 from ...ui.cards.context import context_view
-from ...ui.output.blocks import Block
-from ...ui.output.blocks import note
-from ...ui.output.blocks import preformatted
 from ...ui.run_view import RunView
-from ..flags import Arguments
-from ..flags import read_arguments
-from typing import Any
-import json
+from ..flags import Arguments, read_arguments
 
 
 def run(notebook: Notebook, view: RunView, line: str) -> None:
@@ -83,10 +74,8 @@ def _of_arm(notebook: Notebook, arguments: Arguments) -> Sent:
 
 
 def _tokens(notebook: Notebook, channel: Channel, sent: Sent, heading: str) -> Block:
-    from ...cache.lab.tokens import read_tokens
-    from ...ui.charts import token_view
     from ...cache.tokens import read_tokens
-    from ...ui.charts.tokens import token_view
+    from ...ui.charts import token_view
 
     if sent.model.provider != "llama.cpp":
         raise GoalPlanError(

@@ -13,14 +13,10 @@ from ...core.errors import Cancelled, GoalPlanError
 from ...core.text import MASK, counted
 from ...keep.plain_cells import Cell, CellMaker
 from ...kernel.folder import current_folder
-from ...kernel.frontend.notebook_file import saved_cell_ids
 from ...kernel.scope import saved_cell_ids
-from ...masking import MASK
 from ...ui.blocks import bar, note
-from ...ui.output.blocks import bar, note
 from ...ui.run_view import RunView
 from ...variables.reports import listed
-from ...variables.undo.changes import listed
 from ..flags import read_arguments
 
 _CHANGES_FOLDER = re.compile(r"\bchdir\b|^\s*%?(?:cd|pushd)\b", re.MULTILINE)

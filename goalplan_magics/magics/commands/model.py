@@ -6,7 +6,7 @@ from ...core.errors import GoalPlanError
 from ...core.events import RunStarted
 from ...models.endpoint import resolve_endpoint
 from ...models.local.catalogue import require_choice
-from ...models.providers import PROVIDERS
+from ...providers import PROVIDERS
 from ...settings import GoalPlan, configure, current_settings, is_local
 from ...ui.blocks import bar, preformatted
 from ...ui.run_view import RunView

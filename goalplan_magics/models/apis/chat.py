@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ...core.model import Message, ModelInfo, Request, ToolCall
 from ...core.text import encodable
-from ..providers import PROVIDERS
+from ...providers import PROVIDERS
 from .wire import (
     CUT_ENDINGS,
     DONE,

@@ -8,7 +8,7 @@ from itertools import groupby
 from ...core.errors import ContextOverflow, ModelError
 from ...core.model import ACKNOWLEDGEMENT, Image, Message, ModelInfo, Request, ToolCall
 from ...core.text import encodable, one_line
-from ..providers import traits_of
+from ...providers import traits_of
 from .wire import (
     CUT_ENDINGS,
     DONE,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...core.model import Message, ModelInfo, Request
 from ...core.text import encodable
-from ..providers import is_self_hosted
+from ...providers import is_self_hosted
 from .wire import (
     Assembled,
     BrokenStream,

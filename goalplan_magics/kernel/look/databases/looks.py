@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ....analysis.databases import is_alchemy, is_psycopg
-from ....analysis.tables.classes import derives_from
 from ....core.look import LookError, QueryResult
 from ....core.text import MASK, Mask, one_line
 from ....introspection.connections import (
@@ -23,15 +21,11 @@ from ....introspection.connections import (
 )
 from ....introspection.objects import derives_from
 from ....masking import SHORTEST_SECRET
-from ....masking.known_secrets import SHORTEST_SECRET
 from ...folder import file_source
 from ...run.stamps import Sampler
 from ..files import allowed_path
 from ..inspecting import Step, follow, read_place
 from ..query import query_result
-from ..query_results import query_result
-from .addresses import hiding_passwords, title_of
-from .alchemy import database_behind
 from .base import (
     CLOSED,
     Canceller,
@@ -46,13 +40,9 @@ from .base import (
     read_statement,
     written,
 )
-from .catalogue import matching, overview, page
 from .duck import Duck
 from .postgres import Postgres
-from .reading import Database
-from .sources import Named, find_source
 from .sqlite import Sqlite, require_idle
-from .statements import read_statement
 
 
 class Named(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from ..core.model import ApiName
+from .core.model import ApiName
 
 _USUAL_CACHE_MINIMUM = 1024  # tokens, assumed where a provider's own is not known
 _OR_FENCED = 'or have it write Python blocks:\n%config GoalPlan.tools = "fenced"'
