@@ -1,4 +1,8 @@
-"""Which values are secrets, and replacing them in text."""
+"""Find secrets in text and mask them.
+
+A secret is found by its value, where the environment or a setting gave it to us, however it was
+quoted or cut. Others are found by the shapes that their issuers give them.
+"""
 
 import json
 import os
@@ -26,7 +30,7 @@ _TOKENIZER_MARK = re.compile(r"<\|?/?\w+\|?>|\[[A-Z_]+\]")
 
 
 def is_secret(name: str, value: str) -> bool:
-    """Whether a variable or a header is named as a secret, or holds more than words and numbers."""
+    """Tell whether a variable or header is named as a secret, or its value looks random."""
     if _TOKENIZER_MARK.fullmatch(value) or (os.path.isabs(value) and os.path.exists(value)):
         return False
     name = name.replace("-", "_")
@@ -36,7 +40,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 class Masker:
-    """Remembers each secret that it has seen, as code may print one and then unset it."""
+    """Masks secrets. It remembers each, as code may print one and then unset it."""
 
     def __init__(self) -> None:
         self._known = KnownSecrets()
@@ -49,7 +53,7 @@ class Masker:
         self._is_secret_name[variable] = True
 
     def keep_secret(self, values: Iterable[str]) -> None:
-        """For the values of headers. In `Bearer KEY`, the key is secret by itself too."""
+        """Mask these header values from now on. In `Bearer KEY`, the key alone is masked too."""
         for value in values:
             for secret in (value, *value.split()[1:]):
                 self._known.add(secret)
@@ -58,7 +62,7 @@ class Masker:
         return self.for_now()(text) if text else text
 
     def for_now(self) -> Mask:
-        """For many short texts at once: reading the environment takes longer than masking one."""
+        """Return a mask for many short texts, which reads the environment only once."""
         self._read_environment()
         return self._mask
 
@@ -68,12 +72,12 @@ class Masker:
         return replace_spans(text, self._spans(text), MASK)
 
     def line_for_line(self, text: str) -> str:
-        """A secret of several lines leaves as many lines behind."""
+        """Mask a text and keep its number of lines."""
         self._read_environment()
         return replace_keeping_lines(text, self._spans(text), MASK)
 
     def _spans(self, text: str) -> list[Span]:
-        """All are found before any is replaced, as one secret may overlap another."""
+        """Find all secrets before any is replaced, as one may overlap another."""
         return merged([*self._known.find(text), *find_keys(text)])
 
     def _read_environment(self) -> None:
@@ -107,7 +111,7 @@ _WORDS_AND_NUMBERS = re.compile(
 _WORD_OR_NUMBER = re.compile(r"[\W_]?(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15}|\d{1,15})[\W_]?")
 # An ellipsis, our own mark for a gap, or the break between two of pprint's string literals.
 _CUT = r"""(?:\.\.\.|…|\n\[…|…\]\n|['"]\n *b?['"])"""
-_CUT_AFTER, _CUT_BEFORE = re.compile(_CUT), lazy_pattern(rf"{_CUT}\Z")
+_CUT_AFTER, _CUT_BEFORE = re.compile(_CUT), re.compile(rf"{_CUT}\Z")
 _SPACE = r"(?:\s|\\+[nrt])"
 _WRAPPED_SPACE = rf"""(?:\\*['"]{_SPACE}++b?\\*['"]|{_SPACE})+"""
 
@@ -119,11 +123,12 @@ class _Form:
         self.text = text
 
     def whole(self, text: str) -> Iterator[Span]:
+        """Find this form in `text`, also where it is wrapped over lines."""
         if all(word in text for word in self._words):  # compiling takes far longer
             yield from (found.span() for found in self._pattern.finditer(text))
 
     def pieces(self, text: str, samples: list[int]) -> Iterator[Span]:
-        """`samples` are the places in `text` whose sample occurs in this form."""
+        """Find telling parts of this form. `samples` are the places in `text` to look at."""
         form, done = self.text, 0
         for at in samples:
             if at + _SAMPLE <= done:
@@ -140,7 +145,7 @@ class _Form:
                         yield first + shift, last + shift
 
     def _gives_away(self, first: int, last: int, text: str, shift: int) -> bool:
-        """Whether this piece came from the secret, and is not a word that the secret holds too."""
+        """Tell whether a piece came from the secret, and is not just a word that it holds too."""
         size, start, end = last - first, first + shift, last + shift
         if size >= _LONG_PIECE and 2 * size >= len(self.text):
             return True
@@ -172,7 +177,10 @@ class _Form:
 
 
 class KnownSecrets:
-    """The time that a search takes depends on the text, and hardly on how many secrets it knows."""
+    """Finds secrets whose values we know: whole, escaped, wrapped over lines, or in pieces.
+
+    A search's time depends on the text, and hardly on the number of secrets.
+    """
 
     def __init__(self) -> None:
         self._secrets: set[str] = set()
@@ -259,7 +267,7 @@ _ESCAPES: tuple[Callable[[str], str], ...] = (
 
 
 def escaped_forms(text: str) -> set[str]:
-    """`text` as it is, escaped in each way, and each of those inside up to two more strings."""
+    """Return `text` as it is, escaped in each way, and each of those in up to two more strings."""
     forms = {text, *(escape(text) for escape in _ESCAPES)}
     # A long secret has many forms, and is found by its unescaped stretches anyway.
     for _ in range(2 if len(text) <= _LONG else 1):
@@ -310,6 +318,7 @@ _CUT_KEY = re.compile(
 
 
 def find_keys(text: str) -> Iterator[Span]:
+    """Find the keys and passwords that we were never told of, by their shapes."""
     yield from (found.span() for found in _KEY_SHAPES.finditer(text))
     yield from (found.span() for found in _SK_KEY.finditer(text) if _is_key(found[1]))
     yield from (found.span(1) for found in _URL_PASSWORD.finditer(text))
@@ -320,7 +329,7 @@ def find_keys(text: str) -> Iterator[Span]:
 
 
 def switches(text: str) -> int:
-    """Random characters switch between cases and digits far more often than a name's do."""
+    """Count the switches between cases and digits, which are frequent in random text."""
     return len(_SWITCH.findall(text))
 
 

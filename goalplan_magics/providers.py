@@ -1,4 +1,7 @@
-"""How providers differ, as data. tests/support/dialects.py imitates each one."""
+"""What differs between providers and between model families, as data.
+
+A new provider is one more row of `PROVIDERS`. tests/support/dialects.py imitates each one.
+"""
 
 import re
 from collections.abc import Mapping
@@ -13,6 +16,8 @@ _OR_FENCED = 'or have it write Python blocks:\n%config GoalPlan.tools = "fenced"
 
 @dataclass(frozen=True)
 class Provider:
+    """One provider: how its address is recognised, what it accepts, and how it caches."""
+
     title: str
     hosts: tuple[str, ...] = ()  # a host, or a domain that it lies under
     port: int | None = None  # where a self-hosted server listens unless told otherwise
@@ -136,7 +141,7 @@ PROVIDERS = {
 
 
 def recognise(base_url: str) -> str:
-    """The provider's key in `PROVIDERS`, from the address alone. No server is asked."""
+    """Return the provider's key in `PROVIDERS`, from the address alone. No server is asked."""
     url = urlsplit(base_url)
     host = "." + (url.hostname or "")
     by_host = (key for key, p in PROVIDERS.items() if any(host.endswith("." + h) for h in p.hosts))
@@ -145,12 +150,12 @@ def recognise(base_url: str) -> str:
 
 
 def is_on_common_port(base_url: str) -> bool:
-    """Whether it may be a self-hosted server, or just as well a paid gateway."""
+    """Tell whether the port is one that self-hosted servers and paid gateways both use."""
     return any(p.owner and p.port == urlsplit(base_url).port for p in PROVIDERS.values())
 
 
 def provider_of_owner(owners: list[object]) -> str:
-    """The provider's key, from the `owned_by` of each model that a server lists."""
+    """Return the provider's key, from the `owned_by` of each model that a server lists."""
     signers = (k for k, p in PROVIDERS.items() if p.owner and all(o == p.owner for o in owners))
     return next(signers, "other") if owners else "other"
 
@@ -161,6 +166,8 @@ def is_self_hosted(provider: str) -> bool:
 
 @dataclass(frozen=True)
 class Traits:
+    """What we assume of a model, from its name. An unknown family is sent nothing special."""
+
     window: int | None = None  # input tokens
     notes_in_thinking: bool = False  # what it says between tool calls, which is sent on request
     binds_thinking: bool = False  # to all before it, so that any change there is refused
@@ -186,7 +193,7 @@ _NAME = re.compile(r"(?:^|[/.])(gpt|claude-[a-z]+)-(\d)(?:[-.](\d\d?))?(?![a-z\d
 
 
 def traits_of(model: str) -> Traits:
-    """A version that is not listed is taken to be like the newest one before it."""
+    """Look up a model by its name. An unlisted version is like the newest one before it."""
     found = _NAME.search(model.lower())
     if found is None:
         return Traits()

@@ -21,7 +21,7 @@ _WINDOW = 3  # messages
 
 
 def handbook(tokens: int) -> str:
-    """The long, fixed part of the prompt."""
+    """Write the long, fixed part of the prompt."""
     lines = ["You work in a warehouse. Answer in one short sentence, and call no tool."]
     for n in range(ceil(tokens / _TOKENS_PER_RULE)):
         product, place = _PRODUCTS[n % len(_PRODUCTS)], _PLACES[n % len(_PLACES)]
@@ -49,7 +49,7 @@ def tools() -> list[dict[str, Any]]:
 
 
 def continuation(turn: int) -> dict[str, str]:
-    """A real continuation. Its verdict is fixed, so that every arm is told the same."""
+    """Build a real continuation from a fixed verdict, so that every arm is told the same."""
     product = _PRODUCTS[(turn - 1) % len(_PRODUCTS)]
     message = build_continuation(_GOAL, Verdict(False, f"It says nothing about {product}."))
     assert message
@@ -89,7 +89,7 @@ def window(request: LabRequest, turn: int) -> None:
 
 
 def _take_state(request: LabRequest) -> str:
-    """The state lives in the system prompt, so the user's turns need only say to go on."""
+    """Take the goal's state out of the user's turns, which then only say to go on."""
     state: str = request["messages"][-1]["content"]
     for message in request["messages"]:
         if message["role"] == "user":

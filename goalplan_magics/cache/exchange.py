@@ -30,7 +30,7 @@ class Exchange:
 def own_exchange(
     model: ModelInfo, reply: Reply, earlier: tuple[Body, Prompt] | None = None
 ) -> Exchange:
-    """For one of this package's own requests, whose reply has just finished."""
+    """Describe one of this package's own requests, whose reply has just finished."""
     rules = cache_rules(model.provider, model.api, model.name)
     prompt = read_prompt(reply.sent, rules, earlier)
     return Exchange(
@@ -48,7 +48,7 @@ def own_exchange(
 
 
 def asked_lifetime(body: Body, prompt: Prompt) -> float | None:
-    """The TTL on the last mark, which covers the most. The API wants longer TTLs first."""
+    """Return the TTL of the last cache mark in seconds, if it asks for a longer one."""
     options = body.get("prompt_cache_options") or body.get("cache_control")
     if not options and prompt.marks:
         index = prompt.marks[-1].message

@@ -48,7 +48,7 @@ class ArmResult:
 
     @property
     def seconds(self) -> float:
-        """Until the first token: the part of a request that a cache shortens."""
+        """The time until the first token, which is the part that a cache shortens."""
         return sum(entry.first_token_seconds or entry.seconds for entry in self.entries)
 
     def cost(self, *, at_default_prices: bool) -> float | None:
@@ -63,7 +63,7 @@ class ArmResult:
 
 
 class Lab:
-    """It is also the `Listener` of its requests, which ignores their text and checks for Stop."""
+    """One run of the lab. As its requests' `Listener`, it ignores text and checks for Stop."""
 
     def __init__(
         self, run: Run, chosen: Mapping[str, Arm], turns: int | None, prefix: int | None
@@ -90,7 +90,7 @@ class Lab:
 
     @property
     def in_order_of_running(self) -> list[ArmResult]:
-        """The user's own arms go first, so that a mistake in one shows before much is paid."""
+        """The arms, the user's own first, so that a mistake in one shows before much is paid."""
         return sorted(self.results, key=lambda result: result.name not in self.own)
 
     @property
@@ -99,11 +99,11 @@ class Lab:
 
     @property
     def is_free(self) -> bool:
-        """A paid model's name on a local port is a proxy, so the name counts too."""
+        """Whether the run costs nothing. A paid model's name on a local port is a proxy."""
         return is_self_hosted(self.model.provider) and self.most_cost() is None
 
     def most_cost(self) -> float | None:
-        """The worst case: nothing is read from cache, and everything is written to it."""
+        """Price the worst case: nothing is read from cache, and everything is written to it."""
         model, tokens = self.model, self.most_tokens // self.requests
         provider = "other" if is_self_hosted(model.provider) else model.provider
         usage = Usage(tokens, 0, tokens, REPLY_TOKENS)
@@ -134,7 +134,7 @@ class Lab:
         self._on_progress()
 
     def _requests(self, name: str, arm: Arm, replies: list[str]) -> Iterator[Request]:
-        """The caller adds each turn's reply to `replies` before it asks for the next."""
+        """Yield an arm's requests. The caller adds each reply to `replies` before the next."""
         # Digits, as their token count varies less than that of letters.
         salt = f"{secrets.randbelow(10**9):09}"
         history = [{"role": "system", "content": arms.handbook(self.prefix)}]
@@ -146,7 +146,10 @@ class Lab:
             history.append({"role": "assistant", "content": replies[-1]})
 
     def _estimate_tokens_in_all(self) -> int:
-        """Before any request is sent. A user's arm may keep state, so `append` is sized instead."""
+        """Estimate the run's tokens, and refuse one that passes the window or the budget.
+
+        A user's arm may keep state, so `append` is sized in its place.
+        """
         stand_in = ["word " * REPLY_TOKENS]
         sizes = [
             _tokens(request)
@@ -181,7 +184,10 @@ def _prefix_for(model: ModelInfo, asked: int | None) -> int:
 def _apply_arm(
     name: str, arm: Arm, draft: LabRequest, turn: int, salt: str
 ) -> tuple[tuple[Message, ...], tuple[Tool, ...]]:
-    """The salt starts both the messages and the tools, as either may come first in a prompt."""
+    """Let an arm edit a request, and check the result.
+
+    The salt starts both the messages and the tools, as either may come first in a prompt.
+    """
     try:
         request = arm(draft, turn) or draft
     except Exception as error:
@@ -207,7 +213,7 @@ def _apply_arm(
 
 
 def _as_text(reply: Reply) -> str:
-    """Nothing runs in the lab, so a call is kept as text. A reply may also be all thinking."""
+    """Turn a reply into text for the history. Nothing runs in the lab, so calls are text too."""
     calls = (f"{call.name}({call.arguments})" for call in reply.message.calls)
     text = paragraphs(reply.text, *calls)
     return text if text.strip() else ACKNOWLEDGEMENT

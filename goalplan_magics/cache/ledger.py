@@ -1,4 +1,4 @@
-"""One row of the ledger. It holds counts and a few bytes of evidence, never a whole prompt."""
+"""The ledger: one row for each request, with its counts, cost and miss."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,6 @@ from statistics import fmean
 from textwrap import indent
 from typing import Any
 
-from ..core.history import Entry
 from ..core.model import Usage
 from ..core.text import Mask, counted
 from .exchange import Exchange
@@ -25,6 +24,8 @@ _NO_USAGE = (
 
 @dataclass(frozen=True)
 class Entry:
+    """One row. It holds counts and a few bytes of evidence, never a whole prompt."""
+
     number: int
     source: str
     conversation: int
@@ -51,7 +52,7 @@ class Entry:
 
     @property
     def missed_tokens(self) -> int | None:
-        """Those that could have been read from cache and were not: what a fix would save."""
+        """The tokens that could have been read from cache and were not: what a fix would save."""
         cached = self.usage.cached_tokens if self.rules.caches else 0
         if self.reusable_tokens is None or cached is None:
             return None
@@ -59,7 +60,7 @@ class Entry:
 
     @cached_property
     def missed_cost(self) -> float | None:
-        """At list prices: this request, less the same one with its missed tokens cached."""
+        """What the missed tokens cost over their cached price, at list prices."""
         if not self.missed_tokens:
             return None if self.missed_tokens is None else 0.0
         usage = self.usage
@@ -129,9 +130,9 @@ class Entry:
             "cost": self.cost,
             "cost_basis": None if self.cost is None else _basis(usage.cost is not None),
             "cost_without_cache": self.cost_without_cache,
-            "miss_cause": miss and miss.cause,
-            "miss_basis": miss and _basis(miss.reported),
-            "miss_detail": miss and " ".join(filter(None, (miss.detail, mend))),
+            "miss_cause": miss.cause if miss else None,
+            "miss_basis": _basis(miss.reported) if miss else None,
+            "miss_detail": " ".join(filter(None, (miss.detail, mend))) if miss else None,
             "mend": mend,
             "first_difference": str(miss.difference) if miss and miss.difference else None,
         }
@@ -141,13 +142,13 @@ class Entry:
 
 
 def total(values: Iterable[float | None]) -> float | None:
-    """None if any part is unknown, as a partial sum would be mistaken for the total."""
+    """Add up values. Return None if one is unknown, as a partial sum would mislead."""
     parts = list(values)
     return None if None in parts else sum(filter(None, parts))
 
 
 def summary(entries: Sequence[Entry], *, priced: bool = True) -> str:
-    """A summary of these requests in one line."""
+    """Summarise these requests in one line."""
     known = [entry.usage for entry in entries if entry.fresh_tokens is not None]
     prompt = sum(usage.prompt_tokens or 0 for usage in known)
     cached = sum(usage.cached_tokens or 0 for usage in known)
@@ -197,7 +198,7 @@ class LedgerRows:
         self._entries: list[Entry] = []
 
     def rows(self) -> list[dict[str, Any]]:
-        """One dict for each request, oldest first. None means not reported or not known."""
+        """Return one dict for each request, oldest first. None means not reported or not known."""
         return [entry.as_row() for entry in self._entries]
 
     def assert_cached(self, share: float = 0.9) -> None:
@@ -229,11 +230,15 @@ class LedgerWriter:
         revise: Callable[[Diagnosis], Diagnosis] = lambda found: found,
         others: Sequence[Prompt] | None = None,
     ) -> Recorded:
-        """`revise` lets a caller correct the diagnosis with what the prompts cannot show."""
+        """Diagnose a request and add its row.
+
+        `revise` lets a caller correct the diagnosis with what the prompts cannot show.
+        """
         earlier = before.exchange if before else None
         found = revise(diagnose(earlier, now, self._mask, others))
         conversation = before.entry.conversation if before and found.same_conversation else 0
-        self._conversations += not conversation
+        if not conversation:
+            self._conversations += 1
         entry = Entry(
             number=len(self.entries) + 1,
             source=source,
@@ -268,6 +273,8 @@ _MOST_LISTED = 8
 
 @dataclass(frozen=True)
 class Loss:
+    """The misses that have one cause and one fix."""
+
     entries: Sequence[Entry]  # with the same cause and fix
     miss: Miss  # the latest one's
 
@@ -287,14 +294,14 @@ class Loss:
         if money := total(entry.missed_cost for entry in self.entries):
             each = 1000 * money / len(self.entries)
             # A longer history, or a longer-lived entry, has a price of its own.
-            at_most = "up to " * (self.miss.cause in ("message dropped", "idle too long"))
+            at_most = "up to " if self.miss.cause in ("message dropped", "idle too long") else ""
             amount = f"${each:,.2f}" if each >= 0.01 else dollars(each)
             saving += f", {at_most}{amount} for each 1,000"
         return f"{self.miss.mend}: that saves {saving}."
 
 
 def losses(entries: Sequence[Entry]) -> list[Loss]:
-    """The largest first. Those that lost nothing, such as a prompt below the minimum, come last."""
+    """Group misses by cause and fix, the largest first. Those that lost nothing come last."""
     groups: dict[tuple[str, str], tuple[list[Entry], Miss]] = {}
     for entry in entries:
         if (miss := entry.miss) and entry.needs_explaining:
@@ -306,7 +313,7 @@ def losses(entries: Sequence[Entry]) -> list[Loss]:
 
 
 def shortfall(entries: Sequence[Entry], share: float) -> str:
-    """The message for `assert_cached`. Empty if `share` of the reusable tokens hit."""
+    """Return the message for `assert_cached`, or nothing if `share` of the reusable tokens hit."""
     judged = [
         entry
         for entry in entries
@@ -341,10 +348,10 @@ def _described(loss: Loss) -> str:
 
 
 def _percent(share: float) -> str:
-    """Rounded down, so that a failure never shows the figure that was asked for."""
+    """Format a share, rounded down so that a failure never shows the figure that was asked for."""
     return f"{int(share * 1000) / 10:g}%"
 
 
 def _rounded(tokens: float) -> int:
-    """To two or three significant digits, as it is an estimate."""
+    """Round an estimate to two or three significant digits."""
     return int(float(f"{tokens:.3g}" if tokens >= 1000 else f"{tokens:.2g}")) or 1

@@ -46,7 +46,7 @@ class Conversations:
         self._candidates: list[_Candidate] = []  # newest first
 
     def match(self, prompt: Prompt, handle: str = "") -> Match:
-        """`handle` names history that the server holds."""
+        """Find the request to compare a prompt with. `handle` names a history on the server."""
         if not handle:
             candidate = self._next_turn_of(prompt) or self._altered_turn_of(prompt)
             return Match(prompt, candidate.recorded) if candidate else self._most_similar(prompt)
@@ -59,7 +59,7 @@ class Conversations:
         return Match(replace(prompt, messages=whole, marks=()), candidate.recorded)
 
     def keep(self, recorded: Recorded, before: Recorded | None, handles: tuple[str, ...]) -> None:
-        """`before` is dropped only if this extends it. Otherwise this may be a fork of it."""
+        """Remember a request, and forget `before` if this extends it and so is no fork of it."""
         if before and _added(before.exchange.prompt, recorded.exchange.prompt):
             self._candidates = [
                 candidate for candidate in self._candidates if candidate.recorded is not before
@@ -96,7 +96,7 @@ class Conversations:
         )
 
     def _most_similar(self, prompt: Prompt) -> Match:
-        """A call that continues nothing is compared with the one that it shares most with."""
+        """Match a call that continues nothing with the one that it shares most with."""
         pieces, ranked = probes(ends_of(prompt.text)), []
         same_model = (
             candidate for candidate in self._candidates if candidate.prompt.model == prompt.model
@@ -127,7 +127,7 @@ def _added(before: Prompt, after: Prompt) -> tuple[Part, ...] | None:
 
 
 def _replies(parts: tuple[Part, ...]) -> int:
-    """One reply may be several items in a row."""
+    """Count the model's replies, each of which may be several items in a row."""
     by_model = [False, *(part.by_model for part in parts)]
     return sum(by_model[n] and not by_model[n - 1] for n in range(1, len(by_model)))
 
@@ -144,6 +144,11 @@ class _OpenDiagnosis:
 
 
 class Rediagnoser:
+    """Diagnoses a one-shot call again, once later ones have shown which of its text is fixed.
+
+    Two calls alone cannot tell fixed instructions from a passage that was retrieved twice.
+    """
+
     def __init__(self, writer: LedgerWriter) -> None:
         self._writer = writer
         self._open: deque[_OpenDiagnosis] = deque(maxlen=_MOST_OPEN)

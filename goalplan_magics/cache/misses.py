@@ -1,4 +1,8 @@
-"""Why one request missed the cache."""
+"""Diagnose a request: whether it lost tokens that could have been cached, and why.
+
+The evidence is how it differs from an earlier request, where its cache marks stand, the server's
+counts, and the reason that the provider reports, which overrules the rest.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -34,6 +38,8 @@ _CHANGED: dict[Cause, Changed] = {
 
 @dataclass(frozen=True)
 class Miss:
+    """Why one request missed the cache, and what would have made it a hit."""
+
     cause: Cause
     detail: str
     difference: Difference | None = None
@@ -64,9 +70,10 @@ class Diagnosis:
 def diagnose(
     before: Exchange | None, now: Exchange, mask: Mask, others: Sequence[Prompt] | None = None
 ) -> Diagnosis:
-    """`others` are similar requests, given only for a watched client.
+    """Compare a request with the one before it, and name the cause of any miss.
 
-    Without them, `now` is known to be meant to extend `before`, and any change is named.
+    `others` are similar requests, given only for a watched client. Without them, `now` is known to
+    be meant to extend `before`, and any change is named.
     """
     reason = reported_reason(now.diagnostics)
     if before is None:
@@ -92,7 +99,8 @@ def diagnose(
             same_conversation=same_conversation,
             may_sort=reuse.opens_fixed,
         )
-        change = change and with_marks(change, now, same_conversation=same_conversation)
+    if change:
+        change = with_marks(change, now, same_conversation=same_conversation)
     # A server may ignore a model's name or a setting, so after a real hit neither is blamed.
     if prefix_was_missed or not now.usage.cached_tokens:
         change = _changed_model_or_setting(before, now, mask) or change
@@ -112,6 +120,7 @@ def diagnose(
 
 
 def _reusable(now: Exchange, reuse: Reuse, miss: Miss | None, *, is_exact: bool) -> int | None:
+    """Return how many of the request's tokens could have come from cache, if that is known."""
     prompt, cached = now.usage.prompt_tokens, now.usage.cached_tokens
     if prompt is None:
         return None
@@ -124,7 +133,7 @@ def _reusable(now: Exchange, reuse: Reuse, miss: Miss | None, *, is_exact: bool)
 
 
 def _difference_cost_tokens(now: Exchange, reuse: Reuse, *, same_conversation: bool) -> bool:
-    """Whether the first difference cost anything. A new question at the end does not."""
+    """Tell whether the first difference cost anything. A new question at the end does not."""
     cached, granularity = now.usage.cached_tokens, now.rules.provider.cache_granularity or 0
     if reuse.is_harmless or not reuse.stranded:
         return False
@@ -136,7 +145,7 @@ def _difference_cost_tokens(now: Exchange, reuse: Reuse, *, same_conversation: b
 
 
 def _prefix_was_missed(before: Exchange, now: Exchange, reuse: Reuse, *, grows: bool) -> bool:
-    """Whether the counts show that even the unchanged start was not all read from cache."""
+    """Tell whether the counts show that even the unchanged start was not all read from cache."""
     cached, rules = now.usage.cached_tokens, now.rules
     if cached is None or now.usage.prompt_tokens is None:
         return False
@@ -197,7 +206,7 @@ def _truncated(before: Exchange, now: Exchange) -> Miss | None:
 
 
 def _miss_with_same_prefix(before: Exchange, now: Exchange, reuse: Reuse) -> Miss:
-    """The prefix did not change, and yet the counts show a miss."""
+    """Explain a miss that the counts show although the prefix did not change."""
     rules = now.rules
     idle = now.started - (before.started + before.seconds)
     # Claude's entries age from the start of the request that wrote them.
@@ -225,7 +234,7 @@ def _miss_with_same_prefix(before: Exchange, now: Exchange, reuse: Reuse) -> Mis
 
 
 def _likely_reason(now: Exchange, reuse: Reuse, idle: float) -> tuple[str, str]:
-    """The reason, and advice if the caller can do anything about it."""
+    """Return the server's likely reason for a miss, and advice if there is any."""
     rules = now.rules
     if idle < -0.5:
         return (
@@ -272,7 +281,7 @@ def changed_setting(before: Prompt, after: Prompt, mask: Mask) -> Miss | None:
 def first_change(
     before: Prompt, after: Prompt, mask: Mask, *, same_conversation: bool, may_sort: bool
 ) -> Miss | None:
-    """The first change, in the order in which the model reads the prompt.
+    """Name the first change, in the order in which the model reads the prompt.
 
     `may_sort` is False where the same items recur only by chance, so sorting would not help.
     """
@@ -350,7 +359,7 @@ def _advice_to_move(was: str, now: str, same_conversation: bool) -> str:
 
 
 def _advice_to_sort(was: str, now: str) -> str:
-    """Empty unless these are the same items in another order, as from a set or a shuffle."""
+    """Advise sorting if these are the same items in another order, as from a set."""
     at = shared_length(was, now)
     if first_varying(was, now) or len(was) < at + 2 or len(now) < at + 2:
         return ""
@@ -363,7 +372,7 @@ def _advice_to_sort(was: str, now: str) -> str:
 
 
 def _skipped(longer: tuple[Part, ...], rest: tuple[Part, ...]) -> int:
-    """How many parts to drop from the start of `longer` to get a prefix of `rest`. Else 0."""
+    """Count the parts to drop from the start of `longer` to get a prefix of `rest`, or 0."""
     if not rest:
         return len(longer)
     if longer[1:] and longer[0].role == rest[0].role and longer[1:] == rest[1 : len(longer)]:
@@ -386,12 +395,12 @@ _FIELDS = {
 
 
 def is_unmarked(exchange: Exchange) -> bool:
-    """Claude caches nothing unless the request has a mark."""
+    """Tell whether a request to Claude has no cache mark, without which it caches nothing."""
     return exchange.rules.mark == "cache_control" and not _marks(exchange.prompt)
 
 
 def miss_from_marks(before: Exchange, now: Exchange) -> Miss | None:
-    """For a prefix that did not change, and yet was not read from cache."""
+    """Explain by its cache marks why an unchanged prefix was not read from cache."""
     if now.rules.mark is None:
         return None
     old, new, field = before.prompt, now.prompt, _FIELDS[now.rules.mark]
@@ -463,7 +472,7 @@ def _marks(prompt: Prompt) -> tuple[Mark, ...]:
 
 
 def _position(prompt: Prompt, mark: Mark) -> int:
-    """The mark's offset in `prompt.text`."""
+    """Return the mark's offset in `prompt.text`."""
     if mark.message < 0:
         return prompt.start_of(0)
     part = prompt.messages[mark.message]
@@ -493,7 +502,7 @@ _NO_REASON = ("previous_message_not_found", "unavailable")
 
 
 def reported_reason(diagnostics: Mapping[str, Any] | None) -> str | None:
-    """OpenAI's `prompt_cache_diagnostics` or Anthropic's `diagnostics`."""
+    """Read the reason from OpenAI's `prompt_cache_diagnostics` or Anthropic's `diagnostics`."""
     if not diagnostics:
         return None
     if diagnostics.get("type") == "cache_miss":
@@ -503,6 +512,7 @@ def reported_reason(diagnostics: Mapping[str, Any] | None) -> str | None:
 
 
 def as_reported(reason: str, change: Miss | None) -> Miss:
+    """Make the miss for a reported reason, with what we saw ourselves as its detail."""
     cause, words = _CAUSES.get(reason, "provider"), f"The server reports {reason}."
     if not change:
         return Miss(cause, words, reported=True)

@@ -11,7 +11,7 @@ _PRICE_LISTS = {"gemini": "google"}  # where genai-prices has another name for a
 
 
 def list_price(usage: Usage, model: str, provider: str, host: str, when: float) -> float | None:
-    """None for an unknown model, and for a self-hosted server, which has no price list."""
+    """Price a request. Return None for an unknown model or a self-hosted server."""
     if is_self_hosted(provider) or usage.prompt_tokens is None or usage.output_tokens is None:
         return None
     import genai_prices  # slow, so it waits until a price is asked for
@@ -50,7 +50,7 @@ def list_price(usage: Usage, model: str, provider: str, host: str, when: float) 
 
 
 def price_now(info: ModelInfo, usage: Usage) -> float | None:
-    """For the cost budget, which counts a self-hosted server as free."""
+    """Price a request for the cost budget, which counts a self-hosted server as free."""
     if is_self_hosted(info.provider):
         return 0.0
     return list_price(usage, info.name, info.provider, info.host, time.time())

@@ -1,4 +1,4 @@
-"""What a prompt cache sees of a request, and where two requests first differ."""
+"""Read a request's body as a prompt cache sees it, and find where two prompts first differ."""
 
 import hashlib
 import json
@@ -45,6 +45,8 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True)
 class Prompt:
+    """A request's tools, messages and cache marks, as text, in the same form for every API."""
+
     model: str
     settings: Mapping[str, str]
     tools: tuple[Part, ...]
@@ -70,7 +72,7 @@ class Prompt:
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        """In the order in which the model reads them."""
+        """The tools and messages, in the order in which the model reads them."""
         if self.tools_first:
             return self.tools + self.messages
         return self.system + self.tools + self.dialogue
@@ -80,7 +82,7 @@ class Prompt:
         return "".join(part.framed for part in self.parts)
 
     def start_of(self, message: int) -> int:
-        """Where in `text` a message begins."""
+        """Return where in `text` a message begins."""
         tools = self.tools if self.tools_first or message >= len(self.system) else ()
         return sum(len(part.framed) for part in tools + self.messages[:message])
 
@@ -101,10 +103,12 @@ class Difference:
 
 
 def extends(before: Prompt, after: Prompt) -> bool:
+    """Tell whether `after` only appends to `before`."""
     return before.tools == after.tools and after.messages[: len(before.messages)] == before.messages
 
 
 def shared_parts(before: tuple[Part, ...], after: tuple[Part, ...]) -> int:
+    """Count the equal parts at the start of both."""
     if after[: len(before)] == before:  # the usual case, and far quicker
         return len(before)
     unequal = (n for n, (old, new) in enumerate(zip(before, after, strict=False)) if old != new)
@@ -121,6 +125,7 @@ def shared_bytes(before: Prompt, after: Prompt) -> int:
 
 
 def difference(where: str, was: str, now: str, mask: Mask) -> Difference:
+    """Describe the first difference of two texts, with secrets masked."""
     at = shared_length(was, now)
     byte, start = byte_size(was[:at]), max(at - _CHARS_MASKED, 0)
     # Mask before clipping, or half a key would show.
@@ -128,12 +133,12 @@ def difference(where: str, was: str, now: str, mask: Mask) -> Difference:
     at = shared_length(was, now)
     if was == now:
         return Difference(where, byte, "", "[a secret]", "[another secret]")
-    shared = ELLIPSIS * (at > _CHARS_BEFORE) + was[max(at - _CHARS_BEFORE, 0) : at]
+    shared = ELLIPSIS + was[at - _CHARS_BEFORE : at] if at > _CHARS_BEFORE else was[:at]
     return Difference(where, byte, shared, _opening(was[at:]), _opening(now[at:]))
 
 
 def _opening(text: str) -> str:
-    return text[:_CHARS_AFTER] + ELLIPSIS * (len(text) > _CHARS_AFTER)
+    return text[:_CHARS_AFTER] + ELLIPSIS if len(text) > _CHARS_AFTER else text
 
 
 Body = Mapping[str, Any]
@@ -147,7 +152,10 @@ _UNREAD = ("role", "content", "type", "id", "status", *_CACHE_MARKS)
 def read_prompt(
     body: Body, rules: CacheRules, earlier: tuple[Body, Prompt] | None = None
 ) -> Prompt:
-    """If the body extends an `earlier` one, only its new messages are parsed."""
+    """Read the JSON body of a Chat Completions, Responses or Messages request.
+
+    If it extends an `earlier` one, only its new messages are parsed.
+    """
     items, tools = messages_of(body), body.get("tools") or ()
     parts: list[Part] = []
     marks = [Mark(-1, 0, 0)] if any(map(_is_marked, tools)) else []
@@ -163,7 +171,8 @@ def read_prompt(
             if _is_marked(block):
                 marks.append(Mark(len(parts), len(text), blocks))
         if others := {name: value for name, value in item.items() if value and name not in _UNREAD}:
-            text += "\n" * bool(text) + _json(labelled(_unmarked(others)), sort_keys=True)
+            rest = _json(labelled(_unmarked(others)), sort_keys=True)
+            text = f"{text}\n{rest}" if text else rest
         if _is_marked({name: value for name, value in item.items() if name != "content"}):
             marks.append(Mark(len(parts), len(text), blocks))
         parts.append(Part(str(item.get("role") or item.get("type", "")), text, _size(text)))
@@ -180,7 +189,7 @@ def read_prompt(
 
 
 def messages_of(body: Body) -> list[Body]:
-    """With the system prompt first, wherever the API puts it."""
+    """Return a body's messages, with the system prompt first wherever the API puts it."""
     items = body.get("messages") or body.get("input") or []
     if isinstance(items, str):
         items = [{"role": "user", "content": items}]
@@ -221,7 +230,7 @@ def _is_marked(value: Any) -> bool:
 
 
 def _unmarked(value: Any) -> Any:
-    """Without cache marks. A result reads the same as a string or as a list of one block."""
+    """Remove cache marks, and read a list of blocks as the string that it equals."""
     if not isinstance(value, Mapping):
         return value
     fields = {name: item for name, item in value.items() if name not in _CACHE_MARKS}
@@ -250,12 +259,14 @@ _TEXT_FIELDS = ("text", "content", "output")
 
 
 class Attachment(NamedTuple):
+    """An image or a file in a request's body."""
+
     media_type: str
     data: str  # base64
 
     @property
     def label(self) -> str:
-        """Equal labels mean equal bytes."""
+        """A short stand-in for the data. Equal labels mean equal bytes."""
         digest = hashlib.sha256(self.data.encode("utf-8", "replace")).hexdigest()[:12]
         size = len(self.data.rstrip("=")) * 3 // 4
         return f"[{self.media_type}, {size:,} bytes, #{digest}]"
@@ -266,7 +277,7 @@ class Attachment(NamedTuple):
 
 
 def labelled(value: Any) -> Any:
-    """A copy of a JSON value, with each attachment's label in place of its base64."""
+    """Copy a JSON value, with each attachment's label in place of its base64."""
     if isinstance(value, Mapping):
         return {
             name: found.label if (found := _attachment(value, name)) else labelled(item)

@@ -1,4 +1,4 @@
-"""Records a session's requests in its ledger, from the event stream."""
+"""Record a session's own requests in its ledger, from the event stream."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,6 +26,29 @@ _ADAPTED = (
 )
 
 
+@dataclass(frozen=True)
+class Sent:
+    """A request of our own, kept whole so that it can be shown."""
+
+    model: ModelInfo
+    request: Request
+    body: Body
+    usage: Usage
+    earlier: "Sent | None"  # the request before it, whose own `earlier` is None
+
+    @staticmethod
+    def after(last: "Sent | None", model: ModelInfo, request: Request, reply: Reply) -> "Sent":
+        return Sent(model, request, reply.sent, reply.usage, last and replace(last, earlier=None))
+
+    @property
+    def only_grew(self) -> bool:
+        """Whether the conversation was only appended to, whatever the request's body shows."""
+        if self.earlier is None or self.earlier.model.origin != self.model.origin:
+            return False
+        old, new = self.earlier.request, self.request
+        return old.tools == new.tools and new.messages[: len(old.messages)] == old.messages
+
+
 class Recorder:
     def __init__(self, stream: events.EventStream, ledger: LedgerRows, mask: Mask) -> None:
         self._stream = stream
@@ -39,7 +62,7 @@ class Recorder:
         self._run_began_at = 0
 
     def clear(self) -> None:
-        """The next request of each channel is then a first request."""
+        """Empty the ledger. The next request of each channel is then a first request."""
         self._writer.clear()
         self._last.clear()
         self._breaks.clear()
@@ -81,6 +104,7 @@ class Recorder:
         self._unused.add(channel)
 
     def _revise(self, sent: Sent, found: Diagnosis) -> Diagnosis:
+        """Correct a diagnosis with what we know of our own conversation, such as a compaction."""
         request, miss = sent.request, found.miss
         deliberate = self._breaks.pop(request.channel, None)
         in_messages = miss is not None and miss.changed in ("messages", "input")
@@ -97,24 +121,3 @@ class Recorder:
         if in_messages and request.channel in self._unused:
             return replace(found, miss=Miss("reply not used", _UNUSED, miss.difference))
         return found
-
-
-@dataclass(frozen=True)
-class Sent:
-    model: ModelInfo
-    request: Request
-    body: Body
-    usage: Usage
-    earlier: "Sent | None"  # the request before it, whose own `earlier` is None
-
-    @staticmethod
-    def after(last: "Sent | None", model: ModelInfo, request: Request, reply: Reply) -> "Sent":
-        return Sent(model, request, reply.sent, reply.usage, last and replace(last, earlier=None))
-
-    @property
-    def only_grew(self) -> bool:
-        """Whether the conversation was only appended to, whatever the request's body shows."""
-        if self.earlier is None or self.earlier.model.origin != self.model.origin:
-            return False
-        old, new = self.earlier.request, self.request
-        return old.tools == new.tools and new.messages[: len(old.messages)] == old.messages

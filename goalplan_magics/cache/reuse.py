@@ -1,4 +1,4 @@
-"""How much of a prompt had been sent before, and so could have been read from cache."""
+"""Measure how much of a prompt had been sent before, and so could have come from cache."""
 
 import re
 import string
@@ -21,9 +21,18 @@ _ERROR = 0.25  # of an estimate of tokens, as a share of the text that it is mad
 _REPLY_OPENING = 4  # tokens with which a template ends every prompt
 
 
+class Span(NamedTuple):
+    start: int
+    end: int
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+
 @dataclass(frozen=True)
 class Reuse:
-    """In the server's tokens where it gave a count, else in our estimate of them."""
+    """The reusable part of a prompt, in the server's tokens where it counted, else estimated."""
 
     prefix: int  # up to the first difference
     stranded: int  # also sent before, but placed after that difference and so not cached
@@ -38,7 +47,7 @@ class Reuse:
 
 
 def is_later_turn(before: Prompt, after: Prompt) -> bool:
-    """Whether `after` is a later turn of the same conversation, however it was altered."""
+    """Tell whether `after` is a later turn of the same conversation, however it was altered."""
     old, new = before.dialogue, after.dialogue
     if not old:
         return False
@@ -54,7 +63,10 @@ def is_later_turn(before: Prompt, after: Prompt) -> bool:
 def measure(
     before: Exchange, now: Exchange, others: Sequence[Prompt], *, same_conversation: bool
 ) -> Reuse:
-    """`others` are more requests of the same kind. They tell fixed text from chance repeats."""
+    """Measure what `now` repeats of `before`.
+
+    `others` are more requests of the same kind. They tell fixed text from chance repeats.
+    """
     if extends(before.prompt, now.prompt):
         counts = [one.usage.prompt_tokens for one in (before, now) if one.usage.prompt_tokens]
         if before.usage.prompt_tokens is None:
@@ -88,7 +100,7 @@ def measure(
 
 
 def _in_conversation(before: Exchange, now: Exchange, at: int, prefix: float) -> Reuse:
-    """All that the earlier turn sent, and that is still there, could have stayed in place."""
+    """Measure a later turn: all that the earlier one sent could have stayed in place."""
     prompt = now.prompt
     reply = _reply_to(before.prompt.messages[-1], prompt.messages, len(before.prompt.messages))
     end = len(prompt.text) if reply is None else prompt.start_of(reply)
@@ -111,18 +123,18 @@ def _in_conversation(before: Exchange, now: Exchange, at: int, prefix: float) ->
 
 
 def _was_trimmed(before: Prompt, after: Prompt, kept: float, sent: float) -> bool:
-    """Dropping much at once is the right way to shorten history. A sliding window is not."""
+    """Tell whether much history was dropped at once, which is right, unlike a sliding window."""
     return len(after.messages) <= len(before.messages) - 2 and kept <= sent / 2
 
 
 def _is_near(spans: Sequence[Span], index: int) -> bool:
-    """Whether so little new text precedes this span that it cannot be a chance repeat."""
+    """Tell whether so little new text precedes this span that it cannot be a chance repeat."""
     gaps = spans[index].start - sum(span.length for span in spans[:index])
     return gaps <= min(_SHORT_GAP, spans[index].length)
 
 
 def _reply_to(question: Part, parts: Sequence[Part], usual: int = 0) -> int | None:
-    """The index of the model's answer to `question`. It is `usual` if the history only grew."""
+    """Find the index of the model's answer to `question`: `usual` if the history only grew."""
     asked = [n for n in range(1, len(parts)) if parts[n].by_model and not parts[n - 1].by_model]
     same = [n for n in asked if parts[n - 1] == question]
     alike = same or [n for n in asked[-1:] if _is_alike(parts[n - 1], question)]
@@ -132,13 +144,13 @@ def _reply_to(question: Part, parts: Sequence[Part], usual: int = 0) -> int | No
 
 
 def _is_alike(one: Part, other: Part) -> bool:
-    """Whether one contains the other, as after retrieved text or a timestamp was removed."""
+    """Tell whether one contains the other, as after retrieved text or a timestamp was removed."""
     short, long = sorted((one.text, other.text), key=len)
     return one.role == other.role and bool(short.strip()) and short in long
 
 
 def _in_tokens(before: Exchange, now: Exchange, prefix: float, stranded: float) -> Reuse:
-    """Scaled by the server's count for the shorter prompt, where the estimate errs least."""
+    """Scale estimates by the server's count for the shorter prompt, where they err least."""
     sizes = [
         (estimate_tokens(one.prompt.text), one.usage.prompt_tokens)
         for one in (before, now)
@@ -160,17 +172,8 @@ _SHORTEST_LINE = 8
 _SAMPLES = 24
 
 
-class Span(NamedTuple):
-    start: int
-    end: int
-
-    @property
-    def length(self) -> int:
-        return self.end - self.start
-
-
 def shared_spans(old: str, new: str) -> list[Span]:
-    """The parts of `new` that also occur in `old`, in order and not overlapping."""
+    """Return the parts of `new` that also occur in `old`, in order and not overlapping."""
     merged: list[Span] = []
     for span in sorted([Span(0, shuffled_line(old, new)), *_passages(old, new), *_lines(old, new)]):
         if merged and span.start <= merged[-1].end:
@@ -181,7 +184,7 @@ def shared_spans(old: str, new: str) -> list[Span]:
 
 
 def share_in_others(text: str, others: Sequence[str], least: float) -> float:
-    """The share of `text` that occurs in at least `least` (0 to 1) of the `others`."""
+    """Return the share of `text` that occurs in at least `least` (0 to 1) of the `others`."""
     lacking = [other for other in others if text not in other]
     spare = len(others) * (1 - least)
     if len(lacking) <= spare:
@@ -197,12 +200,12 @@ def share_in_others(text: str, others: Sequence[str], least: float) -> float:
 
 
 def ends_of(text: str) -> str:
-    """The start and end of a long text: quick to search, and where a prompt template would be."""
+    """Return the start and end of a long text, which is where a prompt template would be."""
     return text if len(text) <= 2 * _END else text[:_END] + text[-_END:]
 
 
 def probes(text: str) -> list[tuple[str, int]]:
-    """A few pieces to look for in other texts, each with the length that it stands for."""
+    """Pick a few pieces to look for in other texts, each with the length that it stands for."""
     last = max(len(text) - _PROBE, 0)
     near = [at for power in (1, 2, 4) if (at := _PROBE << power) < last // 8]
     even = [last * step // 8 for step in range(9)]
@@ -212,7 +215,10 @@ def probes(text: str) -> list[tuple[str, int]]:
 
 
 def _passages(old: str, new: str) -> Iterator[Span]:
-    """A failed probe searches all of `old`, so in a long text the probes are further apart."""
+    """Find long shared passages by probing.
+
+    A failed probe searches all of `old`, so in a long text the probes are further apart.
+    """
     widest = min(len(new) * len(old) // _MOST_SEARCHED, len(new) // _FEWEST_PROBES)
     at = reached = 0
     while at + _PROBE <= len(new):
@@ -233,7 +239,7 @@ def _passages(old: str, new: str) -> Iterator[Span]:
 
 
 def _lines(old: str, new: str) -> Iterator[Span]:
-    """Lines that are too short for a probe, as of a list that was shuffled."""
+    """Find shared lines that are too short for a probe, as of a list that was shuffled."""
     known, at, follows = set(old.split("\n")), 0, False
     for line in new.split("\n"):
         follows = line in known and (follows or len(line) >= _SHORTEST_LINE)
@@ -260,18 +266,18 @@ ALWAYS_NEW = ("the time", "the date", "the id")
 
 
 def first_varying(was: str, now: str) -> Kind:
-    """Empty for ordinary text."""
+    """Name the kind of value, such as a time, at the first difference. Plain text has none."""
     return _found(was, now)[0]
 
 
 def name_of_varying(was: str, now: str) -> Kind:
-    """Empty also if the text after it differs too, as in a log with a time on each line."""
+    """Name the value at the first difference, unless the text after it differs too."""
     kind, is_alone = _found(was, now)
     return kind if is_alone else ""
 
 
 def shuffled_line(was: str, now: str) -> int:
-    """The length of the first line of `now`, if it is that of `was` in another order. Else 0."""
+    """Return the length of the first line of `now` if it is that of `was` reordered, or 0."""
     old, new = was.partition("\n")[0], now.partition("\n")[0]
     is_shuffled = len(old) == len(new) >= _SHORTEST_SHUFFLE and Counter(old) == Counter(new)
     return len(new) if is_shuffled and old != new else 0
@@ -316,6 +322,7 @@ _TABLE = bytes(
 
 
 def estimate_tokens(text: str) -> float:
+    """Estimate a text's tokens, only to split a server's count among a prompt's parts."""
     attached = len(LABEL.findall(text)) if " bytes, #" in text else 0
     sample = text
     if len(text) > _STRETCH * _STRETCHES:

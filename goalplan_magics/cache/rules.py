@@ -38,12 +38,12 @@ class CacheRules:
 
     @property
     def tools_first(self) -> bool:
-        """Hosted APIs open with the tools. Most chat templates put them after the system prompt."""
+        """Whether tools open the prompt. Most chat templates put them after the system prompt."""
         return not self.self_hosted
 
     @property
     def keeps_replies(self) -> bool:
-        """What the model wrote is in the cache too, and not only what it was sent."""
+        """Whether the cache also holds what the model wrote, beside what it was sent."""
         return self.self_hosted
 
     @property
@@ -86,7 +86,7 @@ def cache_rules(provider_key: str, api: str, model: str) -> CacheRules:
 
 
 def _is_claude(provider_key: str, api: str, model: str) -> bool:
-    """Other servers speak the Messages API too, and cache in their own way."""
+    """Tell whether Claude's rules apply. Other servers of the Messages API cache their own way."""
     if provider_key == "anthropic":
         return api == "messages"
     is_behind_a_gateway = provider_key == "other" and "claude" in model.lower()

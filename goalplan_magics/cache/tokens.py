@@ -36,7 +36,7 @@ class TokenView:
 
 
 def read_tokens(sent: Sent, endpoint: Endpoint, mask: Mask) -> TokenView:
-    """The server only renders and counts here. It runs no model, and its cache stays as it is."""
+    """Have the server render and tokenize a request. No model runs, and its cache is unchanged."""
     earlier = sent.earlier if sent.earlier and sent.earlier.model == sent.model else None
     return TokenView(
         _pieces(sent, endpoint, mask),

@@ -1,4 +1,4 @@
-"""Records the requests of the user's own SDK client in a ledger."""
+"""`watch(client)`: record the requests of the user's own SDK client in a ledger."""
 
 import inspect
 import json
@@ -8,7 +8,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 from weakref import WeakKeyDictionary, WeakMethod
 
 from ..core.errors import GoalPlanError
@@ -30,6 +30,75 @@ _APIS = {
     ":rawPredict": "messages",
     ":streamRawPredict": "messages",
 }
+
+
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "message_stop")
+
+
+class ResponseReader:
+    """Reads counts from the raw bytes of a reply: any of the three APIs, streamed or not."""
+
+    def __init__(
+        self, sent_at: float, streamed: bool, on_finish: Callable[["ResponseReader"], None]
+    ) -> None:
+        self.streamed = streamed
+        self.first_token_seconds: float | None = None
+        self.seconds = 0.0
+        self.fields: Json = {}  # the latest value of each
+        self._sent_at = sent_at
+        self._on_finish = on_finish
+        self._unread: list[bytes] = []
+        self._finished = False
+
+    @property
+    def usage(self) -> Usage:
+        return read_usage(self.fields.get("usage"), self.fields.get("timings"))
+
+    def feed(self, data: bytes) -> None:
+        self._unread.append(data)
+        if self.streamed and b"\n" in data:
+            *lines, rest = b"".join(self._unread).split(b"\n")
+            self._unread = [rest]
+            for line in lines:
+                self._read_line(line)
+
+    def finish(self) -> None:
+        if self._finished:
+            return
+        self._finished = True
+        self._read(b"".join(self._unread).removeprefix(b"data:"))
+        self.seconds = time.perf_counter() - self._sent_at
+        self._on_finish(self)
+
+    def _read_line(self, line: bytes) -> None:
+        if not line.startswith(b"data:"):
+            return
+        data = line.removeprefix(b"data:").strip()
+        # A caller often stops reading at the last event, and looks at the ledger at once.
+        if data == b"[DONE]" or self._read(data).get("type") in _LAST_EVENTS:
+            self.finish()
+
+    def _read(self, data: bytes) -> Json:
+        event = None
+        with suppress(ValueError):  # the SDK reports it, where it matters
+            event = json.loads(data)
+        if not isinstance(event, dict):
+            return {}
+        if self.first_token_seconds is None and self.streamed and _has_token(event):
+            self.first_token_seconds = time.perf_counter() - self._sent_at
+        whole = event.get("response") or event.get("message") or event
+        if isinstance(whole, dict):
+            usage = self.fields.get("usage") or {}
+            self.fields |= {name: value for name, value in whole.items() if value}
+            if usage:  # the Messages API gives some counts at the start, and the rest at the end
+                self.fields["usage"] = overlay(usage, whole.get("usage"))
+        return event
+
+
+def _has_token(event: Json) -> bool:
+    deltas = (choice.get("delta") or {} for choice in event.get("choices") or ())
+    said = (value for delta in deltas for name, value in delta.items() if name != "role")
+    return (bool(event.get("delta")) and event.get("type") != "message_delta") or any(said)
 
 
 class ClientWatcher:
@@ -115,19 +184,11 @@ class ClientWatcher:
 _log = logging.getLogger("goalplan_magics")
 
 
-class ResponseObserver(Protocol):
-    """Receives one reply's bytes, as the client reads them."""
-
-    streamed: bool
-
-    def feed(self, data: bytes) -> None: ...
-
-    def finish(self) -> None:
-        """May be called more than once."""
-
-
 def http_client_of(client: Any) -> Any:
-    """Copies made by `with_options` share it. An HTTP client passed directly is used as it is."""
+    """Return an SDK client's HTTP client. This is the only use of the private `_client`.
+
+    Copies made by `with_options` share it. An HTTP client is returned as it is.
+    """
     http = client if hasattr(client, "event_hooks") else getattr(client, "_client", None)
     if not hasattr(http, "event_hooks"):
         raise GoalPlanError(
@@ -138,13 +199,15 @@ def http_client_of(client: Any) -> Any:
 
 
 class HttpHooks:
-    def __init__(
-        self, http: Any, observer_for: Callable[[Any, float], ResponseObserver | None]
-    ) -> None:
-        """`observer_for` gets each response and the moment at which its request went out.
+    """Hooks that show each response of an HTTP client to an observer.
 
-        It is a bound method, held weakly: the hooks are removed once its object is collected.
-        """
+    `observer_for` gets the response and the moment at which its request went out. It is a bound
+    method, held weakly: the hooks are removed once its object is collected.
+    """
+
+    def __init__(
+        self, http: Any, observer_for: Callable[[Any, float], ResponseReader | None]
+    ) -> None:
         self._http = http
         self._observer_for = WeakMethod(observer_for, lambda _: self.remove())
         self._sent_at: WeakKeyDictionary[Any, float] = WeakKeyDictionary()
@@ -178,8 +241,8 @@ class HttpHooks:
                 _observe(response, observer)
 
 
-def _observe(response: Any, observer: ResponseObserver) -> None:
-    """Every way of reading a response goes through these methods, after decompression."""
+def _observe(response: Any, observer: ResponseReader) -> None:
+    """Wrap the methods through which a response's bytes are read, after decompression."""
     iter_bytes, aiter_bytes = response.iter_bytes, response.aiter_bytes
     close, aclose = response.close, response.aclose
 
@@ -230,75 +293,8 @@ def _awaitable(hook: Callable[[Any], None]) -> Callable[[Any], Any]:
 
 @contextmanager
 def _errors_only_logged() -> Iterator[None]:
-    """An error of ours must never fail the user's request."""
+    """Log an error of ours, as it must never fail the user's request."""
     try:
         yield
     except Exception as error:
         _log.warning("watch() could not read a request or its reply (%s).", type(error).__name__)
-
-
-_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "message_stop")
-
-
-class ResponseReader:
-    def __init__(
-        self, sent_at: float, streamed: bool, on_finish: Callable[["ResponseReader"], None]
-    ) -> None:
-        self.streamed = streamed
-        self.first_token_seconds: float | None = None
-        self.seconds = 0.0
-        self.fields: Json = {}  # the latest value of each
-        self._sent_at = sent_at
-        self._on_finish = on_finish
-        self._unread: list[bytes] = []
-        self._finished = False
-
-    @property
-    def usage(self) -> Usage:
-        return read_usage(self.fields.get("usage"), self.fields.get("timings"))
-
-    def feed(self, data: bytes) -> None:
-        self._unread.append(data)
-        if self.streamed and b"\n" in data:
-            *lines, rest = b"".join(self._unread).split(b"\n")
-            self._unread = [rest]
-            for line in lines:
-                self._read_line(line)
-
-    def finish(self) -> None:
-        if self._finished:
-            return
-        self._finished = True
-        self._read(b"".join(self._unread).removeprefix(b"data:"))
-        self.seconds = time.perf_counter() - self._sent_at
-        self._on_finish(self)
-
-    def _read_line(self, line: bytes) -> None:
-        if not line.startswith(b"data:"):
-            return
-        data = line.removeprefix(b"data:").strip()
-        # A caller often stops reading at the last event, and looks at the ledger at once.
-        if data == b"[DONE]" or self._read(data).get("type") in _LAST_EVENTS:
-            self.finish()
-
-    def _read(self, data: bytes) -> Json:
-        event = None
-        with suppress(ValueError):  # the SDK reports it, where it matters
-            event = json.loads(data)
-        if not isinstance(event, dict):
-            return {}
-        if self.first_token_seconds is None and self.streamed and _has_token(event):
-            self.first_token_seconds = time.perf_counter() - self._sent_at
-        whole = event.get("response") or event.get("message") or event
-        if isinstance(whole, dict):
-            usage = self.fields.get("usage") or {}
-            self.fields |= {name: value for name, value in whole.items() if value}
-            if usage:  # the Messages API gives some counts at the start, and the rest at the end
-                self.fields["usage"] = overlay(usage, whole.get("usage"))
-        return event
-
-
-def _has_token(event: Json) -> bool:
-    deltas = (choice.get("delta") or {} for choice in event.get("choices") or ())
-    said = (value for delta in deltas for name, value in delta.items() if name != "role")
-    return (bool(event.get("delta")) and event.get("type") != "message_delta") or any(said)

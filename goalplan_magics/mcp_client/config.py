@@ -26,7 +26,7 @@ class McpError(RuntimeError):
 
 @dataclass(frozen=True)
 class Server:
-    """As it is written in the file, with no `${VAR}` filled in."""
+    """One server's entry as it is written in the file, with no `${VAR}` filled in."""
 
     name: str
     file: Path
@@ -39,12 +39,12 @@ class Server:
 
     @property
     def fingerprint(self) -> str:
-        """Names the user's stored agreement, so it changes only when the entry does."""
+        """A hash of the entry, under which the user's agreement is stored."""
         return hashlib.sha256((ascii(self) + self.env_file).encode()).hexdigest()
 
     @property
     def secrets(self) -> list[str]:
-        """The secret values among all that it is given. A time zone or a folder is none."""
+        """The secret values among its variables and headers. A time zone or a folder is none."""
         named = []
         for name, written in (*self.env, *self.headers):
             named.append((name, self.filled(written, must_be_set=False)))
@@ -56,7 +56,7 @@ class Server:
         return [value for name, value in named if is_secret(name, value)]
 
     def __str__(self) -> str:
-        """All that it would start or send, but for the secrets that are written into the file."""
+        """Show all that it would start or send, but for the secrets that the file holds."""
         parts = []
         for name, value in (*self.env, *self.headers):
             is_hidden = is_secret(name, value) and "${" not in value
@@ -72,7 +72,7 @@ class Server:
         return self._from_env_file() | {name: self.filled(value) for name, value in self.env}
 
     def filled(self, text: str, *, must_be_set: bool = True) -> str:
-        """`text` with its variables filled in."""
+        """Return `text` with its `${VAR}` references filled in."""
         if must_be_set and (unknown := _EDITORS_VARIABLE.search(text)):
             raise McpError(
                 f"MCP server {self.name} uses {unknown[0]}, which only VS Code fills in. "
@@ -112,7 +112,7 @@ class Server:
 
     @property
     def folder(self) -> Path:
-        """The project's, also for a file in `.vscode` or `.cursor`."""
+        """The project's folder, also for a file in `.vscode` or `.cursor`."""
         parent = self.file.parent
         return parent.parent if parent.name in (".vscode", ".cursor", ".jupyter") else parent
 
@@ -125,7 +125,7 @@ def config_file(settings: GoalPlan) -> Path | None:
 
 @lru_cache(maxsize=1)
 def _parsed(text: str) -> Any:
-    """JSON with comments and trailing commas. It is cached, as json5 is slow."""
+    """Parse JSON with comments and trailing commas. The result is cached, as json5 is slow."""
     import json5
 
     return json5.loads(text)

@@ -1,4 +1,4 @@
-"""One server, through the SDK, whose event loop runs on a thread of its own."""
+"""Talk to one MCP server through the SDK, whose event loop runs on a thread of its own."""
 
 import asyncio
 import json
@@ -47,10 +47,11 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 
 class Connection:
+    """An open server. `on_tools` gets its tools, at the start and whenever they may change."""
+
     def __init__(
         self, server: Server, seconds: float, on_tools: Callable[[list[Any]], None]
     ) -> None:
-        """`on_tools` gets the server's tools, at the start and whenever they may have changed."""
         self._on_tools = on_tools
         self._tools_changed = asyncio.Event()
         self._status = 200  # of the latest HTTP request, which the SDK's errors leave out
@@ -74,7 +75,7 @@ class Connection:
         return self._request(self._client.call_tool(tool, arguments), seconds, f"answer {tool}")
 
     def refresh_tools(self, seconds: float) -> None:
-        """Lists them again, as word of a change may still be on its way."""
+        """List the tools again, as word of a change may still be on its way."""
         if self._tools_may_change:
             self._request(self._list_tools(), seconds, "list its tools")
 
@@ -98,7 +99,7 @@ class Connection:
                 result.cancel()
 
     def _wait(self, result: Future[Any], seconds: float, doing: str) -> Any:
-        """Waits for the result. The clock stops while the user answers the server's question."""
+        """Wait for the result. The clock stops while the user answers the server's question."""
         result.add_done_callback(self._news.put)
         try:
             while (news := self._news.get(timeout=seconds)) is not result:
@@ -122,7 +123,7 @@ class Connection:
         raise McpError(words)
 
     def _diagnosis(self, error: BaseException) -> tuple[str, bool]:
-        """What went wrong, and whether the connection is lost. An error in reply loses nothing."""
+        """Return what went wrong, and whether the connection is lost."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         problem = str(error) or type(error).__name__
@@ -135,7 +136,7 @@ class Connection:
         return problem, is_lost or self._status in (401, 403) or not self.is_open
 
     async def _hold(self, ready: Future[None]) -> None:
-        """One task enters and leaves the SDK's contexts, as anyio requires."""
+        """Keep the connection open until `close`, in one task, as anyio requires."""
         serving = asyncio.create_task(self._serve(ready))
         closing = asyncio.create_task(self._closing.wait())
         await asyncio.wait([serving, closing], return_when=asyncio.FIRST_COMPLETED)
@@ -182,7 +183,7 @@ class Connection:
             self._tools_changed.set()
 
     async def _subscribe(self) -> None:
-        """From protocol 2026-07-28 on, changes are told on request. Older servers refuse this."""
+        """Ask to be told of changed tools, as protocol 2026-07-28 needs. Older servers refuse."""
         with suppress(Exception):
             async with self._client.listen(tools_list_changed=True) as changes:
                 async for _ in changes:
@@ -237,7 +238,7 @@ class Connection:
 
 
 def as_json(tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Raises `TypeError` for an argument that JSON cannot hold."""
+    """Convert a call's arguments to JSON values, or raise `TypeError` for one that has none."""
     converted = {}
     for name, value in arguments.items():
         try:
@@ -251,7 +252,7 @@ def as_json(tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    """Python's own types in place of those of NumPy, pandas, polars and Arrow."""
+    """Replace the types of NumPy, pandas, polars and Arrow with Python's own."""
     if isinstance(value, Mapping):
         return {_plain(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
@@ -273,7 +274,7 @@ _YES_OR_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "fa
 
 
 def answer_from_user(server: str, question: Any) -> ElicitResult:
-    """Where nobody can answer, the server is told that the question was cancelled."""
+    """Put a server's question to the user. With nobody to answer, it is cancelled."""
     words = f"{question.message} {getattr(question, 'url', '')}"
     opening = f"MCP server {server} asks: {one_line(words, 1000)}\n"
     schema = getattr(question, "requested_schema", {})
@@ -299,7 +300,7 @@ def answer_from_user(server: str, question: Any) -> ElicitResult:
 
 
 def _read(typed: str, field: dict[str, Any]) -> Any:
-    """None if it does not fit the field."""
+    """Convert a typed answer to its field's type, or return None if it does not fit."""
     kind = field.get("type")
     if kind == "boolean":
         return _YES_OR_NO.get(typed.lower())

@@ -35,7 +35,7 @@ class Servers:
         atexit.register(self.close)
 
     def read(self) -> dict[str, Server]:
-        """By their Python names. One that has changed in the file is stopped."""
+        """Return the configured servers by their Python names, and stop any whose entry changed."""
         file = config_file(current_settings())
         listed = {server.name: server for server in read_servers(file)} if file else {}
         now = {ours: listed[theirs] for ours, theirs in python_names(listed).items()}
@@ -47,11 +47,11 @@ class Servers:
         return now
 
     def is_allowed(self, server: Server) -> bool:
-        """A file that the setting names is the user's own choice."""
+        """Tell whether the user agreed to this server, or named its file in the settings."""
         return bool(current_settings().mcp_config) or _agreement(server).exists()
 
     def tools(self, name: str) -> dict[str, Any]:
-        """Starts the server, if it has to."""
+        """Return a server's tools as functions, and start it if need be."""
         self._connection(name)
         return _functions(vars(self.module)[name])
 
@@ -153,7 +153,10 @@ _MOST_SIGNATURES = 16  # of one server. Beyond that, names alone
 
 
 def notes_for_model(mask: Masker, warn: Callable[[str], None]) -> list[str]:
-    """One for each server, so that a new server adds only its own. A failure is not tried again."""
+    """Write a note for each server that lists its tools. The model can inspect each for more.
+
+    A new server then adds only its own note. One that failed to start is not tried again.
+    """
     notes = []
     try:
         for name, server in servers.read().items():

@@ -22,7 +22,7 @@ _TYPES = {
 
 
 def python_names(names: Iterable[str]) -> dict[str, str]:
-    """Each name, by one that Python accepts. Those that are fine as they are keep theirs."""
+    """Map a valid Python name to each of these names. One that is valid already is kept."""
     found: dict[str, str] = {}
     for name in sorted(names, key=lambda name: not name.isidentifier()):
         ours = re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_") or "tool"
@@ -35,6 +35,7 @@ def python_names(names: Iterable[str]) -> dict[str, str]:
 
 
 def as_function(name: str, tool: Any, call: Callable[[str, dict[str, Any]], Any]) -> Any:
+    """Make a function with the tool's signature and description, which calls `call`."""
     fields, required = (
         tool.input_schema.get("properties") or {},
         tool.input_schema.get("required", ()),
@@ -80,7 +81,10 @@ def text_of(result: Any) -> str:
 
 
 def value_of(result: Any) -> Any:
-    """A server wraps what is not an object in `{"result": ...}`, or sends JSON as text."""
+    """Return a tool's result as a Python value.
+
+    A server wraps what is not an object in `{"result": ...}`, or sends JSON as text.
+    """
     if (value := result.structured_content) is not None:
         return value["result"] if isinstance(value, dict) and value.keys() == {"result"} else value
     values = list(map(_block_value, result.content))

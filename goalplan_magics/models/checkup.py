@@ -32,7 +32,10 @@ class Finding:
 
 
 def check_model(run: Run) -> Iterator[Finding]:
-    """None of this joins the conversation, and no code that the model writes is run."""
+    """Test streaming, tool calls and cache counts in turn, and yield what each test found.
+
+    None of this joins the conversation, and no code that the model writes is run.
+    """
     info = run.model_info("agent")
     for subject, test in (("Streaming", _streaming), ("Tools", _tools), ("Cache counts", _cache)):
         try:

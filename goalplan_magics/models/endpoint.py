@@ -1,4 +1,4 @@
-"""From settings and environment to an address, and the one key that may go there."""
+"""Resolve the settings and the environment to an address, and the one key that may go there."""
 
 import os
 from dataclasses import dataclass, field
@@ -45,6 +45,8 @@ _ANTHROPIC = _Vendor(
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Where one model's requests go, with their key and headers."""
+
     info: ModelInfo
     base_url: str
     url_setting: str  # where the address came from, for error messages
@@ -64,7 +66,7 @@ class Endpoint:
 
 
 def key_line(variable: str) -> str:
-    """To paste into a cell. `%env` would save the key in the notebook."""
+    """Return a line of Python that asks for a key. `%env` would save the key in the notebook."""
     return f'import os, getpass; os.environ["{variable}"] = getpass.getpass()'
 
 
@@ -81,6 +83,7 @@ _WAYS_TO_START = f"""No model is set up. Run one of these.
 
 
 def resolve_endpoint(settings: "GoalPlan", model: str) -> Endpoint:
+    """Work out the address, API and key for `model`, or raise with the setting to change."""
     vendor = _vendor(settings, model)
     sdk_url = "" if settings.base_url else _variable(vendor.url_variable)
     base_url = settings.base_url or sdk_url or vendor.url
@@ -128,19 +131,23 @@ def resolve_endpoint(settings: "GoalPlan", model: str) -> Endpoint:
 
 
 def _set_key_variable(api: ApiName) -> str:
+    """Return the name of a vendor's key variable that is set and would suit this API."""
     vendors = (_ANTHROPIC, _OPENAI) if api == "messages" else (_OPENAI,)
     return next((vendor.key_variable for vendor in vendors if _variable(vendor.key_variable)), "")
 
 
 def takes_extras(settings: "GoalPlan", model: str) -> bool:
-    """`headers` and `extra_body` are for the agent's server, not for a judge that is elsewhere."""
+    """Tell whether `headers` and `extra_body` go with this model's requests.
+
+    They are meant for the agent's server, and not for a judge that is elsewhere.
+    """
     if is_local(model) or is_local(settings.model):
         return is_local(settings.model)
     return _vendor(settings, model) is _vendor(settings, settings.model)
 
 
 def _vendor(settings: "GoalPlan", model: str) -> _Vendor:
-    """OpenAI, unless something points to Anthropic."""
+    """Choose whose environment variables apply: OpenAI's, unless a setting points to Anthropic."""
     if settings.base_url:
         _host(settings.base_url, "GoalPlan.base_url")
         named = "anthropic" in (settings.provider, recognise(settings.base_url))

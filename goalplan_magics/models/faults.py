@@ -1,4 +1,4 @@
-"""Turning whatever a request raised into its cause and a fix.
+"""Turn a failed request into an error that names its cause and a fix.
 
 A fix that can be run stands alone on the last line, so that it can be pasted as it is.
 """
@@ -48,7 +48,7 @@ _MOST_NAMES = 8
 
 
 def refusal_in(error: Exception) -> str | None:
-    """The server's message, if it refused the request because of its content."""
+    """Return the server's message if it refused the request's content, and else None."""
     status, words = getattr(error, "status_code", None), _all_words(error)
     if status == 402:  # a shorter reply may be within its means
         return words if affordable_tokens(words) else None
@@ -58,7 +58,7 @@ def refusal_in(error: Exception) -> str | None:
 def explain(
     error: Exception, endpoint: Endpoint, extra_body: Json, model_names: Callable[[], list[str]]
 ) -> ModelError:
-    """`model_names` asks the server for its list."""
+    """Make the error to show for `error`. `model_names` asks the server for its models."""
     import openai
 
     host, setting = endpoint.info.host, endpoint.url_setting
@@ -88,7 +88,7 @@ def explain(
 
 
 def _in_stream(error: Exception, cause: str, words: str) -> ModelError:
-    """A fault after the reply began, which the SDK never tries again."""
+    """Make the error for a fault after the reply began, which the SDK never retries."""
     if cause == "credit":
         return ModelUnavailable(f"{words}\n{_OUT_OF_CREDIT_ADVICE}")
     if cause == "moderation":
@@ -100,6 +100,7 @@ def _in_stream(error: Exception, cause: str, words: str) -> ModelError:
 
 
 def _is_page(error: Any) -> bool:
+    """Tell whether the server answered with an HTML page."""
     return "html" in error.response.headers.get("content-type", "")
 
 
@@ -130,7 +131,7 @@ def _give_key(endpoint: Endpoint) -> str:
 
 
 def proxy_variable(endpoint: Endpoint) -> str:
-    """The variable whose proxy this endpoint's requests pass through, if any."""
+    """Return the name of the variable whose proxy these requests pass through, if any."""
     url = urlsplit(endpoint.base_url)
     if endpoint.is_on_this_machine or urllib.request.proxy_bypass(url.hostname or ""):
         return ""
@@ -218,12 +219,13 @@ def _fix_for(cause: str, error: Any, endpoint: Endpoint, users_fields: list[str]
 
 
 def _all_words(error: Exception) -> str:
-    """The error's whole text, with the codes and field names that the user is not shown."""
+    """Return the error's whole text, with the codes and field names that the user is not shown."""
     body = getattr(error, "body", None)
     return " ".join([message_in(body) or str(error), *codes_in(body)])
 
 
 def _server_words(error: Exception, endpoint: Endpoint) -> str:
+    """Return the server's message as one line for the user, with no secret in it."""
     words = _without_secrets(message_in(getattr(error, "body", None)) or str(error), endpoint)
     if re.match(r"\s*<(!doctype|html)", words, re.IGNORECASE):
         title = re.search(r"<title>(.*?)</title>", words, re.IGNORECASE | re.DOTALL)
@@ -289,12 +291,14 @@ _WANTS_RESPONSES = re.compile(r"/responses|responses api|reasoning_effort", re.I
 
 
 def status_of(error: Exception) -> int | None:
+    """Return the HTTP status, or for an error inside a stream the one that its code means."""
     codes = codes_in(getattr(error, "body", None))
     found = (int(code) if code.isdecimal() else _STATUS_OF.get(code) for code in codes)
     return getattr(error, "status_code", None) or next(filter(None, found), None)
 
 
 def codes_in(body: Any) -> list[str]:
+    """Collect the codes, types and field names of an error's body, at any depth."""
     if not isinstance(body, dict):
         return []
     own = (body.get(name) for name in ("code", "error_code", "param", "type"))
@@ -304,7 +308,10 @@ def codes_in(body: Any) -> list[str]:
 
 
 def cause_of(status: int | None, words: str) -> str:
-    """The message outranks the status: a wrong key may be a 400, and an overflow a 500."""
+    """Classify an error, such as "rate", "key" or "overflow".
+
+    The message outranks the status: a wrong key may be a 400, and an overflow a 500.
+    """
     if status == 402 or _NO_CREDIT.search(words):
         return "credit"
     if status == 429:  # its message often mentions tokens, and is seldom about this request alone
@@ -328,7 +335,7 @@ def cause_of(status: int | None, words: str) -> str:
 
 
 def _can_never_pass(words: str) -> bool:
-    """Whether one request is more than a rate limit allows, so that waiting cannot help."""
+    """Tell whether one request is more than a rate limit allows, so that waiting cannot help."""
     if counts := _OVER_THE_LIMIT.search(words):
         return int(counts[2]) > int(counts[1])
     return "request too large" in words.lower()
@@ -339,7 +346,7 @@ def limits_tokens(words: str) -> bool:
 
 
 def asked_wait(error_body: str) -> float | None:
-    """The longest wait that it asks for, in seconds, from such as `1m30s` or `2 seconds`."""
+    """Return the longest wait that an error asks for, in seconds, as from `1m30s`."""
     waits = (
         sum(
             float(n) * _SECONDS[unit]
@@ -351,7 +358,7 @@ def asked_wait(error_body: str) -> float | None:
 
 
 def message_in(body: Any) -> str:
-    """The sentence in an error's body, with that of the provider behind a gateway."""
+    """Return the sentence in an error's body, with that of the provider behind a gateway."""
     if isinstance(body, list):  # Gemini wraps its errors in a list
         return "; ".join(map(message_in, body))
     if not isinstance(body, dict):

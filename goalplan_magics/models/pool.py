@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 
 
 class ModelPool:
+    """One scope's models, each made on first use."""
+
     def __init__(self, scope: str, kernel_id: str = "") -> None:
-        """`kernel_id` is given where the conversation can outlive a restart."""
+        """Make an empty pool. With `kernel_id`, an embedded server's cache outlives a restart."""
         self._kernel_id = kernel_id
         # A hash, so that the provider learns nothing of the scope's name.
         self._cache_key = "goalplan-" + hashlib.sha256(scope.encode()).hexdigest()[:16]
@@ -30,7 +32,7 @@ class ModelPool:
         return model
 
     def endpoint(self, settings: "GoalPlan", channel: Channel, listener: Listener) -> Endpoint:
-        """An embedded server has an address only once it runs, so this may start one."""
+        """Return a channel's endpoint. An embedded server is started, as only then it has one."""
         from .local.model import LocalModel
 
         model = self.model(settings, channel)
@@ -64,7 +66,7 @@ class ModelPool:
         return RemoteModel(endpoint, self._cache_key)
 
     def _stop_servers_but(self, wanted: set[object]) -> None:
-        """Each embedded server may hold gigabytes."""
+        """Stop the embedded servers that are no longer wanted, as each may hold gigabytes."""
         for key in [key for key in self._models if isinstance(key, tuple) and key not in wanted]:
             self._models.pop(key).close()
 

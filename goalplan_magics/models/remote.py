@@ -29,6 +29,8 @@ class _Refused(Exception):
 
 
 class RemoteModel:
+    """Sends requests to one endpoint, and rewrites them in ways that its server demands."""
+
     def __init__(self, endpoint: Endpoint, cache_key: str) -> None:
         self.endpoint = endpoint
         self.extra_body: Json = {}  # the user's, which may change between requests
@@ -56,6 +58,7 @@ class RemoteModel:
             raise
 
     def _adapted_reply(self, request: Request, listener: Listener) -> Reply:
+        """Send the request, trying adaptations for as long as the server refuses its form."""
         search = AdaptationSearch(request, list(self._last_accepted.values()), self._body)
         while True:
             try:
@@ -75,11 +78,11 @@ class RemoteModel:
         self._transport.close()
 
     def _learn(self, listener: Listener) -> bool:
-        """Asks a self-hosted server about its model. Returns whether it answered."""
+        """Ask a self-hosted server about its model, and return whether it answered."""
         return True
 
     def _own_fields(self, request: Request) -> Json:
-        """The fields that only this kind of server takes."""
+        """Return the fields of the body that only this kind of server takes."""
         return {}
 
     def _body(self, request: Request, trial: list[Adaptation]) -> Json:
@@ -106,7 +109,7 @@ class RemoteModel:
         return headers
 
     def _varied(self, body: Json) -> Json:
-        """Hosted models sample by default, and some refuse a temperature."""
+        """Raise a temperature of 0. Hosted models sample by default, and some refuse the field."""
         default = 0 if is_self_hosted(self.endpoint.info.provider) else None
         is_greedy = body.get("temperature", default) == 0
         return body | {"temperature": _VARIED_TEMPERATURE} if is_greedy else body
@@ -167,7 +170,10 @@ class RemoteModel:
 
     @contextmanager
     def _explained(self, listener: Listener) -> Iterator[None]:
-        """Wraps only the server's part, so that an error in the listener is not blamed on it."""
+        """Turn an error into its cause and fix.
+
+        It wraps only the server's part, so that an error in the listener is not blamed on it.
+        """
         try:
             yield
         except GoalPlanError:
@@ -185,7 +191,10 @@ class RemoteModel:
 
 
 def _reached_a_limit(usage: Usage, body: Json, info: ModelInfo) -> bool:
-    """On the Responses API, llama.cpp and Ollama call a reply complete however it ended."""
+    """Tell from the counts whether a reply was cut off.
+
+    On the Responses API, llama.cpp and Ollama call a reply complete however it ended.
+    """
     if info.api != "responses" or not usage.output_tokens:
         return False
     room = (info.context_window or 0) - (usage.prompt_tokens or 0)
@@ -193,7 +202,7 @@ def _reached_a_limit(usage: Usage, body: Json, info: ModelInfo) -> bool:
 
 
 def _merged(body: Json, extra: Json) -> Json:
-    """Objects merge, and None takes one of our fields out."""
+    """Lay `extra` over `body`. Objects merge, and None takes a field out."""
     merged = dict(body)
     for name, value in extra.items():
         if value is None:
@@ -206,7 +215,7 @@ def _merged(body: Json, extra: Json) -> Json:
 
 
 def listed_models(listing: Json) -> list[Json]:
-    """The entries of an answer to `GET /models`."""
+    """Return the entries of an answer to `GET /models`. An answer of another shape has none."""
     entries = listing.get("data")
     if not isinstance(entries, list):
         return []
@@ -214,13 +223,13 @@ def listed_models(listing: Json) -> list[Json]:
 
 
 def model_names(listing: Json) -> list[str]:
-    """Those that are plain enough to go into a line that the user will run."""
+    """Return the listed names that are plain enough to go into a line that the user will run."""
     names = (entry["id"] for entry in listed_models(listing))
     return [name for name in names if re.fullmatch(r"[\w.:/@+~-]{1,120}", name)]
 
 
 def listed_model(listing: Json, name: str) -> Json:
-    """llama.cpp with one model loaded serves it under any name."""
+    """Find a model's entry. llama.cpp with one model loaded serves it under any name."""
     entries = listed_models(listing)
     if len(entries) == 1:
         return entries[0]

@@ -1,7 +1,4 @@
-"""A llama.cpp server, or one on a port that llama.cpp, vLLM and gateways all use.
-
-Its list of models says which program it is, and how large the model is.
-"""
+"""Models on the user's own servers, which can be asked about the model that they run."""
 
 import re
 from dataclasses import replace
@@ -21,6 +18,12 @@ _NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
 
 
 class OwnServerModel(RemoteModel):
+    """A model on llama.cpp, or on a port that llama.cpp, vLLM and gateways all use.
+
+    The server's list of models says which program it is, and how large the model is. With `slots`,
+    the server is ours alone, and each channel keeps to one of its slots.
+    """
+
     def __init__(
         self,
         endpoint: Endpoint,
@@ -29,7 +32,6 @@ class OwnServerModel(RemoteModel):
         *,
         slots: bool = False,
     ) -> None:
-        """With `slots`, the server is ours alone, and each channel keeps to one of its slots."""
         super().__init__(endpoint, cache_key)
         self._converted, self._slots = converted, slots
 
@@ -60,6 +62,12 @@ _SAMPLING = {"temperature": 0.8, "top_p": 0.9}  # Ollama's own, where a model se
 
 
 class OllamaModel(RemoteModel):
+    """A model on Ollama, whose native API we ask because its compatible APIs fail silently.
+
+    They accept an image that the model cannot see, drop old messages that do not fit the window,
+    and sample at temperature 1 whatever the model's own is.
+    """
+
     def __init__(self, endpoint: Endpoint, cache_key: str) -> None:
         super().__init__(endpoint, cache_key)
         self._root = endpoint.base_url.rstrip("/").removesuffix("/v1")

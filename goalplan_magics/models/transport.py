@@ -1,4 +1,4 @@
-"""The SDK, on a thread of its own.
+"""Send requests through the OpenAI SDK, on a thread of its own.
 
 Cancelling a task there ends a request in any phase: connecting, silent, streaming or waiting to
 retry. The caller's thread only reads a queue, so it is always free to notice a Stop.
@@ -38,13 +38,13 @@ class _RetryWait(str):
 
 
 def _proxy_settings() -> list[str | None]:
-    """A client reads these once, and a user who corrects one expects the next request to work."""
+    """Read the proxy variables. A client reads them once, so a change needs a new client."""
     names = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE")
     return [os.environ.get(spelling) for name in names for spelling in (name, name.lower())]
 
 
 async def _advise_on_retry(response: Any) -> None:
-    """Puts what an error's body says into the headers by which the SDK decides on a retry."""
+    """Put what an error's body says into the headers by which the SDK decides on a retry."""
     if response.status_code < 500 and response.status_code != 429:
         return
     await response.aread()
@@ -55,9 +55,10 @@ async def _advise_on_retry(response: Any) -> None:
 
 
 class _RawBytes:
-    """The SDK ends a stream in the same way at `[DONE]` as where its bytes run out.
+    """Watches a response's bytes, to see the closing `[DONE]` and to limit an event's size.
 
-    It also holds an event of any length in memory, so the limit on that is here.
+    The SDK ends a stream in the same way at `[DONE]` as where its bytes run out, and it holds an
+    event of any length in memory.
     """
 
     def __init__(self, response: Any) -> None:
@@ -90,6 +91,8 @@ class _RawBytes:
 
 
 class Transport:
+    """The connection to one endpoint."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.sent_at = 0.0  # of the latest request, so that loading the SDK is not timed with it
         self._endpoint = endpoint
@@ -128,7 +131,7 @@ class Transport:
             request.cancel()
 
     def ask(self, url: str, body: Json | None, listener: Listener) -> Json:
-        """An optional request, with no retry. Empty if no JSON object comes back."""
+        """Make an optional request, with no retry. Return {} if no JSON object comes back."""
         question = asyncio.run_coroutine_threadsafe(self._ask(url, body), self._loop)
         try:
             while True:
@@ -204,7 +207,7 @@ class Transport:
             inbox.put(_END)
 
     def _options(self, headers: Json) -> "openai.RequestOptions":
-        """One request's headers, less those that the user's own replace."""
+        """Return one request's headers, less those that the user's own replace."""
         import openai
 
         users = {name.lower() for name, _ in self._endpoint.headers}
@@ -276,7 +279,11 @@ if TYPE_CHECKING:
 
 
 def announcing_client(announce: Callable[[str], None], **options: Any) -> "openai.AsyncOpenAI":
-    """`announce` gets the message that follows the server's name."""
+    """Make an SDK client that calls `announce` with a message before each retry.
+
+    This is the only use of the SDK's private `_sleep_for_retry`, for versions with no `on_retry`,
+    such as Colab's. Without it they still try again, and say nothing.
+    """
     import openai
 
     def tell(status: int | None, timed_out: bool, attempt: int, most: int, delay: float) -> None:

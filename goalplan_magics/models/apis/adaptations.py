@@ -23,6 +23,8 @@ _ABOUT_FORM = "messages|input|content|valid|support|unexpected|unknown|param|fie
 
 @dataclass(frozen=True)
 class Adaptation:
+    """One rewrite of a request, and the refusals that call for it."""
+
     subject: str  # completes "the server refuses ..."
     words: str  # a pattern for the refusals that name it
     message: Callable[[Message], Message] = lambda message: message
@@ -43,7 +45,11 @@ def _optional_field(name: str, *other_names: str) -> Adaptation:
 
 
 def _sampling_values(sent: Json) -> list[Adaptation]:
-    """Reasoning models take none of these. Another value is tried, as one may be out of range."""
+    """Return an adaptation that leaves out each sampling value that was sent.
+
+    Reasoning models take none. A different value is still sent later, as this one may only be out
+    of range.
+    """
 
     def left_out(name: str) -> Adaptation:
         return Adaptation(
@@ -56,6 +62,7 @@ def _sampling_values(sent: Json) -> list[Adaptation]:
 
 
 def _each(name: str, change: Callable[[Json], Json]) -> Callable[[Json], Json]:
+    """Return a rewrite that applies `change` to each item of the body's list `name`."""
     return lambda body: body | {name: list(map(change, body[name]))} if name in body else body
 
 
@@ -113,9 +120,10 @@ def _smaller_limit(body: Json) -> Json:
 
 
 def _reasoning_so_far(request: Request) -> Adaptation:
-    """Signed reasoning is valid only for one API key and one history, so either can void it.
+    """Return an adaptation that leaves out the reasoning of the replies so far.
 
-    Later replies are signed anew, so theirs is still sent.
+    Signed reasoning is valid only for one API key and one history. Later replies are signed anew,
+    so theirs is still sent.
     """
     stale = {id(message.native): message.native for message in request.messages}
     return Adaptation(
@@ -126,7 +134,7 @@ def _reasoning_so_far(request: Request) -> Adaptation:
 
 
 def affordable_tokens(refusal: str) -> int:
-    """As OpenRouter states it. 0 if that is too few for any reply."""
+    """Read how many tokens OpenRouter says the balance covers, or 0 if too few for a reply."""
     found = re.search(r"can only afford (\d+)", refusal)
     return int(found[1]) if found and int(found[1]) >= _LEAST_REPLY_TOKENS else 0
 
@@ -216,7 +224,10 @@ _ADAPTATIONS = (
 
 
 class AdaptationSearch:
-    """Finds the adaptations with which a server accepts one request."""
+    """Finds the adaptations with which a server accepts one request.
+
+    `accepted` are earlier requests that went through, so nothing in them is suspect.
+    """
 
     def __init__(
         self,
@@ -224,7 +235,6 @@ class AdaptationSearch:
         accepted: list[Request],
         build: Callable[[Request, list[Adaptation]], Json],
     ) -> None:
-        """`accepted` are earlier requests that went through, so nothing in them is suspect."""
         self._request, self._accepted, self._build = request, accepted, build
         self._named: list[Adaptation] = []
         self._guess: list[Adaptation] = []

@@ -1,4 +1,4 @@
-"""Chat Completions on the wire."""
+"""Build Chat Completions requests, and assemble their streamed replies."""
 
 import json
 from dataclasses import dataclass, field
@@ -86,7 +86,7 @@ def _call_to_wire(call: ToolCall, extra_content: Json | None) -> Json:
 
 
 def _text_of(content: str | Json | list[str | Json] | None) -> str:
-    """Mistral and some gateways send parts, of which those that hold thinking are not the reply."""
+    """Return the text of a delta. Mistral and some gateways send parts, some of them thinking."""
     if isinstance(content, list):
         return "".join(map(_text_of, content))
     if isinstance(content, dict):
@@ -170,7 +170,10 @@ class ChatAssembler:
         self.size.add(call.arguments[-1] or " ")
 
     def _call_for(self, part: Json) -> _PartialCall:
-        """By index, else by id, else the latest. Some servers give every call index 0."""
+        """Find a delta's call by index, else by id, else take the latest.
+
+        Some servers give every call index 0.
+        """
         index, call_id = part.get("index"), part.get("id")
         for call in reversed(self._calls):
             if index in (None, call.index) and (not call_id or call.id in ("", call_id)):

@@ -1,4 +1,4 @@
-"""Anthropic's Messages API on the wire."""
+"""Build requests for Anthropic's Messages API, and assemble their streamed replies."""
 
 import json
 import re
@@ -35,9 +35,10 @@ _DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
 
 
 def build_body(request: Request, info: ModelInfo) -> Json:
-    """The system prompt has a mark of its own, so that a new conversation reads it from cache.
+    """Build a request with two cache marks.
 
-    The mark on the body stands for its last block, and so moves along with the conversation.
+    The system prompt has one, so that a new conversation reads it from cache. The one on the body
+    stands for its last block, and so moves along with the conversation.
     """
     system = [b for m in request.messages if m.role == "system" for b in _text(m.content)]
     body: Json = {
@@ -60,7 +61,7 @@ def build_body(request: Request, info: ModelInfo) -> Json:
 
 
 def beta_header(body: Json) -> dict[str, str]:
-    """The betas that this body needs, so that a field which is left out takes its beta along."""
+    """Name the betas that this body needs, so that a dropped field takes its beta along."""
     thinking, betas = body.get("thinking") or {}, []
     if thinking.get("display") == "updates":
         betas.append("thinking-display-updates-2026-08-18")
@@ -70,7 +71,7 @@ def beta_header(body: Json) -> dict[str, str]:
 
 
 def _thinking(info: ModelInfo) -> Json:
-    """Only for Anthropic itself, as a gateway may not pass on the header that these need."""
+    """Return the `thinking` field, for Anthropic itself: a gateway may drop its beta header."""
     traits, fields = traits_of(info.name), Json()
     if traits.notes_in_thinking:
         fields["display"] = "updates"
@@ -80,6 +81,7 @@ def _thinking(info: ModelInfo) -> Json:
 
 
 def marked(blocks: list[Json]) -> list[Json]:
+    """Return the blocks with a cache mark on the last."""
     return [*blocks[:-1], blocks[-1] | CACHE_MARK]
 
 
@@ -89,7 +91,7 @@ def _reply_tokens(info: ModelInfo) -> int:
 
 
 def _turns(messages: list[Message], info: ModelInfo) -> list[Json]:
-    """All results of one reply share a user turn."""
+    """Group messages into alternating turns. All results of one reply share a user turn."""
     ids, turns, last_reply = _CallIds(), list[Json](), 0
     for role, group in groupby(messages, lambda m: m.role if m.role == "assistant" else "user"):
         blocks = []
@@ -104,7 +106,7 @@ def _turns(messages: list[Message], info: ModelInfo) -> list[Json]:
 
 
 class _CallIds:
-    """Another server's ids may repeat, or hold characters that this API refuses."""
+    """Renames call ids from other servers, which may repeat or hold refused characters."""
 
     def __init__(self) -> None:
         self.latest: dict[str, str] = {}

@@ -1,4 +1,7 @@
-"""The Responses API on the wire. Nothing is stored at the provider, so items are replayed."""
+"""Build Responses API requests, and assemble their streamed replies.
+
+Nothing is stored at the provider, so each request carries all earlier items.
+"""
 
 import json
 from dataclasses import replace
@@ -128,7 +131,7 @@ def _is_commentary(item: Json) -> bool:
 
 
 def _answer_in(items: list[Json]) -> str:
-    """The reply's text. Commentary counts only where no answer follows, as beside a tool call."""
+    """Return the reply's text. Commentary counts only where no answer follows it."""
     messages = [item for item in items if item["type"] == "message"]
     answers = [message for message in messages if not _is_commentary(message)]
     return _text_of(answers) or _text_of(messages)
@@ -143,7 +146,10 @@ def _text_of(messages: list[Json]) -> str:
 
 
 def _replayable(items: list[Json]) -> list[Json]:
-    """A reasoning item is sent back only if encrypted, with a summary and the item after it."""
+    """Keep the items that can be sent back.
+
+    A reasoning item must be encrypted, have a summary, and be followed by another item.
+    """
     kept: list[Json] = []
     for item in items:
         if item["type"] != "reasoning":

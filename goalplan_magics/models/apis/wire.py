@@ -1,4 +1,4 @@
-"""What the APIs share: the parts of a streamed reply, and how they become a message."""
+"""What the three APIs share: assembling a streamed reply, reading its counts, hiding thinking."""
 
 import json
 import math
@@ -37,10 +37,9 @@ CUT_ENDINGS = ("length", "model_length", "max_tokens", "max_output_tokens", "mod
 
 
 class StreamError(Exception):
-    """The stream reported a failure."""
+    """The stream reported a failure. `body` is the server's own error, as in the SDK's errors."""
 
     def __init__(self, words: str, body: object = None) -> None:
-        """`body` is the server's own error, as the SDK's errors have it."""
         super().__init__(words)
         self.body = body
 
@@ -59,12 +58,17 @@ def require_whole(finish_reason: str) -> None:
 
 
 def is_failure(finish_reason: str) -> bool:
-    """Gemini writes `function_call_filter: MALFORMED_FUNCTION_CALL`."""
+    """Tell whether a finish reason reports a failure, in any of its words.
+
+    Gemini writes `function_call_filter: MALFORMED_FUNCTION_CALL`.
+    """
     return any(part.startswith(_FAILED_ENDINGS) for part in finish_reason.split())
 
 
 @dataclass(frozen=True)
 class Assembled:
+    """A whole reply, put together from its stream."""
+
     message: Message
     usage: Usage
     cut: bool
@@ -75,6 +79,8 @@ class Assembled:
 
 @dataclass
 class ReplySize:
+    """Counts a reply's bytes as they arrive, and raises once they pass the limit."""
+
     total: int = 0
 
     def add(self, text: str) -> None:
@@ -87,6 +93,8 @@ class ReplySize:
 
 
 class Assembler(Protocol):
+    """Builds a reply from the events of its stream."""
+
     size: ReplySize
 
     def feed(self, event: Json) -> str:
@@ -106,7 +114,7 @@ class Api(Protocol):
 
 
 def images_after_results(messages: tuple[Message, ...]) -> Iterator[Message]:
-    """Where a result holds only text, its images follow the last result, as the user's."""
+    """Move tool results' images to a user message, for an API whose results hold only text."""
     if not any(map(attrgetter("images"), messages)):  # fast, as this runs for every request
         yield from messages
         return
@@ -126,6 +134,7 @@ def data_url(image: Image) -> str:
 
 
 def tool_call(call_id: str, name: str, arguments: str) -> ToolCall:
+    """Make a call. Arguments that are no JSON object are kept apart, as malformed."""
     try:
         is_object = isinstance(json.loads(arguments), dict)
     except (ValueError, RecursionError):
@@ -139,7 +148,7 @@ def tool_call(call_id: str, name: str, arguments: str) -> ToolCall:
 
 
 def overlay(known: Mapping[str, Any], later: object) -> dict[str, Any]:
-    """Counts in a stream are running totals, so a later null or 0 does not overwrite one."""
+    """Merge later counts into known ones. They are running totals, so a 0 overwrites none."""
     merged = dict(known)
     for name, value in later.items() if isinstance(later, Mapping) else ():
         if isinstance(value, Mapping):
@@ -150,7 +159,10 @@ def overlay(known: Mapping[str, Any], later: object) -> dict[str, Any]:
 
 
 def read_usage(usage: Mapping[str, Any] | None, timings: Mapping[str, Any] | None = None) -> Usage:
-    """`timings` holds llama.cpp's own counts."""
+    """Read token counts and cost, under any name that a server gives them.
+
+    `timings` holds llama.cpp's own counts.
+    """
     usage, timings = usage or {}, timings or {}
     details = _part(usage, "prompt_tokens_details") or _part(usage, "input_tokens_details")
     prompt = _prompt_tokens(usage, timings)
@@ -182,7 +194,7 @@ def read_usage(usage: Mapping[str, Any] | None, timings: Mapping[str, Any] | Non
 
 
 class FalseZeroFilter:
-    """Older Ollama reports 0 cached tokens on the Responses API, when it has not counted them."""
+    """Turns the 0 cached tokens that an older Ollama reports on Responses into "not known"."""
 
     def __init__(self) -> None:
         self._counts = False
@@ -236,7 +248,11 @@ _QUOTED = re.compile(rf"""(?<!``)(["'`]){_CLOSE}\1""")
 
 
 class ThinkingFilter:
-    """Feed it chunks and it returns the visible part of each, wherever they split a tag."""
+    """Hides the `<think>` block at the start of a streamed reply. The history keeps it.
+
+    `feed` returns the visible part of each chunk, wherever chunks split a tag. `opened` is for chat
+    templates that write the opening tag themselves.
+    """
 
     def __init__(self, *, opened: bool = False) -> None:
         self._held = ""
@@ -268,7 +284,10 @@ def starts_with_thinking(text: str) -> bool:
 
 
 def _end_of_untagged_thinking(text: str) -> int:
-    """0 if there is none. A tag in quotes or in code does not count."""
+    """Return where thinking that has only a closing tag ends, or 0 if there is none.
+
+    A tag in quotes or in code does not count.
+    """
     if _CLOSE not in text or text.lstrip().startswith(_OPEN):
         return 0
     position, in_code = 0, False

@@ -1,4 +1,4 @@
-"""The models that `local`, `local:medium`, `local:small` and `local:tiny` stand for."""
+"""The models that `local` and `local:NAME` stand for, and the grammars that they are held to."""
 
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -56,12 +56,12 @@ CHOICES = f"local, {MEDIUM.setting}, {SMALL.setting}, {TINY.setting} or local:PA
 
 
 def own_file(model: str) -> Path:
-    """The file of `local:PATH.gguf`."""
+    """Return the file that `local:PATH.gguf` names."""
     return Path(model.removeprefix("local:")).expanduser()
 
 
 def require_choice(model: str) -> None:
-    """Refuses a `local:` name that is neither one of ours nor a file."""
+    """Refuse a `local:` name that is neither one of ours nor a file."""
     names = ["local", *(each.setting for each in CONVERTED)]
     if model in names or own_file(model).is_file():
         return
@@ -75,6 +75,10 @@ def require_choice(model: str) -> None:
 def converted_named(name: str) -> Converted | None:
     return next((model for model in CONVERTED if model.name == name), None)
 
+
+# Left free, the converted models answer a request for a plan with code, and ramble to the length
+# limit. A grammar holds them to the form of a reply. It acts only on sampling, so the prompt and
+# its cache are the same with or without one.
 
 _LONGEST_REPLY = 800  # tokens; a greedy model that repeats itself would fill its window
 
@@ -123,6 +127,7 @@ _GRAMMARS: dict[Converted, dict[Purpose, str]] = {
 
 
 def converted_fields(model: Converted, request: Request) -> Json:
+    """Return a converted model's sampling fields: greedy, with a length limit and a grammar."""
     grammar = None if request.tools else _GRAMMARS[model].get(request.purpose)
     if grammar and request.step:
         grammar = _for_steps(request.step)
@@ -133,7 +138,7 @@ def converted_fields(model: Converted, request: Request) -> Json:
 
 
 def _for_steps(due: StepDue) -> str:
-    """The code for the next step, or after the last one a closing sentence."""
+    """Return a grammar for the next step's code, or after the last step a closing sentence."""
     reply = rf'"```python\n# step {due.number}\n" code | stop' if due.number else "words"
     if due.has_raised:
         reply += rf' | "Step {due.number}: failed\n" words'

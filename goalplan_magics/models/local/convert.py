@@ -67,7 +67,7 @@ def _add_tokenizer(out: gguf.GGUFWriter, config: Json, tokenizer: Json, pre_toke
 
 
 def _interleave_rotary_rows(weight: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
-    """The hub stores each head's rotary pairs as two halves; llama.cpp wants them adjacent."""
+    """Make each head's rotary pairs adjacent, as llama.cpp wants. The hub stores two halves."""
     rows = np.arange(len(weight)).reshape(heads, 2, -1).transpose(0, 2, 1).ravel()
     return weight[rows]
 

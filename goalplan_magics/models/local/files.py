@@ -35,6 +35,7 @@ class _HubRefused(GoalPlanError):
 
 
 def obtain(model: str, home: Path, report: Report) -> ModelFile:
+    """Return the file of a `local` model, downloading and converting it if need be."""
     if model == "local":
         return _best_available(home, report)
     if chosen := next((each for each in CONVERTED if each.setting == model), None):
@@ -44,6 +45,7 @@ def obtain(model: str, home: Path, report: Report) -> ModelFile:
 
 
 def _best_available(home: Path, report: Report) -> ModelFile:
+    """Return the laptop model, or the strongest smaller one that the hub will give us."""
     try:
         return ModelFile(_download(LAPTOP_REPO, LAPTOP_FILE, report), Path(LAPTOP_FILE).stem)
     except _HubRefused as refusal:

@@ -27,8 +27,9 @@ EMBEDDED_HOST = "this machine"
 
 
 class LocalModel:
+    """A model on the embedded server. With `kernel_id`, its cache is saved for a restart."""
+
     def __init__(self, model: str, tools: str, home: str, window: int, kernel_id: str = "") -> None:
-        """With `kernel_id`, the cache is saved for that kernel's next start."""
         self._start = partial(ServerProcess, model, home, window, kernel_id)
         self._discard_saved = partial(discard, Path(home), kernel_id)
         self._tools = tools
@@ -48,11 +49,12 @@ class LocalModel:
             process.stop(saves=saves)
 
     def empty_cache(self) -> None:
-        """The server starts again with the next request."""
+        """Stop the server and drop its saved cache. It starts again with the next request."""
         self.close(saves=False)
         self._discard_saved()
 
     def client(self, listener: Listener) -> RemoteModel:
+        """Return the client of the running server, and start one if there is none."""
         if self._running and not self._running[0].alive:
             listener.notice("The embedded server had stopped. It starts again, with a cold cache.")
             self.close()
@@ -104,6 +106,8 @@ def require_local_extra() -> None:
 
 
 class ServerProcess:
+    """The kernel's handle on the server's process."""
+
     def __init__(self, model: str, home: str, window: int, kernel_id: str) -> None:
         require_local_extra()
         order = json.dumps({"model": model, "home": home, "window": window, "kernel": kernel_id})
@@ -149,7 +153,7 @@ class ServerProcess:
         return self._ready
 
     def stop(self, *, saves: bool = True) -> None:
-        """A server that has been used exits by itself, once it has saved its cache."""
+        """End the server. One that has been used exits by itself, once it has saved its cache."""
         assert self._process.stdin
         if self._ready is None or not saves:
             self._process.kill()

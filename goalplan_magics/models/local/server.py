@@ -1,4 +1,4 @@
-"""Starting llama.cpp's own HTTP server in this process."""
+"""The embedded server's process: it runs llama.cpp, and saves its cache as it ends."""
 
 import hashlib
 import json
@@ -34,7 +34,7 @@ class RunningServer:
 
     @property
     def window(self) -> int:
-        """Tokens in a slot. llama.cpp cuts them to what the model was trained for."""
+        """The tokens in a slot. llama.cpp cuts them to what the model was trained for."""
         return int(self.ask("/props")["default_generation_settings"]["n_ctx"])
 
     def ask(self, path: str, body: dict[str, Any] | None = None) -> Any:
@@ -57,6 +57,7 @@ def start_server(
     slots_folder: Path | None = None,
     tuned: bool = True,
 ) -> RunningServer:
+    """Start llama.cpp's HTTP server in this process. `shared` sets it up for a class."""
     import xllamacpp
 
     params = xllamacpp.CommonParams()
@@ -92,7 +93,12 @@ _WRITING_SECONDS = 15  # an unfinished file that is untouched for longer has los
 
 
 class SavedSlots:
-    """Errors here are ignored: they cost only a cold cache, which the ledger shows."""
+    """The server's cache on disk, from the end of a kernel to its next start.
+
+    A slot holds its conversation's tokens, so its file is as private as the journal. It takes up to
+    200 kB a token, so it is written only as the server ends. Errors are ignored: they cost only a
+    cold cache, which the ledger shows.
+    """
 
     def __init__(self, home: Path, kernel_id: str, model: ModelFile, count: int) -> None:
         self.folder = home / _FOLDER
@@ -126,6 +132,7 @@ class SavedSlots:
 
 
 def discard(home: Path, kernel_id: str) -> None:
+    """Delete the cache that was saved for a kernel."""
     for file in (home / _FOLDER).glob(f"{_digest(kernel_id)}-*"):
         file.unlink(missing_ok=True)
 
@@ -172,6 +179,7 @@ def _exit_with_parent(last_tasks: list[Callable[[], None]]) -> None:
 
 
 def main() -> None:
+    """Serve until standard input closes, and report progress in lines of JSON."""
     order, last_tasks = json.loads(sys.argv[1]), list[Callable[[], None]]()
     watcher = threading.Thread(target=_exit_with_parent, args=[last_tasks], daemon=True)
     watcher.start()

@@ -21,7 +21,7 @@ KEY_VARIABLE = "GOALPLAN_CLASS_KEY"
 
 
 def serve(model: str, host: str, port: int, slots: int, window: int) -> None:
-    """Runs until it is interrupted."""
+    """Serve a model and print how to connect to it, until interrupted."""
     require_local_extra()
     chosen = os.environ.get(KEY_VARIABLE, "").strip()
     # A shorter key would not be masked in outputs and journals.
@@ -49,7 +49,10 @@ def serve(model: str, host: str, port: int, slots: int, window: int) -> None:
 
 
 def _free_address(host: str, port: int) -> str:
-    """Fails before any download. llama.cpp itself would share a port with another llama.cpp."""
+    """Check that the port is free, before any download, and return the address to listen on.
+
+    llama.cpp itself would share a port with another llama.cpp.
+    """
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         socket.create_server((str(address[0]), port), family=family).close()
