@@ -1,4 +1,4 @@
-/** Inserting and running cells. */
+/** Finding, inserting and running cells. */
 
 import { type Cell, CodeCell } from '@jupyterlab/cells';
 import type { NotebookPanel } from '@jupyterlab/notebook';
@@ -14,13 +14,17 @@ export function findCell(panel: NotebookPanel, id: string): CodeCell | undefined
   return cell instanceof CodeCell ? cell : undefined;
 }
 
+export function cellAround(panel: NotebookPanel, node: Node): Cell | undefined {
+  return panel.content.widgets.find((cell) => cell.node.contains(node));
+}
+
 export function insertCode(panel: NotebookPanel, index: number, source: string): CodeCell {
   const cell = { cell_type: 'code', source, metadata: { trusted: true } };
   panel.context.model.sharedModel.insertCell(index, cell);
   return panel.content.widgets[index] as CodeCell;
 }
 
-/** Also takes the keyboard focus, which a clicked button loses when it goes. */
+/** Select a cell, scroll to it, and give it the keyboard focus. */
 export async function reveal(panel: NotebookPanel, cell: Cell): Promise<void> {
   panel.content.mode = 'command';
   panel.content.deselectAll();
@@ -39,11 +43,15 @@ export async function run(panel: NotebookPanel, cell: CodeCell, metadata = {}): 
   await finished.catch(() => undefined); // a restart cancels it
 }
 
+/** Run `source` in a new cell, under the lowest of the cells with these ids. */
 export async function runBelow(panel: NotebookPanel, ids: string[], source: string): Promise<void> {
   await run(panel, insertCode(panel, lowest(panel, ids) + 1, source));
 }
 
-/** The kernel checks the ticket as the cell starts, as a queued cell may replace the plan. */
+/**
+ * Run the pending plan in a `%go` cell. The kernel checks the ticket as that cell starts, since a
+ * queued cell may replace the plan first.
+ */
 export async function approve(panel: NotebookPanel, planCell: Cell, status: Status): Promise<void> {
   const go = goCell(panel, planCell, status);
   if (go.model.executionState !== 'running') {
@@ -51,20 +59,21 @@ export async function approve(panel: NotebookPanel, planCell: Cell, status: Stat
   }
 }
 
-/** Without the magics, the cell would run as the plain Python that it is. */
-export async function askAgain(
+/** Run a cell as if its magic had these flags. Without the magics, it would run as plain Python. */
+export async function runAgain(
   panel: NotebookPanel,
   cell: Cell,
   status: Status | null,
+  flags = '',
 ): Promise<void> {
   if (!(cell instanceof CodeCell) || cell.model.executionState === 'running') {
     return;
   }
   loadMagics(panel, status);
-  await run(panel, cell, { goalplan_flags: 'fresh' });
+  await run(panel, cell, { goalplan_flags: flags });
 }
 
-/** A kernel that has sent no status may not have them. */
+/** Load the magics, unless the kernel has sent a status and so has them. */
 export function loadMagics(panel: NotebookPanel, status: Status | null): void {
   if (!status) {
     const load = { code: '%load_ext goalplan_magics', silent: true, store_history: false };
@@ -72,7 +81,7 @@ export function loadMagics(panel: NotebookPanel, status: Status | null): void {
   }
 }
 
-/** A plan that stopped goes on in its last cell, or below the cells that have run since. */
+/** Find or insert the `%go` cell. A stopped plan goes on in its last cell, or below later work. */
 function goCell(panel: NotebookPanel, planCell: Cell, { planId, planCells }: Status): CodeCell {
   const cells = panel.content.widgets;
   const last = lowest(panel, [planCell.model.id, ...planCells]);
@@ -88,7 +97,7 @@ function goCell(panel: NotebookPanel, planCell: Cell, { planId, planCells }: Sta
   return insertCode(panel, last + 1, '%go');
 }
 
-/** Whether it is the cell of the plan that this code was kept for, and that plan stands. */
+/** Tell whether a cell holds the plan that this code was kept for, and it was not rejected. */
 function holds(cell: Cell, code: KeptOutline): boolean {
   const kept = readKept(cell.model.sharedModel.getSource());
   return (
@@ -96,6 +105,7 @@ function holds(cell: Cell, code: KeptOutline): boolean {
   );
 }
 
+/** Return the index of the lowest cell with one of these ids, or else of the last cell. */
 function lowest(panel: NotebookPanel, ids: string[]): number {
   const cells = panel.content.widgets;
   const index = cells.findLastIndex(({ model }) => ids.includes(model.id));

@@ -1,9 +1,12 @@
+/** Our entries in the command palette, which shortcuts and the status bar also call. */
+
 import type { JupyterFrontEnd } from '@jupyterlab/application';
 import type { ICommandPalette } from '@jupyterlab/apputils';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 
 import { approve, insertCode, reveal, run } from './cells';
 import { readKept } from './kept';
+import { focusControls } from './keyboard';
 import type { KernelLink } from './link';
 import { cellShowingPlan } from './outputs';
 import { keepAsCells } from './plain';
@@ -38,8 +41,8 @@ const COMMANDS: Record<string, Command> = {
   },
   'goalplan:card': {
     label: "Go to the Cell's Buttons",
-    isEnabled: ({ panel }) => !!firstControl(panel),
-    execute: async ({ panel }) => firstControl(panel)?.focus(),
+    isEnabled: () => true,
+    execute: ({ panel }) => focusControls(panel),
   },
   'goalplan:question': {
     label: 'Show the Open Question',
@@ -75,6 +78,7 @@ export function addCommands(
   }
 }
 
+/** Start a `%plan` cell for the user to finish, under `%load_ext` if the notebook has none. */
 async function startPlan({ panel, status }: KernelLink): Promise<void> {
   const notebook = panel.content;
   const sources = notebook.widgets.map((cell) => cell.model.sharedModel.getSource());
@@ -90,7 +94,7 @@ async function startPlan({ panel, status }: KernelLink): Promise<void> {
   cell.editor?.setCursorPosition({ line: 0, column: '%plan '.length });
 }
 
-/** A plan that no cell shows, as after a restart, is shown and not run. */
+/** Approve the pending plan. One that no cell shows, as after a restart, is shown and not run. */
 async function go({ panel, status }: KernelLink): Promise<void> {
   const planCell = status && cellShowingPlan(panel, status.ticket);
   if (planCell) {
@@ -98,14 +102,6 @@ async function go({ panel, status }: KernelLink): Promise<void> {
   } else {
     await run(panel, insertCode(panel, panel.content.activeCellIndex + 1, '%plan'));
   }
-}
-
-/** Tab would enter the cell's editor, and there it indents. */
-function firstControl(panel: NotebookPanel): HTMLElement | undefined {
-  const outputs = panel.content.activeCell?.node.querySelector('.jp-OutputArea');
-  const ours = ':is(.gp-controls, gp-edits) :is(button, input, textarea)';
-  const controls = outputs?.querySelectorAll<HTMLElement>(ours) ?? [];
-  return [...controls].find((control) => control.offsetParent && !control.closest('.gp-share'));
 }
 
 function findQuestion(panel: NotebookPanel, selector: string) {
@@ -118,7 +114,7 @@ function findQuestion(panel: NotebookPanel, selector: string) {
   return undefined;
 }
 
-/** A question that is out of sight is scrolled to, and the next press answers it. */
+/** Press Allow. If it is out of sight, only scroll to it, so that no code runs unseen. */
 async function allow(panel: NotebookPanel): Promise<void> {
   const question = findQuestion(panel, 'button.gp-allow');
   if (!question) {

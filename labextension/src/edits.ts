@@ -3,9 +3,8 @@
 import { type Cell, MarkdownCell } from '@jupyterlab/cells';
 import { NotebookActions } from '@jupyterlab/notebook';
 
-import { evaluate } from './evaluate';
 import type { KernelLink } from './link';
-import { CELLS_TO_RUN_MODULE, type CellEdit, type Proposal } from './protocol';
+import { CELLS_TO_RUN_MODULE, type CellEdit, evaluate, type Proposal } from './protocol';
 
 export type EditState = 'open' | 'accepted' | 'rejected' | 'changed' | 'gone' | 'unfit';
 
@@ -18,13 +17,13 @@ export interface CellToRun {
   isTicked: boolean;
 }
 
-/** The kernel of an earlier release gives only ids. */
+/** A cell that the kernel says to run. The kernel of an earlier release gives only its id. */
 type Chosen = string | Pick<CellToRun, 'id' | 'effect' | 'isTicked'>;
 
 const REJECTED = 'goalplan_rejected';
 const NOT_CHECKED = 'What it does outside the kernel is not checked';
 
-/** Each state is read from the notebook, so it is right after an undo or a reload too. */
+/** One proposal's edits. Each state is read from the notebook, so an undo or a reload keeps it true. */
 export class Edits {
   constructor(
     private readonly link: KernelLink,
@@ -75,7 +74,7 @@ export class Edits {
     this.link.sendDecision(edit.cell, false);
   }
 
-  /** Accepts the rest. Gives the changed cells, the one that failed, and those that depend on them. */
+  /** Accept the rest. Return the changed cells, the failed one, and those that depend on them. */
   async acceptAll(): Promise<CellToRun[]> {
     const { kernel } = this.link;
     this.proposal.edits.forEach((edit) => this.accept(edit));
@@ -111,7 +110,7 @@ export class Edits {
     });
   }
 
-  /** A cell that was changed or deleted since it was listed is left out. */
+  /** Run the listed cells, except any that was changed or deleted since. */
   async run(listed: CellToRun[]): Promise<void> {
     const { panel } = this.link;
     const isListed = (cell: Cell) =>
@@ -123,13 +122,13 @@ export class Edits {
     );
   }
 
-  /** A cell that the kernel knew by no id of the page's is found by its text. */
+  /** Find the cell that an edit is for: by its id, or by its text if the kernel knew no id. */
   target({ cell: id, was, text, after }: CellEdit): Cell | undefined {
     const byText = (wanted: string) => this.cells.findLast((cell) => reads(cell, wanted));
     return this.cellWithId(id) ?? (after === null ? (byText(was) ?? byText(text)) : undefined);
   }
 
-  /** Below the cell that it follows, and below the new cells that were proposed before it there. */
+  /** Return a new cell's index: below the cell that it follows, and any proposed there before it. */
   private placeOf(edit: CellEdit): number {
     const { edits } = this.proposal;
     const earlier = edits.slice(0, edits.indexOf(edit)).filter((each) => each.after !== null);

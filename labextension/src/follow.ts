@@ -90,6 +90,7 @@ export class OutputFollower {
     this.showState(record);
   }
 
+  /** Draw an output message that JupyterLab will not. */
   read({ header, parent_header: parent, content }: KernelMessage.IMessage): void {
     const { transient, ...fields } = content as { transient?: { cell?: string; page?: string } };
     const [request, kind] = [(parent as KernelMessage.IHeader).msg_id, header.msg_type];
@@ -117,7 +118,7 @@ export class OutputFollower {
     return this.panel.sessionContext.session?.kernel?.clientId;
   }
 
-  /** In place of the cell's earlier request. */
+  /** Follow a request, in place of its cell's earlier one. */
   private follow(request: string, followed: Followed): void {
     for (const [earlier, { cell }] of this.byRequest) {
       if (cell === followed.cell) {
@@ -127,14 +128,14 @@ export class OutputFollower {
     this.byRequest.set(request, followed);
   }
 
-  /** JupyterLab adds the outputs itself, for as long as the cell that sent the request is there. */
+  /** Return the cell if we must draw it. JupyterLab does while the sending cell is there. */
   private cellToDraw({ cell: id, page }: Followed): CodeCell | undefined {
     const isDrawn =
       page === this.page && viewsOf(this.panel).some((v) => findCell(v, id)?.outputArea.future);
     return !isDrawn && writesFor(this.panel, page) ? findCell(this.panel, id) : undefined;
   }
 
-  /** Whether the cell showed an earlier state of this output. */
+  /** Replace an earlier state of this output, and return whether the cell showed one. */
   private redraw(cell: CodeCell, output: IOutput): boolean {
     const index = idOf(output) ? slotIds(cell).indexOf(idOf(output)) : -1;
     const { outputs } = cell.model;
@@ -145,7 +146,7 @@ export class OutputFollower {
     return isOld;
   }
 
-  /** If a cell has all its outputs and no kept part, the user may have deleted that part. */
+  /** Write the kernel's latest text, unless the user may have edited it or deleted the kept part. */
   private restoreText(cell: CodeCell, { source, texts }: Outputs, isBehind: boolean): void {
     const [text, latest] = [cell.model.sharedModel.source, texts.at(-1)];
     if (latest && (texts.includes(text) || (text === source && (isBehind || readKept(text))))) {
@@ -153,7 +154,7 @@ export class OutputFollower {
     }
   }
 
-  /** Under the cells that stood above it. If its place is not known, it may be another notebook's. */
+  /** Insert a lost cell under those that stood above it, unless it may be another notebook's. */
   private insert({ cell: id, source, below, path }: Outputs): CodeCell | undefined {
     const { context, content } = this.panel;
     const above = content.widgets.findLastIndex(({ model }) => below.includes(model.id));

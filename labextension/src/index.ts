@@ -1,3 +1,5 @@
+/** The entry point: it links each notebook to its kernel, and adds our commands and status item. */
+
 import type { JupyterFrontEnd, JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { ICommandPalette } from '@jupyterlab/apputils';
 import {
@@ -9,16 +11,13 @@ import { INotebookTracker, type NotebookPanel } from '@jupyterlab/notebook';
 import { IStatusBar } from '@jupyterlab/statusbar';
 import type { Widget } from '@lumino/widgets';
 
-import { takeOverClicks } from './clicks';
+import { followButtons, offerFix, takeOverClicks } from './buttons';
 import { addCommands } from './commands';
-import { followButtons } from './copies';
-import { offerFix } from './fix';
-import { foldKeptParts } from './fold';
+import { foldKeptParts, plainProse } from './editor';
+import { keepQuestionsInReach, passFocusOn, passShortcutsOn, sendTypingOnUnload } from './keyboard';
 import { KernelLink } from './link';
-import { keepQuestionsInReach, passShortcutsOn, sendTypingOnUnload } from './questions';
 import { addView, sharePage } from './pages';
 import { drawProposals } from './proposal';
-import { plainProse } from './prose';
 import { StatusItem } from './status';
 
 function activate(
@@ -43,6 +42,7 @@ function activate(
     takeOverClicks(link);
     offerFix(link);
     keepQuestionsInReach(link);
+    passFocusOn(panel);
     sharePage(panel);
   };
   notebooks.forEach(follow);
@@ -64,6 +64,7 @@ function activate(
     item,
     align: 'left',
     rank: 10,
+    priority: 1, // or a narrow window would hide it
     isActive: () => !!item.node.textContent,
     activeStateChanged: item.changed,
   });

@@ -34,7 +34,7 @@ export interface KeptOutline {
   start: number;
   codeLines: number;
   queries: number;
-  /** Caveats included. */
+  /** The number of warnings and caveats. */
   warnings: number;
   ending: string;
   planIds: string[];
@@ -50,7 +50,7 @@ export function hasMagic(source: string): boolean {
   return MAGIC_LINE.test(source);
 }
 
-/** Null unless the cell holds one of our magics and a kept part whose sections are all known. */
+/** Outline a kept cell. Return null unless it has a magic of ours and only known sections. */
 export function readKept(source: string): KeptOutline | null {
   const header = HEADER.exec(source) ?? FORMAT_1_HEADER.exec(source);
   if (!header?.groups) {
@@ -76,7 +76,7 @@ export function readKept(source: string): KeptOutline | null {
   };
 }
 
-/** In format 1, the words and a plan stood bare inside the magic, and strings had escapes. */
+/** Split a cell's body into sections. In format 1, words and plan stood bare, and strings had escapes. */
 function readSections(body: string, isFormat1: boolean): Section[] {
   const bare = isFormat1 ? [...CODE_SECTIONS, 'words', 'plan'] : CODE_SECTIONS;
   const commented = [...TEXT_SECTIONS, 'words', 'plan', 'plain'];
@@ -100,7 +100,7 @@ function withBlankStrings(code: string): string {
   return code.replace(STRING_OR_COMMENT, (text, long) => (long ? text.replace(/./g, '_') : text));
 }
 
-/** A section's lines, without the blank ones at either end. */
+/** Return a section's lines, without the blank ones at either end. */
 function content({ lines }: Section): string[] {
   const text = lines.join('\n').trim();
   return text ? text.split('\n') : [];

@@ -1,3 +1,5 @@
+/** The page's end of the conversation with the kernel, whose messages protocol.ts lists. */
+
 import type { Cell } from '@jupyterlab/cells';
 import { NotebookActions, type NotebookPanel } from '@jupyterlab/notebook';
 import { type Kernel, KernelMessage, type Session } from '@jupyterlab/services';
@@ -6,10 +8,9 @@ import { Signal } from '@lumino/signaling';
 import { findCell, runBelow } from './cells';
 import { OutputFollower } from './follow';
 import { outlineOf } from './outline';
-import { clearDeadWidgets, findOurWidgets, slotIds } from './outputs';
+import { clearDeadWidgets, findOurWidgets, readCells, slotIds } from './outputs';
 import { announcePage, viewsOf, writesFor } from './pages';
 import { type Message, PROTOCOL, type Request, type Status, TARGET, type Write } from './protocol';
-import { readCells } from './read';
 import { CellWriter } from './writes';
 
 type PageWrite = Write & { page: string };
@@ -69,7 +70,7 @@ export class KernelLink {
     }
   }
 
-  /** For a cell that may lack some, or whose text may be behind. */
+  /** Ask the kernel for a cell's outputs and text, as the page may be behind. */
   askForOutputs(cell: string): void {
     if (this.commId) {
       void this.send({ kind: 'outputs', cell });
@@ -108,6 +109,7 @@ export class KernelLink {
     }
   }
 
+  /** Clear the widgets that the kernel no longer has, and greet its comm if it has one. */
   private async catchUp(): Promise<void> {
     await this.panel.context.ready;
     announcePage(this.panel);
@@ -174,7 +176,7 @@ export class KernelLink {
     }
   }
 
-  /** A second tab that lacks the cell must not report that the write failed. */
+  /** Write a cell and report how that went. A second tab that lacks the cell reports nothing. */
   private write(write: PageWrite): void {
     const cell = findCell(this.panel, write.cell);
     if (cell) {
@@ -191,7 +193,7 @@ export class KernelLink {
     }
   }
 
-  /** A cell that is moved, pasted or un-deleted is made anew, as it was when it left. */
+  /** Bring a moved, pasted or un-deleted cell up to date. It is made anew, as it was when it left. */
   private welcomeBack(_: unknown, id: string): void {
     // Not at once: JupyterLab has yet to give it the outputs that came meanwhile.
     setTimeout(() => {
@@ -221,7 +223,7 @@ export class KernelLink {
     }
   }
 
-  /** The notebook was closed, and so saved or discarded. Its own connection has gone with it. */
+  /** Have the kernel forget a closed notebook's unsaved cells, through a new connection. */
   private async forgetUnsaved(): Promise<void> {
     const { panel, outlineHolder: holder } = this;
     const isAlive = [...this.kernels.running()].some(({ id }) => id === holder?.model.id);
@@ -234,7 +236,7 @@ export class KernelLink {
     }
   }
 
-  /** The markdown cells. The kernel passes them to the model only if `share` allows it. */
+  /** Send the markdown cells. The kernel passes them to the model only if `share` allows it. */
   private sendNotes(): void {
     const cells = this.panel.isDisposed ? [] : this.panel.content.widgets.map(({ model }) => model);
     const notes = cells
@@ -246,7 +248,7 @@ export class KernelLink {
     }
   }
 
-  /** The kernel answers with its status, and with any write that this page missed. */
+  /** Greet the kernel, which answers with its status and any write that this page missed. */
   private handshake(commId: string): void {
     this.commId = commId;
     void this.send({ kind: 'status' });

@@ -17,7 +17,7 @@ type Context = NotebookPanel['context'];
 
 const outlines = new WeakMap<Context, Outline>();
 
-/** Two views of one notebook share it. */
+/** Return a notebook's outline, which all its views share. */
 export function outlineOf({ context }: NotebookPanel): Outline {
   const outline = outlines.get(context) ?? new Outline(context);
   outlines.set(context, outline);
@@ -129,7 +129,7 @@ export class Outline {
     return this.saved.get(id)?.hash;
   }
 
-  /** Null unless it is a cell of ours that a reload would lose or put back to an older text. */
+  /** Return the text of a cell of ours that a reload would lose or set back, or else null. */
   private unsavedText(cell: ISharedCell): string | null {
     const text = this.saved.has(cell.id) ? this.used.get(cell.id) : cell.source;
     const canBeLost = cell.cell_type === 'code' && !this.context.model.collaborative;
@@ -153,7 +153,7 @@ export class Outline {
     }
   }
 
-  /** By id, or else by text: jupytext and old formats save no ids, and nbstripout changes them. */
+  /** Match places to cells by id, or else by text: jupytext saves no ids, and nbstripout changes them. */
   private match(places: Place[]): Map<Place, ISharedCell> {
     const [found, free] = [new Map<Place, ISharedCell>(), new Set(this.cells)];
     const tests = [
@@ -203,7 +203,7 @@ export class Outline {
   }
 }
 
-/** The shared model has no setter for it. No undo takes this back. */
+/** Set a cell's id, for which the shared model has no setter. No undo takes this back. */
 function setId(cell: ISharedCell, id: string): void {
   cell.transact(() => (cell as YCodeCell).ymodel.set('id', id), false);
 }
@@ -222,7 +222,7 @@ function swap<Value>(map: Map<string, Value>, one: string, other: string): void 
   }
 }
 
-/** FNV-1a, of the text without the blank ends that a text format may drop. */
+/** Hash a text with FNV-1a, without the blank ends that a text format may drop. */
 function hash(source: string): number {
   let sum = 0x811c9dc5;
   for (const character of source.trim().split('')) {

@@ -1,8 +1,9 @@
-/** Finding our outputs in the notebook's model, where they are whether or not they are drawn. */
+/** Reading outputs from the notebook's model, where they are whether or not they are drawn. */
 
 import { CodeCell } from '@jupyterlab/cells';
-import type { IDisplayData } from '@jupyterlab/nbformat';
+import type { IDisplayData, IOutput } from '@jupyterlab/nbformat';
 import type { NotebookPanel } from '@jupyterlab/notebook';
+import type { JSONObject } from '@lumino/coreutils';
 
 export const WIDGET_VIEW = 'application/vnd.jupyter.widget-view+json';
 const OUR_FRAME = '<div class="gp tex2jax_ignore';
@@ -17,7 +18,7 @@ interface OurWidget {
   html: string;
 }
 
-/** A card, a note or a button of ours, and not what the code showed. */
+/** Tell whether an output is a card, a note or a button of ours, and not what code showed. */
 export function isOurs(data: Record<string, unknown>): boolean {
   const html = data['text/html'];
   return html === '' || String(html).includes(OUR_FRAME) || String(html).includes(OUR_STYLE);
@@ -27,7 +28,7 @@ function listed(outputs: Outputs): OurWidget['output'][] {
   return Array.from({ length: outputs.length }, (_, index) => outputs.get(index));
 }
 
-/** For each output, the kernel's id for it if it is ours. */
+/** Return the kernel's id for each output of a cell. Only ours have one. */
 export function slotIds(cell: CodeCell): unknown[] {
   return listed(cell.model.outputs).map(({ metadata }) => metadata.goalplan);
 }
@@ -45,7 +46,7 @@ export function findOurWidgets(panel: NotebookPanel): OurWidget[] {
     );
 }
 
-/** Left alone, each would read "Error displaying widget: model not found". */
+/** Show each dead widget's plain form, in place of "Error displaying widget: model not found". */
 export function clearDeadWidgets(widgets: OurWidget[], isAlive: (id: string) => boolean): void {
   for (const { cell, output, modelId } of widgets) {
     const index = cell.isDisposed ? -1 : listed(cell.model.outputs).indexOf(output);
@@ -57,7 +58,38 @@ export function clearDeadWidgets(widgets: OurWidget[], isAlive: (id: string) => 
   }
 }
 
-/** The last cell that offers Approve for the plan with this ticket. */
+/** Find the last cell that offers Approve for the plan with this ticket. */
 export function cellShowingPlan(panel: NotebookPanel, ticket: string): CodeCell | undefined {
   return findOurWidgets(panel).findLast(({ html }) => html.includes(`gp-ticket-${ticket}`))?.cell;
+}
+
+// Far more than a model is sent, so that the kernel sees a secret whole before it cuts the text.
+const END_CHARS = 20_000;
+
+/** Return the page's cells for `read_notebook`. The kernel decides what of them a model gets. */
+export function readCells(panel: NotebookPanel, withOutputs: boolean): JSONObject[] {
+  return panel.context.model.sharedModel.cells.map((cell) => ({
+    id: cell.getId(),
+    cell_type: cell.cell_type,
+    source: cell.getSource(),
+    outputs:
+      withOutputs && 'getOutputs' in cell ? (cell.getOutputs().map(asText) as JSONObject[]) : [],
+  }));
+}
+
+/** Cut an output down to its text. An image keeps only its type. */
+function asText(output: IOutput): IOutput {
+  if (output.data) {
+    const entries = Object.entries(output.data as object).map(([kind, value]) => [
+      kind,
+      kind.startsWith('text/') ? ends(value) : '',
+    ]);
+    return { ...output, data: Object.fromEntries(entries) };
+  }
+  return output.text ? { ...output, text: ends(output.text) } : { ...output, traceback: [] };
+}
+
+function ends(value: unknown): string {
+  const text = [value].flat().join('');
+  return text.length > 2 * END_CHARS ? text.slice(0, END_CHARS) + text.slice(-END_CHARS) : text;
 }

@@ -16,7 +16,7 @@ export function addView(panel: NotebookPanel): void {
   views.set(panel.context, [...viewsOf(panel), panel]);
 }
 
-/** The open views of this panel's notebook, oldest first. */
+/** Return the open views of this panel's notebook, oldest first. */
 export function viewsOf({ context }: NotebookPanel): NotebookPanel[] {
   return (views.get(context) ?? []).filter((view) => !view.isDisposed);
 }
@@ -26,7 +26,7 @@ export function announcePage(panel: NotebookPanel): void {
   panel.context.model.sharedModel.awareness.setLocalStateField(FIELD, page);
 }
 
-/** Whether this is the writer: the first view of the page that ran the cell, else of another. */
+/** Tell whether this view writes: the first view of the page that ran the cell, else of another. */
 export function writesFor(panel: NotebookPanel, page: string): boolean {
   const states = [...panel.context.model.sharedModel.awareness.getStates().values()];
   const pages: string[] = states.map((state) => state[FIELD]).filter(Boolean);
@@ -73,8 +73,8 @@ export function sharePage(panel: NotebookPanel): void {
 }
 
 /**
- * JupyterLab reads a cell's trust only as it loads it, and shows no buttons in an untrusted one.
- * This does what a reload would, and only while the cell is empty of outputs.
+ * Trust an empty cell that another page has trusted, as a reload would. JupyterLab reads a cell's
+ * trust only as it loads it, and shows no buttons in an untrusted one.
  */
 function followTrust(cell: ICodeCellModel): void {
   const isOurs = hasMagic(cell.sharedModel.getSource());
@@ -84,8 +84,8 @@ function followTrust(cell: ICodeCellModel): void {
 }
 
 /**
- * JupyterLab puts an output that another page has redrawn at the end of the cell.
- * This runs while it applies that change, when it sends none of ours to the other pages.
+ * Move an output that another page has redrawn back to its place, from the end of the cell.
+ * This runs while JupyterLab applies that change, when it sends none of ours to the other pages.
  */
 function restoreOrder({ outputs, sharedModel }: ICodeCellModel): void {
   const shared = sharedModel.getOutputs();

@@ -7,9 +7,8 @@ import type { NotebookPanel } from '@jupyterlab/notebook';
 import type { Kernel } from '@jupyterlab/services';
 
 import { reveal } from './cells';
-import { evaluate } from './evaluate';
 import { isOurs, WIDGET_VIEW } from './outputs';
-import { PLAIN_CELLS_MODULE, type PlainCells } from './protocol';
+import { evaluate, PLAIN_CELLS_MODULE, type PlainCells } from './protocol';
 
 const BUSY_AFTER_MS = 1500;
 const NO_PYTHON =
@@ -19,8 +18,8 @@ const CHANGED = 'The cell changed while it was being converted, so it is left as
 const converting = new WeakSet<Cell>();
 
 /**
- * `text` is for a cell that could not keep its work itself. That cell then stays.
- * Returns whether the plain cells were inserted.
+ * Replace a kept cell with plain cells, and return whether that was done.
+ * `text` is the work of a cell that could not keep it itself. That cell then stays.
  */
 export async function keepAsCells(
   panel: NotebookPanel,
@@ -66,8 +65,8 @@ function isRunning(cell: CodeCell): boolean {
 }
 
 /**
- * Asks the notebook's kernel. If that is missing, busy or lacks the package, asks a temporary one:
- * of the notebook's kind, then of the server's default kind.
+ * Have Python convert a kept cell. If the notebook's kernel is missing, busy or lacks the package,
+ * ask a temporary one: of the notebook's kind, then of the server's default kind.
  */
 async function convert(
   panel: NotebookPanel,
@@ -90,7 +89,7 @@ async function convert(
   return reply;
 }
 
-/** A run shows each piece above its outputs. Where none is shown, they go to the last cell. */
+/** Give each output to the cell whose code was shown above it, or else to the last cell. */
 function placeOutputs(cells: ICodeCell[], outputs: IOutput[]): void {
   let [target, next] = [cells.at(-1), 0];
   for (const output of outputs) {

@@ -4,8 +4,8 @@ import { EditorState } from '@codemirror/state';
 import { EditorView, lineNumbers } from '@codemirror/view';
 import { type IEditorLanguageRegistry, jupyterTheme } from '@jupyterlab/codemirror';
 
-import { button } from './button';
-import { reveal } from './cells';
+import { button } from './buttons';
+import { cellAround, reveal } from './cells';
 import { type CellToRun, Edits, type EditState } from './edits';
 import type { KernelLink } from './link';
 import type { CellEdit } from './protocol';
@@ -20,7 +20,7 @@ const STATES: Record<EditState, string> = {
   gone: 'That cell is gone.',
 };
 
-/** The kernel sends `<gp-edits>` with plain differences, which are all that other front ends show. */
+/** Define `<gp-edits>`, which the kernel sends with plain differences for other front ends. */
 export function drawProposals(
   linkAround: (node: Node) => KernelLink | undefined,
   languages: IEditorLanguageRegistry,
@@ -31,7 +31,7 @@ export function drawProposals(
 
     connectedCallback(): void {
       this.link = linkAround(this);
-      const host = this.link?.panel.content.widgets.find(({ node }) => node.contains(this));
+      const host = this.link && cellAround(this.link.panel, this);
       if (this.link && host) {
         const proposal = JSON.parse(this.dataset.proposal ?? '');
         this.draw ??= addControls(this, this.link, new Edits(this.link, host, proposal), languages);
@@ -49,7 +49,7 @@ export function drawProposals(
   customElements.define('gp-edits', ProposalCard);
 }
 
-/** Returns the function that brings them up to date. */
+/** Add the buttons to a card, and return the function that brings them up to date. */
 function addControls(
   card: HTMLElement,
   { panel }: KernelLink,
@@ -108,7 +108,7 @@ function addControls(
   };
 }
 
-/** Lists the cells, each with a tick and what it may do outside the kernel. Cancel gives none. */
+/** Ask which cells to run, showing what each may do outside the kernel. Cancel chooses none. */
 function askWhichToRun(card: HTMLElement, listed: CellToRun[]): Promise<CellToRun[]> {
   const ticks = listed.map(({ isTicked }) =>
     Object.assign(document.createElement('input'), { type: 'checkbox', checked: isTicked }),

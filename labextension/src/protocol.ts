@@ -1,6 +1,7 @@
 /** What passes between this extension and goalplan_magics/ui/labextension_link.py. */
 
 import type { ICell, IOutput } from '@jupyterlab/nbformat';
+import type { Kernel } from '@jupyterlab/services';
 import type { JSONObject } from '@lumino/coreutils';
 
 export const TARGET = 'goalplan-magics';
@@ -42,7 +43,7 @@ export interface GoalStatus {
   status: string;
   turn: number;
   turns: number;
-  /** Of the last continuation. */
+  /** The size of the last continuation. */
   bytes: number | null;
   maxBytes: number;
 }
@@ -87,7 +88,7 @@ export type SavedCell = {
 export type Place = {
   id: string;
   saved: SavedCell | null;
-  /** Of a cell of ours, if the file lacks it. */
+  /** The text of a cell of ours, if the file lacks it. */
   text: string | null;
 };
 
@@ -131,3 +132,29 @@ export type Message = { goalplan: typeof PROTOCOL; to?: string } & (
   | { kind: 'read'; request: string; cell: string; withOutputs: boolean }
   | { kind: 'run'; below: string[]; source: string }
 );
+
+/**
+ * Call `for_labextension` of a Python module in a kernel, or return null. It needs no `%load_ext`,
+ * and adds no name, history entry or output.
+ */
+export async function evaluate<Result>(
+  kernel: Kernel.IKernelConnection,
+  module: string,
+  argument: string,
+): Promise<Result | null> {
+  // A JSON string is a Python string too.
+  const call = `for_labextension(${JSON.stringify(argument)})`;
+  try {
+    const { content } = await kernel.requestExecute({
+      code: '',
+      silent: true,
+      store_history: false,
+      stop_on_error: false,
+      user_expressions: { result: `__import__('importlib').import_module('${module}').${call}` },
+    }).done;
+    const result = content.status === 'ok' ? content.user_expressions.result : null;
+    return (result as { data?: Record<string, Result> })?.data?.['application/json'] ?? null;
+  } catch {
+    return null; // the kernel died or restarted
+  }
+}

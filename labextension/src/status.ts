@@ -1,9 +1,12 @@
+/** The status bar item: the plan, the goal, the cache share, and Stop. */
+
 import { Signal } from '@lumino/signaling';
 import { Widget } from '@lumino/widgets';
 
+import { button } from './buttons';
 import type { Status } from './protocol';
 
-/** Each fact in a few words, and at length for the tooltip. */
+/** List what the item says: each fact in a few words, and at length for the tooltip. */
 function facts({ running, waiting, plan, goal, cacheShare }: Status): [string, string][] {
   const found: [string, string][] = [];
   if ((running === 'ask' || running === 'fix') && !waiting) {
@@ -44,14 +47,10 @@ export class StatusItem extends Widget {
 
   constructor(execute: (command: string) => void) {
     super();
-    const button = (textContent: string, title: string, command: string) =>
-      Object.assign(document.createElement('button'), {
-        textContent,
-        title,
-        onclick: () => execute(command),
-      });
-    this.question = button('Agent waiting for you', 'Scroll to its question', 'goalplan:question');
-    this.stop = button('Stop', 'Stop the agent', 'goalplan:stop');
+    this.question = button('', 'Agent waiting for you', () => execute('goalplan:question'));
+    this.question.title = 'Scroll to its question';
+    this.stop = button('', 'Stop', () => execute('goalplan:stop'));
+    this.stop.title = 'Stop the agent';
     this.addClass('gp-status');
   }
 

@@ -21,7 +21,7 @@ export class CellWriter {
 
   constructor(private readonly panel: NotebookPanel) {}
 
-  /** Whether this page has sent a cell to the kernel that has not ended yet. */
+  /** Tell whether this page has sent a cell to the kernel that has not ended yet. */
   get isRunning(): boolean {
     return this.running.size > 0;
   }
@@ -41,7 +41,7 @@ export class CellWriter {
     outlineOf(this.panel).noteText(model.id, text);
   }
 
-  /** Whether the cell now reads `text`. */
+  /** Write a cell unless the user has edited it, and return whether it now reads `text`. */
   write({ cell: id, text, was }: Write): boolean {
     const cell = findCell(this.panel, id);
     if (!cell) {
@@ -60,7 +60,7 @@ export class CellWriter {
     return true;
   }
 
-  /** JupyterLab would apply the kernel's payload over any edit, so we take it and write it. */
+  /** Take our payload out of an execute reply and write it, as JupyterLab would overwrite an edit. */
   takeOverPayload(_: unknown, { msg: message, direction }: Kernel.IAnyMessageArgs): void {
     if (direction === 'send' && message.header.msg_type === 'execute_request') {
       const { code } = (message as KernelMessage.IExecuteRequestMsg).content;

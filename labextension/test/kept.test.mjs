@@ -1,4 +1,4 @@
-// Run after a build. tests/keeping/test_kept_format.py holds Python to the same cases.
+// Run after a build. tests/keep/test_kept_format.py holds Python to the same cases.
 
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';

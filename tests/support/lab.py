@@ -91,8 +91,15 @@ class LabPage:
         self.server = server
         self.page = browser.new_page(viewport={"width": 1100, "height": height})
         self.page.set_default_timeout(60_000)
+        self.errors = []  # those of the browser's console, and those that no script caught
+        self.page.on("console", self._note_error)
+        self.page.on("pageerror", lambda error: self.errors.append(error.stack))
         self.page.goto(f"{server.url}/lab/workspaces/{secrets.token_hex(4)}?token={server.token}")
         self.wait_for_app()
+
+    def _note_error(self, message):
+        if message.type == "error":
+            self.errors.append(message.text)
 
     def wait_for_app(self):
         self.page.wait_for_function("window.jupyterapp")

@@ -138,7 +138,7 @@
 
 /* The kernel sends these buttons hidden, as they do nothing without this extension. */
 .jp-Cell:has(.gp-has-kept) .jp-OutputArea .gp-keep,
-.jp-OutputArea :is(.gp-keep-below, .gp-skill) {
+.jp-OutputArea :is(.gp-keep-below, .gp-skill, .gp-resume) {
   display: inline-block !important;
 }
 
@@ -218,6 +218,11 @@
 @media (width <= 760px) {
   .gp-fix {
     margin-left: var(--jp-cell-collapser-width);
+  }
+
+  /* There is room for the buttons or for the words. */
+  .gp-status:has(button) span {
+    display: none;
   }
 }
 

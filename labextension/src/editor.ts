@@ -1,9 +1,15 @@
-/** Folding a kept part to one line, so that the cell shows only the user's words. */
+/** What we add to a cell's editor: a kept part folded to one line, and no syntax colours on prose. */
 
-import { EditorState, type Extension, StateEffect, StateField } from '@codemirror/state';
+import {
+  EditorState,
+  type Extension,
+  RangeSetBuilder,
+  StateEffect,
+  StateField,
+} from '@codemirror/state';
 import { Decoration, EditorView, WidgetType } from '@codemirror/view';
 
-import { button } from './button';
+import { button } from './buttons';
 import { type KeptOutline, readKept } from './kept';
 
 interface Fold {
@@ -33,6 +39,7 @@ const fold = StateField.define<Fold>({
   },
 });
 
+/** The line that stands for a kept part, with its buttons. */
 class Summary extends WidgetType {
   constructor(
     readonly words: string,
@@ -59,6 +66,14 @@ class Summary extends WidgetType {
     const actions = Object.assign(document.createElement('div'), { className: 'gp-fold-actions' });
     actions.append(again, button('gp-keep gp-keep-in-fold', 'Keep as cells'));
     line.append(opener, actions);
+    // JupyterLab would take these buttons for the editor: it would enter edit mode, where Tab
+    // completes or indents and so never leaves the cell.
+    line.addEventListener('focusin', (event) => event.stopPropagation());
+    line.addEventListener('keydown', (event) => {
+      if (['Tab', 'Enter', ' '].includes(event.key) && !event.ctrlKey && !event.metaKey) {
+        event.stopPropagation();
+      }
+    });
     return line;
   }
 }
@@ -90,6 +105,7 @@ const editorClass = EditorView.editorAttributes.compute([fold], (state) => ({
   class: state.field(fold).kept ? 'gp-has-kept' : '',
 }));
 
+/** Folds a kept part to one line, so that the cell shows only the user's words. */
 export const foldKeptParts: Extension = [fold, decorations, clicksSkipTheFold, editorClass];
 
 function read({ doc }: EditorState): KeptOutline | null {
@@ -122,3 +138,30 @@ function summary({ magic, codeLines, queries, ending, warnings, planIds }: KeptO
 function counted(count: number, noun: string, plural = `${noun}s`): string {
   return `${count.toLocaleString('en-US')} ${count === 1 ? noun : plural}`;
 }
+
+const MAGIC = /^\s*(%%?)(plan|go|goal|ask|fix)(?!\S)/;
+const DIRECTIVE = /^[ \t]*#[ \t]*goalplan:\s*([a-z]*)/;
+const CODE =
+  /^(?:(?:[-*]\s+)?assert\b|import \w|from \S+ import |(?:for|with|if|def|while) .*:\s*$|[\w., ]+ = |[\w.]+\(|[)\]}])/;
+
+const prose = Decoration.line({ class: 'gp-prose' });
+
+/** Turns off Python's syntax colours on the lines of a magic that are prose. */
+export const plainProse: Extension = EditorView.decorations.compute(['doc'], ({ doc }) => {
+  const lines = new RangeSetBuilder<Decoration>();
+  let [magic, section, inCode, isFirst] = ['', 'words', false, true];
+  for (let number = 1; number <= doc.lines; number++) {
+    const { text, from } = doc.line(number);
+    const own = magic ? null : MAGIC.exec(text);
+    magic ||= isFirst && own?.[1] === '%%' ? own[2] : '';
+    isFirst &&= !text.trim();
+    section = DIRECTIVE.exec(text)?.[1] ?? section;
+    inCode = CODE.test(text) || (inCode && /^\s/.test(text));
+    const hasChecks = section === 'plan' || magic === 'goal';
+    const isWords = magic && (section === 'words' || (section === 'plan' && magic === 'plan'));
+    if (own || (isWords && !(hasChecks && inCode) && !DIRECTIVE.test(text))) {
+      lines.add(from, from, prose);
+    }
+  }
+  return lines.finish();
+});
