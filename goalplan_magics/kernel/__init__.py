@@ -1,1 +1,1 @@
-"""The live kernel: running code in it, describing it, and receiving clicks while it is busy."""
+"""The live kernel: running code in it, looking at its data, and talking to its front end."""

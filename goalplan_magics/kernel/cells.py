@@ -1,10 +1,15 @@
-"""Watching the cells that the user runs. This loads with the extension, so it stays light."""
+"""Watching the cells that the user runs, and reporting them as events.
 
+This module loads with the extension, so it imports the rest of the package only at first use.
+"""
+
+import ast
 import linecache
 import re
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import GoalPlanError
@@ -24,19 +29,21 @@ _OUR_LINE = re.compile(
 
 
 class _Cell:
+    """One run of a cell of the user's."""
+
     def __init__(self, source: str, key: str | None) -> None:
         self.source = source
         self.key = key or source
         self.at = time.time()
         self.is_watched = False  # else it is known only from IPython's history
         self.reported = 0  # how many of its statements are in events already
-        self.around_run = False
+        self.around_run = False  # one of our magics ran inside one of its blocks
         self.ok = True
         self.halt: Halt | None = None
 
 
 class CellWatcher:
-    """Turns IPython's callbacks into events. Until the first magic connects it, they wait."""
+    """Turns IPython's callbacks into events, which wait until the first magic calls `connect`."""
 
     def __init__(self, shell: Any) -> None:
         self.nested = False  # code that a run executes is no cell of the user's
@@ -49,15 +56,15 @@ class CellWatcher:
         self._error_before = 0  # the id of the last error that IPython had shown
         self._shell = shell
         self._emit: Callable[[Event], None] | None = None
-        self._waiting: list[Callable[[], None]] = []
-        self._open: list[object] = []
+        self._waiting: list[Callable[[], Event]] = []
+        self._open: list[object] = []  # IPython's info on each cell under way, outermost first
         self.running: _Cell | None = None
         self.latest: dict[str, _Cell] = {}  # by id or else by source, in the order of first runs
         self._sources: list[str] = []
         self._history_read = 1  # IPython's history opens with a blank
 
     def start(self) -> None:
-        """Cells that ran while the extension was not loaded come from IPython's history."""
+        """Begin to watch. Cells that ran while we were not loaded are read from the history."""
         history = self._shell.history_manager
         if len(history.input_hist_raw) > self._history_read:
             self._open.clear()  # the cell that unloaded us has ended, unseen
@@ -73,13 +80,13 @@ class CellWatcher:
         self._shell.events.register("post_run_cell", self._after_cell)
 
     def take_sources(self) -> list[str]:
-        """Each cell begun since the last call, as typed, whether or not it could start."""
+        """Return each cell begun since the last call, as typed, even if it could not start."""
         sources, self._sources = self._sources, []
         return sources
 
     def last_failure(self) -> "FailedCell | None":
         if not self._has_seen_failure:
-            self.failed, self._has_seen_failure = failure_before_loading(self._shell), True
+            self.failed, self._has_seen_failure = _failure_before_loading(self._shell), True
         return self.failed
 
     def stop(self) -> None:
@@ -91,10 +98,10 @@ class CellWatcher:
     def connect(self, emit: "Callable[[Event], None]") -> None:
         self._emit = emit
         while self._waiting:
-            self._waiting.pop(0)()
+            emit(self._waiting.pop(0)())
 
     def report_statements_so_far(self) -> None:
-        """Called by a magic, so that the statements above it are recorded before its own work."""
+        """Report the statements above the running magic, so that they precede its work."""
         from ..analysis.failures import position_in
         from ..core.events import UserCodeRan
 
@@ -111,8 +118,10 @@ class CellWatcher:
         index = statements.index_at(at)
         node = statements.nodes[index]
         if hasattr(node, "body"):  # the magic is inside a block
-            is_last = node.end_lineno == at[0] and type(node).__name__ == "If"
-            index, cell.around_run = index + is_last, not is_last
+            ends_block = isinstance(node, ast.If) and node.end_lineno == at[0]
+            cell.around_run = not ends_block
+            if ends_block:
+                index += 1
         if index > cell.reported:
             ran = statements.finished(self._shell.user_ns, cell.reported, index)
             cell.reported = index
@@ -153,15 +162,14 @@ class CellWatcher:
         output, pictures = self._finish_outputs()
         error = self._note_ending(result) if was_watched and result.info.store_history else ""
         if was_watched and (source := _without_our_magics(result.info.raw_cell)):
-            facts = source, result.success, output, error, pictures
-            self._when_connected(lambda: self._report_ended(*facts))
+            self._report(partial(_cell_ended, source, result.success, output, error, pictures))
 
     def _finish_outputs(self) -> tuple[str, tuple[tuple[str, str], ...]]:
         outputs, self._outputs = self._outputs, None
         return (outputs.finish(), tuple(outputs.pictures)) if outputs else ("", ())
 
     def _note_ending(self, result: Any) -> str:
-        """Returns the text of its error. Our own errors and a Stop are not for `%fix`."""
+        """Remember a failure for `%fix`, and return its text. Ours and a Stop do not count."""
         source, cell_id = result.info.raw_cell, getattr(result.info, "cell_id", None) or ""
         error = result.error_before_exec or result.error_in_exec or self._swallowed(source)
         if error is None:
@@ -179,7 +187,7 @@ class CellWatcher:
         return self.failed.error
 
     def _swallowed(self, source: str) -> BaseException | None:
-        """`%%capture` and `%%time` show their code's error, and then let the cell pass."""
+        """Return the error that a magic such as `%%capture` or `%%time` showed and let pass."""
         shown: BaseException | None = getattr(sys, "last_value", None)
         is_magic = source.lstrip().startswith("%") and not read_magic_cell(source)
         return shown if is_magic and id(shown) != self._error_before else None
@@ -195,32 +203,7 @@ class CellWatcher:
     def _finish_running(self) -> None:
         cell, self.running = self.running, None
         if cell and not read_magic_cell(cell.source):
-            self._when_connected(lambda: self._report_ran(cell))
-
-    def _when_connected(self, report: Callable[[], None]) -> None:
-        if self._emit:
-            report()
-        else:
-            self._waiting.append(report)
-
-    def _report_ran(self, cell: _Cell) -> None:
-        from ..core.events import UserCodeRan
-        from ..core.work import Ran
-
-        assert self._emit
-        statements = self._statements(cell)
-        if cell.ok or cell.halt:
-            ran = statements.ran(self._shell.user_ns, cell.halt, cell.reported)
-        else:  # it ran before loading, so how far it got is unknown
-            whole = statements.ran(self._shell.user_ns, None, cell.reported)
-            ran = Ran(cut_short=whole.code * (not all(s.only_reads for s in whole.statements)))
-        self._emit(UserCodeRan(cell.key, ran, cell.ok, cell.around_run))
-
-    def _report_ended(self, *facts: Any) -> None:
-        from ..core.events import CellEnded
-
-        assert self._emit
-        self._emit(CellEnded(*facts))
+            self._report(partial(self._code_ran, cell))
 
     def _statements(self, cell: _Cell) -> "Statements":
         from .run.execute import Statements
@@ -231,13 +214,30 @@ class CellWatcher:
             python = ""
         return Statements(cell.source, python)
 
+    def _report(self, make_event: "Callable[[], Event]") -> None:
+        """Emit an event. Before `connect` it is not even made, as that needs heavy imports."""
+        if self._emit:
+            self._emit(make_event())
+        else:
+            self._waiting.append(make_event)
+
+    def _code_ran(self, cell: _Cell) -> "Event":
+        from ..core.events import UserCodeRan
+        from ..core.work import Ran
+
+        ran = self._statements(cell).ran(self._shell.user_ns, cell.halt, cell.reported)
+        if not (cell.ok or cell.halt):  # it failed before loading, so how far it got is unknown
+            only_reads = all(statement.only_reads for statement in ran.statements)
+            ran = Ran(cut_short="" if only_reads else ran.code)
+        return UserCodeRan(cell.key, ran, cell.ok, cell.around_run)
+
 
 def _without_our_magics(source: str) -> str:
     return "" if read_magic_cell(source) else _OUR_LINE.sub("", source).strip()
 
 
-def failure_before_loading(shell: Any) -> "FailedCell | None":
-    """Python keeps the last exception, and its first frame in the notebook is the cell's."""
+def _failure_before_loading(shell: Any) -> "FailedCell | None":
+    """Find the cell that raised Python's last exception, by its first frame in the notebook."""
     from ..core.workspace import FailedCell
     from .run.execute import describe_error
 
@@ -254,3 +254,9 @@ def failure_before_loading(shell: Any) -> "FailedCell | None":
         if error and python and python == ran.strip():
             return FailedCell(typed, "", describe_error(shell, error))
     return None
+
+
+def _cell_ended(*fields: Any) -> "Event":
+    from ..core.events import CellEnded
+
+    return CellEnded(*fields)

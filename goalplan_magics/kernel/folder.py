@@ -1,16 +1,16 @@
-"""The working folder, which code can change as it does a variable."""
+"""The kernel's working folder, the project around it, and paths within them."""
 
 import os
 from contextlib import suppress
 from pathlib import Path, PurePath
 
-# Its name in lists of variables. It is no identifier, so no variable has it.
+# Code can change the folder as it does a variable, so it has a name that no variable can have.
 FOLDER = "the working folder"
 SKILLS = Path(".agents", "skills")  # under the project's root, where other agents read them too
 
 
 def current_folder() -> str:
-    """Empty if it has been deleted."""
+    """Return the working folder, or "" if it has been deleted."""
     try:
         return os.getcwd()
     except OSError:
@@ -18,13 +18,16 @@ def current_folder() -> str:
 
 
 def project_root() -> Path:
-    """The root of the git repository that the working folder is in, or else that folder."""
+    """Return the root of the git repository around the working folder, or else that folder."""
     here = Path.cwd().resolve()
     return next((each for each in (here, *here.parents) if (each / ".git").exists()), here)
 
 
 def nearest_file(name: str) -> Path | None:
-    """Outside a repository only the working folder counts: those above may be anyone's."""
+    """Find a file in the working folder or a parent, up to the project's root.
+
+    Outside a repository only the working folder counts, as those above it may be anyone's.
+    """
     try:
         here, root = Path.cwd().resolve(), project_root()
         folders = (each for each in (here, *here.parents) if each.is_relative_to(root))
@@ -34,7 +37,7 @@ def nearest_file(name: str) -> Path | None:
 
 
 def file_source(path: str | PurePath) -> str:
-    """Write a path so that it is told from a name, and holds when the project's folder moves."""
+    """Write a path so that it cannot be taken for a variable, relative where possible."""
     found = Path(path)
     with suppress(ValueError, OSError):
         found = found.relative_to(Path.cwd())
@@ -47,6 +50,6 @@ def is_file_source(source: str) -> bool:
 
 
 def is_read_only(path: Path) -> bool:
-    """Whether a file, or the folder that would get it, is not to be written to, even by root."""
+    """Whether a file, or the folder that would hold it, is read-only. Root gets no exception."""
     nearest = next(each for each in (path, *path.parents) if each.exists())
     return not (nearest.stat().st_mode & 0o222 and os.access(nearest, os.W_OK))

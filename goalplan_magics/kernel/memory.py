@@ -1,4 +1,8 @@
-"""The core's `Memory`: adding a line to the project's conventions, and finding its skills."""
+"""What a project tells every agent: its conventions in AGENTS.md, and its skills.
+
+The setting `instructions` names another file of conventions, or turns both off. Skills are in the
+Agent Skills format: https://agentskills.io/specification
+"""
 
 import os
 import re
@@ -13,9 +17,19 @@ from ..core.workspace import Addition, Instructions, Skills
 from .folder import SKILLS, is_read_only, nearest_file, project_root
 from .look.files import Decoded, allowed_path, decode
 
+_CONVENTIONS = "AGENTS.md"
+_MOST_BYTES = 32_000
+_SKILL_FILE = "SKILL.md"
+_MOST_SKILLS = 200
+_MOST_SKILL_BYTES = 1_000_000
+_NAME_CHARS, _DESCRIPTION_CHARS = 64, 1024
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+# A colon in plain text is not YAML, but other agents take it, and so their users write it.
+_WITH_COLON = re.compile(r"^description: +(\w.*: .*)", re.MULTILINE)
+
 
 class ProjectMemory:
-    """For one run."""
+    """The core's `Memory` for one run: adds lines to the conventions, and lists the skills."""
 
     def __init__(
         self, setting: str, warn: Callable[[str], None], on_added: Callable[[Instructions], None]
@@ -23,21 +37,21 @@ class ProjectMemory:
         self._setting, self._warn, self._on_added = setting, warn, on_added
 
     def prepare(self, line: str) -> Addition | None:
-        if is_off(self._setting):
+        if _is_off(self._setting):
             raise GoalPlanError("GoalPlan.instructions is off, so no file takes it.")
-        with _naming(NAME):
-            path = find_instructions(self._setting) or project_root() / NAME
+        with _naming(_CONVENTIONS):
+            path = _conventions_file(self._setting) or project_root() / _CONVENTIONS
         item = f"- {line}"  # so that it is no heading, and joins no paragraph
         with _naming(path.name):
             text, added = _with_line(path, item)
-        return Addition(str(path), as_told(text), item) if added else None
+        return Addition(str(path), _normalised(text), item) if added else None
 
     def add(self, addition: Addition) -> Instructions:
         path = Path(addition.path)
         with _naming(path.name):
             _, added = _with_line(path, addition.line)  # again, as it may have been edited since
             _append(path, added)
-            text = as_told(read_whole(path)[1].text)
+            text = _normalised(_read_whole(path)[1].text)
         self._on_added(found := Instructions(path.name, str(path), text))
         return found
 
@@ -46,12 +60,55 @@ class ProjectMemory:
 
     @cached_property
     def _skills(self) -> Skills:
-        return Skills() if is_off(self._setting) else find_skills(self._warn)
+        return Skills() if _is_off(self._setting) else find_skills(self._warn)
+
+
+# Conventions
+
+
+def read_instructions(setting: str) -> Instructions | None:
+    """Read the conventions to send to a model. Return None if there are none."""
+    if _is_off(setting) or (path := _conventions_file(setting)) is None:
+        return None
+    try:
+        text = _normalised(_read_whole(path)[1].text)
+    except GoalPlanError as problem:
+        raise GoalPlanError(
+            f"{path} is not sent to the model: {problem}. "
+            "GoalPlan.instructions takes a path, or off."
+        ) from None
+    return Instructions(path.name, str(path), text) if text else None
+
+
+def _is_off(setting: str) -> bool:
+    return setting.lower() in ("off", "false", "no", "none")
+
+
+def _conventions_file(setting: str) -> Path | None:
+    return Path(setting).expanduser() if setting else nearest_file(_CONVENTIONS)
+
+
+def _read_whole(path: Path) -> tuple[bytes, Decoded]:
+    """Read a file of conventions. An error gives only the cause, as a clause."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise GoalPlanError(f"it cannot be read ({error.strerror})") from None
+    if len(data) > _MOST_BYTES:
+        raise GoalPlanError(f"it is over {_MOST_BYTES:,} bytes")
+    if (decoded := decode(data)) is None:
+        raise GoalPlanError("it is not text")
+    return data, decoded
+
+
+def _normalised(text: str) -> str:
+    return "\n".join(unix_lines(text)).strip()
 
 
 @contextmanager
 def _naming(name: str) -> Iterator[None]:
-    """Put the file's name before the cause of a failure. Not its path, as a model reads this."""
+    """Put the file's name before the cause of a failure. A model reads it, so not the path."""
     try:
         yield
     except OSError as error:
@@ -61,13 +118,13 @@ def _naming(name: str) -> Iterator[None]:
 
 
 def _with_line(path: Path, line: str) -> tuple[str, bytes]:
-    """Give the file's text, and the bytes that add the line to it: none if it is there."""
+    """Return the file's text, and the bytes that add the line to it: none if it is there."""
     real = Path(os.path.realpath(path))
     if path.is_symlink() and not real.is_relative_to(project_root()):
         raise GoalPlanError("it is a link that leads outside the project")
     data, (text, encoding) = b"", Decoded("", "utf_8")
     if path.exists():
-        data, (text, encoding) = read_whole(path)
+        data, (text, encoding) = _read_whole(path)
     lines = unix_lines(text)
     if _gist(line) in map(_gist, lines):
         return text, b""
@@ -75,13 +132,13 @@ def _with_line(path: Path, line: str) -> tuple[str, bytes]:
         raise GoalPlanError(f"{'it' if real.exists() else 'its folder'} is read-only")
     line_end = [os.linesep, *re.findall(r"\r\n?|\n", text)][-1]
     added = _encoded(f"{line_end if lines[-1] else ''}{line}{line_end}", data, encoding)
-    if len(data) + len(added) > MOST_BYTES:
-        raise GoalPlanError(f"it would be over {MOST_BYTES:,} bytes")
+    if len(data) + len(added) > _MOST_BYTES:
+        raise GoalPlanError(f"it would be over {_MOST_BYTES:,} bytes")
     return text, added
 
 
 def _gist(line: str) -> list[str]:
-    """Leave out a list's mark, case, spacing and a closing full stop."""
+    """Reduce a line to its words, without a list's mark, case or a closing full stop."""
     return re.sub(r"^\s*(?:[-*+•]|\d+[.)])\s", "", line).casefold().strip().rstrip(".").split()
 
 
@@ -97,7 +154,7 @@ def _encoded(text: str, before: bytes, encoding: str) -> bytes:
 
 
 def _append(path: Path, data: bytes) -> None:
-    """Write only at the end, which keeps the file's mode and links, and all that is in it."""
+    """Append to the file, which keeps its mode, its links and all that is in it."""
     with path.open("ab", buffering=0) as file:
         size = file.tell()
         if file.write(data) < len(data):
@@ -105,56 +162,7 @@ def _append(path: Path, data: bytes) -> None:
             raise GoalPlanError("the disk is full")
 
 
-NAME = "AGENTS.md"
-MOST_BYTES = 32_000
-
-
-def is_off(setting: str) -> bool:
-    return setting.lower() in ("off", "false", "no", "none")
-
-
-def find_instructions(setting: str) -> Path | None:
-    return Path(setting).expanduser() if setting else nearest_file(NAME)
-
-
-def read_instructions(setting: str) -> Instructions | None:
-    if is_off(setting) or (path := find_instructions(setting)) is None:
-        return None
-    try:
-        text = as_told(read_whole(path)[1].text)
-    except GoalPlanError as problem:
-        raise GoalPlanError(
-            f"{path} is not sent to the model: {problem}. "
-            "GoalPlan.instructions takes a path, or off."
-        ) from None
-    return Instructions(path.name, str(path), text) if text else None
-
-
-def read_whole(path: Path) -> tuple[bytes, Decoded]:
-    """Read a file of conventions. An error gives only the cause, as a clause."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise GoalPlanError(f"it cannot be read ({error.strerror})") from None
-    if len(data) > MOST_BYTES:
-        raise GoalPlanError(f"it is over {MOST_BYTES:,} bytes")
-    if (decoded := decode(data)) is None:
-        raise GoalPlanError("it is not text")
-    return data, decoded
-
-
-def as_told(text: str) -> str:
-    return "\n".join(unix_lines(text)).strip()
-
-
-_FILE = "SKILL.md"
-_MOST_SKILLS = 200
-_MOST_BYTES = 1_000_000
-_NAME_CHARS, _DESCRIPTION_CHARS = 64, 1024
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
-# A colon in plain text is not YAML, but other agents take it, and so their users write it.
-_WITH_COLON = re.compile(r"^description: +(\w.*: .*)", re.MULTILINE)
+# Skills
 
 
 def find_skills(warn: Callable[[str], None]) -> Skills:
@@ -165,12 +173,12 @@ def find_skills(warn: Callable[[str], None]) -> Skills:
     except OSError:
         return Skills()
     descriptions, skipped = dict[str, str](), list[str]()
-    names = [name for name in names if os.path.lexists(folder / name / _FILE)]
+    names = [name for name in names if os.path.lexists(folder / name / _SKILL_FILE)]
     for name in names[:_MOST_SKILLS]:
         try:
             if '"' in name or not name.isprintable():
                 raise GoalPlanError("that is no skill's name.")
-            if description := _description(read_skill(folder / name / _FILE) or ""):
+            if description := _description(read_skill(folder / name / _SKILL_FILE) or ""):
                 descriptions[name] = description
         except GoalPlanError as problem:
             skipped.append(f"{name}: {problem}")
@@ -183,7 +191,7 @@ def find_skills(warn: Callable[[str], None]) -> Skills:
 
 @lru_cache(_MOST_SKILLS)  # each run reads every skill, and YAML is slow to parse
 def _description(text: str) -> str:
-    """Read it from the front matter. Empty for a skill that a model is not to choose by itself."""
+    """Read a skill's description. It is "" for one that a model must not choose by itself."""
     import yaml
 
     if not (found := _FRONT_MATTER.match(text)):
@@ -202,27 +210,27 @@ def _description(text: str) -> str:
 
 
 def read_skill(path: Path) -> str | None:
-    """Give a skill's text, if `read_file` would. None if there is no such file."""
+    """Read a skill under the rules of `read_file`. Return None if there is no such file."""
     try:
         if not (real := allowed_path(str(path))).is_file():
             return None
-        decoded = decode(real.read_bytes()) if real.stat().st_size <= _MOST_BYTES else None
+        decoded = decode(real.read_bytes()) if real.stat().st_size <= _MOST_SKILL_BYTES else None
     except OSError as error:
         raise GoalPlanError(f"it cannot be read ({error.strerror}).") from None
     if decoded is None:
-        raise GoalPlanError(f"it is not text of at most {_MOST_BYTES:,} bytes.")
+        raise GoalPlanError(f"it is not text of at most {_MOST_SKILL_BYTES:,} bytes.")
     return "\n".join(unix_lines(decoded.text))
 
 
 def skill_path(name: str) -> Path:
-    """Give the file of the skill with this name. Raises for a name that the format refuses."""
+    """Return the file for the skill of this name. Raise if the format refuses the name."""
     if len(name) > _NAME_CHARS or not re.fullmatch(r"[a-z0-9]+(?:-[a-z0-9]+)*", name):
         raise GoalPlanError(
             f"A skill's name is up to {_NAME_CHARS} lower-case letters a to z and digits, with "
             "single hyphens between them, as in clean-sales."
         )
     try:
-        return project_root() / SKILLS / name / _FILE
+        return project_root() / SKILLS / name / _SKILL_FILE
     except OSError:
         raise GoalPlanError("The kernel's folder has been deleted. Go to another by %cd.") from None
 

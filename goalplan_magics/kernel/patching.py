@@ -1,4 +1,4 @@
-"""Changing the interpreter for the length of a block."""
+"""Replacing an attribute for the length of a `with` block."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

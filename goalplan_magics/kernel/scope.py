@@ -1,4 +1,7 @@
-"""Which kernel this is."""
+"""Which kernel this is, and which notebook file it serves.
+
+This module loads with the extension, so it imports nothing heavy.
+"""
 
 import json
 import os
@@ -6,6 +9,7 @@ import re
 import sys
 from contextlib import suppress
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -13,29 +17,34 @@ from .folder import current_folder
 
 _PROCESS_SCOPE = f"process-{os.urandom(8).hex()}"
 _BY_NOTEBOOK = "vscode-"
+_vscode_path = ""  # remembered, as %reset removes the variable
+FileId = tuple[int, ...]  # device and inode, which a rename and Jupyter's saving both keep
+
+_SERVER_SECONDS = 1.0
 
 
 @cache
 def current_scope() -> str:
-    """The kernel's id, which a restart keeps. Without a Jupyter server, an id for this process."""
+    """Return the kernel's id, which survives a restart, or else an id for this process."""
     return lasting_kernel_id() or _PROCESS_SCOPE
 
 
 def lasting_kernel_id() -> str | None:
-    """None for a throwaway kernel: nbclient's has a temporary name, a console's a process id."""
+    """Return the id that a Jupyter server or VS Code keeps across restarts, if there is one."""
+    # nbclient's connection file has a temporary name, and a console's has a process id.
     found = re.fullmatch(r"kernel-(?!\d+\.)([\w.-]+)\.json", connection_file().name)
-    if not (found and re.match(r"v\d", found[1])):
-        return found[1] if found else None
+    if not found:
+        return None
+    if not re.match(r"v\d", found[1]):
+        return found[1]
     # VS Code names the file anew at each restart, so there the notebook stands for its kernel.
     if notebook := vscode_notebook():
-        from hashlib import sha256
-
         return _BY_NOTEBOOK + sha256(os.fsencode(os.path.realpath(notebook))).hexdigest()[:32]
     return None
 
 
 def is_named_after_notebook(kernel_id: str) -> bool:
-    """Such an id passes to the next notebook that has the same path."""
+    """Whether the id comes from a path, and so passes to the next notebook with that path."""
     return kernel_id.startswith(_BY_NOTEBOOK)
 
 
@@ -52,32 +61,9 @@ def connection_file() -> Path:
         return Path()
 
 
-_notebook = ""  # remembered, as %reset removes the variable
-
-
-def vscode_notebook() -> str:
-    """The notebook's path. Empty elsewhere, and for one that is untitled or on another machine."""
-    global _notebook
-    ipython = sys.modules.get("IPython")
-    if not _notebook and ipython and (shell := ipython.get_ipython()):
-        path = shell.user_ns.get("__vsc_ipynb_file__")
-        # An interactive window names its script.
-        if isinstance(path, str) and path.lower().endswith(".ipynb") and os.path.isabs(path):
-            _notebook = path if os.path.isfile(path) else ""
-    return _notebook
-
-
-def is_vscode_cell(cell_id: str) -> bool:
-    """Its id for a cell is an address made of the path and a counter, which no file holds."""
-    return cell_id.startswith("vscode-")
-
-
-FileId = tuple[int, ...]  # device and inode, which a rename and Jupyter's saving both keep
-
-_SERVER_SECONDS = 1.0
-
-
 class NotebookFile:
+    """The file of this kernel's notebook, followed through renames."""
+
     def __init__(self) -> None:
         # As the kernel was started. VS Code may have inherited another notebook's variable.
         self._from_vscode = vscode_notebook()
@@ -88,7 +74,7 @@ class NotebookFile:
         self.live_notes: list[str] | None = None  # as the labextension last sent them
 
     def notes(self) -> list[str] | None:
-        """The markdown cells: as on screen if we know that, else as last saved."""
+        """Return the markdown cells: as on screen if we know that, else as last saved."""
         if self.live_notes is not None:
             return self.live_notes
         try:
@@ -98,7 +84,7 @@ class NotebookFile:
             return None
 
     def locate(self) -> str:
-        """Its path now. The server is asked once, and again whenever the file has moved."""
+        """Return the current path. The server is asked once, and again if the file moves."""
         if not self._from_vscode and (named := vscode_notebook()):  # a profile loads us earlier
             self.path, self._from_vscode, self._id = named, named, file_id(named)
         if self.path and not (self._is_confirmed and file_id(self.path) == self._id):
@@ -118,7 +104,7 @@ def file_id(path: str | Path) -> FileId | None:
 
 
 def renamed(path: str, known: FileId | None) -> str:
-    """The file in the same folder that has this id, if one has."""
+    """Find the notebook in the same folder that has this file id. Return "" if none has."""
     with suppress(OSError):
         siblings = Path(path).parent.glob("*.ipynb") if known else ()
         return next((str(other) for other in siblings if file_id(other) == known), "")
@@ -126,7 +112,10 @@ def renamed(path: str, known: FileId | None) -> str:
 
 
 def saved_cell_ids(path: str | Path) -> list[str] | None:
-    """None where they do not tell notebooks apart: nbstripout numbers every one's cells from 0."""
+    """Return the ids of a saved notebook's cells, or None if they do not identify it.
+
+    nbstripout, for one, numbers the cells of every notebook from 0.
+    """
     try:
         saved = Path(path).read_bytes()  # none in a file that VS Code has made and not yet saved
         ids = [cell["id"] for cell in json.loads(saved)["cells"]] if saved else []
@@ -136,9 +125,9 @@ def saved_cell_ids(path: str | Path) -> list[str] | None:
 
 
 def _ask_server() -> str:
-    """The Jupyter server that started this kernel leaves its address beside our connection file."""
+    """Ask the Jupyter server that started this kernel for the notebook's path."""
     about = connection_file().parent / f"jpserver-{os.environ.get('JPY_PARENT_PID')}.json"
-    if not about.exists():
+    if not about.exists():  # a server leaves its address beside the connection file
         return ""
     from http.client import HTTPException
     from urllib.request import ProxyHandler, Request, build_opener
@@ -153,3 +142,20 @@ def _ask_server() -> str:
             if session["kernel"]["id"] == lasting_kernel_id() and session["type"] == "notebook":
                 return str(Path(server["root_dir"], session["path"]))
     return ""
+
+
+def vscode_notebook() -> str:
+    """Return the path that VS Code gives its notebook, or "" if that is no file here."""
+    global _vscode_path
+    ipython = sys.modules.get("IPython")
+    if not _vscode_path and ipython and (shell := ipython.get_ipython()):
+        path = shell.user_ns.get("__vsc_ipynb_file__")
+        # An interactive window names its script.
+        if isinstance(path, str) and path.lower().endswith(".ipynb") and os.path.isabs(path):
+            _vscode_path = path if os.path.isfile(path) else ""
+    return _vscode_path
+
+
+def is_vscode_cell(cell_id: str) -> bool:
+    """Whether a cell id is VS Code's: a path and a counter, which are saved in no file."""
+    return cell_id.startswith("vscode-")

@@ -1,4 +1,4 @@
-"""The live kernel as the core's `Workspace`."""
+"""The live kernel as the core's `Workspace`: it runs pieces and checks, and describes variables."""
 
 import ast
 import math
@@ -7,13 +7,16 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cached_property, partial
+from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from ..analysis.effects import effects_of
+from ..analysis.missing_imports import missing_imports, with_imports
 from ..analysis.origins import MadeUpData
+from ..analysis.outside import must_not_repeat, read_code
+from ..analysis.reruns import EarlierCode, Rerun, drew_unseeded, generator_states
 from ..analysis.source import statements_in
 from ..core.history import RunHistory
 from ..core.model import Message
@@ -36,22 +39,34 @@ from .run.execute import (
     Execution,
     Shell,
     describe_error,
+    describe_error_without_rows,
     error_classes,
     unattended,
 )
 from .run.fresh_modules import FreshModules, drop_old_bytecode_under
 from .run.interrupts import StopSignal
-from .run.outputs import CellOutputs, as_image
+from .run.observer import Watch
+from .run.outputs import CellOutputs, Picture, as_image
 from .scope import NotebookFile
 
-if TYPE_CHECKING:
-    from ..analysis.reruns import EarlierCode, Rerun
-    from .run.observer import Watch
-
 _STOPPED = "KeyboardInterrupt: the user stopped this code. It may have run in part."
+_LIBRARIES = (
+    *sorted(PACKAGES), "duckdb", "numpy", "scipy", "statsmodels", "scikit-learn",
+    "xgboost", "lightgbm", "torch", "matplotlib", "seaborn", "plotly", "altair",
+    "xarray", "sqlalchemy", "openpyxl",
+)  # fmt: skip
+
+
+class _Ending(NamedTuple):
+    outcome: Outcome
+    error: BaseException | None
+    pictures: list[Picture | None]  # of the figures that were recorded
+    figure_digests: tuple[int, ...]  # known even when nothing is recorded
 
 
 class KernelWorkspace:
+    """One for each kernel. The core's `Workspace` documents the methods that it calls."""
+
     def __init__(
         self,
         shell: Shell,
@@ -71,7 +86,7 @@ class KernelWorkspace:
         self.modules = FreshModules(shell.user_ns, history.code)
         self._idle_since = time.time_ns()
         self._busy_files: set[str] = set()  # that other programs were seen to write to
-        self._hide_labels: Callable[[str, str], str] = lambda text, _: text  # the run's own
+        self._hide_labels: Callable[[str, str], str] = lambda text, _: text  # see `begin_run`
 
     def begin_run(self, hide_labels: Callable[[str, str], str]) -> None:
         self._hide_labels = hide_labels
@@ -99,7 +114,7 @@ class KernelWorkspace:
         self._context.forget()
 
     def reset(self) -> None:
-        """For a new conversation, which holds nothing that the old one was sent."""
+        """Forget all that was sent, as a new conversation holds none of it."""
         self._context.known_labels = KnownLabels()
         self.forget()
 
@@ -110,52 +125,50 @@ class KernelWorkspace:
         columns = {name: table.columns for name, table in self.made_up.real_tables(code).items()}
 
         def described(name: str) -> str:
-            """As the agent was last told it, and as it may be told now."""
+            """Describe a table as the agent was last told it, and as it may be told now."""
             now = self._hide_labels(describe(self.shell.user_ns[name]), code)
             return self._context.described(name) + now
 
-        return column_hint(code, error, columns, described)
+        return _column_hint(code, error, columns, described)
 
     def add_imports(self, code: str) -> tuple[str, list[str]]:
-        from ..analysis.missing_imports import missing_imports, with_imports
-
         imports = missing_imports(code, self.shell.user_ns)
         return with_imports(code, imports), imports
 
     def libraries(self) -> str:
-        return installed_libraries()
+        found = []
+        for name in _LIBRARIES:
+            with suppress(PackageNotFoundError):  # none is imported
+                found.append(f"{name} {'.'.join(version(name).split('.')[:2])}")
+        return ", ".join(found)
 
     def only_reads(self, code: str) -> bool:
         return effects_of(code, self.shell.user_ns).only_reads
 
     def must_not_repeat(self, code: str) -> bool:
-        from ..analysis.outside import must_not_repeat
-
         return must_not_repeat(code, self.shell.user_ns)
 
     def note_idle(self) -> None:
         self._idle_since = time.time_ns()
 
     @contextmanager
-    def watching(self, code: str = "") -> Iterator["Watch"]:
-        """See what the block does outside the kernel. Afterwards, the watch's `outside` says.
+    def watching(self, code: str = "") -> Iterator[Watch]:
+        """Watch what the block does outside the kernel. The watch's `outside` then tells.
 
-        `code` is what the block runs. With none, it calls the watch's `next` before each statement.
+        `code` is what the block runs. Without it, call the watch's `next` before each statement.
         """
-        from .run.observer import Watch
-
         with closing(Watch(self.shell, self._busy_files, self._idle_since)) as watch:
             if code:
                 watch.next(*statements_in(code))
             yield watch
 
     def run(self, code: str, timeout: float, sharing: Sharing, once: Once) -> Outcome:
-        from ..analysis.reruns import Rerun, drew_unseeded, generator_states
-
         namespace, states = self.shell.user_ns, generator_states()
         tables = self.made_up.real_tables(code)
-        with self.watching() as watch:
-            outcome, _ = self._run(code, timeout, sharing, watch)
+        execution = Execution(self.shell, code, self._mask)
+        with self.watching() as watch, unattended(self.shell, execution.note_refused_input):
+            execution.before_statement = watch.next
+            outcome, _ = self._run(execution, timeout, sharing)
         ran, earlier = watch.added_to(outcome.ran), self._history.code()
         if once != "repeat":
             rerun = Rerun(self._earlier_code, namespace)
@@ -171,7 +184,7 @@ class KernelWorkspace:
         )
 
     def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:
-        outcome, error = self._run(code, math.inf, record, None)
+        outcome, error = self._run(Execution(self.shell, code), math.inf, record)
         if error:  # nobody has allowed it on today's data, and a Repair sends its error
             outcome = replace(outcome, error=self._hide_labels(outcome.error, code))
         return outcome, error
@@ -179,7 +192,7 @@ class KernelWorkspace:
     def check(
         self, check: str, timeout: float, around: Callable[[], AbstractContextManager[None]]
     ) -> tuple[CheckResult, CheckRun]:
-        """`around` is entered once modules are loaded again, by us or by IPython's events."""
+        """Run a check. `around` is entered after changed modules have been loaded again."""
         reading = CheckRun(
             self.shell, check, self._mask, lambda text: self._hide_labels(text, check)
         )
@@ -191,109 +204,102 @@ class KernelWorkspace:
             with around():
                 reading.run()
 
-        outcome, error = self._guarded(
-            check, read, timeout, Capture(self.shell, self._forked, self.sink)
-        )
+        with unattended(self.shell):
+            outcome, error, *_ = self._as_a_cell(check, read, timeout, records=True)
         whole, bare = reading.failure, reading.failure_without_rows
         if outcome.status != "ok":
             whole = bare = self._raised(check, outcome.error)
         elif not whole:
             return CheckResult(check, True, reading.seen), reading
         if outcome.status == "error" and error:
-            words = describe_error(self.shell, error, with_rows=False)
+            words = describe_error_without_rows(self.shell, error)
             bare = self._raised(check, self._hide_labels(words, check))
         return CheckResult(check, False, whole, "" if bare == whole else bare), reading
 
     def _may_start_python(self, check: str) -> bool:
-        if not effects_of(check, self.shell.user_ns).calls_unknown:
-            return False
-        from ..analysis.outside import read_code
-
-        return bool(read_code(check, self.shell.user_ns).opaque)
+        namespace = self.shell.user_ns
+        calls_unknown = effects_of(check, namespace).calls_unknown
+        return bool(calls_unknown and read_code(check, namespace).opaque)
 
     def _raised(self, check: str, error: str) -> str:
         claim = one_line(claim_of(check), 120)
         return f"{claim} raised {one_line(self._mask(error), 400)}"
 
     @cached_property
-    def _earlier_code(self) -> "EarlierCode":
-        from ..analysis.reruns import EarlierCode
-
+    def _earlier_code(self) -> EarlierCode:
         return EarlierCode(self._history.code, self.shell.user_ns)
 
     @cached_property
     def _forked(self) -> ForkedOutput:
-        """One for all pieces, as a pool of workers outlives the piece that forked it."""
+        """All pieces share one, as a pool of workers outlives the piece that forked it."""
         return ForkedOutput()
 
     def _run(
-        self, code: str, timeout: float, record: Sharing | None, watch: "Watch | None"
+        self, execution: Execution, timeout: float, record: Sharing | None
     ) -> tuple[Outcome, BaseException | None]:
-        """With no `watch` it runs as the user's own cell does, and pays for no stamps."""
-        execution = Execution(self.shell, code, self._mask if watch else None)
-        capture = Capture(self.shell, self._forked, self.sink)
-        on_input = execution.note_refused_input if watch else None
-        action = partial(execution.run, before=watch.next if watch else lambda _: None)
-        outcome, error = self._guarded(
-            code, action, timeout, capture, record=bool(record), on_input=on_input
+        """Run a piece, and add to its outcome which statements ran and the figures to share."""
+        code = execution.source
+        outcome, error, pictures, digests = self._as_a_cell(
+            code, execution.run, timeout, records=record is not None
         )
         self._context.note_code(code)
-        is_shared = bool(record and "figures" in record.words)
-        figures = tuple(as_image(each) if each and is_shared else None for each in capture.figures)
+        is_shared = record is not None and "figures" in record.words
+        figures = tuple(as_image(each) if each and is_shared else None for each in pictures)
         ran = execution.ran(error)
-        if capture.figure_digests and ran.statements:
-            last = replace(ran.statements[-1], figures=capture.figure_digests)
+        if digests and ran.statements:
+            last = replace(ran.statements[-1], figures=digests)
             ran = replace(ran, statements=(*ran.statements[:-1], last))
         return replace(outcome, ran=ran, figures=figures), error
 
-    def _guarded(
+    def _as_a_cell(
         self,
         source: str,
         action: Callable[[Callable[[], bool]], None],
         timeout: float,
-        capture: Capture,
         *,
-        record: bool = True,
-        on_input: Callable[[], None] | None = lambda: None,
-    ) -> tuple[Outcome, BaseException | None]:
-        """With no `on_input`, the code may ask for input as a cell does."""
+        records: bool,
+    ) -> _Ending:
+        """Call `action` between IPython's cell events, where Stop and the timeout can end it.
+
+        It gets a function that tells whether it must stop.
+        """
         shell, stop = self.shell, self.stop
-        events = CellEvents(shell, source)
+        events, capture = CellEvents(shell, source), Capture(shell, self._forked, self.sink)
         error: BaseException | None = None
 
-        def as_a_cell() -> None:
+        def begin() -> None:
             events.before()
             action(lambda: stop.is_set() or stop.timed_out or bool(capture.swallowed_error))
 
         with ExitStack() as stack:
             stack.enter_context(patched(self._cells, "nested", True))
             stack.enter_context(self.modules.noting_changes())
-            if on_input:
-                stack.enter_context(unattended(shell, on_input))
-            stack.enter_context(capture.recording() if record else as_own_code())
+            stack.enter_context(capture.recording() if records else as_own_code())
             stack.callback(self.note_idle)
             results = CellOutputs(shell, is_own_code)
             try:
-                stop.call(as_a_cell, timeout)
+                stop.call(begin, timeout)
             except BaseException as caught:
                 error = caught
             timed_out = stop.timed_out
             with suppress(KeyboardInterrupt):  # this is what shows matplotlib's figures
                 stop.call(lambda: events.after(error))
-            shown, capture.figure_digests = results.finish(), tuple(results.figures)
+            shown = results.finish()
 
         if stop.is_set():
-            return Outcome("stopped", capture.text, _STOPPED), error
-        if timed_out:
+            outcome = Outcome("stopped", capture.text, _STOPPED)
+        elif timed_out:
             late = f"TimeoutError: stopped after {timeout:g} s (GoalPlan.code_timeout)."
-            return Outcome("timeout", capture.text, late), error
-        if (failure := capture.swallowed_error if error is None else error) is not None:
-            words, raised = describe_error(shell, failure), error_classes(failure)
-            return Outcome("error", capture.text, words, shown=shown, raised=raised), failure
-        return Outcome("ok", capture.text, shown=shown), None
+            outcome = Outcome("timeout", capture.text, late)
+        elif error is None and (error := capture.swallowed_error) is None:
+            outcome = Outcome("ok", capture.text, shown=shown)
+        else:
+            words, raised = describe_error(shell, error), error_classes(error)
+            outcome = Outcome("error", capture.text, words, shown=shown, raised=raised)
+        return _Ending(outcome, error, list(capture.figures), tuple(results.figures))
 
 
-def _warnings(rerun: "Rerun", watch: "Watch") -> Iterator[KeptWarning]:
+def _warnings(rerun: Rerun, watch: Watch) -> Iterator[KeptWarning]:
     """Say how a rerun differs for want of the statements that run once."""
     if rerun.stale_read:
         words = "The code above changed for good what this had read, so values may differ:"
@@ -306,16 +312,21 @@ def _warnings(rerun: "Rerun", watch: "Watch") -> Iterator[KeptWarning]:
         yield KeptWarning("uncommitted", words)
 
 
-def column_hint(
+def _column_hint(
     code: str, error: str, columns: Mapping[str, Collection[str]], described: Callable[[str], str]
 ) -> str:
-    """`columns` are by table. Only one that its table's description shows is ever named."""
+    """Name the column that failed code probably meant, which a library's error does not.
+
+    `columns` are by table. A column is named only if its table's description shows it.
+    """
     nodes = (node for statement in statements_in(code) for node in ast.walk(statement))
     written = (getattr(node, "attr", None) or getattr(node, "value", None) for node in nodes)
     for name in written:
         if type(name) is not str or any(name in each for each in columns.values()):
             continue
-        for table in columns if _is_named(name, error) else ():
+        if not _is_named(name, error):
+            continue
+        for table in columns:
             told = described(table)
             shown = {each.casefold(): each for each in sorted(columns[table]) if repr(each) in told}
             if close := get_close_matches(name.casefold(), shown, n=1):
@@ -324,22 +335,6 @@ def column_hint(
 
 
 def _is_named(name: str, error: str) -> bool:
-    """By the error's own words, and not by the lines of code that it quotes."""
+    """Whether the error's own words, and not the code that it quotes, have this name."""
     message = "\n".join(line for line in error.split("\n") if not line.startswith("line "))
     return any(form in message for form in (repr(name), f'"{name}"', f": {name}"))
-
-
-_OF_INTEREST = (
-    *sorted(PACKAGES), "duckdb", "numpy", "scipy", "statsmodels", "scikit-learn",
-    "xgboost", "lightgbm", "torch", "matplotlib", "seaborn", "plotly", "altair",
-    "xarray", "sqlalchemy", "openpyxl",
-)  # fmt: skip
-
-
-def installed_libraries() -> str:
-    """With major and minor versions, which is what changes how code is written."""
-    found = []
-    for name in _OF_INTEREST:
-        with suppress(PackageNotFoundError):
-            found.append(f"{name} {'.'.join(version(name).split('.')[:2])}")
-    return ", ".join(found)

@@ -31,11 +31,13 @@ def reason(kernel, server):
         ("assert (\n    n\n    == 1\n)", "n == 1 is false, where n = 7"),
         ("assert await asyncio.sleep(0, 3) == 4", "where await asyncio.sleep(0, 3) = 3"),
         ("assert missing == 1", "missing == 1 raised NameError: name 'missing' is not defined"),
+        ("assert np.int64(2) == 3", "where np.int64(2) = 2"),
+        ("assert np.str_('a') == 'b'", "where np.str_('a') = 'a'"),
         ("assert exit()", "the code called exit"),
     ],
 )
 def test_the_reason_holds_the_values(kernel, reason, check, expected):
-    kernel.ok("import asyncio; n = 7; xs = [1, -2]; name = 'ann'")
+    kernel.ok("import asyncio, numpy as np; n = 7; xs = [1, -2]; name = 'ann'")
     assert expected in reason(check)
     assert kernel.value("[name for name in globals() if not name.isidentifier()]") == []
 
@@ -55,7 +57,9 @@ def test_a_huge_value_is_shortened_and_a_data_frame_is_shown(kernel, reason):
     kernel.ok("import pandas as pd; df = pd.DataFrame({'a': [2, 1]}); big = list(range(10**6))")
     assert len(reason("assert big == []")) < 200
     kernel.ok("%goalplan share values")
-    assert "df['a'] =\n0    2\n1    1\n" in reason("assert df['a'].is_monotonic_increasing")
+    line, table = reason("assert df['a'].is_monotonic_increasing, 'unsorted'").split("\n", 1)
+    assert line.endswith("where df['a'] = <Series, 2> (unsorted)")  # a card shows only this line
+    assert table.startswith("df['a'] =\n0    2\n1    1\n")
 
 
 def test_a_test_suite_can_be_a_goal(kernel, server):

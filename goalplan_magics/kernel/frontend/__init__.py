@@ -1,1 +1,1 @@
-"""What the kernel knows of the page or editor that drives it."""
+"""Talking to the page or editor that drives the kernel."""

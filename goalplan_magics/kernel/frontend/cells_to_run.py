@@ -1,4 +1,7 @@
-"""Accept and run: the labextension calls this by name, maybe from another release."""
+"""Choosing the cells to run after an accepted edit.
+
+The labextension calls this by name, maybe from another release, so keep the name and the format.
+"""
 
 import json
 from typing import Any
@@ -14,9 +17,10 @@ _MOST_CALLS = 3
 
 
 def for_labextension(request: str) -> JSON:
-    """Choose the cells to run, from the code cells in page order. An edited one has its old text.
+    """Choose the cells to run again, given the code cells in page order as JSON.
 
-    Gives their ids, or what each does outside the kernel if the cells ask to `explain` that.
+    An edited cell has its old text in `was`. Returns their ids, or, if the cells ask to `explain`,
+    what each does outside the kernel.
     """
     cells = json.loads(request)
     # A magic that keeps no work would ask the model, which nobody has asked for.
@@ -32,14 +36,14 @@ def for_labextension(request: str) -> JSON:
 
 
 def _explained(cell: dict[str, Any], reading: Reading) -> dict[str, Any]:
-    """A cell is ticked if it only saves files, or if it is one that the user asked to run."""
-    adds_up = reading.adds_up
-    effect = "May write a second time" if adds_up else "May act outside the kernel"
-    if not (adds_up or reading.opaque):
-        effect = "Saves a file"
+    """Describe a cell's effect. It is ticked if it only saves files, or if it was edited."""
+    if reading.adds_up:
+        effect = "May write a second time"
+    else:
+        effect = "May act outside the kernel" if reading.opaque else "Saves a file"
     calls = ", ".join(reading.unproven[:_MOST_CALLS])
     return {
         "id": cell["id"],
         "effect": f"{effect}: {calls}" if calls else "",
-        "isTicked": not (calls and adds_up) and ("was" in cell or not reading.opaque),
+        "isTicked": not (calls and reading.adds_up) and ("was" in cell or not reading.opaque),
     }

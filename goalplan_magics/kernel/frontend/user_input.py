@@ -1,6 +1,7 @@
-"""Receiving a page's messages while a cell runs, when the kernel would only queue its messages.
+"""Hearing from the user while a cell runs: clicks, other comm messages, and the keyboard.
 
-The only use of pyzmq's private `_recv_callback`. Without it, questions go to `input()`.
+A busy kernel only queues a page's messages, so we take ours from its socket. That is our only use
+of pyzmq's private `_recv_callback`. Without it, questions go to `input()`.
 """
 
 import base64
@@ -19,7 +20,10 @@ _WIDGET_CONTROL = "jupyter.widget.control"
 
 
 class ClickReceiver:
-    """From ipykernel 7 on, watchers run on the shell channel's thread, so they do little."""
+    """Passes a page's messages to their watchers while the kernel is busy.
+
+    From ipykernel 7 on, watchers run on the shell channel's thread, so they must do little.
+    """
 
     def __init__(self, kernel: Any) -> None:
         self.has_own_thread = getattr(kernel, "shell_channel_thread", None) is not None
@@ -27,11 +31,11 @@ class ClickReceiver:
         self._kernel, self._session, self._stream = kernel, kernel.session, kernel.shell_stream
         self._running = kernel.get_parent()
         self._watchers: dict[str, Watcher] = {}  # by comm id
-        self._reader: set[str] = set()
+        self._observed: set[str] = set()
         self._control_comms: set[str] = set()
 
     def watch(self, widget: Any, on_click: OnPage = str, on_change: OnPage = str) -> None:
-        """Its state follows the page. `on_click` is also for Enter in a text box."""
+        """Keep a widget's state in step with the page. Enter in a text box is a click too."""
 
         def on_message(data: Json, page: str) -> None:
             if data.get("method") == "update":
@@ -43,17 +47,17 @@ class ClickReceiver:
         self._watchers[widget.model_id] = on_message
 
     def observe(self, comm_id: str, watcher: Watcher) -> None:
-        """The kernel still gets these messages, in their turn."""
+        """Show a comm's messages to a watcher at once. The kernel still gets them in turn."""
         self._watchers[comm_id] = watcher
-        self._reader.add(comm_id)
+        self._observed.add(comm_id)
 
     def pump(self) -> None:
-        """On ipykernel 6 nothing reads the socket during a cell, unless the waiting loop does."""
+        """Read the socket, which on ipykernel 6 nothing else does during a cell."""
         if not self.has_own_thread:
             self._stream.flush()  # both ways: our replies to a reloaded page wait there too
 
     def take(self, frames: list[Any]) -> bool:
-        """Whether the message has been dealt with."""
+        """Handle a message if it is ours. Return False to leave it to the kernel."""
         with suppress(Exception):  # whatever we cannot read is the kernel's to deal with
             identities, parts = self._session.feed_identities(frames, copy=False)
             # This also checks the signature.
@@ -75,7 +79,7 @@ class ClickReceiver:
         if not watcher or content["data"].get("method") == "request_state":
             return False
         watcher(content["data"], message["header"]["session"])
-        return content["comm_id"] not in self._reader
+        return content["comm_id"] not in self._observed
 
     def _greet_new_page(self, message: Json, content: Json, identities: list[bytes]) -> bool:
         """Answer what a reloaded page asks before it will draw any widget."""
@@ -116,6 +120,7 @@ class ClickReceiver:
 
 @contextmanager
 def receiving_clicks(kernel: Any) -> Iterator[ClickReceiver | None]:
+    """Receive clicks for the length of the block. Yields None where that is not possible."""
     stream = getattr(kernel, "shell_stream", None)
     forward = getattr(stream, "_recv_callback", None)
     if forward is None:
@@ -129,6 +134,7 @@ def receiving_clicks(kernel: Any) -> Iterator[ClickReceiver | None]:
 
 
 def open_comm(target: str) -> Any:
+    """Open a comm to the page, on any version of ipykernel."""
     import ipykernel.comm
 
     if not hasattr(ipykernel.comm.comm, "BaseComm"):  # as in Colab, where `comm` sends nothing
@@ -139,10 +145,12 @@ def open_comm(target: str) -> Any:
 
 
 class Keyboard:
+    """Asks the user from inside running code, where `input` may have been taken away."""
+
     is_reachable = True  # not under a button, whose cell no longer takes input
 
     def ask(self, prompt: str) -> str | None:
-        """None where nobody can answer."""
+        """Return what the user types, or None where nobody can answer."""
         ipython = sys.modules.get("IPython")
         kernel = getattr(ipython and ipython.get_ipython(), "kernel", None)
         with suppress(NotImplementedError, EOFError):

@@ -1,4 +1,4 @@
-"""A shell whose variables are a given dict, for the length of a call."""
+"""An IPython shell whose variables are a given dict, so that `ask` and `run_goal` work anywhere."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,34 +13,9 @@ from traitlets.config import Config
 from ..patching import patched
 
 
-class _GuestShell(InteractiveShell):
-    """For a plain script. An ordinary shell would take over `__main__`, prompts and builtins."""
-
-    def init_sys_modules(self) -> None: ...
-
-    def init_prompts(self) -> None: ...
-
-    def init_virtualenv(self) -> None: ...
-
-    def init_builtins(self) -> None:
-        self.builtin_trap = BuiltinTrap(shell=self)
-
-    def enable_gui(self, gui: str | None = None) -> None: ...
-
-
-class _Module:
-    """Unlike a real one, it takes any dict for its `__dict__`."""
-
-
-@cache
-def _guest_shell() -> Any:
-    config = Config({"HistoryManager": {"enabled": False}})
-    return _GuestShell(config=config)  # type: ignore[no-untyped-call, unused-ignore]
-
-
 @contextmanager
 def shell_on(namespace: dict[str, Any] | None, caller: dict[str, Any]) -> Iterator[Any]:
-    """With no `namespace`: IPython's own variables, or outside IPython those of `caller`."""
+    """Yield a shell that works in `namespace`: by default IPython's, or else the caller's."""
     with ExitStack() as stack:
         if (shell := get_ipython()) is None:
             shell, namespace = _guest_shell(), caller if namespace is None else namespace
@@ -64,3 +39,28 @@ def _variables(shell: Any, namespace: dict[str, Any]) -> Iterator[None]:
         shell.user_module, shell.user_ns = before
         for name in added:
             namespace.pop(name, None)
+
+
+class _GuestShell(InteractiveShell):
+    """A shell for a plain script. An ordinary one takes over `__main__`, prompts and builtins."""
+
+    def init_sys_modules(self) -> None: ...
+
+    def init_prompts(self) -> None: ...
+
+    def init_virtualenv(self) -> None: ...
+
+    def init_builtins(self) -> None:
+        self.builtin_trap = BuiltinTrap(shell=self)
+
+    def enable_gui(self, gui: str | None = None) -> None: ...
+
+
+class _Module:
+    """Stands in for a module. Unlike a real one, it takes any dict as its `__dict__`."""
+
+
+@cache
+def _guest_shell() -> Any:
+    config = Config({"HistoryManager": {"enabled": False}})
+    return _GuestShell(config=config)  # type: ignore[no-untyped-call, unused-ignore]

@@ -1,4 +1,7 @@
-"""A checked value as text: in full for the user, and without the user's rows for a model."""
+"""The values that a check read, as text, and the rows that made an `all` or an `any` fail.
+
+Single values, short lists and sizes may be sent to any model. Rows need the user's yes.
+"""
 
 import ast
 import re
@@ -13,7 +16,14 @@ from typing import Any
 from ...analysis.source import called_name, names_in
 from ...analysis.values import Namespace
 from ...core.text import ELLIPSIS, Mask, clip_bytes, one_line
-from ...introspection.objects import is_dtype, is_exactly, is_plain, own_attribute, text_of
+from ...introspection.objects import (
+    derives_from,
+    is_dtype,
+    is_exactly,
+    is_plain,
+    own_attribute,
+    text_of,
+)
 from ...tables import adapter_of, is_table, shape_of
 from ...tables.adapter import Column
 
@@ -25,6 +35,14 @@ _FLAT = (list, tuple, set, frozenset)
 _LISTED = re.compile(r"[\[{].*[\]}]|[\[{].*|\([^()]*,.*\)")
 # In a dtype: its categories, its fill value, or the names of its fields.
 _QUOTES_DATA = re.compile(r"categories=|Sparse\[|\[\(|: ")
+_MOST_ROWS = 5
+_MOST_COLUMNS = 12
+_MOST_AFTER_FAILURE = 100_000  # a generator may never end
+# After these, a position in the result is not the same position in the table.
+_REORDERING = (
+    "sort", "argsort", "sample", "shuffle", "reverse", "flip", "roll", "take", "gather", "reset",
+    "group", "merge", "join", "unique", "value_counts",
+)  # fmt: skip
 
 
 def is_single(value: Any) -> bool:
@@ -36,7 +54,7 @@ def is_single(value: Any) -> bool:
 
 
 def is_short_list(value: Any) -> bool:
-    """Whether it is a few single values of one sort. A mixed one may be a row of a table."""
+    """Whether it is a few single values of one type. A mixed list may be a row of a table."""
     if type(value) not in _FLAT or len(value) > _MOST_ITEMS or not all(map(is_single, value)):
         return type(value) is dict and not value
     sorts = {
@@ -52,7 +70,7 @@ def has_rows(value: object) -> bool:
 
 
 def without_rows(text: str, limit: int) -> str:
-    """Its first paragraph if that is one short line, less any list of values. Else nothing."""
+    """Return a text's first paragraph less any list of values, if one short line. Else ""."""
     opening = text.strip().partition("\n\n")[0]
     if "\n" in opening:
         return ""
@@ -61,14 +79,14 @@ def without_rows(text: str, limit: int) -> str:
 
 
 def size_of(value: Any) -> tuple[int, ...]:
-    """Empty for what is no table, array or collection."""
+    """Return the shape of a table, array or collection, and () for any other value."""
     if is_exactly(type(value), "numpy.ndarray"):
         return tuple(value.shape)
     return (len(value),) if type(value) in (*_FLAT, dict) else shape_of(value)
 
 
 def outline(value: object) -> str:
-    """Its type and size, and none of its values."""
+    """Write a value's type and size, and none of its contents."""
     if is_dtype(value) and not _QUOTES_DATA.search(str(value)):
         return str(value)
     name = own_attribute(type(value), "__name__")
@@ -79,34 +97,39 @@ def outline(value: object) -> str:
 
 
 def in_brief(value: object, mask: Mask) -> str:
-    """A single value or a short list, on one line."""
+    """Write a single value or a short list on one line."""
     return one_line(mask(str(value) if is_dtype(value) else text_of(value, depth=1)), 80)
 
 
 def in_full(value: object, mask: Mask) -> str:
-    shortener = reprlib.Repr()
-    shortener.maxstring = shortener.maxother = 10_000  # masked whole, and only then clipped
-    shortener.maxlist = shortener.maxtuple = shortener.maxset = shortener.maxdict = _MOST_ITEMS
-    rows = mask(shortener.repr(value)).split("\n")
+    """Write any value for the user, shortened. A table keeps its first and last lines."""
+    rows = mask(_Shortener().repr(value)).split("\n")
     if len(rows) == 1:
         return one_line(rows[0], 160)
-    # A table keeps its rows, under its name and clear of the next value.
     shown = rows if len(rows) <= _MOST_LINES else [*rows[: _MOST_LINES - 3], ELLIPSIS, *rows[-2:]]
-    return "".join(f"\n{clip_bytes(row, 100)}" for row in shown) + "\n"
+    return "\n".join(clip_bytes(row, 100) for row in shown)
 
 
-_MOST_ROWS = 5
-_MOST_COLUMNS = 12
-_MOST_AFTER_FAILURE = 100_000  # a generator may never end
-# After these, a position in the result is not the same position in the table.
-_REORDERING = (
-    "sort", "argsort", "sample", "shuffle", "reverse", "flip", "roll", "take", "gather", "reset",
-    "group", "merge", "join", "unique", "value_counts",
-)  # fmt: skip
+class _Shortener(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxstring = self.maxother = 10_000  # masked whole, and only then clipped
+        self.maxlist = self.maxtuple = self.maxset = self.maxdict = _MOST_ITEMS
+
+    def repr_instance(self, value: Any, level: int) -> str:
+        """Write NumPy's scalars as Python's are written: 2, and not `np.int64(2)`."""
+        if not (derives_from(type(value), "numpy.generic") and is_plain(type(value))):
+            return super().repr_instance(value, level)
+        return self.repr1(value.item(), level) if value.dtype.kind in "SU" else str(value)
+
+
+# Counting the failures of `all` and `any`
 
 
 @dataclass
 class Tally:
+    """A count of the elements that made an `all` false or an `any` true."""
+
     culprit: bool  # the truth of an element that fails the check
     failing: int = 0
     total: int = 0
@@ -119,7 +142,7 @@ class Tally:
         return f"{self.failing:,} of {total} {'is' if self.failing == 1 else 'are'} {self.culprit}"
 
     def follow(self, pairs: Iterable[tuple[object, dict[str, Any]]]) -> Iterator[bool]:
-        """Pass a loop's truths on. The rest is counted before the first failure is given."""
+        """Pass a loop's truth values on. The rest are counted before a failure is passed."""
         rest = iter(pairs)
         for flag, item in rest:
             if self._add(flag, item):
@@ -139,14 +162,16 @@ class Tally:
 
     def _add(self, flag: object, item: dict[str, Any]) -> bool:
         fails = bool(flag) is self.culprit
-        self.total, self.failing = self.total + 1, self.failing + fails
-        if fails and len(self.items) < _MOST_ROWS:
-            self.items.append(item)
+        self.total += 1
+        if fails:
+            self.failing += 1
+            if len(self.items) < _MOST_ROWS:
+                self.items.append(item)
         return fails
 
 
 def reduced_by(call: ast.Call, name: str) -> ast.Call | None:
-    """The innermost call of `x.all().all()`, `all(x)` or `np.all(x)`, if `name` is "all"."""
+    """Return the innermost call of `name`, as in `x.all().all()`, `all(x)` or `np.all(x)`."""
     if called_name(call) != name:
         return None
     inner = call.func.value if isinstance(call.func, ast.Attribute) else None
@@ -154,7 +179,7 @@ def reduced_by(call: ast.Call, name: str) -> ast.Call | None:
 
 
 def tally_of(flags: Any, culprit: bool) -> Tally | None:
-    """For a table, column, array or list of truths. A table's missing values do not count."""
+    """Count the failures in a table, array or list of truths. Missing values do not fail."""
     if not (size := size_of(flags)) or type(flags) is dict:
         return None
     numpy, is_list = sys.modules.get("numpy"), type(flags) in (list, tuple, set, frozenset)
@@ -177,7 +202,7 @@ def tally_of(flags: Any, culprit: bool) -> Tally | None:
 def failing_rows(
     tally: Tally, flags: Any, source: str, operands: Mapping[str, Any], scope: Namespace
 ) -> list[str]:
-    """A line for each: from the table that `source` names, or else from the operands."""
+    """Write a line for each failing row: from the table in `source`, or from the operands."""
     if tally.items:
         return [_line(item) for item in tally.items if item]
     at, tree = tally.positions, ast.parse(source, mode="eval")
@@ -191,11 +216,11 @@ def failing_rows(
         if _labels(value, at) == labels
     }
     cells: dict[str, list[object]] = {}
-    if table := [value for value in aligned.values() if is_table(value)][:1]:
-        columns = sorted(_columns(table[0]), key=lambda column: str(column.name) not in source)
+    if tables := [value for value in aligned.values() if is_table(value)]:
+        columns = sorted(_columns(tables[0]), key=lambda column: str(column.name) not in source)
         cells = {str(column.name): column.at(at) for column in columns[:_MOST_COLUMNS]}
     for name, value in aligned.items():
-        is_column = table and name in operands and any(each in name for each in named)
+        is_column = tables and name in operands and any(each in name for each in named)
         if not (is_table(value) or is_column):
             cells[name] = _values_at(value, at)
     return [
@@ -221,7 +246,7 @@ def _values_at(value: Any, at: list[int]) -> list[object]:
 
 
 def _labels(value: object, at: list[int]) -> list[str]:
-    """Each row's index, or else its position."""
+    """Name each row by its index, or else by its position."""
     adapter = adapter_of(value)
     levels = [column.at(at) for column in adapter.index_columns(value)] if adapter else []
     labels = zip(*levels, strict=True) if levels else zip(at)
@@ -241,5 +266,5 @@ def _line(values: Mapping[str, object]) -> str:
 
 
 def _text(value: object) -> str:
-    """A named tuple, as `itertuples` gives, reads as a tuple."""
+    """Write a value. A named tuple, as `itertuples` gives, reads as a plain one."""
     return text_of(tuple(value) if isinstance(value, tuple) else value, depth=2)

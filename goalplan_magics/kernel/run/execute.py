@@ -1,4 +1,4 @@
-"""Running source in the user's namespace as a cell would, but outside IPython's history.
+"""Running code and checks in the user's namespace as a cell would, but outside IPython's history.
 
 A nested `run_cell` would write `_` and `Out`, swallow interrupts and fail papermill runs.
 """
@@ -44,6 +44,7 @@ _NO_INPUT = (
     "# Nobody could type an answer when this first ran.\n"
     'with __import__("unittest.mock").mock.patch("{}", side_effect=EOFError):\n'
 )
+_Coroutine = Coroutine[Any, Any, Any]
 
 
 class Execution:
@@ -51,22 +52,24 @@ class Execution:
 
     def __init__(self, shell: Shell, source: str, mask: Mask | None = None) -> None:
         """With a `mask`, an `assert` that fails names its values."""
-        self._shell, self._source, self._python, self._mask = shell, source, "", mask
+        self.source = source
+        self.before_statement: Callable[[ast.stmt], None] = lambda _: None
+        self._shell, self._python, self._mask = shell, "", mask
         self._halt: Halt | None = Halt((1, 1), began=False)
         self._refusals = 0  # of input()
         self._refused_in: set[int] = set()  # the positions of those statements
 
-    def run(self, is_cut_short: Callable[[], bool], before: Callable[[ast.stmt], None]) -> None:
-        """`is_cut_short` is for a statement that swallows an interrupt or its own error."""
+    def run(self, is_cut_short: Callable[[], bool]) -> None:
+        """Run it. `is_cut_short` tells if a statement swallowed an interrupt or its own error."""
         shell = self._shell
-        python = self._python = shell.transform_cell(self._source)
-        name = shell.compile.cache(python, shell.execution_count, raw_code=self._source)
+        python = self._python = shell.transform_cell(self.source)
+        name = shell.compile.cache(python, shell.execution_count, raw_code=self.source)
         nodes = shell.transform_ast(shell.compile.ast_parse(python, filename=name)).body
         for position, node in enumerate(nodes):
             refused_before = self._refusals
             at = (node.lineno, node.col_offset + 1)
             self._halt = Halt(at, began=False)
-            before(node)
+            self.before_statement(node)
             shown = self._is_shown(node, is_last=node is nodes[-1])
             tree = ast.Expression(node.value) if shown else ast.Module([node], [])
             with self._explaining(node):
@@ -85,19 +88,20 @@ class Execution:
         self._refusals += 1
 
     def ran(self, error: BaseException | None) -> Ran:
+        """Tell which statements finished, and where it stopped."""
         halt, shell = self._halt, self._shell
         statements = Statements(self._as_written(), self._python)
         if halt and halt.began and error and (found := halt_of(error, shell.user_global_ns)):
-            same_statement = statements.index_at(found.at) == statements.index_at(halt.at)
-            halt = found if same_statement else halt
+            is_same_statement = statements.index_at(found.at) == statements.index_at(halt.at)
+            halt = found if is_same_statement else halt
         return _with_input_refused(statements.ran(shell.user_ns, halt), self._refused_in)
 
     def _as_written(self) -> str:
-        """IPython takes `pip install x` for a magic only in a cell of that one line."""
-        line = self._source.strip()
+        """Return the source, with `pip install x` as `%pip`, which also works among other lines."""
+        line = self.source.strip()
         is_magic = self._python.startswith("get_ipython().run_line_magic(")
         is_automagic = is_magic and "\n" not in line and line[:1].isalpha() and line[-1] != "?"
-        return f"%{line}" if is_automagic and "run_line_magic" not in line else self._source
+        return f"%{line}" if is_automagic and "run_line_magic" not in line else self.source
 
     @contextmanager
     def _explaining(self, node: ast.stmt) -> Iterator[None]:
@@ -109,6 +113,7 @@ class Execution:
             yield
 
     def _is_shown(self, node: ast.stmt, *, is_last: bool) -> bool:
+        """Whether a cell would display this statement's value."""
         mode = self._shell.ast_node_interactivity
         if not isinstance(node, ast.Expr) or mode == "none" or not (is_last or mode == "all"):
             return False
@@ -117,7 +122,7 @@ class Execution:
 
 
 def _with_input_refused(ran: Ran, positions: set[int]) -> Ran:
-    """A statement that caught our refusal must meet it again, in any Python, to do the same."""
+    """Wrap each statement that caught our refusal of `input`, so that a rerun meets it too."""
     if not positions:
         return ran
     statements = list(ran.statements)
@@ -130,12 +135,46 @@ def _with_input_refused(ran: Ran, positions: set[int]) -> Ran:
     return replace(ran, code="\n".join(s.text for s in statements), statements=tuple(statements))
 
 
-def evaluate(shell: Shell, tree: ast.Module, name: str, scope: dict[str, Any]) -> Any:
-    return _evaluate(shell, _compile(shell, tree, name), scope, scope)
+class CheckRun:
+    """One run of a check, in a copy of the namespace so that its set-up leaves no names behind."""
+
+    def __init__(self, shell: Shell, check: str, mask: Mask, hide_labels: Mask) -> None:
+        self.failure = self.failure_without_rows = self.seen = ""
+        self.rebound: dict[str, object] = {}  # the variables that it assigned, with its values
+        self._shell, self._tree = shell, ast.parse(check)
+        self.values = AssertValues(self._tree, mask, is_check=True, hide_labels=hide_labels)
+
+    def run(self) -> None:
+        """Run it, and note the values behind its result. Any other exception is passed on."""
+        shell, values = self._shell, self.values
+        self._instrument(self._tree)
+        before = shell.user_global_ns | shell.user_ns
+        scope = values.scope = before | {RECORDER: values}
+        try:
+            code = _compile(shell, ast.fix_missing_locations(self._tree), "<check>")
+            _evaluate(shell, code, scope, scope)
+            self.seen = values.passed()
+        except Failed as failed:
+            self.failure, self.failure_without_rows = str(failed), failed.without_rows
+        finally:
+            after = {name: scope.get(name, ABSENT) for name in before}
+            self.rebound = {name: now for name, now in after.items() if now is not before[name]}
+            values.release()
+
+    def _instrument(self, node: ast.AST) -> None:
+        """Turn each `assert` into an `if` that raises, which -O cannot turn off."""
+        for _, block in ast.iter_fields(node):
+            for place, child in enumerate(block if isinstance(block, list) else ()):
+                if isinstance(child, ast.Assert):
+                    claim, failure = self.values.rewrite(child)
+                    as_if = ast.If(claim, [ast.Pass()], [ast.Raise(failure)])
+                    block[place] = ast.copy_location(as_if, child)
+                elif isinstance(child, ast.AST):
+                    self._instrument(child)
 
 
 def _compile(shell: Shell, tree: ast.Module | ast.Expression, name: str) -> Any:
-    """IPython's compiler remembers `from __future__` imports from cell to cell."""
+    """Compile with IPython's compiler, which remembers `from __future__` imports."""
     with shell.compile.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
         return shell.compile(tree, name, "exec" if isinstance(tree, ast.Module) else "eval")
 
@@ -143,12 +182,12 @@ def _compile(shell: Shell, tree: ast.Module | ast.Expression, name: str) -> Any:
 def _evaluate(shell: Shell, code: CodeType, *namespaces: dict[str, Any]) -> Any:
     value = eval(code, *namespaces)
     if code.co_flags & inspect.CO_COROUTINE:
-        return run_coroutine(value, shell.loop_runner)
+        return _run_coroutine(value, shell.loop_runner)
     return value
 
 
 class CellEvents:
-    """What IPython tells its extensions around a cell: autoreload and matplotlib rely on it."""
+    """Fires IPython's events around a cell, which autoreload and matplotlib rely on."""
 
     def __init__(self, shell: Shell, source: str) -> None:
         self._shell = shell
@@ -167,23 +206,27 @@ class CellEvents:
 
 
 @contextmanager
-def unattended(shell: Shell, on_input: Callable[[], None]) -> Iterator[None]:
+def unattended(shell: Shell, on_input: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Keep code from ending the kernel, or from waiting for a keyboard."""
 
     def refuse_input(*_: object, **__: object) -> NoReturn:
         on_input()
         raise EOFError("input() is not available to the agent's code. Ask the user in a reply.")
 
-    with ExitStack() as stack:
-        stack.enter_context(patched(shell, "ask_exit", _refuse_exit))
-        stack.enter_context(patched(builtins, "input", refuse_input))
-        stack.enter_context(patched(getpass, "getpass", refuse_input))
-        stack.enter_context(patched(sys, "stdin", io.StringIO()))
+    with (
+        patched(shell, "ask_exit", sys.exit),
+        patched(builtins, "input", refuse_input),
+        patched(getpass, "getpass", refuse_input),
+        patched(sys, "stdin", io.StringIO()),
+    ):
         yield
 
 
-def describe_error(shell: Shell, error: BaseException, *, with_rows: bool = True) -> str:
-    """The notebook's own lines and the exception. Library frames cost tokens and say little."""
+# Errors
+
+
+def describe_error(shell: Shell, error: BaseException, shorten: Mask = str) -> str:
+    """Write an exception with the notebook's own lines. Library frames would say little."""
     if isinstance(error, SystemExit):
         return f"SystemExit: the code called exit({error.code or ''}). The kernel goes on running."
     if isinstance(error, SyntaxError) and error.text:
@@ -200,25 +243,28 @@ def describe_error(shell: Shell, error: BaseException, *, with_rows: bool = True
         for f in traceback.StackSummary.extract(frames[-4:])
         if f.line
     ]
-    summary = "".join(traceback.format_exception_only(error)).strip()
-    if not with_rows:
-        summary = _without_rows(error, summary)
+    summary = shorten("".join(traceback.format_exception_only(error)).strip())
     if _passes_hidden_check(frames):  # the message may hold the check's values
         summary = f"{type(error).__name__}, in a hidden check"
     once = (place for place, _ in groupby(places))  # a lambda is a second frame on its line
     return "".join(once) + head_and_tail(summary, 20_000)
 
 
-def _without_rows(error: BaseException, summary: str) -> str:
-    """An assertion's message is made to hold values, so less of it counts as short."""
-    kind, _, message = summary.partition(":")
+def describe_error_without_rows(shell: Shell, error: BaseException) -> str:
+    """Describe an error as it may be sent with no yes: without a long message or listed values."""
+    # An assertion's message is made to hold values, so less of it counts as short.
     limit = SHORT_TEXT if isinstance(error, AssertionError) else _SHORT_ERROR
-    bare = without_rows(message, limit)
-    return f"{kind}: {bare}" if bare else kind.partition("\n")[0]
+
+    def shorten(summary: str) -> str:
+        kind, _, message = summary.partition(":")
+        bare = without_rows(message, limit)
+        return f"{kind}: {bare}" if bare else kind.partition("\n")[0]
+
+    return describe_error(shell, error, shorten)
 
 
 def error_classes(error: BaseException | None) -> tuple[type[BaseException], ...]:
-    """Libraries wrap the error that tells what went wrong, such as a refused connection."""
+    """List the classes of an error and its causes, as libraries wrap the telling one."""
     chain: list[BaseException] = []
     while error is not None and all(error is not seen for seen in chain):
         chain.append(error)
@@ -227,6 +273,7 @@ def error_classes(error: BaseException | None) -> tuple[type[BaseException], ...
 
 
 def _passes_hidden_check(frames: list[tuple[FrameType, int]]) -> bool:
+    """Whether one of these frames stands on a line of a hidden check."""
     for name, number in {(frame.f_code.co_filename, number) for frame, number in frames}:
         line = linecache.getline(name, number).rstrip("\n")
         hidden = find_hidden("".join(linecache.getlines(name)))
@@ -246,55 +293,55 @@ def with_cell_traceback(shell: Shell, error: BaseException) -> BaseException:
     return error
 
 
-def _refuse_exit() -> NoReturn:
-    raise SystemExit
+# Which statements ran
 
 
 class Statements:
-    """`python` is the source as IPython transformed it, which is what positions refer to."""
+    """A cell's top-level statements. Positions refer to `python`, which IPython made of it."""
 
     def __init__(self, source: str, python: str) -> None:
         self._source = source
         tree = parse_python(python)
         self.nodes = tree.body if tree else []
-        self._texts = _texts(source, python, self.nodes) if len(self.nodes) > 1 else [source]
+        self._texts = _split_source(source, python, self.nodes) if len(self.nodes) > 1 else [source]
 
     def index_at(self, at: Position) -> int:
         return sum(end_of(node) < at for node in self.nodes[:-1])
 
     def ran(self, namespace: Namespace, halt: Halt | None = None, start: int = 0) -> Ran:
-        """From statement `start` on."""
+        """Tell what ran from statement `start` on, up to the `halt` if there was one."""
         if not self.nodes:  # only comments, or a line that IPython took for a magic
             if halt:
-                return Ran(cut_short=_tidy(self._source) * halt.began, left=self._source)
-            return Ran(_tidy(self._source), (Statement(self._source),))
+                return Ran(
+                    cut_short=_trimmed(self._source) if halt.began else "", left=self._source
+                )
+            return Ran(_trimmed(self._source), (Statement(self._source),))
         stop = self.index_at(halt.at) if halt else len(self.nodes)
         done = self.finished(namespace, start, stop)
         if halt is None:
             return done
-        failed = self.nodes[stop]
-        changed = changed_before_raising(failed, halt, namespace)
-        left = _tidy("".join(self._texts[stop:]))
-        return Ran(done.code, done.statements, _alone(self._texts[stop]) * changed, left)
+        has_changed = changed_before_raising(self.nodes[stop], halt, namespace)
+        cut_short = _standalone(self._texts[stop]) if has_changed else ""
+        return Ran(done.code, done.statements, cut_short, _trimmed("".join(self._texts[stop:])))
 
     def _whole(self) -> str:
-        """Spaces at the end of a cell magic's body count, as in `%%writefile`."""
+        """Return all the source. Spaces at the end of a cell magic count, as in `%%writefile`."""
         is_cell_magic = self._source.lstrip().startswith("%%")
-        return self._source.lstrip() if is_cell_magic else _tidy(self._source)
+        return self._source.lstrip() if is_cell_magic else _trimmed(self._source)
 
     def finished(self, namespace: Namespace, start: int, stop: int) -> Ran:
         texts = self._texts[start:stop]
         whole = len(texts) == len(self._texts)
         pairs = zip(texts, self.nodes[start:stop], strict=True)
         return Ran(
-            self._whole() if whole else _alone("".join(texts)),
-            tuple(effects(_alone(text), run_with(node), namespace) for text, node in pairs),
+            self._whole() if whole else _standalone("".join(texts)),
+            tuple(effects(_standalone(text), run_with(node), namespace) for text, node in pairs),
         )
 
 
-def _texts(source: str, python: str, nodes: list[ast.stmt]) -> list[str]:
-    """As they were typed, wherever IPython's version runs line for line beside that."""
-    typed, lines = unix_lines(_tidy(source)), unix_lines(python.rstrip())
+def _split_source(source: str, python: str, nodes: list[ast.stmt]) -> list[str]:
+    """Cut out each statement as typed, or as IPython's Python where the lines do not match."""
+    typed, lines = unix_lines(_trimmed(source)), unix_lines(python.rstrip())
     cuts = [
         (after.lineno - 1, after.col_offset)
         if end_of(before)[0] == after.lineno
@@ -311,68 +358,32 @@ def _texts(source: str, python: str, nodes: list[ast.stmt]) -> list[str]:
     return [encoded[start:stop].decode() for start, stop in pairwise(offsets)]
 
 
-def _tidy(text: str) -> str:
-    """Without blank lines around it. The first line keeps its indent."""
+def _trimmed(text: str) -> str:
+    """Remove the blank lines around a text. The first line keeps its indent."""
     stripped = text.lstrip()
     return text[text.rfind("\n", 0, len(text) - len(stripped)) + 1 :].rstrip()
 
 
-def _alone(text: str) -> str:
-    """Without the semicolon that joined it to the next statement."""
-    return _tidy(text if text.endswith("\n") else text.rstrip().removesuffix(";"))
+def _standalone(text: str) -> str:
+    """Remove the semicolon that joined a statement to the next."""
+    return _trimmed(text if text.endswith("\n") else text.rstrip().removesuffix(";"))
 
 
-_FILE = "<check>"
+# Top-level await
 
 
-class CheckRun:
-    """It runs in a copy of the namespace, so that its set-up leaves no names behind."""
+def _run_coroutine(coroutine: _Coroutine, run_when_idle: Callable[[_Coroutine], Any]) -> Any:
+    """Run top-level `await` on the kernel's own event loop, which is in mid-callback.
 
-    def __init__(self, shell: Shell, check: str, mask: Mask, hide_labels: Mask) -> None:
-        self.failure = self.failure_without_rows = self.seen = ""
-        self.rebound: dict[str, object] = {}  # the variables that it hid, with its own values
-        self._shell, self._tree = shell, ast.parse(check)
-        self.values = AssertValues(self._tree, mask, is_check=True, hide_labels=hide_labels)
-
-    def run(self) -> None:
-        """An exception in the check is the caller's to report."""
-        shell, values = self._shell, self.values
-        self._instrument(self._tree)
-        before = shell.user_global_ns | shell.user_ns
-        scope = values.scope = before | {RECORDER: values}
-        try:
-            evaluate(shell, ast.fix_missing_locations(self._tree), _FILE, scope)
-            self.seen = values.passed()
-        except Failed as failed:
-            self.failure, self.failure_without_rows = str(failed), failed.without_rows
-        finally:
-            after = {name: scope.get(name, ABSENT) for name in before}
-            self.rebound = {name: now for name, now in after.items() if now is not before[name]}
-            values.let_go()
-
-    def _instrument(self, node: ast.AST) -> None:
-        """Each `assert` becomes an `if` that raises, which -O cannot turn off either."""
-        for _, block in ast.iter_fields(node):
-            for place, child in enumerate(block if isinstance(block, list) else ()):
-                if isinstance(child, ast.Assert):
-                    claim, failure = self.values.rewrite(child)
-                    as_if = ast.If(claim, [ast.Pass()], [ast.Raise(failure)])
-                    block[place] = ast.copy_location(as_if, child)
-                elif isinstance(child, ast.AST):
-                    self._instrument(child)
-
-
-_Coroutine = Coroutine[Any, Any, Any]
-
-
-def run_coroutine(coroutine: _Coroutine, run_when_idle: Callable[[_Coroutine], Any]) -> Any:
+    This is our only use of asyncio's private API. Without that, as on uvloop, the coroutine runs on
+    a worker thread with a loop of its own, where it cannot await the tasks of earlier code.
+    """
     try:
         loop = asyncio.get_running_loop()
     except RuntimeError:  # a terminal, whose loop runs only for a cell that awaits
         return run_when_idle(coroutine)
-    needed = [(loop, "_run_once"), (loop, "_ready")]
-    needed += [(asyncio, "_leave_task"), (asyncio, "_enter_task")]  # type: ignore[list-item]
-    if all(hasattr(owner, name) for owner, name in needed):
+    can_step = hasattr(loop, "_run_once") and hasattr(loop, "_ready")
+    if can_step and hasattr(asyncio, "_leave_task") and hasattr(asyncio, "_enter_task"):
         return _on_running_loop(loop, coroutine)
     return _on_worker_thread(coroutine)
 

@@ -1,4 +1,4 @@
-"""Loading the user's modules again, once the agent's code has changed their files."""
+"""Reloading the user's modules whose files the agent changed, so that a check runs the new code."""
 
 import ast
 import gc
@@ -34,7 +34,7 @@ _SET_BY_IMPORT = (
 
 
 class FreshModules:
-    """It lasts as long as the kernel, so that running a goal again does not pass on old code."""
+    """Lasts as long as the kernel, so that a goal that is run again does not pass on old code."""
 
     def __init__(self, namespace: dict[str, Any], code_so_far: Callable[[], Iterable[str]]) -> None:
         self._namespace, self._code_so_far = namespace, code_so_far
@@ -85,11 +85,11 @@ class FreshModules:
                 raise ImportError(f"{module} no longer defines {name}")
 
     def members(self, module: object) -> dict[str, Any] | None:
-        """Its names as they were when we last loaded it. None if we never did."""
+        """Return a module's names as we last loaded it, or None if we never did."""
         return self._loaded.get(getattr(module, "__name__", "")) if _is_module(module) else None
 
     def current(self, value: Any) -> Any:
-        """What a function, class or module has become. `ABSENT` if its module has dropped it."""
+        """Return the new version of a function, class or module, or `ABSENT` if it is gone."""
         if not (self._loaded and is_imported(value, self._namespace)):
             return value
         if _is_module(value):
@@ -97,14 +97,12 @@ class FreshModules:
         members = self._loaded.get(getattr(value, "__module__", None) or "")
         name = getattr(value, "__qualname__", "")
         is_method = type(value) is types.MethodType
-        return (
-            members.get(name, ABSENT)
-            if members and name.isidentifier() and not is_method
-            else value
-        )
+        if members and name.isidentifier() and not is_method:
+            return members.get(name, ABSENT)
+        return value
 
     def _load_stale(self) -> dict[str, BaseException]:
-        """Returns the modules that fail, which stay as they were and are tried again next time."""
+        """Load the changed modules. Return those that fail, which stay as they were."""
         self._stale = set(filter(own_source, self._stale))
         broken, loaded = dict[str, BaseException](), set[str]()
         old: list[object] = [type(value) for value in self._namespace.values()]
@@ -129,7 +127,7 @@ class FreshModules:
         return broken
 
     def _renew_objects(self, old: list[object]) -> None:
-        """Whatever holds an old function, or an object of an old class, runs the new code too."""
+        """Make old functions, and the objects of old classes, run the new code too."""
         classes: dict[int, tuple[type, type]] = {}
         for value in old:
             if (new := self.current(value)) is value:
@@ -140,12 +138,15 @@ class FreshModules:
                 with suppress(ValueError):  # it closes over other variables now
                     value.__code__ = new.__code__
                     value.__defaults__, value.__kwdefaults__ = new.__defaults__, new.__kwdefaults__
-        for held in gc.get_referrers(*(kind for kind, _ in classes.values())) if classes else ():
+        if not classes:
+            return
+        for held in gc.get_referrers(*(kind for kind, _ in classes.values())):
             if id(type(held)) in classes:
                 with suppress(TypeError):  # its slots have changed
                     object.__setattr__(held, "__class__", classes[id(type(held))][1])
 
     def _renew_variables(self, loaded: set[str]) -> None:
+        """Point the variables that were imported from these modules at the new values."""
         imports = self._from_imports()
         for variable, value in list(self._namespace.items()):
             module, name = imports.get(variable, ("", ""))
@@ -159,7 +160,7 @@ class FreshModules:
                 self._namespace[variable] = new
 
     def _from_imports(self) -> dict[str, tuple[str, str]]:
-        """The module and name of each variable that `from ... import` was the last to bind."""
+        """Map each variable that `from ... import` bound last to its module and name."""
         found: dict[str, tuple[str, str]] = {}
         for statement in (each for code in self._code_so_far() for each in statements_in(code)):
             if isinstance(statement, ast.ImportFrom) and own_source(home := statement.module or ""):
@@ -170,6 +171,28 @@ class FreshModules:
                 for name in (name for node in run_with(statement) for name in bound_by(node)):
                     found.pop(name, None)
         return found
+
+
+def drop_old_bytecode_under(folder: Path) -> None:
+    """Delete old bytecode in a project, for a check that starts another Python."""
+    for parent, names in project_folders(folder):
+        if (parent / "__pycache__").is_dir():
+            for name in names:
+                if name.endswith(".py"):
+                    _drop_old_bytecode(parent / name)
+
+
+def _drop_old_bytecode(source: Path) -> None:
+    """Delete bytecode that is older than its source.
+
+    Python goes by the source's size and whole second, so it misses a quick edit of the same length.
+    """
+    with suppress(OSError):
+        found = source.stat()
+        written = max(found.st_mtime_ns, found.st_ctime_ns)
+        for cached in source.parent.glob(f"__pycache__/{glob.escape(source.stem)}.*.pyc"):
+            if cached.stat().st_mtime_ns <= written:
+                cached.unlink()
 
 
 class _ImportWatcher:
@@ -183,7 +206,7 @@ class _ImportWatcher:
             with suppress(Exception):  # the real import reports it
                 spec = PathFinder.find_spec(name, folders)
                 if spec and spec.origin and spec.origin.endswith(".py"):
-                    drop_old_bytecode(source := Path(spec.origin))
+                    _drop_old_bytecode(source := Path(spec.origin))
                     self.stamps.setdefault(name, _stamp(source))
 
 
@@ -195,10 +218,8 @@ def _load(name: str) -> dict[str, Any]:
     code = compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
     before = dict(members)
     for key in before:
-        if (
-            key not in _SET_BY_IMPORT
-            and sys.modules.get(f"{name}.{key}", ABSENT) is not before[key]
-        ):
+        is_submodule = sys.modules.get(f"{name}.{key}", ABSENT) is before[key]
+        if key not in _SET_BY_IMPORT and not is_submodule:
             del members[key]
     try:
         exec(code, members)
@@ -224,21 +245,3 @@ def _stamp(path: Path) -> Stamp:
     except OSError:
         return ()
     return found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
-
-
-def drop_old_bytecode(source: Path) -> None:
-    with suppress(OSError):
-        found = source.stat()
-        written = max(found.st_mtime_ns, found.st_ctime_ns)
-        for cached in source.parent.glob(f"__pycache__/{glob.escape(source.stem)}.*.pyc"):
-            if cached.stat().st_mtime_ns <= written:
-                cached.unlink()
-
-
-def drop_old_bytecode_under(folder: Path) -> None:
-    """For a check that starts another Python, whose imports we do not see."""
-    for parent, names in project_folders(folder):
-        if (parent / "__pycache__").is_dir():
-            for name in names:
-                if name.endswith(".py"):
-                    drop_old_bytecode(parent / name)

@@ -1,4 +1,4 @@
-"""Stop and timeouts.
+"""Stopping code: the user's Stop, timeouts, and cancelling work that ignores signals.
 
 An interrupt raises `KeyboardInterrupt` only inside `StopSignal.call`. Anywhere else it sets a flag
 that every wait polls, so it can never land half-way through our own bookkeeping.
@@ -21,26 +21,22 @@ T = TypeVar("T")
 _REPEAT_SECONDS = 0.4
 
 
-def interrupt_main_thread() -> None:
-    if hasattr(signal, "pthread_kill"):
-        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
-    else:  # Windows, where a raised SIGINT also wakes `time.sleep`
-        signal.raise_signal(signal.SIGINT)
-
-
 class StopSignal:
+    """Tells whether the user has pressed Stop, and runs code that Stop or a timeout may end."""
+
     def __init__(self) -> None:
         self.timed_out = False
         self._stopped = False
         self._caller: FrameType | None = None  # set while an interrupt may raise
-        self._own_signal = False
-        self._strikes = 0
+        self._own_signal = False  # the next signal is the watchdog's, and not the user's
+        self._interrupts = 0  # raised in the current call
 
     def is_set(self) -> bool:
         return self._stopped
 
     @contextmanager
     def listening(self) -> Iterator[None]:
+        """Handle SIGINT for the length of a run."""
         if threading.current_thread() is not threading.main_thread():
             raise GoalPlanError("Run this in the notebook itself: a subshell cannot be stopped.")
         self._stopped = False
@@ -51,8 +47,8 @@ class StopSignal:
             signal.signal(signal.SIGINT, previous or signal.default_int_handler)
 
     def call(self, function: Callable[[], T], timeout: float = math.inf) -> T:
-        """Call it interruptibly. It may swallow the interrupt, so read the flags afterwards."""
-        self.timed_out, self._strikes = False, 0
+        """Call a function interruptibly. It may swallow the interrupt, so read the flags after."""
+        self.timed_out, self._interrupts = False, 0
         done, tracer = threading.Event(), sys.gettrace()
         watchdog = threading.Thread(target=self._watch, args=(done, timeout), daemon=True)
         if is_watched := timeout < math.inf:  # else it is like a cell, with one interrupt a press
@@ -66,16 +62,17 @@ class StopSignal:
             if is_watched:
                 watchdog.join()
             signal.signal(signal.SIGINT, self._on_signal)  # the code may have set its own
-            if self._strikes > 1:
+            if self._interrupts > 1:
                 sys.settrace(tracer)
 
     def _watch(self, done: threading.Event, timeout: float) -> None:
+        """Wait for Stop or the timeout, and then interrupt the code until it ends."""
         deadline = time.monotonic() + timeout
         while not self._stopped and time.monotonic() < deadline:
             if done.wait(0.05):
                 return
         self.timed_out = not self._stopped
-        while not done.wait(_REPEAT_SECONDS if self._strikes else 0.05):
+        while not done.wait(_REPEAT_SECONDS if self._interrupts else 0.05):
             self._own_signal = True
             interrupt_main_thread()
 
@@ -84,13 +81,13 @@ class StopSignal:
         self._stopped |= not own
         if self._caller is None:
             return
-        self._strikes += 1
-        if self._strikes > 1:
+        self._interrupts += 1
+        if self._interrupts > 1:
             self._trap_handlers(frame)
         raise KeyboardInterrupt
 
     def _trap_handlers(self, frame: FrameType | None) -> None:
-        """For `while True: try: ... except: pass`, raise again from within the handler."""
+        """Raise again from within the handler, to end `while True: try: ... except: pass`."""
         sys.settrace(lambda *_: None)
         while frame and frame is not self._caller:
             if frame.f_globals.get("__name__") == "__main__":
@@ -104,6 +101,13 @@ def _raise_on_next_line(frame: FrameType, event: str, argument: object) -> Any:
     return _raise_on_next_line
 
 
+def interrupt_main_thread() -> None:
+    if hasattr(signal, "pthread_kill"):
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    else:  # Windows, where a raised SIGINT also wakes `time.sleep`
+        signal.raise_signal(signal.SIGINT)
+
+
 class NoAnswer(Exception):
     """Work on another thread went on after it was cancelled."""
 
@@ -113,7 +117,8 @@ def fetch_aside(
 ) -> T:
     """Call `fetch` on a thread, so that the main one is free to take an interrupt and `cancel`.
 
-    If it has not ended `patience` seconds after that, it is left to end by itself.
+    If it has not ended `patience` seconds after that, it is left to itself and `NoAnswer` is
+    raised.
     """
     result: list[Any] = []
     finished = threading.Event()

@@ -1,4 +1,4 @@
-"""Seeing what code does outside the kernel, by stamps before and after each statement."""
+"""Observing what code does outside the kernel, by comparing stamps around each statement."""
 
 import ast
 import os
@@ -29,6 +29,8 @@ _TICK = 10_000_000  # nanoseconds, within which two writes may get the same time
 
 @dataclass
 class _Before:
+    """The state of files and connections just before a statement."""
+
     reading: Reading
     folder: FolderStamp
     named: set[str]  # the paths that the statement names, or has a connection to
@@ -41,10 +43,10 @@ class _Before:
 
 
 class Watch:
-    """Follows one piece of code. Close it when the code has ended, however it did."""
+    """Follows one piece of code. Close it when the code has ended, even by an error."""
 
     def __init__(self, shell: Any, busy: set[str], idle_since: int) -> None:
-        """A file that has changed since `idle_since` is another program's, and joins `busy`."""
+        """A file that changed since `idle_since` is another program's, and is added to `busy`."""
         self.seen: list[Seen] = []  # for each statement that began
         self.uncommitted: list[Any] = []  # connections with a write that a restart would lose
         self._shell, self._busy, self._idle_since = shell, busy, idle_since
@@ -53,7 +55,7 @@ class Watch:
         self._is_folder_fresh = False
         self._before: _Before | None = None
         self._sampler = Sampler()
-        self._was_seen = False  # the last statement's effect, which its text alone may tell of
+        self._was_seen = False  # the last statement's effect was observed, and not only read
         self._listens = False
 
     @property
@@ -61,7 +63,7 @@ class Watch:
         return Outside.of(seen.outside for seen in self.seen)
 
     def added_to(self, ran: Ran) -> Ran:
-        """Give each statement what it did. One that raised after it was seen to act is flagged."""
+        """Give each statement its effects. One that acted and then raised is cut short."""
         pairs = zip(ran.statements, self.seen, strict=False)
         statements = [replace(statement, outside=seen.outside) for statement, seen in pairs]
         statements += ran.statements[len(statements) :]
@@ -106,6 +108,7 @@ class Watch:
         )
 
     def _end_statement(self) -> None:
+        """Compare the stamps, and add what the last statement did to `seen`."""
         if not (before := self._before):
             return
         assert self._folder
@@ -175,7 +178,7 @@ class Watch:
         return Outside()
 
     def _is_append(self, before: _Before, path: str, old: Stamp | None, new: Stamp) -> bool:
-        """For a file that has grown. A new or a longer version looks the same by its stamp."""
+        """Whether a grown file was appended to. By its stamp, a longer version looks the same."""
         reading = before.reading
         verbs = reading.verbs_on(path)
         if "replace" in verbs and "append" not in verbs:
@@ -202,7 +205,7 @@ class Watch:
             self._busy.update(p for p, stamp in files if since < stamp.changed_at <= now)
 
     def _wait_for_the_next_tick(self, named: Stamps) -> None:
-        """A file's time is coarse, so a second write just after the first would not show."""
+        """Wait until a write would get a new time, as file times are coarse."""
         assert self._folder
         files = (self._folder.files | named).items()
         times = (stamp.changed_at for path, stamp in files if path not in self._busy)
@@ -210,7 +213,7 @@ class Watch:
             time.sleep((_TICK - age) / 1e9)
 
     def _listen_to_sqlalchemy(self) -> None:
-        """It builds its SQL as it goes, and may send it to a server, where we can stamp nothing."""
+        """Note the SQL that SQLAlchemy builds, as it may go to a server that we cannot stamp."""
         if self._listens or not hasattr(sqlalchemy := sys.modules.get("sqlalchemy"), "Engine"):
             return
 
@@ -270,7 +273,7 @@ def _through_handles(before: _Before, logs: set[int]) -> Outside:
 
 
 def _writes_unseen(reading: Reading) -> bool:
-    """Whether its SQL writes, as far as the text tells and no count does."""
+    """Whether the statement's SQL writes, where only its text can tell."""
     if any(map(tables_written, reading.certain_sql)):
         return True
     kinds = ("sqlite3.Connection", "sqlite3.Cursor", "sqlalchemy.Engine", "sqlalchemy.Connection")

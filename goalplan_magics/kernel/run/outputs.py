@@ -1,4 +1,4 @@
-"""What a display holds, for a model: its text, and its picture if it has one."""
+"""Cell outputs as a model gets them: a display's text and picture, and what a cell printed."""
 
 import base64
 import io
@@ -27,6 +27,7 @@ def is_figure(data: dict[str, Any]) -> bool:
 
 
 def in_words(data: dict[str, Any]) -> str:
+    """Return the best text for a display, given its data by media type."""
     if is_figure(data):
         return "[A figure was shown to the user.]"
     text = str(data.get("text/markdown") or data.get("text/plain") or "")
@@ -45,7 +46,7 @@ def picture_of(data: dict[str, Any]) -> Picture | None:
 
 @lru_cache(8)
 def as_image(picture: Picture) -> Image | None:
-    """Scaled once. Its bytes are part of the cached prefix from then on."""
+    """Scale a picture for a model, once: its bytes become part of the cached prefix."""
     import PIL.Image
 
     try:
@@ -64,6 +65,8 @@ def as_image(picture: Picture) -> Image | None:
 
 
 class _HtmlText(HTMLParser):
+    """Reduces HTML to its text, with a line for each row or paragraph."""
+
     def __init__(self, html: str) -> None:
         super().__init__()
         self._parts: list[str] = []
@@ -96,8 +99,10 @@ _MOST_PICTURES = 4
 
 
 class CellOutputs:
+    """Notes what a cell prints and shows on its way to the screen, until `finish`."""
+
     def __init__(self, shell: Any, results_of: Callable[[], bool] | None = None) -> None:
-        """With `results_of`, only while that is true, and without stderr, which varies."""
+        """With `results_of`, note output only while that is true, and no stderr, which varies."""
         self._is_wanted = results_of or (lambda: True)
         self.pictures = deque[Picture](maxlen=_MOST_PICTURES)
         self.figures: list[int] = []  # a digest of each, or 0 for one that is no picture

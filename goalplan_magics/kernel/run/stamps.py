@@ -1,4 +1,4 @@
-"""Cheap marks of the world outside the kernel, to compare before and after a statement."""
+"""Cheap snapshots of files, connections and written bytes, to compare around a statement."""
 
 import os
 import stat
@@ -115,7 +115,7 @@ def stamp_files(paths: Iterable[str]) -> Stamps:
 
 
 class Sampler:
-    """Reads bytes of files, and leaves their locks. Make a new one once code has run."""
+    """Reads bytes of files without dropping their locks. Make a new one once code has run."""
 
     def sample(self, path: str, size: int) -> bytes:
         """Read both ends of a file's first `size` bytes, which an append leaves as they were."""
@@ -123,7 +123,7 @@ class Sampler:
         return self._read(path, 0, count) + self._read(path, size - count, count)
 
     def database_of(self, path: str) -> str:
-        """Name the SQLite or DuckDB file that this is, or is the log of. Else empty."""
+        """Return the SQLite or DuckDB file that this is, or is the log of. Else ""."""
         for each in (path, *(path.removesuffix(end) for end in LOGS if path.endswith(end))):
             if self._read(each, 0, 15) == b"SQLite format 3" or self.is_duckdb(each):
                 return each
@@ -160,7 +160,7 @@ class Sampler:
 
     @cached_property
     def _descriptors(self) -> dict[tuple[int, int], int]:
-        """Those that are open, by device and inode. Windows lists none, and has no such locks."""
+        """The open ones, by device and inode. Windows lists none, and has no such locks."""
         descriptors = {}
         for entry in _entries("/dev/fd"):
             with suppress(OSError):
@@ -205,11 +205,11 @@ class Writes(NamedTuple):
 
     @property
     def are_wake_ups(self) -> bool:
-        """Whether it is only as when output wakes the kernel's threads, which is 8 bytes a time."""
+        """Whether all were the 8-byte writes with which output wakes the kernel's threads."""
         return self.size == _WAKE_UP_BYTES * self.calls
 
     def could_give(self, growth: int, *, is_database: bool) -> bool:
-        """Whether they are enough for a file to have changed, and to have grown by so much."""
+        """Whether these writes are enough to have changed a file, and grown it by so much."""
         if self.are_wake_ups:
             return not is_database and 0 < growth <= self.size and growth % _WAKE_UP_BYTES == 0
         if growth > 0:
@@ -228,7 +228,7 @@ def is_uncommitted(handle: Any) -> bool:
 
 
 def log_inodes() -> Iterator[int]:
-    """Yield the files that the kernel's own output and `logging` go to."""
+    """Yield the inodes of the files that the kernel's own output and `logging` go to."""
     streams: list[Any] = [sys.stdout, sys.stderr]
     if logging := sys.modules.get("logging"):
         for logger in (logging.root, *list(logging.root.manager.loggerDict.values())):
