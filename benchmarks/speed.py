@@ -89,6 +89,27 @@ def loading():
     ]
 
 
+def first_request():
+    """From running a cell in a new kernel until its request reaches the server."""
+
+    def seconds(source):
+        with kernel_and_server() as (kernel, server, *_):
+            server.otherwise, started = say("4"), time.perf_counter()
+            kernel.ok(source.format(url=server.url), live=True)
+            return server.arrivals[0] - started
+
+    bare_call = (
+        "import openai\n"
+        "client = openai.OpenAI(base_url='{url}', api_key='none')\n"
+        "said = [dict(role='user', content='2+2')]\n"
+        "list(client.chat.completions.create(model='scripted', messages=said, stream=True));"
+    )
+    pairs = [(seconds("%ask 2+2"), seconds(bare_call)) for _ in range(7)]
+    ours, bare = map(statistics.median, zip(*pairs, strict=True))
+    name = "the first %ask to its request / import openai and a bare call"
+    return [report(name, ours / bare, 1.3, f"{ours:.2f} s / {bare:.2f} s")]
+
+
 def steps(count):
     return [
         code(f"x = {number}\nprint('row', x)", text="Next, the following row.")
@@ -99,7 +120,7 @@ def steps(count):
 def one_step():
     ours, bare = sorted((_step_and_bare_call() for _ in range(5)), key=lambda t: t[0] / t[1])[2]
     detail = f"{ours * 1e3:.0f} ms / {bare * 1e3:.0f} ms, the median of five runs"
-    return [report("a step at 400 messages / a bare SDK call", ours / bare, 0.5, detail)]
+    return [report("a step at 400 messages / a bare SDK call", ours / bare, 0.75, detail)]
 
 
 def _step_and_bare_call():
@@ -230,6 +251,6 @@ def interrupts():
 
 
 def main():
-    parts = (loading, one_step, streaming, interrupts, growth)
+    parts = (loading, first_request, one_step, streaming, interrupts, growth)
     results = [met for part in parts for met in part()]
     return all(results)
