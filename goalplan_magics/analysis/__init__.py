@@ -1,14 +1,17 @@
-"""What code reads and changes: from its text, and from the values where the text cannot tell.
+"""Reading code: what it needs and changes, from its text and from the values that it names.
 
-A namespace is a plain mapping. None of the user's code runs here, and answers err toward too much.
+None of the user's code runs here, and answers err toward too much.
 
-| Question                                         | Ask                                    |
-|--------------------------------------------------|----------------------------------------|
-| What does it need from before, and bind?         | `name_flow.name_flow`                  |
-| What else does it reach, through functions?      | `values.reached`, `reach`              |
-| What may it change in the kernel?                | `effects.effects_of`                   |
-| What may it do outside, and may that repeat?     | `outside.read_code`, `reruns`          |
-| Did it change anything before it raised?         | `failures.changed_before_raising`      |
-| Where did a value come from?                     | `made_up`, `constants`                 |
-| What does a check read?                          | `inputs`, `modules`                    |
+| Question                                            | Module            |
+|-----------------------------------------------------|-------------------|
+| Which names does it need, and which does it bind?   | `source`          |
+| What kind of value is behind a name?                | `values`          |
+| Which variables, modules and files can it get at?   | `reach`           |
+| What may it change in the kernel?                   | `effects`         |
+| What may it do outside the kernel?                  | `outside`, `sql`  |
+| Did it change anything before it raised?            | `failures`        |
+| Would running it again do or give the same?         | `reruns`          |
+| Which other cells depend on it?                     | `dependents`      |
+| Is a table made up, or a number merely typed in?    | `origins`         |
+| Which imports has it left out?                      | `missing_imports` |
 """

@@ -23,7 +23,7 @@ class _Cell(NamedTuple):
 def to_run_again(
     sources: Sequence[str], edited: Mapping[int, str], namespace: Namespace
 ) -> list[int]:
-    """The edited cells and the later ones that depend on them. `edited` has each one's old text."""
+    """Find the edited cells and the later ones that depend on them. `edited` has the old texts."""
     found, dirty = list[int](), set[str]()
     for position, cell in enumerate(_read_all(sources, namespace)):
         if position in edited:
@@ -38,7 +38,7 @@ def to_run_again(
 
 
 def feeding(sources: Sequence[str], position: int) -> list[int]:
-    """The earlier cells that the one at `position` depends on, nearest first."""
+    """Find the earlier cells that the one at `position` depends on, nearest first."""
     cells = list(_read_all(sources[: position + 1], {}))
     found, needed = list[int](), set(cells[-1].needs)
     for earlier in reversed(range(position)):
@@ -49,7 +49,7 @@ def feeding(sources: Sequence[str], position: int) -> list[int]:
 
 
 def _read_all(sources: Sequence[str], namespace: Namespace) -> Iterator[_Cell]:
-    """A function reads its globals when it is called, and not where it is defined."""
+    """Say what each cell needs and changes. A function needs its globals where it is called."""
     read_by: dict[str, set[str]] = {}
     for source in sources:
         statements = statements_in(source)
@@ -77,15 +77,12 @@ def _read_all(sources: Sequence[str], namespace: Namespace) -> Iterator[_Cell]:
 
 
 def _files(nodes: list[ast.AST]) -> tuple[set[str], set[str]]:
-    """The paths that calls name, and those of them that they may write."""
+    """Find the paths that calls name, and those of them that they may write."""
     named, written = set[str](), set[str]()
     for call in (node for node in nodes if isinstance(node, ast.Call)):
-        texts = [getattr(argument, "value", None) for argument in call.args]
+        name, texts = called_name(call), [getattr(each, "value", None) for each in call.args]
         paths = {text for text in texts if type(text) is str and _PATH.fullmatch(text[-200:])}
-        only_reads = _READS_A_FILE.match(name := called_name(call)) or (name, len(texts)) == (
-            "open",
-            1,
-        )
         named |= paths
-        written |= set() if only_reads else paths
+        if not (_READS_A_FILE.match(name) or (name == "open" and len(texts) == 1)):
+            written |= paths
     return named, written

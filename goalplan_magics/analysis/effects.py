@@ -1,13 +1,16 @@
-"""What a statement may have changed. A call counts as a change unless it is known only to read."""
+"""What a statement may change in the kernel, and the record of what it did outside.
+
+A call counts as a change unless it is known only to read.
+"""
 
 import ast
 import builtins
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..introspection.objects import derives_from
 from ..tables import ADAPTERS, classes_of
 from .source import bound_by, called_name, names_in_magic, root_name, statements_in
 from .values import Namespace, is_data, is_fixed, is_imported, is_iterator, reached
@@ -68,7 +71,7 @@ class Outside:
 
     @property
     def accumulates(self) -> bool:
-        """Whether doing it twice may differ from doing it once."""
+        """Tell whether doing it twice may differ from doing it once."""
         return bool(self.appended or self.deleted or self.databases)
 
     @property
@@ -104,7 +107,7 @@ def _all_of(groups: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Statement:
-    """One top-level statement, with the comments above it. Its names err toward too many."""
+    """One top-level statement, with the comments above it and the names that it may touch."""
 
     text: str
     reads: frozenset[str] = frozenset()
@@ -124,12 +127,12 @@ class Statement:
 
 
 def effects_of(source: str, namespace: Namespace) -> Statement:
-    """Of a whole cell, taken as one statement."""
-    return effects(source, (n for s in statements_in(source) for n in run_with(s)), namespace)
+    """Find what a whole cell may read and change, taking it as one statement."""
+    return effects(source, nodes_run(source), namespace)
 
 
 def effects(text: str, nodes: Iterable[ast.AST], namespace: Namespace) -> Statement:
-    """`nodes` are all that ran, each on its own, as `run_with` gives them."""
+    """Find what some nodes may read and change. Each is given on its own, as by `run_with`."""
     reads, binds, alters, unknown = set[str](), set[str](), set[str](), False
     handed_over = set[str]()  # to calls that may do anything with them
     calls, loops = _Calls(namespace), list[tuple[str, ast.expr]]()
@@ -138,15 +141,15 @@ def effects(text: str, nodes: Iterable[ast.AST], namespace: Namespace) -> Statem
         match node:
             case ast.Name(name, ast.Load()):
                 reads.add(name)
-                alters |= {name} if is_iterator(namespace.get(name)) else set()
+                if is_iterator(namespace.get(name)):
+                    alters.add(name)
             case ast.AugAssign(target=ast.Name(name)):
                 reads.add(name)
-                alters |= set() if is_fixed(namespace.get(name)) else {name}
+                if not is_fixed(namespace.get(name)):
+                    alters.add(name)
             case ast.Subscript() | ast.Attribute() if type(node.ctx) is not ast.Load:
                 alters.add(root_name(node))
-            case ast.Subscript() if derives_from(
-                type(namespace.get(root_name(node))), "collections.defaultdict"
-            ):
+            case ast.Subscript() if issubclass(type(namespace.get(root_name(node))), defaultdict):
                 alters.add(root_name(node))  # reading a missing key adds it
             case ast.Call() if not calls.is_known(node):
                 handed_over |= calls.names(node) | names_in_magic(node)
@@ -162,17 +165,23 @@ def effects(text: str, nodes: Iterable[ast.AST], namespace: Namespace) -> Statem
             handed_over |= calls.names(items)
     named = reached(handed_over, namespace)
     alters |= {name for name in named if not is_fixed(namespace[name])}
-    unknown |= "" in alters or "*" in binds
+    unknown |= "" in alters or "*" in binds  # as in `f().a = 1` and `from m import *`
     return Statement(
         text, frozenset(reads | named), frozenset(binds), frozenset(alters - {""}), unknown
     )
 
 
+def nodes_run(source: str) -> list[ast.AST]:
+    """List the nodes that run when a cell does."""
+    return [node for statement in statements_in(source) for node in run_with(statement)]
+
+
 def run_with(node: ast.AST) -> Iterator[ast.AST]:
-    """All that runs when the node does. A function's body does not."""
+    """Yield all the nodes that run when this one does. A function's body does not."""
     waiting = [node]
     while waiting:
-        yield (node := waiting.pop())
+        node = waiting.pop()
+        yield node
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             waiting += [*node.decorator_list, node.args]
         elif isinstance(node, ast.comprehension):
@@ -181,21 +190,28 @@ def run_with(node: ast.AST) -> Iterator[ast.AST]:
             waiting += (n for n in ast.iter_child_nodes(node) if not isinstance(n, _INERT))
 
 
+def is_method_of_data(name: str) -> bool:
+    """Tell whether strings, containers or tables have a method of this name."""
+    return any(hasattr(kind, name) for kind in (str, list, dict, set, *classes_of()))
+
+
 class _Calls:
+    """Tells the calls that only compute from those that may change anything."""
+
     def __init__(self, namespace: Namespace) -> None:
         self._namespace = namespace
         self._names: dict[ast.AST, frozenset[str]] = {}
 
     def names(self, top: ast.AST) -> frozenset[str]:
-        """Each node is read once, or a chain of method calls would take quadratic time."""
-        for node in () if top in self._names else reversed(list(ast.walk(top))):
-            children = list(ast.iter_child_nodes(node))
-            own = frozenset([node.id] if isinstance(node, ast.Name) else ())
-            self._names[node] = own.union(*map(self._names.__getitem__, children))
+        """Find the names under a node. They are cached, or a chain of calls would be quadratic."""
+        if top not in self._names:
+            for node in reversed(list(ast.walk(top))):
+                own = frozenset([node.id] if isinstance(node, ast.Name) else ())
+                self._names[node] = own.union(*(self._names[n] for n in ast.iter_child_nodes(node)))
         return self._names[top]
 
     def is_known(self, call: ast.Call) -> bool:
-        """Whether it is a library's work on plain data, which changes at most its own object."""
+        """Tell whether it is a library's work on plain data, which changes at most its object."""
         namespace, name, root = self._namespace, called_name(call), root_name(call.func)
         if name in _REACHING_FURTHER or name.startswith(_WRITERS) or _is_random(call.func):
             return False
@@ -208,11 +224,11 @@ class _Calls:
         # A list or a loop may hold anything, as in `models[0].fit(x)`, so go by the method's name.
         holder = type(namespace.get(root))
         if root and any(holder is kind for kind in (list, dict, tuple, type(None))):
-            return any(hasattr(kind, name) for kind in (str, list, dict, set, *classes_of()))
+            return is_method_of_data(name)
         return True
 
     def changed_by(self, call: ast.Call) -> frozenset[str]:
-        """For a known call."""
+        """Name the variables that a known call changes in place."""
         root = root_name(call.func)
         is_changing = isinstance(call.func, ast.Attribute) and call.func.attr in _CHANGING_METHODS
         if not (is_changing or any(keyword.arg in _IN_PLACE for keyword in call.keywords)):
@@ -220,12 +236,12 @@ class _Calls:
         value = self._namespace.get(root, vars(builtins).get(root))
         if issubclass(type(value), type) and call.args:  # as in `list.clear(rows)`
             return self.names(call.args[0])
-        is_function = getattr(call.func, "value", None).__class__ is ast.Name  # as `np.sort` is
+        is_function = isinstance(getattr(call.func, "value", None), ast.Name)  # as `np.sort` is
         if is_function and (type(value) is str or is_imported(value, self._namespace)):
             return frozenset()
         return frozenset([root])
 
 
 def _is_random(callee: ast.expr) -> bool:
-    """As `np.random.rand` is."""
+    """Tell whether it is a function of a `random` module, as `np.random.rand` is."""
     return isinstance(callee, ast.Attribute) and getattr(callee.value, "attr", "") == "random"

@@ -1,4 +1,4 @@
-"""The imports that code takes for granted, as a small model's often does."""
+"""Adding the imports that code takes for granted, as a small model's often does."""
 
 import ast
 import builtins
@@ -23,7 +23,7 @@ _HEAD = re.compile(r"(?:[ \t]*(?:#.*|from __future__ .*)?\r?\n)*(?=([ \t]*))")
 
 
 def missing_imports(code: str, variables: Container[str]) -> list[str]:
-    """For each name that is used as a module, as in `math.pi`, and that nothing defines."""
+    """List an import for each undefined name that is used as a module, as in `math.pi`."""
     if (tree := parse_cell(code)) is None:
         return []
     flow = NameFlow(tree)
@@ -39,18 +39,23 @@ def missing_imports(code: str, variables: Container[str]) -> list[str]:
 
 
 def with_imports(code: str, imports: list[str]) -> str:
+    """Put import lines at the top of code, below its opening comments."""
     head = _HEAD.match(code)
     assert head
     return head[0] + "".join(f"{head[1]}{line}\n" for line in imports) + code[head.end() :]
 
 
 def _import_for(name: str, attribute: str) -> str:
-    """Nothing is imported to find out, as the user has yet to allow this code."""
+    """Write the import that `name.attribute` needs, if there is one.
+
+    Nothing is imported to find out, as the user has yet to allow this code.
+    """
     if module := _USUAL_NAMES.get(name):
         package = module.partition(".")[0]
-        return f"import {module} as {name}" * bool(package in sys.modules or find_spec(package))
+        return f"import {module} as {name}" if package in sys.modules or find_spec(package) else ""
     if name not in sys.stdlib_module_names or hasattr(builtins, name):
         return ""
     # `numbers.sort()` is about a list that is not there, and `datetime.now()` about the class.
     loaded = sys.modules.get(name)
-    return f"import {name}" * bool(attribute in vars(loaded) if loaded else find_spec(name))
+    fits = attribute in vars(loaded) if loaded else find_spec(name)
+    return f"import {name}" if fits else ""

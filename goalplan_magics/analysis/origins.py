@@ -1,4 +1,4 @@
-"""Which variables each assignment takes its value from."""
+"""Where values come from: tables that code made up, and numbers that it merely typed in."""
 
 import ast
 import builtins
@@ -8,7 +8,7 @@ from types import BuiltinMethodType, MethodType
 from typing import NamedTuple
 
 from ..introspection.objects import home_of
-from ..tables import adapter_of, is_table, shape_of
+from ..tables import column_names, is_table, shape_of
 from .effects import Statement
 from .reach import BY_STRING
 from .source import (
@@ -16,22 +16,108 @@ from .source import (
     bound_by,
     called_name,
     identifiers,
-    parse_cell,
     root_name,
     statements_in,
 )
 from .values import DATA_PACKAGES, Namespace, is_imported
 
+# These bring no data with them, except through the calls in `_LOADS`. Any other package may.
+_PACKAGES_WITHOUT_DATA = DATA_PACKAGES | {"copy", "io", "itertools", "random", "string", "uuid"}
+_LOADS = re.compile("read|scan|load|open|input|(gen)?from_?(txt|file)")
+_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+_CONVERSIONS = frozenset({"float", "int", "round", "abs", "float32", "float64", "array"})
 
-class Assignment(NamedTuple):
+
+class _Assignment(NamedTuple):
     target: str
     replaces: bool  # else it changes the target in place
     inputs: frozenset[str]  # the names that it reads
     nodes: tuple[ast.AST, ...]  # its value, then the loops and conditions that it runs under
 
 
-def assignments(source: str, namespace: Namespace) -> Iterator[Assignment]:
-    """In order, with those inside blocks. A call that is a statement assigns to its object."""
+class _Origin(NamedTuple):
+    is_made_up: bool = False  # all of it
+    tables: frozenset[str] = frozenset()  # the made-up tables that it is, or comes from
+
+
+class RealTable(NamedTuple):
+    """The size and columns of a table that is not made up."""
+
+    rows: int
+    columns: frozenset[str]
+
+
+class MadeUpData:
+    """Follows the tables that code made from no variable and no file, to see where they end up.
+
+    It holds ids, so that it keeps no table alive.
+    """
+
+    def __init__(self, namespace: Namespace) -> None:
+        self._namespace = namespace
+        self._origins: dict[str, tuple[int, _Origin]] = {}
+
+    def behind(self, name: str) -> frozenset[str]:
+        """Name the made-up tables that a variable is, or was computed from."""
+        return self._origin(name).tables
+
+    def real_tables(self, text: str) -> dict[str, RealTable]:
+        """Find the tables that a text names, and that are not made up."""
+        found = {}
+        for name in dict.fromkeys(identifiers(text)):
+            value = self._namespace.get(name)
+            if is_table(value) and not self._origin(name).is_made_up:
+                columns = (each for each in column_names(value) if type(each) is str)
+                found[name] = RealTable(shape_of(value)[0], frozenset(columns))
+        return found
+
+    def replaced(self, before: dict[str, RealTable], statements: Iterable[str]) -> tuple[str, ...]:
+        """Follow statements that ran, and name the tables of `before` that are now made up."""
+        namespace = self._namespace
+        known = {name: self._origin(name) for name in self._origins}
+        for each in (a for text in statements for a in _assignments(text, namespace)):
+            known[each.target] = self._origin_after(each, known)
+        self._origins = {
+            name: (id(namespace[name]), origin)
+            for name, origin in known.items()
+            if name in namespace and origin != _Origin()
+        }
+        return tuple(
+            name
+            for name, old in before.items()
+            if old.rows and self._origin(name).is_made_up and is_table(namespace[name])
+        )
+
+    def _origin(self, name: str) -> _Origin:
+        identity, origin = self._origins.get(name, (0, _Origin()))
+        is_current = name in self._namespace and identity == id(self._namespace[name])
+        return origin if is_current else _Origin()
+
+    def _origin_after(self, each: _Assignment, known: dict[str, _Origin]) -> _Origin:
+        inputs = each.inputs if each.replaces else each.inputs | {each.target}
+        parts = [known.get(name, _Origin(self._brings_no_data(name))) for name in inputs]
+        tables = frozenset[str]().union(*(part.tables for part in parts))
+        nodes = (node for top in each.nodes for node in ast.walk(top))
+        calls = {called_name(node) for node in nodes if isinstance(node, ast.Call)}
+        reads_file = "StringIO" not in calls and any(map(_LOADS.match, calls - known.keys()))
+        if reads_file or not all(part.is_made_up for part in parts):
+            # A table that starts empty and is filled from real data is not made up.
+            return _Origin(False, tables - {each.target})
+        if not tables and is_table(self._namespace.get(each.target)):
+            tables = frozenset([each.target])
+        return _Origin(True, tables)
+
+    def _brings_no_data(self, name: str) -> bool:
+        """Tell whether a name is a builtin, or comes from a library that only computes."""
+        if name not in self._namespace:
+            return hasattr(builtins, name) and name not in BY_STRING
+        value = self._namespace[name]
+        home = home_of(value.__self__ if type(value) in (MethodType, BuiltinMethodType) else value)
+        return home[0].lstrip("_") in _PACKAGES_WITHOUT_DATA and is_imported(value, self._namespace)
+
+
+def _assignments(source: str, namespace: Namespace) -> Iterator[_Assignment]:
+    """Yield a cell's assignments in order. A call that is a statement assigns to its object."""
     waiting: list[tuple[ast.AST, tuple[ast.AST, ...]]]
     waiting = [(statement, ()) for statement in reversed(statements_in(source))]
     while waiting:
@@ -40,7 +126,7 @@ def assignments(source: str, namespace: Namespace) -> Iterator[Assignment]:
             inputs = frozenset(NameFlow(value, *under).needed)
             for name, is_bound in _written(target):
                 replaces = is_bound and not isinstance(node, ast.AugAssign)
-                yield Assignment(name, replaces, inputs, (value, *under))
+                yield _Assignment(name, replaces, inputs, (value, *under))
         if not bound_by(node) or isinstance(node, ast.ExceptHandler):
             head = getattr(node, "iter", None) or getattr(node, "test", None)
             inner = (n for n in ast.iter_child_nodes(node) if not isinstance(n, ast.expr))
@@ -48,7 +134,7 @@ def assignments(source: str, namespace: Namespace) -> Iterator[Assignment]:
 
 
 def _pairs(node: ast.AST, namespace: Namespace) -> Iterator[tuple[ast.AST, ast.AST]]:
-    """Each target with its value."""
+    """Yield each target of a node with its value."""
     match node:
         case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
             yield from zip(targets, values, strict=True)
@@ -72,7 +158,7 @@ def _pairs(node: ast.AST, namespace: Namespace) -> Iterator[tuple[ast.AST, ast.A
 
 
 def _written(target: ast.AST) -> Iterator[tuple[str, bool]]:
-    """Each variable, and whether it is bound, as against changed in place."""
+    """Yield each variable in a target, and whether it is bound or only changed in place."""
     if isinstance(target, ast.Tuple | ast.List | ast.Starred):
         for part in ast.iter_child_nodes(target):
             yield from _written(part)
@@ -82,94 +168,11 @@ def _written(target: ast.AST) -> Iterator[tuple[str, bool]]:
         yield name, False
 
 
-# These bring no data with them, except through the calls in `_LOADS`. Any other package may.
-_PACKAGES_WITHOUT_DATA = DATA_PACKAGES | {"copy", "io", "itertools", "random", "string", "uuid"}
-_LOADS = re.compile("read|scan|load|open|input|(gen)?from_?(txt|file)")
-
-
-class _Origin(NamedTuple):
-    is_made_up: bool = False  # all of it
-    tables: frozenset[str] = frozenset()  # the made-up tables that it is, or comes from
-
-
-class RealTable(NamedTuple):
-    rows: int
-    columns: frozenset[str]
-
-
-class MadeUpData:
-    """Follows the agent's pieces. It holds ids, so that it keeps no table alive."""
-
-    def __init__(self, namespace: Namespace) -> None:
-        self._namespace = namespace
-        self._origins: dict[str, tuple[int, _Origin]] = {}
-
-    def behind(self, name: str) -> frozenset[str]:
-        """The made-up tables that the variable is, or was computed from."""
-        return self._origin(name).tables
-
-    def real_tables(self, text: str) -> dict[str, RealTable]:
-        """Those that the text names."""
-        found = {}
-        for name in dict.fromkeys(identifiers(text)):
-            value = self._namespace.get(name)
-            adapter = adapter_of(value) if is_table(value) else None
-            if adapter and not self._origin(name).is_made_up:
-                columns = (each for each in adapter.column_names(value) if type(each) is str)
-                found[name] = RealTable(shape_of(value)[0], frozenset(columns))
-        return found
-
-    def replaced(self, before: dict[str, RealTable], statements: Iterable[str]) -> tuple[str, ...]:
-        """Follow statements that ran, and name the tables of `before` that are now made up."""
-        namespace = self._namespace
-        known = {name: self._origin(name) for name in self._origins}
-        for each in (a for text in statements for a in assignments(text, namespace)):
-            known[each.target] = self._origin_after(each, known)
-        self._origins = {
-            name: (id(namespace[name]), origin)
-            for name, origin in known.items()
-            if name in namespace and origin != _Origin()
-        }
-        return tuple(
-            name
-            for name, old in before.items()
-            if old.rows and self._origin(name).is_made_up and is_table(namespace[name])
-        )
-
-    def _origin(self, name: str) -> _Origin:
-        identity, origin = self._origins.get(name, (0, _Origin()))
-        is_current = name in self._namespace and identity == id(self._namespace[name])
-        return origin if is_current else _Origin()
-
-    def _origin_after(self, each: Assignment, known: dict[str, _Origin]) -> _Origin:
-        inputs = each.inputs if each.replaces else each.inputs | {each.target}
-        parts = [known.get(name, _Origin(self._brings_no_data(name))) for name in inputs]
-        tables = frozenset[str]().union(*(part.tables for part in parts))
-        nodes = (node for top in each.nodes for node in ast.walk(top))
-        calls = {called_name(node) for node in nodes if isinstance(node, ast.Call)}
-        reads_file = "StringIO" not in calls and any(map(_LOADS.match, calls - known.keys()))
-        if reads_file or not all(part.is_made_up for part in parts):
-            # A table that starts empty and is filled from real data is not made up.
-            return _Origin(False, tables - {each.target})
-        if not tables and is_table(self._namespace.get(each.target)):
-            tables = frozenset([each.target])
-        return _Origin(True, tables)
-
-    def _brings_no_data(self, name: str) -> bool:
-        """Whether it is a builtin, or comes from a library that only computes."""
-        if name not in self._namespace:
-            return hasattr(builtins, name) and name not in BY_STRING
-        value = self._namespace[name]
-        home = home_of(value.__self__ if type(value) in (MethodType, BuiltinMethodType) else value)
-        return home[0].lstrip("_") in _PACKAGES_WITHOUT_DATA and is_imported(value, self._namespace)
-
-
-_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
-_CONVERSIONS = frozenset({"float", "int", "round", "abs", "float32", "float64", "array"})
+# Numbers that were not measured
 
 
 def held_to_a_threshold(check: ast.AST) -> set[str]:
-    """The variables, items and attributes beside a `<` or `>`, each as its source."""
+    """Find the variables, items and attributes beside a `<` or `>`, each as its source."""
     compares = (node for node in ast.walk(check) if isinstance(node, ast.Compare))
     ordered = (node for node in compares if any(isinstance(op, _ORDERINGS) for op in node.ops))
     parts = (part for node in ordered for part in ast.walk(node))
@@ -179,11 +182,11 @@ def held_to_a_threshold(check: ast.AST) -> set[str]:
 
 
 def constants(statements: Iterable[Statement]) -> set[str]:
-    """Variables, items and attributes, each as its source."""
+    """Find the variables, items and attributes that were set to a plain number, as their source."""
     held: dict[str, str] = {}  # with the variable that holds it
     for statement in statements:
-        tree = parse_cell(statement.text)
-        found = dict(_set_to_constant(tree.body[0], set(held))) if tree and tree.body else {}
+        nodes = statements_in(statement.text)
+        found = dict(_set_to_constant(nodes[0], set(held))) if nodes else {}
         changed = statement.binds | (statement.alters - set(found.values()))
         held = {place: root for place, root in held.items() if root not in changed} | found
     return set(held)

@@ -1,4 +1,4 @@
-"""Reading code for what it may do outside the kernel. `observer.py` sees what it does."""
+"""Reading code for what it may do outside the kernel. `kernel/run` sees what it really does."""
 
 import ast
 import builtins
@@ -26,21 +26,21 @@ from ..introspection.objects import (
     members_of,
     own_attribute,
 )
-from ..tables import classes_of
-from .databases import is_query, only_prepares, tables_written
-from .effects import Outside, Statement, run_with
-from .reach import value_of, with_imports
+from .effects import Outside, Statement, is_method_of_data, run_with
+from .reach import namespace_after_imports, value_of
 from .source import (
     bound_by,
     called_name,
     magic_of,
     names_in,
     names_in_magic,
+    nodes_in,
     parse_cell,
     root_name,
     statements_in,
 )
-from .values import DATA_PACKAGES, Namespace
+from .sql import is_query, only_prepares, tables_written
+from .values import DATA_PACKAGES, Namespace, texts_in
 
 Verb = Literal["read", "replace", "append", "delete"]
 
@@ -75,15 +75,18 @@ _MOST_PATH_CHARS = 300
 
 
 class FileUse(NamedTuple):
+    """What one call does to a file."""
+
     verb: Verb
     names: frozenset[str]  # the last part of each path that the call is given
     is_certain: bool  # it stands under no `if`
 
 
 class Reading:
-    """Follows code into the values that it names, and into the user's functions among those.
+    """What some code may do to files, databases and the world, as far as reading it can tell.
 
-    A name with no value only raises, unless the code `is_for_later`, when it may be anything.
+    The code is followed into the values that it names, and into the user's functions among those. A
+    name with no value only raises, unless the code `is_for_later`, when it may be anything.
     """
 
     def __init__(
@@ -122,26 +125,27 @@ class Reading:
 
     @property
     def unproven(self) -> tuple[str, ...]:
+        """Name the calls and objects that are not shown to be harmless."""
         return tuple(dict.fromkeys([*self.saves, *self.opaque]))
 
     @property
     def is_repeatable(self) -> bool:
-        """Whether all that it may do to a database is to commit, or to create what is missing."""
+        """Tell whether all that it may do to a database is to commit, or create what is missing."""
         return self._repeatable == len(self.opaque) > 0
 
     @property
     def paths(self) -> list[str]:
-        """Those of its texts that could be a path, or a part of one."""
+        """List those of its texts that could be a path, or a part of one."""
         return [t for t in self.texts if len(t) < _MOST_PATH_CHARS and t.isprintable() and t]
 
     @property
     def tables(self) -> set[str]:
-        """Those that its SQL may write to."""
+        """Name the tables that its SQL may write to."""
         return set[str]().union(*map(tables_written, self.sql))
 
     @cached_property
     def databases(self) -> list[str]:
-        """Those that it has a connection to."""
+        """Name the databases that it has a connection to."""
         found = [name for handle in self.handles for name in databases_of(handle)]
         return found or ([IN_MEMORY] if ":memory:" in self.texts else [])
 
@@ -154,25 +158,27 @@ class Reading:
 
     @property
     def may_accumulate(self) -> bool:
-        """Whether its text tells of an install, an append or a write to a lasting database."""
+        """Tell whether it shows an install, an append or a write to a lasting database."""
         writes_rows = self.tables and {*self.databases} != {IN_MEMORY}
         return bool(self.installs or self.appends or writes_rows)
 
     @property
     def adds_up(self) -> bool:
-        """The same, for a rerun in this kernel: a database in memory and a delete count too."""
+        """Tell the same for a rerun in this kernel, where memory databases and deletes count."""
         deletes = self.opaque and self.has("delete")
         return bool(self.may_accumulate or self.tables or deletes)
 
     def _read_code(self, tree: ast.AST, namespace: Namespace, via: str) -> None:
-        """`via` is the variable that led to this function, and is named in place of its calls."""
+        """Read a cell or a function. `via` is the variable that led to it, and names its calls."""
         nodes = list(ast.walk(tree) if via else run_with(tree))
         defined = {n.name: n for n in nodes if isinstance(n, ast.FunctionDef | ast.ClassDef)}
         for node in nodes:  # which grows by the functions that it both defines and uses
             if isinstance(node, ast.Name) and not via and node.id in defined:
                 nodes += ast.walk(defined.pop(node.id))
         imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
-        scope = with_imports(ast.Module([*imports], []), namespace) if imports else namespace
+        scope = (
+            namespace_after_imports(ast.Module([*imports], []), namespace) if imports else namespace
+        )
         sources = {
             bound_by(alias)[0]: getattr(node, "module", None) or alias.name
             for node in imports
@@ -192,14 +198,9 @@ class Reading:
                 if self._is_for_later and not via and _is_unknown(node, scope, bound):
                     self.opaque.append(_callee(node))
             elif isinstance(node, ast.Attribute):
-                is_on_a_path = home_of(scope.get(root_name(node)))[0] == "pathlib"
-                if is_on_a_path or node.attr not in _ALSO_OF_TABLES:
-                    self._attributes.add(node.attr)
+                settled.update(self._read_attribute(node, scope, via))
                 if node not in called and node.attr.startswith("to_") and _SAVES.match(node.attr):
                     (self.opaque if node.attr == "to_sql" else self.saves).append(via or node.attr)
-                if (member := value_of(node, scope)) is not None:
-                    self._waiting.appendleft((via or ast.unparse(node), member))
-                    settled.update(ast.walk(node))
             elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
                 if node.id in sources and scope.get(node.id) is None:  # it is not loaded yet
                     if sources[node.id].partition(".")[0] not in COMPUTING:
@@ -209,21 +210,30 @@ class Reading:
                 elif node.id in scope:
                     self._waiting.appendleft((via or node.id, scope[node.id]))
 
+    def _read_attribute(self, node: ast.Attribute, scope: Namespace, via: str) -> list[ast.AST]:
+        """Note what an attribute leads to. Return the nodes that need no reading of their own."""
+        if node.attr not in _ALSO_OF_TABLES or home_of(scope.get(root_name(node)))[0] == "pathlib":
+            self._attributes.add(node.attr)
+        if (member := value_of(node, scope)) is None:
+            return []
+        self._waiting.appendleft((via or ast.unparse(node), member))
+        return list(ast.walk(node))
+
     def _read_call(
         self, call: ast.Call, scope: Namespace, via: str, is_certain: bool
     ) -> list[ast.AST]:
-        """Returns the nodes that need no reading of their own."""
+        """Note what a call does. Return the nodes that need no reading of their own."""
         name, label = called_name(call), via or _callee(call)
         if magic_of(call) or name in ("system", "getoutput"):
             self._read_command(call, scope, via)
             return list(ast.walk(call.func))
         if root_name(call.func) == "subprocess":
-            self.installs |= bool(_INSTALLS.search(" ".join(_texts_in(call, scope))))
+            self.installs |= bool(_INSTALLS.search(" ".join(texts_in(call, scope))))
         if name in ("to_sql", "write_database") or _RUNS_SQL.match(name):
             self._read_sql(call, scope, label, is_certain)
         elif verb := _verb_of(call, scope):
             given = [*call.args[:2], *(each.value for each in call.keywords), call.func]
-            names = {os.path.basename(t) for part in given for t in _texts_in(part, scope)}
+            names = {os.path.basename(t) for part in given for t in texts_in(part, scope)}
             self.files.append(FileUse(verb, frozenset(names), is_certain))
             self.appends |= verb == "append"
             if verb in ("replace", "append"):
@@ -240,14 +250,15 @@ class Reading:
         return []
 
     def _read_command(self, call: ast.Call, scope: Namespace, via: str) -> None:
-        """A magic or a shell command."""
-        magic, line = magic_of(call), " ".join(_texts_in(call, scope))
+        """Note what a magic or a shell command does."""
+        magic, line = magic_of(call), " ".join(texts_in(call, scope))
         self.texts |= dict.fromkeys(islice(re.findall(r"[^\s'\"<>|;&(),=]+", line), _MOST_ITEMS))
         if magic[:1] == ["writefile"]:
             self.saves.append(via or "%writefile")
             self.appends |= bool({"-a", "--append"} & {*magic[1].split()})
         elif magic[:1] == ["sql"]:
-            self._note_sql(" ".join(magic[1:]), via or "%sql", is_certain=True)
+            self._note_sql(" ".join(magic[1:]), via or "%sql")
+            self.certain_sql.append(" ".join(magic[1:]))
         elif magic[:1] in (["time"], ["capture"]) and (tree := parse_cell(magic[-1])):
             self._read_code(tree, scope, via)
         elif magic[:1] != ["matplotlib"]:
@@ -258,26 +269,27 @@ class Reading:
 
     def _read_sql(self, call: ast.Call, scope: Namespace, label: str, is_certain: bool) -> None:
         first = [*call.args, *(keyword.value for keyword in call.keywords)][:1]
-        text = " ".join(text for node in first for text in _texts_in(node, scope))
+        text = " ".join(text for node in first for text in texts_in(node, scope))
         if home_of(scope.get(root_name(call.func))) == ["duckdb"]:
             self.texts[":memory:"] = None  # where its own connection leads
         if not _RUNS_SQL.match(called_name(call)):  # it is given a table's name
-            is_replaced = "replace" in _texts_in(call, scope)
+            is_replaced = "replace" in texts_in(call, scope)
             text = f"{'drop table' if is_replaced else 'insert into'} {text}"
         if tables_written(text) or is_query(text):
-            self._note_sql(text, label, is_certain=is_certain)
+            self._note_sql(text, label)
         else:
-            self.certain_sql += [text] if is_certain else []
             self._indirect_sql.append(label)
+        if is_certain:
+            self.certain_sql.append(text)
 
-    def _note_sql(self, text: str, label: str, *, is_certain: bool) -> None:
+    def _note_sql(self, text: str, label: str) -> None:
         self.sql.append(text)
-        self.certain_sql += [text] if is_certain else []
         if not is_query(text):
             self.opaque.append(label)
             self._repeatable += only_prepares(text)
 
     def _read_value(self, via: str, value: Any) -> None:
+        """Note what using a value may do, and queue what it holds."""
         kind, package = type(value), _module_of(value).partition(".")[0]
         if id(value) in self._seen:
             return
@@ -313,7 +325,7 @@ class Reading:
             self._waiting += ((via, item) for item in _items(value))
 
     def _read_callable(self, via: str, value: Any) -> None:
-        """A library's function, a bound method or a partial."""
+        """Note what a library's function, a bound method or a partial may do."""
         if type(value) is partial:
             held = [value.func, *value.args, *value.keywords.values()]
             modes = [*value.args[1:2], value.keywords.get("mode")]
@@ -328,15 +340,14 @@ class Reading:
                 self.saves.append(via)
             if owner is not None and type(owner) is not types.ModuleType:
                 held.append(owner)
-            else:
-                package = home_of(value)[0]
-                if package == "pathlib":
-                    self._paths.append(via)
-                elif not (_only_computes(value) or is_database_library(package)):
-                    self.opaque.append(via)
+            elif home_of(value)[0] == "pathlib":
+                self._paths.append(via)
+            elif not (_only_computes(value) or is_database_library(home_of(value)[0])):
+                self.opaque.append(via)
         self._waiting += ((via, part) for part in held)
 
     def _read_function(self, via: str, function: types.FunctionType) -> None:
+        """Read the source of one of the user's functions, with its closure and defaults."""
         self._functions += 1
         if self._functions > _MOST_FUNCTIONS:
             self.opaque.append(via)
@@ -349,7 +360,8 @@ class Reading:
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
         self._waiting += ((via, default) for default in defaults)
         source = "".join(linecache.getlines(code.co_filename))
-        for node in (definitions := _definitions(source).get(code.co_firstlineno, [])):
+        definitions = _definitions(source).get(code.co_firstlineno, [])
+        for node in definitions:
             self._read_code(node, ChainMap(own, function.__globals__), via)
         if not definitions:
             self.opaque.append(via)
@@ -399,7 +411,7 @@ def must_not_repeat(code: str, namespace: Namespace) -> bool:
 
 
 def is_open_for_writing(value: Any) -> bool:
-    """Whether it is a file on disk, and not a buffer in memory."""
+    """Tell whether a value is a writable file on disk, and not a buffer in memory."""
     kinds = ("io.TextIOWrapper", "io.BufferedWriter", "io.BufferedRandom", "io.FileIO")
     with suppress(ValueError, OSError):  # it is closed, or has no descriptor
         return is_exactly(type(value), *kinds) and value.writable() and value.fileno() > 2
@@ -411,8 +423,8 @@ def _verb_of(call: ast.Call, scope: Namespace) -> Verb | None:
     name = called_name(call)
     given = [keyword.value for keyword in call.keywords if keyword.arg == "mode"]
     if name == "open":  # the mode is the first argument of a path's method, and else the second
-        given += call.args[isinstance(call.func, ast.Name) :][:2]
-    texts = (text for node in given for text in _texts_in(node, scope))
+        given += call.args[1:3] if isinstance(call.func, ast.Name) else call.args[:2]
+    texts = (text for node in given for text in texts_in(node, scope))
     modes = [text for text in texts if re.fullmatch(r"[rwaxbt+]{1,3}", text)]
     if any(map(_is_append_mode, modes)):
         return "append"
@@ -423,7 +435,9 @@ def _verb_of(call: ast.Call, scope: Namespace) -> Verb | None:
     has_target = call.args or any(_TARGET.search(each.arg or "path") for each in call.keywords)
     if _SAVES.match(name) and (has_target or not name.startswith("to_")):
         return "replace"
-    return "read" if _READS.match(name) else "delete" if name in _DELETES else None
+    if _READS.match(name):
+        return "read"
+    return "delete" if name in _DELETES else None
 
 
 def _is_append_mode(mode: object) -> bool:
@@ -436,31 +450,18 @@ def _callee(call: ast.Call) -> str:
 
 
 def _is_unknown(call: ast.Call, scope: Namespace, bound: set[str]) -> bool:
-    """Whether it calls what has no value yet, and not by the name of a method of plain data."""
+    """Tell whether it calls what has no value yet, other than by a method of plain data."""
     root = root_name(call.func)
     if not root or root in scope or root in bound or hasattr(builtins, root):
         return False
-    kinds = (str, list, dict, set, *classes_of())
-    return isinstance(call.func, ast.Name) or not any(hasattr(k, called_name(call)) for k in kinds)
-
-
-def _texts_in(node: ast.AST, scope: Namespace) -> list[str]:
-    """List the strings and paths in an expression and in its variables, from left to right."""
-    found, waiting = [], [node]
-    while waiting:
-        part = waiting.pop()
-        waiting += reversed(list(ast.iter_child_nodes(part)))
-        value = scope.get(part.id) if isinstance(part, ast.Name) else getattr(part, "value", None)
-        if type(value) is str or issubclass(type(value), PurePath):
-            found.append(str(value))
-    return found
+    return isinstance(call.func, ast.Name) or not is_method_of_data(called_name(call))
 
 
 @lru_cache(64)
 def _definitions(source: str) -> dict[int, list[ast.AST]]:
     """Find a file's or a cell's functions, by the line on which Python says that each starts."""
     found: dict[int, list[ast.AST]] = {}
-    for node in ast.walk(tree) if (tree := parse_cell(source)) else ():
+    for node in nodes_in(source):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
             first = [*getattr(node, "decorator_list", ()), node][0]
             found.setdefault(first.lineno, []).append(node)
@@ -468,24 +469,23 @@ def _definitions(source: str) -> dict[int, list[ast.AST]]:
 
 
 def _module_of(value: Any) -> str:
-    """Compiled functions, such as `np.random.seed`, share their class with other libraries'."""
+    """Name a value's module. Compiled functions, as `np.random.seed` is, share one class."""
     if own_attribute(type(value), "__name__") in ("cython_function_or_method", "nb_func"):
         return str(value.__module__)
     return ".".join(home_of(value))
 
 
 def _only_computes(value: Any) -> bool:
-    """A generator may run any code, and `open` is judged where it is called."""
+    """Tell whether a value cannot reach outside. A generator may run any code, so it can."""
     home = _module_of(value)
     if type(value) is types.GeneratorType or value is open or value is io.FileIO:
         return False
-    return home.partition(".")[0].lstrip("_") in COMPUTING or home.startswith(
-        "IPython.core.display"
-    )
+    package = home.partition(".")[0].lstrip("_")
+    return package in COMPUTING or home.startswith("IPython.core.display")
 
 
 def _is_users(function: types.FunctionType) -> bool:
-    """Python's own generated methods, as of a dataclass, have no file and are not."""
+    """Tell whether the user wrote a function. Methods that Python generates do not count."""
     file, package = function.__code__.co_filename, home_of(function)[0]
     if package in COMPUTING or is_database_library(package):  # wherever it is installed
         return False

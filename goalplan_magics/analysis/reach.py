@@ -1,4 +1,4 @@
-"""What code can get at: variables, the attributes of modules, and files."""
+"""What code can get at: variables, the members of modules, the user's own modules, and files."""
 
 import ast
 import builtins
@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..introspection.objects import bases_of, home_of, is_own
-from ..tables import adapter_of, is_table
+from ..tables import column_names, is_table
 from .source import (
     NameFlow,
     bound_by,
     called_name,
     identifiers,
     names_in_magic,
-    parse_cell,
+    nodes_in,
     parse_python,
     root_name,
 )
@@ -37,12 +37,12 @@ from .values import (
 )
 
 Attribute = tuple[Any, str]  # a module or class, and a name in it
+BY_STRING = frozenset({"globals", "locals", "vars", "eval", "exec", "get_ipython"})
 
 _MOST_FILES = 500
 _MOST_LISTED = 100_000
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
 _NOT_OF_THE_PROJECT = re.compile(r"\..*|node_modules|site-packages|__pycache__|v?env")
-BY_STRING = frozenset({"globals", "locals", "vars", "eval", "exec", "get_ipython"})
 
 
 class Reach(NamedTuple):
@@ -54,9 +54,9 @@ class Reach(NamedTuple):
 
 
 def reach_of(source: str, namespace: Namespace) -> Reach:
+    """Find what a cell may touch. Code that looks variables up by string reaches all its words."""
     names, bound, stored = set[str](), set[str](), set[str]()
-    tree = parse_cell(source)
-    for node in ast.walk(tree) if tree else ():
+    for node in nodes_in(source):
         bound.update(bound_by(node))
         match node:
             case ast.Name(name, ast.Load()) | ast.AugAssign(target=ast.Name(name)):
@@ -72,21 +72,21 @@ def reach_of(source: str, namespace: Namespace) -> Reach:
 
 
 def names_reached(tree: ast.AST, namespace: Namespace) -> set[str]:
-    """Those that it names, and those that the notebook's functions among them name."""
+    """Find the names that code needs, and those that the notebook's functions among them need."""
     needed = NameFlow(tree).needed
     return needed | reached(needed, namespace)
 
 
 def builtins_called(tree: ast.AST, namespace: Namespace) -> set[str]:
-    """A builtin's name that is only read, as in `max == 5`, is meant to become a variable."""
+    """Find the builtins that code calls. One that is only read, as in `max == 5`, is a variable."""
     called = {getattr(n.func, "id", "") for n in ast.walk(tree) if isinstance(n, ast.Call)}
     called.update(globals_read(map(namespace.get, names_reached(tree, namespace)), namespace))
     return {name for name in called if name not in namespace and hasattr(builtins, name)}
 
 
 def attributes_reached(tree: ast.AST, namespace: Namespace) -> Iterator[Attribute]:
-    """As in `np.linalg.norm` and `from metrics import f1`, where the module is loaded."""
-    roots = with_imports(tree, namespace)
+    """Yield the members of loaded modules that code uses, as in `np.linalg.norm` or an import."""
+    roots = namespace_after_imports(tree, namespace)
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and (module := sys.modules.get(node.module or "")):
             yield from ((module, alias.name) for alias in node.names)
@@ -94,8 +94,8 @@ def attributes_reached(tree: ast.AST, namespace: Namespace) -> Iterator[Attribut
             yield owner, node.attr
 
 
-def with_imports(tree: ast.AST, namespace: Namespace) -> Namespace:
-    """The namespace with what the code imports, as far as that is loaded already."""
+def namespace_after_imports(tree: ast.AST, namespace: Namespace) -> Namespace:
+    """Add to a namespace what the code imports, as far as that is loaded already."""
     found: dict[str, Any] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -108,51 +108,10 @@ def with_imports(tree: ast.AST, namespace: Namespace) -> Namespace:
 
 
 def value_of(node: ast.expr, roots: Namespace) -> Any:
-    """Of a variable, or of a member of a module or library class. Else None."""
+    """Evaluate a variable, or a member of a module or library class. Anything else gives None."""
     if isinstance(node, ast.Attribute) and _has_members(owner := value_of(node.value, roots)):
         return vars(owner).get(node.attr)
     return roots.get(node.id) if isinstance(node, ast.Name) else None
-
-
-def files_named(text: object) -> Iterator[Path]:
-    """Those that exist, for a string that is a path, a command line or a module's name."""
-    words = {text, *text.split()} if isinstance(text, str) and len(text) < 500 else ()
-    for word in sorted({word.partition("::")[0] for word in words} - {""}):
-        for path in (Path(word), Path(f"{word.replace('.', '/')}.py")):
-            if os.path.isfile(path):
-                yield path.absolute()
-
-
-def tests_reached(source: str) -> Iterator[Path]:
-    """Those that a test runner would find by itself, if the code names one."""
-    if re.search(r"\b(?:pytest|unittest)\b", source):
-        yield from _test_files(Path.cwd())
-
-
-def is_test_file(path: Path) -> bool:
-    return bool(_TEST_FILE.fullmatch(path.name))
-
-
-def project_folders(top: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder with its files' names, as far as a quick walk gets."""
-    listed = 0
-    for seen, (parent, folders, names) in enumerate(os.walk(top)):
-        folders[:] = [name for name in folders if not _NOT_OF_THE_PROJECT.fullmatch(name)]
-        yield Path(parent), names
-        listed += len(names)
-        if seen > _MOST_FILES or listed > _MOST_LISTED:
-            return
-
-
-def _test_files(folder: Path) -> Iterator[Path]:
-    yield folder / "conftest.py"  # a new one can make any test pass
-    paths = (
-        parent / name
-        for parent, names in project_folders(folder)
-        for name in names
-        if _TEST_FILE.fullmatch(name)
-    )
-    yield from islice(paths, _MOST_FILES)
 
 
 def _has_members(value: object) -> bool:
@@ -161,8 +120,11 @@ def _has_members(value: object) -> bool:
     return issubclass(kind, types.ModuleType) or is_library_class
 
 
+# The user's own modules
+
+
 def own_source(name: str) -> Path | None:
-    """The file of a loaded module, if it is the user's own Python."""
+    """Return the file of a loaded module, if it is the user's own Python."""
     module = sys.modules.get(name)
     if name == "__main__" or type(module) is not types.ModuleType:
         return None
@@ -171,7 +133,7 @@ def own_source(name: str) -> Path | None:
 
 
 def own_modules_used(tree: ast.AST, namespace: Namespace) -> set[str]:
-    """Those that the code imports, or that define something in the variables that it reaches."""
+    """Name the user's modules that code imports, or that define something that it reaches."""
     found = set(_imports(tree, ""))
     for name in names_reached(tree, namespace) & namespace.keys():
         value = namespace[name]
@@ -185,7 +147,7 @@ def own_modules_used(tree: ast.AST, namespace: Namespace) -> set[str]:
 
 
 def imported_by(name: str) -> set[str]:
-    """The user's loaded modules that this one's file imports."""
+    """Name the user's loaded modules that this one's file imports."""
     if not (path := own_source(name)):
         return set()
     try:
@@ -197,7 +159,7 @@ def imported_by(name: str) -> set[str]:
 
 
 def with_imported(names: Iterable[str]) -> list[str]:
-    """These modules and all that they import, each after those that it imports."""
+    """List these modules and all that they import, each after those that it imports."""
     seen, ordered = set[str](), list[str]()
 
     def visit(name: str) -> None:
@@ -213,7 +175,7 @@ def with_imported(names: Iterable[str]) -> list[str]:
 
 
 def _imports(tree: ast.AST, package: str) -> Iterator[str]:
-    """With each name after `from ... import`, which may be a module."""
+    """Yield the modules that code imports, and each name after `from`, as it may be one too."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -223,32 +185,51 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
                 yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
 
 
-def inputs_to_watch(check: str, namespace: Namespace) -> set[Place]:
-    """All that it reads, if it reads one thing beside another, and its test files in any case.
+# What a check reads
 
-    A place is as narrow as the check reads it: `df.a` and `df.b` are two. A file's is its `Path`.
+
+def inputs_to_watch(check: str, namespace: Namespace) -> set[Place]:
+    """Find the variables, columns and files that a check compares with one another.
+
+    Of a check that reads only one thing, just its test files count. A place is as narrow as the
+    check reads it: `df.a` and `df.b` are two. A file's place is its `Path`.
     """
     tree = ast.parse(check)
     modules = own_modules_used(tree, namespace)
     texts = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
-    files = {path for text in texts for path in files_named(text)}
+    files = {path for text in texts for path in _files_named(text)}
     places = _variables(tree, namespace) | {(path,) for path in files}
     # Code behind a thing is not a second thing: `calc` and what it imports are one.
     named = {(own_source(name),) for name in _modules_named(tree, namespace)}
     behind = {*map(own_source, with_imported(modules)), *_library_files(tree, namespace)}
-    tests = {(path,) for path in (*tests_reached(check), *filter(is_test_file, files))}
+    tests = {(path,) for path in (*_tests_reached(check), *filter(is_test_file, files))}
     if any(_are_apart(*pair) for pair in combinations(places | named, 2)):
         return places | tests | {(path,) for path in behind if path}
     return tests
 
 
+def is_test_file(path: Path) -> bool:
+    return bool(_TEST_FILE.fullmatch(path.name))
+
+
+def project_folders(top: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Yield each folder with its files' names, as far as a quick walk gets."""
+    listed = 0
+    for seen, (parent, folders, names) in enumerate(os.walk(top)):
+        folders[:] = [name for name in folders if not _NOT_OF_THE_PROJECT.fullmatch(name)]
+        yield Path(parent), names
+        listed += len(names)
+        if seen > _MOST_FILES or listed > _MOST_LISTED:
+            return
+
+
 def _are_apart(one: Place, other: Place) -> bool:
-    """A table and a column of it are one thing."""
+    """Tell whether two places are different things. A table and a column of it are one."""
     return one[: len(other)] != other[: len(one)]
 
 
 def _variables(tree: ast.AST, namespace: Namespace) -> set[Place]:
-    """With those that the notebook's functions read, and those that do not exist yet."""
+    """Find the places that code reads, even through functions, and those that do not exist yet."""
     needed = {
         name
         for name in NameFlow(tree).needed
@@ -274,7 +255,7 @@ def _is_variable(name: str, namespace: Namespace) -> bool:
 
 
 def _place_of(node: ast.AST, names: set[str], namespace: Namespace) -> Place:
-    """Empty unless the node is one of these variables, or a named part of one."""
+    """Return the node's place, if it is one of these variables or a named part of one."""
     match node:
         case ast.Name(name) if name in names:
             return (name,)
@@ -287,8 +268,8 @@ def _place_of(node: ast.AST, names: set[str], namespace: Namespace) -> Place:
 
 
 def _columns_named(tree: ast.AST, table: object) -> set[str]:
-    """Those that it picks one by one, as in `row.a`, `pl.col("a")` or `df.query("a > b")`."""
-    if not (is_table(table) and (adapter := adapter_of(table))):
+    """Find the columns that code picks, as in `row.a`, `pl.col("a")` or `df.query("a > b")`."""
+    if not is_table(table):
         return set()
     words = set[object]()
     for node in ast.walk(tree):
@@ -300,11 +281,11 @@ def _columns_named(tree: ast.AST, table: object) -> set[str]:
             case ast.Call(_, [ast.Constant(str(text))]):
                 is_formula = called_name(node) in ("query", "eval")
                 words.update(identifiers(text) if is_formula else [text])
-    return {name for name in adapter.column_names(table) if type(name) is str and name in words}
+    return {name for name in column_names(table) if type(name) is str and name in words}
 
 
 def _modules_named(tree: ast.AST, namespace: Namespace) -> set[str]:
-    """Less those that are only behind a variable, or inside a package that is used."""
+    """Name the user's modules that code itself names, without those inside a named package."""
     names = names_reached(tree, namespace) & namespace.keys()
     imported = {name: namespace[name] for name in names if not _is_variable(name, namespace)}
     named = own_modules_used(tree, imported)
@@ -317,3 +298,21 @@ def _library_files(tree: ast.AST, namespace: Namespace) -> Iterator[Path]:
             module = sys.modules.get(getattr(value, "__module__", ""), value)
             if file := getattr(module, "__file__", None):
                 yield Path(file)
+
+
+def _files_named(text: object) -> Iterator[Path]:
+    """Yield the existing files that a string names, as a path, a command line or a module."""
+    words = {text, *text.split()} if isinstance(text, str) and len(text) < 500 else ()
+    for word in sorted({word.partition("::")[0] for word in words} - {""}):
+        for path in (Path(word), Path(f"{word.replace('.', '/')}.py")):
+            if os.path.isfile(path):
+                yield path.absolute()
+
+
+def _tests_reached(source: str) -> Iterator[Path]:
+    """Yield the files that a test runner would find by itself, if the code names one."""
+    if re.search(r"\b(?:pytest|unittest)\b", source):
+        yield Path.cwd() / "conftest.py"  # a new one can make any test pass
+        files = ((parent, name) for parent, names in project_folders(Path.cwd()) for name in names)
+        tests = (parent / name for parent, name in files if _TEST_FILE.fullmatch(name))
+        yield from islice(tests, _MOST_FILES)

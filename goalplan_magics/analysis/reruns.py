@@ -1,4 +1,4 @@
-"""Which statements a rerun must not repeat, going by what each was seen to do.
+"""What a rerun cannot do again: writes that would add up, and random numbers with no seed.
 
 A write is repeated only if that leaves things as they are: it replaces a whole file from other
 data, or adds to something that earlier code makes anew on every run.
@@ -17,12 +17,16 @@ from typing import NamedTuple
 
 from ..introspection.connections import IN_MEMORY
 from ..tables import adapter_of
-from .databases import is_query, tables_remade
-from .effects import Outside, Statement, effects, run_with
+from .effects import Outside, Statement, effects, nodes_run, run_with
 from .outside import Reading
 from .reach import names_reached
-from .source import called_name, names_in, parse_cell, root_name, statements_in
+from .source import called_name, names_in, nodes_in, root_name, statements_in
+from .sql import is_query, tables_remade
 from .values import Namespace, is_data, is_imported
+
+_GENERATORS = ("default_rng", "RandomState", "Random")  # given nothing, they seed themselves
+_NEVER_SEEDED = ("uuid4", "SystemRandom", "token_hex", "token_bytes", "urandom")
+_UNUSED_POSITIONS = (623, 624)  # of NumPy's generator, when it has only just been seeded
 
 
 class Seen(NamedTuple):
@@ -50,7 +54,7 @@ class EarlierCode:
         self._read: dict[tuple[int, str], list[_Earlier]] = {}  # by a cell's position and code
 
     def statements(self) -> list[_Earlier]:
-        """List them in order. A name that was set again before they are read tells nothing."""
+        """List the statements in order. A path or SQL that was set again since tells nothing."""
         cells, set_since = list(enumerate(self._history())), dict[str, None]()
         read: dict[tuple[int, str], list[_Earlier]] = {}
         for cell in reversed(cells):
@@ -69,7 +73,7 @@ class EarlierCode:
 
 
 class Rerun:
-    """Goes through a piece's statements in order."""
+    """Decides which statements of a piece run only once, by what each was seen to do."""
 
     def __init__(self, before: EarlierCode, namespace: Namespace) -> None:
         self.once: set[int] = set()  # positions
@@ -81,14 +85,18 @@ class Rerun:
     def follow(
         self, statements: Sequence[Statement], seen: Sequence[Seen], *, is_declared: bool
     ) -> None:
-        """Of a piece that is declared to run once, all goes that is not known to be harmless."""
+        """Go through a piece's statements in order, and add those that run once to `once`.
+
+        If the piece `is_declared` to run once, so does all that is not known to be harmless.
+        """
         is_located = any(each.outside.accumulates or each.reading.installs for each in seen)
         has_effects = any(each.outside for each in seen)
-        lost = set[str]()
+        lost = set[str]()  # the variables that a rerun will not set
         for position, (statement, done) in enumerate(zip(statements, seen, strict=False)):
-            may_act = bool(done.outside) or not has_effects
             if statement.binds:
                 may_act = bool(done.outside) and not is_located
+            else:
+                may_act = bool(done.outside) or not has_effects
             tree = ast.Module(statements_in(statement.text), [])
             if (
                 self._must_not_repeat(statement, done)
@@ -113,10 +121,8 @@ class Rerun:
             if not (found := effects("", [node], namespace)).calls_unknown:
                 names |= found.changes
         names -= {name for n in nodes if isinstance(n, ast.For) for name in names_in(n.target)}
-        values = {name: namespace[name] for name in names if name in namespace and name != "_"}
-        return {
-            n for n, value in values.items() if is_data(value) and not is_imported(value, namespace)
-        }
+        data = (name for name in names - {"_"} if name in namespace and is_data(namespace[name]))
+        return {name for name in data if not is_imported(namespace[name], namespace)}
 
     def _must_not_repeat(self, statement: Statement, seen: Seen) -> bool:
         outside, reading = seen.outside, seen.reading
@@ -124,9 +130,11 @@ class Rerun:
             return True
         is_once = not all(map(self._is_remade, (*outside.appended, *outside.deleted)))
         for path in seen.existed.intersection(outside.written):
-            if (source := self._source_in(path, statement, reading)) and not self._is_remade(path):
+            source = self._source_in(path, statement, reading)
+            if source and not self._is_remade(path):
                 is_once = True
-                self.stale_read = self.stale_read or (source if source != statement.text else "")
+                if source != statement.text:
+                    self.stale_read = self.stale_read or source
         if reading.is_repeatable and seen.tables <= reading.tables:  # a session's commit may write
             return is_once
         for database in set(outside.databases) - {IN_MEMORY}:
@@ -136,7 +144,7 @@ class Rerun:
         return is_once
 
     def _is_remade(self, path: str) -> bool:
-        """Whether the first thing that a rerun does to the file is to replace or delete it."""
+        """Tell whether the first thing that a rerun does to a file is to replace or delete it."""
         name = os.path.basename(path)
         for statement, reading in self._earlier:
             for use in (use for use in reading.files if name in use.names):
@@ -159,11 +167,12 @@ class Rerun:
                 source = each.text
             for variable in each.binds:
                 sources.pop(variable, None)
-            sources |= dict.fromkeys(each.changes if source else (), source)
+            if source:
+                sources |= dict.fromkeys(each.changes, source)
         return source
 
     def _is_refilled(self, database: str, tables: frozenset[str]) -> bool:
-        """Whether a rerun starts by deleting the database, or by emptying each of these tables."""
+        """Tell whether a rerun starts by deleting a database, or by emptying all these tables."""
         remade = {
             table
             for _, reading in self._earlier
@@ -190,7 +199,7 @@ class Rerun:
 
     @cached_property
     def _before_piece(self) -> list[_Earlier]:
-        """Read only once something was written."""
+        """Read the earlier code, which is not needed until something is written."""
         return self._before.statements()
 
 
@@ -206,7 +215,7 @@ def _meaning(node: ast.stmt) -> str:
 
 
 def _may_have_added_unseen(statement: Statement, seen: Seen) -> bool:
-    """Whether its text tells of a write that adds up, to a place that we may not have watched."""
+    """Tell whether its text shows a write that adds up, to a place that we may not have watched."""
     outside, reading = seen.outside, seen.reading
     match statements_in(statement.text):
         case [ast.Assign(value=ast.Call() as call)] if called_name(call) == "open":
@@ -228,13 +237,11 @@ def _is_on(database: str, reading: Reading) -> bool:
     return database in reading.databases or os.path.basename(database) in names
 
 
-_GENERATORS = ("default_rng", "RandomState", "Random")  # given nothing, they seed themselves
-_NEVER_SEEDED = ("uuid4", "SystemRandom", "token_hex", "token_bytes", "urandom")
-_UNUSED_POSITIONS = (623, 624)  # of NumPy's generator, when it has only just been seeded
+# Random numbers
 
 
 def generator_states() -> dict[str, object]:
-    """Of the two generators that libraries draw from when they are given no seed."""
+    """Hash the two generators that libraries draw from when they are given no seed."""
     states: dict[str, object] = {}
     if random := sys.modules.get("random"):
         states["random"] = hash(random.getstate())
@@ -249,9 +256,11 @@ def generator_states() -> dict[str, object]:
 def drew_unseeded(
     code: str, before: dict[str, object], earlier: Iterable[str], namespace: Namespace
 ) -> bool:
-    """`before` are the generators' states before it ran, and `earlier` is all that ran before."""
-    nodes = (node for statement in statements_in(code) for node in run_with(statement))
-    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    """Tell whether code drew random numbers that the next run will not draw again.
+
+    `before` are the generators' states before it ran, and `earlier` is all that ran before.
+    """
+    calls = [node for node in nodes_run(code) if isinstance(node, ast.Call)]
     if any(_seeds_itself(call, namespace) for call in calls):
         return True
     used = {name for name, state in generator_states().items() if state != before.get(name)}
@@ -268,14 +277,13 @@ def _seeds_itself(call: ast.Call, namespace: Namespace) -> bool:
 
 
 def _seeded_by(code: str) -> Iterator[str]:
-    """A helper such as `set_seed(0)` is taken to seed both."""
-    tree = parse_cell(code) if "seed" in code else None
-    for node in ast.walk(tree) if tree else ():
-        if (
-            isinstance(node, ast.Call)
-            and "seed" in called_name(node)
-            and (node.args or node.keywords)
-        ):
-            callee = ast.unparse(node.func)
-            yield from ["random"] * (not callee.endswith(".random.seed"))
-            yield from ["numpy"] * (callee != "random.seed")
+    """Name the generators that code seeds. A helper such as `set_seed(0)` is taken to seed both."""
+    if "seed" not in code:
+        return
+    for call in (node for node in nodes_in(code) if isinstance(node, ast.Call)):
+        if "seed" in called_name(call) and (call.args or call.keywords):
+            callee = ast.unparse(call.func)
+            if not callee.endswith(".random.seed"):
+                yield "random"
+            if callee != "random.seed":
+                yield "numpy"

@@ -1,16 +1,20 @@
-"""Parsing a cell, and what single nodes of its tree say."""
+"""Parsing a cell, reading single nodes of its tree, and following the names that it uses."""
 
 import ast
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
+
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 _IDENTIFIER = re.compile(r"[^\W\d]\w*")
 _MAGIC_CALLS = ("run_line_magic", "run_cell_magic")
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, *COMPREHENSIONS)
 
 
 def parse_python(source: str) -> ast.Module | None:
+    """Parse plain Python, with no warnings. None if it is not valid."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
@@ -19,7 +23,7 @@ def parse_python(source: str) -> ast.Module | None:
 
 
 def parse_cell(source: str) -> ast.Module | None:
-    """As IPython reads it, with magics as calls. None if it cannot run."""
+    """Parse a cell as IPython reads it, with magics as calls. None if it cannot run."""
     if tree := parse_python(source):
         return tree
     from IPython.core.inputtransformer2 import TransformerManager  # plain Python does without
@@ -31,7 +35,7 @@ def parse_cell(source: str) -> ast.Module | None:
 
 
 def line_that_is_not_python(source: str) -> int:
-    """Its number from 1, or 0 if IPython can run the cell."""
+    """Find the line, counted from 1, that keeps IPython from running a cell. 0 if there is none."""
     from IPython.core.inputtransformer2 import TransformerManager
 
     try:
@@ -46,13 +50,18 @@ def statements_in(source: str) -> list[ast.stmt]:
     return tree.body if tree else []
 
 
+def nodes_in(source: str) -> Iterator[ast.AST]:
+    """Yield every node of a cell, with those in the bodies of its functions."""
+    return ast.walk(ast.Module(statements_in(source), []))
+
+
 def identifiers(text: str) -> list[str]:
-    """For text that is not Python, such as a goal's words or a magic's line."""
+    """List the words that could be names, in text such as a goal or a magic's line."""
     return _IDENTIFIER.findall(text)
 
 
 def bound_by(node: ast.AST) -> list[str]:
-    """The names that this one node binds or unbinds."""
+    """List the names that this one node binds or unbinds."""
     match node:
         case ast.Name(name, ast.Store() | ast.Del()):
             return [name]
@@ -66,19 +75,19 @@ def bound_by(node: ast.AST) -> list[str]:
 
 
 def root_name(node: ast.expr) -> str:
-    """`df` for `df.loc[0].a`. Empty if the expression does not start with a variable."""
+    """Name the variable that an expression starts with, as `df` in `df.loc[0].a`, if any."""
     while isinstance(node, ast.Subscript | ast.Attribute):
         node = node.value
     return node.id if isinstance(node, ast.Name) else ""
 
 
 def called_name(call: ast.Call) -> str:
-    """`sum` for both `sum(x)` and `x.sum()`."""
+    """Name what is called: `sum` for both `sum(x)` and `x.sum()`."""
     return getattr(call.func, "attr", "") or getattr(call.func, "id", "")
 
 
 def magic_of(node: ast.AST) -> list[str]:
-    """The magic's name, line and cell, if the node is the call that IPython made of one."""
+    """Return a magic's name, line and cell, if the node is the call that IPython made of one."""
     if not (isinstance(node, ast.Call) and called_name(node) in _MAGIC_CALLS):
         return []
     return [str(part.value) for part in node.args if isinstance(part, ast.Constant)]
@@ -89,16 +98,12 @@ def names_in(tree: ast.AST) -> list[str]:
 
 
 def names_in_magic(call: ast.Call) -> set[str]:
-    """IPython turns the code of `%time df.clear()` into a string."""
+    """Find the names in a magic, as IPython turns the code of `%time df.clear()` into a string."""
     return set(identifiers(" ".join(magic_of(call)[1:])))
 
 
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, *COMPREHENSIONS)
-
-
 class NameFlow:
-    """Follows statements in the order in which they run. It takes time linear in their size."""
+    """The names that code needs from before it runs, and those that it binds."""
 
     def __init__(self, *nodes: ast.AST) -> None:
         self.needed: set[str] = set()
@@ -112,9 +117,11 @@ class NameFlow:
             self._note(node)
             waiting.append(bound_by(node))
             if isinstance(node, _SCOPES):
-                self.needed |= NameFlow(*in_order(node)).needed - self.bound - set(bound_by(node))
+                self.needed |= (
+                    NameFlow(*_in_running_order(node)).needed - self.bound - set(bound_by(node))
+                )
             else:
-                waiting += reversed(in_order(node))
+                waiting += reversed(_in_running_order(node))
 
     def _note(self, node: ast.AST) -> None:
         match node:
@@ -127,11 +134,12 @@ class NameFlow:
 
 
 def name_flow(sources: Iterable[str]) -> NameFlow:
+    """Follow the names through several cells, in order."""
     return NameFlow(*filter(None, map(parse_cell, sources)))
 
 
-def in_order(node: ast.AST) -> list[ast.AST]:
-    """Its children as they run: the value of an assignment before its target, and the like."""
+def _in_running_order(node: ast.AST) -> list[ast.AST]:
+    """List a node's children as they run: an assignment's value before its target, and the like."""
     first: list[Any] = []
     match node:
         case ast.Assign() | ast.AnnAssign() | ast.NamedExpr():

@@ -1,4 +1,4 @@
-"""Where a connection leads."""
+"""Recognising database connections, and naming the databases that they lead to."""
 
 import os
 import sys
@@ -16,6 +16,11 @@ _EMBEDDED = ("sqlite3.Connection", "duckdb.DuckDBPyConnection")
 
 def is_database_library(package: str) -> bool:
     return package == "sqlalchemy" or is_driver(package.lstrip("_"))
+
+
+def is_driver(package: str) -> bool:
+    """Tell whether a package is a database driver. PEP 249 has each declare its `paramstyle`."""
+    return "paramstyle" in getattr(sys.modules.get(package), "__dict__", ())
 
 
 def is_connection(value: object) -> bool:
@@ -37,7 +42,7 @@ def engine_of(value: Any) -> Any:
 
 
 def databases_of(value: Any) -> list[str]:
-    """Name the databases behind a connection, cursor, engine or session. Else there are none."""
+    """Name the databases behind a connection, cursor, engine or session. Other values have none."""
     kind = type(value)
     with suppress(Exception):  # it may be closed, or another thread's
         if derives_from(kind, "sqlite3.Connection", "sqlite3.Cursor"):
@@ -52,6 +57,15 @@ def databases_of(value: Any) -> list[str]:
         if is_psycopg(value):
             return [_on_server("postgresql", value.info.host, value.info.port, value.info.dbname)]
     return []
+
+
+def database_at(url: Any) -> str:
+    """Name the database at one of SQLAlchemy's addresses, with no user or password."""
+    if url.get_backend_name() not in ("sqlite", "duckdb"):
+        return _on_server(url.get_backend_name(), url.host, url.port, url.database)
+    if url.database in (None, "", ":memory:") or url.query.get("mode") == "memory":
+        return IN_MEMORY
+    return os.path.realpath(str(url.database).removeprefix("file:"))
 
 
 def sqlite_files(connection: Any) -> dict[str, str]:
@@ -71,17 +85,3 @@ def sqlite_rows(connection: Any, sql: str) -> list[Any]:
 def _on_server(kind: str, host: str | None, port: int | None, name: str | None) -> str:
     host = (host or "").rpartition("@")[2]  # an @ in a password puts its end before the host
     return f"{kind}://{host}:{port}/{name or ''}" if port else f"{kind}://{host}/{name or ''}"
-
-
-def database_at(url: Any) -> str:
-    """Name the database at one of SQLAlchemy's addresses, with no user or password."""
-    if url.get_backend_name() not in ("sqlite", "duckdb"):
-        return _on_server(url.get_backend_name(), url.host, url.port, url.database)
-    if url.database in (None, "", ":memory:") or url.query.get("mode") == "memory":
-        return IN_MEMORY
-    return os.path.realpath(str(url.database).removeprefix("file:"))
-
-
-def is_driver(package: str) -> bool:
-    """PEP 249 has every driver declare this."""
-    return "paramstyle" in getattr(sys.modules.get(package), "__dict__", ())

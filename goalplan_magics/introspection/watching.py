@@ -1,4 +1,4 @@
-"""Running a library's code, and stopping it short of the user's code and of the world outside."""
+"""Running a library's code, and stopping it before it reaches the user's code or the outside."""
 
 import gc
 import sys
@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .objects import is_own
+from .objects import has_member, is_own
 
 _T = TypeVar("_T")
 
@@ -18,11 +18,11 @@ _ONLY_ASKING = ("fspath", "stat", "lstat", "getpid", "getcwd", "cpu_count", "get
 
 
 class Stopped(BaseException):
-    """Its message is what the code was about to do. No `except Exception` swallows it."""
+    """Says what watched code was about to do. No `except Exception` swallows it."""
 
 
 def watched(function: Callable[[], _T], *, may_reach_outside: bool = False) -> _T:
-    """Call it, or raise `Stopped` as it goes to enter the user's code or to reach outside.
+    """Call a function, and raise `Stopped` if it goes to run the user's code or to reach outside.
 
     It is stopped before its first call on a file or connection, so those are left as they were.
     Only this thread is watched, and compiled code cannot be seen into.
@@ -34,13 +34,13 @@ def watched(function: Callable[[], _T], *, may_reach_outside: bool = False) -> _
         if event == "call" and is_users(frame.f_globals):
             why = f"run the user's own code, {frame.f_code.co_qualname}"
         elif event in ("call", "c_call") and not may_reach_outside:
-            why = _entering(frame) if event == "call" else _calling(called)
+            why = _python_call_outside(frame) if event == "call" else _compiled_call_outside(called)
         if why and not _is_importing(frame):
             stops.append(Stopped(why))
             raise stops[-1]
 
     def watch_again(frame: types.FrameType, *_: object) -> Any:
-        """Python drops a profile function that raises, and a bare `except` would go on."""
+        """Set the watch again: Python drops one that raises, and a bare `except` would go on."""
         frame.f_trace_lines = False
         if sys.getprofile() is None:
             sys.setprofile(watch)
@@ -67,27 +67,25 @@ def watched(function: Callable[[], _T], *, may_reach_outside: bool = False) -> _
 
 
 def leads_outside(kind: type) -> bool:
-    """Whether it is a file, a socket or a connection, by the methods that those have."""
-    bases = vars(type)["__mro__"].__get__(kind)
-    members = [vars(type)["__dict__"].__get__(base) for base in bases]
-    has_mark = any(mark in each for each in members for mark in _OUTSIDE_MARKS)
-    return has_mark and not any("getvalue" in each for each in members)  # as StringIO has
+    """Tell whether a class is a file, a socket or a connection, by the methods that those have."""
+    has_mark = any(has_member(kind, mark) for mark in _OUTSIDE_MARKS)
+    return has_mark and not has_member(kind, "getvalue")  # as StringIO has
 
 
 def is_users(namespace: dict[str, Any]) -> bool:
-    """Whether these are the globals of the notebook, or of a module of the user's."""
+    """Tell whether these are the globals of the notebook, or of a module of the user's."""
     file = namespace.get("__file__")
     return namespace.get("__name__") == "__main__" or (type(file) is str and is_own(file))
 
 
-def _entering(frame: types.FrameType) -> str:
+def _python_call_outside(frame: types.FrameType) -> str:
     code = frame.f_code
     if code.co_varnames[:1] == ("self",) and leads_outside(type(frame.f_locals.get("self"))):
         return f"use a file or connection, in {code.co_qualname}"
     return ""
 
 
-def _calling(compiled: Any) -> str:
+def _compiled_call_outside(compiled: Any) -> str:
     owner, name = compiled.__self__, compiled.__name__
     if type(owner) is types.ModuleType:
         is_system = owner.__name__ in _SYSTEM_MODULES and not name.startswith(("_", *_ONLY_ASKING))
@@ -98,7 +96,7 @@ def _calling(compiled: Any) -> str:
 
 
 def _is_importing(frame: types.FrameType | None) -> bool:
-    """Libraries import their own parts at first use. The user's modules do not get that far."""
+    """Tell whether a library is importing one of its own parts, as many do at first use."""
     if frame and is_users(frame.f_globals):
         return False
     while frame and frame.f_code is not watched.__code__:

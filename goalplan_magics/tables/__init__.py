@@ -1,20 +1,21 @@
-"""Tables: one adapter for each library, and the only code that names their classes.
+"""Describing, querying, digesting and restoring tables, through one adapter for each library.
 
-No library is imported here, and none of the user's code runs.
+To add a library, write a module here with a subclass of `Adapter`, and import it below. No code
+outside this folder names a table library. None is imported here, and no user code runs.
 """
 
-from ..introspection.objects import derives_from, is_exactly, loaded_class
-from .adapter import Adapter, Storage
-from .arrow import Arrow
-from .pandas import Pandas
-from .polars import Polars
+from collections.abc import Sequence
 
-ADAPTERS: tuple[Adapter, ...] = (Pandas(), Polars(), Arrow())
+from ..introspection.objects import derives_from, is_exactly, loaded_class
+from . import arrow, pandas, polars  # noqa: F401  (importing an adapter registers it)
+from .adapter import Adapter, Storage
+
+ADAPTERS = tuple(kind() for kind in Adapter.__subclasses__())
 PACKAGES = frozenset(package for adapter in ADAPTERS for package in adapter.packages)
 
 
 def adapter_of(value: object) -> Adapter | None:
-    """For a frame or a series."""
+    """Find the adapter for a frame or a series."""
     return next((a for a in ADAPTERS if is_exactly(type(value), *a.frames, *a.series)), None)
 
 
@@ -22,12 +23,28 @@ def lazy_adapter_of(value: object) -> Adapter | None:
     return next((a for a in ADAPTERS if is_exactly(type(value), *a.lazy)), None)
 
 
+def is_table(value: object) -> bool:
+    """Tell whether a value has rows and columns in memory. A series does not count."""
+    return any(is_exactly(type(value), *adapter.frames) for adapter in ADAPTERS)
+
+
 def is_stream(value: object) -> bool:
     return any(derives_from(type(value), *adapter.streams) for adapter in ADAPTERS)
 
 
+def shape_of(value: object) -> tuple[int, ...]:
+    """Count a frame's rows and columns, or a series' rows. Other values have an empty shape."""
+    return adapter.shape(value) if (adapter := adapter_of(value)) else ()
+
+
+def column_names(value: object) -> Sequence[object]:
+    """List a frame's column labels. Other values have none."""
+    adapter = adapter_of(value)
+    return adapter.column_names(value) if adapter and is_table(value) else ()
+
+
 def storage_of(kind: type) -> tuple[Adapter, Storage] | None:
-    """For any class of a table library, or a subclass, whose state needs its adapter."""
+    """Say which adapter knows a class or its base, and where its objects keep their state."""
     for adapter in ADAPTERS:
         for storage, bases in adapter.storage:
             if derives_from(kind, *bases):
@@ -35,17 +52,7 @@ def storage_of(kind: type) -> tuple[Adapter, Storage] | None:
     return None
 
 
-def is_table(value: object) -> bool:
-    """Whether it has rows and columns in memory. A series does not count."""
-    return any(is_exactly(type(value), *adapter.frames) for adapter in ADAPTERS)
-
-
-def shape_of(value: object) -> tuple[int, ...]:
-    """Rows and columns for a frame, rows for a series, and empty for anything else."""
-    return adapter.shape(value) if (adapter := adapter_of(value)) else ()
-
-
 def classes_of(*adapters: Adapter) -> list[type]:
-    """The frame and series classes that have been imported: of every library, by default."""
+    """List the frame and series classes that have been imported: of every library, by default."""
     paths = (path for each in adapters or ADAPTERS for path in (*each.frames, *each.series))
     return [kind for kind in map(loaded_class, paths) if kind]

@@ -1,4 +1,4 @@
-"""What each table library's adapter provides."""
+"""The interface that each table library's adapter implements."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ BATCH_ROWS = 250_000  # read at once for a digest
 
 @dataclass(frozen=True)
 class Column:
+    """One column, as functions that read it in its library's own way."""
+
     name: object
     rows: int
     at: Callable[[list[int]], list[object]]  # the values in these rows
@@ -40,7 +42,7 @@ class Contents:
     data_bytes = 0  # of its data, where that is not in `children`
 
     def children(self) -> list[Any]:
-        """The Python objects that the table holds, which the caller saves in turn."""
+        """List the Python objects that the table holds, which the caller saves in turn."""
         raise NotImplementedError
 
     def differs(self, check_stop: Callable[[], None]) -> bool:
@@ -50,18 +52,18 @@ class Contents:
         raise NotImplementedError
 
     def mark(self, check_stop: Callable[[], None]) -> int:
-        """A number that changes with the contents, apart from those of `children`."""
+        """Return a number that changes with the contents, apart from those of `children`."""
         raise NotImplementedError
 
     def pinned_bytes(self) -> int:
-        """Of the data that the table has dropped, and that this keeps alive."""
+        """Measure the data that the table has dropped, and that only this keeps alive."""
         raise NotImplementedError
 
     def watch_shared(self, check_stop: Callable[[], None]) -> None:
-        """From now on, see a write that gets past copy-on-write."""
+        """Take checksums of shared data, to see any write that gets past copy-on-write."""
 
     def pin(self) -> None:
-        """Called when this is kept for long, after the table has changed."""
+        """Protect the data that the table has dropped, as this will be kept for long."""
 
     def unshare(self) -> None:
         """Copy `data_bytes`, so that a write to an array under the table cannot reach them."""
@@ -70,11 +72,15 @@ class Contents:
         """Copy what was left to copy-on-write, which does not hold for a NumPy view of it."""
 
     def detach_copies(self, rewritten: set[int]) -> None:
-        """Called before the arrays with these ids are written back."""
+        """Give lazy copies their own data, before the arrays with these ids are written back."""
 
 
 class Adapter:
-    """Classes are given as `module.Name`, so that naming one imports nothing."""
+    """All that is specific to one table library.
+
+    Classes are given as `module.Name`, so that naming one imports nothing. A library whose tables
+    are plain Python objects or NumPy arrays needs no `storage`, and nothing below `for_sql`.
+    """
 
     packages: tuple[str, ...]
     usual_name: str  # that the first package is imported as
@@ -104,53 +110,53 @@ class Adapter:
         return frame[self.column_names(frame)[position]]
 
     def dtype_names(self, table: Any, positions: Sequence[int]) -> list[str]:
-        """Without what a dtype may quote from the data: categories, fields or a fill value."""
+        """Name the columns' types, without any categories, fields or fill value: those are data."""
         raise NotImplementedError
 
     def index_levels(self, table: Any) -> list[tuple[object, str]]:
-        """Each level's name and dtype. Empty where rows are only numbered."""
+        """List the name and dtype of each index level. Rows that are only numbered have none."""
         return []
 
     def empty_frame(self, lazy: Any) -> Any:
-        """A frame with a lazy table's columns. This may read a file, or call the user's code."""
-        raise NotImplementedError
+        """Make a frame with a lazy table's columns. This may read a file, or run user code."""
+        raise NotImplementedError  # only for a library with `lazy` classes
 
     # Reading values
 
     def columns(self, table: Any, positions: Sequence[int]) -> list[Column]:
-        """A series has one column, at position 0."""
+        """Return the columns at these positions. A series has one, at position 0."""
         raise NotImplementedError
 
     def as_profiled(self, value: Any) -> Any:
-        """A column that is no series here, as a table. Anything else is returned as it is."""
+        """Wrap a column that is not one of `series` in a table. Return any other value as it is."""
         return value
 
     def first_labels(self, value: Any, count: int) -> list[object] | None:
-        """None unless it is an index of this library's."""
+        """List the first labels of one of this library's indexes. Any other value gives None."""
         return None
 
     def index_columns(self, table: Any) -> list[Column]:
         return []
 
     def for_sql(self, table: Any, part: Part) -> SqlTable:
-        """A lazy table is computed, as far as `part` needs. Raises `Inexact` if it may not be."""
+        """Ready a table for DuckDB, or raise `Inexact`. A lazy one is computed as `part` needs."""
         raise NotImplementedError
 
-    def digest_parts(self, value: Any) -> Iterable[object] | None:
-        """Split a table, or a part of one, into arrays and plain values.
+    # Digesting, saving and restoring the classes in `storage`
 
-        They are equal for equal tables, however those are laid out. None for another class.
+    def digest_parts(self, value: Any) -> Iterable[object] | None:
+        """Split a table, or a part of one, into arrays and plain values. Other classes give None.
+
+        Equal tables give equal parts, however they are laid out in memory.
         """
         raise NotImplementedError
 
-    # Saving and restoring
-
     def save(self, tables: Sequence[Any], most_shared: int) -> list[Contents]:
-        """A table of up to `most_shared` bytes may rely on the library's copy-on-write."""
+        """Save each table. One of up to `most_shared` bytes may rely on copy-on-write."""
         raise NotImplementedError
 
     def clear_caches(self, value: object) -> None:
-        """Called after one of its attributes is put back."""
+        """Forget what an object has cached, as one of its attributes was put back."""
 
     def read_backing(self, value: Any) -> tuple[object, ...]:
         raise NotImplementedError

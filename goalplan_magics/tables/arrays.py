@@ -1,4 +1,4 @@
-"""Reading a NumPy array a stretch at a time, so that a copy of one stays in the CPU's cache."""
+"""Reading NumPy arrays in stretches that fit the CPU's cache, so that none is copied whole."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -40,19 +40,19 @@ def checksum_of(array: Any, check_stop: Callable[[], None]) -> int:
 
 
 def owner_of(array: Any) -> Any:
-    """The array that this one is a view of, or else itself."""
+    """Return the array that this one is a view of, or else itself."""
     while isinstance(array.base, sys.modules["numpy"].ndarray):
         array = array.base
     return array
 
 
 def memory_order(array: Any) -> list[int]:
-    """Its axes, from the one with the longest stride."""
+    """List an array's axes, from the one with the longest stride."""
     return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
 
 
 def types_in(items: Any) -> set[type]:
-    """The types of a sequence's items. pandas sees ten times as fast that an array is all text."""
+    """Collect the types of the items. pandas sees ten times as fast that an array is all text."""
     if is_exactly(type(items), "numpy.ndarray") and len(items) > _MANY_ITEMS:
         kinds = sys.modules.get("pandas.api.types")
         if kinds and kinds.infer_dtype(items, skipna=True) == "string":
@@ -61,7 +61,7 @@ def types_in(items: Any) -> set[type]:
 
 
 def bytes_of(stretch: Any) -> Any:
-    """Its items as one run of bytes, with no copy if they already are."""
+    """Return an array's items as one run of bytes, with no copy if they already are."""
     numpy = sys.modules["numpy"]
     flat = numpy.ascontiguousarray(stretch).reshape(-1)
     return flat.tobytes() if flat.dtype.hasobject or not flat.nbytes else flat.view(numpy.uint8)

@@ -1,4 +1,7 @@
-"""Arrow, whose tables cannot be changed."""
+"""The adapter for Arrow. Its tables cannot be changed, so undo has nothing to save.
+
+The public functions also serve pandas, whose columns may be Arrow arrays.
+"""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,6 +26,10 @@ from .sql import (
 
 _ARRAYS = ("pyarrow.Array", "pyarrow.ChunkedArray")
 _OFFSET_BYTES = {"string": 4, "binary": 4, "large_string": 8, "large_binary": 8}
+_PYTHON_KINDS = {
+    "int32": int, "int64": int, "double": float, "string": str, "large_string": str,
+    "date32[day]": date, "timestamp[us]": datetime, "timestamp[ms]": datetime,
+}  # fmt: skip
 
 
 class Arrow(Adapter):
@@ -55,7 +62,14 @@ class Arrow(Adapter):
         return [_column(schema[n].name, table[n]) for n in positions]
 
     def for_sql(self, table: Any, part: Part) -> SqlTable:
-        return sql_table(table, part)
+        if derives_from(type(table), "pyarrow.dataset.Dataset"):
+            table = _scanned(table, part)
+        table = sys.modules["pyarrow"].table(table).slice(0, part.rows or None)
+        return SqlTable(
+            table.schema.names,
+            lambda position: sql_column(table.column(position)),
+            lambda arrays: sql_source(arrays, table.num_rows),
+        )
 
     def digest_parts(self, value: Any) -> Iterable[object] | None:
         if derives_from(type(value), *self.frames):
@@ -65,8 +79,11 @@ class Arrow(Adapter):
         return [str(value)]  # a schema, or a type
 
 
+# Describing
+
+
 def type_name(kind: Any) -> str:
-    """A struct's fields are left out, as they may have been the keys of a dict."""
+    """Name a type without a struct's fields, as those may have been the keys of a dict."""
     text = str(kind)
     return text.partition("<")[0] if "struct<" in text else text
 
@@ -86,15 +103,15 @@ def _column(name: str, values: Any) -> Column:
         found = values.drop_null().value_counts().to_pylist()
         return {each["values"]: each["counts"] for each in found}
 
-    is_flat = not pyarrow.types.is_nested(values.type)
+    is_flat, is_ordered = not pyarrow.types.is_nested(values.type), _is_ordered(values.type)
     return Column(
         name,
         len(values),
-        lambda rows: values.take(rows).to_pylist(),
-        lambda: values.null_count,
-        ends if _is_ordered(values.type) else None,
-        counts if is_flat else None,
-        (lambda: len(values.drop_null().unique())) if _is_ordered(values.type) else None,
+        at=lambda rows: values.take(rows).to_pylist(),
+        missing=lambda: values.null_count,
+        ends=ends if is_ordered else None,
+        counts=counts if is_flat else None,
+        distinct=(lambda: len(values.drop_null().unique())) if is_ordered else None,
         keeps_nan=True,
     )
 
@@ -102,13 +119,15 @@ def _column(name: str, values: Any) -> Column:
 def _is_ordered(kind: Any) -> bool:
     kinds = sys.modules["pyarrow"].types
     is_number = kinds.is_integer(kind) or kinds.is_decimal(kind) or str(kind) in ("float", "double")
-    return bool(
-        is_number or (kinds.is_temporal(kind) and hasattr(kind, "unit")) or kinds.is_date(kind)
-    )
+    is_time = kinds.is_date(kind) or (kinds.is_temporal(kind) and hasattr(kind, "unit"))
+    return bool(is_number or is_time)
+
+
+# Digesting
 
 
 def column_parts(values: Any) -> Iterator[object]:
-    """Read batches of one length, so that it does not matter how the rows are split into chunks."""
+    """Split an array for a digest, in batches of one length, whatever its chunks are."""
     yield str(values.type)
     for start in range(0, len(values), BATCH_ROWS):
         batch = values.slice(start, BATCH_ROWS)
@@ -151,24 +170,11 @@ def _batch_parts(batch: Any) -> Iterator[object]:
         yield batch.to_pylist()
 
 
-_PYTHON_KINDS = {
-    "int32": int, "int64": int, "double": float, "string": str, "large_string": str,
-    "date32[day]": date, "timestamp[us]": datetime, "timestamp[ms]": datetime,
-}  # fmt: skip
-
-
-def sql_table(table: Any, part: Part) -> SqlTable:
-    if derives_from(type(table), "pyarrow.dataset.Dataset"):
-        table = _scanned(table, part)
-    table = sys.modules["pyarrow"].table(table).slice(0, part.rows or None)
-    return SqlTable(
-        table.schema.names,
-        lambda position: sql_column(table.column(position)),
-        lambda arrays: sql_source(arrays, table.num_rows),
-    )
+# Querying
 
 
 def sql_column(values: Any) -> SqlColumn:
+    """Convert an array to a type that DuckDB reads exactly, or raise `Inexact`."""
     from pyarrow import compute
 
     pyarrow, kind = sys.modules["pyarrow"], values.type
@@ -178,9 +184,8 @@ def sql_column(values: Any) -> SqlColumn:
     if kinds.is_dictionary(kind):  # Arrow sorts one by its values, too
         return sql_column(values.cast(kind.value_type))
     if kinds.is_string_view(kind) or kinds.is_binary_view(kind):  # DuckDB 1 cannot filter these
-        return SqlColumn(
-            values.cast("large_string" if kinds.is_string_view(kind) else "large_binary")
-        )
+        plain = "large_string" if kinds.is_string_view(kind) else "large_binary"
+        return SqlColumn(values.cast(plain))
     if kinds.is_run_end_encoded(kind):
         return sql_column(compute.run_end_decode(values))
     if kinds.is_floating(kind):
@@ -190,8 +195,8 @@ def sql_column(values: Any) -> SqlColumn:
     if kinds.is_decimal(kind) and not _is_exact(kind):
         return from_objects(values.to_pylist())
     if kinds.is_timestamp(kind) and (kind.tz or kind.unit != "ns"):
-        plain = pyarrow.timestamp("us", kind.tz and "UTC")
-        return SqlColumn(_in_microseconds(values, plain), zone=zone_name(kind.tz))
+        in_utc = pyarrow.timestamp("us", "UTC" if kind.tz else None)
+        return SqlColumn(_in_microseconds(values, in_utc), zone=zone_name(kind.tz))
     if kinds.is_duration(kind):
         return SqlColumn(_in_microseconds(values, pyarrow.duration("us")))
     if kinds.is_time(kind):
@@ -202,15 +207,14 @@ def sql_column(values: Any) -> SqlColumn:
 
 
 def sql_source(arrays: dict[str, Any], rows: int) -> object:
-    """The arrays may be pandas' too."""
+    """Put columns together as an Arrow table. They may be pandas' arrays or lists of text too."""
     pyarrow = sys.modules["pyarrow"]
 
     def as_arrow(array: Any) -> Any:
         if isinstance(array, pyarrow.Array | pyarrow.ChunkedArray):
             return array
-        return pyarrow.array(
-            array, "large_string" if type(array) is list else None, from_pandas=True
-        )
+        kind = "large_string" if type(array) is list else None
+        return pyarrow.array(array, kind, from_pandas=True)
 
     columns = {name: as_arrow(array) for name, array in arrays.items()}
     return pyarrow.table(columns or {"row": pyarrow.nulls(rows)})
@@ -225,7 +229,7 @@ def _in_microseconds(values: Any, kind: Any) -> Any:
 
 
 def _is_exact(kind: Any) -> bool:
-    """Whether DuckDB reads this type as it is, with all that is nested in it."""
+    """Tell whether DuckDB reads this type as it is, with all that is nested in it."""
     pyarrow = sys.modules["pyarrow"]
     kinds = pyarrow.types
     if isinstance(kind, pyarrow.BaseExtensionType):
@@ -246,7 +250,7 @@ def _is_exact(kind: Any) -> bool:
 
 
 def _scanned(dataset: Any, part: Part) -> Any:
-    """The rows that the query may use, with nulls in the place of the columns that it does not."""
+    """Read the rows that the query may use, with nulls for the columns that it does not."""
     from pyarrow import compute
 
     _require_native_files(dataset)

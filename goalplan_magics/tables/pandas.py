@@ -1,20 +1,15 @@
-"""pandas, and GeoPandas."""
+"""The adapter for pandas and GeoPandas. Undo needs pandas' private API: see `pandas_blocks`."""
 
+import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ..introspection.objects import (
-    derives_from,
-    is_exactly,
-    is_plain,
-    kinds_in,
-    package_of,
-    text_of,
-)
+from ..introspection.objects import derives_from, is_exactly, package_of
 from ..tables.sql import Part
 from . import arrow, pandas_blocks
-from .adapter import BATCH_ROWS, Adapter, Column, Contents
+from .adapter import BATCH_ROWS, Adapter, Column
+from .scalars import is_plain, kinds_in, text_of
 from .sql import (
     NANOSECONDS,
     Inexact,
@@ -28,6 +23,7 @@ from .sql import (
 )
 
 _ARRAY = "pandas.api.extensions.ExtensionArray"
+_ON_ARROW = "pandas.arrays.ArrowExtensionArray"
 
 
 class Pandas(Adapter):
@@ -51,6 +47,10 @@ class Pandas(Adapter):
         "writeable", "_mgr", "_values",
     })  # fmt: skip
     internal_attributes = pandas_blocks.INTERNAL_ATTRIBUTES
+    save = staticmethod(pandas_blocks.save)
+    clear_caches = staticmethod(pandas_blocks.clear_caches)
+    read_backing = staticmethod(pandas_blocks.read_backing)
+    write_backing = staticmethod(pandas_blocks.write_backing)
 
     def column_names(self, frame: Any) -> Sequence[object]:
         return frame.columns  # type: ignore[no-any-return]
@@ -80,12 +80,34 @@ class Pandas(Adapter):
 
     def index_columns(self, table: Any) -> list[Column]:
         index = table.index
+
+        def level(n: int) -> Column:
+            name = f"(index level {n})"
+            return Column(name, len(index), lambda at: index.take(at).get_level_values(n).tolist())
+
         if index.nlevels > 1:
-            return [_level(index, n) for n in range(index.nlevels)]
+            return list(map(level, range(index.nlevels)))
         return [_column("(index)", index)] if self.index_levels(table) else []
 
     def for_sql(self, table: Any, part: Part) -> SqlTable:
-        return _sql_table(table, part)
+        """Ready a table for DuckDB, with its index as the last columns."""
+        labels = (
+            [_sql_name(table.name) or "value"]
+            if table.ndim == 1
+            else list(map(_sql_name, table.columns))
+        )
+        rows = min(len(table), part.rows or len(table))
+
+        def column(position: int) -> SqlColumn:
+            if position >= len(labels):
+                values = table.index.get_level_values(position - len(labels))
+            else:
+                values = table if table.ndim == 1 else table.iloc[:, position]
+            _require_known(values.dtype)
+            return _sql_column(values.array[:rows])
+
+        names = [*labels, *_index_names(table.index, labels)]
+        return SqlTable(names, column, lambda arrays: _sql_source(arrays, rows))
 
     def digest_parts(self, value: Any) -> Iterable[object] | None:
         kind = type(value)
@@ -95,17 +117,60 @@ class Pandas(Adapter):
             return _index_parts(value)
         return _array_parts(value) if derives_from(kind, _ARRAY) else None
 
-    def save(self, tables: Sequence[Any], most_shared: int) -> list[Contents]:
-        return pandas_blocks.save(tables, most_shared)
 
-    def clear_caches(self, value: object) -> None:
-        pandas_blocks.clear_caches(value)
+# Describing
 
-    def read_backing(self, value: Any) -> tuple[object, ...]:
-        return pandas_blocks.read_backing(value)
 
-    def write_backing(self, value: Any, backing: list[Any]) -> None:
-        pandas_blocks.write_backing(value, backing)
+def _is_numbering(index: Any) -> bool:
+    return is_exactly(type(index), "pandas.RangeIndex")
+
+
+def _dtype_name(dtype: Any) -> str:
+    if is_exactly(type(dtype), "pandas.ArrowDtype"):
+        return f"{arrow.type_name(dtype.pyarrow_dtype)}[pyarrow]"
+    if is_exactly(type(dtype), "pandas.SparseDtype"):
+        return f"Sparse[{dtype.subtype}]"
+    return str(dtype.name)
+
+
+def _column(name: object, values: Any) -> Column:
+    """Describe a Series or an Index."""
+    if package_of(type(values.dtype)) not in ("numpy", "pandas"):
+        return Column(name, len(values), lambda rows: [values.dtype] * len(rows), is_opaque=True)
+    is_native = values.dtype.kind in "iufbmM"
+    is_ordered = is_native and values.dtype.kind != "b"
+    is_counted = is_native or values.dtype.name in ("category", "str", "string")
+
+    def ends() -> tuple[Any, Any]:
+        """Ask NumPy first: it is five times as quick, but gives NaN if any value is missing."""
+        if is_exactly(type(values.dtype), "numpy.dtypes.Float64DType"):
+            array = values.to_numpy()
+            if not math.isnan(least := array.min()):
+                return least, array.max()
+        return values.min(), values.max()
+
+    def distinct() -> int:
+        if values.dtype.kind not in "iu" or package_of(type(values.dtype)) != "numpy":
+            return int(values.nunique())
+        ordered = sys.modules["numpy"].sort(values.to_numpy())  # several times as quick as hashing
+        return int((ordered[1:] != ordered[:-1]).sum()) + 1
+
+    def counts() -> dict[object, int]:
+        return {value: n for value, n in values.value_counts(sort=False).items() if n}
+
+    return Column(
+        name,
+        len(values),
+        at=lambda rows: values.array.take(rows).tolist(),
+        missing=(lambda: int(values.isna().sum())) if is_counted else None,
+        ends=ends if is_ordered else None,
+        counts=counts if is_counted else None,
+        distinct=distinct if is_native else None,
+        keeps_nan=is_exactly(type(values.dtype), "pandas.ArrowDtype"),
+    )
+
+
+# Digesting
 
 
 def _table_parts(table: Any) -> Iterator[object]:
@@ -129,7 +194,7 @@ def _index_parts(index: Any) -> Iterator[object]:
 
 
 def _as_range(index: Any) -> range | None:
-    """Evenly spaced numbers are one index, whether or not pandas has spelled them out."""
+    """Return an index of evenly spaced numbers as a range, however pandas stores it."""
     if _is_numbering(index):
         return range(index.start, index.stop, index.step)
     if not is_exactly(type(index.dtype), "numpy.dtypes.Int64DType"):
@@ -150,7 +215,7 @@ def _array_parts(array: Any) -> Iterator[object]:
         yield numpy.asarray(array)
         return
     yield str(dtype)
-    if derives_from(kind, "pandas.arrays.ArrowExtensionArray"):
+    if derives_from(kind, _ON_ARROW):
         yield from arrow.column_parts(array.__arrow_array__())
     elif derives_from(kind, "pandas.Categorical"):
         yield from (array.ordered, array.codes, *_index_parts(array.categories))
@@ -162,83 +227,12 @@ def _array_parts(array: Any) -> Iterator[object]:
         plain = getattr(dtype, "numpy_dtype", None) or getattr(dtype, "subtype", object)
         for start in range(0, len(array), BATCH_ROWS):
             batch = array[start : start + BATCH_ROWS]
-            yield (missing := numpy.asarray(batch.isna()))
+            missing = numpy.asarray(batch.isna())
+            yield missing
             yield numpy.asarray(batch[~missing] if missing.any() else batch, plain)
 
 
-def _is_numbering(index: Any) -> bool:
-    return is_exactly(type(index), "pandas.RangeIndex")
-
-
-def _dtype_name(dtype: Any) -> str:
-    if is_exactly(type(dtype), "pandas.ArrowDtype"):
-        return f"{arrow.type_name(dtype.pyarrow_dtype)}[pyarrow]"
-    if is_exactly(type(dtype), "pandas.SparseDtype"):
-        return f"Sparse[{dtype.subtype}]"
-    return str(dtype.name)
-
-
-def _column(name: object, values: Any) -> Column:
-    """`values` is a Series or an Index."""
-    if package_of(type(values.dtype)) not in ("numpy", "pandas"):
-        return Column(name, len(values), lambda rows: [values.dtype] * len(rows), is_opaque=True)
-    is_native = values.dtype.kind in "iufbmM"
-    is_counted = is_native or values.dtype.name in ("category", "str", "string")
-
-    def ends() -> tuple[Any, Any]:
-        """NumPy is five times as quick, and gives NaN if any value is missing."""
-        if is_exactly(type(values.dtype), "numpy.dtypes.Float64DType"):
-            array = values.to_numpy()
-            if (least := array.min()) == least:
-                return least, array.max()
-        return values.min(), values.max()
-
-    def counts() -> dict[object, int]:
-        return {value: n for value, n in values.value_counts(sort=False).items() if n}
-
-    def distinct() -> int:
-        if values.dtype.kind not in "iu" or package_of(type(values.dtype)) != "numpy":
-            return int(values.nunique())
-        (ordered := values.to_numpy(copy=True)).sort()  # several times as quick as hashing
-        return int((ordered[1:] != ordered[:-1]).sum()) + 1
-
-    return Column(
-        name,
-        len(values),
-        lambda rows: values.array.take(rows).tolist(),
-        (lambda: int(values.isna().sum())) if is_counted else None,
-        ends if is_native and values.dtype.kind != "b" else None,
-        counts if is_counted else None,
-        distinct if is_native else None,
-        keeps_nan=is_exactly(type(values.dtype), "pandas.ArrowDtype"),
-    )
-
-
-def _level(index: Any, level: int) -> Column:
-    return Column(
-        f"(index level {level})",
-        len(index),
-        lambda rows: index.take(rows).get_level_values(level).tolist(),
-    )
-
-
-_ON_ARROW = "pandas.arrays.ArrowExtensionArray"
-
-
-def _sql_table(table: Any, part: Part) -> SqlTable:
-    labels = [_name(table.name) or "value"] if table.ndim == 1 else list(map(_name, table.columns))
-    rows = min(len(table), part.rows or len(table))
-
-    def column(position: int) -> SqlColumn:
-        if position >= len(labels):
-            values = table.index.get_level_values(position - len(labels))
-        else:
-            values = table if table.ndim == 1 else table.iloc[:, position]
-        _require_known(values.dtype)
-        return _sql_column(values.array[:rows])
-
-    names = [*labels, *_index_names(table.index, labels)]
-    return SqlTable(names, column, lambda arrays: _source(arrays, rows))
+# Querying
 
 
 def _index_names(index: Any, labels: list[str]) -> list[str]:
@@ -246,15 +240,17 @@ def _index_names(index: Any, labels: list[str]) -> list[str]:
     if is_numbering and (index.start, index.step) == (0, 1):
         return []
     unnamed = ["index"] if index.nlevels == 1 else [f"level_{n}" for n in range(index.nlevels)]
-    names = (_name(name) or other for name, other in zip(index.names, unnamed, strict=True))
+    names = (_sql_name(name) or other for name, other in zip(index.names, unnamed, strict=True))
     taken = {label.lower() for label in labels}
     return [f"{name}_index" if name.lower() in taken else name for name in names]
 
 
-def _name(label: object) -> str:
+def _sql_name(label: object) -> str:
     if type(label) is tuple:
-        return "_".join(filter(None, map(_name, label)))
-    return "" if label is None else str(label) if is_plain(type(label)) else text_of(label)
+        return "_".join(filter(None, map(_sql_name, label)))
+    if label is None:
+        return ""
+    return str(label) if is_plain(type(label)) else text_of(label)
 
 
 def _require_known(dtype: Any) -> None:
@@ -295,7 +291,7 @@ def _numbers(values: Any) -> SqlColumn:
 
 
 def _objects(values: Any) -> SqlColumn:
-    """`values` is a copy."""
+    """Convert an array of objects, which must be a copy: its missing values are overwritten."""
     pandas = sys.modules["pandas"]
     for kind in kinds_in(values):
         if not is_plain(kind):
@@ -314,16 +310,16 @@ def _times(array: Any) -> SqlColumn:
     if array.dtype.kind == "M":
         return SqlColumn(array.tz_convert("UTC") if zone else array, zone=zone)
     # Given a timedelta, DuckDB would call 30 days a month.
-    return SqlColumn(
-        pandas.arrays.IntegerArray(array.asi8, array.isna()), ("to_microseconds(", ")")
-    )
+    microseconds = pandas.arrays.IntegerArray(array.asi8, array.isna())
+    return SqlColumn(microseconds, ("to_microseconds(", ")"))
 
 
 def _categories(array: Any) -> SqlColumn:
-    """Numbers and times stay what they are, unless they have been given another order."""
+    """Convert categories to text. Numbers and times in their natural order keep their type."""
     pandas, categories = sys.modules["pandas"], array.categories
     _require_known(categories.dtype)
-    if not all(map(is_plain, kinds_in(listed := list(categories)))):
+    listed = list(categories)
+    if not all(map(is_plain, kinds_in(listed))):
         raise Inexact("its categories are objects, which SQL has no type for")
     is_named = isinstance(categories, pandas.PeriodIndex | pandas.IntervalIndex)
     is_text = all(isinstance(each, str) for each in listed)
@@ -331,7 +327,8 @@ def _categories(array: Any) -> SqlColumn:
         is_whole = categories.dtype.kind in "iub"  # which a missing one would turn into floats
         values = categories.array if not is_whole else pandas.array(categories.to_numpy())
         return _sql_column(values.take(array.codes, allow_fill=True))
-    require_unicode(texts := list(map(str, listed)))
+    texts = list(map(str, listed))
+    require_unicode(texts)
     if len(set(texts)) < len(texts):
         raise Inexact("two of its categories have the same text")
     if not texts:
@@ -340,8 +337,8 @@ def _categories(array: Any) -> SqlColumn:
     return in_order_of(texts, pandas.Categorical.from_codes(array.codes, dtype=plain))
 
 
-def _source(arrays: dict[str, Any], rows: int) -> object:
-    """A frame on the same memory, or an Arrow table if that is where some of the memory is."""
+def _sql_source(arrays: dict[str, Any], rows: int) -> object:
+    """Put columns together on the same memory: as a frame, or in Arrow if one is there."""
     numpy, pandas = sys.modules["numpy"], sys.modules["pandas"]
     if any(package_of(type(array)) == "pyarrow" for array in arrays.values()):
         return arrow.sql_source(arrays, rows)

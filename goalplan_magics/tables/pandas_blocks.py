@@ -14,7 +14,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..introspection.objects import derives_from, is_exactly
+from ..introspection.objects import derives_from, instance_dict, is_exactly
 from .adapter import Contents
 from .arrays import checksum_of
 
@@ -23,19 +23,29 @@ INTERNAL_ATTRIBUTES = (
     "_no_setting_name", "_readonly", "_indexer",
     "cat", "dt", "list", "plot", "sparse", "str", "struct",
 )  # fmt: skip
+
 _BLOCK_BYTES = 500
 # For each block that we made, a weak reference to the block of pandas' that it stands for.
 _ORIGINS: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 _LEAST_SHARED_BYTES = 4_000_000  # a smaller table is copied in a millisecond
 
 
-def _attributes(value: object) -> dict[str, Any]:
-    found: dict[str, Any] = object.__getattribute__(value, "__dict__")
-    return found
+def save(tables: Sequence[Any], most_shared: int) -> list[Contents]:
+    """Save tables together, so that blocks on the same data, as of slices, are read only once."""
+    blocks = [block for table in tables for block in table._mgr.blocks]
+    groups = {id(block.refs): block.refs for block in blocks}
+    sharers = {key: list(refs.referenced_blocks) for key, refs in groups.items()}
+    large = []
+    if most_shared and _copies_on_write():
+        large = [table for table in tables if _LEAST_SHARED_BYTES <= _size(table) <= most_shared]
+    keys = {id(block.refs) for table in large for block in table._mgr.blocks}
+    shared = {key for key in keys if _is_pandas_alone(ref() for ref in sharers[key])}
+    large_ids = set(map(id, large))
+    return [Blocks(each, sharers, shared if id(each) in large_ids else set()) for each in tables]
 
 
 def clear_caches(value: object) -> None:
-    attributes = _attributes(value)
+    attributes = instance_dict(value)
     for name in ("_cache", "_item_cache"):
         attributes.get(name, {}).clear()
     for name in ("cat", "dt", "sparse", "str"):  # pandas 2 keeps an accessor once it is used
@@ -59,74 +69,8 @@ def column_arrays(table: Any) -> list[Any]:
         return [table.array] if table.ndim == 1 else [each.array for _, each in table.items()]
 
 
-def save(tables: Sequence[Any], most_shared: int) -> list[Contents]:
-    """Each group of blocks on the same data is read once, as a table's slices all are one."""
-    blocks = [block for table in tables for block in table._mgr.blocks]
-    groups = {id(block.refs): block.refs for block in blocks}
-    sharers = {key: list(refs.referenced_blocks) for key, refs in groups.items()}
-    large = [
-        table
-        for table in (tables if most_shared and _copies_on_write() else ())
-        if _LEAST_SHARED_BYTES <= _data_bytes(table._mgr.blocks) <= most_shared
-    ]
-    keys = {id(block.refs) for table in large for block in table._mgr.blocks}
-    shared = {key for key in keys if _is_pandas_alone(ref() for ref in sharers[key])}
-    large_ids = set(map(id, large))
-    return [Blocks(each, sharers, shared if id(each) in large_ids else set()) for each in tables]
-
-
-def _copies_on_write() -> bool:
-    pandas = sys.modules["pandas"]
-    return not pandas.__version__.startswith("2.") or pandas.options.mode.copy_on_write is True
-
-
-def _arrays_in(values: Any) -> list[Any]:
-    """The NumPy arrays of numbers that a block's values are. Empty for objects and other stores."""
-    arrays = [values]
-    if derives_from(type(values), "pandas._libs.arrays.NDArrayBacked"):
-        arrays = [values._ndarray]
-    elif derives_from(type(values), "pandas.core.arrays.masked.BaseMaskedArray"):
-        arrays = [values._data, values._mask]
-    is_plain = all(is_exactly(type(a), "numpy.ndarray") and not a.dtype.hasobject for a in arrays)
-    return arrays if is_plain else []
-
-
-def _data_bytes(blocks: Iterable[Any]) -> int:
-    return sum(array.nbytes for block in blocks for array in _arrays_in(block.values))
-
-
-def _is_pandas_alone(sharers: Iterable[Any]) -> bool:
-    """Whether nothing but these blocks leads to their memory.
-
-    A NumPy view could write to it past copy-on-write, and would miss the writes that it sees in a
-    plain cell. Every view refers to the array that owns the memory, so references are counted.
-    """
-    blocks = [each for each in sharers if each is not None]
-    if not all(hasattr(each, "mgr_locs") and _arrays_in(each.values) for each in blocks):
-        return False  # an index, or objects
-    found, holders = _memory_behind(blocks)
-    found[0] = object()  # which nothing else holds, to learn what our own references add
-    extra = {key: sys.getrefcount(found[key]) - holders[key] for key in found}
-    owners = (each for each in found.values() if is_exactly(type(each), "numpy.ndarray"))
-    # Arrow hands its memory over in a capsule. Any other base may be a file, or another's buffer.
-    bases = {type(each.base).__name__ for each in owners}
-    return set(extra.values()) == {extra[0]} and bases <= {"NoneType", "ndarray", "PyCapsule"}
-
-
-def _memory_behind(blocks: list[Any]) -> tuple[dict[int, Any], Counter[int]]:
-    """By id, all that lies between the blocks and their memory, and how many of them hold each."""
-    found: dict[int, Any] = {}
-    holders, waiting = Counter[int](), [block.values for block in blocks]
-    while waiting:
-        holders[id(part := waiting.pop())] += 1
-        if id(part) not in found:
-            found[id(part)] = part
-            waiting += _arrays_in(part.base if is_exactly(type(part), "numpy.ndarray") else part)
-    return found, holders
-
-
 class _Block(NamedTuple):
-    """Not pandas' own block: holding that makes the code's next write copy the data."""
+    """A block's parts. Holding pandas' own block would make the next write copy the data."""
 
     kind: Any
     values: Any
@@ -137,8 +81,10 @@ class _Block(NamedTuple):
 
 
 class Blocks(Contents):
+    """A pandas table's blocks and axes at one moment."""
+
     def __init__(self, table: Any, sharers: dict[int, list[Any]], shared: set[int]) -> None:
-        """Both are by the id of a block's `refs`. `sharers` are weak references to its users."""
+        """`sharers` (weak references to users) and `shared` go by the id of a block's `refs`."""
         self._table, self._axes, self._sharers = table, list(table._mgr.axes), sharers
         self._blocks: list[Any] = []
         self._shared: list[Any] = []
@@ -146,7 +92,8 @@ class Blocks(Contents):
             parts = block.values, block.mgr_locs, block.refs, block.ndim
             saved = _Block(type(block), *parts, _origin_of(block))
             if id(block.refs) in shared:
-                self._shared.append(saved := self._rebuilt(saved))
+                saved = self._rebuilt(saved)
+                self._shared.append(saved)
             self._blocks.append(saved)
         # pandas never writes to an index of numbers, so that needs no copy either.
         index: Any = table.index
@@ -181,7 +128,7 @@ class Blocks(Contents):
         if self._has_other_axes() or _layout(table._mgr.blocks) != _layout(self._blocks):
             blocks, manager = tuple(map(self._rebuilt, self._blocks)), type(table._mgr)
             parts = (blocks, [*self._axes]) if table.ndim == 2 else (*blocks, *self._axes)
-            _attributes(table)["_mgr"] = manager(*parts)
+            instance_dict(table)["_mgr"] = manager(*parts)
         clear_caches(table)
 
     def mark(self, check_stop: Callable[[], None]) -> int:
@@ -194,10 +141,7 @@ class Blocks(Contents):
         self._checksums = self._checksums or self._read_shared(check_stop)
 
     def pin(self) -> None:
-        """Count as a user of the arrays that the table has dropped.
-
-        Otherwise a lazy copy would be their only user, and would write into them.
-        """
+        """Count as a user of the dropped arrays, or a lazy copy would be free to write to them."""
         dropped = self._dropped(block for block in self._blocks if type(block) is _Block)
         self._pinned = list(map(self._rebuilt, dropped))
         self.watch_shared(lambda: None)
@@ -214,15 +158,11 @@ class Blocks(Contents):
         self._shared, self._checksums = [], []
 
     def detach_copies(self, rewritten: set[int]) -> None:
-        """Lazy copies made since the save share its arrays, and must keep their own values."""
+        """Let lazy copies that were made since the save keep their own values."""
         for block in self._blocks if _copies_on_write() else ():
             array = block.values
-            parts = [
-                array,
-                getattr(array, "_ndarray", None),
-                *getattr(array, "__dict__", {}).values(),
-            ]
-            if rewritten.isdisjoint(map(id, parts)):
+            inside = [getattr(array, "_ndarray", None), *getattr(array, "__dict__", {}).values()]
+            if rewritten.isdisjoint(map(id, [array, *inside])):
                 continue
             earlier = self._sharers[id(block.refs)]
             known = {*map(id, earlier), *(id(_origin_of(each)) for each in self._table._mgr.blocks)}
@@ -232,8 +172,8 @@ class Blocks(Contents):
                     continue
                 if not isinstance(sharer, sys.modules["pandas"].Index):
                     sharer.values = sharer.values.copy()
-                elif "_data" in _attributes(sharer):
-                    _attributes(sharer)["_data"] = sharer._data.copy()
+                elif "_data" in instance_dict(sharer):
+                    instance_dict(sharer)["_data"] = sharer._data.copy()
                     clear_caches(sharer)
 
     def _was_written_past(self, check_stop: Callable[[], None]) -> bool:
@@ -263,6 +203,56 @@ class Blocks(Contents):
         return rebuilt
 
 
+def _copies_on_write() -> bool:
+    pandas = sys.modules["pandas"]
+    return not pandas.__version__.startswith("2.") or pandas.options.mode.copy_on_write is True
+
+
+def _arrays_in(values: Any) -> list[Any]:
+    """List the NumPy arrays of numbers in a block's values. Objects and other stores give none."""
+    arrays = [values]
+    if derives_from(type(values), "pandas._libs.arrays.NDArrayBacked"):
+        arrays = [values._ndarray]
+    elif derives_from(type(values), "pandas.core.arrays.masked.BaseMaskedArray"):
+        arrays = [values._data, values._mask]
+    is_plain = all(is_exactly(type(a), "numpy.ndarray") and not a.dtype.hasobject for a in arrays)
+    return arrays if is_plain else []
+
+
+def _size(table: Any) -> int:
+    return sum(array.nbytes for block in table._mgr.blocks for array in _arrays_in(block.values))
+
+
+def _is_pandas_alone(sharers: Iterable[Any]) -> bool:
+    """Tell whether nothing but these blocks leads to their memory.
+
+    A NumPy view could write to it past copy-on-write, and would miss the writes that it sees in a
+    plain cell. Every view refers to the array that owns the memory, so references are counted.
+    """
+    blocks = [each for each in sharers if each is not None]
+    if not all(hasattr(each, "mgr_locs") and _arrays_in(each.values) for each in blocks):
+        return False  # an index, or objects
+    found, holders = _memory_behind(blocks)
+    found[0] = object()  # which nothing else holds, to learn what our own references add
+    extra = {key: sys.getrefcount(found[key]) - holders[key] for key in found}
+    owners = (each for each in found.values() if is_exactly(type(each), "numpy.ndarray"))
+    # Arrow hands its memory over in a capsule. Any other base may be a file, or another's buffer.
+    bases = {type(each.base).__name__ for each in owners}
+    return set(extra.values()) == {extra[0]} and bases <= {"NoneType", "ndarray", "PyCapsule"}
+
+
+def _memory_behind(blocks: list[Any]) -> tuple[dict[int, Any], Counter[int]]:
+    """Find by id all that lies between the blocks and their memory, and count its holders."""
+    found: dict[int, Any] = {}
+    holders, waiting = Counter[int](), [block.values for block in blocks]
+    while waiting:
+        holders[id(part := waiting.pop())] += 1
+        if id(part) not in found:
+            found[id(part)] = part
+            waiting += _arrays_in(part.base if is_exactly(type(part), "numpy.ndarray") else part)
+    return found, holders
+
+
 def _origin_of(sharer: Any) -> Any:
     is_block = hasattr(sharer, "mgr_locs")  # an index cannot be hashed
     return (_ORIGINS.get(sharer) if is_block else None) or weakref.ref(sharer)
@@ -273,7 +263,7 @@ def _layout(blocks: Iterable[Any]) -> list[tuple[int, object]]:
 
 
 def _places(placement: Any) -> object:
-    """A Series has a place for each row, so a slice is never spelled out."""
+    """Say where a block lies. A slice is never spelled out, as a Series has a place per row."""
     if not placement.is_slice_like:
         return placement.as_array.tobytes()
     span = placement.as_slice
@@ -281,7 +271,7 @@ def _places(placement: Any) -> object:
 
 
 def _columns(blocks: Iterable[Any]) -> dict[int, Any]:
-    """Each column's array, by its place. A Series is one column."""
+    """Map each column's position to its array. A Series is one column."""
     found: dict[int, Any] = {}
     for block in blocks:
         if block.values.ndim == 2:

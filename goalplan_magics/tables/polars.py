@@ -1,4 +1,4 @@
-"""polars."""
+"""The adapter for polars."""
 
 import json
 import os
@@ -42,6 +42,11 @@ _COLUMN_BYTES = 200
 _OBJECT_BYTES = 9
 _READ_AS_TEXT = ("String", "Categorical", "Decimal", "Int128", "UInt128")
 _STRETCH_ROWS = 2_000_000  # between two checks for Stop
+_WIDE = {"Int128": "HUGEINT", "UInt128": "UHUGEINT"}  # Arrow has no such types
+_WIDENED = {"Float16": "Float32", "Categorical": "String"}
+_CALLS_PYTHON = "its plan calls a Python function, which a look does not run"
+_STAYS_HERE = "its plan reads an open file or buffer, which a look could use up"
+_PYTHON_KINDS = {"Int32": int, "Int64": int, "Float64": float, "String": str, "Date": date}
 
 
 class Polars(Adapter):
@@ -81,7 +86,12 @@ class Polars(Adapter):
         if derives_from(type(table), *self.lazy):
             table = _computed(table, part)
         columns = [table.alias(table.name or "value")] if _is_series(table) else _series_of(table)
-        return _sql_table([each.slice(0, part.rows or None) for each in columns])
+        columns = [each.slice(0, part.rows or None) for each in columns]
+        return SqlTable(
+            [series.name for series in columns],
+            lambda position: _sql_column(columns[position]),
+            lambda arrays: _sql_source(arrays, len(columns[0]) if columns else 0),
+        )
 
     def digest_parts(self, value: Any) -> Iterable[object] | None:
         if derives_from(type(value), *self.frames, *self.series):
@@ -90,53 +100,6 @@ class Polars(Adapter):
 
     def save(self, tables: Sequence[Any], most_shared: int) -> list[Contents]:
         return [_Columns(table) for table in tables]
-
-
-class _Columns(Contents):
-    """The columns share their data with the table, and polars copies shared data to write to it."""
-
-    def __init__(self, table: Any) -> None:
-        self._table, self._saved = table, _series_of(table)
-        self._has_changed = False
-        self.data_bytes = sum(series.estimated_size() for series in self._saved)
-        objects = sum(len(series) for series in self._saved if _holds_objects(series))
-        self.size = _COLUMN_BYTES * (len(self._saved) + 2) + _OBJECT_BYTES * objects
-
-    def children(self) -> list[Any]:
-        return [item for each in self._saved if _holds_objects(each) for item in each.to_list()]
-
-    def differs(self, check_stop: Callable[[], None]) -> bool:
-        now = _series_of(self._table)
-        if _layout(now) == _layout(self._saved) and all(
-            map(_same, _stretches(now, check_stop), _stretches(self._saved, check_stop))
-        ):
-            return False
-        self._has_changed = True
-        return True
-
-    def pinned_bytes(self) -> int:
-        return self.data_bytes if self._has_changed else 0  # at most
-
-    def restore(self) -> None:
-        """Initialising it again gives the same object other contents, so aliases follow."""
-        polars, saved = sys.modules["polars"], self._saved
-        if _is_series(self._table):
-            polars.Series.__init__(self._table, saved[0].name, saved[0])
-        else:
-            # From a list of series, polars would make up a name for one that is called "".
-            polars.DataFrame.__init__(self._table, {each.name: each for each in saved})
-
-    def mark(self, check_stop: Callable[[], None]) -> int:
-        return hash((str(_layout(self._saved)), *map(_hash, _stretches(self._saved, check_stop))))
-
-    def unshare(self) -> None:
-        # A column that was made from a NumPy array is on that array's memory.
-        self._saved = [s if _holds_objects(s) else s.reverse().reverse() for s in self._saved]
-
-
-@cache
-def _has_numpy() -> bool:
-    return find_spec("numpy") is not None
 
 
 def _is_series(table: Any) -> bool:
@@ -151,12 +114,80 @@ def _holds_objects(series: Any) -> bool:
     return bool(series.dtype == sys.modules["polars"].Object)
 
 
+def _is_read_as_text(kind: Any) -> bool:
+    return str(kind.base_type()) in _READ_AS_TEXT
+
+
+@cache
+def _has_numpy() -> bool:
+    return find_spec("numpy") is not None
+
+
 def _series_of(table: Any) -> list[Any]:
-    """New objects on the same data. A subclass's own methods are not called."""
+    """Return the columns as new objects on the same data, past any method of a subclass."""
     polars = sys.modules["polars"]
     if _is_series(table):
         return [polars.Series.to_frame(table).to_series()]
     return list(polars.DataFrame.get_columns(table))
+
+
+def _column(series: Any) -> Column:
+    def counts() -> dict[object, int]:
+        return dict(series.drop_nulls().rename("value").value_counts().iter_rows())
+
+    return Column(
+        series.name,
+        len(series),
+        at=lambda rows: series.gather(rows).to_list(),
+        missing=series.null_count,
+        ends=(lambda: (series.min(), series.max())) if _is_ordered(series) else None,
+        counts=None if _holds_objects(series) or series.dtype.is_nested() else counts,
+        distinct=(lambda: series.drop_nulls().n_unique()) if _is_ordered(series) else None,
+        keeps_nan=True,
+    )
+
+
+# Saving and restoring
+
+
+class _Columns(Contents):
+    """A table's columns at one moment. They share its data, which polars copies to write to."""
+
+    def __init__(self, table: Any) -> None:
+        self._table, self._saved = table, _series_of(table)
+        self._has_changed = False
+        self.data_bytes = sum(series.estimated_size() for series in self._saved)
+        objects = sum(len(series) for series in self._saved if _holds_objects(series))
+        self.size = _COLUMN_BYTES * (len(self._saved) + 2) + _OBJECT_BYTES * objects
+
+    def children(self) -> list[Any]:
+        return [item for each in self._saved if _holds_objects(each) for item in each.to_list()]
+
+    def differs(self, check_stop: Callable[[], None]) -> bool:
+        now = _series_of(self._table)
+        stretches = _stretches(now, check_stop), _stretches(self._saved, check_stop)
+        is_same = _layout(now) == _layout(self._saved) and all(map(_same, *stretches))
+        self._has_changed |= not is_same
+        return not is_same
+
+    def pinned_bytes(self) -> int:
+        return self.data_bytes if self._has_changed else 0  # at most
+
+    def restore(self) -> None:
+        """Initialise the same object again with the saved columns, so that aliases follow."""
+        polars, saved = sys.modules["polars"], self._saved
+        if _is_series(self._table):
+            polars.Series.__init__(self._table, saved[0].name, saved[0])
+        else:
+            # From a list of series, polars would make up a name for one that is called "".
+            polars.DataFrame.__init__(self._table, {each.name: each for each in saved})
+
+    def mark(self, check_stop: Callable[[], None]) -> int:
+        return hash((str(_layout(self._saved)), *map(_hash, _stretches(self._saved, check_stop))))
+
+    def unshare(self) -> None:
+        # A column that was made from a NumPy array is on that array's memory.
+        self._saved = [s if _holds_objects(s) else s.reverse().reverse() for s in self._saved]
 
 
 def _layout(columns: list[Any]) -> list[tuple[str, object, int]]:
@@ -186,28 +217,11 @@ def _hash(series: Any) -> int:
     return checksum_of(numbers.to_numpy(), lambda: None)
 
 
-def _is_read_as_text(kind: Any) -> bool:
-    return str(kind.base_type()) in _READ_AS_TEXT
-
-
-def _column(series: Any) -> Column:
-    def counts() -> dict[object, int]:
-        return dict(series.drop_nulls().rename("value").value_counts().iter_rows())
-
-    return Column(
-        series.name,
-        len(series),
-        lambda rows: series.gather(rows).to_list(),
-        series.null_count,
-        (lambda: (series.min(), series.max())) if _is_ordered(series) else None,
-        None if _holds_objects(series) or series.dtype.is_nested() else counts,
-        (lambda: series.drop_nulls().n_unique()) if _is_ordered(series) else None,
-        keeps_nan=True,
-    )
+# Digesting
 
 
 def _table_parts(table: Any) -> Iterator[object]:
-    """Not polars' own hashes, which differ between its versions."""
+    """Split a table for a digest. polars' own hashes would differ between its versions."""
     yield _is_series(table)
     for series in _series_of(table):
         yield f"{series.name!r} {series.dtype}"
@@ -232,23 +246,14 @@ def _batch_parts(batch: Any) -> Iterator[object]:
             yield from _batch_parts(field)
     elif kind in (polars.List, polars.Array):
         lists = batch if kind == polars.List else batch.arr.to_list()
-        yield (lengths := lists.list.len()).to_numpy()
+        lengths = lists.list.len()
+        yield lengths.to_numpy()
         yield from _table_parts(lists.filter(lengths > 0).explode())
     else:
         yield batch.to_physical().to_numpy()
 
 
-_WIDE = {"Int128": "HUGEINT", "UInt128": "UHUGEINT"}  # Arrow has no such types
-_WIDENED = {"Float16": "Float32", "Categorical": "String"}
-
-
-def _sql_table(columns: list[Any]) -> SqlTable:
-    rows = len(columns[0]) if columns else 0
-    return SqlTable(
-        [series.name for series in columns],
-        lambda position: _sql_column(columns[position]),
-        lambda arrays: _source(arrays, rows),
-    )
+# Querying
 
 
 def _sql_column(series: Any) -> SqlColumn:
@@ -300,8 +305,8 @@ def _require_exact(kind: Any) -> None:
         raise Inexact(f"SQL has no type for the {name} values in it")
 
 
-def _source(arrays: dict[str, Any], rows: int) -> object:
-    """DuckDB 1 can read a stream only once, and so cannot join it to itself."""
+def _sql_source(arrays: dict[str, Any], rows: int) -> object:
+    """Put columns together as a stream, or as a frame for DuckDB 1, which reads a stream once."""
     import duckdb
 
     polars = sys.modules["polars"]
@@ -314,7 +319,7 @@ def _source(arrays: dict[str, Any], rows: int) -> object:
 
 
 class _Stream:
-    """Given the frame itself, DuckDB would need pyarrow."""
+    """A frame's Arrow stream. Given the frame itself, DuckDB would need pyarrow."""
 
     def __init__(self, frame: Any) -> None:
         self._frame = frame
@@ -323,14 +328,15 @@ class _Stream:
         return self._frame.__arrow_c_stream__(requested_schema)
 
 
-_CALLS_PYTHON = "its plan calls a Python function, which a look does not run"
-_STAYS_HERE = "its plan reads an open file or buffer, which a look could use up"
-_PYTHON_KINDS = {"Int32": int, "Int64": int, "Float64": float, "String": str, "Date": date}
+# Computing a LazyFrame
 
 
 def _computed(lazy: Any, part: Part) -> Any:
-    """The rows that the query may use, with nulls in the place of the columns that it does not."""
-    command = [sys.executable, "-P", "-c", f"import {__name__} as child; child.main()"]
+    """Compute the rows that the query may use, with nulls for the columns that it does not.
+
+    A child process does it, as polars can be neither stopped nor limited.
+    """
+    command = [sys.executable, "-P", "-c", f"import {__name__} as child; child.compute_in_child()"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     with TemporaryFile(buffering=0) as plan, TemporaryFile() as result, TemporaryFile() as errors:
         plan.write(json.dumps(asdict(part)).encode() + b"\n")
@@ -359,8 +365,8 @@ def _serialize(lazy: Any, file: IO[bytes]) -> None:
         raise Inexact(_CALLS_PYTHON if is_python else _STAYS_HERE) from None
 
 
-def main() -> None:
-    """The child's work."""
+def compute_in_child() -> None:
+    """Read a plan from standard input, and write its result as Arrow to standard output."""
     threading.Thread(target=_hold_to_limits, daemon=True).start()
     with open(0, "rb", buffering=0, closefd=False) as plan:
         try:
@@ -378,9 +384,7 @@ def _hold_to_limits() -> None:
     import psutil
 
     process, kernel = psutil.Process(), os.getppid()
-    most_memory = (
-        MOST_BYTES + 2 * os.fstat(0).st_size
-    )  # a plan holds the frames that it starts from
+    most_memory = MOST_BYTES + 2 * os.fstat(0).st_size  # a plan holds its source frames
     while psutil.pid_exists(kernel):
         usage = process.memory_info()
         if usage.rss - getattr(usage, "shared", 0) > most_memory:

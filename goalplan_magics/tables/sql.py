@@ -1,6 +1,7 @@
-"""A table for DuckDB: plain arrays, and the SQL that makes each column out of one.
+"""What a query asks of a table, and what an adapter hands to DuckDB in return.
 
-DuckDB guesses no type. A column that it could not hold exactly is refused.
+A table is handed over as plain arrays, each with the SQL that makes a column of it, so DuckDB
+guesses no type. A column that it could not hold exactly is refused.
 """
 
 import json
@@ -14,15 +15,32 @@ from decimal import Context, Decimal, localcontext
 from itertools import chain, filterfalse
 from typing import Any, Literal, NamedTuple
 
-from ..introspection.objects import is_exactly, is_plain, kinds_in, own_attribute, package_of
+from ..introspection.objects import is_exactly, own_attribute, package_of
+from .scalars import is_plain, kinds_in
 
 # The uses that may come out otherwise in SQL than in a table's library. "clock" is any that shows
 # a time or reads its parts, and so depends on its zone. "uncast" is any but in a cast.
 Use = Literal["max", "compare", "descending", "clock", "uncast"]
+NANOSECONDS = "it has nanoseconds, which SQL would drop"
+MOST_BYTES = 2 * 10**9  # of a lazy table that is computed for a query
+TOO_LARGE = (
+    f"the part that this query reads takes over {MOST_BYTES // 10**9} GB. "
+    "Name fewer columns, filter it with WHERE, or query its files by their path"
+)
+
+_DIGITS = 38  # of DuckDB's widest DECIMAL
+_DEEPEST = 8
+_MOST_KEYS = 500
+_FAMILIES = {
+    "str": "text", "str_": "text", "bytes": "bytes", "bytes_": "bytes", "bool": "BOOLEAN",
+    "bool_": "BOOLEAN", "Decimal": "decimal", "date": "DATE", "datetime": "datetime",
+    "Timestamp": "datetime", "time": "TIME", "timedelta": "INTERVAL", "Timedelta": "INTERVAL",
+    "UUID": "UUID", "float": "float", "float16": "float", "float32": "float", "float64": "float",
+}  # fmt: skip
 
 
 class Condition(NamedTuple):
-    """A column against a literal, which every row of the result has met."""
+    """A comparison of a column with a literal, which every row of the result meets."""
 
     column: str
     compare: str  # the name of a function in `operator`
@@ -32,7 +50,7 @@ class Condition(NamedTuple):
 
 @dataclass(frozen=True)
 class Part:
-    """As much of one table as a query can tell from the whole."""
+    """The columns and rows of one table that a query needs, so that the rest go unread."""
 
     sql: str | None = None  # a column that is not named in it goes unread. None: all are read
     conditions: Sequence[Condition] = ()
@@ -48,7 +66,7 @@ class Part:
     def filters(
         self, kinds: Sequence[tuple[str, type | None]], column: Callable[[int], Any]
     ) -> Iterator[Any]:
-        """The conditions that a library tests as SQL does, as expressions of that library's.
+        """Turn the conditions that a library tests as SQL does into that library's expressions.
 
         `kinds` has each column's label and Python type, and `column` refers to one by position.
         """
@@ -56,11 +74,11 @@ class Part:
         for name, compare, literal, is_text in self.conditions:
             if labels.count(name) == 1:
                 position = labels.index(name)
-                if (value := _value(literal, is_text, kinds[position][1])) is not None:
+                if (value := _literal_as(literal, is_text, kinds[position][1])) is not None:
                     yield getattr(operator, compare)(column(position), value)
 
 
-def _value(literal: str, is_text: bool, kind: type | None) -> object:
+def _literal_as(literal: str, is_text: bool, kind: type | None) -> object:
     with suppress(ValueError):
         if is_text and kind is str:
             return literal
@@ -69,19 +87,6 @@ def _value(literal: str, is_text: bool, kind: type | None) -> object:
         if not is_text and kind in (int, float) and re.fullmatch(r"-?[\d.]{1,15}", literal):
             return kind(literal)
     return None
-
-
-_DIGITS = 38  # of DuckDB's widest DECIMAL
-_DEEPEST = 8
-_MOST_KEYS = 500
-_FAMILIES = {
-    "str": "text", "str_": "text", "bytes": "bytes", "bytes_": "bytes", "bool": "BOOLEAN",
-    "bool_": "BOOLEAN", "Decimal": "decimal", "date": "DATE", "datetime": "datetime",
-    "Timestamp": "datetime", "time": "TIME", "timedelta": "INTERVAL", "Timedelta": "INTERVAL",
-    "UUID": "UUID", "float": "float", "float16": "float", "float32": "float", "float64": "float",
-}  # fmt: skip
-
-NANOSECONDS = "it has nanoseconds, which SQL would drop"
 
 
 class Inexact(Exception):
@@ -103,6 +108,9 @@ class SqlTable:
     source: Callable[[dict[str, Any]], object]  # puts such columns' values together for DuckDB
 
 
+# Helpers for adapters
+
+
 def cast_to(kind: str) -> tuple[str, str]:
     return "", f"::{kind}"
 
@@ -112,7 +120,7 @@ def quoted(text: str, mark: str = '"') -> str:
 
 
 def in_order_of(categories: Sequence[str], values: Any) -> SqlColumn:
-    """A column of text that sorts as its categories are listed."""
+    """Make a column of text that sorts as its categories are listed."""
     if list(categories) == sorted(categories):
         return SqlColumn(values)
     listed = ", ".join(quoted(each, "'") for each in categories)
@@ -123,13 +131,13 @@ def in_order_of(categories: Sequence[str], values: Any) -> SqlColumn:
 
 
 def with_nan(values: Any, *uses: Use) -> SqlColumn:
-    """A column where NaN is a value, as in polars and Arrow, and not a missing one."""
+    """Make a column in which NaN is a value, as in polars and Arrow, and not a missing one."""
     why = "it holds NaN, which SQL takes for the greatest number. Put it in nullif(…, 'NaN')"
     return SqlColumn(values, unlike=dict.fromkeys(uses, why))
 
 
 def zone_name(zone: object) -> str:
-    """A time zone, or its name, as DuckDB spells it. Empty for none."""
+    """Spell a time zone, or its name, as DuckDB does. None gives an empty name."""
     if isinstance(zone, tzinfo) and (offset := zone.utcoffset(None)) is not None:
         minutes = offset // timedelta(minutes=1)
         zone = "{}{:02}:{:02}".format("-" if minutes < 0 else "+", *divmod(abs(minutes), 60))
@@ -139,31 +147,6 @@ def zone_name(zone: object) -> str:
     if hours := re.fullmatch(r"([-+]\d\d):?00", name):
         return f"Etc/GMT{-int(hours[1]):+}"  # whose sign is the other way round
     return f"GMT{name}" if name.startswith(("+", "-")) else name
-
-
-def from_objects(values: list[Any]) -> SqlColumn:
-    """Python objects, with None for a missing one, as text and a cast that fits them all."""
-    try:
-        kind, zone = _sql_type(values, 0)
-    except Inexact as error:
-        if not all(map(is_plain, kinds_in(values))):
-            raise
-        return _only_in_a_cast(values, f"{error}. CAST or TRY_CAST of it reads its values' text")
-    if kind == "VARCHAR":
-        return SqlColumn(values, cast_to(kind))
-    if kind == "BLOB":
-        return SqlColumn([v if v is None else v.hex() for v in values], ("unhex(", "::VARCHAR)"))
-    if kind.endswith("]") or kind.startswith("STRUCT"):
-        texts = [v if v is None else json.dumps(_written(v)) for v in values]
-        return SqlColumn(texts, ("TRY_CAST(", f"::JSON AS {kind})"))  # a key may be left out
-    return SqlColumn(list(map(_written, values)), cast_to(kind), zone)
-
-
-def _only_in_a_cast(values: list[Any], why: str) -> SqlColumn:
-    """Such as numbers with an "n/a" among them, which is how a query can clean them."""
-    _zones_of(values)  # as printing a time calls its zone
-    require_unicode(texts := [v if v is None else str(v) for v in values])
-    return SqlColumn(texts, cast_to("VARCHAR"), unlike={"uncast": why})
 
 
 def require_unicode(texts: Sequence[str | None]) -> None:
@@ -179,8 +162,36 @@ def require_field_names(names: Sequence[str]) -> None:
         raise Inexact("it holds records with no fields, or with names that SQL cannot tell apart")
 
 
+# Columns of Python objects
+
+
+def from_objects(values: list[Any]) -> SqlColumn:
+    """Make a column of Python objects, as text with a cast that fits them all. None is missing."""
+    try:
+        kind, zone = _sql_type(values, 0)
+    except Inexact as error:
+        if not all(map(is_plain, kinds_in(values))):
+            raise
+        return _only_in_a_cast(values, f"{error}. CAST or TRY_CAST of it reads its values' text")
+    if kind == "VARCHAR":
+        return SqlColumn(values, cast_to(kind))
+    if kind == "BLOB":
+        return SqlColumn([v if v is None else v.hex() for v in values], ("unhex(", "::VARCHAR)"))
+    if kind.endswith("]") or kind.startswith("STRUCT"):
+        texts = [v if v is None else json.dumps(_as_text(v)) for v in values]
+        return SqlColumn(texts, ("TRY_CAST(", f"::JSON AS {kind})"))  # a key may be left out
+    return SqlColumn(list(map(_as_text, values)), cast_to(kind), zone)
+
+
+def _only_in_a_cast(values: list[Any], why: str) -> SqlColumn:
+    """Offer mixed values, such as numbers and "n/a", as text that a query can clean by a cast."""
+    _zones_of(values)  # as printing a time calls its zone
+    require_unicode(texts := [v if v is None else str(v) for v in values])
+    return SqlColumn(texts, cast_to("VARCHAR"), unlike={"uncast": why})
+
+
 def family_of(kind: type) -> str:
-    """Values of one family go into one type of SQL's."""
+    """Group a class with those whose values go into the same SQL type, or raise `Inexact`."""
     name = own_attribute(kind, "__name__")
     if kind is list or kind is tuple or is_exactly(kind, "numpy.ndarray"):
         return "list"
@@ -194,7 +205,7 @@ def family_of(kind: type) -> str:
 
 
 def _sql_type(values: Sequence[Any], depth: int) -> tuple[str, str]:
-    """The type that holds each of them exactly, and their time zone."""
+    """Find the SQL type that holds each of the values exactly, and their time zone."""
     present = [value for value in values if value is not None]
     kinds = kinds_in(present)
     families = set(map(family_of, kinds))
@@ -269,25 +280,22 @@ def _zones_of(times: list[Any]) -> set[str]:
     return set(map(zone_name, zones.values()))
 
 
-def _written(value: Any) -> Any:
-    """As text that DuckDB casts back. Lists and dicts keep their form, for JSON."""
+def _as_text(value: Any) -> Any:
+    """Write a value as text that DuckDB casts back. Lists and dicts keep their form, for JSON."""
     kind = type(value)
-    if value is None or kind is int or kind is Decimal:  # the commonest, in large columns
-        return value if value is None else str(value) if kind is int else f"{value:f}"
+    if value is None:
+        return None
+    if kind is int:  # the commonest, in large columns
+        return str(value)
+    if kind is Decimal:
+        return f"{value:f}"
     if kind is dict:
-        return {key: _written(each) for key, each in value.items()}
+        return {key: _as_text(each) for key, each in value.items()}
     if isinstance(value, date | datetime):
         return value.isoformat()
     if isinstance(value, timedelta):
         return f"{value // timedelta(microseconds=1)} microseconds"
     family = family_of(kind)
     if family == "list":
-        return list(map(_written, value))
+        return list(map(_as_text, value))
     return repr(float(value)) if family == "float" else str(value)
-
-
-MOST_BYTES = 2 * 10**9
-TOO_LARGE = (
-    f"the part that this query reads takes over {MOST_BYTES // 10**9} GB. "
-    "Name fewer columns, filter it with WHERE, or query its files by their path"
-)

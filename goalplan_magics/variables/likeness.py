@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from numbers import Number
 from typing import Any
 
-from ..introspection.objects import MISSING, is_exactly, is_plain, text_of
+from ..introspection.objects import is_exactly
 from ..tables import adapter_of
 from ..tables.adapter import Adapter
+from ..tables.scalars import MISSING, is_plain, text_of
 from .digests import IsStopped, digest
 
 _MOST_VALUES = 2_000_000

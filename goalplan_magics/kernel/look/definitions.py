@@ -18,12 +18,11 @@ from ...introspection.objects import (
     bases_of,
     home_of,
     is_exactly,
-    is_plain,
     members_of,
     own_attribute,
-    text_of,
 )
 from ...introspection.watching import is_users
+from ...tables.scalars import is_plain, text_of
 
 _COMPILED = (types.BuiltinFunctionType, types.MethodDescriptorType, types.WrapperDescriptorType)
 _DEEPEST = 10

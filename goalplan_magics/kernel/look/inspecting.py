@@ -23,14 +23,12 @@ from ...introspection.objects import (
     attributes_of,
     bases_of,
     is_exactly,
-    is_plain,
-    kinds_in,
     members_of,
     own_attribute,
-    text_of,
 )
 from ...introspection.watching import Stopped, leads_outside, watched
 from ...tables import ADAPTERS, adapter_of, is_table, shape_of
+from ...tables.scalars import is_plain, kinds_in, text_of
 from .definitions import (
     definition,
     is_definition,

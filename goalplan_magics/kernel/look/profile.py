@@ -18,9 +18,10 @@ from itertools import accumulate
 from typing import Any
 
 from ...core.text import Mask, counted, head_and_tail, one_line
-from ...introspection.objects import MISSING, is_plain, kinds_in, own_attribute, text_of
+from ...introspection.objects import own_attribute
 from ...tables import adapter_of
 from ...tables.adapter import Column
+from ...tables.scalars import MISSING, is_plain, kinds_in, text_of
 from .describe import label_of, shown_positions
 
 SECONDS = 0.6

@@ -14,7 +14,7 @@ from ...core.text import one_line
 from ...introspection.objects import is_exactly
 from ...introspection.watching import Stopped, watched
 from ...tables import adapter_of, is_stream, lazy_adapter_of
-from ...tables.arrow import sql_table
+from ...tables.arrow import Arrow
 from ...tables.sql import MOST_BYTES, TOO_LARGE, Inexact, Part, SqlColumn, SqlTable, cast_to, quoted
 from ..run.interrupts import fetch_aside
 from .query_statement import Statement
@@ -227,7 +227,7 @@ def _computed(relation: Any, part: Part) -> SqlTable:
     if relation.aggregate(" + ".join(sizes)).fetchall()[0][0] > MOST_BYTES:
         raise Inexact(TOO_LARGE)
     columns = [f"{value} AS c{n}" for n, value in values.items()] or ["true AS row"]
-    table = sql_table(relation.project(", ".join(columns)).to_arrow_table(), Part())
+    table = Arrow().for_sql(relation.project(", ".join(columns)).to_arrow_table(), Part())
 
     def column(position: int) -> SqlColumn:
         found = replace(table.column(list(read).index(position)), unlike={})  # as it is DuckDB's

@@ -16,16 +16,10 @@ from typing import Any
 from ...analysis.source import called_name, names_in
 from ...analysis.values import Namespace
 from ...core.text import ELLIPSIS, Mask, clip_bytes, one_line
-from ...introspection.objects import (
-    derives_from,
-    is_dtype,
-    is_exactly,
-    is_plain,
-    own_attribute,
-    text_of,
-)
+from ...introspection.objects import derives_from, is_exactly, own_attribute
 from ...tables import adapter_of, is_table, shape_of
 from ...tables.adapter import Column
+from ...tables.scalars import is_dtype, is_plain, text_of
 
 SHORT_TEXT = 80
 _MOST_ITEMS = 10

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
-from ...analysis.databases import tables_written
 from ...analysis.effects import Outside
 from ...analysis.outside import Reading, is_open_for_writing, outside_of
 from ...analysis.reruns import Seen, meanings
+from ...analysis.sql import tables_written
 from ...core.work import Ran
 from ...introspection.connections import IN_MEMORY, database_at, databases_of
 from ...introspection.objects import derives_from
