@@ -1,8 +1,9 @@
 """Adding one exchange to a conversation."""
 
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import date
-from typing import Literal
+from itertools import count
 
 from ..core.errors import (
     TRY_COMPACTING,
@@ -13,26 +14,33 @@ from ..core.errors import (
     ModelUnavailable,
 )
 from ..core.events import (
+    AgentSaid,
     Appended,
     Branched,
     Event,
     EventStream,
     Notice,
     PrefixStarted,
-    Queued,
     RequestFinished,
     Reset,
 )
-from ..core.model import Channel, Image, Message, Purpose, Reply, Request
+from ..core.look import Look
+from ..core.model import Channel, Message, Purpose, Reply, Request
 from ..core.run import Run
 from ..core.text import byte_size, counted, head_and_tail, paragraphs
 from . import prompts
+from .actions import Mistake, Reading
 from .budget import message_bytes
-from .consent import ask_about_labels
+from .consent import ask_about_labels, permit_databases_first
 from .formats import brief_for, reply_format
+from .looking import queue_look
 from .memory import tell_memory
 from .prompts import SUMMARISE, goal_brief
 from .request import send, within_caps
+from .stopping import Stop
+
+_NO_CODE = "no code runs now. You may only look."
+_ENOUGH = "Not run: you have looked enough. Answer now, from what you have seen."
 
 
 def ask(
@@ -50,6 +58,59 @@ def ask(
     return _exchange(run, channel, purpose, text, alone)
 
 
+def ask_with_looks(
+    run: Run,
+    channel: Channel,
+    purpose: Purpose,
+    text: str,
+    also: Callable[[Reading], bool] = lambda _: False,
+) -> Reading:
+    """Ask where no code may run, and make the model's looks until a reply has none.
+
+    Code in that reply's text stays in its prose, and each of its calls is told that it did not run.
+    `also` may carry out more of a reply, and says whether to ask again for that.
+    """
+    seen, is_last = set[Look](), False
+    for left in count(run.limits.max_steps if run.services.looker else 1, -1):
+        reply = ask(run, channel, purpose, text)
+        reading = reply_format(run, channel).read(reply, is_quotation=lambda _: True)
+        for action in reading.actions:
+            if action.call_id:  # the result of a look or a question takes its place
+                why = action.problem if isinstance(action, Mistake) else _NO_CODE
+                run.give_result(channel, action.call_id, f"Not run: {why}")
+        looks = [action for action in reading.actions if isinstance(action, Look)]
+        has_stop = any(isinstance(action, Stop) for action in reading.actions)
+        goes_on = also(reading)
+        if not (looks or goes_on) or has_stop or is_last or not left:
+            break
+        if channel == "agent":
+            run.emit(AgentSaid(reading.prose))
+        is_last = (left == 1 and run.services.looker is not None) or (
+            bool(looks) and seen.issuperset(looks)
+        )
+        seen.update(looks)
+        if not is_last:
+            permit_databases_first(run, channel, looks)
+        for look in looks:
+            if is_last:
+                run.give_result(channel, look.call_id, _ENOUGH)
+            else:
+                queue_look(run, channel, look)
+        text = ""
+    return reading
+
+
+def tables_to_point_out(
+    run: Run, channel: Channel, text: str, changed: Collection[str] = ()
+) -> Sequence[str]:
+    """The tables in `text` that the model has not seen as they are, and would not look at."""
+    if not (run.services.looker and run.policy(channel).may_look):
+        return []
+    told, names = run.state.conversations[channel], run.kernel().tables_named(text)
+    unseen = [name for name in names if name in changed or not told.holds(f"inspect {name}\n")]
+    return reply_format(run, channel).tables_to_point_out(unseen)
+
+
 def open_prefix(run: Run, channel: Channel) -> None:
     """Fix the system prompt, at the first request and after a change of model or brief."""
     info, before = run.model_info(channel), run.state.conversations[channel]
@@ -65,14 +126,6 @@ def open_prefix(run: Run, channel: Channel) -> None:
                 "The conversation is kept, and is read once more without the cache."
             )
         )
-
-
-def give_result(
-    run: Run, channel: Channel, call_id: str, result: str, images: tuple[Image, ...] = ()
-) -> None:
-    """Queue an action's result: as its call's, or as a note if it was written in the text."""
-    role: Literal["tool", "user"] = "tool" if call_id else "user"
-    run.emit(Queued(channel, Message(role, result, call_id=call_id, images=images)))
 
 
 def _exchange(run: Run, channel: Channel, purpose: Purpose, text: str, alone: bool) -> Reply:

@@ -1,7 +1,7 @@
-"""The two reply formats, tool calls and fenced text, behind one interface.
+"""The two reply formats, tool calls and fenced text, and the briefs that tell a model of them.
 
-Each has its part of the brief, its reading of a reply, and its wording. Nothing else asks which
-one is in use.
+Each format has its part of the brief, its reading of a reply, and its wording. Nothing else asks
+which one is in use.
 """
 
 import json
@@ -12,28 +12,48 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from ..core.look import OUTPUT_CHARS, split_looks
-from ..core.markdown import find_fences, split_labelled
+from ..core.look import OUTPUT_CHARS
+from ..core.markdown import find_fences
 from ..core.model import Channel, ModelInfo, Reply, Tool, ToolCall
 from ..core.run import Run
-from ..core.text import paragraphs, replace_spans, unix_lines
-from .actions import (
-    Action,
-    CheckProposal,
-    IsQuotation,
-    LineProposal,
-    Proposal,
-    Reading,
-    action_in,
-    split_edits,
-    split_pieces,
-)
+from ..core.text import paragraphs, replace_spans
+from .actions import Action, IsQuotation, Proposal, Reading, split_pieces
 from .stopping import asks_first, stop_in_words
-from .tools import LOOK_TOOLS, REMEMBER, RUN_PYTHON, SHORT_TOOLS, TOOLS
+from .tools import (
+    HOW_TO_LOOK,
+    HOW_TO_PROPOSE,
+    LOOK_TOOLS,
+    REMEMBER,
+    RUN_PYTHON,
+    SHORT_TOOLS,
+    TOOLS,
+    read_call,
+    split_marked_actions,
+)
 
-_CHECKS_LABEL = re.compile(r"(?i)[\s*_#>]*PROPOSE[ _]CHECKS[*_]*:[\s*_]*(\S.*)")
-# In capitals only, as "Remember: " also opens ordinary sentences.
-_REMEMBER_LINE = re.compile(r"[\s*_>-]*REMEMBER[*_]*:[*_]*\s*(\S.*)")
+
+@dataclass(frozen=True)
+class Brief:
+    """A system prompt and the tools that go with it."""
+
+    system: str
+    tools: tuple[Tool, ...] = ()
+
+
+def reply_format(run: Run, channel: Channel) -> "ReplyFormat":
+    """Return the format in which this channel's model replies."""
+    may_remember = channel == "agent" and run.policy(channel).may_look
+    return format_for(run.model_info(channel), may_remember=may_remember)
+
+
+def format_for(model: ModelInfo, *, may_remember: bool = False) -> "ReplyFormat":
+    return (FencedText if model.fenced else ToolCalls)(may_remember=may_remember)
+
+
+def brief_for(run: Run, channel: Channel) -> Brief:
+    """Return the full brief for a capable model, or the short one for a small model."""
+    brief = full_brief if run.policy(channel).may_look else short_brief
+    return brief(channel, reply_format(run, channel))
 
 
 class ReplyFormat(ABC):
@@ -47,11 +67,13 @@ class ReplyFormat(ABC):
     nothing_ran: str  # for a turn that quoted code and ran none
 
     def __init__(self, *, may_remember: bool = False) -> None:
-        self._tools = (*TOOLS, REMEMBER) if may_remember else TOOLS  # those that a reply may use
+        self._tools = [
+            tool for tool in TOOLS if may_remember or tool != REMEMBER
+        ]  # a reply may use
 
     @abstractmethod
     def offered(self, tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
-        """Those of the brief's tools that go in the request."""
+        """Return those of the brief's tools that go in the request."""
 
     @abstractmethod
     def read(self, reply: Reply, is_quotation: IsQuotation) -> Reading:
@@ -59,19 +81,19 @@ class ReplyFormat(ABC):
 
     @abstractmethod
     def next_step(self, number: int, title: str) -> str:
-        """What the model is told after each piece of a plan. `number` is 0 after the last step."""
+        """Word what the model is told after each piece of a plan. `number` is 0 after the last."""
 
     @abstractmethod
     def tables_to_point_out(self, unseen: Sequence[str]) -> Sequence[str]:
-        """Of the tables that a task names and the model has not seen, those to look at for it."""
+        """Choose which of a task's unseen tables the model has to be pointed to."""
 
     def _read_calls(self, reply: Reply) -> Reading:
-        actions = (action_in(call, self._tools) for call in reply.message.calls)
+        actions = (read_call(call, self._tools) for call in reply.message.calls)
         return Reading(reply.text, tuple(actions))
 
 
 class ToolCalls(ReplyFormat):
-    """Only a call runs. A code block in the text is a quotation."""
+    """The format in which only a call runs. A code block in the text is a quotation."""
 
     name = "native tools"
     how_to_run = "To run code, call run_python. If the task cannot be done, call give_up. "
@@ -84,14 +106,13 @@ class ToolCalls(ReplyFormat):
     def read(self, reply: Reply, is_quotation: IsQuotation) -> Reading:
         if reply.message.calls:
             return self._read_calls(reply)
-        prose, calls = split_written_calls(reply.text, self._tools)
-        actions = [
-            action
-            for action in (action_in(call, self._tools) for call in calls)
-            if not (
-                isinstance(action, Proposal) and (is_quotation(action.code) or asks_first(prose))
-            )
-        ]
+        prose, calls = _split_written_calls(reply.text, self._tools)
+        actions = []
+        for call in calls:
+            action = read_call(call, self._tools)
+            if isinstance(action, Proposal) and (is_quotation(action.code) or asks_first(prose)):
+                continue
+            actions.append(action)
         if actions:
             return Reading(prose, tuple(actions))
         return Reading(reply.text, _stop_in(reply.text))
@@ -104,7 +125,7 @@ class ToolCalls(ReplyFormat):
 
 
 class FencedText(ReplyFormat):
-    """For a model with no tools. A Python block runs, and other actions are marked lines."""
+    """The format for a model with no tools: a Python block runs, and marked lines do the rest."""
 
     name = "fenced code"
     how_to_run = (
@@ -112,20 +133,8 @@ class FencedText(ReplyFormat):
         '"ASK USER: question". If the task cannot be done, write "GIVE UP: reason". '
     )
     how_to_ask = '"ASK USER: question"'
-    how_to_look = """\
-To look, write one of these lines, and nothing after it. The result comes in the next message.
-LOOK: inspect("NAME") gives a table's profile, a function's source or an object's fields
-LOOK: query("SELECT ...") runs DuckDB SQL over the tables, by their variables' names, \
-and over files, as in from 'data/*.parquet'
-LOOK: query("SELECT ...", "SOURCE") runs it on a connection's variable, or an Excel or SQLite file
-LOOK: read_file("PATH", 1) reads a text file from that line, or lists a folder
-LOOK: read_notebook(1, 20) reads those cells, with their ids
-LOOK: read_output("ID", 3000) reads a clipped result from that character"""
-    how_to_propose = """\
-To propose new text for a cell, write "EDIT CELL id:" above a block with the whole cell. For a \
-new cell, write "INSERT AFTER id:". To propose other checks, write "PROPOSE CHECKS: reason" above \
-a block with the whole new list. Start code that a rerun must not repeat, such as an INSERT or an \
-email, with the line "# once". To propose a line for AGENTS.md, write "REMEMBER: the line"."""
+    how_to_look = HOW_TO_LOOK
+    how_to_propose = HOW_TO_PROPOSE
     # By example, as a model that reads "Step N" may print a variable n.
     step_rules = 'Write the code for one step at a time, with a first line such as "# step 1".'
     nothing_ran = "To run code, end your reply with one closed ```python block."
@@ -136,57 +145,27 @@ email, with the line "# once". To propose a line for AGENTS.md, write "REMEMBER:
     def read(self, reply: Reply, is_quotation: IsQuotation) -> Reading:
         if reply.message.calls:  # a server may make them unasked, and each needs its result
             return self._read_calls(reply)
-        prose, looks = split_looks(reply.text)
-        prose, edits = split_edits(prose)
-        prose, labelled = split_labelled(prose, _CHECKS_LABEL)
-        checks = [CheckProposal(block.code, label[1].strip()) for label, block in labelled]
-        prose, lines = split_remembered(prose) if REMEMBER in self._tools else (prose, [])
+        prose, marked = split_marked_actions(reply.text, self._tools)
         prose, pieces = split_pieces(prose, is_quotation)
-        return Reading(prose, (*looks, *edits, *checks, *lines, *pieces, *_stop_in(prose)))
+        return Reading(prose, (*marked, *pieces, *_stop_in(prose)))
 
     def next_step(self, number: int, title: str) -> str:
-        """With no call to name its step in, a model keeps to the plan only one step at a time."""
+        """Name the next step, as a model with no call to name it in loses its place otherwise."""
         if number:
             return f"Write the code for step {number} only: {title}"
         return "Every step has run. Say what you found."
 
     def tables_to_point_out(self, unseen: Sequence[str]) -> Sequence[str]:
-        """A model that writes its looks as text seldom makes one unasked."""
+        """Choose them all, as a model that writes its looks as text seldom makes one unasked."""
         return unseen
-
-
-def reply_format(run: Run, channel: Channel) -> ReplyFormat:
-    may_remember = channel == "agent" and run.policy(channel).may_look
-    return format_for(run.model_info(channel), may_remember=may_remember)
-
-
-def format_for(model: ModelInfo, *, may_remember: bool = False) -> ReplyFormat:
-    return (FencedText if model.fenced else ToolCalls)(may_remember=may_remember)
-
-
-def brief_for(run: Run, channel: Channel) -> "Brief":
-    brief = full_brief if run.policy(channel).may_look else short_brief
-    return brief(channel, reply_format(run, channel))
-
-
-def split_remembered(text: str) -> tuple[str, list[LineProposal]]:
-    """Take each `REMEMBER:` line out of the text. One in a code block is a quotation."""
-    if "REMEMBER" not in text:
-        return text, []
-    quoted = {number for fence in find_fences(text) for number in fence.lines}
-    prose, proposals = list[str](), list[LineProposal]()
-    for number, line in enumerate(unix_lines(text)):
-        if number not in quoted and (found := _REMEMBER_LINE.fullmatch(line)):
-            proposals.append(LineProposal(found[1]))
-        else:
-            prose.append(line)
-    return ("\n".join(prose).strip() if proposals else text), proposals
 
 
 def _stop_in(text: str) -> tuple[Action, ...]:
     stop = stop_in_words(text)
     return (stop,) if stop else ()
 
+
+# The briefs. They hold no clock, path or name, so that every kernel sends the same bytes.
 
 _ROLE = (
     "You are a Python assistant in the user's live notebook. "
@@ -254,18 +233,12 @@ End with one JSON object only, with these fields in this order:
 "may_change": [names], only where you are given a list of what the run changed"""
 
 
-@dataclass(frozen=True)
-class Brief:
-    system: str
-    tools: tuple[Tool, ...] = ()
-
-
 def full_brief(channel: Channel, form: ReplyFormat) -> Brief:
     if channel == "judge":
         return Brief(paragraphs(_JUDGE + _AUDIT, form.how_to_look), form.offered(LOOK_TOOLS))
     opening = _ROLE + form.how_to_run + _HONESTY
     system = paragraphs(opening, _ANALYST, _NOTEBOOK, form.how_to_look, form.how_to_propose)
-    return Brief(system, form.offered((*TOOLS, REMEMBER)))
+    return Brief(system, form.offered(TOOLS))
 
 
 def short_brief(channel: Channel, form: ReplyFormat) -> Brief:
@@ -274,6 +247,8 @@ def short_brief(channel: Channel, form: ReplyFormat) -> Brief:
     system = f"{_ROLE}{form.how_to_run}{_HONESTY} When finished, say so briefly, with no code."
     return Brief(system, form.offered(SHORT_TOOLS))
 
+
+# Tool calls that a server failed to parse, and passed on as the reply's text.
 
 _TAGGED = re.compile(r"(?ms)^[ \t]*<(tool_call|function_call|tools)>(.*?)(?:</\1>|\Z)")
 # As Qwen's models write a call.
@@ -285,7 +260,7 @@ _BETWEEN_VALUES = re.compile(r"(?:\s|```(?:json)?)*")
 _MOST_OPENINGS = 50
 
 
-def split_written_calls(text: str, tools: Sequence[Tool]) -> tuple[str, list[ToolCall]]:
+def _split_written_calls(text: str, tools: Sequence[Tool]) -> tuple[str, list[ToolCall]]:
     """Split a reply's text into its words and the calls written in it.
 
     What stands in a call's tags, outside a code block, is a call, even a broken one. Bare JSON is
@@ -316,7 +291,7 @@ def _calls_in_tags(inside: str) -> list[ToolCall]:
 
 
 def _calls_in_json(text: str) -> list[ToolCall]:
-    """Empty unless all of `text` is JSON values."""
+    """Read the calls in a text. There are none unless all of it is JSON values."""
     decoder = json.JSONDecoder(strict=False)  # models leave line breaks in strings
     calls, position = list[ToolCall](), 0
     while position < len(text):

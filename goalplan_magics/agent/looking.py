@@ -1,39 +1,39 @@
 """Making a look for a model, and going on asking it until it has looked enough."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import count
+from collections.abc import Iterator
 
-from ..core.events import AgentSaid, Looked, Notice
+from ..core.events import Looked, Notice
 from ..core.look import Look, LookError
-from ..core.model import Channel, Message, Purpose
+from ..core.model import Channel
 from ..core.run import Run
 from ..core.sharing import Labels
 from ..core.text import head_and_tail, one_line, paragraphs
-from .actions import Mistake, Reading
-from .consent import EVERYTHING, permit, permit_databases_first
-from .dialogue import ask, give_result
-from .formats import reply_format
-from .stopping import Stop
+from .actions import Result
+from .consent import EVERYTHING, permit
 
-_NO_CODE = "no code runs now. You may only look."
 _NO_LOOKS = "no tool can be used here. Answer from what you know."
-_ENOUGH = "Not run: you have looked enough. Answer now, from what you have seen."
 
 
-def make_look(run: Run, channel: Channel, look: Look, *, is_attached: bool = False) -> None:
-    """Queue a look's result, and after it the labels that its yes has set free."""
-    result, changes = look_result(run, channel, look, is_attached), Message("user", "")
-    if (
-        channel == "agent"
-        and run.services.workspace
-        and run.services.workspace.owes_labels(run.labels_for(channel))
-    ):
+def make_look(run: Run, channel: Channel, look: Look, *, is_attached: bool = False) -> Result:
+    """Make a look, and add to its result the labels that its yes has set free."""
+    text, workspace = (
+        look_result(run, channel, look, is_attached=is_attached),
+        run.services.workspace,
+    )
+    if channel == "agent" and workspace and workspace.owes_labels(run.labels_for(channel)):
         changes = run.notebook_changes()
-    give_result(run, channel, look.call_id, paragraphs(result, changes.content), changes.images)
+        return Result(paragraphs(text, changes.content), images=changes.images)
+    return Result(text)
 
 
-def look_result(run: Run, channel: Channel, look: Look, is_attached: bool = False) -> str:
+def queue_look(run: Run, channel: Channel, look: Look, *, is_attached: bool = False) -> None:
+    """Make a look, and queue its result for the model's next request."""
+    result = make_look(run, channel, look, is_attached=is_attached)
+    run.give_result(channel, look.call_id, result.text, result.images)
+
+
+def look_result(run: Run, channel: Channel, look: Look, *, is_attached: bool = False) -> str:
     """What it found, or why it found nothing. `is_attached` looks are the user's own."""
     run.stop_if_cancelled()
     limit, found, is_private = run.output_limit(channel), None, True
@@ -66,59 +66,6 @@ def look_result(run: Run, channel: Channel, look: Look, is_attached: bool = Fals
     return result if look.call_id else f"{who} {one_line(str(look), 200)}\n{result}"
 
 
-def tables_to_point_out(
-    run: Run, channel: Channel, text: str, changed: Collection[str] = ()
-) -> Sequence[str]:
-    """The tables in `text` that the model has not seen as they are, and would not look at."""
-    if not (run.services.looker and run.policy(channel).may_look):
-        return []
-    told, names = run.state.conversations[channel], run.kernel().tables_named(text)
-    unseen = [name for name in names if name in changed or not told.holds(f"inspect {name}\n")]
-    return reply_format(run, channel).tables_to_point_out(unseen)
-
-
-def ask_with_looks(
-    run: Run,
-    channel: Channel,
-    purpose: Purpose,
-    text: str,
-    also: Callable[[Reading], bool] = lambda _: False,
-) -> Reading:
-    """Ask where no code may run, and make the model's looks until a reply has none.
-
-    Code in that reply's text stays in its prose, and each of its calls is told that it did not run.
-    `also` may carry out more of a reply, and says whether to ask again for that.
-    """
-    seen, is_last = set[Look](), False
-    for left in count(run.limits.max_steps if run.services.looker else 1, -1):
-        reply = ask(run, channel, purpose, text)
-        reading = reply_format(run, channel).read(reply, is_quotation=lambda _: True)
-        for action in reading.actions:
-            if action.call_id:  # the result of a look or a question takes its place
-                why = action.problem if isinstance(action, Mistake) else _NO_CODE
-                give_result(run, channel, action.call_id, f"Not run: {why}")
-        looks = [action for action in reading.actions if isinstance(action, Look)]
-        has_stop = any(isinstance(action, Stop) for action in reading.actions)
-        goes_on = also(reading)
-        if not (looks or goes_on) or has_stop or is_last or not left:
-            break
-        if channel == "agent":
-            run.emit(AgentSaid(reading.prose))
-        is_last = (left == 1 and run.services.looker is not None) or (
-            bool(looks) and seen.issuperset(looks)
-        )
-        seen.update(looks)
-        if not is_last:
-            permit_databases_first(run, channel, looks)
-        for look in looks:
-            if is_last:
-                give_result(run, channel, look.call_id, _ENOUGH)
-            else:
-                make_look(run, channel, look)
-        text = ""
-    return reading
-
-
 MOST_MENTIONS = 10
 
 # The scripts that put no space around a word: Thai to Khmer, Chinese, Japanese and Korean.
@@ -147,7 +94,7 @@ def attach_mentions(run: Run, words: str) -> None:
             typed = found["quoted"] or found["bare"].split()[0]
             run.emit(Notice(f"@{typed} is not attached: {error}", warning=True))
     for look in list(looks)[:MOST_MENTIONS]:
-        make_look(run, "agent", look, is_attached=True)
+        queue_look(run, "agent", look, is_attached=True)
     if len(looks) > MOST_MENTIONS:
         run.emit(Notice(f"Only the first {MOST_MENTIONS} @ mentions are attached.", warning=True))
 

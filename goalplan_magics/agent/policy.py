@@ -4,10 +4,7 @@ import ast
 import re
 from typing import ClassVar
 
-from ..core.look import split_looks
-from ..core.markdown import find_fences
 from ..core.model import ModelInfo
-from ..core.text import unix_lines
 from ..core.workspace import Workspace
 from ..goals.checks import parse_code
 from ..plans.step_tracker import without_reports
@@ -30,14 +27,13 @@ class Policy:
         """The sentence under a new goal that sets the model to work."""
         return "Work until this goal is met, and then give your findings."
 
-    def only_shows(self, block: str, reply: str, output: str) -> bool:
-        """Whether a Python block in a reply is no request to run it. `output` is the last piece's.
+    def only_shows(self, block: str, output: str, *, talks_on: bool) -> bool:
+        """Say whether a Python block in a reply is only shown, and is no request to run it.
 
-        A model that wants code run stops there to wait. Words after it make it an example.
+        `output` is the last piece's. A model that wants code run stops there to wait, so if it
+        `talks_on` after its last block, the code is an example.
         """
-        blocks = [fence for fence in find_fences(reply) if fence.is_python]
-        after = "\n".join(unix_lines(reply)[blocks[-1].lines.stop :]) if blocks else ""
-        return bool(without_reports(split_looks(after)[0]).strip())
+        return talks_on
 
     def take_code(self, reading: Reading, is_quotation: IsQuotation, *, is_first: bool) -> Reading:
         """Find code in a working reply that asked for nothing. `is_first`: none has just worked."""
@@ -70,7 +66,7 @@ class SmallModelPolicy(Policy):
         wanted = "code" if has_tools else "a Python block"  # or it copies the checks, wrongly
         return f"{run_code} {use_variables} Give only {wanted}, with no tests or explanation."
 
-    def only_shows(self, block: str, reply: str, output: str) -> bool:
+    def only_shows(self, block: str, output: str, *, talks_on: bool) -> bool:
         """It talks on after its code, and sums up with plain values or its output in a block."""
         if not output:
             return False

@@ -21,7 +21,6 @@ REPLY_WAS_CUT = (
     "Your reply was cut off at the length limit, so none of it was used and no code ran. "
     "Send less at once."
 )
-NO_CHECKS_TO_CHANGE = "Not proposed: no goal or plan with checks is at work."
 QUESTION_DROPPED = "The user dropped that task. Your question about it will not be answered."
 TODAY_IS = "Today's date is"
 NAME_THE_STEP = (

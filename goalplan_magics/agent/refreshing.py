@@ -15,8 +15,8 @@ from ..core.text import head_and_tail, paragraphs
 from . import prompts
 from .actions import Proposal, Reading
 from .consent import permit
-from .dialogue import give_result
-from .looking import ask_with_looks, look_result
+from .dialogue import ask_with_looks
+from .looking import look_result
 
 _IN_WORDS = "Answer in words, from the results above."
 
@@ -55,7 +55,7 @@ def ask_for_answer(
     """Ask for the answer that takes the place of `old`. `looked` comes from `new_results`."""
     run.tell_notebook_changes()
     for result in looked:
-        give_result(run, "agent", "", result)
+        run.give_result("agent", "", result)
     request = prompts.refresh_request(task, _in_order(run, replayed), old)
     for text in (request, _IN_WORDS):
         reading = ask_with_looks(run, "agent", "work", text)
@@ -101,6 +101,6 @@ def ask_for_code(run: Run, text: str) -> str:
     for action in reading.actions:
         if isinstance(action, Proposal):
             if action.call_id:
-                give_result(run, "agent", action.call_id, "Taken as the tidy version.")
+                run.give_result("agent", action.call_id, "Taken as the tidy version.")
             return action.code
     return ""

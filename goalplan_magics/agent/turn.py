@@ -1,29 +1,39 @@
-"""The agent's turn: ask the model, do what it asks for and the user allows, and ask again."""
+"""The agent's turn: ask the model, do what it asks for and the user allows, and ask again.
+
+All that stands above a turn knows only `AgentTurn.take` and the `TurnEnd` that it returns. All that
+stands below it is `tools.carry_out`, which does one action and never asks the model.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Literal
 
 from ..core.answers import unshown_numbers
 from ..core.errors import EmptyReply, GoalPlanError, StoppedShort
 from ..core.events import AgentSaid, EditsProposed, Notice
-from ..core.look import Look
-from ..core.markdown import split_python
+from ..core.markdown import find_fences, split_python
 from ..core.model import Reply
 from ..core.run import Run
-from ..core.text import counted, one_line
+from ..core.text import counted, unix_lines
 from ..core.workspace import Outcome
 from ..plans.step_tracker import read_reports, without_reports
 from . import prompts
-from .actions import Action, CheckProposal, EditRequest, LineProposal, Mistake, Proposal, Reading
+from .actions import (
+    Action,
+    CheckProposal,
+    EditRequest,
+    IsQuotation,
+    Mistake,
+    Proposal,
+    Reading,
+    Result,
+)
 from .consent import ask_about_labels, permit_databases_first
-from .dialogue import ask, give_result
-from .formats import reply_format, split_remembered
-from .looking import make_look
-from .memory import offer_line
-from .pieces import propose
+from .dialogue import ask
+from .formats import reply_format
+from .pieces import deliver
 from .stopping import Stop, asks_first
+from .tools import carry_out, split_looks, split_remembered
 
 # What a turn is for. An answer may hold examples, and a fix is an edit that the user runs.
 Kind = Literal["work", "answer", "fix"]
@@ -44,6 +54,20 @@ class TurnEnd:
     made_up: tuple[str, ...] = ()
     has_edits: bool = False  # it proposed changes to cells
 
+    def note(self, action: Action, result: Result) -> None:
+        """Take in what came of one action."""
+        if isinstance(action, Stop):
+            self.stop = action
+        if result.status == "repeated":
+            self.ran_code = self.repeated = True
+        if result.outcome:
+            self.ran_code, self.outcome = True, result.outcome
+            self.made_up += result.outcome.made_up
+        if result.status in ("failed", "repeated"):
+            self.failures += 1
+        elif result.outcome:
+            self.failures = 0
+
     def require_repaired(self, run: Run) -> None:
         """Pause a Repair that has not done what the kept code was for."""
         if problem := run.turn.left_unrepaired():
@@ -58,29 +82,28 @@ class AgentTurn:
     kind: Kind = "work"
     on_accepted: Callable[[Reply], None] = lambda _: None  # gets the first reply
     is_over: Callable[[TurnEnd], bool] = lambda _: False  # asked after each reply that sent code
-    on_checks: Callable[[CheckProposal], str] = lambda _: prompts.NO_CHECKS_TO_CHANGE
+    on_checks: Callable[[CheckProposal], str] | None = None  # returns what the model is told
     _end: TurnEnd = field(default_factory=TurnEnd)
-    _worked: Proposal | None = None  # the last piece of this turn, if it did
+    _worked: Proposal | None = None  # the last piece of this turn, if it ran with no error
 
     def take(self, text: str, *, alone: bool = False) -> TurnEnd:
         """Send `text`, and work until the model asks for nothing more.
 
         With `alone`, nothing else is put in that message.
         """
-        run = self.run
+        run, edits = self.run, self.run.turn.edits
         ask_about_labels(run)
         run.tell_notebook_changes()
         run.turn.repeats.begin_turn()
+        run.turn.on_checks = self.on_checks
         try:
             reply = ask(run, "agent", "work", text, alone=alone)
             self.on_accepted(reply)
             self._work(reply)
         finally:
-            if edits := run.turn.edits.take_all():
+            if proposed := edits.take_all():
                 self._end.has_edits = True
-                run.emit(
-                    EditsProposed(edits, run.turn.edits.failed.id if run.turn.edits.failed else "")
-                )
+                run.emit(EditsProposed(proposed, edits.failed.id if edits.failed else ""))
         return self._end
 
     def _work(self, reply: Reply) -> None:
@@ -92,7 +115,7 @@ class AgentTurn:
             else:
                 goes_on = may_remind and self._remind_how_to_run(reading.prose)
                 may_remind = False
-            self._take_reports(reading.prose)
+            self._take_reports(reading.prose)  # only now, as a report may be about that code
             if not goes_on:
                 return
             if run.turn.steps:
@@ -109,7 +132,7 @@ class AgentTurn:
     def _read(self, reply: Reply) -> Reading:
         """Split a reply into its words and its actions, and show the words."""
         run, form = self.run, reply_format(self.run, "agent")
-        is_quotation = partial(self._is_quotation, split_remembered(reply.text)[0])
+        is_quotation = self._quotation_test(reply.text)
         reading = form.read(reply, is_quotation)
         has_edit = any(isinstance(action, EditRequest) for action in reading.actions)
         if self.kind != "work" and run.turn.edits.suspects and not has_edit:
@@ -125,22 +148,25 @@ class AgentTurn:
         run.emit(AgentSaid(shown, unshown_numbers(shown, messages), bool(reading.actions)))
         return reading
 
-    def _is_quotation(self, reply: str, code: str) -> bool:
-        run = self.run
-        if self.kind == "fix" or run.turn.repeats.quotes_last(code):
-            return True
-        return run.policy("agent").only_shows(code, reply, self._last_output)
+    def _quotation_test(self, reply: str) -> IsQuotation:
+        def is_quotation(code: str) -> bool:
+            if self.kind == "fix" or self.run.turn.repeats.quotes_last(code):
+                return True
+            return self._only_shows(code, talks_on=talks_on)
 
-    @property
-    def _last_output(self) -> str:
-        return self.run.state.conversations["agent"].messages[-2].content if self._worked else ""
+        talks_on = _has_words_after_code(reply)
+        return is_quotation
+
+    def _only_shows(self, code: str, *, talks_on: bool = False) -> bool:
+        messages = self.run.state.conversations["agent"].messages
+        last_output = messages[-2].content if self._worked else ""
+        return self.run.policy("agent").only_shows(code, last_output, talks_on=talks_on)
 
     def _remind_how_to_run(self, prose: str) -> bool:
-        """Tell a model that quoted new code how to run it. True to ask again, as none has run."""
+        """Tell a model that quoted new code how to run it. Returns whether to ask it again."""
         run = self.run
         blocks = () if self.kind == "fix" else split_python(prose)[1]
-        shown = partial(run.policy("agent").only_shows, reply="", output=self._last_output)
-        if all(run.turn.repeats.has_run(block) or shown(block) for block in blocks):
+        if all(run.turn.repeats.has_run(block) or self._only_shows(block) for block in blocks):
             return False
         run.emit(Notice("The code in this reply was not run: the model did not ask to run it."))
         how = reply_format(run, "agent").nothing_ran
@@ -152,7 +178,7 @@ class AgentTurn:
         return True
 
     def _act(self, actions: tuple[Action, ...]) -> bool:
-        """Carry out a reply's actions. True if the turn goes on."""
+        """Carry out a reply's actions, and give each one result. Returns whether to go on."""
         run, end = self.run, self._end
         has_code = any(isinstance(action, Proposal) for action in actions)
         if run.turn.repeats.is_loop(actions):
@@ -162,86 +188,49 @@ class AgentTurn:
             return False
         end.outcome, end.repeated = None, False
         permit_databases_first(run, "agent", actions)
-        for done, action in enumerate(actions, 1):
+        for position, action in enumerate(actions):
+            later = actions[position + 1 :]
             try:
-                why_not_the_rest = self._carry_out(action)
+                result = carry_out(run, action)
+                deliver(run, action.call_id, result)
             except GoalPlanError:
-                # A piece has had its own result, which says whether it was denied.
-                unanswered = done if isinstance(action, Proposal) else done - 1
-                self._pass_over(actions[unanswered:], prompts.NOT_RUN_PAUSED)
+                # A piece may have run in part, so it must not be told that it did not run.
+                not_run = later if isinstance(action, Proposal) else (action, *later)
+                self._pass_over(not_run, prompts.NOT_RUN_PAUSED)
                 raise
-            if why_not_the_rest:
-                self._pass_over(actions[done:], why_not_the_rest)
+            end.note(action, result)
+            if isinstance(action, Proposal):
+                self._worked = action if result.outcome and result.status == "done" else None
+            if end.stop:
+                self._pass_over(later, prompts.NOT_RUN_PAUSED)
+                break
+            if later and result.status != "done":
+                calls = counted(len(later), "later call was", "later calls were")
+                run.emit(Notice(f"That failed, so {calls} not run."))
+                self._pass_over(later, prompts.NOT_RUN_AFTER_FAILURE)
                 break
         run.stop_if_cancelled()
         return not (end.stop or (has_code and self.is_over(end)))
 
-    def _carry_out(self, action: Action) -> str:
-        """Give an action its one result. Returns why the later ones must not run, if so."""
-        run = self.run
-        match action:
-            case Proposal():
-                return self._run_piece(action)
-            case Look():
-                make_look(run, "agent", action)
-            case EditRequest():
-                page = run.services.looker.cells() if run.services.looker else []
-                result = run.turn.edits.propose(action, page, run.redactor)
-                give_result(run, "agent", action.call_id, result)
-            case CheckProposal():
-                give_result(run, "agent", action.call_id, self.on_checks(action))
-            case LineProposal():
-                give_result(run, "agent", action.call_id, offer_line(run, action))
-            case Stop():
-                self._end.stop = action
-                action.acknowledge(run.state)
-                return prompts.NOT_RUN_PAUSED
-            case Mistake(problem):
-                warning = f"The model made a call that cannot run: {one_line(problem, 200)}"
-                run.emit(Notice(warning, warning=True))
-                give_result(run, "agent", action.call_id, f"Not run: {problem}")
-                self._end.failures += 1
-                return prompts.NOT_RUN_AFTER_FAILURE
-        return ""
-
-    def _run_piece(self, proposal: Proposal) -> str:
-        run, end = self.run, self._end
-        self._worked = None
-        if failure := run.turn.repeats.failure_of(proposal.code):
-            run.emit(Notice("The model sent the code that had just failed. It was not run again."))
-            give_result(run, "agent", proposal.call_id, prompts.same_again(failure))
-            end.ran_code, end.repeated, run.turn.variety = True, True, run.turn.variety or "repeat"
-            end.failures += 1
-            return prompts.NOT_RUN_AFTER_FAILURE
-        may_be_a_slip = not proposal.call_id or run.turn.repeats.after_kept_code
-        if may_be_a_slip and (statement := run.turn.repeats.redone_by(proposal.code)):
-            run.emit(Notice("Code in this reply has run already, so none of it was run."))
-            give_result(run, "agent", proposal.call_id, prompts.has_run_already(statement))
-            return prompts.NOT_RUN_AFTER_FAILURE
-        outcome = propose(run, proposal)
-        if outcome == "unticked":
-            return ""
-        if outcome == "no step":
-            return prompts.NOT_RUN_AFTER_FAILURE
-        end.ran_code, end.outcome, end.made_up = True, outcome, end.made_up + outcome.made_up
-        if outcome.status != "ok":
-            end.failures += 1
-            return prompts.NOT_RUN_AFTER_FAILURE
-        self._worked, end.failures = proposal, 0
-        return ""
-
     def _pass_over(self, actions: tuple[Action, ...], why: str) -> None:
-        if why == prompts.NOT_RUN_AFTER_FAILURE and actions:
-            later = counted(len(actions), "later call was", "later calls were")
-            self.run.emit(Notice(f"That failed, so {later} not run."))
         for action in actions:
             result = f"Not run: {action.problem}" if isinstance(action, Mistake) else why
-            give_result(self.run, "agent", action.call_id, result)
+            self.run.give_result("agent", action.call_id, result)
 
     def _take_reports(self, prose: str) -> None:
-        """Read after the reply's code has run, as a report may be about that code."""
+        """Mark the steps of a plan that a reply reports on, as in "Step 3: done"."""
         if steps := self.run.turn.steps:
             for report in read_reports(prose):
                 if problem := steps.report(report):
                     said = f"The model reported step {report.step} as {report.status}"
-                    self.run.emit(Notice(f"{said}, but {problem}.", warning=True))
+                    self.run.notice(f"{said}, but {problem}.")
+
+
+def _has_words_after_code(reply: str) -> bool:
+    """Say whether anything but looks, reports and lines to remember follows the last block."""
+    text = split_remembered(reply)[0]
+    blocks = [fence for fence in find_fences(text) if fence.is_python]
+    if not blocks:
+        return False
+    after = "\n".join(unix_lines(text)[blocks[-1].lines.stop :])
+    return bool(without_reports(split_looks(after)[0]).strip())

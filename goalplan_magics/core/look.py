@@ -1,23 +1,10 @@
 """One look, and reading it from a tool call or from a `LOOK:` line."""
 
-import ast
 import hashlib
-import json
-import re
-from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ..agent.tools import LOOK_TOOLS, whole_number
-from ..goals.checks import logical_line
 from .errors import GoalPlanError
-from .model import ToolCall
-from .text import encodable, one_line, unix_lines
-
-_PARAMETERS = {tool.name: list(tool.parameters["properties"]) for tool in LOOK_TOOLS}
-_LINE = re.compile(r"[\s*_>`-]*LOOK[*_]*:[\s*_`]*(?=\w+\()", re.IGNORECASE)
-_NO_TOOL = re.compile(r"\s*LOOK:\s*(\S.*?)\s*")
-_EMPTY_FENCE = re.compile(r"(?m)^```\w+\n\s*```$")
+from .text import encodable
 
 
 class LookError(GoalPlanError):
@@ -50,74 +37,6 @@ class Look:
         if self.source:
             return f"query on {self.source}: {self.target}"
         return f"{self.tool} {self.target}" + f" from line {self.first}" * (self.first > 1)
-
-
-def look_in_call(call: ToolCall) -> Look | None:
-    if call.name not in _PARAMETERS:
-        return None
-    if call.malformed is not None:
-        problem = f"the arguments are not a JSON object: {one_line(call.malformed, 200)}"
-        return Look(call.name, call_id=call.id, problem=problem)
-    return _look(call.name, json.loads(call.arguments), call.id)
-
-
-def split_looks(text: str) -> tuple[str, list[Look]]:
-    """The text without its `LOOK: tool(arguments)` lines, and those."""
-    if "look" not in text.lower():
-        return text, []
-    lines, prose, looks = unix_lines(text), list[str](), list[Look]()
-    while lines:
-        opening = _LINE.match(lines[0])
-        tool = lines[0][opening.end() :].partition("(")[0] if opening else ""
-        if tool not in _PARAMETERS and (bare := _NO_TOOL.fullmatch(lines[0])):
-            looks.append(Look("inspect", bare[1]))  # Python would take it for an annotation
-            del lines[0]
-            continue
-        if not opening or tool not in _PARAMETERS:
-            prose.append(lines.pop(0))
-            continue
-        taken = logical_line(iter([lines[0][opening.end() :].rstrip("`*. "), *lines[1:]]))
-        given = _arguments(tool, "\n".join(taken))
-        if given is None:  # as in `read_file(data/notes.md)`, with no quotes
-            inside = taken[0].partition("(")[2].rpartition(")")[0]
-            taken, given = taken[:1], {_PARAMETERS[tool][0]: inside}
-        looks.append(_look(tool, given, ""))
-        del lines[: len(taken)]
-    rest = _EMPTY_FENCE.sub("", "\n".join(prose)).strip()
-    return (rest if looks else text), list(dict.fromkeys(looks))
-
-
-def _arguments(tool: str, source: str) -> dict[str, object] | None:
-    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-        if isinstance(call := ast.parse(source, mode="eval").body, ast.Call):
-            nodes = dict(zip(_PARAMETERS[tool], call.args, strict=False))
-            nodes |= {keyword.arg or "": keyword.value for keyword in call.keywords}
-            return {
-                name: getattr(node, "value", None)
-                if isinstance(node, ast.Constant)
-                else ast.get_source_segment(source, node)
-                for name, node in nodes.items()
-            }
-    return None
-
-
-def _look(tool: str, given: Mapping[str, object], call_id: str) -> Look:
-    names, target = list(_PARAMETERS[tool]), ""
-    if tool != "read_notebook":
-        text = given.get(name := names.pop(0))
-        if not isinstance(text, str) or not (target := text.strip() or "." * (name == "path")):
-            return Look(tool, call_id=call_id, problem=f'{tool} needs a string in "{name}"')
-    if tool == "query":
-        source = given.get("source") or ""
-        if not isinstance(source, str):
-            return Look(tool, target, call_id=call_id, problem='query needs a string in "source"')
-        return Look(tool, target, call_id=call_id, source=source.strip())
-    numbers = [whole_number(given.get(name)) for name in names]
-    if None in numbers:
-        problem = f'{tool} needs a whole number from 0 up in "{names[numbers.index(None)]}"'
-        return Look(tool, target, call_id=call_id, problem=problem)
-    first, last, *_ = *(number or 0 for number in numbers), 0, 0
-    return Look(tool, target, first, last, call_id)
 
 
 OUTPUT_CHARS = 6000

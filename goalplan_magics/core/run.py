@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..agent.actions import CheckProposal
 from ..agent.budget import Budget
 from ..agent.cell_edits import CellEdits
 from ..agent.policy import Policy, policy_for
@@ -22,7 +23,7 @@ from .events import (
     Waiting,
 )
 from .look import OUTPUT_CHARS, ClippedOutputs, Look
-from .model import Channel, Message, Model, ModelInfo, Variety
+from .model import Channel, Image, Message, Model, ModelInfo, Variety
 from .redactor import Redactor
 from .sharing import Allowed, Labels
 from .state import ScopeState
@@ -95,6 +96,7 @@ class TurnState:
     steps: StepTracker | None = None  # while a plan is carried out
     edits: CellEdits = field(default_factory=CellEdits)
     variety: Variety = ""
+    on_checks: Callable[[CheckProposal], str] | None = None  # returns what the model is told
 
 
 @dataclass(kw_only=True)
@@ -133,6 +135,13 @@ class Run:
 
     def emit(self, event: Event) -> None:
         self.state.events.emit(event)
+
+    def give_result(
+        self, channel: Channel, call_id: str, text: str, images: tuple[Image, ...] = ()
+    ) -> None:
+        """Queue an action's result: as its call's, or as a note if it was written in the text."""
+        role: Literal["tool", "user"] = "tool" if call_id else "user"
+        self.emit(Queued(channel, Message(role, text, call_id=call_id, images=images)))
 
     def stop_if_cancelled(self) -> None:
         if self.cancel.is_set():

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..agent.asking import shared_cells_feeding
-from ..agent.looking import ask_with_looks, look_result, tables_to_point_out
+from ..agent.dialogue import ask_with_looks, tables_to_point_out
+from ..agent.looking import look_result
 from ..agent.prompts import (
     JUDGE_AGAIN,
     JUDGE_CANNOT_SEE,

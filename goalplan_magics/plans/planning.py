@@ -8,11 +8,12 @@ from functools import partial
 from ..agent import prompts
 from ..agent.actions import LineProposal, Reading
 from ..agent.consent import ask_about_labels
-from ..agent.dialogue import give_result
-from ..agent.formats import reply_format, split_remembered
-from ..agent.looking import ask_with_looks, attach_mentions, tables_to_point_out
+from ..agent.dialogue import ask_with_looks, tables_to_point_out
+from ..agent.formats import reply_format
+from ..agent.looking import attach_mentions
 from ..agent.memory import offer_line
 from ..agent.stopping import Stop, answer_question, drop_question
+from ..agent.tools import split_remembered
 from ..core.errors import GoalPlanError, ModelError, StoppedShort, require_within_limit
 from ..core.events import AgentSaid, Notice, PlanChanged, PlannerAsked
 from ..core.look import Look
@@ -88,7 +89,7 @@ def _offer_lines(run: Run, offered: set[LineProposal], reading: Reading) -> bool
     proposals = [a for a in reading.actions if isinstance(a, LineProposal) and a not in offered]
     offered.update(proposals)
     for proposal in proposals:
-        give_result(run, "agent", proposal.call_id, offer_line(run, proposal))
+        run.give_result("agent", proposal.call_id, offer_line(run, proposal))
     return bool(proposals) and not find_steps(reading.prose)
 
 

@@ -49,7 +49,7 @@ GOALS = [
     ("sum the sales", "abandoned", "abandoned"),
 ]
 
-STATE = "gp.session.session_for(gp.current_scope()).state"
+STATE = "gp.app.session.session_for(gp.current_scope()).state"
 
 
 def merged(before, changes):
