@@ -1,1 +1,1 @@
-"""Reading the notebook without changing it: variables, the user's cells, conventions."""
+"""Reading the user's variables, cells, files and databases for a model, without changing them."""

@@ -1,4 +1,9 @@
-"""What changed in the notebook since the last request."""
+"""Telling a model what changed in the notebook since its last request.
+
+A label (of a column, an index or a dict's entry) is told only after a yes, or if it stands in text
+that is sent anyway. Nothing can tell a header from a customer's name, so none is judged by its
+looks.
+"""
 
 import re
 import time
@@ -38,6 +43,17 @@ _HOW_TO_SEE = (
     "Until then, do not guess them or print them."
 )
 _NOT_SHARED = "The user has not shared the withheld labels. Do not guess them."
+_PLACEHOLDER = "<label withheld>"
+_MOST_PARTS = 100_000  # of the dicts and lists whose keys are searched
+_ERROR = re.compile(r"(?m)^([\w.]+(?:Error|Exception)): ")
+# How an error offers names: in a list, or between the double quotes of SQL and polars.
+_LIST = re.compile(r"\[[^\[\]]*\]")
+_ITEM = re.compile(r"""(['"])(.+?)\1""")
+_QUOTED_NAME = re.compile(r""""([^"'\n]+)"(?!\w)""")
+_WORD = re.compile(r"\w+")
+# What goes on with a word, or with a number such as 3.5 or 2024-01-31.
+_NOT_AFTER = r"(?<!\w)(?!(?<=\d[.:/-])\d)"
+_NOT_BEFORE = r"(?!\w)(?!(?<=\d)[.:/-]\d)"
 
 
 class _Description(NamedTuple):
@@ -47,6 +63,8 @@ class _Description(NamedTuple):
 
 
 class NotebookContext:
+    """Remembers what the agent has been told, so that only differences are sent."""
+
     def __init__(
         self,
         shell: Any,
@@ -64,6 +82,7 @@ class NotebookContext:
 
     def forget(self) -> None:
         # Ids and not the objects, so that we keep nothing of the user's alive.
+        """Forget the variables, notes and earlier cells that were told, to tell them again."""
         self._known: dict[str, tuple[int, str]] = {}
         self._withheld: set[str] = set()  # the variables that were told with labels left out
         self._labels = Labels.LOOKED_AT  # as the agent was last told them
@@ -74,6 +93,7 @@ class NotebookContext:
         self._notes_told: list[str] = []
 
     def note_code(self, code: str) -> None:
+        """Mark the profiles of the variables that this code names as out of date."""
         self._summarised.difference_update(re.findall(r"\w+", code))
 
     def changes(self, sharing: Sharing, labels: Labels, *, can_look: bool) -> Message:
@@ -86,7 +106,7 @@ class NotebookContext:
         text = paragraphs(
             self._notes() if "notes" in share else "",
             self._earlier_cells() if "history" in share else "",
-            self._cells(cells, with_source=sharing.cells, with_outputs="outputs" in share),
+            self._cells(cells, sharing),
             f"The user's cells drew {counted(len(pictures), 'figure')}." if images else "",
             self._variables(labels, _HOW_TO_SEE if can_look else _NOT_SHARED),
             self._values() if "values" in share else "",
@@ -104,7 +124,7 @@ class NotebookContext:
         return [name for name, each in described.items() if not each.is_whole]
 
     def described(self, name: str) -> str:
-        """A variable as the agent was last told it."""
+        """Return a variable's description as the agent was last told it."""
         return self._known.get(name, (0, ""))[1]
 
     def described_anew(self, names: Iterable[str], labels: Labels) -> str:
@@ -119,9 +139,10 @@ class NotebookContext:
             return text
         self._note_next_cells(sharing)
         may_tell = partial(self.known_labels.may_tell, labels=labels)
-        return without_labels(text, source, user_variables(self._shell).values(), may_tell)
+        return _without_labels(text, source, user_variables(self._shell).values(), may_tell)
 
     def _note_next_cells(self, sharing: Sharing) -> None:
+        """Count the labels in the cells that the next request will send as known."""
         if sharing.cells:
             for cell in self._history.cells[self._cells_told :][-_MOST_CELLS:]:
                 self._shared(cell.source)
@@ -135,7 +156,9 @@ class NotebookContext:
         notes, told = [n.strip() for n in self._file.notes() or () if n.strip()], self._notes_told
         new, chars_left = [], _MOST_NOTES_CHARS
         for note in (note for note in dict.fromkeys(notes) if note not in told):
-            if (chars_left := chars_left - len(clipped := self._shared(note, _NOTE_CHARS))) < 0:
+            clipped = self._shared(note, _NOTE_CHARS)
+            chars_left -= len(clipped)
+            if chars_left < 0:
                 break  # the rest go with the next request
             new.append(clipped)
             told.append(note)
@@ -146,17 +169,18 @@ class NotebookContext:
         self._earlier_told += len(cells)
         return self._listed("Earlier, the user ran", cells, _MOST_EARLIER_CELLS, self._source)
 
-    def _cells(self, cells: list[CellEnded], *, with_source: bool, with_outputs: bool) -> str:
+    def _cells(self, cells: list[CellEnded], sharing: Sharing) -> str:
         def told(cell: CellEnded) -> str:
-            parts = [self._source(cell)] if with_source else []
+            parts = [self._source(cell)] if sharing.cells else []
             for name, text in (("Output", cell.output), ("Error", cell.error)):
-                parts += [f"{name}:\n{self._shared(text)}"] if with_outputs and text else []
+                if text and "outputs" in sharing.words:
+                    parts.append(f"{name}:\n{self._shared(text)}")
             return "\n".join(parts)
 
         return self._listed("The user ran", cells, _MOST_CELLS, told)
 
     def _source(self, cell: CellEnded) -> str:
-        code = cell.source and f"```python\n{self._shared(cell.source)}\n```"
+        code = f"```python\n{self._shared(cell.source)}\n```" if cell.source else ""
         parts = self._shared(cell.exchange), code, "" if cell.ok else "(that cell failed)"
         return "\n".join(filter(None, parts))
 
@@ -166,48 +190,56 @@ class NotebookContext:
         shown = "\n".join(filter(None, map(told, cells[-most:])))
         omitted = len(cells) - most
         aside = f" (after {counted(omitted, 'earlier cell')})" if omitted > 0 else ""
-        return shown and f"{heading}{aside}:\n{shown}"
+        return f"{heading}{aside}:\n{shown}" if shown else ""
 
     def _descriptions(self, variables: dict[str, Any], labels: Labels) -> dict[str, _Description]:
         may_tell = partial(self.known_labels.may_tell, labels=labels)
         return {name: _described(value, labels, may_tell) for name, value in variables.items()}
 
     def _variables(self, labels: Labels, advice: str) -> str:
+        """List the new, changed and removed variables. `advice` follows withheld labels."""
         before, variables = self._known, user_variables(self._shell)
         found = self._descriptions(variables, labels)
         self._known = {name: (id(value), found[name].text) for name, value in variables.items()}
         changed = [name for name, now in self._known.items() if before.get(name) != now]
         self._summarised.difference_update(changed)
-        told = self._columns_told = {n: s for n, s in self._columns_told.items() if n in variables}
+        self._columns_told = {n: s for n, s in self._columns_told.items() if n in variables}
         lines = {}
         for name in changed:
-            description, is_changed = found[name].text, name in before
-            if is_changed and _is_same_size(before[name], self._known[name]):
-                if has_tables(variables[name]) and not found[name].is_whole:
-                    continue  # a yes has ended, and the model has its tables
-                is_changed = name not in self._withheld  # else more of its labels are told
-                if not is_changed and self.known_labels.holds(f"{name}: {description}"):
-                    continue  # a look has shown it
-            columns = columns_in(description)
-            if columns and told.pop(name, "") == columns and found[name].is_whole:
-                description = description.replace(columns, "the same columns as before", 1)
-                told[name] = columns
-            # A new one is not marked "new", as a model may take that for a request to make it.
-            lines[name] = f"{'changed ' if is_changed else ''}{one_line(name, 80)}: {description}"
+            if line := self._change(name, variables[name], before.get(name), found[name]):
+                lines[name] = line
         lines |= {name: f"removed {one_line(name, 80)}" for name in before if name not in variables}
         self._withheld, self._labels = {name for name in found if not found[name].is_whole}, labels
         fitted = _fitted(list(lines.values()))
         sent = [name for name in changed if lines.get(name) in fitted]
         for name in sent:
-            told[name] = columns_in(found[name].text)
+            self._columns_told[name] = columns_in(found[name].text)
             # A yes may end with its run, and what was sent stays sent.
             self.known_labels.add("\n".join(found[name].labels), Labels.LOOKED_AT)
         if self._withheld.intersection(sent):
             fitted.append(advice)
         return "Variables:\n" + "\n".join(fitted) if fitted else ""
 
+    def _change(
+        self, name: str, value: object, was: tuple[int, str] | None, now: _Description
+    ) -> str:
+        """Write the line for a new or changed variable, or "" if the model has all of it."""
+        text, is_changed = now.text, was is not None
+        if was and _is_same_size(was, self._known[name]):
+            if has_tables(value) and not now.is_whole:
+                return ""  # a yes has ended, and the model has its tables
+            is_changed = name not in self._withheld  # else more of its labels are told
+            if not is_changed and self.known_labels.holds(f"{name}: {text}"):
+                return ""  # a look has shown it
+        columns = columns_in(text)
+        if columns and self._columns_told.pop(name, "") == columns and now.is_whole:
+            text = text.replace(columns, "the same columns as before", 1)
+            self._columns_told[name] = columns
+        # A new one is not marked "new", as a model may take that for a request to make it.
+        return f"{'changed ' if is_changed else ''}{one_line(name, 80)}: {text}"
+
     def _values(self) -> str:
-        """The newest tables first. Those that do not fit in the limits go with the next request."""
+        """Profile the changed tables, newest first. Those past a limit go with the next request."""
         deadline, new = time.monotonic() + SECONDS, list[str]()
         for name, value in reversed(user_variables(self._shell).items()):
             if time.monotonic() > deadline or len(new) == _MOST_TABLES:
@@ -238,7 +270,7 @@ def _is_same_size(before: tuple[int, str], now: tuple[int, str]) -> bool:
 
 
 def _fitted(lines: list[str]) -> list[str]:
-    """With too many to list, tables and arrays come first, then the newest."""
+    """Keep as many lines as fit: those of tables and arrays first, and then the newest."""
     by_interest = sorted(lines, key=lambda line: " rows x " in line or "shape (" in line)[::-1]
     kept, room = set(), _MOST_VARIABLE_CHARS
     for line in by_interest[:_MOST_VARIABLES]:
@@ -249,20 +281,12 @@ def _fitted(lines: list[str]) -> list[str]:
     return [line for line in lines if line in kept] + more
 
 
-_PLACEHOLDER = "<label withheld>"
-_MOST_PARTS = 100_000  # of the dicts and lists whose keys are searched
-_ERROR = re.compile(r"(?m)^([\w.]+(?:Error|Exception)): ")
-# How an error offers names: in a list, or between the double quotes of SQL and polars.
-_LIST = re.compile(r"\[[^\[\]]*\]")
-_ITEM = re.compile(r"""(['"])(.+?)\1""")
-_QUOTED_NAME = re.compile(r""""([^"'\n]+)"(?!\w)""")
-_WORD = re.compile(r"\w+")
-# What goes on with a word, or with a number such as 3.5 or 2024-01-31.
-_NOT_AFTER = r"(?<!\w)(?!(?<=\d[.:/-])\d)"
-_NOT_BEFORE = r"(?!\w)(?!(?<=\d)[.:/-]\d)"
+# Labels
 
 
 class KnownLabels:
+    """The texts that a model has been sent, and so the labels that it knows."""
+
     def __init__(self) -> None:
         self._texts: dict[str, Labels] = {}
         self._words: dict[str, Labels] = {}  # of those texts, so that few labels need a search
@@ -274,6 +298,7 @@ class KnownLabels:
             self._words[word] = min(under, self._words.get(word, under))
 
     def holds(self, text: str) -> bool:
+        """Whether this was sent, as a part of any text."""
         return any(text in each for each in self._texts)
 
     def may_tell(self, label: str, labels: Labels) -> bool:
@@ -290,7 +315,7 @@ class KnownLabels:
         return any(_stands_in(form, text) for text, under in self._texts.items() if under <= labels)
 
 
-def without_labels(
+def _without_labels(
     text: str, source: str, values: Iterable[object], may_tell: Callable[[str], bool]
 ) -> str:
     """Replace each label of `values` in `text`, unless it may be told or stands in `source`."""
@@ -312,13 +337,13 @@ def without_labels(
 
 
 def _offered_in(message: str) -> list[str]:
-    """The names that an error lists, which may be of a table that no variable holds."""
+    """List the names that an error offers, which may be of a table that no variable holds."""
     items = (item for listed in _LIST.findall(message) for _, item in _ITEM.findall(listed))
     return [*items, *_QUOTED_NAME.findall(message)]
 
 
 def _forms(label: str) -> set[str]:
-    """As it prints, and as it stands between a literal's quotes."""
+    """Return a label as it prints, and as it stands between a literal's quotes."""
     return {label, repr(label)[1:-1], label.replace("'", "\\'"), label.replace('"', '\\"')}
 
 
@@ -330,7 +355,7 @@ def _stands_in(form: str, text: str) -> bool:
 
 
 def _labels_in(values: Iterable[object]) -> Iterator[str]:
-    """The texts that name a column, an index, a field or a dict's entry, however deep."""
+    """Yield the texts that name a column, an index, a field or a dict's entry, however deep."""
     waiting, room = deque[Any](values), _MOST_PARTS
     while waiting:
         value, parts = waiting.popleft(), list[object]()

@@ -1,4 +1,8 @@
-"""The columns of what is not in memory: a lazy table, or a database. No row is read."""
+"""Describing a variable in a few words: its type, its shape and its labels, but never its values.
+
+None of the user's code runs here. `isinstance` reads `__class__`, and `len` or `.shape` may be
+overridden or start a computation, so those are used only on types that we know.
+"""
 
 import re
 import sys
@@ -14,57 +18,12 @@ from ...core.text import counted, one_line
 from ...introspection.objects import is_exactly, own_attribute, package_of
 from ...tables import PACKAGES, adapter_of, lazy_adapter_of
 from ...tables.adapter import Adapter
+from .databases.duck import tables_in
+from .databases.sqlite import Sqlite
 
 Tables = dict[str, list[tuple[object, object]]]  # each column's name and type
 
 _LAZY_SECONDS = 0.2  # a local file's header takes a millisecond, and a remote one's may never come
-
-
-def resolved(lazy: Any, adapter: Adapter) -> Any:
-    """An empty frame with a lazy table's columns.
-
-    Raises if that would take long, or call a function of the user's to learn its type.
-    """
-    found = []
-
-    def refuse_foreign_calls(frame: FrameType, event: str, _: object) -> None:
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if event == "call" and package not in allowed:
-            raise PermissionError
-
-    def resolve() -> None:
-        sys.setprofile(refuse_foreign_calls)  # for this thread alone
-        with suppress(BaseException):
-            found.append(adapter.empty_frame(lazy))
-
-    allowed = {*sys.stdlib_module_names, *adapter.packages, __name__.partition(".")[0]}
-    worker = threading.Thread(target=resolve, daemon=True)
-    worker.start()
-    worker.join(_LAZY_SECONDS)
-    return found[0]
-
-
-def sqlite_tables(connection: Any) -> Tables:
-    """Without waiting for another program's write, which must not hold up a request."""
-    from .databases.sqlite import Sqlite
-
-    return {
-        table.name: [(name, kind or "any") for name, kind in table.columns]
-        for table in Sqlite(lambda: nullcontext(connection), lock_seconds=0).tables()
-    }
-
-
-def duckdb_tables(connection: Any) -> Tables:
-    """Through a cursor, which works whatever the connection is doing. An ENUM shows no values."""
-    from .databases.duck import tables_in
-
-    with closing(connection.cursor()) as cursor:
-        return {
-            table.name: [(name, kind.partition("(")[0]) for name, kind in table.columns]
-            for table in tables_in(cursor)
-        }
-
-
 IsShown = Callable[[str], bool]  # asked with the text of each label
 
 WITHHELD = "withheld"
@@ -76,22 +35,20 @@ _MOST_SCHEMA_CHARS = 2000
 _CONTAINERS = (list, tuple, dict, set, frozenset, str, bytes, bytearray)
 _PLAIN_LABELS = (str, int, float, bool, type(None))
 _LABEL_PACKAGES = {*PACKAGES, "numpy", "datetime"}
-_CONNECTIONS = {"sqlite3.Connection": sqlite_tables, "duckdb.DuckDBPyConnection": duckdb_tables}
 _FIELD = re.compile(r"[<,] ?(.+?): |\('(.+?)'\)")  # in the name of a nested Arrow type
 _USUAL_FIELDS = ("item", "element")
 
 
 def describe(value: Any, is_shown: IsShown = lambda _: True) -> str:
-    """Describe it with the labels that `is_shown`. No database is queried."""
+    """Describe a value, with those of its labels that `is_shown`. No database is queried."""
     kind = type(value)
     name = own_attribute(kind, "__name__")
     if any(kind is container for container in _CONTAINERS):
         return f"{name}, length {len(value):,}"
     if kind is types.FunctionType:
         code = value.__code__
-        return (
-            f"function({', '.join(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])})"
-        )
+        parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        return f"function({', '.join(parameters)})"
     if kind is types.ModuleType:
         return f"module {vars(value).get('__name__')}"
     if issubclass(kind, type):
@@ -104,31 +61,31 @@ def describe(value: Any, is_shown: IsShown = lambda _: True) -> str:
 
 def has_tables(value: object) -> bool:
     """Whether it is a connection that `describe_tables` can read."""
-    return is_exactly(type(value), *_CONNECTIONS)
+    return is_exactly(type(value), "sqlite3.Connection", "duckdb.DuckDBPyConnection")
 
 
 def describe_tables(connection: object) -> str:
-    """Query a connection's catalogue, and describe it with all its labels."""
-    for path, tables_of in _CONNECTIONS.items():
-        if is_exactly(type(connection), path):
-            with suppress(Exception):  # it may be closed
-                return f"{describe(connection)}, {_database(tables_of(connection))}"
+    """Describe a connection that `has_tables`, with its catalogue and all its labels."""
+    is_sqlite = is_exactly(type(connection), "sqlite3.Connection")
+    with suppress(Exception):  # it may be closed
+        tables = _sqlite_tables(connection) if is_sqlite else _duckdb_tables(connection)
+        return f"{describe(connection)}, {_database(tables)}"
     return describe(connection)
 
 
 def columns_in(description: str) -> str:
-    """The part of a table's description that lists its columns. Empty for other values."""
+    """Return the part of a table's description that lists its columns, or ""."""
     return description.partition(" rows x ")[2].partition("; index: ")[0]
 
 
 def shown_positions(width: int) -> list[int]:
-    """A table's first and last columns: what is to be predicted often comes last."""
+    """Choose a table's first and last columns, as what is to be predicted often comes last."""
     first = _MOST_COLUMNS - _LAST_COLUMNS
     return [*range(min(width, first)), *range(max(first, width - _LAST_COLUMNS), width)]
 
 
-def label_text(label: object) -> str | None:
-    """None for an object that only the user's code could print."""
+def _label_text(label: object) -> str | None:
+    """Write a label, or return None for an object that only the user's code could print."""
     kind = type(label)
     is_known = any(kind is plain for plain in _PLAIN_LABELS) or package_of(kind) in _LABEL_PACKAGES
     return str(label) if is_known else None
@@ -137,7 +94,7 @@ def label_text(label: object) -> str | None:
 def label_of(label: object) -> str:
     if type(label) is tuple:
         return f"({', '.join(label_of(part) for part in label)})"
-    if (text := label_text(label)) is None:
+    if (text := _label_text(label)) is None:
         return f"<{own_attribute(type(label), '__name__')}>"
     return one_line(repr(text) if type(label) is str else text, 60)
 
@@ -145,12 +102,12 @@ def label_of(label: object) -> str:
 def _may_show(label: object, is_shown: IsShown) -> bool:
     if type(label) is tuple:
         return all(_may_show(part, is_shown) for part in label)
-    text = label_text(label)
+    text = _label_text(label)
     return not text or is_shown(text)
 
 
 def _dtype(dtype: object, is_shown: IsShown) -> str:
-    """The fields of a nested type are labels too."""
+    """Name a type. The fields of a nested one are labels, and so may be withheld."""
     text = str(dtype)
     fields = map("".join, _FIELD.findall(text))
     is_whole = all(field in _USUAL_FIELDS or is_shown(field) for field in fields)
@@ -162,7 +119,7 @@ def _details(value: Any, is_shown: IsShown) -> str:
     if adapter := adapter_of(value):
         return _table(value, adapter, is_shown)
     if adapter := lazy_adapter_of(value):
-        return _frame_columns(resolved(value, adapter), adapter, is_shown)
+        return _frame_columns(_empty_frame(value, adapter), adapter, is_shown)
     if is_exactly(kind, "numpy.ndarray", "numpy.recarray"):
         if not (names := value.dtype.names):
             return f"shape {value.shape}, {one_line(str(value.dtype), 200)}"
@@ -209,7 +166,7 @@ def _columns(width: int, shown: list[tuple[object, object]], is_shown: IsShown) 
         f"{label_of(name)} ({_dtype(dtype, is_shown)})"
         for position, (name, dtype) in zip(shown_positions(width), shown, strict=True)
         # A column that is only numbered has no label to withhold.
-        if (type(name) is not str and label_text(name) == str(position))
+        if (type(name) is not str and _label_text(name) == str(position))
         or _may_show(name, is_shown)
     ]
     if len(listed) < len(shown):
@@ -227,5 +184,47 @@ def _database(tables: Tables) -> str:
         f"{label_of(name)} with {_listed(columns, lambda _: True)}"
         for name, columns in islice(tables.items(), _MOST_TABLES)
     ]
-    more = [f"and {len(tables) - len(listed):,} more"] * (len(tables) > len(listed))
-    return one_line(f"tables: {'; '.join(listed + more) or 'none'}", _MOST_SCHEMA_CHARS)
+    if len(tables) > len(listed):
+        listed.append(f"and {len(tables) - len(listed):,} more")
+    return one_line(f"tables: {'; '.join(listed) or 'none'}", _MOST_SCHEMA_CHARS)
+
+
+def _empty_frame(lazy: Any, adapter: Adapter) -> Any:
+    """Return an empty frame with a lazy table's columns.
+
+    Raises if that would take long, or call a function of the user's to learn its type.
+    """
+    found = []
+
+    def refuse_foreign_calls(frame: FrameType, event: str, _: object) -> None:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if event == "call" and package not in allowed:
+            raise PermissionError
+
+    def resolve() -> None:
+        sys.setprofile(refuse_foreign_calls)  # for this thread alone
+        with suppress(BaseException):
+            found.append(adapter.empty_frame(lazy))
+
+    allowed = {*sys.stdlib_module_names, *adapter.packages, __name__.partition(".")[0]}
+    worker = threading.Thread(target=resolve, daemon=True)
+    worker.start()
+    worker.join(_LAZY_SECONDS)
+    return found[0]
+
+
+def _sqlite_tables(connection: Any) -> Tables:
+    """List the tables without waiting for another program's write, which would delay a request."""
+    return {
+        table.name: [(name, kind or "any") for name, kind in table.columns]
+        for table in Sqlite(lambda: nullcontext(connection), lock_seconds=0).tables()
+    }
+
+
+def _duckdb_tables(connection: Any) -> Tables:
+    """List the tables through a cursor, which always works. An ENUM's values are left out."""
+    with closing(connection.cursor()) as cursor:
+        return {
+            table.name: [(name, kind.partition("(")[0]) for name, kind in table.columns]
+            for table in tables_in(cursor)
+        }

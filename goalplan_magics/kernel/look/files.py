@@ -1,4 +1,7 @@
-"""The files that a look may reach: those under the kernel's folder or its repository."""
+"""Which files a look may read, and reading them as text.
+
+Those are the ones under the kernel's folder or its repository, less dot files other than skills.
+"""
 
 import codecs
 import gzip
@@ -15,7 +18,7 @@ MOST_BYTES = 100_000_000  # of a file, that Python reads
 
 
 def allowed_path(text: str) -> Path:
-    """Raises for one that is out of bounds, whether or not it exists."""
+    """Resolve a path. Raise if it is out of bounds, whether or not it exists."""
     try:
         root, typed = project_root(), Path(os.path.abspath(os.path.expanduser(text)))
         path = Path(os.path.realpath(os.path.expanduser(text)))
@@ -32,7 +35,7 @@ def allowed_path(text: str) -> Path:
 
 
 def paths_starting(typed: str) -> list[str]:
-    """For Tab: what is in the folder that `typed` has reached."""
+    """List for Tab completion what is in the folder that `typed` has reached."""
     folder = typed[: typed.rfind("/") + 1]
     try:
         found = entries(allowed_path(folder or "."))
@@ -42,7 +45,7 @@ def paths_starting(typed: str) -> list[str]:
 
 
 def entries(folder: Path) -> Iterator[Path]:
-    """Yield those that may be read, in order."""
+    """Yield in order the entries of a folder that may be read."""
     for path in sorted(folder.iterdir()):
         try:
             allowed_path(str(path))
@@ -52,7 +55,7 @@ def entries(folder: Path) -> Iterator[Path]:
             yield path
 
 
-def start_of(path: str | Path, most: int) -> tuple[bytes, bool]:
+def read_start(path: str | Path, most: int) -> tuple[bytes, bool]:
     """Read whole lines up to `most` bytes, unpacked, and tell whether the file ends there."""
     try:
         with gzip.open(path) if str(path).lower().endswith(".gz") else open(path, "rb") as file:
@@ -73,7 +76,7 @@ class Decoded(NamedTuple):
 
     @property
     def note(self) -> str:
-        """Say what its reader has to know. Empty for UTF-8."""
+        """A clause that names the encoding, or "" for UTF-8."""
         if self.encoding == "utf_8":
             return ""
         guess = "" if self.encoding.startswith("utf") else ", by a guess"

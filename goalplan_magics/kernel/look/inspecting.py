@@ -1,4 +1,9 @@
-"""`inspect`: what a name holds. None of the model's code runs, and no property of the user's."""
+"""`inspect`: following a name such as `model.steps[0]` to its value, and showing that.
+
+None of the model's code runs, nor any of the user's. What is stored is read as it is. A library's
+property, `__getattr__` or subscript is run, and is stopped if it goes to run the user's code, or to
+use a file, a connection or the network.
+"""
 
 import ast
 import os
@@ -45,12 +50,19 @@ _MOST_CELLS = 100
 _MOST_FIELDS = 60
 _ITEM_CHARS = 300
 _READ_CHARS = 100_000  # of a string, before it is masked and cut
+_FORM = "inspect takes a name, with attributes and literal subscripts, as in df['price']. "
+_PUBLIC_DUNDERS = ("__init__", "__call__", "__version__")
+_OUR_PACKAGE = __name__.partition(".")[0]
 
 
 def needs_of(name: str, variables: Mapping[str, object], *, shares_cells: bool) -> frozenset[str]:
-    """Nothing of the user's is computed. Even whether a key exists is a value: no error tells."""
+    """Name the share words that inspecting this name needs, without computing anything of the
+    user's.
+
+    Even whether a key exists is a value, so no error tells that.
+    """
     root, steps = read_place(name)
-    value = root_value(root, variables)
+    value = _root_value(root, variables)
     for step in steps:
         if is_definition(value) and not is_own_definition(value):  # a library's module or class
             value = evaluate(value, [step])
@@ -61,16 +73,19 @@ def needs_of(name: str, variables: Mapping[str, object], *, shares_cells: bool) 
             return frozenset(["values"])
     if not is_definition(value):
         return frozenset(["values"])
-    needs = needs_to_show(value) | ({"values"} if any(not s.is_attribute for s in steps) else set())
+    needs = needs_to_show(value)
+    if not all(step.is_attribute for step in steps):
+        needs.add("values")
     return frozenset(needs - {"history"} if shares_cells else needs)
 
 
 def inspect_name(name: str, variables: Mapping[str, object], mask: Mask) -> str:
+    """Show what a name holds: code as its definition, and any other value as its contents."""
     root, steps = read_place(name)
-    start = root_value(root, variables)
+    start = _root_value(root, variables)
     try:
         value = follow(start, steps)
-    except NotStored:
+    except _NotStored:
         value = evaluate(start, steps)
         if is_definition(value) and needs_to_show(value) - {"values"}:  # `needs_of` saw no further
             return f"{name}: the user's own {_described(value)}. Inspect it by its own name."
@@ -82,7 +97,7 @@ def inspect_name(name: str, variables: Mapping[str, object], mask: Mask) -> str:
 
 
 def _described(value: object) -> str:
-    """Describing a connection would read its database."""
+    """Describe a value. A connection is only named, as more would read its database."""
     return own_attribute(type(value), "__name__") if is_connection(value) else describe(value)
 
 
@@ -99,7 +114,7 @@ def _contents(value: Any, mask: Mask) -> list[str]:
         return _array(value, mask)
     for adapter in ADAPTERS:
         if (labels := adapter.first_labels(value, _MOST_ITEMS)) is not None:
-            return [_item(labels, mask, 2000), f"length {len(value):,}"]
+            return [_brief(labels, mask, 2000), f"length {len(value):,}"]
     if is_connection(value):
         return []
     if is_lazy(value):
@@ -108,21 +123,21 @@ def _contents(value: Any, mask: Mask) -> list[str]:
 
 
 def _printed(value: object, mask: Mask) -> list[str]:
-    """As its library prints it, where that runs none of the user's code and says anything."""
+    """Return a value's `repr`, if that runs none of the user's code and says anything."""
     try:
-        text = run_library(partial(repr, value), value)
+        text = _run_library(partial(repr, value), value)
     except (Stopped, Exception):
         return []
     return [] if " at 0x" in text else [head_and_tail(mask(text[:_READ_CHARS]), 3000)]
 
 
 def _exactly(value: object) -> str:
-    is_float = own_attribute(type(value), "__name__").startswith("float") and is_plain(type(value))
+    is_float = is_plain(type(value)) and type(value).__name__.startswith("float")
     return str(value) if is_float else text_of(value, depth=1)
 
 
 def _all_rows(table: object, mask: Mask) -> list[str]:
-    """Those of a small table, such as a fit's coefficients, each after its index."""
+    """List all the rows of a small table, such as a fit's coefficients, with their index."""
     adapter, (rows, width, *_) = adapter_of(table), (*shape_of(table), 1)
     if not adapter or not 0 < rows <= _MOST_ITEMS or rows * width > _MOST_CELLS:
         return []
@@ -139,11 +154,11 @@ def _other_columns(table: object) -> str:
     names = adapter.column_names(table) if adapter and is_table(table) else ()
     shown = set(shown_positions(len(names)))
     others = ", ".join(label_of(names[n]) for n in range(min(len(names), 300)) if n not in shown)
-    return others and f"Not profiled, so inspect each by itself: {one_line(others, 1000)}"
+    return f"Not profiled, so inspect each by itself: {one_line(others, 1000)}" if others else ""
 
 
 def _array(array: Any, mask: Mask) -> list[str]:
-    first = [f"starts {_item(array.flat[:12].tolist(), mask)}"]
+    first = [f"starts {_brief(array.flat[:12].tolist(), mask)}"]
     if array.dtype.kind not in "iuf" or not array.size:
         return first
     numpy = sys.modules["numpy"]
@@ -154,18 +169,21 @@ def _array(array: Any, mask: Mask) -> list[str]:
 
 
 def _items(value: Any, mask: Mask) -> list[str]:
-    """Through the built-in class, as a subclass may have methods of its own."""
+    """List a container's first items, through the built-in class: a subclass may override it."""
     containers: tuple[Any, ...] = (dict, list, tuple, set, frozenset, deque)
     base = next((each for each in containers if issubclass(type(value), each)), None)
     if base is None:
         return []
     pairs = dict.items(value) if base is dict else enumerate(base.__iter__(value))
-    lines = [f"{_item(key, mask)}: {_item(item, mask)}" for key, item in islice(pairs, _MOST_ITEMS)]
+    lines = [
+        f"{_brief(key, mask)}: {_brief(item, mask)}" for key, item in islice(pairs, _MOST_ITEMS)
+    ]
     more = base.__len__(value) - len(lines)
     return [*lines, f"and {more:,} more"] if more else lines
 
 
 def _fields(value: object, mask: Mask) -> list[str]:
+    """List an object's public attributes, and name its methods and properties."""
     fields, code = dict(attributes_of(value)), dict[str, str]()
     for base in bases_of(type(value))[:-1]:
         for name, member in members_of(base).items():
@@ -176,15 +194,15 @@ def _fields(value: object, mask: Mask) -> list[str]:
                     fields[name] = member.__get__(value)
             elif is_definition(member) and type(member) not in (property, cached_property):
                 code[name] = "Methods"
-            elif any("__get__" in members_of(each) for each in bases_of(type(member))):
+            elif _has_method(member, "__get__"):
                 code[name] = "Properties, not run"
     with suppress(Stopped, Exception):  # those that its library's `__getattr__` gives
-        for name in run_library(partial(dir, value), value):
-            is_other = name not in fields and member_of(value, name) is ABSENT
+        for name in _run_library(partial(dir, value), value):
+            is_other = name not in fields and _member_of(value, name) is ABSENT
             if is_other and not name.startswith("_"):
                 code[name] = "Other attributes"
     public = [(n, v) for n, v in fields.items() if type(n) is str and not n.startswith("_")]
-    lines = [f".{name} = {_item(field, mask)}" for name, field in public[:_MOST_FIELDS]]
+    lines = [f".{name} = {_brief(field, mask)}" for name, field in public[:_MOST_FIELDS]]
     if len(public) > len(lines):
         lines.append(f"and {len(public) - len(lines):,} more")
     for heading in sorted(set(code.values())):
@@ -193,29 +211,33 @@ def _fields(value: object, mask: Mask) -> list[str]:
     return lines
 
 
-def _item(value: object, mask: Mask, limit: int = _ITEM_CHARS) -> str:
+def _brief(value: object, mask: Mask, limit: int = _ITEM_CHARS) -> str:
     text = text_of(value[:_READ_CHARS] if type(value) is str else value, depth=2)
     return one_line(mask(f"<{_described(value)}>" if text.startswith("<") else text), limit)
 
 
-_FORM = "inspect takes a name, with attributes and literal subscripts, as in df['price']. "
-_PUBLIC_DUNDERS = ("__init__", "__call__", "__version__")
-_OUR_PACKAGE = __name__.partition(".")[0]
+# Following a name
 
 
 class Step(NamedTuple):
+    """One attribute or subscript of a name."""
+
     key: Any
     is_attribute: bool
 
+    def __str__(self) -> str:
+        return f".{self.key}" if self.is_attribute else f"[{self.key!r}]"
 
-class NotStored(LookError):
+
+class _NotStored(LookError):
     """Only running some code would tell what is there."""
 
 
-_FIELDS = (types.MemberDescriptorType, type(Step.key))  # a slot, and a named tuple's
+_FIELD_KINDS = (types.MemberDescriptorType, type(Step.key))  # a slot, and a named tuple's
 
 
 def read_place(text: str) -> tuple[str, list[Step]]:
+    """Split a name such as `df['price'].values` into its variable and its steps."""
     tree, steps = parse_python(text.strip("`@ \n")), list[Step]()
     match tree:
         case ast.Module([ast.Expr(node)]):
@@ -239,13 +261,13 @@ def _literal(node: ast.expr | None) -> Any:
     if isinstance(node, ast.Tuple):
         return tuple(map(_literal, node.elts))
     try:
-        return node and ast.literal_eval(node)
+        return ast.literal_eval(node) if node else None
     except (ValueError, TypeError):
         raise LookError(f"{_FORM}To filter a table, use query.") from None
 
 
-def root_value(name: str, variables: Mapping[str, object]) -> object:
-    """A variable, or a module that has been imported under any name."""
+def _root_value(name: str, variables: Mapping[str, object]) -> object:
+    """Return a variable, or a module that has been imported under any name."""
     if name in variables:
         return variables[name]
     if name == "mcp" and (ours := sys.modules.get(f"{_OUR_PACKAGE}.mcp_client.servers")):
@@ -257,7 +279,7 @@ def root_value(name: str, variables: Mapping[str, object]) -> object:
 
 
 def follow(value: Any, steps: list[Step]) -> Any:
-    """Through what is stored alone, so that no code runs. Else it raises `NotStored`."""
+    """Follow the steps through what is stored, and raise where code would have to run."""
     for key, is_attribute in steps:
         value = _stored_attribute(value, key) if is_attribute else _stored_item(value, key)
         if type(value) is type(os.environ):
@@ -266,18 +288,18 @@ def follow(value: Any, steps: list[Step]) -> Any:
 
 
 def evaluate(value: Any, steps: list[Step]) -> Any:
-    """Through what a library computes, too."""
+    """Follow the steps through what is stored, and through what a library computes."""
     for step in steps:
         if is_connection(value):
             raise LookError("it leads through a connection. Inspect that by its own name.")
         try:
             value = follow(value, [step])
-        except NotStored:
+        except _NotStored:
             value = _computed(value, step)
     return value
 
 
-def run_library(function: Callable[[], Any], owner: object) -> Any:
+def _run_library(function: Callable[[], Any], owner: object) -> Any:
     """Call a library's code on `owner`. Raises `Stopped`, with what it was about to do."""
     if is_lazy(owner):
         raise Stopped("compute a lazy table. Use query")
@@ -290,19 +312,17 @@ def run_library(function: Callable[[], Any], owner: object) -> Any:
 
 def _computed(owner: Any, step: Step) -> Any:
     kind = own_attribute(type(owner), "__name__")
-    spelt = f".{step.key}" if step.is_attribute else f"[{step.key!r}]"
+    get = getattr if step.is_attribute else getitem
     try:
-        return run_library(
-            partial(getattr if step.is_attribute else getitem, owner, step.key), owner
-        )
+        return _run_library(partial(get, owner, step.key), owner)
     except Stopped as stop:
-        raise LookError(f"reading {spelt} of this {kind} would {stop}.") from None
+        raise LookError(f"reading {step} of this {kind} would {stop}.") from None
     except Exception as error:
-        is_absent = isinstance(error, AttributeError) and member_of(owner, step.key) is ABSENT
+        is_absent = isinstance(error, AttributeError) and _member_of(owner, step.key) is ABSENT
         if step.is_attribute and is_absent:
             raise LookError(f"this {kind} has no attribute {step.key}.") from None
         why = one_line(f"{type(error).__name__}: {error}", 300)
-        raise LookError(f"reading {spelt} of this {kind} raises {why}") from None
+        raise LookError(f"reading {step} of this {kind} raises {why}") from None
 
 
 def _stored_attribute(owner: Any, name: str) -> Any:
@@ -310,7 +330,7 @@ def _stored_attribute(owner: Any, name: str) -> Any:
     is_ours = kind is types.ModuleType and own.get("__name__", "").startswith(_OUR_PACKAGE)
     if (name.startswith("_") and name not in _PUBLIC_DUNDERS) or is_ours:
         raise LookError(f"{name} is private.")
-    member = member_of(owner, name)
+    member = _member_of(owner, name)
     if type(member) is staticmethod or type(member) is classmethod:
         member = member.__func__
     if member is ABSENT and is_table(owner) and _position(owner, name) is not None:
@@ -323,14 +343,14 @@ def _stored_attribute(owner: Any, name: str) -> Any:
     )
     if member is not ABSENT and (is_shown or not _has_method(member, "__get__")):
         return member  # a method, a class's value, or a property that is shown and not run
-    if type(member) in _FIELDS and not issubclass(kind, type):
+    if type(member) in _FIELD_KINDS and not issubclass(kind, type):
         with suppress(AttributeError):
             return member.__get__(owner)
-    raise NotStored(f"{name} is not stored in this {own_attribute(kind, '__name__')}.")
+    raise _NotStored(f"{name} is not stored in this {own_attribute(kind, '__name__')}.")
 
 
-def member_of(owner: object, name: str) -> Any:
-    """What its class has under this name. A class is asked itself."""
+def _member_of(owner: object, name: str) -> Any:
+    """Look a name up in a value's class, or in the value if that is a class."""
     kind: Any = owner if issubclass(type(owner), type) else type(owner)
     found = (members_of(base).get(name, ABSENT) for base in bases_of(kind))
     return next((each for each in found if each is not ABSENT), ABSENT)
@@ -341,7 +361,7 @@ def _has_method(value: object, name: str) -> bool:
 
 
 def _stored_item(owner: Any, key: Any) -> Any:
-    """Through the built-in class, so that neither `__getitem__` nor `__missing__` is called."""
+    """Subscript through the built-in class, so that no `__getitem__` or `__missing__` runs."""
     kind = type(owner)
     try:
         if (adapter := adapter_of(owner)) and is_table(owner):
@@ -359,7 +379,7 @@ def _stored_item(owner: Any, key: Any) -> Any:
             return base.__getitem__(owner, key)
     except (LookupError, TypeError, ValueError) as error:
         raise LookError(f"{key!r} does not work there: {type(error).__name__}: {error}") from None
-    raise NotStored(f"this {own_attribute(kind, '__name__')} computes its items.")
+    raise _NotStored(f"this {own_attribute(kind, '__name__')} computes its items.")
 
 
 def _position(table: object, label: object) -> int | None:

@@ -1,4 +1,4 @@
-"""The core's `Looker`: each of the four looks, within a time limit."""
+"""The core's `Looker`: passes each of the four looks to the module that does it."""
 
 import math
 import os
@@ -28,7 +28,7 @@ from .databases.looks import (
 )
 from .files import allowed_path
 from .inspecting import evaluate, inspect_name, needs_of, read_place
-from .page import Page, listed
+from .page import Page, cells_as_text
 from .query import query_needs, run_query
 from .reading import read_file
 
@@ -40,6 +40,8 @@ _NEEDS = {"read_notebook": "history", "read_file": "files"}
 
 
 class KernelLooker:
+    """Runs each look within a time limit. The core's `Looker` documents the methods."""
+
     def __init__(
         self, shell: Shell, page: Page, stop: StopSignal, mask: Masker, redactor: Redactor
     ) -> None:
@@ -82,6 +84,7 @@ class KernelLooker:
         return self._within(seconds, lambda: run_query(sql, variables, mask, source))
 
     def _within(self, seconds: float, read: Callable[[], _T]) -> _T:
+        """Call `read` so that Stop or the limit ends it. Any failure becomes a `LookError`."""
         try:
             return self._stop.call(read, seconds)
         except (KeyboardInterrupt, Exception) as error:
@@ -102,7 +105,9 @@ class KernelLooker:
             return read_file(look.target, look.first, limit, self._redactor.line_for_line, mask)
         if look.tool == "read_notebook":
             cells, origin = self._page.read(with_outputs="outputs" in shared)
-            shown = listed(cells, look.first, look.last, shared, limit, self._redactor.for_model)
+            shown = cells_as_text(
+                cells, look.first, look.last, shared, limit, self._redactor.for_model
+            )
             return f"({origin})\n{shown}" if origin else shown
         if named := reached_by(look.target, variables):
             return inspect_connection(named, limit, mask)
@@ -116,7 +121,7 @@ class KernelLooker:
     def mentioned(self, readings: Iterable[str]) -> Look | None:
         variables = user_variables(self._shell)
         for text in readings:
-            if self._is_variable(text, variables):
+            if _is_variable(text, variables):
                 return Look("inspect", text)
             if text.strip("./") and os.path.lexists(os.path.expanduser(text)):
                 allowed_path(text)
@@ -125,15 +130,15 @@ class KernelLooker:
                 return Look("inspect", text)
         return None
 
-    @staticmethod
-    def _is_variable(text: str, variables: dict[str, object]) -> bool:
-        try:
-            root, steps = read_place(text)
-            evaluate(variables[root], steps)
-        except (LookError, KeyError):
-            return False
-        return True
-
 
 def _is_a_database(source: str) -> bool:
     return bool(source) and not is_workbook(source)
+
+
+def _is_variable(text: str, variables: dict[str, object]) -> bool:
+    try:
+        root, steps = read_place(text)
+        evaluate(variables[root], steps)
+    except (LookError, KeyError):
+        return False
+    return True

@@ -1,4 +1,4 @@
-"""The notebook's cells: from the live page where the labextension answers, else as we know them."""
+"""`read_notebook`: the notebook's cells, from the live page or else as last saved and run."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -30,7 +30,7 @@ class Page:
         self._watcher, self._file = watcher, file
 
     def read(self, *, with_outputs: bool = False) -> tuple[list[PageCell], str]:
-        """The cells, and a sentence on where they come from unless that is the live page."""
+        """Return the cells, and a sentence on their origin unless that is the live page."""
         if (live := self.ask_live(with_outputs)) is not None:
             return list(map(self._with_state, cells_in({"cells": live}))), ""
         saved = self._saved()
@@ -64,12 +64,14 @@ class Page:
             return replace(cell, state="not run")
         if ran.source.strip() != cell.source.strip() and not read_magic_cell(cell.source):
             return replace(cell, state="edited since it ran")
-        is_running = ran is self._watcher.running
         cell = replace(cell, ran_since_load=ran.is_watched)
-        return replace(cell, state="running" if is_running else "ran" if ran.ok else "failed")
+        if ran is self._watcher.running:
+            return replace(cell, state="running")
+        return replace(cell, state="ran" if ran.ok else "failed")
 
 
 def cells_in(notebook: Any) -> list[PageCell]:
+    """Read the cells of a notebook in the notebook format."""
     return [
         PageCell(
             str(cell.get("id") or f"cell-{number}"),
@@ -97,26 +99,29 @@ def _output(outputs: Sequence[Any]) -> str:
     return as_last_shown("".join(texts)).strip("\n")
 
 
-def listed(
+def cells_as_text(
     cells: list[PageCell], first: int, last: int, shared: frozenset[str], limit: int, redact: Mask
 ) -> str:
-    """Whole cells, as many as fit in `limit` characters."""
+    """Write out as many whole cells as fit in `limit` characters."""
     first, shown, room = max(first, 1), list[str](), limit - 300
     wanted = cells[first - 1 : last or None]
     for number, cell in enumerate(wanted, first):
-        parts = [
-            ", ".join(filter(None, [f"## Cell {number}: id {cell.id}", cell.kind, cell.state]))
-        ]
+        heading = f"## Cell {number}: id {cell.id}", cell.kind, cell.state
+        parts = [", ".join(filter(None, heading))]
         if cell.kind == "code" or "notes" in shared:
             parts.append(head_and_tail(redact(cell.source), max(limit - _OUTPUT_CHARS - 500, 200)))
         else:
             parts.append("(The user does not share notes.)")
         if cell.output and "outputs" in shared:
             parts.append(f"Output:\n{head_and_tail(redact(cell.output), _OUTPUT_CHARS)}")
-        if (room := room - len(text := "\n".join(parts)) - 1) < 0 and shown:
+        text = "\n".join(parts)
+        room -= len(text) + 1
+        if room < 0 and shown:
             break
         shown.append(text)
     ending = f"The notebook has {counted(len(cells), 'cell')}."
-    ending += f" Read on from cell {first + len(shown)}." * (len(shown) < len(wanted))
-    ending += " Outputs are left out." * ("outputs" not in shared)
+    if len(shown) < len(wanted):
+        ending += f" Read on from cell {first + len(shown)}."
+    if "outputs" not in shared:
+        ending += " Outputs are left out."
     return "\n".join([*shown, f"({ending})"])

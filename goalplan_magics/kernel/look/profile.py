@@ -1,4 +1,4 @@
-"""A table's profile: first rows, missing counts, ranges, common values, and what looks wrong.
+"""Profiling a table: first rows, missing counts, ranges, common values, and what looks wrong.
 
 Each figure was counted, and one that is not of all rows says so. None of the user's code runs here.
 An object that we do not know is named by its type, and is never hashed, compared or printed.
@@ -33,24 +33,30 @@ _FEW_VALUES = 1000  # in the sample: counting all rows is then quick
 _COMMON = 4
 _VALUE_CHARS = 40
 _MOST_CHARS = 5000
+_NAN = float("nan")  # which a dict finds by identity, though it equals nothing
+Counts = Mapping[str, int]
+
+_DIGITS = r"(?:\d+|\d{1,3}(?:[,.' \xa0]\d{3})+|\d\d?(?:,\d\d)+,\d{3})(?:[.,]\d*)?|\.\d+"
+_NUMBER = re.compile(rf"\s*[-+−(]?[$€£¥]?\s?-?(?:{_DIGITS})(?:[eE][-+]?\d+)?[\s%€)]*")
+_DATE = re.compile(r"\s*(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{4}|\d\d))(?![\d.])")
+_MOST_CATEGORIES = 2000
+_SHOWN = 4
 
 
 def profile(value: object, deadline: float, mask: Mask) -> str:
-    """Empty unless it is a table or a series. What the deadline leaves to a sample says so."""
+    """Profile a table or a series, from a sample where time runs out. Else return ""."""
     if not (adapter := adapter_of(value)):
         return ""
     try:
         rows, width, *_ = *adapter.shape(value), 1
-        index, columns = (
-            adapter.index_columns(value),
-            adapter.columns(value, shown_positions(width)),
-        )
+        index = adapter.index_columns(value)
+        columns = adapter.columns(value, shown_positions(width))
         levels = adapter.index_levels(value)
     except Exception:  # the request must go out, with or without a profile
         return ""
     if not rows:
         return ""
-    profiles = _counted([*index, *columns], deadline, mask)
+    profiles = _profile_columns([*index, *columns], deadline, mask)
     lines = list(map(str, profiles))
     if width > 1:
         is_numbered = len(levels) == 1 and levels[0][0] is None and "int" in levels[0][1]
@@ -69,15 +75,19 @@ def profile_rows(
         return Column(names[position], len(rows), lambda at: [rows[n][position] for n in at])
 
     columns = list(map(column, shown_positions(len(names))))
-    profiles = _counted(columns, time.monotonic() + SECONDS, mask)
+    profiles = _profile_columns(columns, time.monotonic() + SECONDS, mask)
     lines = list(map(str, profiles))
-    lines += _repeated_rows(profiles, len(names), 0) if len(names) > 1 else []
+    if len(names) > 1:
+        lines += _repeated_rows(profiles, len(names), 0)
     if total != len(rows):
         lines.insert(0, f"All that follows is of the first {len(rows):,} rows alone:")
     return head_and_tail("\n".join(lines), _MOST_CHARS)
 
 
-def _counted(columns: Sequence[Column], deadline: float, mask: Mask) -> list["_ColumnProfile"]:
+def _profile_columns(
+    columns: Sequence[Column], deadline: float, mask: Mask
+) -> list["_ColumnProfile"]:
+    """Sample every column, and then count all the rows of as many as the deadline allows."""
     profiles = []
     for number, column in enumerate(columns):
         profiles.append(found := _ColumnProfile(column, mask))
@@ -94,13 +104,15 @@ def _counted(columns: Sequence[Column], deadline: float, mask: Mask) -> list["_C
 
 @lru_cache(maxsize=8)
 def _sample_rows(rows: int) -> list[int]:
-    """By a fixed rule, so that the same table gives the same bytes. A stride could miss a cycle."""
+    """Pick the same scattered rows every time. A regular stride could miss a cycle."""
     if rows <= _SAMPLE:
         return list(range(rows))
     return sorted({int(n * 0.6180339887498949 % 1 * rows) for n in range(_SAMPLE)})
 
 
 class _ColumnProfile:
+    """The counts of one column. `str` gives its line of the profile."""
+
     def __init__(self, column: Column, mask: Mask) -> None:
         self.column, self._mask = column, mask
         self.values: list[object] = []  # of the rows that were read as Python objects
@@ -126,6 +138,7 @@ class _ColumnProfile:
         return is_read and self._distinct in (None, len(self._counts))
 
     def read_ends(self) -> None:
+        """Ask the table's library for the range and the missing count of all rows."""
         column = self.column
         self._missing = column.missing() if column.missing else None
         if self.is_whole and column.distinct:  # Python's times would drop their nanoseconds
@@ -133,6 +146,7 @@ class _ColumnProfile:
         self._ends = column.ends() if column.ends else None
 
     def count_all_rows(self) -> None:
+        """Replace the sample's counts with those of all rows, where that is quick."""
         column, is_fraction = self.column, any(isinstance(v, float) for v in self._counts)
         if column.rows <= _MOST_READ_WHOLE and not (is_fraction or self._has_objects):
             self._count(list(range(column.rows)))
@@ -170,7 +184,9 @@ class _ColumnProfile:
     def _is_key(self) -> bool:
         """Whether nearly every row has a value of its own, and these are no measurements."""
         counts = self._counts
-        is_fraction = any(isinstance(v, float | Decimal) and not _is_whole(v) for v in counts)
+        is_fraction = any(
+            not float(v).is_integer() for v in counts if isinstance(v, float | Decimal)
+        )
         return len(counts) > 2 and len(counts) >= 0.8 * counts.total() and not is_fraction
 
     def __str__(self) -> str:
@@ -184,11 +200,11 @@ class _ColumnProfile:
 
     def _facts(self) -> Iterator[str]:
         first = self.column.at(list(range(min(self.column.rows, _ROWS))))
-        yield f"starts {', '.join(map(self._short, first))}"
+        yield f"starts {', '.join(map(self._show, first))}"
         if self._ends and not _is_missing(self._ends[0]):
-            yield "from {} to {}".format(*map(self._short, self._ends))
+            yield "from {} to {}".format(*map(self._show, self._ends))
         elif ordered := self._in_order():
-            yield f"from {self._short(ordered[0])} to {self._short(ordered[-1])}{self._where}"
+            yield f"from {self._show(ordered[0])} to {self._show(ordered[-1])}{self._where}"
         if self._missing is not None:
             yield f"{self._missing:,} missing"
         else:
@@ -198,7 +214,7 @@ class _ColumnProfile:
             yield f"{nans:,} NaN{self._where}"
         yield "its objects were not compared" if self._has_objects else self._spread()
         texts = {value: n for value, n in self._counts.items() if type(value) is str}
-        flaws = [*self._mixed_types(), *flaws_in(texts, self._short)]
+        flaws = [*self._mixed_types(), *_flaws_in(texts, self._show)]
         yield from (flaw if self.is_whole else f"{flaw} (in a sample)" for flaw in flaws)
 
     @property
@@ -206,7 +222,7 @@ class _ColumnProfile:
         return "" if self.is_whole else " in a sample"
 
     def _in_order(self) -> list[Any]:
-        """Each distinct value, if they are all numbers or all times."""
+        """Sort the distinct values if they are all numbers or all times. Else return none."""
         values: list[Any] = [value for value in self._counts if value is not _NAN]
         kinds = kinds_in(values)
         is_measured = all(issubclass(k, int | float | Decimal | date | timedelta) for k in kinds)
@@ -216,6 +232,7 @@ class _ColumnProfile:
         return []
 
     def _spread(self) -> str:
+        """Say how the values are spread: as a key's duplicates, a median or the commonest."""
         counts, where = self._counts, self._where
         distinct, present = len(counts), counts.total()
         if self._distinct is not None and self._missing is not None:
@@ -227,51 +244,40 @@ class _ColumnProfile:
             if present == distinct:
                 return f"all distinct{where}"
             repeats = f"{counted(present - distinct, 'duplicate')}{where}"
-            if examples := [self._short(value) for value, n in common if n > 1]:
+            if examples := [self._show(value) for value, n in common if n > 1]:
                 repeats += f", such as {', '.join(examples)}"
             is_nearly = distinct >= 0.8 * present
             return f"nearly all distinct, but {repeats}" if is_nearly else f"{distinct:,} distinct"
         if len(counts) > 20 and (ordered := self._in_order()):
             return f"median {self._median(ordered)}{self._where}"
-        shares = ", ".join(f"{self._short(v)} {_share(n, self._rows_read)}" for v, n in common)
+        shares = ", ".join(f"{self._show(v)} {_share(n, self._rows_read)}" for v, n in common)
         return f"{distinct:,} distinct{where}" + (f", most often {shares}" if shares else "")
 
     def _median(self, ordered: Sequence[Any]) -> str:
         ranks = list(accumulate(self._counts[value] for value in ordered))
         low, high = (ordered[bisect_right(ranks, (ranks[-1] - n) // 2)] for n in (1, 0))
         if low == high:
-            return self._short(low)
-        return f"between {self._short(low)} and {self._short(high)}"
+            return self._show(low)
+        return f"between {self._show(low)} and {self._show(high)}"
 
     def _mixed_types(self) -> list[str]:
         listed = ", ".join(f"{n:,} {name}" for name, n in self._kinds.most_common(_COMMON))
         return [f"mixed types: {listed}"] if len(self._kinds) > 1 else []
 
-    def _short(self, value: object) -> str:
-        return one_line(
-            self._mask(text_of(value, digits=15 if _is_large(value) else 7)), _VALUE_CHARS
-        )
-
-
-_NAN = float("nan")  # which a dict finds by identity, though it equals nothing
+    def _show(self, value: object) -> str:
+        is_large = isinstance(value, float) and abs(value) >= 100_000  # 7 digits would lose cents
+        return one_line(self._mask(text_of(value, digits=15 if is_large else 7)), _VALUE_CHARS)
 
 
 def _one_nan(value: object) -> object:
     return _NAN if isinstance(value, float) and value != value else value
 
 
-def _is_large(value: object) -> bool:
-    """Seven digits would round away its cents."""
-    return isinstance(value, float) and abs(value) >= 100_000
-
-
-def _is_whole(number: float | Decimal) -> bool:
-    return float(number).is_integer()
-
-
 def _share(count: int, total: int) -> str:
     text = f"{count / total:.0%}"
-    return "<1%" if text == "0%" else ">99%" if text == "100%" and count < total else text
+    if text == "100%" and count < total:
+        return ">99%"
+    return "<1%" if text == "0%" else text
 
 
 def _commonest_first(count: tuple[object, int]) -> tuple[int, str]:
@@ -285,7 +291,11 @@ def _is_missing(value: object) -> bool:
 def _repeated_rows(
     profiles: Sequence[_ColumnProfile], width: int, levels: int, *, is_numbered: bool = False
 ) -> list[str]:
-    """The first `levels` are the index. One that `is_numbered` may be just the old row numbers."""
+    """Count the duplicate rows. The first `levels` profiles are of the index.
+
+    An index that `is_numbered` may be just the old row numbers, so rows are also compared without
+    it.
+    """
     if len(profiles) < levels + width or not all(found.is_comparable for found in profiles):
         return ["(Rows were not compared with each other.)"]
     rows = list(zip(*(map(_one_nan, found.values) for found in profiles), strict=True))
@@ -295,23 +305,19 @@ def _repeated_rows(
     else:
         lines = ["No two rows are the same"]
     if is_numbered and (others := len(set(rows)) - len({row[levels:] for row in rows})):
-        lines.append(
-            f"{counted(others, 'row differs', 'rows differ')} from another only in the index"
-        )
+        differ = counted(others, "row differs", "rows differ")
+        lines.append(f"{differ} from another only in the index")
     return lines
 
 
-Counts = Mapping[str, int]
-
-_DIGITS = r"(?:\d+|\d{1,3}(?:[,.' \xa0]\d{3})+|\d\d?(?:,\d\d)+,\d{3})(?:[.,]\d*)?|\.\d+"
-_NUMBER = re.compile(rf"\s*[-+−(]?[$€£¥]?\s?-?(?:{_DIGITS})(?:[eE][-+]?\d+)?[\s%€)]*")
-_DATE = re.compile(r"\s*(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{4}|\d\d))(?![\d.])")
-_MOST_CATEGORIES = 2000
-_SHOWN = 4
+# Flaws in a column of text
 
 
-def flaws_in(counts: Counts, show: Callable[[str], str]) -> Iterator[str]:
-    """`counts` has each distinct text, and `show` masks and shortens one."""
+def _flaws_in(counts: Counts, show: Callable[[str], str]) -> Iterator[str]:
+    """Yield what may trip an analysis of text: blanks, numbers, dates and odd spellings.
+
+    `counts` has each distinct text, and `show` masks and shortens one.
+    """
     if blank := sum(n for text, n in counts.items() if not text.strip()):
         yield counted(blank, "blank string")
     counts = {text: n for text, n in counts.items() if text.strip()}
@@ -337,14 +343,14 @@ def flaws_in(counts: Counts, show: Callable[[str], str]) -> Iterator[str]:
 
 
 def _form(text: str, kind: str) -> str:
-    """What is left of it without the digits, which for a date are grouped."""
+    """Reduce a number or a date to the way in which it is written, without its digits."""
     if kind == "dates":
         return re.sub(r"\d\d?", "9", text.strip())
     return "".join(sorted(set(re.sub(r"[\d.+-]", "", text))))
 
 
 def _first_and_last(texts: Collection[str]) -> tuple[str, str] | None:
-    """None unless every way to read them all gives the same two: 03/04/2026 has two readings."""
+    """Return the earliest and latest date, unless readings differ, as for 03/04/2026."""
     found = set()
     for read in (datetime.fromisoformat, *(_reader(order) for order in ("ymd", "dmy", "mdy"))):
         with suppress(ValueError, TypeError):  # the second, if only some have a zone
@@ -364,7 +370,7 @@ def _reader(order: str) -> Callable[[str], datetime]:
 
 
 def _spellings(counts: Counts) -> list[list[str]]:
-    """Groups that differ only in case, spacing or accents."""
+    """Group the texts that differ only in case, spacing or accents."""
     groups = defaultdict[str, list[str]](list)
     for text in sorted(counts, key=counts.__getitem__, reverse=True):
         letters = unicodedata.normalize("NFD", text.lower())

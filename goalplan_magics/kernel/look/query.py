@@ -1,4 +1,7 @@
-"""`query`: one read-only SQL statement over the kernel's tables and files, on embedded DuckDB."""
+"""`query`: one read-only SQL statement over the kernel's tables and files, on embedded DuckDB.
+
+Queries on a database share its check of a statement, and its way of writing a result.
+"""
 
 import json
 import re
@@ -24,6 +27,8 @@ _SIZED = {
     "bitstring": slice(1, 2), "equi_width_bins": slice(2, 3),
 }  # fmt: skip
 _LARGEST_SIZE = 10_000
+MOST_ROWS = 50
+READ_CHARS, _SHOWN_CHARS = 4000, 200  # of one value. It is masked between the two
 
 
 def query_needs(sql: str, variables: Mapping[str, object], workbook: str = "") -> frozenset[str]:
@@ -39,7 +44,7 @@ def query_needs(sql: str, variables: Mapping[str, object], workbook: str = "") -
 def run_query(
     sql: str, variables: Mapping[str, object], mask: Mask, workbook: str = ""
 ) -> QueryResult:
-    """Run it on a connection of its own, which keeps no table alive. An interrupt ends it."""
+    """Run a query on a connection of its own, which keeps no table alive afterwards."""
     import duckdb
 
     notes = list[str]()
@@ -85,45 +90,8 @@ def _open_to(connection: Any, views: Mapping[str, FileTable]) -> None:
         connection.execute(";".join(table.statements(view)))
 
 
-def require_read_only(connection: Any, sql: str) -> None:
-    """Raise unless it is one statement that only reads, and builds no huge value."""
-    kinds = [statement.type.name for statement in connection.extract_statements(sql)]
-    is_pivot = re.search(r"(?i)\bpivot\b", sql) and set(kinds) <= {"MULTI", "CREATE", "SELECT"}
-    is_one = len(kinds) == 1 or (is_pivot and ";" not in sql.rstrip("; \n"))
-    if not is_one:
-        raise LookError("query takes one statement.")
-    if kinds != ["SELECT"] and not (is_pivot and not re.match(r"(?i)\s*create", sql)):
-        raise LookError("query only reads. Send a SELECT, or change data with run_python.")
-    tree = connection.execute(f"SELECT json_serialize_sql({literal(sql)})").fetchall()[0][0]
-    for name, arguments in _calls(json.loads(tree)):
-        if name in _SIZED and not all(map(_is_small, arguments[_SIZED[name]])):
-            raise LookError(f"{name}() takes only literal sizes up to {_LARGEST_SIZE:,} here.")
-
-
-def _calls(node: Any, key: str = "") -> Iterator[tuple[str, list[Any]]]:
-    """Those in expressions. A function in FROM gives its rows a few at a time."""
-    if isinstance(node, dict) and "function_name" in node and key != "function":
-        yield node["function_name"].lower(), node.get("arguments") or node.get("children") or []
-    for inner_key, inner in node.items() if isinstance(node, dict) else ():
-        for each in inner if isinstance(inner, list) else [inner]:
-            yield from _calls(each, inner_key)
-
-
-def _is_small(argument: Any) -> bool:
-    node = argument.get("expression", argument)
-    given = node.get("literal") or node.get("value") or {}  # DuckDB 2 and 1
-    digits = str(given.get("text", given.get("value"))).removeprefix("-")
-    return digits.isdecimal() and int(digits) <= _LARGEST_SIZE
-
-
-def texts_of(relation: Any) -> tuple[list[str], list[Any]]:
-    """Fetch its columns' names, and its first rows as text."""
-    names = relation.columns
-    texts = (f"left(#{n}::VARCHAR, {READ_CHARS})" for n in range(1, len(names) + 1))
-    return names, relation.limit(MOST_ROWS + 1).project(", ".join(texts)).fetchall()
-
-
 def _explained(error: Exception, variables: Mapping[str, object], workbook: str) -> str:
+    """Reword one of DuckDB's errors so that a model can act on it."""
     import duckdb
 
     if isinstance(error, duckdb.PermissionException):
@@ -147,8 +115,45 @@ def _sheets_note(workbook: str) -> str:
     return f"(The sheets are: {', '.join(map(identifier, sheets_in(workbook)))}.)"
 
 
-MOST_ROWS = 50
-READ_CHARS, _SHOWN_CHARS = 4000, 200  # of one value. It is masked between the two
+def require_read_only(connection: Any, sql: str) -> None:
+    """Raise unless it is one statement that only reads, and builds no huge value."""
+    kinds = [statement.type.name for statement in connection.extract_statements(sql)]
+    is_pivot = re.search(r"(?i)\bpivot\b", sql) and set(kinds) <= {"MULTI", "CREATE", "SELECT"}
+    is_one = len(kinds) == 1 or (is_pivot and ";" not in sql.rstrip("; \n"))
+    if not is_one:
+        raise LookError("query takes one statement.")
+    if kinds != ["SELECT"] and not (is_pivot and not re.match(r"(?i)\s*create", sql)):
+        raise LookError("query only reads. Send a SELECT, or change data with run_python.")
+    tree = connection.execute(f"SELECT json_serialize_sql({literal(sql)})").fetchall()[0][0]
+    for name, arguments in _calls(json.loads(tree)):
+        if name in _SIZED and not all(map(_is_small, arguments[_SIZED[name]])):
+            raise LookError(f"{name}() takes only literal sizes up to {_LARGEST_SIZE:,} here.")
+
+
+def _calls(node: Any, key: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """Yield the calls in expressions. A function in FROM is skipped, as it streams its rows."""
+    if isinstance(node, dict) and "function_name" in node and key != "function":
+        yield node["function_name"].lower(), node.get("arguments") or node.get("children") or []
+    for inner_key, inner in node.items() if isinstance(node, dict) else ():
+        for each in inner if isinstance(inner, list) else [inner]:
+            yield from _calls(each, inner_key)
+
+
+def _is_small(argument: Any) -> bool:
+    node = argument.get("expression", argument)
+    given = node.get("literal") or node.get("value") or {}  # DuckDB 2 and 1
+    digits = str(given.get("text", given.get("value"))).removeprefix("-")
+    return digits.isdecimal() and int(digits) <= _LARGEST_SIZE
+
+
+# Results
+
+
+def texts_of(relation: Any) -> tuple[list[str], list[Any]]:
+    """Fetch a relation's column names, and its first rows as text."""
+    names = relation.columns
+    texts = (f"left(#{n}::VARCHAR, {READ_CHARS})" for n in range(1, len(names) + 1))
+    return names, relation.limit(MOST_ROWS + 1).project(", ".join(texts)).fetchall()
 
 
 def query_result(

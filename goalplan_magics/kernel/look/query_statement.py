@@ -1,4 +1,4 @@
-"""What a query's SQL reads of each table: which columns and rows, and what it does with them."""
+"""Finding which columns and rows a query reads of each table, and what it does with them."""
 
 import logging
 import re
@@ -12,8 +12,8 @@ from ...tables.sql import Condition, Part, Use
 _COMPARISONS = {"EQ": "eq", "GT": "gt", "GTE": "ge", "LT": "lt", "LTE": "le"}
 
 
-class Statement:
-    """Names are in lower case. SQL that sqlglot cannot read is taken to use all, in every way."""
+class SqlUsage:
+    """What one statement uses. SQL that sqlglot cannot read is taken to use all, in every way."""
 
     def __init__(self, sql: str) -> None:
         from sqlglot import exp
@@ -28,7 +28,7 @@ class Statement:
             self._uses["*"] = set(get_args(Use))
 
     def table_names(self) -> set[str]:
-        """As they are spelt."""
+        """Return the names that stand for tables, as they are spelt."""
         if not self._tree:
             return set(re.findall(r"\w+", self._sql))
         return {each.name for each in self._tables if each.db.lower() in ("", "main", "temp")}
@@ -40,11 +40,12 @@ class Statement:
         return self._uses.get(column.lower(), set())
 
     def uses(self, column: str) -> set[Use]:
+        """Return the uses of a column, whether by its name or through a `*`."""
         is_excluded = column.lower() in self._excluded
         return self.named_uses(column) | (set() if is_excluded else self._uses["*"])
 
     def part_of(self, name: str, most_rows: int) -> Part:
-        """`most_rows` is how many of the result's are fetched."""
+        """Tell how much of a table is needed, if `most_rows` of the result are fetched."""
         from sqlglot import exp
 
         sql = None if self._reads_every_column() else self._sql.lower()
@@ -103,7 +104,7 @@ class Statement:
 
 @contextmanager
 def sqlglot_silenced() -> Iterator[None]:
-    """Keep its warnings, of syntax that it skips, out of the user's cell."""
+    """Keep sqlglot's warnings, about syntax that it skips, out of the user's cell."""
     logger = logging.getLogger("sqlglot")
     was_disabled, logger.disabled = logger.disabled, True
     try:
@@ -125,7 +126,7 @@ def _parsed(sql: str) -> Any:
 
 
 def _passing_on() -> tuple[type[Any], ...]:
-    """The expressions whose value is one of their column's."""
+    """Return the kinds of expression whose value is one of their column's values."""
     from sqlglot import exp
 
     return exp.Paren, exp.Max, exp.Min, exp.Filter, exp.Window, exp.Distinct, exp.Coalesce
@@ -143,9 +144,7 @@ def _uses_of(node: Any) -> Iterator[Use]:
         yield "uncast"
     if isinstance(user, exp.Max | exp.ArgMax):
         yield "max"
-    if isinstance(user, exp.GT | exp.GTE | exp.LT | exp.LTE | exp.Between):
-        yield "compare"
-    if isinstance(user, exp.Greatest | exp.Least):
+    if isinstance(user, (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Greatest, exp.Least)):
         yield "compare"
     if isinstance(user, exp.Ordered) and user.args.get("desc"):
         yield "descending"
@@ -164,6 +163,7 @@ def _has_only(node: Any, *keys: str) -> bool:
 
 
 def _conditions(node: Any, table: str) -> Iterator[Condition]:
+    """Yield the comparisons of a column with a literal that every row must pass."""
     from sqlglot import exp
 
     node = node.unnest()
@@ -183,7 +183,7 @@ def _conditions(node: Any, table: str) -> Iterator[Condition]:
 
 
 def _first_rows(select: Any, most: int | None) -> int | None:
-    """How many rows a SELECT reads, if it only lists columns of the first ones."""
+    """Count the rows that a SELECT reads, if it only lists columns of the first ones."""
     from sqlglot import exp
 
     if not _has_only(select, "expressions", "from", "limit", "offset"):
@@ -194,9 +194,8 @@ def _first_rows(select: Any, most: int | None) -> int | None:
     counts = {}
     for key in ("limit", "offset"):
         if clause := select.args.get(key):
-            if not (
-                number := re.fullmatch(r"(?:LIMIT|OFFSET) (\d+)", clause.sql("duckdb").strip())
-            ):
+            number = re.fullmatch(r"(?:LIMIT|OFFSET) (\d+)", clause.sql("duckdb").strip())
+            if not number:
                 return None
             counts[key] = int(number[1])
     limits = [each for each in (counts.get("limit"), most) if each is not None]

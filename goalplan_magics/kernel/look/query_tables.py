@@ -1,4 +1,4 @@
-"""The kernel's tables as views in DuckDB, with each column exact or refused by name."""
+"""The kernel's tables as views in DuckDB, in which each column is exact or is refused by name."""
 
 import re
 from collections import Counter
@@ -17,26 +17,18 @@ from ...tables import adapter_of, is_stream, lazy_adapter_of
 from ...tables.arrow import Arrow
 from ...tables.sql import MOST_BYTES, TOO_LARGE, Inexact, Part, SqlColumn, SqlTable, cast_to, quoted
 from ..run.interrupts import fetch_aside
-from .query_statement import Statement
+from .data_files.sql import literal
+from .query_statement import SqlUsage
 
 _UNREAD = "this way of reading it was not foreseen. Name it in the query"
-
-
-@dataclass
-class _Column:
-    table: str
-    name: str
-    found: SqlColumn | None = None
-    problem: str = _UNREAD  # if none was found
-
-    def refuse(self, problem: str) -> None:
-        self.found, self.problem = None, problem
-
-    def refusal(self) -> str:
-        return (
-            f"query cannot read the column {quoted(self.name)} of {self.table}: {self.problem}. "
-            "The other columns work: name them, or use * EXCLUDE."
-        )
+_PYTHON_KINDS = {
+    "integer": int, "bigint": int, "double": float, "date": date, "timestamp": datetime,
+    "varchar": str,
+}  # fmt: skip
+# Arrow carries these as they are. Any other type goes as text, and is cast back.
+_CARRIED = re.compile(r"u?(tiny|small|big)int|u?integer|boolean|float|double|decimal|date")
+_CARRIED_TIMES = ("timestamp", "timestamp with time zone")
+_VALUE_BYTES = 16
 
 
 def is_queryable(value: object) -> bool:
@@ -45,24 +37,24 @@ def is_queryable(value: object) -> bool:
 
 
 def is_lazy(value: object) -> bool:
-    return bool(lazy_adapter_of(value)) or is_relation(value) or is_stream(value)
+    return bool(lazy_adapter_of(value)) or _is_relation(value) or is_stream(value)
 
 
 def for_sql(value: object, part: Part) -> SqlTable:
-    """Ready a value that `is_queryable` for DuckDB, or raise `Inexact`."""
+    """Prepare a value that `is_queryable` for DuckDB, or raise `Inexact`."""
     if adapter := adapter_of(value) or lazy_adapter_of(value):
         return adapter.for_sql(value, part)
-    if is_relation(value):
+    if _is_relation(value):
         return _relation_for_sql(value, part)
     raise Inexact("it is a stream, which a look could use up")
 
 
 def tables_named(sql: str, variables: Mapping[str, Any]) -> dict[str, Any]:
-    """The tables and lazy frames that the SQL reads. No value is looked at.
+    """Pick out the tables and lazy frames that the SQL reads, without looking at a value.
 
     SQL ignores case, so of `df` and `DF` the one that is spelt as in the query is taken.
     """
-    words, found = Statement(sql).table_names(), dict[str, str]()
+    words, found = SqlUsage(sql).table_names(), dict[str, str]()
     folded = {word.lower() for word in words}
     for name in sorted(variables, key=words.__contains__):
         if name.lower() in folded and is_queryable(variables[name]):
@@ -82,19 +74,19 @@ def registered(
     """
     import duckdb
 
-    statement, notes = Statement(sql), list[str]()
+    usage, notes = SqlUsage(sql), list[str]()
     views = {}
     for name, value in tables.items():
-        part = statement.part_of(name, most_rows)
+        part = usage.part_of(name, most_rows)
         try:
             table = for_sql(value, part)
         except Inexact as error:
             raise LookError(f"query cannot read {name}: {error}.") from None
         names = _sql_names(table.labels)
         notes += _renamings(name, table.labels, names)
-        views[name] = table, list(_columns(name, table, names, part, statement))
+        views[name] = table, list(_columns(name, table, names, part, usage))
     columns = [column for _, each in views.values() for column in each]
-    notes += _set_zone(connection, columns, statement)
+    notes += _set_zone(connection, columns, usage)
     connection.execute("SET pandas_analyze_sample = 0")  # objects are text, with no guess
     for name, (table, each) in views.items():
         _create_view(connection, name, table, each)
@@ -103,21 +95,41 @@ def registered(
     except duckdb.Error as error:
         is_unbound = isinstance(error, duckdb.BinderException)
         for column in (each for each in columns if not each.found):
-            is_named = statement.is_named(column.name) and column.problem != _UNREAD
+            is_named = usage.is_named(column.name) and column.problem != _UNREAD
             if column.refusal() in str(error) or (is_unbound and is_named):
                 raise LookError(column.refusal()) from None
         raise
 
 
+@dataclass
+class _Column:
+    """A column of a view: how it is read, or why it cannot be."""
+
+    table: str
+    name: str
+    found: SqlColumn | None = None
+    problem: str = _UNREAD  # if none was found
+
+    def refuse(self, problem: str) -> None:
+        self.found, self.problem = None, problem
+
+    def refusal(self) -> str:
+        return (
+            f"query cannot read the column {quoted(self.name)} of {self.table}: {self.problem}. "
+            "The other columns work: name them, or use * EXCLUDE."
+        )
+
+
 def _sql_names(labels: Sequence[str]) -> list[str]:
-    """Labels that SQL cannot tell apart are all numbered, so that none is read for another."""
+    """Name the columns. Labels that SQL cannot tell apart are all numbered, so none is misread."""
     labels = [label.replace("\0", "") or f"column_{n}" for n, label in enumerate(labels)]
     counts, names = Counter(label.lower() for label in labels), []
     taken = set(counts)
     for label in labels:
         name, number = label, 0
         while counts[label.lower()] > 1 and name.lower() in taken:
-            name = f"{label}_{(number := number + 1)}"
+            number += 1
+            name = f"{label}_{number}"
         taken.add(name.lower())
         names.append(name)
     return names
@@ -132,34 +144,34 @@ def _renamings(table: str, labels: Sequence[str], names: Sequence[str]) -> list[
 
 
 def _columns(
-    variable: str, table: SqlTable, names: Sequence[str], part: Part, statement: Statement
+    variable: str, table: SqlTable, names: Sequence[str], part: Part, usage: SqlUsage
 ) -> Iterator[_Column]:
     for position, (label, name) in enumerate(zip(table.labels, names, strict=True)):
         column = _Column(variable, name)
         try:
             if part.has(label):
                 column.found = table.column(position)
-                for use in sorted(statement.uses(name) & column.found.unlike.keys()):
-                    raise Inexact(column.found.unlike[use])
+                if unlike := usage.uses(name) & column.found.unlike.keys():
+                    raise Inexact(column.found.unlike[min(unlike)])
         except Exception as error:  # whatever its library raises is about this column alone
             column.refuse(one_line(str(error), 200))
         yield column
 
 
-def _set_zone(connection: Any, columns: Sequence[_Column], statement: Statement) -> list[str]:
-    """DuckDB has one zone for all times: that of the first column whose clock the query reads."""
+def _set_zone(connection: Any, columns: Sequence[_Column], usage: SqlUsage) -> list[str]:
+    """Set DuckDB's one time zone to that of the first column whose clock the query reads."""
     import duckdb
 
     zoned = [(each, each.found.zone) for each in columns if each.found and each.found.zone]
-    zoned.sort(key=lambda pair: "clock" not in statement.uses(pair[0].name))
-    zoned.sort(key=lambda pair: "clock" not in statement.named_uses(pair[0].name))
+    zoned.sort(key=lambda pair: "clock" not in usage.uses(pair[0].name))
+    zoned.sort(key=lambda pair: "clock" not in usage.named_uses(pair[0].name))
     for chosen in [*(zone for _, zone in zoned), "UTC"]:
         with suppress(duckdb.Error):  # a zone that DuckDB does not know
-            connection.execute(f"SET TimeZone = {quoted(chosen, chr(39))}")
+            connection.execute(f"SET TimeZone = {literal(chosen)}")
             break
     others = [(column, zone) for column, zone in zoned if zone != chosen]
     for column, zone in others:
-        if "clock" in statement.uses(column.name):
+        if "clock" in usage.uses(column.name):
             column.refuse(
                 f"its times are in {zone}, and this query's in {chosen}. "
                 "Put it in epoch(), or give it AT TIME ZONE"
@@ -176,29 +188,22 @@ def _create_view(connection: Any, name: str, table: SqlTable, columns: Sequence[
             arrays[f"c{position}"] = column.found.values
             read = f"c{position}".join(column.found.read)
         else:
-            read = f"error({quoted(column.refusal(), chr(39))})::VARCHAR"
+            read = f"error({literal(column.refusal())})::VARCHAR"
         selected.append(f"{read} AS {quoted(column.name)}")
     connection.register(source := f"arrays of {name}", table.source(arrays))
     view = f"SELECT {', '.join(selected)} FROM {quoted(source)}"
     connection.execute(f"CREATE TEMP VIEW {quoted(name)} AS {view}")
 
 
-_PYTHON_KINDS = {
-    "integer": int, "bigint": int, "double": float, "date": date, "timestamp": datetime,
-    "varchar": str,
-}  # fmt: skip
-# Arrow carries these as they are. Any other type goes as text, and is cast back.
-_CARRIED = re.compile(r"u?(tiny|small|big)int|u?integer|boolean|float|double|decimal|date")
-_CARRIED_TIMES = ("timestamp", "timestamp with time zone")
-_VALUE_BYTES = 16
+# DuckDB relations
 
 
-def is_relation(value: object) -> bool:
+def _is_relation(value: object) -> bool:
     return is_exactly(type(value), "duckdb.DuckDBPyRelation")
 
 
 def _relation_for_sql(relation: Any, part: Part) -> SqlTable:
-    """Compute as much of it as `part` needs. An interrupt ends that."""
+    """Compute what `part` needs of a DuckDB relation, on the user's own connection."""
     # A signal does not always stop DuckDB, and only a private attribute leads to the connection.
     if (connection := getattr(relation, "_con", None)) is None:
         raise Inexact("this DuckDB cannot stop a relation. Give its connection as the source")
@@ -206,10 +211,10 @@ def _relation_for_sql(relation: Any, part: Part) -> SqlTable:
         watched(partial(_require_harmless, relation), may_reach_outside=True)
     except Stopped:
         raise Inexact("it calls a Python function, which a look does not run") from None
-    return fetch_aside(lambda: _computed(relation, part), connection.interrupt)
+    return fetch_aside(lambda: _computed_relation(relation, part), connection.interrupt)
 
 
-def _computed(relation: Any, part: Part) -> SqlTable:
+def _computed_relation(relation: Any, part: Part) -> SqlTable:
     import duckdb
 
     labels, types = relation.columns, relation.types

@@ -1,4 +1,4 @@
-"""`read_file`: a text file, a data file's columns and profile, or a folder's listing."""
+"""`read_file`: a text file's lines, a data file's columns and profile, or a folder's listing."""
 
 import glob
 import io
@@ -16,8 +16,8 @@ from ...core.text import Mask, counted, head_and_tail, one_line
 from .data_files.opening import Opener, cause_of, sheets_in
 from .data_files.sql import Reference, identifier, kind_of, literal
 from .data_files.table import FileTable
-from .files import MOST_BYTES, allowed_path, decode, entries, start_of
-from .page import cells_in, listed
+from .files import MOST_BYTES, allowed_path, decode, entries, read_start
+from .page import cells_as_text, cells_in
 from .profile import profile_rows
 
 _MOST_ENTRIES, _MOST_PARTS = 200, 10  # of a folder, and of one that is a table
@@ -26,6 +26,10 @@ _MOST_LINES = 200
 # Read around what is shown, so that a key or a hidden check is seen whole, and then redacted.
 _MARGIN_LINES = 200
 _READ_CHARS = 20_000  # of one line
+_PROFILED_CELLS, _PROFILED_COLUMNS = 300_000, 30
+_SHEET_SECONDS = 3  # after which no further sheet is begun
+_SHEET_CHARS = 1500  # that a sheet needs
+_AS_THEY_ARE = re.compile(r"U?\w*INT\w*|DOUBLE|FLOAT|DECIMAL\(.*\)|BOOLEAN|DATE|TIMESTAMP(_\w+)?")
 
 
 def read_file(text: str, first_line: int, limit: int, redact_lines: Mask, mask: Mask) -> str:
@@ -39,12 +43,12 @@ def read_file(text: str, first_line: int, limit: int, redact_lines: Mask, mask: 
             return _notebook(path, first_line, limit, redact_lines)
         kind, described = kind_of(text), ""
         if kind == "sheet":
-            return describe_workbook(text, first, limit, mask)
+            return _describe_workbook(text, first, limit, mask)
         if kind == "parquet":
-            return describe_table(text, limit, mask)
+            return _describe_table(text, limit, mask)
         if kind and first == 1:
             try:
-                described = redact_lines(describe_table(text, limit * 3 // 4, mask))
+                described = redact_lines(_describe_table(text, limit * 3 // 4, mask))
             except LookError as error:  # its lines may show what is wrong
                 described = redact_lines(f"(As a table, {error})")
         page = _page(path, first, limit - len(described), redact_lines)
@@ -54,22 +58,24 @@ def read_file(text: str, first_line: int, limit: int, redact_lines: Mask, mask: 
 
 
 def _folder(text: str, folder: Path, first: int, limit: int, mask: Mask) -> str:
+    """List a folder. One that holds the parts of a Parquet table is described as that table too."""
     found, described = list(entries(folder)), ""
     parts = [path for path in found if not path.name.startswith("_")]  # Spark leaves `_SUCCESS`
     if first == 1 and parts and all(kind_of(p.name) == "parquet" or "=" in p.name for p in parts):
         with suppress(LookError):
             pattern = os.path.join(glob.escape(text), "**", "*.parquet")
-            described = describe_table(pattern, limit * 3 // 4, mask)
-    lines = [
-        f"{path.name}/"
-        if path.is_dir()
-        else f"{path.name} ({counted(path.stat().st_size, 'byte')})"
-        for path in found[first - 1 :][: _MOST_PARTS if described else _MOST_ENTRIES]
-    ]
+            described = _describe_table(pattern, limit * 3 // 4, mask)
+    lines = list(map(_entry, found[first - 1 :][: _MOST_PARTS if described else _MOST_ENTRIES]))
     if first + len(lines) <= len(found):
         lines.append(f"(More follow: first_line {first + len(lines)}.)")
     listing = "\n".join(lines) or "(Nothing to list.)"
     return f"{described}\n\nIts entries:\n{listing}" if described else listing
+
+
+def _entry(path: Path) -> str:
+    if path.is_dir():
+        return f"{path.name}/"
+    return f"{path.name} ({counted(path.stat().st_size, 'byte')})"
 
 
 def _notebook(path: Path, first: int, limit: int, redact_lines: Mask) -> str:
@@ -77,7 +83,7 @@ def _notebook(path: Path, first: int, limit: int, redact_lines: Mask) -> str:
         raise _too_long(path)
     try:
         cells = cells_in(json.loads(path.read_bytes()))
-        shown = listed(cells, first, 0, frozenset(["notes"]), limit - 50, redact_lines)
+        shown = cells_as_text(cells, first, 0, frozenset(["notes"]), limit - 50, redact_lines)
     except (ValueError, LookupError, TypeError):
         raise LookError(f"{path.name} is not a valid notebook.") from None
     return f"{shown}\n(In a notebook, first_line counts cells.)"
@@ -91,7 +97,8 @@ def _page(path: Path, first: int, limit: int, redact_lines: Mask) -> str:
     shown, room = list[str](), limit - 150
     for line in redact_lines("\n".join(lines)).split("\n")[first - start :][:_MOST_LINES]:
         line = line if len(line) <= _LINE_CHARS else f"{line[:_LINE_CHARS]}…"
-        if (room := room - len(line) - 1) < 0 and shown:
+        room -= len(line) + 1
+        if room < 0 and shown:
             break
         shown.append(line)
     after = first + len(shown)
@@ -102,9 +109,9 @@ def _page(path: Path, first: int, limit: int, redact_lines: Mask) -> str:
 
 
 def _lines(path: Path, first: int, last: int) -> tuple[list[str], int, str]:
-    """Read these lines, and little more of the file. Returns the last one's number, and a note."""
+    """Read a range of lines, and little more. Also return the last one's number, and a note."""
     for most in (MOST_BYTES // 100, MOST_BYTES // 10, MOST_BYTES):
-        data, is_whole = start_of(path, most)
+        data, is_whole = read_start(path, most)
         if not (decoded := decode(data)):
             raise LookError(f"{path.name} is binary, or in no ordinary encoding. Use run_python.")
         lines, total = list[str](), 0
@@ -123,21 +130,18 @@ def _too_long(path: Path) -> LookError:
     )
 
 
-_PROFILED_CELLS, _PROFILED_COLUMNS = 300_000, 30
-_SHEET_SECONDS = 3  # after which no further sheet is begun
-_SHEET_CHARS = 1500  # that a sheet needs
-_AS_THEY_ARE = re.compile(r"U?\w*INT\w*|DOUBLE|FLOAT|DECIMAL\(.*\)|BOOLEAN|DATE|TIMESTAMP(_\w+)?")
+# Data files
 
 
-def describe_table(pattern: str, limit: int, mask: Mask) -> str:
+def _describe_table(pattern: str, limit: int, mask: Mask) -> str:
     """Describe a file, or the files of a glob. Empty for JSON that is one object, and no table."""
     with Opener() as files:
         table = files.table(Reference((pattern,)))
-        described = _described(files, table, f"from {literal(pattern)}", limit, mask)
+        described = _summary(files, table, f"from {literal(pattern)}", limit, mask)
     return "" if table.reference.kind == "json" and (table.rows or 0) < 2 else described
 
 
-def describe_workbook(path: str, first: int, limit: int, mask: Mask) -> str:
+def _describe_workbook(path: str, first: int, limit: int, mask: Mask) -> str:
     """List the sheets, and describe those from number `first` on, as far as room and time go."""
     sheets, deadline = sheets_in(path), time.monotonic() + _SHEET_SECONDS
     names = (
@@ -153,13 +157,13 @@ def describe_workbook(path: str, first: int, limit: int, mask: Mask) -> str:
             try:
                 table = files.table(Reference((path,), "sheet", {"sheet": name}))
                 how = f"from {identifier(name)}, with this path as its source"
-                parts.append(_described(files, table, how, room, mask))
+                parts.append(_summary(files, table, how, room, mask))
             except LookError as error:
                 parts.append(mask(str(error)))
     return "\n\n".join(parts)
 
 
-def _described(files: Opener, table: FileTable, how: str, limit: int, mask: Mask) -> str:
+def _summary(files: Opener, table: FileTable, how: str, limit: int, mask: Mask) -> str:
     import duckdb
 
     view = f"{table.schema}.described"
@@ -188,7 +192,7 @@ def _described(files: Opener, table: FileTable, how: str, limit: int, mask: Mask
 
 
 def _first_rows(relation: Any, kinds: dict[str, str]) -> list[tuple[object, ...]]:
-    """Fetch them as plain values: other types than numbers and times come as text."""
+    """Fetch the rows to profile as plain values. All but numbers and times come as text."""
     cells = [
         f"#{n}" if _AS_THEY_ARE.fullmatch(kind) else f"left(#{n}::VARCHAR, 4000)"
         for n, kind in enumerate(kinds.values(), 1)

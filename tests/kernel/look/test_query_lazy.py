@@ -14,7 +14,7 @@ from support.looker import Looks
 from goalplan_magics.core.look import LookError
 from goalplan_magics.kernel.look import looker, query_tables
 from goalplan_magics.kernel.look.query import run_query
-from goalplan_magics.kernel.look.query_statement import Statement
+from goalplan_magics.kernel.look.query_statement import SqlUsage
 from goalplan_magics.kernel.look.query_tables import for_sql
 from goalplan_magics.tables import arrow as arrow_adapter
 
@@ -78,7 +78,7 @@ def test_what_is_pushed_down_changes_no_result(lazy, sql):
 
 def test_only_the_rows_and_columns_that_are_needed_are_computed(lazy):
     sql = "SELECT sum(n) FROM t WHERE n >= 88 AND day > DATE '2026-11-01'"
-    table = for_sql(lazy, Statement(sql).part_of("t", 51))
+    table = for_sql(lazy, SqlUsage(sql).part_of("t", 51))
     assert len(table.column(0).values) == 1
     with suppress(ValueError):  # a relation leaves it out, and the others give nulls
         assert table.column(1).values[0] in (None, pa.scalar(None))

@@ -1,7 +1,7 @@
 """Copying what DuckDB cannot read into a UTF-8 file that it can.
 
 An export holds the two `_copy` functions as they stand, so each has its own imports.
-Run as a program, this reads a workbook for workbooks.py.
+Run as a program, this reads a workbook for table.py.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Making tables of the files that a statement names."""
+"""Opening the files that a statement names as tables: for a query now, or as code for an export."""
 
 import inspect
 import os
@@ -54,11 +54,12 @@ _SYNONYMS = {
     "sep": "delim", "delimiter": "delim", "dtypes": "types", "column_types": "types",
     "columns": "types", "column_names": "names", "timestampformat": "dateformat",
 }  # fmt: skip
+_ADVICE = re.compile(r"\n+(?:LINE \d|Possible (?:fixes|Solution)|Please try install)")
 _NEEDLESS = {"union_by_name", "sample_size", "auto_detect", "null_padding", "compression"}
 
 
 class Opener(ExitStack):
-    """Looks into files. The copies that it makes last until it is closed."""
+    """Reads files to decide how DuckDB should. Its copies of them last until it is closed."""
 
     _count = 0
 
@@ -76,7 +77,7 @@ class Opener(ExitStack):
         return os.path.realpath(self.enter_context(TemporaryDirectory(prefix="goalplan-")))
 
     def tables(self, sql: str, workbook: str) -> tuple[str, dict[str, FileTable]]:
-        """Open all that a statement names. Returns it with views in their place, and those."""
+        """Open all that a statement names. Return it with views in their place, and the views."""
         references = references_in(sql)
         opened = {key: self.table(each) for key, each in {r.key: r for r in references}.items()}
         tables = {_view_of(table): table for table in opened.values()}
@@ -84,12 +85,12 @@ class Opener(ExitStack):
         named = table_names_in(sql)
         for sheet in sheets_in(workbook) if workbook else ():
             if sheet.lower() in named:
-                tables[identifier(sheet)] = self.table(
-                    Reference((workbook,), "sheet", {"sheet": sheet})
-                )
+                reference = Reference((workbook,), "sheet", {"sheet": sheet})
+                tables[identifier(sheet)] = self.table(reference)
         return replaced(sql, references, views), tables
 
     def table(self, reference: Reference) -> FileTable:
+        """Open one reference, by the format of its files."""
         import duckdb
 
         paths, label = paths_of(reference), one_line(", ".join(reference.patterns), 100)
@@ -99,7 +100,8 @@ class Opener(ExitStack):
                 f"{label} is not all of one known format. Use read_csv() or the like, or give a "
                 "database's file as the source."
             )
-        reference, self._count = replace(reference, kind=kinds.pop()), self._count + 1
+        reference = replace(reference, kind=kinds.pop())
+        self._count += 1
         options = _checked_options(reference)
         if "sheet" in options:
             label = f"{label}, sheet {options['sheet']}"
@@ -142,10 +144,10 @@ class Opener(ExitStack):
         for path in table.paths:
             file = text_file(path, None, self._folder)
             # DuckDB cannot be stopped while it finds the types.
-            if not file.is_whole or (size := size + len(file.text)) > MOST_BYTES:
-                raise LookError(
-                    f"{table.label} is over the limit for JSON, {MOST_BYTES // 10**6} MB."
-                )
+            size += len(file.text)
+            if not file.is_whole or size > MOST_BYTES:
+                limit = MOST_BYTES // 10**6
+                raise LookError(f"{table.label} is over the limit for JSON, {limit} MB.")
             if file.copying not in inputs:
                 inputs[file.copying] = table.new_input(file.copying)
             inputs[file.copying].paths.append(path)
@@ -180,20 +182,19 @@ def sheets_in(workbook: str) -> dict[str, bool]:
 
 
 def _view_of(table: FileTable) -> str:
-    """Name it after its file, as DuckDB does, so that `sales.id` works for 'sales.csv'."""
+    """Name a view after its file, as DuckDB does, so that `sales.id` works for 'sales.csv'."""
     stem = PurePath(table.reference.patterns[0]).name.partition(".")[0]
     return f"{table.schema}.{identifier(stem or 'files')}"
 
 
 def cause_of(error: Exception) -> str:
     """Shorten DuckDB's error. Its advice is for extensions, and for options that drop rows."""
-    words = re.split(r"\n+(?:LINE \d|Possible (?:fixes|Solution)|Please try install)", str(error))[
-        0
-    ]
+    words = _ADVICE.split(str(error))[0]
     return re.sub(r"""[^\s"']*utf8-copy[/\\]""", "", words)
 
 
 def _checked_options(reference: Reference) -> dict[str, Any]:
+    """Return a reader's options under their usual names. Raise for one that we cannot honour."""
     known, options = _OPTIONS[reference.kind], dict[str, Any]()
     if isinstance(columns := reference.options.get("columns"), dict):
         options["names"] = list(columns)
@@ -212,14 +213,19 @@ def _checked_options(reference: Reference) -> dict[str, Any]:
     return options
 
 
+# Code for an export
+
+
 class FileCode(NamedTuple):
+    """A query's files as Python that runs without this package."""
+
     sql: str  # the statement, with views in its files' place
     setup: str  # makes those views on the DuckDB connection `db`
     helpers: tuple[str, ...]  # the source of each function that `setup` calls
 
 
 def file_code(sql: str, workbook: str = "") -> FileCode:
-    """Write down how the files are read now. Later, another header or type raises."""
+    """Write down how the files are read now. The code raises if a header or a type changes."""
     with Opener() as files:
         statement, views = files.tables(sql, workbook)
     inputs = [each for table in views.values() for each in table.inputs]
@@ -243,7 +249,7 @@ def file_code(sql: str, workbook: str = "") -> FileCode:
 
 
 def _paths(table: FileTable, files: Input) -> str:
-    """Keep a glob, so that it finds new files, unless its files are read in different ways."""
+    """Write the paths as Python. A glob stays one, to find new files, if all are read alike."""
     patterns = [as_glob(pattern) for pattern in table.reference.patterns]
     if len(table.inputs) > 1 or patterns == files.paths:
         return repr(files.paths)

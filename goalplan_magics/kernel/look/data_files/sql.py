@@ -1,6 +1,6 @@
-"""Finding the files that a statement names.
+"""Finding the files that a statement names, and writing names and values into DuckDB's SQL.
 
-DuckDB is opened to those alone, so a file that is missed here is refused there.
+DuckDB is opened to the files that are found here alone, so one that is missed is refused.
 """
 
 import ast
@@ -29,10 +29,13 @@ _READERS = {
 _BEFORE_A_TABLE = {"FROM", "JOIN", "DESCRIBE", "DESC", "SUMMARIZE", "PIVOT", "UNPIVOT"}
 _AFTER_TABLES = {"SELECT", "WHERE", "GROUP", "HAVING", "ORDER", "QUALIFY", "VALUES", "WINDOW"}
 _WITH_OWN_FROM = {"EXTRACT", "SUBSTRING", "TRIM", "OVERLAY"}
+_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 
 
 @dataclass(frozen=True)
 class Reference:
+    """The files that stand in one table's place in a statement."""
+
     patterns: tuple[str, ...]  # paths, folders or globs
     kind: str = ""  # csv, parquet, json or sheet. Empty where the files' suffix decides
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -40,8 +43,12 @@ class Reference:
 
     @property
     def key(self) -> str:
-        """What two references to one table share."""
+        """A key that is equal for two references to one table."""
         return repr((self.patterns, self.kind, self.options))
+
+
+def is_workbook(path: str) -> bool:
+    return path.lower().endswith(_SUFFIXES)
 
 
 def kind_of(path: str) -> str:
@@ -75,13 +82,14 @@ def table_names_in(sql: str) -> set[str]:
 
 
 def replaced(sql: str, references: Sequence[Reference], names: Sequence[str]) -> str:
+    """Put a name in the place of each reference."""
     for reference, name in reversed(list(zip(references, names, strict=True))):
         sql = f"{sql[: reference.span[0]]} {name} {sql[reference.span[1] :]}"
     return sql
 
 
 def as_glob(pattern: str) -> str:
-    """Write it for Python's `glob`. A folder stands for its Parquet files."""
+    """Write a pattern for Python's `glob`. A folder stands for its Parquet files."""
     path = os.path.relpath(os.path.expanduser(pattern))
     if os.path.isdir(path):
         return os.path.join(glob.escape(path), "**", "*.parquet")
@@ -89,7 +97,7 @@ def as_glob(pattern: str) -> str:
 
 
 def paths_of(reference: Reference) -> list[str]:
-    """List its files, each checked, relative to the kernel's folder. A glob passes dot files by."""
+    """List a reference's files, each allowed, relative to the kernel's folder."""
     paths = list[str]()
     for pattern in reference.patterns:
         found = sorted(glob.glob(as_glob(pattern), recursive=True))
@@ -104,7 +112,7 @@ def paths_of(reference: Reference) -> list[str]:
 
 
 def _tokens(sql: str) -> list[Any]:
-    """Split it up. Tokens will do, and sqlglot's parser lacks some of DuckDB's syntax."""
+    """Split SQL into tokens. sqlglot's parser is not used, as it lacks some of DuckDB's syntax."""
     import sqlglot
 
     try:
@@ -122,11 +130,10 @@ def _word(token: Any) -> str:
 
 
 def _names_files(token: Any) -> bool:
-    """Whether it is a path. In double quotes it may be a sheet's name, which has no slash."""
+    """Whether a token is a path. In double quotes it may be a sheet's name, with no slash."""
     has_suffix = token.token_type.name == "STRING" and re.search(r"\.[a-z]{2,4}$", token.text)
-    return _is_quoted(token) and bool(
-        has_suffix or kind_of(token.text) or set(token.text) & set("/*")
-    )
+    is_like_path = has_suffix or kind_of(token.text) or set(token.text) & set("/*")
+    return _is_quoted(token) and bool(is_like_path)
 
 
 def _table_places(tokens: Sequence[Any]) -> Iterator[int]:
@@ -136,13 +143,15 @@ def _table_places(tokens: Sequence[Any]) -> Iterator[int]:
         if is_next:
             yield at
         if word in ("(", "[", "{"):
-            clauses.append("FROM" if is_next else before if before in _WITH_OWN_FROM else "")
+            call = before if before in _WITH_OWN_FROM else ""
+            clauses.append("FROM" if is_next else call)
         elif word in (")", "]", "}") and len(clauses) > 1:
             clauses.pop()
         elif word in _AFTER_TABLES:
             clauses[-1] = word
-        starts = word in _BEFORE_A_TABLE and before != "DISTINCT"
-        if starts := starts and clauses[-1] not in {"ORDER", *_WITH_OWN_FROM}:
+        is_other_from = before == "DISTINCT" or clauses[-1] in {"ORDER", *_WITH_OWN_FROM}
+        starts = word in _BEFORE_A_TABLE and not is_other_from
+        if starts:
             clauses[-1] = "FROM"
         is_next = starts or (word == "(" and is_next) or (word == "," and clauses[-1] == "FROM")
         before = word
@@ -175,11 +184,7 @@ def _option(node: Any) -> object:
     return node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
 
 
-_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-
-
-def is_workbook(path: str) -> bool:
-    return path.lower().endswith(_SUFFIXES)
+# Writing SQL
 
 
 def identifier(name: str) -> str:
@@ -187,6 +192,7 @@ def identifier(name: str) -> str:
 
 
 def literal(value: object) -> str:
+    """Write a value as SQL. A bound parameter would make DuckDB import pandas."""
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):

@@ -1,4 +1,7 @@
-"""How DuckDB is given files as one table."""
+"""A table made of files, as DuckDB is given it, and the copies that stand in for some of the files.
+
+A sheet, or text that is not plain UTF-8, is first copied to a file that DuckDB can read.
+"""
 
 import codecs
 import glob
@@ -17,7 +20,7 @@ from typing import Any, NamedTuple
 
 from ....core.look import LookError
 from ....core.text import Mask, counted, one_line
-from ..files import MOST_BYTES, decode, start_of
+from ..files import MOST_BYTES, decode, read_start
 from .copies import _copy_text
 from .sql import Reference, literal
 
@@ -25,6 +28,8 @@ _MOST_NOTES = 12
 
 
 class Copying(NamedTuple):
+    """How a file is copied for DuckDB. An export does the same."""
+
     function: str  # in copies.py
     argument: str  # the encoding or the sheet
 
@@ -40,7 +45,7 @@ class Input:
 
     @property
     def globs(self) -> list[str]:
-        """DuckDB takes each path for a glob, and a leading ~ for the home folder."""
+        """The paths to open, escaped: DuckDB takes each for a glob, and ~ for the home folder."""
         return [glob.escape(f"./{p}" if p.startswith("~") else p) for p in self.opened]
 
     def set_on(self, connection: Any) -> None:
@@ -49,6 +54,8 @@ class Input:
 
 @dataclass
 class FileTable:
+    """The SQL that makes one view of a reference's files, and the notes on how they are read."""
+
     reference: Reference
     schema: str  # its own, for its macros and its view
     paths: list[str]
@@ -82,6 +89,8 @@ class FileTable:
 
 
 class TextFile(NamedTuple):
+    """A CSV or JSON file, or a sheet's copy, with as much of its text as we read."""
+
     text: str
     is_whole: bool
     opened: str  # the path of the file, or of its copy
@@ -97,29 +106,29 @@ def sheet_file(path: str, wanted: str | None, folder: str) -> TextFile:
     if not names:
         raise LookError(f"it has no sheet {wanted}. Its sheets are: {', '.join(hidden)}.")
     name = min(names, key=hidden.__getitem__)
-    copy, counts = copy_sheet(path, name, tempfile.mkdtemp(dir=folder))
+    copy, counts = _read_workbook(path, name, tempfile.mkdtemp(dir=folder))
     text, formulas = Path(copy).read_text("utf-8"), counts.get("formulas", 0)
-    facts = {
-        f"this is the sheet {name}, of {', '.join(names)}": len(names) > 1,
-        "the sheet is hidden": hidden[name],
-        f"{counted(formulas, 'formula has', 'formulas have')} no saved value, and read as NULL or "
-        "0. Saving the workbook in Excel mends that": formulas,
-        "it has merged cells. A label is repeated in each row, a number is not": counts.get(
-            "merges"
-        ),
-        "its numbers of over 15 digits are rounded": re.search(r"\de\+\d\d|\d{16}\.0", text),
-    }
-    notes = [note for note, holds in facts.items() if holds]
-    return TextFile(
-        text, True, copy, Copying("_copy_sheet", name), notes, bool(counts.get("pointed"))
-    )
+    notes = [f"this is the sheet {name}, of {', '.join(names)}"] if len(names) > 1 else []
+    if hidden[name]:
+        notes.append("the sheet is hidden")
+    if formulas:
+        notes.append(
+            f"{counted(formulas, 'formula has', 'formulas have')} no saved value, and read as "
+            "NULL or 0. Saving the workbook in Excel mends that"
+        )
+    if counts.get("merges"):
+        notes.append("it has merged cells. A label is repeated in each row, a number is not")
+    if re.search(r"\de\+\d\d|\d{16}\.0", text):
+        notes.append("its numbers of over 15 digits are rounded")
+    copying = Copying("_copy_sheet", name)
+    return TextFile(text, True, copy, copying, notes, bool(counts.get("pointed")))
 
 
 def text_file(path: str, encoding: str | None, folder: str) -> TextFile:
     """Read a text file, and copy it under `folder` unless DuckDB can read it as it is."""
-    data, is_whole = start_of(path, MOST_BYTES)
+    data, is_whole = read_start(path, MOST_BYTES)
     if not is_whole:
-        data, _ = start_of(path, MOST_BYTES // 100)
+        data, _ = read_start(path, MOST_BYTES // 100)
     notes = []
     try:
         if encoding:
@@ -156,16 +165,14 @@ _READER = Path(__file__).with_name("copies.py")
 
 def sheets_of(path: str) -> dict[str, bool]:
     """Tell for each sheet, in order, whether it is hidden."""
-    return dict(_read(path))
+    return dict(_read_workbook(path))
 
 
-def copy_sheet(path: str, name: str, folder: str) -> tuple[str, dict[str, int]]:
-    """Write a sheet as CSV under `folder`. Returns its path, and counts of what it lacks."""
-    copy, counts = _read(path, name, folder)
-    return copy, counts
+def _read_workbook(path: str, *arguments: str) -> Any:
+    """Run copies.py on a workbook in a process of its own, and return its answer.
 
-
-def _read(path: str, *arguments: str) -> Any:
+    Nothing interrupts the reader, and it aborts its process on a sheet that does not fit in memory.
+    """
     _require_small(path)
     request = json.dumps([path, *arguments]).encode()
     done = subprocess.run([sys.executable, "-P", _READER], input=request, capture_output=True)

@@ -1,7 +1,10 @@
-"""Where the table lies in a CSV file or a sheet.
+"""Working out how a CSV file or a sheet is written: where its table lies, and each column's type.
 
-It starts at the first row that is as wide as most. That row has the names, unless it holds values
-like those below. Its last row of numbers is left out only if they are the sums of those above.
+The table starts at the first row that is as wide as most. That row has the names, unless it holds
+values like those below. A last row of numbers is left out only if they are the sums of those above.
+
+A column gets the one form that all its values have, or else stays text. DuckDB's own guess goes by
+a sample, rounds what comes later, and picks an order of day and month.
 """
 
 import csv
@@ -29,7 +32,7 @@ _YEAR = re.compile(r"\s*(19|20)\d\d\s*")
 
 @dataclass(frozen=True)
 class Layout:
-    """Files with equal layouts are read by one call."""
+    """Where the table lies in a file. Files with equal layouts are read by one call."""
 
     separator: str
     is_spaced: bool  # a space follows each separator
@@ -40,7 +43,7 @@ class Layout:
 
 
 def layout_of(text: str, options: Mapping[str, Any], *, is_whole: bool) -> Layout:
-    """Find what `options` leave open. Unless `is_whole`, the text is only the file's start."""
+    """Detect what `options` leave open. Unless `is_whole`, the text is only the file's start."""
     separator, quote = options.get("delim") or _separator(text), options.get("quote", '"')
     top = max(options.get("skip", 1 if re.match(r"sep=.\s", text) else 0), 0)  # Excel's hint
     head = list(islice(_rows(text, separator, quote), top, top + _SEEN_ROWS))
@@ -85,7 +88,7 @@ def _rows(text: str, separator: str, quote: str = '"') -> Iterator[Row]:
 
 
 def _separator(text: str) -> str:
-    """Choose the one that splits the most rows alike."""
+    """Choose the separator that splits the most rows alike."""
 
     def evenness(separator: str) -> tuple[int, bool]:
         widths = [len(row) for row in islice(_rows(text, separator), _SEEN_ROWS) if row]
@@ -108,9 +111,9 @@ def _require_closed_quotes(text: str, separator: str, quote: str) -> None:
 def _has_names(first: Row, below: Sequence[Row]) -> tuple[bool, list[str]]:
     """Tell whether the first row has the names, with a note unless the rows below prove it."""
     kinds = [
-        (looks_like(cell), {looks_like(_cell(row, at)) for row in below} - {""})
+        (_looks_like(cell), {_looks_like(_cell(row, at)) for row in below} - {""})
         for at, cell in enumerate(first)
-        if looks_like(cell)
+        if _looks_like(cell)
     ]
     has_values = any(kind != "text" for kind, _ in kinds)
     is_like_data = has_values and all(kind in under or not under for kind, under in kinds)
@@ -122,8 +125,8 @@ def _has_names(first: Row, below: Sequence[Row]) -> tuple[bool, list[str]]:
 
 
 def _is_of_years(first: Row, below: Sequence[Row]) -> bool:
-    """Whether its values are all years, above numbers that are not, as in a wide table."""
-    places = [at for at, cell in enumerate(first) if looks_like(cell) in ("number", "date")]
+    """Whether a row's values are all years, above numbers that are not, as in a wide table."""
+    places = [at for at, cell in enumerate(first) if _looks_like(cell) in ("number", "date")]
     years = [[bool(_YEAR.fullmatch(_cell(row, at))) for at in places] for row in [first, *below]]
     return len(years) > 1 and all(years[0]) and not any(map(all, years[1:]))
 
@@ -133,7 +136,7 @@ def _end(tail: Sequence[Row], body: Iterator[Row]) -> tuple[tuple[int, str] | No
     rows = [row for row in tail if _width(row)]
     is_lone = len(rows) > 1 and _width(rows[-1]) == 1 < _width(rows[0])
     notes = [f"its last row, {_shown(rows[-1])}, is read as data"] if is_lone else []
-    rows = [row for row in rows if "number" in map(looks_like, row)]
+    rows = [row for row in rows if "number" in map(_looks_like, row)]
     if len(rows) < 3 or not all(_sums(last := rows[-1], rows[:-1], at_least=True)):
         return None, notes
     rows = [row for row in body if _width(row)]
@@ -148,7 +151,7 @@ def _end(tail: Sequence[Row], body: Iterator[Row]) -> tuple[tuple[int, str] | No
 
 
 def _sums(last: Row, above: Sequence[Row], *, at_least: bool = False) -> list[bool]:
-    """Tell for each of its numbers whether it is the sum of those above, or `at_least` that."""
+    """Tell for each number of the last row if it is the sum of those above, or `at_least` that."""
 
     def is_sum(position: int, mark: str) -> bool:
         found = math.fsum(_amount(_cell(row, position), mark) for row in above)
@@ -156,7 +159,7 @@ def _sums(last: Row, above: Sequence[Row], *, at_least: bool = False) -> list[bo
         is_close = math.isclose(total, found, abs_tol=0.0051)  # it may be rounded to cents
         return found != 0 and (is_close or (at_least and abs(total) > abs(found)))
 
-    numbers = [at for at, cell in enumerate(last) if looks_like(cell) == "number"]
+    numbers = [at for at, cell in enumerate(last) if _looks_like(cell) == "number"]
     return [is_sum(at, ".") or is_sum(at, ",") for at in numbers]
 
 
@@ -171,7 +174,7 @@ def _cell(row: Row, position: int) -> str:
 
 
 def _width(row: Row) -> int:
-    """Count its cells up to the last that is not empty."""
+    """Count a row's cells up to the last that is not empty."""
     return max((n for n, cell in enumerate(row, 1) if cell.strip()), default=0)
 
 
@@ -180,7 +183,7 @@ def _shown(row: Row) -> str:
 
 
 # In a column that otherwise has a form. In one of text, NA may be Namibia.
-MISSING = r"(?i)\s*(|n/?a|nan|nat|null|none|-|#n/a|#[a-z/0]+[!?])\s*"
+_MISSING = r"(?i)\s*(|n/?a|nan|nat|null|none|-|#n/a|#[a-z/0]+[!?])\s*"
 
 _DIGITS = r"(0|[1-9]\d{0,14})"  # no leading zero, and no more than a double holds
 _GAPS = "' \xa0\u202f"
@@ -194,6 +197,8 @@ _DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3})\1\d{2,4}([ T]\d.*)?")
 
 @dataclass(frozen=True)
 class Form:
+    """One way in which a text file writes numbers, dates or truth values."""
+
     name: str
     pattern: str  # for Python and DuckDB alike
     convert: str  # SQL over the text `v`, which is NULL where that fails
@@ -215,19 +220,21 @@ class Form:
         words = f" is no {self.name.replace('_', ' ')}, as those above it are. Set types to VARCHAR"
         return (
             f"CREATE MACRO {schema}.{self.name}(v, name) AS coalesce(\n  {self.value},\n"
-            f"  CASE WHEN NOT regexp_full_match(v, {literal(MISSING)})\n"
+            f"  CASE WHEN NOT regexp_full_match(v, {literal(_MISSING)})\n"
             f"  THEN error(name || ': ' || v || {literal(words)}) END)"
         )
 
 
-def looks_like(cell: str) -> str:
+def _looks_like(cell: str) -> str:
     """Tell roughly what a cell holds: a "date", a "number", "text", or "" for nothing."""
     if not (cell := cell.strip()):
         return ""
-    return "date" if _DATE.fullmatch(cell) else "number" if _NUMBER.fullmatch(cell) else "text"
+    if _DATE.fullmatch(cell):
+        return "date"
+    return "number" if _NUMBER.fullmatch(cell) else "text"
 
 
-def date_form(name: str, pattern: str, strptime: str, note: str = "") -> Form:
+def _date_form(name: str, pattern: str, strptime: str, note: str = "") -> Form:
     kind = "TIMESTAMP" if "%M" in strptime else "DATE"
     return Form(name, pattern, f"try_strptime(v, {literal(strptime)})::{kind}", note)
 
@@ -240,34 +247,34 @@ def _grouped(name: str, mark: str, thousands: str, note: str) -> Form:
 
 
 _SLASHED = r"\d\d?/\d\d?/\d{4}"
-POINT = Form(
+_POINT = Form(
     "number",
     rf"-?({_DIGITS}(e[-+]\d\d?\d?)?|({_DIGITS}\.\d*|\.\d+)(e[-+]?\d\d?\d?)?|inf(inity)?)",
     "try_cast(v AS DOUBLE)",
     mark=".",
 )
 # The first tuple with a form that fits is taken. Its forms may read one text in two ways.
-FORMS: tuple[tuple[Form, ...], ...] = (
+_FORMS: tuple[tuple[Form, ...], ...] = (
     (Form("whole_number", r"-?(0|[1-9]\d{0,17})", "try_cast(v AS BIGINT)"),),
     (Form("long_whole_number", r"-?(0|[1-9]\d{0,37})", "try_cast(v AS HUGEINT)"),),
     (
-        POINT,
+        _POINT,
         _grouped("grouped_number", ".", ",", "thousands marks"),
         _grouped("comma_number", ",", ".", "a decimal comma, and any point marks thousands"),
     ),
     (Form("truth_value", "true|false", "try_cast(trim(v) AS BOOLEAN)"),),
     (Form("iso_date", _ISO, "try_cast(v AS DATE)"),),
     (Form("iso_time", f"{_ISO}([ T]{_CLOCK})?", "try_cast(v AS TIMESTAMP)"),),
-    (date_form("dotted_date", r"\d\d?\.\d\d?\.\d{4}", "%d.%m.%Y", "dates with the day first"),),
+    (_date_form("dotted_date", r"\d\d?\.\d\d?\.\d{4}", "%d.%m.%Y", "dates with the day first"),),
     (
-        date_form("day_first_date", _SLASHED, "%d/%m/%Y", "dates with the day first"),
-        date_form("month_first_date", _SLASHED, "%m/%d/%Y", "dates with the month first"),
+        _date_form("day_first_date", _SLASHED, "%d/%m/%Y", "dates with the day first"),
+        _date_form("month_first_date", _SLASHED, "%m/%d/%Y", "dates with the month first"),
     ),
 )
 
 
 _SAMPLE = 100  # values, which only spare us the forms that cannot fit
-_IS_MISSING = f"regexp_full_match(v, {literal(MISSING)})"
+_IS_MISSING = f"regexp_full_match(v, {literal(_MISSING)})"
 
 
 def choose_forms(
@@ -278,15 +285,15 @@ def choose_forms(
     With `trusts_points`, 1.234 is a fraction unless another column has decimal commas.
     """
     mark = options.get("decimal_separator")
-    choices = [[form for form in each if not mark or form.mark in ("", mark)] for each in FORMS]
+    choices = [[form for form in each if not mark or form.mark in ("", mark)] for each in _FORMS]
     if "dateformat" in options:
-        choices.insert(0, [date_form("given_date", ".*", options["dateformat"])])
+        choices.insert(0, [_date_form("given_date", ".*", options["dateformat"])])
     columns = {name: _Column(probe, name, choices) for name in names}
     has_commas = any(each.forms and each.forms[0].mark == "," for each in columns.values())
     chosen, noted = dict[str, Form](), defaultdict[str, list[str]](list)
     for name, column in columns.items():
-        if POINT in column.forms and trusts_points and not has_commas:
-            column.forms = [POINT]
+        if _POINT in column.forms and trusts_points and not has_commas:
+            column.forms = [_POINT]
         if problem := column.why_text():
             noted[f"left as text, {problem}"].append(name)
         elif column.forms:
@@ -298,6 +305,8 @@ def choose_forms(
 
 
 class _Column:
+    """The forms that fit all the values of one column."""
+
     def __init__(self, probe: Any, name: str, choices: Sequence[Sequence[Form]]) -> None:
         self._probe, self._column = probe, identifier(name)
         self._sample = [v for (v,) in self._select("v", f"NOT {_IS_MISSING} LIMIT {_SAMPLE}")]
@@ -312,11 +321,13 @@ class _Column:
             found = self._select("v", f"{first.value} <> {last.value} LIMIT 1")
             option = "decimal_separator" if first.mark else "dateformat"
             return f"as {found[0][0]!r} has two readings. Set {option}" if found else ""
-        values = sum(looks_like(value) != "text" for value in self._sample)
+        values = sum(_looks_like(value) != "text" for value in self._sample)
         if self.forms or not values or 2 * values < len(self._sample):
             return ""
         late = [others[0][0] for others in self.others.values()]
-        early = min(filter(None, (self._misfits(form) for each in FORMS for form in each)), key=len)
+        early = min(
+            filter(None, (self._misfits(form) for each in _FORMS for form in each)), key=len
+        )
         return f"because of {(late[::-1] or early)[0]!r}"
 
     def _misfits(self, form: Form) -> list[str]:
@@ -328,7 +339,7 @@ class _Column:
             return False
         others = f"{form.value} IS NULL GROUP BY v ORDER BY {_IS_MISSING}, v LIMIT 5"
         self.others[form] = self._select("v, count(*)", others)
-        return all(re.fullmatch(MISSING, value) for value, _ in self.others[form])
+        return all(re.fullmatch(_MISSING, value) for value, _ in self.others[form])
 
     def _select(self, what: str, where: str) -> list[Any]:
         values = f"SELECT {self._column} AS v FROM cells WHERE trim({self._column}) <> ''"

@@ -1,7 +1,7 @@
-"""CSV files and sheets as a table: DuckDB reads every cell as text, and we give it its type."""
+"""Writing the SQL that reads CSV files and sheets: every cell as text, and then as its type."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -18,7 +18,7 @@ _IS_SHORT = '"(is short)"'  # a column of ours, while we look at the rows
 
 
 def read_text_table(table: FileTable, options: Mapping[str, Any], probe: Any, folder: str) -> None:
-    """Fill in `table`. The copies that it needs are written under `folder`."""
+    """Fill in a table's SQL and notes. The copies that it needs are written under `folder`."""
     parts, trusts_points = _parts(table, options, folder)
     names = list({name.lower(): name for part in parts for name in part.columns}.values())
     shared = set.intersection(*(set(map(str.lower, part.columns)) for part in parts))
@@ -104,18 +104,20 @@ class _Part:
             f"GROUP BY filename HAVING {found} <> {literal(wanted)}"
         )
 
-    def select(self, *, is_probe: bool = False) -> str:
-        """Write it. For our own look at the rows, long cells are cut and short rows are marked."""
-        layout = self.layout
-        cut = f"left({{}}, {_PROBED_CHARS})" if is_probe else "{}"
-        columns = [f"{cut.format(cell)} AS {identifier(n)}" for n, cell in self.columns.items()]
-        if is_probe:
-            named = max((at for at, cell in enumerate(layout.header) if cell.strip()), default=0)
-            columns.append(f"c{named} IS NULL AS {_IS_SHORT}")
+    def select(self) -> str:
+        return self._select(f"{cell} AS {identifier(n)}" for n, cell in self.columns.items())
+
+    def select_for_probe(self) -> str:
+        """Select the rows for our own look at them, with long cells cut and short rows marked."""
+        cells = (f"left({c}, {_PROBED_CHARS}) AS {identifier(n)}" for n, c in self.columns.items())
+        named = max((at for at, cell in enumerate(self.layout.header) if cell.strip()), default=0)
+        return self._select([*cells, f"c{named} IS NULL AS {_IS_SHORT}"])
+
+    def _select(self, columns: Iterable[str]) -> str:
         select = f"  SELECT {', '.join(columns)}\n  FROM {self._reader()}"
-        if not layout.totals:
+        if not self.layout.totals:
             return select
-        position, text = layout.totals
+        position, text = self.layout.totals
         return f"{select}\n  WHERE trim(coalesce(c{position}, '')) <> {literal(text)}"
 
 
@@ -126,10 +128,8 @@ def _parts(table: FileTable, options: Mapping[str, Any], folder: str) -> tuple[l
     for path in table.paths:
         try:
             if table.reference.kind == "sheet":
-                file, options = (
-                    sheet_file(path, options.get("sheet"), folder),
-                    {**options, "delim": ","},
-                )
+                file = sheet_file(path, options.get("sheet"), folder)
+                options = {**options, "delim": ","}
             else:
                 file = text_file(path, options.get("encoding"), folder)
             layout = layout_of(file.text, options, is_whole=file.is_whole)
@@ -138,9 +138,8 @@ def _parts(table: FileTable, options: Mapping[str, Any], folder: str) -> tuple[l
             raise LookError(str(error) if path in str(error) else f"{named}: {error}") from None
         trusts_points &= layout.separator == "," and not file.has_pointed_text
         if (layout, file.copying) not in parts:
-            parts[layout, file.copying] = _Part(
-                layout, table.new_input(file.copying), options, keys
-            )
+            files = table.new_input(file.copying)
+            parts[layout, file.copying] = _Part(layout, files, options, keys)
         part = parts[layout, file.copying]
         part.files.paths.append(path)
         part.files.opened.append(file.opened)
@@ -153,7 +152,7 @@ def _take_cells(table: FileTable, parts: Sequence[_Part], probe: Any, most: int)
     """Put the first rows in `cells`, and note the odd ones. Returns the test for an empty row."""
     for part in parts:
         part.files.set_on(probe)
-    union = " UNION ALL BY NAME ".join(part.select(is_probe=True) for part in parts)
+    union = " UNION ALL BY NAME ".join(part.select_for_probe() for part in parts)
     probe.execute(f"CREATE OR REPLACE TABLE cells AS FROM ({union}) LIMIT {most}")
     names = list(dict.fromkeys(identifier(name) for part in parts for name in part.names))
     is_empty = "(coalesce({}) IS NULL)".format(", ".join(f"nullif(trim({n}), '')" for n in names))

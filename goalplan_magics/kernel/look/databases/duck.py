@@ -1,4 +1,4 @@
-"""DuckDB. A read-only transaction still reaches files, so a query may name only what is there."""
+"""Looks at DuckDB. A read-only transaction still reaches files, so a query may name only tables."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -9,7 +9,17 @@ from typing import Any, TypeVar
 from ....core.look import LookError
 from ...run.stamps import Sampler
 from ..query import LOCKED_SETTINGS, MOST_ROWS, require_read_only, texts_of
-from .base import BUSY, UNCOMMITTED, Canceller, Database, Rows, Statement, Table, grouped, written
+from .base import (
+    BUSY,
+    UNCOMMITTED,
+    Canceller,
+    Database,
+    ParsedQuery,
+    Rows,
+    Table,
+    sql_name,
+    tables_from,
+)
 
 _NO_QUERY = str(2**64 - 1)  # what `current_query_id()` gives between queries
 _BESIDE = (
@@ -49,7 +59,7 @@ class Duck(Database):
     def tables(self) -> list[Table]:
         return self._read(tables_in)
 
-    def rows(self, statement: Statement, seconds: float) -> Rows:
+    def rows(self, statement: ParsedQuery, seconds: float) -> Rows:
         with _scratch() as scratch:
             require_read_only(scratch, statement.text)
         return self._read(lambda connection: _fetch(connection, statement))
@@ -117,22 +127,22 @@ def _bound(theirs: Any, expression: str) -> str:
 
 def tables_in(connection: Any) -> list[Table]:
     columns = [
-        (_name(*place), "view" if is_view else "", written(column), kind)
+        (_name(*place), "view" if is_view else "", sql_name(column), kind)
         for *place, is_view, column, kind in connection.sql(_COLUMNS).fetchall()
     ]
     keys = [(_name(*place), key) for *place, key in connection.sql(_KEYS).fetchall()]
-    return grouped(columns, keys)
+    return tables_from(columns, keys)
 
 
 def _name(database: str, schema: str, table: str, is_here: bool, is_in_schema: bool) -> str:
     if database == "temp":
-        return f"temp.{written(table)}"
+        return f"temp.{sql_name(table)}"
     if is_here and is_in_schema:
-        return written(table)
-    return ".".join(map(written, [schema, table] if is_here else [database, schema, table]))
+        return sql_name(table)
+    return ".".join(map(sql_name, [schema, table] if is_here else [database, schema, table]))
 
 
-def _fetch(connection: Any, statement: Statement) -> Rows:
+def _fetch(connection: Any, statement: ParsedQuery) -> Rows:
     _require_harmless_calls(connection, statement)
     _require_own_tables(connection, statement)
     relation = connection.sql(statement.text)
@@ -142,7 +152,7 @@ def _fetch(connection: Any, statement: Statement) -> Rows:
 
 
 def _has_no_order(tree: Any) -> bool:
-    """Whether its rows come as the threads finish, and so differ in order from run to run."""
+    """Whether a query's rows come as the threads finish, and so vary from run to run."""
     from sqlglot import exp
 
     is_sorted = any(isinstance(order.parent, exp.Query) for order in tree.find_all(exp.Order))
@@ -152,7 +162,7 @@ def _has_no_order(tree: Any) -> bool:
 
 @cache
 def _plain_functions() -> frozenset[str]:
-    """Name those of a new database that only compute a value."""
+    """Name the functions of a new database that only compute a value."""
     with _scratch() as scratch:
         rows = scratch.sql(
             "SELECT lower(function_name) FROM duckdb_functions() GROUP BY 1 HAVING NOT bool_or("
@@ -161,7 +171,7 @@ def _plain_functions() -> frozenset[str]:
     return frozenset({name for (name,) in rows} - _REVEALING | _HARMLESS | _SYNTAX)
 
 
-def _require_harmless_calls(connection: Any, statement: Statement) -> None:
+def _require_harmless_calls(connection: Any, statement: ParsedQuery) -> None:
     """Refuse the user's functions and macros, and unknown ones, which may load an extension."""
     from sqlglot import exp
 
@@ -178,8 +188,8 @@ def _require_harmless_calls(connection: Any, statement: Statement) -> None:
         raise LookError("the type INET would load an extension.")
 
 
-def _require_own_tables(connection: Any, statement: Statement) -> None:
-    """DuckDB takes any other name for a file, a URL or a Python variable."""
+def _require_own_tables(connection: Any, statement: ParsedQuery) -> None:
+    """Refuse any other name, which DuckDB would take for a file, a URL or a Python variable."""
     from sqlglot import exp
 
     tree, places = statement.tree, dict[str, list[set[str]]]()

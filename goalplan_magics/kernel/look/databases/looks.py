@@ -1,4 +1,7 @@
-"""Finding the connection or the file that a look names. No database is touched."""
+"""`query`, `inspect` and `read_file` on a database: finding it, choosing its driver, and naming it.
+
+No password is ever in a result or an error.
+"""
 
 import os
 import re
@@ -30,98 +33,42 @@ from .base import (
     CLOSED,
     Canceller,
     Database,
+    ParsedQuery,
     Rows,
-    Statement,
     Table,
-    keys_written,
+    key_clauses,
     matching,
     overview,
-    page,
     read_statement,
-    written,
+    sql_name,
+    tables_page,
 )
 from .duck import Duck
 from .postgres import Postgres
 from .sqlite import Sqlite, require_idle
 
+# The echo of the statement, which has our own SQL around it, and SQLAlchemy's link to its docs.
+_NOISE = re.compile(r"^ERROR: +|\n+LINE \d+: .*\n *\^+|\s*\(Background on this error.*")
+_ROOM_FOR_HEADING = 300
+_KEPT_OUT: list[Any] = []  # of their pools, as to free one would roll it back
+_PRODUCTS = {"postgresql": "PostgreSQL", "sqlite": "SQLite", "duckdb": "DuckDB"}
+_LOGINS = ("psycopg.ConnectionInfo", "psycopg2.extensions.ConnectionInfo")
+_SECRET_OPTION = re.compile(r"pass|pwd|token|secret|odbc_connect", re.IGNORECASE)
+
 
 class Named(NamedTuple):
+    """A connection, and how a look's name leads to it."""
+
     value: Any
     variable: str  # that the name starts with
     name: str  # of the value
     steps: list[Step]  # those that come after the value, as in `con.orders`
 
 
-def reached_by(
-    name: str, variables: Mapping[str, object], is_it: Callable[[object], bool] = is_connection
-) -> Named | None:
-    """Follow a name as far as its first connection, or other such value."""
-    with suppress(LookError, KeyError):
-        root, steps = read_place(name)
-        value, so_far = variables[root], root
-        while steps and not is_it(value):
-            value = follow(value, [step := steps.pop(0)])
-            so_far += f".{step.key}" if step.is_attribute else f"[{step.key!r}]"
-        if is_it(value):
-            return Named(value, root, so_far, steps)
-    return None
-
-
-def source_needs(source: str, variables: Mapping[str, object]) -> str:
-    """Name the share word. That a key or a file is missing is told only after a yes."""
-    if connection_named(source, variables):
-        return "databases"
-    if not os.path.lexists(source):
-        if source.isidentifier() or "://" in source:
-            raise _unknown(source, variables)
-        with suppress(LookError):
-            if read_place(source)[0] in variables:
-                return "databases"
-    allowed_path(source)
-    return "files"
-
-
-def find_source(source: str, variables: Mapping[str, object]) -> Named | Path:
-    if named := connection_named(source, variables):
-        return named
-    if not (path := allowed_path(source)).is_file():
-        raise _unknown(source, variables)
-    if not is_database_file(path):
-        raise LookError(
-            f"{source} is not a SQLite, DuckDB or Excel file, or it is damaged or encrypted. "
-            f"For CSV, Parquet and JSON, leave source empty and write from '{source}'."
-        )
-    return path
-
-
-def is_database_file(path: Path) -> bool:
-    return path.is_file() and Sampler().database_of(str(path)) == str(path)
-
-
-def connection_named(source: str, variables: Mapping[str, object]) -> Named | None:
-    named = reached_by(source, variables)
-    return named if named and not named.steps else None
-
-
-def _unknown(source: str, variables: Mapping[str, object]) -> LookError:
-    names = ", ".join(name for name, value in variables.items() if is_connection(value))
-    return LookError(
-        f"{'an address' if '://' in source else source} is no connection and no file. "
-        f"The connections are: {one_line(names, 600) or 'none'}. Those of sqlite3, DuckDB, "
-        "SQLAlchemy and psycopg can be read. For the kernel's tables, leave source empty."
-    )
-
-
-# The echo of the statement, which has our own SQL around it, and SQLAlchemy's link to its docs.
-_NOISE = re.compile(r"^ERROR: +|\n+LINE \d+: .*\n *\^+|\s*\(Background on this error.*")
-_ROOM_FOR_HEADING = 300
-
-
 def query_database(
     sql: str, source: str, variables: Mapping[str, object], mask: Mask, seconds: float
 ) -> QueryResult:
-    found = find_source(source, variables)
-    value, read = (found, file_source(found)) if isinstance(found, Path) else found[:2]
+    value, read = _find_source(source, variables)
     with _opened(value) as database:
         names, rows = database.rows(read_statement(sql, database.dialect), seconds)
     hide = hiding_passwords(value, SHORTEST_SECRET)  # a shorter one may be an ordinary value
@@ -144,10 +91,11 @@ def inspect_connection(named: Named, limit: int, mask: Mask) -> str:
 
 
 def describe_file(path: Path, first_line: int, limit: int, mask: Mask) -> str:
+    """List the tables of a SQLite or DuckDB file, a page at a time."""
     with _opened(path) as database:
         tables = sorted(database.tables())
     if first_line > 1:
-        return mask(page(tables, first_line, limit - _ROOM_FOR_HEADING))
+        return mask(tables_page(tables, first_line, limit - _ROOM_FOR_HEADING))
     how = "Their columns and keys follow in this order, one table a line, from first_line 2."
     listed = overview(tables, limit - _ROOM_FOR_HEADING, how)
     return mask(f"{path.name}: a {database.dialect} database for query's source, {listed}")
@@ -167,7 +115,7 @@ def _database(value: Any) -> Database:
     if isinstance(value, Path):
         return Duck(value) if Sampler().is_duckdb(str(value)) else Sqlite(value)
     if is_alchemy(value):
-        return database_behind(value)
+        return _database_behind(value)
     if is_psycopg(value):
         return Postgres(lambda: nullcontext(value))
     if derives_from(type(value), "sqlite3.Connection"):
@@ -175,15 +123,80 @@ def _database(value: Any) -> Database:
     return Duck(value)
 
 
-_KEPT_OUT: list[Any] = []  # of their pools, as to free one would roll it back
+# Finding the source, without touching a database
 
 
-def database_behind(value: Any) -> Database:
+def reached_by(
+    name: str, variables: Mapping[str, object], is_it: Callable[[object], bool] = is_connection
+) -> Named | None:
+    """Follow a name as far as its first connection, or other such value."""
+    with suppress(LookError, KeyError):
+        root, steps = read_place(name)
+        value, so_far = variables[root], root
+        while steps and not is_it(value):
+            step = steps.pop(0)
+            value, so_far = follow(value, [step]), f"{so_far}{step}"
+        if is_it(value):
+            return Named(value, root, so_far, steps)
+    return None
+
+
+def source_needs(source: str, variables: Mapping[str, object]) -> str:
+    """Name the share word for a source. A missing key or file is told only after a yes."""
+    if connection_named(source, variables):
+        return "databases"
+    if not os.path.lexists(source):
+        if source.isidentifier() or "://" in source:
+            raise _unknown(source, variables)
+        with suppress(LookError):
+            if read_place(source)[0] in variables:
+                return "databases"
+    allowed_path(source)
+    return "files"
+
+
+def _find_source(source: str, variables: Mapping[str, object]) -> tuple[Any, str]:
+    """Return the connection or the path that `source` names, and its variable or file."""
+    if named := connection_named(source, variables):
+        return named.value, named.variable
+    if not (path := allowed_path(source)).is_file():
+        raise _unknown(source, variables)
+    if not is_database_file(path):
+        raise LookError(
+            f"{source} is not a SQLite, DuckDB or Excel file, or it is damaged or encrypted. "
+            f"For CSV, Parquet and JSON, leave source empty and write from '{source}'."
+        )
+    return path, file_source(path)
+
+
+def is_database_file(path: Path) -> bool:
+    return path.is_file() and Sampler().database_of(str(path)) == str(path)
+
+
+def connection_named(source: str, variables: Mapping[str, object]) -> Named | None:
+    named = reached_by(source, variables)
+    return named if named and not named.steps else None
+
+
+def _unknown(source: str, variables: Mapping[str, object]) -> LookError:
+    names = ", ".join(name for name, value in variables.items() if is_connection(value))
+    return LookError(
+        f"{'an address' if '://' in source else source} is no connection and no file. "
+        f"The connections are: {one_line(names, 600) or 'none'}. Those of sqlite3, DuckDB, "
+        "SQLAlchemy and psycopg can be read. For the kernel's tables, leave source empty."
+    )
+
+
+# SQLAlchemy
+
+
+def _database_behind(value: Any) -> Database:
+    """Choose the driver for a SQLAlchemy engine, connection or session."""
     engine = engine_of(value)
     if engine.driver in ("psycopg", "psycopg2") and engine.name == "postgresql":
         return Postgres(partial(_lent, value))
     if engine.driver != "pysqlite" or engine.name != "sqlite":
-        return _Other(engine)
+        return _ListedOnly(engine)
     file, has_connected = database_at(engine.url), engine.dialect.server_version_info
     if os.path.isabs(file) and not (has_connected or os.path.exists(file)):
         raise LookError(f"there is no file {engine.url.database}.")  # to connect would make it
@@ -192,6 +205,7 @@ def database_behind(value: Any) -> Database:
 
 @contextmanager
 def _lent(value: Any) -> Iterator[Any]:
+    """Yield the driver's own connection: that of the user's transaction, or a pooled one."""
     if derives_from(type(value), "sqlalchemy.orm.Session"):
         if value.new or value.deleted or any(map(value.is_modified, value.dirty)):
             raise LookError("the session has changes that are not flushed. Flush or commit first.")
@@ -222,7 +236,7 @@ def _give_back(pooled: Any) -> None:
         _KEPT_OUT.append(pooled)
 
 
-class _Other(Database):
+class _ListedOnly(Database):
     """A database that we cannot hold read-only. SQLAlchemy's own catalogue queries are safe."""
 
     def __init__(self, engine: Any) -> None:
@@ -233,7 +247,7 @@ class _Other(Database):
             raise LookError("its pool has no connection to spare. Use run_python.")
         return Canceller().run(self._reflected)
 
-    def rows(self, statement: Statement, seconds: float) -> Rows:
+    def rows(self, statement: ParsedQuery, seconds: float) -> Rows:
         raise LookError(
             f"a look cannot make {self._engine.name}+{self._engine.driver} read-only, so it sends "
             "no SQL there. inspect lists its tables, and run_python can query it."
@@ -245,34 +259,29 @@ class _Other(Database):
 
         with self._engine.connect() as connection:
             inspector = inspect(connection)
-            columns, views = (
-                inspector.get_multi_columns(kind=ObjectKind.ANY),
-                inspector.get_view_names(),
-            )
+            columns = inspector.get_multi_columns(kind=ObjectKind.ANY)
+            views = inspector.get_view_names()
             primary, links = inspector.get_multi_pk_constraint(), inspector.get_multi_foreign_keys()
         tables = []
         for place, found in sorted(columns.items()):
-            listed = [(written(column["name"]), str(column["type"])) for column in found]
-            keys = keys_written(
+            listed = [(sql_name(column["name"]), str(column["type"])) for column in found]
+            keys = key_clauses(
                 primary[place]["constrained_columns"] if place in primary else [],
                 [
                     (link["constrained_columns"], link["referred_table"], link["referred_columns"])
                     for link in links.get(place, ())
                 ],
             )
-            tables.append(
-                Table(written(place[1]), "view" if place[1] in views else "", listed, keys)
-            )
+            kind = "view" if place[1] in views else ""
+            tables.append(Table(sql_name(place[1]), kind, listed, keys))
         return tables
 
 
-_PRODUCTS = {"postgresql": "PostgreSQL", "sqlite": "SQLite", "duckdb": "DuckDB"}
-_LOGINS = ("psycopg.ConnectionInfo", "psycopg2.extensions.ConnectionInfo")
-_SECRET_OPTION = re.compile(r"pass|pwd|token|secret|odbc_connect", re.IGNORECASE)
+# Names and passwords
 
 
 def title_of(connection: Any) -> str:
-    """Name its kind and its databases, as in "PostgreSQL shop on 10.0.0.5"."""
+    """Name a connection's kind and its databases, as in "PostgreSQL shop on 10.0.0.5"."""
     product, places = "a database", []
     with suppress(Exception):  # it may be busy, or a session that is bound to nothing
         product = _product(connection)
@@ -297,9 +306,8 @@ def _place(database: str) -> str:
         return file_source(database)
     if "://" not in database:  # what DuckDB has attached may be named by its login
         return "attached"
-    host, _, name = (
-        database.partition("://")[2].rpartition("@")[2].partition("?")[0].rpartition("/")
-    )
+    after_login = database.partition("://")[2].rpartition("@")[2]
+    host, _, name = after_login.partition("?")[0].rpartition("/")
     return f"{name} on {host or 'this machine'}".strip()
 
 

@@ -1,4 +1,4 @@
-"""PostgreSQL, through psycopg or psycopg2: a read-only transaction or savepoint, rolled back."""
+"""Looks at PostgreSQL, through psycopg or psycopg2, in a read-only transaction or savepoint."""
 
 import math
 import sys
@@ -17,10 +17,10 @@ from .base import (
     Canceller,
     Database,
     Lend,
+    ParsedQuery,
     Rows,
-    Statement,
     Table,
-    grouped,
+    tables_from,
 )
 
 _IDLE, _IN_TRANSACTION, _FAILED = 0, 2, 3  # libpq's states of a connection
@@ -70,11 +70,11 @@ class Postgres(Database):
 
     def tables(self) -> list[Table]:
         def read(run: Callable[[str], Any]) -> list[Table]:
-            return grouped(run(_COLUMNS).values, run(_KEYS).values)
+            return tables_from(run(_COLUMNS).values, run(_KEYS).values)
 
         return self._read(read, math.inf)
 
-    def rows(self, statement: Statement, seconds: float) -> Rows:
+    def rows(self, statement: ParsedQuery, seconds: float) -> Rows:
         return self._read(lambda run: _fetch(run, statement), seconds)
 
     def _read(self, read: Callable[[Run], _T], seconds: float) -> _T:
@@ -93,8 +93,8 @@ class Postgres(Database):
         return canceller.run(work)
 
 
-def _fetch(run: Run, statement: Statement) -> Rows:
-    """The server cuts the result. Within brackets, it too refuses all but a query."""
+def _fetch(run: Run, statement: ParsedQuery) -> Rows:
+    """Run a query as a subquery, so that the server cuts the result and refuses all else."""
     for function, takes_one in run(_VOLATILE).values:
         name = str(function).lower()
         if name in statement.called or (takes_one == "true" and name in statement.after_dots):
@@ -138,7 +138,7 @@ def _rolled_back(connection: Any) -> Iterator[Run]:
 
 
 class _Psycopg3:
-    """Goes straight to libpq, past the user's factories, adapters and prepared statements."""
+    """Runs SQL straight on libpq, past the user's factories, adapters and prepared statements."""
 
     def __init__(self, connection: Any) -> None:
         self._connection = connection

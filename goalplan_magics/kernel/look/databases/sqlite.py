@@ -1,4 +1,4 @@
-"""SQLite. A model's SQL runs on a read-only connection of our own, and never on the user's.
+"""Looks at SQLite. A model's SQL runs on a read-only connection of ours, never on the user's.
 
 On theirs, a read-only pragma or an interrupt would end their half-read cursors, their handlers
 could not be put back, and their Python functions could be called. So ours opens the same files,
@@ -26,11 +26,11 @@ from .base import (
     Database,
     Lend,
     Link,
+    ParsedQuery,
     Rows,
-    Statement,
     Table,
-    keys_written,
-    written,
+    key_clauses,
+    sql_name,
 )
 
 MOST_COPIED_BYTES = 500_000_000
@@ -62,7 +62,7 @@ class Sqlite(Database):
                     tables += _tables_in(ours, "main", schema)
         return tables
 
-    def rows(self, statement: Statement, seconds: float) -> Rows:
+    def rows(self, statement: ParsedQuery, seconds: float) -> Rows:
         with self._schemas() as (theirs, files), ExitStack() as stack:
             addresses = {
                 schema: stack.enter_context(_address(file)) if file else ":memory:"
@@ -116,7 +116,7 @@ def require_idle(theirs: sqlite3.Connection) -> None:
 
 
 def _is_written(theirs: sqlite3.Connection, schema: str) -> bool:
-    """Whether it has uncommitted changes. A backup then reports busy, and it leaves no lock."""
+    """Whether a schema has uncommitted changes. A backup then reports busy, and leaves no lock."""
     statuses = []
 
     def stop(status: int, *_: int) -> None:
@@ -148,6 +148,7 @@ def _name_of_copy(schema: str) -> str:
 
 
 def _copy(theirs: sqlite3.Connection, ours: sqlite3.Connection, schema: str) -> None:
+    """Copy a schema that no file holds from the user's connection to ours."""
     [(pages,)] = sqlite_rows(theirs, f"PRAGMA {quoted(schema)}.page_count")
     [(page_size,)] = sqlite_rows(theirs, f"PRAGMA {quoted(schema)}.page_size")
     if (size := pages * page_size) > MOST_COPIED_BYTES:
@@ -192,10 +193,10 @@ def _text(value: object) -> str | None:
 
 
 def _tables_in(connection: sqlite3.Connection, schema: str, shown_as: str) -> list[Table]:
-    """Ask of each table by itself, so that one broken view does not hide the others."""
-    tables, prefix = [], "" if shown_as == "main" else f"{written(shown_as)}."
+    """List a schema's tables one by one, so that a broken view does not hide the others."""
+    tables, prefix = [], "" if shown_as == "main" else f"{sql_name(shown_as)}."
     for kind, name, _ in sqlite_rows(connection, _OBJECTS.format(quoted(schema))):
-        table = Table(prefix + written(name), "view" if kind == "view" else "", [], [])
+        table = Table(prefix + sql_name(name), "view" if kind == "view" else "", [], [])
         try:
             columns, links = (
                 sqlite_rows(connection, f"PRAGMA {quoted(schema)}.{pragma}({quoted(name)})")
@@ -204,13 +205,13 @@ def _tables_in(connection: sqlite3.Connection, schema: str, shown_as: str) -> li
         except sqlite3.OperationalError as error:
             tables.append(table._replace(kind=f"cannot be read: {error}"))
             continue
-        table.columns.extend((written(row[1]), row[2]) for row in columns if row[6] != _HIDDEN)
+        table.columns.extend((sql_name(row[1]), row[2]) for row in columns if row[6] != _HIDDEN)
         primary = [row[1] for row in sorted(columns, key=lambda row: row[5]) if row[5]]
         foreign = [_link(list(rows)) for _, rows in groupby(sorted(links), key=lambda row: row[0])]
-        tables.append(table._replace(keys=keys_written(primary, foreign)))
+        tables.append(table._replace(keys=key_clauses(primary, foreign)))
     return tables
 
 
 def _link(rows: list[Any]) -> Link:
-    """One that names no columns of the other table means its primary key."""
+    """Read a foreign key. One that names no columns of the other table means its primary key."""
     return [row[3] for row in rows], rows[0][2], [row[4] for row in rows if row[4]]
