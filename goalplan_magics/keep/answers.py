@@ -14,7 +14,7 @@ from ..core.look import Look, LookError, QueryResult
 from ..core.work import Basis, KeptPart, KeptQuery, Piece
 from ..goals.goal import was_judged
 from ..kernel.folder import file_source
-from ..variables.digests import IsStopped
+from ..variables.budgets import IsStopped
 from .basis import Results, result_digest
 
 

@@ -21,7 +21,8 @@ from ..core.look import QueryResult
 from ..core.work import Basis, Piece
 from ..introspection.objects import home_of
 from ..kernel.folder import file_source, is_file_source
-from ..variables.digests import IsStopped, digest, file_digest
+from ..variables.budgets import IsStopped
+from ..variables.digests import digest, file_digest
 from .kept_format import in_mid_cell
 
 # What differs between runs on the same data: an address, %time, and the head of a fit's summary.

@@ -27,7 +27,8 @@ from ..introspection.objects import ABSENT
 from ..kernel.folder import current_folder
 from ..kernel.run.execute import CheckRun
 from ..tables import adapter_of, classes_of
-from ..variables.digests import Fingerprint, IsStopped, file_digest, fingerprint
+from ..variables.budgets import IsStopped
+from ..variables.digests import Fingerprint, file_digest, fingerprint
 
 Kind = Literal["variable", "file", "hidden file", "made up"]
 

@@ -20,7 +20,8 @@ from ..core.errors import GoalPlanError
 from ..core.text import one_line
 from ..core.work import Piece, Ran
 from ..introspection.objects import home_of, is_exactly
-from ..variables.digests import IsStopped, fingerprint
+from ..variables.budgets import IsStopped
+from ..variables.digests import fingerprint
 
 # A figure, a file or a connection is a means, and has no value to compare.
 _MEANS = ("matplotlib", "seaborn", "_io", "sqlite3", "duckdb", "_duckdb", "sqlalchemy")

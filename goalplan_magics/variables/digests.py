@@ -15,7 +15,7 @@ import os
 import sys
 import types
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, compress, islice, repeat
 from operator import is_, ne
@@ -25,10 +25,11 @@ from typing import Any, NamedTuple
 from xxhash import xxh3_64, xxh3_64_intdigest
 
 from ..analysis.reach import own_source
-from ..introspection.objects import derives_from, package_of
+from ..introspection.objects import ATOMS, derives_from, is_exactly, package_of
 from ..kernel.run.stamps import LOGS, Sampler
 from ..tables import PACKAGES, storage_of
 from ..tables.arrays import bytes_of, owner_of, stretches
+from .budgets import IsStopped, never_stopped
 
 _STRETCH = 4_096  # items that are read at once
 _LONG_TEXT = 1_000
@@ -37,7 +38,6 @@ _MOST_BYTES_NOT_HELD = 1_000_000_000  # of an array on a file, or one that repea
 _MOST_TANGLED = 50_000  # objects, of a value that has to be read one object at a time
 _STEPS_AFTER_STOP = 100
 _MARSHAL_VERSION = 2  # the last that does not tell equal strings apart
-_ATOMS = frozenset({int, float, complex, str, bytes, bool, types.NoneType})
 _CONTAINERS = (list, tuple, dict, set, frozenset)
 _DEFINITIONS = (
     type, types.FunctionType, types.ModuleType, types.CodeType,
@@ -51,10 +51,10 @@ _HOLDERS = frozenset({
     "functools", "numpy", "operator", "random", "types", "typing",
 })  # fmt: skip
 
-IsStopped = Callable[[], bool]
-
 
 class Fingerprint(NamedTuple):
+    """A digest, with whether a different one proves that two values differ."""
+
     digest: str  # empty if the value cannot be read, as a connection cannot
     # False if it holds a library's object, such as a fitted model. The state of such an object
     # includes caches and addresses, so a digest that differs proves nothing.
@@ -67,7 +67,7 @@ class Fingerprint(NamedTuple):
         return False if self.digest and other.digest and (self.exact or other.exact) else None
 
 
-def digest(value: object, is_stopped: IsStopped = bool) -> str | None:
+def digest(value: object, is_stopped: IsStopped = never_stopped) -> str | None:
     """Digest all of a value. None means "not checked", as for a connection or a figure.
 
     During a run, Stop raises nothing and only sets a flag. Give `is_stopped` there.
@@ -75,12 +75,12 @@ def digest(value: object, is_stopped: IsStopped = bool) -> str | None:
     return _read(value, is_stopped, exact_only=True).digest or None
 
 
-def fingerprint(value: object, is_stopped: IsStopped = bool) -> Fingerprint:
+def fingerprint(value: object, is_stopped: IsStopped = never_stopped) -> Fingerprint:
     """Digest a value, and also the libraries' objects in it, which `digest` refuses."""
     return _read(value, is_stopped, exact_only=False)
 
 
-def file_digest(path: Path, is_stopped: IsStopped = bool) -> str | None:
+def file_digest(path: Path, is_stopped: IsStopped = never_stopped) -> str | None:
     """Digest a file's bytes, and a database's log with it. None for a pipe, or if it fails."""
     found, sampler = xxh3_64(), Sampler()
     try:
@@ -97,7 +97,7 @@ def file_digest(path: Path, is_stopped: IsStopped = bool) -> str | None:
 
 
 class _Unreadable(Exception):
-    pass
+    """The value cannot be digested, or not in reasonable time."""
 
 
 class _Tangled(Exception):
@@ -138,11 +138,11 @@ class _Reader:
             self._objects_left = 20 * max(sys.getallocatedblocks(), _MOST_TANGLED)
 
     def tokens(self, items: Sequence[Any]) -> Sequence[Any]:
-        """Returns `items` itself if each is its own token."""
+        """Give each item's token. If each is its own, the result is `items` itself."""
         self._step()
         kinds = set(map(type, items))
         found: dict[int, int] = {}
-        for kind in kinds - _ATOMS:
+        for kind in kinds - ATOMS:
             found |= self._by_id(kind, _of_kind(kind, items) if len(kinds) > 1 else items)
         if found:
             items = list(map(found.get, map(id, items), items))
@@ -156,8 +156,9 @@ class _Reader:
         return items
 
     def _by_id(self, kind: type, items: Sequence[Any]) -> dict[int, int]:
+        """Hash objects of one class, and return the hashes by id."""
         distinct = dict(zip(map(id, items), items, strict=True))
-        if kind in _ATOMS:
+        if kind in ATOMS:
             return {key: _hashed(text) for key, text in distinct.items()}
         self._objects_left -= len(distinct)
         if self._objects_left < 0:
@@ -176,6 +177,7 @@ class _Reader:
         return found
 
     def _one(self, kind: type, value: Any) -> int:
+        """Hash a single object, once however often it is met."""
         key = id(value)
         if key in self._done:
             return self._done[key][1]
@@ -203,15 +205,15 @@ class _Reader:
         if self._steps > _STEPS_AFTER_STOP and self._is_stopped():
             raise _Unreadable
 
-    def _doubt(self) -> None:
+    def _mark_inexact(self) -> None:
         self.exact = False
         if self._exact_only:
             raise _Unreadable
 
     def _note_order(self) -> None:
-        """A cycle is read from where it is entered, which in a set differs between kernels."""
+        """Doubt a cycle in a set: it is read from where it is entered, which varies by kernel."""
         if self._has_cycle and self._has_set_of_objects:
-            self._doubt()
+            self._mark_inexact()
 
     def _whole(self, kind: type, value: Any) -> int:
         if kind in _CONTAINERS:
@@ -220,9 +222,10 @@ class _Reader:
         if _is_array(kind):
             return self._array(value)
         if stored := storage_of(kind):
-            if stored[1] == "plan":  # its rows lie elsewhere
+            adapter, storage = stored
+            if storage == "plan":  # its rows lie elsewhere
                 raise _Unreadable
-            if (parts := stored[0].digest_parts(value)) is not None:
+            if (parts := adapter.digest_parts(value)) is not None:
                 return self._streamed(parts)
         if _is_sparse(kind):
             return self._streamed(_sparse_parts(value))
@@ -245,10 +248,8 @@ class _Reader:
                 hashes += _each_hashed(some)
             else:
                 held = list(chain.from_iterable(map(dict.values, some))) if kind is dict else None
-                members = self._members(items, held)
-                hashes += map(
-                    sum, map(islice, repeat(members), lengths), repeat(_hashed(kind.__name__))
-                )
+                groups = map(islice, repeat(self._members(items, held)), lengths)
+                hashes += map(sum, groups, repeat(_hashed(kind.__name__)))
         return hashes
 
     def _members(self, keys: list[Any], held: list[Any] | None) -> Iterator[int]:
@@ -300,6 +301,7 @@ class _Reader:
         return found.intdigest()
 
     def _definition(self, value: Any) -> list[object]:
+        """List what identifies a module, class or function: its name, or the notebook's code."""
         match value:
             case types.ModuleType():
                 return [value.__name__]
@@ -313,7 +315,7 @@ class _Reader:
                 return [value.fget, value.fset]
         if value.__module__ != "__main__":
             if "<" in value.__qualname__:  # a closure or a lambda, which its name does not identify
-                self._doubt()
+                self._mark_inexact()
             return [value.__module__, value.__qualname__]
         if isinstance(value, type):
             members = {
@@ -330,7 +332,7 @@ class _Reader:
     def _instances(self, kind: type, values: list[Any]) -> list[int]:
         """Hash what pickle would store of each."""
         if not _is_value(kind):
-            self._doubt()
+            self._mark_inexact()
         members = chain.from_iterable(vars(base).items() for base in kind.__mro__)
         caches = {name for name, member in members if type(member) is cached_property}
         read = _pickled_state
@@ -373,7 +375,7 @@ def _without_caches(state: tuple[Any, ...], caches: set[str]) -> tuple[Any, ...]
 
 
 def _is_users(kind: type) -> bool:
-    """Whether the notebook defines it, or a module in the working folder does."""
+    """Tell whether a class is defined in the notebook, or by a module in the working folder."""
     if kind.__module__ == "__main__":
         return True
     file = own_source(kind.__module__)
@@ -381,7 +383,7 @@ def _is_users(kind: type) -> bool:
 
 
 def _is_value(kind: type) -> bool:
-    """Whether equal instances have equal state, whatever was done with them."""
+    """Tell whether equal instances have equal state, whatever was done with them."""
     if issubclass(kind, enum.Enum | datetime.tzinfo) or "__dataclass_fields__" in vars(kind):
         return True
     if kind.__name__ == "cython_function_or_method":  # which pickle stores by its name
@@ -396,8 +398,7 @@ def _is_value(kind: type) -> bool:
 
 
 def _is_array(kind: type) -> bool:
-    numpy = sys.modules.get("numpy")
-    return numpy is not None and (kind is numpy.ndarray or kind is numpy.memmap)
+    return is_exactly(kind, "numpy.ndarray", "numpy.memmap")
 
 
 def _is_sparse(kind: type) -> bool:
@@ -405,12 +406,14 @@ def _is_sparse(kind: type) -> bool:
 
 
 def _sparse_parts(matrix: Any) -> list[object]:
-    """Of a copy in one order, as a mere read may sort a matrix's entries."""
-    (rows := matrix.tocsr(copy=True)).sum_duplicates()
+    """Split a sorted copy of a sparse matrix, as a mere read may sort its entries."""
+    rows = matrix.tocsr(copy=True)
+    rows.sum_duplicates()
     return [type(matrix).__name__, rows.shape, rows.indptr, rows.indices, rows.data]
 
 
 def _is_in_memory(array: Any) -> bool:
+    """Tell whether all of an array is held: it neither repeats its items nor maps a file."""
     steps = zip(array.shape, array.strides, strict=True)
     span = array.itemsize + sum((length - 1) * abs(stride) for length, stride in steps)
     return span >= array.nbytes and not isinstance(owner_of(array).base, mmap.mmap)
@@ -436,7 +439,7 @@ def _each_hashed(groups: Iterable[Any]) -> Iterator[int]:
 
 
 def _with_one_nan(stretch: Any) -> Any:
-    """A NaN's sign depends on the sum that gave it."""
+    """Give every NaN the same bits, as its sign depends on the sum that gave it."""
     numpy = sys.modules["numpy"]
     if stretch.dtype.kind != "f" or not (missing := numpy.isnan(stretch)).any():
         return stretch

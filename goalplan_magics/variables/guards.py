@@ -1,4 +1,4 @@
-"""Holding variables as they are: against the agent for `--protect`, and against a check."""
+"""Putting variables back outside undo: for `--protect`, after a model's check, and for Tidy."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,13 +10,15 @@ from ..introspection.objects import ABSENT, attributes_of, bases_of, members_of
 from ..kernel.run.execute import Shell
 from ..settings import current_settings
 from .budgets import MEGABYTE, TOO_LARGE, MemoryBudget, StopCheck
-from .checkpoint import Checkpoint, known_lost, restore
+from .checkpoint import Checkpoint
 from .reports import listed
 from .saved import Buffer
-from .snapshots import Snapshot, changed_objects, take
+from .snapshots import Snapshot, changed_objects, take_snapshot
 
 
 class Guard:
+    """Keeps copies of the variables that `--protect` names, to put them back again and again."""
+
     def __init__(self, shell: Shell, names: Iterable[str]) -> None:
         self._namespace = shell.user_ns
         self._snapshots: dict[str, Snapshot] = {}
@@ -25,15 +27,15 @@ class Guard:
         for name in names:
             if name not in self._namespace:
                 raise GoalPlanError(f"Cannot protect {name}: there is no such variable.")
-            snapshot = self._snapshots[name] = take(
-                self._namespace[name], budget, check_stop, shared
-            )
+            snapshot = take_snapshot(self._namespace[name], budget, check_stop, shared)
+            self._snapshots[name] = snapshot
             snapshot.copy(budget, check_stop)
             snapshot.unshare(budget)
             snapshot.checksum(0, check_stop)
             if why := snapshot.uncopied or snapshot.unknown:
-                limit = f" (GoalPlan.undo_memory is {megabytes:,} MB)" * (why == TOO_LARGE)
-                raise GoalPlanError(f"Cannot protect {name}: {why}{limit}.")
+                if why == TOO_LARGE:
+                    why += f" (GoalPlan.undo_memory is {megabytes:,} MB)"
+                raise GoalPlanError(f"Cannot protect {name}: {why}.")
 
     def put_back(self) -> list[str]:
         """Restore those that were rebound, deleted or changed in place, and return their names."""
@@ -54,6 +56,8 @@ class Guard:
 
 @dataclass
 class TakenBack:
+    """What a piece of code under a `CodeGuard` changed, and what of that is not back."""
+
     changed: set[str] = field(default_factory=set)
     still_changed: dict[str, str] = field(default_factory=dict)  # by name, with the reason
     unknown: dict[str, str] = field(default_factory=dict)  # the same, where nothing can be seen
@@ -67,7 +71,7 @@ class CodeGuard:
         self._code = code
 
     def begin(self) -> None:
-        self._checkpoint.prepare(self._code, 0, lambda _: None)
+        self._checkpoint.prepare(self._code)
         self._checkpoint.begin()
 
     def take_back(self) -> TakenBack:
@@ -76,16 +80,19 @@ class CodeGuard:
             return TakenBack()
         changes = checkpoint.finish()
         checkpoint.close()
-        in_place = [(held, only_caches_differ(held.snapshot)) for held in checkpoint.held]
-        restored = restore(checkpoint)
+        in_place = [(held, _only_caches_differ(held.snapshot)) for held in checkpoint.held]
+        restored = checkpoint.restore()
         changed = {*checkpoint.bindings.old, *restored.still_changed}
         if changes.in_place:
             changed.update(held.name for held, is_harmless in in_place if not is_harmless())
         return TakenBack(changed, restored.still_changed, restored.unknown)
 
 
-def only_caches_differ(snapshot: Snapshot) -> Callable[[], bool]:
-    """Note how the value differs now. Call the result once the snapshot has been restored."""
+def _only_caches_differ(snapshot: Snapshot) -> Callable[[], bool]:
+    """Make a test of whether a value's only changes were to caches that a read fills.
+
+    It notes how the value differs now. Call it once the snapshot has been restored.
+    """
     changed = changed_objects(list(snapshot.changed_parts(StopCheck())), StopCheck())
     if not (changed and all(type(value) is dict for value in changed)):  # attributes are one too
         return lambda: False
@@ -106,7 +113,7 @@ def only_caches_differ(snapshot: Snapshot) -> Callable[[], bool]:
 
 
 def _is_cache(owner: object, name: str) -> bool:
-    """A `cached_property`, or a private attribute that calls itself a cache, as in statsmodels."""
+    """Tell whether it is a `cached_property`, or a private attribute with "cache" in its name."""
     if str(name).startswith("_") and "cache" in name:
         return True
     members = (members_of(base).get(name) for base in bases_of(type(owner)))
@@ -114,11 +121,14 @@ def _is_cache(owner: object, name: str) -> bool:
 
 
 class Trial:
-    """Nothing changes until `go_back`. After it, end with `return_to_work` or keep `attempt`."""
+    """Goes back to before some work to try other code in its place, with a way forward again.
+
+    Nothing changes until `go_back`. After it, end with `return_to_work`, or keep `attempt`.
+    """
 
     def __init__(self, shell: Shell, work: Sequence[Checkpoint], budget: int) -> None:
         """`work` is oldest first."""
-        if lost := sorted({name for checkpoint in work for name in known_lost(checkpoint)}):
+        if lost := sorted({name for checkpoint in work for name in checkpoint.known_lost}):
             raise GoalPlanError(f"undo has no copy of {listed(lost)} from before the work.")
         self.names = list(dict.fromkeys(name for checkpoint in work for name in checkpoint.names))
         self._work = work
@@ -127,15 +137,16 @@ class Trial:
     def go_back(self) -> None:
         held = (each.name for checkpoint in self._work for each in checkpoint.held)
         # Undo also rewinds the objects that the work made, so those are copied too.
-        _follow(self._forward, "\n".join(filter(str.isidentifier, {*self.names, *held})))
-        failed = [restore(checkpoint).still_changed for checkpoint in reversed(self._work)]
+        _begin(self._forward, "\n".join(filter(str.isidentifier, {*self.names, *held})))
+        failed = _restore_all(reversed(self._work))
         self._forward.finish()
         self._forward.close()
-        if names := sorted(set[str]().union(*failed)):
-            raise GoalPlanError(f"undo could not put back {listed(names)}.")
+        if failed:
+            raise GoalPlanError(f"undo could not put back {listed(failed)}.")
 
     def follow(self, code: str, run: Callable[[], Outcome]) -> Outcome:
-        _follow(self.attempt, code)
+        """Run the other code, and record in `attempt` what it changes."""
+        _begin(self.attempt, code)
         try:
             return run()
         finally:
@@ -143,14 +154,16 @@ class Trial:
             self.attempt.close()
 
     def return_to_work(self) -> list[str]:
-        """Names the variables that are not back."""
-        failed = [restore(each).still_changed for each in (self.attempt, self._forward)]
-        return sorted(set[str]().union(*failed))
+        """Take the attempt back and bring the work back. Name the variables that are not back."""
+        return _restore_all([self.attempt, self._forward])
 
 
-def _follow(checkpoint: Checkpoint, code: str) -> None:
-    if left_out := checkpoint.prepare(code, 0, lambda _: None):
-        raise GoalPlanError(
-            f"there is no room for a copy of {listed(left_out)} (GoalPlan.undo_memory)."
-        )
+def _begin(checkpoint: Checkpoint, code: str) -> None:
+    if left_out := checkpoint.prepare(code):
+        names = listed(left_out)
+        raise GoalPlanError(f"there is no room for a copy of {names} (GoalPlan.undo_memory).")
     checkpoint.begin()
+
+
+def _restore_all(checkpoints: Iterable[Checkpoint]) -> list[str]:
+    return sorted({name for each in checkpoints for name in each.restore().still_changed})

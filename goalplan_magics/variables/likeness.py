@@ -1,7 +1,7 @@
-"""Whether two results are the same answer, as an analyst would compare them.
+"""Telling whether two results are the same answer, as an analyst would compare them.
 
-The order of rows and columns, row numbers, types of number and rounding error do not count.
-Of a result that is too large to copy only the digest is kept, which can show it to be the same.
+The order of rows and columns, row numbers, types of number and rounding error do not count. Of a
+result that is too large to copy only the digest is kept, which can show it to be the same.
 """
 
 import math
@@ -13,7 +13,8 @@ from ..introspection.objects import is_exactly
 from ..tables import adapter_of
 from ..tables.adapter import Adapter
 from ..tables.scalars import MISSING, is_plain, text_of
-from .digests import IsStopped, digest
+from .budgets import IsStopped, never_stopped
+from .digests import digest
 
 _MOST_VALUES = 2_000_000
 _RELATIVE, _ABSOLUTE = 1e-6, 1e-12  # enough for float32, and for sums in another order
@@ -34,16 +35,16 @@ class _Table:
     rows: list[tuple[Any, ...]]
 
     def sorted_rows(self, names: tuple[str, ...]) -> list[tuple[Any, ...]]:
-        """With its columns in the order of `names`, if those are its own."""
+        """Sort the rows, with the columns in the order of `names` if those are its own."""
         is_same_set = sorted(names) == sorted(self.names) and len(set(names)) == len(names)
         order = list(map(self.names.index, names)) if is_same_set else range(len(self.names))
         return sorted((tuple(row[n] for n in order) for row in self.rows), key=_sort_key)
 
 
 class Result:
-    """A copy in plain values, which undo does not touch."""
+    """A copy of one result in plain values, which undo does not touch."""
 
-    def __init__(self, value: object, is_stopped: IsStopped = bool) -> None:
+    def __init__(self, value: object, is_stopped: IsStopped = never_stopped) -> None:
         self._left = _MOST_VALUES
         self._value, self._is_copied, self._digest = None, False, None
         try:
@@ -55,7 +56,7 @@ class Result:
         self.is_comparable = self._is_copied or bool(self._digest)
 
     def is_like(self, other: "Result") -> bool | None:
-        """None means "not checked"."""
+        """Tell whether two results are the same answer. None means "not checked"."""
         if self._is_copied and other._is_copied:
             return _alike(self._value, other._value)
         return True if self._digest and self._digest == other._digest else None
@@ -63,11 +64,13 @@ class Result:
     def __str__(self) -> str:
         if not self._is_copied:
             return "(too large to show)"
-        if not isinstance(table := self._value, _Table):
+        table = self._value
+        if not isinstance(table, _Table):
             return text_of(self._value, depth=3)
         rows = [" | ".join(text_of(v, 1) for v in row) for row in table.rows[:_SHOWN_ROWS]]
+        header = [" | ".join(filter(None, table.names))] if any(table.names) else []
         more = [f"({len(table.rows):,} rows)"] if len(table.rows) > len(rows) else []
-        return "\n".join(["", *filter(None, [" | ".join(filter(None, table.names))]), *rows, *more])
+        return "\n".join(["", *header, *rows, *more])
 
     def _plain(self, value: Any) -> Any:
         kind = type(value)
@@ -95,7 +98,8 @@ class Result:
         raise _NotComparable
 
     def _table(self, adapter: Adapter, table: Any) -> _Table:
-        length, width, *_ = *adapter.shape(table), 1
+        shape = adapter.shape(table)
+        length, width = shape if len(shape) == 2 else (shape[0], 1)
         if length * width > self._left:
             raise _TooLarge
         levels, columns = adapter.index_levels(table), adapter.columns(table, range(width))
@@ -126,7 +130,7 @@ def _alike(one: Any, other: Any) -> bool:
 
 
 def _sort_key(row: tuple[Any, ...]) -> tuple[list[str], list[float]]:
-    """Fractions come last, so that rounding error cannot reorder rows that a label tells apart."""
+    """Order a row by its labels first, so that rounding error cannot swap rows."""
     is_number = [isinstance(value, int | float) for value in row]
     labels = ["" if n else text_of(value, 2) for value, n in zip(row, is_number, strict=True)]
     numbers = [value for value, n in zip(row, is_number, strict=True) if n]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..tables.arrays import owner_of
 from .budgets import MEGABYTE, MemoryBudget, StopCheck
 from .saved import Array, Buffer, Table
-from .snapshots import take_part
+from .snapshots import partial_snapshot
 
 _REFERENCE_BYTES = MEGABYTE  # about 10 ms of reading
 _DATA_BYTES = 1_000 * MEGABYTE  # about 50 ms
@@ -30,7 +30,7 @@ def mark(
 ) -> Mark | None:
     """Mark as much of a value as the limits allow. None if Stop came first."""
     try:
-        found = take_part(value, MemoryBudget(reference_bytes), check_stop)
+        found = partial_snapshot(value, MemoryBudget(reference_bytes), check_stop)
         is_read = found.data_bytes <= data_bytes
         if not is_read:
             found.parts = [part for part in found.parts if not isinstance(part, Buffer | Table)]
@@ -38,16 +38,15 @@ def mark(
             buffer.digest = buffer.read(check_stop)
         is_whole = is_read and not found.unknown
         is_small = is_whole and found.data_bytes <= _SMALL_BYTES
-        return Mark(
-            found.mark(check_stop), is_whole, is_small and not (found.tables or found.has_foreign)
-        )
+        is_plain = is_small and not (found.tables or found.has_foreign)
+        return Mark(found.mark(check_stop), is_whole, is_plain)
     except Exception:  # or it changed while it was read
         return None
 
 
 def objects_in(value: object) -> frozenset[int]:
-    """The ids of what can be changed in a value. Two values that share one are linked."""
-    found = take_part(value, MemoryBudget(_REFERENCE_BYTES), StopCheck())
+    """Collect the ids of what can be changed in a value. Two values that share one are linked."""
+    found = partial_snapshot(value, MemoryBudget(_REFERENCE_BYTES), StopCheck())
     held = (each for part in found.parts for each in part.values)
     owners = (owner_of(part.value) for part in found.parts if isinstance(part, Array))
     own = [value] if found.unknown else []

@@ -1,8 +1,8 @@
-"""What a piece of code did to the variables, in one line."""
+"""What a piece of code changed and what undo put back, as values and in words."""
 
 import types
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -14,13 +14,19 @@ from ..tables import shape_of
 from .budgets import LOW_MEMORY, TOO_LARGE
 
 Extent = dict[str, str]  # by unit, as in {"rows": "1,000"}
+FREED_FOR_MEMORY = (
+    "Memory is short, so undo has let go of its copies. "
+    "Earlier changes to large variables can no longer be undone."
+)
 
 _MOST_NAMES = 8
 _CONTAINERS = (list, tuple, dict, set, frozenset, deque, OrderedDict, defaultdict, Counter)
+_OUTSIDE = "Files and other effects outside the variables stay as they are."
+_CUT_SHORT = "An earlier run of this work stays in place, as its copies were freed."
 
 
 def extent(value: Any) -> Extent:
-    """Only for types that we know, as `len` and `.shape` may be the user's code."""
+    """Give a value's size. Only known types have one, as `len` may be the user's code."""
     kind = type(value)
     if any(kind is container for container in _CONTAINERS):
         return {"items": f"{len(value):,}"}
@@ -29,13 +35,10 @@ def extent(value: Any) -> Extent:
     return {"shape": str(value.shape)} if is_exactly(kind, "numpy.ndarray") else {}
 
 
-def listed(names: Collection[str], most: int = _MOST_NAMES) -> str:
-    shown = ", ".join(one_line(name, 60) for name in islice(names, most))
-    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
 @dataclass
 class Changes:
+    """What one piece of code did to the variables. Its text is the line shown after the piece."""
+
     resized: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     new: list[str] = field(default_factory=list)
@@ -72,13 +75,13 @@ class Changes:
 
 @dataclass
 class Restored:
+    """What an undo put back, and what it could not."""
+
     restored: list[str] = field(default_factory=list)  # and compared with what was saved
     removed: list[str] = field(default_factory=list)
     in_place: list[str] = field(default_factory=list)  # every name for what was put back in place
     still_changed: dict[str, str] = field(default_factory=dict)  # by name, with the reason
-    unknown: dict[str, str] = field(
-        default_factory=dict
-    )  # the same, for those that could not be compared
+    unknown: dict[str, str] = field(default_factory=dict)  # the same, where nothing can be seen
     is_cut_short: bool = False  # an earlier run of the same work could not be undone
 
     @property
@@ -86,15 +89,31 @@ class Restored:
         return not (self.still_changed or self.unknown or self.is_cut_short)
 
 
-OUTSIDE = "Files and other effects outside the variables stay as they are."
-FREED_FOR_MEMORY = (
-    "Memory is short, so undo has let go of its copies. "
-    "Earlier changes to large variables can no longer be undone."
-)
-_CUT_SHORT = "An earlier run of this work stays in place, as its copies were freed."
+def combined(results: Sequence[Restored]) -> Restored:
+    """Sum up undos of several runs, oldest first. What an earlier run made is simply gone."""
+    whole = Restored()
+    for result in results:
+        gone = set(whole.removed)
+        whole.removed += [name for name in result.removed if name not in gone.union(whole.restored)]
+        whole.restored += [name for name in result.restored if name not in gone]
+        whole.still_changed |= {n: why for n, why in result.still_changed.items() if n not in gone}
+        whole.unknown |= {name: why for name, why in result.unknown.items() if name not in gone}
+    whole.restored = [n for n in dict.fromkeys(whole.restored) if n not in whole.still_changed]
+    whole.unknown = {n: why for n, why in whole.unknown.items() if n not in whole.still_changed}
+    return whole
+
+
+# Words
+
+
+def listed(names: Collection[str], most: int = _MOST_NAMES) -> str:
+    """Join names with commas, and count those past the first `most`."""
+    shown = ", ".join(one_line(name, 60) for name in islice(names, most))
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def no_room(reasons: dict[str, str], megabytes: int) -> list[str]:
+    """Warn of the variables that undo cannot protect from the next piece of code."""
     sentences = {
         TOO_LARGE: "Too large for undo to copy: {names} (GoalPlan.undo_memory is {limit:,} MB). "
         "If this code changes that in place, the change cannot be undone.",
@@ -112,22 +131,11 @@ def later_changes(names: list[str]) -> str:
 
 
 def undo_note(undone: Restored) -> str:
-    opening = "The user undid the last run" + (
-        ": variables are as they were before its code ran." if undone.is_complete else ", in part."
-    )
-    return "\n".join([opening, what_is_back(undone), *what_is_not_back(undone), OUTSIDE])
-
-
-def what_stays(outside: Outside) -> str:
-    """Say what undone code did outside the kernel. Empty if it is known to have done nothing."""
-    sentences = []
-    if outside.is_seen:
-        sentences.append(f"Not undone: the run {outside.in_words}.")
-    if outside.unproven:
-        what = "What else these did" if outside.is_seen else "What these did"
-        calls = listed(outside.unproven, 5)
-        sentences.append(f"{what} outside the kernel is not checked, and stays: {calls}.")
-    return " ".join(sentences)
+    """Tell the model that its work was undone."""
+    opening = "The user undid the last run, in part."
+    if undone.is_complete:
+        opening = "The user undid the last run: variables are as they were before its code ran."
+    return "\n".join([opening, what_is_back(undone), *what_is_not_back(undone), _OUTSIDE])
 
 
 def what_is_back(undone: Restored) -> str:
@@ -140,9 +148,20 @@ def what_is_not_back(undone: Restored) -> list[str]:
         "Still changed": undone.still_changed,
         "Not restored, if the run changed them in place": undone.unknown,
     }
-    return [
-        f"{words}: {_with_reasons(reasons)}." for words, reasons in groups.items() if reasons
-    ] + [_CUT_SHORT] * undone.is_cut_short
+    lines = [f"{words}: {_with_reasons(reasons)}." for words, reasons in groups.items() if reasons]
+    return [*lines, _CUT_SHORT] if undone.is_cut_short else lines
+
+
+def what_stays(outside: Outside) -> str:
+    """Say what undone code did outside the kernel. Empty if it is known to have done nothing."""
+    sentences = []
+    if outside.is_seen:
+        sentences.append(f"Not undone: the run {outside.in_words}.")
+    if outside.unproven:
+        what = "What else these did" if outside.is_seen else "What these did"
+        calls = listed(outside.unproven, 5)
+        sentences.append(f"{what} outside the kernel is not checked, and stays: {calls}.")
+    return " ".join(sentences)
 
 
 def _with_reasons(reasons: dict[str, str]) -> str:

@@ -1,9 +1,13 @@
-"""Saved state: which objects a batch of objects held, so that it can be compared and put back.
+"""The parts of a snapshot: saved state that can be compared with objects and put back into them.
 
-Only references are saved, and are put back into the same objects, which keeps every alias.
-A batch is read by `map` and `chain` alone, as a loop in Python is ten times slower.
+Of Python's own objects only references are saved, and are put back into the same objects, which
+keeps every alias. They are read in batches by `map` and `chain`, as a loop is ten times slower.
+
+State in raw memory, as of an array, is a `Buffer`. A checksum tells whether it changed. Its copy is
+made afterwards, and only if there is room.
 """
 
+import gc
 import mmap
 import pickle
 import sys
@@ -16,35 +20,37 @@ from typing import Any
 
 from xxhash import xxh3_64, xxh3_64_intdigest
 
+from ..introspection.objects import ATOMS
 from ..tables.adapter import Contents
 from ..tables.arrays import checksum_of, memory_order, owner_of, stretches
 from .budgets import MemoryBudget, StopCheck
 
-ATOMS = frozenset({int, float, complex, str, bytes, bool, type(None)})
 REFERENCE_BYTES = 9  # a list grows by an eighth
 BATCH_BYTES = 600
+
 _STRETCH = 200_000  # references between two looks at Stop
+_CHUNK_BYTES = 16_000_000  # between two looks at Stop
 
 
 class Saved:
-    """One side of the state of some objects of one type."""
+    """Some of the state of a batch of objects of one type."""
 
     values: Sequence[Any]
     size = BATCH_BYTES
 
     def children(self) -> Iterable[Any]:
-        """Sequences of the objects that they hold."""
+        """Return sequences of the objects that they hold, which are saved in turn."""
         return ()
 
     def changed(self, check_stop: StopCheck) -> Iterator[Any]:
-        """The objects that are no longer as they were saved."""
+        """Yield the objects that are no longer as they were saved."""
         raise NotImplementedError
 
     def restore(self, check_stop: StopCheck) -> None:
         raise NotImplementedError
 
     def mark(self, check_stop: StopCheck) -> int:
-        """A number that changes with the state, and keeps no object alive."""
+        """Return a number that changes with the state, and keeps no object alive."""
         raise NotImplementedError
 
 
@@ -53,7 +59,10 @@ Saver = Callable[[Sequence[Any], MemoryBudget], Iterable[Saved]]
 
 @dataclass(frozen=True)
 class Aspect:
-    """How to read and write one side of an object. Base classes' methods run no user's code."""
+    """How to read and write one kind of references in an object, such as its items or slots.
+
+    It is a `Saver`. Its functions are those of a base class, so none of the user's code runs.
+    """
 
     readers: tuple[Callable[[Any], Iterable[Any]], ...]  # such as keys and values
     write: Callable[..., object]  # takes the object, and a list for each reader
@@ -72,6 +81,8 @@ class Aspect:
 
 
 class References(Saved):
+    """The references that one `Aspect` reads from a batch, in one flat list for each reader."""
+
     def __init__(self, aspect: Aspect, values: Sequence[Any], budget: MemoryBudget) -> None:
         self.values, self._aspect, self._lengths = values, aspect, aspect.lengths(values)
         references = 2 * len(values) + len(aspect.readers) * sum(self._lengths)
@@ -95,12 +106,12 @@ class References(Saved):
         return hash((*self._lengths, *map(mark_of, self._columns)))
 
     def _differences(self, check_stop: StopCheck) -> Iterator[tuple[Any, slice]]:
+        """Yield each changed object, with the span of the saved lists that belongs to it."""
         aspect, values = self._aspect, self.values
         pairs, lengths = list(zip(self._columns, aspect.readers, strict=True)), self._lengths
         lengths_now = aspect.lengths(values)
-        if lengths_now == lengths and all(
-            _same_order(column, _all_of(read, values), check_stop) for column, read in pairs
-        ):
+        columns_same = (_same_order(old, _all_of(read, values), check_stop) for old, read in pairs)
+        if lengths_now == lengths and all(columns_same):
             return
         if aspect.ordered and len(values) == 1:
             yield values[0], slice(None)
@@ -108,9 +119,8 @@ class References(Saved):
         same, end = _same_order if aspect.ordered else _same_members, 0
         for value, length, now in zip(values, lengths, lengths_now, strict=True):
             span, end = slice(end, end + length), end + length
-            if length != now or not all(
-                same(c[span], read(value), check_stop) for c, read in pairs
-            ):
+            columns_same = (same(old[span], read(value), check_stop) for old, read in pairs)
+            if length != now or not all(columns_same):
                 yield value, span
 
 
@@ -138,26 +148,75 @@ def _same_members(saved: list[Any], now: Iterable[Any], check_stop: StopCheck) -
 
 
 def _scrambled_id(value: object) -> int:
-    """Summed, these compare two sets without the memory that two sets of ids would take."""
+    """Hash an id. Sums of these compare two sets without the memory that sets of ids would take."""
     return hash(id(value).to_bytes(8))
 
 
 def mark_of(items: Sequence[Any]) -> int:
-    """Numbers and text count by value, as a new one is often given the address of the last."""
+    """Hash objects by id, but numbers and text by value: a new one often gets the old address."""
     plain = list(map(ATOMS.__contains__, map(type, items)))
     atoms = tuple(compress(items, plain))
     others = map(id, compress(items, map(not_, plain)))
     return hash((atoms, atoms.count(-1), *others))  # -1 and -2 hash alike
 
 
-_CHUNK_BYTES = 16_000_000  # between two looks at Stop
+class Links(Saved):
+    """Objects that cannot change, and hold others that can."""
+
+    def __init__(self, values: Sequence[Any], budget: MemoryBudget) -> None:
+        self.values = values
+        sized = issubclass(type(values[0]), tuple | frozenset)
+        items = sum(map(object.__sizeof__, values)) // 8 if sized else 4 * len(values)
+        self.size = BATCH_BYTES + REFERENCE_BYTES * (len(values) + items)
+        budget.take(self.size)
+
+    def children(self) -> Iterable[Any]:
+        return [gc.get_referents(*self.values)]
+
+    def changed(self, check_stop: StopCheck) -> Iterator[Any]:
+        return iter(())
+
+    def restore(self, check_stop: StopCheck) -> None:
+        pass
+
+    def mark(self, check_stop: StopCheck) -> int:
+        return mark_of(gc.get_referents(*self.values))
+
+
+def save_links(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
+    return [Links(values, budget)]
+
+
+class Table(Saved):
+    """A table's contents, which its library's adapter saves."""
+
+    def __init__(self, table: Any, contents: Contents) -> None:
+        self.values, self.contents, self.size = [table], contents, contents.size
+
+    def children(self) -> Iterable[Any]:
+        return [self.contents.children()]
+
+    def changed(self, check_stop: StopCheck) -> Iterator[Any]:
+        if self.contents.differs(check_stop):
+            yield self.values[0]
+
+    def restore(self, check_stop: StopCheck) -> None:
+        self.contents.restore()
+
+    def mark(self, check_stop: StopCheck) -> int:
+        return self.contents.mark(check_stop)
+
+
+# Raw memory
 
 
 class Uncopyable(Exception):
-    """Its text is the name of the type."""
+    """A value cannot be saved. The message is the name of its type."""
 
 
 class Buffer(Saved):
+    """One object's raw memory: `digest` is its checksum, and `copy` is what `write` puts back."""
+
     holds_objects = False  # their addresses can be reused, unless a copy keeps them alive
 
     def __init__(self, value: Any, nbytes: int) -> None:
@@ -220,7 +279,7 @@ def _pickled(value: Any) -> bytes:
 
 
 class Array(Buffer):
-    """Written back into the same memory, so that every view of it follows."""
+    """A NumPy array. It is written back into the same memory, so that every view of it follows."""
 
     def __init__(self, value: Any) -> None:
         plain = _plain(value)
@@ -263,7 +322,7 @@ class Array(Buffer):
         base.setflags(value, write=self._writeable)
 
     def changed_under(self, view: Any) -> bool:
-        """Whether its change shows in another array on the same memory. True if in doubt."""
+        """Tell whether its change shows in another array on the same memory. True if in doubt."""
         numpy, array, copy = sys.modules["numpy"], _plain(self.value), self.copy
         try:
             if not numpy.shares_memory(array, view, max_work=1000):
@@ -277,7 +336,13 @@ class Array(Buffer):
             return True
 
 
-def arrays(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
+def _plain(array: Any) -> Any:
+    """View an array as a plain `ndarray`, so that no method of a subclass runs."""
+    base = sys.modules["numpy"].ndarray
+    return array if type(array) is base else base.view(array, base)
+
+
+def save_arrays(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
     budget.take(BATCH_BYTES * len(values))
     found = list(map(Array, values))
     # Without a copy there is no telling whether objects were replaced, so do not go through them.
@@ -285,41 +350,11 @@ def arrays(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
     return list(found)
 
 
-def byte_arrays(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
+def save_bytes(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
     budget.take(BATCH_BYTES * len(values))
     return [Bytes(value, memoryview(value).nbytes) for value in values]
 
 
-def pickled(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
+def save_pickled(values: Sequence[Any], budget: MemoryBudget) -> list[Saved]:
     budget.take(BATCH_BYTES * len(values))
     return [Pickled(value, len(_pickled(value))) for value in values]
-
-
-def _plain(array: Any) -> Any:
-    base = sys.modules["numpy"].ndarray
-    return array if type(array) is base else base.view(array, base)
-
-
-class Table(Saved):
-    def __init__(self, table: Any, contents: Contents) -> None:
-        self.values, self.contents, self.size = [table], contents, contents.size
-
-    def children(self) -> Iterable[Any]:
-        return [self.contents.children()]
-
-    def changed(self, check_stop: StopCheck) -> Iterator[Any]:
-        if self.contents.differs(check_stop):
-            yield self.values[0]
-
-    def restore(self, check_stop: StopCheck) -> None:
-        self.contents.restore()
-
-    def mark(self, check_stop: StopCheck) -> int:
-        return self.contents.mark(check_stop)
-
-    def pin(self) -> None:
-        self.contents.pin()
-
-    @property
-    def pinned_bytes(self) -> int:
-        return self.contents.pinned_bytes()

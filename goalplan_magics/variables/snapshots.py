@@ -1,6 +1,5 @@
-"""All the state that one variable reaches."""
+"""Taking a snapshot of all that one variable holds, comparing it, and putting it back."""
 
-import contextlib
 import sys
 import types
 from collections import deque
@@ -13,14 +12,21 @@ from typing import Any
 
 from ..tables.arrays import types_in
 from .budgets import LOW_MEMORY, STOPPED, TOO_LARGE, MemoryBudget, OverBudget, StopCheck
-from .kinds import Kind, is_notebooks, kind_of
+from .kinds import Kind, kind_of
 from .saved import Buffer, Saved, Table, Uncopyable, mark_of
 
-STRETCH = 5_000  # objects between two checks for Stop
+_STRETCH = 5_000  # objects between two checks for Stop
+_BULK = 100  # containers, above which a batch may be saved without remembering their ids
+_SEEN_BYTES = 128  # for an id in a set that is growing
+_LIBRARY_FIXED = (types.FunctionType, type)
 
 
 class Snapshot:
-    """Holds references at once. Raw memory is read by `checksum`, and copied by `copy`."""
+    """The saved state of one value.
+
+    It holds the references from the start. Raw memory is copied later by `copy`, if there is room,
+    and read by `checksum`.
+    """
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -41,12 +47,13 @@ class Snapshot:
 
     @property
     def data_bytes(self) -> int:
-        """Of the raw memory that it reaches."""
+        """Measure the raw memory that it reaches."""
         in_tables = sum(table.contents.data_bytes for table in self.tables)
         return in_tables + sum(buffer.nbytes for buffer in self.buffers)
 
     @property
     def lacks_room(self) -> str:
+        """Give the reason why it is incomplete, if that is a lack of memory."""
         reasons = (self.uncopied, self.unknown)
         return next((reason for reason in reasons if reason in (TOO_LARGE, LOW_MEMORY)), "")
 
@@ -77,7 +84,7 @@ class Snapshot:
                 else:
                     buffer.make_copy(check_stop)
         except Exception as error:
-            budget.used, self.uncopied = used, reason_for(error, self.value)
+            budget.used, self.uncopied = used, _reason_for(error, self.value)
             for buffer in wanted:
                 buffer.copy = None
 
@@ -88,10 +95,10 @@ class Snapshot:
                 budget.take(table.contents.data_bytes)
                 table.contents.unshare()
         except Exception as error:
-            self.uncopied = reason_for(error, self.value)
+            self.uncopied = _reason_for(error, self.value)
 
     def checksum(self, most_uncopied: int, check_stop: StopCheck) -> None:
-        """Even without a copy, a checksum tells whether the code changed anything."""
+        """Take the checksums, which show a change even of memory that has no copy."""
         buffers = self.buffers
         bare = [buffer for buffer in buffers if buffer.copy is None] if self.uncopied else []
         try:
@@ -103,10 +110,10 @@ class Snapshot:
                 if buffer.digest is None:
                     buffer.digest = buffer.read(check_stop)
         except Exception as error:
-            self.parts, self.unknown = [], reason_for(error, self.value)
+            self.parts, self.unknown = [], _reason_for(error, self.value)
 
     def watch_shared(self, check_stop: StopCheck) -> None:
-        with contextlib.suppress(OverBudget):  # after Stop, the code will not run
+        with suppress(OverBudget):  # after Stop, the code will not run
             for table in self.tables:
                 table.contents.watch_shared(check_stop)
 
@@ -120,7 +127,7 @@ class Snapshot:
         return next(self.changed_parts(check_stop), None) is not None
 
     def restore(self) -> str:
-        """Put it back, and compare. Returns why it is not as it was, or nothing."""
+        """Put the value back, and compare. Return why it is not as it was, or nothing."""
         check_stop, problem = StopCheck(), ""
         rewritten = [buffer for buffer in self.buffers if _differs(buffer, check_stop)]
         if any(buffer.copy is None for buffer in rewritten):
@@ -144,48 +151,7 @@ class Snapshot:
         return mark
 
 
-def changed_objects(parts: list[Saved], check_stop: StopCheck) -> list[Any]:
-    """A few thousand at most, as they are only used to find aliases."""
-    found: list[Any] = []
-    for part in parts:
-        if isinstance(part, Buffer | Table):  # known already, and slow to read again
-            found += part.values
-        elif len(found) < STRETCH:
-            with contextlib.suppress(Exception):
-                found += part.changed(check_stop)
-    return found
-
-
-def _differs(part: Saved, check_stop: StopCheck) -> bool:
-    try:
-        return any(True for _ in part.changed(check_stop))
-    except OverBudget:
-        raise
-    except Exception:  # it was readable when it was saved
-        return True
-
-
-def reason_for(error: Exception, value: object) -> str:
-    if isinstance(error, OverBudget):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return LOW_MEMORY
-    name = str(error) if isinstance(error, Uncopyable) else type(value).__name__
-    return f"{name} objects are not copied"
-
-
-def size_of(snapshots: Collection[Snapshot]) -> int:
-    parts = {id(part): part for snapshot in snapshots for part in snapshot.parts}.values()
-    copied = (part for part in parts if isinstance(part, Buffer) and part.copy is not None)
-    return sum(part.size for part in parts) + sum(buffer.nbytes for buffer in copied)
-
-
-_BULK = 100
-_SEEN_BYTES = 128  # for an id in a set that is growing
-_LIBRARY_FIXED = (types.FunctionType, type)
-
-
-def take(
+def take_snapshot(
     value: object,
     budget: MemoryBudget,
     check_stop: StopCheck,
@@ -193,7 +159,10 @@ def take(
     *,
     weigh: bool = False,
 ) -> Snapshot:
-    """Never raises. Snapshots that are given one `shared` have one copy of each array."""
+    """Follow all that a value holds. This never raises: `unknown` says what went wrong.
+
+    Snapshots that are given the same `shared` have one copy of each array.
+    """
     used = budget.used
     found, is_finished = _walked(value, budget, check_stop, weigh=weigh)
     if not is_finished:
@@ -208,47 +177,86 @@ def take(
     return found
 
 
-def take_part(value: object, budget: MemoryBudget, check_stop: StopCheck) -> Snapshot:
+def partial_snapshot(value: object, budget: MemoryBudget, check_stop: StopCheck) -> Snapshot:
     """Follow a value as far as the budget allows, for a result that is never put back."""
     return _walked(value, budget, check_stop, weigh=False)[0]
+
+
+def weight_of(value: object, limit: int, check_stop: StopCheck) -> int | None:
+    """Estimate the memory that holding a value takes up. None if there is no telling.
+
+    Finding out takes at most `limit` bytes. A value that needs more gets `sys.maxsize`.
+    """
+    budget = MemoryBudget(limit)
+    found = take_snapshot(value, budget, check_stop, weigh=True)
+    if found.lacks_room:
+        return sys.maxsize
+    if found.unknown:
+        return 0 if found.unknown == STOPPED else None
+    # A container takes some three times the references that it holds.
+    return 3 * budget.used + found.fixed_bytes + found.data_bytes
+
+
+def size_of(snapshots: Collection[Snapshot]) -> int:
+    """Measure the memory that snapshots take, counting a shared part once."""
+    parts = {id(part): part for snapshot in snapshots for part in snapshot.parts}.values()
+    copied = (part for part in parts if isinstance(part, Buffer) and part.copy is not None)
+    return sum(part.size for part in parts) + sum(buffer.nbytes for buffer in copied)
+
+
+def changed_objects(parts: list[Saved], check_stop: StopCheck) -> list[Any]:
+    """List the objects that changed: a few thousand at most, as they only serve to find aliases."""
+    found: list[Any] = []
+    for part in parts:
+        if isinstance(part, Buffer | Table):  # known already, and slow to read again
+            found += part.values
+        elif len(found) < _STRETCH:
+            with suppress(Exception):
+                found += part.changed(check_stop)
+    return found
+
+
+def _differs(part: Saved, check_stop: StopCheck) -> bool:
+    try:
+        return any(True for _ in part.changed(check_stop))
+    except OverBudget:
+        raise
+    except Exception:  # it was readable when it was saved
+        return True
+
+
+def _reason_for(error: Exception, value: object) -> str:
+    if isinstance(error, OverBudget):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return LOW_MEMORY
+    name = str(error) if isinstance(error, Uncopyable) else type(value).__name__
+    return f"{name} objects are not copied"
+
+
+class _PartlyOutOfReach(Exception):
+    """A value holds both a library's object and state that cannot be saved."""
 
 
 def _walked(
     value: object, budget: MemoryBudget, check_stop: StopCheck, *, weigh: bool
 ) -> tuple[Snapshot, bool]:
-    """What the walk found, and whether it came to its end."""
+    """Return what a walk through a value found, and whether it came to its end."""
     used, walk = budget.used, _Walk(value, budget, check_stop, enter_foreign=True, weigh=weigh)
     try:
-        with suppress(_Unsafe):
+        with suppress(_PartlyOutOfReach):
             return walk.run(), True
         # A figure or a client is partly compiled, or lives partly outside. Half of it put back
         # would be a state that it never had, so it is left alone.
         budget.used, walk = used, _Walk(value, budget, check_stop, enter_foreign=False, weigh=weigh)
         return walk.run(), True
     except Exception as error:
-        walk.found.unknown = reason_for(error, value)
+        walk.found.unknown = _reason_for(error, value)
         return walk.found, False
 
 
-def weight_of(value: object, limit: int, check_stop: StopCheck) -> int | None:
-    """About the memory that holding the value takes up, or None if there is no telling.
-
-    Finding out takes at most `limit` bytes. A value that needs more gets `sys.maxsize`.
-    """
-    budget = MemoryBudget(limit)
-    found = take(value, budget, check_stop, weigh=True)
-    if found.unknown:
-        return sys.maxsize if found.lacks_room else 0 if found.unknown == STOPPED else None
-    # A container takes some three times the references that it holds.
-    return 3 * budget.used + found.fixed_bytes + found.data_bytes
-
-
-class _Unsafe(Exception):
-    pass
-
-
 class _Walk:
-    """Breadth first, a batch of one type at a time."""
+    """Goes through a value breadth first, and saves one batch of one class at a time."""
 
     def __init__(
         self,
@@ -270,22 +278,23 @@ class _Walk:
         while self._waiting:
             items, classes, is_mixed = self._waiting.popleft()
             batches: dict[type, list[Any]] = {cls: [] for cls in sorted(classes, key=id)}
-            for start in range(0, len(items), STRETCH):
+            for start in range(0, len(items), _STRETCH):
                 self._check_stop()
-                stretch = items[start : start + STRETCH]
+                stretch = items[start : start + _STRETCH]
                 for cls, batch in batches.items():
                     is_of_class = map(is_, map(type, stretch), repeat(cls))
                     batch.extend(compress(stretch, is_of_class) if is_mixed else stretch)
-                    if len(batch) >= STRETCH or (batch and start + STRETCH >= len(items)):
+                    if len(batch) >= _STRETCH or (batch and start + _STRETCH >= len(items)):
                         self._save(cls, batch[:])
                         batch.clear()
         return self.found
 
     def _add(self, items: Any) -> None:
+        """Queue those of the items that have state to save."""
         classes: set[type] = set()
-        for start in range(0, len(items), 10 * STRETCH):
+        for start in range(0, len(items), 10 * _STRETCH):
             self._check_stop()
-            stretch = items[start : start + 10 * STRETCH]
+            stretch = items[start : start + 10 * _STRETCH]
             classes |= types_in(stretch)
             if self._weigh:
                 step = len(stretch) // 500 + 1
@@ -307,24 +316,27 @@ class _Walk:
         if is_closed:
             found.unknown = found.unknown or f"{cls.__name__} objects are not copied"
         if found.unknown and found.has_foreign:
-            raise _Unsafe
+            raise _PartlyOutOfReach
         return bool(kind.savers) and not is_closed
 
     def _save(self, cls: type, batch: list[Any]) -> None:
         if issubclass(cls, _LIBRARY_FIXED):  # a library's own are followed only when named
             root = self.found.value if issubclass(cls, type) else None
-            batch = [value for value in batch if value is root or is_notebooks(value)]
+            batch = [value for value in batch if value is root or value.__module__ == "__main__"]
         elif cls is dict:  # the namespace itself, as `vars()` gives it
             self._refuse_namespaces(batch)
         if len(batch) > _BULK and cls in (dict, list, tuple, set) and self._save_bulk(cls, batch):
             return
         if batch := self._unseen(batch):
             self.found.parts += self._parts(cls, batch)
-            self.found.functions += batch if cls is types.FunctionType else ()
+            if cls is types.FunctionType:
+                self.found.functions += batch
 
     def _save_bulk(self, cls: type, batch: list[Any]) -> bool:
-        """Remembering an id costs more than saving a small dict twice, so containers of plain
-        values are not remembered. False if duplicates have to be removed from the batch first.
+        """Save many small containers. False if duplicates have to be removed first.
+
+        Remembering an id costs more than saving a small dict twice, so containers of plain values
+        are not remembered.
         """
         used, waiting = self._budget.used, len(self._waiting)
         if sum(map(len, batch[::_BULK])) > len(batch):

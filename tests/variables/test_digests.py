@@ -7,6 +7,8 @@ import subprocess
 import sys
 
 import pytest
+from support.replies import code, say
+from support.sheet import Sheet
 
 from goalplan_magics.tables.adapter import BATCH_ROWS
 from goalplan_magics.variables.digests import digest, file_digest, fingerprint
@@ -292,3 +294,23 @@ def test_only_an_ordinary_file_is_digested(tmp_path):
     assert file_digest(tmp_path / "a") == file_digest(tmp_path / "b") != file_digest(tmp_path / "c")
     assert file_digest(tmp_path) is file_digest(tmp_path / "gone") is None
     assert file_digest(type(tmp_path)(os.devnull)) is None
+
+
+# A value that cannot be digested or copied is not checked, and its cell is kept all the same.
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "np.broadcast_to(1.0, (10**6, 10**6))",
+        "np.memmap('sparse', 'u1', 'w+', shape=10**11)",
+        "functools.reduce(lambda inner, _: [inner], range(5_000), [])",
+    ],
+)
+def test_the_cell_is_kept_and_claims_nothing(kernel, server, value):
+    sheet = Sheet(kernel)
+    sheet.ok(f"import functools, numpy as np\nodd = {value}")
+    server.script(code("n = len(odd)"), say("It is long."))
+    cell = sheet.ok("%ask --yes how long is odd?")
+    assert cell.code == ["n = len(odd)"]
+    assert "not checked" in cell.ok().text.lower()

@@ -26,7 +26,7 @@ def test_no_other_module_names_a_table_library_or_its_classes():
         for path in ROOT.rglob("*.py")
         if any(map(LIBRARY.fullmatch, names_in(path)))
     }
-    assert naming == {ROOT / "analysis" / "tables"}
+    assert naming == {ROOT / "tables"}
 
 
 def test_asking_the_adapters_imports_no_library():
