@@ -3,7 +3,7 @@
 import ast
 import math
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from difflib import get_close_matches
@@ -19,8 +19,6 @@ from ..analysis.outside import must_not_repeat, read_code
 from ..analysis.reruns import EarlierCode, Rerun, drew_unseeded, generator_states
 from ..analysis.source import statements_in
 from ..core.history import RunHistory
-from ..core.model import Message
-from ..core.sharing import Labels
 from ..core.text import Mask, one_line
 from ..core.work import KeptWarning, Once
 from ..core.workspace import CheckResult, Outcome, Sharing
@@ -29,7 +27,7 @@ from ..masking import Masker
 from ..tables import PACKAGES
 from .cells import CellWatcher
 from .folder import current_folder
-from .look.context import KnownLabels, NotebookContext
+from .look.context import NotebookContext
 from .look.describe import describe
 from .patching import patched
 from .run.capture import Capture, ForkedOutput, OutputSink, as_own_code, is_own_code
@@ -64,8 +62,8 @@ class _Ending(NamedTuple):
     figure_digests: tuple[int, ...]  # known even when nothing is recorded
 
 
-class KernelWorkspace:
-    """One for each kernel. The core's `Workspace` documents the methods that it calls."""
+class KernelWorkspace(NotebookContext):
+    """Adds running code to the `NotebookContext`. The core's `Workspace` documents both."""
 
     def __init__(
         self,
@@ -76,14 +74,12 @@ class KernelWorkspace:
         mask: Masker,
         redact: Mask,
     ) -> None:
+        super().__init__(shell, history, cells, file, mask, redact)
         self.stop = StopSignal()
-        self.shell = shell
         self.sink: OutputSink | None = None
-        self._cells, self._history = cells, history
-        self._mask = mask
-        self._context = NotebookContext(shell, history, cells, file, mask, redact)
         self.made_up = MadeUpData(shell.user_ns)
         self.modules = FreshModules(shell.user_ns, history.code)
+        self._earlier_code = EarlierCode(history.code, shell.user_ns)
         self._idle_since = time.time_ns()
         self._busy_files: set[str] = set()  # that other programs were seen to write to
         self._hide_labels: Callable[[str, str], str] = lambda text, _: text  # see `begin_run`
@@ -91,32 +87,6 @@ class KernelWorkspace:
     def begin_run(self, hide_labels: Callable[[str, str], str]) -> None:
         self._hide_labels = hide_labels
         self.note_idle()
-
-    def changes(self, sharing: Sharing, labels: Labels, *, can_look: bool) -> Message:
-        return self._context.changes(sharing, labels, can_look=can_look)
-
-    def described(self, names: Iterable[str], labels: Labels) -> str:
-        return self._context.described_anew(names, labels)
-
-    def note_sent(self, text: str, under: Labels) -> None:
-        self._context.known_labels.add(text, under)
-
-    def withheld_from(self, sharing: Sharing, labels: Labels) -> list[str]:
-        return self._context.withheld_from(sharing, labels)
-
-    def owes_labels(self, labels: Labels) -> bool:
-        return self._context.owes_labels(labels)
-
-    def without_labels(self, text: str, source: str, sharing: Sharing, labels: Labels) -> str:
-        return self._context.without_labels(text, source, sharing, labels)
-
-    def forget(self) -> None:
-        self._context.forget()
-
-    def reset(self) -> None:
-        """Forget all that was sent, as a new conversation holds none of it."""
-        self._context.known_labels = KnownLabels()
-        self.forget()
 
     def tables_named(self, text: str) -> list[str]:
         return list(self.made_up.real_tables(text))
@@ -127,7 +97,7 @@ class KernelWorkspace:
         def described(name: str) -> str:
             """Describe a table as the agent was last told it, and as it may be told now."""
             now = self._hide_labels(describe(self.shell.user_ns[name]), code)
-            return self._context.described(name) + now
+            return self._as_last_told(name) + now
 
         return _column_hint(code, error, columns, described)
 
@@ -226,10 +196,6 @@ class KernelWorkspace:
         return f"{claim} raised {one_line(self._mask(error), 400)}"
 
     @cached_property
-    def _earlier_code(self) -> EarlierCode:
-        return EarlierCode(self._history.code, self.shell.user_ns)
-
-    @cached_property
     def _forked(self) -> ForkedOutput:
         """All pieces share one, as a pool of workers outlives the piece that forked it."""
         return ForkedOutput()
@@ -242,7 +208,7 @@ class KernelWorkspace:
         outcome, error, pictures, digests = self._as_a_cell(
             code, execution.run, timeout, records=record is not None
         )
-        self._context.note_code(code)
+        self._note_code(code)
         is_shared = record is not None and "figures" in record.words
         figures = tuple(as_image(each) if each and is_shared else None for each in pictures)
         ran = execution.ran(error)
@@ -272,7 +238,7 @@ class KernelWorkspace:
             action(lambda: stop.is_set() or stop.timed_out or bool(capture.swallowed_error))
 
         with ExitStack() as stack:
-            stack.enter_context(patched(self._cells, "nested", True))
+            stack.enter_context(patched(self._watcher, "nested", True))
             stack.enter_context(self.modules.noting_changes())
             stack.enter_context(capture.recording() if records else as_own_code())
             stack.callback(self.note_idle)

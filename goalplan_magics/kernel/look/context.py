@@ -63,7 +63,7 @@ class _Description(NamedTuple):
 
 
 class NotebookContext:
-    """Remembers what the agent has been told, so that only differences are sent."""
+    """The half of the core's `Workspace` that describes. It sends only what is new."""
 
     def __init__(
         self,
@@ -74,10 +74,14 @@ class NotebookContext:
         mask: Masker,
         redact: Mask,
     ) -> None:
-        self._shell, self._history, self._mask = shell, history, mask
+        self.shell, self._history, self._mask = shell, history, mask
         self._watcher, self._file, self._redact = cells, file, redact
         self._cells_told = 0
-        self.known_labels = KnownLabels()
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget all that was sent, as a new conversation holds none of it."""
+        self._known_labels = _KnownLabels()
         self.forget()
 
     def forget(self) -> None:
@@ -92,7 +96,10 @@ class NotebookContext:
         self._earlier_told = 0
         self._notes_told: list[str] = []
 
-    def note_code(self, code: str) -> None:
+    def note_sent(self, text: str, under: Labels) -> None:
+        self._known_labels.add(text, under)
+
+    def _note_code(self, code: str) -> None:
         """Mark the profiles of the variables that this code names as out of date."""
         self._summarised.difference_update(re.findall(r"\w+", code))
 
@@ -106,7 +113,7 @@ class NotebookContext:
         text = paragraphs(
             self._notes() if "notes" in share else "",
             self._earlier_cells() if "history" in share else "",
-            self._cells(cells, sharing),
+            self._new_cells(cells, sharing),
             f"The user's cells drew {counted(len(pictures), 'figure')}." if images else "",
             self._variables(labels, _HOW_TO_SEE if can_look else _NOT_SHARED),
             self._values() if "values" in share else "",
@@ -120,16 +127,16 @@ class NotebookContext:
     def withheld_from(self, sharing: Sharing, labels: Labels) -> list[str]:
         """Name the variables whose next description would leave labels out."""
         self._note_next_cells(sharing)
-        described = self._descriptions(user_variables(self._shell), labels)
+        described = self._descriptions(user_variables(self.shell), labels)
         return [name for name, each in described.items() if not each.is_whole]
 
-    def described(self, name: str) -> str:
+    def _as_last_told(self, name: str) -> str:
         """Return a variable's description as the agent was last told it."""
         return self._known.get(name, (0, ""))[1]
 
-    def described_anew(self, names: Iterable[str], labels: Labels) -> str:
+    def described(self, names: Iterable[str], labels: Labels) -> str:
         """Describe these variables for a model that may not have the agent's labels."""
-        variables = user_variables(self._shell)
+        variables = user_variables(self.shell)
         found = self._descriptions({n: variables[n] for n in names if n in variables}, labels)
         fitted = _fitted([f"{one_line(name, 80)}: {each.text}" for name, each in found.items()])
         return "Variables:\n" + "\n".join(fitted) if fitted else ""
@@ -138,8 +145,8 @@ class NotebookContext:
         if labels >= Labels.OF_TABLES:
             return text
         self._note_next_cells(sharing)
-        may_tell = partial(self.known_labels.may_tell, labels=labels)
-        return _without_labels(text, source, user_variables(self._shell).values(), may_tell)
+        may_tell = partial(self._known_labels.may_tell, labels=labels)
+        return _without_labels(text, source, user_variables(self.shell).values(), may_tell)
 
     def _note_next_cells(self, sharing: Sharing) -> None:
         """Count the labels in the cells that the next request will send as known."""
@@ -149,7 +156,7 @@ class NotebookContext:
 
     def _shared(self, text: str, limit: int = _CELL_CHARS) -> str:
         """Clip a part of the notebook that is sent, and note the labels that it gives away."""
-        self.known_labels.add(clipped := head_and_tail(self._redact(text), limit))
+        self._known_labels.add(clipped := head_and_tail(self._redact(text), limit))
         return clipped
 
     def _notes(self) -> str:
@@ -169,7 +176,7 @@ class NotebookContext:
         self._earlier_told += len(cells)
         return self._listed("Earlier, the user ran", cells, _MOST_EARLIER_CELLS, self._source)
 
-    def _cells(self, cells: list[CellEnded], sharing: Sharing) -> str:
+    def _new_cells(self, cells: list[CellEnded], sharing: Sharing) -> str:
         def told(cell: CellEnded) -> str:
             parts = [self._source(cell)] if sharing.cells else []
             for name, text in (("Output", cell.output), ("Error", cell.error)):
@@ -193,12 +200,12 @@ class NotebookContext:
         return f"{heading}{aside}:\n{shown}" if shown else ""
 
     def _descriptions(self, variables: dict[str, Any], labels: Labels) -> dict[str, _Description]:
-        may_tell = partial(self.known_labels.may_tell, labels=labels)
+        may_tell = partial(self._known_labels.may_tell, labels=labels)
         return {name: _described(value, labels, may_tell) for name, value in variables.items()}
 
     def _variables(self, labels: Labels, advice: str) -> str:
         """List the new, changed and removed variables. `advice` follows withheld labels."""
-        before, variables = self._known, user_variables(self._shell)
+        before, variables = self._known, user_variables(self.shell)
         found = self._descriptions(variables, labels)
         self._known = {name: (id(value), found[name].text) for name, value in variables.items()}
         changed = [name for name, now in self._known.items() if before.get(name) != now]
@@ -215,7 +222,7 @@ class NotebookContext:
         for name in sent:
             self._columns_told[name] = columns_in(found[name].text)
             # A yes may end with its run, and what was sent stays sent.
-            self.known_labels.add("\n".join(found[name].labels), Labels.LOOKED_AT)
+            self._known_labels.add("\n".join(found[name].labels), Labels.LOOKED_AT)
         if self._withheld.intersection(sent):
             fitted.append(advice)
         return "Variables:\n" + "\n".join(fitted) if fitted else ""
@@ -229,7 +236,7 @@ class NotebookContext:
             if has_tables(value) and not now.is_whole:
                 return ""  # a yes has ended, and the model has its tables
             is_changed = name not in self._withheld  # else more of its labels are told
-            if not is_changed and self.known_labels.holds(f"{name}: {text}"):
+            if not is_changed and self._known_labels.holds(f"{name}: {text}"):
                 return ""  # a look has shown it
         columns = columns_in(text)
         if columns and self._columns_told.pop(name, "") == columns and now.is_whole:
@@ -241,7 +248,7 @@ class NotebookContext:
     def _values(self) -> str:
         """Profile the changed tables, newest first. Those past a limit go with the next request."""
         deadline, new = time.monotonic() + SECONDS, list[str]()
-        for name, value in reversed(user_variables(self._shell).items()):
+        for name, value in reversed(user_variables(self.shell).items()):
             if time.monotonic() > deadline or len(new) == _MOST_TABLES:
                 break
             if name not in self._summarised:
@@ -284,7 +291,7 @@ def _fitted(lines: list[str]) -> list[str]:
 # Labels
 
 
-class KnownLabels:
+class _KnownLabels:
     """The texts that a model has been sent, and so the labels that it knows."""
 
     def __init__(self) -> None:

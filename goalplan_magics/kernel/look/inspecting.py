@@ -326,6 +326,7 @@ def _computed(owner: Any, step: Step) -> Any:
 
 
 def _stored_attribute(owner: Any, name: str) -> Any:
+    """Read an attribute as Python would, but raise `_NotStored` before any code runs."""
     kind, own = type(owner), attributes_of(owner)
     is_ours = kind is types.ModuleType and own.get("__name__", "").startswith(_OUR_PACKAGE)
     if (name.startswith("_") and name not in _PUBLIC_DUNDERS) or is_ours:

@@ -1,4 +1,7 @@
-"""Finding which columns and rows a query reads of each table, and what it does with them."""
+"""Finding which columns and rows a query reads of each table, and what it does with them.
+
+sqlglot is slow to import, so this module is imported at the first query.
+"""
 
 import logging
 import re
@@ -7,8 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, get_args
 
+import sqlglot
+from sqlglot import exp
+
 from ...tables.sql import Condition, Part, Use
 
+# The kinds of expression whose value is one of their column's values.
+_PASSING_ON = (exp.Paren, exp.Max, exp.Min, exp.Filter, exp.Window, exp.Distinct, exp.Coalesce)
 _COMPARISONS = {"EQ": "eq", "GT": "gt", "GTE": "ge", "LT": "lt", "LTE": "le"}
 
 
@@ -16,8 +24,6 @@ class SqlUsage:
     """What one statement uses. SQL that sqlglot cannot read is taken to use all, in every way."""
 
     def __init__(self, sql: str) -> None:
-        from sqlglot import exp
-
         self._sql, self._tree = sql, _parsed(sql)
         self._tables = list(self._tree.find_all(exp.Table)) if self._tree else []
         self._uses = defaultdict[str, set[Use]](set)  # under "*", those of every column
@@ -46,8 +52,6 @@ class SqlUsage:
 
     def part_of(self, name: str, most_rows: int) -> Part:
         """Tell how much of a table is needed, if `most_rows` of the result are fetched."""
-        from sqlglot import exp
-
         sql = None if self._reads_every_column() else self._sql.lower()
         tables = [table for table in self._tables if table.name.lower() == name.lower()]
         if len(tables) != 1 or not _has_only(table := tables[0], "this", "alias"):
@@ -64,8 +68,6 @@ class SqlUsage:
         return Part(sql, rows=_first_rows(select, most_rows if select is self._tree else None))
 
     def _reads_every_column(self) -> bool:
-        from sqlglot import exp
-
         if not self._tree or re.search(r"(?i)#\d|\bnatural\b|\bcolumns\s*\(", self._sql):
             return True
         if self._tree.find(exp.Pivot, exp.Summarize, exp.Describe):
@@ -78,8 +80,6 @@ class SqlUsage:
         )
 
     def _read_uses(self) -> None:
-        from sqlglot import exp
-
         if self._tree.find(exp.Summarize):
             self._uses["*"].add("max")
         if self._reads_every_column():
@@ -114,9 +114,6 @@ def sqlglot_silenced() -> Iterator[None]:
 
 
 def _parsed(sql: str) -> Any:
-    import sqlglot
-    from sqlglot import exp
-
     try:
         with sqlglot_silenced():
             tree = sqlglot.parse_one(sql, "duckdb")
@@ -125,20 +122,12 @@ def _parsed(sql: str) -> Any:
     return tree if isinstance(tree, exp.Query | exp.Pivot | exp.Summarize | exp.Describe) else None
 
 
-def _passing_on() -> tuple[type[Any], ...]:
-    """Return the kinds of expression whose value is one of their column's values."""
-    from sqlglot import exp
-
-    return exp.Paren, exp.Max, exp.Min, exp.Filter, exp.Window, exp.Distinct, exp.Coalesce
-
-
 def _innermost(node: Any) -> Any:
-    return _innermost(node.this) if isinstance(node, _passing_on()) else node
+    return _innermost(node.this) if isinstance(node, _PASSING_ON) else node
 
 
 def _uses_of(node: Any) -> Iterator[Use]:
-    from sqlglot import exp
-
+    """Yield the ways in which the expression around a column uses it."""
     user = node.parent
     if not isinstance(user, exp.Cast):
         yield "uncast"
@@ -152,7 +141,7 @@ def _uses_of(node: Any) -> Iterator[Use]:
         isinstance(side, exp.Column) for side in user.iter_expressions()
     )
     needs_no_zone = exp.TimeToUnix | exp.AtTimeZone | exp.Count | exp.Is | exp.Ordered
-    if isinstance(user, _passing_on()):
+    if isinstance(user, _PASSING_ON):
         yield from _uses_of(user)
     elif not (is_between_columns or isinstance(user, needs_no_zone)):
         yield "clock"
@@ -164,8 +153,6 @@ def _has_only(node: Any, *keys: str) -> bool:
 
 def _conditions(node: Any, table: str) -> Iterator[Condition]:
     """Yield the comparisons of a column with a literal that every row must pass."""
-    from sqlglot import exp
-
     node = node.unnest()
     if isinstance(node, exp.And):
         for side in node.flatten():
@@ -184,8 +171,6 @@ def _conditions(node: Any, table: str) -> Iterator[Condition]:
 
 def _first_rows(select: Any, most: int | None) -> int | None:
     """Count the rows that a SELECT reads, if it only lists columns of the first ones."""
-    from sqlglot import exp
-
     if not _has_only(select, "expressions", "from", "limit", "offset"):
         return None
     for item in select.expressions:

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...core.look import LookError
 from ...core.text import one_line
@@ -18,7 +18,9 @@ from ...tables.arrow import Arrow
 from ...tables.sql import MOST_BYTES, TOO_LARGE, Inexact, Part, SqlColumn, SqlTable, cast_to, quoted
 from ..run.interrupts import fetch_aside
 from .data_files.sql import literal
-from .query_statement import SqlUsage
+
+if TYPE_CHECKING:
+    from .query_statement import SqlUsage
 
 _UNREAD = "this way of reading it was not foreseen. Name it in the query"
 _PYTHON_KINDS = {
@@ -54,6 +56,8 @@ def tables_named(sql: str, variables: Mapping[str, Any]) -> dict[str, Any]:
 
     SQL ignores case, so of `df` and `DF` the one that is spelt as in the query is taken.
     """
+    from .query_statement import SqlUsage
+
     words, found = SqlUsage(sql).table_names(), dict[str, str]()
     folded = {word.lower() for word in words}
     for name in sorted(variables, key=words.__contains__):
@@ -73,6 +77,8 @@ def registered(
     A refused column is in the view too, and raises if DuckDB comes to read it.
     """
     import duckdb
+
+    from .query_statement import SqlUsage
 
     usage, notes = SqlUsage(sql), list[str]()
     views = {}
@@ -144,7 +150,7 @@ def _renamings(table: str, labels: Sequence[str], names: Sequence[str]) -> list[
 
 
 def _columns(
-    variable: str, table: SqlTable, names: Sequence[str], part: Part, usage: SqlUsage
+    variable: str, table: SqlTable, names: Sequence[str], part: Part, usage: "SqlUsage"
 ) -> Iterator[_Column]:
     for position, (label, name) in enumerate(zip(table.labels, names, strict=True)):
         column = _Column(variable, name)
@@ -158,7 +164,7 @@ def _columns(
         yield column
 
 
-def _set_zone(connection: Any, columns: Sequence[_Column], usage: SqlUsage) -> list[str]:
+def _set_zone(connection: Any, columns: Sequence[_Column], usage: "SqlUsage") -> list[str]:
     """Set DuckDB's one time zone to that of the first column whose clock the query reads."""
     import duckdb
 

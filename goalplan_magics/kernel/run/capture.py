@@ -94,6 +94,8 @@ class Capture:
     def _writer(
         self, name: str, write: Callable[[str], Any], relay: "_DescriptorRelay"
     ) -> Callable[[str], Any]:
+        """Wrap a stream's `write`, to record the agent's text and cap what the user is shown."""
+
         def show(text: str) -> None:
             if not (self._sink and self._sink.take_text(name, text)):
                 self._has_written = True

@@ -17,7 +17,6 @@ from ....core.look import LookError
 from ....core.text import counted, one_line
 from ....tables.sql import quoted
 from ...run.interrupts import NoAnswer, fetch_aside
-from ..query_statement import sqlglot_silenced
 
 Link = tuple[Sequence[str], str, Sequence[str]]  # some columns, and the table and columns they mean
 
@@ -148,6 +147,8 @@ def read_statement(sql: str, dialect: str) -> ParsedQuery:
 
 def _parsed(sql: str, dialect: str) -> tuple[list[Any], list[Any]]:
     from sqlglot import Dialect, ParseError, TokenError, exp
+
+    from ..query_statement import sqlglot_silenced
 
     reader = Dialect.get_or_raise(dialect)
     try:

@@ -1,5 +1,10 @@
-"""Whatever the agent's code does, the kernel lives and the model is told."""
+"""The agent's code runs as a cell would. The kernel lives, and the model is told what happened."""
 
+import os
+import subprocess
+import sys
+
+import IPython
 import pytest
 from support.replies import Reply, code, say
 
@@ -12,6 +17,20 @@ def told(kernel, server):
         server.script(say("1. Do it."), code(source), say("Done."))
         run.cell = kernel.ok("%plan do it\n%go --yes")
         return server.seen[-1].results[-1]
+
+    return run
+
+
+@pytest.fixture
+def told_each(kernel, server):
+    """Has the agent run several pieces while a cell waits, and returns the result of each."""
+
+    def run(*pieces, queued=""):
+        server.script(say("1. Do it."), *map(code, pieces), say("Done."))
+        cell = kernel.start("%plan do it\n%go --yes")
+        run.queued = kernel.finish(kernel.start(queued))
+        assert kernel.finish(cell).status == "ok", cell.text + cell.error
+        return server.seen[-1].results[-len(pieces) :]
 
     return run
 
@@ -57,6 +76,14 @@ def test_a_timeout_ends_the_code_and_not_the_run(kernel, told, source):
     kernel.ok("%config GoalPlan.code_timeout = 0.3")
     assert "TimeoutError: stopped after 0.3 s" in told(source)
     assert kernel.value("__import__('sys').gettrace()") is None
+
+
+def test_a_timeout_needs_no_pthread_kill_which_windows_lacks(kernel, told):
+    kernel.ok("import signal\nsaved = signal.__dict__.pop('pthread_kill', None)")
+    kernel.ok("%config GoalPlan.code_timeout = 0.2")
+    result = told("while True: pass")
+    kernel.ok("if saved: signal.pthread_kill = saved")
+    assert "TimeoutError" in result
 
 
 def test_the_user_sees_five_megabytes_and_the_model_both_ends(told):
@@ -111,3 +138,62 @@ def test_max_steps_ends_the_turn(kernel, server):
     assert "limit of 2 requests" in kernel.fails("%plan do it\n%go --yes").error
     kernel.ok("%plan more")
     server.assert_append_only()
+
+
+@pytest.mark.skipif(
+    IPython.version_info < (8,) and sys.version_info >= (3, 12),
+    reason="IPython 7's autoreload imports imp, which Python 3.12 removed",
+)
+def test_autoreload_reaches_code_and_checks(new_kernel, server, tmp_path):
+    (tmp_path / "lib.py").write_text("def f(): return 22\n")
+    os.utime(tmp_path / "lib.py", (1e9, 1e9))
+    kernel = new_kernel()
+    kernel.ok("%load_ext autoreload\n%autoreload 2\n%load_ext goalplan_magics\nimport lib")
+    write = "open('lib.py', 'w').write('def f(): return 0\\n'); done = True"
+    server.script(code(write), say("Done."), code("print(lib.f())"), say("Oh."))
+    cell = kernel.fails("%%goal --yes --turns 2\nassert done\nassert lib.f() == 22")
+    assert "where lib.f() = 0" in cell.text
+    assert server.seen[-1].results[-1] == "Output:\n0"
+
+
+def test_tasks_pass_between_pieces_and_cells_and_a_queued_cell_waits(kernel, told_each):
+    kernel.ok("import asyncio\nasync def f(n):\n    await asyncio.sleep(0.3)\n    return n")
+    kernel.ok("gate = asyncio.Event(); mine = asyncio.create_task(gate.wait()); order = []")
+    results = told_each(
+        "ts = [asyncio.create_task(f(1))]",
+        "gate.set(); await asyncio.gather(*ts, mine)",
+        "await asyncio.sleep(0); later = asyncio.create_task(f(2)); order.append('agent')",
+        queued="order.append('queued'); print(await later)",
+    )
+    assert "[1, True]" in results[1]
+    assert (told_each.queued.text, kernel.value("order")) == ("2\n", ["agent", "queued"])
+
+
+def test_what_child_processes_print_reaches_the_model(kernel, told_each):
+    kernel.ok("import multiprocessing, subprocess, sys\nsys.setswitchinterval(0.2)")
+    echoes = [f"subprocess.run(['echo', 'x{n}']);" for n in range(10)]
+    fork = "p = multiprocessing.get_context('fork').Process(target=lambda: 1 / 0)"
+    *echoed, forked = told_each(*echoes, f"{fork}; p.start(); p.join()")
+    kernel.ok("sys.setswitchinterval(0.005)")
+    assert echoed == [f"Output:\nx{n}" for n in range(10)]
+    assert "ZeroDivisionError" in forked
+
+
+def test_a_terminal_does_the_same(configured, server, tmp_path):
+    pieces = ["!echo from a shell", "print('once'); await __import__('asyncio').sleep(0)"]
+    server.script(say("1. Go."), *map(code, pieces), say("Done."))
+    (tmp_path / "script.ipy").write_text("%load_ext goalplan_magics\n%plan go\n%go --yes\n")
+    command = [sys.executable, "-m", "IPython", tmp_path / "script.ipy"]
+    shown = subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True, timeout=120)
+    assert server.seen[-1].results == ["Output:\nfrom a shell", "Output:\nonce"]
+    assert "\nfrom a shell\n" in shown
+    assert "\nonce\n" in shown
+
+
+def test_future_imports_and_display_settings_hold(kernel, told_each):
+    kernel.ok("%config InteractiveShell.ast_node_interactivity = 'all'")
+    results = told_each("1\n2", "3;  # quiet", "from __future__ import annotations", "x: nope = 1")
+    kernel.ok("%config InteractiveShell.ast_node_interactivity = 'last_expr'")
+    kernel.ok("get_ipython().compile.reset_compiler_flags()")
+    assert results[:2] == ["Output:\n1\n2", "The code ran, with no output."]
+    assert "Error" not in results[3]

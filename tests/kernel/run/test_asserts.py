@@ -32,6 +32,7 @@ def reason(kernel, server):
         ("assert await asyncio.sleep(0, 3) == 4", "where await asyncio.sleep(0, 3) = 3"),
         ("assert missing == 1", "missing == 1 raised NameError: name 'missing' is not defined"),
         ("assert np.int64(2) == 3", "where np.int64(2) = 2"),
+        ("assert [np.float32(0.1)][:] == []", "[np.float32(0.1)][:] = [0.1]"),
         ("assert np.str_('a') == 'b'", "where np.str_('a') = 'a'"),
         ("assert exit()", "the code called exit"),
     ],
