@@ -11,14 +11,7 @@ from ..introspection.objects import home_of
 from ..tables import column_names, is_table, shape_of
 from .effects import Statement
 from .reach import BY_STRING
-from .source import (
-    NameFlow,
-    bound_by,
-    called_name,
-    identifiers,
-    root_name,
-    statements_in,
-)
+from .source import NameFlow, bound_by, called_name, identifiers, root_name, statements_in
 from .values import DATA_PACKAGES, Namespace, is_imported
 
 # These bring no data with them, except through the calls in `_LOADS`. Any other package may.

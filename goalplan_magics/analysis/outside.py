@@ -397,13 +397,13 @@ def read_in_order(
 
 def outside_of(statements: Iterable[Statement], namespace: Namespace) -> Outside:
     """Sum up what statements did outside the kernel. Those that were not watched are read."""
-    total = Outside()
+    parts = []
     for statement in statements:
         if statement.outside is not None:
-            total |= statement.outside
+            parts.append(statement.outside)
         elif unproven := read_code(statement.text, namespace).unproven:
-            total |= Outside(unproven=unproven, is_checked=False)
-    return total
+            parts.append(Outside(unproven=unproven, is_checked=False))
+    return Outside.of(parts)
 
 
 def must_not_repeat(code: str, namespace: Namespace) -> bool:

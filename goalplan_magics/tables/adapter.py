@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..tables.sql import Part
-from .sql import SqlTable
+from .sql import Part, SqlTable
 
 # Where a library's object keeps what can change:
 #   contents    in the library's own structures, which `Adapter.save` reads
@@ -78,8 +77,9 @@ class Contents:
 class Adapter:
     """All that is specific to one table library.
 
-    Classes are given as `module.Name`, so that naming one imports nothing. A library whose tables
-    are plain Python objects or NumPy arrays needs no `storage`, and nothing below `for_sql`.
+    Classes are given as `module.Name`, so that naming one imports nothing. To be described and
+    queried, a table needs `column_names`, `dtype_names`, `columns` and `for_sql`. To be digested it
+    needs `storage` and `digest_parts`. Undo needs `save` only for storage of the kind "contents".
     """
 
     packages: tuple[str, ...]

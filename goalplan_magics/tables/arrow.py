@@ -1,6 +1,6 @@
 """The adapter for Arrow. Its tables cannot be changed, so undo has nothing to save.
 
-The public functions also serve pandas, whose columns may be Arrow arrays.
+The public functions also serve other adapters, such as pandas', whose columns may be Arrow arrays.
 """
 
 import sys
@@ -9,13 +9,13 @@ from datetime import date, datetime
 from typing import Any
 
 from ..introspection.objects import derives_from, is_exactly
-from ..tables.sql import Part
 from .adapter import BATCH_ROWS, Adapter, Column
 from .sql import (
     MOST_BYTES,
     NANOSECONDS,
     TOO_LARGE,
     Inexact,
+    Part,
     SqlColumn,
     SqlTable,
     from_objects,
@@ -207,8 +207,8 @@ def sql_column(values: Any) -> SqlColumn:
 
 
 def sql_source(arrays: dict[str, Any], rows: int) -> object:
-    """Put columns together as an Arrow table. They may be pandas' arrays or lists of text too."""
-    pyarrow = sys.modules["pyarrow"]
+    """Put columns together as an Arrow table. Lists of text and pandas' arrays will do too."""
+    import pyarrow
 
     def as_arrow(array: Any) -> Any:
         if isinstance(array, pyarrow.Array | pyarrow.ChunkedArray):

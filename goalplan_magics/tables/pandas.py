@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ..introspection.objects import derives_from, is_exactly, package_of
-from ..tables.sql import Part
 from . import arrow, pandas_blocks
 from .adapter import BATCH_ROWS, Adapter, Column
 from .scalars import is_plain, kinds_in, text_of
 from .sql import (
     NANOSECONDS,
     Inexact,
+    Part,
     SqlColumn,
     SqlTable,
     family_of,

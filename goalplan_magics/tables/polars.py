@@ -20,7 +20,6 @@ from typing import IO, Any, NoReturn
 
 from ..introspection.objects import derives_from
 from ..introspection.watching import Stopped, watched
-from ..tables.sql import Part
 from .adapter import BATCH_ROWS, Adapter, Column, Contents
 from .arrays import checksum_of
 from .sql import (
@@ -28,6 +27,7 @@ from .sql import (
     NANOSECONDS,
     TOO_LARGE,
     Inexact,
+    Part,
     SqlColumn,
     SqlTable,
     cast_to,

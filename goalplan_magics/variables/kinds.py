@@ -16,16 +16,7 @@ from ..introspection.objects import ATOMS, derives_from, has_member, instance_di
 from ..tables import ADAPTERS, PACKAGES, storage_of
 from ..tables.adapter import Adapter, Storage
 from .budgets import KEPT_CODE_BYTES, TOO_LARGE, MemoryBudget, OverBudget
-from .saved import (
-    Aspect,
-    Saved,
-    Saver,
-    Table,
-    save_arrays,
-    save_bytes,
-    save_links,
-    save_pickled,
-)
+from .saved import Aspect, Saved, Saver, Table, save_arrays, save_bytes, save_links, save_pickled
 
 _UNSET: Any = object()
 _WRITTEN_BY_READING = ("__slotnames__", "__annotations__", "__annotations_cache__")

@@ -1,5 +1,4 @@
-"""Undo: following each run with a checkpoint, and going back over the last work that changed
-anything.
+"""Following each run with a checkpoint, and undoing the last work that changed anything.
 
 `UndoManager` is the entry point. While code runs, a `RunTracker` turns its events into calls on a
 checkpoint. Finished runs wait on a `Stack`, all within the memory of `GoalPlan.undo_memory`.
@@ -107,7 +106,6 @@ class UndoManager:
 
     def trial(self, run: RunRecord) -> Trial:
         """Make a trial from before this work, or raise with words that follow "Not tidied:"."""
-
         runs = set(run.with_earlier())
         work = self._stack.levels_of(runs)
         if not self._stack.let_go.isdisjoint(runs):
@@ -295,7 +293,7 @@ class RunTracker:
         self._shell, self._emit, self._history = shell, stream.emit, history
         self._stack, self._mask, self._check_stop = stack, mask, check_stop
         self._megabytes, self._budget = megabytes, megabytes * MEGABYTE
-        self.copies_all = False
+        self.copies_all = False  # else kept code gets almost no copies, to run as fast as a cell
         self._level: Level | None = None
         self._work: list[Level] = []  # of the runs that this one builds on
         self._stands_alone = False  # its copies must do without theirs
