@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .settings import GoalPlan
     from .ui.ledger import Ledger
 
-__version__ = "0.1.0"
+__version__ = "1.0.0"
 
 __all__ = [
     "CONTINUATION_MAX_BYTES",

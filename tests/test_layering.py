@@ -44,7 +44,7 @@ MAY_IMPORT = {
     "keep": BASE | {"kernel", "variables"},
     "cache": BASE | {"models"},
     "ui": PARTS - {"journal"},
-    "app": PARTS | {"magics"},
+    "app": PARTS,
     "magics": PARTS | {"app"},
     "api": PARTS | {"app"},
     "mcp_client": BASE | {"kernel"},

@@ -22,6 +22,7 @@ from ..settings import current_settings
 from ..ui.blocks import bar
 from ..ui.cards.goal import ending, standing
 from ..ui.run_view import RunView
+from . import buttons
 from .notebook import Notebook
 from .session import session_for
 
@@ -101,13 +102,9 @@ def _work(
         cells.start()  # only to read the history, which may hold hidden checks
         cells.stop()
         try:
-            Notebook(shell, cells, NotebookFile(), _no_magic, session).perform(perform)
+            Notebook(shell, session, cells, NotebookFile(), buttons).perform(perform)
         except Cancelled:
             raise KeyboardInterrupt from None  # so that it ends the caller's loop too
     done = session.history.latest()
     assert done
     return done
-
-
-def _no_magic(name: str) -> Callable[..., None]:
-    raise AssertionError(f"no button under a function's run does {name}")

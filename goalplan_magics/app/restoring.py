@@ -4,7 +4,7 @@ The model would otherwise do that code again, and Run All would then run it twic
 """
 
 import builtins
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -24,11 +24,22 @@ from ..variables.reports import listed
 from .notebook import Notebook
 
 
-def restore_work(notebook: Notebook, view: RunView, *names: str) -> RunRecord | None:
+def stopped_in(notebook: Notebook, target: TargetCell, work: str) -> bool:
+    """Say whether the work with this name was left unfinished in that cell."""
+    record = notebook.state.cells.get(target.cell.key)
+    return record is not None and work in record.work
+
+
+def restore_work(
+    notebook: Notebook, view: RunView, names: Collection[str], running: TargetCell | None = None
+) -> RunRecord | None:
     """Run the code of the work with one of these names, if an earlier kernel left it unfinished.
 
-    Returns the run to go on from.
+    Return the run to go on from. If the `running` cell has lost a part of that work, the code of
+    the cells below it is left for them to run.
     """
+    if running and running.missed and any(stopped_in(notebook, running, name) for name in names):
+        return restore_cells(notebook, view, running.cell.key)
     record = notebook.state.cell_of(*names)
     if record is None:
         return None
@@ -55,14 +66,14 @@ def restore_cells(notebook: Notebook, view: RunView, last: str) -> RunRecord | N
     """Run each cell of the work that stopped in `last`, unless this kernel has run it."""
     targets = notebook.parts.cell_writer.cells_of_work(last)
     ran = {target: _run_here(notebook, target) for target in targets}
-    require_inputs(notebook, [each.part for each in targets if each.part and not ran[each]])
+    _require_inputs(notebook, [each.part for each in targets if each.part and not ran[each]])
     earlier = None
     for target in targets:
         earlier = ran[target] or _run_again(notebook, view, target, earlier)
     return earlier
 
 
-def require_inputs(notebook: Notebook, parts: Sequence[KeptPart]) -> None:
+def _require_inputs(notebook: Notebook, parts: Sequence[KeptPart]) -> None:
     """Refuse before any of their code runs, if it needs a variable that the restart took."""
     code = (piece.code for part in parts for piece in part.pieces)
     missing = name_flow(code).needed - notebook.shell.user_ns.keys() - vars(builtins).keys()
@@ -100,6 +111,4 @@ def _run_again(
             f"{shortfall.words}\n{describe_error(notebook.shell, shortfall.error)}\n"
             "Go on again to have the model mend that."
         )
-    restored = notebook.history.latest()
-    assert restored
-    return restored
+    return notebook.last_run()

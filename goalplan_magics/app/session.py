@@ -256,7 +256,7 @@ class Session:
                     workspace,
                     check_runner=self._check_runner(work) if work else None,
                     undoer=self._kernel.undo if self._kernel else None,
-                    looker=self._looker() if has_tools else None,
+                    looker=self.new_looker() if self._kernel and has_tools else None,
                     memory=self._memory(settings) if self._kernel and has_tools else None,
                     tool_notes=cache(self._tool_notes),
                 ),
@@ -278,13 +278,14 @@ class Session:
             self._busy.release()
             self.events.emit(RunEnded(start.kind, completed))
 
-    def _looker(self) -> "KernelLooker | None":
+    def new_looker(self) -> "KernelLooker":
         from ..kernel.look.looker import KernelLooker
 
-        if (kernel := self._kernel) is None:
-            return None
-        workspace = kernel.workspace
-        return KernelLooker(workspace.shell, kernel.page, workspace.stop, self.mask, self.redactor)
+        assert self._kernel
+        workspace = self._kernel.workspace
+        return KernelLooker(
+            workspace.shell, self._kernel.page, workspace.stop, self.mask, self.redactor
+        )
 
     def _memory(self, settings: GoalPlan) -> Memory:
         from ..kernel.memory import ProjectMemory

@@ -1,4 +1,4 @@
-"""`%goal save` and Save as skill."""
+"""Saving a satisfied goal to the project as a skill."""
 
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,10 @@ from .notebook import Notebook
 
 
 def save_skill(notebook: Notebook, view: RunView, goal_id: str, name: str) -> None:
-    """Only a bad name fails the cell, and only a click replaces a skill: Run All repeats this."""
+    """Write the goal's words, code and checks as the skill with this name.
+
+    Run All repeats this, so only a bad name fails the cell, and only a click replaces a skill.
+    """
     path = skill_path(name)
     try:
         old = read_skill(path)
@@ -37,6 +40,16 @@ def save_skill(notebook: Notebook, view: RunView, goal_id: str, name: str) -> No
             _offer_to_replace(notebook, view, path, (old, new), goal)
     except GoalPlanError as problem:
         view.show(bar(f"{path} is not saved: {problem}", "warn"))
+
+
+def replace_skill(path: Path, old: str, new: str, goal: Goal) -> Block:
+    """Write over a skill, if it still reads as the user was shown. Return what to tell them."""
+    try:
+        if read_skill(path) != old:
+            raise GoalPlanError("it has changed since. Save it again to see how it differs.")
+        return _write(path, new, goal)
+    except GoalPlanError as problem:
+        return bar(f"{path} is not replaced: {problem}", "warn")
 
 
 def _run_of(notebook: Notebook, goal_id: str) -> RunRecord | None:
@@ -83,14 +96,7 @@ def _offer_to_replace(
     old, new = texts
     view.show(skill_difference(str(path), old, new))
 
-    def replace() -> Block:
-        try:
-            if read_skill(path) != old:
-                raise GoalPlanError("it has changed since. Save it again to see how it differs.")
-            return _write(path, new, goal)
-        except GoalPlanError as problem:
-            return bar(f"{path} is not replaced: {problem}", "warn")
-
+    replace = partial(replace_skill, path, old, new, goal)
     if view.screen.is_live:
         from ..ui.controls.skill import ReplaceSkill
 

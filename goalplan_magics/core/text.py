@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 ELLIPSIS = "…"
@@ -120,3 +121,10 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def unix_lines(text: str) -> list[str]:
     """Split at line ends only. `str.splitlines` also splits inside string literals."""
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """Return the choice that a mistyped word most likely means."""
+    options = list(choices)
+    by_start = next((option for option in options if option.startswith(word.lower())), None)
+    return by_start or get_close_matches(word.lower(), options, n=1, cutoff=0)[0]

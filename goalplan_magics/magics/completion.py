@@ -86,13 +86,13 @@ def _choices(magics: Any, magic: str, words: list[str], *, is_flag: bool) -> lis
 
 def _after_goalplan(words: list[str]) -> list[str]:
     from ..core.sharing import SHARE_WORDS
-    from .commands import command, command_names
+    from .commands import COMMANDS
 
     if not words:
-        return command_names()
+        return list(COMMANDS)
     if words[0] == "share":
         return [*SHARE_WORDS, "all", "off"]
-    return _flags(command(words[0]).__doc__) if words[0] in command_names() else []
+    return _flags(COMMANDS[words[0]].__doc__) if words[0] in COMMANDS else []
 
 
 def _flags(help_text: str | None) -> list[str]:

@@ -1,8 +1,9 @@
 """Loading and unloading. Whatever is heavy is imported by the first magic that needs it."""
 
 import os
+import re
+import tokenize
 from collections.abc import Callable
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.magic import (
@@ -13,30 +14,21 @@ from IPython.core.magic import (
     magics_class,
     no_var_expand,
 )
+from IPython.core.prefilter import PrefilterChecker
+from traitlets import Int
 
 from ..core.errors import GoalPlanError
 from ..kernel.cells import CellWatcher
-from ..kernel.scope import NotebookFile, lasting_kernel_id
-from ..magic_names import CELL_MAGICS, LINE_MAGICS
+from ..kernel.scope import NotebookFile, current_scope, lasting_kernel_id
+from ..magic_names import CELL_MAGICS, LINE_MAGICS, PROSE_MAGIC, PROSE_MAGICS, read_magic_cell
 from ..paths import journal_path
 from ..settings import GoalPlan, current_settings, settings_of
 from .completion import add_completion, remove_completion
-from .failure import failing_briefly
-from .prose import NoAutomagic, keep_prose_as_typed
 
 if TYPE_CHECKING:
     from ..app.notebook import Notebook
 
-_MODULES = {
-    "plan": "app.plans",
-    "go": "app.plans",
-    "ask": "app.asks",
-    "fix": "app.asks",
-    "goal": "app.goals",
-    "steer_goal": "app.goals",
-    "goalplan": "magics.commands",
-    "plain": "app.kept",
-}
+_LINE = re.compile(rf"([ \t]*)%({PROSE_MAGIC})[ \t]+(?!\?+\s*$)(\S.*)", re.DOTALL)
 
 
 @magics_class
@@ -53,15 +45,18 @@ class GoalPlanMagics(Magics):
 
     def notebook(self) -> "Notebook":
         if self._notebook is None:
+            from ..app import buttons
             from ..app.notebook import Notebook
+            from ..app.session import session_for
 
-            self._notebook = Notebook(self.shell, self.cells, self._file, _magic)
+            session = session_for(current_scope())
+            self._notebook = Notebook(self.shell, session, self.cells, self._file, buttons)
         return self._notebook
 
-    def _perform(self, magic: str, *arguments: str) -> None:
-        with failing_briefly():
-            action, notebook = _magic(magic), self.notebook()
-            notebook.perform(action, *arguments)
+    def _perform(self, magic: Callable[..., None], *text: str) -> None:
+        from .lines import run_magic
+
+        run_magic(self.notebook(), magic, *text)
 
     def _offer_fix(self) -> None:
         if self.cells.failed and self.cells.failed.cell_id:  # only then can a page place a button
@@ -82,7 +77,9 @@ class GoalPlanMagics(Magics):
         %plan --fresh   ask the model, though the cell keeps a plan
         %plan --yes     let the model look at your data without asking
         """
-        self._perform("plan", line, cell)
+        from . import lines
+
+        self._perform(lines.plan, line, cell)
 
     @no_var_expand
     @line_cell_magic
@@ -101,7 +98,9 @@ class GoalPlanMagics(Magics):
         --refresh      if the kept answer is out of date, have it written again
         WORDS          guidance for the model, such as what to do in place of denied code
         """
-        self._perform("go", line, cell)
+        from . import lines
+
+        self._perform(lines.go, line, cell)
 
     @no_var_expand
     @line_cell_magic
@@ -116,7 +115,9 @@ class GoalPlanMagics(Magics):
         --tidy     have the finished work rewritten, and keep that if its values are equal
         --refresh  if the kept answer is out of date, have it written again
         """
-        self._perform("ask", line, cell)
+        from . import lines
+
+        self._perform(lines.ask, line, cell)
 
     @no_var_expand
     @line_magic
@@ -128,7 +129,9 @@ class GoalPlanMagics(Magics):
         --yes   allow the code with which the agent looks around, without asking
         WORDS   anything else that it should know
         """
-        self._perform("fix", line)
+        from . import lines
+
+        self._perform(lines.fix, line)
 
     @no_var_expand
     @line_magic("goal")  # type: ignore[arg-type]
@@ -145,7 +148,9 @@ class GoalPlanMagics(Magics):
         %goal save [ID] NAME               write a satisfied goal to the project, as a skill
         %goal list                         every goal of this notebook
         """
-        self._perform("steer_goal", line)
+        from . import lines
+
+        self._perform(lines.steer_goal, line)
 
     @no_var_expand
     @cell_magic("goal")  # type: ignore[arg-type]
@@ -170,13 +175,17 @@ class GoalPlanMagics(Magics):
         --tidy         have the finished work rewritten, and keep that if its values are equal
         --refresh      if the kept answer is out of date, have it written again
         """
-        self._perform("goal", line, cell)
+        from . import lines
+
+        self._perform(lines.new_goal, line, cell)
 
     @no_var_expand
     @line_magic
     def goalplan(self, line: str) -> None:
         """Show the status of this kernel's agent, and list the commands for everything else."""
-        self._perform("goalplan", line)
+        from . import commands
+
+        self._perform(commands.goalplan, line)
 
 
 def load(shell: Any) -> None:
@@ -208,13 +217,6 @@ def unload(shell: Any) -> None:
     magics.cells.stop()
 
 
-def _magic(name: str) -> Callable[..., None]:
-    action: Callable[..., None] = getattr(
-        import_module(f"..{_MODULES[name]}", __package__), f"{name}_magic"
-    )
-    return action
-
-
 def _shared() -> frozenset[str]:
     try:
         if words := current_settings().share:
@@ -232,3 +234,56 @@ def _has_journal(settings: GoalPlan) -> bool:
     except GoalPlanError:  # a bad setting is reported by the first magic, and must not stop loading
         return False
     return path is not None and os.path.exists(path)
+
+
+# Keeping IPython from reading prose as code, and code as our magics.
+
+
+class NoAutomagic(PrefilterChecker):
+    """A cell that holds only `go` is a mistake, and must not run a plan."""
+
+    priority = Int(650)  # just ahead of IPython's own automagic
+
+    def check(self, line_info: Any) -> Any:
+        if line_info.ifun in PROSE_MAGICS and not line_info.esc:
+            manager: Any = self.prefilter_manager
+            return manager.get_handler_by_name("normal")
+        return None
+
+
+def keep_prose_as_typed(lines: list[str]) -> list[str]:
+    """Rewrite our magics as calls, before IPython takes `?` for help or `\\` for a line break."""
+    source = "".join(lines)
+    if (cell := read_magic_cell(source)) and cell.percents == "%%":
+        # IPython refuses an empty body, and the whole goal may be on the first line.
+        body = cell.body or "\n"
+        return [f"get_ipython().run_cell_magic({cell.name!r}, {cell.line!r}, {body!r})\n"]
+    if cell and cell.body.strip():  # a line magic with a kept part, which travels on its line
+        line = f"{cell.line}\n{cell.body}"
+        return [f"get_ipython().run_line_magic({cell.name!r}, {line!r})\n"]
+    if source.lstrip().startswith("%%"):
+        return lines
+    rewritten: list[str] = []
+    for line in lines:
+        if (magic := _LINE.fullmatch(line)) and not _inside_statement(rewritten):
+            call = f"get_ipython().run_line_magic({magic[2]!r}, {magic[3].strip()!r})"
+            rewritten.append(f"{magic[1]}{call}\n")
+        else:
+            rewritten.append(line)
+    return rewritten
+
+
+# IPython's mark for "skip me when judging whether input is complete". Without it a terminal
+# would run `%%goal` at the first Enter.
+keep_prose_as_typed.has_side_effects = True  # type: ignore[attr-defined]
+
+
+def _inside_statement(lines: list[str]) -> bool:
+    """Whether the next line would be inside a string or brackets, as in `(x\\n%go + 1)`."""
+    python = (line for line in lines if not line.lstrip().startswith(("%", "!")))
+    try:
+        for _ in tokenize.generate_tokens(python.__next__):
+            pass
+    except (tokenize.TokenError, SyntaxError):
+        return True
+    return False

@@ -1,6 +1,7 @@
 """Buttons under work that is paused or has failed: what `%goal` offers, and Repair."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,11 +11,20 @@ from ...agent.stopping import Stop
 from ...core.events import EventStream, GoalChanged, Reset, RunStarted
 from ...core.records import GoalRecord
 from ...goals.goal import is_out_of_turns
-from ...magic_names import as_prose
 from ..blocks import note
 from ..screen import Screen
 from .buttons import Dispatch, TemporaryControls, button_row, html_widget, text_box, text_editor
 from .reply_box import reply_rows
+
+
+@dataclass(frozen=True)
+class GoalActions:
+    resume: Callable[[str], None]
+    retry: Callable[[int], None]  # with this many turns, or with 0 as many as before
+    choose: Callable[[int], None]
+    add: Callable[[str], None]
+    edit: Callable[[], None]
+    abandon: Callable[[], None]
 
 
 class _UntilGoalChanges(TemporaryControls):
@@ -62,10 +72,10 @@ class GoalControls(_UntilGoalChanges):
         question: Stop | None,
         screen: Screen,
         dispatch: Dispatch,
-        steer: Callable[[str], None],
+        actions: GoalActions,
     ) -> None:
         super().__init__(stream, screen, dispatch)
-        self._goal, self._steer, self._solutions = record.goal, steer, len(record.solutions)
+        self._goal, self._actions, self._solutions = record.goal, actions, len(record.solutions)
         if record.goal.ended:
             self._offer_retry()
         else:
@@ -78,10 +88,10 @@ class GoalControls(_UntilGoalChanges):
         )
 
         def retry() -> None:
-            flag = f" --turns {turns.value}" * (turns.value != budget)
+            wanted = 0 if turns.value == budget else turns.value
             if is_out_of_turns(self._goal) and self._addition.value.strip():  # typed, not yet added
                 self._add()
-            self._steer(f"retry {self._goal.id}{flag}")
+            self._actions.retry(wanted)
 
         action = self._panel.action("Retry", "Go on, as a new goal with this many turns", retry)
         turns.add_class("gp-box").add_class("gp-turns")
@@ -92,16 +102,16 @@ class GoalControls(_UntilGoalChanges):
         self._panel.offer(*rows)
 
     def _offer_resume(self, question: Stop | None) -> None:
-        panel, goal_id = self._panel, self._goal.id
+        panel = self._panel
         prompt = "Say why, or what to do instead"
         rows = reply_rows(panel, question, prompt, "Resume", self._resume)
-        abandon = partial(self._steer, f"abandon {goal_id}")
+        abandon = self._actions.abandon
         steering = [*self._steering(), panel.action("Abandon", "End this goal", abandon)]
         choices = [
             panel.action(
                 f"Use solution {number}",
                 "Run its code, and keep it",
-                partial(self._steer, f"resume {goal_id} --choose {number}"),
+                partial(self._actions.choose, number),
                 "primary",
             )
             for number in range(1, self._solutions + 1)
@@ -118,13 +128,13 @@ class GoalControls(_UntilGoalChanges):
         ]
 
     def _add(self) -> None:
-        self._steer(f"add {self._goal.id} {self._addition.value}")
+        self._actions.add(self._addition.value.strip())
 
     def _resume(self, words: str) -> None:
         if self._addition.value.strip():  # typed but not yet added
             self._add()
-        self._steer(f"resume {self._goal.id} {as_prose(words)}".strip())
+        self._actions.resume(words)
 
     def _edit(self) -> None:
         self.close()
-        self._steer(f"edit {self._goal.id}")
+        self._actions.edit()

@@ -19,14 +19,14 @@ class SaveSkill(TemporaryControls):
         goal: Goal,
         screen: Screen,
         dispatch: Dispatch,
-        steer: Callable[[str], None],
+        save: Callable[[str], None],
     ) -> None:
         super().__init__(stream, screen, dispatch)
         box = text_box("The skill's name")
         box.value = suggested_name(goal)
 
         def save_as_named() -> None:
-            steer(f"save {goal.id} {'-'.join(box.value.lower().split())}")
+            save("-".join(box.value.lower().split()))
 
         self._panel.on_enter(box, save_as_named)
         button = self._panel.action("Save as skill", SAVE_TOOLTIP, save_as_named)

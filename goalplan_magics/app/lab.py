@@ -1,37 +1,38 @@
-"""Send one loop in five ways and compare: [--turns N] [--prefix N] [--yes] [ARMS], --playground."""
+"""The cache lab: sending one loop in several ways, called arms, and comparing their cost."""
 
 import inspect
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
-from ...app.notebook import Notebook
-from ...cache.arms import BUILT_IN, STANDARD, Arm
-from ...cache.prices import dollars
-from ...core.errors import GoalPlanError
-from ...core.events import RunStarted
-from ...ui.blocks import note
-from ...ui.consent import ask_yes_or_no
-from ...ui.run_view import RunView
-from ..flags import nearest, read_arguments
+from ..cache.arms import BUILT_IN, STANDARD, Arm
+from ..cache.lab import Lab
+from ..cache.prices import dollars
+from ..core.errors import GoalPlanError
+from ..core.events import RunStarted
+from ..core.text import nearest
+from ..ui.blocks import note
+from ..ui.charts import lab_chart, lab_progress
+from ..ui.consent import ask_yes_or_no
+from ..ui.run_view import RunView
+from .notebook import Notebook
 
-if TYPE_CHECKING:
-    from ...cache.lab import Lab
 
-
-def run(notebook: Notebook, view: RunView, line: str) -> None:
-    from ...cache.lab import Lab
-
-    arguments = read_arguments(line, ["yes", "playground"], ["turns", "prefix"], anywhere=True)
-    if "playground" in arguments:
-        from ...ui.playground import show_playground
-
-        show_playground(view.screen)
-        return
-    arms = _chosen_arms(notebook, arguments.prose.replace(",", " ").split())
-    with notebook.run(RunStarted("lab"), view) as active:
-        lab = Lab(active, arms, arguments.number("turns"), arguments.number("prefix"))
+def run_lab(
+    notebook: Notebook,
+    view: RunView,
+    arms: Sequence[str],
+    *,
+    turns: int | None = None,
+    prefix: int | None = None,
+    yes: bool = False,
+) -> None:
+    """Run the arms with these names, or else the standard ones. If that costs money, ask first."""
+    chosen = _chosen_arms(notebook, arms)
+    with notebook.run(RunStarted("lab"), view) as run:
+        lab = Lab(run, chosen, turns, prefix)
         view.show(note(_estimate(lab)))
-        if not lab.is_free and "yes" not in arguments:
+        if not (lab.is_free or yes):
             _require_consent(notebook, view)
         try:
             _run_arms(lab, view)
@@ -40,8 +41,8 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
             notebook.session.recorder.last_in_lab = sent
 
 
-def _chosen_arms(notebook: Notebook, names: list[str]) -> dict[str, Arm]:
-    """`append` always runs, and first, as the others are measured against it."""
+def _chosen_arms(notebook: Notebook, names: Sequence[str]) -> dict[str, Arm]:
+    """Return the arms by name. `append` always runs first, as the rest are measured by it."""
     arms = {"append": BUILT_IN["append"]}
     for name in names or ["all"]:
         own: Any = notebook.shell.user_ns.get(name)
@@ -62,7 +63,7 @@ def _chosen_arms(notebook: Notebook, names: list[str]) -> dict[str, Arm]:
 
 
 def _is_an_arm(value: object) -> bool:
-    """Not so `numpy.append`, or a library's `window`, that was imported under a built-in's name."""
+    """Tell the user's own arm from a function such as `numpy.append`, which has an arm's name."""
     if not inspect.isfunction(value):
         return False
     parameters = list(inspect.signature(value).parameters)
@@ -71,7 +72,7 @@ def _is_an_arm(value: object) -> bool:
     )
 
 
-def _estimate(lab: "Lab") -> str:
+def _estimate(lab: Lab) -> str:
     words = (
         f"The lab sends {lab.requests} requests to {lab.model.name} on {lab.model.host}: "
         f"up to about {lab.most_tokens:,} tokens"
@@ -92,9 +93,7 @@ def _require_consent(notebook: Notebook, view: RunView) -> None:
         raise GoalPlanError("The lab was not run, and nothing was sent.")
 
 
-def _run_arms(lab: "Lab", view: RunView) -> None:
-    from ...ui.charts import lab_chart, lab_progress
-
+def _run_arms(lab: Lab, view: RunView) -> None:
     began, printed = time.monotonic(), 0
     slot = view.show(lab_progress(lab, 0))
 

@@ -1,4 +1,4 @@
-"""Write the work as a notebook that needs no model: PATH.ipynb [--verify] [--force]."""
+"""Export: writing all that ran in this kernel as a notebook that needs no model."""
 
 import os
 import re
@@ -7,17 +7,16 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from ...analysis.values import user_variables
-from ...app.notebook import Notebook
-from ...core.errors import Cancelled, GoalPlanError
-from ...core.text import MASK, counted
-from ...keep.plain_cells import Cell, CellMaker
-from ...kernel.folder import current_folder
-from ...kernel.scope import saved_cell_ids
-from ...ui.blocks import bar, note
-from ...ui.run_view import RunView
-from ...variables.reports import listed
-from ..flags import read_arguments
+from ..analysis.values import user_variables
+from ..core.errors import Cancelled, GoalPlanError
+from ..core.text import MASK, counted
+from ..keep.plain_cells import Cell, CellMaker
+from ..kernel.folder import current_folder
+from ..kernel.scope import saved_cell_ids
+from ..ui.blocks import bar, note
+from ..ui.run_view import RunView
+from ..variables.reports import listed
+from .notebook import Notebook
 
 _CHANGES_FOLDER = re.compile(r"\bchdir\b|^\s*%?(?:cd|pushd)\b", re.MULTILINE)
 _OTHER_FORMATS = (".py", ".html", ".md", ".pdf")
@@ -31,12 +30,14 @@ _LEFT_OUT = {
 }
 
 
-def run(notebook: Notebook, view: RunView, line: str) -> None:
-    from ...keep import export
-    from ...keep.saving import save
+def export_notebook(
+    notebook: Notebook, view: RunView, name: str, *, verify: bool = False, overwrite: bool = False
+) -> None:
+    """Write the notebook. With `verify`, run it in a fresh kernel and compare the variables."""
+    from ..keep import export
+    from ..keep.saving import save
 
-    arguments = read_arguments(line, ["verify", "force"], anywhere=True)
-    path = _target(arguments.prose)
+    path = _target(name)
     _refuse_open_notebook(notebook, view, path)
     gathered = export.Export(
         notebook.history.entries, notebook.session.mask, notebook.shell.user_ns
@@ -44,16 +45,16 @@ def run(notebook: Notebook, view: RunView, line: str) -> None:
     if not gathered.cells:
         raise GoalPlanError("There is nothing to export: no code has run in this kernel.")
     cells = [*_return_to_start(notebook, path), *gathered.cells]
-    save(export.new_notebook(cells), path, overwrite="force" in arguments)
+    save(export.new_notebook(cells), path, overwrite=overwrite)
     view.show(note(_summary(path, gathered.counts)))
     for warning in _warnings(gathered.counts):
         view.show(bar(warning, "warn"))
-    if "verify" in arguments:
+    if verify:
         _verify(notebook, view, path, gathered.names_left_out)
 
 
 def _return_to_start(notebook: Notebook, path: Path) -> list[Cell]:
-    """A notebook starts in its own folder, so one written after a `chdir` first has to go back."""
+    """Return a cell that goes to the folder where the work began, if it has left that since."""
     start = notebook.parts.file.folder_at_load
     # Cells from before the extension was loaded are known only by their text.
     if any(_CHANGES_FOLDER.search(source) for source, _ in notebook.parts.cells.before_load):
@@ -67,7 +68,7 @@ def _return_to_start(notebook: Notebook, path: Path) -> list[Cell]:
 
 
 def _verify(notebook: Notebook, view: RunView, path: Path, left_out: set[str]) -> None:
-    from ...keep.verify import verify
+    from ..keep.verify import verify
 
     view.show(note("Running it in a fresh kernel …"))
     started, live = time.monotonic(), user_variables(notebook.shell)
@@ -92,8 +93,9 @@ def _verify(notebook: Notebook, view: RunView, path: Path, left_out: set[str]) -
         view.show(bar(f"Verified: {ran}, and {equal} equal to this kernel's.{aside}", "good"))
 
 
-def _target(typed: str) -> Path:
-    name = os.path.expanduser(typed.strip("\"'“”‘’"))
+def _target(name: str) -> Path:
+    """Return the file to write, or raise if that name cannot be a notebook's."""
+    name = os.path.expanduser(name)
     if not name.strip() or "\0" in name:
         raise GoalPlanError("Say where to write it, as in: %goalplan export analysis.ipynb")
     if os.path.isdir(name) or name.endswith(("/", os.sep)):
@@ -108,7 +110,7 @@ def _target(typed: str) -> Path:
 
 
 def _refuse_open_notebook(notebook: Notebook, view: RunView, path: Path) -> None:
-    """Where no server says what the notebook is called now, the running cell's id still tells."""
+    """Refuse to write over this notebook. If its name is unknown, the running cell's id tells."""
     own, cell_id = notebook.parts.file.locate(), view.screen.cell_id
     is_own = bool(own) and os.path.realpath(path) == os.path.realpath(own)
     if is_own or cell_id in (saved_cell_ids(path) or ()):
