@@ -14,6 +14,8 @@ SHARE_BYTES = 280
 
 @dataclass(frozen=True)
 class Continuation:
+    """A continuation's text, and what had to be left out to fit it in its limit."""
+
     text: str
     left_out: tuple[str, ...] = ()  # the criteria and checks that the marker counts
     intent_cut: int = 0  # bytes
@@ -35,7 +37,7 @@ def build_continuation(goal: Goal, verdict: Verdict) -> dict[str, str] | None:
 
 
 def fit_continuation(goal: Goal, verdict: Verdict) -> Continuation | None:
-    """Like `build_continuation`, with an account of what did not fit."""
+    """Write the continuation as `build_continuation` does, and say what did not fit."""
     if goal.ended or verdict.ok or verdict.impossible:
         return None
     intent, reason = encodable(goal.intent), encodable(verdict.reason)
@@ -65,7 +67,7 @@ def _outstanding(goal: Goal, verdict: Verdict) -> list[str]:
 
 
 def _fit_items(items: list[str], room: int) -> tuple[list[str], list[str]]:
-    """Keep items whole or not at all: half a criterion asks for something else."""
+    """Split items into those that fit and the rest. Half a criterion would ask for another."""
     if byte_size(_render("", "", items, 0)) <= room:
         return items, []
     room -= byte_size(_render("", "", [], len(items)))

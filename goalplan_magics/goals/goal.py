@@ -8,7 +8,6 @@ from ..core.errors import CauseKind
 from ..core.text import counted
 
 Status = Literal["active", "paused", "satisfied", "abandoned", "impossible"]
-TERMINAL: frozenset[Status] = frozenset({"satisfied", "abandoned", "impossible"})
 STALL_TURNS = 3
 INTENT_WHEN_NONE = "Meet every criterion and check."
 JUDGED_WHEN_KEPT = "The rest was judged when it was kept, and not again now."
@@ -49,7 +48,7 @@ class Goal:
 
     @property
     def ended(self) -> bool:
-        return self.status in TERMINAL
+        return self.status in ("satisfied", "abandoned", "impossible")
 
     @property
     def items(self) -> tuple[str, ...]:
@@ -57,7 +56,7 @@ class Goal:
 
     @property
     def rests_on_words(self) -> bool:
-        """Whether it has criteria, or no checks. Else its words are a sentence over checks."""
+        """Whether it has criteria, or no checks. If not, its intent only introduces its checks."""
         return bool(self.criteria) or not self.checks
 
     @property
@@ -96,7 +95,7 @@ def is_out_of_turns(goal: Goal) -> bool:
 
 
 def satisfied(goal: Goal, cause: str, *, has_unread_words: bool) -> Goal:
-    """End it as met. Where words went unjudged, only its checks are known to pass."""
+    """End a goal as met. Where words went unjudged, only its checks are known to pass."""
     kind: CauseKind = "checks only" if has_unread_words else "verdict"
     return replace(goal, status="satisfied", cause=cause, cause_kind=kind)
 
@@ -109,25 +108,24 @@ def after_turn(
     has_unread_words: bool = False,
     open_children: Sequence[str] = (),
 ) -> Goal:
-    """The state table. Only an active goal moves, and only "not yet" uses a turn."""
+    """Return the goal as a turn's verdict leaves it. This is the table in docs/goals.md.
+
+    Only an active goal moves, and only "not yet" uses a turn.
+    """
     if goal.status != "active":
         return goal
     if verdict.impossible:
         return replace(goal, status="impossible", cause=verdict.reason, cause_kind="verdict")
     if verdict.ok and open_children:
-        return paused(
-            goal,
-            f"Its own work is done, but sub-goal {open_children[0]} is still open.",
-            "sub-goal",
-        )
+        cause = f"Its own work is done, but sub-goal {open_children[0]} is still open."
+        return paused(goal, cause, "sub-goal")
     if verdict.ok:
         return satisfied(goal, verdict.reason, has_unread_words=has_unread_words)
     idle_turns = 0 if ran_new_code else goal.idle_turns + 1
     goal = replace(goal, turns_used=goal.turns_used + 1, idle_turns=idle_turns)
     if goal.turns_used >= goal.turn_budget:
-        return abandoned(
-            goal, f"Not met after {counted(goal.turns_used, 'turn')}, its budget.", "out of turns"
-        )
+        cause = f"Not met after {counted(goal.turns_used, 'turn')}, its budget."
+        return abandoned(goal, cause, "out of turns")
     if idle_turns >= STALL_TURNS:
         return paused(goal, f"It stalled: {STALL_TURNS} turns in a row ran no new code.", "stalled")
     return goal
@@ -142,7 +140,7 @@ def abandoned(goal: Goal, cause: str, kind: CauseKind = "abandoned") -> Goal:
 
 
 def resumed(goal: Goal, turns: int = 0) -> Goal:
-    """Make it active again, with at least `turns` turns left."""
+    """Make a goal active again, with at least `turns` turns left."""
     if goal.ended:
         return goal
     budget = max(goal.turn_budget, goal.turns_used + turns)

@@ -1,4 +1,8 @@
-"""Finding the text of hidden checks wherever it is quoted, so that no model is sent it."""
+"""Finding the text of hidden checks wherever it is quoted, so that no model is sent it.
+
+`find_hidden` reads the `# hidden` marks in any text, which need be neither a valid goal nor valid
+Python. `HiddenChecks` remembers the marked lines, and finds them again without their marks.
+"""
 
 import ast
 import re
@@ -14,7 +18,6 @@ from .checks import BARE_MARK, HIDDEN_MARK, hides_below, is_hidden, logical_line
 
 HIDDEN_CHECK = "a hidden check"
 PLACEHOLDER = f"# {HIDDEN_CHECK}"
-
 _SHORTEST_LINE = 8  # a line such as `else:` is removed only with the rest of its statement
 _DEEPEST_QUOTING = 3
 _ASSERT = re.compile(r"\bassert", re.IGNORECASE)
@@ -29,29 +32,30 @@ _MARK_AFTER = r"(?:[^\S\n]*#[^\w\n#]*(?i:hidden)\b(?:(?!\\+n)[^\n])*)?"
 
 
 def visible_checks(checks: Iterable[str]) -> list[str]:
-    """For a model, which learns only that there are hidden ones."""
+    """List checks for a model, which learns only that there are hidden ones."""
     return list(dict.fromkeys(HIDDEN_CHECK if is_hidden(check) else check for check in checks))
 
 
 class HiddenChecks:
-    """Those seen so far. None is forgotten when its goal ends, as the notebook still holds it."""
+    """The hidden checks seen so far. They outlast their goal, as the notebook still holds them."""
 
     def __init__(self) -> None:
         self._hidden: set[str] = set()  # statements, and their lines
         self._public: set[str] = set()  # lines that a model may see for another reason
 
     def note_public(self, code: str) -> None:
-        self._public.update(lines := _lines(code), map(_without_mark, lines))
+        lines = _lines(code)
+        self._public.update(lines, map(_without_mark, lines))
 
     def note_source(self, source: str) -> None:
-        """A cell or a plan. A model may see every line of one that hides nothing."""
+        """Note the text of a cell or a plan. If it hides nothing, a model may see all of it."""
         if statements := list(_marked_in(source)):
             self._note_hidden(statements)
         else:
             self.note_public(source)
 
     def note_checks(self, checks: Iterable[str]) -> None:
-        """Each is a goal's check, with its set-up. Set-up that a visible one shares stays."""
+        """Note a goal's checks. Set-up that a hidden one shares with a visible one is public."""
         for check in sorted(checks, key=is_hidden, reverse=True):
             if not is_hidden(check):
                 self.note_public(check)
@@ -62,7 +66,7 @@ class HiddenChecks:
                 self._note_hidden([check])
 
     def find(self, text: str) -> list[Span]:
-        """Those that it knows, and any that `text` itself marks as hidden."""
+        """Locate the hidden checks in `text`: those noted before, and any that it marks itself."""
         spans = [
             found.span()
             for quote in self._hidden | _quotes_of(_marked_in(text))
@@ -78,7 +82,7 @@ class HiddenChecks:
 
 
 def _marked_in(text: str, depth: int = _DEEPEST_QUOTING) -> Iterator[str]:
-    """The hidden statements in `text`, and in the strings that it quotes."""
+    """Yield the hidden statements in `text`, and in the strings that it quotes."""
     if "hidden" not in text.lower():
         return
     for part in _FENCE.split(_QUOTED_MARK.sub("", text)):
@@ -86,14 +90,16 @@ def _marked_in(text: str, depth: int = _DEEPEST_QUOTING) -> Iterator[str]:
         for statement in find_hidden(part):
             yield _WORDS_BEFORE.sub("", statement) if "\n" not in statement else statement
             yield from _with_mark_above(statement, lines)
-    for literal in _STRING.findall(_NOTEBOOK_LINE_BREAK.sub("", text)) if depth else ():
+    if not depth:
+        return
+    for literal in _STRING.findall(_NOTEBOOK_LINE_BREAK.sub("", text)):
         if "hidden" in literal.lower():
             with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
                 yield from _marked_in(ast.literal_eval(literal), depth - 1)
 
 
 def _with_mark_above(statement: str, lines: list[str]) -> Iterator[str]:
-    """The comment that hides a check may explain it too."""
+    """Yield a statement with the comment that hides it, which may explain it too."""
     first = statement.partition("\n")[0]
     for below in (number for number, line in enumerate(lines) if line == first):
         for above in reversed(range(below)):
@@ -104,7 +110,7 @@ def _with_mark_above(statement: str, lines: list[str]) -> Iterator[str]:
 
 
 def _quotes_of(statements: Iterable[str]) -> set[str]:
-    """Each statement, and each line of it as a traceback would quote it, with or without a mark."""
+    """Return each statement, and each of its lines as a traceback would quote it."""
     quotes = set[str]()
     for statement in statements:
         if not statement.lstrip().startswith(("import ", "from ")) or is_hidden(statement):
@@ -124,13 +130,13 @@ def _lines(text: str) -> list[str]:
 
 @lru_cache(4096)
 def _longest_word(quote: str) -> str:
-    """No escaping changes it, so a text without it needs no search."""
+    """Return a word that no escaping changes, so that a text without it needs no search."""
     return max(re.findall(r"\w+", quote, re.ASCII), key=len, default="")
 
 
 @lru_cache(4096)
 def _pattern(quote: str) -> re.Pattern[str]:
-    """Matches `quote` at any indent, inside any number of Python or JSON strings."""
+    """Make a pattern for `quote` at any indent, inside any number of Python or JSON strings."""
 
     def spelling(character: str) -> str:
         if character in "'\"":
@@ -143,7 +149,9 @@ def _pattern(quote: str) -> re.Pattern[str]:
     return re.compile(rf"(?:(?<!\w)|(?<=\\[nt])){_SPACE.join(words)}(?!\w){_MARK_AFTER}")
 
 
-_ASSERTS = re.compile(r"\bassert", re.IGNORECASE)
+# Reading the marks in a text.
+
+
 _OPENS_BLOCK = re.compile(r"\b(?:for|while|with|if|elif|else|try|except|finally|match|case)\b")
 _BINDS = re.compile(r"\s*(?:(?:async\s+)?(?:def|class)\s+(\w+)|([\w, ]+)(?::[^=]+)?=(?!=))")
 _LONGEST_STATEMENT = 2000  # lines
@@ -162,11 +170,11 @@ class _Statement:
 
 
 def find_hidden(text: str) -> list[str]:
-    """The hidden checks in `text`, and the set-up that only they use, as whole lines of it.
+    """Return the hidden checks in `text` and the set-up that only they use, as whole lines.
 
     It never raises, and what it returns need not parse. In doubt, a line is hidden.
     """
-    if not (HIDDEN_MARK.search(text) and _ASSERTS.search(text)):
+    if not (HIDDEN_MARK.search(text) and _ASSERT.search(text)):
         return []
     lines = unix_lines(text)
     statements = _split(lines)
@@ -177,14 +185,14 @@ def find_hidden(text: str) -> list[str]:
     for index in sorted(hidden):
         if index >= end:
             end = blocks[index].stop
-            found.append(
-                "\n".join(lines[statements[index].lines.start : statements[end - 1].lines.stop])
-            )
+            first, last = statements[index], statements[end - 1]
+            found.append("\n".join(lines[first.lines.start : last.lines.stop]))
     return found
 
 
 def _split(lines: list[str]) -> list[_Statement]:
-    statements, start, spare = list[_Statement](), 0, 10 * _LONGEST_STATEMENT
+    statements, start = list[_Statement](), 0
+    spare = 10 * _LONGEST_STATEMENT  # lines to read ahead in vain, which keeps the time linear
     while start < len(lines):
         ahead = [*lines[start : start + (_LONGEST_STATEMENT if spare > 0 else 1)], ""]
         count = len(logical_line(iter(ahead)))
@@ -200,7 +208,7 @@ def _split(lines: list[str]) -> list[_Statement]:
 
 
 def _blocks(statements: list[_Statement]) -> list[range]:
-    """For each statement: itself, and those that are indented under it."""
+    """Return for each statement the positions of itself and of those indented under it."""
     blocks = [range(index, len(statements)) for index in range(len(statements))]
     unclosed = list[int]()
     for index, statement in enumerate(statements):
@@ -216,13 +224,14 @@ def _blocks(statements: list[_Statement]) -> list[range]:
 
 
 def _marked(statements: list[_Statement], blocks: list[range]) -> set[int]:
-    """The statements that a mark hides, with the loops and `with` blocks around them."""
-    marked, headers, above = set[int](), list[int](), ""
+    """Find the statements that a mark hides, with the loops and `with` blocks around them."""
+    marked, headers = set[int](), list[int]()
+    above = ""  # the `# hidden` line that is in force
     for index, statement in enumerate(statements):
         previous = statements[index - 1]
         if hides_below(statement.text):
             above = statement.text
-            if index == len(statements) - 1 and _ASSERTS.search(previous.text):
+            if index == len(statements) - 1 and _ASSERT.search(previous.text):
                 marked.add(index - 1)
             continue
         if statement.lines.start > previous.lines.stop and previous.text.lstrip()[0] != "#":
@@ -230,7 +239,7 @@ def _marked(statements: list[_Statement], blocks: list[range]) -> set[int]:
         headers = [header for header in headers if index in blocks[header]]
         mark = above or (statement.text if is_hidden(textwrap.dedent(statement.text)) else "")
         inside = (statements[number].text for number in blocks[index])
-        if mark and (BARE_MARK.search(mark) or any(map(_ASSERTS.search, inside))):
+        if mark and (BARE_MARK.search(mark) or any(map(_ASSERT.search, inside))):
             marked |= {index, *headers}
         if len(blocks[index]) > 1 and _OPENS_BLOCK.search(statement.text):
             headers.append(index)
@@ -238,7 +247,7 @@ def _marked(statements: list[_Statement], blocks: list[range]) -> set[int]:
 
 
 def _set_up_for(hidden: set[int], statements: list[_Statement], blocks: list[range]) -> set[int]:
-    """Assignments and definitions whose names, further down, only hidden lines use."""
+    """Find the assignments and definitions whose names, further down, only hidden lines use."""
     inside = {number for index in hidden for number in blocks[index]}
     used_hidden, used_openly, set_up = set[str](), set[str](), set[int]()
     outermost, index = list[int](), 0

@@ -17,7 +17,8 @@ from ..core.run import Run
 from ..core.text import byte_size, one_line
 from ..core.workspace import CheckResult, Offer
 from ..plans.execution import mark_started, plan_stop, stopped_short
-from .checks import is_hidden, read_block
+from .body import read_block
+from .checks import is_hidden
 from .continuation import SHARE_BYTES, Continuation, fit_continuation
 from .goal import Goal, Verdict, after_turn
 from .hidden_checks import HIDDEN_CHECK, visible_checks

@@ -1,4 +1,4 @@
-"""Making and changing goals between runs. Nothing here makes a request or runs code."""
+"""Making, finding and changing goals between runs. Nothing here makes a request or runs code."""
 
 import os
 import re
@@ -18,6 +18,9 @@ from .goal import INTENT_WHEN_NONE, Goal, abandoned, is_out_of_turns, paused, re
 GOAL_ID = re.compile(r"g-[0-9a-z]+")
 
 
+# Making a goal.
+
+
 def create_goal(
     state: ScopeState, body: GoalBody, turns: int, *, parent: str | None = None, **options: Any
 ) -> Goal:
@@ -28,33 +31,8 @@ def create_goal(
     return record.goal
 
 
-def with_body(record: GoalRecord, body: GoalBody) -> GoalRecord:
-    """The record with these words and checks. Raises if they would leave nothing to decide by."""
-    if not body.text:
-        raise GoalPlanError(
-            "The goal is empty. Under %%goal write what you want, "
-            "then any bullets for the judge and assert lines for the kernel."
-        )
-    if record.agree and not body.checks:
-        raise GoalPlanError(
-            "--agree compares the variables that the checks read, and this goal has no check.\n"
-            "Name the result in one, as in: assert isinstance(total, float)"
-        )
-    if record.checks_only and not body.checks:
-        raise GoalPlanError("--checks-only needs a check, and this goal has none.")
-    intent = body.intent or INTENT_WHEN_NONE
-    goal = replace(record.goal, intent=intent, criteria=body.criteria, checks=body.checks)
-    require_few_enough(len(goal.items))
-    return replace(
-        record,
-        goal=goal,
-        states={item: found for item, found in record.states.items() if item in goal.items},
-        model_checks=tuple(check for check in record.model_checks if check in goal.checks),
-    )
-
-
 def open_goal_for(state: ScopeState, body: GoalBody, turns: int, **options: Any) -> Goal:
-    """The unfinished goal with this text, or a new one. Rerunning a kept cell adds no copy."""
+    """Resume the unfinished goal with this text, or make one, so a rerun adds no copy."""
     wanted = (body.intent or INTENT_WHEN_NONE, body.criteria, body.checks)
     for record in reversed(state.goals.values()):
         goal = record.goal
@@ -66,24 +44,70 @@ def open_goal_for(state: ScopeState, body: GoalBody, turns: int, **options: Any)
     return create_goal(state, body, turns, **options)
 
 
+def retry_goal(state: ScopeState, goal_id: str, turns: int | None) -> Goal:
+    """Make the retry of an ended goal active, with any changes that were made to it."""
+    retry = _retry_of(state, find_goal(state, goal_id, ended=True))
+    goal = retry.goal
+    if turns:
+        goal = replace(goal, turn_budget=goal.turns_used + turns)
+    state.save_goal(replace(retry, goal=resumed(goal)))
+    return goal
+
+
+def _retry_of(state: ScopeState, ended: GoalRecord) -> GoalRecord:
+    """Return the open copy of an ended goal, or else a new one that is not yet saved."""
+    old = ended.goal
+    for record in state.goals.values():
+        if record.retry_of == old.id and not record.goal.ended:
+            return record
+    parent = state.goals.get(old.parent or "")
+    goal = Goal(
+        old.intent,
+        old.criteria,
+        checks=old.checks,
+        turn_budget=old.turn_budget,
+        id=_new_id(),
+        parent=old.parent if parent and not parent.goal.ended else None,
+    )
+    return GoalRecord(
+        paused(goal, f"It is the retry of {old.id}, and has not begun.", "out of turns"),
+        briefed=ended.briefed and state.plan is not None and state.plan.goal_id == old.id,
+        checks_allowed=ended.checks_allowed,
+        protected=ended.protected,
+        guidance=ended.guidance,
+        agree=ended.agree,
+        checks_only=ended.checks_only,
+        retry_of=old.id,
+        model_checks=ended.model_checks,
+    )
+
+
 def parent_for_sub_goal(state: ScopeState) -> str:
+    """Return the id of the goal that a `%%goal --sub` belongs to."""
     parent = state.latest_goal(ended=False)
     if parent is None:
         raise GoalPlanError("--sub needs an unfinished goal to belong to. Leave --sub out.")
-    if depth(state, parent) >= MAX_GOAL_DEPTH:
+    if _depth(state, parent) >= MAX_GOAL_DEPTH:
         raise GoalPlanError(
             f"Sub-goals go at most {MAX_GOAL_DEPTH} deep. Finish or abandon {parent.id} first."
         )
     return parent.id
 
 
-def depth(state: ScopeState, goal: Goal) -> int:
+def _depth(state: ScopeState, goal: Goal) -> int:
     parent = state.goals.get(goal.parent or "")
-    return 0 if parent is None else 1 + depth(state, parent.goal)
+    return 0 if parent is None else 1 + _depth(state, parent.goal)
+
+
+def _new_id() -> str:
+    return f"g-{os.urandom(3).hex()}"  # not counted, so that it is unique across kernels
+
+
+# Finding one.
 
 
 def find_goal(state: ScopeState, goal_id: str = "", *, ended: bool | None = None) -> GoalRecord:
-    """The goal with this id, else the latest one. `ended` says which kind will do."""
+    """Return the goal with this id, or else the latest. `ended` says which kind will do."""
     if goal_id and goal_id not in state.goals:
         raise GoalPlanError(f"There is no goal {goal_id}. %goal list shows the ids.")
     latest = state.latest_goal(ended=ended) or state.latest_goal()
@@ -102,9 +126,10 @@ def find_goal(state: ScopeState, goal_id: str = "", *, ended: bool | None = None
 
 
 def goal_to_change(state: ScopeState, goal_id: str) -> GoalRecord:
-    """With no id, the goal that the user has just seen. An older one must be named.
+    """Return the goal that `add`, `drop`, `edit` or `abandon` acts on.
 
-    For a goal that is out of turns it is its retry, which is saved only with a change.
+    With no id it is the one that the user has just seen, so an older one must be named. For a goal
+    that is out of turns it is its retry, which is saved only with a change.
     """
     seen = find_goal(state, goal_id)
     if is_out_of_turns(seen.goal):
@@ -118,6 +143,9 @@ def goal_to_change(state: ScopeState, goal_id: str) -> GoalRecord:
             f"Give the id of the one that you mean.\nStill open: {one_line(listed, 400)}"
         )
     return record
+
+
+# Changing one.
 
 
 def edit_goal(state: ScopeState, goal_id: str, text: str) -> Goal:
@@ -153,66 +181,6 @@ def drop_from_goal(state: ScopeState, goal_id: str, numbers: list[int]) -> Goal:
     return _change(state, record, GoalBody(old.intent, criteria, checks))
 
 
-def _change(state: ScopeState, record: GoalRecord, body: GoalBody) -> Goal:
-    changed = with_body(record, body)
-    if changed.goal != record.goal:
-        if record.briefed:
-            state.tell(goal_changed(changed.goal))
-        changed = replace(changed, verdict=None)
-    state.save_goal(changed)
-    return changed.goal
-
-
-def add_guidance(state: ScopeState, goal_id: str, words: str, question: str = "") -> None:
-    """Keep what the user said to the agent, for the judge. `question` is what it answers."""
-    if words:
-        said = "\n".join(filter(None, [question, user_words(words)]))
-        state.update_goal(goal_id, guidance=(*state.goals[goal_id].guidance, said))
-
-
-def body_of(goal: Goal) -> GoalBody:
-    intent = "" if goal.intent == INTENT_WHEN_NONE else goal.intent
-    return GoalBody(intent, tuple(goal.criteria), tuple(goal.checks))
-
-
-def retry_goal(state: ScopeState, goal_id: str, turns: int | None) -> Goal:
-    """Make the retry of an ended goal active, with any changes that were made to it."""
-    retry = _retry_of(state, find_goal(state, goal_id, ended=True))
-    goal = retry.goal
-    if turns:
-        goal = replace(goal, turn_budget=goal.turns_used + turns)
-    state.save_goal(replace(retry, goal=resumed(goal)))
-    return goal
-
-
-def _retry_of(state: ScopeState, ended: GoalRecord) -> GoalRecord:
-    """The open copy of an ended goal, or else a new one that is not yet saved."""
-    old = ended.goal
-    for record in state.goals.values():
-        if record.retry_of == old.id and not record.goal.ended:
-            return record
-    parent = state.goals.get(old.parent or "")
-    goal = Goal(
-        old.intent,
-        old.criteria,
-        checks=old.checks,
-        turn_budget=old.turn_budget,
-        id=_new_id(),
-        parent=old.parent if parent and not parent.goal.ended else None,
-    )
-    return GoalRecord(
-        paused(goal, f"It is the retry of {old.id}, and has not begun.", "out of turns"),
-        briefed=ended.briefed and state.plan is not None and state.plan.goal_id == old.id,
-        checks_allowed=ended.checks_allowed,
-        protected=ended.protected,
-        guidance=ended.guidance,
-        agree=ended.agree,
-        checks_only=ended.checks_only,
-        retry_of=old.id,
-        model_checks=ended.model_checks,
-    )
-
-
 def abandon_goal(state: ScopeState, goal_id: str) -> Goal:
     record = goal_to_change(state, goal_id)
     if record.goal.id not in state.goals:
@@ -226,5 +194,49 @@ def abandon_goal(state: ScopeState, goal_id: str) -> Goal:
     return goal
 
 
-def _new_id() -> str:
-    return f"g-{os.urandom(3).hex()}"  # not counted, so that it is unique across kernels
+def add_guidance(state: ScopeState, goal_id: str, words: str, question: str = "") -> None:
+    """Keep what the user said to the agent, for the judge. `question` is what it answers."""
+    if words:
+        said = "\n".join(filter(None, [question, user_words(words)]))
+        state.update_goal(goal_id, guidance=(*state.goals[goal_id].guidance, said))
+
+
+def _change(state: ScopeState, record: GoalRecord, body: GoalBody) -> Goal:
+    """Save a goal's new text, and tell the model if it has read the old one."""
+    changed = with_body(record, body)
+    if changed.goal != record.goal:
+        if record.briefed:
+            state.tell(goal_changed(changed.goal))
+        changed = replace(changed, verdict=None)
+    state.save_goal(changed)
+    return changed.goal
+
+
+def with_body(record: GoalRecord, body: GoalBody) -> GoalRecord:
+    """Give a record these words and checks. Raises if that leaves nothing to decide it by."""
+    if not body.text:
+        raise GoalPlanError(
+            "The goal is empty. Under %%goal write what you want, "
+            "then any bullets for the judge and assert lines for the kernel."
+        )
+    if record.agree and not body.checks:
+        raise GoalPlanError(
+            "--agree compares the variables that the checks read, and this goal has no check.\n"
+            "Name the result in one, as in: assert isinstance(total, float)"
+        )
+    if record.checks_only and not body.checks:
+        raise GoalPlanError("--checks-only needs a check, and this goal has none.")
+    intent = body.intent or INTENT_WHEN_NONE
+    goal = replace(record.goal, intent=intent, criteria=body.criteria, checks=body.checks)
+    require_few_enough(len(goal.items))
+    return replace(
+        record,
+        goal=goal,
+        states={item: found for item, found in record.states.items() if item in goal.items},
+        model_checks=tuple(check for check in record.model_checks if check in goal.checks),
+    )
+
+
+def body_of(goal: Goal) -> GoalBody:
+    intent = "" if goal.intent == INTENT_WHEN_NONE else goal.intent
+    return GoalBody(intent, tuple(goal.criteria), tuple(goal.checks))

@@ -15,7 +15,6 @@ from ..core.text import MASK, Mask, encodable, head_and_tail
 from ..core.work import Ending, KeptPart, KeptWarning, Piece
 from ..goals.steering import body_of
 from ..plans.plan import find_steps, split_wishes
-from ..plans.planning import short_title
 from .answers import with_answer
 from .cell import WorkCell
 from .kept_format import text_id
@@ -35,7 +34,7 @@ class PartMaker:
     def of_plan(self, cell: WorkCell, record: PlanRecord) -> KeptPart:
         # With their titles, unticks can be found again after the text is edited in the cell.
         steps = find_steps(record.text) if record.skipped else ()
-        titles = [(s.number, short_title(s)) for s in steps if s.number in record.skipped]
+        titles = [(s.number, s.short_title) for s in steps if s.number in record.skipped]
         titles += [(0, lost.title) for lost in record.lost if lost.mark == "unticked"]
         is_revision = len(split_wishes(record.task)) > 1
         part = KeptPart(

@@ -11,8 +11,7 @@ from typing import Literal
 from ..core.errors import GoalPlanError
 from ..core.markdown import Fence, block_tokens, find_fences, shown_lines
 from ..core.text import one_line, paragraphs, unix_lines
-from ..goals.body import parse_goal_body
-from ..goals.checks import read_block
+from ..goals.body import parse_goal_body, read_block
 from .steps import Outline, Step, read_outline
 
 DEFAULT_PLAN_SCOPE = "default"
@@ -44,7 +43,7 @@ class PendingPlan:
 
 
 def compose_execution_prompt(plan: PendingPlan) -> str:
-    """The one message that hands an approved plan to the agent."""
+    """Write the message that hands an approved plan to the agent."""
     found = outline(plan.plan)
     return paragraphs(
         "The user approved this plan. Carry it out now, step by step, without planning again.",
@@ -55,12 +54,13 @@ def compose_execution_prompt(plan: PendingPlan) -> str:
 
 
 def list_steps(heading: str, steps: Iterable[Step]) -> str:
-    listed = "\n".join(f"{step.number}. {one_line(step.title, 300)}" for step in steps)
-    return listed and f"{heading}\n{listed}"
+    """List steps for a model, under a heading. With no steps, the heading is left out too."""
+    lines = [f"{step.number}. {one_line(step.title, 300)}" for step in steps]
+    return "\n".join([heading, *lines]) if lines else ""
 
 
 def join_wishes(wishes: Iterable[str]) -> str:
-    """A revised plan's task: the first one, and then each thing that was asked of it."""
+    """Write a revised plan's task: the first task, then each revision that was asked for."""
     return _WISH.join(wishes)
 
 
@@ -69,6 +69,7 @@ def split_wishes(task: str) -> list[str]:
 
 
 def is_revision(task: str, earlier: str) -> bool:
+    """Whether `task` is the `earlier` task with more revisions after it."""
     wishes, before = ([wish.split() for wish in split_wishes(each)] for each in (task, earlier))
     return len(wishes) > len(before) and wishes[: len(before)] == before
 
@@ -85,12 +86,13 @@ def find_steps(text: str) -> tuple[Step, ...]:
 
 @lru_cache(maxsize=16)
 def find_checks(text: str) -> tuple[str, ...] | None:
-    """The checks under `Done when:`. None without that heading, and empty if it has none."""
+    """Return the checks under `Done when:`, or None if the plan has no such heading."""
     part, written, fences = _checks_part(text)
     if not part:
         return None
-    if blocks := [f.code for f in fences if f.is_python] or [f.code for f in fences[:1]]:
-        return read_block("\n".join(map(textwrap.dedent, blocks)))
+    if fences:
+        blocks = [fence for fence in fences if fence.is_python] or fences[:1]
+        return read_block("\n".join(textwrap.dedent(block.code) for block in blocks))
     try:
         return parse_goal_body(written).checks
     except GoalPlanError:
@@ -99,13 +101,13 @@ def find_checks(text: str) -> tuple[str, ...] | None:
 
 @lru_cache(maxsize=16)
 def unfenced_checks(text: str) -> tuple[range, str]:
-    """The lines and the text of a `Done when:` part, if it has checks and no code block."""
+    """Return the lines and text of a `Done when:` part that has checks and no code block."""
     part, written, fences = _checks_part(text)
     return (part, written.strip("\n")) if find_checks(text) and not fences else (range(0), "")
 
 
 def _checks_part(text: str) -> tuple[range, str, list[Fence]]:
-    """Its lines from the heading on, its text after the heading, and its code blocks."""
+    """Return the `Done when:` part's lines, its text after the heading, and its code blocks."""
     lines = unix_lines(text)
     heading, beside_it = _done_when(lines)
     later = (step.lines.start for step in find_steps(text) if step.lines.start > heading)
@@ -115,16 +117,22 @@ def _checks_part(text: str) -> tuple[range, str, list[Fence]]:
 
 
 def _done_when(lines: list[str]) -> tuple[int, str]:
-    """The line of the last such heading, or the number of lines, and the words after its colon."""
+    """Find the last `Done when:` heading, and return its line and the words after its colon.
+
+    With no such heading, the line is the one after the plan's last.
+    """
     found = len(lines), ""
     for token in block_tokens("\n".join(lines)):
-        if token.type == "inline" and "when" in token.content.lower():
-            pairs = zip(shown_lines(token), token.content.split("\n"), strict=False)
-            for number, (line, source) in enumerate(pairs, token.map[0]):
-                # "Done when: it loads" under one step is a remark on that step.
-                if (heading := _DONE_WHEN.fullmatch(line)) and (
-                    not (words := (heading[1] or "").strip()) or "assert" in words
-                ):
-                    # From the source, as Markdown would take a backslash out of a check.
-                    found = number, words and _UP_TO_COLON.sub("", source).rstrip("* ")
+        if token.type != "inline" or "when" not in token.content.lower():
+            continue
+        pairs = zip(shown_lines(token), token.content.split("\n"), strict=False)
+        for number, (shown, source) in enumerate(pairs, token.map[0]):
+            if not (heading := _DONE_WHEN.fullmatch(shown)):
+                continue
+            words = (heading[1] or "").strip()
+            if not words:
+                found = number, ""
+            elif "assert" in words:  # "Done when: it loads" is only a remark on one step
+                # From the source, as Markdown would take a backslash out of a check.
+                found = number, _UP_TO_COLON.sub("", source).rstrip("* ")
     return found

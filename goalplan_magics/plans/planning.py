@@ -1,4 +1,8 @@
-"""Making, editing and dropping the pending plan. Nothing in this file runs code."""
+"""Making, revising, editing and dropping the pending plan. Nothing here runs code.
+
+When a plan's text changes, its steps are found again by their words, so that unticks and done marks
+stay on them.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -20,10 +24,23 @@ from ..core.look import Look
 from ..core.records import PLANNING, LostMark, PlanRecord
 from ..core.run import Run
 from ..core.state import ScopeState
-from ..core.text import one_line, paragraphs
+from ..core.text import paragraphs
 from ..goals.goal import abandoned
 from .plan import PendingPlan, find_steps, join_wishes, list_steps, split_wishes
 from .steps import Step, plain_words
+
+_ALIKE = 0.5  # the share of letter triples that a reworded step has in common with what it was
+
+
+def pending_record(state: ScopeState) -> PlanRecord:
+    if state.plan is None:
+        raise GoalPlanError(
+            "No plan is pending. Run the cell that keeps one, or make one with: %plan TASK"
+        )
+    return state.plan
+
+
+# Asking the model for a plan.
 
 
 def make_plan(run: Run, task: str) -> PendingPlan:
@@ -34,26 +51,26 @@ def make_plan(run: Run, task: str) -> PendingPlan:
 
 
 def plan_or_answer(run: Run, words: str, earlier: Sequence[str]) -> str | None:
-    """As `make_plan`, for a plan that also meets the `earlier` wishes.
+    """Ask for a plan that meets `words` and the `earlier` wishes, and make it pending.
 
     A reply with no steps is an answer. It is returned, and the pending plan stays as it is.
     """
     state = run.state
-    if asked_about := state.task_in_question:
+    if asked_about := state.task_in_question:  # so the words answer the planner's question
         if not (state.work_in_question == PLANNING and answer_question(state, words)):
             state.tell(prompts.asked_earlier(state.planners_question))
         words = join_wishes([asked_about, words])
-        text, wishes = _ask_for_plan(run, words), [*earlier, *split_wishes(words)]
+    text = _ask_for_plan(run, words)
+    if asked_about:
         run.emit(PlannerAsked(""))
-    else:
-        text, wishes = _ask_for_plan(run, words), [*earlier, words]
     if not find_steps(text):
         return text
-    store_plan(run.state, PendingPlan(join_wishes(wishes), text), len(earlier) + 1)
+    store_plan(state, PendingPlan(join_wishes([*earlier, words]), text), len(earlier) + 1)
     return None
 
 
 def _ask_for_plan(run: Run, task: str) -> str:
+    """Return the model's plan or answer. Raises if it asks a question or gives up."""
     if not task.strip():
         raise GoalPlanError("Say what to plan, as in: %plan find out why March revenue dips")
     require_within_limit(task, "task")
@@ -66,8 +83,9 @@ def _ask_for_plan(run: Run, task: str) -> str:
     attach_mentions(run, split_wishes(task)[-1])
     run.state.tell(_unseen_plan(run))
     run.state.tell(_unticked_steps(run.state))
-    unseen = tables_to_point_out(run, "agent", task)
-    request = paragraphs(prompts.plan_request(task), *map(prompts.look_before_planning, unseen[:1]))
+    request = prompts.plan_request(task)
+    if unseen := tables_to_point_out(run, "agent", task):
+        request = paragraphs(request, prompts.look_before_planning(unseen[0]))
     for text in (request, prompts.PLAN_AGAIN):
         reading = ask_with_looks(run, "agent", "plan", text, also=partial(_offer_lines, run, set()))
         if stop := next((each for each in reading.actions if isinstance(each, Stop)), None):
@@ -85,7 +103,7 @@ def _ask_for_plan(run: Run, task: str) -> str:
 
 
 def _offer_lines(run: Run, offered: set[LineProposal], reading: Reading) -> bool:
-    """Put a reply's new lines for AGENTS.md to the user. True if it has yet to plan or answer."""
+    """Put a reply's new lines for AGENTS.md to the user. Returns whether to ask again."""
     proposals = [a for a in reading.actions if isinstance(a, LineProposal) and a not in offered]
     offered.update(proposals)
     for proposal in proposals:
@@ -94,7 +112,7 @@ def _offer_lines(run: Run, offered: set[LineProposal], reading: Reading) -> bool
 
 
 def _unseen_plan(run: Run) -> str:
-    """To revise a plan that the user edited or set, the model has to read it first."""
+    """Quote a plan that the user edited or set, which the model has to read to revise it."""
     if run.state.plan is None:
         return ""
     text, conversation = run.state.plan.text, run.state.conversations["agent"]
@@ -106,6 +124,7 @@ def _unseen_plan(run: Run) -> str:
 
 
 def _unticked_steps(state: ScopeState) -> str:
+    """Ask the model to keep the wording of unticked steps, so that they are found again."""
     if not (record := state.plan) or not record.skipped:
         return ""
     note = list_steps(
@@ -115,18 +134,22 @@ def _unticked_steps(state: ScopeState) -> str:
     return "" if note in state.conversations["agent"].pending_notes else note
 
 
+# Changing and dropping the pending plan.
+
+
 def store_plan(state: ScopeState, plan: PendingPlan, revision: int | None = None) -> None:
-    """It takes over the marks of the plan that it replaces."""
+    """Make a plan pending. It takes over the marks of the plan that it replaces."""
     record = PlanRecord(plan, revision or 1)
     if earlier := state.plan:
         record = PlanRecord(plan, revision or earlier.revision + 1, earlier.text)
         record = with_marks_of(earlier, record)
     state.events.emit(PlanChanged(record, "made"))
-    _end_goal_of(earlier, state)
+    if earlier:
+        _end_goal_of(earlier, state)
 
 
 def edit_plan(state: ScopeState, text: str) -> bool:
-    """Whether the text changed."""
+    """Replace the pending plan's text. Returns whether it changed."""
     record = pending_record(state)
     if not text.strip():
         raise GoalPlanError("A plan cannot be empty. To drop it, use Reject.")
@@ -139,14 +162,16 @@ def edit_plan(state: ScopeState, text: str) -> bool:
     return True
 
 
-def _end_goal_of(old: PlanRecord | None, state: ScopeState) -> None:
-    """Resumed on its own, it would know nothing of the new text or of the unticks."""
-    if old and (record := state.goals.get(old.goal_id)) and not record.goal.ended:
+def _end_goal_of(old: PlanRecord, state: ScopeState) -> None:
+    """Abandon a replaced plan's goal, which knows nothing of the new text or its unticks."""
+    record = state.goals.get(old.goal_id)
+    if record and not record.goal.ended:
         cause = "Its plan was changed. %go runs the plan as it now reads."
         state.save_goal(replace(record, goal=abandoned(record.goal, cause)))
 
 
 def skip_steps(state: ScopeState, numbers: Iterable[int]) -> None:
+    """Untick these steps, and tick all the others."""
     record, skipped = pending_record(state), tuple(sorted(set(numbers)))
     steps = [step.number for step in find_steps(record.text)]
     if unknown := [number for number in skipped if number not in steps]:
@@ -155,12 +180,13 @@ def skip_steps(state: ScopeState, numbers: Iterable[int]) -> None:
 
 
 def accept_marks(state: ScopeState) -> None:
-    """The user has seen which marks were lost, and the ticks stand as they are."""
+    """Confirm the ticks as they stand, once the user has seen which marks were lost."""
     if (record := pending_record(state)).lost:
         state.events.emit(PlanChanged(replace(record, lost=()), "updated"))
 
 
 def require_marks_found(state: ScopeState) -> None:
+    """Raise if a change to the plan lost a mark, and the user has yet to confirm the ticks."""
     if lost := pending_record(state).lost:
         listed = "\n".join(f"  [{mark.mark}] {mark.title}" for mark in lost)
         raise GoalPlanError(
@@ -171,6 +197,7 @@ def require_marks_found(state: ScopeState) -> None:
 
 
 def reject_plan(state: ScopeState) -> None:
+    """Drop the pending plan, and tell the model so."""
     _drop_open_question(state)
     state.tell(prompts.PLAN_REJECTED)
     state.events.emit(PlanChanged(None, "rejected"))
@@ -196,24 +223,15 @@ def drop_planners_question(state: ScopeState) -> None:
         state.events.emit(PlannerAsked(""))
 
 
-def pending_record(state: ScopeState) -> PlanRecord:
-    if state.plan is None:
-        raise GoalPlanError(
-            "No plan is pending. Run the cell that keeps one, or make one with: %plan TASK"
-        )
-    return state.plan
-
-
-_ALIKE = 0.5  # the share of letter triples that a reworded step has in common with what it was
-_TITLE_CHARS = 200
-
-
-def short_title(step: Step) -> str:
-    return one_line(step.title, _TITLE_CHARS)
+# Keeping marks on their steps when the text changes.
 
 
 def with_marks_of(earlier: PlanRecord, record: PlanRecord) -> PlanRecord:
-    """`record` is a new text. The model has yet to be handed it, so it is not `started`."""
+    """Carry the unticks and progress of `earlier` over to `record`, which has a new text.
+
+    An untick counts as lost if its step is gone, or may have been split or merged. The model has
+    yet to be handed the new text, so the result is not `started`.
+    """
     record = replace(record, has_run=earlier.is_part_run)
     if not (earlier.skipped or earlier.progress or earlier.lost or earlier.ticked_again):
         return record
@@ -223,11 +241,14 @@ def with_marks_of(earlier: PlanRecord, record: PlanRecord) -> PlanRecord:
     for step in old:
         now, state = found.get(step), earlier.progress.get(step.number)
         if step.number in earlier.skipped:
-            skipped |= {now.number} if now else set()
-            if not now or _is_doubtful(step, now, len(found) < len(new), len(found) < len(old)):
-                lost.append(LostMark(short_title(step), "unticked"))
+            if now:
+                skipped.add(now.number)
+            is_split = now and len(found) < len(new) and _has_words_beyond(step, now)
+            is_merged = now and len(found) < len(old) and _has_words_beyond(now, step)
+            if not now or is_split or is_merged:
+                lost.append(LostMark(step.short_title, "unticked"))
         elif state == "done" and not now:
-            lost.append(LostMark(short_title(step), "done"))
+            lost.append(LostMark(step.short_title, "done"))
         if now and state:
             progress[now.number] = state
             if state == "done" and (step.number in earlier.reworded or _key(step) != _key(now)):
@@ -237,10 +258,21 @@ def with_marks_of(earlier: PlanRecord, record: PlanRecord) -> PlanRecord:
         skipped=tuple(sorted(skipped)),
         progress=progress,
         reworded=tuple(reworded),
+        lost=tuple(lost),
         ticked_again=tuple(n.number for s, n in found.items() if s.number in earlier.ticked_again),
     )
-    for mark in earlier.lost:  # a later change may bring its step back
-        same = [step.number for step in new if _title(step) == plain_words(mark.title)]
+    return _with_found_again(record, earlier.lost)
+
+
+def _with_found_again(record: PlanRecord, marks: Sequence[LostMark]) -> PlanRecord:
+    """Put back the marks that an earlier change lost, if this text has their steps again."""
+    lost, steps = list(record.lost), find_steps(record.text)
+    for mark in marks:
+        same = [
+            step.number
+            for step in steps
+            if plain_words(step.short_title) == plain_words(mark.title)
+        ]
         if len(same) != 1:
             lost.append(mark)
         elif mark.mark == "unticked":
@@ -251,20 +283,25 @@ def with_marks_of(earlier: PlanRecord, record: PlanRecord) -> PlanRecord:
 
 
 def with_unticked(record: PlanRecord, titles: Sequence[str]) -> PlanRecord:
-    """For steps of which only the titles are left, as in a cell that was edited by hand."""
+    """Untick the steps with these titles, which are all that a hand-edited cell has of them."""
     skipped, lost, steps = set(record.skipped), list(record.lost), find_steps(record.text)
-    headlines = [Step(step.number, short_title(step), short_title(step)) for step in steps]
+    headlines = [Step(step.number, step.short_title, step.short_title) for step in steps]
     for title in titles:
         step = Step(0, title, title)
         now = _most_alike(step, headlines)
-        skipped |= {now.number} if now else set()
-        if not now or _is_doubtful(step, now, len(steps) > 1, False):
+        if now:
+            skipped.add(now.number)
+        if not now or (len(steps) > 1 and _has_words_beyond(step, now)):  # it may have been split
             lost.append(LostMark(title, "unticked"))
     return replace(record, skipped=tuple(sorted(skipped)), lost=tuple(dict.fromkeys(lost)))
 
 
 def _match(old: Sequence[Step], new: Sequence[Step]) -> dict[Step, Step]:
-    """The same words first, where order tells twins apart. Then each other's clear favourites."""
+    """Pair each old step with the new step that it has become, if any.
+
+    Steps with the same words come first, and order tells twins apart. The rest pair up where each
+    is clearly the most like the other.
+    """
     order = SequenceMatcher(None, [*map(_key, old)], [*map(_key, new)], autojunk=False)
     found = {
         old[a + n]: new[b + n] for a, b, size in order.get_matching_blocks() for n in range(size)
@@ -282,6 +319,7 @@ def _match(old: Sequence[Step], new: Sequence[Step]) -> dict[Step, Step]:
 def _most_alike(
     step: Step, others: Sequence[Step], known: dict[Step, list[set[str]]] | None = None
 ) -> Step | None:
+    """Return the one among `others` that is clearly the most like `step`, if any is."""
     triples = known or {each: _triples_of(each) for each in (step, *others)}
     own = triples[step]
     scores = [sorted(map(_overlap, own, triples[other]), reverse=True) for other in others]
@@ -289,24 +327,19 @@ def _most_alike(
     return others[scores.index(best)] if best[0] >= _ALIKE and scores.count(best) == 1 else None
 
 
-def _is_doubtful(step: Step, now: Step, plan_gained: bool, plan_lost: bool) -> bool:
-    """Words that left as a step came may be a split, and words that came as one left, a merger."""
-    before, after = set(_key(step).split()), set(_key(now).split())
-    return bool((plan_gained and before - after) or (plan_lost and after - before))
+def _has_words_beyond(step: Step, other: Step) -> bool:
+    return not set(_key(step).split()).issubset(_key(other).split())
 
 
 def _key(step: Step) -> str:
-    """Signs count, as `> 0` and `< 0` are different steps. Emphasis and full stops do not."""
+    """Return what a step says. Signs count, as `> 0` is not `< 0`. Emphasis and stops do not."""
     signs = "".join(sign for sign in step.text if sign in "<>=+/%")
     return f"{plain_words(step.text)} {signs}"
 
 
-def _title(step: Step) -> str:
-    return plain_words(short_title(step))
-
-
 def _triples_of(step: Step) -> list[set[str]]:
-    texts = (f" {_title(step)} ", f" {plain_words(step.text)} ")
+    """Return the letter triples of a step's title, and those of its whole text."""
+    texts = (f" {plain_words(step.short_title)} ", f" {plain_words(step.text)} ")
     return [{text[n : n + 3] for n in range(len(text) - 2)} for text in texts]
 
 

@@ -1,4 +1,8 @@
-"""The two forms in which a model's text names a step: `# step 2` and `Step 2: done`."""
+"""Following a plan's steps through a run: which code may run, what ran, and what was reported.
+
+A model names a step in three ways: by the `step` argument of `run_python`, by a comment such as `#
+step 2`, or by a line such as `Step 2: done`.
+"""
 
 import io
 import re
@@ -18,10 +22,11 @@ from ..core.workspace import Outcome
 from .plan import StepState, find_steps
 
 Status = Literal["done", "failed", "skipped"]
-
 _REPORT = re.compile(r"step\s(\d{1,6}):\s(done|failed|skipped)\.?", re.IGNORECASE)
 _LABEL = re.compile(r"#\W*step\W*(\d{1,6})\b", re.IGNORECASE)
 _NOT_CODE = (tokenize.NL, tokenize.NEWLINE, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
+_SETTLED: tuple[StepState, ...] = ("done", "reported", "skipped", "ran")
+_OPEN: tuple[StepState, ...] = ("waiting", "running", "raised", "denied")
 
 
 @dataclass(frozen=True)
@@ -39,69 +44,9 @@ class Section:
     can_be_cut: bool = True  # it starts between two top-level statements
 
 
-def read_reports(text: str) -> list[Report]:
-    """Each stands on a line of its own, outside code."""
-    if "step" not in text.lower():
-        return []
-    tokens = block_tokens("\n".join(unix_lines(text)))
-    lines = (line for token in tokens if token.type == "inline" for line in shown_lines(token))
-    found = (_REPORT.fullmatch(line.strip()) for line in lines)
-    return [Report(int(each[1]), cast("Status", each[2].lower())) for each in found if each]
-
-
-def without_reports(text: str) -> str:
-    """The card shows them, and they are no part of an answer."""
-    if not read_reports(text):
-        return text
-    lines = unix_lines(text)
-    spans = (token.map for token in block_tokens("\n".join(lines)) if token.type == "inline")
-    rows = {row for span in spans if span for row in range(*span) if read_reports(lines[row])}
-    return "\n".join(line for row, line in enumerate(lines) if row not in rows).strip()
-
-
-def find_sections(code: str) -> list[Section]:
-    """A comment with no code under it, such as `# step 2 is left out`, opens no section."""
-    lines = unix_lines(code)
-    starts = list[tuple[int, int, bool]]()
-    label: tuple[int, int] | None = None
-    last_code_line = -1
-    for token in _tokens(lines):
-        row, column = token.start[0] - 1, token.start[1]
-        if token.type == tokenize.COMMENT:
-            if (found := _LABEL.match(token.string)) and row == last_code_line:
-                starts.append((int(found[1]), row, False))
-            elif found:
-                label = int(found[1]), row
-        elif token.type not in _NOT_CODE:
-            if label or not starts:
-                starts.append((*(label or (0, 0)), column == 0))
-            label, last_code_line = None, token.end[0] - 1
-    stops = [row for _, row, _ in starts[1:]] + [len(lines)]
-    return [
-        Section(step, range(row, stop), can_be_cut)
-        for (step, row, can_be_cut), stop in zip(starts, stops, strict=False)
-    ]
-
-
-def _tokens(lines: list[str]) -> list[tokenize.TokenInfo]:
-    # Shell commands and magics are not Python, and may hold a lone quote.
-    python = [re.sub(r"^(\s*)[!%].*", r"\1_", line) for line in lines]
-    tokens = list[tokenize.TokenInfo]()
-    with suppress(tokenize.TokenError, SyntaxError, ValueError):
-        return list(tokenize.generate_tokens(io.StringIO("\n".join(python)).readline))
-    for row, line in enumerate(lines, 1):  # it may still run, under a cell magic
-        if text := line.strip():
-            kind = tokenize.COMMENT if text.startswith("#") else tokenize.NAME
-            tokens.append(tokenize.TokenInfo(kind, text, (row, 1), (row, len(line)), line))
-    return tokens
-
-
-_SETTLED: tuple[StepState, ...] = ("done", "reported", "skipped", "ran")
-
-
 @dataclass(frozen=True)
 class Permitted:
-    """What the ticks leave of a piece of code."""
+    """What is left of a piece of code once its unticked steps are cut out."""
 
     code: str
     held_back: tuple[int, ...] = ()  # unticked steps that it had code for
@@ -109,6 +54,8 @@ class Permitted:
 
 
 class StepTracker:
+    """Holds one run's code to the plan's ticks, and marks each step from what ran."""
+
     def __init__(
         self,
         state: ScopeState,
@@ -121,7 +68,7 @@ class StepTracker:
         self._titles = {step.number: step.title for step in find_steps(record.text)}
         self._before: Mapping[int, StepState] = {}  # the progress before the running piece
         self._is_a_change = False  # the running piece does more than read
-        # The last piece did, or all the code so far was denied.
+        # The last piece failed, or all the code so far was denied.
         self._has_just_failed = record.paused_by == "denied" and not has_run_code
         self._tried_again: set[int] = set()  # they raised, and work that named no step followed
         self.paused_by = record.paused_by  # why the run before this one stopped short
@@ -140,21 +87,22 @@ class StepTracker:
         return bool(self.ticked) and self._in_state(*_SETTLED) == self.ticked
 
     def left_undone(self) -> list[int]:
-        """The steps that are not settled. If no piece has named its step, there is no telling."""
-        left = self._in_state("waiting", "running", "raised", "denied")
-        return [n for n in left if n not in self._tried_again] if self._record.progress else []
+        """List the steps that are still open. If no piece has named its step, none is known to be."""
+        if not self._record.progress:
+            return []
+        return [n for n in self._in_state(*_OPEN) if n not in self._tried_again]
 
     def due(self) -> StepDue:
-        step = next(iter(self._in_state("raised", "denied", "running", "waiting")), 0)
+        step = next(iter(self._in_state(*_OPEN)), 0)
         return StepDue(step, step in self._in_state("raised"))
 
     def next_step(self) -> tuple[int, str]:
-        """The number and the title of the first step that is left. The number is 0 for none."""
+        """Return the number and title of the first open step. The number is 0 if there is none."""
         number = self.due().number
         return number, one_line(self._titles.get(number, ""), 300)
 
     def permit(self, code: str, step: int) -> Permitted:
-        """`step` is the argument of `run_python`, or 0. Comments in the code name steps too."""
+        """Cut the unticked steps out of a piece. `step` is the argument of `run_python`, or 0."""
         if not (unticked := self._record.skipped):
             return Permitted(code)
         sections, lines = find_sections(code), unix_lines(code)
@@ -166,11 +114,11 @@ class StepTracker:
         must_ask = step not in self._titles and not all(map(_is_preamble, unlabelled))
         if held_back:
             has_work = must_ask or any(section.step for section in kept)
-            code = "\n".join(lines[n] for s in kept for n in s.lines).strip() * has_work
+            code = "\n".join(lines[n] for s in kept for n in s.lines).strip() if has_work else ""
         return Permitted(code, held_back, must_ask)
 
     def start(self, code: str, step: int) -> int:
-        """Returns the step that the piece starts with, or 0."""
+        """Mark the steps of a piece as running, and return the first of them, or 0."""
         self._before, self._is_a_change = self._record.progress, not self._only_reads(code)
         steps = [section.step for section in self._sections(code, step)]
         self._move(dict.fromkeys(steps, "running"))
@@ -202,7 +150,7 @@ class StepTracker:
         self._move(states, is_a_change=self._is_a_change)
 
     def report(self, report: Report) -> str:
-        """Take the model's word where no code speaks against it. Returns why not, if so."""
+        """Take the model's report on a step. If the code speaks against it, return how."""
         step, state = report.step, self._record.progress.get(report.step, "waiting")
         if step not in self._titles:
             return f"the plan has no step {step}"
@@ -211,7 +159,8 @@ class StepTracker:
         if report.status == "failed":
             self._move({step: "failed"})
         elif report.status == "skipped":
-            self._move({} if state in _SETTLED else {step: "skipped"})
+            if state not in _SETTLED:
+                self._move({step: "skipped"})
         elif state == "denied":
             return "you denied its code"
         elif state in ("raised", "running", "failed"):
@@ -227,13 +176,14 @@ class StepTracker:
         return [n for n in self.ticked if self._record.progress.get(n, "waiting") in states]
 
     def _sections(self, code: str, step: int) -> list[Section]:
-        """`step` is for the lines above the first comment that names a step of the plan."""
+        """List a piece's sections for ticked steps. `step` is for the lines that name none."""
         sections = [replace(each, step=each.step or step) for each in find_sections(code)]
         if step and all(section.step != step for section in sections):
             sections = [Section(step, range(len(unix_lines(code))))]  # it numbers them its own way
         return [section for section in sections if section.step in self.ticked]
 
     def _move(self, states: Mapping[int, StepState], *, is_a_change: bool = False) -> None:
+        """Give steps new states. With `is_a_change`, one that failed still owes its change."""
         if not (states and (record := self._state.plan)):
             return
         progress = {n: s for n, s in {**record.progress, **states}.items() if s != "waiting"}
@@ -249,6 +199,71 @@ class StepTracker:
 
 
 def _is_preamble(line: str) -> bool:
-    """Models put their imports above the first step's comment."""
+    """Whether a line is blank, a comment or an import, as models put above the first step."""
     words = line.partition("#")[0]
     return not words.strip() or (words.startswith(("import ", "from ")) and ";" not in words)
+
+
+# Reading which steps a reply or a piece of code names.
+
+
+def read_reports(text: str) -> list[Report]:
+    """Find the reports in a reply. Each stands on a line of its own, outside code."""
+    if "step" not in text.lower():
+        return []
+    tokens = block_tokens("\n".join(unix_lines(text)))
+    lines = (line for token in tokens if token.type == "inline" for line in shown_lines(token))
+    found = (_REPORT.fullmatch(line.strip()) for line in lines)
+    return [Report(int(each[1]), cast("Status", each[2].lower())) for each in found if each]
+
+
+def without_reports(text: str) -> str:
+    """Remove the reports from a reply, as the card shows them and they are no answer."""
+    if not read_reports(text):
+        return text
+    lines = unix_lines(text)
+    spans = (token.map for token in block_tokens("\n".join(lines)) if token.type == "inline")
+    rows = {row for span in spans if span for row in range(*span) if read_reports(lines[row])}
+    return "\n".join(line for row, line in enumerate(lines) if row not in rows).strip()
+
+
+def find_sections(code: str) -> list[Section]:
+    """Split code at its `# step N` comments.
+
+    One with no code under it, such as `# step 2 is left out`, opens no section.
+    """
+    lines = unix_lines(code)
+    starts = list[tuple[int, int, bool]]()  # each section's step, first line and `can_be_cut`
+    label: tuple[int, int] | None = None  # the step and line of a comment that waits for code
+    last_code_line = -1
+    for token in _tokens(lines):
+        row, column = token.start[0] - 1, token.start[1]
+        if token.type == tokenize.COMMENT:
+            found = _LABEL.match(token.string)
+            if found and row == last_code_line:
+                starts.append((int(found[1]), row, False))
+            elif found:
+                label = int(found[1]), row
+        elif token.type not in _NOT_CODE:
+            if label or not starts:
+                starts.append((*(label or (0, 0)), column == 0))
+            label, last_code_line = None, token.end[0] - 1
+    stops = [row for _, row, _ in starts[1:]] + [len(lines)]
+    return [
+        Section(step, range(row, stop), can_be_cut)
+        for (step, row, can_be_cut), stop in zip(starts, stops, strict=False)
+    ]
+
+
+def _tokens(lines: list[str]) -> list[tokenize.TokenInfo]:
+    # Shell commands and magics are not Python, and may hold a lone quote.
+    """Tokenize a cell, or where Python cannot, give each line as a comment or a name."""
+    python = [re.sub(r"^(\s*)[!%].*", r"\1_", line) for line in lines]
+    tokens = list[tokenize.TokenInfo]()
+    with suppress(tokenize.TokenError, SyntaxError, ValueError):
+        return list(tokenize.generate_tokens(io.StringIO("\n".join(python)).readline))
+    for row, line in enumerate(lines, 1):  # it may still run, under a cell magic
+        if text := line.strip():
+            kind = tokenize.COMMENT if text.startswith("#") else tokenize.NAME
+            tokens.append(tokenize.TokenInfo(kind, text, (row, 1), (row, len(line)), line))
+    return tokens
