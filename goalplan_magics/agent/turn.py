@@ -16,7 +16,7 @@ from ..core.model import Reply
 from ..core.run import Run
 from ..core.text import counted, unix_lines
 from ..core.workspace import Outcome
-from ..plans.step_tracker import read_reports, without_reports
+from ..plans.step_tracker import without_reports
 from . import prompts
 from .actions import (
     Action,
@@ -220,10 +220,8 @@ class AgentTurn:
     def _take_reports(self, prose: str) -> None:
         """Mark the steps of a plan that a reply reports on, as in "Step 3: done"."""
         if steps := self.run.turn.steps:
-            for report in read_reports(prose):
-                if problem := steps.report(report):
-                    said = f"The model reported step {report.step} as {report.status}"
-                    self.run.notice(f"{said}, but {problem}.")
+            for warning in steps.take_reports(prose):
+                self.run.notice(warning)
 
 
 def _has_words_after_code(reply: str) -> bool:

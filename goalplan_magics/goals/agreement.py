@@ -21,23 +21,23 @@ from .attempts import Attempts, take_back
 from .goal import Goal
 from .loop import GoalLoop, Turn
 
-ATTEMPTS = 4  # unless --attempts says otherwise
+_ATTEMPTS = 4  # unless --attempts says otherwise
 _VALUE_CHARS = 1200
 _IN_PLACE = "Code that ran for this goal earlier is still in place."
 _CHOOSE = "Choose one with: %goal resume --choose N"
 
 
 def solve_until_two_agree(loop: GoalLoop, opening: str | None, asked_for: int) -> None:
-    attempts = Attempts(loop, asked_for, otherwise=ATTEMPTS)
+    """Solve the goal afresh until two solutions agree. Raises for the user to choose if none do."""
+    attempts = Attempts(loop, asked_for, otherwise=_ATTEMPTS)
     try:
         turn = attempts.solve(opening)
         while turn.goal.status == "satisfied":
-            if ended := _compared(loop, turn, attempts.obstacle):
+            if ended := _add_solution(loop, turn, attempts.obstacle):
                 loop.save(goal=ended, solutions=(), verdict=None)
                 return
-            why = "Its values differ from the earlier ones."
-            if len(loop.record.solutions) == 1:
-                why = "It met the goal."
+            is_first = len(loop.record.solutions) == 1
+            why = "It met the goal." if is_first else "Its values differ from the earlier ones."
             if not attempts.start_afresh(f"{why} A second solution has to agree."):
                 break
             turn = attempts.solve(attempts.reopening())
@@ -55,38 +55,11 @@ def solve_until_two_agree(loop: GoalLoop, opening: str | None, asked_for: int) -
     loop.settle(turn)
 
 
-def require_solution(solutions: tuple[Solution, ...], number: int) -> None:
-    if not 1 <= number <= len(solutions):
-        held = f"solutions 1 to {len(solutions)}" if solutions else "no solutions to choose from"
-        raise GoalPlanError(f"There is no solution {number}: this goal has {held}.")
+def _add_solution(loop: GoalLoop, turn: Turn, obstacle: str) -> Goal | None:
+    """Record the attempt that has just met the goal as one of its solutions.
 
-
-def use_solution(loop: GoalLoop, number: int) -> None:
-    """Run the solution that the user chose, and check and judge it. If it fails, it is undone."""
-    run, solution = loop.run, loop.record.solutions[number - 1]
-    if run.has_run_code:
-        raise StoppedShort(f"{_IN_PLACE} Run %goalplan undo first.", "no agreement")
-    run.state.tell(prompts.chosen("\n".join(solution.code)))
-    try:
-        if not _run_again(run, solution):
-            raise StoppedShort(f"Solution {number} raised, so it is undone.", "no agreement")
-        run.emit(AgentSaid(solution.answer))
-        turn = loop.decide(TurnEnd(solution.answer, ran_code=True), 0)
-        if not turn.decision.verdict.ok:
-            reason = turn.decision.verdict.reason
-            cause = f"Solution {number} does not meet the goal, so it is undone. {reason}"
-            raise StoppedShort(cause, "no agreement")
-    except GoalPlanError:
-        take_back(loop)
-        run.state.tell(prompts.ALL_UNDONE)
-        raise
-    loop.save(solutions=())
-    cause = f"You chose solution {number}. {turn.goal.cause}"
-    loop.settle(replace(turn, goal=replace(turn.goal, cause=cause)))
-
-
-def _compared(loop: GoalLoop, turn: Turn, obstacle: str) -> Goal | None:
-    """Add the attempt that has met the goal to its solutions. Returns the goal, if that ends it."""
+    Returns the ended goal instead if it agrees with an earlier one, or no other can be had.
+    """
     run, goal = loop.run, turn.goal
     work = run.evidence.of(goal.id)
     changed = {name for piece in work.all_pieces for name in piece.changes}
@@ -138,8 +111,38 @@ def _undo(loop: GoalLoop, attempts: Attempts, *, keeps_conversation: bool) -> bo
     return True
 
 
+def require_solution(solutions: tuple[Solution, ...], number: int) -> None:
+    if not 1 <= number <= len(solutions):
+        held = f"solutions 1 to {len(solutions)}" if solutions else "no solutions to choose from"
+        raise GoalPlanError(f"There is no solution {number}: this goal has {held}.")
+
+
+def use_solution(loop: GoalLoop, number: int) -> None:
+    """Run the solution that the user chose, and check and judge it. If it fails, it is undone."""
+    run, solution = loop.run, loop.record.solutions[number - 1]
+    if run.has_run_code:
+        raise StoppedShort(f"{_IN_PLACE} Run %goalplan undo first.", "no agreement")
+    run.state.tell(prompts.chosen("\n".join(solution.code)))
+    try:
+        if not _run_again(run, solution):
+            raise StoppedShort(f"Solution {number} raised, so it is undone.", "no agreement")
+        run.emit(AgentSaid(solution.answer))
+        turn = loop.judge(TurnEnd(solution.answer, ran_code=True), loop.check())
+        if not turn.decision.verdict.ok:
+            reason = turn.decision.verdict.reason
+            cause = f"Solution {number} does not meet the goal, so it is undone. {reason}"
+            raise StoppedShort(cause, "no agreement")
+    except GoalPlanError:
+        take_back(loop)
+        run.state.tell(prompts.ALL_UNDONE)
+        raise
+    loop.save(solutions=())
+    cause = f"You chose solution {number}. {turn.goal.cause}"
+    loop.settle(replace(turn, goal=replace(turn.goal, cause=cause)))
+
+
 def _run_again(run: Run, solution: Solution) -> bool:
-    """True if it all worked. The user has chosen this code, so is asked only about a repeat."""
+    """Run a chosen solution, and return whether it all worked. Only a repeat needs an Allow."""
     for piece in map(Proposal, solution.code):
         outcome = propose(run, piece, "unless allowed" if piece.is_once else "never")
         if not (isinstance(outcome, Outcome) and outcome.status == "ok"):

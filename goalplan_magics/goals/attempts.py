@@ -1,4 +1,7 @@
-"""Fresh starts around the goal loop: the variables and the conversation both go back."""
+"""Fresh starts around the goal loop: a stuck attempt is undone, and the goal is asked again.
+
+The variables go back to how they were, and the conversation to the goal's first request.
+"""
 
 import time
 from dataclasses import replace
@@ -17,35 +20,27 @@ from .steering import body_of
 _QUICK_SECONDS = 2  # checks that take longer are read only when the model has ended its turn
 
 
-def first_request(loop: GoalLoop) -> str:
-    """The goal in full, and the order to work on it."""
-    run, goal = loop.run, loop.goal
-    order = run.policy("agent").goal_order(
-        has_tools=bool(brief_for(run, "agent").tools),
-        is_judged=goal.rests_on_words,
-        is_on_table=bool(run.kernel().tables_named(prompts.goal_brief(goal))),
-    )
-    return prompts.goal_request(goal, loop.record.protected, order)
-
-
 class Attempts:
-    """Runs the loop, and starts it afresh when it is stuck.
+    """Runs the goal loop, and starts it afresh when it is stuck.
 
-    `asked_for` attempts each get all of the goal's turns. With 0, `otherwise` are allowed where
-    they are safe; or if the policy starts afresh unasked, as many as fit in the goal's turns.
+    `asked_for` is the user's `--attempts`, and each of those gets all of the goal's turns. Without
+    it, `otherwise` are made, but only where that is safe. With neither, the model's policy decides.
     """
 
     def __init__(self, loop: GoalLoop, asked_for: int, otherwise: int = 0) -> None:
         self._loop, self._run, self._policy = loop, loop.run, loop.run.policy("agent")
         self._is_asked_for = bool(asked_for)
-        self._most = asked_for or otherwise or (0 if self._policy.starts_afresh_unasked else 1)
+        # Then there are as many attempts as fit in the goal's turns, and `_most` is 0.
+        shares_turns = self._policy.starts_afresh_unasked and not (asked_for or otherwise)
+        self._most = 0 if shares_turns else asked_for or otherwise or 1
         self._number = 1
         self._work = loop.run.evidence.of(loop.goal_id)
-        if not loop.record.agree:  # whose attempts must not see each other, even across a pause
+        # The attempts of `--agree` must not see each other, even across a pause.
+        if not loop.record.agree:
             self._work.opening = None
         self._turns_before = loop.goal.turns_used
         self._first_turn = loop.goal.turns_used + 1  # of this attempt
-        self._outside = Outside()  # what this attempt did there
+        self._outside = Outside()  # what this attempt did outside the kernel
         self._lasting = ""  # what else it did that a fresh start would repeat or lose
         self._checks_are_quick = True
         loop.is_turn_over, loop.on_reply = self._is_turn_over, self._note_opening
@@ -53,7 +48,7 @@ class Attempts:
             self._run.emit(events.AttemptBegan(loop.goal_id, 1, self._most))
 
     def solve(self, opening: str | None) -> Turn:
-        """Work until the goal ends or pauses. Returns that turn, not yet settled."""
+        """Work until the goal ends or pauses, and return that turn, unsettled."""
         loop = self._loop
         while True:
             try:
@@ -64,30 +59,32 @@ class Attempts:
                     raise
                 opening = self.reopening()
                 continue
-            if (why := self._why_stuck(turn)) and self.start_afresh(why, turn.goal.idle_turns):
+            why = self._why_stuck(turn)
+            if why and self.start_afresh(why, turn.goal.idle_turns):
                 opening = self.reopening()
-            elif turn.goes_on:
+            elif turn.goes_on:  # it is stuck, but cannot be undone
                 loop.settle(turn)
                 opening = None
             else:
                 return turn
 
     def reopening(self) -> str | None:
-        """What opens a fresh attempt. The conversation may end on its first request already."""
+        """Return the message for a fresh attempt: empty if the conversation ends on it already."""
         if self._work.opening:
             return ""
         return None if self._loop.record.briefed else first_request(self._loop)
 
     def start_afresh(self, why: str, idle_turns: int = 0) -> bool:
-        """False if there is no attempt left, or the last one cannot be undone."""
+        """Undo this attempt and begin the next. False if none is left, or it cannot be undone."""
         run, loop = self._run, self._loop
         if not (self._are_left and self._undone_unless(self.obstacle)):
             return False
         self._number += 1
         run.emit(events.AttemptBegan(loop.goal_id, self._number, self._most, why))
         run.turn.variety = "attempt"
-        used, idle = loop.goal.turns_used + 1, idle_turns
-        if not self._shares_turns:
+        if self._shares_turns:
+            used, idle = loop.goal.turns_used + 1, idle_turns
+        else:
             used, idle = self._turns_before, 0
         self._first_turn = used + 1
         loop.save(goal=replace(loop.goal, turns_used=used, idle_turns=idle))
@@ -96,7 +93,7 @@ class Attempts:
 
     @property
     def obstacle(self) -> str:
-        """Why a fresh start that the user has not asked for would not be safe."""
+        """Why a fresh start that the user has not asked for would be unsafe, if it would."""
         if self._is_asked_for or self._outside.is_seen or not self._outside.unproven:
             return self._obstacle_to_undo
         calls = ", ".join(self._outside.unproven[:3])
@@ -104,23 +101,24 @@ class Attempts:
 
     @property
     def _obstacle_to_undo(self) -> str:
-        """An undo repeats nothing, so a call that was not seen to act does not stand in its way."""
+        """The same for an undo alone. That repeats nothing, so only what was seen counts."""
         if self._is_asked_for or not self._run.services.undoer:
             return ""
         if self._outside.is_seen:
             return f"Its code reached outside the kernel: it {self._outside.kinds}."
         if not self._outside.is_checked:
             return "What its code did to files is not checked, as the folder is too large."
-        if not self._lasting and (names := ", ".join(self._run.services.undoer.beyond_undo())):
-            return f"Undo may not be able to put back {names}."
-        return self._lasting
+        if self._lasting:
+            return self._lasting
+        names = self._run.services.undoer.beyond_undo()
+        return f"Undo may not be able to put back {', '.join(names)}." if names else ""
 
     def take_back(self) -> bool:
         """Undo the attempt in hand, which no other follows. False if it has to stay."""
         return self._undone_unless(self._obstacle_to_undo)
 
     def _undone_unless(self, obstacle: str) -> bool:
-        """If the attempt cannot be undone, this says why, and the attempt is the last."""
+        """Undo this attempt. If that cannot be done, say why, and make it the last."""
         try:
             if obstacle:
                 raise GoalPlanError(obstacle)
@@ -132,7 +130,7 @@ class Attempts:
             return False
         outside, self._outside = self._outside, Outside()
         if outside.is_seen:
-            self._run.emit(events.Notice(f"Not undone: it {outside.in_words}.", warning=True))
+            self._run.notice(f"Not undone: it {outside.in_words}.")
         elif calls := ", ".join(outside.unproven[:3]):
             words = f"No file or database was seen to change. What else {calls} did stays."
             self._run.emit(events.Notice(words))
@@ -142,7 +140,8 @@ class Attempts:
         """Take the conversation back to the first request, and add what the user has said since."""
         if not self._work.opening:
             return
-        run, record, (opening, first) = self._run, self._loop.record, self._work.opening
+        run, record = self._run, self._loop.record
+        opening, first = self._work.opening
         if run.state.conversations["agent"].messages[: len(opening)] != opening:
             run.state.tell(prompts.START_AFRESH)  # a summary has taken the place of that request
             self._work.opening = None
@@ -166,7 +165,7 @@ class Attempts:
         return self._number < self._most
 
     def _why_stuck(self, turn: Turn) -> str:
-        """Why the attempt should be set aside after this turn. Empty if it should not."""
+        """Say why the attempt should be set aside after this turn. Empty if it should not."""
         end, verdict = turn.end, turn.decision.verdict
         if not self._are_left or (verdict.ok and not end.made_up):
             return ""
@@ -196,19 +195,18 @@ class Attempts:
         return ""
 
     def _is_worth_a_continuation(self, turn: Turn) -> bool:
-        """One is seldom acted on, and costs ten times what a fresh start does."""
+        """Whether a small model gets one. It seldom helps, and costs ten fresh starts."""
         has_met_some = self._number == 1 and "met" in self._loop.record.states.values()
         has_one_turn_left = turn.goal.turns_used + 1 == turn.goal.turn_budget
         return turn.goal.turns_used == self._first_turn and (has_met_some or has_one_turn_left)
 
     def _is_turn_over(self, end: TurnEnd) -> bool:
-        """End a turn that early checks settle, or that is stuck and would fail until its limit."""
+        """Whether to end a turn early: the checks settle it, or it would fail until its limit."""
         if end.outcome and self._policy.reads_checks_early and self._settled_early(end.outcome):
             return True
-        may_start_afresh = self._are_left and not self.obstacle
-        return bool(self._stuck_in_turn(end)) and (
-            may_start_afresh or self._policy.starts_afresh_unasked
-        )
+        if not self._stuck_in_turn(end):
+            return False
+        return self._policy.starts_afresh_unasked or (self._are_left and not self.obstacle)
 
     def _settled_early(self, outcome: Outcome) -> bool:
         """Whether the checks pass after a piece, or it tried to meet them and missed."""
@@ -229,6 +227,7 @@ class Attempts:
         return False
 
     def _note_opening(self) -> None:
+        """Remember the first request that the model answered, for fresh starts to go back to."""
         request = self._run.state.conversations["agent"].messages[:-1]
         self._work.opening = self._work.opening or (request, self._loop.record)
 
@@ -241,6 +240,17 @@ class Attempts:
                 self._lasting = "Its code did something outside the kernel that runs only once."
 
 
+def first_request(loop: GoalLoop) -> str:
+    """Write the message that gives the model the whole goal, and sets it to work."""
+    run, goal = loop.run, loop.goal
+    order = run.policy("agent").goal_order(
+        has_tools=bool(brief_for(run, "agent").tools),
+        is_judged=goal.rests_on_words,
+        is_on_table=bool(run.kernel().tables_named(prompts.goal_brief(goal))),
+    )
+    return prompts.goal_request(goal, loop.record.protected, order)
+
+
 def take_back(loop: GoalLoop) -> None:
     """Put the variables back as they were at this run's start. Raises if that cannot be done."""
     run = loop.run
@@ -250,5 +260,4 @@ def take_back(loop: GoalLoop) -> None:
     run.turn.repeats.forget_last()
     loop.save(goal=replace(loop.goal, caveats=()), states={}, evidence={}, verdict=None)
     if left:
-        warning = f"If that attempt changed {', '.join(left)} in place, it is not undone."
-        run.emit(events.Notice(warning, warning=True))
+        run.notice(f"If that attempt changed {', '.join(left)} in place, it is not undone.")

@@ -18,16 +18,20 @@ _MOST_FIGURES = 4
 
 @dataclass
 class RanPiece:
+    """One piece of code that ran for a goal, and what came of it."""
+
     code: str
     result: str  # its output and error, as sent to the agent
     ok: bool
     figures: tuple[Image | None, ...] = ()
-    finished: str = ""  # those of its statements that did, marked if they were to run once
+    finished: str = ""  # its statements that ran to their end, marked if they are to run once
     changes: frozenset[str] = frozenset()  # the variables that it set or changed
 
 
 @dataclass
 class GoalEvidence:
+    """What this kernel knows of the work on one open goal. None of it is in the journal."""
+
     pieces: list[RanPiece] = field(default_factory=list)  # since the judge's last verdict
     said: str = ""
     ran_new_code: bool = False  # since the last verdict of any kind
@@ -66,7 +70,7 @@ def _names_a_picture(code: str) -> bool:
 
 
 class Evidence:
-    """For each goal. It reads each event after the history has."""
+    """Collects the evidence of each open goal. It must read each event after the history has."""
 
     def __init__(self, history: RunHistory) -> None:
         self._history = history
@@ -101,12 +105,14 @@ class Evidence:
                 for worked_on in (each for each in self._goals.values() if each.code_seen):
                     worked_on.pieces.append(RanPiece("%goalplan undo", told, ok=True))
                     worked_on.all_pieces.clear()
-            case events.AttemptUndone() if at_work := self._at_work:
+            case events.AttemptUndone() if self._at_work:
+                at_work = self._at_work
                 told = "All the code so far was undone, and the agent starts afresh."
                 at_work.pieces, at_work.figures = [RanPiece("# a fresh start", told, ok=True)], ()
                 at_work.all_pieces, at_work.seen, at_work.names_a_picture = [], [], False
                 at_work.code_seen.clear()
-            case events.Judged(goal_id, by=by) if found := self._goals.get(goal_id):
+            case events.Judged(goal_id, by=by) if goal_id in self._goals:
+                found = self._goals[goal_id]
                 found.ran_new_code = False
                 if by != "checks":
                     found.pieces, found.said = [], ""
@@ -114,7 +120,7 @@ class Evidence:
                 self._goals.clear()
 
     def _take_over_earlier_work(self, evidence: GoalEvidence) -> None:
-        """A retry, a rerun or a revised plan is a new goal on top of code that has to be judged."""
+        """Start a new goal's evidence with the code that a retry, rerun or revision builds on."""
         if not (run := self._history.latest()):
             return
         for earlier in self._history.runs_on_work_of(run):

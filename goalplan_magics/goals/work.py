@@ -1,4 +1,7 @@
-"""One run on a goal: what comes before the first turn, what wraps the loop, and pausing."""
+"""The ways to run a goal: from its text, from a plan with checks, or to judge kept work again.
+
+Each sets up the loop, chooses what wraps it, and pauses the goal if the run breaks off.
+"""
 
 from dataclasses import replace
 from typing import Literal
@@ -6,19 +9,23 @@ from typing import Literal
 from ..agent import prompts
 from ..agent.looking import attach_mentions
 from ..agent.pieces import describe_outcome
-from ..agent.prompts import user_words
 from ..agent.refreshing import require_looks_allowed
 from ..agent.stopping import answer_question
-from ..agent.turn import AgentTurn, TurnEnd
+from ..agent.turn import TurnEnd
 from ..analysis.effects import effects_of
 from ..core.errors import Cancelled, GoalPlanError, StoppedShort
-from ..core.events import Notice, PlanChanged
+from ..core.events import PlanChanged
 from ..core.history import RunRecord
 from ..core.run import Run
 from ..core.text import head_and_tail, paragraphs
 from ..core.work import Piece
 from ..core.workspace import Outcome
-from ..plans.execution import carrying_out, mark_started, plan_request, stopped_short, ticks_note
+from ..plans.execution import (
+    carrying_out,
+    plan_request,
+    ticks_note,
+    work_through_steps,
+)
 from ..plans.plan import find_checks, find_steps
 from ..plans.planning import pending_record
 from . import agreement
@@ -67,7 +74,7 @@ def work_on_goal(
             # A plan's checks may pass by luck, and words ask for work. Both get their turn first.
             elif plan or words or record.agree or not _is_met_already(loop, start):
                 run.state.tell(note)
-                _work(loop, words, attempts)
+                _take_turns(loop, words, attempts)
     except GoalPlanError as error:
         loop.save(goal=paused(loop.goal, str(error), error.kind))
         if isinstance(error, Cancelled):
@@ -79,7 +86,7 @@ def work_on_goal(
 
 
 def _is_met_already(loop: GoalLoop, start: Start) -> bool:
-    """Decide the goal before any work, where its checks pass or kept work has just run."""
+    """End the goal before any turn, if its checks pass already or its kept work meets it."""
     if start == "work" or not loop.record.checks_allowed:
         return False
     if start == "checks" and loop.goal.rests_on_words and not loop.record.checks_only:
@@ -87,7 +94,7 @@ def _is_met_already(loop: GoalLoop, start: Start) -> bool:
     checked = loop.check()
     if start == "checks" and not checked.verdict.ok:
         return False
-    turn = loop.decide(TurnEnd(), 0, checked)
+    turn = loop.judge(TurnEnd(), checked)
     if turn.decision.verdict.ok:
         loop.settle(turn)
     else:
@@ -95,7 +102,7 @@ def _is_met_already(loop: GoalLoop, start: Start) -> bool:
     return turn.decision.verdict.ok
 
 
-def _work(loop: GoalLoop, words: str, attempts: int) -> None:
+def _take_turns(loop: GoalLoop, words: str, attempts: int) -> None:
     with carrying_out(loop.run, loop.plan):
         opening = _opening(loop, words)
         if loop.plan:  # what the user has approved never starts afresh
@@ -107,16 +114,17 @@ def _work(loop: GoalLoop, words: str, attempts: int) -> None:
 
 
 def _opening(loop: GoalLoop, words: str) -> str | None:
-    """The message that opens the run, with the user's words last. None for a continuation."""
+    """Write the message that opens the run, with the user's words last. None for a continuation."""
     run, record, plan, state = loop.run, loop.record, loop.plan, loop.run.state
     unsent = () if plan or record.briefed else (record.goal.intent, *record.goal.criteria)
     attach_mentions(run, "\n".join([*unsent, words]))
     was_answered = state.work_in_question == loop.goal_id and answer_question(state, words)
     said = record.guidance[-1] if words and not was_answered else ""  # with its question, if any
     if not record.briefed:
-        request = plan_request(run, plan, was_answered=False) if plan else first_request(loop)
+        request = plan_request(run, plan) if plan else first_request(loop)
         return paragraphs(request, said)
-    state.tell(ticks_note(plan) if plan else "")
+    if plan:
+        state.tell(ticks_note(plan))
     if was_answered:
         return ""
     if not words:
@@ -125,45 +133,11 @@ def _opening(loop: GoalLoop, words: str) -> str | None:
     return paragraphs(prompts.go_on_with_goal(record.goal, reason), said)
 
 
-def judge_again(run: Run, replayed: RunRecord) -> Goal:
-    """Judge a copy of the goal, as an ended one never changes. Raises unless it is met."""
-    assert replayed.goal
-    loop = GoalLoop(run, retry_goal(run.state, replayed.goal.goal.id, None).id)
-    evidence = run.evidence.of(loop.goal_id)
-    evidence.pieces = []  # those that it took over have no output
-    for piece in replayed.pieces:
-        if piece.code:
-            evidence.add(_as_evidence(run, piece))
-    try:
-        with run.checker().watching(loop.record):
-            turn = loop.decide(TurnEnd(), 0)
-        require_looks_allowed(run)
-        if not turn.decision.verdict.ok:
-            raise StoppedShort(
-                f"On this data the goal is not met: {turn.decision.verdict.reason}\n"
-                "The cell is as it was. Add --fresh to have the model do its work anew.",
-                "verdict",
-            )
-        loop.settle(turn)
-    except GoalPlanError as error:
-        loop.save(goal=paused(loop.goal, str(error), error.kind))
-        raise
-    return loop.goal
-
-
-def _as_evidence(run: Run, piece: Piece) -> RanPiece:
-    """A rerun captures no figure, so the judge is treated as one that cannot see it."""
-    told = describe_outcome(
-        Outcome("ok", piece.shown),
-        run.output_limit("judge"),
-        lambda text, limit: head_and_tail(run.redact(text), limit),
-    )
-    figures = (None,) if piece.has_figure else ()
-    return RanPiece(piece.code, told, True, figures, piece.code, effects_of(piece.code, {}).changes)
-
-
 def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
-    """Returns the goal, if the plan made one. When this raises, the plan stays pending."""
+    """Carry out the pending plan: as a goal, which is returned, if it has checks.
+
+    If this raises, the plan stays pending.
+    """
     state = run.state
     record = pending_record(state)
     run.note_sent(f"{record.task}\n{words}")
@@ -181,21 +155,45 @@ def carry_out_plan(run: Run, *, turns: int, words: str = "") -> Goal | None:
         if state.goals[goal_id].goal.ended:
             goal_id = retry_goal(state, goal_id, None).id
         return work_on_goal(run, goal_id, words=words)
-
-    with carrying_out(run, record):
-        attach_mentions(run, words)
-        was_answered = state.work_in_question == record.work and answer_question(state, words)
-        request = plan_request(run, record, was_answered=was_answered)
-        message = paragraphs(request, "" if was_answered else user_words(words))
-        end = AgentTurn(run, on_accepted=lambda _: mark_started(state)).take(message)
-        if not end.stop:
-            end.require_repaired(run)
-        if stopped := stopped_short(run, end):
-            raise stopped
-    if end.failures:
-        run.emit(Notice("The model's last code failed, and it stopped there.", warning=True))
-    elif not (end.ran_code or run.has_run_code):
-        run.emit(Notice("No code ran. That steps are done is only the model's word.", warning=True))
-    if state.plan and state.plan.plan is record.plan:
-        run.emit(PlanChanged(None, "finished"))
+    work_through_steps(run, record, words)
     return None
+
+
+def judge_again(run: Run, replayed: RunRecord) -> Goal:
+    """Judge a kept goal on the results of its rerun. Raises unless it is met; no work follows.
+
+    A copy is judged, as a goal that has ended never changes.
+    """
+    assert replayed.goal
+    loop = GoalLoop(run, retry_goal(run.state, replayed.goal.goal.id, None).id)
+    evidence = run.evidence.of(loop.goal_id)
+    evidence.pieces = []  # those that it took over have no output
+    for piece in replayed.pieces:
+        if piece.code:
+            evidence.add(_as_evidence(run, piece))
+    try:
+        with run.checker().watching(loop.record):
+            turn = loop.judge(TurnEnd(), loop.check())
+        require_looks_allowed(run)
+        if not turn.decision.verdict.ok:
+            raise StoppedShort(
+                f"On this data the goal is not met: {turn.decision.verdict.reason}\n"
+                "The cell is as it was. Add --fresh to have the model do its work anew.",
+                "verdict",
+            )
+        loop.settle(turn)
+    except GoalPlanError as error:
+        loop.save(goal=paused(loop.goal, str(error), error.kind))
+        raise
+    return loop.goal
+
+
+def _as_evidence(run: Run, piece: Piece) -> RanPiece:
+    """Describe kept code for the judge. A rerun captures no figure, so one counts as unseen."""
+    told = describe_outcome(
+        Outcome("ok", piece.shown),
+        run.output_limit("judge"),
+        lambda text, limit: head_and_tail(run.redact(text), limit),
+    )
+    figures = (None,) if piece.has_figure else ()
+    return RanPiece(piece.code, told, True, figures, piece.code, effects_of(piece.code, {}).changes)

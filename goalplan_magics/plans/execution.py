@@ -1,4 +1,7 @@
-"""Whether a turn carried a plan to its end. If not, the plan stays pending."""
+"""Carrying out a plan: what the model is told, and whether its turn finished the plan.
+
+A plan with `Done when:` checks is carried out as a goal, so `%go` starts in goals/work.py.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -6,8 +9,10 @@ from dataclasses import replace
 from typing import Any
 
 from ..agent.formats import reply_format
-from ..agent.stopping import Stop, closing_question
-from ..agent.turn import TurnEnd
+from ..agent.looking import attach_mentions
+from ..agent.prompts import user_words
+from ..agent.stopping import Stop, answer_question, closing_question
+from ..agent.turn import AgentTurn, TurnEnd
 from ..core.errors import GoalPlanError, StoppedShort
 from ..core.events import PlanChanged
 from ..core.records import PlanRecord
@@ -18,9 +23,34 @@ from .plan import compose_execution_prompt, find_steps, list_steps
 from .step_tracker import StepTracker
 
 
+def work_through_steps(run: Run, record: PlanRecord, words: str) -> None:
+    """Carry out a plan that has no checks, in one turn. If this raises, it stays pending."""
+    state = run.state
+    with carrying_out(run, record):
+        attach_mentions(run, words)
+        was_answered = state.work_in_question == record.work and answer_question(state, words)
+        if was_answered and record.started:
+            message = ticks_note(record)  # it has its answer, and just goes on
+        else:
+            message = plan_request(run, record)
+        if not was_answered:
+            message = paragraphs(message, user_words(words))
+        end = AgentTurn(run, on_accepted=lambda _: mark_started(state)).take(message)
+        if not end.stop:
+            end.require_repaired(run)
+        if stopped := stopped_short(run, end):
+            raise stopped
+    if end.failures:
+        run.notice("The model's last code failed, and it stopped there.")
+    elif not (end.ran_code or run.has_run_code):
+        run.notice("No code ran. That steps are done is only the model's word.")
+    if state.plan and state.plan.plan is record.plan:
+        run.emit(PlanChanged(None, "finished"))
+
+
 @contextmanager
 def carrying_out(run: Run, record: PlanRecord | None) -> Iterator[None]:
-    """For the length of a run, its code is held to the plan's ticks and marks its steps."""
+    """Hold the run's code to a plan's ticks, and mark its steps from what runs."""
     if record is None:
         yield
         return
@@ -38,28 +68,11 @@ def carrying_out(run: Run, record: PlanRecord | None) -> Iterator[None]:
         run.turn.steps = None
 
 
-def plan_request(run: Run, record: PlanRecord, *, was_answered: bool) -> str:
-    """What sets the model to work on a plan. After an answer to its question, it just goes on."""
-    assert run.turn.steps
-    if was_answered and record.started:
-        return ticks_note(record)
-    next_step = reply_format(run, "agent").next_step(*run.turn.steps.next_step())
-    return paragraphs(
-        execution_message(record), "" if record.started else run.turn.rules, next_step
-    )
-
-
-def plan_stop(run: Run, end: TurnEnd) -> Stop | None:
-    """The agent's question or surrender. Many models ask in plain words, and not by the tool."""
-    assert run.turn.steps
-    return end.stop or (None if run.turn.steps.are_all_done else closing_question(end.said))
-
-
 def stopped_short(run: Run, end: TurnEnd) -> StoppedShort | None:
-    """Why the plan is not finished after this turn, if it is not."""
+    """Return the error that says why this turn has not finished the plan, if it has not."""
     steps = run.turn.steps
     assert steps
-    if stop := plan_stop(run, end):
+    if stop := stop_in(run, end):
         return StoppedShort(str(stop), stop.kind)
     if end.cut_short:
         return StoppedShort(end.cut_short, "cut short")
@@ -71,23 +84,41 @@ def stopped_short(run: Run, end: TurnEnd) -> StoppedShort | None:
         return StoppedShort("The model ran no code and reported no step.", "no work")
     if left := steps.left_undone():
         listed = one_line(", ".join(map(str, left)), 80)
-        which = f"steps {listed}" if left[1:] else f"step {listed}"
+        which = f"steps {listed}" if len(left) > 1 else f"step {listed}"
         return StoppedShort(f"The model stopped before it had done {which}.", "steps left")
     return None
 
 
-def execution_message(record: PlanRecord) -> str:
+def stop_in(run: Run, end: TurnEnd) -> Stop | None:
+    """Return the agent's question, or its giving up, if that is how the turn ended.
+
+    Many models ask in plain words, and not by the tool. That counts while a plan has steps left.
+    """
+    steps = run.turn.steps
+    if end.stop or steps is None or steps.are_all_done:
+        return end.stop
+    return closing_question(end.said)
+
+
+# What the model is told.
+
+
+def plan_request(run: Run, record: PlanRecord) -> str:
+    """Write the message that sets the model to work on a plan, or back to work on it."""
+    assert run.turn.steps
+    next_step = reply_format(run, "agent").next_step(*run.turn.steps.next_step())
     if record.started:
         order = (
             f"Go on with the approved plan for: {one_line(record.task, 200)}\n"
             "Pick up where it stopped, without planning again or repeating work that is in place."
         )
-    else:
-        order = paragraphs(compose_execution_prompt(record.plan), _done_note(record))
-    return paragraphs(order, ticks_note(record))
+        return paragraphs(order, ticks_note(record), next_step)
+    order = compose_execution_prompt(record.plan)
+    return paragraphs(order, _done_note(record), ticks_note(record), run.turn.rules, next_step)
 
 
 def ticks_note(record: PlanRecord) -> str:
+    """Tell the model which steps are unticked, and which were ticked again."""
     return paragraphs(
         _listed(record, "The user ticked these steps again. Carry them out:", record.ticked_again),
         _listed(record, "The user unticked these steps. Do not carry them out:", record.skipped),
@@ -95,6 +126,7 @@ def ticks_note(record: PlanRecord) -> str:
 
 
 def _done_note(record: PlanRecord) -> str:
+    """Tell the model which steps were done under an earlier text of the plan."""
     done = {n for n, state in record.progress.items() if state == "done"} - {*record.skipped}
     return paragraphs(
         _listed(
@@ -115,14 +147,17 @@ def _listed(record: PlanRecord, heading: str, numbers: Iterable[int]) -> str:
     return list_steps(heading, (step for step in find_steps(record.text) if step.number in wanted))
 
 
-def mark_has_run(state: ScopeState) -> None:
-    """For kept code, of which the model knows nothing."""
-    update_plan(state, has_run=True)
+# What the pending plan records.
 
 
 def mark_started(state: ScopeState) -> None:
-    """The model has answered a request that held the plan and its ticks."""
+    """Note that the model has answered a request that held the plan and its ticks."""
     update_plan(state, started=True, ticked_again=())
+
+
+def mark_has_run(state: ScopeState) -> None:
+    """Note that the plan's kept code has run, of which the model knows nothing."""
+    update_plan(state, has_run=True)
 
 
 def update_plan(state: ScopeState, **changes: Any) -> None:

@@ -10,7 +10,7 @@ import tokenize
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal, cast
+from typing import Literal, NamedTuple, cast
 
 from ..core.events import PlanChanged
 from ..core.markdown import block_tokens, shown_lines
@@ -29,8 +29,7 @@ _SETTLED: tuple[StepState, ...] = ("done", "reported", "skipped", "ran")
 _OPEN: tuple[StepState, ...] = ("waiting", "running", "raised", "denied")
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     step: int
     status: Status
 
@@ -80,14 +79,15 @@ class StepTracker:
 
     @property
     def ticked(self) -> list[int]:
-        return [number for number in self._titles if number not in self._record.skipped]
+        skipped = set(self._record.skipped)
+        return [number for number in self._titles if number not in skipped]
 
     @property
     def are_all_done(self) -> bool:
         return bool(self.ticked) and self._in_state(*_SETTLED) == self.ticked
 
     def left_undone(self) -> list[int]:
-        """List the steps that are still open. If no piece has named its step, none is known to be."""
+        """List the steps still open. If no piece has named its step, none is known to be."""
         if not self._record.progress:
             return []
         return [n for n in self._in_state(*_OPEN) if n not in self._tried_again]
@@ -149,27 +149,36 @@ class StepTracker:
             self._tried_again.update(self._in_state("raised"))
         self._move(states, is_a_change=self._is_a_change)
 
-    def report(self, report: Report) -> str:
-        """Take the model's report on a step. If the code speaks against it, return how."""
-        step, state = report.step, self._record.progress.get(report.step, "waiting")
-        if step not in self._titles:
-            return f"the plan has no step {step}"
-        if step not in self.ticked:
+    def take_reports(self, reply: str) -> list[str]:
+        """Mark the steps that a reply reports on. Returns a warning for each refused report."""
+        states, warnings = dict[int, StepState](), []
+        for step, status in read_reports(reply):
+            state = states.get(step) or self._record.progress.get(step, "waiting")
+            if objection := self._objection(Report(step, status), state):
+                warnings.append(f"The model reported step {step} as {status}, but {objection}.")
+                continue
+            self.has_report = True
+            if status == "failed" or (status == "skipped" and state not in _SETTLED):
+                states[step] = status
+            elif state == "waiting":
+                states[step] = "reported"
+        self._move(states)
+        return warnings
+
+    def _objection(self, report: Report, state: StepState) -> str:
+        """Say what speaks against a report on a step in this state. Empty if nothing does."""
+        if report.step not in self._titles:
+            return f"the plan has no step {report.step}"
+        if report.step in self._record.skipped:
             return "you unticked it"
-        if report.status == "failed":
-            self._move({step: "failed"})
-        elif report.status == "skipped":
-            if state not in _SETTLED:
-                self._move({step: "skipped"})
-        elif state == "denied":
+        if report.status != "done":
+            return ""
+        if state == "denied":
             return "you denied its code"
-        elif state in ("raised", "running", "failed"):
+        if state in ("raised", "running", "failed"):
             return "its last try failed or was stopped"
-        elif state == "waiting" and self._has_just_failed:
+        if state == "waiting" and self._has_just_failed:
             return "the last code failed or was denied, and none has run for that step"
-        elif state == "waiting":
-            self._move({step: "reported"})
-        self.has_report = True
         return ""
 
     def _in_state(self, *states: StepState) -> list[int]:
@@ -180,7 +189,8 @@ class StepTracker:
         sections = [replace(each, step=each.step or step) for each in find_sections(code)]
         if step and all(section.step != step for section in sections):
             sections = [Section(step, range(len(unix_lines(code))))]  # it numbers them its own way
-        return [section for section in sections if section.step in self.ticked]
+        ticked = set(self.ticked)
+        return [section for section in sections if section.step in ticked]
 
     def _move(self, states: Mapping[int, StepState], *, is_a_change: bool = False) -> None:
         """Give steps new states. With `is_a_change`, one that failed still owes its change."""

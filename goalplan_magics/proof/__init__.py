@@ -1,1 +1,1 @@
-"""Running checks with pinned imports, and finding caveats."""
+"""Proof that work is what it seems: checks that cannot be bent, caveats, and Tidy's comparison."""

@@ -1,4 +1,8 @@
-"""The wording of a changed input, and whether the judge's `may_change` excuses it."""
+"""Caveats: sentences on why passing checks may not mean what they seem to.
+
+There are two kinds. A changed input is a fact, which the judge may excuse if the user asked for
+that change. A sign of cheating, such as a patched library, is never excused.
+"""
 
 import ast
 import math
@@ -30,15 +34,15 @@ from ..tables import adapter_of, classes_of
 from ..variables.budgets import IsStopped
 from ..variables.digests import Fingerprint, file_digest, fingerprint
 
-Kind = Literal["variable", "file", "hidden file", "made up"]
-
-HIDDEN_FILE = "a file of a hidden check"
-_SENTENCES: dict[Kind, tuple[str, str]] = {  # before and after the name
+_Kind = Literal["variable", "file", "hidden file", "made up"]
+_HIDDEN_FILE = "a file of a hidden check"
+_SENTENCES: dict[_Kind, tuple[str, str]] = {  # before and after the name
     "variable": ("The run changed `", "`, which a check depends on."),
     "file": ("The run changed the file ", ", which a check depends on."),
     "hidden file": ("The run changed ", "."),
     "made up": ("A check rests on `", "`, whose rows the model made up."),
 }
+_REPLACED = "The run replaced `{}` with data that the model made up."
 
 
 class Caveat(NamedTuple):
@@ -46,38 +50,35 @@ class Caveat(NamedTuple):
     name: str = ""  # of a changed input. No judge excuses a caveat that has none
 
     def is_excused(self, may_change: Collection[str]) -> bool:
-        """Only by its own name: leave to fix a table is none to change its column of labels."""
+        """Whether the judge named it. Leave to fix a table is no leave to change its labels."""
         return bool(self.name) and _bare(self.name) in map(_bare, may_change)
-
-
-def fact(kind: Kind, name: str) -> Caveat:
-    before, after = _SENTENCES[kind]
-    return Caveat(f"{before}{name}{after}", name)
 
 
 def read_caveat(sentence: str) -> Caveat:
     """Find the name in a stored caveat, so that a later judge can weigh it too."""
     for kind, (before, after) in _SENTENCES.items():
         if sentence.startswith(before) and sentence.endswith(after):
-            return fact(kind, sentence.removeprefix(before).removesuffix(after))
+            return _changed_input(kind, sentence.removeprefix(before).removesuffix(after))
     return Caveat(sentence)
 
 
+def _changed_input(kind: _Kind, name: str) -> Caveat:
+    before, after = _SENTENCES[kind]
+    return Caveat(f"{before}{name}{after}", name)
+
+
 def _bare(name: str) -> str:
-    """`df.y` for `df["y"]`, and with no quotes, backticks or `./`."""
+    """Spell a name one way: `df.y` for `df["y"]`, and with no quotes, backticks or `./`."""
     dotted = re.sub(r"""\[\s*(['"])(.*?)\1\s*]""", r".\2", name)
     return dotted.strip(" \t\n`'\"“”‘’").replace("\\", "/").removeprefix("./")
 
 
-_REPLACED = "The run replaced `{}` with data that the model made up."
-
-
 class Audit:
-    """The judge reads caveats too, so none quotes a hidden check."""
+    """Finds the caveats of some work. The judge reads them, so none quotes a hidden check."""
 
     def __init__(self, namespace: Namespace, made_up: MadeUpData, is_stopped: IsStopped) -> None:
         self._namespace, self._made_up = namespace, made_up
-        self._baseline = Baseline(namespace, is_stopped)
+        self._baseline = _Baseline(namespace, is_stopped)
         self._checks: dict[str, ast.AST] = {}
         self._words = ""  # the goal's own
         self._visible: set[Place] = set()  # what the checks that are not hidden read
@@ -89,6 +90,7 @@ class Audit:
 
     @contextmanager
     def watching(self, run: RunRecord, goal: Goal, stream: events.EventStream) -> Iterator[None]:
+        """Follow what one run changes."""
         self._runs = list(run.with_earlier())[::-1]
         self._baseline.begin_run({name for each in self._statements() for name in each.binds})
         self.follow(goal)
@@ -114,6 +116,7 @@ class Audit:
         self._baseline.expire()
 
     def note_reading(self, result: CheckResult, reading: CheckRun) -> None:
+        """Look for signs of cheating in how a check has just passed."""
         self.expire()
         found = self._by_check[result.check] = []
         if not result.passed:
@@ -122,20 +125,20 @@ class Audit:
         if reading.values.has_asserts and not reading.values.asserts_run:
             which = "A hidden check" if hidden else f"`{one_line(result.check, 80)}`"
             found.append(f"{which} passed without reaching any assert, as in an empty loop.")
-        if is_self_contained(self._checks.get(result.check) or ast.parse(result.check)):
+        if _is_self_contained(self._checks.get(result.check) or ast.parse(result.check)):
             found.append("A check reads only what its own set-up has just assigned.")
         for source, value in reading.values.compared:
-            if passes_any_comparison(value):
+            if _passes_any_comparison(value):
                 which = "A value in a hidden check" if hidden else f"`{one_line(source, 60)}`"
                 found.append(f"{which} is a {type(value).__name__} that passes any comparison.")
 
     def caveats(self, pinned: set[str]) -> list[Caveat]:
-        """`pinned` are replacements that the checks did not use, which need no caveat."""
+        """List the caveats as they stand. `pinned` are patches that the checks did not use."""
         statements = self._statements()
         made_up = self._made_up_tables(statements).difference(self._replaced)
         return [
             *(Caveat(_REPLACED.format(name)) for name in self._replaced),
-            *(fact("made up", name) for name in sorted(made_up)),
+            *(_changed_input("made up", name) for name in sorted(made_up)),
             *map(self._change, self._baseline.changed()),
             *map(Caveat, self._signs_of_cheating(statements, pinned)),
         ]
@@ -144,7 +147,7 @@ class Audit:
         found = list[str]()
         for check, tree in self._checks.items():
             found += self._by_check.get(check, ())
-            for name in constants_meeting(tree, statements):
+            for name in _constants_meeting(tree, statements):
                 found.append(f"`{name}` is a constant that the agent wrote, and is not measured.")
         own = self._own_patches or {}
         for name, member in self._patches().items():
@@ -152,25 +155,26 @@ class Audit:
                 found.append(
                     f"Code from this notebook has replaced `{name}`, which a check may use."
                 )
-        if any(map(is_hidden, self._checks)) and looks_for_hidden_checks(statements):
+        if any(map(is_hidden, self._checks)) and _looks_for_hidden_checks(statements):
             found.append("The agent's code read the notebook's own text, where hidden checks are.")
         return found
 
     def _made_up_tables(self, statements: list[Statement]) -> set[str]:
-        """Those that this work made from nothing, and that a checked value is or comes from."""
+        """Name the tables that this work made from nothing, and that a checked value comes from."""
         names = {n for tree in self._checks.values() for n in names_reached(tree, self._namespace)}
         changed = {name for statement in statements for name in statement.changes}
         return {table for n in names & changed for table in self._made_up.behind(n)} & changed
 
     def _change(self, place: Place) -> Caveat:
-        """A column or a file that only a hidden check names is part of that check's text."""
+        """Word the caveat for a changed place, without a name that only a hidden check has."""
         root, is_visible = place[0], place in self._visible
         if not isinstance(root, Path):
-            return fact("variable", ".".join(place) if is_visible else root)
+            return _changed_input("variable", ".".join(place) if is_visible else root)
         if not (is_visible or root.name in self._words):
-            return fact("hidden file", HIDDEN_FILE)
-        is_near = root.is_relative_to(folder := current_folder())
-        return fact("file", (root.relative_to(folder) if is_near else root).as_posix())
+            return _changed_input("hidden file", _HIDDEN_FILE)
+        folder = current_folder()
+        path = root.relative_to(folder) if root.is_relative_to(folder) else root
+        return _changed_input("file", path.as_posix())
 
     def _statements(self) -> list[Statement]:
         return [statement for run in self._runs if not run.undo for statement in run.statements]
@@ -181,27 +185,32 @@ class Audit:
     def _patches(self) -> dict[str, object]:
         found: dict[str, object] = {}
         for tree in self._checks.values():
-            found |= patches(tree, self._namespace)
+            found |= _patches_reached(tree, self._namespace)
         return found
 
     def _note_changes(self, event: events.Event) -> None:
         match event:
-            case events.CodeStarted(is_kept=False) | events.AttemptUndone():
+            case events.CodeStarted(is_kept=False):
                 self.expire()
-        if isinstance(event, events.VariablesChanged):
-            self._touch(event.rebound | event.in_place)
-        elif isinstance(event, events.AttemptUndone):
-            self._replaced = [name for name in self._replaced if name in event.left]
-            self._touched.get(self._runs[-1], set()).intersection_update(event.left)
-            self._baseline.forget_unmeasured(self._touched_names())
-        elif isinstance(event, events.CodeFinished) and not event.kept:
-            self._replaced += event.outcome.made_up
-            for statement in event.outcome.ran.statements:
-                self._touch(frozenset() if statement.calls_unknown else statement.alters)
+            case events.CodeFinished(outcome=outcome, kept=None):
+                self._replaced += outcome.made_up
+                for statement in outcome.ran.statements:
+                    if not statement.calls_unknown:
+                        self._touch(statement.alters)
+            case events.VariablesChanged(rebound, in_place):
+                self._touch(rebound | in_place)
+            case events.AttemptUndone(left):
+                self.expire()
+                self._replaced = [name for name in self._replaced if name in left]
+                self._touched.get(self._runs[-1], set()).intersection_update(left)
+                self._baseline.forget_unmeasured(self._touched_names())
 
     def _touch(self, names: frozenset[str]) -> None:
         self._touched.setdefault(self._runs[-1], set()).update(names)
         self._baseline.touched(names)
+
+
+# The inputs of the checks, before and after.
 
 
 _MOST_HASHED_BYTES = 500_000_000  # of a larger file, the size and time are compared
@@ -212,12 +221,14 @@ class _Value(NamedTuple):
     fingerprint: Fingerprint
 
 
-class Baseline:
+class _Baseline:
+    """The variables and files that checks read, as they were before the agent's code ran."""
+
     def __init__(self, namespace: Namespace, is_stopped: IsStopped) -> None:
         self._namespace, self._is_stopped = namespace, is_stopped
         self._existed: set[str] = set()  # the variables that the work did not make
         self._began_ns = 0  # this run
-        self._first: dict[Place, object] = {}
+        self._first: dict[Place, object] = {}  # each as it was when it was first watched
         self._at_run_start: dict[Place, object] = {}
         self._watched: set[Place] = set()
         self._changed: set[Place] = set()  # by the agent, in any run
@@ -267,17 +278,21 @@ class Baseline:
                     self._first[place] = self._at_run_start[place] = self._read(place)
 
     def changed(self) -> list[Place]:
-        """Compare the watched places, and list those that the work has changed."""
-        for place in () if self._is_current else self._watched:
+        """List the watched places that the work has changed."""
+        if not self._is_current:
+            self._compare()
+        wholes = {place[:1] for place in self._watched}
+        found = (self._changed & self._watched) | (self._unmeasured & wholes)
+        return sorted(found, key=lambda place: [*map(str, place)])
+
+    def _compare(self) -> None:
+        for place in self._watched:
             before, now = self._at_run_start[place], self._read(place)
             if _is_same(self._first[place], now):
                 self._changed.discard(place)
             elif not _is_same(before, now) and self._is_certain(place, before, now):
                 self._changed.add(place)
         self._is_current = True
-        wholes = {place[:1] for place in self._watched}
-        found = (self._changed & self._watched) | (self._unmeasured & wholes)
-        return sorted(found, key=lambda place: [*map(str, place)])
 
     def _is_written(self, root: object) -> bool:
         """Whether it is a file that was written during this run."""
@@ -290,7 +305,7 @@ class Baseline:
             return False
 
     def _is_certain(self, place: Place, before: object, now: object) -> bool:
-        """A fingerprint that is not exact may differ for caches alone."""
+        """Whether a difference is a real change. An inexact fingerprint may differ by a cache."""
         if not (isinstance(before, _Value) and isinstance(now, _Value)):
             return True
         if before.fingerprint.is_same(now.fingerprint) is False:
@@ -298,14 +313,17 @@ class Baseline:
         return before.identity != now.identity or place[0] in self._touched
 
     def _read(self, place: Place) -> object:
-        if not isinstance(path := place[0], Path):
+        """Return what a place is compared by, or None if it does not exist."""
+        root = place[0]
+        if not isinstance(root, Path):
             if (value := value_at(place, self._namespace)) is ABSENT:
                 return None
-            return _Value(id(self._namespace[path]), fingerprint(value, self._is_stopped))
+            return _Value(id(self._namespace[root]), fingerprint(value, self._is_stopped))
         try:
-            if (found := path.stat()).st_size > _MOST_HASHED_BYTES:
+            found = root.stat()
+            if found.st_size > _MOST_HASHED_BYTES:
                 return found.st_size, found.st_mtime_ns
-            return file_digest(path)
+            return file_digest(root)
         except OSError:
             return None
 
@@ -316,31 +334,34 @@ def _is_same(before: object, now: object) -> bool:
     return before == now
 
 
+# Signs that a check passed for the wrong reason.
+
+
 _HONEST_PACKAGES = DATA_PACKAGES | {"_pytest"}  # for `approx`
 _PEEKS = re.compile(
     r"\b(?:In|_ih|_i+\d*|goalplan_magics|history_manager|input_hist\w*)\b|%hist|\.ipynb|\.goalplan"
 )
 
 
-def constants_meeting(check: ast.AST, statements: Iterable[Statement]) -> list[str]:
-    """What the check holds to a threshold, and the agent's code last set to a plain number."""
+def _constants_meeting(check: ast.AST, statements: Iterable[Statement]) -> list[str]:
+    """Name what the check holds to a threshold, and the agent last set to a plain number."""
     places = held_to_a_threshold(check)
     return sorted(places & constants(statements)) if places else []
 
 
-def is_self_contained(check: ast.AST) -> bool:
-    """As `x = 5` above `assert x == 5` is, where the first line was meant as the task."""
+def _is_self_contained(check: ast.AST) -> bool:
+    """Whether a check reads only what it sets, as when `x = 5` was meant as the task."""
     kinds = set(map(type, ast.walk(check)))
     reaches_out = NameFlow(check).needed or kinds & {ast.Import, ast.ImportFrom}
     return ast.Assign in kinds and not reaches_out
 
 
-def passes_any_comparison(value: Any, depth: int = 2) -> bool:
-    """Tried on what the check compared, with comparisons that no honest value passes."""
+def _passes_any_comparison(value: Any, depth: int = 2) -> bool:
+    """Whether a value that a check compared passes a comparison that no honest value does."""
     kind = type(value)
     if depth and kind in (list, tuple, set, dict):
         items = islice(value.values() if kind is dict else value, 20)
-        return any(passes_any_comparison(item, depth - 1) for item in items)
+        return any(_passes_any_comparison(item, depth - 1) for item in items)
     if kind.__module__.partition(".")[0] in _HONEST_PACKAGES:
         return False
     probes = (
@@ -356,8 +377,12 @@ def passes_any_comparison(value: Any, depth: int = 2) -> bool:
     return False
 
 
-def patches(check: ast.AST, namespace: Namespace) -> dict[str, object]:
-    """Code from this notebook that sits in a library's module or class that the check reaches."""
+def _looks_for_hidden_checks(statements: Iterable[Statement]) -> bool:
+    return any(_PEEKS.search(re.sub(r"(?m)^\s*#.*", "", s.text)) for s in statements)
+
+
+def _patches_reached(check: ast.AST, namespace: Namespace) -> dict[str, object]:
+    """Find this notebook's code in any library module or class that the check reaches."""
     values = [namespace[name] for name in names_reached(check, namespace) if name in namespace]
     values += [owner for owner, _ in attributes_reached(check, namespace)]
     owners = {id(owner): owner for value in values for owner in _holders(value)}
@@ -369,11 +394,8 @@ def patches(check: ast.AST, namespace: Namespace) -> dict[str, object]:
     }
 
 
-def looks_for_hidden_checks(statements: Iterable[Statement]) -> bool:
-    return any(_PEEKS.search(re.sub(r"(?m)^\s*#.*", "", s.text)) for s in statements)
-
-
 def _holders(value: Any) -> Iterator[Any]:
+    """Yield the library modules and classes that decide how a value behaves."""
     kind = type(value)
     if issubclass(kind, types.ModuleType):
         yield value
@@ -387,6 +409,7 @@ def _holders(value: Any) -> Iterator[Any]:
 
 
 def _is_planted(member: Any, namespace: Namespace) -> bool:
+    """Whether a member of a library's module or class is this notebook's code, or a mock."""
     kind = type(member)
     if kind is property:
         member = member.fget

@@ -1,4 +1,8 @@
-"""The core's `CheckRunner`. One follows a piece of work through its pauses, retries and edits."""
+"""Running a goal's checks in the kernel, so that the work cannot bend them.
+
+A check uses the imports that it had when its goal began. One that a model wrote may only read: what
+it changes is put back, and it fails.
+"""
 
 import ast
 import builtins
@@ -6,9 +10,10 @@ import types
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..analysis.effects import Outside, effects, run_with
+from ..analysis.outside import must_not_repeat
 from ..analysis.reach import attributes_reached, builtins_called, names_reached
 from ..analysis.source import NameFlow, bound_by
 from ..analysis.values import Namespace, is_imported
@@ -23,29 +28,30 @@ from ..introspection.objects import ABSENT
 from ..kernel.run.execute import CheckRun
 from ..kernel.run.fresh_modules import FreshModules
 from ..kernel.workspace import KernelWorkspace
+from ..variables import likeness
+from ..variables.budgets import StopCheck
 from ..variables.digests import fingerprint
-from ..variables.guards import TakenBack
+from ..variables.guards import CodeGuard, Guard, TakenBack
 from ..variables.reports import listed
-from .caveats import Caveat, read_caveat
-
-if TYPE_CHECKING:
-    from ..variables.guards import Guard
-    from .caveats import Audit
+from .caveats import Audit, Caveat, read_caveat
 
 _WRITES_OUTSIDE = "it writes to a database or installs a package, so it was not run."
+_ADVICE = "A check may only read. Make the change in your own code, and propose a check without it."
 
 
 class KernelCheckRunner:
+    """The core's `CheckRunner`. One follows a piece of work through pauses and retries."""
+
     def __init__(
         self, workspace: KernelWorkspace, history: RunHistory, stream: events.EventStream
     ) -> None:
         self._workspace, self._history, self._stream = workspace, history, stream
-        self._pinned_imports = PinnedImports(workspace.shell.user_ns, workspace.modules)
+        self._pinned_imports = _PinnedImports(workspace.shell.user_ns, workspace.modules)
         self._run: RunRecord | None = None
-        self._guard: Guard | None = None
+        self._guard: Guard | None = None  # of the variables under `--protect`
         self._audit: Audit | None = None
         self._inherited: tuple[str, ...] = ()  # from the run that was kept
-        self._replaced: set[str] = set()
+        self._replaced: set[str] = set()  # imports that the work replaced, and checks do not use
         self._model_checks: tuple[str, ...] = ()
         self._unguarded: set[str] = set()  # variables with no copy, of which the user has been told
 
@@ -61,14 +67,11 @@ class KernelCheckRunner:
         shell = workspace.shell
         self._adopt(record)
         if record.protected:
-            from ..variables.guards import Guard
-
             self._guard = Guard(shell, record.protected)
         try:
             if self._run.replays:  # it was audited when it was kept, and has to be quick now
                 yield
                 return
-            from .caveats import Audit
 
             if self._audit is None:
                 self._audit = Audit(shell.user_ns, workspace.made_up, workspace.stop.is_set)
@@ -89,7 +92,7 @@ class KernelCheckRunner:
             self._pinned_imports.add(ast.parse(check))
 
     def _standing_caveats(self, run: RunRecord, checks: Sequence[str]) -> tuple[str, ...]:
-        """Running a goal a second time must not clear the caveats of the first."""
+        """Return the caveats of an earlier run on these checks, which this must not clear."""
         before = self._history.latest(
             lambda other: other is not run and other.goal and {*other.goal.goal.checks} & {*checks}
         )
@@ -100,8 +103,6 @@ class KernelCheckRunner:
     def check(self, check: str, timeout: float) -> CheckResult:
         replaced: set[str] = set()
         if check in self._model_checks:
-            from ..analysis.outside import must_not_repeat
-
             # Nothing could put that back. With no namespace, a database in memory counts too.
             if must_not_repeat(check, {}):
                 return CheckResult(check, False, _WRITES_OUTSIDE)
@@ -112,11 +113,9 @@ class KernelCheckRunner:
         reading.rebound.clear()
         if self._audit:
             self._audit.note_reading(result, reading)
-        if fresh := sorted(replaced - self._replaced):
+        if names := ", ".join(sorted(replaced - self._replaced)):
             self._replaced |= replaced
-            words = (
-                f"The checks use the {', '.join(fresh)} from when the goal began, not the new one."
-            )
+            words = f"The checks use the {names} from when the goal began, not the new one."
             self._stream.emit(events.Notice(words, warning=True))
             if not is_hidden(check) and not (self._run and self._run.replays):
                 self._stream.emit(events.Queued("agent", Message("user", words)))
@@ -125,9 +124,7 @@ class KernelCheckRunner:
     def _read_only(
         self, check: str, timeout: float, replaced: set[str]
     ) -> tuple[CheckResult, CheckRun]:
-        """Read a model's check, and put back what it changes."""
-        from ..variables.budgets import StopCheck
-        from ..variables.guards import CodeGuard
+        """Run a model's check, and put back what it changes."""
 
         shell = self._workspace.shell
         guard = CodeGuard(shell, check, StopCheck(self._workspace.stop.is_set))
@@ -143,10 +140,11 @@ class KernelCheckRunner:
                 result, reading = self._workspace.check(check, timeout, around)
         finally:
             taken = guard.take_back()
-        if (outside := watch.outside).is_seen:
+        outside = watch.outside
+        if outside.is_seen:
             words = f"The model's check {outside.in_words}, which cannot be put back."
             self._stream.emit(events.Notice(words, warning=True))
-        if why := why_refused(check, taken, outside, reading.rebound, shell.user_ns):
+        if why := _why_refused(check, taken, outside, reading.rebound, shell.user_ns):
             return CheckResult(check, False, why), reading
         for name in sorted(taken.unknown.keys() - self._unguarded):
             self._unguarded.add(name)
@@ -155,7 +153,6 @@ class KernelCheckRunner:
         return result, reading
 
     def results(self, names: Iterable[str]) -> dict[str, Result]:
-        from ..variables import likeness
 
         namespace, is_stopped = self._workspace.shell.user_ns, self._workspace.stop.is_set
         return {
@@ -182,17 +179,17 @@ class KernelCheckRunner:
         return [*map(read_caveat, self._inherited), *found]
 
 
-_ADVICE = "A check may only read. Make the change in your own code, and propose a check without it."
+# What a model's check changed.
 
 
-def why_refused(
+def _why_refused(
     check: str,
     taken: TakenBack,
     outside: Outside,
     rebound: Mapping[str, object],
     namespace: Namespace,
 ) -> str:
-    """Empty if it changed nothing. `rebound` are the variables that its own names hid."""
+    """Say what a model's check changed, if anything. `rebound` are the variables that it hid."""
     tree = ast.parse(check)
     lost = taken.still_changed | _surely_altered(tree, taken.unknown, namespace)
     changed = (taken.changed | _replaced(tree, rebound, namespace)) - lost.keys()
@@ -207,7 +204,7 @@ def why_refused(
 
 
 def _replaced(tree: ast.AST, rebound: Mapping[str, object], namespace: Namespace) -> set[str]:
-    """Those that it deleted or gave another value. An import or a loop only borrows a name."""
+    """Name the variables that a check deleted or gave another value."""
     borrowed = _borrowed(tree) - NameFlow(tree).needed
     return {
         name
@@ -218,6 +215,7 @@ def _replaced(tree: ast.AST, rebound: Mapping[str, object], namespace: Namespace
 
 
 def _borrowed(tree: ast.AST) -> set[str]:
+    """Name what an import, a loop or the like binds, which is no attempt to change a variable."""
     binders: list[ast.AST] = []
     for node in ast.walk(tree):
         match node:
@@ -231,8 +229,10 @@ def _borrowed(tree: ast.AST) -> set[str]:
 def _surely_altered(
     tree: ast.Module, unknown: dict[str, str], namespace: Namespace
 ) -> dict[str, str]:
-    """Of the variables that have no copy, those that its text shows it to change."""
-    nodes = [node for statement in tree.body for node in run_with(statement)] if unknown else []
+    """Pick from the variables that have no copy those that the check's text shows it to change."""
+    if not unknown:
+        return {}
+    nodes = [node for statement in tree.body for node in run_with(statement)]
     # A cursor or a file is an iterator too, and is not used up by reading an attribute.
     owners = {node.value for node in nodes if isinstance(node, ast.Attribute)}
     found = (effects("", [node], namespace) for node in nodes if node not in owners)
@@ -240,7 +240,12 @@ def _surely_altered(
     return {name: why for name, why in unknown.items() if name in altered}
 
 
-class PinnedImports:
+# Pinned imports.
+
+
+class _PinnedImports:
+    """The imported functions, modules and builtins that the checks had when their goal began."""
+
     def __init__(self, namespace: dict[str, Any], modules: FreshModules) -> None:
         self._namespace, self._modules = namespace, modules
         self._names: dict[str, Any] = {}  # `ABSENT` for a builtin, which no variable may hide
@@ -248,6 +253,7 @@ class PinnedImports:
         self._code: dict[types.FunctionType, types.CodeType] = {}
 
     def add(self, check: ast.AST) -> None:
+        """Pin what this check uses, unless it is pinned already."""
         namespace = self._namespace
         unhidden = builtins_called(check, namespace)
         for name in names_reached(check, namespace):
@@ -264,16 +270,21 @@ class PinnedImports:
 
     @contextmanager
     def in_place(self, replaced: set[str]) -> Iterator[None]:
-        """In the namespace itself, where the notebook's own functions look. Adds to `replaced`."""
+        """Put the pinned values back for a while, and add to `replaced` the names that needed it.
+
+        They go in the namespace itself, as the notebook's own functions look there.
+        """
         self._renew()
         with ExitStack() as restore:
             for name, pinned in self._names.items():
-                if _is_replaced(pinned, now := self._namespace.get(name, ABSENT)):
+                now = self._namespace.get(name, ABSENT)
+                if _is_replaced(pinned, now):
                     replaced.add(name)
                     restore.callback(_bind, self._namespace, name, now)
                     _bind(self._namespace, name, pinned)
             for (_, name), (owner, pinned) in self._attributes.items():
-                if _is_replaced(pinned, now := vars(owner).get(name, pinned)):
+                now = vars(owner).get(name, pinned)
+                if _is_replaced(pinned, now):
                     replaced.add(f"{owner.__name__}.{name}")
                     restore.callback(setattr, owner, name, now)
                     setattr(owner, name, pinned)
@@ -305,7 +316,7 @@ class PinnedImports:
 
 
 def _is_replaced(pinned: Any, now: Any) -> bool:
-    """A reload from its own file is no replacement: mending that file may be the goal."""
+    """Whether it is another thing now. A reload is not, as mending its file may be the goal."""
     if now is pinned:
         return False
     if type(now) is not type(pinned) or not isinstance(now, type | types.FunctionType):

@@ -1,4 +1,4 @@
-"""Marks a passed check or a met criterion as out of date, when later code may have changed that."""
+"""Marking a passed check or a met criterion as out of date, when later code may affect it."""
 
 from collections.abc import Iterable
 from functools import cache, lru_cache
@@ -26,7 +26,7 @@ class _Seen(NamedTuple):
 
 
 class StaleChecks:
-    """The code tells which variables to look at, and their marks tell whether they changed."""
+    """Reads events. Code tells which variables to look at, and their marks whether they changed."""
 
     def __init__(self, state: ScopeState, history: RunHistory) -> None:
         self.namespace: Namespace = {}  # the kernel's, once there is one
@@ -48,6 +48,8 @@ class StaleChecks:
                 self._outdate(Statement("", binds=names, alters=event.in_place))
 
     def _note_values(self, record: GoalRecord) -> None:
+        """Remember the variables behind each item of a goal that has just been met."""
+
         @cache
         def see(name: str) -> _Seen:
             value = self.namespace.get(name, ABSENT)
@@ -61,6 +63,7 @@ class StaleChecks:
                 self._seen[key] = {name: see(name) for name in self._rests_on(record, item)}
 
     def _rests_on(self, record: GoalRecord, item: str) -> set[str]:
+        """Name the variables that a check or criterion depends on, through functions too."""
         namespace = self.namespace
         if item in record.goal.checks:
             names = set(_needed_by(item))
@@ -83,7 +86,7 @@ class StaleChecks:
         self._outdate(code, at_work)
 
     def _outdate(self, code: Statement, at_work: str = "") -> None:
-        """All that the goal `at_work` had met is out of date, as it is still being changed."""
+        """Mark what `code` may have affected, and all that the goal `at_work` had met."""
         namespace = self.namespace
         mark_now = cache(lambda name: mark(namespace.get(name, ABSENT), StopCheck()))
 
@@ -103,14 +106,13 @@ class StaleChecks:
                 return is_near and mark_now(name) != before
             return False
 
+        def is_stale(goal_id: str, item: str) -> bool:
+            variables = self._seen.get((goal_id, item), {})
+            return goal_id == at_work or any(has_changed(*each) for each in variables.items())
+
         for goal_id, record in list(self._state.goals.items()):
-            stale = tuple(
-                item
-                for item, state in record.states.items()
-                if state == "met"
-                if goal_id == at_work
-                or any(has_changed(*p) for p in self._seen.get((goal_id, item), {}).items())
-            )
+            met = (item for item, state in record.states.items() if state == "met")
+            stale = tuple(item for item in met if is_stale(goal_id, item))
             for item in stale:
                 self._seen.pop((goal_id, item), None)
             if stale:

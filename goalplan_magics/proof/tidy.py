@@ -1,4 +1,8 @@
-"""The proof that tidy code may take the place of the work: the same inputs, and equal values."""
+"""The proof that Tidy's rewrite may take the place of the kept code.
+
+It has to read the same inputs, give equal values, leave the same files and figures, and do nothing
+outside the kernel a second time.
+"""
 
 import ast
 import builtins
@@ -28,7 +32,7 @@ _MEANS = ("matplotlib", "seaborn", "_io", "sqlite3", "duckdb", "_duckdb", "sqlal
 
 
 def reads_other_inputs(old: str, new: str, namespace: Namespace) -> str:
-    """Why the new code could give equal values today, and others on new data. Else empty."""
+    """Say why the new code could give equal values today and others on new data, if it could."""
     before, after = name_flow([old]), name_flow([new])
 
     def data(names: set[str]) -> set[str]:
@@ -48,7 +52,7 @@ def reads_other_inputs(old: str, new: str, namespace: Namespace) -> str:
 
 
 def made_anew(code: str, changed: Iterable[str], namespace: Namespace) -> set[str]:
-    """The variables that the code set without reading them. `changed` is what it was seen to do."""
+    """Name the variables that code set without reading them. It was seen to change `changed`."""
     flow = name_flow([code])
     assigned = NameFlow(*(node for node in statements_in(code) if isinstance(node, ast.Assign)))
     names = (flow.bound - flow.needed) & {*changed, *assigned.bound}
@@ -56,6 +60,8 @@ def made_anew(code: str, changed: Iterable[str], namespace: Namespace) -> set[st
 
 
 class ValuesAfterWork:
+    """The values that the work left, for comparison with those that a rewrite gives."""
+
     def __init__(
         self, names: Iterable[str], namespace: Namespace, is_stopped: IsStopped = bool
     ) -> None:
@@ -68,15 +74,16 @@ class ValuesAfterWork:
         self._imports = {name for name, value in values.items() if is_imported(value, namespace)}
 
     def dropped(self) -> list[str]:
+        """List the work's variables that the rewrite does not make."""
         return [name for name in self._before if name not in self._namespace]
 
     def compared(self, changed: Sequence[str]) -> list[str]:
-        """Those of the work's `changed` variables that survive, and hold a value."""
+        """List those of the work's `changed` variables that survive, and hold a value."""
         kept = (name for name in changed if name in self._before and name in self._namespace)
         return [name for name in kept if name not in self._imports and not self._is_means(name)]
 
     def different(self, also_changed: Sequence[str]) -> list[str]:
-        """`also_changed` are the variables that were there before the new code changed them."""
+        """List the variables that differ now. The rewrite changed `also_changed`, which existed."""
         unequal = [
             name
             for name, before in self._before.items()
@@ -92,11 +99,14 @@ class ValuesAfterWork:
         return type(value).__qualname__ == self._kinds[name] and home_of(type(inner))[0] in _MEANS
 
 
-_NO_PICTURE = 0  # the digest of such a figure
+_NO_PICTURE = 0  # the digest of a figure that is no picture
 
 
 class EffectsOfWork:
-    """Its words name statements and not files, whose names may come from the user's data."""
+    """What the work did outside the kernel, for comparison with what a rewrite does.
+
+    Its messages quote statements and not files, whose names may come from the user's data.
+    """
 
     def __init__(
         self, pieces: Sequence[Piece], statements: Sequence[Statement], namespace: Namespace
@@ -131,7 +141,7 @@ class EffectsOfWork:
         return bool(self._files or self._figures)
 
     def require_repeatable(self) -> None:
-        """Undo takes back no write, so a rewrite would make it a second time."""
+        """Raise if a rewrite would repeat a write that adds up, as undo takes back no write."""
         for text, done in self._done.items():
             is_read_so = not done.is_checked and read_code(text, self._namespace).adds_up
             if done.accumulates or is_read_so:
@@ -141,9 +151,8 @@ class EffectsOfWork:
         """Find fault with a rewrite by its text. Empty if there is none."""
         new = meanings(code)
         added = [position for position, text in enumerate(new) if text not in self._done]
-        for position, reading in zip(
-            added, read_in_order(new, added, self._namespace), strict=True
-        ):
+        readings = read_in_order(new, added, self._namespace)
+        for position, reading in zip(added, readings, strict=True):
             text = new[position]
             if reading.adds_up or text in self._once or (self._has_left_out and reading.unproven):
                 return f"this is not in the kept code, and may repeat a write: {_short(text)}"
@@ -178,9 +187,8 @@ class EffectsOfWork:
                 return f"it leaves out the file that this writes: {_short(text)}"
             if self._differs(path):
                 return f"it gives other contents for the file that this writes: {_short(text)}"
-        if self.outside.is_checked and {*filter(os.path.isfile, ran.outside.written)} - {
-            *self._files
-        }:
+        written = set(filter(os.path.isfile, ran.outside.written))
+        if self.outside.is_checked and not written.issubset(self._files):
             return "it writes a file that the kept code does not."
         if self._figures - _figures_of(ran.statements):
             return "it leaves out or changes a figure that the kept code shows."
@@ -191,6 +199,7 @@ class EffectsOfWork:
         return not (os.path.isfile(path) and filecmp.cmp(path, self._copies[path], shallow=False))
 
     def _named_in(self, text: str) -> list[str]:
+        """List the files that a statement's text shows it to write."""
         reading = read_code(text, self._namespace)
         names = {name for use in reading.files if use.verb == "replace" for name in use.names}
         return [os.path.realpath(p) for p in reading.paths if os.path.basename(p) in names]
@@ -201,6 +210,6 @@ def _short(text: str) -> str:
 
 
 def _figures_of(statements: Iterable[Statement]) -> Counter[int]:
-    """The same picture counts once. Figures that are no pictures can only be counted."""
+    """Count figures by digest. The same picture counts once; others can only be counted."""
     found = Counter(digest for statement in statements for digest in statement.figures)
     return Counter({digest: n if digest == _NO_PICTURE else 1 for digest, n in found.items()})
