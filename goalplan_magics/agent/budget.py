@@ -37,7 +37,7 @@ class Budget:
     _last_cost: dict[str, float | None] = field(default_factory=dict)  # by model
 
     def require(self, info: ModelInfo, request: Request, new: tuple[Message, ...]) -> None:
-        """`new` are the messages that no cache can hold yet."""
+        """Raise if the request would pass a budget. `new` are the messages that no cache holds."""
         fresh = estimated_tokens(new)
         if self.tokens_spent + fresh > self.tokens:
             raise GoalPlanError(
@@ -49,7 +49,7 @@ class Budget:
             self._require_dollars(info, estimated_tokens(request.messages), fresh)
 
     def spend(self, info: ModelInfo, request: Request, reply: Reply) -> None:
-        """A server that reports nothing is counted by size, so that the budget still binds."""
+        """Count a reply. If its server reports nothing, go by size, so that the budget binds."""
         usage = reply.usage
         prompt, output = usage.prompt_tokens, usage.output_tokens
         prompt = estimated_tokens(request.messages) if prompt is None else prompt

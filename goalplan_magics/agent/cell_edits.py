@@ -1,4 +1,4 @@
-"""The changes to cells that one turn proposes."""
+"""The changes to cells that one turn proposes, which the user then accepts or rejects."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from itertools import groupby, pairwise
 
 from ..analysis.source import name_flow, parse_cell
-from ..core.markdown import Fence, find_fences
+from ..core.markdown import Fence, find_fences, without_fences
 from ..core.redactor import Redactor
 from ..core.text import MASK, Mask, Span, unix_lines
 from ..core.workspace import CellEdit, PageCell
@@ -21,6 +21,8 @@ _LEAST_LIKENESS = 0.3
 
 
 class CellEdits:
+    """Collects a turn's edits, from its calls and from the code blocks of a `%fix`."""
+
     def __init__(self) -> None:
         self.failed: PageCell | None = None  # the cell that they are to mend
         # While there are some, a block that is like one of these is a correction of it.
@@ -34,12 +36,13 @@ class CellEdits:
         self._read |= {cell.id: cell.source for cell in cells}
 
     def take_all(self) -> tuple[CellEdit, ...]:
+        """Hand over the edits that change something, in page order, and forget them."""
         edits, self._edits = self._edits.values(), {}
         changes = (edit for edit in edits if edit.text.strip() != edit.was.strip())
         return tuple(sorted(changes, key=lambda edit: (edit.number, edit.after is not None)))
 
     def propose(self, request: EditRequest, page: list[PageCell], redactor: Redactor) -> str:
-        """Returns what the model is told."""
+        """Note an edit or a new cell. Returns what the model is told."""
         self.page = page
         known = {cell.id: number for number, cell in enumerate(page, 1)}
         known |= {edit.cell: edit.number for edit in self._edits.values()}
@@ -65,10 +68,28 @@ class CellEdits:
         return _PROPOSED
 
     def take_corrections(self, reply: str, redactor: Redactor) -> str:
-        """Returns the reply without the blocks that correct a cell."""
+        """Take the reply's blocks that correct a suspect as edits, and return the rest of it."""
         blocks = [fence for fence in find_fences(reply) if fence.closed and fence.code.strip()]
-        texts = {cell.id: redactor.for_model(cell.source) for cell in self.suspects}
-        seen, whole, taken = dict(texts), set[str](), list[Fence]()
+        seen = {cell.id: redactor.for_model(cell.source) for cell in self.suspects}
+        texts, taken = self._corrected(blocks, seen)
+        if (failed := self.failed) and self.expects_one and not (taken or self._edits):
+            taken = [block for block in blocks if _is_language_of(block, failed)][:1]
+            if taken:
+                texts[failed.id] = _last_resort(taken[0].code, seen[failed.id])
+        for cell in self.suspects:
+            if texts[cell.id] != seen[cell.id]:
+                self._store(cell, texts[cell.id], redactor)
+        return without_fences(reply, taken) if taken else reply
+
+    def _corrected(
+        self, blocks: list[Fence], seen: dict[str, str]
+    ) -> tuple[dict[str, str], list[Fence]]:
+        """Fit each block into the suspect that it is most like.
+
+        `seen` is each suspect's text as the model saw it, by id. Returns those texts corrected,
+        and the blocks that were used.
+        """
+        texts, rewritten, taken = dict(seen), set[str](), list[Fence]()
         in_order = [seen[cell.id] for cell in self.page if cell.id in seen]
         parts = [(b, code) for b in blocks if in_order for code in split_by_cell(b.code, in_order)]
         for block, code in parts:
@@ -77,30 +98,22 @@ class CellEdits:
             if cell is None or likeness(code, seen[cell.id]) < _LEAST_LIKENESS:
                 continue
             is_whole = covers(code, seen[cell.id])
-            # After the whole cell, a few lines more are an example of its use.
-            if is_whole or cell.id not in whole:
-                text = merged(code, (seen if is_whole else texts)[cell.id])
-                if text != seen[cell.id].strip("\n"):  # else it only quotes the cell
-                    texts[cell.id] = text
-                    whole |= {cell.id} if is_whole else set()
-                    taken += [block] * (block not in taken)
-        if self.failed and self.expects_one and not (taken or self._edits):
-            cell = self.failed
-            taken = [block for block in blocks if _is_language_of(block, cell)][:1]
-            for block in taken:
-                texts[cell.id] = _last_resort(block.code, seen[cell.id])
-        for cell in self.suspects:
-            if texts[cell.id] != seen[cell.id]:
-                self._store(cell, texts[cell.id], redactor)
-        lines = unix_lines(reply)
-        for block in reversed(taken):
-            lines[block.lines.start : block.lines.stop] = [block.before] * bool(block.before)
-        return "\n".join(lines).strip() if taken else reply
+            if cell.id in rewritten and not is_whole:
+                continue  # after the whole cell, a few lines more are an example of its use
+            text = merged(code, seen[cell.id] if is_whole else texts[cell.id])
+            if text == seen[cell.id].strip("\n"):
+                continue  # it only quotes the cell
+            texts[cell.id] = text
+            if is_whole:
+                rewritten.add(cell.id)
+            if block not in taken:
+                taken.append(block)
+        return texts, taken
 
     def _store(self, cell: PageCell, text: str, redactor: Redactor) -> None:
         text = restored(text, cell.source, redactor.hidden_spans(cell.source), redactor.mask)
         lacks_secret = MASK in text and MASK not in cell.source
-        problem = f"It has {MASK} where your cell has a secret." * lacks_secret
+        problem = f"It has {MASK} where your cell has a secret." if lacks_secret else ""
         number = next((n for n, each in enumerate(self.page, 1) if each.id == cell.id), 0)
         self._edits[cell.id] = CellEdit(
             cell.id, number, cell.source, text, cell.kind, None, problem
@@ -108,7 +121,7 @@ class CellEdits:
 
 
 def cell_language(cell: PageCell) -> str:
-    """As in `%%sql`. Empty for Python, under `%%time` or `%%capture` too."""
+    """Name the cell's magic, as `sql`. Empty for Python, under `%%time` or `%%capture` too."""
     name = "".join(cell.source.lstrip().split()[:1])
     is_python = not name.startswith("%%") or name in ("%%time", "%%timeit", "%%capture", "%%prun")
     return "" if is_python else name.removeprefix("%%")
@@ -121,10 +134,15 @@ def _is_language_of(block: Fence, cell: PageCell) -> bool:
 
 
 def _last_resort(block: str, cell: str) -> str:
-    """A block with most of the cell's lines and nothing new has left out the faulty one."""
+    """Use a block that corrected no cell as the failed cell's text, unless it quotes a part.
+
+    A block with most of the cell's lines and nothing new has left out the faulty one.
+    """
     is_quote = likeness(block, cell) >= _LEAST_LIKENESS and not covers(block, cell)
     return cell if is_quote else without_a_match(block, cell)
 
+
+# Fitting a block into the cell that it corrects. The block may hold only what has changed.
 
 _ALIKE = 0.6
 _MOST_COMPARED = 40_000  # pairs of lines. Beyond that only equal lines are matched
@@ -133,23 +151,24 @@ _GAP = re.compile(r"\s*(?:#\s*\(?(?:\.\.\.|…).*|\[….*…\])")
 
 
 def likeness(block: str, cell: str) -> float:
-    """From 0 to 1: how much of the block is lines of the cell, as they are or changed."""
+    """Measure, from 0 to 1, how much of the block is the cell's lines, as they are or changed."""
     lines = [line for line in _lines(block) if _is_code(line)]
     return sum(score for *_, score in _pairs(lines, _lines(cell))) / max(len(lines), 1)
 
 
 def covers(block: str, cell: str) -> bool:
-    """Whether it has something for most of the cell's lines."""
+    """Say whether the block has a line for most of the cell's lines."""
     old = _lines(cell)
     return 2 * len(_pairs(_lines(block), old)) > sum(map(_is_code, old))
 
 
 def has_gap(block: str, cell: str) -> bool:
+    """Say whether the block leaves lines out, with a comment such as "# ... as before"."""
     return any(_GAP.fullmatch(line) and line not in cell for line in unix_lines(block))
 
 
 def merged(block: str, cell: str) -> str:
-    """The cell with the block in place of the lines that it stands for."""
+    """Return the cell with the block in place of the lines that it stands for."""
     lines = _lines(cell)
     stretches = groupby(_lines(block), lambda line: bool(_GAP.fullmatch(line)) and line not in cell)
     for is_gap, stretch in stretches:
@@ -161,7 +180,7 @@ def merged(block: str, cell: str) -> str:
 
 
 def split_by_cell(block: str, cells: list[str]) -> list[str]:
-    """One block may run through several cells, which are given in page order."""
+    """Split a block that runs through several of these cells, which are in page order."""
     lines = _lines(block)
     owners = [number for number, cell in enumerate(cells) for _ in _lines(cell)]
     pairs = _pairs(lines, [line for cell in cells for line in _lines(cell)])
@@ -173,7 +192,7 @@ def split_by_cell(block: str, cells: list[str]) -> list[str]:
 
 
 def without_a_match(block: str, cell: str) -> str:
-    """For a block that is like no cell: a missing import or definition, or a rewrite."""
+    """Put a block that is like no cell above the cell if it needs that, else in its place."""
     new, old = name_flow([block]), name_flow([cell])
     magic, rest = ("", cell) if not cell.startswith("%%") else cell.partition("\n")[::2]
     is_missing_part = new.bound & old.needed and not (new.bound & old.bound)
@@ -182,6 +201,7 @@ def without_a_match(block: str, cell: str) -> str:
 
 
 def _merge(new: list[str], old: list[str], *, may_be_whole: bool) -> list[str]:
+    """Put the new lines in place of the stretch of old ones that they match."""
     if not (pairs := _pairs(new, old)):
         return old
     (new_first, first, _), (new_last, last, _) = pairs[0], pairs[-1]
@@ -204,7 +224,7 @@ def _merge(new: list[str], old: list[str], *, may_be_whole: bool) -> list[str]:
 
 
 def _pairs(new: list[str], old: list[str]) -> list[tuple[int, int, float]]:
-    """The lines that stand for each other, in order, with how alike they are."""
+    """Match new lines to old ones, in order. Returns both positions and how alike they are."""
     ours, theirs = ([_bare(line) for line in lines] for lines in (new, old))
     pairs = []
     for tag, i, i_end, j, j_end in SequenceMatcher(None, ours, theirs, False).get_opcodes():
@@ -220,7 +240,7 @@ def _pairs(new: list[str], old: list[str]) -> list[tuple[int, int, float]]:
 
 
 def _score(one: str, other: str) -> float:
-    """Two lines that assign to the same name are the same line, however the rest has changed."""
+    """Measure how alike two lines are. Two that assign to the same name always match."""
     ratio = SequenceMatcher(None, one[:300], other[:300]).ratio() if one and other else 0
     targets = [re.match(r"[^=(]+=(?!=)", line) for line in (one, other)]
     if not (targets[0] and targets[1] and targets[0][0] == targets[1][0]):
@@ -232,6 +252,7 @@ def _score(one: str, other: str) -> float:
 
 
 def _bare(line: str) -> str:
+    """Strip a line of its comment and spacing, and write its quotes one way."""
     code = line.partition("  #")[0].strip().replace("'", '"') if _is_code(line) else ""
     return re.sub(r"\s+(?=\W)|(?<=\W)\s+", "", code)
 
@@ -248,8 +269,14 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
+# Putting back into a corrected cell what the model was not shown of it.
+
+
 def restored(corrected: str, cell: str, hidden: list[Span], mask: Mask) -> str:
-    """`hidden` are the stretches of `cell` that the model saw as `PLACEHOLDER`."""
+    """Return the corrected cell with its secrets and hidden checks back in it.
+
+    `hidden` are the stretches of `cell` that the model saw as `PLACEHOLDER`.
+    """
     # A line that the model only copied gets its secret back.
     originals = {mask(line): line for line in unix_lines(cell)}
     lines = [originals.get(line, line) for line in corrected.strip("\n").split("\n")]
@@ -261,7 +288,7 @@ def restored(corrected: str, cell: str, hidden: list[Span], mask: Mask) -> str:
 
 
 def _inserted(lines: list[str], cell: str, hidden: list[Span]) -> str:
-    """The model dropped a placeholder. Each check goes above the line that followed it, or last."""
+    """Put each hidden check above the line that followed it, as its placeholder was dropped."""
     lines = [line for line in lines if not line.lstrip().startswith(PLACEHOLDER)]
     at = 0
     for start, end in hidden:

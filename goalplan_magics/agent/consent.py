@@ -7,7 +7,7 @@ from ..core.errors import GoalPlanError, NobodyToAsk
 from ..core.events import LookedLocally, Notice
 from ..core.look import Look, LookError
 from ..core.model import Channel
-from ..core.run import Run
+from ..core.run import Consent, Models, Run
 from ..core.sharing import SHARE_WORDS, Labels
 from ..core.text import one_line, paragraphs
 from ..core.workspace import Answer
@@ -34,7 +34,9 @@ def permit(run: Run, channel: Channel, looks: Needs) -> frozenset[str]:
     A yes holds for each look until it is made, so several can be permitted beforehand.
     """
     host = run.model_info(channel).host
-    if open_looks := {k: n for k, n in looks.items() if not _is_covered(run, host, k, n)}:
+    if open_looks := {
+        look: needs for look, needs in looks.items() if not _is_covered(run, host, look, needs)
+    }:
         _ask_about(run, channel, open_looks)
     if run.consent.allow_all:
         return EVERYTHING
@@ -50,74 +52,20 @@ def permit(run: Run, channel: Channel, looks: Needs) -> frozenset[str]:
 
 def permit_databases_first(run: Run, channel: Channel, actions: Iterable[object]) -> None:
     """Ask about a reply's looks at databases before its others, as Allow looks there covers all."""
-    looks = {}
-    for look in actions:
-        if isinstance(look, Look) and not look.problem and _database_of(run, look):
-            looks[look] = frozenset(["databases"])
+    looks = {
+        look: frozenset(["databases"])
+        for look in actions
+        if isinstance(look, Look)
+        and not look.problem
+        and look not in run.consent.denied_looks
+        and _database_of(run, look)
+    }
     with suppress(LookError):  # each gets its refusal when its turn comes
-        permit(run, channel, {k: n for k, n in looks.items() if k not in run.consent.denied_looks})
-
-
-def _is_covered(run: Run, host: str, look: Look, needs: frozenset[str]) -> bool:
-    missing = needs - run.sharing.words
-    if run.consent.allow_all or not missing:
-        return True
-    database = _database_of(run, look)
-    if run.consent.allowed_once.get(look) == (host, database):
-        return True
-    if "databases" in missing and database not in run.consent.allowed.databases:
-        return False  # wherever the result goes, the query itself may cost money
-    return run.models.stays_local or host in run.consent.allowed.hosts
-
-
-def _database_of(run: Run, look: Look) -> str:
-    with suppress(LookError):
-        return run.services.looker.database_of(look) if run.services.looker else ""
-    return ""
-
-
-def _ask_about(run: Run, channel: Channel, looks: Needs) -> None:
-    if not run.consent.denied_looks.keys().isdisjoint(looks):
-        raise LookError(
-            next(run.consent.denied_looks[k] for k in looks if k in run.consent.denied_looks)
-        )
-    host, databases = run.model_info(channel).host, {k: _database_of(run, k) for k in looks}
-    answer = _ask(run, [host], _question(run, channel, looks, databases.values()))
-    if answer is None or answer == "deny":
-        refusal = _DENIED if answer else _NOBODY
-        run.consent.denied_looks |= dict.fromkeys(looks, refusal)
-        raise LookError(refusal)
-    if answer == "allow all":
-        run.consent.allowed.databases.update(filter(None, databases.values()))
-    run.consent.allowed_once |= {look: (host, database) for look, database in databases.items()}
-
-
-def _question(run: Run, channel: Channel, looks: Needs, databases: Iterable[str]) -> str:
-    """Each look is shown whole, as the end of a query matters as much as its start."""
-    model, words = run.model_info(channel), frozenset[str]().union(*looks.values())
-    named = " and ".join(dict.fromkeys(filter(None, databases)))
-    opening = f"The {channel} asks to look" + (f" at the database {named}:" if named else ":")
-    sent = ", and ".join(sends for word, sends in _SENDS.items() if word in words)
-    sentences = [f"{model.name} on {model.host} is sent {sent}."]
-    if channel == "agent":
-        sentences += _passed_on(run)
-    sentences.append("Nothing is changed.")
-    if named:
-        sentences.append("Some databases charge for a query.")
-    shown, closing = "\n\n".join(map(str, looks)), " ".join(sentences)
-    if named or "\n" in shown:
-        return run.mask(paragraphs(opening, shown, closing))
-    return run.mask(f"{opening} {shown}\n{closing}")
-
-
-def _passed_on(run: Run) -> list[str]:
-    if run.models.own_judge and not run.models.stays_local:
-        return [f"In a goal, the judge, {run.models.own_judge}, reads what the agent then writes."]
-    return []
+        permit(run, channel, looks)
 
 
 def ask_about_labels(run: Run) -> bool:
-    """Ask once for an agent that has no looks, and so cannot ask itself. True for a new yes."""
+    """Ask once whether an agent with no looks may be sent labels. Returns True for a new yes."""
     if (
         run.services.workspace is None
         or run.consent.approver is None
@@ -133,9 +81,9 @@ def ask_about_labels(run: Run) -> bool:
         f"The agent needs the column labels of {one_line(', '.join(names), 300)}.\n"
         f"{model.name} on {model.host} is sent them, and those of your later tables and "
         "connections. No rows are sent, but a label can be data, as after a pivot.",
-        *_passed_on(run),
+        *_passed_on(run.models),
     ]
-    is_allowed = _ask(run, [model.host], " ".join(question)) in ("allow", "allow all")
+    is_allowed = _ask(run.consent, [model.host], " ".join(question)) in ("allow", "allow all")
     run.consent.allowed.labels[model.host] = is_allowed
     if not is_allowed:
         run.emit(Notice("The model is not sent column labels. %goalplan share columns sends them."))
@@ -143,7 +91,7 @@ def ask_about_labels(run: Run) -> bool:
 
 
 def may_send_rows(run: Run, checks: Sequence[str]) -> bool:
-    """Whether the models may be told the rows that made these checks fail. It may ask."""
+    """Say whether the models may be told the rows that made these checks fail. It may ask."""
     if "values" in run.sharing.words:
         return True
     if run.services.looker is None:  # kept code, which has no model: its verdict may be sent to any
@@ -164,14 +112,17 @@ def may_send_rows(run: Run, checks: Sequence[str]) -> bool:
         f"The agent asks to look at why a check fails: {one_line('; '.join(checks), 600)}\n"
         f"{readers} {'are' if hosts[1:] else 'is'} sent some rows of your data. Nothing is changed."
     )
-    if _ask(run, hosts, question) in ("allow", "allow all"):
+    if _ask(run.consent, hosts, question) in ("allow", "allow all"):
         return True
     run.consent.denied_looks[_ROWS_OF_CHECKS] = _DENIED
     return False
 
 
 def require_local_looks_allowed(run: Run, channel: Channel) -> None:
-    """A local model is told all without asking, and the conversation outlives a change of model."""
+    """Get a yes before a hosted model is sent what only a local one was told, or raise.
+
+    A local model is told all without asking, and the conversation outlives a change of model.
+    """
     held = run.state.held_locally
     if run.models.stays_local or not held:
         return
@@ -183,7 +134,7 @@ def require_local_looks_allowed(run: Run, channel: Channel) -> None:
         found = "The conversation holds values that were sent only to a local model."
         word, is_shared = "all", run.sharing.words == EVERYTHING
     if not (is_shared or run.consent.allow_all or host in run.consent.allowed.hosts):
-        answer = _ask(run, [host], f"{found}\nGoing on sends them to {host}.")
+        answer = _ask(run.consent, [host], f"{found}\nGoing on sends them to {host}.")
         if answer is None or answer == "deny":
             raise GoalPlanError(
                 f"{found} Nothing was sent to {host}.\n"
@@ -197,14 +148,75 @@ def _note_local_look(run: Run) -> None:
         run.emit(LookedLocally(True))
 
 
-def _ask(run: Run, hosts: Sequence[str], question: str) -> Answer | None:
-    """None where nobody can answer."""
-    if run.consent.approver is None:
+def _ask(consent: Consent, hosts: Sequence[str], question: str) -> Answer | None:
+    """Ask the user, and remember the hosts after Allow looks. None where nobody can answer."""
+    if consent.approver is None:
         return None
     try:
-        answer = run.consent.approver.ask_to_look(question)
+        answer = consent.approver.ask_to_look(question)
     except NobodyToAsk:
         return None
     if answer == "allow all":
-        run.consent.allowed.hosts.update(hosts)
+        consent.allowed.hosts.update(hosts)
     return answer
+
+
+def _is_covered(run: Run, host: str, look: Look, needs: frozenset[str]) -> bool:
+    """Say whether the settings or an earlier yes let this look go to this host."""
+    missing = needs - run.sharing.words
+    if run.consent.allow_all or not missing:
+        return True
+    database = _database_of(run, look)
+    if run.consent.allowed_once.get(look) == (host, database):
+        return True
+    if "databases" in missing and database not in run.consent.allowed.databases:
+        return False  # wherever the result goes, the query itself may cost money
+    return run.models.stays_local or host in run.consent.allowed.hosts
+
+
+def _database_of(run: Run, look: Look) -> str:
+    with suppress(LookError):
+        return run.services.looker.database_of(look) if run.services.looker else ""
+    return ""
+
+
+def _ask_about(run: Run, channel: Channel, looks: Needs) -> None:
+    """Put the looks to the user and note the answer. Raises `LookError` for a no, new or old."""
+    consent = run.consent
+    for look in looks:
+        if look in consent.denied_looks:
+            raise LookError(consent.denied_looks[look])
+    host = run.model_info(channel).host
+    databases = {look: _database_of(run, look) for look in looks}
+    answer = _ask(consent, [host], _question(run, channel, looks, databases.values()))
+    if answer is None or answer == "deny":
+        refusal = _DENIED if answer else _NOBODY
+        consent.denied_looks |= dict.fromkeys(looks, refusal)
+        raise LookError(refusal)
+    if answer == "allow all":
+        consent.allowed.databases.update(filter(None, databases.values()))
+    consent.allowed_once |= {look: (host, database) for look, database in databases.items()}
+
+
+def _question(run: Run, channel: Channel, looks: Needs, databases: Iterable[str]) -> str:
+    """Word the question. Each look is shown whole, as a query's end matters like its start."""
+    model, words = run.model_info(channel), frozenset[str]().union(*looks.values())
+    named = " and ".join(dict.fromkeys(filter(None, databases)))
+    opening = f"The {channel} asks to look" + (f" at the database {named}:" if named else ":")
+    sent = ", and ".join(sends for word, sends in _SENDS.items() if word in words)
+    sentences = [f"{model.name} on {model.host} is sent {sent}."]
+    if channel == "agent":
+        sentences += _passed_on(run.models)
+    sentences.append("Nothing is changed.")
+    if named:
+        sentences.append("Some databases charge for a query.")
+    shown, closing = "\n\n".join(map(str, looks)), " ".join(sentences)
+    if named or "\n" in shown:
+        return run.mask(paragraphs(opening, shown, closing))
+    return run.mask(f"{opening} {shown}\n{closing}")
+
+
+def _passed_on(models: Models) -> list[str]:
+    if models.own_judge and not models.stays_local:
+        return [f"In a goal, the judge, {models.own_judge}, reads what the agent then writes."]
+    return []

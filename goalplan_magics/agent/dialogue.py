@@ -1,4 +1,4 @@
-"""Adding one exchange to a conversation."""
+"""Talking with a model: adding one exchange to its conversation, and compacting a full one."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -46,15 +46,16 @@ _ENOUGH = "Not run: you have looked enough. Answer now, from what you have seen.
 def ask(
     run: Run, channel: Channel, purpose: Purpose, text: str = "", *, alone: bool = False
 ) -> Reply:
-    """Send what is queued, then `text`. Both join the history only with a whole reply.
+    """Send what is queued and then `text`, and return the reply.
 
-    A model whose reply is empty or cut off is told so, and asked once more.
+    They join the history only with a whole reply. A model whose reply is empty or cut off is told
+    so, and asked once more.
     """
     open_prefix(run, channel)
     try:
         return _exchange(run, channel, purpose, text, alone)
     except ContextOverflow as overflow:
-        compact_after_overflow(run, channel, text, overflow)
+        _compact_after_overflow(run, channel, text, overflow)
     return _exchange(run, channel, purpose, text, alone)
 
 
@@ -85,9 +86,8 @@ def ask_with_looks(
             break
         if channel == "agent":
             run.emit(AgentSaid(reading.prose))
-        is_last = (left == 1 and run.services.looker is not None) or (
-            bool(looks) and seen.issuperset(looks)
-        )
+        is_repeat = bool(looks) and seen.issuperset(looks)
+        is_last = is_repeat or (left == 1 and run.services.looker is not None)
         seen.update(looks)
         if not is_last:
             permit_databases_first(run, channel, looks)
@@ -103,7 +103,7 @@ def ask_with_looks(
 def tables_to_point_out(
     run: Run, channel: Channel, text: str, changed: Collection[str] = ()
 ) -> Sequence[str]:
-    """The tables in `text` that the model has not seen as they are, and would not look at."""
+    """List the tables in `text` that the model has not seen as they are, and would not look at."""
     if not (run.services.looker and run.policy(channel).may_look):
         return []
     told, names = run.state.conversations[channel], run.kernel().tables_named(text)
@@ -120,9 +120,11 @@ def open_prefix(run: Run, channel: Channel) -> None:
     run.emit(PrefixStarted(channel, "model" if before.messages else "first", system, info.origin))
     if before.messages:
         change = f"model changed from {before.origin} to {info.origin}"
+        if before.origin == info.origin:
+            change = "brief changed"
         run.emit(
             Notice(
-                f"The {channel}'s {'brief changed' if before.origin == info.origin else change}. "
+                f"The {channel}'s {change}. "
                 "The conversation is kept, and is read once more without the cache."
             )
         )
@@ -150,7 +152,7 @@ def _exchange(run: Run, channel: Channel, purpose: Purpose, text: str, alone: bo
 
 
 def _tell_what_it_lacks(run: Run, text: str) -> None:
-    """Append what the system prompt cannot hold, as that is the same bytes everywhere."""
+    """Queue the notes that the system prompt cannot hold, as it is the same bytes everywhere."""
     conversation, notes = run.state.conversations["agent"], list[str]()
     if ask_about_labels(run):  # as after code that has read a new table
         run.tell_notebook_changes()
@@ -167,6 +169,8 @@ def _tell_what_it_lacks(run: Run, text: str) -> None:
         if note and not conversation.holds(note):
             run.state.tell(note)
 
+
+# Compaction starts a new prefix when the old one is too long. It is a deliberate cache miss.
 
 _SHORTEST_EXTRACT = 1000  # characters
 _NOT_RUN = "Not run: no tool can be used now. Reply with the whole summary, as text alone."
@@ -186,9 +190,10 @@ def compact(run: Run) -> None:
     _start_again(run, summary or _summarise_extract(run))
 
 
-def compact_after_overflow(
+def _compact_after_overflow(
     run: Run, channel: Channel, text: str, overflow: ContextOverflow
 ) -> None:
+    """Make room in a full context, or raise if the new text is what does not fit."""
     conversation = run.state.conversations[channel]
     unsent = conversation.next_messages()
     if not conversation.messages or byte_size(text) > message_bytes(conversation.messages + unsent):
@@ -204,7 +209,10 @@ def compact_after_overflow(
 
 
 def _ask_for_summary(run: Run, history: tuple[Message, ...], question: tuple[Message, ...]) -> str:
-    """The model's summary, or "" if it keeps calling tools. Text beside an action is a preamble."""
+    """Return the model's summary, or "" if it keeps calling tools.
+
+    Text beside an action is only a preamble, so the model is then asked again.
+    """
     reply = send(run, "agent", "summary", history, question)
     if reply_format(run, "agent").read(reply, lambda code: False).actions:
         results = tuple(Message("tool", _NOT_RUN, call_id=c.id) for c in reply.message.calls)
@@ -215,7 +223,7 @@ def _ask_for_summary(run: Run, history: tuple[Message, ...], question: tuple[Mes
 
 
 def _summarise_extract(run: Run) -> str:
-    """The whole history will not fit with a question after it, so send its two ends.
+    """Get a summary of the two ends of a history that does not fit with a question after it.
 
     How much fits is often not known, so each failure halves the extract.
     """
@@ -237,6 +245,7 @@ def _summarise_extract(run: Run) -> str:
 
 
 def _start_again(run: Run, summary: str) -> None:
+    """Start a new prefix from the summary, with what the agent needs to go on."""
     if not summary:
         raise ModelError("The model wrote no summary, so the conversation is kept. Try again.")
     state = run.state
@@ -275,7 +284,7 @@ _WARN_AT = (0.95, 0.8)
 
 
 class ContextGauge:
-    """A reader that speaks as the window fills, and when a server drops history unasked."""
+    """Reads events, and warns as the window fills or when a server drops history unasked."""
 
     def __init__(self, events: EventStream) -> None:
         self._events = events

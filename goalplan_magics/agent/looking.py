@@ -1,9 +1,9 @@
-"""Making a look for a model, and going on asking it until it has looked enough."""
+"""Making a look: one that a model asks for, or one that the user attaches with `@name`."""
 
 import re
 from collections.abc import Iterator
 
-from ..core.events import Looked, Notice
+from ..core.events import Looked
 from ..core.look import Look, LookError
 from ..core.model import Channel
 from ..core.run import Run
@@ -34,39 +34,39 @@ def queue_look(run: Run, channel: Channel, look: Look, *, is_attached: bool = Fa
 
 
 def look_result(run: Run, channel: Channel, look: Look, *, is_attached: bool = False) -> str:
-    """What it found, or why it found nothing. `is_attached` looks are the user's own."""
+    """Make a look if it is allowed, and word what it found or why it found nothing.
+
+    An attached look is the user's own, and needs no yes.
+    """
     run.stop_if_cancelled()
-    limit, found, is_private = run.output_limit(channel), None, True
+    looker, limit = run.services.looker, run.output_limit(channel)
+    found, is_private = None, True
     try:
-        if look.problem or run.services.looker is None:
+        if look.problem or looker is None:
             raise LookError(look.problem or _NO_LOOKS)
         if look.tool == "read_output":  # the rest of what the user has allowed already
             result = run.turn.outputs.page(look.target, look.first, limit)
         else:
-            needs = run.services.looker.needs(look, run.sharing)
+            needs = looker.needs(look, run.sharing)
             words = EVERYTHING if is_attached else permit(run, channel, {look: needs})
             run.consent.allowed_once.pop(look, None)
             is_private = bool(needs)
-            found = (
-                run.services.looker.query(look.target, look.source)
-                if look.tool == "query"
-                else None
-            )
-            whole = found.text if found else run.services.looker.look(look, words, limit)
+            found = looker.query(look.target, look.source) if look.tool == "query" else None
+            whole = found.text if found else looker.look(look, words, limit)
             result = run.clipped(channel, whole, limit)
         ok = True
         if channel == "agent" and is_private:  # a library's docstring shows none of the labels
             run.note_sent(result, Labels.LOOKED_AT)
     except LookError as error:
         result, ok = f"No result: {head_and_tail(run.redact(str(error)), limit // 4)}", False
-    if ok and run.services.looker and look.tool == "read_notebook":
-        run.turn.edits.note_read(run.services.looker.cells())
+    if ok and looker and look.tool == "read_notebook":
+        run.turn.edits.note_read(looker.cells())
     run.emit(Looked(channel, look, result, ok, found))
     who = "The user attached" if is_attached else "You looked:"
     return result if look.call_id else f"{who} {one_line(str(look), 200)}\n{result}"
 
 
-MOST_MENTIONS = 10
+_MOST_MENTIONS = 10
 
 # The scripts that put no space around a word: Thai to Khmer, Chinese, Japanese and Korean.
 _UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7af\uf900-\uffef\U00020000-\U0003ffff"
@@ -83,20 +83,22 @@ _ENDING = re.compile(rf"(?<=\S)(?=(?:['’]s)?[^\w\]/]*(?:[\s,;{_UNSPACED}]|$))"
 
 
 def attach_mentions(run: Run, words: str) -> None:
-    if run.services.looker is None or "@" not in words:
+    """Queue a look at each variable and file that the user's words name with an `@`."""
+    if (looker := run.services.looker) is None:
         return
-    looks: dict[Look, None] = {}
+    looks: list[Look] = []
     for found in _MENTION.finditer(words):
         readings = [found["quoted"]] if found["quoted"] else list(_readings(found["bare"] or ""))
         try:
-            looks |= dict.fromkeys(filter(None, [run.services.looker.mentioned(readings)]))
+            if (look := looker.mentioned(readings)) and look not in looks:
+                looks.append(look)
         except LookError as error:
             typed = found["quoted"] or found["bare"].split()[0]
-            run.emit(Notice(f"@{typed} is not attached: {error}", warning=True))
-    for look in list(looks)[:MOST_MENTIONS]:
+            run.notice(f"@{typed} is not attached: {error}")
+    for look in looks[:_MOST_MENTIONS]:
         queue_look(run, "agent", look, is_attached=True)
-    if len(looks) > MOST_MENTIONS:
-        run.emit(Notice(f"Only the first {MOST_MENTIONS} @ mentions are attached.", warning=True))
+    if len(looks) > _MOST_MENTIONS:
+        run.notice(f"Only the first {_MOST_MENTIONS} @ mentions are attached.")
 
 
 def _readings(text: str) -> Iterator[str]:

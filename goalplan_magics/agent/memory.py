@@ -1,7 +1,7 @@
-"""What a project remembers, in its conventions and its skills: telling of it, and `remember`.
+"""Telling a model of the project's conventions and skills, and adding a line to those.
 
-What a model knows of either is read from its conversation, so that it stays true after a restart,
-a compaction or a fresh start.
+What a model knows of either is read from its conversation, so that it stays true after a restart, a
+compaction or a fresh start.
 """
 
 import re
@@ -65,7 +65,7 @@ def offer_line(run: Run, proposal: LineProposal) -> str:
 
 
 def _as_one_line(run: Run, text: str) -> str:
-    """Redact it, and leave nothing in it that the user could not see."""
+    """Redact the text, and leave nothing in it that the user could not see."""
     seen = "".join(c for c in text if c.isprintable() or c.isspace() or c in _JOINERS)
     return re.sub(r"^[-*•](?: |$)", "", " ".join(run.redact(seen).split()))
 
@@ -83,6 +83,7 @@ def _news_of(run: Run, channel: Channel, found: Instructions) -> str:
 
 
 def _conventions_told(conversation: Conversation, name: str, end: str) -> str:
+    """Put together the conventions as this conversation has been told them."""
     note = re.compile(rf"(?s)({_WHOLE}|{_ADDED}) {re.escape(name)}:(\n.*?){re.escape(end)}")
     told = ""
     for message in (*conversation.messages, *conversation.next_messages()):

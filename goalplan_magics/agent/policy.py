@@ -15,16 +15,16 @@ _MAGIC_LINE = re.compile(r"(?m)^([ \t]*)(?:\w+ = )?(?:%%?|!)[a-z./].*")
 
 
 class Policy:
-    """For a capable model: it is told everything once, and is taken at its word."""
+    """The treatment of a capable model: it is told everything once, and is taken at its word."""
 
-    may_look: ClassVar[bool] = True  # it has the looks and cell edits, and is told of its setting
+    may_look: ClassVar[bool] = True  # it gets the full brief, with the looks and cell edits
     judges_intent: ClassVar[bool] = True  # as a judge, it is asked about a sentence over checks
     reads_checks_early: ClassVar[bool] = False  # after each piece, and not only after the turn
     starts_afresh_unasked: ClassVar[bool] = False
     most_failures: ClassVar[int] = 3  # pieces in a row, before an attempt counts as stuck
 
     def goal_order(self, *, has_tools: bool, is_judged: bool, is_on_table: bool) -> str:
-        """The sentence under a new goal that sets the model to work."""
+        """Word the sentence under a new goal that sets the model to work."""
         return "Work until this goal is met, and then give your findings."
 
     def only_shows(self, block: str, output: str, *, talks_on: bool) -> bool:
@@ -36,16 +36,19 @@ class Policy:
         return talks_on
 
     def take_code(self, reading: Reading, is_quotation: IsQuotation, *, is_first: bool) -> Reading:
-        """Find code in a working reply that asked for nothing. `is_first`: none has just worked."""
+        """Find code in a working reply that asked for nothing.
+
+        `is_first` says that no piece has just worked.
+        """
         return reading
 
     def add_imports(self, code: str, kernel: Workspace) -> tuple[str, list[str]]:
-        """The code to propose, and the imports that were added to it."""
+        """Return the code to propose, and the imports that were added to it."""
         return code, []
 
 
 class SmallModelPolicy(Policy):
-    """For a model under 3B parameters. docs/goals.md says what each help is for."""
+    """The treatment of a model under 3B parameters. docs/goals.md gives the reasons."""
 
     may_look = False
     judges_intent = False
@@ -67,7 +70,7 @@ class SmallModelPolicy(Policy):
         return f"{run_code} {use_variables} Give only {wanted}, with no tests or explanation."
 
     def only_shows(self, block: str, output: str, *, talks_on: bool) -> bool:
-        """It talks on after its code, and sums up with plain values or its output in a block."""
+        """Pass over only plain values and copied output, as this model talks on after real code."""
         if not output:
             return False
         try:
@@ -80,7 +83,7 @@ class SmallModelPolicy(Policy):
         return bool(nodes) and are_expressions and not any(isinstance(n, ast.Name) for n in nodes)
 
     def take_code(self, reading: Reading, is_quotation: IsQuotation, *, is_first: bool) -> Reading:
-        """It writes a block where it should make a call, or leaves the fence out."""
+        """Take a Python block, or a reply that is bare code, as a call."""
         prose, pieces = split_pieces(reading.prose, is_quotation)
         if pieces:
             return Reading(prose, tuple(pieces))
@@ -91,7 +94,7 @@ class SmallModelPolicy(Policy):
         return reading
 
     def add_imports(self, code: str, kernel: Workspace) -> tuple[str, list[str]]:
-        """It leaves them out, and does not add them when it is shown the error."""
+        """Add missing imports, as this model does not when it is shown the error."""
         return kernel.add_imports(code)
 
 
@@ -108,7 +111,7 @@ def _squeezed_lines(text: str) -> set[str]:
 
 
 def _is_code(text: str) -> bool:
-    """Words can parse too, as `Done` and `Answer: 42` do."""
+    """Say whether a reply is Python. Parsing is not enough, as `Done` and `Answer: 42` parse."""
     try:
         statements = parse_code(_MAGIC_LINE.sub(r"\1pass", text)).body
     except SyntaxError:

@@ -65,7 +65,7 @@ SUMMARISE = (
 
 
 def planning_rules(how_to_ask: str) -> str:
-    """Not in the system prompt, as a model that has read them may plan where it should work."""
+    """Word the rules for a plan. In the system prompt, they would make a model plan, not work."""
     return (
         "Asked for a plan, run nothing: give short numbered steps in words, and the whole plan if "
         f"you revise one, or {how_to_ask} if you must ask first. "
@@ -78,7 +78,7 @@ def plan_request(task: str) -> str:
 
 
 def look_before_planning(table: str) -> str:
-    """A model that writes its looks as text skips them, unless the request ends on one."""
+    """End a plan request on a look, or a model that writes its looks as text skips them."""
     return (
         f"You have not seen the values of {table}. Reply with only the line below, "
         f'and plan once you have its result.\nLOOK: inspect("{table}")'
@@ -90,17 +90,16 @@ def ask_request(words: str) -> str:
 
 
 def failed_cell(source: str, language: str, *, has_changed: bool) -> str:
-    return "\n".join(
-        [
-            f"This cell of the user's failed:\n```{language or 'python'}\n{source}\n```",
-            *["The user has edited it since, and that is how it reads now."] * has_changed,
-            *[f"It is a %%{language} cell. Keep that line, and its language."] * bool(language),
-        ]
-    )
+    text = f"This cell of the user's failed:\n```{language or 'python'}\n{source}\n```"
+    if has_changed:
+        text += "\nThe user has edited it since, and that is how it reads now."
+    if language:
+        text += f"\nIt is a %%{language} cell. Keep that line, and its language."
+    return text
 
 
 def fix_order(cell_id: str) -> str:
-    """With an id, for a model that knows how to edit a cell."""
+    """Ask for the fix: as an edit if the cell's id is given, and else as one code block."""
     how = "end with the whole cell, corrected, in one fenced block"
     if cell_id:
         how = f"propose an edit where the fault is: in this cell, {cell_id}, or in one above"
@@ -111,7 +110,7 @@ def tidy_request(code: str, checks: Collection[str]) -> str:
     listed = "\n".join(visible_checks(checks))
     return paragraphs(
         f"This is the code that did the work:\n```python\n{code}\n```",
-        listed and f"These checks pass:\n{listed}",
+        f"These checks pass:\n{listed}" if listed else "",
         "Rewrite it as a colleague would merge it: imports first, no dead ends, no repeats and no "
         "debugging prints. It runs from the state before the work, and must give its variables "
         "the same names and exactly the same values. Give only one ```python block.",
@@ -128,7 +127,7 @@ def refresh_request(task: str, results: str, answer: str) -> str:
 
 
 def installed(libraries: str) -> str:
-    return libraries and f"Installed libraries include: {libraries}."
+    return f"Installed libraries include: {libraries}." if libraries else ""
 
 
 def ran_instead(code: str) -> str:
@@ -136,13 +135,13 @@ def ran_instead(code: str) -> str:
 
 
 def goal_brief(goal: Goal) -> str:
-    """The goal in full. Continuations are short because this was sent once."""
+    """State the goal in full. Continuations are short because this was sent once."""
     criteria = "\n".join(f"{n}. {criterion}" for n, criterion in enumerate(goal.criteria, 1))
     checks = "\n".join(visible_checks(goal.checks))
     return paragraphs(
         f"Goal: {goal.intent}",
-        criteria and f"Criteria:\n{criteria}",
-        checks and f"These checks must pass:\n{checks}",
+        f"Criteria:\n{criteria}" if criteria else "",
+        f"These checks must pass:\n{checks}" if checks else "",
     )
 
 
@@ -156,7 +155,7 @@ def goal_changed(goal: Goal) -> str:
 
 
 def go_on_with_goal(goal: Goal, reason: str) -> str:
-    """In place of a continuation, where the user's own words are to follow it."""
+    """Word what takes the place of a continuation, where the user's own words are to follow."""
     order = f"Go on with the work that was first asked for as: {one_line(goal.intent, 300)}"
     return f"{order}\nIt is not met yet: {head_and_tail(reason, 1000)}" if reason else order
 
@@ -179,7 +178,7 @@ def not_met_as_it_stands(reason: str) -> str:
 
 
 def setting(today: date, *, sees_figures: bool) -> str:
-    """The note on what differs from day to day and from kernel to kernel."""
+    """Word the note on what differs from day to day and from kernel to kernel."""
     if sees_figures:
         figures = "You are shown the figures that code draws."
     else:
@@ -188,7 +187,7 @@ def setting(today: date, *, sees_figures: bool) -> str:
 
 
 def user_words(words: str) -> str:
-    return words and f"The user says: {words}"
+    return f"The user says: {words}" if words else ""
 
 
 def changed_in_place(names: Collection[str]) -> str:
@@ -197,12 +196,14 @@ def changed_in_place(names: Collection[str]) -> str:
 
 def made_up(names: Collection[str]) -> str:
     listed = ", ".join(names)
-    return listed and f"This replaced the user's {listed} with made-up data. Tell the user."
+    return f"This replaced the user's {listed} with made-up data. Tell the user." if listed else ""
 
 
 def not_repeated(names: Collection[str]) -> str:
-    lost = f" A rerun will not set {', '.join(sorted(names))}, so do not build on that."
-    return "The part of this that must run only once is kept as a comment." + lost * bool(names)
+    text = "The part of this that must run only once is kept as a comment."
+    if names:
+        text += f" A rerun will not set {', '.join(sorted(names))}, so do not build on that."
+    return text
 
 
 def asked_earlier(question: str) -> str:

@@ -1,4 +1,7 @@
-"""Asking for a kept cell's answer again, on its new results. No code runs here."""
+"""Asking a model to rewrite kept work: its answer for Refresh, and its code for Tidy.
+
+None of the model's code runs here.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -91,7 +94,7 @@ def _in_order(run: Run, replayed: RunRecord) -> str:
 
 
 def ask_for_code(run: Run, text: str) -> str:
-    """The first piece of code in the reply to `text`. Empty if it has none."""
+    """Send `text`, and return the first piece of code in the reply, or "" if it has none."""
     reading = ask_with_looks(run, "agent", "work", text)
     prose, blocks = split_python(reading.prose)
     reading = Reading(prose, (*reading.actions, *map(Proposal, blocks)))

@@ -17,11 +17,12 @@ _NETWORK_PACKAGES = ("socket", "http", "urllib", "urllib3", "requests", "httpx",
 
 
 class Repeats:
+    """Remembers what the agent has sent, to catch a loop, a retry or a quotation of old code."""
+
     def __init__(
         self, in_place: Callable[[], Iterable[Statement]] = tuple, *, after_kept_code: bool = False
     ) -> None:
-        """`in_place` gives the agent's statements whose effects the kernel still holds."""
-        self._in_place = in_place
+        self._in_place = in_place  # the agent's statements whose effects the kernel still holds
         # The model has not seen that code run, and may take its effects for lost.
         self.after_kept_code = after_kept_code
         self._rounds = Counter[Hashable]()
@@ -39,15 +40,15 @@ class Repeats:
         self._failure = "" if _may_pass_next_time(outcome) else failure
 
     def note_miss(self, failure: str) -> None:
-        """The last piece ran, and did not do what it was for."""
+        """Note that the last piece ran, and did not do what it was for."""
         self._failure, self._has_worked = failure, False
 
     def failure_of(self, code: str) -> str:
-        """How this code failed, if it is what ran last. After other code, it may well work."""
+        """Return how this code failed, if it is what ran last. After other code, it may work."""
         return self._failure if self._failure and _meaning(code) == _meaning(self._last) else ""
 
     def quotes_last(self, code: str) -> bool:
-        """Whether it is the piece that has just worked, or a part of it, and for no other step."""
+        """Say whether this is all or part of the piece that just worked, and for no other step."""
         if not self._has_worked or opens_with_comment(code, "again"):
             return False
         is_a_part = set(_meaning(code)).issubset(_meaning(self._last))
@@ -57,7 +58,7 @@ class Repeats:
         return set(_meaning(code)).issubset(self._by_meaning())
 
     def redone_by(self, code: str) -> str:
-        """A statement in it that has run, and that would now do its work a second time."""
+        """Find a statement in this code that has run, and would now do its work a second time."""
         if opens_with_comment(code, "again"):
             return ""
         known, needed = self._by_meaning(), name_flow([code]).needed
@@ -71,7 +72,10 @@ class Repeats:
         return ""
 
     def is_loop(self, sent: Hashable) -> bool:
-        """Looking again after new code is no loop, so new code starts each count afresh."""
+        """Count a reply's actions, and say whether they have come too often.
+
+        Looking again after new code is no loop, so anything new starts each count afresh.
+        """
         if sent not in self._rounds:
             self._rounds = Counter(dict.fromkeys(self._rounds, 1))
         self._rounds[sent] += 1
@@ -82,7 +86,7 @@ class Repeats:
 
 
 def _may_pass_next_time(outcome: Outcome) -> bool:
-    """Undo lets go of its copies when memory runs out, and a network comes back."""
+    """Say whether a failure may be passing: undo frees memory, and a network comes back."""
     if outcome.failed_with(MemoryError, ConnectionError, TimeoutError):
         return True
     # An HTTP client's error for a status such as 503 has no cause of those classes.
@@ -96,7 +100,7 @@ def _steps_of(code: str) -> set[int]:
 
 @lru_cache(64)
 def _meaning(code: str) -> tuple[str, ...]:
-    """Each statement, without its comments and layout."""
+    """Write out each statement without its comments and layout."""
     try:
         return tuple(map(ast.unparse, parse_code(code).body))
     except (SyntaxError, RecursionError):  # as with a magic, so go by its lines
@@ -106,7 +110,7 @@ def _meaning(code: str) -> tuple[str, ...]:
 
 @lru_cache(4096)
 def _with_inner(statement: str) -> tuple[str, ...]:
-    """The meaning of a statement, and of those in its `if`, `with` and `try` blocks."""
+    """Return the meaning of a statement, and of those in its `if`, `with` and `try` blocks."""
 
     def inner(node: ast.AST) -> Iterator[str]:
         if isinstance(node, ast.If | ast.With | ast.Try):

@@ -1,4 +1,4 @@
-"""What the agent answered in one run, and what it had looked at, folded from events."""
+"""What the agent answered in one run, what it had looked at, and which numbers nothing showed."""
 
 import re
 import time
@@ -37,7 +37,7 @@ class AskedQuery:
         return self.digest not in ("", self.kept.digest)
 
     def as_read(self) -> "AskedQuery":
-        """The same, once a new answer has been written from this result."""
+        """Return this query as it stands once a new answer has been written from its result."""
         return replace(self, kept=replace(self.kept, digest=self.digest or self.kept.digest))
 
 
@@ -55,6 +55,8 @@ NO_BASIS = Recheck("no basis")
 
 @dataclass
 class AnswerRecord:
+    """One run's answer and what it rests on, folded from events."""
+
     began: float = field(default_factory=time.time)
     remarks: list[Said] = field(default_factory=list)  # said earlier, of results that still stand
     closing: Said = field(default=Said(""))
@@ -75,7 +77,7 @@ class AnswerRecord:
 
     @property
     def is_current(self) -> bool | None:
-        """None where there is no telling."""
+        """Whether the answer still fits the results. None where there is no telling."""
         return {"same": True, "changed": False}.get(self.recheck.verdict)
 
     def follow(self, event: events.Event) -> None:
@@ -128,6 +130,8 @@ def findings(remarks: Sequence[Said], closing: Said) -> Said:
     return Said(paragraphs(*(said.text.strip() for said in chosen)), tuple(unshown))
 
 
+# Finding the numbers in an answer that nothing showed to the model.
+
 # Not those in a name, a version or an ordinal, as in Q3, 1.2.3 and 2nd.
 STATED = re.compile(
     r"(?<![\w.,])(?P<digits>\d{1,3}(?:,\d{3})+|\d+)(?:\.(?P<decimals>\d+))?"
@@ -143,14 +147,15 @@ _MOST = 20
 
 
 def stated_numbers(answer: str) -> list[re.Match[str]]:
-    """Find the numbers that it claims, and not those in code or that count steps."""
-    if not any(map(str.isdigit, answer)):
-        return []
+    """Find the numbers that an answer claims, and not those in code or that count steps."""
     return list(STATED.finditer(_NOT_CLAIMS.sub("", split_python(answer)[0])))
 
 
 def unshown_numbers(answer: str, messages: Iterable[Message]) -> tuple[str, ...]:
-    """Each as it is written. A sign is ignored, as "fell by 3" states -3."""
+    """List the numbers in an answer that no message shows, each as it is written.
+
+    Rounding is allowed for, and a sign is ignored, as "fell by 3" states -3.
+    """
     stated = stated_numbers(answer)
     shown = sorted(set(_numbers_in("\n".join(map(_evidence, messages))))) if stated else []
     missing = []
@@ -169,7 +174,7 @@ def unshown_numbers(answer: str, messages: Iterable[Message]) -> tuple[str, ...]
 
 
 def _evidence(message: Message) -> str:
-    """All that it was told, and the code that it wrote. Its own earlier claims show nothing."""
+    """Return what a message told the model, or the code that it wrote. Its claims show nothing."""
     if message.role != "assistant":
         return message.content
     return "\n".join([*split_python(message.content)[1], *(c.arguments for c in message.calls)])

@@ -1,4 +1,4 @@
-"""The failures we expect. Each message is a line or two that names the fix."""
+"""The failures that we expect, and the limits on size. Each message names the fix."""
 
 from typing import Literal
 
@@ -101,6 +101,7 @@ class ContextOverflow(ModelError):
     """The conversation no longer fits the model's window."""
 
 
+# How much we accept. Anything larger is refused.
 MAX_TEXT_BYTES = 200_000
 MAX_GOAL_ITEMS = 500
 MAX_GOAL_DEPTH = 8

@@ -18,12 +18,12 @@ class Event:
     """Something that has happened. Each kind is a frozen dataclass."""
 
 
-# These change a scope's state, and replaying them rebuilds it.
+# These change a scope's state. The journal stores all but `WentStale`, by their fields' names.
 
 
 @dataclass(frozen=True)
 class PrefixStarted(Event):
-    """A conversation opens, or is broken on purpose. Only `compact` drops the history."""
+    """A conversation opened, or its prefix was changed. Only `compact` drops the history."""
 
     channel: Channel
     cause: Literal["first", "model", "compact"]
@@ -34,19 +34,23 @@ class PrefixStarted(Event):
 
 @dataclass(frozen=True)
 class Queued(Event):
+    """A note or a tool's result was put aside for the next request."""
+
     channel: Channel
     message: Message
 
 
 @dataclass(frozen=True)
 class Appended(Event):
+    """A request's new messages and its whole reply joined the history."""
+
     channel: Channel
     messages: tuple[Message, ...]
 
 
 @dataclass(frozen=True)
 class Branched(Event):
-    """The agent's conversation goes on from its first `kept` messages, for a fresh start."""
+    """The agent's conversation went back to its first `kept` messages, for a fresh start."""
 
     kept: int
 
@@ -62,7 +66,7 @@ class PlanChanged(Event):
 
 @dataclass(frozen=True)
 class PlannerAsked(Event):
-    """The planner asks about this task, which has no plan yet. Empty once answered or dropped."""
+    """The planner asked about a task that has no plan yet. Empty once answered or dropped."""
 
     task: str
     question: str = ""
@@ -86,7 +90,7 @@ class Judged(Event):
 
 @dataclass(frozen=True)
 class Continued(Event):
-    """Emitted as a continuation goes out, and again with the counts once it is answered."""
+    """A continuation went out. It is emitted again, with the counts, once it is answered."""
 
     goal_id: str
     continuation: Continuation
@@ -100,7 +104,7 @@ class Continued(Event):
 
 @dataclass(frozen=True)
 class AttemptBegan(Event):
-    """Only for a goal that has more than one."""
+    """An attempt began, of a goal that may have more than one."""
 
     goal_id: str
     number: int
@@ -121,7 +125,7 @@ class WentStale(Event):
 
 @dataclass(frozen=True)
 class LookedLocally(Event):
-    """Whether the conversation now holds looks or labels that no hosted model was allowed."""
+    """The conversation began, or ceased, to hold what only a local model was allowed to see."""
 
     is_held: bool
     only_labels: bool = False
@@ -129,12 +133,14 @@ class LookedLocally(Event):
 
 @dataclass(frozen=True)
 class CellKept(Event):
+    """What a cell should read, or the state of its work, changed."""
+
     record: CellRecord
 
 
 @dataclass(frozen=True)
 class PieceRan(Event):
-    """A piece of unfinished work, so that its code outlives the kernel."""
+    """A piece of unfinished work ran. It is stored so that its code outlives the kernel."""
 
     work: str  # the key of its cell. Up to journal format 4, the name of its plan or goal
     piece: Piece
@@ -142,10 +148,10 @@ class PieceRan(Event):
 
 @dataclass(frozen=True)
 class Reset(Event):
-    """The scope starts afresh."""
+    """The user started the scope afresh."""
 
 
-# These only report.
+# These leave the state as it is, and are not stored.
 
 
 @dataclass(frozen=True)
@@ -171,13 +177,15 @@ class Notice(Event):
 
 @dataclass(frozen=True)
 class Waiting(Event):
-    """A heartbeat while a model works or starts. `status` says more, when there is more."""
+    """A moment passed while a model works or starts. `status` says more, when there is more."""
 
     status: str = ""
 
 
 @dataclass(frozen=True)
 class AwaitingUser(Event):
+    """A question to the user opened or closed."""
+
     is_waiting: bool
 
 
@@ -203,7 +211,7 @@ class RequestFinished(Event):
 
 @dataclass(frozen=True)
 class AgentSaid(Event):
-    """A working reply's prose, settled and without the code that is about to be proposed."""
+    """A reply is whole. `text` is its prose, without the code that is about to be proposed."""
 
     text: str
     unshown: tuple[str, ...] = ()  # its numbers that no output or look showed
@@ -281,12 +289,14 @@ class Tidied(Event):
 
 @dataclass(frozen=True)
 class PutBack(Event):
-    names: tuple[str, ...]  # protected variables that the last piece had changed
+    """Protected variables that the last piece had changed were restored."""
+
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class UserCodeRan(Event):
-    """A cell of the user's, or the part of it that stands before a run or after one."""
+    """A cell of the user's ran, or the part of it that stands before a run or after one."""
 
     cell: str
     ran: Ran
@@ -296,6 +306,8 @@ class UserCodeRan(Event):
 
 @dataclass(frozen=True)
 class CellEnded(Event):
+    """A whole cell ended. This is what a model may be told of it."""
+
     source: str  # without our own magics
     ok: bool
     output: str = ""  # only while outputs are shared
@@ -306,7 +318,7 @@ class CellEnded(Event):
 
 @dataclass(frozen=True)
 class Undone(Event):
-    """One for each run that an undo goes back over, newest first."""
+    """A run was undone. An undo emits one for each run that it goes back over, newest first."""
 
     run: int
     restored: frozenset[str]
@@ -320,19 +332,19 @@ class Undone(Event):
 
 @dataclass(frozen=True)
 class AttemptUndone(Event):
-    """All that this run has done so far is taken back, but perhaps for the variables `left`."""
+    """All that this run had done was taken back, but perhaps for the variables `left`."""
 
     left: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class UndoDropped(Event):
-    """The work that was next in line for undo no longer is."""
+    """The work that was next in line for undo can no longer be undone."""
 
 
 @dataclass(frozen=True)
 class VariablesChanged(Event):
-    """What the piece of the agent's code that has just finished did to the variables."""
+    """The piece of the agent's code that has just finished changed these variables."""
 
     rebound: frozenset[str]  # bound, rebound or deleted
     in_place: frozenset[str]

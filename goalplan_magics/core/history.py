@@ -23,6 +23,8 @@ WORK_KINDS = ("go", "goal", "ask", "fix", "kept")
 
 @dataclass(eq=False)
 class RunRecord:
+    """What one run of a plan, goal, question or kept cell did."""
+
     number: int  # its place among the history's entries
     cell: str
     builds_on: "RunRecord | None" = None
@@ -40,29 +42,37 @@ class RunRecord:
 
     @property
     def finished(self) -> bool:
-        """Its plan or goal needs no more work."""
-        if self.undo or self.goal:
-            return not self.undo and bool(self.goal and self.goal.goal.status == "satisfied")
+        """Whether its plan or goal needs no more work."""
+        if self.undo:
+            return False
+        if self.goal:
+            return self.goal.goal.status == "satisfied"
         if self.replays and (self.failures or self.replays.ending != "finished"):
             return False
         return self.completed
 
     @property
     def code(self) -> str:
-        """With that of the runs that it builds on."""
+        """Its code, after that of the runs that it builds on."""
         runs = reversed([run for run in self.with_earlier() if not run.undo])
         return "\n".join(piece.code for run in runs for piece in run.pieces if piece.code)
 
     @property
     def task(self) -> str:
-        if self.question or self.plan:
-            return self.question or (self.plan.task if self.plan else "")
-        return self.goal.goal.intent if self.goal else self.replays.task if self.replays else ""
+        if self.question:
+            return self.question
+        if self.plan:
+            return self.plan.task
+        if self.goal:
+            return self.goal.goal.intent
+        return self.replays.task if self.replays else ""
 
     @property
     def work(self) -> str:
         """The name of its plan, or else of its goal."""
-        return self.plan.work if self.plan else self.goal.goal.id if self.goal else ""
+        if self.plan:
+            return self.plan.work
+        return self.goal.goal.id if self.goal else ""
 
     @property
     def names_of_work(self) -> tuple[str, ...]:
@@ -71,7 +81,7 @@ class RunRecord:
         return tuple(dict.fromkeys(filter(None, (self.work, goal)))) or (self.cell,)
 
     def with_earlier(self) -> Iterator["RunRecord"]:
-        """Itself, then the runs that it builds on, newest first."""
+        """Yield this run, then the runs that it builds on, newest first."""
         run: RunRecord | None = self
         while run:
             yield run
@@ -82,6 +92,8 @@ Entry = UserCodeRan | RunRecord | Undone
 
 
 class RunHistory:
+    """Reads events, and lists the runs, the user's code and the undos in order."""
+
     def __init__(self, state: ScopeState) -> None:
         self.entries: list[Entry] = []
         self.cells: list[CellEnded] = []  # to tell the model of
@@ -99,7 +111,7 @@ class RunHistory:
         return next(filter(matches, reversed(self._runs)), None)
 
     def open_run(self, matches: Callable[[RunRecord], object]) -> RunRecord | None:
-        """The latest that matches, if its work is not finished."""
+        """Return the latest run that matches, if its work is not finished."""
         run = self.latest(matches)
         return None if run is None or run.finished else run
 
@@ -107,13 +119,13 @@ class RunHistory:
         return self.open_run(lambda run: run.plan and run.plan.work == plan.work)
 
     def runs_on_work_of(self, run: RunRecord) -> list[RunRecord]:
-        """Oldest first: itself, those it builds on, and unfinished ones on its plan or goal."""
+        """List the run, those it builds on, and unfinished ones on its work, oldest first."""
         same = (each for each in self._runs if each.work == run.work and not each.finished)
         runs = {*run.with_earlier(), *(same if run.work else ())}
         return sorted((each for each in runs if not each.undo), key=lambda each: each.number)
 
     def code(self) -> Iterator[str]:
-        """All that has run, whoever wrote it."""
+        """Yield all the code that has run, whoever wrote it."""
         for entry in self.entries:
             if isinstance(entry, UserCodeRan):
                 yield entry.ran.code
@@ -121,7 +133,7 @@ class RunHistory:
                 yield from (piece.code for piece in entry.pieces)
 
     def statements_in_place(self) -> Iterator[Statement]:
-        """The agent's statements, newest first, less those whose variables were since set anew."""
+        """Yield the agent's statements, newest first, less those whose variables were set anew."""
         set_anew = set[str]()
         for entry in reversed(self.entries[self._runs[0].number :] if self._runs else []):
             if isinstance(entry, UserCodeRan):
@@ -135,7 +147,7 @@ class RunHistory:
     def changes_between(
         self, earlier: RunRecord, later: RunRecord | None = None
     ) -> list[UserCodeRan | RunRecord]:
-        """What ran from other cells meanwhile, and did more than look."""
+        """List what ran from other cells meanwhile, and did more than look."""
         found: list[UserCodeRan | RunRecord] = []
         for entry in self.entries[earlier.number + 1 : later.number if later else None]:
             if isinstance(entry, UserCodeRan):
@@ -146,7 +158,7 @@ class RunHistory:
         return found
 
     def still_stands(self, run: RunRecord) -> bool:
-        """False once a cell from before it has run again, as under Run All."""
+        """Say whether no cell from before this run has run again, as it would under Run All."""
         return not self.reruns_between(run)
 
     def reruns_between(
@@ -203,7 +215,8 @@ class RunHistory:
                 self._step = step or self._step
                 _add(run, outcome, self._heading(run) if outcome.ran.code else "")
             case events.CodeFinished(outcome=outcome, kept=Piece() as piece):
-                run.pieces += [] if piece.code else [piece]
+                if not piece.code:
+                    run.pieces.append(piece)
                 _add(run, outcome, piece.step)
             case events.PutBack(names) if not run.replays:
                 warning = (
@@ -216,7 +229,7 @@ class RunHistory:
                     f"An earlier attempt is left out, and may have changed {', '.join(left)} for "
                     "good, so values may differ."
                 )
-                run.pieces = [Piece(warning=KeptWarning("attempt", warning))] * bool(left)
+                run.pieces = [Piece(warning=KeptWarning("attempt", warning))] if left else []
                 run.statements, run.failures = [], []
             case events.RunEnded(_, completed):
                 run.completed, self.running = completed, None
@@ -224,13 +237,16 @@ class RunHistory:
                     self._tell_of_kept(run)
 
     def _tell_of_kept(self, run: RunRecord) -> None:
-        """A follow-up may speak of an answer that this conversation never held."""
+        """Note a kept cell for the model, as a follow-up may speak of an answer it never gave."""
         code = "\n".join(piece.code for piece in run.pieces if piece.code)
-        exchange = run.question and f"Question: {run.question}\nAnswer then: {run.answer.text}"
+        exchange = ""
+        if run.question:
+            exchange = f"Question: {run.question}\nAnswer then: {run.answer.text}"
         if code or exchange:
             self.cells.append(CellEnded(code, ok=True, exchange=exchange))
 
     def _heading(self, run: RunRecord) -> str:
+        """Return the heading of the plan's current step, if no piece carries it yet."""
         if not run.plan or self._step == self._step_headed:
             return ""
         self._step_headed = self._step
@@ -239,7 +255,7 @@ class RunHistory:
 
 
 def _keys(entry: Entry) -> list[str]:
-    """A cell from before the extension was loaded has no id, and is known by its code."""
+    """List what a cell is known by. One from before `%load_ext` has no id, only its code."""
     if isinstance(entry, UserCodeRan):
         return [entry.cell, entry.ran.code or entry.cell]
     return [entry.cell] if isinstance(entry, RunRecord) else []
@@ -248,24 +264,27 @@ def _keys(entry: Entry) -> list[str]:
 def _add(run: RunRecord, outcome: Outcome, step: str) -> None:
     ran = outcome.ran
     run.pieces += _pieces(outcome, step)
-    run.pieces += [Piece(warning=cut_short_warning(ran.cut_short))] if ran.cut_short else []
+    if ran.cut_short:
+        run.pieces.append(Piece(warning=cut_short_warning(ran.cut_short)))
     run.statements += ran.statements
     if outcome.status != "ok":
         run.failures.append(replace(outcome, text="", shown="", figures=()))
 
 
 def _pieces(outcome: Outcome, step: str) -> list[Piece]:
-    """One, unless some of its statements are never to be repeated."""
-    ran = outcome.ran
-    pieces = [Piece(ran.code, step, shown=outcome.shown)] if ran.code and not ran.once else []
-    for is_once, group in groupby(enumerate(ran.statements), lambda pair: pair[0] in ran.once):
-        if ran.once:
+    """Make the pieces to keep: the code, split where a part must run only once, and warnings."""
+    ran, shown = outcome.ran, outcome.shown
+    pieces = []
+    if ran.once:
+        for is_once, group in groupby(enumerate(ran.statements), lambda pair: pair[0] in ran.once):
             code = "\n".join(statement.text for _, statement in group)
-            is_first = not any(piece.code for piece in pieces)
-            shown = outcome.shown * is_first
-            pieces.append(
-                Piece(once=code) if is_once else Piece(code, step * is_first, shown=shown)
-            )
+            if is_once:
+                pieces.append(Piece(once=code))
+            else:
+                pieces.append(Piece(code, step, shown=shown))
+                step = shown = ""  # they go with the first only
+    elif ran.code:
+        pieces.append(Piece(ran.code, step, shown=shown))
     if outcome.is_unseeded and ran.code:
         words = "The code above draws random numbers with no seed, so values may differ."
         pieces.append(Piece(warning=KeptWarning("unseeded", words)))

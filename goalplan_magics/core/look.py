@@ -1,4 +1,4 @@
-"""One look, and reading it from a tool call or from a `LOOK:` line."""
+"""A look and its result, and the clipped results that `read_output` pages through."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -20,6 +20,8 @@ class QueryResult:
 
 @dataclass(frozen=True)
 class Look:
+    """A read of data, cells or a file, which runs none of the model's Python."""
+
     tool: str
     target: str = ""  # the SQL, the name, the path or the id
     first: int = 0  # a line or a cell from 1, or a character from 0. 0 if it was not given
@@ -30,13 +32,16 @@ class Look:
 
     def __str__(self) -> str:
         if self.tool == "read_notebook":
-            cells = f" {self.first or 1} to {self.last or 'the end'}"
-            return "read_notebook" + cells * bool(self.first or self.last)
+            if not (self.first or self.last):
+                return "read_notebook"
+            return f"read_notebook {self.first or 1} to {self.last or 'the end'}"
         if self.tool == "read_output":
             return f"read_output {self.target} from character {self.first}"
         if self.source:
             return f"query on {self.source}: {self.target}"
-        return f"{self.tool} {self.target}" + f" from line {self.first}" * (self.first > 1)
+        if self.first > 1:
+            return f"{self.tool} {self.target} from line {self.first}"
+        return f"{self.tool} {self.target}"
 
 
 OUTPUT_CHARS = 6000
@@ -63,7 +68,7 @@ class ClippedOutputs:
         return f"{text[:half]}\n{_gap(name, half, len(text) - half)}\n{text[-half:]}"
 
     def page(self, name: str, offset: int, limit: int) -> str:
-        """Up to `limit` characters of a clipped result. Raises `LookError` if there are none."""
+        """Return up to `limit` characters of a clipped result, or raise `LookError`."""
         if (text := self._texts.get(name)) is None:
             raise LookError(
                 f"no clipped result has the id {name!r}. Only the latest {_MOST_KEPT} of this "

@@ -1,8 +1,7 @@
-"""A history that only grows at its end, and the messages that wait to join it."""
+"""Messages, the conversation that they make, and what the core needs of a model."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain
 from typing import Any, Literal, Protocol
 
@@ -42,6 +41,8 @@ class Message:
 
 @dataclass
 class Conversation:
+    """A history that only grows at its end, and the messages that wait to join it."""
+
     system: str = ""
     origin: str = ""  # the model that this prefix was built for
     messages: tuple[Message, ...] = ()
@@ -58,11 +59,12 @@ class Conversation:
             self.pending_images += message.images
 
     def holds(self, note: str) -> bool:
+        """Say whether this note has been sent or is queued."""
         sent = (message.content for message in self.messages if message.role == "user")
         return any(note in text for text in (*self.pending_notes, *sent))
 
     def latest(self, opening: str) -> str:
-        """The newest paragraph that was sent or is queued with this opening, and what follows."""
+        """Find the newest paragraph with this opening, sent or queued, and what follows it."""
         sent = (message.content for message in reversed(self.messages) if message.role == "user")
         for text in chain(reversed(self.pending_notes), sent):
             _, found, rest = f"\n\n{text}".rpartition(f"\n\n{opening}")
@@ -71,20 +73,18 @@ class Conversation:
         return ""
 
     def next_messages(self, text: str = "", *, alone: bool = False) -> tuple[Message, ...]:
-        """What the next request adds. With `alone`, `text` is a message with nothing added.
+        """Make the messages that the next request adds.
 
-        However the last run ended, every call gets one result and user turns never touch.
+        With `alone`, `text` is a message with nothing added. However the last run ended, every call
+        gets one result and user turns never touch.
         """
         calls = self.messages[-1].calls if self.messages else ()
         new = [
             self.results.get(call.id) or Message("tool", NO_RESULT, call_id=call.id)
             for call in calls
         ]
-        contents = (
-            [paragraphs(*self.pending_notes), text]
-            if alone
-            else [paragraphs(*self.pending_notes, text)]
-        )
+        notes = paragraphs(*self.pending_notes)
+        contents = [notes, text] if alone else [paragraphs(notes, text)]
         images = self.pending_images
         for content in filter(None, contents):
             last = [*self.messages[-1:], *new][-1:]  # a branch ends on the user's words
@@ -95,7 +95,7 @@ class Conversation:
         return tuple(new)
 
     def append(self, exchange: tuple[Message, ...]) -> None:
-        """The one way the history grows: `next_messages` and their whole reply, together."""
+        """Add `next_messages` and their whole reply, together. The history grows no other way."""
         self.messages += exchange
         self.results, self.pending_notes, self.pending_images = {}, [], ()
 
@@ -118,9 +118,9 @@ class ModelInfo:
     sees_images: bool = True  # until a server has refused one
     parameters: int | None = None  # from the embedded catalogue, or as its server reports
 
-    @cached_property
+    @property
     def origin(self) -> str:
-        """Two models with the same origin share a prompt format and a cache."""
+        """A name that two models share only if they share a prompt format and a cache."""
         return f"{self.name} at {self.host} ({self.api}{', fenced' if self.fenced else ''})"
 
 
@@ -186,7 +186,7 @@ class Listener(Protocol):
     def notice(self, text: str) -> None: ...
 
     def waiting(self, status: str = "") -> None:
-        """Called many times a second, whether or not anything arrives."""
+        """Note that time passes. It is called many times a second, even if nothing arrives."""
 
 
 class Model(Protocol):

@@ -44,6 +44,8 @@ class LostMark:
 
 @dataclass(frozen=True)
 class PlanRecord:
+    """A pending plan, with its ticks and its progress."""
+
     plan: PendingPlan
     revision: int = 1
     previous: str = ""  # the text of the revision that this one replaced
@@ -59,6 +61,7 @@ class PlanRecord:
     lost: tuple[LostMark, ...] = ()  # it cannot run until the user has confirmed the ticks
 
     def with_skipped(self, numbers: Iterable[int]) -> "PlanRecord":
+        """Return the record with these steps unticked, noting any that are ticked again."""
         skipped = set(numbers)
         told = {*self.ticked_again, *(self.skipped if self.is_part_run else ())}
         return replace(
@@ -75,7 +78,7 @@ class PlanRecord:
 
     @property
     def work(self) -> str:
-        """The same for all its revisions."""
+        """The name of its work, which is the same for all its revisions."""
         return f"plan {one_line(split_wishes(self.task)[0], 80)}"
 
     @property
@@ -94,6 +97,8 @@ class Solution:
 
 @dataclass(frozen=True)
 class GoalRecord:
+    """A goal, with what its runs have found and been told."""
+
     goal: Goal
     briefed: bool = False  # the model has accepted the goal's whole text
     checks_allowed: bool = True  # false for checks that a model wrote, until the user allows them
@@ -116,8 +121,10 @@ class GoalRecord:
         return self.goal.has_words or bool(self.guidance)
 
     def evidence_after(self, read: Sequence[str], found: Mapping[str, str]) -> dict[str, str]:
+        """Return the evidence with what was `found` in place of all that was `read` anew."""
         kept = {item: text for item, text in self.evidence.items() if item not in read}
         return kept | {item: text for item, text in found.items() if text}
 
     def states_after(self, read: Sequence[str], unmet: Sequence[str]) -> dict[str, ItemState]:
+        """Return the states with each item that was `read` marked as met or unmet."""
         return {**self.states, **{item: "unmet" if item in unmet else "met" for item in read}}

@@ -19,11 +19,11 @@ class Secrets(Protocol):
 
 
 class Redactor:
-    """A model gets neither secrets nor hidden checks. All else that we write loses only secrets.
+    """Removes secrets and hidden checks from what a model is sent, and secrets from the rest.
 
-    Each way out applies it in one place: `send_request`, the journal's `Lines.encode`,
-    `PartMaker` for kept cells, `CellMaker` for exports, and `mask_error`. Other code calls it
-    only on text that it is about to cut or measure.
+    Each way out applies it in one place: `send_request`, the journal's `Lines.encode`, the making
+    of kept cells and exports, and `mask_error`. Other code calls it only on text that it is about
+    to cut or measure.
     """
 
     def __init__(self, state: ScopeState, mask: Secrets) -> None:
@@ -41,16 +41,16 @@ class Redactor:
             self._hidden.note_public(event.code)
 
     def for_model(self, text: str) -> str:
-        """`text` may be anything, the source of a cell that never ran included."""
+        """Remove secrets and hidden checks from any text, even a cell that never ran."""
         return encodable(self.mask(replace_spans(text, self.hidden_spans(text), PLACEHOLDER)))
 
     def line_for_line(self, text: str) -> str:
-        """As `for_model`, for a text that is then read by its line numbers."""
+        """Redact as `for_model` does, but let every line keep its number."""
         visible = replace_keeping_lines(text, self.hidden_spans(text), PLACEHOLDER)
         return self.mask.line_for_line(visible)
 
     def hidden_spans(self, text: str) -> list[Span]:
-        """What `for_model` replaces with `PLACEHOLDER`, in order."""
+        """List the spans that `for_model` replaces with `PLACEHOLDER`, in order."""
         self._catch_up()
         return self._hidden.find(text)
 
@@ -58,7 +58,7 @@ class Redactor:
         error.args = (self.mask(str(error)),)
 
     def _catch_up(self) -> None:
-        """From the state and not from events, as a restored journal emits none."""
+        """Learn of new hidden checks from the state, as a restored journal emits no events."""
         for source in self.new_cells():
             self._hidden.note_source(source)
             self._latest = (), ""

@@ -35,7 +35,7 @@ class Shortfall:
 
 
 class Evidence(Protocol):
-    """Of the answer in the kept cell that is running."""
+    """What the answer rests on, in the kept cell that is running."""
 
     def rerun(self, query: KeptQuery) -> None: ...
 
@@ -107,6 +107,7 @@ def _run_code(run: Run, part: KeptPart, evidence: Evidence, *, record: bool) -> 
 
 
 def _prove(run: Run, part: KeptPart, evidence: Evidence, goal_id: str) -> Shortfall | None:
+    """Run the goal's checks after its kept code, and save how the goal then stands."""
     record = run.state.goals[goal_id]
     goal = record.goal
     reading = run_checks(run, goal.checks)
@@ -120,7 +121,8 @@ def _prove(run: Run, part: KeptPart, evidence: Evidence, goal_id: str) -> Shortf
         shortfall = Shortfall(verdict.reason, AssertionError(verdict.reason))
     if not shortfall:
         said = ["The kept code ran."] if part.pieces else []
-        said += [verdict.reason] if goal.checks else []
+        if goal.checks:
+            said.append(verdict.reason)
         has_changed = evidence.recheck().verdict == "changed"
         # Format 2 does not say whether a sentence over checks was judged.
         if (part.is_judged or goal.rests_on_words) and not record.checks_only:
@@ -141,7 +143,7 @@ def _unless_finished(part: KeptPart) -> Shortfall | None:
 
 
 def code_not_run(replayed: RunRecord) -> str:
-    """The statement that raised, and all the kept code after it."""
+    """Return the kept statement that raised, and all the kept code after it."""
     if not (replayed.replays and replayed.failures):
         return ""
     failure = replayed.failures[-1].ran
@@ -167,10 +169,12 @@ def left_unrepaired(work: RunRecord) -> str:
 
 
 def repair_note(replayed: RunRecord, mask: Mask, hint: Callable[[str, str], str]) -> str:
-    """All that a model needs to go on, though this conversation may not hold the earlier work."""
+    """Word all that a model needs for a Repair, as its conversation may lack the earlier work."""
 
     def quoted(heading: str, text: str, language: str = "python") -> str:
-        return text and f"{heading}\n```{language}\n{head_and_tail(mask(text), _CODE_CHARS)}\n```"
+        if not text:
+            return ""
+        return f"{heading}\n```{language}\n{head_and_tail(mask(text), _CODE_CHARS)}\n```"
 
     pieces = [piece for run in [*replayed.with_earlier()][::-1] for piece in run.pieces]
     once = "\n".join(piece.once for piece in pieces if piece.once)

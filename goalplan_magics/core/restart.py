@@ -12,7 +12,7 @@ from .text import counted
 
 
 def recover(state: ScopeState) -> None:
-    """After a restart: pause what was at work, and tell the model what it has lost."""
+    """Pause what was at work before a restart, and tell the model what it has lost."""
     conversation = state.conversations["agent"]
     already_told = conversation.pending_notes[-1:] == [KERNEL_RESTARTED]
     if (conversation.messages or conversation.pending_notes) and not already_told:
@@ -38,7 +38,7 @@ def recover(state: ScopeState) -> None:
 
 
 def carry_over(state: ScopeState, source: ScopeState) -> None:
-    """After a shutdown: take what the notebook's last kernel left open in its cells."""
+    """Take up what the notebook's last kernel left open in its cells when it was shut down."""
     if source.planners_question:
         state.events.emit(PlannerAsked(source.task_in_question, source.planners_question))
     born = source.last_plan and source.last_plan.plan.created_at
@@ -83,6 +83,7 @@ def _adopt_cell(state: ScopeState, source: ScopeState, cell: CellRecord | None) 
 
 
 def without_its_kernel(record: GoalRecord) -> GoalRecord:
+    """Return a goal's record as it stands once the kernel's variables are gone."""
     if record.goal.ended:
         met = (item for item, state in record.states.items() if state == "met")
         stale: dict[str, ItemState] = dict.fromkeys(met, "stale")

@@ -1,4 +1,4 @@
-"""One run (a plan, a go or a goal): its parts, its limits, and what it has used of them."""
+"""One run: what it works with, its limits, and the gate between a model's code and the kernel."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -130,7 +130,7 @@ class Run:
         return self.redactor.mask
 
     def redact(self, text: str) -> str:
-        """For text that is cut or measured before it is sent. `send_request` redacts the rest."""
+        """Redact text that is cut or measured before it is sent. `send_request` does the rest."""
         return self.redactor.for_model(text)
 
     def emit(self, event: Event) -> None:
@@ -169,7 +169,7 @@ class Run:
         return clip(self.redact(text), limit)
 
     def output_limit(self, channel: Channel) -> int:
-        """How many characters of one output a model gets: less when its window is small."""
+        """Return how many characters of one output a model gets: fewer in a small window."""
         window = self.model_info(channel).context_window
         return min(OUTPUT_CHARS, window // 5) if window else OUTPUT_CHARS
 
@@ -184,7 +184,7 @@ class Run:
         return self.services.check_runner
 
     def notebook_changes(self) -> Message:
-        """What is new in the notebook since this was last called."""
+        """Describe for the agent what is new in the notebook since this was last called."""
         if self.services.workspace is None:
             return Message("user", "")
         if self._must_note_labels and self.services.workspace.withheld_from(
@@ -201,7 +201,7 @@ class Run:
             self.emit(Queued("agent", changes))
 
     def labels_for(self, channel: Channel) -> Labels:
-        """Which labels this model may be told with no further question."""
+        """Return which labels this model may be told with no further question."""
         if self.consent.allow_all or self.models.stays_local or "columns" in self.sharing.words:
             return Labels.ALL
         # A kept cell has no model, and a judge of its own may be anywhere. Each can still look.
@@ -240,9 +240,10 @@ class Run:
         asks: Asks = "unless allowed",
         once: bool = False,
     ) -> tuple[str, bool]:
-        """The one gate between what a model wrote and the kernel.
+        """Show code that a model wrote, and raise `Denied` unless the user allows it.
 
-        Returns the code to run, and whether it is to run only once.
+        This is the one gate to the kernel. Returns the code to run, which the user may have edited,
+        and whether it is to run only once.
         """
         self.stop_if_cancelled()
         self.emit(CodeProposed(code, is_checks))

@@ -43,6 +43,7 @@ class Allowed:
 
 
 def read_share(text: str) -> frozenset[str]:
+    """Read the setting `share` as a set of `SHARE_WORDS`. Raises for an unknown word."""
     words = set(text.lower().translate(str.maketrans(",\"'[]", "     ")).split())
     known = [*SHARE_WORDS, "all", *_NOTHING]
     if unknown := sorted(words.difference(known)):

@@ -17,6 +17,7 @@ from .events import (
     Judged,
     LookedLocally,
     PieceRan,
+    PlanChange,
     PlanChanged,
     PlannerAsked,
     PrefixStarted,
@@ -29,6 +30,8 @@ from .records import PLANNING, CellRecord, GoalRecord, ItemState, PlanRecord
 
 
 class ScopeState:
+    """The conversations, plan, goals and cells of one scope. Only `apply` changes them."""
+
     def __init__(self) -> None:
         self.events = EventStream()
         self.events.subscribe(self.apply)
@@ -39,10 +42,11 @@ class ScopeState:
             "agent": Conversation(),
             "judge": Conversation(),
         }
-        self.plan: PlanRecord | None = None
-        self.last_plan: PlanRecord | None = None  # also once it is no longer pending
-        self.begun_plans: dict[str, PlanRecord] = {}  # by work, as kept cells may displace one
-        self.task_in_question = self.planners_question = ""
+        self.plan: PlanRecord | None = None  # the pending one
+        self.last_plan: PlanRecord | None = None  # that, or the one that has just ceased to be
+        # How far each plan got, by its work. It outlasts a kept cell that displaces the plan.
+        self.begun_plans: dict[str, PlanRecord] = {}
+        self.task_in_question = self.planners_question = ""  # while the planner awaits an answer
         self.work_in_question = ""  # the work whose question the agent's conversation ends on
         self.held_locally: Literal["", "labels", "values"] = ""  # that no hosted model may have
         self.cells: dict[str, CellRecord] = {}  # by key. The one whose text last changed comes last
@@ -88,26 +92,9 @@ class ScopeState:
                 start = kept.messages[:length]
                 self.conversations["agent"] = Conversation(kept.system, kept.origin, start)
             case PlanChanged(record, change):
-                if record and change in ("made", "edited"):
-                    self._edits.pop((record.task, record.text.strip()), None)
-                if record and change == "edited":
-                    self._edits[record.task, record.previous.strip()] = record.text.strip()
-                if record:
-                    self._note_begun(record)
-                elif self.plan and change != "displaced":
-                    self._close(self.plan.work)
-                if record and self.plan and self.plan.paused_by != record.paused_by == "question":
-                    self.work_in_question = record.work
-                self.plan, self.last_plan = record, record or self.plan
+                self._change_plan(record, change)
             case GoalChanged(record):
-                before = self.goals.get(record.goal.id)
-                if before and before.goal.cause_kind != record.goal.cause_kind == "question":
-                    self.work_in_question = record.goal.id
-                if record.goal.status == "active":
-                    self.goals.pop(record.goal.id, None)
-                if record.goal.status == "satisfied":
-                    self._close(record.goal.id)
-                self.goals[record.goal.id] = record
+                self._change_goal(record)
             case WentStale(goal_id, items):
                 stale: dict[str, ItemState] = dict.fromkeys(items, "stale")
                 found = self.goals[goal_id]
@@ -120,8 +107,33 @@ class ScopeState:
             case Reset():
                 self._clear()
 
+    def _change_plan(self, record: PlanRecord | None, change: PlanChange) -> None:
+        before = self.plan
+        self.plan, self.last_plan = record, record or before
+        if record is None:
+            if before and change != "displaced":
+                self._close(before.work)
+            return
+        if change in ("made", "edited"):
+            self._edits.pop((record.task, record.text.strip()), None)
+        if change == "edited":
+            self._edits[record.task, record.previous.strip()] = record.text.strip()
+        self._note_begun(record)
+        if before and before.paused_by != "question" and record.paused_by == "question":
+            self.work_in_question = record.work
+
+    def _change_goal(self, record: GoalRecord) -> None:
+        goal, before = record.goal, self.goals.get(record.goal.id)
+        if before and before.goal.cause_kind != "question" and goal.cause_kind == "question":
+            self.work_in_question = goal.id
+        if goal.status == "active":
+            self.goals.pop(goal.id, None)  # so that it comes last
+        if goal.status == "satisfied":
+            self._close(goal.id)
+        self.goals[goal.id] = record
+
     def _note_begun(self, record: PlanRecord) -> None:
-        """A plan's cell that runs again knows less of it than we do, so that does not count."""
+        """Remember a plan that has begun, unless its cell, run again, knows less than we do."""
         known = self.begun_plans.get(record.work)
         is_same = known and known.plan.created_at == record.plan.created_at
         is_later = is_same or (known and record.revision > known.revision)
@@ -129,12 +141,13 @@ class ScopeState:
             self.begun_plans[record.work] = record
 
     def _move_on(self) -> None:
-        """The agent's conversation no longer ends on a question."""
+        """Note that the agent's conversation no longer ends on a question."""
         self.work_in_question = ""
         if not self.planners_question:  # there is no way to put it to the model again
             self.task_in_question = ""
 
     def _close(self, work: str) -> None:
+        """Take finished work off the cells in which it had stopped."""
         for cell in [cell for cell in self.cells.values() if work in cell.work]:
             if cell.text:
                 others = tuple(name for name in cell.work if name != work)
@@ -148,6 +161,7 @@ class ScopeState:
         return next((cell for cell in cells if set(work).intersection(cell.work)), None)
 
     def as_last_edited(self, task: str, text: str) -> str:
+        """Follow a plan's text through the user's edits, and return its latest form."""
         while (task, text) in self._edits:
             text = self._edits[task, text]
         return text
@@ -158,6 +172,7 @@ class ScopeState:
             self.events.emit(Queued("agent", Message("user", note)))
 
     def save_goal(self, record: GoalRecord) -> None:
+        """Emit a goal's new record, and keep the plan that it came from in step."""
         self.events.emit(GoalChanged(record))
         plan, goal = self.plan, record.goal
         if plan and record.retry_of and plan.goal_id == record.retry_of:

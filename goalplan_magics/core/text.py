@@ -27,25 +27,26 @@ def without_colours(text: str) -> str:
 
 
 def as_last_shown(printed: str) -> str:
-    """Without colours, or the lines that a progress bar has written over."""
+    """Return printed text without colours, or the lines that a progress bar wrote over."""
     text = without_colours(_with_cursor_moves(printed) if CURSOR_UP in printed else printed)
     return _OVERWRITTEN.sub("", text).replace("\r", "") if "\r" in text else text
 
 
 def _with_cursor_moves(printed: str) -> str:
-    """As when one progress bar is inside another."""
+    """Apply each move of the cursor up a line, as nested progress bars make."""
     rows, at = [""], 0
     for part in re.split(r"(\n|\x1b\[A)", printed):
         if part in ("\n", CURSOR_UP):
             at = at + 1 if part == "\n" else max(at - 1, 0)
-            rows += [""] * (at == len(rows))
+            if at == len(rows):
+                rows.append("")
         else:
             rows[at] += part
     return "\n".join(rows)
 
 
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:
-    """A copy of a JSON value with each string changed, keys apart."""
+    """Copy a JSON value with each string changed, but not the keys."""
     if isinstance(value, Mapping):
         return {key: map_strings(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -54,7 +55,7 @@ def map_strings(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def merged(spans: Iterable[Span], joins: Callable[[int, int], bool] | None = None) -> list[Span]:
-    """In order. Spans that overlap become one, as do two if `joins` takes the gap between them."""
+    """Sort spans, and join those that overlap or whose gap `joins` accepts."""
     result: list[Span] = []
     for start, end in sorted(spans):
         if result and (start < result[-1][1] or (joins and joins(result[-1][1], start))):
@@ -65,13 +66,13 @@ def merged(spans: Iterable[Span], joins: Callable[[int, int], bool] | None = Non
 
 
 def replace_spans(text: str, spans: Iterable[Span], replacement: str) -> str:
-    """`spans` are in order, and do not overlap."""
+    """Replace each span of the text. They must be in order, and not overlap."""
     edges = [0, *(edge for span in spans for edge in span), len(text)]
     return replacement.join(text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
 
 
 def replace_keeping_lines(text: str, spans: Iterable[Span], replacement: str) -> str:
-    """As `replace_spans`, but every line after a span keeps its number."""
+    """Replace as `replace_spans` does, but let every later line keep its number."""
     parts, done = [], 0
     for start, end in spans:
         parts += [text[done:start], replacement, "\n" * text.count("\n", start, end)]
@@ -92,7 +93,7 @@ def clip_bytes(text: str, limit: int) -> str:
 
 
 def shared_length(one: str, other: str) -> int:
-    """How many characters they open with in common."""
+    """Count the characters that two texts open with in common."""
     lengths = range(1, min(len(one), len(other)) + 1)
     return bisect_left(lengths, True, key=lambda length: not one.startswith(other[:length]))
 
@@ -103,7 +104,7 @@ def one_line(text: str, limit: int) -> str:
 
 
 def head_and_tail(text: str, limit: int) -> str:
-    """Keep both ends: output opens with its heading and closes with its result or error."""
+    """Cut out a long text's middle, as output opens with a heading and ends with its result."""
     if len(text) <= limit:
         return text
     half = limit // 2
@@ -111,6 +112,7 @@ def head_and_tail(text: str, limit: int) -> str:
 
 
 def paragraphs(*parts: str) -> str:
+    """Join the parts that are not empty, with a blank line between."""
     return "\n\n".join(part for part in parts if part)
 
 

@@ -1,4 +1,4 @@
-"""What a cell keeps of some work, as values."""
+"""How far a piece of code got, and what a cell keeps of some work, as values."""
 
 from dataclasses import dataclass, field
 from typing import Literal

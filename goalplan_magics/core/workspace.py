@@ -114,23 +114,25 @@ class CellEdit:
 
 
 class Workspace(Protocol):
+    """The live kernel: it describes the notebook to a model, and runs code."""
+
     def begin_run(self, hide_labels: Callable[[str, str], str]) -> None:
-        """`hide_labels` gets what a check or kept code gave, and that code, before it is sent."""
+        """Get ready for a run. `hide_labels` cleans what a check or kept code gave, by its code."""
 
     def changes(self, sharing: Sharing, labels: Labels, *, can_look: bool) -> Message:
-        """What is new in the notebook since this was last called."""
+        """Describe what is new in the notebook since this was last called."""
 
     def described(self, names: Iterable[str], labels: Labels) -> str:
         """Describe these variables, whatever was told before."""
 
     def note_sent(self, text: str, under: Labels) -> None:
-        """The labels that stand in this text may now be told, from the level `under` up."""
+        """Let the labels that stand in this text be told, from the level `under` up."""
 
     def withheld_from(self, sharing: Sharing, labels: Labels) -> list[str]:
         """Name the variables whose next description would leave labels out."""
 
     def owes_labels(self, labels: Labels) -> bool:
-        """Whether a yes has come for labels that `changes` left out."""
+        """Say whether a yes has come for labels that `changes` left out."""
 
     def without_labels(self, text: str, source: str, sharing: Sharing, labels: Labels) -> str:
         """Replace the withheld labels in `text`, but for those that stand in `source`."""
@@ -141,47 +143,47 @@ class Workspace(Protocol):
     def tables_named(self, text: str) -> list[str]: ...
 
     def column_hint(self, code: str, error: str) -> str:
-        """Where the error is about a column that is not there, a sentence on the closest one."""
+        """Name the closest column in a sentence, if the error is about one that is not there."""
 
     def add_imports(self, code: str) -> tuple[str, list[str]]:
-        """The code with the imports that it lacks, and those imports."""
+        """Return the code with the imports that it lacks, and those imports."""
 
     def libraries(self) -> str:
-        """The data libraries that are installed, with their versions."""
+        """Name the data libraries that are installed, with their versions."""
 
     def only_reads(self, code: str) -> bool:
-        """Whether its text shows that it changes nothing."""
+        """Say whether the code's text shows that it changes nothing."""
 
     def must_not_repeat(self, code: str) -> bool:
-        """Whether its text tells of an install, an append or a write to a lasting database."""
+        """Say whether the code installs, appends to a file or writes to a lasting database."""
 
     def note_idle(self) -> None:
-        """Until code next runs, a change to a file is another program's."""
+        """Note that until code next runs, a change to a file is another program's."""
 
     def run(self, code: str, timeout: float, sharing: Sharing, once: Once) -> Outcome: ...
 
     def run_kept(self, code: str, record: Sharing | None) -> tuple[Outcome, BaseException | None]:
-        """As the user's own cell: no time limit, and its output is captured only with `record`."""
+        """Run code as the user's own cell, with no time limit. `record` captures its output."""
 
 
 class Looker(Protocol):
-    """Each method raises `LookError` for what cannot be looked at."""
+    """Makes looks. Each method raises `LookError` for what cannot be looked at."""
 
     def needs(self, look: Look, sharing: Sharing) -> frozenset[str]:
-        """The words of `share` that its result falls under. An error here tells of no value."""
+        """Return the words of `share` that the result falls under. An error tells of no value."""
 
     def database_of(self, look: Look) -> str:
         """Name the connection that it reads and its database, with no password. Else empty."""
 
     def look(self, look: Look, shared: frozenset[str], limit: int) -> str:
-        """In about `limit` characters."""
+        """Make the look, and word its result in about `limit` characters."""
 
     def query(self, sql: str, source: str) -> QueryResult: ...
 
     def cells(self) -> list[PageCell]: ...
 
     def mentioned(self, readings: Iterable[str]) -> Look | None:
-        """For the first that is a variable or a path."""
+        """Return a look at the first of these that is a variable or a path."""
 
 
 class Memory(Protocol):
@@ -202,14 +204,14 @@ class Result(Protocol):
     is_comparable: bool
 
     def is_like(self, other: Any) -> bool | None:
-        """Whether an analyst would call them the same answer. None means "not checked"."""
+        """Say whether an analyst would call them the same answer. None means "not checked"."""
 
 
 class CheckRunner(Protocol):
     """Reads a goal's checks, through all its runs, with the imports that they had at first."""
 
     def watching(self, record: GoalRecord) -> AbstractContextManager[None]:
-        """For the length of a run: notes what the checks rest on, to see what the run changes."""
+        """Note what the checks rest on for the length of a run, to see what it changes."""
 
     def follow(self, record: GoalRecord) -> None:
         """Go by this record from now on, as the goal's checks have changed within the run."""
@@ -231,7 +233,7 @@ class CheckRunner(Protocol):
 
 class Undoer(Protocol):
     def beyond_undo(self) -> list[str]:
-        """The variables that this run may have changed, and that cannot be put back for certain."""
+        """Name the variables that this run may have changed and that may not be restorable."""
 
     def take_back_attempt(self) -> dict[str, str]:
         """Put the variables back as at this run's start, and name those that may not be, with why.
@@ -241,20 +243,22 @@ class Undoer(Protocol):
 
 
 class Approver(Protocol):
+    """Asks the person who is watching."""
+
     def ask(self, code: str, *, once: bool | None) -> tuple[Answer, str, bool]:
-        """The answer, with the code and the tick for `once` as the user left them.
+        """Ask about code. Returns the answer, and the code and `once` as the user left them.
 
         With None, for checks, there is neither an editor nor a tick. Raises when nobody can answer.
         """
 
     def ask_to_look(self, question: str) -> Answer:
-        """Raises when nobody can answer."""
+        """Ask whether something may be sent to a model. Raises when nobody can answer."""
 
     def ask_to_accept(self, offer: Offer) -> bool | None:
-        """Whether the user accepts what was just proposed. None when nobody can answer."""
+        """Ask whether the user accepts what was just proposed. None when nobody can answer."""
 
     def confirm(self, criterion: str) -> tuple[bool, str] | None:
-        """Whether the user finds it met, and their remark. None when nobody can answer."""
+        """Ask whether a criterion is met, and for a remark. None when nobody can answer."""
 
 
 class CancelSignal(Protocol):

@@ -33,6 +33,8 @@ class _Owner:
 
 
 class EarlierJournals:
+    """Finds the journals that belong to this notebook, and marks its own as such."""
+
     def __init__(self, journal: Journal, file: NotebookFile) -> None:
         self._journal, self._file = journal, file
         self._cell_ids: dict[str, None] = {}  # of cells that ran a magic
@@ -41,7 +43,7 @@ class EarlierJournals:
         self._saved_at = 0.0
 
     def note_owner(self, cell_id: str) -> None:
-        """Beside this kernel's journal, so that a later kernel can tell whose it was."""
+        """Write beside the journal which notebook it belongs to, for a later kernel to read."""
         if cell_id and not is_vscode_cell(cell_id) and len(self._cell_ids) < _MOST_CELL_IDS:
             self._cell_ids[cell_id] = None
         if not (self._journal.is_open and self._journal.path and (path := self._file.locate())):
@@ -64,7 +66,7 @@ class EarlierJournals:
                         path.with_suffix(suffix).rename(aside.with_suffix(suffix))
 
     def states(self) -> Iterator[ScopeState]:
-        """Read them one by one, newest first. One that cannot be read is passed over."""
+        """Replay the journals one by one, newest first. One that is unreadable is passed over."""
         own = self._journal.path
         if own is None or not (notebook := self._file.locate()):
             return
@@ -85,11 +87,11 @@ class EarlierJournals:
 
     @cached_property
     def states_at_first_look(self) -> list[ScopeState]:
-        """Oldest first. Cached, as every kept plan of a Run All asks for them."""
+        """The same states, oldest first. Cached, as each kept plan of a Run All asks for them."""
         return list(self.states())[::-1]
 
     def _first_saved_ids(self, path: str) -> list[str]:
-        """Read once, and after each save where the front end names no cells of its own."""
+        """Read the file's first cell ids: once, or after each save if no cell has named itself."""
         with suppress(OSError):
             saved_at = os.path.getmtime(path)
             if self._saved_ids is None or (not self._cell_ids and saved_at != self._saved_at):

@@ -7,7 +7,7 @@ so only the tests on tests/fixtures/journal-format-*.jsonl notice when one is re
 import json
 import types
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -46,8 +46,15 @@ def to_line(record: Mapping[str, Any]) -> bytes:
     return json.dumps(record, separators=(",", ":")).encode() + b"\n"
 
 
+Json = dict[str, Any]
+
+
 class Lines:
-    """One file's lines, in order. A line with a record may build on the last of its type."""
+    """Encodes or decodes one file's lines, in order.
+
+    A plan, goal or cell that changes a little is stored as that change, so a line may build on the
+    last of its type.
+    """
 
     def __init__(self) -> None:
         self._last: dict[str, Json] = {}
@@ -56,24 +63,22 @@ class Lines:
         # What was sent was redacted then, and must come back byte for byte.
         was_sent = isinstance(event, events.Appended | events.PrefixStarted)
         if isinstance(event, events.PrefixStarted):  # its summary has yet to be sent
-            event = events.PrefixStarted(
-                event.channel, event.cause, event.system, event.origin, mask(event.carried)
-            )
+            event = replace(event, carried=mask(event.carried))
         plain = {"type": _NAMES[type(event)], **_plain(event, str if was_sent else mask)}
         if record := plain.get("record"):
             before, self._last[plain["type"]] = self._last.get(plain["type"]), record
-            if before and (changes := changes_between(before, record)) is not None:
+            if before and (changes := _changes_between(before, record)) is not None:
                 del plain["record"]
                 plain["record_changes"] = changes
         return to_line(plain)
 
     def decode(self, line: bytes) -> events.Event:
-        """Raises `ValueError` or `LookupError` for what no release would have written."""
+        """Read a line. Raises `ValueError` or `LookupError` for what no release has written."""
         plain = json.loads(line)
         if not isinstance(plain, dict) or (kind := str(plain.pop("type", ""))) not in EVENT_TYPES:
             raise ValueError("not a known kind of record")
         if isinstance(plain.get("record_changes"), dict):
-            plain["record"] = with_changes(self._last[kind], plain.pop("record_changes"))
+            plain["record"] = _with_changes(self._last[kind], plain.pop("record_changes"))
         event: events.Event = _typed(EVENT_TYPES[kind], plain)
         if plain.get("record"):
             self._last[kind] = plain["record"]
@@ -81,6 +86,7 @@ class Lines:
 
 
 def _plain(value: Any, mask: Mask) -> Any:
+    """Turn a value into JSON's types, with the secrets in its strings masked."""
     if isinstance(value, str):
         return mask(value)
     if isinstance(value, Image):
@@ -98,6 +104,7 @@ _hints = cache(get_type_hints)
 
 
 def _typed(kind: Any, value: Any) -> Any:
+    """Turn a JSON value into the type `kind`. Raises `ValueError` if it does not fit."""
     origin, parts = get_origin(kind), get_args(kind)
     if kind is Any or (origin is Literal and value in parts):
         return value
@@ -119,27 +126,25 @@ def _typed(kind: Any, value: Any) -> Any:
     raise ValueError("a field has the wrong type")
 
 
-Json = dict[str, Any]
-
-
-def changes_between(before: Json, after: Json) -> Json | None:
-    """What `with_changes` needs to turn one into the other. None if a key has gone."""
+def _changes_between(before: Json, after: Json) -> Json | None:
+    """Return what `_with_changes` needs to turn one into the other. None if a key has gone."""
     if not before.keys() <= after.keys():
         return None
     changes: Json = {}
     for key, value in after.items():
         if isinstance(value, dict) and isinstance(before.get(key), dict):
-            if (inner := changes_between(before[key], value)) is None:
+            if (inner := _changes_between(before[key], value)) is None:
                 return None
-            changes |= {key: inner} if inner else {}
+            if inner:
+                changes[key] = inner
         elif key not in before or before[key] != value:
             changes[key] = value
     return changes
 
 
-def with_changes(before: Json, changes: Json) -> Json:
+def _with_changes(before: Json, changes: Json) -> Json:
     after = dict(before)
     for key, value in changes.items():
         is_inner = isinstance(value, dict) and isinstance(before.get(key), dict)
-        after[key] = with_changes(before[key], value) if is_inner else value
+        after[key] = _with_changes(before[key], value) if is_inner else value
     return after

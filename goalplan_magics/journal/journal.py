@@ -1,4 +1,4 @@
-"""One journal on disk: reading it back, locking it, and adding lines to its end."""
+"""Keeping a scope's state on disk. No fault here stops the work, which goes on in memory."""
 
 import json
 import os
@@ -14,107 +14,11 @@ from ..core.restart import recover
 from ..core.state import ScopeState
 from ..core.text import Mask
 from .format import FORMAT, Lines, is_stored, to_line
-from .upgrade import missing_events, with_model_checks, without_dropped_pieces
-
-
-class JournalUnusable(Exception):
-    """The file is not ours to write to. The message completes "The journal ..."."""
-
-
-@dataclass(frozen=True)
-class Contents:
-    events: list[Event]
-    whole_bytes: int  # up to the end of the last whole line
-    torn: bool
-
-
-def read_header(line: bytes) -> dict[str, Any]:
-    try:
-        header = json.loads(line)
-    except ValueError:
-        header = None
-    if not isinstance(header, dict) or not isinstance(header.get("format"), int):
-        raise JournalUnusable("is damaged at line 1")
-    if header["format"] > FORMAT:
-        raise JournalUnusable(
-            f"has format {header['format']}, and this version reads up to {FORMAT}: "
-            "upgrade goalplan-magics to open it"
-        )
-    return header
-
-
-def read_journal(path: Path) -> Contents:
-    data = path.read_bytes()
-    *lines, torn = data.split(b"\n")
-    version = read_header(lines[0])["format"] if lines else FORMAT
-    events, rehearsal, decode = [], ScopeState(), Lines().decode
-    for number, line in enumerate(lines[1:], 2):
-        try:
-            events.append(decode(line))
-            rehearsal.apply(events[-1])
-        except (ValueError, LookupError, RecursionError):
-            raise JournalUnusable(f"is damaged at line {number}") from None
-    if version < 4:
-        events += missing_events(rehearsal)
-    if version < 5:
-        events = list(with_model_checks(without_dropped_pieces(events)))
-    return Contents(events, len(data) - len(torn), bool(torn))
-
-
-class JournalFile:
-    """Holds the lock from creation to `close`. Raises `OSError` or `JournalUnusable`."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.lines = Lines()
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # A file of its own, as POSIX drops a lock when any descriptor of that file closes.
-        self._lock = _open_private(path.with_suffix(".lock"))
-        try:
-            _take_lock(self._lock)
-        except OSError:
-            os.close(self._lock)
-            raise JournalUnusable("is in use by another process") from None
-
-    def append(self, lines: bytes) -> None:
-        """Written through before it returns, so `kill -9` loses nothing that was finished."""
-        size = self.path.stat().st_size if self.path.exists() else 0
-        try:
-            with open(_open_private(self.path), "ab") as file:
-                file.write(lines)
-        except OSError:
-            os.truncate(self.path, size)  # all or none, so that it can go on when there is space
-            raise
-
-    def close(self) -> None:
-        os.close(self._lock)
-
-
-def write_private(path: Path, data: bytes) -> None:
-    with open(_open_private(path), "ab") as file:
-        file.truncate(0)
-        file.write(data)
-
-
-def _open_private(path: Path) -> int:
-    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
-    return os.open(path, flags, 0o600)
-
-
-def _take_lock(descriptor: int) -> None:
-    """The system releases it when this process ends, and forked workers do not inherit it."""
-    if sys.platform == "win32":
-        import msvcrt
-
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-    else:
-        import fcntl
-
-        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+from .upgrade import upgraded
 
 
 class Journal:
-    """A reader of the scope's events."""
+    """Reads a scope's events and writes those that change its state, or restores from them."""
 
     def __init__(self, state: ScopeState, notebook: str, mask: Callable[[], Mask]) -> None:
         self.path: Path | None = None
@@ -131,7 +35,7 @@ class Journal:
         return self._file is not None and not self.trouble
 
     def keep_at(self, path: Path | None) -> None:
-        """Follow the settings. An existing file is restored from, unless work has begun."""
+        """Keep the journal at this path, or nowhere. Restores from it, unless work has begun."""
         if path == self.path:
             self._try_again()
             return
@@ -141,7 +45,7 @@ class Journal:
             self._open(path)
 
     def start_afresh(self) -> None:
-        """After a reset: try again, and set aside a file that cannot be read."""
+        """Try again after a reset, and set aside a file that cannot be read."""
         if self.path and self.trouble and self._unwritten is None:
             self.trouble = ""
             self._open(self.path, afresh=True)
@@ -212,7 +116,7 @@ class Journal:
         self._events = stored[max(resets, default=-1) + 1 :]
         recover(self._state)
 
-    def _write(self, file: JournalFile, events: list[Event]) -> None:
+    def _write(self, file: "JournalFile", events: list[Event]) -> None:
         try:
             if not file.path.exists() or not file.path.stat().st_size:
                 # New, or removed by the user meanwhile: either way it starts from the beginning.
@@ -226,6 +130,7 @@ class Journal:
             self._put_off(events, trouble)
 
     def _put_off(self, events: list[Event], trouble: str) -> None:
+        """Hold events that the disk refused until the next try, and warn of a new trouble."""
         self._unwritten = list(events)
         if trouble != self.trouble:
             self._warn(trouble)
@@ -243,3 +148,96 @@ class Journal:
         if self._file:
             self._file.close()
             self._file = None
+
+
+class JournalUnusable(Exception):
+    """The file is not ours to write to. The message completes "The journal ..."."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    events: list[Event]
+    whole_bytes: int  # up to the end of the last whole line
+    torn: bool
+
+
+def read_header(line: bytes) -> dict[str, Any]:
+    try:
+        header = json.loads(line)
+    except ValueError:
+        header = None
+    if not isinstance(header, dict) or not isinstance(header.get("format"), int):
+        raise JournalUnusable("is damaged at line 1")
+    if header["format"] > FORMAT:
+        raise JournalUnusable(
+            f"has format {header['format']}, and this version reads up to {FORMAT}: "
+            "upgrade goalplan-magics to open it"
+        )
+    return header
+
+
+def read_journal(path: Path) -> Contents:
+    """Read a journal's whole lines as events. Raises `JournalUnusable` if one is damaged."""
+    data = path.read_bytes()
+    *lines, torn = data.split(b"\n")
+    version = read_header(lines[0])["format"] if lines else FORMAT
+    events, rehearsal, decode = [], ScopeState(), Lines().decode
+    for number, line in enumerate(lines[1:], 2):
+        try:
+            events.append(decode(line))
+            rehearsal.apply(events[-1])
+        except (ValueError, LookupError, RecursionError):
+            raise JournalUnusable(f"is damaged at line {number}") from None
+    return Contents(upgraded(events, version, rehearsal), len(data) - len(torn), bool(torn))
+
+
+class JournalFile:
+    """A journal that is locked from creation to `close`. Raises `OSError` or `JournalUnusable`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lines = Lines()
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A file of its own, as POSIX drops a lock when any descriptor of that file closes.
+        self._lock = _open_private(path.with_suffix(".lock"))
+        try:
+            _take_lock(self._lock)
+        except OSError:
+            os.close(self._lock)
+            raise JournalUnusable("is in use by another process") from None
+
+    def append(self, lines: bytes) -> None:
+        """Add lines, and write them through, so that `kill -9` loses nothing that was finished."""
+        size = self.path.stat().st_size if self.path.exists() else 0
+        try:
+            with open(_open_private(self.path), "ab") as file:
+                file.write(lines)
+        except OSError:
+            os.truncate(self.path, size)  # all or none, so that it can go on when there is space
+            raise
+
+    def close(self) -> None:
+        os.close(self._lock)
+
+
+def write_private(path: Path, data: bytes) -> None:
+    with open(_open_private(path), "ab") as file:
+        file.truncate(0)
+        file.write(data)
+
+
+def _open_private(path: Path) -> int:
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+    return os.open(path, flags, 0o600)
+
+
+def _take_lock(descriptor: int) -> None:
+    """Lock the file until this process ends. Forked workers do not inherit the lock."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -19,7 +19,16 @@ class PiecesDropped(Event):
     work: str
 
 
-def without_dropped_pieces(events: Iterable[Event]) -> list[Event]:
+def upgraded(events: list[Event], version: int, state: ScopeState) -> list[Event]:
+    """Return the events as the current format would hold them. `state` is all of them, replayed."""
+    if version < 4:
+        events = events + _missing_events(state)
+    if version < 5:
+        events = list(_with_model_checks(events))
+    return _without_dropped_pieces(events)  # an old journal that was written anew may hold them too
+
+
+def _without_dropped_pieces(events: Iterable[Event]) -> list[Event]:
     """Leave out each `PiecesDropped`, with the earlier pieces that it names."""
     kept: list[Event] = []
     for event in events:
@@ -30,8 +39,8 @@ def without_dropped_pieces(events: Iterable[Event]) -> list[Event]:
     return kept
 
 
-def missing_events(state: ScopeState) -> list[Event]:
-    """What format 4 would have stored besides. `state` is the whole journal, replayed."""
+def _missing_events(state: ScopeState) -> list[Event]:
+    """Work out the events that format 4 would have stored besides."""
     events: list[Event] = [
         GoalChanged(replace(record, goal=replace(record.goal, cause_kind="judged when kept")))
         for record in state.goals.values()
@@ -45,7 +54,7 @@ def missing_events(state: ScopeState) -> list[Event]:
     return events
 
 
-def with_model_checks(events: Iterable[Event]) -> Iterator[Event]:
+def _with_model_checks(events: Iterable[Event]) -> Iterator[Event]:
     """Name the checks that a model wrote, as format 5 does: those that began as not allowed."""
     written: dict[str, Sequence[str]] = {}  # by goal
     for event in events:
