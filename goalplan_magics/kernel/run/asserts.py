@@ -34,10 +34,10 @@ _WORTH_SHOWING = (
     ast.ListComp, ast.SetComp, ast.DictComp, ast.IfExp, ast.JoinedStr,
 )  # fmt: skip
 _MOST_VALUES = 6
-T = TypeVar("T")
-
 _DEEPEST = 60
 _MOST_COMPARED = 200
+
+T = TypeVar("T")
 
 
 class Failed(AssertionError):

@@ -25,6 +25,9 @@ from .copies import _copy_text
 from .sql import Reference, literal
 
 _MOST_NOTES = 12
+MOST_WORKBOOK_BYTES, MOST_UNPACKED_BYTES = 50_000_000, 250_000_000
+
+_READER = Path(__file__).with_name("copies.py")
 
 
 class Copying(NamedTuple):
@@ -86,6 +89,9 @@ class FileTable:
         if len(self.notes) > _MOST_NOTES:
             notes.append(f"and {len(self.notes) - _MOST_NOTES} more such notes")
         return [f"({self.label}: {'; '.join(notes)}.)"] if notes else []
+
+
+# Reading and copying one file
 
 
 class TextFile(NamedTuple):
@@ -156,11 +162,6 @@ def hive_keys(paths: Iterable[str]) -> list[str]:
         for path in paths
     }
     return list(found.pop()) if len(found) == 1 else []
-
-
-MOST_WORKBOOK_BYTES, MOST_UNPACKED_BYTES = 50_000_000, 250_000_000
-
-_READER = Path(__file__).with_name("copies.py")
 
 
 def sheets_of(path: str) -> dict[str, bool]:

@@ -182,6 +182,8 @@ def _shown(row: Row) -> str:
     return repr(" ".join(cell.strip() for cell in row if cell.strip()))
 
 
+# The forms of numbers and dates
+
 # In a column that otherwise has a form. In one of text, NA may be Namibia.
 _MISSING = r"(?i)\s*(|n/?a|nan|nat|null|none|-|#n/a|#[a-z/0]+[!?])\s*"
 
@@ -272,6 +274,8 @@ _FORMS: tuple[tuple[Form, ...], ...] = (
     ),
 )
 
+
+# Choosing each column's form
 
 _SAMPLE = 100  # values, which only spare us the forms that cannot fit
 _IS_MISSING = f"regexp_full_match(v, {literal(_MISSING)})"

@@ -19,10 +19,10 @@ from ....tables.sql import quoted
 from ...run.interrupts import NoAnswer, fetch_aside
 
 Link = tuple[Sequence[str], str, Sequence[str]]  # some columns, and the table and columns they mean
+Lend = Callable[[], AbstractContextManager[Any]]  # gives the driver's own connection for a while
 
 _TYPE_CHARS = 200  # an ENUM's type lists its values
 _ONLY_READS = "Send a SELECT, use inspect for tables and columns, or change data with run_python."
-Lend = Callable[[], AbstractContextManager[Any]]  # gives the driver's own connection for a while
 
 BUSY = "the connection is busy with another statement. Wait until that has ended."
 CLOSED = "the connection is closed. Open it again with run_python."
