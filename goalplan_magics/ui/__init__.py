@@ -1,1 +1,1 @@
-"""What the user sees. Each view reads the event stream, and draws both HTML and plain text."""
+"""What the user sees and clicks. Each view reads the event stream, and draws HTML and text."""

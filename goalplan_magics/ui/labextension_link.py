@@ -1,6 +1,8 @@
-"""The kernel's end of the labextension: one comm, on which only `read_page` waits.
+"""The kernel's end of the labextension: it writes cells, sends the status bar's facts, and brings a
+reloaded page up to date.
 
-labextension/src/protocol.ts lists the messages.
+It all goes over one comm, on which only `read_page` waits. labextension/src/protocol.ts lists the
+messages.
 """
 
 import os
@@ -11,7 +13,6 @@ from typing import Any
 
 from ..core import events
 from ..core.errors import GoalPlanError
-from ..core.events import Continued, Event, RequestFinished, Reset, TurnStarted
 from ..core.history import RunHistory, RunRecord
 from ..core.state import ScopeState
 from ..core.text import Mask, encodable, one_line
@@ -35,6 +36,8 @@ _SHOWN_IN_STATUS = (
 
 
 class LabextensionLink:
+    """Talks to the labextension of every page on this kernel. With none, it does nothing."""
+
     def __init__(
         self,
         state: ScopeState,
@@ -48,10 +51,10 @@ class LabextensionLink:
         self.is_off = False
         self.is_present = False  # until it has said that it writes cells
         self._state, self._history, self._cell_writer = state, history, cell_writer
-        self._status = StatusBar(state, mask)
+        self._status = _StatusBar(state, mask)
         self.pages = Pages()
         self.screens: dict[str, Screen] = {}  # the latest, by cell id
-        self._outlines = Outlines()
+        self._outlines = _Outlines()
         self._texts: dict[str, list[str]] = {}  # those sent to each cell since it last ran
         self._written: dict[str, str] = {}  # the last of them that a page has put there
         self._file = file
@@ -65,12 +68,12 @@ class LabextensionLink:
         self._cells_read: tuple[str, list[Any] | None] = "", None  # a request's id and its answer
 
     def connect(self, screen: Screen) -> None:
-        """Once for each page: one without the extension closes the comm, and logs an error."""
+        """Open the comm. Try once for each page, as one without the extension logs an error."""
         # The classic Notebook names no cell, and would log an error for every message.
-        page = screen.is_live and screen.cell_id and screen.page
-        if self.is_off or self._comm or not page or page in self._tried:
+        is_jupyterlab = screen.is_live and screen.cell_id and screen.page
+        if self.is_off or self._comm or not is_jupyterlab or screen.page in self._tried:
             return
-        self._tried.add(page)
+        self._tried.add(screen.page)
         self._comm = open_comm(_TARGET)
         self._comm.on_msg(self._on_message)
         self._comm.on_close(lambda _: self._forget_comm())
@@ -79,7 +82,7 @@ class LabextensionLink:
 
     @contextmanager
     def showing(self, screen: Screen) -> Iterator[None]:
-        """For the length of a magic or a click. Other pages follow its outputs."""
+        """Let other pages follow a cell's outputs, for the length of a magic or a click."""
         self.connect(screen)
         if screen.cell_id and screen.is_live:
             is_new = self.screens.pop(screen.cell_id, None) is not screen
@@ -87,7 +90,8 @@ class LabextensionLink:
             if is_new:
                 self._forget_texts(screen.cell_id)
             if len(self.screens) > _MOST_SCREENS:
-                del self.screens[oldest := next(iter(self.screens))]
+                oldest = next(iter(self.screens))
+                del self.screens[oldest]
                 self._forget_texts(oldest)
             self._running_screen = screen
             if is_new and self.pages.following - {screen.page}:
@@ -98,17 +102,18 @@ class LabextensionLink:
             self._running_screen = None
 
     def listen(self, click_receiver: ClickReceiver) -> None:
-        """A page that opens during a run must not wait for its end."""
+        """Answer pages during a run, so that one that opens need not wait for its end."""
         if self._comm:
             click_receiver.observe(self._comm.comm_id, self._respond)
 
     def offer_fix(self, screen: Screen) -> None:
+        """Have the page show Fix under this cell."""
         self._failed_cell = screen.cell_id
         self.connect(screen)
         self._send_status()
 
     def approved_by_button(self, screen: Screen) -> bool:
-        """Whether Approve started this cell. Raises if that was for a plan that is gone."""
+        """Say whether Approve started this cell. Raise if that was for a plan that is gone."""
         request = screen.kernel.get_parent() if screen.is_live and not screen.from_button else {}
         ticket = request.get("metadata", {}).get("goalplan_ticket")
         if ticket not in (None, self.ticket):
@@ -119,6 +124,7 @@ class LabextensionLink:
         return ticket is not None
 
     def write(self, cell: str, text: str, was: list[str]) -> None:
+        """Have a page put `text` in a cell, provided that it still reads as one of `was`."""
         page = self.screens[cell].page if cell in self.screens else ""
         self._texts.setdefault(cell, []).append(text)
         self._send(kind="write", cell=cell, text=text, was=was, page=page)
@@ -128,11 +134,12 @@ class LabextensionLink:
         self._send(kind="run", below=[screen.cell_id, *cells], source=source, to=screen.clicked_on)
 
     def read_page(self, with_outputs: bool) -> list[Any] | None:
-        """None unless a page answers at once, which it can do only during a run."""
+        """Return the page's cells, or None unless it answers at once. It can only during a run."""
         screen = self._running_screen
         if not (self._comm and screen and screen.click_receiver):
             return None
-        self._cells_read = (request := _new_ticket()), None
+        request = _new_ticket()
+        self._cells_read = request, None
         self._send(kind="read", request=request, cell=screen.cell_id, withOutputs=with_outputs)
         deadline = time.monotonic() + (_READ_SECONDS if self.is_present else _READ_SECONDS / 5)
         while self._cells_read[1] is None and time.monotonic() < deadline:
@@ -142,7 +149,7 @@ class LabextensionLink:
         return cells
 
     def cells_since(self, run: RunRecord) -> list[str]:
-        """The run's cell, and each that has changed something since. New work goes below them."""
+        """List the run's cell, and each that has changed something since. New work goes below."""
         return [run.cell, *(entry.cell for entry in self._history.changes_between(run))]
 
     def __call__(self, event: events.Event) -> None:
@@ -189,28 +196,30 @@ class LabextensionLink:
     def _on_message(self, message: dict[str, Any]) -> None:
         request = message["content"]["data"]
         self._respond(request, message["header"]["session"])
-        if request.get("kind") == "written":
+        kind = request.get("kind")
+        if kind == "written":
             self._confirm(request["cell"], request["text"], is_written=request["ok"])
-        elif request.get("kind") == "decided":
+        elif kind == "decided":
             word = "accepted" if request["accepted"] else "rejected"
             self._state.tell(f"The user {word} your change to cell {request['cell']}.")
-        elif request.get("kind") not in ("notes", "cells", "outline"):
+        elif kind not in ("notes", "cells", "outline"):
             self._cell_writer.catch_up()
 
     def _respond(self, request: dict[str, Any], page: str) -> None:
-        """The part of the handling that writes no cell, and so is safe during a run."""
+        """Do the part of a request that writes no cell, and so is safe during a run."""
         self.is_present |= bool(request.get("writes"))
-        if request.get("kind") == "notes":
+        kind = request.get("kind")
+        if kind == "notes":
             self._file.live_notes = list(map(str, request["notes"]))
-        elif request.get("kind") == "outline":
+        elif kind == "outline":
             self._outlines.note(request["path"], request["places"])
-        elif request.get("kind") == "cells":
+        elif kind == "cells":
             if request["request"] == self._cells_read[0]:
                 self._cells_read = request["request"], request["cells"]
-        elif request.get("kind") == "outputs":
+        elif kind == "outputs":
             if screen := self.screens.get(request["cell"]):
                 self._send_outputs(screen, to=page)
-        elif request.get("kind") != "written":
+        elif kind != "written":  # a page greets us
             self._send_status(again=True)
             if request.get("follows"):
                 self.pages.following.add(page)
@@ -220,6 +229,7 @@ class LabextensionLink:
                         self._send_outputs(screen, to=page)
 
     def _send_outputs(self, screen: Screen, to: str) -> None:
+        """Send all that a cell shows to one page, or with no `to` to every page."""
         path, above = self._outlines.place_of(screen.cell_id)
         with screen.lock:
             ours = [output for output in screen.outputs if isinstance(output, Slot)]
@@ -240,6 +250,7 @@ class LabextensionLink:
             )
 
     def _cells_before(self, cell_id: str) -> list[str]:
+        """List the other cells that have run, to place a cell that no outline has."""
         ran = (getattr(entry, "cell", "") for entry in self._history.entries[-_MOST_SCREENS:])
         return [key for key in (*ran, *self.screens) if key != cell_id and len(key) <= 64]
 
@@ -262,7 +273,8 @@ class LabextensionLink:
             self._send(kind="status", status=status)
 
     def _cells_of_plan(self) -> list[str]:
-        run = self._state.plan and self._history.open_run_of(self._state.plan)
+        plan = self._state.plan
+        run = self._history.open_run_of(plan) if plan else None
         return self.cells_since(run) if run and self._history.still_stands(run) else []
 
     def _send(self, **data: Any) -> None:
@@ -280,28 +292,30 @@ def _new_ticket() -> str:
     return os.urandom(8).hex()
 
 
-class StatusBar:
+class _StatusBar:
+    """Collects what the labextension's status bar item shows."""
+
     def __init__(self, state: ScopeState, mask: Mask) -> None:
         self._state, self._mask = state, mask
         self._prompt_tokens = self._cached_tokens = 0
-        self._turn: TurnStarted | None = None
+        self._turn: events.TurnStarted | None = None
         self._titles: dict[str, str] = {}
 
-    def __call__(self, event: Event) -> None:
+    def __call__(self, event: events.Event) -> None:
         match event:
-            case TurnStarted():
+            case events.TurnStarted():
                 self._turn = event
-            case RequestFinished(reply=reply) if reply.usage.cached_tokens is not None:
+            case events.RequestFinished(reply=reply) if reply.usage.cached_tokens is not None:
                 self._prompt_tokens += reply.usage.prompt_tokens or 0
                 self._cached_tokens += reply.usage.cached_tokens
-            case Reset():
+            case events.Reset():
                 self._prompt_tokens = self._cached_tokens = 0
                 self._turn = None
 
     def read(self) -> dict[str, Any]:
         plan, prompt = self._state.plan, self._prompt_tokens
         return {
-            "plan": plan and self._title(plan.task),
+            "plan": self._title(plan.task) if plan else None,
             "goal": self._goal(),
             "cacheShare": round(min(self._cached_tokens / prompt, 1), 2) if prompt else None,
         }
@@ -311,13 +325,13 @@ class StatusBar:
             return None
         begun = self._turn.turn if self._turn and self._turn.goal_id == goal.id else 0
         history = reversed(self._state.histories.get(goal.id, ()))
-        sent = next((event for event in history if isinstance(event, Continued)), None)
+        sent = next((event for event in history if isinstance(event, events.Continued)), None)
         return {
             "intent": self._title(goal.intent),
             "status": standing(goal)[0],
             "turn": max(begun, goal.turns_used),
             "turns": goal.turn_budget,
-            "bytes": sent and sent.continuation.size,
+            "bytes": sent.continuation.size if sent else None,
             "maxBytes": CONTINUATION_MAX_BYTES,
         }
 
@@ -330,7 +344,12 @@ class StatusBar:
 Place = dict[str, Any]
 
 
-class Outlines:
+class _Outlines:
+    """Holds where the cells of this kernel's notebooks stand, for a page that is reloaded.
+
+    labextension/src/outline.ts makes and reads each outline.
+    """
+
     def __init__(self) -> None:
         # Replaced and never changed, as a page's message may come on another thread.
         self.by_path: dict[str, list[Place]] = {}

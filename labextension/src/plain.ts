@@ -27,11 +27,15 @@ export async function keepAsCells(
   cell: Cell,
   text = '',
 ): Promise<boolean> {
-  if (!(cell instanceof CodeCell) || isRunning(cell) || converting.has(cell)) {
+  if (!(cell instanceof CodeCell) || converting.has(cell)) {
+    return false;
+  }
+  converting.add(cell);
+  if (!(await endsSoon(cell))) {
+    converting.delete(cell);
     return false;
   }
   const source = cell.model.sharedModel.getSource();
-  converting.add(cell);
   const reply = await convert(panel, kernels, text || source);
   converting.delete(cell);
   if (cell.isDisposed) {
@@ -58,6 +62,15 @@ export async function keepAsCells(
   });
   await reveal(panel, panel.content.widgets[text ? index + 1 : index]);
   return true;
+}
+
+/** Wait a moment for a running cell to end, as its button is drawn just before that. */
+async function endsSoon(cell: CodeCell): Promise<boolean> {
+  const deadline = Date.now() + BUSY_AFTER_MS;
+  while (!cell.isDisposed && isRunning(cell) && Date.now() < deadline) {
+    await new Promise((resolve) => setTimeout(resolve, 20));
+  }
+  return !cell.isDisposed && !isRunning(cell);
 }
 
 function isRunning(cell: CodeCell): boolean {

@@ -30,7 +30,7 @@ def lab_page(jupyter):
 @pytest.fixture
 def lab(lab_page, server):
     yield lab_page
-    lab_page.close_notebooks()
+    lab_page.finish()
 
 
 @pytest.fixture(

@@ -45,4 +45,4 @@ def lab_page(browser, jupyter):
 @pytest.fixture
 def lab(lab_page, server):
     yield lab_page
-    lab_page.close_notebooks()
+    lab_page.finish()

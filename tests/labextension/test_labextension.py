@@ -1,6 +1,5 @@
 import re
 import threading
-from contextlib import suppress
 
 import nbformat
 import pytest
@@ -213,6 +212,10 @@ def test_two_notebooks_a_reload_and_a_restart(lab, server):
     expect(status(lab)).to_be_hidden()
     notebook = lab.page.locator(".jp-NotebookPanel:visible")
     expect(notebook.locator(".gp-button:visible")).to_have_count(0)
+    # They are hidden at once, and leave the notebook when the new kernel has listed its comms.
+    lab.page.wait_for_function(
+        "!jupyterapp.shell.currentWidget.model.toString().includes('widget-view')"
+    )
     assert "widget-view" not in nbformat.writes(lab.save())
 
     # The plan is restored, but no cell offers it. Go shows it, and runs nothing.
@@ -238,14 +241,16 @@ def test_approve_and_keep_in_notebook_7(browser, jupyter, server):
     with browser.new_page(viewport={"width": 1100, "height": 1400}) as page:
         page.set_default_timeout(60_000)
         page.goto(f"{jupyter.url}/notebooks/seven.ipynb?token={jupyter.token}")
-        expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_attached()
-        prompt = page.locator(".jp-InputPrompt")
-        for _ in range(10):  # the indicator can say idle before the page will run a cell
-            page.locator(".jp-Cell .cm-content").click()
-            page.keyboard.press("ControlOrMeta+Enter")
-            with suppress(AssertionError):
-                expect(prompt).not_to_have_text("[ ]:", timeout=3000)
-                break
+        page.wait_for_function(  # the kernel can be idle before the shortcuts have been loaded
+            """() => {
+                const panel = window.jupyterapp?.shell.currentWidget
+                return panel?.isRevealed
+                    && panel.sessionContext.session?.kernel?.status === 'idle'
+                    && jupyterapp.commands.keyBindings.some(k => k.command === 'notebook:run-cell')
+            }"""
+        )
+        page.locator(".jp-Cell .cm-content").click()
+        page.keyboard.press("ControlOrMeta+Enter")
         for name in ("Approve", "Allow", "Keep as cells"):
             page.locator(".jp-OutputArea").get_by_role("button", name=name, exact=True).click()
         cells = page.locator(".jp-Cell")

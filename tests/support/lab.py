@@ -54,6 +54,7 @@ class JupyterServer:
             f"--IdentityProvider.token={self.token}",
             f"--ServerApp.root_dir={self.root}",
             "--LabApp.expose_app_in_browser=True",
+            "--JupyterNotebookApp.expose_app_in_browser=True",
             "--LabApp.extension_manager=readonly",
             "--LabApp.news_url=None",
             "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
@@ -135,7 +136,8 @@ class LabPage:
             """([name, busy]) => {
                 const panel = jupyterapp.shell.currentWidget
                 const kernel = panel?.context?.path === name && panel.sessionContext.session?.kernel
-                return kernel && (kernel.status === 'idle' || busy)
+                // Until it is revealed, its cells may be missing, and it will yet take the focus.
+                return kernel && panel.isRevealed && (kernel.status === 'idle' || busy)
             }""",
             arg=[self.path.name, busy],
         )
@@ -151,6 +153,12 @@ class LabPage:
                 }
             }"""
         )
+
+    def finish(self):
+        """End a test: close its notebooks, and require that every widget could be drawn."""
+        errors, self.errors = self.errors, []
+        self.close_notebooks()
+        assert [error for error in errors if "child view" in error] == []
 
     def cell(self, index):
         return self.page.locator(".jp-NotebookPanel:visible .jp-Cell").nth(index)
@@ -243,6 +251,8 @@ class LabPage:
         return nbformat.read(self.path, 4)
 
     def use_theme(self, name):
+        if self.page.locator(f"body[data-jp-theme-name='JupyterLab {name}']").count():
+            return
         self.command("apputils:change-theme", theme=f"JupyterLab {name}")
         expect(self.page.locator("body")).to_have_attribute(
             "data-jp-theme-name", f"JupyterLab {name}"
