@@ -12,7 +12,7 @@ from ..ui.blocks import bar, hint
 from ..ui.run_view import RunView
 from .cells import enter, keeping, read_cell, target_for_button
 from .kept import repair, run_kept
-from .notebook import NO_OPTIONS, Notebook, Options
+from .notebook import NO_OPTIONS, Notebook, Options, Shown
 from .runs import WorkRequest, run_question
 
 
@@ -35,7 +35,9 @@ def follow_up(notebook: Notebook, view: RunView, words: str) -> None:
     if link.is_present:
         cells = link.cells_since(last) if last else []
         link.run_below(view.screen, cells, f"%ask {as_prose(words)}")
+        notebook.shown.is_latest = False
     else:
+        notebook.shown = Shown()  # the earlier run keeps its own Undo
         view.show(bar(words, "info"))
         ask(notebook, view, read_cell(notebook, view.screen, "%%ask", as_prose(words), ""))
 

@@ -1,138 +1,272 @@
-"""The buttons under an action that has ended, and the action that each of them performs."""
+"""Which buttons apply to the work that a cell shows, and what each of them calls.
 
-from collections.abc import Callable
+`actions` is a pure function of the state. To add a button, add an `Action` to one of its rows.
+cell_bar.py draws the result, and draws it again whenever the state may have changed.
+"""
+
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from ..agent.stopping import Stop, open_question
-from ..core.history import RunRecord
-from ..core.records import GoalRecord
-from ..goals.goal import Goal
-from ..keep.cell import TargetCell
-from ..ui.blocks import BLANK, bar, joined
-from ..ui.cards.kept import keep_button, skill_button
+from ..core.text import one_line
+from ..goals.goal import Goal, is_out_of_turns
+from ..plans import planning
+from ..ui.action_bar import Action, Input, Ready, Row, Saved
+from ..ui.blocks import bar, joined, note
+from ..ui.cards.kept import SAVE_TOOLTIP, keep_button, skill_button, suggested_name
+from ..ui.plan_view import EDITOR_LABEL, PlanView
 from ..ui.run_view import RunView
-from ..ui.screen import Screen
-from . import asks, cells, goals, kept, plans, setup, skills, undo
-from .notebook import Notebook, Options, Shown, StaleCell
+from ..ui.widgets import ticket_mark
+from ..variables.reports import later_changes
+from . import asks, cells, goals, kept, plans, skills, undo
+from .notebook import Notebook, Options, Shown
+
+REASON = "Say why, or what to do instead"
+ANSWER = "Your answer"
+_ADDITION = Input("Add a criterion, or an assert")
+_MOST_CHOICES = 12
+
+Call = Callable[..., object]
 
 
-def offer(notebook: Notebook, view: RunView, shown: Shown) -> None:
-    """Show the buttons that apply to what an action has left in front of the user."""
-    if shown.goal:
-        _offer_goal(notebook, view, shown.goal)
-    if shown.stopped:
-        _offer_reply(notebook, view, shown)
-    if shown.broken:
-        from ..ui.controls.goal import RepairControl
+def actions(notebook: Notebook, shown: Shown) -> list[Row]:
+    """Return the rows of buttons that apply now to what a cell shows.
 
-        repair = _click(notebook, view, kept.repair, shown.broken)
-        notebook.open_views.add(
-            RepairControl(notebook.state.events, view.screen, notebook.dispatch, repair)
-        )
-    if shown.stale:
-        _offer_refresh(notebook, view, shown.stale)
-    if shown.run:
-        _offer_after_run(notebook, view, shown.target, shown.run)
-
-
-def offer_sharing(notebook: Notebook, screen: Screen) -> None:
-    from ..ui.controls.share import ShareControls
-
-    words, share = notebook.session.sharing.words, partial(setup.share, notebook)
-    notebook.open_views.add(
-        ShareControls(notebook.state.events, screen, notebook.dispatch, words, share)
-    )
+    Most go as soon as other work starts, so that a saved notebook holds few dead widgets.
+    """
+    rows: list[Row] = []
+    if shown.report:
+        rows.append([Saved(shown.report)])
+    if shown.plan:
+        rows += _for_plan(shown.plan, notebook.parts.link.ticket)
+    if shown.is_latest:
+        rows += _for_goal(notebook, shown)
+        rows += _for_stopped_work(notebook, shown)
+    if shown.stale and shown.stale.replayed.answer.is_current is False:
+        tooltip = "Send this cell's new results, for a new answer and verdict. No code runs"
+        rows.append([Action("Refresh", tooltip, _with(kept.refresh, shown.stale))])
+    rows += _for_ended_run(notebook, shown)
+    if shown.is_latest:
+        rows += _for_follow_up(notebook, shown)
+    return [row for row in rows if row]
 
 
-def _click(
-    notebook: Notebook, view: RunView, action: Callable[..., None], *arguments: Any
-) -> Callable[..., None]:
-    """Return a function that performs the action under this view's buttons."""
-    return partial(notebook.perform, action, *arguments, screen=view.screen)
+def _for_plan(plan: PlanView, ticket: str) -> Iterator[Row]:
+    if plan.phase == "editing":
+        editor = Input(EDITOR_LABEL, plan.opened_on, "markdown")
+        yield [editor]
+        yield [
+            Action("Save", "Keep this text as the plan", _plain(plan.save), (editor,), "primary"),
+            Action("Cancel", "Keep the text as it was", _plain(plan.close_editor)),
+        ]
+    elif plan.phase == "pending":
+        if plan.ticks:
+            yield [Ready(plan.ticks.widget)]
+        confirm = Action("Confirm ticks", "The ticks are as I want them", _confirm_ticks)
+        yield [
+            *([confirm] if plan.record.lost else []),
+            Action(
+                "Continue" if plan.record.is_part_run else "Approve",
+                "Run this plan",
+                plans.approve_plan,
+                style="primary",
+                is_enabled=not plan.record.lost,
+                css_class=f"gp-ticket-{ticket}",  # by which the labextension takes the click over
+            ),
+            Action("Edit", "Change its text, with no model request", _plain(plan.open_editor)),
+            Action("Reject", "Drop this plan", _reject_plan),
+            Saved(ticket_mark(ticket)),
+        ]
 
 
-def _offer_goal(notebook: Notebook, view: RunView, goal: Goal) -> None:
-    state, screen, click = notebook.state, view.screen, partial(_click, notebook, view)
-    if goal.status != "satisfied":
-        from ..ui.controls.goal import GoalActions, GoalControls
-
-        retry = click(goals.retry_goal, goal.id, "")
-        actions = GoalActions(
-            resume=click(goals.resume_goal, goal.id),
-            retry=lambda turns: retry(Options(turns=turns)),
-            choose=click(goals.choose_solution, goal.id),
-            add=click(goals.add_to_goal, goal.id),
-            edit=click(goals.open_goal_editor, goal.id),
-            abandon=click(goals.abandon_goal, goal.id),
-        )
-        record = state.goals.get(goal.id) or GoalRecord(goal)
-        question = goals.question_of(state, goal)
-        _show_question(view, question)
-        notebook.open_views.add(
-            GoalControls(state.events, record, question, screen, notebook.dispatch, actions)
-        )
-    elif not notebook.parts.link.is_present:
-        from ..ui.controls.skill import SaveSkill
-
-        save = click(skills.save_skill, goal.id)
-        notebook.open_views.add(SaveSkill(state.events, goal, screen, notebook.dispatch, save))
-
-
-def _offer_reply(notebook: Notebook, view: RunView, shown: Shown) -> None:
-    from ..ui.controls.reply_box import ReplyBox
-
-    if shown.stopped == "planner":
-        send = _click(notebook, view, plans.answer_planner, shown.target)
-    elif shown.stopped == "plan":
-        send = _click(notebook, view, plans.continue_plan)
+def _for_goal(notebook: Notebook, shown: Shown) -> Iterator[Row]:
+    goal = _unchanged_goal(notebook, shown)
+    if goal is None:
+        return
+    if shown.goal_text is not None:
+        editor, cancel = Input("The goal", shown.goal_text, "text"), _with(goals.show_goal, goal.id)
+        yield [editor]
+        yield [
+            Action(
+                "Save", "Make this the goal", _with(goals.edit_goal, goal.id), (editor,), "primary"
+            ),
+            Action("Cancel", "Keep the goal as it was", cancel),
+        ]
+        return
+    steering: Row = [
+        _ADDITION,
+        Action("Add", "Add it to the goal", _with(goals.add_to_goal, goal.id), (_ADDITION,)),
+        Action("Edit", "Change its text", _with(goals.open_goal_editor, goal.id)),
+    ]
+    if goal.status == "satisfied":
+        yield from _for_skill(notebook, shown, goal)
+    elif goal.ended:
+        turns, retry = Input("Turns", goal.turn_budget, "number"), _with(_retry, goal)
+        yield [
+            Action("Retry", "Go on, as a new goal with this many turns", retry, (turns, _ADDITION)),
+            *(note("with"), turns, note("more turns")),
+        ]
+        if is_out_of_turns(goal):
+            yield steering
     else:
-        send = _click(notebook, view, asks.continue_question)
-    question = open_question(notebook.state)
-    _show_question(view, question)
-    notebook.open_views.add(
-        ReplyBox(notebook.state.events, view.screen, notebook.dispatch, question, send)
-    )
+        record = notebook.state.goals.get(goal.id)
+        choose = partial(_with, goals.choose_solution, goal.id)
+        yield [
+            Action(f"Use solution {n}", "Run its code, and keep it", choose(n), style="primary")
+            for n, _ in enumerate(record.solutions if record else (), 1)
+        ]
+        question = goals.question_of(notebook.state, goal)
+        yield from _reply(question, REASON, "Resume", _with(_resume, goal.id), _ADDITION)
+        yield [*steering, Action("Abandon", "End this goal", _with(goals.abandon_goal, goal.id))]
 
 
-def _show_question(view: RunView, question: Stop | None) -> None:
-    if question:
-        view.show(bar(str(question), "info"))
-        view.question_shown = str(question)
+def _for_skill(notebook: Notebook, shown: Shown, goal: Goal) -> Iterator[Row]:
+    if not notebook.parts.link.is_present and not (shown.run and shown.run.undo):
+        name, save = Input("The skill's name", suggested_name(goal)), _with(_save_skill, goal.id)
+        yield [name, Action("Save as skill", SAVE_TOOLTIP, save, (name,))]
 
 
-def _offer_refresh(notebook: Notebook, view: RunView, stale: StaleCell) -> None:
-    from ..ui.controls.refresh import RefreshControl
+def _for_stopped_work(notebook: Notebook, shown: Shown) -> Iterator[Row]:
+    state, go_on = notebook.state, None
+    if shown.stopped == "planner" and state.task_in_question:
+        go_on = _with(plans.answer_planner, shown.target)
+    elif shown.stopped == "plan" and state.plan:
+        go_on = plans.continue_plan
+    elif shown.stopped == "question":
+        go_on = asks.continue_question
+    if go_on:
+        yield from _reply(open_question(state), REASON, "Send", go_on)
+    if shown.broken and shown.broken.replayed is notebook.history.latest():
+        tooltip = "Have the model go on from here, asking before each piece of code"
+        yield [Action("Repair", tooltip, _with(kept.repair, shown.broken), style="primary")]
+    if shown.replace_skill:
+        tooltip = "Write this goal over that skill, whose text is then lost"
+        yield [Action("Replace", tooltip, _replace_skill, style="warning")]
 
-    def refresh() -> None:
-        notebook.perform(kept.refresh, stale, screen=view.screen)
-        control.close()
 
-    events, cell = notebook.state.events, stale.replayed.cell
-    control = RefreshControl(events, view.screen, notebook.dispatch, cell, refresh)
-    notebook.open_views.add(control)
+def _for_ended_run(notebook: Notebook, shown: Shown) -> Iterator[Row]:
+    run, target = shown.run, shown.target
+    if run is None:
+        return
+    if run.undo or notebook.history.latest(lambda later: later.builds_on is run):
+        can_undo = False  # a later run on this work offers it again
+    else:
+        can_undo = notebook.parts.undo.can_undo(run)
+    if can_undo and shown.changed_since:
+        yield [bar(later_changes(shown.changed_since), "warn")]
+        yield [
+            Action("Undo anyway", "Discard those changes too", _undo, style="warning"),
+            Action("Cancel", "Leave the variables as they are", _cancel_undo),
+        ]
+        return
+    keeps_code = bool(target and target.part and target.part.pieces)
+    tidy = []
+    if can_undo and keeps_code and run.finished:
+        tooltip = "Have the model rewrite this work. It is kept only if the values are equal"
+        tidy = [Action("Tidy", tooltip, _with(cells.tidy_cell, target, run))]
+    if run.replays:  # the card of kept work has the other buttons, as plain HTML
+        yield tidy if shown.is_latest else []
+    elif not run.undo:
+        tooltip = "Put the variables back as they were before this plan or goal"
+        plain = skill_button(run.goal)
+        if target and keeps_code:
+            unkept_text = "" if target.writable or target.cell.part else target.text
+            plain = joined(plain, keep_button(unkept_text))
+        yield [
+            *([Action("Undo", tooltip, _undo)] if can_undo else []),
+            *tidy,
+            *([Saved(plain)] if plain.html else []),
+        ]
 
 
-def _offer_after_run(
-    notebook: Notebook, view: RunView, target: TargetCell | None, run: RunRecord
-) -> None:
-    screen, events, dispatch = view.screen, notebook.state.events, notebook.dispatch
-    keep, tidy = BLANK, None
-    if target and target.part and target.part.pieces:
-        keep = keep_button("" if target.writable or target.cell.part else target.text)
-        if run.finished:
-            tidy = _click(notebook, view, cells.tidy_cell, target, run)
-    keep = joined(skill_button(run.goal), keep)
-    if notebook.parts.undo.can_undo(run):
-        from ..ui.controls.ended_run import RunControls
+def _for_follow_up(notebook: Notebook, shown: Shown) -> Iterator[Row]:
+    run = shown.run
+    if run is None or run.replays:
+        return
+    if run.goal.goal.status == "satisfied" if run.goal else run.completed:
+        question = open_question(notebook.state)
+        yield from _reply(question, "Ask a follow-up question", "Ask", _follow_up)
 
-        changed_since = notebook.parts.undo.changed_since_run
-        take_back = partial(undo.take_back, notebook)
-        RunControls(events, screen, dispatch, keep, changed_since, take_back, tidy)
-    elif keep.html:
-        screen.show(keep)
-    if run.finished:
-        from ..ui.controls.reply_box import FollowUpBox
 
-        send, question = _click(notebook, view, asks.follow_up), open_question(notebook.state)
-        notebook.open_views.add(FollowUpBox(events, screen, dispatch, question, send))
+def _reply(
+    question: Stop | None, prompt: str, label: str, send: Call, *also: Input
+) -> Iterator[Row]:
+    """Yield a button for each choice of the open question, and then a box with its button."""
+    choices = question.choices[:_MOST_CHOICES] if question else ()
+    yield [Action(one_line(each, 60), each, _with(_say, send, each), also) for each in choices]
+    box = Input(ANSWER if question else prompt)
+    style: Any = "" if label == "Ask" else "primary"
+    yield [box, Action(label, prompt, _with(_say, send), (box, *also), style)]
+
+
+def _unchanged_goal(notebook: Notebook, shown: Shown) -> Goal | None:
+    """Return the cell's goal, unless it has since been changed from another cell."""
+    record = notebook.state.goals.get(shown.goal.id) if shown.goal else None
+    return shown.goal if record is None or record.goal == shown.goal else None
+
+
+# What a button calls, where that is not simply a function of app/.
+
+
+def _with(function: Call, *first: object) -> Call:
+    """Fix an action's first arguments. Those that are typed come after them."""
+    return lambda notebook, view, *typed: function(notebook, view, *first, *typed)
+
+
+def _plain(function: Call) -> Call:
+    """Make an action of a function that needs no notebook or view."""
+    return lambda notebook, view, *typed: function(*typed)
+
+
+def _say(notebook: Notebook, view: RunView, send: Call, words: str, *rest: object) -> None:
+    send(notebook, view, " ".join(words.split()), *rest)
+
+
+def _confirm_ticks(notebook: Notebook, view: RunView) -> None:
+    planning.accept_marks(notebook.state)
+
+
+def _reject_plan(notebook: Notebook, view: RunView) -> None:
+    planning.reject_plan(notebook.state)
+
+
+def _resume(notebook: Notebook, view: RunView, goal_id: str, words: str, addition: str) -> None:
+    if addition.strip():  # typed, but not yet added
+        goals.add_to_goal(notebook, view, goal_id, addition)
+    goals.resume_goal(notebook, view, goal_id, words)
+
+
+def _retry(notebook: Notebook, view: RunView, goal: Goal, turns: int, addition: str) -> None:
+    if addition.strip():
+        goals.add_to_goal(notebook, view, goal.id, addition)
+    options = Options(turns=0 if turns == goal.turn_budget else turns)
+    goals.retry_goal(notebook, view, goal.id, "", options)
+
+
+def _save_skill(notebook: Notebook, view: RunView, goal_id: str, name: str) -> None:
+    skills.save_skill(notebook, view, goal_id, "-".join(name.lower().split()))
+
+
+def _replace_skill(notebook: Notebook, view: RunView) -> None:
+    shown = notebook.shown
+    assert shown.replace_skill
+    shown.report, shown.replace_skill = shown.replace_skill(), None
+
+
+def _follow_up(notebook: Notebook, view: RunView, words: str) -> None:
+    if words:
+        asks.follow_up(notebook, view, words)
+
+
+def _undo(notebook: Notebook, view: RunView) -> None:
+    """Undo, unless that would discard changes of the user's that they have not been asked about."""
+    shown, names = notebook.shown, notebook.parts.undo.changed_since_run()
+    if set(names) <= set(shown.changed_since):
+        shown.report, shown.changed_since = undo.take_back(notebook), []
+    else:
+        shown.changed_since = names
+
+
+def _cancel_undo(notebook: Notebook, view: RunView) -> None:
+    notebook.shown.changed_since = []

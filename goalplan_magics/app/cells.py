@@ -89,6 +89,7 @@ def target_for_button(
     if link.is_present and current_settings().keep and (len(cells) > 1 or not target):
         link.run_below(view.screen, cells, f"%{magic.lstrip('%')} {line}".strip())
         view.show(note("This goes on in a new cell below."))
+        notebook.shown.is_latest = False  # that cell may start late, and one click makes one cell
         return None
     return target or enter(notebook, view.screen, read_cell(notebook, view.screen, magic, line, ""))
 
@@ -112,7 +113,7 @@ def keeping(notebook: Notebook, view: RunView, target: TargetCell) -> Iterator[N
             _write_back(notebook, view, target)
         if run and "report" in view.screen.flags:
             notebook.shell.payload_manager.write_payload(_report_on(run))
-        if run and not run.replays:
+        if run:
             notebook.shown.run = run
 
 

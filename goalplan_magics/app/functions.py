@@ -22,7 +22,7 @@ from ..settings import current_settings
 from ..ui.blocks import bar
 from ..ui.cards.goal import ending, standing
 from ..ui.run_view import RunView
-from . import buttons
+from . import cell_bar
 from .notebook import Notebook
 from .session import session_for
 
@@ -102,7 +102,7 @@ def _work(
         cells.start()  # only to read the history, which may hold hidden checks
         cells.stop()
         try:
-            Notebook(shell, session, cells, NotebookFile(), buttons).perform(perform)
+            Notebook(shell, session, cells, NotebookFile(), cell_bar).perform(perform)
         except Cancelled:
             raise KeyboardInterrupt from None  # so that it ends the caller's loop too
     done = session.history.latest()

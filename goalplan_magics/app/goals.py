@@ -193,13 +193,10 @@ def open_goal_editor(notebook: Notebook, view: RunView, goal_id: str) -> None:
     record = steering.goal_to_change(state, goal_id)
     text = steering.body_of(record.goal).text
     goal_id = record.goal.id if record.goal.id in state.goals else record.retry_of
-    if not screen.is_live:
+    if screen.is_live:
+        notebook.shown.goal, notebook.shown.goal_text = state.goals[goal_id].goal, text
+    else:
         notebook.shell.set_next_input(f"%%goal --edit {goal_id}\n{text}")
-        return
-    from ..ui.controls.goal import GoalEditor
-
-    save = partial(notebook.perform, edit_goal, goal_id, screen=screen)
-    notebook.open_views.add(GoalEditor(state.events, text, screen, notebook.dispatch, save))
 
 
 def edit_goal(notebook: Notebook, view: RunView, goal_id: str, text: str) -> None:
@@ -227,7 +224,8 @@ def show_goal(notebook: Notebook, view: RunView, goal_id: str) -> None:
     else:
         record = without_its_kernel(record)
         view.show(goal_card(record, source.histories.get(record.goal.id, ())))
-    notebook.shown.goal = goal = record.goal
+    goal = record.goal
+    notebook.shown.goal, notebook.shown.goal_text = goal, None
     if view.screen.is_live and goal.status == "satisfied":
         view.show(skill_button(record))
     is_above_buttons = view.screen.is_live and question_of(state, goal)

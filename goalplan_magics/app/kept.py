@@ -242,7 +242,7 @@ def _fall_short(
     if options.keep_going and not card_says_why:
         _show_shortfall(request, shortfall)
     advice = hint("No model was asked. To have it mend this, click Repair or add `--repair`.")
-    view.show(joined(kept_card(replayed), advice))
+    notebook.show_until_resumed(view.screen, joined(kept_card(replayed), advice))
     notebook.broken = notebook.shown.broken = BrokenCell(
         view.screen.source, request.target, part, replayed, options, request.words
     )

@@ -6,7 +6,7 @@ Each thing that a user can do is a function of `(notebook, view, ...)`, run by `
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 from weakref import WeakSet
 
@@ -24,11 +24,13 @@ from ..kernel.frontend.user_input import keyboard
 from ..kernel.patching import patched
 from ..kernel.scope import NotebookFile
 from ..ui.announcer import Announcer
-from ..ui.blocks import bar
+from ..ui.blocks import Block, note
 from ..ui.cards.goal import CurrentCards
 from ..ui.consent import Consent
+from ..ui.plan_view import PlanView
 from ..ui.run_view import RunView
 from ..ui.screen import Screen
+from ..ui.slot import Drawable
 from .session import Session
 
 
@@ -80,20 +82,28 @@ class StaleCell:
 
 @dataclass
 class Shown:
-    """What an action has left in front of the user. The buttons under it follow from this."""
+    """What a magic and the clicks under it have left on screen. Its buttons follow from this."""
 
-    run: RunRecord | None = None  # the model's work that has just ended, finished or not
+    is_latest: bool = True  # no work has begun elsewhere since
+    plan: PlanView | None = None
+    run: RunRecord | None = None  # the work that ended last, finished or not
     target: TargetCell | None = None  # the cell that the action worked from
     goal: Goal | None = None  # one that was shown or worked on
+    goal_text: str | None = None  # while the goal's editor is open, the text that it opened on
     stopped: Literal["", "planner", "plan", "question"] = ""  # what waits for the user's words
     broken: BrokenCell | None = None
     stale: StaleCell | None = None
+    replace_skill: Callable[[], Block] | None = None  # if another skill has the chosen name
+    changed_since: list[str] = field(default_factory=list)  # Undo asks before it discards these
+    report: Block | None = None  # of Undo or Replace, in the place of that button
+    typed: dict[str, Any] = field(default_factory=dict)  # what the boxes hold, by label
+    until_resumed: list[Drawable] = field(default_factory=list)  # true only while work is stopped
 
 
 class Buttons(Protocol):
-    """`app.buttons`. It imports every action, so a notebook is given it and cannot import it."""
+    """`app.cell_bar`. It imports every action, so a notebook is given it and cannot import it."""
 
-    def offer(self, notebook: "Notebook", view: RunView, shown: Shown) -> None: ...
+    def offer(self, notebook: "Notebook", view: RunView, *, fails_cell: bool) -> None: ...
 
     def offer_sharing(self, notebook: "Notebook", screen: Screen) -> None: ...
 
@@ -132,25 +142,29 @@ class Notebook:
         self.state.events.subscribe(self.evidence)
 
     def perform(
-        self, action: Callable[..., object], *arguments: Any, screen: Screen | None = None
+        self,
+        action: Callable[..., object],
+        *arguments: Any,
+        screen: Screen | None = None,
+        shown: Shown | None = None,
     ) -> None:
         """Call `action(notebook, view, *arguments)`, and then offer the buttons that apply.
 
-        A button gives its own `screen`. Otherwise the output goes to the running cell.
+        A button gives its own `screen` and `shown`. Otherwise the output goes to the running cell.
         """
         self.session.require_idle()  # so that the agent's code cannot approve its own plan
         screen = screen or self._screen()
         view = RunView(self.state, screen, self._cards, self._announcer)
-        self.shown = shown = Shown()
+        self.shown, fails_cell = shown or Shown(), not screen.from_button
         with self.state.events.read_by(view), self.parts.link.showing(screen):
             self.session.follow_settings()
             self.parts.cells.report_statements_so_far()
             try:
                 try:
                     action(self, view, *arguments)
+                    fails_cell = False
                 finally:
-                    if screen.is_live:
-                        self._buttons.offer(self, view, shown)
+                    self._buttons.offer(self, view, fails_cell=fails_cell)
             except GoalPlanError as error:
                 if view.question_shown:
                     words = str(error).replace(view.question_shown, "See its question above.")
@@ -164,19 +178,22 @@ class Notebook:
                 self.parts.earlier.note_owner(screen.cell_id)
 
     def dispatch(self, screen: Screen, action: Callable[[], None]) -> None:
-        """Carry out a click. There is no cell to fail, so a failure is shown in the button's."""
+        """Carry out a click on the main thread, with its output in the button's cell."""
 
         def act() -> None:
             with screen.reopened(), patched(keyboard, "is_reachable", False):
-                try:
-                    action()
-                except GoalPlanError as error:
-                    screen.show(bar(str(error), "bad"))
+                action()
 
         if threading.current_thread() is threading.main_thread():
             act()
         else:  # a subshell's thread, which no interrupt reaches
             screen.kernel.io_loop.add_callback(act)
+
+    def show_until_resumed(self, screen: Screen, block: Block) -> None:
+        """Show a block that is true only while the work is stopped, and goes when it goes on."""
+        drawn = screen.show(block)
+        self.shown.until_resumed.append(drawn)
+        screen.advice.append(drawn)
 
     @contextmanager
     def run(self, start: RunStarted, view: RunView, *, allow_all: bool = False) -> Iterator[Run]:
@@ -184,7 +201,9 @@ class Notebook:
         screen, cleared, self._cleared = view.screen, self._cleared, None
         earlier = None if start.builds_on is None else self.history.run(start.builds_on)
         if cleared and earlier and earlier.cell == screen.cell_id == cleared.cell_id:
+            screen.pin(note("Earlier, when this cell last ran:")).is_card = True
             screen.take_over(cleared)
+            screen.pin(note("The work goes on:")).is_card = True  # so no later run copies these
         consent = Consent(screen, self.stop, self.state.events)
         with ExitStack() as stack:
             stack.enter_context(self.stop.listening())

@@ -125,13 +125,12 @@ def _show(notebook: Notebook, view: RunView, record: PlanRecord) -> None:
 
 
 def _follow(notebook: Notebook, view: RunView, slot: Drawable, twin: Twin) -> None:
-    """Give the plan's card its buttons, and keep it up to date until the plan is gone."""
-    state, screen, link = notebook.state, view.screen, notebook.parts.link
-    approve = partial(notebook.perform, approve_plan, screen=screen)
-    record, screen.shows_plan = planning.pending_record(state), True
-    notebook.open_views.add(
-        PlanView(state, record, screen, slot, twin, notebook.dispatch, approve, lambda: link.ticket)
-    )
+    """Keep the plan's card up to date until the plan is gone."""
+    screen, shown = view.screen, notebook.shown
+    dispatch = partial(notebook.dispatch, screen) if screen.is_live else None
+    shown.plan = PlanView(notebook.state, slot, twin, shown.typed, dispatch)
+    screen.shows_plan = True
+    notebook.open_views.add(shown.plan)
 
 
 # Carrying out.

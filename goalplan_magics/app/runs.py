@@ -81,7 +81,7 @@ def run_plan(request: WorkRequest, earlier: RunRecord | None) -> None:
             notebook.shown.stopped = "plan"
         if isinstance(error, Cancelled) or not request.options.keep_going:
             raise
-        view.show(bar(str(error), "warn"))
+        notebook.show_until_resumed(view.screen, bar(str(error), "warn"))
     else:
         if goal:
             _conclude(request, goal)
@@ -123,10 +123,17 @@ def run_goal(
 
 def _conclude(request: WorkRequest, goal: Goal) -> None:
     """Say how the goal ended. One that is not satisfied fails the cell, unless --keep-going."""
-    request.notebook.shown.goal = goal
-    if goal.status != "satisfied" and not request.options.keep_going:
+    notebook, view = request.notebook, request.view
+    notebook.shown.goal = goal
+    if goal.status == "satisfied":
+        view.show(bar(ending(goal), standing(goal)[1]))
+        return
+    if request.options.keep_going:
+        notebook.show_until_resumed(view.screen, bar(ending(goal), standing(goal)[1]))
+    if view.screen.is_live and notebook.state.goals[goal.id].solutions:
+        view.cards.show_goal(goal.id, view.screen)  # moved down to the buttons that choose one
+    if not request.options.keep_going:
         raise GoalPlanError(ending(goal))
-    request.view.show(bar(ending(goal), standing(goal)[1]))
 
 
 def _drop_planners_question(request: WorkRequest) -> None:

@@ -37,7 +37,8 @@ def save_skill(notebook: Notebook, view: RunView, goal_id: str, name: str) -> No
         elif old == new:
             view.show(note(f"{path} holds this goal already."))
         else:
-            _offer_to_replace(notebook, view, path, (old, new), goal)
+            view.show(skill_difference(str(path), old, new))
+            notebook.shown.replace_skill = partial(replace_skill, path, old, new, goal)
     except GoalPlanError as problem:
         view.show(bar(f"{path} is not saved: {problem}", "warn"))
 
@@ -88,17 +89,3 @@ def _write(path: Path, text: str, goal: Goal) -> Block:
     write_skill(path, text)
     word, tone = standing(goal)
     return bar(f"Saved as {path}: {one_line(goal.intent, 80)} ({word})", tone)
-
-
-def _offer_to_replace(
-    notebook: Notebook, view: RunView, path: Path, texts: tuple[str, str], goal: Goal
-) -> None:
-    old, new = texts
-    view.show(skill_difference(str(path), old, new))
-
-    replace = partial(replace_skill, path, old, new, goal)
-    if view.screen.is_live:
-        from ..ui.controls.skill import ReplaceSkill
-
-        events, dispatch = notebook.state.events, notebook.dispatch
-        notebook.open_views.add(ReplaceSkill(events, view.screen, dispatch, replace))

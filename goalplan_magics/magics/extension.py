@@ -45,12 +45,12 @@ class GoalPlanMagics(Magics):
 
     def notebook(self) -> "Notebook":
         if self._notebook is None:
-            from ..app import buttons
+            from ..app import cell_bar
             from ..app.notebook import Notebook
             from ..app.session import session_for
 
             session = session_for(current_scope())
-            self._notebook = Notebook(self.shell, session, self.cells, self._file, buttons)
+            self._notebook = Notebook(self.shell, session, self.cells, self._file, cell_bar)
         return self._notebook
 
     def _perform(self, magic: Callable[..., None], *text: str) -> None:

@@ -22,6 +22,7 @@ from .framing import AT_WORK
 from .markup import printable
 from .screen import OutOfSight, Screen
 from .widgets import (
+    CUT_OFF,
     OUT_OF_SIGHT,
     Widget,
     button,
@@ -211,7 +212,7 @@ class _Footer:
         self._is_drawn = self._is_lost = False
         self._give_up_at = time.monotonic() + _VIEW_SECONDS
         clicks.watch(self._box, on_change=self._note_view)
-        screen.set_footer(self._box)
+        screen.set_footer(self._box, CUT_OFF)
 
     def is_drawn(self) -> bool:
         """Wait until the page reports a view of the footer, refuses it, or has had its time."""
@@ -286,7 +287,7 @@ class _Footer:
         above: Sequence[Widget] = (),
         beside: Sequence[Widget] = (),
     ) -> Choice:
-        """Show a button for each answer, and wait for a click. A saved notebook shows `saved`."""
+        """Show a button for each answer, and wait for a click. Plain text shows `saved`."""
         clicks: list[tuple[Choice, str]] = []
 
         def record(answer: Choice, page: str) -> None:
@@ -295,6 +296,7 @@ class _Footer:
         for answer, its_button in answers.items():
             self._clicks.watch(its_button, partial(record, answer))
         row = widget_row([*answers.values(), *beside, self._stop_button()], "gp-question")
+        saved = Block(CUT_OFF.html, saved.text)
         self._screen.make_way_for_footer(saved)
         self._box.children = (self._mark, *above, row)
         self._screen.set_footer(self._box, saved)
@@ -309,7 +311,7 @@ class _Footer:
         self._is_lost = not self._screen.is_seen_from(page)
         if self._is_lost:
             raise GoalPlanError("The answer came from a page that no longer shows this run.")
-        self._screen.set_footer(self._box)
+        self._screen.set_footer(self._box, CUT_OFF)
         return answer
 
     def _stop_button(self) -> Widget:

@@ -5,6 +5,7 @@ from typing import Any
 
 from .blocks import Block
 from .framing import framed
+from .markup import markdown
 
 Widget = Any
 
@@ -13,6 +14,27 @@ OUT_OF_SIGHT = (
     "updated here, and so nothing ran. Run the cell again, or type bare %plan or %goal to see how "
     "things stand."
 )
+# Stands just above a cell's error. Our style sheet hides the two.
+PAST_ERROR = Block(
+    '<div class="gp-note gp-past-error">The error below is out of date.</div>',
+    "The error below is out of date.",
+)
+# Stands in for a run's footer once its kernel is gone. The labextension shows the button.
+CUT_OFF = Block(
+    '<div class="gp-note">If the kernel has restarted, run the cells above, and then this one to '
+    'go on.</div><button class="gp-action gp-resume" style="display: none" '
+    'title="Run this cell again, which goes on where it stopped">Resume</button>',
+    "",
+)
+
+
+def ticket_mark(ticket: str) -> Block:
+    """Mark the output that offers Approve, so that the labextension finds it off screen too."""
+    return Block(f'<span class="gp-ticket-{ticket}"></span>', "")
+
+
+def prose(text: str) -> Block:
+    return Block(markdown(text), text)
 
 
 def widget(kind: str, *arguments: object, classes: str = "", **options: object) -> Widget:

@@ -89,16 +89,17 @@ def test_two_clicks_while_busy_run_once_even_if_the_plan_stays_pending(kernel, s
 
 def test_an_empty_edit_is_refused_and_an_edit_reaches_the_model(kernel, server):
     server.script(say("1. Old."), say("1. Newer."))
-    kernel.ok("%plan go", live=True)
+    plan = kernel.ok("%plan go", live=True)
     kernel.press("Edit")
     save = kernel.widget("Save")
     editor = kernel.text_box()
     kernel.set(editor, value=" ")
     kernel.click(save)
-    kernel.until(lambda: "cannot be empty" in str(kernel.widgets))
+    kernel.until(lambda: "cannot be empty" in plan.text)
     kernel.set(editor, value="1. New.")
     kernel.click(save)
     kernel.until(lambda: kernel.value(f"{PENDING}.plan") == "1. New.")
+    assert "cannot be empty" not in plan.text
     kernel.ok("%plan revise")
     assert "It now reads:\n1. New." in server.seen[-1].last
 

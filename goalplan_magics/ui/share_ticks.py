@@ -3,38 +3,44 @@
 from collections.abc import Callable
 from typing import Any
 
-import ipywidgets
-
-from ...core.events import EventStream
-from ...core.sharing import SHARE_WORDS, read_share
-from ..blocks import hint
-from ..screen import Screen
-from .buttons import Dispatch, TemporaryControls, button_row, html_widget
+from ..core.events import Event, EventStream, Reset, RunStarted
+from ..core.sharing import SHARE_WORDS, read_share
+from .blocks import hint
+from .screen import INVISIBLE, Screen
+from .widgets import checkbox, close_tree, html_widget, widget_row
 
 
-class ShareControls(TemporaryControls):
+class ShareTicks:
+    """Shows the ticks until the next run starts. Unlike an action bar's, they work during a run."""
+
     def __init__(
         self,
         stream: EventStream,
         screen: Screen,
-        dispatch: Dispatch,
         shared: frozenset[str],
         share: Callable[[frozenset[str]], None],
     ) -> None:
-        super().__init__(stream, screen, dispatch)
-        self._share, self._is_following = share, False
-        self._ticks = {
-            word: ipywidgets.Checkbox(
-                word in shared, description=word, indent=False, layout={"width": "auto"}
-            )
-            for word in (*SHARE_WORDS, "all")
-        }
+        self._stream, self._screen, self._share = stream, screen, share
+        self._is_following = False
+        self._ticks = {word: checkbox(word, word in shared) for word in (*SHARE_WORDS, "all")}
         for tick in self._ticks.values():
             tick.observe(self._on_change, "value")
             if screen.click_receiver:  # so that it counts for this run's next request
                 screen.click_receiver.watch(tick)
         label = html_widget(hint("Also share, in this kernel:"))
-        self._panel.offer(button_row([label, *self._ticks.values()]).add_class("gp-share"))
+        self._row = widget_row([label, *self._ticks.values()], "gp-controls gp-share")
+        self._slot = screen.pin(INVISIBLE, self._row)
+        stream.subscribe(self)
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, RunStarted | Reset):
+            self.close()
+
+    def close(self) -> None:
+        if self._row.comm:
+            self._stream.unsubscribe(self)
+            self._screen.release(self._slot)
+            close_tree(self._row)
 
     def _on_change(self, change: Any) -> None:
         if self._is_following:

@@ -1,1 +1,0 @@
-"""Buttons, ticks, text boxes and questions."""
