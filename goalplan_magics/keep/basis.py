@@ -1,4 +1,8 @@
-"""The digests that tell when a kept answer or verdict is out of date. See docs/keeping.md."""
+"""The basis of a kept answer or verdict: digests that tell when it is out of date.
+
+Values decide: those of the variables that the code read or set, and of the files that it named.
+Printed text counts only where it may show something else. See docs/keeping.md.
+"""
 
 import ast
 import builtins
@@ -35,10 +39,13 @@ _ORDER_BY = re.compile(r"(?i)\border\s+by\b")
 _DIGITS = 8
 _IF_AT_ALL = "+"  # marks a text that a rerun need not show again
 _CLOCK_TICK = 0.01  # a file's time may lag this far behind the clock
+_LONGEST_PATH = 500
+_LONGEST_CODE = 10_000
+_MOST_PATHS = 1_000
 
 
 class Results:
-    """What some code, which has just run, read, set and showed."""
+    """What some code that has just run read, set and showed."""
 
     def __init__(
         self,
@@ -51,23 +58,30 @@ class Results:
         pieces = [replace(piece, code=in_mid_cell(piece.code)) for piece in pieces]  # as it is kept
         self._pieces, self._namespace = pieces, namespace
         self._records, self._digests, self._is_stopped = records, records[-1].digests, is_stopped
-        self._steps = steps_of(pieces, namespace)
-        self._needed = inputs_of(self._steps, pieces, namespace)
+        self._statements = _statements_of(pieces, namespace)
+        self._needed = _inputs_of(self._statements, pieces, namespace)
         self._inputs = set(filter(self._is_data, self._needed))
         # What a query read stands for the rows of its result that were not fetched.
         queries = (asked for record in records for asked in record.queries)
         self._inputs.update(source for asked in queries for source in asked.result.cut_from)
-        changed = {name for step in self._steps for name in step.changes} - timers_of(self._steps)
+        changed = {
+            name for statement in self._statements for name in statement.changes
+        } - _timers_of(self._statements)
         self._names = self._inputs.union(
             name for name in changed if self._is_data(name) and not callable(namespace[name])
         )
 
     def basis(self, checks: Sequence[str]) -> Basis:
-        """Digest them. A file that these runs may have written is a product, and no source."""
-        records, files = self._records, {file for step in self._steps for file in step.files}
+        """Digest the results. A file that these runs may have written is left out."""
+        records, files = (
+            self._records,
+            {file for statement in self._statements for file in statement.files},
+        )
         named = {file for file in files if _written_at(file) < records[0].began - _CLOCK_TICK}
-        for step in steps_of(list(map(Piece, checks)), self._namespace):
-            named.update(filter(self._is_data, step.reads - self._names), step.files - files)
+        for statement in _statements_of(list(map(Piece, checks)), self._namespace):
+            named.update(
+                filter(self._is_data, statement.reads - self._names), statement.files - files
+            )
         sources = tuple(dict.fromkeys(source for record in records for source in record.sources))
         names = sorted({*self._names, *named, *sources})
         skipped = tuple(name for name in names if self._digest(name) is None)
@@ -87,7 +101,7 @@ class Results:
         )
 
     def compare(self, basis: Basis) -> Recheck:
-        """Compare them with those that `basis` was taken from."""
+        """Compare the results with those that `basis` was taken from."""
         if not basis.values:
             return NO_BASIS
         names = sorted({*self._names, *basis.named, *basis.sources}.difference(basis.skipped))
@@ -97,10 +111,8 @@ class Results:
             return Recheck("changed")
         if self._code() != basis.code:  # it may now show other things of the same values
             return NO_BASIS
-        shown = {
-            _text_digest(piece.shown) for piece in self._pieces if piece.code and basis.printed
-        }
-        if any(each not in shown and not each.endswith(_IF_AT_ALL) for each in basis.printed):
+        due = {each for each in basis.printed if not each.endswith(_IF_AT_ALL)}
+        if due and due - {_text_digest(piece.shown) for piece in self._pieces if piece.code}:
             return Recheck("changed")
         showing, looked_at = self._showing(names), {*basis.sources, *basis.named}
         unchecked = tuple(n for n in basis.skipped if n in self._inputs or n in looked_at)
@@ -113,14 +125,14 @@ class Results:
         return Recheck("same" if is_told or not unchecked else "not checked", unchecked)
 
     def _is_data(self, name: str) -> bool:
-        """IPython rebinds `_` by itself."""
+        """Whether a name holds data: it is no import, nor the `_` that IPython rebinds."""
         namespace = self._namespace
         is_variable = name in namespace and bool(name.strip("_"))
         return is_variable and not is_imported(namespace[name], namespace)
 
     def _showing(self, digested: Sequence[str]) -> list[Piece]:
         """List the pieces whose printed text counts."""
-        found = pieces_beyond_values(self._steps, self._needed, set(digested))
+        found = _pieces_beyond_values(self._statements, self._needed, set(digested))
         for position, piece in enumerate(self._pieces):
             if piece.warning and piece.warning.kind == "unseeded":  # of the code above
                 found.add(position - 1)
@@ -132,6 +144,7 @@ class Results:
         return self._digests[name]
 
     def _read(self, name: str) -> str | None:
+        """Digest a variable, a file or a folder's listing. None if that cannot be done."""
         if not is_file_source(name):
             if name not in self._namespace:
                 return "absent"
@@ -161,13 +174,13 @@ def _short(value: object) -> str:
 
 
 def _text_digest(shown: str) -> str:
-    """A set prints its items in another order in each kernel."""
+    """Digest printed text, less what differs between runs, such as the order of a set."""
     text = _IN_BRACES.sub(lambda items: str(sorted(items[0].split(", "))), _VARIES.sub("", shown))
     return _short(text.strip())
 
 
 def _words_in(statement: ast.stmt) -> Iterator[str]:
-    """Yield what it says, in a form that no formatter and no version of Python changes."""
+    """Yield what a statement says, in a form that no formatter or version of Python changes."""
     for node in ast.walk(statement):
         match node:
             case ast.Constant(value):
@@ -180,8 +193,11 @@ def _words_in(statement: ast.stmt) -> Iterator[str]:
 
 def _wherever_the_project_is(value: object) -> object:
     """Take an absolute path by its place in the project, as another checkout has another root."""
-    is_path = issubclass(type(value), PurePath) or (type(value) is str and len(value) < 500)
-    return file_source(str(value)) if is_path and os.path.isabs(str(value)) else value
+    return file_source(str(value)) if _may_be_path(value) and os.path.isabs(str(value)) else value
+
+
+def _may_be_path(value: object) -> bool:
+    return issubclass(type(value), PurePath) or (type(value) is str and len(value) < _LONGEST_PATH)
 
 
 def _written_at(file: str) -> float:
@@ -190,18 +206,20 @@ def _written_at(file: str) -> float:
     return 0
 
 
+# Where the results of each statement come from, and whether their values tell all of that.
+
+
 # The calls by which a library that otherwise only computes gets data, and IPython a program's.
 _READS = re.compile(
     r"read|scan_|load(?!s)|fetch|open$|.*from(?:txt|file)$|r?glob$|iterdir$|system$|getoutput$"
 )
 _CLOCKS = {"time", "timeit"}  # as modules and as magics
 _TAKES_CODE = BY_STRING - {"get_ipython"} | {"query", "sql"}
-_LONGEST_PATH, _LONGEST_CODE, _MOST_PATHS = 500, 10_000, 1_000
 
 
 @dataclass(frozen=True)
-class Step:
-    """One top-level statement."""
+class _Statement:
+    """A top-level statement of the code, and where its results come from."""
 
     piece: int  # the position of its piece
     reads: frozenset[str]  # with what the notebook's functions among them read
@@ -213,56 +231,66 @@ class Step:
     reads_clock: bool
 
 
-def steps_of(pieces: Sequence[Piece], namespace: Namespace) -> list[Step]:
+def _statements_of(pieces: Sequence[Piece], namespace: Namespace) -> list[_Statement]:
     """Read code that has run, by what its names hold now."""
     return [
-        _step(position, node, namespace)
+        _read_statement(position, node, namespace)
         for position, piece in enumerate(pieces)
         for node in statements_in(piece.code)
         if not isinstance(node, ast.Import | ast.ImportFrom)
     ]
 
 
-def inputs_of(steps: Sequence[Step], pieces: Sequence[Piece], namespace: Namespace) -> set[str]:
+def _inputs_of(
+    statements: Sequence[_Statement], pieces: Sequence[Piece], namespace: Namespace
+) -> set[str]:
     """Name the variables that the code got from the cells above."""
     flow = NameFlow(*(node for piece in pieces for node in statements_in(piece.code)))
-    read = {name for step in steps for name in step.reads if name in namespace}
+    read = {name for statement in statements for name in statement.reads if name in namespace}
     return (read - flow.bound) | (flow.bound & flow.needed)
 
 
-def timers_of(steps: Sequence[Step]) -> set[str]:
+def _timers_of(statements: Sequence[_Statement]) -> set[str]:
     """Name the variables that hold nothing but readings of the clock, as `t0` and `elapsed` do."""
     timers = set[str]()
-    for step in steps:
-        if (step.reads_clock or step.reads) and step.reads <= timers and not step.reaches_further:
-            timers |= step.changes
+    for statement in statements:
+        if (
+            (statement.reads_clock or statement.reads)
+            and statement.reads <= timers
+            and not statement.reaches_further
+        ):
+            timers |= statement.changes
         else:
-            timers -= step.changes
+            timers -= statement.changes
     return timers
 
 
-def pieces_beyond_values(
-    steps: Sequence[Step], inputs: Collection[str], digested: Collection[str]
+def _pieces_beyond_values(
+    statements: Sequence[_Statement], inputs: Collection[str], digested: Collection[str]
 ) -> set[int]:
     """Find the pieces that may show something which no digest covers.
 
     That is what comes from a variable with no digest, from outside the kernel other than from a
     digested file, or from a value that the code has since overwritten.
     """
-    last_change = {name: step for step in steps for name in step.changes}
+    last_change = {name: statement for statement in statements for name in statement.changes}
     unknown = {name for name in inputs if name not in digested or name in last_change}
     found = set()
-    for step in steps:
-        has_unknown_file = step.reads_files and not step.files.issubset(digested)
-        if step.reads & unknown or step.reaches_further or has_unknown_file:
-            unknown |= step.changes
-            if step.may_show:
-                found.add(step.piece)
-        unknown -= {name for name in step.changes if last_change[name] is step and name in digested}
+    for statement in statements:
+        has_unknown_file = statement.reads_files and not statement.files.issubset(digested)
+        if statement.reads & unknown or statement.reaches_further or has_unknown_file:
+            unknown |= statement.changes
+            if statement.may_show:
+                found.add(statement.piece)
+        unknown -= {
+            name
+            for name in statement.changes
+            if last_change[name] is statement and name in digested
+        }
     return found
 
 
-def _step(piece: int, node: ast.stmt, namespace: Namespace) -> Step:
+def _read_statement(piece: int, node: ast.stmt, namespace: Namespace) -> _Statement:
     nodes, flow = list(run_with(node)), NameFlow(node)
     needed = set() if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) else flow.needed
     reads = reached(needed, namespace)
@@ -271,18 +299,19 @@ def _step(piece: int, node: ast.stmt, namespace: Namespace) -> Step:
     codes = [function.__code__ for function in functions if is_notebooks(function, namespace)]
     called, texts = _calls_and_constants(nodes, codes)
     texts += values
-    files, readings = frozenset(_files_among(texts)), sum(map(bool, map(_READS.match, called)))
+    files = frozenset(_files_among(texts))
+    readings = [name for name in called if _READS.match(name)]
     in_strings = _names_in_strings(texts, takes_code=not _TAKES_CODE.isdisjoint([*called, *needed]))
     deleted = needed - namespace.keys() - vars(builtins).keys()
     found = effects("", nodes, namespace)
-    return Step(
+    return _Statement(
         piece,
         reads=frozenset(deleted | _variables(reads, namespace)),
         # A call that we know nothing of is said to change all that it is given.
         changes=frozenset(flow.bound if found.calls_unknown else flow.bound | found.alters),
         files=files,
         reads_files=bool(readings),
-        reaches_further=readings > len(files)
+        reaches_further=len(readings) > len(files)
         or bool(_variables(in_strings - reads, namespace))
         or any(magic[0] not in _CLOCKS for magic in map(magic_of, nodes) if magic)
         or any(_is_foreign(value, namespace) for value in values),
@@ -337,9 +366,6 @@ def _files_among(values: Sequence[Any]) -> Iterator[str]:
     for value in values:
         paths = value[:_MOST_PATHS] if type(value) is list or type(value) is tuple else [value]
         for path in paths:
-            is_path = issubclass(type(path), PurePath) or (
-                type(path) is str and len(path) < _LONGEST_PATH
-            )
-            if not (is_path and os.path.isfile(os.path.expanduser(path))):
+            if not (_may_be_path(path) and os.path.isfile(os.path.expanduser(path))):
                 break  # so a list of words costs one look at the disk
             yield file_source(path)

@@ -1,4 +1,4 @@
-"""A cell that holds one of our magics: what was typed, and what it keeps."""
+"""A cell that holds one of our magics: what was typed, what it keeps, and what it should keep."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -30,6 +30,8 @@ _FOR_ONE_RUN = re.compile(r"--(?:fresh|tidy)(?:\s+|$)")
 
 @dataclass(frozen=True)
 class WorkCell:
+    """A magic's cell, as read from its text."""
+
     magic: str  # %%plan, %%go, %%goal, %%ask or %goal
     line: str
     words: str  # between the line and the marker
@@ -41,11 +43,12 @@ class WorkCell:
 
     @property
     def prose(self) -> str:
+        """All that the user wrote after the flags."""
         return f"{self.line[len(self._flags) :]}\n{self.words}"
 
     @property
     def words_id(self) -> str:
-        """Changes when the task is edited. Of the flags, only --skip and --checks-only count."""
+        """The id of the task. Of the flags, only --skip and --checks-only are part of it."""
         return text_id(self._task(self._split[0]))
 
     @property
@@ -54,7 +57,7 @@ class WorkCell:
 
     @property
     def as_typed(self) -> str:
-        """The magic, with no kept part."""
+        """The cell's text without its kept part."""
         lines = [f"{self.magic} {self.line}".strip(), self.words.rstrip(), *self.own_checks]
         text = "\n".join(filter(None, lines))
         return text if "\n" in text or self.magic.endswith("goal") else text[1:]
@@ -63,7 +66,7 @@ class WorkCell:
         return f"--{name}" in (self.line if self.magic == "%goal" else self._flags).split()
 
     def goal_body(self, part: KeptPart | None = None) -> GoalBody:
-        """A `%%goal` cell's own words and checks, with all that `part` adds."""
+        """Read a `%%goal` cell's own words and checks, and add those that `part` holds."""
         part = part or KeptPart("")
         prose = self.prose if self.magic == "%%goal" else ""
         typed = parse_goal_body(prose, is_kept=self.part is not None)
@@ -75,14 +78,14 @@ class WorkCell:
         )
 
     def as_written(self, check: str) -> str:
-        """With the comments that the user gave it."""
-        written = (*self._split[1], *(self.part.checks if self.part else ()))
-        return next((each for each in written if without_remarks(each) == check), check)
+        """Return a check with the comments that the user gave it."""
+        return self._written_checks.get(check, check)
 
     def reworded(self, words: str) -> "WorkCell":
         return replace(self, line=self._flags.strip(), words=words, own_checks=())
 
     def text_with(self, part: KeptPart) -> str:
+        """Write the text of this cell with `part` as its kept part."""
         if self.magic == "%goal":
             return write_cell(_FOR_ONE_RUN.sub("", self.line), self.words.rstrip(), part)
         first, _, words = self._split[0].partition("\n")
@@ -90,7 +93,7 @@ class WorkCell:
         return write_cell(header.rstrip(), words.rstrip(), part)
 
     def migrated(self) -> "WorkCell":
-        """From format 1, where a goal's checks stood among its words, and counted in their id."""
+        """Convert from format 1, where a goal's checks stood among its words, and in their id."""
         assert self.part
         part, typed = self.part, self._split[1]
         if part.words_id == format_1_words_id(self._task(self.prose)):
@@ -110,8 +113,13 @@ class WorkCell:
 
     @cached_property
     def _split(self) -> tuple[str, tuple[str, ...]]:
-        """The prose without a goal's checks, and those."""
+        """The prose without a goal's checks, and those checks."""
         return without_checks(self.prose) if self.magic == "%%goal" else (self.prose, ())
+
+    @cached_property
+    def _written_checks(self) -> dict[str, str]:
+        written = (*self._split[1], *(self.part.checks if self.part else ()))
+        return {without_remarks(check): check for check in reversed(written)}  # the first counts
 
     @property
     def _flags(self) -> str:
@@ -120,7 +128,7 @@ class WorkCell:
 
 
 def work_cell(magic: str, line: str, body: str) -> WorkCell:
-    """`body` is what the magic is given. Raises `Damage`."""
+    """Read a cell from what IPython gives its magic. Raises `Damage`."""
     if is_commented(body):
         words, part = read_cell_text(body)
         own_checks = part.checks if part and magic == "%%goal" else ()
@@ -130,7 +138,7 @@ def work_cell(magic: str, line: str, body: str) -> WorkCell:
 
 
 def read_work_cell(source: str) -> WorkCell | None:
-    """None unless the cell holds just one of our magics. Raises `Damage`."""
+    """Read a cell from its text. None unless it holds just one of our magics. Raises `Damage`."""
     if not (magic := read_magic_cell(source)):
         return None
     name = "%goal" if magic[:2] == ("%", "goal") else f"%%{magic.name}"
@@ -139,10 +147,12 @@ def read_work_cell(source: str) -> WorkCell | None:
 
 @dataclass(eq=False)
 class TargetCell:
+    """A cell that work was started from: what it holds, and what it should hold."""
+
     cell: WorkCell  # as it was when it last ran
-    writable: bool
+    writable: bool  # it holds only our magic, and the front end lets us write to it
     may_read: list[str] = field(default_factory=list)  # the texts that are ours to replace
-    wanted: KeptPart | None = None
+    wanted: KeptPart | None = None  # what it should hold
     runs: list[RunRecord] = field(default_factory=list)  # those in `wanted`
     held: KeptPart | None = None  # what it is known to hold
     from_button: bool = False  # a button started it, and it has no cell yet
@@ -152,7 +162,7 @@ class TargetCell:
 
     @property
     def text(self) -> str:
-        return self.cell.text_with(part) if (part := self.part) else ""
+        return self.cell.text_with(self.part) if self.part else ""
 
     @property
     def part(self) -> KeptPart | None:
@@ -164,7 +174,7 @@ class TargetCell:
 
     @property
     def missed(self) -> KeptPart | None:
-        """What never reached the cell, as when it failed or a button ran the work."""
+        """The part that never reached the cell, as when it failed or a button ran the work."""
         return self.wanted if self.is_behind else None
 
     @property
@@ -185,7 +195,7 @@ class TargetCell:
 
 
 def target_from(record: CellRecord) -> TargetCell | None:
-    """Rebuild a cell that this kernel has not run. None if its texts cannot be read."""
+    """Rebuild a cell from the journal. None if its texts cannot be read."""
     try:
         cell = read_work_cell(record.text) or WorkCell("%goal", "resume", "", None)
         shown = read_work_cell(record.texts_before[0]) if record.texts_before else None

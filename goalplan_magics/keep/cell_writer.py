@@ -34,6 +34,8 @@ class Editor(Protocol):
 
 
 class CellWriter:
+    """Decides what each cell should keep, and gets that text to the journal and the page."""
+
     def __init__(
         self, state: ScopeState, history: RunHistory, mask: Mask, namespace: Namespace
     ) -> None:
@@ -53,15 +55,15 @@ class CellWriter:
             case events.AttemptUndone():
                 self._stored = None, 0
                 self._store_progress()
-            case events.Undone(number) if not (run := self._history.run(number)).replays:
-                self._take_back(run)
+            case events.Undone(number) if not self._history.run(number).replays:
+                self._take_back(self._history.run(number))
             case events.Reset():
                 self._targets = {}
 
     # Finding cells.
 
     def key_for(self, cell: WorkCell) -> str:
-        """Where the front end names no cells, a cell is known by its kept part or its words."""
+        """Make a key for a cell that has no id from the front end, by its part or its words."""
         for key, target in self._targets.items():
             if cell.part and cell.part in (target.held, target.wanted):
                 return key
@@ -73,7 +75,7 @@ class CellWriter:
         return os.urandom(6).hex()
 
     def target(self, key: str) -> TargetCell | None:
-        """The cell with this key, if this kernel or an earlier one has started work from it."""
+        """Return the cell with this key, if this kernel or an earlier one started work from it."""
         record = None if key in self._targets else self._state.cells.get(key)
         if record and (target := target_from(record)):
             self._targets[key] = target
@@ -93,7 +95,7 @@ class CellWriter:
         return found
 
     def enter(self, cell: WorkCell, *, writable: bool, has_id: bool) -> TargetCell:
-        """Note that a cell is running, so that its text is known. What it missed is not lost."""
+        """Note that a cell is running, and what it reads. A write that it missed stays due."""
         target = TargetCell(cell, writable, [cell.source], held=cell.part)
         before = self.target(cell.key)
         if before and before.is_still(cell, has_id=has_id):
@@ -113,12 +115,11 @@ class CellWriter:
         for other in reversed([self.target(record.key) for record in records]):
             if not (other and other.missed and other.missed.ending == "finished"):
                 continue
-            is_same = other.cell.magic == cell.magic and (
-                other.cell.words_id == cell.words_id
-                if cell.magic == "%%ask"
-                else plan is None or self.plan_id(plan) in other.missed.plan_ids
-            )
-            if is_same:
+            if cell.magic == "%%ask":
+                is_same_task = other.cell.words_id == cell.words_id
+            else:
+                is_same_task = plan is None or self.plan_id(plan) in other.missed.plan_ids
+            if other.cell.magic == cell.magic and is_same_task:
                 target.wanted = replace(other.missed, words_id=cell.words_id)
                 target.runs, other.wanted = other.runs, None
                 for run in target.runs:
@@ -132,6 +133,7 @@ class CellWriter:
         return self._parts.plan_id(record)
 
     def keep_plan(self, target: TargetCell, record: PlanRecord) -> None:
+        """Have a cell keep a plan, with its ticks."""
         part = self._parts.of_plan(target.cell, record)
         # The titles of unticked steps alone are no cause to write.
         if record.lost or replace(part, unticked_titles=()) != target.part:
@@ -152,15 +154,16 @@ class CellWriter:
 
     def await_answer(self, target: TargetCell) -> None:
         """Note that the planner's open question was asked in this cell."""
-        self._store(
-            target, self._parts.of_answer(target.cell, ""), work=(PLANNING,), is_behind=False
-        )
+        empty = self._parts.of_answer(target.cell, "")
+        self._store(target, empty, work=(PLANNING,), is_behind=False)
 
     def _follow_plan(self, *, is_rejected: bool) -> None:
-        record = self._state.last_plan
-        born = record and record.plan.created_at
-        key = next((cell.key for cell in self._state.cells.values() if cell.plan == born), "")
-        if not (record and (target := self.target(key))):
+        """Bring the cell that keeps the latest plan up to date with a change to it."""
+        if (record := self._state.last_plan) is None:
+            return
+        cells = self._state.cells.values()
+        key = next((cell.key for cell in cells if cell.plan == record.plan.created_at), "")
+        if (target := self.target(key)) is None:
             return
         if is_rejected:
             self._want(target, replace(self._parts.of_plan(target.cell, record), ending="rejected"))
@@ -199,7 +202,7 @@ class CellWriter:
         return earlier
 
     def revise(self, target: TargetCell, part: KeptPart) -> None:
-        """After Tidy or Refresh, which change what a cell keeps with no new work."""
+        """Change what a cell keeps with no new work, as Tidy and Refresh do."""
         self._want(target, self._parts.masked(part))
 
     def earlier_cells(self, run: RunRecord) -> list[TargetCell]:
@@ -218,7 +221,10 @@ class CellWriter:
 
         Code that ran in between would then be out of order, so there a cell has to run again.
         """
-        while earlier := (first := _in_its_cell(run)[0]).builds_on:
+        while True:
+            first = _in_its_cell(run)[0]
+            if (earlier := first.builds_on) is None:
+                return
             other = next((t for t in self.earlier_cells(run) if t.cell.key == earlier.cell), None)
             if other and other.writable and not other.is_deleted:
                 is_stuck = not (other.holds_code or self.follows_by_itself(other))
@@ -232,10 +238,12 @@ class CellWriter:
                 each.cell = target.cell.key
 
     def _mark_continued(self, target: TargetCell, *, is_finished: bool) -> None:
+        """Mark a cell's unfinished work as going on in a later cell."""
         last = self._history.latest(lambda run: run.cell == target.cell.key)
         if last is None or last.finished or (last.replays and last.replays.ending == "continued"):
             return
-        part = self._continued(target, runs := _in_its_cell(last))
+        runs = _in_its_cell(last)
+        part = self._continued(target, runs)
         if is_finished or _may_hold_half(target, runs, part):
             target.runs = runs
             self._want(target, part)
@@ -246,6 +254,7 @@ class CellWriter:
         return self._part(target, runs, "continued")
 
     def _take_back(self, run: RunRecord) -> None:
+        """Take an undone run out of its cell."""
         if (target := self.target(run.cell)) is None:
             return
         # A cell's runs are undone newest first, and what it keeps covers them all.
@@ -255,7 +264,8 @@ class CellWriter:
             return  # later work has replaced it there
         # What the cell held when it last ran was replaced by that run, and not by an earlier one.
         is_last = not self._history.latest(lambda r: r.cell == run.cell and r.number > run.number)
-        target.runs, before = _in_its_cell(run), target.cell.part if is_last else None
+        before = target.cell.part if is_last else None
+        target.runs = _in_its_cell(run)
         part = self._part(target, target.runs, "undone")
         if before and before.ending == "finished" and not _adds_to(part, before):
             part = before  # the undone run had replaced it
@@ -267,6 +277,7 @@ class CellWriter:
         return self._parts.of_work(target.cell, runs, replaced, ending)
 
     def _replaced_by(self, first: RunRecord) -> list[RunRecord]:
+        """List the runs that the cell kept before `first` began its work anew."""
         before = self._history.latest(lambda r: r.cell == first.cell and r.number < first.number)
         if before is None or self._history.latest(lambda run: run.builds_on is before):
             return []  # that work was not replaced, but went on
@@ -277,14 +288,16 @@ class CellWriter:
     def _store_progress(self) -> None:
         """Put a run's code in the journal piece by piece, as the kernel may die at any moment."""
         run = self._history.running
-        target = run and self._targets.get(run.cell)
+        target = self._targets.get(run.cell) if run else None
         if not (run and target) or (target.held and not run.pieces):
             return
         if run.goal and run.goal.agree:  # an attempt that is cut off is dropped
             return
-        (stored, count), self._stored = self._stored, (run, len(run.pieces))
+        stored, count = self._stored
+        self._stored = run, len(run.pieces)
         if stored is not run:
-            part = self._part(target, runs := _in_its_cell(run), "unfinished")
+            runs = _in_its_cell(run)
+            part = self._part(target, runs, "unfinished")
             if _may_hold_half(target, runs, part):
                 self._store_run(target, run, part)
             else:
@@ -294,6 +307,7 @@ class CellWriter:
                 self._state.events.emit(events.PieceRan(run.cell, replace(piece, shown="")))
 
     def _store_run(self, target: TargetCell, run: RunRecord, part: KeptPart | None = None) -> None:
+        """Put a run's cell in the journal, with the names of any work that stopped in it."""
         part = part or target.part
         if part is None or part.ending != "unfinished":
             self._store(target, work=())
@@ -327,18 +341,22 @@ class CellWriter:
     # Getting the text to the page.
 
     def follows_by_itself(self, target: TargetCell) -> bool:
+        """Whether the labextension will write to the cell without its being run."""
         return bool(
             target.writable and not target.refused and self.editor and self.editor.is_present
         )
 
     def delivered(self, target: TargetCell) -> None:
+        """Note that a cell now reads as it should."""
         target.held, target.refused = target.part, False
         target.may_read.insert(0, target.text)
         self._store(target)
-        if (born := self._state.cells.get(target.cell.key, CellRecord("")).plan) and target.held:
-            self._parts.plan_ids_in_cells[born] = target.held.plan_ids[0]
+        record = self._state.cells.get(target.cell.key)
+        if record and record.plan and target.held:
+            self._parts.plan_ids_in_cells[record.plan] = target.held.plan_ids[0]
 
     def confirm(self, key: str, text: str, *, written: bool) -> None:
+        """Take the labextension's answer to a write."""
         if (target := self._targets.get(key)) is None or text != target.text:
             return  # a later write is on its way
         if written:
@@ -354,6 +372,7 @@ class CellWriter:
                 self._send(target)
 
     def _want(self, target: TargetCell, part: KeptPart) -> None:
+        """Set what a cell should keep, and send that to the page and the journal."""
         with suppress(Damage):  # as the cell will give it back
             part = read_cell_text(target.cell.text_with(part))[1] or part
         if part != target.part:
@@ -363,7 +382,8 @@ class CellWriter:
 
     def _send(self, target: TargetCell) -> None:
         if target.writable and self.editor:
-            self.editor.write(target.cell.key, text := target.text, list(target.may_read))
+            text = target.text
+            self.editor.write(target.cell.key, text, list(target.may_read))
             target.may_read.append(text)
             target.was_sent = True
 
@@ -375,7 +395,7 @@ def _in_its_cell(last: RunRecord) -> list[RunRecord]:
 
 
 def _may_hold_half(target: TargetCell, runs: list[RunRecord], part: KeptPart) -> bool:
-    """Work that is half done may add to a cell's kept code, and never replaces it."""
+    """Whether a cell may take half-done work, which may add to its code but never replace it."""
     if not (target.held and target.holds_code):
         return True
     is_asked_anew = target.held.ending == "finished" and not runs[0].replays

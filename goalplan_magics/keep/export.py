@@ -1,4 +1,8 @@
-"""This kernel's work as a notebook that needs no model and none of our magics."""
+"""Exporting work as a notebook that needs no model and none of our magics.
+
+`%goalplan export` makes one from what ran in this kernel, and `goalplan export` from the kept cells
+of a saved notebook.
+"""
 
 import ast
 import re
@@ -36,10 +40,14 @@ _REDONE = KeptWarning(
     "The run below was undone, but not all of its effects were. "
     "So it stays, between a cell that saves the variables and one that puts them back.",
 )
+_NOT_KEPT = "This asked the model, and kept no work. Later cells may need what it did:"
+
+
+# From this kernel's history.
 
 
 class Export:
-    """The cells, and for the report how many of each kind of thing went in or were left out."""
+    """This kernel's history as cells, with counts of what went in and what was left out."""
 
     def __init__(self, entries: Sequence[Entry], mask: Mask, namespace: Namespace) -> None:
         self.cells: list[Cell] = []
@@ -68,10 +76,11 @@ class Export:
         source, cut_short = self._unlink(entry.ran.code), Unlinker()(entry.ran.cut_short)
         if source and entry.around_run:
             self._flag(_AROUND_RUN)
-        self.cells += [self._maker.code(source)] if source else []
+        if source:
+            self.cells.append(self._maker.code(source))
+            self.counts["user cell"] += 1
         if cut_short and cut_short == entry.ran.cut_short:  # else one of our magics failed
             self._flag(cut_short_warning(cut_short))
-        self.counts["user cell"] += bool(source)
         if not entry.ok and Unlinker()(entry.ran.left or entry.ran.cut_short):
             self.counts["failed part-way" if source else "failed cell"] += 1
 
@@ -82,7 +91,7 @@ class Export:
         self.counts.update("failed part-way" if f.ran.code else "failed try" for f in run.failures)
         if not (run.pieces or run.answer.text or (run.goal and run.goal.states)):
             return
-        maker, goal = self._maker, run.goal and run.goal.goal
+        maker, goal = self._maker, run.goal.goal if run.goal else None
         if redone:
             self.cells += [maker.warning(_REDONE), maker.code(saving_code(redone))]
         *_, first = run.with_earlier()
@@ -91,7 +100,9 @@ class Export:
             plan = run.plan.text if run.plan else ""
             self.cells += maker.heading(run.task, plan, goal.criteria if goal else ())
         pieces = with_queries(KeptPart("", pieces=tuple(run.pieces)), [run]).pieces
-        self.cells += maker.pieces(pieces) + maker.answer(run.answer.text * run.finished)
+        self.cells += maker.pieces(pieces)
+        if run.finished:
+            self.cells += maker.answer(run.answer.text)
         if goal and run.goal and not redone:
             passed = [check for check in goal.checks if run.goal.states.get(check) == "met"]
             others = [check for check in goal.checks if check not in passed]
@@ -107,7 +118,7 @@ class Export:
 def _with_checks(
     cells: list[Cell], checks: list[tuple[int, list[Cell]]], namespace: Namespace
 ) -> list[Cell]:
-    """Checks come last, unless later code changes what they test: then they follow their run."""
+    """Put checks last, or right after their run if later code changes what they test."""
     last_write = {
         name: index
         for index, cell in enumerate(cells)
@@ -134,11 +145,14 @@ def new_notebook(cells: list[Cell]) -> Any:
     return nbformat.v4.new_notebook(cells=numbered, metadata=metadata)
 
 
-_NOT_KEPT = "This asked the model, and kept no work. Later cells may need what it did:"
+# From a saved notebook.
 
 
 def convert_file(source: Path, target: Path, *, overwrite: bool) -> str:
-    """Returns the report. Nothing runs, and no kernel is needed."""
+    """Write a saved notebook with plain cells for its kept ones, and return a report.
+
+    Nothing runs, and no kernel is needed.
+    """
     notebook = read_notebook(source)
     if target.exists() and target.samefile(source):
         raise GoalPlanError(f"{target} is the notebook to be read. Choose another name.")
@@ -170,32 +184,9 @@ def read_notebook(path: Path) -> Any:
         raise GoalPlanError(f"{path} is not a notebook: {one_line(str(error), 120)}") from None
 
 
-def _work_in(source: str) -> WorkCell | None:
-    """A kept cell that is damaged is plain Python already, unless it is in format 1."""
-    try:
-        return read_work_cell(source)
-    except Damage:
-        if is_commented(source):
-            return None
-        raise
-
-
-def _revised_plans(cells: list[Cell]) -> set[str]:
-    """The ids of the plans that a later cell revised before any of them ran."""
-    parts = []
-    for cell in cells:
-        with suppress(GoalPlanError):  # it is reported with its number, in its turn
-            if cell["cell_type"] == "code" and (work := _work_in(cell["source"])) and work.part:
-                parts.append((work.part.task or work.prose.strip(), work.part))
-    ran = {each for _, part in parts if not part.plan for each in part.plan_ids}
-    return {
-        part.plan_ids[0]
-        for position, (task, part) in enumerate(parts)
-        if part.plan and any(p.plan and is_revision(t, task) for t, p in parts[position + 1 :])
-    } - ran
-
-
 class _Converter:
+    """Turns the cells of a saved notebook into plain ones, from the top down."""
+
     def __init__(self, revised_plans: set[str]) -> None:
         self._revised_plans = revised_plans
         self.kept = 0
@@ -218,13 +209,41 @@ class _Converter:
         if is_commented(source):
             return [cell]
         flags = []
-        if starts_work(source):
+        if _starts_work(source):
             self.not_kept.append(number)
             flags = [self._maker.warning(KeptWarning("not kept", _NOT_KEPT, source))]
         left = self._unlink(source)
         if left == source.strip("\n") or not (left or flags or parse_cell(source)):
             return [cell]  # nothing of ours is in it
         return flags + ([cell | {"source": left}] if left else [])
+
+
+def _work_in(source: str) -> WorkCell | None:
+    """Read a cell of ours. A damaged one is plain Python already, unless it is in format 1."""
+    try:
+        return read_work_cell(source)
+    except Damage:
+        if is_commented(source):
+            return None
+        raise
+
+
+def _revised_plans(cells: list[Cell]) -> set[str]:
+    """Return the ids of the plans that a later cell revised before they ran."""
+    parts = []
+    for cell in cells:
+        with suppress(GoalPlanError):  # it is reported with its number, in its turn
+            if cell["cell_type"] == "code" and (work := _work_in(cell["source"])) and work.part:
+                parts.append((work.part.task or work.prose.strip(), work.part))
+    ran = {each for _, part in parts if not part.plan for each in part.plan_ids}
+    return {
+        part.plan_ids[0]
+        for position, (task, part) in enumerate(parts)
+        if part.plan and any(p.plan and is_revision(t, task) for t, p in parts[position + 1 :])
+    } - ran
+
+
+# The user's own cells, without this package.
 
 
 _PACKAGE = "goalplan_magics"
@@ -243,19 +262,19 @@ _OUR_CALL = re.compile(
 )
 
 
-def starts_work(source: str) -> bool:
+def _starts_work(source: str) -> bool:
     return not parse_python(source) and bool(_STARTS_WORK.search(source))
 
 
 class Unlinker:
-    """Give it cells in order: it follows the names that came from this package."""
+    """Takes every use of this package out of cells. Give it them in order: it follows names."""
 
     def __init__(self) -> None:
         self.ours: set[str] = set()
         self.left_out = 0  # statements that use such names, imports apart
 
     def __call__(self, source: str) -> str:
-        """Empty when nothing that can run is left."""
+        """Return what is left of a cell. Empty if nothing of that can run."""
         if read_magic_cell(source):
             return ""
         # What parses as Python holds no magic, whatever its strings look like.
@@ -289,7 +308,8 @@ class Unlinker:
         calls = (ast.unparse(node) for node in nodes if magic_of(node))
         if imported or uses or any(map(_OUR_CALL.search, calls)):
             self.ours |= imported if isinstance(statement, ast.Import) else imported | bound
-            self.left_out += uses
+            if uses:
+                self.left_out += 1
             return True
         self.ours -= bound
         return False

@@ -1,7 +1,11 @@
-"""A plan, or the runs that a cell keeps, as a kept part."""
+"""Making the part that a cell keeps, from a plan or from the runs that it started.
+
+Where running the kept code from the top could give other values than the kernel has, a warning is
+put among its pieces.
+"""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import is_dataclass, replace
 from typing import Any
 
@@ -12,7 +16,7 @@ from ..core.events import UserCodeRan
 from ..core.history import RunHistory, RunRecord
 from ..core.records import PlanRecord
 from ..core.text import MASK, Mask, encodable, head_and_tail
-from ..core.work import Ending, KeptPart, KeptWarning, Piece
+from ..core.work import Ending, KeptPart, KeptWarning, Piece, WarningKind
 from ..goals.steering import body_of
 from ..plans.plan import find_steps, split_wishes
 from .answers import with_answer
@@ -20,12 +24,16 @@ from .cell import WorkCell
 from .kept_format import text_id
 from .undone import entangled
 
+_QUOTED_CHARS = 600
+_IMPORTS = (ast.Import, ast.ImportFrom)
+
 
 class PartMaker:
+    """Makes kept parts, with their secrets masked."""
+
     def __init__(self, history: RunHistory, mask: Mask, namespace: Namespace) -> None:
-        self._namespace = namespace
+        self._history, self._mask, self._namespace = history, mask, namespace
         self.plan_ids_in_cells: dict[float, str] = {}  # by the time at which the plan was made
-        self._history, self._mask = history, mask
         self._carried: dict[RunRecord, list[Piece]] = {}  # from replaced work, by the first new run
 
     def plan_id(self, record: PlanRecord) -> str:
@@ -53,7 +61,7 @@ class PartMaker:
     def of_work(
         self, cell: WorkCell, runs: list[RunRecord], replaced: list[RunRecord], ending: Ending
     ) -> KeptPart:
-        """`replaced` are the runs that this cell kept before."""
+        """Make the part for a cell's `runs`. `replaced` are the runs that it kept before."""
         last, pieces, typed = runs[-1], pieces_of(runs, self._history), cell.goal_body()
         goal = last.goal.goal if last.goal else None
         # Checks that a model wrote run unasked from here on, so only allowed ones are kept.
@@ -65,7 +73,7 @@ class PartMaker:
         ids = next((run.replays.plan_ids for run in runs if run.replays), ())
         pieces = with_true_warnings(pieces, checks)
         written = last.goal.model_checks if last.goal else ()
-        criteria = _added(goal.criteria if goal else (), typed.criteria)
+        criteria = tuple(c for c in goal.criteria if c not in typed.criteria) if goal else ()
         if last.goal and last.goal.checks_only and not cell.has_flag("checks-only"):
             criteria = ()  # or a rerun of this cell would say that they had been judged
         part = KeptPart(
@@ -84,6 +92,7 @@ class PartMaker:
         return self.masked(with_answer(part, runs, self._namespace))
 
     def _ids_of(self, plan: PlanRecord) -> tuple[str, ...]:
+        """Return the id of the plan's text, and of the one that its cell holds if that differs."""
         now = self.plan_id(plan)
         return tuple(dict.fromkeys([now, self.plan_ids_in_cells.get(plan.plan.created_at, now)]))
 
@@ -93,10 +102,10 @@ class PartMaker:
         old = [*self._carried.get(replaced[0], ()), *pieces_of(replaced, self._history)]
         statements = [s for run in replaced if not run.undo for s in run.statements]
         in_place = statements if self._history.still_stands(replaced[-1]) else []
-        return still_needed(old, in_place, pieces, checks)
+        return _needed_of(old, in_place, pieces, checks)
 
     def masked(self, part: KeptPart) -> KeptPart:
-        """Every part passes here. Code that a mask has changed gets a warning above it."""
+        """Mask the secrets in a part, and put a warning above code that this changes."""
         part = replace(part, pieces=tuple(replace(piece, shown="") for piece in part.pieces))
         masked: KeptPart = _mask_fields(part, self._mask)
         pieces: list[Piece] = []
@@ -109,9 +118,16 @@ class PartMaker:
         return replace(masked, pieces=tuple(pieces))
 
 
-def _secret_in(place: str) -> Piece:
-    words = f"A secret in {place} is replaced by {MASK}. Read it from the environment there."
-    return Piece(warning=KeptWarning("secret", words))
+def reworded_for(cell: WorkCell, run: RunRecord) -> WorkCell:
+    """Return the cell with the goal's new words, after `%goal edit` or `%goal drop`.
+
+    What `%goal add` adds goes in the kept part, and leaves the words alone.
+    """
+    if run.goal is None or cell.magic != "%%goal":
+        return cell
+    typed, now = cell.goal_body(), body_of(run.goal.goal)
+    is_kept = {*typed.criteria, *typed.checks}.issubset(run.goal.goal.items)
+    return cell if is_kept and now.intent == typed.intent else cell.reworded(now.text)
 
 
 def _mask_fields(value: Any, mask: Mask) -> Any:
@@ -122,25 +138,16 @@ def _mask_fields(value: Any, mask: Mask) -> Any:
     return encodable(mask(value)) if isinstance(value, str) else value
 
 
-def _added(items: Sequence[str], typed: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(item for item in items if item not in typed)
+def _secret_in(place: str) -> Piece:
+    words = f"A secret in {place} is replaced by {MASK}. Read it from the environment there."
+    return _flag("secret", words)
 
 
-def reworded_for(cell: WorkCell, run: RunRecord) -> WorkCell:
-    """`%goal edit` rewrites the words of the cell. What `%goal add` adds goes in its kept part."""
-    if run.goal is None or cell.magic != "%%goal":
-        return cell
-    typed, now = cell.goal_body(), body_of(run.goal.goal)
-    is_kept = {*typed.criteria, *typed.checks}.issubset(run.goal.goal.items)
-    return cell if is_kept and now.intent == typed.intent else cell.reworded(now.text)
-
-
-_QUOTED_CHARS = 600
-_IMPORTS = (ast.Import, ast.ImportFrom)
+# The pieces of runs, and the warnings among them.
 
 
 def pieces_of(runs: Sequence[RunRecord], history: RunHistory) -> list[Piece]:
-    """Oldest first. One cell cannot put another's code in its middle, so that is flagged."""
+    """List the pieces of runs, oldest first, and flag where another cell's code ran between."""
     pieces = _after_a_reset(runs[0], history)
     earlier = None
     for run in (run for run in runs if run.pieces):
@@ -152,40 +159,18 @@ def pieces_of(runs: Sequence[RunRecord], history: RunHistory) -> list[Piece]:
         else:
             between = _new_code_before(run, runs[0], history)
         if between:
-            code = head_and_tail("\n".join(map(_code_of, between)), _QUOTED_CHARS)
             warning = (
                 "Code from another cell ran at this point. It now runs before or after this "
                 "whole cell, so values may differ:"
             )
-            pieces.append(Piece(warning=KeptWarning("interleaved", warning, code)))
+            pieces.append(_flag("interleaved", warning, map(_code_of, between)))
         pieces += run.pieces
         earlier = run
     return pieces
 
 
-def _new_code_before(
-    run: RunRecord, first: RunRecord, history: RunHistory
-) -> list[UserCodeRan | RunRecord]:
-    """List the new cells that used a run's variables after its cell had begun, and before its code.
-
-    They most likely stand below it, whereas a cell that ran again stands above.
-    """
-    changed = {name for statement in run.statements for name in statement.changes}
-    reruns = history.reruns_between(first, run)
-    return [
-        entry
-        for entry in history.changes_between(first, run)
-        if entry not in reruns
-        and any(changed & (each.reads | each.changes) for each in _statements_of(entry))
-    ]
-
-
-def _statements_of(entry: UserCodeRan | RunRecord) -> Sequence[Statement]:
-    return entry.ran.statements if isinstance(entry, UserCodeRan) else entry.statements
-
-
 def _after_a_reset(first: RunRecord, history: RunHistory) -> list[Piece]:
-    """Flag work that went on after a cell above had set its variables anew, as Run All will not."""
+    """Flag work that went on after a cell above had set its variables anew."""
     if (earlier := first.builds_on) is None:
         return []
     changed = {n for run in earlier.with_earlier() for s in run.statements for n in s.changes}
@@ -199,15 +184,42 @@ def _after_a_reset(first: RunRecord, history: RunHistory) -> list[Piece]:
         "This code of a cell above ran again after the earlier part of this work. It now runs only "
         "before that, so values may differ:"
     )
-    code = head_and_tail("\n".join(resets), _QUOTED_CHARS)
-    return [Piece(warning=KeptWarning("interleaved", warning, code))] if resets else []
+    return [_flag("interleaved", warning, resets)] if resets else []
+
+
+def _new_code_before(
+    run: RunRecord, first: RunRecord, history: RunHistory
+) -> list[UserCodeRan | RunRecord]:
+    """List the new cells that used a run's variables between its cell's start and its code.
+
+    They most likely stand below it, whereas a cell that ran again stands above.
+    """
+    changed = {name for statement in run.statements for name in statement.changes}
+    reruns = history.reruns_between(first, run)
+    return [
+        entry
+        for entry in history.changes_between(first, run)
+        if entry not in reruns
+        and any(changed & (each.reads | each.changes) for each in _statements_of(entry))
+    ]
+
+
+def _left_by_undo(run: RunRecord, history: RunHistory) -> list[Piece]:
+    """Flag the code whose effects outlast an undone run, if there is any."""
+    found = entangled(run, history.entries)
+    code = [statement.text for statement in (*found.lasting, *found.later, *found.leaning)]
+    warning = (
+        "A run was undone here, and is left out. This code of it could not be taken back, or "
+        "ran after it and used its variables, so values may differ:"
+    )
+    return [_flag("undone", warning, code)] if code else []
 
 
 def with_true_warnings(pieces: Sequence[Piece], checks: Sequence[str]) -> list[Piece]:
-    """Whether an unseeded draw or code that ran once matters depends on what comes after it."""
+    """Keep only the warnings that matter, which depends on the code that follows each."""
     result = list[Piece]()
     for position, piece in enumerate(pieces):
-        kind = piece.warning and piece.warning.kind
+        kind = piece.warning.kind if piece.warning else ""
         if kind == "once" or (kind == "uncommitted" and _commits(pieces[position + 1 :])):
             continue
         if not (piece.once or kind == "unseeded"):
@@ -218,12 +230,13 @@ def with_true_warnings(pieces: Sequence[Piece], checks: Sequence[str]) -> list[P
             result.append(piece)
             if lost := sorted(name_flow([piece.once]).bound & later.needed):
                 words = f"The code below needs {', '.join(lost)}, which only the code above sets."
-                result.append(Piece(warning=KeptWarning("once", words)))
+                result.append(_flag("once", words))
             continue
         drawn = [s for s in statements_in(pieces[position - 1].code) if not isinstance(s, _IMPORTS)]
         names = effects_of("\n".join(map(ast.unparse, drawn)), {}).changes
         is_replaced = names and names <= later.bound - later.needed
-        result += [] if is_replaced else [piece]
+        if not is_replaced:
+            result.append(piece)
     return result
 
 
@@ -231,23 +244,13 @@ def _commits(pieces: Sequence[Piece]) -> bool:
     return any("commit" in identifiers((piece.code or piece.once).lower()) for piece in pieces)
 
 
-def _left_by_undo(run: RunRecord, history: RunHistory) -> list[Piece]:
-    found = entangled(run, history.entries)
-    statements = [*found.lasting, *found.later, *found.leaning]
-    code = head_and_tail("\n".join(s.text for s in statements), _QUOTED_CHARS)
-    warning = (
-        "A run was undone here, and is left out. This code of it could not be taken back, or "
-        "ran after it and used its variables, so values may differ:"
-    )
-    return [Piece(warning=KeptWarning("undone", warning, code))] if code else []
-
-
-def still_needed(
+def _needed_of(
     old: list[Piece], in_place: Sequence[Statement], new: Sequence[Piece], checks: Sequence[str]
 ) -> list[Piece]:
-    """New work may depend on the work that it replaces, whose variables are still in the kernel.
+    """Return what new work needs of the `old` pieces that it replaces: all, imports, or none.
 
-    `in_place` are the old statements, unless the cells above have since run again.
+    Their variables are still in the kernel, so it may have used them. `in_place` are the old
+    statements, unless the cells above have since run again.
     """
     before = name_flow(piece.code for piece in old)
     needed = name_flow([*(piece.code for piece in new), *checks]).needed
@@ -262,8 +265,16 @@ def still_needed(
             f"The code that this replaced had already changed {', '.join(sorted(changed))}. "
             "It is not run again, so values may differ."
         )
-        carried.append(Piece(warning=KeptWarning("replaced", warning)))
+        carried.append(_flag("replaced", warning))
     return carried
+
+
+def _flag(kind: WarningKind, words: str, code: Iterable[str] = ()) -> Piece:
+    return Piece(warning=KeptWarning(kind, words, head_and_tail("\n".join(code), _QUOTED_CHARS)))
+
+
+def _statements_of(entry: UserCodeRan | RunRecord) -> Sequence[Statement]:
+    return entry.ran.statements if isinstance(entry, UserCodeRan) else entry.statements
 
 
 def _code_of(entry: UserCodeRan | RunRecord) -> str:

@@ -1,4 +1,4 @@
-"""Work as ordinary notebook cells, for both kinds of export and for Keep as cells."""
+"""Kept work as ordinary notebook cells, for both kinds of export and for Keep as cells."""
 
 import re
 import textwrap
@@ -19,13 +19,12 @@ from .kept_format import as_comment
 from .query_code import query_code
 
 Cell = dict[str, Any]  # in notebook format, without an id
-
 _RAN_ONCE = "# This ran once, and is not repeated:"
 _EARLIER = "*The model's answer, written for the earlier run:*"
 
 
 class CellMaker:
-    """Text is masked first, as the mask would not recognise a secret once it is escaped."""
+    """Makes cells. Text is masked first, as a secret would not be recognised once escaped."""
 
     def __init__(self, mask: Mask = str) -> None:
         self._mask = mask
@@ -43,24 +42,22 @@ class CellMaker:
     def heading(self, task: str, plan: str = "", criteria: Sequence[str] = ()) -> list[Cell]:
         title, _, rest = self._mask(task).strip().partition("\n")
         parts = (rest, plan, "\n".join(f"- {criterion}" for criterion in criteria))
-        text = paragraphs(
-            title and f"## {escape_line(title, len(title) + 1)}", *map(self._escaped, parts)
-        )
+        heading = f"## {_escape_line(title, len(title) + 1)}" if title else ""
+        text = paragraphs(heading, *map(self._escaped, parts))
         return [self.markdown(text)] if text else []
 
     def pieces(self, pieces: Iterable[Piece]) -> list[Cell]:
         cells = []
         for piece in pieces:
             if piece.step:
-                cells.append(self.markdown(f"### Step {escape_line(self._mask(piece.step), 400)}"))
+                cells.append(self.markdown(f"### Step {_escape_line(self._mask(piece.step), 400)}"))
             if piece.warning:
                 cells.append(self.warning(piece.warning))
             elif piece.query:
                 cells += self._query(piece.query)
             else:
-                cells.append(
-                    self.code(piece.code or f"{_RAN_ONCE}\n{as_comment(self._mask(piece.once))}")
-                )
+                code = piece.code or f"{_RAN_ONCE}\n{as_comment(self._mask(piece.once))}"
+                cells.append(self.code(code))
                 self.cells_of_code = sum(cell["cell_type"] == "code" for cell in cells)
         return cells
 
@@ -77,33 +74,33 @@ class CellMaker:
         return self._in_bold(warning.words, warning.code)
 
     def _in_bold(self, words: str, code: str = "") -> Cell:
-        line = escape_line(self._mask(words), 400)
-        return self.markdown(paragraphs(f"**{line}**", code and fenced(self._mask(code))))
+        line = _escape_line(self._mask(words), 400)
+        return self.markdown(paragraphs(f"**{line}**", fenced(self._mask(code)) if code else ""))
 
     def answer(self, text: str) -> list[Cell]:
         return [self.markdown(paragraphs(_EARLIER, self._escaped(text)))] if text.strip() else []
 
     def checks(self, task: str, passed: Sequence[str], others: Sequence[str] = ()) -> list[Cell]:
-        """Only a check that passed becomes code: the others would stop the notebook."""
+        """Make the cells for checks. Those that had not passed would raise, so are only quoted."""
         if not passed and not others:
             return []
-        listed = "\n".join(map(as_plain_code, others))
-        heading = paragraphs(
-            f"### Checks: {escape_line(self._mask(task), 80)}".removesuffix(": "),
-            listed and f"**These had not passed when the run ended:**\n\n{fenced(listed)}",
-        )
+        heading = f"### Checks: {_escape_line(self._mask(task), 80)}".removesuffix(": ")
+        if listed := "\n".join(map(as_plain_code, others)):
+            heading += f"\n\n**These had not passed when the run ended:**\n\n{fenced(listed)}"
         return [self.markdown(heading), *(self.code(as_plain_code(check)) for check in passed)]
 
     def of_kept(self, cell: WorkCell, task_above: str = "") -> list[Cell]:
-        """`task_above` is the task of the plan cell above, so that its heading is not repeated."""
+        """Make the cells for a kept cell. The heading of the plan above it is not repeated."""
         part = cell.part
         assert part
         if cell.magic == "%%plan":
             heading = self.heading(part.task or cell.prose, part.plan)
             return [*heading, *self.pieces(part.pieces), *self.answer(part.answer)]
         body = cell.goal_body(part)
-        title = "" if body.intent == task_above else body.intent
-        title = cell.prose if cell.magic == "%%ask" else title
+        if cell.magic == "%%ask":
+            title = cell.prose
+        else:
+            title = "" if body.intent == task_above else body.intent
         guidance = cell.prose.strip() if cell.magic == "%%go" else ""
         passed, others = (body.checks, ()) if part.ending == "finished" else ((), body.checks)
         return [
@@ -119,18 +116,23 @@ class CellMaker:
 
 
 def for_labextension(source: str) -> JSON:
-    """Keep as cells calls this by name, maybe from another release: see protocol.ts.
+    """Return the cells for Keep as cells, which calls this by name: see protocol.ts.
 
-    An error is returned, as raising it would replace the exception that `%debug` opens.
+    The page may be of another release. An error is returned, as raising it would replace the
+    exception that `%debug` opens.
     """
     try:
         if not (cell := read_work_cell(source)) or not cell.part:
             raise GoalPlanError("This cell has no kept part.")
-        cells = (maker := CellMaker()).of_kept(cell)
+        maker = CellMaker()
+        cells = maker.of_kept(cell)
     except GoalPlanError as error:
         return JSON({"error": str(error)})
     # The cell's outputs go to its pieces of code, and so to no query after the last of them.
     return JSON({"cells": cells, "pieces": maker.cells_of_code})
+
+
+# The words of a user or a model, as Markdown.
 
 
 # A code span is left alone unless a `|` could split it into table cells and expose its text.
@@ -147,12 +149,11 @@ _ESCAPED = {
 }
 
 
-def escape_line(text: str, limit: int = 300) -> str:
-    return _escape(one_line(text, limit))
-
-
 def escape_markdown(text: str) -> str:
-    """Lists, emphasis, tables and code keep their form."""
+    """Escape text so that nothing in it loads, links or turns to maths.
+
+    Lists, emphasis, tables and code keep their form.
+    """
     lines = [_escape(line) for line in unix_lines(text)]
     for fence in reversed(find_fences(text)):
         block = [_escape(fence.before), fenced(textwrap.dedent(fence.code)), ""]
@@ -161,8 +162,13 @@ def escape_markdown(text: str) -> str:
 
 
 def fenced(code: str, language: str = "python") -> str:
+    """Put code in a fence that nothing in it can close."""
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", code))])
     return f"{fence}{language}\n{code.strip(chr(10))}\n{fence}"
+
+
+def _escape_line(text: str, limit: int) -> str:
+    return _escape(one_line(text, limit))
 
 
 def _escape(line: str) -> str:

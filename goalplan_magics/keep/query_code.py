@@ -7,6 +7,10 @@ from urllib.parse import quote
 
 from ..core.look import LookError
 from ..core.work import KeptQuery
+from ..kernel.look.data_files.opening import file_code
+from ..kernel.look.data_files.sql import is_workbook
+from ..kernel.look.inspecting import read_place
+from ..kernel.run.stamps import Sampler
 from .kept_format import rows_in_strings
 
 # It reads tables as kernel/look/query_tables.py does, and a test holds the two together.
@@ -135,8 +139,6 @@ class QueryCode(NamedTuple):
 
 def query_code(query: KeptQuery) -> QueryCode:
     """Write a query as code. Its files are read, to write down how. Raises `LookError`."""
-    from ..kernel.look.data_files.opening import file_code
-    from ..kernel.look.data_files.sql import is_workbook
 
     if query.source and not is_workbook(query.source):
         return QueryCode((RUN_QUERY_ON,), _on_database(query))
@@ -149,8 +151,6 @@ def query_code(query: KeptQuery) -> QueryCode:
 
 
 def _on_database(query: KeptQuery) -> str:
-    from ..kernel.look.inspecting import read_place
-    from ..kernel.run.stamps import Sampler
 
     sql, source = sql_string(query.sql), query.source
     if not os.path.isfile(source):
@@ -168,7 +168,7 @@ def _on_database(query: KeptQuery) -> str:
 
 
 def _in_a_function(*statements: str) -> str:
-    """Wrap them, so that they set none of the notebook's names."""
+    """Wrap statements in a function, so that they set none of the notebook's names."""
     code = "\n".join(statements)
     in_strings = rows_in_strings(code)
     lines = (n if row in in_strings else f"    {n}" for row, n in enumerate(code.split("\n")))

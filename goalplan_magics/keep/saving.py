@@ -64,7 +64,7 @@ def save(notebook: Any, path: Path, *, overwrite: bool, made_from: Path | None =
 
 
 def _is_device(path: Path) -> bool:
-    """Whether it is such as /dev/null or a pipe, which no file may replace."""
+    """Whether it is a device or a pipe, such as /dev/null, which no file may replace."""
     return os.path.exists(path) and not stat.S_ISREG(path.stat().st_mode)
 
 

@@ -29,7 +29,7 @@ _LEFT_OUT = "Code that is not shown here ran at this point, so values may differ
 
 
 def skill_text(name: str, goal: Goal, pieces: Sequence[Piece], redact: Mask) -> str:
-    """Write it from what the user typed and what ran, and from no output or value."""
+    """Write a skill from what the user typed and what ran, and from no output or value."""
     checks = [redact(check) for check in goal.checks if not is_hidden(check)]
     intent, criteria = redact(body_of(goal).intent), list(map(redact, goal.criteria))
     words = "\n".join([intent, *(f"- {criterion}" for criterion in criteria)]).strip()
@@ -65,7 +65,7 @@ def _code(pieces: Sequence[Piece], redact: Mask) -> Iterator[str]:
 
 
 def _proof(goal: Goal, redact: Mask) -> Iterator[str]:
-    """Say no more than the goal's card does."""
+    """Say how far the goal was proved, which is no more than its card says."""
     said = ["Its checks passed."] if goal.checks else []
     if any(map(is_hidden, goal.checks)):
         said.append("Those that are hidden are left out here.")

@@ -1,4 +1,4 @@
-"""How an export or a kept cell deals with an undone run, so that it gives the kernel's values."""
+"""Undone runs in an export or a kept cell: when one can be left out, and the code if it cannot."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -31,6 +31,7 @@ class Entangled:
 
 
 def entangled(run: RunRecord, entries: Sequence[Entry]) -> Entangled:
+    """Find all that touched an undone run's variables between the run and its undo."""
     undo = run.undo
     assert undo
     names = _put_back(undo)
@@ -65,7 +66,7 @@ class Rewritten:
 
 
 def without_undone(entries: Sequence[Entry]) -> Rewritten:
-    """Drops each undone run, and the user's later statements whose effects the undo discarded."""
+    """Drop each undone run, and the user's later statements whose effects the undo discarded."""
     result = Rewritten(list(entries))
     for undo in (entry for entry in entries if isinstance(entry, Undone)):
         run = entries[undo.run]
@@ -86,7 +87,7 @@ def without_undone(entries: Sequence[Entry]) -> Rewritten:
 
 
 def saving_code(undo: Undone) -> str:
-    """Objects that changed in place are copied together, so that aliases stay aliases."""
+    """Write code that saves what an undo put back. Copies are made together, to keep aliases."""
     copied, store = _plain(undo.in_place), _store(undo)
     lines = [f"{store} = {_as_dict(_plain(undo.restored - undo.in_place))}"]
     if copied:
@@ -97,7 +98,7 @@ def saving_code(undo: Undone) -> str:
 
 
 def restoring_code(undo: Undone) -> str:
-    """A name that the run made may have been deleted since."""
+    """Write code that does what the undo did, from what `saving_code` saved."""
     store, removed = _store(undo), _plain(undo.removed)
     removals = [f"globals().pop({name!r}, None)" for name in removed]
     if FOLDER in undo.restored:
@@ -119,7 +120,7 @@ def _needs(redone: RunRecord) -> frozenset[str]:
 
 
 def _as_dict(names: list[str]) -> str:
-    """A name may be missing, if the statement that bound it raised and so is left out."""
+    """Write code for a dict of these variables. One is missing if its statement raised."""
     return f"{{k: v for k, v in globals().items() if k in {names}}}" if names else "{}"
 
 

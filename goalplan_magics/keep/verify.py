@@ -30,7 +30,10 @@ class Comparison:
 
 
 def verify(path: Path, live: Mapping[str, object], left_out: set[str]) -> Comparison:
-    """Raises `GoalPlanError`, with words that follow "it does not pass:", if a cell fails."""
+    """Run an export, and compare its variables with the `live` ones.
+
+    If a cell fails, this raises `GoalPlanError`, with words that follow "it does not pass:".
+    """
     try:
         ours = {name: fingerprint(value) for name, value in live.items()}
         theirs = _fresh_fingerprints(path)
@@ -49,7 +52,7 @@ def verify(path: Path, live: Mapping[str, object], left_out: set[str]) -> Compar
 
 
 def save_fingerprints(shell: Any, path: str) -> None:
-    """Called in the fresh kernel, after the notebook's last cell."""
+    """Save the fresh kernel's fingerprints. It is called there, after the notebook's last cell."""
     found = {name: fingerprint(value) for name, value in user_variables(shell).items()}
     Path(path).write_text(json.dumps(found), encoding="utf-8")
 
@@ -71,7 +74,7 @@ def _fresh_fingerprints(path: Path) -> dict[str, Fingerprint]:
 
 
 def _run(path: Path, saved: str) -> str:
-    """In a process of its own. Empty when every cell ran."""
+    """Run a notebook, in a process of its own, and say which cell failed. Empty if none did."""
     import nbformat
     from ipykernel.kernelspec import get_kernel_dict
     from nbclient import NotebookClient
