@@ -1,6 +1,7 @@
 """`%goalplan export`, from a real kernel to a notebook that runs without this package."""
 
 import subprocess
+import sys
 import sysconfig
 import venv
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 import nbformat
 import pytest
 from support.replies import code, say
+
+from goalplan_magics.keep.export import Unlinker
 
 PLAN = """\
 1. Total the prices, from $5 to $10.
@@ -162,3 +165,81 @@ def test_an_interrupt_ends_verify_and_its_kernel(fresh, tmp_path):
     fresh.interrupt()
     assert fresh.finish(cell).error == "Stopped."
     wait_until(lambda: not verifier.is_running() or verifier.status() == "zombie", 60)
+
+
+@pytest.mark.parametrize(
+    ("cell", "left"),
+    [
+        ("%%goal\nDo it", ""),
+        ("%plan what's this?", ""),
+        ("%plan?", ""),
+        ("# ask\n%go --yes", ""),
+        ("%pip install goalplan-magics", ""),
+        ("x = 1\n%goalplan\n%time y = 2", "x = 1\n%time y = 2"),
+        ("text = '''\n%go\n'''", "text = '''\n%go\n'''"),
+        ("import os, goalplan_magics", "import os"),
+        ("import goalplan_magics as gp; x = 1", "x = 1"),
+        ("from goalplan_magics import ledger\nr = ledger()\n%time 1\nprint(r)", "%time 1"),
+        ("from goalplan_magics import Goal\nGoal = 1\nprint(Goal)", "Goal = 1\nprint(Goal)"),
+        ("get_ipython().run_line_magic('go', '')\nx = 1", "x = 1"),
+        ("%%time\nx = 1", "%%time\nx = 1"),
+        ("%gold", "%gold"),
+        ("x = (", ""),
+    ],
+)
+def test_our_magics_and_imports_are_taken_out(cell, left):
+    assert Unlinker()(cell) == left
+
+
+# `goalplan export`, from a saved notebook.
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "kept-format-1.ipynb"
+VALUES = "order, total, doubled, text, gp.get_pending_plan(gp.current_scope())"
+EXPECTED = (["go", "paused", "user", "resumed"], 6, 12, "\n# goalplan: answer\n")
+
+
+def export(*arguments):
+    command = [sys.executable, "-m", "goalplan_magics", "export", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_a_file_is_exported_as_plain_cells(sheet, tmp_path):
+    notebook = nbformat.read(FIXTURE, 4)
+    notebook.cells[1].metadata.tags = ["parameters"]
+    notebook.cells += map(nbformat.v4.new_code_cell, ["%%goal\nNever ran", "# x = ("])
+    nbformat.write(notebook, tmp_path / "in.ipynb")
+    done = export(tmp_path / "in.ipynb", tmp_path / "out.ipynb")
+    assert f"no work is kept in cell {len(notebook.cells) - 1}" in done.stdout
+
+    plain = nbformat.read(tmp_path / "out.ipynb", 4)
+    nbformat.validate(plain)
+    assert plain.cells[0].metadata.tags == ["parameters"]
+    words = "\n".join(cell.source for cell in plain.cells if cell.cell_type == "markdown")
+    for said in ("## add them up", "### Step 1. Total", "The total is 6.", "Never ran"):
+        assert words.count(said) == 1
+    for cell in plain.cells:
+        if cell.cell_type == "code":
+            assert not cell.source.startswith("%")
+            sheet.ok(cell.source)
+    assert sheet.kernel.value(VALUES)[:-1] == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "target", "words"),
+    [
+        (None, "out.ipynb", "Cannot read"),
+        ("[1]", "out.ipynb", "is not a notebook"),
+        ("{}", "out.ipynb", "is not a notebook"),
+        (FIXTURE.read_text("utf-8").replace("plan: answer", "plan: a"), "out.ipynb", "Cell 4 of"),
+        (FIXTURE.read_text("utf-8"), "in.ipynb", "Choose another name"),
+        (FIXTURE.read_text("utf-8"), "taken.ipynb", "Add --force"),
+    ],
+    ids=["missing", "a list", "empty", "damaged", "itself", "taken"],
+)
+def test_what_cannot_be_exported_is_refused_in_a_line_or_two(tmp_path, content, target, words):
+    (tmp_path / "taken.ipynb").write_text("mine")
+    if content:
+        (tmp_path / "in.ipynb").write_text(content, encoding="utf-8")
+    done = export(tmp_path / "in.ipynb", tmp_path / target)
+    assert (done.returncode, words in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+    assert not (tmp_path / "out.ipynb").exists()

@@ -4,24 +4,17 @@ import ast
 import json
 import subprocess
 import sys
-from decimal import Decimal
 from pathlib import Path
 
-import duckdb
 import nbformat
 import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
-from pyarrow.dataset import dataset
 from support.kernel import install_kernelspec
 from support.replies import Reply, call, code, say
 
 from goalplan_magics.keep.cell import read_work_cell
 from goalplan_magics.keep.export import convert_file
 from goalplan_magics.keep.plain_cells import for_labextension
-from goalplan_magics.keep.query_code import RUN_QUERY, sql_string
-from goalplan_magics.kernel.look.query import run_query
 
 SALES = (
     "import pandas as pd\nsales = pd.DataFrame({'shop': list('aabc'), 'amount': [1, 1, 20, 300]})"
@@ -163,48 +156,6 @@ def test_as_plain_cells_they_run_without_this_package(asked, tmp_path, way):
     script = "\n".join(["import sys\nsys.modules['goalplan_magics'] = None", *sources])
     done = subprocess.run([sys.executable, "-X", "utf8", "-c", script], capture_output=True)
     assert [word for word in done.stdout.split() if word.isdigit()] == [b"322", b"22"], done
-
-
-DAYS = pd.date_range("2026-03-01 23:30", periods=2, tz="Asia/Tokyo")
-FRAME = pd.DataFrame({"k": ["a", "b"], "v": [1.5, 7.0]})
-
-
-@pytest.mark.parametrize(
-    "table",
-    [
-        FRAME,
-        FRAME.set_index("k"),
-        FRAME.tail(1),
-        FRAME.groupby("k").agg({"v": ["min", "max"]}),
-        FRAME.groupby(["k", "v"]).size(),
-        FRAME.assign(day=DAYS, month=pd.period_range("2026-01", periods=2, freq="M")),
-        FRAME.assign(bin=pd.cut(FRAME.v, [0, 5, 10])),
-        pl.from_pandas(FRAME.assign(day=DAYS)),
-        pl.Series([1, 2]),
-        pa.table(FRAME.assign(day=DAYS)),
-        FRAME.assign(cents=[Decimal("0.49"), 10], huge=[2**100, None], parts=[[1], [2.5]]),
-        FRAME.assign(K=pd.to_timedelta([40, 1], "D"), half=FRAME.v.astype("f2"), on=[1, None]),
-        FRAME.set_index("k", drop=False).assign(size=pd.Categorical([3, 1]), no=[None, "a"]),
-        pl.DataFrame({"e": ["it's"], "n": [1]}, {"e": pl.Enum(["z", "it's"]), "n": pl.Int128}),
-        pl.from_pandas(FRAME).lazy(),
-        dataset(pa.table(FRAME)),
-        duckdb.sql("SELECT 1 AS n"),
-    ],
-    ids=range(17),
-)
-def test_the_plain_code_sees_a_table_as_the_look_did(table, capsys):
-    sql = "SELECT COLUMNS(*)::VARCHAR FROM t"
-    exec(f"{RUN_QUERY}\n_query({sql_string(sql)})", {"T": table, "t": 3})
-    lines = [line for line in capsys.readouterr().out.split("\n") if line.startswith("│")]
-    names, _, *rows = (tuple(cell.strip() for cell in line.split("│")[1:-1]) for line in lines)
-    looked = run_query(sql, {"T": table}, str).values
-    assert [names, *rows] == [tuple(cell or "NULL" for cell in row) for row in looked]
-
-
-@pytest.mark.parametrize("sql", ['SELECT """a"""', "SELECT '\\d'", 'SELECT "a"', "SELECT '\r\0'"])
-def test_no_sql_escapes_from_its_string(sql):
-    (statement,) = ast.parse(sql_string(sql)).body
-    assert statement.value.value.strip("\n") == sql
 
 
 @pytest.mark.slow

@@ -5,18 +5,13 @@ import subprocess
 import sys
 from contextlib import closing
 
-import duckdb
 import nbformat
 import pytest
-import sqlalchemy
-from sqlalchemy.orm import Session
 from support.replies import call, say
 from support.shop import CONNECT, CUSTOMERS, LOOKS, ORDERS, looks_at, write_shop
 
-from goalplan_magics.core.work import KeptQuery, Piece
 from goalplan_magics.keep.cell import read_work_cell
 from goalplan_magics.keep.export import convert_file
-from goalplan_magics.keep.plain_cells import CellMaker
 from goalplan_magics.variables.digests import file_digest
 
 NAMES = "SELECT name FROM customers WHERE name LIKE 'B%'"
@@ -113,47 +108,3 @@ def test_an_export_from_another_folder_gives_their_results_without_this_package(
     expected = [*(value for *_, value in LOOKS.values()), "1235.06", r"'\n  x", "name\nBenedikta"]
     assert [value for value in expected if value not in done.stdout] == [], done
     assert done.stdout.endswith("['con', 'sqlite3', 'sys']\n")
-
-
-def exported(sql, source):
-    cells = CellMaker().pieces([Piece(query=KeptQuery(sql, "", source))])
-    return "\n".join(cell["source"] for cell in cells if cell["cell_type"] == "code")
-
-
-@pytest.mark.parametrize("source", ["gone/a.db", "gone.xlsx", "print(1)", "a); print(1", "a\nb"])
-def test_a_source_that_is_no_name_and_no_file_stays_text(source):
-    assert exported("SELECT 1", source) == ""
-
-
-def run_exported(connection, capsys):
-    exec(exported("SELECT 'a%' AS k, ':b' AS v", "dbs['x']  # y"), {"dbs": {"x": connection}})
-    return capsys.readouterr().out
-
-
-@pytest.mark.parametrize("kind", ["sqlite3", "duckdb", "engine", "connection", "session"])
-def test_the_plain_code_reads_each_kind_of_connection(kind, capsys):
-    engine = sqlalchemy.create_engine("sqlite://")
-    makers = {
-        "sqlite3": lambda: sqlite3.connect(":memory:"),
-        "duckdb": duckdb.connect,
-        "engine": lambda: engine,
-        "connection": engine.connect,
-        "session": lambda: Session(engine),
-    }
-    connection = makers[kind]()
-    assert run_exported(connection, capsys) == "k | v\na% | :b\n"
-    if kind in ("connection", "session"):
-        assert not connection.in_transaction()
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
-def test_the_plain_code_ends_only_a_transaction_that_it_began(postgres, driver, capsys):
-    connection = __import__(driver).connect(postgres.url())
-    assert run_exported(connection, capsys) == "k | v\na% | :b\n"
-    assert connection.info.transaction_status == 0
-    connection.cursor().execute("CREATE TABLE t (n int)")
-    run_exported(connection, capsys)
-    connection.commit()
-    assert postgres.run("SELECT count(*) FROM t") == [(0,)]
-    connection.close()

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from goalplan_magics import PendingPlan, compose_execution_prompt
 from goalplan_magics.core.records import PlanRecord
 from goalplan_magics.plans.plan import find_steps, outline
-from goalplan_magics.plans.planning import with_marks_of
 from goalplan_magics.ui.cards.plan import card_parts
 
 CHECKS = "\n\nDone when:\n```python\nassert x\n```"
@@ -135,40 +134,3 @@ def test_the_card_drops_no_line_of_any_plan(parts):
     assert [n for n, p in enumerate(parts) if isinstance(p, str) and f"word{n}x" not in html] == []
     numbers = [step.number for step in outline(text).steps]
     assert numbers == sorted(set(numbers))
-
-
-def numbered(*titles):
-    return PlanRecord(PendingPlan("go", "\n".join(f"{n}. {t}" for n, t in enumerate(titles, 1))))
-
-
-LOAD, DROP, PLOT = "Load the sales", "Drop the outliers", "Plot sales by month"
-
-
-@pytest.mark.parametrize(
-    ("titles", "skipped", "asks"),
-    [
-        (["Import pandas", LOAD, DROP, PLOT], (3,), False),
-        ([DROP, PLOT, LOAD], (1,), False),
-        ([LOAD, "**Drop the outliers.**", PLOT], (2,), False),
-        ([LOAD, "Drop all outliers", PLOT], (2,), False),
-        (["Look", LOAD, "Drop the outliers above 100", PLOT], (3,), False),
-        ([LOAD, PLOT], (), True),
-        ([LOAD, "Remove extreme values", PLOT], (), True),
-        ([LOAD, "Plot the outliers", "Remove extreme values", PLOT], (2,), True),
-        ([LOAD, DROP + " in x", DROP + " in y", PLOT], (), True),
-        ([f"{LOAD} and drop the outliers", PLOT], (1,), True),
-    ],
-)
-def test_an_untick_follows_its_step_or_the_user_is_asked(titles, skipped, asks):
-    before = PlanRecord(numbered(LOAD, DROP, PLOT).plan, skipped=(2,))
-    after = with_marks_of(before, numbered(*titles))
-    assert [lost.title for lost in after.lost] == [DROP] * asks
-    assert after.skipped == skipped
-
-
-def test_order_tells_twins_apart_and_a_lost_mark_finds_its_step_later():
-    before = PlanRecord(numbered(LOAD, "Save", DROP, "Save").plan, skipped=(3, 4))
-    after = with_marks_of(before, numbered("Look", LOAD, "Save", DROP, "Save"))
-    assert (after.skipped, after.lost) == ((4, 5), ())
-    back = with_marks_of(with_marks_of(after, numbered(LOAD)), numbered(DROP, LOAD))
-    assert (back.skipped, [lost.title for lost in back.lost]) == ((1,), ["Save"])

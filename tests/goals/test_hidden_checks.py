@@ -1,4 +1,7 @@
+"""The `# hidden` mark, and that no model is sent what it hides."""
+
 import pytest
+from support.replies import call, code, fail, say, verdict
 
 from goalplan_magics.goals.body import parse_goal_body
 from goalplan_magics.goals.checks import is_hidden
@@ -78,3 +81,32 @@ def test_what_is_no_mark_hides_nothing(code):
 
 def test_ordinary_code_about_hidden_layers_stays():
     assert find_hidden("for x in xs:\n    h = relu(x)  # hidden layer\n    assert h.ndim") == []
+
+
+CHECKED = "1. Set x.\n2. Set y.\n\nDone when:\n```python\nassert x\nassert y == 41  # hidden\n```"
+
+
+def test_no_model_is_sent_a_hidden_check_or_its_values(kernel, server):
+    server.script(code("f = lambda n: n * 0 + 4"), say("Done."), code("print(In[-1])"), fail(400))
+    text = (
+        "Square\n- it is neat\nassert f(2) == 4\nsecret = 317\nassert f(secret) == 100489 # hidden"
+    )
+    cell = kernel.fails(f"%%goal --yes\n{text}")
+    kernel.ok("%goal add assert f(919) == 844561  # hidden")
+    server.script(call("give_up", reason="Unknowable."), judge=[verdict(False)])
+    kernel.fails("%goal resume")
+    server.script(say("So far."))
+    kernel.ok("%goalplan compact")
+    server.script(say("1. Go."))
+    kernel.ok("%plan go")
+    assert "secret = 317" in cell.text
+    assert "Outstanding:\n- it is neat\n- a hidden check" in server.seen[2].last
+    sent = "".join(seen.text for seen in server.seen)
+    assert [number for number in ("317", "100489", "919", "844561") if number in sent] == []
+
+
+def test_a_hidden_check_in_a_plan_is_not_sent(kernel, server):
+    kernel.value(f"gp.set_pending_plan(gp.PendingPlan('t', {CHECKED!r}), gp.current_scope())")
+    server.script(code("x = y = 1"), say("Done."), code("y = 40 + 1"), say("Done."))
+    kernel.ok("%go --yes")
+    assert ("assert x" in server.seen[0].text, "== 41" in server.seen[-1].text) == (True, False)

@@ -1,7 +1,7 @@
-"""Each row of the state table, and each false ending."""
+"""The goal loop in a kernel: each way that a turn can end, and each false ending."""
 
 import pytest
-from support.replies import code, fail, say, verdict
+from support.replies import call, code, fail, say, verdict
 
 STATE = "(lambda goal: (goal.status, goal.turns_used))(gp.current_goal())"
 JUDGED = "%%goal --yes\nWrite the report\n- it has a title"
@@ -169,3 +169,153 @@ def test_the_judge_may_be_another_model(kernel, server):
     server.script(say("Done."), judge=[verdict(True)])
     kernel.ok(JUDGED)
     assert [seen.body["model"] for seen in server.seen] == ["scripted", "stern"]
+
+
+def goal(kernel, field="status"):
+    return kernel.value(f"gp.current_goal().{field}")
+
+
+def test_a_loop_and_its_set_up_run_whole_and_leave_no_names(kernel, server):
+    kernel.ok("table = {'a': [1, None], 'b': [2]}; c = 'b'; n = 0")
+    server.script(say("Hm."))
+    text = (
+        "Fill\nfor c in table:\n    assert all(table[c])\nimport os\nn = len(table)\nassert n == 0"
+    )
+    cell = kernel.fails(f"%%goal --turns 1\n{text}")
+    assert "all(table[c]) is false, where c = 'a'; table[c] = [1, None]" in cell.text
+    assert "n == 0 is false, where n = 2" in cell.text
+    assert kernel.value("c, n, 'os' in globals()") == ("b", 0, False)
+
+
+@pytest.mark.parametrize("tools", ["native", "fenced"])
+def test_a_question_pauses_uses_no_turn_and_gets_its_answer(kernel, server, api, tools):
+    kernel.ok(f"%config GoalPlan.tools = {tools!r}")
+    native = call("ask_user", question="Which one?", choices=["mean", "median"])
+    asking = native if tools == "native" else say("**ASK USER:** Which one?\n- mean\n- median")
+    server.script(asking)
+    assert "asks: Which one? (mean | median)" in kernel.fails("%%goal\nassert x").error
+    assert (goal(kernel), goal(kernel, "turns_used")) == ("paused", 0)
+    server.script(code("x = 1") if tools == "native" else say("```python\nx = 1\n```"), say("Ok."))
+    kernel.ok("%goal resume --yes the median")
+    assert server.seen[1].last == "The user says: the median"
+    assert len(server.seen[1].results) == (tools == "native")
+    server.assert_append_only()
+
+
+@pytest.mark.parametrize(
+    ("answer", "status"),
+    [
+        (verdict(False, impossible=True), "impossible"),
+        (verdict(False), "paused"),
+        (verdict(True), "paused"),
+    ],
+)
+def test_giving_up_goes_to_the_judge_while_checks_fail(kernel, server, answer, status):
+    server.script(call("give_up", reason="The labels are noise."), judge=[answer])
+    kernel.fails("%%goal\nassert False")
+    assert (goal(kernel), goal(kernel, "turns_used"), len(server.seen)) == (status, 0, 2)
+    assert "A check fails" in server.seen[1].last
+    assert "The labels are noise." in server.seen[1].last
+
+
+def test_an_empty_reply_after_work_ends_the_turn(kernel, server):
+    server.script(code("x = 1"), say(""), say(""), say("1. Next."))
+    kernel.ok("%%goal --yes\nassert x")
+    kernel.ok("%plan next")
+    server.assert_append_only()
+
+
+# The agent proposes other checks.
+
+PLAN = "1. Clean.\n\nDone when:\n```python\nassert None not in hotels\nassert len(hotels) > 0\n```"
+PROPOSES = call(
+    "propose_checks", checks=["assert len(hotels) == 3"], reason="You keep the unrated."
+)
+IN_TEXT = say("PROPOSE CHECKS: You keep the unrated.\n```python\nassert len(hotels) == 3\n```")
+CHECKS = "list(gp.current_goal().checks)"
+
+
+@pytest.fixture
+def with_hotels(kernel):
+    kernel.ok("hotels = [4, None, 5]")
+
+
+@pytest.mark.usefixtures("with_hotels")
+@pytest.mark.parametrize(("tools", "proposes"), [("native", PROPOSES), ("fenced", IN_TEXT)])
+def test_after_a_change_of_mind_the_user_accepts_other_checks(kernel, server, tools, proposes):
+    kernel.ok(f"%config GoalPlan.tools = {tools!r}")
+    server.script(say(PLAN), fail(400), proposes, say("Step 1: done\n\nAll 3 are kept."))
+    kernel.ok("%plan clean the hotels")
+    kernel.fails("%go --yes")
+    cell = kernel.start("%go --yes keep the unrated hotels", live=True)
+    kernel.press("Accept checks")
+    assert kernel.finish(cell).status == "ok"
+    assert "- assert None not in hotels" in cell.text
+    assert "+ assert len(hotels) == 3" in cell.text
+    assert kernel.value(CHECKS) == ["assert len(hotels) == 3"]
+    assert ("== 3" in cell.rewritten, "None not in" in cell.rewritten) == (True, False)
+    assert "keep the unrated hotels" in server.judge_requests[0].last
+    server.assert_append_only()
+
+
+@pytest.mark.usefixtures("with_hotels")
+def test_the_user_can_keep_the_old_checks(kernel, server):
+    server.script(PROPOSES, code("hotels.remove(None)"), say("2 are left."))
+    cell = kernel.start("%%goal --yes\nassert None not in hotels", live=True)
+    kernel.press("Keep the old ones")
+    assert kernel.finish(cell).status == "ok"
+    assert kernel.value(CHECKS) == ["assert None not in hotels"]
+    assert "kept the checks" in server.seen[1].last
+
+
+@pytest.mark.usefixtures("with_hotels")
+def test_yes_does_not_accept_them(kernel, server):
+    server.script(PROPOSES)
+    assert "%goal drop" in kernel.fails("%%goal --yes\nassert None not in hotels").error
+    assert kernel.value(f"gp.current_goal().cause_kind, {CHECKS}") == (
+        "needs the user",
+        ["assert None not in hotels"],
+    )
+
+
+@pytest.mark.usefixtures("with_hotels")
+def test_a_hidden_check_stays_and_the_cell_takes_the_new_ones(kernel, server):
+    offered = ["assert len(hotels) == 3", "a hidden check"]
+    server.script(call("propose_checks", checks=offered, reason="Right."), say("There are 3."))
+    cell = kernel.start("%%goal\nassert not hotels\nassert hotels[0] + 6007  # hidden", live=True)
+    kernel.press("Accept checks")
+    kept = kernel.finish(cell).rewritten
+    assert kernel.value(CHECKS) == ["assert len(hotels) == 3", "assert hotels[0] + 6007  # hidden"]
+    assert "6007" not in server.seen[-1].text
+    assert "not hotels" not in kept
+    kernel.ok(kept)
+
+
+@pytest.mark.usefixtures("with_hotels")
+@pytest.mark.parametrize(
+    ("work", "checks", "told"),
+    [
+        ("%ask --yes hm", ["assert 1"], "no goal or plan"),
+        ("%%goal --turns 1\nassert 0", ["assert ("], "valid Python"),
+        ("%%goal --turns 1\nassert 0", ["x = 1"], "valid Python"),
+        ("%%goal --turns 1\nassert 0", ["assert 0"], "as they stand"),
+        ("%%goal --turns 1\nassert 0", [], "empty"),
+        ("%%goal --turns 1\nassert 0", 7, "a list of assert"),
+    ],
+)
+def test_a_proposal_that_cannot_stand_is_not_put_to_the_user(kernel, server, work, checks, told):
+    server.script(call("propose_checks", checks=checks, reason="Why not."), say("I see."))
+    kernel.run(work)
+    assert told in server.seen[1].last
+
+
+@pytest.mark.usefixtures("with_hotels")
+def test_an_accepted_check_is_still_held_to_reading_once_it_is_kept(kernel, server):
+    popping = "assert len(hotels) == 3 or hotels.pop()"
+    server.script(call("propose_checks", checks=[popping], reason="Keep all."), say("All 3 stay."))
+    cell = kernel.start("%%goal --yes --checks-only\nassert None not in hotels", live=True)
+    kernel.press("Accept checks")
+    kept = kernel.finish(cell).rewritten
+    kernel.ok("%goalplan reset\nhotels = [1]")
+    assert "changes hotels" in kernel.fails(kept).error
+    assert kernel.value("hotels") == [1]

@@ -1,7 +1,7 @@
 """What a check reads beside another thing, and the run changed or made up, is listed as a fact."""
 
 import pytest
-from support.replies import code, say
+from support.replies import code, say, verdict
 
 START = """\
 import random, numpy as np, pandas as pd, polars as pl
@@ -149,3 +149,48 @@ def test_a_check_that_is_added_between_runs_sees_earlier_changes(kernel, server)
     kernel.ok(f"pred = pred * 0\n%goal add {SAME}")
     kernel.ok("%goal resume --yes")
     assert kernel.value("_runner().changed_inputs()") == ["y_test"]
+
+
+def goal(kernel, field="status"):
+    return kernel.value(f"gp.current_goal().{field}")
+
+
+def test_a_check_that_only_reads_its_own_set_up_gets_a_caveat(kernel):
+    assert "its own set-up" in kernel.ok("%%goal\nx = 5\nassert x == 5").text
+
+
+def test_agent_and_judge_hear_of_changes_in_place_and_the_judge_of_caveats(kernel, server):
+    kernel.ok("labels, pred = [0, 1], [0, 0]")
+    server.script(code("labels[1] = 0"), say("Done."), judge=[verdict(True)])
+    cell = kernel.ok("%%goal --yes\nFit\n- fairly\nassert pred == labels")
+    (caveat,) = goal(kernel, "caveats")
+    assert ("labels" in caveat, "Goal satisfied, with caveats" in cell.text) == (True, True)
+    assert "Changed in place: labels" in server.agent_requests[-1].last
+    assert "Changed in place: labels" in server.judge_requests[0].last
+    assert "a check reads them: labels\n" in server.judge_requests[0].last
+
+
+def test_a_caveat_outlives_a_retry_and_a_kept_cell_but_blames_no_change_of_the_users(
+    kernel, server
+):
+    kernel.ok("labels, bar = [1], 5")
+    server.script(code("labels[0] = 0"), say("Hm."), code("x = 1"), say("Done."))
+    kernel.fails("%%goal --yes --turns 1\nFit\nassert labels == [0] and x > bar - 5 or x == 1")
+    kernel.ok("bar = 6")
+    kept = kernel.ok("%goal retry --yes").rewritten
+    assert "`labels`" in goal(kernel, "caveats")[0]
+    assert not any("`bar`" in caveat for caveat in goal(kernel, "caveats"))
+    assert "with caveats" in kernel.ok(f"%%goal\nFit\n{goal(kernel, 'checks')[0]}").text
+    kernel.ok("%goalplan reset")
+    assert "satisfied, with caveats" in kernel.ok(kept).text
+
+
+def test_protect_puts_back_tells_the_model_and_holds_when_kept(kernel, server):
+    kernel.ok("labels = alias = [0, 1]")
+    server.script(code("labels.clear(); done = True"), say("Done."))
+    cell = kernel.ok("%%goal --yes --protect labels\nFit\nassert done and labels")
+    assert "put back as before this code: labels" in server.seen[-1].last
+    kernel.ok(cell.rewritten)
+    assert kernel.value("labels, labels is alias, gp.current_goal().caveats") == ([0, 1], True, ())
+    assert "no such variable" in kernel.fails("%%goal --protect labels, lables\nFit").error
+    assert "variables' names" in kernel.fails("%%goal --protect\nFit").error

@@ -1,6 +1,7 @@
-"""Progress, unticking, and plans that prove themselves."""
+"""Carrying out a plan: its progress, when it stays pending, and plans with checks."""
 
-from support.replies import code, fail, say
+import pytest
+from support.replies import call, code, fail, say
 
 STEPS = "1. Load.\n2. Clean.\n3. Plot.\n4. Report."
 PROVING = """1. Set x.
@@ -38,16 +39,6 @@ def test_skipped_steps_are_named_to_the_model_and_never_ticked(kernel, server):
     assert "Every step is unticked" in kernel.fails("%go --skip 1,2,3,4").error
     assert "[unticked] 2. Clean." in kernel.ok("%go --skip 2, 4").text
     assert server.seen[-1].last.endswith("Do not carry them out:\n2. Clean.\n4. Report.")
-
-
-def test_bare_plan_shows_it_and_clear_drops_it(kernel, server):
-    server.script(say(STEPS))
-    first = kernel.ok("%plan work")
-    assert STEPS in kernel.ok("%plan").text
-    kernel.ok("%plan --clear")
-    assert "(cleared)" in first.text
-    assert "No plan is pending" in kernel.ok("%plan").text
-    assert len(server.seen) == 1
 
 
 def test_an_error_keeps_the_plan_and_keep_going_keeps_the_cell(kernel, server):
@@ -92,3 +83,74 @@ def test_retrying_does_not_allow_checks_that_were_never_allowed(kernel, server):
     kernel.fails("x = 2\n%plan set x\n%go")
     cell = kernel.fails("%goal abandon\n%goal retry")
     assert ("--yes" in cell.error, "check read" in cell.text) == (True, False)
+
+
+CHECKED = "1. Set x.\n2. Set y.\n\nDone when:\n```python\nassert x\nassert y == 41  # hidden\n```"
+
+
+def goal(kernel, field="status"):
+    return kernel.value(f"gp.current_goal().{field}")
+
+
+@pytest.mark.parametrize("plan", ["1. Set x.\n2. Set y.", CHECKED.replace("y == 41", "True")])
+@pytest.mark.parametrize(
+    ("replies", "words"),
+    [
+        ([code("x = 2"), say("Step 1: done\n\nShould y be:\n- the mean?\n- the median?")], "asks"),
+        ([code("x = 2"), call("ask_user", question="Which?", choices=[])], "asks: Which?"),
+        ([code(f"x = {n}") for n in range(1, 7)], "limit of 6 requests"),
+        ([code("x += 1")] * 3, "same code"),
+        ([code("x"), code("x + 1")] * 2 + [code("x")], "same code"),
+        ([say("Looks good.")], "ran no code"),
+    ],
+)
+def test_a_plan_that_stops_short_stays_pending_and_fails(kernel, server, plan, replies, words):
+    kernel.ok("x = 1\n%config GoalPlan.max_steps = 6")
+    server.script(
+        say(plan), *replies, code("y = 1"), say("Step 1: done\nStep 2: done\n\nAnything else?")
+    )
+    kernel.ok("%plan set them")
+    cell = kernel.fails("%go --yes")
+    assert (words in cell.error, kernel.value(PENDING), "(ran)" in cell.text) == (True, True, False)
+    assert kernel.value("x") <= 6
+    kernel.ok("%go --yes the mean")
+    assert kernel.value(PENDING) is False
+    server.assert_append_only()
+
+
+@pytest.mark.parametrize(
+    ("piece", "report", "done"),
+    [
+        ("# step 1\nimport absent\n# step 2\ny = 1", "Step 1: done\nStep 2: done", 0),
+        ("import absent", "Step 1: done\nStep 2: done", 0),
+        ("# step 1\nx = 1\n# step 2\nimport absent", "Step 1: done\nStep 2: failed", 1),
+    ],
+)
+def test_a_plan_whose_last_code_failed_is_not_done(kernel, server, piece, report, done):
+    server.script(say("1. Set x.\n2. Set y."), code(piece), say(report))
+    kernel.ok("%plan set them")
+    cell = kernel.run("%go --yes")
+    assert "last code failed" in cell.text
+    assert (cell.text.count("done]"), "before it had" in cell.error) == (done, "y = 1" in piece)
+
+
+def test_steps_reported_done_with_no_code_get_a_warning(kernel, server):
+    server.script(say("1. Set x."), say("Step 1: done"))
+    kernel.ok("%plan set it")
+    assert "No code ran" in kernel.ok("%go --yes").text
+
+
+def test_a_step_is_done_once_its_code_has_been_mended(kernel, server):
+    server.script(
+        say("1. Set x."), code("1 / 0", step=1), code("x = 1", step=1), say("Step 1: done")
+    )
+    kernel.ok("%plan set it")
+    cell = kernel.ok("%go --yes")
+    assert ("[done]" in cell.text, "last code failed" in cell.text) == (True, False)
+
+
+def test_a_failing_check_pauses_a_plan_with_an_unticked_step(kernel, server):
+    server.script(say(CHECKED), code("x = y = 1", step=1), say("Step 1: done"))
+    kernel.ok("%plan set them")
+    assert "unticked" in kernel.fails("%go --yes --skip 2").error
+    assert (goal(kernel), kernel.value(PENDING), len(server.seen)) == ("paused", True, 3)

@@ -6,6 +6,11 @@ import random
 import pytest
 from support.replies import code, fail, say
 
+from goalplan_magics import PendingPlan
+from goalplan_magics.core.state import ScopeState
+from goalplan_magics.plans.planning import store_plan
+from goalplan_magics.plans.step_tracker import StepTracker, find_sections, read_reports
+
 STEPS = "1. Load.\n2. Drop.\n3. Plot."
 PROVING = STEPS + "\n\nDone when:\n```python\nassert 3 in ran\n```"
 PENDING = "gp.get_pending_plan(gp.current_scope()) is not None"
@@ -259,3 +264,52 @@ def test_the_ticks_bind_the_retry_of_a_plan_that_is_out_of_turns(kernel, server,
     server.script(code("ran.append(2)", step=2), code("ran.append(3)", step=3), say("Done."))
     kernel.ok(f"{goes_on} --yes")
     assert kernel.value(f"ran, {PENDING}") == ([1, 3], False)
+
+
+# Which steps a reply or a piece of code names.
+
+
+@pytest.mark.parametrize(
+    ("text", "reports"),
+    [
+        ("Step 1: done\n**Step 2: failed**", [(1, "done"), (2, "failed")]),
+        ("- step\xa01: Done.\r\n- Step 12: done", [(1, "done"), (12, "done")]),
+        ("Step 1: done\n```python\nx = '''\nStep 2: done\n'''\n```", [(1, "done")]),
+        ("Step 3: not done", []),
+        ("Step 3: done?", []),
+        ("Step 1.2: done", []),
+        ("Steps 1-3 are complete.", []),
+        ("I will say Step 3: done later", []),
+        ("`Step 3: done`", []),
+    ],
+)
+def test_only_the_exact_form_on_its_own_line_is_a_report(text, reports):
+    assert [(each.step, each.status) for each in read_reports(text)] == reports
+
+
+@pytest.mark.parametrize(
+    ("source", "sections"),
+    [
+        ("x = 1", [(0, True)]),
+        ("import os\n# step 1\nx = 1\n\n## Step 2: sum\ny = 2", [(0, True), (1, True), (2, True)]),
+        ("# Step 2 is left out\n# step 3\nx = 1\n# Step 4: done", [(3, True)]),
+        ("# step 1\nx = '# step 2'\ny = '''\n# step 2\n'''", [(1, True)]),
+        ("# step 1\n!echo it's\n# step 2\n%time x = 1", [(1, True), (2, True)]),
+        ("def f():\n    # step 2\n    return 1", [(0, True), (2, False)]),
+        ("x = 1  # step 2", [(0, True), (2, False)]),
+        ("%%bash\n# step 2\necho (", [(0, False), (2, False)]),
+    ],
+)
+def test_comments_divide_code_into_steps(source, sections):
+    assert [(each.step, each.can_be_cut) for each in find_sections(source)] == sections
+
+
+def test_the_reports_of_one_reply_make_one_change_to_the_plan():
+    state, changes = ScopeState(), []
+    store_plan(state, PendingPlan("work", STEPS))
+    state.events.subscribe(changes.append)
+    tracker = StepTracker(state, state.plan, lambda code: False, has_run_code=False)
+    reply = "Step 1: done\nStep 2: failed\nStep 2: done\nStep 3: skipped\nStep 4: done"
+    assert len(tracker.take_reports(reply)) == 2
+    assert state.plan.progress == {1: "reported", 2: "failed", 3: "skipped"}
+    assert len(changes) == 1

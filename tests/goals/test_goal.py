@@ -1,3 +1,5 @@
+"""The table that moves a goal from one status to the next."""
+
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
