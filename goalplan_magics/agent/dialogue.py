@@ -29,7 +29,7 @@ from ..core.model import Channel, Message, Purpose, Reply, Request
 from ..core.run import Run
 from ..core.text import byte_size, counted, head_and_tail, paragraphs
 from . import prompts
-from .actions import Mistake, Reading
+from .actions import Mistake, Reading, Stop
 from .budget import message_bytes
 from .consent import ask_about_labels, permit_databases_first
 from .formats import brief_for, reply_format
@@ -37,7 +37,6 @@ from .looking import queue_look
 from .memory import tell_memory
 from .prompts import SUMMARISE, goal_brief
 from .request import send, within_caps
-from .stopping import Stop
 
 _NO_CODE = "no code runs now. You may only look."
 _ENOUGH = "Not run: you have looked enough. Answer now, from what you have seen."

@@ -17,8 +17,7 @@ from ..core.markdown import find_fences
 from ..core.model import Channel, ModelInfo, Reply, Tool, ToolCall
 from ..core.run import Run
 from ..core.text import paragraphs, replace_spans
-from .actions import Action, IsQuotation, Proposal, Reading, split_pieces
-from .stopping import asks_first, stop_in_words
+from .actions import Action, IsQuotation, Proposal, Reading, asks_first, split_pieces, stop_in_words
 from .tools import (
     HOW_TO_LOOK,
     HOW_TO_PROPOSE,

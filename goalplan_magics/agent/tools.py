@@ -21,11 +21,22 @@ from ..core.model import Tool, ToolCall
 from ..core.run import Run
 from ..core.text import head_and_tail, one_line, unix_lines
 from ..goals.checks import logical_line
-from .actions import Action, CheckProposal, EditRequest, LineProposal, Mistake, Proposal, Result
+from .actions import (
+    ASK_USER,
+    GIVE_UP,
+    Action,
+    CheckProposal,
+    EditRequest,
+    LineProposal,
+    Mistake,
+    Proposal,
+    Result,
+    Stop,
+    stop_in_call,
+)
 from .looking import make_look
 from .memory import offer_line
 from .pieces import run_piece
-from .stopping import ASK_USER, GIVE_UP, Stop, stop_in_call
 
 A = TypeVar("A", bound=Action)
 

@@ -27,12 +27,13 @@ from .actions import (
     Proposal,
     Reading,
     Result,
+    Stop,
+    asks_first,
 )
 from .consent import ask_about_labels, permit_databases_first
 from .dialogue import ask
 from .formats import reply_format
 from .pieces import deliver
-from .stopping import Stop, asks_first
 from .tools import carry_out, split_looks, split_remembered
 
 # What a turn is for. An answer may hold examples, and a fix is an edit that the user runs.

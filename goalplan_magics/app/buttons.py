@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from ..agent.stopping import Stop, open_question
+from ..agent.actions import Stop, open_question
 from ..core.text import one_line
 from ..goals.goal import Goal, is_out_of_turns
 from ..plans import planning

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any
 
+from ..agent.actions import open_question
 from ..agent.prompts import user_words
-from ..agent.stopping import open_question
 from ..core import events
 from ..core.errors import GoalPlanError
 from ..core.model import Message

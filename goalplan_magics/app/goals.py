@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from ..agent.stopping import Stop, open_question
+from ..agent.actions import Stop, open_question
 from ..core.errors import GoalPlanError
 from ..core.history import RunRecord
 from ..core.restart import adopt_goal, without_its_kernel

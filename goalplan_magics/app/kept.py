@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
-from ..agent.refreshing import ask_for_answer, new_results
+from ..agent.asking import ask_for_answer, new_results
 from ..core.answers import Recheck, Said
 from ..core.errors import GoalPlanError
 from ..core.events import Event, Looked, RunStarted

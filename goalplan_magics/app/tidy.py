@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..agent import prompts
-from ..agent.refreshing import ask_for_code
+from ..agent.asking import ask_for_code
 from ..analysis.reach import reach_of
 from ..analysis.source import name_flow
 from ..core.errors import Cancelled, Denied, GoalPlanError

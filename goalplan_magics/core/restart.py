@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from ..agent.actions import open_question
 from ..agent.prompts import KERNEL_RESTARTED, asked_earlier
-from ..agent.stopping import open_question
 from ..goals.goal import paused
 from .events import CellKept, Notice, PlanChange, PlanChanged, PlannerAsked
 from .records import CellRecord, GoalRecord, ItemState, PlanRecord

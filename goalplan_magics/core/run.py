@@ -185,16 +185,12 @@ class Run:
 
     def notebook_changes(self) -> Message:
         """Describe for the agent what is new in the notebook since this was last called."""
-        if self.services.workspace is None:
+        if (workspace := self.services.workspace) is None:
             return Message("user", "")
-        if self._must_note_labels and self.services.workspace.withheld_from(
-            self.sharing, Labels.WRITTEN
-        ):
+        if self._must_note_labels and workspace.withheld_from(self.sharing, Labels.WRITTEN):
             self.emit(LookedLocally(True, only_labels=True))
         can_look = self.services.looker is not None and self.policy("agent").may_look
-        return self.services.workspace.changes(
-            self.sharing, self.labels_for("agent"), can_look=can_look
-        )
+        return workspace.changes(self.sharing, self.labels_for("agent"), can_look=can_look)
 
     def tell_notebook_changes(self) -> None:
         if (changes := self.notebook_changes()).content:
@@ -247,16 +243,14 @@ class Run:
         """
         self.stop_if_cancelled()
         self.emit(CodeProposed(code, is_checks))
-        allowed = code
-        if asks == "always" or (asks == "unless allowed" and not self.consent.allow_all):
-            if self.consent.approver is None:
+        consent, allowed = self.consent, code
+        if asks == "always" or (asks == "unless allowed" and not consent.allow_all):
+            if consent.approver is None:
                 raise Denied
-            answer, allowed, once = self.consent.approver.ask(
-                code, once=None if is_checks else once
-            )
+            answer, allowed, once = consent.approver.ask(code, once=None if is_checks else once)
             if answer == "deny":
                 raise Denied
-            self.consent.allow_all |= answer == "allow all"
+            consent.allow_all |= answer == "allow all"
         if allowed != code:
             self.emit(CodeEdited(allowed))
         self.stop_if_cancelled()

@@ -4,27 +4,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from ..goals.goal import Goal, is_out_of_turns
-from .events import (
-    Appended,
-    AttemptBegan,
-    Branched,
-    CellKept,
-    Continued,
-    Event,
-    EventStream,
-    GoalChanged,
-    GoalEntry,
-    Judged,
-    LookedLocally,
-    PieceRan,
-    PlanChange,
-    PlanChanged,
-    PlannerAsked,
-    PrefixStarted,
-    Queued,
-    Reset,
-    WentStale,
-)
+from . import events
 from .model import Channel, Conversation, Message
 from .records import PLANNING, CellRecord, GoalRecord, ItemState, PlanRecord
 
@@ -33,7 +13,7 @@ class ScopeState:
     """The conversations, plan, goals and cells of one scope. Only `apply` changes them."""
 
     def __init__(self) -> None:
-        self.events = EventStream()
+        self.events = events.EventStream()
         self.events.subscribe(self.apply)
         self._clear()
 
@@ -53,61 +33,61 @@ class ScopeState:
         self.plan_in_summary = ""  # the text that the last compaction carried over
         self._edits: dict[tuple[str, str], str] = {}  # by task and text: what the user made of it
         self.goals: dict[str, GoalRecord] = {}  # the one last made or worked on comes last
-        self.histories: dict[str, list[GoalEntry]] = {}
+        self.histories: dict[str, list[events.GoalEntry]] = {}
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: events.Event) -> None:
         match event:
-            case PrefixStarted(channel, "compact", system, origin, carried):
+            case events.PrefixStarted(channel, "compact", system, origin, carried):
                 notes = [carried] if carried else []
                 if channel == "agent":
                     self._move_on()
                     self.plan_in_summary = self.plan.text if self.plan else ""
                 self.conversations[channel] = Conversation(system, origin, pending_notes=notes)
-            case PrefixStarted(channel, _, system, origin):
+            case events.PrefixStarted(channel, _, system, origin):
                 kept = self.conversations[channel]
                 self.conversations[channel] = replace(kept, system=system, origin=origin)
-            case Queued(channel, message):
+            case events.Queued(channel, message):
                 self.conversations[channel].queue(message)
-            case Appended(channel, messages):
+            case events.Appended(channel, messages):
                 self.conversations[channel].append(messages)
                 if channel == "agent":
                     self._move_on()
-            case PlannerAsked(task, question):
+            case events.PlannerAsked(task, question):
                 self.task_in_question, self.planners_question = task, question
                 self.work_in_question = PLANNING if task else ""
                 self._close(PLANNING)
-            case LookedLocally(False):
+            case events.LookedLocally(False):
                 self.held_locally = ""
-            case LookedLocally(only_labels=only_labels):
+            case events.LookedLocally(only_labels=only_labels):
                 self.held_locally = "labels" if only_labels else "values"
-            case CellKept(record):
+            case events.CellKept(record):
                 if self.cells.get(record.key, record).text != record.text:
                     del self.cells[record.key]
                 self.cells[record.key] = record
-            case PieceRan(key, piece):
+            case events.PieceRan(key, piece):
                 cell = self.cells.get(key) or CellRecord(key, work=(key,))
                 self.cells[key] = replace(cell, later_pieces=(*cell.later_pieces, piece))
-            case Branched(length):
+            case events.Branched(length):
                 kept = self.conversations["agent"]
                 start = kept.messages[:length]
                 self.conversations["agent"] = Conversation(kept.system, kept.origin, start)
-            case PlanChanged(record, change):
+            case events.PlanChanged(record, change):
                 self._change_plan(record, change)
-            case GoalChanged(record):
+            case events.GoalChanged(record):
                 self._change_goal(record)
-            case WentStale(goal_id, items):
+            case events.WentStale(goal_id, items):
                 stale: dict[str, ItemState] = dict.fromkeys(items, "stale")
                 found = self.goals[goal_id]
                 self.goals[goal_id] = replace(found, states={**found.states, **stale})
-            case Judged() | Continued() | AttemptBegan():
+            case events.Judged() | events.Continued() | events.AttemptBegan():
                 history = self.histories.setdefault(event.goal_id, [])
-                if isinstance(event, Continued) and history[-1:] == [event.as_sent()]:
+                if isinstance(event, events.Continued) and history[-1:] == [event.as_sent()]:
                     history.pop()
                 history.append(event)
-            case Reset():
+            case events.Reset():
                 self._clear()
 
-    def _change_plan(self, record: PlanRecord | None, change: PlanChange) -> None:
+    def _change_plan(self, record: PlanRecord | None, change: events.PlanChange) -> None:
         before = self.plan
         self.plan, self.last_plan = record, record or before
         if record is None:
@@ -169,17 +149,17 @@ class ScopeState:
     def tell(self, note: str) -> None:
         """Give the agent a note with its next request."""
         if note:
-            self.events.emit(Queued("agent", Message("user", note)))
+            self.events.emit(events.Queued("agent", Message("user", note)))
 
     def save_goal(self, record: GoalRecord) -> None:
         """Emit a goal's new record, and keep the plan that it came from in step."""
-        self.events.emit(GoalChanged(record))
+        self.events.emit(events.GoalChanged(record))
         plan, goal = self.plan, record.goal
         if plan and record.retry_of and plan.goal_id == record.retry_of:
-            self.events.emit(PlanChanged(replace(plan, goal_id=goal.id), "updated"))
+            self.events.emit(events.PlanChanged(replace(plan, goal_id=goal.id), "updated"))
         # A plan that is out of turns stays, so that its steps and ticks bind the retry.
         elif plan and plan.goal_id == goal.id and goal.ended and not is_out_of_turns(goal):
-            self.events.emit(PlanChanged(None, "finished"))
+            self.events.emit(events.PlanChanged(None, "finished"))
 
     def latest_goal(self, *, ended: bool | None = None) -> Goal | None:
         goals = (record.goal for record in reversed(self.goals.values()))

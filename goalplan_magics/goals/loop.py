@@ -8,9 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..agent import prompts
-from ..agent.actions import CheckProposal
+from ..agent.actions import CheckProposal, Stop
 from ..agent.consent import may_send_rows
-from ..agent.stopping import Stop
 from ..agent.turn import WAITS_FOR_ACCEPT, AgentTurn, TurnEnd
 from ..core.errors import GoalPlanError, NobodyToAsk, StoppedShort
 from ..core.events import ChecksProposed, Continued, Decider, Judged, TurnStarted

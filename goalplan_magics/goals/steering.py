@@ -5,8 +5,8 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from ..agent.actions import drop_question
 from ..agent.prompts import goal_changed, user_words
-from ..agent.stopping import drop_question
 from ..core.errors import MAX_GOAL_DEPTH, GoalPlanError, require_within_limit
 from ..core.records import GoalRecord
 from ..core.state import ScopeState

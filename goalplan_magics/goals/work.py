@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Literal
 
 from ..agent import prompts
+from ..agent.actions import answer_question
+from ..agent.asking import require_looks_allowed
 from ..agent.looking import attach_mentions
 from ..agent.pieces import describe_outcome
-from ..agent.refreshing import require_looks_allowed
-from ..agent.stopping import answer_question
 from ..agent.turn import TurnEnd
 from ..analysis.effects import effects_of
 from ..core.errors import Cancelled, GoalPlanError, StoppedShort

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ..agent.stopping import open_question
+from ..agent.actions import open_question
 from ..core.events import Event, GoalChanged, PieceRan, PlannerAsked
 from ..core.state import ScopeState
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from ..agent.actions import Stop, answer_question, closing_question
 from ..agent.formats import reply_format
 from ..agent.looking import attach_mentions
 from ..agent.prompts import user_words
-from ..agent.stopping import Stop, answer_question, closing_question
 from ..agent.turn import AgentTurn, TurnEnd
 from ..core.errors import GoalPlanError, StoppedShort
 from ..core.events import PlanChanged

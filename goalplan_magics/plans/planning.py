@@ -10,13 +10,12 @@ from difflib import SequenceMatcher
 from functools import partial
 
 from ..agent import prompts
-from ..agent.actions import LineProposal, Reading
+from ..agent.actions import LineProposal, Reading, Stop, answer_question, drop_question
 from ..agent.consent import ask_about_labels
 from ..agent.dialogue import ask_with_looks, tables_to_point_out
 from ..agent.formats import reply_format
 from ..agent.looking import attach_mentions
 from ..agent.memory import offer_line
-from ..agent.stopping import Stop, answer_question, drop_question
 from ..agent.tools import split_remembered
 from ..core.errors import GoalPlanError, ModelError, StoppedShort, require_within_limit
 from ..core.events import AgentSaid, Notice, PlanChanged, PlannerAsked
