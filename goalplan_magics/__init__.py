@@ -3,79 +3,68 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from .api import (
-        clear_pending_plan,
-        current_goal,
-        generate_plan,
-        get_pending_plan,
-        ledger,
-        set_pending_plan,
-        watch,
-    )
-    from .app.functions import Answer, ask, run_goal
-    from .core.errors import Cancelled, GoalPlanError
-    from .goals.continuation import CONTINUATION_MAX_BYTES, build_continuation
-    from .goals.goal import Goal, Verdict
-    from .kernel.scope import current_scope
-    from .mcp_client.config import McpError
-    from .mcp_client.servers import mcp
-    from .plans.plan import DEFAULT_PLAN_SCOPE, PendingPlan, compose_execution_prompt
-    from .settings import GoalPlan
-    from .ui.ledger import Ledger
+if TYPE_CHECKING:  # so that editors and type checkers know the names too
+    from .api import Answer as Answer
+    from .api import ask as ask
+    from .api import clear_pending_plan as clear_pending_plan
+    from .api import current_goal as current_goal
+    from .api import generate_plan as generate_plan
+    from .api import get_pending_plan as get_pending_plan
+    from .api import ledger as ledger
+    from .api import run_goal as run_goal
+    from .api import set_pending_plan as set_pending_plan
+    from .api import watch as watch
+    from .core.errors import Cancelled as Cancelled
+    from .core.errors import GoalPlanError as GoalPlanError
+    from .goals.continuation import CONTINUATION_MAX_BYTES as CONTINUATION_MAX_BYTES
+    from .goals.continuation import build_continuation as build_continuation
+    from .goals.goal import Goal as Goal
+    from .goals.goal import Verdict as Verdict
+    from .kernel.scope import current_scope as current_scope
+    from .mcp_client.config import McpError as McpError
+    from .mcp_client.servers import mcp as mcp
+    from .plans.plan import DEFAULT_PLAN_SCOPE as DEFAULT_PLAN_SCOPE
+    from .plans.plan import PendingPlan as PendingPlan
+    from .plans.plan import compose_execution_prompt as compose_execution_prompt
+    from .settings import GoalPlan as GoalPlan
+    from .ui.ledger import Ledger as Ledger
 
 __version__ = "1.0.0"
 
-__all__ = [
-    "CONTINUATION_MAX_BYTES",
-    "DEFAULT_PLAN_SCOPE",
-    "Answer",
-    "Cancelled",
-    "Goal",
-    "GoalPlan",
-    "GoalPlanError",
-    "Ledger",
-    "McpError",
-    "PendingPlan",
-    "Verdict",
-    "ask",
-    "build_continuation",
-    "clear_pending_plan",
-    "compose_execution_prompt",
-    "current_goal",
-    "current_scope",
-    "generate_plan",
-    "get_pending_plan",
-    "ledger",
-    "mcp",
-    "run_goal",
-    "set_pending_plan",
-    "watch",
-]
-
-# Searched in order on first use of a name, so that loading the extension imports none of them.
-_DEFINING_MODULES = (
-    "core.errors",
-    "goals.goal",
-    "goals.continuation",
-    "plans.plan",
-    "kernel.scope",
-    "settings",
-    "api",
-)
-# These import IPython, or start no work of ours, so they are not reached by way of the others.
-_OWN_MODULES = {
-    **dict.fromkeys(("Answer", "ask", "run_goal"), "app.functions"),
-    **dict.fromkeys(("McpError", "mcp"), "mcp_client.servers"),
+# Each public name is imported on first use, so that loading the extension stays light.
+_MODULE_OF = {
+    "Answer": "api",
+    "CONTINUATION_MAX_BYTES": "goals.continuation",
+    "Cancelled": "core.errors",
+    "DEFAULT_PLAN_SCOPE": "plans.plan",
+    "Goal": "goals.goal",
+    "GoalPlan": "settings",
+    "GoalPlanError": "core.errors",
+    "Ledger": "ui.ledger",
+    "McpError": "mcp_client.config",
+    "PendingPlan": "plans.plan",
+    "Verdict": "goals.goal",
+    "ask": "api",
+    "build_continuation": "goals.continuation",
+    "clear_pending_plan": "api",
+    "compose_execution_prompt": "plans.plan",
+    "current_goal": "api",
+    "current_scope": "kernel.scope",
+    "generate_plan": "api",
+    "get_pending_plan": "api",
+    "ledger": "api",
+    "mcp": "mcp_client.servers",
+    "run_goal": "api",
+    "set_pending_plan": "api",
+    "watch": "api",
 }
+__all__ = list(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
-    if name in __all__:
-        for home in [_OWN_MODULES[name]] if name in _OWN_MODULES else _DEFINING_MODULES:
-            if hasattr(module := import_module(f".{home}", __name__), name):
-                return getattr(module, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULE_OF[name]}", __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,6 @@
 """`python -m goalplan_magics`, which is the `goalplan` command."""
 
-from .cli.main import main
+from .cli import main
 
 if __name__ == "__main__":
     main()

@@ -1,18 +1,71 @@
-"""Plans and goals from Python, with or without IPython."""
+"""The Python API: questions, plans and goals from your own code, with or without IPython."""
 
+import inspect
 import sys
 import threading
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .app.session import Session, session_for
+from .core.errors import GoalPlanError
 from .core.events import Event, RunStarted, TextArrived
 from .goals.goal import Goal
 from .kernel.scope import current_scope
 from .plans import planning
 from .plans.plan import DEFAULT_PLAN_SCOPE, PendingPlan
 from .ui.ledger import Ledger, WatchedLedger
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What `ask` returns. `code` is all that ran for it, as a cell would keep it."""
+
+    text: str
+    code: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def ask(text: str, *, yes: bool = False) -> Answer:
+    """Ask about your variables, as `%ask` does. Without `yes`, you are asked before code runs.
+
+    Raises `GoalPlanError` if there is no answer, as after Deny or where nobody can be asked.
+    """
+    if not text.strip():
+        raise GoalPlanError('Say what to ask, as in: ask("which columns have missing values?")')
+    from .app.functions import answer_question  # which imports IPython
+
+    done = answer_question(text, sys._getframe(1).f_globals, yes=yes)
+    return Answer(done.answer.text, done.code)
+
+
+def run_goal(
+    text: str,
+    *,
+    turns: int | None = None,
+    attempts: int | None = None,
+    checks_only: bool = False,
+    yes: bool = False,
+    namespace: dict[str, Any] | None = None,
+) -> Goal:
+    """Work until the goal in `text` is met, as `%%goal` does, and return it however it ended.
+
+    The work happens in `namespace`: by default the notebook's variables, or in a script the
+    caller's globals. Test the result's `status`. Its `code` is all that ran.
+    With `checks_only`, no judge reads the goal's words.
+    """
+    for name, number in (("turns", turns), ("attempts", attempts)):
+        if number is not None and not (isinstance(number, int) and number > 0):
+            raise ValueError(f"{name} must be a whole number from 1 up, not {number!r}")
+    if not isinstance(namespace, dict | None):
+        raise TypeError(f"namespace must be a dict, not {type(namespace).__name__}")
+    from .app.functions import reach_goal  # which imports IPython
+    from .app.notebook import Options
+
+    options = Options(yes=yes, turns=turns or 0, attempts=attempts or 0, checks_only=checks_only)
+    return reach_goal(inspect.cleandoc(text), options, namespace, sys._getframe(1).f_globals)
 
 
 def generate_plan(
@@ -41,7 +94,7 @@ def generate_plan(
 
 
 def get_pending_plan(scope: str = DEFAULT_PLAN_SCOPE) -> PendingPlan | None:
-    """The plan that waits for approval in `scope`, if any."""
+    """Return the plan that waits for approval in `scope`, if any."""
     record = _session(scope).state.plan
     return record.plan if record else None
 
@@ -63,7 +116,7 @@ def clear_pending_plan(scope: str = DEFAULT_PLAN_SCOPE) -> None:
 
 
 def current_goal() -> Goal | None:
-    """This kernel's latest goal, ended or not."""
+    """Return this kernel's latest goal, ended or not."""
     session = _session(current_scope())
     goal = session.state.latest_goal()
     run = goal and session.history.latest(lambda run: run.goal and run.goal.goal.id == goal.id)
@@ -71,7 +124,7 @@ def current_goal() -> Goal | None:
 
 
 def ledger() -> Ledger:
-    """The requests that this kernel's plans and goals have made since it started."""
+    """Return the requests that this kernel's plans and goals have made since it started."""
     return _session(current_scope()).ledger
 
 
@@ -86,6 +139,7 @@ def watch(client: Any, *, provider: str = "auto") -> WatchedLedger:
 
 
 def _session(scope: str) -> Session:
+    """Return the scope's session, with the settings as they are now."""
     ipython = sys.modules.get("IPython")
     shell = ipython.get_ipython() if ipython and scope == current_scope() else None
     if shell and (magics := shell.magics_manager.registry.get("GoalPlanMagics")):

@@ -48,7 +48,7 @@ MAY_IMPORT = {
     "magics": PARTS | {"app"},
     "api": PARTS | {"app"},
     "mcp_client": BASE | {"kernel"},
-    "cli": PARTS,
+    "cli": PARTS | {"app"},
     "__main__": {"cli"},
     "__init__": PARTS | {"api", "app", "magics"},
 }

@@ -1,13 +1,11 @@
-"""`ask` and `run_goal`: the magics' work, from Python. Each call has a conversation of its own."""
+"""The work of `ask` and `run_goal`. Each call has a conversation of its own, and keeps no cell."""
 
-import inspect
-import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from ..agent.asking import ask_agent
-from ..core.errors import Cancelled, GoalPlanError, require_within_limit
+from ..core.errors import Cancelled, require_within_limit
 from ..core.events import RunStarted
 from ..core.history import RunRecord
 from ..core.run import Run
@@ -23,69 +21,34 @@ from ..ui.blocks import bar
 from ..ui.cards.goal import ending, standing
 from ..ui.run_view import RunView
 from . import cell_bar
-from .notebook import Notebook
+from .notebook import Notebook, Options
 from .session import session_for
 
 
-@dataclass(frozen=True)
-class Answer:
-    """What `ask` returns. `code` is all that ran for it, as a cell would keep it."""
-
-    text: str
-    code: str
-
-    def __str__(self) -> str:
-        return self.text
-
-
-def ask(text: str, *, yes: bool = False) -> Answer:
-    """Ask about your variables, as `%ask` does. Without `yes`, you are asked before code runs.
-
-    Raises `GoalPlanError` if there is no answer, as after Deny or where nobody can be asked.
-    """
-    if not text.strip():
-        raise GoalPlanError('Say what to ask, as in: ask("which columns have missing values?")')
+def answer_question(text: str, caller: dict[str, Any], *, yes: bool) -> RunRecord:
+    """Have the model answer. Outside IPython, its code runs in the `caller`'s globals."""
     require_within_limit(text, "question")
-    start, caller = RunStarted("ask", question=text), sys._getframe(1).f_globals
-    done = _work(start, lambda run, _: ask_agent(run, text), None, caller, yes=yes)
-    return Answer(done.answer.text, done.code)
+    start = RunStarted("ask", question=text)
+    return _work_apart(start, lambda run, _: ask_agent(run, text), None, caller, yes=yes)
 
 
-def run_goal(
-    text: str,
-    *,
-    turns: int | None = None,
-    attempts: int | None = None,
-    checks_only: bool = False,
-    yes: bool = False,
-    namespace: dict[str, Any] | None = None,
+def reach_goal(
+    text: str, options: Options, namespace: dict[str, Any] | None, caller: dict[str, Any]
 ) -> Goal:
-    """Work until the goal in `text` is met, as `%%goal` does, and return it however it ended.
-
-    The work happens in `namespace`: by default the notebook's variables, or in a script the
-    caller's globals. Test the result's `status`. Its `code` is all that ran.
-    With `checks_only`, no judge reads the goal's words.
-    """
-    for name, number in (("turns", turns), ("attempts", attempts)):
-        if number is not None and not (isinstance(number, int) and number > 0):
-            raise ValueError(f"{name} must be a whole number from 1 up, not {number!r}")
-    if not isinstance(namespace, dict | None):
-        raise TypeError(f"namespace must be a dict, not {type(namespace).__name__}")
-    body = parse_goal_body(inspect.cleandoc(text))
+    """Work on the goal in `text`, and return it however it ended, with the code that ran."""
+    body, turns = parse_goal_body(text), options.turns or current_settings().turns
 
     def work(run: Run, view: RunView) -> None:
-        goal = create_goal(
-            run.state, body, turns or current_settings().turns, checks_only=checks_only
-        )
-        goal = work_on_goal(run, goal.id, attempts=attempts or 0)
+        goal = create_goal(run.state, body, turns, checks_only=options.checks_only)
+        goal = work_on_goal(run, goal.id, attempts=options.attempts)
         view.show(bar(ending(goal, advise=False), standing(goal)[1]))
 
-    done = _work(RunStarted("goal"), work, namespace, sys._getframe(1).f_globals, yes=yes)
+    done = _work_apart(RunStarted("goal"), work, namespace, caller, yes=options.yes)
     assert done.goal
     return replace(done.goal.goal, code=done.code)
 
 
-def _work(
+def _work_apart(
     start: RunStarted,
     work: Callable[[Run, RunView], None],
     namespace: dict[str, Any] | None,

@@ -123,7 +123,7 @@ class Notebook:
         self.parts = session.attach(shell, cells, file)
         self.stop = self.parts.workspace.stop
         self.evidence = AnswerEvidence(
-            self.history, shell.user_ns, session.new_looker, self.stop.is_set
+            self.history, shell.user_ns, self.parts.new_looker, self.stop.is_set
         )
         self.shown = Shown()  # by the action at work
         self.open_views: WeakSet[_Closable] = WeakSet()  # those whose buttons still work

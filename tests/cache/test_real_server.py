@@ -14,7 +14,7 @@ import openai
 import pytest
 
 from goalplan_magics import watch
-from goalplan_magics.cli.main import build_parser
+from goalplan_magics.cli import build_parser
 
 SERVE = [sys.executable, "-m", "goalplan_magics", "serve"]
 TOOLS = [{"type": "function", "function": {"name": name, "parameters": {}}} for name in "ab"]

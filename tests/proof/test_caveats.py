@@ -21,7 +21,8 @@ Path("data").mkdir(exist_ok=True)
 Path("data/labels.csv").write_text("6")
 def _runner():
     from goalplan_magics.app.session import _sessions
-    return [each for s in _sessions.values() for each in s._check_runners.values()][-1]
+    kernels = [session._kernel for session in _sessions.values() if session._kernel]
+    return [each for kernel in kernels for each in kernel._check_runners.values()][-1]
 """
 SAME = "assert (pred == y_test).all()"
 COLUMNS = "assert (df.guess == df['y']).all()"

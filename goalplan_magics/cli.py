@@ -1,16 +1,27 @@
-"""Reading the command line."""
+"""The `goalplan` command: reading its arguments, and printing what came of them."""
 
 import argparse
+import json
+import shutil
 import sys
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..core.errors import GoalPlanError
-from ..models.local.catalogue import CHOICES, TINY
-from ..models.local.serving import KEY_VARIABLE, serve
-from ..providers import PROVIDERS
+from .core.errors import GoalPlanError
+from .core.text import counted, one_line
+from .models.local.catalogue import CHOICES, TINY
+from .models.local.serving import KEY_VARIABLE, serve
+from .providers import PROVIDERS
+from .ui.markup import printable
 
+if TYPE_CHECKING:
+    from .app.batch import Problem, Progress
+
+PASSED, FAILED_CHECK, DID_NOT_RUN = 0, 1, 2
 _MOST_SLOTS = 256  # llama.cpp's limit
 _RUN_FLAGS = {
     "yes": "allow the model's code. Without it no new code runs",
@@ -27,6 +38,17 @@ exit status:
   0  all is well
   1  a check fails, or with `check` an answer is out of date
   2  the notebook could not be run"""
+
+
+def main() -> None:
+    options = build_parser().parse_args()
+    try:
+        sys.exit(_carry_out(options))
+    except (GoalPlanError, OSError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if options.command in ("run", "check") else 1)
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -88,17 +110,14 @@ def _between(least: int, most: int) -> Callable[[str], int]:
 
 
 def _carry_out(options: argparse.Namespace) -> int:
+    """Do the command, and return its exit status. nbformat and nbclient load only if needed."""
     if options.command == "run":
-        from .notebooks import run
-
         flags = [flag for flag in _RUN_FLAGS if getattr(options, flag)]
-        return run(options.source, options.output or options.source, flags, options.kernel)
+        return _run(options.source, options.output or options.source, flags, options.kernel)
     if options.command == "check":
-        from .notebooks import check
-
-        return check(options.sources, options.kernel, as_json=options.json)
+        return _check(options.sources, options.kernel, as_json=options.json)
     if options.command == "export":
-        from ..keep.export import convert_file
+        from .keep.export import convert_file
 
         print(convert_file(options.source, options.target, overwrite=options.force))
     else:
@@ -106,12 +125,65 @@ def _carry_out(options: argparse.Namespace) -> int:
     return 0
 
 
-def main() -> None:
-    options = build_parser().parse_args()
+def _run(source: Path, target: Path, flags: Sequence[str], kernel: str) -> int:
+    from .app.batch import run_notebook
+
+    with _progress(source) as progress:
+        problems, rewritten = run_notebook(source, target, flags, kernel, progress)
+    _print(source, problems)
+    kept = f" New work is kept in cell {', '.join(map(str, rewritten))}." if rewritten else ""
+    print(f"Wrote {target}.{kept}")
+    return _status([problem for problem in problems if problem.kind != "out of date"])
+
+
+def _check(sources: Sequence[Path], kernel: str, *, as_json: bool) -> int:
+    from .app.batch import check_notebook
+
+    found = []
+    for source in sources:
+        with _progress(source) as progress:
+            problems = check_notebook(source, kernel, progress)
+        found.append((source, problems))
+        if not as_json:
+            _print(source, problems)
+    if as_json:
+        reports = [
+            {"notebook": str(source), "ok": not problems, "problems": list(map(asdict, problems))}
+            for source, problems in found
+        ]
+        print(json.dumps(reports, indent=2))
+    else:
+        passed = sum(not problems for _, problems in found)
+        print(f"{passed} of {counted(len(found), 'notebook')} passed.")
+    return _status([problem for _, problems in found for problem in problems])
+
+
+def _status(problems: Sequence["Problem"]) -> int:
+    if any(problem.kind == "error" for problem in problems):
+        return DID_NOT_RUN
+    return FAILED_CHECK if problems else PASSED
+
+
+def _print(source: Path, problems: Sequence["Problem"]) -> None:
+    for problem in problems:
+        place = f"{source}, cell {problem.cell}" if problem.cell else source
+        details = textwrap.indent("\n".join([*problem.checks, problem.message]), "    ")
+        print(printable(f"{place}: {problem.kind}\n{details}"), flush=True)
+
+
+@contextmanager
+def _progress(source: Path) -> Iterator["Progress"]:
+    """Show progress as one line that is redrawn, and only on a terminal."""
+
+    def draw(line: str) -> None:
+        if sys.stderr.isatty():
+            width = max(shutil.get_terminal_size().columns - 1, 20)
+            print(
+                f"\r\x1b[K{printable(one_line(line, width))}", end="", file=sys.stderr, flush=True
+            )
+
     try:
-        sys.exit(_carry_out(options))
-    except (GoalPlanError, OSError) as error:
-        print(error, file=sys.stderr)
-        sys.exit(2 if options.command in ("run", "check") else 1)
-    except KeyboardInterrupt:
-        sys.exit(130)
+        draw(f"{source.name}: starting the kernel")
+        yield lambda number, cells, text: draw(f"{source.name} [{number}/{cells}] {text[:500]}")
+    finally:
+        draw("")
