@@ -1,4 +1,4 @@
-"""Questions and buttons, at the level of kernel messages. tests/browser clicks real ones."""
+"""Consent to code and plans, at the level of kernel messages. tests/browser clicks real ones."""
 
 import pytest
 from support.replies import code, say
