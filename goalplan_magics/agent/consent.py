@@ -23,8 +23,8 @@ _SENDS = {
     "databases": "names and values from that database",
 }
 _ROWS_OF_CHECKS = Look("check")  # one no covers every check of the run
-_DENIED = "the user declined this look. Go on without it, and say what you had to assume."
-_NOBODY = "the user does not share this, and nobody can be asked here. Go on without it."
+DENIED = "the user declined this look. Go on without it, and say what you had to assume."
+NOBODY_TO_ASK = "the user does not share this, and nobody can be asked here. Go on without it."
 
 
 def permit(run: Run, channel: Channel, looks: Needs) -> frozenset[str]:
@@ -114,7 +114,7 @@ def may_send_rows(run: Run, checks: Sequence[str]) -> bool:
     )
     if _ask(run.consent, hosts, question) in ("allow", "allow all"):
         return True
-    run.consent.denied_looks[_ROWS_OF_CHECKS] = _DENIED
+    run.consent.denied_looks[_ROWS_OF_CHECKS] = DENIED
     return False
 
 
@@ -190,7 +190,7 @@ def _ask_about(run: Run, channel: Channel, looks: Needs) -> None:
     databases = {look: _database_of(run, look) for look in looks}
     answer = _ask(consent, [host], _question(run, channel, looks, databases.values()))
     if answer is None or answer == "deny":
-        refusal = _DENIED if answer else _NOBODY
+        refusal = DENIED if answer else NOBODY_TO_ASK
         consent.denied_looks |= dict.fromkeys(looks, refusal)
         raise LookError(refusal)
     if answer == "allow all":

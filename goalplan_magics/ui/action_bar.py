@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
-from .blocks import Block, bar, joined
+from .blocks import Block, bar, joined, prose
 from .framing import framed
 from .screen import INVISIBLE, Screen
 from .slot import Slot
@@ -17,7 +17,6 @@ from .widgets import (
     button,
     close_tree,
     html_widget,
-    prose,
     text_box,
     text_editor,
     widget,

@@ -12,6 +12,8 @@ _ON_LABELS = " Column labels leave this machine only with your yes."
 
 
 class Announcer:
+    """Says where a model's requests go and what is in them, before the first of them."""
+
     def __init__(
         self,
         announced: set[tuple[str, str]],

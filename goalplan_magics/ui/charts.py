@@ -1,11 +1,13 @@
-"""Bars and tables. Kinds of bar differ in fill and outline, so colour only repeats them.
+"""Charts of the prompt cache: the ledger, the lab's arms, and a prompt token by token.
 
-The SVG holds shapes alone, and every label is HTML. Jupyter strips SVG from a notebook that is
-not trusted and keeps the text inside it, so each bar's `desc` holds the same bar in characters.
+Kinds of bar differ in fill and outline, so colour only repeats them. Jupyter strips SVG and style
+sheets from a notebook that is not trusted, and keeps the text inside and a few inline styles. So
+the SVG holds shapes alone, its `desc` holds the same bar in characters, and what a chart cannot be
+read without is styled inline.
 """
 
-from collections.abc import Sequence
-from textwrap import indent
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from ..cache.lab import REPLY_TOKENS, ArmResult, Lab
@@ -15,9 +17,27 @@ from ..cache.prompt import Difference
 from ..cache.tokens import TokenView
 from ..core.text import counted
 from ..models.endpoint import DEFAULT_MODEL
-from .blocks import BLANK, Block, details, joined, lines
+from .blocks import (
+    BLANK,
+    Alt,
+    Block,
+    Content,
+    Html,
+    box,
+    element,
+    fold,
+    html_only,
+    indented,
+    inline,
+    joined,
+    muted,
+    spaced,
+    strong,
+    text_only,
+    titled,
+    to_text,
+)
 from .framing import stylesheet
-from .markup import escape
 
 Kind = Literal["cached", "fresh", "unknown", "plain"]
 Stack = Sequence[tuple[Kind, float]]
@@ -36,222 +56,134 @@ _MEANINGS: dict[Kind, str] = {
     "fresh": "processed afresh",
     "unknown": "cache use not reported",
 }
-_TEXT_WIDTH = 20
+_SHADING = "background-color: rgba(25, 118, 210, 0.25); color: inherit"
+_CHARACTERS = 20  # of the longest bar, where it is text
 _COLUMN_HEIGHT = 80
-
-
-def figure(html: str) -> str:
-    return stylesheet("charts.css") + f'<div class="gpc">{html}</div>'
-
-
-def remark(text: str) -> str:
-    return text and f'<div class="gpc-note">{escape(text)}</div>'
-
-
-def text_bar(stack: Stack, most: float, width: int = _TEXT_WIDTH) -> str:
-    return "".join(
-        _GLYPHS[kind] * max(round(width * size / most), 1) for kind, size in stack if size
-    )
-
-
-def svg_bar(stack: Stack, most: float, label: str, characters: int = _TEXT_WIDTH) -> str:
-    shapes, x = "", 0.0
-    for kind, size in stack:
-        if size:
-            width = 100 * size / most
-            shapes += _rect(kind, f'x="{x:.2f}%" y="1" width="{width:.2f}%" height="12"')
-            x += width
-    return _svg('width="100%" height="14"', label, text_bar(stack, most, characters), shapes)
-
-
-def svg_columns(stacks: Sequence[Stack], most: float, label: str) -> str:
-    shapes, step = "", 100 / len(stacks)
-    for index, stack in enumerate(stacks):
-        across, y = f'x="{index * step:.2f}%" width="{0.6 * step:.2f}%"', float(_COLUMN_HEIGHT)
-        for kind, size in stack:
-            if size:
-                y -= (height := _COLUMN_HEIGHT * size / most)
-                shapes += _rect(kind, f'{across} y="{y:.1f}" height="{height:.1f}"')
-    return _svg(f'width="100%" height="{_COLUMN_HEIGHT}"', label, "", shapes)
-
-
-def legend(kinds: Sequence[Kind]) -> tuple[str, str]:
-    """As HTML and as text."""
-    size = 'width="18" height="11"'
-    keys = (f"{_svg(size, '', _GLYPHS[k], _rect(k, size))} {_MEANINGS[k]}" for k in kinds)
-    text = "   ".join(f"{_GLYPHS[kind]} {_MEANINGS[kind]}" for kind in kinds)
-    return f'<div class="gpc-note">{" &emsp; ".join(keys)}</div>', text
-
-
-def cell(html: str, classes: str = "", *, tag: str = "td", span: int = 1) -> str:
-    attributes = (classes and f' class="{classes}"') + f' colspan="{span}"' * (span > 1)
-    return f"<{tag}{attributes}>{html}</{tag}>"
-
-
-def table(head: Sequence[Sequence[str]], body: Sequence[Sequence[str]]) -> str:
-    top, rest = ("".join(f"<tr>{''.join(row)}</tr>" for row in rows) for rows in (head, body))
-    return f"<table><thead>{top}</thead><tbody>{rest}</tbody></table>"
-
-
-def text_table(rows: Sequence[Sequence[str]], left: Sequence[int]) -> str:
-    """Columns are aligned right, but for those in `left`."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(
-            (text.ljust if n in left else text.rjust)(widths[n]) for n, text in enumerate(row)
-        ).rstrip()
-        for row in rows
-    )
-
-
-def number(value: float | None, form: str = ",.0f") -> str:
-    return "–" if value is None else format(value, form)
-
-
-def _rect(kind: Kind, place: str) -> str:
-    return f'<rect {place} style="{_PAINT[kind]}"/>'
-
-
-def _svg(size: str, label: str, in_characters: str, shapes: str) -> str:
-    role = f'role="img" aria-label="{escape(label)}"' if label else 'aria-hidden="true"'
-    return f"<svg {size} {role}><desc>{in_characters}</desc>{shapes}</svg>"
-
-
 _MOST_ROWS = 30
 _MOST_COLUMNS = 200
 _MOST_EXPLAINED = 8
+_OPEN_BEFORE = 250  # tokens before the cache's end; those before them are folded
+_QUOTED_TOKENS = 8
+
+
+# The ledger
 
 
 def ledger_chart(entries: Sequence[Entry], *, everything: bool = False) -> Block:
+    """Show a bar and the figures for each request, and then the evidence for each miss."""
     if not entries:
-        words = "No request has been recorded yet."
-        return Block(remark(words), words)
+        return _remark("No request has been recorded yet.")
     shown = entries if everything else entries[-_MOST_ROWS:]
-    headline, rows = summary(entries), requests_table(shown)
-    kinds: list[Kind] = ["cached", "fresh"]
-    if any(entry.fresh_tokens is None for entry in shown):
-        kinds.append("unknown")
-    legend_html, legend_text = legend(kinds)
-    notes = list(_count_hints(shown))
-    overview = ""
+    hints = dict.fromkeys(entry.counts_hint for entry in shown if entry.fresh_tokens is None)
+    notes = [f"– means not reported. {each}" for each in hints]
+    overview = BLANK
     if len(shown) < len(entries):
         overview = _overview(entries[-_MOST_COLUMNS:])
         whole = "The ledger's rows()" if shown[0].source == "watched" else "%goalplan cache --all"
         notes.append(f"The table has the last {len(shown)} requests. {whole} has them all.")
-    misses = explained_misses(entries)
-    html = (
-        f"<div><strong>Prompt cache</strong> {escape(headline)}</div>{legend_html}{overview}"
-        f"{rows.html}{''.join(map(remark, notes))}{misses.html}"
+    return _figure(
+        titled("Prompt cache", summary(entries)),
+        _legend("cached", "fresh", "unknown") if hints else _legend("cached", "fresh"),
+        overview,
+        _requests_table(shown),
+        *map(_remark, notes),
+        _misses(entries),
     )
-    text = lines(f"Prompt cache: {headline}", legend_text, rows.text, *notes, misses.text)
-    return Block(figure(html), text)
 
 
-def requests_table(entries: Sequence[Entry]) -> Block:
-    reported = {
-        "Prompt": [number(entry.usage.prompt_tokens) for entry in entries],
-        "Cached": [number(entry.usage.cached_tokens) for entry in entries],
-        "Written": [number(entry.usage.written_tokens) for entry in entries],
-        "Output": [number(entry.usage.output_tokens) for entry in entries],
-    }
-    ours = {
-        "Shared bytes": [number(entry.shared_bytes) for entry in entries],
-        "First token": [_seconds(entry.first_token_seconds) for entry in entries],
-        "Cost": [_cost(entry) for entry in entries],
-        "Without cache": [_dollars(entry.cost_without_cache) for entry in entries],
-        "Miss": [_cause(entry) for entry in entries],
-    }
-    for columns, name in ((reported, "Written"), (ours, "Cost"), (ours, "Without cache")):
-        if set(columns[name]) == {"–"}:
-            del columns[name]
-    figures = reported | ours
-    classes = {"Shared bytes": "gpc-split", "Miss": "gpc-words"}
+def _requests_table(entries: Sequence[Entry]) -> Block:
     most = max(entry.usage.prompt_tokens or 1 for entry in entries)
 
-    head = [
-        [
-            cell("", tag="th", span=2),
-            cell("Tokens, as the server reports", "gpc-group", tag="th", span=len(reported) + 1),
-            cell("Measured or inferred here", "gpc-group gpc-split", tag="th", span=len(ours)),
-        ],
-        [
-            *(cell(name, "gpc-words", tag="th") for name in ("#", "From", "")),
-            *(cell(name.replace(" ", "<br>"), classes.get(name, ""), tag="th") for name in figures),
-        ],
+    def bar_of(entry: Entry) -> Block:
+        cached, prompt = _number(entry.usage.cached_tokens), _number(entry.usage.prompt_tokens)
+        return _bar(_stack(entry), most, f"{cached} of {prompt} tokens cached")
+
+    def column(title: str, cell: Callable[[Entry], Content], classes: str = "") -> _Column:
+        return _Column(Alt(_stacked_words(title), title), list(map(cell, entries)), classes)
+
+    def if_known(title: str, cell: Callable[[Entry], str]) -> list[_Column]:
+        return [column(title, cell)] if any(cell(entry) != "–" for entry in entries) else []
+
+    names = [column("#", lambda e: str(e.number)), column("From", _source, "gpc-words")]
+    reported = [
+        column("", bar_of, "gpc-plot"),
+        column("Prompt", lambda e: _number(e.usage.prompt_tokens)),
+        column("Cached", lambda e: _number(e.usage.cached_tokens)),
+        *if_known("Written", lambda e: _number(e.usage.written_tokens)),
+        column("Output", lambda e: _number(e.usage.output_tokens)),
     ]
-    body, text = [], [["#", "From", "", *figures]]
-    for index, entry in enumerate(entries):
-        values = {name: column[index] for name, column in figures.items()}
-        label = f"{values['Cached']} of {values['Prompt']} tokens cached"
-        body.append(
-            [
-                cell(str(entry.number)),
-                cell(escape(_source(entry)).replace(" ", "&nbsp;"), "gpc-words"),
-                cell(svg_bar(_stack(entry), most, label), "gpc-plot"),
-                *(cell(escape(value), classes.get(name, "")) for name, value in values.items()),
-            ]
-        )
-        bar = text_bar(_stack(entry), most)
-        text.append([str(entry.number), _source(entry), bar, *values.values()])
+    ours = [
+        column("Shared bytes", lambda e: _number(e.shared_bytes), "gpc-split"),
+        column("First token", lambda e: _seconds(e.first_token_seconds)),
+        *if_known("Cost", _cost),
+        *if_known("Without cache", lambda e: _dollars(e.cost_without_cache)),
+        column("Miss", _cause, "gpc-words"),
+    ]
+    groups = [
+        _heading("", "", len(names)),
+        _heading("Tokens, as the server reports", "gpc-group", len(reported)),
+        _heading("Measured or inferred here", "gpc-group gpc-split", len(ours)),
+    ]
+    columns = [*names, *reported, *ours]
+    titles = [_heading(each.title, each.classes) for each in columns]
     basis = "Tokens are as the server reports. The rest is measured or inferred here."
-    left = (1, 2, len(text[0]) - 1)
-    return Block(table(head, body), lines(text_table(text, left), basis))
+    return joined(_table(columns, groups, titles), text_only(basis))
 
 
-def explained_misses(entries: Sequence[Entry]) -> Block:
-    """The largest losses, each with its fix and its latest example."""
-    return joined(*map(_explained, losses(entries)[:_MOST_EXPLAINED]))
-
-
-def _explained(loss: Loss) -> Block:
-    group, miss = loss.entries, loss.miss
-    entry = group[-1]
-    title = f"Request {entry.number}: {miss.cause}"
-    facts = ["reported by the server" if miss.reported else "inferred"]
-    if entry.missed_tokens:
-        facts.append(f"{counted(entry.missed_tokens, 'token')} could have been cached")
-    if others := len(group) - 1:
-        facts.append(f"{counted(others, 'earlier request')} like it")
-    aside = f"({'; '.join(facts)})"
-    evidence = _evidence(miss.difference, entry) if miss.difference else BLANK
-    mend = loss.advice and f"Mend: {loss.advice}"
-    mend_html = mend and f"<div><strong>Mend:</strong> {escape(loss.advice)}</div>"
-    return Block(
-        f'<div class="gpc-miss"><strong>{escape(title)}</strong> '
-        f'<span class="gpc-note">{escape(aside)}</span>'
-        f"<div>{escape(miss.detail)}</div>{evidence.html}{mend_html}</div>",
-        lines(f"\n{title} {aside}", indent(lines(miss.detail, evidence.text, mend), "  ")),
-    )
-
-
-def _evidence(first: Difference, entry: Entry) -> Block:
-    heading = f"First difference from request {entry.compared_with}: {first.where}"
-    heading += f", byte {first.byte:,}"
-    shared, was, now = map(_on_one_line, (first.shared, first.was, first.now))
-    html = f"was: {escape(shared)}<b>{escape(was)}</b>\nnow: {escape(shared)}<b>{escape(now)}</b>"
-    text = lines(
-        heading, f"was: {shared}{was}", f"now: {shared}{now}", f"{' ' * len(shared)}     ^"
-    )
-    return Block(f"{remark(heading)}<pre>{html}</pre>", text)
-
-
-def _on_one_line(text: str) -> str:
-    """Line ends and tabs are spelt out, as one of them may be the whole difference."""
-    return text.replace("\r", r"\r").replace("\n", r"\n").replace("\t", r"\t")
-
-
-def _overview(entries: Sequence[Entry]) -> str:
+def _overview(entries: Sequence[Entry]) -> Block:
+    """Draw one upright bar for each request, where there are too many for the table."""
     most = max(entry.usage.prompt_tokens or 1 for entry in entries)
-    label = (
+    shapes, step = [], 100 / len(entries)
+    for index, entry in enumerate(entries):
+        x, width, y = f"{index * step:.2f}%", f"{0.6 * step:.2f}%", float(_COLUMN_HEIGHT)
+        for kind, size in _stack(entry):
+            height = _COLUMN_HEIGHT * size / most
+            y -= height
+            if size:
+                shapes.append(_rect(kind, x=x, width=width, y=f"{y:.1f}", height=f"{height:.1f}"))
+    caption = (
         f"Requests {entries[0].number:,} to {entries[-1].number:,}. "
         f"The longest prompt has {most:,} tokens."
     )
-    return svg_columns([_stack(entry) for entry in entries], most, label) + remark(label)
+    return html_only(_svg(shapes, "", caption, "100%", _COLUMN_HEIGHT), _remark(caption))
 
 
-def _count_hints(entries: Sequence[Entry]) -> dict[str, None]:
-    uncounted = (entry for entry in entries if entry.fresh_tokens is None)
-    return dict.fromkeys(f"– means not reported. {entry.counts_hint}" for entry in uncounted)
+def _misses(entries: Sequence[Entry]) -> Block:
+    """Explain the largest losses, each with its latest example and its fix."""
+    return joined(*map(_loss, losses(entries)[:_MOST_EXPLAINED]))
+
+
+def _loss(loss: Loss) -> Block:
+    *earlier, entry = loss.entries
+    miss = loss.miss
+    facts = ["reported by the server" if miss.reported else "inferred"]
+    if entry.missed_tokens:
+        facts.append(f"{counted(entry.missed_tokens, 'token')} could have been cached")
+    if earlier:
+        facts.append(f"{counted(len(earlier), 'earlier request')} like it")
+    title = spaced(strong(f"Request {entry.number}: {miss.cause}"), _aside(f"({'; '.join(facts)})"))
+    explanation = joined(
+        box("", miss.detail),
+        _first_difference(miss.difference, entry) if miss.difference else BLANK,
+        box("", spaced(strong("Mend:"), loss.advice)) if loss.advice else BLANK,
+    )
+    return box("gpc-miss", inline(text_only("\n"), title), indented("  ", explanation))
+
+
+def _first_difference(first: Difference, entry: Entry) -> Block:
+    shared, was, now = map(_on_one_line, (first.shared, first.was, first.now))
+    place = f"{first.where}, byte {first.byte:,}"
+    versions = f"was: {shared}", element("b", "", was), f"\nnow: {shared}", element("b", "", now)
+    return joined(
+        _remark(f"First difference from request {entry.compared_with}: {place}"),
+        element("pre", "", *versions),
+        text_only(" " * len(f"now: {shared}") + "^"),
+    )
+
+
+def _on_one_line(text: str) -> str:
+    """Spell out line ends and tabs, as one of them may be the whole difference."""
+    return text.replace("\r", r"\r").replace("\n", r"\n").replace("\t", r"\t")
 
 
 def _stack(entry: Entry) -> Stack:
@@ -261,16 +193,20 @@ def _stack(entry: Entry) -> Stack:
     return [("cached", prompt - entry.fresh_tokens), ("fresh", entry.fresh_tokens)]
 
 
-def _source(entry: Entry) -> str:
-    return f"conv. {entry.conversation}" if entry.source == "watched" else entry.source
+def _source(entry: Entry) -> Block:
+    name = f"conv. {entry.conversation}" if entry.source == "watched" else entry.source
+    return Alt(name.replace(" ", "\N{NO-BREAK SPACE}"), name)
 
 
 def _cause(entry: Entry) -> str:
-    return entry.miss.cause + " (reported)" * entry.miss.reported if entry.miss else ""
+    if not entry.miss:
+        return ""
+    return f"{entry.miss.cause} (reported)" if entry.miss.reported else entry.miss.cause
 
 
 def _cost(entry: Entry) -> str:
-    return _dollars(entry.cost) + " (reported)" * (entry.usage.cost is not None)
+    cost = _dollars(entry.cost)
+    return cost if entry.usage.cost is None else f"{cost} (reported)"
 
 
 def _dollars(amount: float | None) -> str:
@@ -282,7 +218,11 @@ def _seconds(seconds: float | None) -> str:
     return "–" if seconds is None else f"{seconds:.2f} s"
 
 
-_CHARACTERS = 12
+def _number(value: float | None) -> str:
+    return "–" if value is None else f"{value:,.0f}"
+
+
+# The lab
 
 
 def lab_progress(lab: Lab, seconds: float) -> Block:
@@ -291,137 +231,147 @@ def lab_progress(lab: Lab, seconds: float) -> Block:
         f"{lab.in_order_of_running[arm].name}, turn {turn + 1} of {lab.turns} "
         f"({lab.done} of {lab.requests} requests) … {seconds:.0f} s"
     )
-    return Block(
-        f'<progress max="{lab.requests}" value="{lab.done}"></progress> '
-        f'<span class="gp-note">{escape(words)}</span>',
-        words,
-    )
+    progress = element("progress", "", max=str(lab.requests), value=str(lab.done))
+    return inline(html_only(progress, " "), muted(words))
 
 
 def lab_chart(lab: Lab) -> Block:
-    """Only the arms that finished, as a partial one cannot be compared."""
+    """Compare the arms that finished. A partial one cannot be compared."""
     results = [result for result in lab.results if len(result.entries) == lab.turns]
     if not results:
-        words = "No arm finished, so there is nothing to compare."
-        return Block(remark(words), words)
-    at_default_prices = lab.is_free
-    costs = [result.cost(at_default_prices=at_default_prices) for result in results]
+        return _remark("No arm finished, so there is nothing to compare.")
+    costs = [result.cost(at_default_prices=lab.is_free) for result in results]
     headline = (
         f"{lab.model.name}, {lab.turns} turns, "
-        f"a first prompt of {number(results[0].entries[0].usage.prompt_tokens)} tokens, "
+        f"a first prompt of {_number(results[0].entries[0].usage.prompt_tokens)} tokens, "
         f"replies capped at {REPLY_TOKENS}"
     )
     notes = ["Tokens are as the server reports. Time is measured, and summed over the turns."]
-    if at_default_prices:
+    if lab.is_free:
         notes.append(f"Your own server sends no bill: cost is at {DEFAULT_MODEL}'s list price.")
     if any(result.processed is None for result in results):
         notes.append("This server does not report cached tokens, so go by the time.")
-    comparison = _comparison(results, costs)
-    legend_html, legend_text = legend(["cached", "fresh"])
-    html = (
-        f"<div><strong>Cache lab</strong> {escape(headline)}</div>{legend_html}{comparison.html}"
-        f"{remark(' '.join(notes))}{''.join(map(_turn_by_turn, results))}"
+    return _figure(
+        titled("Cache lab", headline),
+        _legend("cached", "fresh"),
+        _arms_table(results, costs),
+        *map(_remark, notes),
+        *map(_turn_by_turn, results),
     )
-    arms = (f"{result.name}: {_outcome(result)}" for result in results)
-    text = lines(f"Cache lab: {headline}", legend_text, comparison.text, *notes, *arms)
-    return Block(figure(html), text)
 
 
-def _comparison(results: list[ArmResult], costs: list[float | None]) -> Block:
-    most_tokens = max(sum(size for _, size in _arm_stack(result)) for result in results) or 1
-    most_seconds = max(result.seconds for result in results) or 1
-    most_cost = max(cost or 0 for cost in costs) or 1
+def _arms_table(results: list[ArmResult], costs: list[float | None]) -> Block:
     base = results[0].processed
-    head = [
-        cell("Arm", "gpc-words", tag="th"),
-        cell("Prompt tokens processed", "gpc-words gpc-split", tag="th", span=3),
-        cell("Time to first token", "gpc-words gpc-split", tag="th", span=2),
-        cell("Cost", "gpc-words gpc-split", tag="th", span=2),
+    ratios = [f"{r.processed / base:.1f}×" if base and r.processed else "" for r in results]
+    tokens = [_number(result.processed) for result in results]
+    times, prices = [f"{r.seconds:,.1f} s" for r in results], list(map(dollars, costs))
+    stacks = list(map(_arm_stack, results))
+    most = max(sum(size for _, size in stack) for stack in stacks) or 1
+    bars = [_bar(stack, most, f"{n} tokens") for stack, n in zip(stacks, tokens, strict=True)]
+    columns = [
+        _Column("Arm", [result.name for result in results], "gpc-words"),
+        _Column("Processed", tokens, "gpc-split"),
+        _Column("", list(map(strong, ratios))),
+        _Column("", bars, "gpc-plot"),
+        _Column("Time to first token", times, "gpc-split"),
+        _narrow_bars([result.seconds for result in results], times),
+        _Column("Cost", prices, "gpc-split"),
+        _narrow_bars([cost or 0 for cost in costs], prices),
     ]
-    body, text = [], [["Arm", "Processed", "", "", "Time to first token", "Cost"]]
-    for result, cost in zip(results, costs, strict=True):
-        tokens, seconds = number(result.processed), f"{result.seconds:,.1f} s"
-        price = dollars(cost)
-        ratio = f"{result.processed / base:.1f}×" if base and result.processed else ""
-        time_bar = svg_bar([("plain", result.seconds)], most_seconds, seconds, _CHARACTERS)
-        cost_bar = svg_bar([("plain", cost or 0)], most_cost, price, _CHARACTERS)
-        body.append(
-            [
-                cell(escape(result.name), "gpc-words"),
-                cell(tokens, "gpc-split"),
-                cell(f"<strong>{ratio}</strong>"),
-                cell(svg_bar(_arm_stack(result), most_tokens, f"{tokens} tokens"), "gpc-plot"),
-                cell(seconds, "gpc-split"),
-                cell(time_bar, "gpc-plot-narrow"),
-                cell(price, "gpc-split"),
-                cell(cost_bar, "gpc-plot-narrow"),
-            ]
-        )
-        bar = text_bar(_arm_stack(result), most_tokens)
-        text.append([result.name, tokens, ratio, bar, seconds, price])
-    return Block(table([head], body), text_table(text, left=(0, 3)))
+    titles = [
+        _heading("Arm", "gpc-words"),
+        _heading("Prompt tokens processed", "gpc-words gpc-split", 3),
+        _heading("Time to first token", "gpc-words gpc-split", 2),
+        _heading("Cost", "gpc-words gpc-split", 2),
+    ]
+    return _table(columns, titles)
+
+
+def _narrow_bars(sizes: list[float], captions: list[str]) -> "_Column":
+    """Make a column of small bars, for which plain text has no room."""
+    most = max(sizes) or 1
+    bars = [
+        html_only(_bar([("plain", size)], most, caption, characters=12))
+        for size, caption in zip(sizes, captions, strict=True)
+    ]
+    return _Column("", bars, "gpc-plot-narrow")
 
 
 def _arm_stack(result: ArmResult) -> Stack:
-    """The fresh part comes first, so that the arms compare from one edge."""
+    """Split an arm's tokens, with the fresh ones first, so that the arms compare from one edge."""
     sent = total(entry.usage.prompt_tokens for entry in result.entries) or 0
     if result.processed is None:
         return [("unknown", sent)]
     return [("fresh", result.processed), ("cached", sent - result.processed)]
 
 
-def _turn_by_turn(result: ArmResult) -> str:
-    summary = f'{escape(result.name)} <span class="gpc-note">{escape(_outcome(result))}</span>'
-    body = requests_table(result.entries).html + explained_misses(result.entries).html
-    return details(summary, body)
-
-
-def _outcome(result: ArmResult) -> str:
+def _turn_by_turn(result: ArmResult) -> Block:
+    """Say how an arm fared, in a line that opens to its requests."""
     causes = [entry.miss.cause for entry in result.entries if entry.miss and entry.missed]
     found = f"{counted(len(causes), 'miss', 'misses')}: {', '.join(dict.fromkeys(causes))}."
-    return f"{result.description} {found if causes else 'No miss was seen.'}".strip()
+    outcome = f"{result.description} {found if causes else 'No miss was seen.'}".strip()
+    title = inline(result.name, Alt(" ", ": "), _aside(outcome))
+    return fold(title, html_only(_requests_table(result.entries), _misses(result.entries)))
 
 
-_OPEN_BEFORE = 250  # tokens before the cache's end; those before them are folded
-_QUOTED = 8  # tokens
+# A prompt's tokens
 
 
 def token_view(heading: str, view: TokenView) -> Block:
+    """Show a prompt token by token, shaded as far as it was read from cache."""
     pieces = view.pieces
     cached = min(view.cached or 0, len(pieces))
     size = counted(len(pieces), "token")
     if view.cached is not None:
         size += f", {cached:,} read from cache"
-    sign = f"[cache ends after token {cached:,}]" if cached else ""
-    start = _fold_at(pieces, cached)
-    folded = ""
-    if start:
-        folded = details(
-            f'<span class="gpc-note">The first {start:,} tokens, all cached</span>',
-            _paper(_shaded(pieces[:start])),
-        )
-    marker = sign and f'<strong class="gpc-break">{sign}</strong>'
-    notes = [_why(view), _caveat(view)]
-    key = "Shaded tokens were read from cache. A thin line stands between two tokens."
-    html = (
-        f"<div><strong>{escape(heading)}</strong> {size}</div>{remark(key)}{folded}"
-        + _paper(_shaded(pieces[start:cached]) + marker + _tokens(pieces[cached:]))
-        + "".join(f"<div>{escape(words)}</div>" for words in notes if words)
+    # Only the style sheet draws those lines, and only it shows the sentence about them.
+    on_lines = " A thin line stands between two tokens."
+    key = inline(
+        "Shaded tokens were read from cache.",
+        element("span", "gpc-if-styled", on_lines, style="display: none"),
     )
-    shown = [_margined(pieces[:cached], "░"), sign, _margined(pieces[cached:], "█")]
-    key = legend(["cached", "fresh"])[1]
-    return Block(figure(html), lines(f"{heading}: {size}", key, *shown, *notes))
+    sign = f"[cache ends after token {cached:,}]" if cached else ""
+    in_margins = joined(_margined(pieces[:cached], "░"), sign, _margined(pieces[cached:], "█"))
+    return _figure(
+        titled(heading, size),
+        Alt(_remark(key), _legend("cached", "fresh").text),
+        Alt(_shaded_prompt(pieces, cached, sign), in_margins.text),
+        box("", _why_it_ends(view)),
+        box("", _caveat(view)),
+    )
 
 
-def _why(view: TokenView) -> str:
+def _shaded_prompt(pieces: Sequence[str], cached: int, sign: str) -> Block:
+    def tokens(some: Sequence[str]) -> Block:
+        return inline(*(element("span", "", piece) for piece in some))
+
+    def sheet(shaded: Sequence[str], *rest: Block) -> Block:
+        marked = element("mark", "gpc-cached", tokens(shaded), style=_SHADING)
+        return element("pre", "gpc-tokens", marked, *rest)
+
+    start = _fold_at(pieces, cached)
+    folded = fold(_aside(f"The first {start:,} tokens, all cached"), sheet(pieces[:start]))
+    marker = element("strong", "gpc-break", sign) if sign else BLANK
+    rest = sheet(pieces[start:cached], marker, tokens(pieces[cached:]))
+    return joined(folded, rest) if start else rest
+
+
+def _margined(pieces: Sequence[str], glyph: str) -> Block:
+    return indented(f"{glyph} ", inline("".join(pieces).removesuffix("\n")))
+
+
+def _why_it_ends(view: TokenView) -> str:
+    """Explain where the cached part ends, by comparing with the request before."""
     cached, shared, earlier = view.cached, view.shared, view.earlier
     if cached is None:
         return "The server did not say how many tokens it had cached."
     if earlier is None:
         known = "No earlier request of this conversation is known."
-        return known + " The cached tokens came from another." * bool(cached)
+        return f"{known} The cached tokens came from another." if cached else known
     if shared < min(len(earlier), len(view.pieces)):
-        was, now = ("".join(one[shared : shared + _QUOTED]) for one in (earlier, view.pieces))
+        was, now = (
+            "".join(one[shared : shared + _QUOTED_TOKENS]) for one in (earlier, view.pieces)
+        )
         words = f"Token {shared + 1:,} is the first to differ from the request before: "
         words += f"{was!r} became {now!r}."
     else:
@@ -445,24 +395,90 @@ def _caveat(view: TokenView) -> str:
 
 
 def _fold_at(pieces: Sequence[str], cached: int) -> int:
-    """At a line's end, and only where enough would be hidden to be worth a click."""
+    """Choose how many tokens to fold: up to a line's end, and only if that is worth a click."""
     if cached < 2 * _OPEN_BEFORE:
         return 0
     ends = (n for n in range(cached - _OPEN_BEFORE, cached) if pieces[n - 1].endswith("\n"))
     return next(ends, cached - _OPEN_BEFORE)
 
 
-def _tokens(pieces: Sequence[str]) -> str:
-    return "".join(f"<span>{escape(piece)}</span>" for piece in pieces)
+# Bars and tables
 
 
-def _shaded(pieces: Sequence[str]) -> str:
-    return f'<span class="gpc-cached">{_tokens(pieces)}</span>' if pieces else ""
+@dataclass(frozen=True)
+class _Column:
+    title: Content
+    cells: Sequence[Content]
+    classes: str = ""
+
+    @property
+    def is_left_aligned(self) -> bool:
+        return self.classes.startswith(("gpc-words", "gpc-plot"))
 
 
-def _paper(html: str) -> str:
-    return f'<pre class="gpc-tokens">\n{html}</pre>'
+def _table(columns: Sequence[_Column], *headings: Sequence[Block]) -> Block:
+    """Lay out columns under rows of headings. Text cannot span, and has each column's title."""
+    cells, padded = [], []
+    for column in columns:
+        # JupyterLab aligns cells right, and the bars would share no edge without our style sheet.
+        style = {"style": "text-align: left"} if column.is_left_aligned else {}
+        cells.append([element("td", column.classes, cell, **style) for cell in column.cells])
+        texts = [to_text(each) for each in (column.title, *column.cells)]
+        if width := max(map(len, texts)):
+            padded.append([t.ljust(width) if style else t.rjust(width) for t in texts])
+    top = element("thead", "", *(element("tr", "", *each) for each in headings))
+    body = element("tbody", "", *(element("tr", "", *each) for each in zip(*cells, strict=True)))
+    text = "\n".join("  ".join(each).rstrip() for each in zip(*padded, strict=True))
+    return Alt(element("table", "", top, body), text)
 
 
-def _margined(pieces: Sequence[str], glyph: str) -> str:
-    return indent("".join(pieces).removesuffix("\n"), f"{glyph} ", lambda line: True)
+def _heading(title: Content, classes: str, span: int = 1) -> Block:
+    return element("th", classes, title, colspan=str(span))
+
+
+def _stacked_words(title: str) -> Block:
+    """Break a title at its space, so that its column stays narrow."""
+    first, _, second = title.partition(" ")
+    return inline(first, element("br", ""), second) if second else inline(first)
+
+
+def _bar(stack: Stack, most: float, caption: str, characters: int = _CHARACTERS) -> Block:
+    """Draw the parts of `stack` end to end, on a scale whose full width is `most`."""
+    shapes, glyphs, x = [], "", 0.0
+    for kind, size in stack:
+        if size:
+            width = 100 * size / most
+            shapes.append(_rect(kind, x=f"{x:.2f}%", y="1", width=f"{width:.2f}%", height="12"))
+            glyphs += _GLYPHS[kind] * max(round(characters * size / most), 1)
+            x += width
+    return _svg(shapes, glyphs, caption, "100%", 14)
+
+
+def _legend(*kinds: Kind) -> Block:
+    keys: list[Content] = []
+    for kind in kinds:
+        swatch = _svg([_rect(kind, width="18", height="11")], _GLYPHS[kind], "", "18", 11)
+        keys += Alt(" \N{EM SPACE} ", "   "), spaced(swatch, _MEANINGS[kind])
+    return _remark(inline(*keys[1:]))
+
+
+def _svg(shapes: Sequence[Block], glyphs: str, caption: str, width: str, height: int) -> Block:
+    role = {"role": "img", "aria_label": caption} if caption else {"aria_hidden": "true"}
+    description = element("desc", "", glyphs)
+    return element("svg", "", description, *shapes, width=width, height=str(height), **role)
+
+
+def _rect(kind: Kind, **place: str) -> Block:
+    return element("rect", "", **place, style=_PAINT[kind])
+
+
+def _figure(*content: Block) -> Block:
+    return joined(Html(stylesheet("charts.css")), box("gpc", *content))
+
+
+def _remark(content: Content) -> Block:
+    return box("gpc-note", content)
+
+
+def _aside(text: str) -> Block:
+    return element("span", "gpc-note", text)

@@ -17,7 +17,7 @@ from ..core.workspace import Answer, Offer
 from ..kernel.frontend.user_input import ClickReceiver, receiving_clicks
 from ..kernel.run.interrupts import StopSignal, interrupt_main_thread
 from ..kernel.scope import is_vscode_cell
-from .blocks import Block, bar, hint, note
+from .blocks import Alt, Block, bar, hint, note
 from .framing import AT_WORK
 from .markup import printable
 from .screen import OutOfSight, Screen
@@ -296,7 +296,7 @@ class _Footer:
         for answer, its_button in answers.items():
             self._clicks.watch(its_button, partial(record, answer))
         row = widget_row([*answers.values(), *beside, self._stop_button()], "gp-question")
-        saved = Block(CUT_OFF.html, saved.text)
+        saved = Alt(CUT_OFF, saved.text)
         self._screen.make_way_for_footer(saved)
         self._box.children = (self._mark, *above, row)
         self._screen.set_footer(self._box, saved)

@@ -1,14 +1,14 @@
-"""The HTML around each output, so that it also reads well once saved, untrusted or exported.
+"""The HTML and style sheets around each output, so that it also reads saved, untrusted or exported.
 
 JupyterLab's HTML export keeps a dozen tags and the attribute `class`, and prints any other tag as
 text. So we use those tags where we can. Any other output is hidden there, and its plain text shown.
 """
 
-import html as markup
 import os
 import re
 import sys
 from functools import cache
+from html import escape
 from pathlib import Path
 
 from .markup import visible
@@ -49,26 +49,38 @@ AT_WORK = (
 
 
 def framed(html: str, text: str | None = None) -> str:
-    """With `text`, it is for an output. Without, it is for a widget, which is never exported."""
-    if html and text is not None:
-        plainer = html
-        for pattern, replacement in _PLAINER:
-            plainer = pattern.sub(replacement, plainer)
-        if _NOT_EXPORTED.search(plainer):
-            plain = f"<code>{markup.escape(visible(text))}</code>"
-            twin = text and f'<pre style="display: none">{plain}</pre>'
-            plainer = f'<div class="{_HIDDEN}" style="display: block">{html}</div>{twin}'
-        html = plainer
+    """Wrap HTML for an output, which has `text`, or else for a widget, which is never exported."""
+    if not html:
+        return ""
+    if text is not None:
+        html = _exportable(html, text)
     # The two classes keep MathJax from reading "$5 to $10" as maths.
-    return html and f'<div class="gp tex2jax_ignore mathjax_ignore">{html}</div>'
+    return f'<div class="gp tex2jax_ignore mathjax_ignore">{html}</div>'
+
+
+def _exportable(html: str, text: str) -> str:
+    """Rewrite HTML in the tags that an export keeps, or else have the export show its text."""
+    plainer = html
+    for pattern, replacement in _PLAINER:
+        plainer = pattern.sub(replacement, plainer)
+    if not _NOT_EXPORTED.search(plainer):
+        return plainer
+    shown = f'<div class="{_HIDDEN}" style="display: block">{html}</div>'
+    if not text:
+        return shown
+    return f'{shown}<pre style="display: none"><code>{escape(visible(text))}</code></pre>'
 
 
 def unexported(style: str) -> str:
+    """Wrap a style sheet so that an export does not print it."""
     return f'<div class="gp-style {_HIDDEN}">{style}</div>'
 
 
 def while_running(word_html: str) -> str:
-    """A card that is saved during a run, or outlives its kernel, cannot be redrawn to say so."""
+    """Show a word only while this kernel is at work, and "unfinished" otherwise.
+
+    A card that is saved during a run, or outlives its kernel, cannot be redrawn to say so.
+    """
     return (
         f'<span class="{_THIS_KERNEL}"><span class="gp-if-at-work {_HIDDEN}" style="display: none">'
         f'{word_html}</span><span class="gp-unless-at-work">unfinished</span></span>'
@@ -89,6 +101,8 @@ def stylesheet(name: str) -> str:
 
 
 class Styles:
+    """Chooses a run's style sheet. The whole one in each cell would fill the notebook."""
+
     def __init__(self) -> None:
         self._holders: dict[str, str] = {}  # for each page, the cell that has the whole sheet
 

@@ -3,30 +3,27 @@
 from typing import Any, Self
 
 from ..cache.ledger import LedgerRows
+from ..cache.watch import ClientWatcher
+from .charts import ledger_chart
+from .framing import framed
+from .markup import printable
 
 
 class Ledger(LedgerRows):
     """What each request read from cache, what it cost, and why it missed. Displays as a chart."""
 
-    # The charts are imported late, so that plain Python need not load them.
     def __repr__(self) -> str:
-        from .charts import ledger_chart
-        from .markup import printable
-
         return printable(ledger_chart(self._entries).text)
 
     def _repr_html_(self) -> str:
-        from .charts import ledger_chart
-        from .framing import framed
-
         chart = ledger_chart(self._entries)
         return framed(chart.html, chart.text)
 
 
 class WatchedLedger(Ledger):
-    def __init__(self, client: Any, provider: str) -> None:
-        from ..cache.watch import ClientWatcher
+    """The ledger of a client that `watch` records, until it is stopped."""
 
+    def __init__(self, client: Any, provider: str) -> None:
         super().__init__()
         self._watcher = ClientWatcher(client, provider, self)
 

@@ -1,12 +1,12 @@
-"""A reply while it streams, and the wait before it."""
+"""Showing a reply while it streams, and the wait before it."""
 
 import time
 from collections.abc import Callable
 from typing import Any
 
-from .blocks import BLANK, Block, note
+from .blocks import BLANK, Alt, Block, joined, note, prose
 from .framing import framed
-from .markup import markdown, printable
+from .markup import printable
 from .screen import Screen
 from .slot import Drawable, Slot
 
@@ -20,16 +20,18 @@ _MESSAGE_OVERHEAD = 700
 
 
 class LiveText:
+    """The one reply that is on its way. A terminal prints it as it comes; a notebook redraws it."""
+
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._slot: Drawable | None = None
         self._widget: Any = None
-        self.begin("", str)
+        self.begin("")
 
     def begin(
-        self, waiting_for: str, frame: Callable[[str], str], *, as_widget: bool = False
+        self, waiting_for: str, frame: Callable[[Block], Block] = joined, *, as_widget: bool = False
     ) -> None:
-        """`frame` wraps the rendered text, as in a card."""
+        """Start on a new reply. `frame` wraps the text so far, as in a card."""
         self._waiting_for, self._frame, self._as_widget = waiting_for, frame, as_widget
         self._chunks: list[str] = []
         self._length = self._drawn_length = self._spent = self._last_cost = 0
@@ -48,6 +50,7 @@ class LiveText:
             print(printable(chunk), end="", flush=True)
 
     def tick(self, status: str) -> None:
+        """Redraw if it is time to: the text so far, or else how long the wait has been."""
         now = time.monotonic()
         if self._screen.is_terminal:
             if status and status != self._status:
@@ -62,7 +65,7 @@ class LiveText:
             self._next_frame = now + _FRAME_SECONDS
 
     def make_way(self) -> None:
-        """Call it before showing another block, so that the waiting line moves below that."""
+        """Take away the waiting line before another block is shown, so that it comes back below."""
         if self._slot and not self._length:
             self._screen.release(self._slot)
             self._slot = None
@@ -82,23 +85,24 @@ class LiveText:
         if self._widget is not None:
             self._widget.close()
             self._widget = None
-        self.begin("", str)
+        self.begin("")
         return slot
 
     def _draw_text(self) -> None:
         if self._spent + self._last_cost > _FREE_CHARS + _CHARS_PER_CHAR * self._length:
             return
         started, text = time.monotonic(), self.text
-        html = self._frame(markdown(text))
+        block = self._frame(prose(text))
+        html = block.html
         if self._widget is not None:
             self._widget.value = framed(html)
         elif self._as_widget and self._screen.is_live:
             import ipywidgets
 
             self._widget = ipywidgets.HTML(framed(html)).add_class("jp-RenderedHTMLCommon")
-            self._draw(Block(html, text), self._widget)
+            self._draw(Alt(block, text), self._widget)
         else:
-            self._draw(Block(html, "…"))
+            self._draw(Alt(block, "…"))
         self._last_cost = len(html) + _MESSAGE_OVERHEAD
         self._spent += self._last_cost
         self._drawn_length = self._length

@@ -1,4 +1,4 @@
-"""Text from a user or a model, escaped for HTML or for a terminal."""
+"""Turning a user's or a model's text into what is safe to show: Markdown, formulas and code."""
 
 import html
 import re
@@ -11,50 +11,44 @@ from ..core.markdown import new_parser
 # Terminal escapes, and the Unicode controls that make code look different from how it runs.
 _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MOST_HIGHLIGHTED = 20_000
-_BACKTICKS = re.compile(r"`([^`\n]+)`")
 _IN_ASCII = str.maketrans({"→": "->", "…": "...", "–": "-", "—": "-", "█": "#", "░": "."})
 
 
 def visible(text: str) -> str:
+    """Spell out the control characters that could hide or reorder text."""
     lines = text.replace("\r\n", "\n")
     return _HIDDEN.sub(lambda hidden: hidden[0].encode("unicode_escape").decode(), lines)
 
 
 def printable(text: str) -> str:
-    """For a terminal, whose encoding may lack our arrows or a model's emoji."""
+    """Make text safe for a terminal, whose encoding may lack our arrows or a model's emoji."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     if encoding.lower().startswith("utf"):
         return visible(text)
     return visible(text).translate(_IN_ASCII).encode(encoding, "replace").decode(encoding)
 
 
-def with_code(text: str) -> str:
-    """Text in which only backticks mean anything."""
-    return _BACKTICKS.sub(r"<code>\1</code>", escape(text))
-
-
-def escape(text: str) -> str:
-    return html.escape(visible(text))
-
-
 def markdown(text: str) -> str:
+    """Render Markdown as HTML. Raw HTML in it stays text, and no image is fetched."""
     return str(_renderer().render(visible(text)))
 
 
 @cache
 def _renderer() -> Any:
-    return add_maths(new_parser())
+    parser = new_parser()
+    parser.inline.ruler.before("escape", "maths", _read_formula)
+    parser.add_render_rule("maths", _render_formula)
+    return parser
 
 
-def python(code: str) -> str:
-    if len(code) > _MOST_HIGHLIGHTED:
-        return f"<pre>{escape(code)}</pre>"
-    return f"<pre>{_highlighter()(visible(code)).rstrip()}</pre>"
+def highlighted(code: str) -> str:
+    """Return Python code as coloured HTML, or nothing if it is too long to colour."""
+    return _highlighter()(visible(code)).rstrip() if len(code) <= _MOST_HIGHLIGHTED else ""
 
 
 @cache
 def _highlighter() -> Any:
-    """Made on first use, as the import is slow."""
+    """Make the highlighter at its first use, as importing Pygments is slow."""
     from pygments import highlight
     from pygments.formatters import HtmlFormatter
     from pygments.lexers import PythonLexer
@@ -79,13 +73,8 @@ _HARMLESS = re.compile(
 )
 
 
-def add_maths(parser: Any) -> Any:
-    parser.inline.ruler.before("escape", "maths", _read_formula)
-    parser.add_render_rule("maths", _render_formula)
-    return parser
-
-
 def _read_formula(state: Any, silent: bool) -> bool:
+    """Take a formula for MathJax. Prices stay text, and so does TeX that could link or load."""
     found = _FORMULA.match(state.src, state.pos, state.posMax)
     tex = found[found.lastindex or 0] if found else ""
     if not found or not all(map(_HARMLESS.fullmatch, re.findall(r"\\([A-Za-z]+)", tex))):

@@ -9,7 +9,7 @@ from ..core.records import PlanRecord
 from ..core.state import ScopeState
 from ..plans import planning
 from ..plans.plan import find_steps
-from .blocks import Twin
+from .blocks import Html, Twin, joined
 from .cards.plan import Phase, card_parts, is_long, plan_card
 from .framing import framed
 from .slot import Drawable
@@ -173,5 +173,5 @@ class TickedCard:
     def _pieces(self, record: PlanRecord) -> tuple[str, list[tuple[int | None, str]]]:
         """Return the card's CSS classes, and its HTML in pieces, each with its step's number."""
         parts = card_parts(record, "pending")
-        pieces = [(None, self._hiding + parts.head), *parts.body, (None, parts.foot)]
-        return f"gp-card gp-ticked gp-{parts.tone}", [(n, framed(html)) for n, html in pieces]
+        pieces = [(None, joined(Html(self._hiding), parts.head)), *parts.body, (None, parts.foot)]
+        return f"gp-card gp-ticked gp-{parts.tone}", [(n, framed(b.html)) for n, b in pieces]

@@ -7,7 +7,7 @@ from ..goals.body import parse_goal_body
 from ..goals.continuation import fit_continuation
 from ..goals.goal import Goal, Verdict
 from .blocks import Block, Twin, bar, joined, preformatted
-from .cards.goal import meter
+from .cards.goal import continuation_meter
 from .framing import framed
 from .screen import INVISIBLE, Screen
 
@@ -52,4 +52,4 @@ def _reading(body: str, reason: str) -> Block:
     goal = Goal(parsed.intent, parsed.criteria, checks=parsed.checks)
     continuation = fit_continuation(goal, Verdict(False, reason))
     assert continuation
-    return meter(continuation, opened=True)
+    return continuation_meter(continuation, opened=True)

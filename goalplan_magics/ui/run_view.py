@@ -8,31 +8,39 @@ from ..core import events
 from ..core.model import ModelInfo, Request
 from ..core.records import PlanRecord
 from ..core.state import ScopeState
-from ..core.text import head_and_tail
 from ..goals.goal import Goal
+from ..plans.plan import find_steps
 from .announcer import Announcer
-from .blocks import Block, Twin, bar, lines, note
-from .cards.goal import CurrentCards, attempt_heading, sent_meter, verdict_bar
+from .blocks import Block, Twin, bar, note
+from .cards.goal import CurrentCards, attempt_heading, sent_meter, turn_heading, verdict_bar
 from .cards.kept import ran_once
 from .cards.plan import (
     Phase,
     answer_card,
     answer_footer,
+    draft_plan,
     is_long,
     plan_card,
-    plan_changes,
-    plan_footer,
+    plan_foot,
     progress_card,
     steps_block,
     streaming_card,
 )
-from .cards.work import answer_block, checks_card, edits_card, line_card, look_line, said_of_outside
+from .cards.work import (
+    answer_block,
+    checks_card,
+    edits_card,
+    error_block,
+    line_card,
+    look_line,
+    made_up_warning,
+    proposed_code,
+    said_of_outside,
+    unused_reply,
+)
 from .live_text import LiveText
-from .markup import escape, markdown, python
 from .screen import Screen
 from .slot import Drawable, Slot
-
-_ERROR_CHARS = _UNUSED_CHARS = 4000
 
 
 class RunView:
@@ -47,7 +55,7 @@ class RunView:
         self._state = state
         self._announce = announce
         self._live = LiveText(screen)
-        self._streams = False
+        self._streams = self._is_planning = False
         self._replaying = False  # kept work gets one card, at its end
         self._goal_id = ""
         self._proposed: Drawable | None = None
@@ -75,6 +83,8 @@ class RunView:
                 self.show(bar(text, "warn") if warning else note(text))
             case events.RequestStarted(model, request):
                 self._begin_request(model, request)
+            case events.AgentSaid(text) if self._is_planning and find_steps(text):
+                self._live.settle(draft_plan(text))
             case events.AgentSaid(text, unshown, goes_on):
                 self._live.settle(answer_block(text, () if goes_on else unshown) if text else None)
             case events.EditsProposed():
@@ -89,18 +99,17 @@ class RunView:
                 self.show(look_line(event))
             case events.CodeProposed(code, is_checks):
                 heading = "The model wrote these checks:" if is_checks else ""
-                self._proposed = self.show(_code(heading, code))
+                self._proposed = self.show(proposed_code(code, heading))
             case events.CodeEdited(code) if self._proposed:
-                self._proposed.draw(_code("As you edited it:", code))
+                self._proposed.draw(proposed_code(code, "As you edited it:"))
             case events.CodeFinished(code, outcome, kept=None):
                 self._finished = code, outcome.status == "ok"
-                if error := head_and_tail(outcome.error, _ERROR_CHARS):
-                    html = f'<div class="gp-bar gp-bad"><pre>{escape(error)}</pre></div>'
-                    self.show(Block(html, error))
+                if outcome.error:
+                    self.show(error_block(outcome.error))
                 if words := said_of_outside(outcome.ran):
                     self.show(note(words))
                 if outcome.made_up:
-                    self.show(_made_up(outcome.made_up))
+                    self.show(made_up_warning(outcome.made_up))
             case events.VariablesChanged(rebound, in_place) if folder := self.screen.folder():
                 code, ok = self._finished
                 folder.end_piece(code, ok=ok, changed=rebound | in_place)
@@ -119,14 +128,14 @@ class RunView:
             case events.GoalChanged(record):
                 self._follow_goal(record.goal)
             case events.TurnStarted(_, turn):
-                html = f'<div class="gp-part"><strong>Turn {turn}</strong></div>'
-                self.show(Block(html, f"\nTurn {turn}"))
+                self.show(turn_heading(turn))
             case events.AttemptBegan(goal_id, number) if number > 1:
                 self._drop_unfinished()
                 self.show(attempt_heading(event))
             case events.Judged(goal_id) if goal_id == self._goal_id:
                 self._live.settle(None)
-                self.show(verdict_bar(event, self._state.goals[goal_id].goal))
+                goal = self._state.goals[goal_id].goal
+                self.show(verdict_bar(event, goal, card_follows=not self.screen.is_terminal))
             case events.Continued(answered=False) if self.screen.is_terminal:
                 self.show(sent_meter(event, in_flight=True))  # a terminal cannot redraw the card
 
@@ -150,22 +159,17 @@ class RunView:
         if folder := self.screen.folder():
             folder.begin_reply()
         self._streams = request.channel == "agent" and request.purpose in ("plan", "work")
-        if request.purpose == "plan":
+        self._is_planning = request.purpose == "plan"
+        if self._is_planning:
             self._live.begin(
                 f"{model.name} is planning", partial(streaming_card, self.task), as_widget=True
             )
         else:
             doing = {"verdict": "is judging", "summary": "is summarising"}.get(request.purpose)
-            self._live.begin(f"{model.name} {doing or 'is working'}", str)
+            self._live.begin(f"{model.name} {doing or 'is working'}")
 
     def _drop_unfinished(self) -> None:
-        text, remark = (
-            head_and_tail(self._live.text, _UNUSED_CHARS),
-            note("This reply was not used."),
-        )
-        self._live.settle(
-            Block(markdown(text) + remark.html, lines(text, remark.text)) if text else None
-        )
+        self._live.settle(unused_reply(self._live.text) if self._live.text else None)
 
     def _follow_plan(self, event: events.PlanChanged) -> None:
         record = event.record
@@ -173,7 +177,7 @@ class RunView:
             streamed, twin = bool(self._live.text), Twin()
             slot = self._live.settle(twin.of(plan_card(record, "pending")))
             if self.screen.is_terminal and streamed:
-                self.show(note(lines(plan_changes(record), plan_footer(record, "pending").text)))
+                self.show(plan_foot(record, "pending"))
             if slot:
                 self.on_plan(slot, twin)
         elif record and self._progress:
@@ -197,20 +201,3 @@ class RunView:
             self._goal_id = goal.id  # only the goal at work is this view's
             self._live.make_way()
             self.cards.show_goal(goal.id, self.screen)
-
-
-def _code(heading: str, code: str) -> Block:
-    said = note(heading).html if heading else ""
-    return Block(said + python(code), lines(heading, _as_cell(code)))
-
-
-def _made_up(names: tuple[str, ...]) -> Block:
-    return bar(
-        f"Warning: this code replaced {', '.join(names)} with data that the model made up. "
-        "Results from it are not about your data. Undo puts yours back.",
-        "warn",
-    )
-
-
-def _as_cell(code: str) -> str:
-    return "\n".join(f"{'...' if n else '>>>'} {line}" for n, line in enumerate(code.split("\n")))

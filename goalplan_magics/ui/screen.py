@@ -1,4 +1,4 @@
-"""Where blocks go: a cell's outputs, or a terminal."""
+"""Putting blocks into a cell's outputs or a terminal, in order, and within JupyterLab's limits."""
 
 import sys
 import threading
@@ -8,22 +8,23 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ..core.text import CURSOR_UP, as_last_shown
-from .blocks import BLANK, Block, bar, joined, preformatted
+from .blocks import BLANK, Block, bar, element, joined, preformatted
+from .folding import OutputFolder
 from .framing import Styles
 from .slot import Drawable, Slot
 
 if TYPE_CHECKING:
     from ..kernel.frontend.user_input import ClickReceiver
-    from .folding import OutputFolder
 
 # JupyterLab hides all but a cell's first 50 outputs.
 _FOLDS_AT = 24
+_PLOTS_FOLD_AT = 32
 _FULL_AT = 40
 _RESERVED = 5  # for the cards and buttons of a cell that is full
 _MOST_RECORDED_CHARS = 1_000_000  # of one stream
 
 # Shows nothing. The labextension knows our outputs by their HTML, and clears their dead widgets.
-INVISIBLE = Block("<span></span>", "")
+INVISIBLE = element("span", "")
 
 
 class OutOfSight(Exception):
@@ -40,7 +41,7 @@ class Pages:
 
 
 class Screen:
-    """The outputs of the cell that is running now."""
+    """The outputs of the cell that is running now: ours, and those of the agent's code."""
 
     def __init__(self, shell: Any, pages: Pages | None = None) -> None:
         self.kernel: Any = getattr(shell, "kernel", None)
@@ -75,27 +76,28 @@ class Screen:
         return not self.is_terminal and len(self.outputs) >= _FULL_AT
 
     def says_yes(self, on_the_line: bool) -> bool:
-        """A button always asks, whatever its cell was run with."""
+        """Whether code may run unasked. A button always asks, whatever its cell was run with."""
         return not self.from_button and (on_the_line or "yes" in self.flags)
 
     def is_seen_from(self, page: str) -> bool:
         return page in (self.page, self.pages.widgets_of.get(self.page), *self.pages.following)
 
     def show(self, block: Block, widget: Any = None) -> Drawable:
+        """Add a block below the others. In a long run it may be folded with them."""
         with self.lock:
             if widget is None and (folder := self.folder()):
                 return folder.add(block)
             return self.pin(block, widget, carries_style=widget is None)
 
     def pin(self, block: Block, widget: Any = None, *, carries_style: bool = False) -> Slot:
-        """As an output of its own, which no long run folds."""
+        """Add a block as an output of its own, which no long run folds."""
         with self.lock:
             if self._folder:
                 self._folder.close()
             return self._new_output(block, widget, carries_style=carries_style)
 
     def release(self, shown: Drawable) -> None:
-        """Empty it, and let a later block take its place if the order allows."""
+        """Empty an output, and let a later block take its place if the order allows."""
         with self.lock:
             shown.draw(BLANK)
             if isinstance(shown, Slot) and not self.is_terminal:
@@ -114,21 +116,19 @@ class Screen:
                 self._footer = self._new_output(block, widget)
 
     def make_way_for_footer(self, block: Block) -> None:
-        """As `Slot.make_way_for`."""
+        """Take the footer's widget away now, if drawing `block` would. See `Slot.make_way_for`."""
         with self.lock:
             if self._footer:
                 self._footer.make_way_for(block)
 
-    def folder(self) -> "OutputFolder | None":
-        """Once the cell has many outputs, further blocks share a few."""
+    def folder(self) -> OutputFolder | None:
+        """Return what folds further blocks, once the cell has many outputs."""
         if self._folder is None and len(self.outputs) >= _FOLDS_AT and not self.is_terminal:
-            from .folding import OutputFolder
-
             self._folder = OutputFolder(self._folder_slots, self.lock)
         return self._folder
 
     def note_failure(self, message: str) -> None:
-        """The front end adds the cell's error after all its outputs, where a full cell hides it."""
+        """Record the cell's error. A full cell shows it too, as the front end's copy is hidden."""
         if self.is_full:
             self.show(bar(message, "bad"))
         self.settle()
@@ -136,13 +136,17 @@ class Screen:
         self.outputs.append({"output_type": "error", **error})
 
     def settle(self) -> None:
+        """Draw all that is still waiting to be folded."""
         if self._folder:
             self._folder.close()
 
     def take_text(self, stream: str, text: str) -> bool:
+        """Record what the agent's code printed. True if we show it, and the stream must not."""
         with self.lock:
-            if frames := self._frames or (CURSOR_UP in text and self._begin_frames()):
-                frames.add_text(text)
+            if CURSOR_UP in text:
+                self._begin_frames()
+            if self._frames:
+                self._frames.add_text(text)
                 return True
             last = self.outputs[-1] if self.outputs else None
             if isinstance(last, dict) and last.get("name") == stream and not self._folder:
@@ -156,12 +160,15 @@ class Screen:
             return False
 
     def take_display(self, data: dict[str, Any], metadata: Any, *, is_live: bool) -> bool:
+        """Record what the agent's code displayed. True if we show it, and IPython must not."""
         with self.lock:
             if self._frames and not is_live:
                 self._frames.add_display(data, metadata)
                 return True
             if folder := self.folder():
-                if not is_live and folder.add_display(data, has_room=len(self.outputs) < 32):
+                if not is_live and folder.add_display(
+                    data, has_room=len(self.outputs) < _PLOTS_FOLD_AT
+                ):
                     return True
                 folder.close(reserves=self.is_full)
             shown = {"output_type": "display_data", "data": data, "metadata": metadata or {}}
@@ -169,9 +176,11 @@ class Screen:
             return False
 
     def take_clear(self) -> None:
+        """Answer `clear_output` by clearing the code's own output, and not the whole cell."""
         with self.lock:
-            if frames := self._frames or self._begin_frames():
-                frames.clear()
+            self._begin_frames()
+            if self._frames:
+                self._frames.clear()
 
     def end_frames(self) -> None:
         with self.lock:
@@ -179,17 +188,16 @@ class Screen:
             if frames:
                 frames.finish()
 
-    def _begin_frames(self) -> "Frames | None":
-        if not self.is_terminal:
+    def _begin_frames(self) -> None:
+        if self._frames is None and not self.is_terminal:
             self._frames = Frames(self.show(BLANK), self._display)
-        return self._frames
 
     def _display(self, data: dict[str, Any], metadata: Any) -> None:
         if not self.take_display(data, metadata, is_live=False):
             self._shell.display_pub.publish(data, metadata)
 
     def take_over(self, earlier: "Screen") -> None:
-        """Running a cell again clears it. Where its work goes on, show again what that had done."""
+        """Show again what this cell's earlier run had done, as running a cell clears it."""
         blocks: list[Block] = []
         for output in [*earlier.outputs, {}]:
             if isinstance(output, Slot):
@@ -199,10 +207,10 @@ class Screen:
             if blocks:
                 self.show(joined(*blocks))
                 blocks = []
-            if "name" in output and not self.take_text(
-                output["name"], text := "".join(output["text"])
-            ):
-                print(text, end="", file=getattr(sys, output["name"]), flush=True)
+            if "name" in output:
+                stream, text = output["name"], "".join(output["text"])
+                if not self.take_text(stream, text):
+                    print(text, end="", file=getattr(sys, stream), flush=True)
             elif "data" in output:
                 self._display(output["data"], output["metadata"])
 
@@ -219,7 +227,7 @@ class Screen:
             self._shell.set_parent(current)
 
     def _folder_slots(self) -> list[Slot]:
-        """One more output. A full cell gets its last two, and reserves some for buttons."""
+        """Give the folder one more output. A full cell gives its last two, and reserves some."""
         if not self.is_full:
             return [self._new_output(BLANK)]
         footer, self._footer = self._footer, None
@@ -235,6 +243,7 @@ class Screen:
         return slots[:2]
 
     def _new_output(self, block: Block, widget: Any = None, *, carries_style: bool = False) -> Slot:
+        """Put a block in the next output, after the style sheet and above the footer."""
         if not self._has_style and not self.is_terminal:
             self._has_style, style = True, self.pages.styles.for_run(self.page, self.cell_id)
             if carries_style:
@@ -282,6 +291,8 @@ Display = tuple[dict[str, Any], Any]
 
 
 class Frames:
+    """Output that redraws itself, by `clear_output` or the cursor. Only its last frame stays."""
+
     def __init__(self, slot: Drawable, publish: Callable[..., None]) -> None:
         self._slot, self._publish = slot, publish
         self._text = ""

@@ -1,4 +1,4 @@
-"""One output of ours, which can be redrawn."""
+"""One output of a cell, which can be drawn again."""
 
 import os
 from typing import Any, Protocol
@@ -11,11 +11,13 @@ WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 
 class Drawable(Protocol):
+    """A place on screen: an output of its own, or a part of a folded one."""
+
     def draw(self, block: Block) -> None: ...
 
 
 class Slot:
-    """In a terminal it is printed once, and stays."""
+    """An output that is redrawn through its display id. A terminal prints it only once."""
 
     def __init__(self, shell: Any, origin: dict[str, str], style: str = "") -> None:
         self.block = BLANK
@@ -28,7 +30,7 @@ class Slot:
         self._is_shown = False
 
     def draw(self, block: Block, widget: Any = None) -> None:
-        """With a widget, `block` is what a front end without widgets shows."""
+        """Show a block here. With a widget, `block` is what a front end without widgets shows."""
         is_update, self._is_shown = self._is_shown, True
         if is_update and self.block == block and self.widget is widget:
             return
@@ -60,7 +62,7 @@ class Slot:
             self.draw(BLANK)
 
     def output(self) -> dict[str, Any]:
-        """As a notebook saves it."""
+        """Return it as a notebook saves it."""
         block = self.block
         data: dict[str, Any] = {
             "text/plain": visible(block.text),

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .blocks import Block
+from .blocks import Block, box, element, hidden_button, html_only, note
 from .framing import framed
-from .markup import markdown
 
 Widget = Any
 
@@ -15,26 +14,19 @@ OUT_OF_SIGHT = (
     "things stand."
 )
 # Stands just above a cell's error. Our style sheet hides the two.
-PAST_ERROR = Block(
-    '<div class="gp-note gp-past-error">The error below is out of date.</div>',
-    "The error below is out of date.",
-)
+PAST_ERROR = box("gp-note gp-past-error", "The error below is out of date.")
 # Stands in for a run's footer once its kernel is gone. The labextension shows the button.
-CUT_OFF = Block(
-    '<div class="gp-note">If the kernel has restarted, run the cells above, and then this one to '
-    'go on.</div><button class="gp-action gp-resume" style="display: none" '
-    'title="Run this cell again, which goes on where it stopped">Resume</button>',
-    "",
+CUT_OFF = html_only(
+    note("If the kernel has restarted, run the cells above, and then this one to go on."),
+    hidden_button(
+        "Resume", "gp-action gp-resume", title="Run this cell again, which goes on where it stopped"
+    ),
 )
 
 
 def ticket_mark(ticket: str) -> Block:
     """Mark the output that offers Approve, so that the labextension finds it off screen too."""
-    return Block(f'<span class="gp-ticket-{ticket}"></span>', "")
-
-
-def prose(text: str) -> Block:
-    return Block(markdown(text), text)
+    return element("span", f"gp-ticket-{ticket}")
 
 
 def widget(kind: str, *arguments: object, classes: str = "", **options: object) -> Widget:

@@ -90,7 +90,7 @@ def test_a_shape_gives_the_steps_that_a_reader_sees(name):
     sent = compose_execution_prompt(PendingPlan("go", text))
     assert ("by these numbers:\n1. Load\n2. Sum\n3. Plot" in sent) == (name in AMBIGUOUS)
     shown = card_parts(PlanRecord(PendingPlan("go", text), skipped=(2,)), "pending").body
-    (struck,) = [html for _, html in shown if "gp-skipped" in html]
+    (struck,) = [block.html for _, block in shown if "gp-skipped" in block.html]
     assert ('start="2"' in struck, "Sum" in struck, "Plot" in struck) == (True, True, False)
 
 
@@ -130,7 +130,9 @@ OTHERS = ["", "```", "---", "Steps:", "Done when:", "| # | x |", "|---|---|", "-
 def test_the_card_drops_no_line_of_any_plan(parts):
     lines = [p[0] if isinstance(p, list) else f"{p}word{n}x" for n, p in enumerate(parts)]
     text = "\n".join(lines)
-    html = "".join(h for _, h in card_parts(PlanRecord(PendingPlan("go", text)), "pending").body)
+    html = "".join(
+        b.html for _, b in card_parts(PlanRecord(PendingPlan("go", text)), "pending").body
+    )
     assert [n for n, p in enumerate(parts) if isinstance(p, str) and f"word{n}x" not in html] == []
     numbers = [step.number for step in outline(text).steps]
     assert numbers == sorted(set(numbers))

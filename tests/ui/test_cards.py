@@ -1,5 +1,7 @@
 """One current card, whose earlier results stay."""
 
+import re
+
 import pytest
 from support.replies import code, fail, say
 
@@ -56,7 +58,7 @@ def test_backticks_and_a_series_in_a_failed_check_are_rendered(kernel, server):
     kernel.ok("import pandas as pd; s = pd.Series([4, 5])")
     cell = kernel.fails("%%goal --yes --turns 1\nMend `s`\nassert s.is_monotonic_decreasing")
     assert "Mend <code>s</code>" in cell.html
-    assert "<pre><code>0    4\n1    5\n" in cell.html
+    assert re.search(r"<pre><code>[^<]*0    4\n1    5\n", cell.html)
 
 
 @pytest.mark.parametrize(

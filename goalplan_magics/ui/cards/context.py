@@ -1,20 +1,31 @@
-"""A request as the model got it, message by message."""
+"""A request as the model got it, message by message, for `%goalplan context`."""
 
 from collections.abc import Sequence
-from textwrap import indent
 
 from ...cache.prompt import Attachment, Body, Part, attachments, labelled, messages_of, read_prompt
 from ...cache.rules import CacheRules
 from ...core.text import Mask, counted, map_strings, one_line
-from ..blocks import Block, details, lines, muted, note
-from ..markup import escape
+from ..blocks import (
+    Alt,
+    Block,
+    box,
+    fold,
+    indented,
+    joined,
+    muted,
+    note,
+    picture,
+    preformatted,
+    spaced,
+    titled,
+)
 
 _OPEN_AT_THE_END = 6
 _DRAWN = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 def context_view(heading: str, body: Body, rules: CacheRules, footnote: str, mask: Mask) -> Block:
-    """Nothing is clipped. Earlier messages are only folded."""
+    """Show a request's messages and tools. Earlier ones are folded, and none is clipped."""
     attached = [list(attachments(message)) for message in messages_of(body)]
     prompt = read_prompt(map_strings(labelled(body), mask), rules)
     first_open = len(prompt.messages) - _OPEN_AT_THE_END
@@ -24,33 +35,23 @@ def context_view(heading: str, body: Body, rules: CacheRules, footnote: str, mas
     ]
     at = 0 if prompt.tools_first else len(prompt.system)
     parts[at:at] = [_part(f"tool {tool.role}", tool, (), opened=False) for tool in prompt.tools]
-    size = (
-        f"{counted(len(prompt.messages), 'message')}, {_size(prompt.size, sum(map(len, attached)))}"
-    )
-    return Block(
-        f"<div><strong>{escape(heading)}</strong> {muted(size)}</div>"
-        + "".join(part.html for part in parts)
-        + note(footnote).html,
-        lines(f"{heading}: {size}", *(part.text for part in parts), footnote),
-    )
+    messages = counted(len(prompt.messages), "message")
+    size = f"{messages}, {_size(prompt.size, sum(map(len, attached)))}"
+    return joined(titled(heading, muted(size)), *parts, note(footnote))
 
 
 def _part(title: str, part: Part, files: Sequence[Attachment], *, opened: bool) -> Block:
     size = _size(part.size, len(files))
     aside = size if opened else f"{size} · {one_line(part.text[:400], 70)}"
-    body = f"<pre>\n{escape(part.text)}</pre>" + "".join(map(_picture, files))
-    return Block(
-        details(f"{escape(title)} {muted(aside)}", body, opened=opened),
-        f"{title} ({size})\n{indent(part.text, '  | ', lambda line: True)}",
+    pictures = (
+        box("", picture(file.media_type, file.data, file.label))
+        for file in files
+        if file.media_type in _DRAWN and file.is_base64
     )
+    summary = spaced(title, Alt(muted(aside), f"({size})"))
+    return fold(summary, indented("  | ", preformatted(part.text)), *pictures, opened=opened)
 
 
 def _size(text_bytes: int, images: int) -> str:
-    return counted(text_bytes, "byte") + f" and {counted(images, 'image')}" * bool(images)
-
-
-def _picture(file: Attachment) -> str:
-    if file.media_type not in _DRAWN or not file.is_base64:
-        return ""
-    source = f"data:{file.media_type};base64,{file.data}"
-    return f'<div><img src="{source}" alt="{escape(file.label)}" style="max-width:100%"></div>'
+    size = counted(text_bytes, "byte")
+    return f"{size} and {counted(images, 'image')}" if images else size

@@ -1,6 +1,5 @@
-"""What is said of kept work, and of taking it back."""
+"""What is shown when kept work runs again, is taken back, or is saved as a skill."""
 
-import html
 import re
 import unicodedata
 
@@ -10,10 +9,21 @@ from ...core.records import GoalRecord
 from ...goals.goal import Goal
 from ...goals.steering import body_of
 from ...variables.reports import Restored, what_is_back, what_is_not_back, what_stays
-from ..blocks import BLANK, Block, bar, details, hint, joined, lines, muted, note
-from ..markup import escape, python
+from ..blocks import (
+    BLANK,
+    Block,
+    bar,
+    box,
+    difference,
+    fold,
+    hidden_button,
+    hint,
+    joined,
+    note,
+    python,
+)
 from .goal import goal_card, standing
-from .work import difference, kept_answer, query_line
+from .work import kept_answer, query_line
 
 _RAN = {
     "finished": "The kept code ran. No model was asked.",
@@ -21,24 +31,16 @@ _RAN = {
     "undone": "The last run from this cell was undone, and is left out. `--fresh` asks the model.",
 }
 _STILL_KEPT = "Its cell still keeps that code. Delete that cell, or its kept part."
-
-
-def keep_button(text: str = "") -> Block:
-    """Hidden until the labextension shows it. `text` is for a cell that holds no kept part."""
-    carried = f' gp-keep-below" value="{html.escape(text)}' if text else ""
-    return Block(
-        f'<button class="gp-keep{carried}" style="display: none" '
-        'title="Turn this work into plain cells, without running it">Keep as cells</button>',
-        "",
-    )
+SAVE_TOOLTIP = "Write this goal's words, code and checks to the project, for later notebooks"
 
 
 def kept_card(replayed: RunRecord) -> Block:
-    """With no advice to resume: Repair is the way on from kept work."""
+    """Show a kept goal's card. It does not advise to resume: Repair is the way on."""
     return goal_card(replayed.goal, (), advise=False) if replayed.goal else BLANK
 
 
 def kept_ending(replayed: RunRecord) -> Block:
+    """Show how a rerun of kept work ended: its goal, its answer, and that no model was asked."""
     part = replayed.replays
     assert part
     blocks = [kept_card(replayed)]
@@ -62,29 +64,28 @@ def kept_ending(replayed: RunRecord) -> Block:
 
 
 def refreshed_ending(replayed: RunRecord) -> Block:
-    """What takes the place of `kept_ending` once a Refresh has worked."""
+    """Show what takes the place of `kept_ending` once a Refresh has worked."""
     queries = map(query_line, replayed.answer.queries)
     return joined(
         *queries, note("Refreshed on the results of this run."), skill_button(replayed.goal)
     )
 
 
-def ran_once(code: str) -> Block:
-    heading = "This ran once, and is not repeated"
-    return Block(details(muted(heading), python(code)), lines(f"{heading}:", code))
+def ran_once(source: str) -> Block:
+    return fold("This ran once, and is not repeated", python(source))
 
 
-def restored_code(code: str) -> Block:
+def restored_code(source: str) -> Block:
     heading = "The kernel has restarted, so the code that this work ran before is run again"
-    return Block(details(muted(heading), python(code)), lines(f"{heading}:", code))
+    return fold(heading, python(source))
 
 
-def replaced_code(code: str) -> Block:
-    heading = "This kept code did not run, and the new work has taken its place"
-    return Block(details(muted(heading), python(code)), lines(f"{heading}:", code))
+def replaced_code(source: str) -> Block:
+    return fold("This kept code did not run, and the new work has taken its place", python(source))
 
 
 def undo_report(undone: Restored, outside: Outside, *, still_kept: bool) -> Block:
+    """Say what an undo put back, and what it could not."""
     done = what_is_back(undone)
     if not undone.is_complete:
         opening = f"Only partly put back. {done}" if done else "Nothing could be put back."
@@ -94,14 +95,28 @@ def undo_report(undone: Restored, outside: Outside, *, still_kept: bool) -> Bloc
     else:
         blocks = [note("No variable had to be put back.")]
     if done and still_kept:
-        again = _STILL_KEPT
-        blocks.append(bar(again, "warn"))
+        blocks.append(bar(_STILL_KEPT, "warn"))
     if stays := what_stays(outside):
         blocks.append(bar(stays, "warn") if outside.is_seen else note(stays))
     return joined(*blocks)
 
 
-SAVE_TOOLTIP = "Write this goal's words, code and checks to the project, for later notebooks"
+def keep_button(text: str = "") -> Block:
+    """Offer Keep as cells. The button carries `text` for a cell that holds no kept part."""
+    title = "Turn this work into plain cells, without running it"
+    if text:
+        return hidden_button("Keep as cells", "gp-keep gp-keep-below", value=text, title=title)
+    return hidden_button("Keep as cells", "gp-keep", title=title)
+
+
+def skill_button(record: GoalRecord | None) -> Block:
+    """Offer Save as skill, for a goal that is satisfied."""
+    if record is None or record.goal.status != "satisfied":
+        return BLANK
+    goal_id, name = record.goal.id, suggested_name(record.goal)
+    return hidden_button(
+        "Save as skill", "gp-action gp-skill", value=goal_id, name=name, title=SAVE_TOOLTIP
+    )
 
 
 def suggested_name(goal: Goal) -> str:
@@ -110,20 +125,8 @@ def suggested_name(goal: Goal) -> str:
     return "-".join(re.findall(r"[a-z0-9]{1,15}", plain.lower())[:4])
 
 
-def skill_button(record: GoalRecord | None) -> Block:
-    """Hidden until the labextension shows it. It is no widget, so Run All pays nothing for it."""
-    if record is None or (goal := record.goal).status != "satisfied":
-        return BLANK
-    return Block(
-        f'<button class="gp-action gp-skill" style="display: none" value="{escape(goal.id)}" '
-        f'name="{suggested_name(goal)}" title="{escape(SAVE_TOOLTIP)}">Save as skill</button>',
-        "",
-    )
-
-
 def skill_difference(path: str, old: str, new: str) -> Block:
+    """Show what saving a skill over another of its name would change."""
     said = f"{path} holds other text, and is left as it is. Choose another name, or replace it."
-    changes = difference(old, new, context=2)
-    inside = f'<div class="gp-difference">{changes.html}</div>'
-    folded = Block(details(muted("What replacing it would change"), inside), changes.text)
-    return joined(bar(said, "warn"), folded)
+    changes = box("gp-difference", difference(old, new, context=2))
+    return joined(bar(said, "warn"), fold("What replacing it would change", changes))

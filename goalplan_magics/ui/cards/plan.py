@@ -1,4 +1,4 @@
-"""A plan: its text, how far each step has come, and what changed from the revision before."""
+"""A plan's card: its text, how far each step has come, and what changed since the last revision."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -18,23 +18,30 @@ from ...plans.plan import (
 from ...plans.steps import Step
 from ..blocks import (
     BLANK,
+    Alt,
     Block,
     Tone,
     bar,
+    box,
     card,
-    chip,
-    details,
+    code,
+    difference,
+    element,
+    fold,
     head,
     hint,
+    indented,
+    inline,
     joined,
-    lines,
+    label,
     note,
-    part,
+    prose,
     row,
+    section,
+    text_only,
+    with_code,
 )
 from ..framing import SIDE_BY_SIDE
-from ..markup import escape, markdown, with_code
-from .work import difference
 
 Phase = Literal["pending", "editing", "running", "finished", "replaced", "rejected", "cleared"]
 
@@ -61,60 +68,59 @@ _MOST_DIFF_LINES = 400
 _STEPS_IN_VIEW = 6
 
 
-_rendered = lru_cache(maxsize=1024)(markdown)  # each report and each tick redraws every step
+_prose = lru_cache(maxsize=1024)(prose)  # each report and each tick redraws every step
 
 
 @dataclass(frozen=True)
 class CardParts:
-    """A plan's card in pieces, so that a tick can be put beside each step."""
+    """A plan's card in pieces, so that a tick box can be put beside each step."""
 
     tone: Tone
-    head: str
-    body: list[tuple[int | None, str]]  # steps by number, and the text around them
-    foot: str
-    text: str
+    head: Block
+    body: list[tuple[int | None, Block]]  # steps by number, and the text around them
+    foot: Block
+
+
+def plan_card(record: PlanRecord, phase: Phase) -> Block:
+    """Describe a plan. Plain text has it as it was written, and then lists the steps' states."""
+    parts = card_parts(record, phase)
+    body = joined(*(block for _, block in parts.body))
+    if phase == "editing":
+        body = fold(inline("Text before this edit"), body)
+    lists_steps = _has_labels(record, phase) or (phase != "running" and record.skipped)
+    states = text_only(steps_block(record, phase).text) if lists_steps else BLANK
+    return card(parts.head, parts.tone, Alt(body, record.text), states, parts.foot)
 
 
 def card_parts(record: PlanRecord, phase: Phase) -> CardParts:
     status, tone = _STATUS[phase]
-    if phase == "pending" and record.is_part_run:
-        status, tone = _STOPPED
     if phase == "pending" and record.lost:
         status, tone = "check the ticks", "warn"
-    first, *later = (one_line(wish, 200) for wish in split_wishes(record.task))
-    wishes = joined(*(note(f"Revised: {wish}") for wish in later))
-    changes, footer = _changes(record, opened=phase == "pending"), plan_footer(record, phase)
+    elif phase == "pending" and record.is_part_run:
+        status, tone = _STOPPED
     title = f"Plan, revision {record.revision}" if record.revision > 1 else "Plan"
-    progress = steps_block(record, phase).text if _shows_progress(record, phase) else ""
+    first, *later = (one_line(wish, 200) for wish in split_wishes(record.task))
     return CardParts(
         tone,
-        head(title, status, tone, first) + wishes.html,
+        joined(head(title, status, tone, first), *(note(f"Revised: {wish}") for wish in later)),
         _body(record, phase),
-        changes.html + part(footer.html),
-        lines(
-            f"{title} ({status}): {first}",
-            wishes.text,
-            record.text,
-            progress,
-            changes.text,
-            footer.text,
-        ),
+        plan_foot(record, phase),
     )
 
 
-def plan_card(record: PlanRecord, phase: Phase) -> Block:
-    parts = card_parts(record, phase)
-    body = "".join(html for _, html in parts.body)
-    if phase == "editing":
-        body = details("Text before this edit", body)
-    html = f'<div class="gp-card gp-{parts.tone}">{parts.head}{body}{parts.foot}</div>'
-    return Block(html, parts.text)
+def streaming_card(task: str, so_far: Block) -> Block:
+    return card(head("Plan", "writing", "info", one_line(task, 200)), "info", so_far)
+
+
+def draft_plan(text: str) -> Block:
+    """Fold steps that the planner wrote before a look or a question, as they are not the plan."""
+    return fold("An earlier draft of the plan", prose(text))
 
 
 def answer_card(words: str, text: str, *, has_plan: bool) -> Block:
-    footer, aside = answer_footer(has_plan=has_plan), one_line(words, 200)
-    html = card("Answer", "no steps", "quiet", aside, markdown(text) + part(footer.html))
-    return Block(html, lines(f"Answer (no steps): {aside}", text, footer.text))
+    """Show a planner's reply that has no steps."""
+    heading = head("Answer", "no steps", "quiet", one_line(words, 200))
+    return card(heading, "quiet", prose(text), section(answer_footer(has_plan=has_plan)))
 
 
 def answer_footer(*, has_plan: bool) -> Block:
@@ -123,19 +129,18 @@ def answer_footer(*, has_plan: bool) -> Block:
     return hint("No plan was made. `%plan` with more words asks again.")
 
 
-def streaming_card(task: str, body_html: str) -> str:
-    return card("Plan", "writing", "info", one_line(task, 200), body_html)
-
-
 def progress_card(record: PlanRecord, phase: Phase) -> Block:
-    """For the cell that runs the plan, which may be far below the one that shows it."""
-    steps, aside = steps_block(record, phase), one_line(record.task, 200)
+    """Show a plan's progress in the cell that runs it, which may be far below the plan's card."""
     status, tone = _STOPPED if phase == "pending" else _STATUS[phase]
-    html = card("Approved plan", status, tone, aside, steps.html)
-    return Block(html, lines(f"Approved plan ({status}): {aside}", steps.text))
+    heading = head("Approved plan", status, tone, one_line(record.task, 200))
+    return card(heading, tone, steps_block(record, phase))
+
+
+# Steps
 
 
 def steps_block(record: PlanRecord, phase: Phase) -> Block:
+    """List each step's title and state. A long plan at work lists the latest, and counts all."""
     steps = [(step, _step_word(record, step, phase)) for step in find_steps(record.text)]
     summary = BLANK
     if phase == "running" and is_long(record):
@@ -144,96 +149,53 @@ def steps_block(record: PlanRecord, phase: Phase) -> Block:
         counts = Counter(word for _, word in steps)
         summary = note(", ".join(f"{count:,} {word}" for word, count in counts.items()))
         steps = steps[first : first + _STEPS_IN_VIEW]
-    titles = [(f"{step.number}. {one_line(step.title, 120)}", word) for step, word in steps]
-    listed = Block(
-        "".join(row(_step_chip(word), with_code(title)) for title, word in titles),
-        "\n".join(f"  [{word}] {title}" for title, word in titles),
+    rows = (
+        row(_step_label(word), with_code(f"{step.number}. {one_line(step.title, 120)}"))
+        for step, word in steps
     )
-    return joined(listed, summary)
+    return joined(indented("  ", joined(*rows)), summary)
 
 
 def is_long(record: PlanRecord) -> bool:
-    """Such a plan is not sent whole for each step's report, but only the steps around it."""
+    """Whether a plan is too long to be redrawn whole at each step."""
     return len(find_steps(record.text)) > 2 * _STEPS_IN_VIEW
 
 
-def plan_footer(record: PlanRecord, phase: Phase) -> Block:
-    if phase == "replaced":
-        return hint("Replaced by a later plan. This one can no longer run.")
-    if phase != "pending":
-        return BLANK
-    return joined(_numbering(record), _lost_marks(record) if record.lost else _next_move(record))
-
-
-def _numbering(record: PlanRecord) -> Block:
-    found = outline(record.text)
-    if not found.is_ambiguous:
-        return BLANK
-    # Plain text shows the plan as it was written, so there the numbers need a list.
-    listed = list_steps("Its steps go by these numbers, for you and for the model:", found.steps)
-    return Block(
-        note("The steps go by the numbers shown here. The model is sent them.").html, listed
-    )
-
-
-def _lost_marks(record: PlanRecord) -> Block:
-    said = {"unticked": "You had unticked", "done": "Done already"}
-    warning = lines(
-        "The plan changed, and these steps were not found again for certain:",
-        *(f"{said[lost.mark]}: {lost.title}" for lost in record.lost),
-    )
-    advice = "Untick what should not run, then Confirm ticks. Or type `%go --as-shown`."
-    return joined(bar(warning, "warn"), hint(advice))
-
-
-def _next_move(record: PlanRecord) -> Block:
-    if record.started:
-        return hint(
-            "`%go` goes on from where it stopped. Words after it tell the model what to do."
-        )
-    checks = find_checks(record.text)
-    proof = f" It is then held to its {counted(len(checks), 'check')}." if checks else ""
-    if checks == ():
-        proof = " Its Done when part holds no valid assert lines, so nothing will be checked."
-    so_far = "Some of its work has run." if record.has_run else "Nothing has run."
-    return hint(f"{so_far} `%go` runs this plan, and `%plan` with new words revises it.{proof}")
-
-
-def _shows_progress(record: PlanRecord, phase: Phase) -> bool:
-    return _has_chips(record, phase) or (phase != "running" and bool(record.skipped))
-
-
-def _has_chips(record: PlanRecord, phase: Phase) -> bool:
+def _has_labels(record: PlanRecord, phase: Phase) -> bool:
+    """Whether every step is shown with its state."""
     if phase == "running":
         return not is_long(record)  # whose card is not redrawn until it stops
     return bool(record.started or record.progress)
 
 
-def _body(record: PlanRecord, phase: Phase) -> list[tuple[int | None, str]]:
-    found, position = outline(record.text), 0
-    parts: list[tuple[range, int | None, str]] = [
+def _body(record: PlanRecord, phase: Phase) -> list[tuple[int | None, Block]]:
+    """Cut the plan into its steps, its checks and the text between them."""
+    found = outline(record.text)
+    parts: list[tuple[range, int | None, Block]] = [
         (step.lines, step.number, _step(record, step, phase)) for step in found.steps
     ]
     span, checks = unfenced_checks(record.text)
     if span:  # as Markdown, a comment would be a heading and the indents would go
-        parts.append((span, None, f"<p>Done when:</p><pre><code>{escape(checks)}</code></pre>"))
-    body: list[tuple[int | None, str]] = []
-    for span, number, html in sorted(parts, key=lambda each: each[0].start):
-        body += (None, _rendered("\n".join(found.lines[position : span.start]))), (number, html)
+        shown = joined(element("p", "", "Done when:"), element("pre", "", code(checks)))
+        parts.append((span, None, shown))
+    body: list[tuple[int | None, Block]] = []
+    position = 0
+    for span, number, block in sorted(parts, key=lambda part: part[0].start):
+        body += (None, _prose("\n".join(found.lines[position : span.start]))), (number, block)
         position = max(position, span.stop)
-    body.append((None, _rendered("\n".join(found.lines[position:]))))
-    return [(number, html) for number, html in body if html]
+    body.append((None, _prose("\n".join(found.lines[position:]))))
+    return [(number, block) for number, block in body if block.html]
 
 
-def _step(record: PlanRecord, step: Step, phase: Phase) -> str:
+def _step(record: PlanRecord, step: Step, phase: Phase) -> Block:
     word = _step_word(record, step, phase)
-    struck = " gp-skipped" * (word == "unticked")
-    html = f'<ol class="gp-step{struck}" start="{step.number}"><li>{_rendered(step.text)}</li></ol>'
-    # Before it runs, an untick changes its own step alone, and moves no other from under the mouse.
-    if _has_chips(record, phase):
-        return row(_step_chip(word), html)
-    beside = f'<div class="gp-left-out {SIDE_BY_SIDE}">{html}&ensp;{_step_chip(word)}</div>'
-    return beside if struck else html
+    classes = "gp-step gp-skipped" if word == "unticked" else "gp-step"
+    item = element("ol", classes, element("li", "", _prose(step.text)), start=str(step.number))
+    if _has_labels(record, phase):
+        return row(_step_label(word), item)
+    if word == "unticked":  # the label goes after it, so that no step moves from under the mouse
+        return box(f"gp-left-out {SIDE_BY_SIDE}", inline(item, "\N{EN SPACE}", _step_label(word)))
+    return item
 
 
 def _step_word(record: PlanRecord, step: Step, phase: Phase) -> str:
@@ -251,24 +213,62 @@ def _step_word(record: PlanRecord, step: Step, phase: Phase) -> str:
     return "no code" if state == "waiting" and phase == "finished" else state
 
 
-def _step_chip(word: str) -> str:
-    return chip(word, _STEP_TONES.get(word, "quiet"))
+def _step_label(word: str) -> Block:
+    return label(word, _STEP_TONES.get(word, "quiet"))
 
 
-def _changes(record: PlanRecord, *, opened: bool) -> Block:
+# Below the steps
+
+
+def plan_foot(record: PlanRecord, phase: Phase) -> Block:
+    """Show what changed since the last revision, and what the user can do next."""
+    advice = BLANK
+    if phase == "replaced":
+        advice = hint("Replaced by a later plan. This one can no longer run.")
+    elif phase == "pending":
+        advice = joined(_numbering(record), _lost_marks(record) if record.lost else _advice(record))
+    return joined(_changes(record, phase), section(advice))
+
+
+def _changes(record: PlanRecord, phase: Phase) -> Block:
     before, after = unix_lines(record.previous), unix_lines(record.text)
     if not record.previous or max(len(before), len(after)) > _MOST_DIFF_LINES:
         return BLANK
-    if not (changed := difference(record.previous, record.text)).text:
+    changed = difference(record.previous, record.text)
+    if not changed.text:
         return hint("The same as the version before.")
-    heading = "Changes from the version before"
     # With no line in common it is a new plan, and the difference would only repeat it.
-    related = bool({line for line in before if line.strip()} & set(after))
-    html = details(
-        f'<span class="gp-note">{heading}</span>', changed.html, opened=opened and related
-    )
-    return Block(html, lines(f"{heading}:", changed.text))
+    is_related = any(each.strip() for each in set(before) & set(after))
+    is_open = is_related and phase == "pending"
+    return fold("Changes from the version before", changed, opened=is_open)
 
 
-def plan_changes(record: PlanRecord) -> str:
-    return _changes(record, opened=False).text
+def _numbering(record: PlanRecord) -> Block:
+    """Say which numbers count, where the plan's own could be read in two ways."""
+    found = outline(record.text)
+    if not found.is_ambiguous:
+        return BLANK
+    # Plain text shows the plan as it was written, so there the numbers need a list.
+    listed = list_steps("Its steps go by these numbers, for you and for the model:", found.steps)
+    return Alt(note("The steps go by the numbers shown here. The model is sent them."), listed)
+
+
+def _lost_marks(record: PlanRecord) -> Block:
+    said = {"unticked": "You had unticked", "done": "Done already"}
+    warning = ["The plan changed, and these steps were not found again for certain:"]
+    warning += [f"{said[lost.mark]}: {lost.title}" for lost in record.lost]
+    advice = "Untick what should not run, then Confirm ticks. Or type `%go --as-shown`."
+    return joined(bar("\n".join(warning), "warn"), hint(advice))
+
+
+def _advice(record: PlanRecord) -> Block:
+    if record.started:
+        return hint(
+            "`%go` goes on from where it stopped. Words after it tell the model what to do."
+        )
+    checks = find_checks(record.text)
+    proof = f" It is then held to its {counted(len(checks), 'check')}." if checks else ""
+    if checks == ():
+        proof = " Its Done when part holds no valid assert lines, so nothing will be checked."
+    so_far = "Some of its work has run." if record.has_run else "Nothing has run."
+    return hint(f"{so_far} `%go` runs this plan, and `%plan` with new words revises it.{proof}")

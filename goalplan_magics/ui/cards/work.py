@@ -1,7 +1,5 @@
-"""A model's answer: its numbers that nothing showed, and for a kept one its evidence and age."""
+"""What the agent's work leaves in a transcript: answers, code, looks and proposals."""
 
-import difflib
-import html
 import json
 import os
 import re
@@ -9,29 +7,44 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import zip_longest
 
+from ...agent.consent import DENIED, NOBODY_TO_ASK
 from ...analysis.outside import outside_of
 from ...core.answers import NO_BASIS, STATED, AskedQuery, Recheck
 from ...core.events import ChecksProposed, EditsProposed, Looked
-from ...core.text import head_and_tail, one_line, unix_lines
+from ...core.text import head_and_tail, one_line
 from ...core.work import Ran
 from ...core.workspace import Addition, CellEdit
 from ..blocks import (
     BLANK,
+    Alt,
     Block,
-    Tone,
+    Html,
     bar,
+    box,
     card,
-    chip,
-    details,
+    code,
+    difference,
+    element,
+    fold,
+    head,
     hint,
+    html_only,
+    inline,
     joined,
-    lines,
+    label,
+    line,
     muted,
     note,
-    part,
+    preformatted,
+    prose,
+    python,
     row,
+    section,
+    spaced,
+    text_only,
+    titled,
+    with_code,
 )
-from ..markup import escape, markdown, python, with_code
 
 _TAG_OR_TEXT = re.compile(r"<pre\b(?s:.*?)</pre>|<[^>]*>|&#?\w+;|(?P<text>[^<&]+)")
 _HEADINGS = {
@@ -39,20 +52,40 @@ _HEADINGS = {
     "not checked": "The model's answer, written for the earlier run:",
     "no basis": "The model's answer, not checked here, and written for the earlier run:",
 }
-_SQL_CHARS = 70
 _OUT_OF_DATE = "The results have changed since the model wrote its answer."
+_REFUSALS = {
+    DENIED: "You denied this. Nothing was sent.",
+    NOBODY_TO_ASK: "This needs your yes, and nobody can be asked here. See %goalplan share.",
+}
+_SQL_CHARS = 70
+_LOOK_CHARS = 90
+_REASON_CHARS = 1500
+_CLIPPED_CHARS = 4000  # of an error, or of a reply that was dropped
+_CONTEXT_LINES = 3
+
+
+# Answers
 
 
 def answer_block(text: str, unshown: tuple[str, ...] = ()) -> Block:
+    """Show a model's answer, and underline its numbers that no output or look has shown."""
     if not unshown:
-        return Block(markdown(text), text)
+        return prose(text)
 
-    def mark(number: re.Match[str]) -> str:
-        is_unshown = number[0].split()[0] in unshown
-        return f'<span class="gp-unshown">{number[0]}</span>' if is_unshown else number[0]
+    def underline(number: re.Match[str]) -> str:
+        if number[0].split()[0] not in unshown:
+            return number[0]
+        return element("span", "gp-unshown", Html(number[0])).html
 
-    html = _TAG_OR_TEXT.sub(lambda m: STATED.sub(mark, m[0]) if m["text"] else m[0], markdown(text))
-    return joined(Block(html, text), note(f"No output or look showed: {'; '.join(unshown)}"))
+    def underline_text(found: re.Match[str]) -> str:
+        return STATED.sub(underline, found[0]) if found["text"] else found[0]
+
+    marked = Alt(Html(_TAG_OR_TEXT.sub(underline_text, prose(text).html)), text)
+    return joined(marked, note(f"No output or look showed: {'; '.join(unshown)}"))
+
+
+def unused_reply(text: str) -> Block:
+    return joined(prose(head_and_tail(text, _CLIPPED_CHARS)), note("This reply was not used."))
 
 
 def kept_answer(
@@ -61,14 +94,16 @@ def kept_answer(
     recheck: Recheck = NO_BASIS,
     queries: Sequence[AskedQuery] = (),
 ) -> Block:
+    """Show an answer from an earlier run with its queries. One that is out of date is folded."""
     answer, evidence = answer_block(text, unshown), joined(*map(query_line, queries))
     if recheck.verdict == "changed":
-        advice = joined(evidence, hint("Refresh, or `--refresh`, has it written again."))
-        folded = details(f"{chip('out of date', 'warn')} {muted(_OUT_OF_DATE)}", answer.html)
-        plain = lines(f"[out of date] {_OUT_OF_DATE} It said:", answer.text, advice.text)
-        return Block(f'<div class="gp-bar gp-warn">{folded}{advice.html}</div>', plain)
-    shown = joined(note(_HEADINGS[recheck.verdict]), answer, _unchecked(recheck), evidence)
-    return Block(f'<div class="gp-bar gp-quiet">{shown.html}</div>', shown.text)
+        summary = inline(
+            spaced(label("out of date", "warn"), muted(_OUT_OF_DATE)), text_only(" It said:")
+        )
+        advice = hint("Refresh, or `--refresh`, has it written again.")
+        return box("gp-bar gp-warn", fold(summary, answer), evidence, advice)
+    heading = note(_HEADINGS[recheck.verdict])
+    return box("gp-bar gp-quiet", heading, answer, _unchecked(recheck), evidence)
 
 
 def _unchecked(recheck: Recheck) -> Block:
@@ -77,24 +112,25 @@ def _unchecked(recheck: Recheck) -> Block:
     words = one_line(", ".join(recheck.unchecked), 300)
     if recheck.verdict == "same":
         words += ", beyond what the code printed"
-    return Block(row(chip("not checked", "quiet"), muted(words)), f"[not checked] {words}")
+    return row(label("not checked", "quiet"), muted(words))
 
 
 def query_line(asked: AskedQuery) -> Block:
-    """One line, which opens to the SQL and the result that it has just given."""
-    tone: Tone = "warn" if asked.has_changed else "quiet"
+    """Show a kept query as one line, which opens to its SQL and the result it has just given."""
     if not asked.result.values:
         word = "query fails"
     elif not asked.digest:
         word = "result varies"
     else:
         word = "new result" if asked.has_changed else "same result"
-    sql, result = asked.kept.sql, _in_columns(asked.result.text)
-    place = f"on {asked.kept.source}: " if asked.kept.source else ""
-    summary = f"{chip(word, tone)} <code>{escape(one_line(place + sql, _SQL_CHARS))}</code>"
-    inside = f'<pre>{escape(sql)}</pre><pre class="gp-unwrapped">{escape(result)}</pre>'
-    html = f'<div class="gp-look">{details(summary, inside)}</div>'
-    return Block(html, lines(f"[{word}] {place}{sql}", result))
+    sql = asked.kept.sql
+    placed = f"on {asked.kept.source}: {sql}" if asked.kept.source else sql
+    summary = spaced(
+        label(word, "warn" if asked.has_changed else "quiet"),
+        Alt(code(one_line(placed, _SQL_CHARS)), placed),
+    )
+    result = preformatted(_in_columns(asked.result.text), "gp-unwrapped")
+    return box("gp-look", fold(summary, html_only(preformatted(sql)), result))
 
 
 def _in_columns(result: str) -> str:
@@ -105,17 +141,25 @@ def _in_columns(result: str) -> str:
     return "\n".join(" | ".join(map(str.ljust, cells, widths)).rstrip() for cells in rows)
 
 
-_LINE_CHARS = 90
+# Code and looks
 
 
-def look_line(event: Looked) -> Block:
-    who = "judge " * (event.channel == "judge")
-    word, whole = who + ("looked" if event.ok else "no look"), str(event.look)
-    line, why = one_line(whole, _LINE_CHARS), "" if event.ok else one_line(event.told, 160)
-    inside = f"{whole}\n\n{event.told}" if line != whole else event.told
-    summary = f"{chip(word, 'quiet')} <code>{escape(line)}</code> {muted(why)}"
-    html = details(summary, f'<pre class="gp-unwrapped">{escape(inside)}</pre>')
-    return Block(f'<div class="gp-look">{html}</div>', f"[{word}] {line} {why}".rstrip())
+def proposed_code(source: str, heading: str = "") -> Block:
+    """Show a piece of code. labextension/src/plain.ts finds it by the prompts in its text."""
+    prompted = ">>> " + source.replace("\n", "\n... ")
+    return joined(note(heading), Alt(python(source), prompted))
+
+
+def error_block(error: str) -> Block:
+    return box("gp-bar gp-bad", preformatted(head_and_tail(error, _CLIPPED_CHARS)))
+
+
+def made_up_warning(names: Sequence[str]) -> Block:
+    return bar(
+        f"Warning: this code replaced {', '.join(names)} with data that the model made up. "
+        "Results from it are not about your data. Undo puts yours back.",
+        "warn",
+    )
 
 
 def said_of_outside(ran: Ran) -> str:
@@ -137,24 +181,37 @@ def said_of_outside(ran: Ran) -> str:
     return " ".join(sentences)
 
 
-_CONTEXT_LINES = 3
-_REASON_CHARS = 1500
+def look_line(event: Looked) -> Block:
+    """Show a look as one line, which opens to what the model was sent."""
+    word = "looked" if event.ok else "no look"
+    state = label(f"judge {word}" if event.channel == "judge" else word, "quiet")
+    whole = str(event.look)
+    short = one_line(whole, _LOOK_CHARS)
+    inside = [] if short == whole else [whole]
+    # A refusal tells the model how to go on, and the user needs none of that.
+    why = next((said for told, said in _REFUSALS.items() if event.told.endswith(told)), "")
+    if not why:
+        why = "" if event.ok else one_line(event.told, 160)
+        inside.append(event.told)
+    shown = spaced(state, code(short), muted(why))
+    if inside:
+        shown = fold(shown, html_only(preformatted("\n\n".join(inside), "gp-unwrapped")))
+    return box("gp-look", shown)
+
+
+# Proposals
 
 
 def edits_card(event: EditsProposed) -> Block:
-    """labextension/src/edits.ts adds the buttons."""
-    blocks = [_edit(edit) for edit in event.edits]
-    data = {
+    """Show proposed changes to cells. labextension/src/proposal.ts adds the buttons."""
+    proposal = {
         "id": os.urandom(6).hex(),
         "failed": event.failed_cell,
         "edits": [asdict(edit) for edit in event.edits],
     }
-    body = "".join(block.html for block in blocks)
-    element = f'<gp-edits data-proposal="{html.escape(json.dumps(data))}">{body}</gp-edits>'
-    return Block(
-        card("Proposed changes", "not run", "info", "", element),
-        lines("Proposed changes (not run):", *(block.text for block in blocks)),
-    )
+    edits = joined(*map(_edit, event.edits))
+    body = element("gp-edits", "", edits, data_proposal=json.dumps(proposal))
+    return card(head("Proposed changes", "not run", "info"), "info", body)
 
 
 def _edit(edit: CellEdit) -> Block:
@@ -162,50 +219,37 @@ def _edit(edit: CellEdit) -> Block:
     if edit.after is not None:
         place = f"below cell {edit.number}" if edit.number else "at the top"
         title = f"A new {edit.kind} cell, {place}"
-    changes = difference(edit.was.rstrip(), edit.text.rstrip(), _CONTEXT_LINES)
-    warning = bar(f"{edit.problem} Make the change by hand.", "warn") if edit.problem else BLANK
-    text = python(edit.text) if edit.kind == "code" else f"<pre>{escape(edit.text)}</pre>"
-    whole = details(muted("The whole cell, to copy"), text)
-    inside = f'<strong>{title}</strong><div class="gp-difference">{changes.html}</div>'
-    return Block(
-        part(f'<div class="gp-edit">{inside}{warning.html}{whole}</div>'),
-        lines(f"{title}:", changes.text, warning.text),
+    whole = python(edit.text) if edit.kind == "code" else preformatted(edit.text)
+    shown = box(
+        "gp-edit",
+        titled(title),
+        box("gp-difference", difference(edit.was.rstrip(), edit.text.rstrip(), _CONTEXT_LINES)),
+        bar(f"{edit.problem} Make the change by hand.", "warn") if edit.problem else BLANK,
+        html_only(fold("The whole cell, to copy", whole)),
     )
+    return section(shown)
 
 
 def checks_card(event: ChecksProposed) -> Block:
-    """The whole list, so that a yes covers no check that the user has not seen."""
+    """Show proposed checks in the whole list, so that a yes covers none that was not seen."""
     before, after = "\n".join(event.before), "\n".join(event.after)
-    changes = difference(before, after, context=len(before) + len(after))
     reason = head_and_tail(event.reason, _REASON_CHARS)
-    body = f'<div class="gp-text">{with_code(reason)}</div>'
-    body += f'<div class="gp-difference">{changes.html}</div>'
-    return Block(
-        card("Other checks", "proposed", "info", "", body),
-        lines(f"The agent proposes other checks: {reason}", changes.text),
+    return card(
+        Alt(head("Other checks", "proposed", "info"), "The agent proposes other checks:"),
+        "info",
+        line(with_code(reason)),
+        box("gp-difference", difference(before, after, context=len(before) + len(after))),
     )
 
 
 def line_card(addition: Addition) -> Block:
-    after = lines(addition.before, addition.line)
-    changes = difference(addition.before, after, _CONTEXT_LINES)
-    where = addition.path if addition.before else f"{addition.path} (its first line)"
-    body = f'<div class="gp-text"><code>{escape(where)}</code></div>'
-    body += f'<div class="gp-difference">{changes.html}</div>'
-    return Block(
-        card("A line to remember", "proposed", "info", "", body),
-        lines(f"The agent proposes a line for {where}:", changes.text),
+    """Show a line that the agent proposes for AGENTS.md."""
+    before, path = addition.before, addition.path
+    after = f"{before}\n{addition.line}" if before else addition.line
+    where = path if before else f"{path} (its first line)"
+    return card(
+        head("A line to remember", "proposed", "info"),
+        "info",
+        line(code(where)),
+        box("gp-difference", difference(before, after, _CONTEXT_LINES)),
     )
-
-
-_MARKED = {"+": '<ins class="gp-good">{}\n</ins>', "-": '<del class="gp-bad">{}\n</del>'}
-
-
-def difference(before: str, after: str, context: int = 0) -> Block:
-    diff = difflib.unified_diff(
-        unix_lines(before) if before else [], unix_lines(after), n=context, lineterm=""
-    )
-    shown = [line for line in list(diff)[2:] if line[0] != "@" and (context or line[1:].strip())]
-    changed = [f"{line[0]} {line[1:]}" for line in shown]
-    html = "".join(_MARKED.get(line[0], "{}\n").format(escape(line)) for line in changed)
-    return Block(f"<pre>{html}</pre>", "\n".join(changed))
