@@ -1,7 +1,8 @@
-"""The one table of our magics' names. This loads with the extension, so it stays light."""
+"""Our magics' names, and telling whether a cell holds one. It loads with the extension."""
 
 import re
 import warnings
+from codeop import compile_command
 from typing import NamedTuple
 
 CELL_MAGICS = ("plan", "go", "goal", "ask")  # each is a line magic too, and keeps its work
@@ -29,17 +30,17 @@ class MagicCell(NamedTuple):
 
 
 def as_prose(words: str) -> str:
-    """For a magic's line, where they must not be read as flags."""
+    """Return the words for a magic's line, marked so that they cannot be read as flags."""
     return f"-- {words}" if words.startswith(("-", "–", "—")) else words
 
 
 def is_commented(source: str) -> bool:
-    """Whether it is a kept cell, whose first line is a magic that has turned into a comment."""
+    """Say whether this is a kept cell, whose magic has turned into a comment."""
     return bool(_KEPT_CELL.match(source))
 
 
 def read_magic_cell(source: str) -> MagicCell | None:
-    """A cell that holds one of our magics and, but for its kept part, nothing else."""
+    """Split a cell that holds only one of our magics and its kept part. None for any other."""
     if kept := _KEPT_CELL.match(source):
         if kept[1] in CELL_MAGICS:
             return MagicCell("%%", kept[1], kept[2].strip(), source)
@@ -54,9 +55,7 @@ def read_magic_cell(source: str) -> MagicCell | None:
 
 
 def _is_prose(lines: str) -> bool:
-    """Whether the lines under a line magic are more of its words, and could not run."""
-    from codeop import compile_command
-
+    """Say whether the lines under a line magic are more of its words, and could not run."""
     try:
         with warnings.catch_warnings(action="ignore"):
             compile_command(lines.strip(), symbol="exec")

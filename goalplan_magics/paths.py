@@ -9,6 +9,7 @@ _FIRST_FOLDER = Path().absolute()
 
 
 def journal_path(settings: GoalPlan, kernel_id: str | None) -> Path | None:
+    """Return where that kernel's journal goes, or None if it keeps none."""
     if not kernel_id or not settings.journal:
         return None
     return home_folder(settings) / "journals" / f"{kernel_id}.jsonl"

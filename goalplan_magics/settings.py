@@ -6,7 +6,6 @@ import re
 import sys
 import warnings
 from difflib import get_close_matches
-from functools import lru_cache
 from typing import Any
 
 from traitlets import Bool, Dict, Enum, Float, Int, TraitError, Unicode
@@ -30,6 +29,8 @@ _SWITCH_WORDS = {
 
 # Colab's traitlets take no type arguments.
 class _Switch(Bool):  # type: ignore[type-arg]
+    """A boolean that may also be given as a word, such as on or no."""
+
     def validate(self, obj: Any, value: Any) -> Any:
         is_word = isinstance(value, str)
         return super().validate(obj, _SWITCH_WORDS.get(value.lower(), value) if is_word else value)
@@ -39,7 +40,7 @@ class _Switch(Bool):  # type: ignore[type-arg]
 
 
 class _Words(Unicode):  # type: ignore[type-arg]
-    """Comma-separated, or as a list."""
+    """A comma-separated text that may also be given as a list."""
 
     def validate(self, obj: Any, value: Any) -> Any:
         is_list = isinstance(value, list | tuple | set)
@@ -87,6 +88,8 @@ class _Headers(_JsonObject):
 
 
 class _Dollars(Float):  # type: ignore[type-arg]
+    """An amount that may also be given as text, such as $2.50."""
+
     def validate(self, obj: Any, value: Any) -> Any:
         if isinstance(value, str) and re.fullmatch(r"\s*\$?\s*(\d+\.?\d*|\.\d+)\s*", value):
             value = float(value.replace("$", ""))
@@ -179,7 +182,7 @@ class GoalPlan(Configurable):
     )
 
     def update_config(self, config: Config) -> None:
-        """What is refused is not stored, or it would overrule the setting's variable."""
+        """Refuse an unknown name or a bad value. If stored, it would overrule the variable."""
         for name, value in config.get("GoalPlan", {}).items():
             if name not in _TRAITS:
                 raise TraitError(f"There is no setting GoalPlan.{name}. {_meant(name, value)}")
@@ -188,27 +191,28 @@ class GoalPlan(Configurable):
         super().update_config(config)
 
     def resolved(self) -> "GoalPlan":
-        """A copy with the environment filled in as it is now, so that late changes count."""
-        return _resolve(self._sources())
-
-    def _sources(self) -> tuple[tuple[str, Any, str], ...]:
-        """Each setting's name, its value, and its variable's text unless %config overrules that."""
-        configured = self.config.get("GoalPlan", ())
-        return tuple(
-            (
-                name,
-                _hashable(getattr(self, name)),
-                "" if name in configured else os.getenv(_variable(name), ""),
-            )
-            for name in _TRAITS
-        )
+        """Return a copy with the environment filled in as it is now, so that late changes count."""
+        resolved, configured = GoalPlan(), self.config.get("GoalPlan", ())
+        for name, trait in _TRAITS.items():
+            value = getattr(self, name)
+            is_set = name in configured or value != getattr(resolved, name)
+            text = "" if is_set else os.getenv(_variable(name), "").strip()
+            try:
+                if text:
+                    value = trait.from_string(
+                        text.replace(",", "") if isinstance(trait, Int) else text
+                    )
+                setattr(resolved, name, value.strip() if isinstance(value, str) else value)
+            except (TraitError, ValueError) as error:
+                raise GoalPlanError(_bad_variable(name, text, error)) from None
+        return resolved
 
 
 _TRAITS = GoalPlan.class_traits(config=True)
 
 
 def is_local(model: str) -> bool:
-    """Whether the embedded server runs it."""
+    """Say whether the embedded server runs the model with this name."""
     return model == "local" or model.startswith("local:")
 
 
@@ -222,7 +226,7 @@ def _nearest(name: str) -> str | None:
 
 
 def _meant(name: str, value: object) -> str:
-    """Ends in a line to paste, which repeats no secret."""
+    """Suggest what an unknown setting meant, ending in a line to paste that repeats no secret."""
     meant = _nearest(name)
     if name.lower() in ("key", "api_key", "apikey", "token"):
         return (
@@ -239,7 +243,7 @@ def _meant(name: str, value: object) -> str:
 
 
 def misspelt_variables(settings: GoalPlan) -> set[str]:
-    """A line on each variable that is almost a setting's, and so does nothing."""
+    """Return a warning for each variable that is almost a setting's, and so does nothing."""
     lines = set()
     for variable in os.environ:
         name = variable.removeprefix("GOALPLAN_").lower()
@@ -254,33 +258,14 @@ def misspelt_variables(settings: GoalPlan) -> set[str]:
     return lines
 
 
-def _hashable(value: Any) -> Any:
-    return (json.dumps(value) if value else None) if isinstance(value, dict) else value
-
-
-def _resolve(sources: tuple[tuple[str, Any, str], ...]) -> GoalPlan:
-    resolved = GoalPlan()
-    for name, value, text in sources:
-        trait, text = _TRAITS[name], text.strip()
-        try:
-            if text and value in (None, trait.default_value):
-                value = trait.from_string(text.replace(",", "") if isinstance(trait, Int) else text)
-            if value is not None:
-                setattr(resolved, name, value.strip() if isinstance(value, str) else value)
-        except (TraitError, ValueError) as error:
-            if isinstance(trait, _JsonObject):
-                raise GoalPlanError(f"In {_variable(name)}: {error}") from None
-            raise GoalPlanError(
-                f"{_variable(name)} is {text!r}, and must be {trait.info()}."
-            ) from None
-    return resolved
-
-
-_resolve_again = lru_cache(1)(_resolve)  # a magic asks several times
+def _bad_variable(name: str, text: str, error: Exception) -> str:
+    if isinstance(_TRAITS[name], _JsonObject):  # whose text may hold a secret
+        return f"In {_variable(name)}: {error}"
+    return f"{_variable(name)} is {text!r}, and must be {_TRAITS[name].info()}."
 
 
 def settings_of(shell: Any) -> GoalPlan:
-    """The instance that `%config` writes to, which the extension gives the shell."""
+    """Return the instance that `%config` writes to, which the extension gives the shell."""
     registered = (item for item in shell.configurables if isinstance(item, GoalPlan))
     if found := next(registered, None):
         return found
@@ -295,13 +280,14 @@ def settings_of(shell: Any) -> GoalPlan:
 
 
 def configure(shell: Any, name: str, value: object) -> None:
-    """As `%config` does, so that it outlives %reload_ext."""
+    """Change a setting as `%config` does, so that the change outlives %reload_ext."""
     choice = Config({"GoalPlan": {name: value}})
     shell.config.merge(choice)
     settings_of(shell).update_config(choice)
 
 
 def current_settings() -> GoalPlan:
+    """Return the settings as they are now, from the shell if there is one."""
     ipython = sys.modules.get("IPython")  # not imported here: plain Python need not pay for it
     shell = ipython.get_ipython() if ipython else None
-    return _resolve_again((settings_of(shell) if shell else GoalPlan())._sources())
+    return (settings_of(shell) if shell else GoalPlan()).resolved()

@@ -11,7 +11,6 @@ from typing import Any
 from ..agent.actions import Stop, open_question
 from ..core.text import one_line
 from ..goals.goal import Goal, is_out_of_turns
-from ..plans import planning
 from ..ui.action_bar import Action, Input, Ready, Row, Saved
 from ..ui.blocks import bar, joined, note
 from ..ui.cards.kept import SAVE_TOOLTIP, keep_button, skill_button, suggested_name
@@ -63,7 +62,7 @@ def _for_plan(plan: PlanView, ticket: str) -> Iterator[Row]:
     elif plan.phase == "pending":
         if plan.ticks:
             yield [Ready(plan.ticks.widget)]
-        confirm = Action("Confirm ticks", "The ticks are as I want them", _confirm_ticks)
+        confirm = Action("Confirm ticks", "The ticks are as I want them", plans.confirm_ticks)
         yield [
             *([confirm] if plan.record.lost else []),
             Action(
@@ -75,7 +74,7 @@ def _for_plan(plan: PlanView, ticket: str) -> Iterator[Row]:
                 css_class=f"gp-ticket-{ticket}",  # by which the labextension takes the click over
             ),
             Action("Edit", "Change its text, with no model request", _plain(plan.open_editor)),
-            Action("Reject", "Drop this plan", _reject_plan),
+            Action("Reject", "Drop this plan", plans.reject_plan),
             Saved(ticket_mark(ticket)),
         ]
 
@@ -221,14 +220,6 @@ def _plain(function: Call) -> Call:
 
 def _say(notebook: Notebook, view: RunView, send: Call, words: str, *rest: object) -> None:
     send(notebook, view, " ".join(words.split()), *rest)
-
-
-def _confirm_ticks(notebook: Notebook, view: RunView) -> None:
-    planning.accept_marks(notebook.state)
-
-
-def _reject_plan(notebook: Notebook, view: RunView) -> None:
-    planning.reject_plan(notebook.state)
 
 
 def _resume(notebook: Notebook, view: RunView, goal_id: str, words: str, addition: str) -> None:

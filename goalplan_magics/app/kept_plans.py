@@ -1,4 +1,4 @@
-"""A `%%plan` cell that has run before: its place among the revisions, and its plan."""
+"""Bringing back a plan from its cell or from an earlier kernel, with its ticks and progress."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -24,21 +24,36 @@ from .notebook import Notebook
 
 
 def earlier_wishes(pending: PlanRecord | None, cell: WorkCell) -> list[str]:
-    """What this cell's words add to. A cell that is asked again takes its own old place."""
+    """Return the task and the revisions that this cell's words add to.
+
+    A cell that is asked again takes its own old place among them.
+    """
     wishes = split_wishes(pending.task) if pending else []
     ids, part = [text_id(wish) for wish in wishes], cell.part
     if part and part.plan:
         kept = split_wishes(part.task)[:-1]
         if ids[len(kept) : len(kept) + 1] == [part.words_id]:
             return wishes[: len(kept)]
-        return kept and (wishes or kept)
+        return (wishes or kept) if kept else []
     if ids[:1] == [cell.words_id]:
         return []
     return wishes[:-1] if ids[-1:] == [cell.words_id] else wishes
 
 
+def plan_owed_to(notebook: Notebook, source: str) -> KeptPart | None:
+    """Return the plan that a cell with this text should hold, if an edit never reached it.
+
+    The cell is known by its text, as some front ends give it a new id in each kernel.
+    """
+    for record in reversed(notebook.state.cells.values()):
+        if record.is_behind and source in record.texts_before:
+            target = notebook.parts.cell_writer.target(record.key)
+            return target.part if target and target.held and target.held.plan else None
+    return None
+
+
 def bring_back(
-    notebook: Notebook, view: RunView, words: str, part: KeptPart, *, asks_journals: bool
+    notebook: Notebook, words: str, part: KeptPart, *, asks_journals: bool
 ) -> PlanRecord:
     """Make the cell's plan pending. Its task comes from the cell, whatever was pending before."""
     state, task = notebook.state, part.task or words
@@ -48,14 +63,9 @@ def bring_back(
             "Write the plan under its `# goalplan: plan` line, or delete the whole kept part."
         )
     require_within_limit(part.plan, "plan")
-    # Without the labextension, Edit and the ticks reach only the journal.
+    # Without the labextension, the ticks may have reached only a journal.
     sources = (*notebook.parts.earlier.states_at_first_look, state) if asks_journals else (state,)
     text, is_hand_edited = part.plan, text_id(part.plan) not in part.plan_ids
-    if asks_journals and not is_hand_edited:
-        for source in sources:
-            text = source.as_last_edited(task, text)
-        if text != part.plan:
-            view.show(note("You had changed this plan with Edit, and that version is back."))
     known = [s.plan for s in sources if s.plan and _is_same(s.plan.task, task)]
 
     record = PlanRecord(PendingPlan(task, text), len(split_wishes(task)))
@@ -70,17 +80,18 @@ def bring_back(
 
 
 def use_later_revision(notebook: Notebook, view: RunView, target: TargetCell) -> None:
-    """Run All reaches a `%go` with the plan above it pending, though a cell below revised that."""
+    """Make the last revision pending, if its cell stands below this `%go`, as in a Run All."""
     pending = notebook.state.plan
     if not pending or pending.is_part_run:
         return
     below = dropwhile(lambda cell: cell.id != target.cell.key, notebook.parts.page.read()[0])
     for cell in reversed([cell for cell in below if cell.kind == "code"]):
         with suppress(Damage):
-            part = (work := read_work_cell(cell.source)) and work.part
+            work = read_work_cell(cell.source)
+            part = plan_owed_to(notebook, cell.source) or (work.part if work else None)
             if part and part.plan and is_revision(part.task, pending.task):
                 view.show(note("A cell below revises the pending plan. That revision runs."))
-                bring_back(notebook, view, part.task, part, asks_journals=True)
+                bring_back(notebook, part.task, part, asks_journals=True)
                 return
 
 
@@ -107,14 +118,15 @@ def take_up_begun_plan(notebook: Notebook, view: RunView, names: Collection[str]
 
 
 def _begun_plans(notebook: Notebook) -> Iterator[tuple[ScopeState, PlanRecord]]:
-    """Give each plan that a cell has left unfinished, newest first, with the state that has it."""
+    """Yield each plan that a cell has left unfinished, newest first, with the state that has it."""
     state = notebook.state
     for work in [name for cell in reversed(state.cells.values()) for name in cell.work]:
         if work.startswith("plan "):
             sources = (*notebook.parts.earlier.states_at_first_look, state)
             found = [(each, each.begun_plans[work]) for each in sources if work in each.begun_plans]
             # Kept code that has run here marks no step, and an earlier kernel may have.
-            yield from sorted(found, key=lambda pair: bool(pair[1].progress))[-1:]
+            marked = [(source, begun) for source, begun in found if begun.progress]
+            yield from (marked or found)[-1:]
 
 
 def show_rejected(notebook: Notebook, view: RunView, words: str, part: KeptPart) -> None:
@@ -122,17 +134,15 @@ def show_rejected(notebook: Notebook, view: RunView, words: str, part: KeptPart)
     state, task = notebook.state, part.task or words
     record = PlanRecord(PendingPlan(task, part.plan), len(split_wishes(task)))
     if state.plan:
-        state.events.emit(
-            PlanChanged(None, "cleared" if state.plan.work == record.work else "displaced")
-        )
+        is_this_plan = state.plan.work == record.work
+        state.events.emit(PlanChanged(None, "cleared" if is_this_plan else "displaced"))
     view.show(plan_card(record, "rejected"))
 
 
 def _marked_as(known: PlanRecord, record: PlanRecord, part: KeptPart) -> PlanRecord:
-    """The record is the later word on this text. An untick in either of them stands."""
+    """Add the unticks of the `known` record of this same text to those of the cell."""
     in_cell = _with_cell_marks(record, part, None).skipped
-    is_cells_text = _is_same(part.plan, known.text)
-    skipped = {*known.skipped, *(in_cell if is_cells_text else ())}
+    skipped = {*known.skipped, *in_cell}
     return replace(record, skipped=tuple(sorted(skipped)), lost=known.lost)
 
 
@@ -147,14 +157,17 @@ def _with_cell_marks(record: PlanRecord, part: KeptPart, carried: PlanRecord | N
         record = with_unticked(record, [titles[n] for n in unticked if n in titles])
         doubted = unticked = [number for number in unticked if number not in titles]
     lost += [LostMark(titles.get(number, f"step {number}"), "unticked") for number in doubted]
+    if carried and carried.lost:
+        lost = []
     return replace(
         record,
         skipped=tuple(sorted({*record.skipped, *numbers.intersection(unticked)})),
-        lost=tuple(dict.fromkeys([*record.lost, *(() if carried and carried.lost else lost)])),
+        lost=tuple(dict.fromkeys([*record.lost, *lost])),
     )
 
 
 def _make_pending(notebook: Notebook, record: PlanRecord, *, is_hand_edited: bool) -> None:
+    """Make this the pending plan, keeping what has run of it or of another revision."""
     state, pending = notebook.state, notebook.state.plan
     if pending and _is_same(pending.task, record.task) and _is_same(pending.text, record.text):
         done = [lost for lost in pending.lost if lost.mark == "done"]  # which no cell holds

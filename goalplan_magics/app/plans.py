@@ -22,6 +22,7 @@ from .kept import run_kept
 from .kept_plans import (
     bring_back,
     earlier_wishes,
+    plan_owed_to,
     show_rejected,
     take_up_begun_plan,
     use_later_revision,
@@ -41,9 +42,11 @@ def plan(
     cell_writer = notebook.parts.cell_writer
     has_run_here = cell_writer.has_run_here(cell.key)
     target = enter(notebook, view.screen, cell)
-    part = None if options.fresh else target.missed or cell.part
+    part = target.missed or cell.part
+    if not (has_run_here or target.missed):
+        part = plan_owed_to(notebook, cell.source) or part
     with keeping(notebook, view, target):
-        if not part or part.words_id != cell.words_id:
+        if options.fresh or not part or part.words_id != cell.words_id:
             _ask_planner(notebook, view, target, task, allows_looks=options.yes)
         elif part.ending == "rejected":
             show_rejected(notebook, view, task, part)
@@ -54,7 +57,9 @@ def plan(
         elif part.answer and not part.plan:
             view.show(kept_answer(part.answer))
         else:
-            record = bring_back(notebook, view, task, part, asks_journals=not has_run_here)
+            if cell.part and part.plan != cell.part.plan and not has_run_here:
+                view.show(note("You had changed this plan with Edit, and that version is back."))
+            record = bring_back(notebook, task, part, asks_journals=not has_run_here)
             _show(notebook, view, record)
             cell_writer.keep_plan(target, record)
 
@@ -73,6 +78,22 @@ def show_plan(notebook: Notebook, view: RunView) -> None:
     with suppress(GoalPlanError):  # showing is the way out when a reload has cut off the editor
         _save_open_edit(notebook, view)
     _show(notebook, view, notebook.state.plan)
+
+
+def reject_plan(notebook: Notebook, view: RunView) -> None:
+    """Drop the pending plan. The code of its steps that ran stays kept, and Run All passes it."""
+    state, cell_writer = notebook.state, notebook.parts.cell_writer
+    stopped = state.cell_of(planning.pending_record(state).work)
+    targets = cell_writer.cells_of_work(stopped.key) if stopped else []
+    planning.reject_plan(state)
+    for target in targets:
+        if target.part and target.part.pieces:
+            cell_writer.revise(target, replace(target.part, ending="continued"))
+
+
+def confirm_ticks(notebook: Notebook, view: RunView) -> None:
+    """Accept the ticks as they are shown, after a change that lost track of a step."""
+    planning.accept_marks(notebook.state)
 
 
 def clear_plan(notebook: Notebook, view: RunView) -> None:

@@ -53,12 +53,12 @@ def _cell_with(notebook: Notebook, pieces: Sequence[Piece]) -> str:
     for shown in notebook.parts.page.read()[0]:
         with suppress(Damage):
             cell = read_work_cell(shown.source)
-            if cell and cell.part and cell.part.ending == "unfinished":
-                held = [piece.code for piece in cell.part.pieces if piece.code]
-                if code and held == code:
-                    text, before = shown.source, (shown.source,)
-                    notebook.state.events.emit(CellKept(CellRecord(shown.id, text, (), before)))
-                    return shown.id
+            if not (cell and cell.part and cell.part.ending == "unfinished"):
+                continue
+            if code and code == [piece.code for piece in cell.part.pieces if piece.code]:
+                record = CellRecord(shown.id, shown.source, texts_before=(shown.source,))
+                notebook.state.events.emit(CellKept(record))
+                return shown.id
     return ""
 
 
@@ -98,6 +98,7 @@ def _run_here(notebook: Notebook, target: TargetCell) -> RunRecord | None:
 def _run_again(
     notebook: Notebook, view: RunView, target: TargetCell, earlier: RunRecord | None
 ) -> RunRecord:
+    """Run a cell's kept code, without its checks, and return that run."""
     cell = target.cell
     part = target.part or KeptPart(cell.words_id, ending="unfinished")
     if code := "\n".join(piece.code for piece in part.pieces if piece.code):

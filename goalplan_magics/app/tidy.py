@@ -34,7 +34,10 @@ class _NotEqual(GoalPlanError):
 
 
 def tidy(notebook: Notebook, view: RunView, target: TargetCell, work: RunRecord) -> None:
-    """Whatever goes wrong, the variables and the cell stay as they were, and the cell passes."""
+    """Have the model rewrite the cell's finished work, and keep the rewrite if it is equal.
+
+    Whatever goes wrong, the variables and the cell stay as they were, and the cell passes.
+    """
     try:
         part = _require_one_cells_work(notebook, target, work)
         tidier = _Tidier(notebook, view, target, work, part)
@@ -49,6 +52,7 @@ def tidy(notebook: Notebook, view: RunView, target: TargetCell, work: RunRecord)
 
 
 def _require_one_cells_work(notebook: Notebook, target: TargetCell, work: RunRecord) -> KeptPart:
+    """Return the cell's kept part. Raise unless that is the whole of some finished work."""
     part = target.part
     if not (part and part.ending == "finished" and any(piece.code for piece in part.pieces)):
         raise GoalPlanError("this cell keeps no finished code.")
@@ -61,6 +65,8 @@ def _require_one_cells_work(notebook: Notebook, target: TargetCell, work: RunRec
 
 @dataclass
 class _Tidier:
+    """One Tidy: asks for a rewrite, runs it from the state before the work, and compares."""
+
     notebook: Notebook
     view: RunView
     target: TargetCell
@@ -82,7 +88,7 @@ class _Tidier:
         return EffectsOfWork(self.part.pieces, statements, self.notebook.shell.user_ns)
 
     def require_leave_to_repeat(self) -> None:
-        """A button's question is its Allow, below the same warning."""
+        """Warn that the work reaches outside the kernel. Under --yes no Allow follows, so ask."""
         self.effects.require_repeatable()
         if not (outside := self.effects.outside):
             return
@@ -109,6 +115,7 @@ class _Tidier:
                 self.view.show(note(f"Not equal: {problem} The model tries again."))
 
     def _try(self, run: Run, code: str) -> None:
+        """Run a rewrite in place of the work, and keep it. If it differs, go back and raise."""
         namespace, undo = self.notebook.shell.user_ns, self.notebook.parts.undo
         if not code or MASK in code:
             raise _NotEqual("the model gave no code that can run.")
@@ -142,6 +149,7 @@ class _Tidier:
         self._keep(run, outcome, values, trial)
 
     def _prove(self, run: Run, trial: Trial, values: ValuesAfterWork, outcome: Outcome) -> None:
+        """Raise unless the rewrite gave the work's values and effects, and passes its checks."""
         if outcome.ran.outside.accumulates:  # so another try would do it yet again
             raise GoalPlanError(f"the rewrite {outcome.ran.outside.in_words}, and that stays.")
         if outcome.status != "ok":
@@ -156,12 +164,10 @@ class _Tidier:
             raise _NotEqual(f"it drops {listed(needed)}, which another cell uses.")
         if problem := self.effects.why_not_the_same(outcome.ran):
             raise _NotEqual(problem)
-        shown = {line for piece in self._ran for line in piece.shown.split("\n")}
-        if not (
-            values.compared(trial.names)
-            or self.effects.has_results
-            or (outcome.shown and shown >= {*outcome.shown.split("\n")})
-        ):
+        pieces = (piece for each in self.work.with_earlier() for piece in each.pieces)
+        shown = {line for piece in pieces for line in piece.shown.split("\n")}
+        shows_the_same = outcome.shown and shown.issuperset(outcome.shown.split("\n"))
+        if not (values.compared(trial.names) or self.effects.has_results or shows_the_same):
             raise _NotEqual("it keeps no variable or output of the work to compare.")
         workspace = self.notebook.parts.workspace
         for check in self.target.cell.goal_body(self.part).checks:
@@ -169,11 +175,8 @@ class _Tidier:
                 run.stop_if_cancelled()
                 raise _NotEqual("a check fails.")
 
-    @property
-    def _ran(self) -> list[Piece]:
-        return [piece for run in self.work.with_earlier() for piece in run.pieces]
-
     def _needed_later(self, dropped: list[str]) -> list[str]:
+        """Return those of the dropped variables that a cell below reads."""
         cells = self.notebook.parts.page.read()[0] if dropped else []
         ids = [cell.id for cell in cells]
         below = cells[ids.index(self.work.cell) + 1 :] if self.work.cell in ids else cells
@@ -181,6 +184,7 @@ class _Tidier:
         return sorted(name_flow(sources).needed.intersection(dropped))
 
     def _keep(self, run: Run, outcome: Outcome, values: ValuesAfterWork, trial: Trial) -> None:
+        """Put the rewrite in the cell, and tell the model and the user."""
         part = self.part
         run.emit(Tidied(self.work.number, outcome))
         # What a warning says of the state before the work is still true.
@@ -191,15 +195,13 @@ class _Tidier:
         if (goal := self.work.goal) and (record := run.state.goals.get(goal.goal.id)):
             run.emit(WentStale(goal.goal.id, tuple(record.states)))  # they rest on new objects now
             run.state.save_goal(record)
-        dropped = f" Dropped: {listed(values.dropped(), 30)}." * bool(values.dropped())
-        before, after = (
-            sum(map(bool, map(str.strip, c.split("\n")))) for c in (self.old, outcome.ran.code)
-        )
-        equal = counted(len(values.compared(trial.names)), "variable is", "variables are")
+        dropped = f" Dropped: {listed(values.dropped(), 30)}." if values.dropped() else ""
         run.state.tell(f"Your rewrite was kept in place of the earlier code.{dropped}")
-        self.view.show(
-            bar(
-                f"Tidied, from {counted(before, 'line')} to {after:,}. {equal} equal.{dropped}",
-                "good",
-            )
-        )
+        sizes = f"from {counted(_size(self.old), 'line')} to {_size(outcome.ran.code):,}"
+        equal = counted(len(values.compared(trial.names)), "variable is", "variables are")
+        self.view.show(bar(f"Tidied, {sizes}. {equal} equal.{dropped}", "good"))
+
+
+def _size(code: str) -> int:
+    """Count the lines that are not blank."""
+    return sum(1 for line in code.split("\n") if line.strip())

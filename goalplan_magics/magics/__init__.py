@@ -1,1 +1,1 @@
-"""The magics. Each reads its line and calls the session."""
+"""The magics. Each reads its line and calls a function of app/."""

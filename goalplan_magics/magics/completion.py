@@ -1,9 +1,10 @@
-"""Tab after one of our magics. The flags come from each one's help, so the two agree."""
+"""Tab completion after our magics. The flags come from each one's help, so the two agree."""
 
 import re
 from functools import partial
 from typing import Any
 
+from IPython import get_ipython
 from IPython.core.error import TryNext
 
 from ..kernel.scope import current_scope
@@ -37,10 +38,10 @@ def _complete(magics: Any, _: object, event: Any) -> list[str]:
 
 
 def _in_cell_body(context: Any) -> Any:
-    """IPython's hook goes by a line's first word, so it misses the lines under a cell magic."""
+    """Complete a mention under a cell magic. IPython's hook sees only a line that starts one."""
     if isinstance(context, str):  # before IPython 8.6 a matcher is not told of the cell
         return []
-    from IPython.core.completer import SimpleCompletion
+    from IPython.core.completer import SimpleCompletion  # new in that version too
 
     is_ours = read_magic_cell(context.full_text) is not None
     found = _mentions(context.text_until_cursor, context.token) if is_ours else []
@@ -51,11 +52,9 @@ _in_cell_body.matcher_api_version = 2  # type: ignore[attr-defined]
 
 
 def _mentions(typed: str, symbol: str) -> list[str]:
-    """Variables and paths, after an `@`. `symbol` is the end of `typed` that IPython replaces."""
+    """Complete a variable or a path after `@`. `symbol` is the text that IPython replaces."""
     if "@" not in typed:
         return []
-    from IPython import get_ipython
-
     from ..agent.looking import AT_SIGN
     from ..analysis.values import user_variables
     from ..kernel.look.files import paths_starting

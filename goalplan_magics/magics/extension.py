@@ -1,4 +1,7 @@
-"""Loading and unloading. Whatever is heavy is imported by the first magic that needs it."""
+"""The IPython extension: the magics with their help, and loading and unloading them.
+
+`%load_ext` stays light, as the rest of the package is imported by the first magic.
+"""
 
 import os
 import re
@@ -33,6 +36,8 @@ _LINE = re.compile(rf"([ \t]*)%({PROSE_MAGIC})[ \t]+(?!\?+\s*$)(\S.*)", re.DOTAL
 
 @magics_class
 class GoalPlanMagics(Magics):
+    """Registers each magic, and passes its text to lines.py or commands.py."""
+
     def __init__(self, shell: Any, settings: GoalPlan) -> None:
         super().__init__(shell)
         self.settings = settings
@@ -44,6 +49,7 @@ class GoalPlanMagics(Magics):
         self._file = NotebookFile()
 
     def notebook(self) -> "Notebook":
+        """Return the notebook that the magics act on, which is made on first use."""
         if self._notebook is None:
             from ..app import cell_bar
             from ..app.notebook import Notebook
@@ -218,6 +224,7 @@ def unload(shell: Any) -> None:
 
 
 def _shared() -> frozenset[str]:
+    """Return the words of the `share` setting, which say what to record of the user's cells."""
     try:
         if words := current_settings().share:
             from ..core.sharing import read_share
@@ -240,7 +247,7 @@ def _has_journal(settings: GoalPlan) -> bool:
 
 
 class NoAutomagic(PrefilterChecker):
-    """A cell that holds only `go` is a mistake, and must not run a plan."""
+    """Stops `go` from meaning `%go`. A cell that holds only that must not run a plan."""
 
     priority = Int(650)  # just ahead of IPython's own automagic
 
@@ -279,7 +286,7 @@ keep_prose_as_typed.has_side_effects = True  # type: ignore[attr-defined]
 
 
 def _inside_statement(lines: list[str]) -> bool:
-    """Whether the next line would be inside a string or brackets, as in `(x\\n%go + 1)`."""
+    """Say whether the next line would be in a string or brackets, as in `(x\\n%go + 1)`."""
     python = (line for line in lines if not line.lstrip().startswith(("%", "!")))
     try:
         for _ in tokenize.generate_tokens(python.__next__):
