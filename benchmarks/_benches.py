@@ -10,8 +10,7 @@ from queue import SimpleQueue
 
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.local.server import RunningServer, start_server
-from goalplan_magics.paths import home_folder
-from goalplan_magics.settings import current_settings
+from goalplan_magics.settings import current_settings, home_folder
 
 from ._arms import CODE_SECONDS, LIBRARIES, Bench, Kernel
 from ._counter import counted

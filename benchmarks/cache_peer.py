@@ -11,8 +11,7 @@ import tempfile
 from goalplan_magics.agent.formats import FencedText, short_brief
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.local.server import start_server
-from goalplan_magics.paths import home_folder
-from goalplan_magics.settings import current_settings
+from goalplan_magics.settings import current_settings, home_folder
 
 from ._counter import counted
 from ._peer import PEER, peer_python

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from goalplan_magics.models.local.files import ModelFile, obtain
 from goalplan_magics.models.local.server import start_server
-from goalplan_magics.paths import home_folder
-from goalplan_magics.settings import current_settings
+from goalplan_magics.settings import current_settings, home_folder
 
 from ._arms import Kernel
 from ._real_model import real_model, verdict

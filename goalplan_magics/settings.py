@@ -6,6 +6,7 @@ import re
 import sys
 import warnings
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 from traitlets import Bool, Dict, Enum, Float, Int, TraitError, Unicode
@@ -16,6 +17,8 @@ from .core.errors import GoalPlanError
 from .core.text import MASK
 from .providers import PROVIDERS
 
+# A relative `home` must not follow the working directory when code changes it.
+_FIRST_FOLDER = Path().absolute()
 _OTHER_NAMES = {
     "url": "base_url", "api_base": "base_url", "endpoint": "base_url", "model_name": "model",
     "max_turns": "turns", "timeout": "request_timeout", "max_cost": "cost_budget",
@@ -291,3 +294,14 @@ def current_settings() -> GoalPlan:
     ipython = sys.modules.get("IPython")  # not imported here: plain Python need not pay for it
     shell = ipython.get_ipython() if ipython else None
     return (settings_of(shell) if shell else GoalPlan()).resolved()
+
+
+def journal_path(settings: GoalPlan, kernel_id: str | None) -> Path | None:
+    """Return where that kernel's journal goes, or None if it keeps none."""
+    if not kernel_id or not settings.journal:
+        return None
+    return home_folder(settings) / "journals" / f"{kernel_id}.jsonl"
+
+
+def home_folder(settings: GoalPlan) -> Path:
+    return _FIRST_FOLDER / Path(settings.home).expanduser()

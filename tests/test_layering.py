@@ -14,7 +14,7 @@ import goalplan_magics
 ROOT = Path(goalplan_magics.__file__).parent
 CORE = {"core", "agent", "plans", "goals"}
 READING = {"introspection", "tables", "analysis"}
-BASE = CORE | READING | {"settings", "paths", "masking", "providers", "magic_names"}
+BASE = CORE | READING | {"settings", "masking", "providers", "magic_names"}
 PARTS = BASE | {
     "models",
     "kernel",
@@ -35,7 +35,6 @@ MAY_IMPORT = {
     "masking": {"core"},
     "providers": {"core"},
     "settings": {"core", "providers"},
-    "paths": {"settings"},
     "models": BASE,
     "kernel": BASE,
     "journal": BASE | {"kernel"},

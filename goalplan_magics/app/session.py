@@ -38,9 +38,8 @@ from ..masking import Masker
 from ..mcp_client.config import config_file
 from ..mcp_client.servers import notes_for_model
 from ..models.pool import ModelPool
-from ..paths import journal_path
 from ..proof.stale_checks import StaleChecks
-from ..settings import GoalPlan, current_settings, is_local, misspelt_variables
+from ..settings import GoalPlan, current_settings, is_local, journal_path, misspelt_variables
 from ..ui.framing import Styles
 from ..ui.ledger import Ledger
 

@@ -24,8 +24,7 @@ from ..core.errors import GoalPlanError
 from ..kernel.cells import CellWatcher
 from ..kernel.scope import NotebookFile, current_scope, lasting_kernel_id
 from ..magic_names import CELL_MAGICS, LINE_MAGICS, PROSE_MAGIC, PROSE_MAGICS, read_magic_cell
-from ..paths import journal_path
-from ..settings import GoalPlan, current_settings, settings_of
+from ..settings import GoalPlan, current_settings, journal_path, settings_of
 from .completion import add_completion, remove_completion
 
 if TYPE_CHECKING:

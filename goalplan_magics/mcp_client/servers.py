@@ -13,8 +13,7 @@ from ..core.errors import GoalPlanError
 from ..core.text import head_and_tail
 from ..kernel.frontend.user_input import keyboard
 from ..masking import Masker
-from ..paths import home_folder
-from ..settings import current_settings
+from ..settings import current_settings, home_folder
 from .config import McpError, Server, config_file, read_servers
 from .tools import as_function, python_names, text_of, value_of
 

@@ -4,8 +4,7 @@ import hashlib
 from typing import TYPE_CHECKING
 
 from ..core.model import Channel, Listener
-from ..paths import home_folder
-from ..settings import is_local
+from ..settings import home_folder, is_local
 from .endpoint import Endpoint, resolve_endpoint, takes_extras
 from .local.catalogue import converted_named, require_choice
 

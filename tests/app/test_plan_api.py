@@ -148,3 +148,8 @@ def test_it_works_without_importing_ipython_and_writes_nothing(
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("1. Go. None False\n", "")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_every_public_name_is_found_where_the_table_says():
+    assert [name for name in gp.__all__ if not hasattr(gp, name)] == []
+    assert not hasattr(gp, "Session")

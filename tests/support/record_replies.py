@@ -15,8 +15,7 @@ from pathlib import Path
 from benchmarks._counter import counted
 from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.local.server import start_server
-from goalplan_magics.paths import home_folder
-from goalplan_magics.settings import current_settings
+from goalplan_magics.settings import current_settings, home_folder
 from support.kernel import Kernel
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "real-replies"

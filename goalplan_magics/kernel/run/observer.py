@@ -17,8 +17,7 @@ from ...analysis.sql import tables_written
 from ...core.work import Ran
 from ...introspection.connections import IN_MEMORY, database_at, databases_of
 from ...introspection.objects import derives_from
-from ...paths import home_folder
-from ...settings import settings_of
+from ...settings import home_folder, settings_of
 from ..folder import current_folder
 from . import stamps
 from .stamps import FolderStamp, Sampler, Stamp, Stamps, Writes

@@ -11,8 +11,7 @@ from urllib.parse import urlsplit
 
 from ...core.errors import GoalPlanError
 from ...masking import SHORTEST_SECRET
-from ...paths import home_folder
-from ...settings import current_settings
+from ...settings import current_settings, home_folder
 from .files import ModelFile, obtain
 from .model import require_local_extra
 from .server import RunningServer, start_server
