@@ -12,7 +12,7 @@ from ..keep.cell import TargetCell, WorkCell
 from ..magic_names import as_prose
 from ..plans import planning
 from ..ui.blocks import Twin, bar, hint, note
-from ..ui.cards.plan import plan_card
+from ..ui.cards.plan import as_restored, plan_card
 from ..ui.cards.work import kept_answer
 from ..ui.plan_view import PlanView
 from ..ui.run_view import RunView
@@ -142,14 +142,20 @@ def _ask_planner(
 
 def _show(notebook: Notebook, view: RunView, record: PlanRecord) -> None:
     twin = Twin()
-    _follow(notebook, view, view.show(twin.of(plan_card(record, "pending"))), twin)
+    is_restored = not notebook.history.latest(lambda run: run.plan and run.plan.work == record.work)
+    card = plan_card(as_restored(record) if is_restored else record, "pending")
+    _follow(notebook, view, view.show(twin.of(card)), twin, is_restored=is_restored)
 
 
-def _follow(notebook: Notebook, view: RunView, slot: Drawable, twin: Twin) -> None:
+def _follow(
+    notebook: Notebook, view: RunView, slot: Drawable, twin: Twin, *, is_restored: bool = False
+) -> None:
     """Keep the plan's card up to date until the plan is gone."""
     screen, shown = view.screen, notebook.shown
     dispatch = partial(notebook.dispatch, screen) if screen.is_live else None
-    shown.plan = PlanView(notebook.state, slot, twin, shown.typed, dispatch)
+    shown.plan = PlanView(
+        notebook.state, slot, twin, shown.typed, dispatch, is_restored=is_restored
+    )
     screen.shows_plan = True
     notebook.open_views.add(shown.plan)
 

@@ -19,6 +19,7 @@ DEFAULT_PLAN_SCOPE = "default"
 StepState = Literal[
     "waiting",
     "running",
+    "done earlier",  # in a kernel that has ended. Only a card has it, and no journal
     "done",  # its code ran without an error
     "raised",
     "denied",

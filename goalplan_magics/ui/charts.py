@@ -310,7 +310,7 @@ def _turn_by_turn(result: ArmResult) -> Block:
     causes = [entry.miss.cause for entry in result.entries if entry.miss and entry.missed]
     found = f"{counted(len(causes), 'miss', 'misses')}: {', '.join(dict.fromkeys(causes))}."
     outcome = f"{result.description} {found if causes else 'No miss was seen.'}".strip()
-    title = inline(result.name, Alt(" ", ": "), _aside(outcome))
+    title = spaced(f"{result.name}:", _aside(outcome))
     return fold(title, html_only(_requests_table(result.entries), _misses(result.entries)))
 
 

@@ -10,7 +10,7 @@ from ..core.state import ScopeState
 from ..plans import planning
 from ..plans.plan import find_steps
 from .blocks import Html, Twin, joined
-from .cards.plan import Phase, card_parts, is_long, plan_card
+from .cards.plan import Phase, as_restored, card_parts, is_long, plan_card
 from .framing import framed
 from .slot import Drawable
 from .widgets import Widget, widget
@@ -34,8 +34,11 @@ class PlanView:
         twin: Twin,
         typed: Mapping[str, Any],
         dispatch: Callable[[Callable[[], None]], None] | None,
+        *,
+        is_restored: bool = False,
     ) -> None:
         """`typed` holds the editor's text. With no `dispatch`, nobody can click on a tick."""
+        self._is_restored = is_restored  # no step of it has run in this kernel
         self.record = planning.pending_record(state)
         self.phase: Phase = "pending"
         self.ticks: TickedCard | None = None
@@ -94,15 +97,20 @@ class PlanView:
 
     def _enter(self, phase: Phase) -> None:
         self.phase, self.ticks = phase, None
+        if phase == "running":
+            self._is_restored = False
         self._draw()
         count = len(find_steps(self.record.text)) if phase == "pending" and self._dispatch else 0
         if 1 < count <= _MOST_TICKS or (count == 1 and self.record.skipped):
-            self.ticks = TickedCard(self.record, self._twin, self._on_tick)
+            self.ticks = TickedCard(self._shown(), self._twin, self._on_tick)
 
     def _draw(self) -> None:
-        self._slot.draw(self._twin.of(plan_card(self.record, self.phase)))
+        self._slot.draw(self._twin.of(plan_card(self._shown(), self.phase)))
         if self.ticks:
-            self.ticks.follow(self.record)
+            self.ticks.follow(self._shown())
+
+    def _shown(self) -> PlanRecord:
+        return as_restored(self.record) if self._is_restored else self.record
 
     def _on_tick(self, card: "TickedCard", number: int, is_ticked: bool) -> None:
         def apply() -> None:

@@ -6,6 +6,10 @@ from playwright.sync_api import expect, sync_playwright
 from support.lab import JupyterServer, LabPage, launch_chromium
 from support.replies import say
 
+from goalplan_magics.cache.tokens import TokenView
+from goalplan_magics.ui.charts import token_view
+from goalplan_magics.ui.framing import framed
+
 pytestmark = pytest.mark.slow
 
 
@@ -34,9 +38,17 @@ def test_charts_are_drawn_and_still_read_when_the_notebook_is_not_trusted(lab, s
 
     saved = lab.save()
     saved.metadata["changed"] = "so that its signature no longer holds"
+    tokens = token_view("Sent", TokenView(("One", " two", " three"), 2, 3, None))
+    shown = {"text/html": framed(tokens.html, tokens.text)}
+    saved.cells[3].outputs = [nbformat.v4.new_output("display_data", shown)]
     nbformat.write(saved, lab.server.root / "untrusted.ipynb")
     lab.close_notebooks()
     lab.open_file("untrusted.ipynb")
     for index in (1, 2):
         expect(lab.output(index)).to_contain_text("░░")
         expect(lab.output(index).locator("svg rect")).to_have_count(0)
+        expect(lab.output(index).locator("td.gpc-plot").first).to_have_css("text-align", "left")
+    shaded = lab.output(3).locator(".gpc-cached")
+    expect(shaded).to_have_text("One two")
+    expect(shaded).not_to_have_css("background-color", "rgba(0, 0, 0, 0)")
+    assert "thin line" not in lab.output(3).inner_text()

@@ -87,7 +87,7 @@ def test_the_restored_conversation_goes_on(new_kernel, server, journals, state):
     kernel = new_kernel("format-3", GOALPLAN_SHARE="figures")
     assert "Restored after the restart" in kernel.ok("%load_ext goalplan_magics").text
     plan = kernel.ok("%plan").text
-    assert "[done] 1. Load the café's sales." in plan
+    assert "[done earlier] 1. Load the café's sales." in plan
     assert "[unticked] 3. Plot them." in plan
     goals = {intent: record.goal.id for intent, record in by_intent(state).items()}
     listed = kernel.ok("%goal list").text

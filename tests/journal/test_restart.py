@@ -93,7 +93,8 @@ def test_a_journal_of_format_1_opens_whole(new_kernel, server, journals):
     kernel = new_kernel("format-1", GOALPLAN_API="responses")
     assert "left as it is" not in kernel.ok(LOAD).text
     plan = kernel.ok("%plan").text
-    assert "[done] 1. Load the café's sales.\n  [begun] 2. Sum them.\n  [unticked] 3. Plot." in plan
+    assert "[done earlier] 1. Load the café's sales.\n  [begun] 2. Sum them." in plan
+    assert "[begun] 2. Sum them.\n  [unticked] 3. Plot." in plan
     assert "+ 3. Plot." in plan
     goals = [line.split()[1] for line in kernel.ok("%goal list").text.strip().splitlines()]
     assert goals == ["satisfied", "paused", "paused"]
@@ -120,3 +121,23 @@ def test_plots_and_a_goal_of_many_turns_come_back_byte_for_byte(new_kernel, rest
     assert kernel.value("repr(gp.current_goal())") == goal
     assert len(server.seen[-1].images) == 1
     server.assert_append_only()
+
+
+def test_after_a_restart_a_step_is_not_done_until_its_code_has_run_again(
+    new_kernel, restart, server
+):
+    kernel = new_kernel()
+    server.script(say("1. Load.\n2. Sum."), code("x = 1", step=1), code("y = 1", step=2), fail(400))
+    kernel.ok("%load_ext goalplan_magics\n%plan sum it")
+    kernel.fails("%go --yes")
+    assert "[done] 1. Load." in kernel.ok("%plan").text
+
+    kernel = restart(kernel)
+    card = kernel.ok("%load_ext goalplan_magics\n%plan", live=True)
+    kernel.set(kernel.widget("Step 2"), value=False)
+    kernel.until(lambda: "[unticked] 2." in card.text)
+    assert "[done earlier] 1. Load." in card.text
+    assert "gp-chip gp-good" not in card.html + str(kernel.widgets)
+    server.script(say("Done."))
+    kernel.ok("%go --yes")
+    assert ("[done] 1. Load." in card.text, kernel.value("x")) == (True, 1)

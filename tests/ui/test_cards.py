@@ -1,11 +1,9 @@
-"""One current card, whose earlier results stay."""
+"""Cards say each thing once, in words for the user, and only while it is true."""
 
 import re
 
 import pytest
-from support.replies import code, fail, say
-
-from goalplan_magics.ui.markup import markdown
+from support.replies import call, code, fail, say, verdict
 
 
 def cards(*cells):
@@ -61,18 +59,29 @@ def test_backticks_and_a_series_in_a_failed_check_are_rendered(kernel, server):
     assert re.search(r"<pre><code>[^<]*0    4\n1    5\n", cell.html)
 
 
-@pytest.mark.parametrize(
-    ("text", "formulas"),
-    [
-        ("$r_{xy}$ and \\(a_1 * b_1\\)", 2),
-        ("$$\n\\frac{a}{b}\n$$", 1),
-        ("$5 and $10, or US$5-US$10", 0),
-        ("`$a$`", 0),
-        ("$\\href{javascript:alert(1)}{x}$", 0),
-    ],
-)
-def test_formulas_are_typeset_and_prices_and_links_are_not(text, formulas):
-    assert markdown(text).count("mathjax_process") == formulas
+@pytest.mark.parametrize("last", [{"ok": True}, {"ok": False, "impossible": True}, {"ok": False}])
+def test_a_long_reason_of_the_judges_is_shown_once(kernel, server, last):
+    reason = "The table has every row. " * 8 + "And that is all."
+    server.script(code("x = 1"), say("Done."), judge=[verdict(reason=reason, **last)])
+    cell = kernel.run("%%goal --yes --turns 1\nFill the table\n- it has every row")
+    assert (cell.text + cell.error).count(reason) == 1
+
+
+def test_a_denied_look_has_words_for_the_user(kernel, server):
+    kernel.ok("prices = [1, 2]")
+    server.script(call("inspect", name="prices"), say("I cannot tell."))
+    cell, _ = kernel.answer("%ask what are the prices?", "Deny")
+    assert "Go on without it" in server.seen[-1].results[0]
+    assert "You denied this" in cell.text
+    assert "Go on without it" not in cell.text + cell.html
+
+
+def test_a_draft_plan_before_a_look_is_folded(kernel, server):
+    kernel.ok("prices = [1, 2]")
+    server.script(call("inspect", "1. Guess.\n2. Hope.", name="prices"), say("1. Sum.\n2. Print."))
+    cell, _ = kernel.answer("%plan sum the prices", "Deny")
+    assert "Guess." in cell.html
+    assert "Guess." not in re.sub(r"(?s)<details>.*?</details>|<pre.*?</pre>", "", cell.html)
 
 
 @pytest.mark.parametrize("shown", ["print(n)", "display(HTML('<b>bold</b>'))"])

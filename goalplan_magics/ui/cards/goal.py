@@ -140,7 +140,7 @@ def ending(goal: Goal, *, advise: bool = True) -> str:
     if goal.cause_kind == "checks only":
         said = f"The goal's {status}. No judge read its words here."
     elif goal.cause_kind == "verdict" and len(cause) > _SHORT_REASON_CHARS:
-        said = f"Goal {status}. Its card has the judge's reason."
+        said = f"Goal {status}. The reason is shown above."
     else:
         said = f"Goal {status}. {cause}"
     caveats = goal.caveats if goal.status == "satisfied" else ()

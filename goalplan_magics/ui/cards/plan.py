@@ -1,7 +1,7 @@
 """A plan's card: its text, how far each step has come, and what changed since the last revision."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -137,6 +137,15 @@ def progress_card(record: PlanRecord, phase: Phase) -> Block:
 
 
 # Steps
+
+
+def as_restored(record: PlanRecord) -> PlanRecord:
+    """Show a plan that only an earlier kernel has worked on. What its steps made is gone."""
+    progress = dict(record.progress)
+    for number, state in record.progress.items():
+        if state == "done" and number not in record.reworded:
+            progress[number] = "done earlier"
+    return replace(record, progress=progress)
 
 
 def steps_block(record: PlanRecord, phase: Phase) -> Block:
