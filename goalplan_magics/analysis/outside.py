@@ -31,6 +31,7 @@ from .reach import namespace_after_imports, value_of
 from .source import (
     bound_by,
     called_name,
+    first_line,
     magic_of,
     names_in,
     names_in_magic,
@@ -463,8 +464,7 @@ def _definitions(source: str) -> dict[int, list[ast.AST]]:
     found: dict[int, list[ast.AST]] = {}
     for node in nodes_in(source):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-            first = [*getattr(node, "decorator_list", ()), node][0]
-            found.setdefault(first.lineno, []).append(node)
+            found.setdefault(first_line(node), []).append(node)
     return found
 
 

@@ -32,6 +32,7 @@ from .values import (
     globals_read,
     has_named_parts,
     is_imported,
+    is_variable,
     reached,
     value_at,
 )
@@ -233,7 +234,7 @@ def _variables(tree: ast.AST, namespace: Namespace) -> set[Place]:
     needed = {
         name
         for name in NameFlow(tree).needed
-        if _is_variable(name, namespace) or not (name in namespace or hasattr(builtins, name))
+        if is_variable(name, namespace) or not (name in namespace or hasattr(builtins, name))
     }
     places = set[Place]()
     waiting = [tree]
@@ -245,13 +246,9 @@ def _variables(tree: ast.AST, namespace: Namespace) -> set[Place]:
             waiting += ast.iter_child_nodes(node)
     for name in [place[0] for place in places if len(place) == 1]:
         behind = reached([name], namespace)
-        places |= {(each,) for each in behind if _is_variable(each, namespace)}
+        places |= {(each,) for each in behind if is_variable(each, namespace)}
         places |= {(name, column) for column in _columns_named(tree, namespace.get(name))}
     return places
-
-
-def _is_variable(name: str, namespace: Namespace) -> bool:
-    return name in namespace and not is_imported(namespace[name], namespace)
 
 
 def _place_of(node: ast.AST, names: set[str], namespace: Namespace) -> Place:
@@ -287,7 +284,7 @@ def _columns_named(tree: ast.AST, table: object) -> set[str]:
 def _modules_named(tree: ast.AST, namespace: Namespace) -> set[str]:
     """Name the user's modules that code itself names, without those inside a named package."""
     names = names_reached(tree, namespace) & namespace.keys()
-    imported = {name: namespace[name] for name in names if not _is_variable(name, namespace)}
+    imported = {name: namespace[name] for name in names if not is_variable(name, namespace)}
     named = own_modules_used(tree, imported)
     return {name for name in named if name.rpartition(".")[0] not in named}
 

@@ -55,6 +55,11 @@ def nodes_in(source: str) -> Iterator[ast.AST]:
     return ast.walk(ast.Module(statements_in(source), []))
 
 
+def first_line(node: ast.stmt | ast.Lambda) -> int:
+    """Return the line on which a node starts, which is that of its first decorator."""
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+
+
 def identifiers(text: str) -> list[str]:
     """List the words that could be names, in text such as a goal or a magic's line."""
     return _IDENTIFIER.findall(text)

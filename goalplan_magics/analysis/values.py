@@ -73,6 +73,11 @@ def is_notebooks(value: object, namespace: Namespace) -> bool:
     return type(value) is types.FunctionType and value.__globals__ is namespace
 
 
+def is_variable(name: str, namespace: Namespace) -> bool:
+    """Tell whether a name is bound, and not to an import."""
+    return name in namespace and not is_imported(namespace[name], namespace)
+
+
 def is_imported(value: Any, namespace: Namespace) -> bool:
     """Tell whether a value is a module, or a function or class from one."""
     if issubclass(type(value), types.ModuleType):

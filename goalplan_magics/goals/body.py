@@ -29,7 +29,7 @@ from .checks import (
     asserts,
     hides_below,
     logical_line,
-    names_in,
+    name_use,
     parse_code,
     statement_spans,
     without_comment,
@@ -228,9 +228,9 @@ def _assemble(statements: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
 
 def _with_set_up(check: str, earlier: list[tuple[str, bool]], just_above: int) -> str:
     """Put above a check the `earlier` statements that it needs, and the `just_above` last."""
-    taken, needed = [check], set(names_in(check).needs)
+    taken, needed = [check], set(name_use(check).needs)
     for distance, (statement, is_check) in enumerate(reversed(earlier)):
-        reads, binds, only_binds = names_in(statement)
+        reads, binds, only_binds = name_use(statement)
         # A statement that does more than bind, as `random.seed(0)` does, may matter to any check.
         if distance < just_above or binds & needed or not (only_binds or is_check):
             taken.append(statement)

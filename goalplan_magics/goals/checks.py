@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..analysis.source import NameFlow
+from ..analysis.source import NameFlow, first_line
 
 HIDDEN_MARK = re.compile(r"#[^\w\n#]*hidden\b", re.IGNORECASE)
 # Not "# hidden layer", which ordinary code says of a network.
@@ -43,7 +43,7 @@ def statement_spans(source: str) -> list[list[int]]:
     """List the first and last line of each of `statements_of`, counted from 1."""
     spans = list[list[int]]()
     for node in parse_code(source).body:
-        first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+        first = first_line(node)
         if spans and spans[-1][1] >= first:
             spans[-1][1] = node.end_lineno or first
         else:
@@ -85,24 +85,24 @@ def claim_of(check: str) -> str:
     return statements_of(check)[-1].removeprefix("assert ")
 
 
-class Names(NamedTuple):
+class NameUse(NamedTuple):
     needs: frozenset[str]  # from the code before it
     binds: frozenset[str]
     only_binds: bool  # binding them is all that it does
 
 
 @lru_cache(1024)
-def names_in(statement: str) -> Names:
+def name_use(statement: str) -> NameUse:
     tree = parse_code(statement)
     flow = NameFlow(tree)
     simple = (ast.Import, ast.ImportFrom, ast.Assign, *DEFINITIONS)
     only_binds = bool(flow.bound) and all(isinstance(node, simple) for node in tree.body)
-    return Names(frozenset(flow.needed), frozenset(flow.bound), only_binds)
+    return NameUse(frozenset(flow.needed), frozenset(flow.bound), only_binds)
 
 
 def as_plain_code(check: str) -> str:
     """Write a check for a plain cell: in a function, if it would set the notebook's names."""
-    needs, binds, _ = names_in(check)
+    needs, binds, _ = name_use(check)
     if not binds or "import *" in check or "await " in check:
         return check
     mark = "  # hidden" if is_hidden(check) else ""

@@ -32,7 +32,7 @@ from ..core.model import Image, Message
 from ..core.run import Run
 from ..core.text import counted, head_and_tail, one_line, paragraphs
 from ..core.workspace import PageCell
-from ..plans.plan import find_steps, list_steps
+from ..plans.plan import list_numbered
 from .checks import comments_in, is_hidden, parse_code
 from .evidence import GoalEvidence, RanPiece
 from .goal import Goal, Verdict
@@ -136,8 +136,8 @@ def _left_out(run: Run, goal: Goal) -> str:
     plan = run.state.plan
     if not (plan and plan.goal_id == goal.id):
         return ""
-    unticked = (step for step in find_steps(plan.text) if step.number in plan.skipped)
-    return list_steps("The user left these steps out, so the goal does without them:", unticked)
+    heading = "The user left these steps out, so the goal does without them:"
+    return list_numbered(heading, plan.text, plan.skipped)
 
 
 def _inputs(run: Run, goal: Goal, limit: int) -> str:

@@ -155,9 +155,9 @@ class GoalLoop:
         if passes and run.turn.steps and (short := stopped_short(run, end)):
             cause = f"The checks pass, but the plan may not be done. {short}"
             raise StoppedShort(cause, short.kind)
-        decision = (
-            self._ask_judge(checked, end.stop) if self._needs_judge(end, checked) else checked
-        )
+        decision = checked
+        if self._needs_judge(end, checked):
+            decision = self._ask_judge(checked, end.stop)
         if number and not (end.ran_code or end.stop or decision.is_final):
             decision = decision.noting(prompts.NO_CODE_RAN)
         ran_new_code = run.evidence.of(self.goal_id).ran_new_code

@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from ..analysis.source import identifiers, statements_in
-from ..analysis.values import Namespace, is_imported
+from ..analysis.values import Namespace, is_variable
 from ..core import events
 from ..core.answers import AnswerRecord, AskedQuery, Recheck, Said, findings
 from ..core.history import WORK_KINDS, RunHistory, RunRecord
@@ -69,7 +69,8 @@ class AnswerEvidence:
         elif look.tool == "read_file":
             record.sources.append(file_source(look.target))
         elif look.tool == "inspect" and not self._looker().database_of(look):  # that shows no row
-            record.sources += filter(self._is_data, identifiers(look.target)[:1])
+            names = identifiers(look.target)[:1]
+            record.sources += [name for name in names if is_variable(name, self._namespace)]
 
     def rerun(self, query: KeptQuery) -> None:
         """Run a kept query, for the kept cell that is running. Nothing is sent."""
@@ -144,9 +145,6 @@ class AnswerEvidence:
 
     def _forget_planning(self) -> None:
         self._planning.answer = AnswerRecord()
-
-    def _is_data(self, name: str) -> bool:
-        return name in self._namespace and not is_imported(self._namespace[name], self._namespace)
 
     def _result_of(self, query: KeptQuery) -> QueryResult:
         try:

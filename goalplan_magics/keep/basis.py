@@ -19,7 +19,14 @@ from ..analysis.effects import effects, run_with
 from ..analysis.outside import COMPUTING
 from ..analysis.reach import BY_STRING
 from ..analysis.source import NameFlow, called_name, identifiers, magic_of, statements_in
-from ..analysis.values import Namespace, functions_in, is_imported, is_notebooks, reached
+from ..analysis.values import (
+    Namespace,
+    functions_in,
+    is_imported,
+    is_notebooks,
+    is_variable,
+    reached,
+)
 from ..core.answers import NO_BASIS, AnswerRecord, Recheck
 from ..core.look import QueryResult
 from ..core.work import Basis, Piece
@@ -126,9 +133,7 @@ class Results:
 
     def _is_data(self, name: str) -> bool:
         """Whether a name holds data: it is no import, nor the `_` that IPython rebinds."""
-        namespace = self._namespace
-        is_variable = name in namespace and bool(name.strip("_"))
-        return is_variable and not is_imported(namespace[name], namespace)
+        return bool(name.strip("_")) and is_variable(name, self._namespace)
 
     def _showing(self, digested: Sequence[str]) -> list[Piece]:
         """List the pieces whose printed text counts."""
@@ -321,9 +326,7 @@ def _read_statement(piece: int, node: ast.stmt, namespace: Namespace) -> _Statem
 
 
 def _variables(names: set[str], namespace: Namespace) -> set[str]:
-    return {
-        name for name in names & namespace.keys() if not is_imported(namespace[name], namespace)
-    }
+    return {name for name in names if is_variable(name, namespace)}
 
 
 def _calls_and_constants(

@@ -15,7 +15,7 @@ from typing import Any
 import nbformat
 
 from ..analysis.effects import effects_of
-from ..analysis.source import NameFlow, magic_of, name_flow, parse_cell, parse_python
+from ..analysis.source import NameFlow, first_line, magic_of, name_flow, parse_cell, parse_python
 from ..analysis.values import Namespace, reached
 from ..core.errors import GoalPlanError
 from ..core.events import Undone, UserCodeRan
@@ -291,7 +291,7 @@ class Unlinker:
             return source
         gone = [statement for statement in tree.body if self._is_ours(statement)]
         for statement in reversed(gone):
-            first = min(n.lineno for n in [statement, *getattr(statement, "decorator_list", ())])
+            first = first_line(statement)
             rest = ast.unparse(statement) if _drop_our_import(statement) else ""
             mates = [s for s in tree.body if s not in gone and s.lineno == statement.end_lineno]
             mates += [s for s in tree.body if s not in gone and s.end_lineno == statement.lineno]

@@ -16,7 +16,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
-from ..analysis.source import NameFlow, magic_of, parse_cell, parse_python, statements_in
+from ..analysis.source import (
+    NameFlow,
+    first_line,
+    magic_of,
+    parse_cell,
+    parse_python,
+    statements_in,
+)
 from ..core.errors import GoalPlanError
 from ..core.text import one_line, unix_lines
 from ..core.work import Basis, Ending, KeptPart, KeptQuery, KeptWarning, Piece, WarningKind
@@ -246,7 +253,7 @@ def _check_in(text: str) -> str | None:
             name == CHECK_FUNCTION
         ):
             lines = text.split("\n")
-            start = min(n.lineno for n in [first, *getattr(first, "decorator_list", ())]) - 1
+            start = first_line(first) - 1
             while lines[start - 1].lstrip().startswith("#"):
                 start -= 1
             check = textwrap.dedent("\n".join(lines[start : wrapper.end_lineno]))

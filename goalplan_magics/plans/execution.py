@@ -3,7 +3,7 @@
 A plan with `Done when:` checks is carried out as a goal, so `%go` starts in goals/work.py.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -19,7 +19,7 @@ from ..core.records import PlanRecord
 from ..core.run import Run
 from ..core.state import ScopeState
 from ..core.text import one_line, paragraphs
-from .plan import compose_execution_prompt, find_steps, list_steps
+from .plan import compose_execution_prompt, list_numbered
 from .step_tracker import StepTracker
 
 
@@ -119,32 +119,23 @@ def plan_request(run: Run, record: PlanRecord) -> str:
 
 def ticks_note(record: PlanRecord) -> str:
     """Tell the model which steps are unticked, and which were ticked again."""
+    again = "The user ticked these steps again. Carry them out:"
+    unticked = "The user unticked these steps. Do not carry them out:"
     return paragraphs(
-        _listed(record, "The user ticked these steps again. Carry them out:", record.ticked_again),
-        _listed(record, "The user unticked these steps. Do not carry them out:", record.skipped),
+        list_numbered(again, record.text, record.ticked_again),
+        list_numbered(unticked, record.text, record.skipped),
     )
 
 
 def _done_note(record: PlanRecord) -> str:
     """Tell the model which steps were done under an earlier text of the plan."""
     done = {n for n, state in record.progress.items() if state == "done"} - {*record.skipped}
+    same = "These steps were done before the plan changed. Do not repeat work that is in place:"
+    reworded = "These were done under other words. Do only what their new words change:"
     return paragraphs(
-        _listed(
-            record,
-            "These steps were done before the plan changed. Do not repeat work that is in place:",
-            done.difference(record.reworded),
-        ),
-        _listed(
-            record,
-            "These were done under other words. Do only what their new words change:",
-            done.intersection(record.reworded),
-        ),
+        list_numbered(same, record.text, done.difference(record.reworded)),
+        list_numbered(reworded, record.text, done.intersection(record.reworded)),
     )
-
-
-def _listed(record: PlanRecord, heading: str, numbers: Iterable[int]) -> str:
-    wanted = set(numbers)
-    return list_steps(heading, (step for step in find_steps(record.text) if step.number in wanted))
 
 
 # What the pending plan records.

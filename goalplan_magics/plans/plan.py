@@ -55,9 +55,15 @@ def compose_execution_prompt(plan: PendingPlan) -> str:
 
 
 def list_steps(heading: str, steps: Iterable[Step]) -> str:
-    """List steps for a model, under a heading. With no steps, the heading is left out too."""
+    """List steps under a heading. With no steps, the heading is left out too."""
     lines = [f"{step.number}. {one_line(step.title, 300)}" for step in steps]
     return "\n".join([heading, *lines]) if lines else ""
+
+
+def list_numbered(heading: str, text: str, numbers: Iterable[int]) -> str:
+    """List those steps of the plan `text` that have these numbers."""
+    wanted = set(numbers)
+    return list_steps(heading, (step for step in find_steps(text) if step.number in wanted))
 
 
 def join_wishes(wishes: Iterable[str]) -> str:

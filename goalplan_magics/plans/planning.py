@@ -25,7 +25,7 @@ from ..core.run import Run
 from ..core.state import ScopeState
 from ..core.text import paragraphs
 from ..goals.goal import abandoned
-from .plan import PendingPlan, find_steps, join_wishes, list_steps, split_wishes
+from .plan import PendingPlan, find_steps, join_wishes, list_numbered, split_wishes
 from .steps import Step, plain_words
 
 _ALIKE = 0.5  # the share of letter triples that a reworded step has in common with what it was
@@ -124,12 +124,10 @@ def _unseen_plan(run: Run) -> str:
 
 def _unticked_steps(state: ScopeState) -> str:
     """Ask the model to keep the wording of unticked steps, so that they are found again."""
-    if not (record := state.plan) or not record.skipped:
+    if state.plan is None:
         return ""
-    note = list_steps(
-        "The user unticked these steps. If you revise the plan, keep them, in the same words:",
-        (step for step in find_steps(record.text) if step.number in record.skipped),
-    )
+    heading = "The user unticked these steps. If you revise the plan, keep them, in the same words:"
+    note = list_numbered(heading, state.plan.text, state.plan.skipped)
     return "" if note in state.conversations["agent"].pending_notes else note
 
 

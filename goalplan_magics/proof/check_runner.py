@@ -16,7 +16,7 @@ from ..analysis.effects import Outside, effects, run_with
 from ..analysis.outside import must_not_repeat
 from ..analysis.reach import attributes_reached, builtins_called, names_reached
 from ..analysis.source import NameFlow, bound_by
-from ..analysis.values import Namespace, is_imported
+from ..analysis.values import Namespace, is_imported, is_variable
 from ..core import events
 from ..core.history import RunHistory, RunRecord
 from ..core.model import Message
@@ -155,11 +155,8 @@ class KernelCheckRunner:
     def results(self, names: Iterable[str]) -> dict[str, Result]:
 
         namespace, is_stopped = self._workspace.shell.user_ns, self._workspace.stop.is_set
-        return {
-            name: likeness.Result(namespace[name], is_stopped)
-            for name in names
-            if name in namespace and not is_imported(namespace[name], namespace)
-        }
+        variables = (name for name in names if is_variable(name, namespace))
+        return {name: likeness.Result(namespace[name], is_stopped) for name in variables}
 
     def put_back(self) -> list[str]:
         names = self._guard.put_back() if self._guard else []

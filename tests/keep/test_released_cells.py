@@ -59,7 +59,7 @@ VARIABLES = {
     "edited": 2,
     "'undone' in globals()": False,
 }
-SESSION = "gp.session.session_for(gp.current_scope())"
+SESSION = "gp.app.session.session_for(gp.current_scope())"
 
 
 def source_with(words):
