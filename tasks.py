@@ -5,7 +5,8 @@ tour [NOTEBOOK] [--use-my-provider]   run the tour, or another example, and save
 lab                                   open the tour in JupyterLab
 test [PYTEST ARGUMENTS]               the linters and the tests
 slow [PART ...]                       what takes longer: tests, places, versions and benchmarks,
-                                      or one row of versions: colab, oldest-lab or newest
+                                      or one row of versions: colab, oldest-lab or newest.
+                                      GOALPLAN_NEWEST_PYTHON names the Python for the last
 """
 
 import os

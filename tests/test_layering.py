@@ -117,8 +117,9 @@ def test_the_map_in_the_docs_agrees_with_the_tree(pytestconfig):
     page = (pytestconfig.rootpath / "docs" / "architecture.md").read_text(encoding="utf-8")
     table = page.partition("## Layout")[2].partition("\n## ")[0]
     listed = {name for row in re.findall(r"(?m)^\|([^|]*)", table) for name in row.split("`")[1::2]}
-    folders = {f"{p.parent.relative_to(ROOT).as_posix()}/" for p in ROOT.glob("*/**/__init__.py")}
+    folders = {f"{p.parent.relative_to(ROOT).as_posix()}/" for p in ROOT.glob("*/__init__.py")}
     assert listed == folders | {path.name for path in ROOT.glob("*.py")}
+    page += (pytestconfig.rootpath / "docs" / "patches.md").read_text(encoding="utf-8")
     named = set(re.findall(r"`([a-z_]+(?:/[a-z_]+)+\.py)`", page))
     assert [name for name in named if not (ROOT / name).exists() and "test" not in name] == []
 
