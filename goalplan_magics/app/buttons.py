@@ -5,8 +5,8 @@ cell_bar.py draws the result, and draws it again whenever the state may have cha
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from ..agent.actions import Stop, open_question
 from ..core.text import one_line
@@ -16,7 +16,7 @@ from ..ui.blocks import bar, joined, note
 from ..ui.cards.kept import SAVE_TOOLTIP, keep_button, skill_button, suggested_name
 from ..ui.plan_view import EDITOR_LABEL, PlanView
 from ..ui.run_view import RunView
-from ..ui.widgets import ticket_mark
+from ..ui.widgets import CUT_OFF, ticket_mark
 from ..variables.reports import later_changes
 from . import asks, cells, goals, kept, plans, skills, undo
 from .notebook import Notebook, Options, Shown
@@ -72,10 +72,10 @@ def _for_plan(plan: PlanView, ticket: str) -> Iterator[Row]:
                 style="primary",
                 is_enabled=not plan.record.lost,
                 css_class=f"gp-ticket-{ticket}",  # by which the labextension takes the click over
+                stand_in=ticket_mark(ticket),
             ),
             Action("Edit", "Change its text, with no model request", _plain(plan.open_editor)),
             Action("Reject", "Drop this plan", plans.reject_plan),
-            Saved(ticket_mark(ticket)),
         ]
 
 
@@ -137,8 +137,9 @@ def _for_stopped_work(notebook: Notebook, shown: Shown) -> Iterator[Row]:
     if go_on:
         yield from _reply(open_question(state), REASON, "Send", go_on)
     if shown.broken and shown.broken.replayed is notebook.history.latest():
+        repair = _with(kept.repair, shown.broken)
         tooltip = "Have the model go on from here, asking before each piece of code"
-        yield [Action("Repair", tooltip, _with(kept.repair, shown.broken), style="primary")]
+        yield [Action("Repair", tooltip, repair, style="primary", css_class="gp-repair")]
     if shown.replace_skill:
         tooltip = "Write this goal over that skill, whose text is then lost"
         yield [Action("Replace", tooltip, _replace_skill, style="warning")]
@@ -195,8 +196,8 @@ def _reply(
     choices = question.choices[:_MOST_CHOICES] if question else ()
     yield [Action(one_line(each, 60), each, _with(_say, send, each), also) for each in choices]
     box = Input(ANSWER if question else prompt)
-    style: Any = "" if label == "Ask" else "primary"
-    yield [box, Action(label, prompt, _with(_say, send), (box, *also), style)]
+    action = Action(label, prompt, _with(_say, send), (box, *also))
+    yield [box, action if label == "Ask" else replace(action, style="primary", stand_in=CUT_OFF)]
 
 
 def _unchanged_goal(notebook: Notebook, shown: Shown) -> Goal | None:

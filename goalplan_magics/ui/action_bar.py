@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
-from .blocks import Block, bar, joined, prose
+from .blocks import BLANK, Block, bar, joined, prose
 from .framing import framed
 from .screen import INVISIBLE, Screen
 from .slot import Slot
@@ -46,6 +46,7 @@ class Action:
     style: Literal["", "primary", "warning"] = ""
     is_enabled: bool = True
     css_class: str = ""
+    stand_in: Block = BLANK  # shows in its place where there are no widgets, as after a restart
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,8 @@ class ActionBar:
         items = _items(self._rows)
         for label in self._typed.keys() - {i.label for i in items if isinstance(i, Input)}:
             del self._typed[label]
-        saved = joined(*(item.block for item in items if isinstance(item, Saved)))
+        stand_ins = dict.fromkeys(item.stand_in for item in items if isinstance(item, Action))
+        saved = joined(*(item.block for item in items if isinstance(item, Saved)), *stand_ins)
         ready = [item.widget for item in items if isinstance(item, Ready)]
         stale = [each for each in self._made if each not in ready]
         self._made = ready

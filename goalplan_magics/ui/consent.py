@@ -21,6 +21,7 @@ from .blocks import Alt, Block, bar, hint, note
 from .framing import AT_WORK
 from .markup import printable
 from .screen import OutOfSight, Screen
+from .slot import Slot
 from .widgets import (
     CUT_OFF,
     OUT_OF_SIGHT,
@@ -72,20 +73,22 @@ class Consent:
                 yield
                 return
 
+            screen.click_receiver = clicks
+            self._footer = footer = _Footer(screen, clicks, self._stop)
+
             def pump(event: Event) -> None:
                 if isinstance(event, Waiting):
                     clicks.pump()
+                footer.move_down_once_drawn()
 
-            screen.click_receiver = clicks
-            self._footer = _Footer(screen, clicks, self._stop)
             try:
-                if screen.from_button and not self._footer.is_drawn():
+                if screen.from_button and not footer.is_drawn():
                     raise OutOfSight(OUT_OF_SIGHT)
                 with self._stream.read_by(pump):
                     yield
             finally:
                 screen.click_receiver = None
-                self._footer.close()
+                footer.close()
 
     def ask(self, code: str, *, once: bool | None) -> tuple[Answer, str, bool]:
         """Ask to run code. Return the answer, the code as edited, and whether it is to run once.
@@ -212,7 +215,19 @@ class _Footer:
         self._is_drawn = self._is_lost = False
         self._give_up_at = time.monotonic() + _VIEW_SECONDS
         clicks.watch(self._box, on_change=self._note_view)
-        screen.set_footer(self._box, CUT_OFF)
+        # A page holds back all messages while it loads its widget library. If the footer moved
+        # meanwhile, the page would then tear down half-made views, with errors in its console.
+        self._first_place: Slot | None = None
+        if screen.page in screen.pages.widgets_of:
+            screen.set_footer(self._box, CUT_OFF)
+        else:
+            self._first_place = screen.pin(CUT_OFF, self._box)
+
+    def move_down_once_drawn(self) -> None:
+        """Start to keep below all output, if the footer has waited for its first view."""
+        if self._first_place and self._is_drawn:
+            self._leave_first_place()
+            self._screen.set_footer(self._box, CUT_OFF)
 
     def is_drawn(self) -> bool:
         """Wait until the page reports a view of the footer, refuses it, or has had its time."""
@@ -223,6 +238,7 @@ class _Footer:
                 return self._is_drawn
 
     def close(self) -> None:
+        self._leave_first_place()
         self._screen.set_footer(None)
         if self._is_lost:  # a reloaded page gets only widget updates, so this widget stays
             self._box.children = (html_widget(bar(OUT_OF_SIGHT, "warn")),)
@@ -297,6 +313,7 @@ class _Footer:
             self._clicks.watch(its_button, partial(record, answer))
         row = widget_row([*answers.values(), *beside, self._stop_button()], "gp-question")
         saved = Alt(CUT_OFF, saved.text)
+        self._leave_first_place()
         self._screen.make_way_for_footer(saved)
         self._box.children = (self._mark, *above, row)
         self._screen.set_footer(self._box, saved)
@@ -313,6 +330,11 @@ class _Footer:
             raise GoalPlanError("The answer came from a page that no longer shows this run.")
         self._screen.set_footer(self._box, CUT_OFF)
         return answer
+
+    def _leave_first_place(self) -> None:
+        if self._first_place:
+            self._screen.release(self._first_place)
+            self._first_place = None
 
     def _stop_button(self) -> Widget:
         stop = button("Stop", "Stop this run")

@@ -38,7 +38,7 @@ export function takeOverClicks(link: KernelLink): void {
     } else if (button.classList.contains('gp-ask-again')) {
       void runAgain(panel, cell, status, 'fresh');
     } else if (button.classList.contains('gp-resume')) {
-      void runAgain(panel, cell, status);
+      void runAgain(panel, cell, status, 'repair');
     }
   };
   panel.content.node.addEventListener('click', onClick, { capture: true });

@@ -64,7 +64,7 @@ export async function runAgain(
   panel: NotebookPanel,
   cell: Cell,
   status: Status | null,
-  flags = '',
+  flags: string,
 ): Promise<void> {
   if (!(cell instanceof CodeCell) || cell.model.executionState === 'running') {
     return;

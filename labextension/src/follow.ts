@@ -130,8 +130,10 @@ export class OutputFollower {
 
   /** Return the cell if we must draw it. JupyterLab does while the sending cell is there. */
   private cellToDraw({ cell: id, page }: Followed): CodeCell | undefined {
-    const isDrawn =
-      page === this.page && viewsOf(this.panel).some((v) => findCell(v, id)?.outputArea.future);
+    // A restart disposes of the request, and then interrupts the run, which still has its say.
+    const isOpen = (view: NotebookPanel) =>
+      findCell(view, id)?.outputArea.future?.isDisposed === false;
+    const isDrawn = page === this.page && viewsOf(this.panel).some(isOpen);
     return !isDrawn && writesFor(this.panel, page) ? findCell(this.panel, id) : undefined;
   }
 

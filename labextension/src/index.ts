@@ -14,7 +14,13 @@ import type { Widget } from '@lumino/widgets';
 import { followButtons, offerFix, takeOverClicks } from './buttons';
 import { addCommands } from './commands';
 import { foldKeptParts, plainProse } from './editor';
-import { keepQuestionsInReach, passFocusOn, passShortcutsOn, sendTypingOnUnload } from './keyboard';
+import {
+  keepQuestionsInReach,
+  leaveOnEscape,
+  passFocusOn,
+  passShortcutsOn,
+  sendTypingOnUnload,
+} from './keyboard';
 import { KernelLink } from './link';
 import { addView, sharePage } from './pages';
 import { drawProposals } from './proposal';
@@ -43,6 +49,7 @@ function activate(
     offerFix(link);
     keepQuestionsInReach(link);
     passFocusOn(panel);
+    leaveOnEscape(panel);
     sharePage(panel);
   };
   notebooks.forEach(follow);

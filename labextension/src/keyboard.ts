@@ -71,6 +71,17 @@ export function passFocusOn(panel: NotebookPanel): void {
   });
 }
 
+/** Let Escape go from our controls back to their cell. A widget's box would keep the key. */
+export function leaveOnEscape(panel: NotebookPanel): void {
+  const onKey = ({ key, target, isComposing }: KeyboardEvent) => {
+    const control = target as Element;
+    if (key === 'Escape' && !isComposing && control.matches(`${CONTROL}, ${KEPT_CONTROL}`)) {
+      cellAround(panel, control)?.node.focus({ preventScroll: true });
+    }
+  };
+  panel.content.node.addEventListener('keydown', onKey, { capture: true });
+}
+
 /** Scroll to each new question, and ask for it again if the user clears its cell's outputs. */
 export function keepQuestionsInReach(link: KernelLink): void {
   const { panel } = link;

@@ -13,6 +13,9 @@ def test_a_button_settles_it_after_a_reload_and_the_cell_keeps_that_code(lab, se
     lab.run(0, 1)
     left, right = (box.bounding_box() for box in lab.output(1).locator(".gp-beside > *").all())
     assert (left["y"], left["x"] < right["x"]) == (right["y"], True)
+    choice = lab.button(1, "Use solution 1")
+    expect(choice).to_be_visible()
+    assert 0 < choice.bounding_box()["y"] - left["y"] < 400
     lab.reload()
     lab.button(1, "Use solution 1").click()
     expect(lab.output(1)).to_contain_text("Goal satisfied")
