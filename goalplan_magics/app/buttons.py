@@ -62,9 +62,7 @@ def _for_plan(plan: PlanView, ticket: str) -> Iterator[Row]:
     elif plan.phase == "pending":
         if plan.ticks:
             yield [Ready(plan.ticks.widget)]
-        confirm = Action("Confirm ticks", "The ticks are as I want them", plans.confirm_ticks)
-        yield [
-            *([confirm] if plan.record.lost else []),
+        row = [
             Action(
                 "Continue" if plan.record.is_part_run else "Approve",
                 "Run this plan",
@@ -77,6 +75,11 @@ def _for_plan(plan: PlanView, ticket: str) -> Iterator[Row]:
             Action("Edit", "Change its text, with no model request", _plain(plan.open_editor)),
             Action("Reject", "Drop this plan", plans.reject_plan),
         ]
+        if plan.record.lost:
+            row.insert(
+                0, Action("Confirm ticks", "The ticks are as I want them", plans.confirm_ticks)
+            )
+        yield row
 
 
 def _for_goal(notebook: Notebook, shown: Shown) -> Iterator[Row]:
@@ -84,12 +87,11 @@ def _for_goal(notebook: Notebook, shown: Shown) -> Iterator[Row]:
     if goal is None:
         return
     if shown.goal_text is not None:
-        editor, cancel = Input("The goal", shown.goal_text, "text"), _with(goals.show_goal, goal.id)
+        editor = Input("The goal", shown.goal_text, "text")
+        save, cancel = _with(goals.edit_goal, goal.id), _with(goals.show_goal, goal.id)
         yield [editor]
         yield [
-            Action(
-                "Save", "Make this the goal", _with(goals.edit_goal, goal.id), (editor,), "primary"
-            ),
+            Action("Save", "Make this the goal", save, (editor,), "primary"),
             Action("Cancel", "Keep the goal as it was", cancel),
         ]
         return
@@ -102,10 +104,9 @@ def _for_goal(notebook: Notebook, shown: Shown) -> Iterator[Row]:
         yield from _for_skill(notebook, shown, goal)
     elif goal.ended:
         turns, retry = Input("Turns", goal.turn_budget, "number"), _with(_retry, goal)
-        yield [
-            Action("Retry", "Go on, as a new goal with this many turns", retry, (turns, _ADDITION)),
-            *(note("with"), turns, note("more turns")),
-        ]
+        tooltip = "Go on, as a new goal with this many turns"
+        action = Action("Retry", tooltip, retry, (turns, _ADDITION))
+        yield [action, note("with"), turns, note("more turns")]
         if is_out_of_turns(goal):
             yield steering
     else:
@@ -121,12 +122,14 @@ def _for_goal(notebook: Notebook, shown: Shown) -> Iterator[Row]:
 
 
 def _for_skill(notebook: Notebook, shown: Shown, goal: Goal) -> Iterator[Row]:
+    """Yield Save as skill, where there is no labextension to offer it."""
     if not notebook.parts.link.is_present and not (shown.run and shown.run.undo):
         name, save = Input("The skill's name", suggested_name(goal)), _with(_save_skill, goal.id)
         yield [name, Action("Save as skill", SAVE_TOOLTIP, save, (name,))]
 
 
 def _for_stopped_work(notebook: Notebook, shown: Shown) -> Iterator[Row]:
+    """Yield the ways on from work that waits for the user: a reply, Repair or Replace."""
     state, go_on = notebook.state, None
     if shown.stopped == "planner" and state.task_in_question:
         go_on = _with(plans.answer_planner, shown.target)
@@ -146,13 +149,12 @@ def _for_stopped_work(notebook: Notebook, shown: Shown) -> Iterator[Row]:
 
 
 def _for_ended_run(notebook: Notebook, shown: Shown) -> Iterator[Row]:
+    """Yield Undo, Tidy and Keep as cells, or the question that Undo asks first."""
     run, target = shown.run, shown.target
-    if run is None:
+    if run is None or run.undo or (run.replays and not shown.is_latest):
         return
-    if run.undo or notebook.history.latest(lambda later: later.builds_on is run):
-        can_undo = False  # a later run on this work offers it again
-    else:
-        can_undo = notebook.parts.undo.can_undo(run)
+    went_on = notebook.history.latest(lambda later: later.builds_on is run)  # and has its own Undo
+    can_undo = not went_on and notebook.parts.undo.can_undo(run)
     if can_undo and shown.changed_since:
         yield [bar(later_changes(shown.changed_since), "warn")]
         yield [
@@ -161,30 +163,29 @@ def _for_ended_run(notebook: Notebook, shown: Shown) -> Iterator[Row]:
         ]
         return
     keeps_code = bool(target and target.part and target.part.pieces)
-    tidy = []
+    row: list[Action] = []
     if can_undo and keeps_code and run.finished:
         tooltip = "Have the model rewrite this work. It is kept only if the values are equal"
-        tidy = [Action("Tidy", tooltip, _with(cells.tidy_cell, target, run))]
+        row.append(Action("Tidy", tooltip, _with(cells.tidy_cell, target, run)))
     if run.replays:  # the card of kept work has the other buttons, as plain HTML
-        yield tidy if shown.is_latest else []
-    elif not run.undo:
+        yield row
+        return
+    if can_undo:
         tooltip = "Put the variables back as they were before this plan or goal"
-        plain = skill_button(run.goal)
-        if target and keeps_code:
-            unkept_text = "" if target.writable or target.cell.part else target.text
-            plain = joined(plain, keep_button(unkept_text))
-        yield [
-            *([Action("Undo", tooltip, _undo)] if can_undo else []),
-            *tidy,
-            *([Saved(plain)] if plain.html else []),
-        ]
+        row.insert(0, Action("Undo", tooltip, _undo))
+    plain = skill_button(run.goal)  # these two are for the labextension, and outlive the kernel
+    if target and keeps_code:
+        unkept_text = "" if target.writable or target.cell.part else target.text
+        plain = joined(plain, keep_button(unkept_text))
+    yield [*row, Saved(plain)] if plain.html else row
 
 
 def _for_follow_up(notebook: Notebook, shown: Shown) -> Iterator[Row]:
     run = shown.run
     if run is None or run.replays:
         return
-    if run.goal.goal.status == "satisfied" if run.goal else run.completed:
+    is_done = run.goal.goal.status == "satisfied" if run.goal else run.completed  # even if undone
+    if is_done:
         question = open_question(notebook.state)
         yield from _reply(question, "Ask a follow-up question", "Ask", _follow_up)
 
@@ -220,6 +221,7 @@ def _plain(function: Call) -> Call:
 
 
 def _say(notebook: Notebook, view: RunView, send: Call, words: str, *rest: object) -> None:
+    """Send typed words as one line, since they may become a magic's line."""
     send(notebook, view, " ".join(words.split()), *rest)
 
 

@@ -47,7 +47,10 @@ def offer_sharing(notebook: Notebook, screen: Screen) -> None:
 
 
 class CellBar:
-    """The action bar under one magic. Once stopped work goes on, it takes back the word of that."""
+    """The action bar under one magic, which follows events for as long as it has any button.
+
+    When stopped work goes on, it also takes back what the cell said of the stop.
+    """
 
     def __init__(self, notebook: Notebook, screen: Screen) -> None:
         self.shown = notebook.shown
@@ -89,6 +92,7 @@ class CellBar:
             self.close()
 
     def _show_question(self, view: RunView) -> None:
+        """Show the model's open question, if the buttons below are to answer it."""
         shown, state = self.shown, self._notebook.state
         question = open_question(state) if shown.stopped else None
         if shown.goal and shown.goal.status != "satisfied" and shown.goal_text is None:
@@ -139,6 +143,7 @@ class CellBar:
                 self.redraw()
 
     def _note_run(self, start: events.RunStarted, *, is_own: bool) -> None:
+        """Record that a run has begun: from one of this bar's buttons, or from elsewhere."""
         shown = self.shown
         reason = (shown.typed.get(REASON) or shown.typed.get(ANSWER) or "").strip()
         if reason and start.kind == "go" and shown.stopped == "plan":  # Continue, and not Send

@@ -1,6 +1,4 @@
-"""An editable goal, and the meter of the continuation that it would send."""
-
-from typing import Any
+"""The lab's playground: an editable goal, and the meter of the continuation that it would send."""
 
 from ..core.errors import GoalPlanError
 from ..goals.body import parse_goal_body
@@ -10,6 +8,7 @@ from .blocks import Block, Twin, bar, joined, preformatted
 from .cards.goal import continuation_meter
 from .framing import framed
 from .screen import INVISIBLE, Screen
+from .widgets import Widget, widget
 
 _GOAL = """\
 Clean `sales` into `tidy`
@@ -27,13 +26,11 @@ def show_playground(screen: Screen) -> None:
         screen.show(INVISIBLE, _editor(twin))
 
 
-def _editor(twin: Twin) -> Any:
-    import ipywidgets
-
+def _editor(twin: Twin) -> Widget:
     wide = {"width": "100%", "max_width": "62em"}
-    goal = ipywidgets.Textarea(_GOAL, description="Goal", rows=7, layout=wide)
-    reason = ipywidgets.Textarea(_REASON, description="Reason", rows=2, layout=wide)
-    reading = ipywidgets.HTML().add_class("jp-RenderedHTMLCommon")
+    goal = widget("Textarea", _GOAL, description="Goal", rows=7, layout=wide)
+    reason = widget("Textarea", _REASON, description="Reason", rows=2, layout=wide)
+    reading = widget("HTML", classes="jp-RenderedHTMLCommon")
 
     def redraw(change: object = None) -> None:
         reading.value = framed(twin.hiding + _reading(goal.value, reason.value).html)
@@ -41,10 +38,11 @@ def _editor(twin: Twin) -> Any:
     for box in (goal, reason):
         box.add_class("gp-editor").observe(redraw, "value")
     redraw()
-    return ipywidgets.VBox([goal, reason, reading])
+    return widget("VBox", [goal, reason, reading])
 
 
 def _reading(body: str, reason: str) -> Block:
+    """Return the meter for this goal and reason, or say why the text is no goal."""
     try:
         parsed = parse_goal_body(body)
     except GoalPlanError as error:

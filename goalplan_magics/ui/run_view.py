@@ -1,4 +1,4 @@
-"""A magic's output, in the order in which things happen."""
+"""The transcript of a magic or a click: each event is drawn in the order in which it happens."""
 
 from collections.abc import Callable
 from functools import partial
@@ -44,6 +44,8 @@ from .slot import Drawable, Slot
 
 
 class RunView:
+    """Draws the events of one action in its cell, and gives that action a place to show more."""
+
     def __init__(
         self, state: ScopeState, screen: Screen, cards: CurrentCards, announce: Announcer
     ) -> None:
@@ -63,11 +65,12 @@ class RunView:
         self._progress: tuple[PlanRecord, Slot] | None = None
 
     def show(self, block: Block) -> Drawable:
+        """Show a block above the line that says what the run waits for."""
         self._live.make_way()
         return self.screen.show(block)
 
     def show_answer(self, text: str) -> None:
-        """In place of the plan's card that it streamed into."""
+        """Show the planner's answer, in place of the plan's card that it streamed into."""
         streamed, pending = bool(self._live.text), self._state.plan is not None
         self._live.settle(answer_card(self.task, text, has_plan=pending))
         if self.screen.is_terminal and streamed:
@@ -110,9 +113,10 @@ class RunView:
                     self.show(note(words))
                 if outcome.made_up:
                     self.show(made_up_warning(outcome.made_up))
-            case events.VariablesChanged(rebound, in_place) if folder := self.screen.folder():
-                code, ok = self._finished
-                folder.end_piece(code, ok=ok, changed=rebound | in_place)
+            case events.VariablesChanged(rebound, in_place):
+                if folder := self.screen.folder():
+                    code, ok = self._finished
+                    folder.end_piece(code, ok=ok, changed=rebound | in_place)
             case events.PutBack(names):
                 self.show(bar(were_put_back(names), "warn"))
             case events.CodeFinished(kept=piece) if piece and piece.warning:
@@ -141,7 +145,8 @@ class RunView:
 
     def _begin_run(self, kind: str) -> None:
         self._replaying = kind == "kept"
-        if kind != "go" or (record := self._state.plan) is None:
+        record = self._state.plan
+        if kind != "go" or record is None:
             return
         # Approve may run right under the plan's own card, which shows the same progress.
         if is_long(record) or not self.screen.from_button or not self.screen.shows_plan:
@@ -169,9 +174,11 @@ class RunView:
             self._live.begin(f"{model.name} {doing or 'is working'}")
 
     def _drop_unfinished(self) -> None:
+        """Mark a reply that was still streaming as not used."""
         self._live.settle(unused_reply(self._live.text) if self._live.text else None)
 
     def _follow_plan(self, event: events.PlanChanged) -> None:
+        """Settle a new plan's card and hand it to `on_plan`, or redraw the running plan's progress."""
         record = event.record
         if record and event.change == "made" and self.on_plan:
             streamed, twin = bool(self._live.text), Twin()
