@@ -178,7 +178,7 @@ class RunView:
         self._live.settle(unused_reply(self._live.text) if self._live.text else None)
 
     def _follow_plan(self, event: events.PlanChanged) -> None:
-        """Settle a new plan's card and hand it to `on_plan`, or redraw the running plan's progress."""
+        """Settle a new plan's card and hand it to `on_plan`, or redraw a plan's progress."""
         record = event.record
         if record and event.change == "made" and self.on_plan:
             streamed, twin = bool(self._live.text), Twin()
