@@ -51,7 +51,7 @@ class Element(Block):
 
     children: tuple[Content, ...] = ()
     tag: str = ""
-    attributes: dict[str, str] = field(default_factory=dict)
+    attributes: dict[str, str] = field(default_factory=dict, hash=False)
     separator: str = ""
 
 
