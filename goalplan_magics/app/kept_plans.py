@@ -40,20 +40,8 @@ def earlier_wishes(pending: PlanRecord | None, cell: WorkCell) -> list[str]:
     return wishes[:-1] if ids[-1:] == [cell.words_id] else wishes
 
 
-def plan_owed_to(notebook: Notebook, source: str) -> KeptPart | None:
-    """Return the plan that a cell with this text should hold, if an edit never reached it.
-
-    The cell is known by its text, as some front ends give it a new id in each kernel.
-    """
-    for record in reversed(notebook.state.cells.values()):
-        if record.is_behind and source in record.texts_before:
-            target = notebook.parts.cell_writer.target(record.key)
-            return target.part if target and target.held and target.held.plan else None
-    return None
-
-
 def bring_back(
-    notebook: Notebook, words: str, part: KeptPart, *, asks_journals: bool
+    notebook: Notebook, view: RunView, words: str, part: KeptPart, *, asks_journals: bool
 ) -> PlanRecord:
     """Make the cell's plan pending. Its task comes from the cell, whatever was pending before."""
     state, task = notebook.state, part.task or words
@@ -63,9 +51,14 @@ def bring_back(
             "Write the plan under its `# goalplan: plan` line, or delete the whole kept part."
         )
     require_within_limit(part.plan, "plan")
-    # Without the labextension, the ticks may have reached only a journal.
+    # Without the labextension, an edit and the ticks may have reached only a journal.
     sources = (*notebook.parts.earlier.states_at_first_look, state) if asks_journals else (state,)
     text, is_hand_edited = part.plan, text_id(part.plan) not in part.plan_ids
+    if asks_journals and not is_hand_edited:
+        for source in sources:
+            text = source.as_last_edited(task, text)
+        if text != part.plan:
+            view.show(note("You had changed this plan with Edit, and that version is back."))
     known = [s.plan for s in sources if s.plan and _is_same(s.plan.task, task)]
 
     record = PlanRecord(PendingPlan(task, text), len(split_wishes(task)))
@@ -88,10 +81,10 @@ def use_later_revision(notebook: Notebook, view: RunView, target: TargetCell) ->
     for cell in reversed([cell for cell in below if cell.kind == "code"]):
         with suppress(Damage):
             work = read_work_cell(cell.source)
-            part = plan_owed_to(notebook, cell.source) or (work.part if work else None)
+            part = work.part if work else None
             if part and part.plan and is_revision(part.task, pending.task):
                 view.show(note("A cell below revises the pending plan. That revision runs."))
-                bring_back(notebook, part.task, part, asks_journals=True)
+                bring_back(notebook, view, part.task, part, asks_journals=True)
                 return
 
 
@@ -140,8 +133,9 @@ def show_rejected(notebook: Notebook, view: RunView, words: str, part: KeptPart)
 
 
 def _marked_as(known: PlanRecord, record: PlanRecord, part: KeptPart) -> PlanRecord:
-    """Add the unticks of the `known` record of this same text to those of the cell."""
-    in_cell = _with_cell_marks(record, part, None).skipped
+    """Add the unticks of the `known` record to those of the cell, if that has the same text."""
+    is_cells_text = _is_same(part.plan, known.text)
+    in_cell = _with_cell_marks(record, part, None).skipped if is_cells_text else ()
     skipped = {*known.skipped, *in_cell}
     return replace(record, skipped=tuple(sorted(skipped)), lost=known.lost)
 

@@ -22,7 +22,6 @@ from .kept import run_kept
 from .kept_plans import (
     bring_back,
     earlier_wishes,
-    plan_owed_to,
     show_rejected,
     take_up_begun_plan,
     use_later_revision,
@@ -43,8 +42,6 @@ def plan(
     has_run_here = cell_writer.has_run_here(cell.key)
     target = enter(notebook, view.screen, cell)
     part = target.missed or cell.part
-    if not (has_run_here or target.missed):
-        part = plan_owed_to(notebook, cell.source) or part
     with keeping(notebook, view, target):
         if options.fresh or not part or part.words_id != cell.words_id:
             _ask_planner(notebook, view, target, task, allows_looks=options.yes)
@@ -57,9 +54,7 @@ def plan(
         elif part.answer and not part.plan:
             view.show(kept_answer(part.answer))
         else:
-            if cell.part and part.plan != cell.part.plan and not has_run_here:
-                view.show(note("You had changed this plan with Edit, and that version is back."))
-            record = bring_back(notebook, task, part, asks_journals=not has_run_here)
+            record = bring_back(notebook, view, task, part, asks_journals=not has_run_here)
             _show(notebook, view, record)
             cell_writer.keep_plan(target, record)
 

@@ -31,6 +31,7 @@ class ScopeState:
         self.held_locally: Literal["", "labels", "values"] = ""  # that no hosted model may have
         self.cells: dict[str, CellRecord] = {}  # by key. The one whose text last changed comes last
         self.plan_in_summary = ""  # the text that the last compaction carried over
+        self._edits: dict[tuple[str, str], str] = {}  # by task and text: what the user made of it
         self.goals: dict[str, GoalRecord] = {}  # the one last made or worked on comes last
         self.histories: dict[str, list[events.GoalEntry]] = {}
 
@@ -93,6 +94,10 @@ class ScopeState:
             if before and change != "displaced":
                 self._close(before.work)
             return
+        if change in ("made", "edited"):
+            self._edits.pop((record.task, record.text.strip()), None)
+        if change == "edited":
+            self._edits[record.task, record.previous.strip()] = record.text.strip()
         self._note_begun(record)
         if before and before.paused_by != "question" and record.paused_by == "question":
             self.work_in_question = record.work
@@ -134,6 +139,12 @@ class ScopeState:
         """Find the cell in which the unfinished work with one of these names last stopped."""
         cells = reversed(self.cells.values())
         return next((cell for cell in cells if set(work).intersection(cell.work)), None)
+
+    def as_last_edited(self, task: str, text: str) -> str:
+        """Follow a plan's text through the user's edits, and return its latest form."""
+        while (task, text) in self._edits:
+            text = self._edits[task, text]
+        return text
 
     def tell(self, note: str) -> None:
         """Give the agent a note with its next request."""

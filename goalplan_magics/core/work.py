@@ -6,7 +6,7 @@ from typing import Literal
 from ..analysis.effects import Outside, Statement
 from .look import Look
 
-# How the work stood when it was kept. "continued" is unfinished here, and goes on in another cell.
+# How the work stood when it was kept. "continued" is unfinished, with no more to do in this cell.
 Ending = Literal["finished", "unfinished", "continued", "undone", "rejected"]
 
 WarningKind = Literal[

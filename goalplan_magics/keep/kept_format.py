@@ -39,7 +39,7 @@ _LISTS = {"criterion": "criteria", "caveat": "caveats", "check": "checks", "unch
 _DIRECTIVE = re.compile(r"#[ \t]*goalplan:\s*([a-z]*)\s*(.*?)\s*")
 _ENDINGS: dict[Ending, str] = {
     "unfinished": "The work stopped here.",
-    "continued": "The work goes on in a later cell.",
+    "continued": "If the work went on, the rest is in a later cell.",
     "undone": "The last run from this cell was undone.",
     "rejected": "Delete this line to make the plan pending again.",
 }

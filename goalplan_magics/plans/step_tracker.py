@@ -266,8 +266,8 @@ def find_sections(code: str) -> list[Section]:
 
 
 def _tokens(lines: list[str]) -> list[tokenize.TokenInfo]:
-    # Shell commands and magics are not Python, and may hold a lone quote.
     """Tokenize a cell, or where Python cannot, give each line as a comment or a name."""
+    # Shell commands and magics are not Python, and may hold a lone quote.
     python = [re.sub(r"^(\s*)[!%].*", r"\1_", line) for line in lines]
     tokens = list[tokenize.TokenInfo]()
     with suppress(tokenize.TokenError, SyntaxError, ValueError):

@@ -194,8 +194,8 @@ def _rows(tokens: Sequence[Any], start: int, under: str) -> Iterator[_Unit]:
 
 
 def _numbered(units: list[_Unit]) -> list[_Unit]:
-    # In "1. Assumptions, 2. Steps" the headings number the sections.
     """Choose the series of labelled units that are the steps. It may be empty."""
+    # In "1. Assumptions, 2. Steps" the headings number the sections.
     sections = {
         unit.style
         for unit in units

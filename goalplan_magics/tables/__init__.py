@@ -1,7 +1,8 @@
 """Describing, querying, digesting and restoring tables, through one adapter for each library.
 
-To add a library, write a module here with a subclass of `Adapter`, and import it below. No code
-outside this folder names a table library. None is imported here, and no user code runs.
+To add a library, write a module here with a subclass of `Adapter`, and import it below. To export
+its queries as plain cells, also teach keep/query_code.py. No table library is imported here, and
+no user code runs.
 """
 
 from collections.abc import Sequence

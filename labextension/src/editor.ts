@@ -19,7 +19,7 @@ interface Fold {
 
 const ENDINGS: Record<string, string> = {
   unfinished: 'not finished',
-  continued: 'goes on in a later cell',
+  continued: 'part of the work',
   undone: 'last run undone',
 };
 

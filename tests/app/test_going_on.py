@@ -48,7 +48,7 @@ def test_code_that_ran_before_an_edit_is_not_said_to_be_replaced(book, server, g
     book.run(go)
     del book.kernel.client.session.metadata["goalplan_ticket"]
     book.click("Allow")
-    assert "did not run" not in go.text
+    assert "taken the place" not in go.text
     assert (go.code, run_all(book, server)) == ([VAT, "total = round(sum(prices))"], [36])
 
 

@@ -10,7 +10,8 @@ import pytest
 from support.replies import say
 from support.server import text_of
 
-from goalplan_magics.core.events import GoalChanged
+from goalplan_magics.core.events import GoalChanged, PlanChanged
+from goalplan_magics.core.state import ScopeState
 from goalplan_magics.journal.format import EVENT_TYPES, Lines
 from goalplan_magics.journal.journal import read_journal
 
@@ -252,3 +253,12 @@ def test_the_checks_that_a_model_wrote_are_worked_out_though_since_allowed(numbe
     assert {record.goal.intent.split("\n")[0] for record in found} == intents
     assert all(record.model_checks == record.goal.checks for record in found)
     assert any(record.checks_allowed for record in found)
+
+
+def test_an_edit_that_reached_only_the_journal_is_found_from_the_text_in_its_cell():
+    state = ScopeState()
+    for event in read_journal(FIXTURE).events:
+        state.apply(event)
+        if isinstance(event, PlanChanged) and event.change == "edited":
+            record = event.record
+    assert state.as_last_edited(record.task, record.previous) == record.text != record.previous

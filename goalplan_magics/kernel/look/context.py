@@ -85,8 +85,8 @@ class NotebookContext:
         self.forget()
 
     def forget(self) -> None:
-        # Ids and not the objects, so that we keep nothing of the user's alive.
         """Forget the variables, notes and earlier cells that were told, to tell them again."""
+        # Ids and not the objects, so that we keep nothing of the user's alive.
         self._known: dict[str, tuple[int, str]] = {}
         self._withheld: set[str] = set()  # the variables that were told with labels left out
         self._labels = Labels.LOOKED_AT  # as the agent was last told them

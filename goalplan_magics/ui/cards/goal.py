@@ -120,8 +120,8 @@ def standing(goal: Goal) -> tuple[str, Tone]:
 
 
 def particulars(goal: Goal) -> list[str]:
-    # The turn that settles a goal is not counted, and "0 turns used" would puzzle.
     """List the facts that stand beside a goal's status."""
+    # The turn that settles a goal is not counted, and "0 turns used" would puzzle.
     settled = goal.status in ("satisfied", "impossible")
     turns = [] if settled else [f"{goal.turns_used} of {goal.turn_budget} turns used"]
     return turns + ([f"sub-goal of {goal.parent}"] if goal.parent else [])

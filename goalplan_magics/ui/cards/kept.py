@@ -27,7 +27,7 @@ from .work import kept_answer, query_line
 
 _RAN = {
     "finished": "The kept code ran. No model was asked.",
-    "continued": "The kept code ran. This work goes on in a later cell.",
+    "continued": "The kept code ran. If this work went on, the rest is in a later cell.",
     "undone": "The last run from this cell was undone, and is left out. `--fresh` asks the model.",
 }
 _STILL_KEPT = "Its cell still keeps that code. Delete that cell, or its kept part."
@@ -81,7 +81,7 @@ def restored_code(source: str) -> Block:
 
 
 def replaced_code(source: str) -> Block:
-    return fold("This kept code did not run, and the new work has taken its place", python(source))
+    return fold("The new work has taken the place of this kept code", python(source))
 
 
 def undo_report(undone: Restored, outside: Outside, *, still_kept: bool) -> Block:
