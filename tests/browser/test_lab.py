@@ -92,10 +92,10 @@ def test_run_all_asks_in_each_cell_and_deny_or_stop_cancels_the_rest(lab, server
     lab.button(4, "Allow all").click()
     expect(lab.output(4)).to_contain_text("Goal satisfied")
     sent = server.seen[-2].last
-    lab.output(4).locator("summary").last.click()
-    expect(lab.output(4).locator(".gp-bytes").last).to_have_text(
-        f"{len(sent.encode())} / 1,200 bytes"
-    )
+    expect(lab.button(4, "Tidy")).to_be_visible()  # the run has drawn its last
+    meter = lab.output(4).locator(".gp-bytes").last
+    expect(meter).to_have_text(f"{len(sent.encode())} / 1,200 bytes")
+    meter.click()
     assert lab.output(4).locator(".gp-sent").last.inner_text() == sent
 
 
