@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..agent.budget import message_bytes
 from ..agent.request import send_request
@@ -50,6 +50,19 @@ class ArmResult:
     def seconds(self) -> float:
         """The time until the first token, which is the part that a cache shortens."""
         return sum(entry.first_token_seconds or entry.seconds for entry in self.entries)
+
+    def prompt_cost(self, *, at_default_prices: bool) -> float | None:
+        """Price the prompts alone. The replies' length is chance, and would blur the comparison."""
+        if self.processed is None:
+            return None
+        prices = []
+        for entry in self.entries:
+            model, provider, host = entry.model, entry.provider, entry.host
+            if at_default_prices:
+                model, provider, host = DEFAULT_MODEL, "openai", ""
+            usage = replace(entry.usage, output_tokens=0)
+            prices.append(list_price(usage, model, provider, host, entry.started))
+        return total(prices)
 
     def cost(self, *, at_default_prices: bool) -> float | None:
         if not at_default_prices:

@@ -240,7 +240,6 @@ def lab_chart(lab: Lab) -> Block:
     results = [result for result in lab.results if len(result.entries) == lab.turns]
     if not results:
         return _remark("No arm finished, so there is nothing to compare.")
-    costs = [result.cost(at_default_prices=lab.is_free) for result in results]
     headline = (
         f"{lab.model.name}, {lab.turns} turns, "
         f"a first prompt of {_number(results[0].entries[0].usage.prompt_tokens)} tokens, "
@@ -254,13 +253,15 @@ def lab_chart(lab: Lab) -> Block:
     return _figure(
         titled("Cache lab", headline),
         _legend("cached", "fresh"),
-        _arms_table(results, costs),
+        _arms_table(results, at_default_prices=lab.is_free),
         *map(_remark, notes),
         *map(_turn_by_turn, results),
     )
 
 
-def _arms_table(results: list[ArmResult], costs: list[float | None]) -> Block:
+def _arms_table(results: list[ArmResult], *, at_default_prices: bool) -> Block:
+    costs = [result.prompt_cost(at_default_prices=at_default_prices) for result in results]
+    totals = [dollars(result.cost(at_default_prices=at_default_prices)) for result in results]
     base = results[0].processed
     ratios = [f"{r.processed / base:.1f}×" if base and r.processed else "" for r in results]
     tokens = [_number(result.processed) for result in results]
@@ -275,14 +276,16 @@ def _arms_table(results: list[ArmResult], costs: list[float | None]) -> Block:
         _Column("", bars, "gpc-plot"),
         _Column("Time to first token", times, "gpc-split"),
         _narrow_bars([result.seconds for result in results], times),
-        _Column("Cost", prices, "gpc-split"),
+        _Column("Prompt cost", prices, "gpc-split"),
         _narrow_bars([cost or 0 for cost in costs], prices),
+        _Column("With replies", totals, "gpc-split"),
     ]
     titles = [
         _heading("Arm", "gpc-words"),
         _heading("Prompt tokens processed", "gpc-words gpc-split", 3),
         _heading("Time to first token", "gpc-words gpc-split", 2),
-        _heading("Cost", "gpc-words gpc-split", 2),
+        _heading("Prompt cost", "gpc-words gpc-split", 2),
+        _heading("With replies", "gpc-words gpc-split"),
     ]
     return _table(columns, titles)
 

@@ -40,6 +40,22 @@ def test_five_arms_each_break_the_prefix_in_their_own_way(kernel, server, api):
     assert "sent nothing" in kernel.ok("%goalplan context").text
 
 
+def test_the_prompts_cost_is_apart_from_that_of_the_replies(kernel, server):
+    kernel.ok("%config GoalPlan.provider = 'openai'\n%config GoalPlan.model = 'gpt-6.1-terra'")
+    kernel.ok("%config GoalPlan.api = 'chat'")
+    usages = [(900, 900)] * 2 + [(0, 20)] * 2  # `append` has the cache, and far longer replies
+    for cached, output in usages:
+        details = {"prompt_tokens_details": {"cached_tokens": cached}}
+        server.script(
+            say("Yes.", usage={"prompt_tokens": 1000, "completion_tokens": output, **details})
+        )
+    text = kernel.ok("%goalplan lab --turns 2 append rewrite --yes").text
+    append, rewrite = (
+        list(map(float, prices)) for prices in re.findall(r"(?m)\$([\d.]+) +\$([\d.]+)$", text)
+    )
+    assert append[0] < rewrite[0] < rewrite[1] < append[1]
+
+
 def test_a_paid_provider_states_the_cost_and_asks_first(kernel, server):
     kernel.ok("%config GoalPlan.provider = 'openai'\n%config GoalPlan.model = 'gpt-6.1-terra'")
     refused = kernel.fails("%goalplan lab")
