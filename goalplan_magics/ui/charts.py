@@ -56,7 +56,9 @@ _MEANINGS: dict[Kind, str] = {
     "fresh": "processed afresh",
     "unknown": "cache use not reported",
 }
-_SHADING = "background-color: rgba(25, 118, 210, 0.25); color: inherit"
+_SHADING = "background-color: rgba(25, 118, 210, 0.25)"
+# JupyterLab aligns cells right, and the bars would share no edge without our style sheet.
+_ON_THE_LEFT = {"style": "text-align: left"}
 _CHARACTERS = 20  # of the longest bar, where it is text
 _COLUMN_HEIGHT = 80
 _MOST_ROWS = 30
@@ -349,7 +351,8 @@ def _shaded_prompt(pieces: Sequence[str], cached: int, sign: str) -> Block:
         return inline(*(element("span", "", piece) for piece in some))
 
     def sheet(shaded: Sequence[str], *rest: Block) -> Block:
-        marked = element("mark", "gpc-cached", tokens(shaded), style=_SHADING)
+        # Not a `mark`, whose text stays black in a dark theme if the notebook is not trusted.
+        marked = element("span", "gpc-cached", tokens(shaded), style=_SHADING)
         return element("pre", "gpc-tokens", marked, *rest)
 
     start = _fold_at(pieces, cached)
@@ -423,8 +426,7 @@ def _table(columns: Sequence[_Column], *headings: Sequence[Block]) -> Block:
     """Lay out columns under rows of headings. Text cannot span, and has each column's title."""
     cells, padded = [], []
     for column in columns:
-        # JupyterLab aligns cells right, and the bars would share no edge without our style sheet.
-        style = {"style": "text-align: left"} if column.is_left_aligned else {}
+        style = _ON_THE_LEFT if column.is_left_aligned else {}
         cells.append([element("td", column.classes, cell, **style) for cell in column.cells])
         texts = [to_text(each) for each in (column.title, *column.cells)]
         if width := max(map(len, texts)):
@@ -436,7 +438,8 @@ def _table(columns: Sequence[_Column], *headings: Sequence[Block]) -> Block:
 
 
 def _heading(title: Content, classes: str, span: int = 1) -> Block:
-    return element("th", classes, title, colspan=str(span))
+    style = _ON_THE_LEFT if classes.startswith("gpc-words") else {}
+    return element("th", classes, title, colspan=str(span), **style)
 
 
 def _stacked_words(title: str) -> Block:

@@ -1,5 +1,7 @@
 """The charts and the playground in real JupyterLab."""
 
+import re
+
 import nbformat
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -52,3 +54,5 @@ def test_charts_are_drawn_and_still_read_when_the_notebook_is_not_trusted(lab, s
     expect(shaded).to_have_text("One two")
     expect(shaded).not_to_have_css("background-color", "rgba(0, 0, 0, 0)")
     assert "thin line" not in lab.output(3).inner_text()
+    lab.use_theme("Dark")
+    expect(shaded).to_have_css("color", re.compile("srgb 1 1 1|255, 255, 255"))
