@@ -25,6 +25,8 @@ class Exchange:
     diagnostics: Mapping[str, Any] | None = None
     asked_lifetime: float | None = None
     is_threaded: bool = False  # it names an earlier request, whose history the server holds
+    said: str = ""  # its reply, where that is compared with the replay
+    replayed: str = ""  # the newest reply in its history
 
 
 def own_exchange(

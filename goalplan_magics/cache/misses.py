@@ -4,6 +4,7 @@ The evidence is how it differs from an earlier request, where its cache marks st
 counts, and the reason that the provider reports, which overrules the rest.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -11,12 +12,21 @@ from typing import Any, Literal
 from ..core.text import Mask, counted, shared_length
 from .exchange import Exchange
 from .prompt import Difference, Mark, Part, Prompt, difference, extends, shared_parts
-from .reuse import Reuse, first_varying, is_later_turn, measure, name_of_varying, shuffled_line
+from .reuse import (
+    Reuse,
+    estimate_tokens,
+    first_varying,
+    is_later_turn,
+    measure,
+    name_of_varying,
+    shuffled_line,
+)
 
 # The public values of a row's `miss_cause`. docs/cache.md explains each.
 Cause = Literal[
     "compact", "reset", "branch", "first request", "below minimum", "endpoint does not cache",
     "no cache mark", "cache mark misplaced", "cache mark too far", "history adapted",
+    "cache mark on temporary text", "reply changed",
     "model changed", "settings changed", "tools reordered", "tools changed",
     "system prompt changed", "message edited", "message dropped", "message inserted",
     "input changed", "reply not used", "server dropped history", "idle too long",
@@ -35,6 +45,12 @@ _CHANGED: dict[Cause, Changed] = {
     "input changed": "input",  # the system prompt or a message: the provider does not say which
 }
 
+# Losses that were meant, or that no change to the requests would have prevented.
+_NOT_THE_PROGRAMS_DOING: tuple[Cause, ...] = (
+    "compact", "reset", "history adapted", "reply not used", "server dropped history",
+    "idle too long", "template rewrote history", "provider",
+)  # fmt: skip
+
 
 @dataclass(frozen=True)
 class Miss:
@@ -52,8 +68,13 @@ class Miss:
         """The part of the prompt that the caller changed, if that is the cause."""
         return _CHANGED.get(self.cause)
 
+    @property
+    def is_programs_doing(self) -> bool:
+        return self.is_loss and self.cause not in _NOT_THE_PROGRAMS_DOING
+
 
 _USUAL_GRANULARITY = 128
+_SMALLEST_BLOCK = 16  # tokens, as in vLLM
 _USUAL_LIFETIME = 300
 _FEWEST_LOST = 32  # tokens
 _THINKING = ("<think>", '"reasoning_content":', '"reasoning":', '"type": "thinking"')
@@ -90,7 +111,7 @@ def diagnose(
     if not grows and (
         others is None
         or cost_more
-        or _difference_cost_tokens(now, reuse, same_conversation=same_conversation)
+        or _difference_cost_tokens(before, now, reuse, same_conversation=same_conversation)
     ):
         change = first_change(
             before.prompt,
@@ -113,9 +134,17 @@ def diagnose(
         miss = as_reported(reason, change)
     else:
         miss = change or (_truncated(before, now) if grows else None)
+        is_uncounted = now.usage.cached_tokens is None
+        if same_conversation and (prefix_was_missed or is_uncounted):
+            miss = _mark_on_temporary_text(before, now, mask, miss) or miss
         if miss is None and prefix_was_missed:
             miss = miss_from_marks(before, now) or _miss_with_same_prefix(before, now, reuse)
+        elif miss is None and is_uncounted and is_unmarked(now):  # no count is needed to know
+            miss = miss_from_marks(before, now)
     reusable = _reusable(now, reuse, miss, is_exact=grows and not reuse.error)
+    if miss is None and grows and (lost := _tokens_lost_in_replay(before, now)):
+        miss = _reply_changed(before, now, mask)
+        reusable = reusable + lost if reusable and miss.is_loss else reusable
     return Diagnosis(miss, reusable, same_conversation or grows, reuse.provisional)
 
 
@@ -132,15 +161,18 @@ def _reusable(now: Exchange, reuse: Reuse, miss: Miss | None, *, is_exact: bool)
     return max(min(tokens, prompt), cached or 0)
 
 
-def _difference_cost_tokens(now: Exchange, reuse: Reuse, *, same_conversation: bool) -> bool:
+def _difference_cost_tokens(
+    before: Exchange, now: Exchange, reuse: Reuse, *, same_conversation: bool
+) -> bool:
     """Tell whether the first difference cost anything. A new question at the end does not."""
     cached, granularity = now.usage.cached_tokens, now.rules.provider.cache_granularity or 0
     if reuse.is_harmless or not reuse.stranded:
         return False
     if not cached:
         return True
-    if same_conversation and reuse.stranded <= 2 * reuse.error:  # too little for the counts to tell
-        return reuse.stranded > granularity
+    if same_conversation and reuse.stranded <= 2 * reuse.error + granularity:
+        # Too little for the counts to show, but the loss grows with the history.
+        return cached < (before.usage.prompt_tokens or 0) or now.rules.keeps_replies
     return reuse.tokens - cached > reuse.error + granularity
 
 
@@ -259,6 +291,53 @@ def _has_thinking(exchange: Exchange) -> bool:
         part.role == "reasoning"
         or (part.role == "assistant" and any(mark in part.text for mark in _THINKING))
         for part in exchange.prompt.messages
+    )
+
+
+def _tokens_lost_in_replay(before: Exchange, now: Exchange) -> int:
+    """Estimate how much of a reply was processed again because it came back in other bytes."""
+    said, replayed, cached = before.said, now.replayed, now.usage.cached_tokens
+    if said == replayed or not _is_same_reply(said, replayed):
+        return 0
+    # The large vendors cache only what they are sent. Of an unknown server, we cannot tell.
+    is_unknown = now.provider_key == "other" and not now.rules.mark
+    if not (is_unknown or _keeps_replies(before, now)):
+        return 0
+    at = shared_length(said, replayed)
+    lost = round(min(estimate_tokens(text[at:].strip()) for text in (said, replayed)))
+    prompt, output = before.usage.prompt_tokens, before.usage.output_tokens
+    if not lost or cached is None or prompt is None or output is None:
+        return lost
+    # A chat template may undo the change, as when it writes a call's arguments anew.
+    unread = prompt + output - max(cached, prompt) - 1  # the token that ends a reply is not kept
+    return unread if unread > (now.rules.provider.cache_granularity or _SMALLEST_BLOCK) else 0
+
+
+def _is_same_reply(said: str, replayed: str) -> bool:
+    """Tell a reply in other bytes from another text in its place, which was never cached."""
+    one, other = (set(re.findall(r"\w+", text.lower())) for text in (said, replayed))
+    return 2 * len(one & other) > min(len(one), len(other))
+
+
+def _keeps_replies(before: Exchange, now: Exchange) -> bool:
+    """Tell whether the cache held the reply: by the kind of server, or as it read into it."""
+    prompt, cached = before.usage.prompt_tokens, now.usage.cached_tokens
+    return now.rules.keeps_replies or bool(prompt and cached and cached > prompt)
+
+
+def _reply_changed(before: Exchange, now: Exchange, mask: Mask) -> Miss:
+    is_loss = _keeps_replies(before, now)
+    detail = "The model's reply was sent back in other bytes than it wrote"
+    if is_loss:
+        detail += ", so it is read again from the change on."
+    else:
+        detail += ". That costs tokens only if this server caches its replies, as vLLM does."
+    return Miss(
+        "reply changed",
+        detail,
+        difference("the reply", before.said, now.replayed, mask),
+        "Send each reply back exactly as it came, with its tool calls' arguments as the same text",
+        is_loss=is_loss,
     )
 
 
@@ -438,6 +517,38 @@ def miss_from_marks(before: Exchange, now: Exchange) -> Miss | None:
             mend="Keep a mark on the block that ended the last request",
         )
     return None
+
+
+def _mark_on_temporary_text(
+    before: Exchange, now: Exchange, mask: Mask, change: Miss | None
+) -> Miss | None:
+    """Find a mark that covered text which went with the newest turn alone, such as a reminder.
+
+    Such text is harmless after the mark. Before it, the entry can never be read.
+    """
+    old, new = before.prompt, now.prompt
+    if (
+        now.rules.mark is None
+        or old.tools != new.tools
+        or (change and change.changed != "messages")
+    ):
+        return None
+    at, shared = shared_parts(old.messages, new.messages), shared_length(old.text, new.text)
+    if at < len(old.system) or any(part.by_model for part in old.messages[at:]):
+        return None
+    positions = [_position(old, mark) for mark in _marks(old)]
+    readable = max((position for position in positions if position <= shared), default=0)
+    if max(positions, default=0) <= shared or shared - readable <= _NEAR:
+        return None
+    where = f"message {at + 1} ({old.messages[at].role})"
+    return Miss(
+        "cache mark on temporary text",
+        "The last request's mark stood after text that this one does not send again, "
+        "so its entry was paid for and cannot be read.",
+        difference(where, old.messages[at].text, _text_at(new.messages, at), mask),
+        "Move the mark to the last block that later requests send unchanged, "
+        "and put the temporary text after it",
+    )
 
 
 def with_marks(change: Miss, now: Exchange, *, same_conversation: bool) -> Miss:

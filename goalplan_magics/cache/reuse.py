@@ -54,10 +54,17 @@ def is_later_turn(before: Prompt, after: Prompt) -> bool:
     if new[: len(old)] == old:
         return any(part.by_model for part in new)
     # An answer that is in both prompts is a few-shot example, not a reply to the earlier one.
-    if (_reply_to(old[-1], new) or -1) >= shared_parts(old, new):
+    at = shared_parts(old, new)
+    if (_reply_to(old[-1], new) or -1) >= at:
         return True
-    # The last question was rewritten completely, and the turns before it are unchanged.
-    return 1 < len(old) < len(new) and new[: len(old) - 1] == old[:-1] and new[len(old)].by_model
+    # The reply stands where the earlier request had messages for that turn alone, as a reminder.
+    if 0 < at < len(new) and new[at].by_model and not any(part.by_model for part in old[at - 1 :]):
+        return True
+    # The last question was rewritten. The turns before it are unchanged, or a line of it is.
+    if len(old) >= len(new) or new[: len(old) - 1] != old[:-1] or not new[len(old)].by_model:
+        return False
+    lines = set(old[0].text.split("\n")) & set(new[0].text.split("\n"))
+    return len(old) > 1 or any(line.strip() for line in lines)
 
 
 def measure(
@@ -74,7 +81,7 @@ def measure(
         return Reuse(min(counts, default=0), 0)
     old, new = before.prompt.text, now.prompt.text
     at = shared_length(old, new)
-    prefix = estimate_tokens(new[:at])
+    prefix = _estimate_start(min(old, new, key=len), at)
     if same_conversation:
         return _in_conversation(before, now, at, prefix)
     old, new = old[at:], new[at:]
@@ -99,6 +106,13 @@ def measure(
     )
 
 
+def _estimate_start(text: str, length: int) -> float:
+    """Estimate a text's start from its nearer end, as the error grows with what is estimated."""
+    if length < len(text) / 2:
+        return estimate_tokens(text[:length])
+    return estimate_tokens(text) - estimate_tokens(text[length:])
+
+
 def _in_conversation(before: Exchange, now: Exchange, at: int, prefix: float) -> Reuse:
     """Measure a later turn: all that the earlier one sent could have stayed in place."""
     prompt = now.prompt
@@ -109,17 +123,25 @@ def _in_conversation(before: Exchange, now: Exchange, at: int, prefix: float) ->
     kept = min(kept, estimate_tokens(old))
     if _was_trimmed(before.prompt, prompt, kept, estimate_tokens(old)):
         return _in_tokens(before, now, prefix, 0)
-    # Retrieved text or the time may go with the newest message alone: that is our own advice.
-    in_last = at >= before.prompt.start_of(len(before.prompt.messages) - 1)
-    is_harmless = in_last and kept < max(_LEAST_STRANDED, estimate_tokens(old) / 2)
-    found = replace(_in_tokens(before, now, prefix, kept), is_harmless=is_harmless)
-    if reply is None or not now.rules.keeps_replies:
-        return found
-    # The reply may have come back shortened, or without its thinking.
-    written = min(
-        before.usage.output_tokens or 0, round(estimate_tokens(prompt.messages[reply].text) * 1.5)
-    )
-    return replace(found, stranded=found.stranded + written + _REPLY_OPENING)
+    written = 0
+    if reply is not None and now.rules.keeps_replies:
+        # The reply may have come back shortened, or without its thinking.
+        replayed = round(estimate_tokens(prompt.messages[reply].text) * 1.5)
+        written = min(before.usage.output_tokens or 0, replayed) + _REPLY_OPENING
+    # Retrieved text or the time may go with the newest message alone, if little stands behind it.
+    is_little = kept + written < max(_LEAST_STRANDED, estimate_tokens(old) / 2)
+    is_harmless = is_little and _only_lost_text(before.prompt, prompt, at)
+    found = _in_tokens(before, now, prefix, kept)
+    return replace(found, stranded=found.stranded + written, is_harmless=is_harmless)
+
+
+def _only_lost_text(before: Prompt, after: Prompt, at: int) -> bool:
+    """Tell whether the change at `at` only took text off the last message, or took that away."""
+    last = len(before.messages) - 1
+    if at < before.start_of(last):
+        return False
+    was, now = before.messages[last], after.messages[min(last, len(after.messages) - 1)]
+    return now.role != was.role or now.text in was.text
 
 
 def _was_trimmed(before: Prompt, after: Prompt, kept: float, sent: float) -> bool:
@@ -151,15 +173,10 @@ def _is_alike(one: Part, other: Part) -> bool:
 
 def _in_tokens(before: Exchange, now: Exchange, prefix: float, stranded: float) -> Reuse:
     """Scale estimates by the server's count for the shorter prompt, where they err least."""
-    sizes = [
-        (estimate_tokens(one.prompt.text), one.usage.prompt_tokens)
-        for one in (before, now)
-        if one.usage.prompt_tokens
-    ]
-    whole, scale = estimate_tokens(now.prompt.text), 1.0
-    if sizes:
-        whole, counted = min(sizes)
-        scale = counted / (whole + _REPLY_OPENING)
+    counted = [one for one in (before, now) if one.usage.prompt_tokens]
+    shorter = min(counted, key=lambda one: len(one.prompt.text), default=now)
+    whole, count = estimate_tokens(shorter.prompt.text), shorter.usage.prompt_tokens
+    scale = count / (whole + _REPLY_OPENING) if count else 1.0
     shared = prefix + stranded
     error = _REPLY_OPENING + _ERROR * scale * max(min(shared, whole - shared), 0)
     return Reuse(round(prefix * scale), round(stranded * scale), round(error))
