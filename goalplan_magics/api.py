@@ -128,12 +128,13 @@ def ledger() -> Ledger:
     return _session(current_scope()).ledger
 
 
-def watch(client: Any, *, provider: str = "auto") -> WatchedLedger:
+def watch(client: Any = None, *, provider: str = "auto") -> WatchedLedger:
     """Record each request of an OpenAI or Anthropic client, and say what would mend each miss.
 
-    The client may be async. No request and no reply is changed. Recording ends with `.stop()`, or
-    at the end of a `with` block. `provider` names whose cache rules apply where the address does
-    not tell, as behind a gateway; it takes the values of `GoalPlan.provider`.
+    The client may be async. With none, every model request of this process is recorded. No request
+    and no reply is changed. Recording ends with `.stop()`, or at the end of a `with` block.
+    `provider` names whose cache rules apply where the address does not tell, as behind a gateway;
+    it takes the values of `GoalPlan.provider`.
     """
     return WatchedLedger(client, provider)
 

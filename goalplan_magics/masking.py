@@ -29,12 +29,16 @@ _WORDS = re.compile(r"(?:[A-Z]?[a-z]{1,15}+(?![a-z])|[A-Z]{1,15}+|\d{1,8}+(?!\d)
 _TOKENIZER_MARK = re.compile(r"<\|?/?\w+\|?>|\[[A-Z_]+\]")
 
 
+def is_named_as_secret(name: str) -> bool:
+    name = name.replace("-", "_")
+    return bool(_SECRET_NAME.search(name)) and not _NOT_THE_SECRET_ITSELF.search(name)
+
+
 def is_secret(name: str, value: str) -> bool:
     """Tell whether a variable or header is named as a secret, or its value looks random."""
     if _TOKENIZER_MARK.fullmatch(value) or (os.path.isabs(value) and os.path.exists(value)):
         return False
-    name = name.replace("-", "_")
-    if _SECRET_NAME.search(name) and not _NOT_THE_SECRET_ITSELF.search(name):
+    if is_named_as_secret(name):
         return True
     return not (_WORDS.fullmatch(value) and switches(value) <= min(3, len(value) // 5))
 
@@ -46,6 +50,7 @@ class Masker:
         self._known = KnownSecrets()
         self._watched: set[str] = set()
         self._is_secret_name: dict[str, bool] = {}
+        self._numbers: dict[str, int] = {}
 
     def watch(self, variable: str) -> None:
         """Treat this environment variable as secret, whatever its name."""
@@ -75,6 +80,21 @@ class Masker:
         """Mask a text and keep its number of lines."""
         self._read_environment()
         return replace_keeping_lines(text, self._spans(text), MASK)
+
+    def numbered(self, text: str) -> str:
+        """Mask a text with a number for each secret, so that a change of secret still shows.
+
+        It does not read the environment, which `count_known` does.
+        """
+        for start, end in reversed(self._spans(text)):
+            number = self._numbers.setdefault(text[start:end], len(self._numbers) + 1)
+            text = f"{text[:start]}{MASK}#{number}{text[end:]}"
+        return text
+
+    def count_known(self) -> int:
+        """Count the secrets that are known by value. While that holds, a text is masked alike."""
+        self._read_environment()
+        return len(self._known)
 
     def _spans(self, text: str) -> list[Span]:
         """Find all secrets before any is replaced, as one may overlap another."""
@@ -188,6 +208,9 @@ class KnownSecrets:
 
     def __contains__(self, secret: str) -> bool:
         return secret in self._secrets
+
+    def __len__(self) -> int:
+        return len(self._secrets)
 
     def add(self, secret: str) -> None:
         if len(secret) < SHORTEST_SECRET or secret in self._secrets:

@@ -1,7 +1,8 @@
 """The ledger: one row for each request, with its counts, cost and miss."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from statistics import fmean
@@ -14,7 +15,10 @@ from .exchange import Exchange
 from .misses import Diagnosis, Miss, diagnose
 from .prices import dollars, list_price
 from .prompt import Prompt, shared_bytes
+from .recording import NOT_FOR_A_MODEL
 from .rules import CacheRules
+
+NO_REQUEST = "No request was recorded."
 
 _NO_USAGE = (
     "A Chat stream reports its counts only at its end, "
@@ -193,9 +197,41 @@ class Recorded:
     entry: Entry
 
 
+@dataclass
+class Gaps:
+    """What a ledger lacks, and why."""
+
+    unrecorded: Counter[str] = field(default_factory=Counter)  # requests, by reason
+    cut_after: int = 0  # the last whole line of a log that was cut
+    if_empty: str = ""  # the likely cause, where no request was seen at all
+
+    def notes(self, *, is_empty: bool) -> list[str]:
+        notes = []
+        if self.cut_after:
+            notes.append(
+                f"The log is cut after line {self.cut_after:,}, and was read up to there. "
+                "It is damaged, or its recording has not ended properly."
+            )
+        if self.unrecorded:
+            kinds = (f"{counted(n, 'request')} {why}" for why, n in self.unrecorded.most_common())
+            notes.append(f"Not recorded: {'; '.join(kinds)}.")
+        if is_empty and self.if_empty and not self.cut_after and not self.model_requests:
+            notes.append(self.if_empty)
+        return notes
+
+    @property
+    def model_requests(self) -> int:
+        return self.unrecorded.total() - self.unrecorded[NOT_FOR_A_MODEL]
+
+
+class NothingChecked(AssertionError):
+    """A ledger has no two requests to compare, so it cannot show that nothing missed."""
+
+
 class LedgerRows:
     def __init__(self) -> None:
         self._entries: list[Entry] = []
+        self._gaps = Gaps()
 
     def rows(self) -> list[dict[str, Any]]:
         """Return one dict for each request, oldest first. None means not reported or not known."""
@@ -211,7 +247,32 @@ class LedgerRows:
         if isinstance(share, bool) or not isinstance(share, int | float) or not 0 <= share <= 1:
             raise ValueError(f"share is a number from 0 to 1, such as 0.9, and not {share!r}.")
         if words := shortfall(self._entries, share):
-            raise AssertionError(words)
+            raise AssertionError(self._with_notes(words))
+
+    def assert_no_misses(self) -> None:
+        """Raise AssertionError on any miss that the program caused, however few tokens it lost.
+
+        A miss that the server caused, or that came from waiting too long, passes. A ledger in which
+        no request could be compared with another fails, as it proves nothing.
+        """
+        __tracebackhide__ = True
+        entries = self._entries
+        if caused := [entry for entry in entries if entry.miss and entry.miss.is_programs_doing]:
+            headline = f"The program caused {counted(len(caused), 'miss', 'misses')}."
+            described = map(_described, losses(caused)[:_MOST_LISTED])
+            raise AssertionError(self._with_notes("\n".join([headline, *described])))
+        if not any(entry.compared_with for entry in entries):
+            words = (
+                f"Of {counted(len(entries), 'request')}, none resembles an earlier one, "
+                "so nothing was checked. Send at least two that share a prefix."
+            )
+            raise NothingChecked(self._with_notes(words if entries else NO_REQUEST))
+
+    def _notes(self) -> list[str]:
+        return self._gaps.notes(is_empty=not self._entries)
+
+    def _with_notes(self, words: str) -> str:
+        return "\n".join([words, *self._notes()])
 
 
 class LedgerWriter:
@@ -322,7 +383,7 @@ def shortfall(entries: Sequence[Entry], share: float) -> str:
     reusable = sum(entry.reusable_tokens or 0 for entry in judged)
     hit = sum(entry.usage.cached_tokens or 0 for entry in judged)
     if not entries:
-        return "No request was recorded. Call watch(client) before the requests are made."
+        return NO_REQUEST
     if all(entry.usage.cached_tokens is None for entry in entries):
         headline = f"No reply said how many tokens were cached. {entries[-1].counts_hint}"
     elif not reusable:

@@ -1,21 +1,77 @@
-"""Finding the earlier request that a watched one continues or resembles."""
+"""Find the earlier request that a watched one continues or resembles, and diagnose it."""
 
+import threading
 from collections import deque
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
 
-from ..core.text import shared_length
-from .exchange import Exchange
-from .ledger import LedgerWriter, Recorded
-from .prompt import Part, Prompt, shared_parts
+from ..core.text import Mask, shared_length
+from ..models.apis.wire import FalseZeroFilter, read_usage
+from .exchange import Exchange, asked_lifetime
+from .ledger import LedgerRows, LedgerWriter, Recorded
+from .prompt import Part, Prompt, read_prompt, shared_parts
+from .recording import Call
+from .replies import last_replay
 from .reuse import ends_of, is_later_turn, probes
+from .rules import cache_rules
 
 _MOST_KEPT = 256
 _MOST_BYTES = 32_000_000
 _MOST_SEARCHED = 48  # of the latest prompts. Older ones are compared only by their prefix
 _MOST_OTHERS = 20
 _LEAST_ALIKE = 100  # characters, unless it is a whole system prompt
+
+
+class CallRecorder:
+    """Gives each call its row in a ledger, whether it comes from `watch` or from a log."""
+
+    def __init__(self, ledger: LedgerRows, mask: Mask) -> None:
+        self._writer = LedgerWriter(ledger, mask)
+        self._zeros = FalseZeroFilter()
+        self._memory: tuple[Conversations, Rediagnoser] | None = (
+            Conversations(),
+            Rediagnoser(self._writer),
+        )
+        self._lock = threading.RLock()  # the garbage collector may close a stream at any moment
+
+    def stop(self) -> None:
+        """Free the stored prompts, and ignore any call that is still under way."""
+        self._memory = None
+
+    def record(self, call: Call) -> None:
+        body, reply = call.request, call.reply
+        rules = cache_rules(call.provider, call.api, str(body.get("model", "")))
+        prompt = read_prompt(body, rules)
+        replayed = last_replay(call.api, body, prompt)
+        usage = read_usage(reply.get("usage"), reply.get("timings"))
+        thread = body.get("conversation") or ""
+        thread = thread["id"] if isinstance(thread, dict) else thread
+        with self._lock:
+            if not (memory := self._memory):
+                return
+            conversations, rediagnoser = memory
+            handle = body.get("previous_response_id") or thread
+            match = conversations.match(prompt, replayed, handle)
+            now = Exchange(
+                match.prompt,
+                call.host,
+                call.provider,
+                rules,
+                self._zeros.corrected(usage, call.provider, call.api),
+                call.started,
+                call.seconds,
+                call.first_token_seconds,
+                reply.get("prompt_cache_diagnostics") or reply.get("diagnostics"),
+                asked_lifetime(body, prompt),
+                is_threaded=match.prompt is not prompt,
+                said=call.said,
+                replayed=replayed,
+            )
+            others = [one.exchange.prompt for one in match.alike]
+            recorded = self._writer.record("watched", now, match.before, others=others)
+            conversations.keep(recorded, match.before, (reply.get("id", ""), thread))
+            rediagnoser.learn_from(recorded, match)
 
 
 @dataclass(eq=False)
@@ -45,10 +101,10 @@ class Conversations:
     def __init__(self) -> None:
         self._candidates: list[_Candidate] = []  # newest first
 
-    def match(self, prompt: Prompt, handle: str = "") -> Match:
+    def match(self, prompt: Prompt, replayed: str, handle: str) -> Match:
         """Find the request to compare a prompt with. `handle` names a history on the server."""
         if not handle:
-            candidate = self._next_turn_of(prompt) or self._altered_turn_of(prompt)
+            candidate = self._next_turn_of(prompt, replayed) or self._altered_turn_of(prompt)
             return Match(prompt, candidate.recorded) if candidate else self._most_similar(prompt)
         candidate = next(
             (candidate for candidate in self._candidates if handle in candidate.handles), None
@@ -69,7 +125,7 @@ class Conversations:
         while size > _MOST_BYTES:
             size -= self._candidates.pop().recorded.entry.prompt_bytes
 
-    def _next_turn_of(self, prompt: Prompt) -> _Candidate | None:
+    def _next_turn_of(self, prompt: Prompt, replayed: str) -> _Candidate | None:
         def follows(candidate: _Candidate) -> bool:
             added = _added(candidate.prompt, prompt)
             if added is None or _replies(added) > 1:
@@ -77,8 +133,11 @@ class Conversations:
             # One question put to two models is two calls, and no change of model.
             return bool(added) or candidate.prompt.model == prompt.model
 
-        followed = filter(follows, self._candidates)
-        return max(followed, key=lambda candidate: len(candidate.prompt.messages), default=None)
+        def nearness(candidate: _Candidate) -> tuple[int, bool]:
+            # Where one prompt was sent twice, the replay tells which of the two goes on.
+            return len(candidate.prompt.messages), candidate.recorded.exchange.said == replayed
+
+        return max(filter(follows, self._candidates), key=nearness, default=None)
 
     def _altered_turn_of(self, prompt: Prompt) -> _Candidate | None:
         if not _replies(prompt.dialogue):
@@ -86,9 +145,8 @@ class Conversations:
         parts, system = frozenset(prompt.dialogue), prompt.system
 
         def similarity(candidate: _Candidate) -> tuple[int, bool]:
-            return sum(
-                map(attrgetter("size"), parts & candidate.parts)
-            ), candidate.prompt.system == system
+            shared = sum(map(attrgetter("size"), parts & candidate.parts))
+            return shared, candidate.prompt.system == system
 
         nearest = sorted(self._candidates, key=similarity, reverse=True)[:_MOST_OTHERS]
         return next(
@@ -123,6 +181,9 @@ def _opens_alike(one: Prompt, other: Prompt) -> bool:
 
 def _added(before: Prompt, after: Prompt) -> tuple[Part, ...] | None:
     count = len(before.messages)
+    # Conversations open alike, so the last message rules one out far sooner than the first.
+    if after.messages[count - 1 : count] != before.messages[-1:]:
+        return None
     return after.messages[count:] if after.messages[:count] == before.messages else None
 
 

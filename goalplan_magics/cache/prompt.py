@@ -60,7 +60,7 @@ class Prompt:
     def size(self) -> int:
         return sum(part.size for part in self.tools + self.messages)
 
-    @property
+    @cached_property
     def system(self) -> tuple[Part, ...]:
         """The system and developer messages at its start."""
         others = (n for n, part in enumerate(self.messages) if part.role not in _SYSTEM_ROLES)

@@ -1,190 +1,82 @@
-"""`watch(client)`: record the requests of the user's own SDK client in a ledger."""
+"""`watch`: show a tap the HTTP traffic of one SDK client, or of the whole process.
 
+One client is watched through its event hooks. The process is watched by wrapping the method that
+sends a request in each HTTP library, for as long as any ledger is watching.
+"""
+
+import http.client
 import inspect
 import json
-import logging
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+import weakref
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from contextvars import ContextVar
+from functools import partial, wraps
+from importlib import import_module
 from typing import Any
-from weakref import WeakKeyDictionary, WeakMethod
 
 from ..core.errors import GoalPlanError
-from ..core.model import Usage
-from ..core.text import MASK
-from ..masking import SHORTEST_SECRET, Masker
-from ..models.apis.wire import FalseZeroFilter, Json, overlay, read_usage
-from ..providers import PROVIDERS, recognise
-from .exchange import Exchange, asked_lifetime
-from .ledger import LedgerRows, LedgerWriter
-from .matching import Conversations, Rediagnoser
-from .prompt import Body, read_prompt
-from .rules import cache_rules
+from ..masking import Masker
+from .ledger import LedgerRows
+from .matching import CallRecorder
+from .recording import MAX_BODY_BYTES, Outgoing, ReplyReader, Tap, errors_only_logged
 
-_APIS = {
-    "/chat/completions": "chat",
-    "/responses": "responses",
-    "/messages": "messages",
-    ":rawPredict": "messages",
-    ":streamRawPredict": "messages",
-}
+_NONE_THROUGH_THE_CLIENT = (
+    "None went through this client while it was watched. If a library makes a client of its own, "
+    "call watch() with no client. For another process, use: goalplan watch -- COMMAND"
+)
+_NONE_IN_THE_PROCESS = (
+    "This process made none while it was watched. If a child process or compiled code makes them, "
+    "use: goalplan watch -- COMMAND"
+)
 
 
-_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "message_stop")
+def start_watching(client: Any, provider: str, ledger: LedgerRows) -> Callable[[], None]:
+    """Record a client's requests in a ledger, or with None every request. Return how to stop."""
+    masker = Masker()
+    recorder = CallRecorder(ledger, masker)
+    tap = Tap(recorder.record, masker, provider)
+    ledger._gaps.unrecorded = tap.unrecorded
+    ledger._gaps.if_empty = _NONE_IN_THE_PROCESS if client is None else _NONE_THROUGH_THE_CLIENT
+    remove = _PROCESS.add(tap) if client is None else _hook_client(_http_client_of(client), tap)
+
+    def stop() -> None:
+        remove()
+        recorder.stop()
+
+    return stop
 
 
-class ResponseReader:
-    """Reads counts from the raw bytes of a reply: any of the three APIs, streamed or not."""
+class _Readers:
+    """The readers of one reply: one for each tap that records it."""
 
     def __init__(
-        self, sent_at: float, streamed: bool, on_finish: Callable[["ResponseReader"], None]
+        self,
+        taps: Sequence[Tap],
+        request: Outgoing,
+        status: int,
+        headers: Mapping[str, str],
+        encoding: str = "",
     ) -> None:
-        self.streamed = streamed
-        self.first_token_seconds: float | None = None
-        self.seconds = 0.0
-        self.fields: Json = {}  # the latest value of each
-        self._sent_at = sent_at
-        self._on_finish = on_finish
-        self._unread: list[bytes] = []
-        self._finished = False
+        found = (tap.reader_for(request, status, headers, encoding) for tap in taps)
+        self.readers: list[ReplyReader] = list(filter(None, found))
 
-    @property
-    def usage(self) -> Usage:
-        return read_usage(self.fields.get("usage"), self.fields.get("timings"))
-
-    def feed(self, data: bytes) -> None:
-        self._unread.append(data)
-        if self.streamed and b"\n" in data:
-            *lines, rest = b"".join(self._unread).split(b"\n")
-            self._unread = [rest]
-            for line in lines:
-                self._read_line(line)
+    def feed(self, data: bytes) -> bytes:
+        for reader in self.readers:
+            reader.feed(data)
+        return data
 
     def finish(self) -> None:
-        if self._finished:
-            return
-        self._finished = True
-        self._read(b"".join(self._unread).removeprefix(b"data:"))
-        self.seconds = time.perf_counter() - self._sent_at
-        self._on_finish(self)
-
-    def _read_line(self, line: bytes) -> None:
-        if not line.startswith(b"data:"):
-            return
-        data = line.removeprefix(b"data:").strip()
-        # A caller often stops reading at the last event, and looks at the ledger at once.
-        if data == b"[DONE]" or self._read(data).get("type") in _LAST_EVENTS:
-            self.finish()
-
-    def _read(self, data: bytes) -> Json:
-        event = None
-        with suppress(ValueError):  # the SDK reports it, where it matters
-            event = json.loads(data)
-        if not isinstance(event, dict):
-            return {}
-        if self.first_token_seconds is None and self.streamed and _has_token(event):
-            self.first_token_seconds = time.perf_counter() - self._sent_at
-        whole = event.get("response") or event.get("message") or event
-        if isinstance(whole, dict):
-            usage = self.fields.get("usage") or {}
-            self.fields |= {name: value for name, value in whole.items() if value}
-            if usage:  # the Messages API gives some counts at the start, and the rest at the end
-                self.fields["usage"] = overlay(usage, whole.get("usage"))
-        return event
+        for reader in self.readers:
+            reader.finish()
 
 
-def _has_token(event: Json) -> bool:
-    deltas = (choice.get("delta") or {} for choice in event.get("choices") or ())
-    said = (value for delta in deltas for name, value in delta.items() if name != "role")
-    return (bool(event.get("delta")) and event.get("type") != "message_delta") or any(said)
+# httpx and httpx2, on which the SDKs are built
 
 
-class ClientWatcher:
-    def __init__(self, client: Any, provider: str, ledger: LedgerRows) -> None:
-        if provider != "auto" and provider not in PROVIDERS:
-            raise GoalPlanError(
-                f"provider is {provider!r}, and takes: auto, {', '.join(PROVIDERS)}."
-            )
-        self._client = client
-        self._provider = provider
-        self._masker = Masker()
-        self._zeros = FalseZeroFilter()
-        self._writer = LedgerWriter(ledger, self._mask)
-        self._memory: tuple[Conversations, Rediagnoser] | None = (
-            Conversations(),
-            Rediagnoser(self._writer),
-        )
-        self._lock = threading.RLock()  # the garbage collector may close a stream at any moment
-        self._hooks = HttpHooks(http_client_of(client), self._observer_for)
-
-    def stop(self) -> None:
-        self._hooks.remove()
-        self._memory = None
-
-    def _mask(self, text: str) -> str:
-        for name in ("api_key", "auth_token"):
-            key = getattr(self._client, name, "")
-            if isinstance(key, str) and len(key) >= SHORTEST_SECRET:
-                text = text.replace(key, MASK)
-        return self._masker(text)
-
-    def _observer_for(self, response: Any, sent_at: float) -> ResponseReader | None:
-        request = response.request
-        api = next((api for end, api in _APIS.items() if request.url.path.endswith(end)), None)
-        if not (api and response.is_success and request.method == "POST"):
-            return None
-        body = json.loads(request.content)
-        if api == "messages":
-            if "messages" not in body:  # one that is added to a stored thread
-                return None
-            # Vertex AI names the model in the path.
-            body.setdefault("model", request.url.path.rpartition("/")[2].partition(":")[0])
-        provider = recognise(str(request.url)) if self._provider == "auto" else self._provider
-        if provider == "other" and response.headers.get("server") == "llama.cpp":
-            provider = "llama.cpp"
-        started = time.time() - (time.perf_counter() - sent_at)
-        record = partial(self._record, request.url.netloc.decode(), provider, api, body, started)
-        return ResponseReader(sent_at, bool(body.get("stream")), record)
-
-    def _record(
-        self, host: str, provider: str, api: str, body: Body, started: float, reply: ResponseReader
-    ) -> None:
-        if provider == "other" and "timings" in reply.fields:
-            provider = "llama.cpp"
-        rules = cache_rules(provider, api, str(body.get("model", "")))
-        prompt = read_prompt(body, rules)
-        thread = body.get("conversation") or ""
-        thread = thread["id"] if isinstance(thread, dict) else thread
-        with self._lock:
-            if self._memory is None:
-                return
-            conversations, rediagnoser = self._memory
-            match = conversations.match(prompt, body.get("previous_response_id") or thread)
-            now = Exchange(
-                match.prompt,
-                host,
-                provider,
-                rules,
-                self._zeros.corrected(reply.usage, provider, api),
-                started,
-                reply.seconds,
-                reply.first_token_seconds,
-                reply.fields.get("prompt_cache_diagnostics") or reply.fields.get("diagnostics"),
-                asked_lifetime(body, prompt),
-                is_threaded=match.prompt is not prompt,
-            )
-            others = [one.exchange.prompt for one in match.alike]
-            recorded = self._writer.record("watched", now, match.before, others=others)
-            conversations.keep(recorded, match.before, (reply.fields.get("id", ""), thread))
-            rediagnoser.learn_from(recorded, match)
-
-
-_log = logging.getLogger("goalplan_magics")
-
-
-def http_client_of(client: Any) -> Any:
+def _http_client_of(client: Any) -> Any:
     """Return an SDK client's HTTP client. This is the only use of the private `_client`.
 
     Copies made by `with_options` share it. An HTTP client is returned as it is.
@@ -193,95 +85,35 @@ def http_client_of(client: Any) -> Any:
     if not hasattr(http, "event_hooks"):
         raise GoalPlanError(
             "watch() takes an OpenAI or AsyncOpenAI client, an Anthropic or AsyncAnthropic one, "
-            f"or the http_client that one was given, and this is a {type(client).__name__}."
+            f"or the http_client that one was given, and this is a {type(client).__name__}. "
+            "With no client, it records every request of this process."
         )
     return http
 
 
-class HttpHooks:
-    """Hooks that show each response of an HTTP client to an observer.
+def _hook_client(http: Any, tap: Tap) -> Callable[[], None]:
+    """Add event hooks to an HTTP client, and return the function that removes them."""
+    sent_at = weakref.WeakKeyDictionary[Any, float]()
 
-    `observer_for` gets the response and the moment at which its request went out. It is a bound
-    method, held weakly: the hooks are removed once its object is collected.
-    """
+    def on_request(request: Any) -> None:
+        sent_at[request] = time.perf_counter()
 
-    def __init__(
-        self, http: Any, observer_for: Callable[[Any, float], ResponseReader | None]
-    ) -> None:
-        self._http = http
-        self._observer_for = WeakMethod(observer_for, lambda _: self.remove())
-        self._sent_at: WeakKeyDictionary[Any, float] = WeakKeyDictionary()
-        self._hooks: dict[str, Any] = {"request": self._on_request, "response": self._on_response}
-        if inspect.iscoroutinefunction(http.send):
-            self._hooks = {name: _awaitable(hook) for name, hook in self._hooks.items()}
-        for name, hook in self._hooks.items():
-            http.event_hooks[name] = [*http.event_hooks[name], hook]
+    def on_response(response: Any) -> None:
+        if response.request in sent_at:
+            _observe_httpx([tap], response, sent_at.pop(response.request))
 
-    def remove(self) -> None:
-        for name, hook in self._hooks.items():
+    hooks: dict[str, Any] = {"request": on_request, "response": on_response}
+    if inspect.iscoroutinefunction(http.send):
+        hooks = {name: _awaitable(hook) for name, hook in hooks.items()}
+    for name, hook in hooks.items():
+        http.event_hooks[name] = [*http.event_hooks[name], hook]
+
+    def remove() -> None:
+        for name, hook in hooks.items():
             # A new list, as a request on another thread may be going through the old one.
-            self._http.event_hooks[name] = [h for h in self._http.event_hooks[name] if h != hook]
+            http.event_hooks[name] = [one for one in http.event_hooks[name] if one is not hook]
 
-    def _on_request(self, request: Any) -> None:
-        self._sent_at[request] = time.perf_counter()
-
-    def _on_response(self, response: Any) -> None:
-        with _errors_only_logged():
-            sent_at, observer_for = self._sent_at.pop(response.request, None), self._observer_for()
-            if (
-                sent_at is None
-                or observer_for is None
-                or (observer := observer_for(response, sent_at)) is None
-            ):
-                return
-            if response.is_stream_consumed:  # by a hook before ours
-                observer.feed(response.content)
-                observer.finish()
-            else:
-                _observe(response, observer)
-
-
-def _observe(response: Any, observer: ResponseReader) -> None:
-    """Wrap the methods through which a response's bytes are read, after decompression."""
-    iter_bytes, aiter_bytes = response.iter_bytes, response.aiter_bytes
-    close, aclose = response.close, response.aclose
-
-    def feed(data: bytes) -> bytes:
-        with _errors_only_logged():
-            observer.feed(data)
-        return data
-
-    def finish() -> None:
-        for name in wrappers:  # they hold the response in a cycle
-            vars(response).pop(name, None)
-        with _errors_only_logged():
-            observer.finish()
-
-    def observed_bytes(*arguments: Any, **options: Any) -> Iterator[bytes]:
-        try:
-            yield from map(feed, iter_bytes(*arguments, **options))
-        finally:
-            finish()
-
-    async def observed_abytes(*arguments: Any, **options: Any) -> AsyncIterator[bytes]:
-        try:
-            async for data in aiter_bytes(*arguments, **options):
-                yield feed(data)
-        finally:
-            finish()
-
-    def observed_close() -> None:
-        close()
-        finish()
-
-    async def observed_aclose() -> None:
-        await aclose()
-        finish()
-
-    wrappers: dict[str, Any] = {"iter_bytes": observed_bytes, "aiter_bytes": observed_abytes}
-    if observer.streamed:  # it may be closed half read
-        wrappers |= {"close": observed_close, "aclose": observed_aclose}
-    vars(response).update(wrappers)
+    return remove
 
 
 def _awaitable(hook: Callable[[Any], None]) -> Callable[[Any], Any]:
@@ -291,10 +123,310 @@ def _awaitable(hook: Callable[[Any], None]) -> Callable[[Any], Any]:
     return call
 
 
-@contextmanager
-def _errors_only_logged() -> Iterator[None]:
-    """Log an error of ours, as it must never fail the user's request."""
-    try:
-        yield
-    except Exception as error:
-        _log.warning("watch() could not read a request or its reply (%s).", type(error).__name__)
+@errors_only_logged()
+def _observe_httpx(taps: Sequence[Tap], response: Any, sent_at: float) -> None:
+    """Wrap the methods through which a response's bytes are read, after decompression."""
+    sent = response.request
+    request = Outgoing(sent.method, str(sent.url), sent.headers, lambda: sent.content, sent_at)
+    reply = _Readers(taps, request, response.status_code, response.headers)
+    if not reply.readers:
+        return
+    if response.is_stream_consumed:
+        reply.feed(response.content)
+        reply.finish()
+        return
+    iter_bytes, aiter_bytes = response.iter_bytes, response.aiter_bytes
+    close, aclose = response.close, response.aclose
+
+    # httpx closes a response itself before it yields the last bytes. A caller's close is final.
+    is_fetching = False
+
+    def finish() -> None:
+        for name in wrappers:  # they hold the response in a cycle
+            vars(response).pop(name, None)
+        reply.finish()
+
+    def observed_bytes(*arguments: Any, **options: Any) -> Iterator[bytes]:
+        nonlocal is_fetching
+        try:
+            is_fetching = True
+            for data in iter_bytes(*arguments, **options):
+                is_fetching = False
+                yield reply.feed(data)
+                is_fetching = True
+        finally:
+            finish()
+
+    async def observed_abytes(*arguments: Any, **options: Any) -> AsyncIterator[bytes]:
+        nonlocal is_fetching
+        try:
+            is_fetching = True
+            async for data in aiter_bytes(*arguments, **options):
+                is_fetching = False
+                yield reply.feed(data)
+                is_fetching = True
+        finally:
+            finish()
+
+    def observed_close() -> None:
+        close()
+        if not is_fetching:
+            finish()
+
+    async def observed_aclose() -> None:
+        await aclose()
+        if not is_fetching:
+            finish()
+
+    wrappers = {
+        "iter_bytes": observed_bytes,
+        "aiter_bytes": observed_abytes,
+        "close": observed_close,
+        "aclose": observed_aclose,
+    }
+    vars(response).update(wrappers)
+
+
+# The whole process
+
+# One library may send through another, as LiteLLM's httpx does through aiohttp.
+_is_sending = ContextVar("is_sending", default=False)
+
+
+class _Process:
+    """The taps that watch this process, and the wrappers that are in place for them."""
+
+    def __init__(self) -> None:
+        self._taps: tuple[Tap, ...] = ()
+        self._wrapped: dict[tuple[type, str], tuple[Any, Any]] = {}  # the original, and ours
+        self._lock = threading.RLock()  # the garbage collector may stop a ledger at any moment
+
+    def add(self, tap: Tap) -> Callable[[], None]:
+        with self._lock:
+            for owner, name, wrap in _methods_to_wrap():
+                if (owner, name) not in self._wrapped:
+                    original = getattr(owner, name)
+                    self._wrapped[owner, name] = original, wraps(original)(wrap(original))
+                    setattr(owner, name, self._wrapped[owner, name][1])
+            self._taps += (tap,)
+        return partial(self._remove, tap)
+
+    def _remove(self, tap: Tap) -> None:
+        with self._lock:
+            self._taps = tuple(one for one in self._taps if one is not tap)
+            for (owner, name), (original, ours) in list(self._wrapped.items()):
+                # If another library has wrapped ours since, ours stays under it and does nothing.
+                if not self._taps and getattr(owner, name) is ours:
+                    setattr(owner, name, original)
+                    del self._wrapped[owner, name]
+
+    @property
+    def taps(self) -> tuple[Tap, ...]:
+        return () if _is_sending.get() else self._taps
+
+    @contextmanager
+    def sending(self) -> Iterator[tuple[Tap, ...]]:
+        """Give the taps to the outermost library that sends a request, and none to the others."""
+        taps, token = self.taps, _is_sending.set(True)
+        try:
+            yield taps
+        finally:
+            _is_sending.reset(token)
+
+
+_PROCESS = _Process()
+
+
+def _methods_to_wrap() -> Iterator[tuple[type, str, Callable[[Any], Any]]]:
+    """List them for each installed library, as the program may import one only later."""
+    for name in ("httpx", "httpx2"):
+        with suppress(ImportError):
+            library = import_module(name)
+            yield library.Client, "send", _wrap_httpx
+            yield library.AsyncClient, "send", _wrap_async_httpx
+    if hasattr(session := import_module("aiohttp").ClientSession, "_request"):
+        yield session, "_request", _wrap_aiohttp
+    yield http.client.HTTPConnection, "putrequest", _wrap_putrequest
+    yield http.client.HTTPConnection, "send", _wrap_send
+    yield http.client.HTTPConnection, "getresponse", _wrap_getresponse
+
+
+def _wrap_httpx(send: Any) -> Any:
+    def observed(*arguments: Any, **options: Any) -> Any:
+        sent_at = time.perf_counter()
+        with _PROCESS.sending() as taps:
+            response = send(*arguments, **options)
+        _observe_httpx(taps, response, sent_at)
+        return response
+
+    return observed
+
+
+def _wrap_async_httpx(send: Any) -> Any:
+    async def observed(*arguments: Any, **options: Any) -> Any:
+        sent_at = time.perf_counter()
+        with _PROCESS.sending() as taps:
+            response = await send(*arguments, **options)
+        _observe_httpx(taps, response, sent_at)
+        return response
+
+    return observed
+
+
+# aiohttp
+
+
+def _wrap_aiohttp(send: Any) -> Any:
+    async def observed(*arguments: Any, **options: Any) -> Any:
+        sent_at = time.perf_counter()
+        with _PROCESS.sending() as taps:
+            response = await send(*arguments, **options)
+        with errors_only_logged():
+            sent, body = response.request_info, partial(_aiohttp_body, options)
+            request = Outgoing(sent.method, str(sent.url), sent.headers, body, sent_at)
+            reply = _Readers(taps, request, response.status, response.headers)
+            if reply.readers:
+                response.content = _TeedStream(response.content, reply)
+        return response
+
+    return observed
+
+
+def _aiohttp_body(options: Mapping[str, Any]) -> bytes:
+    data = options.get("data") or json.dumps(options.get("json"))
+    return data.encode() if isinstance(data, str) else bytes(data)
+
+
+class _TeedStream:
+    """Stands in for an aiohttp response's `content`, and shows the readers all that is read."""
+
+    def __init__(self, stream: Any, reply: _Readers) -> None:
+        self._stream = stream
+        self._reply = reply
+        weakref.finalize(self, reply.finish)  # for a stream that is left half read
+
+    def __getattr__(self, name: str) -> Any:
+        method = getattr(self._stream, name)
+        if name.startswith("iter_"):
+            return lambda *arguments: self._each(method(*arguments))
+        return partial(self._read, method) if inspect.iscoroutinefunction(method) else method
+
+    def __aiter__(self) -> AsyncIterator[Any]:
+        return self._each(self._stream)
+
+    async def _read(self, method: Any, *arguments: Any, **options: Any) -> Any:
+        return self._seen(await method(*arguments, **options))
+
+    async def _each(self, pieces: Any) -> AsyncIterator[Any]:
+        async for piece in pieces:
+            yield self._seen(piece)
+        self._reply.finish()
+
+    def _seen(self, piece: Any) -> Any:
+        self._reply.feed(piece[0] if isinstance(piece, tuple) else piece or b"")
+        if self._stream.at_eof():
+            self._reply.finish()
+        return piece
+
+
+# http.client, under urllib, urllib3 and requests
+
+# For each connection with a POST under way: when that began, and the bytes sent so far.
+_posts = weakref.WeakKeyDictionary[Any, tuple[float, bytearray]]()
+
+
+def _wrap_putrequest(putrequest: Any) -> Any:
+    def observed(connection: Any, method: str, *arguments: Any, **options: Any) -> Any:
+        _posts.pop(connection, None)
+        if method == "POST" and _PROCESS.taps:
+            _posts[connection] = time.perf_counter(), bytearray()
+        return putrequest(connection, method, *arguments, **options)
+
+    return observed
+
+
+def _wrap_send(send: Any) -> Any:
+    def observed(connection: Any, data: Any) -> None:
+        send(connection, data)
+        if connection in _posts and isinstance(data, bytes | bytearray):
+            _, sent = _posts[connection]
+            # What comes before the POST asks a proxy for a tunnel.
+            if (sent or data.startswith(b"POST ")) and len(sent) <= 2 * MAX_BODY_BYTES:
+                sent.extend(data)
+
+    return observed
+
+
+def _wrap_getresponse(getresponse: Any) -> Any:
+    def observed(connection: Any) -> Any:
+        response = getresponse(connection)
+        with errors_only_logged():
+            if connection in _posts and response.fp:
+                request = _parsed_post(connection, *_posts.pop(connection))
+                encoding = response.headers.get("content-encoding", "")
+                taps, status = _PROCESS.taps, response.status
+                reply = _Readers(taps, request, status, response.headers, encoding)
+                if reply.readers:
+                    unframe = _Unchunker() if response.chunked else bytes
+                    response.fp = _TeedFile(response.fp, reply, unframe)
+        return response
+
+    return observed
+
+
+def _parsed_post(connection: Any, sent_at: float, sent: bytearray) -> Outgoing:
+    head, _, body = sent.partition(b"\r\n\r\n")
+    first, *lines = head.decode("latin-1").split("\r\n")
+    headers = {name.lower(): value for name, _, value in (one.partition(": ") for one in lines)}
+    target = first.split()[1]
+    url = f"http://{headers.get('host', connection.host)}{target}" if target[0] == "/" else target
+    unframe = _Unchunker() if "transfer-encoding" in headers else bytes
+    return Outgoing("POST", url, headers, partial(unframe, bytes(body)), sent_at)
+
+
+class _TeedFile:
+    """Stands in for the socket file under a response, which urllib3 also reads directly."""
+
+    def __init__(self, file: Any, reply: _Readers, unframe: Callable[[bytes], bytes]) -> None:
+        self._file = file
+        self._reply = reply
+        self._unframe = unframe
+
+    def __getattr__(self, name: str) -> Any:
+        method = getattr(self._file, name)
+        return partial(self._read, method) if name in ("read", "read1", "readline") else method
+
+    def readinto(self, buffer: Any) -> int:
+        count: int = self._file.readinto(buffer)
+        self._read(bytes, memoryview(buffer)[:count])
+        return count
+
+    def close(self) -> None:
+        self._file.close()
+        self._reply.finish()
+
+    def _read(self, method: Any, *arguments: Any) -> bytes:
+        data: bytes = method(*arguments)
+        with errors_only_logged():
+            self._reply.feed(self._unframe(data))
+        return data
+
+
+class _Unchunker:
+    """Removes the framing of `Transfer-Encoding: chunked` from bytes that come in pieces."""
+
+    def __init__(self) -> None:
+        self._unread = b""
+        self._left = 0  # bytes of the current chunk
+
+    def __call__(self, data: bytes) -> bytes:
+        self._unread += data
+        body = b""
+        while self._unread and (self._left or b"\n" in self._unread):
+            if self._left:
+                piece, self._unread = self._unread[: self._left], self._unread[self._left :]
+                body, self._left = body + piece, self._left - len(piece)
+            else:  # a chunk's size, or the blank line after its bytes
+                line, _, self._unread = self._unread.partition(b"\n")
+                self._left = int(line.partition(b";")[0].strip() or b"0", 16)
+        return body
