@@ -46,7 +46,7 @@ def main() -> None:
         sys.exit(_carry_out(options))
     except (GoalPlanError, OSError) as error:
         print(error, file=sys.stderr)
-        sys.exit(2 if options.command in ("run", "check") else 1)
+        sys.exit(2 if options.command in ("run", "check", "watch", "cache") else 1)
     except KeyboardInterrupt:
         sys.exit(130)
 
@@ -97,7 +97,34 @@ def build_parser() -> argparse.ArgumentParser:
     add("--port", type=_between(0, 65535), default=port, help="0 takes any free port")
     add("--slots", type=_between(1, _MOST_SLOTS), default=1, help="requests answered at once")
     add("--window", type=_between(0, 2**20), default=0, help="tokens in a slot; 0 is the usual")
+    _add_cache_commands(commands.add_parser)
     return parser
+
+
+def _add_cache_commands(add_command: Callable[..., argparse.ArgumentParser]) -> None:
+    add = add_command(
+        "watch",
+        usage="%(prog)s [options] -- COMMAND ...",
+        help="run any program behind a recording proxy, and explain its cache misses",
+        description="Run a program with OPENAI_BASE_URL and ANTHROPIC_BASE_URL pointed at a "
+        "recording proxy on loopback. Print why its prompt cache missed, and exit as it did.",
+    ).add_argument
+    add("program", metavar="COMMAND", nargs="+", help="the program and its arguments")
+    add("--upstream", metavar="URL", default="", help="default: what those variables name now")
+    add("-o", "--output", metavar="LOG", type=Path, help="keep the log, which holds the prompts")
+    port = _between(0, 65535)
+    add("--port", metavar="N", type=port, default=0, help="a fixed port, for a program's settings")
+    whose = f"whose cache rules apply behind a gateway: {', '.join(PROVIDERS)}"
+    add("--provider", metavar="NAME", default="auto", choices=["auto", *PROVIDERS], help=whose)
+    add = add_command(
+        "cache",
+        help="explain the cache misses in a log of `goalplan watch`",
+        description="Explain the cache misses in a log that `goalplan watch -o LOG` wrote.",
+    ).add_argument
+    add("log", metavar="LOG", type=Path)
+    add("--html", metavar="FILE", type=Path, help="also write a report, in one file")
+    strict = "exit with 1 on a miss that the program caused, and 2 if nothing could be checked"
+    add("--strict", action="store_true", help=strict)
 
 
 def _between(least: int, most: int) -> Callable[[str], int]:
@@ -116,6 +143,15 @@ def _carry_out(options: argparse.Namespace) -> int:
         return _run(options.source, options.output or options.source, flags, options.kernel)
     if options.command == "check":
         return _check(options.sources, options.kernel, as_json=options.json)
+    if options.command == "watch":
+        from .app.doctor import watch_command
+
+        where = options.upstream, options.port, options.provider
+        return watch_command(options.program, options.output, *where)
+    if options.command == "cache":
+        from .app.doctor import diagnose_log
+
+        return diagnose_log(options.log, options.html, strict=options.strict)
     if options.command == "export":
         from .keep.export import convert_file
 

@@ -81,7 +81,9 @@ def ledger_chart(entries: Sequence[Entry], *, everything: bool = False) -> Block
     overview = BLANK
     if len(shown) < len(entries):
         overview = _overview(entries[-_MOST_COLUMNS:])
-        whole = "The ledger's rows()" if shown[0].source == "watched" else "%goalplan cache --all"
+        whole = "%goalplan cache --all"
+        if shown[0].source == "watched":
+            whole = "The ledger's rows(), or the report of goalplan cache --html,"
         notes.append(f"The table has the last {len(shown)} requests. {whole} has them all.")
     return _figure(
         titled("Prompt cache", summary(entries)),

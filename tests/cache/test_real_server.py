@@ -1,5 +1,6 @@
 """`serve`, and our diagnoses against the counts of the real llama.cpp server."""
 
+import json
 import os
 import re
 import signal
@@ -12,11 +13,12 @@ from itertools import pairwise, takewhile
 
 import openai
 import pytest
+from support.proxy import GOALPLAN
 
-from goalplan_magics import watch
+from goalplan_magics import Ledger, watch
 from goalplan_magics.cli import build_parser
 
-SERVE = [sys.executable, "-m", "goalplan_magics", "serve"]
+SERVE = [*GOALPLAN, "serve"]
 TOOLS = [{"type": "function", "function": {"name": name, "parameters": {}}} for name in "ab"]
 
 
@@ -97,6 +99,53 @@ def test_each_diagnosis_agrees_with_the_counts(served):
     for later, earlier in pairwise(rows):
         assert earlier["shared_bytes"] < later["shared_bytes"]
         assert earlier["cached_tokens"] < later["cached_tokens"]
+
+
+PROGRAM = """
+import json, openai
+client, messages, counts = openai.OpenAI(), [], []
+for turn, opening in enumerate(["P", "P", "P", "9:41 P"]):
+    messages.append({"role": "user", "content": f"Name fruit number {turn}."})
+    system = {"role": "system", "content": f"{opening}: you run a shop."}
+    *pieces, last = client.chat.completions.create(
+        model="m", messages=[system, *messages], max_tokens=3, temperature=0,
+        stream=True, stream_options={"include_usage": True},
+    )
+    said = "".join(piece.choices[0].delta.content or "" for piece in pieces)
+    messages.append({"role": "assistant", "content": said})
+    usage = last.usage
+    counts.append([usage.prompt_tokens, last.timings["cache_n"], usage.completion_tokens])
+print(json.dumps(counts))
+"""
+
+
+def test_a_program_behind_the_proxy_gets_the_servers_own_counts(served, tmp_path):
+    log, env = tmp_path / "calls.jsonl", {"OPENAI_BASE_URL": served.url}
+    command = [*GOALPLAN, "watch", "-o", log, "--", sys.executable, "-c", PROGRAM]
+    counts = subprocess.check_output(command, env=os.environ | env | {"OPENAI_API_KEY": served.key})
+    rows, names = Ledger.load(log).rows(), ("prompt_tokens", "cached_tokens", "output_tokens")
+    assert [[row[name] for name in names] for row in rows] == json.loads(counts)
+    assert [row["miss_cause"] for row in rows[1:]] == [None, None, "system prompt changed"]
+    assert rows[2]["cached_tokens"] > rows[1]["prompt_tokens"]
+    assert served.key not in log.read_text()
+
+
+@pytest.mark.slow
+def test_a_reply_in_other_bytes_costs_what_the_diagnosis_says(served):
+    def second_row(name, replayed):
+        asked = [{"role": "user", "content": f"{name}: write a long story about a shop."}]
+        with watch(served.client) as ledger:
+            reply = served.client.chat.completions.create(
+                model="m", messages=asked, max_tokens=40, temperature=0
+            )
+            said = {"role": "assistant", "content": replayed(reply.choices[0].message.content)}
+            ask(served.client, [*asked, said, {"role": "user", "content": "Go on."}])
+        return ledger.rows()[1]
+
+    same, changed = second_row("Q", str), second_row("Q", lambda text: text.replace(" ", "  ", 1))
+    assert (same["miss_cause"], changed["miss_cause"]) == (None, "reply changed")
+    lost = same["cached_tokens"] - changed["cached_tokens"]
+    assert changed["missed_tokens"] == pytest.approx(lost, abs=2)
 
 
 def test_tools_and_their_order(served):

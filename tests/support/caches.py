@@ -1,4 +1,4 @@
-"""Two kinds of prompt cache in memory, behind the real SDKs. A word or a sign is a token."""
+"""Three kinds of prompt cache in memory, behind the real SDKs. A word or a sign is a token."""
 
 import json
 import re
@@ -15,13 +15,15 @@ REPLY = "It is in the cellar, on the left."
 def _blocks(body, tools_first):
     """Each as its tokens, and whether it is marked."""
     system = body.get("system") or body.get("instructions")
-    items = body.get("messages") or [{"role": "user", "content": body["input"]}]
+    items = body.get("messages") or body["input"]
+    items = [{"role": "user", "content": items}] if isinstance(items, str) else items
     items = [{"role": "system", "content": system}, *items] if system else items
     tools = [{"role": "tool", "content": [tool]} for tool in body.get("tools", ())]
     at = 0 if tools_first else 1
     for item in [*items[:at], *tools, *items[at:]]:
-        content, opening = item["content"], f"< {item['role']} > "
-        for block in [{"text": content}] if isinstance(content, str) else content:
+        content, opening = item.get("content") or [], f"< {item.get('role')} > "
+        blocks = [{"text": content}] if isinstance(content, str) else content
+        for block in [*blocks, *item.get("tool_calls", ())] or [item]:
             plain = {name: value for name, value in block.items() if name != "cache_control"}
             text = opening + (block.get("text") or json.dumps(plain))
             yield re.findall(r"[^\W\d]+|\S|\n", text), "cache_control" in block
@@ -98,6 +100,20 @@ class MarkedCache(PrefixCache):
         new = [prefixes[mark - 1] for mark in marks if len(prefixes[mark - 1]) >= self.minimum]
         self.entries.update(new)
         return len(tokens), read, max(max(map(len, new), default=0) - read, 0)
+
+
+class BlockCache:
+    """As OpenAI's older models: any start that it has seen is a hit, in steps of 128 tokens."""
+
+    def __init__(self):
+        self.seen = []
+
+    def count(self, body):
+        text = "".join(f"{token}\0" for block, _ in _blocks(body, True) for token in block)
+        longest = max((shared_length(text, other) for other in self.seen), default=0)
+        self.seen.append(text)
+        read = text[:longest].count("\0") // 128 * 128
+        return text.count("\0"), read if read >= 1024 else 0, None
 
 
 def _message_events(fields, usage):
