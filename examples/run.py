@@ -125,8 +125,24 @@ def tour_promises(notebook):
     }
 
 
-def lesson_promises(notebook):
-    """What part 2 of the lesson promises, and whether its outputs bear that out."""
+def table_rows(outputs, first_word):
+    """The numbers in each row of a text table, by the row's first word."""
+    rows = re.findall(rf"(?m)^({first_word}) +(.*)", "\n".join(outputs))
+    return {
+        name: [float(n.replace(",", "")) for n in re.findall(r"\d[\d,.]*", rest)]
+        for name, rest in rows
+    }
+
+
+def warm_cache_promises(notebook):
+    first, second = table_rows(shown_by(notebook, "%goalplan cache"), r"\d").values()
+    return {
+        "a longer second prompt": second[0] > first[0],
+        "the first prompt and its reply in the cache": first[0] < second[1] <= first[0] + first[2],
+    }
+
+
+def goal_promises(notebook):
     goal = shown_by(notebook, "%%goal")
     return {
         "a continuation's meter": has(goal, METER),
@@ -135,12 +151,69 @@ def lesson_promises(notebook):
     }
 
 
-PROMISES = {"tour": tour_promises, "prompt-cache": lesson_promises}
+def lab_promises(notebook):
+    lab = table_rows(shown_by(notebook, "%goalplan lab"), "append|rewrite|timestamp|reorder|window")
+    tokens = {arm: row[0] for arm, row in lab.items()}
+    cost = {arm: row[3] for arm, row in lab.items()}
+    own = shown_by(notebook, "%goalplan lab my_time")
+    own_tokens = {arm: row[0] for arm, row in table_rows(own, r"append|my_time(?= +\d)").items()}
+    return {
+        "a timestamp as costly as a rewrite": 0.8 < tokens["timestamp"] / tokens["rewrite"] < 1.25,
+        "a window that saves nothing": tokens["window"] > 0.95 * tokens["append"],
+        "about half lost to reordering": 0.35 < tokens["reorder"] / tokens["timestamp"] < 0.7,
+        "prompt costs that rise with the loss": cost["append"] < cost["reorder"] < cost["rewrite"],
+        "a first try that misses": has(own, "^my_time: .* 3 misses: message edited"),
+        "a first try that costs little": own_tokens["my_time"] < 1.5 * own_tokens["append"],
+    }
+
+
+def attention_promises(notebook):
+    keys = shown_by(notebook, "old = ")
+    return {
+        "token 3 alone moved in layer 1": has(keys, r"^layer 1( +same){2} +[\d.]+( +same){5}$"),
+        "tokens 3 to 8 moved in layer 2": has(keys, r"^layer 2( +same){2}( +[\d.]+){6}$"),
+    }
+
+
+def price_promises(notebook):
+    cents = re.findall(r"apart +(\S+) +(\S+) +(\S+)", shown_by(notebook, "PLAIN")[0])
+    one, two, three, _, far_apart = ([float(price) for price in row] for row in cents)
+    return {
+        "a short write that pays at the first read": one[1] > one[0] and two[1] < two[0],
+        "a long write that pays at the second": two[2] > two[0] and three[2] < three[0],
+        "a loss on requests far apart": far_apart[1] > far_apart[0],
+    }
+
+
+def exercise_promises(notebook):
+    names = ("reusable", "my_time", "shop", "stockroom", "planner")
+    return {
+        f"{name} left to do": has(shown_by(notebook, f"def {name}"), "^Not yet") for name in names
+    }
+
+
+PROMISES = {
+    "tour": [tour_promises],
+    "prompt-cache": [
+        goal_promises,
+        warm_cache_promises,
+        lab_promises,
+        attention_promises,
+        price_promises,
+        exercise_promises,
+    ],
+}
 
 
 def broken_promises(name, notebook):
-    promises = PROMISES[name](notebook) if name in PROMISES else {}
-    return [words for words, is_kept in promises.items() if not is_kept]
+    """List what the notebook's text says of its outputs, and they do not bear out."""
+    broken = []
+    for promises in PROMISES.get(name, ()):
+        try:
+            broken += [words for words, is_kept in promises(notebook).items() if not is_kept]
+        except (LookupError, ValueError):
+            broken.append(f"a cell or a figure that {promises.__name__} reads")
+    return broken
 
 
 def as_typed(notebook):

@@ -73,6 +73,20 @@ def test_a_spoiled_tour_breaks_its_promise(right, wrong, promise):
     assert RUNNER["broken_promises"]("tour", spoiled) == [promise]
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong", "promise"),
+    [
+        ("layer 2  same  same", "layer 2  same  0.10", "tokens 3 to 8 moved in layer 2"),
+        (r"(?<=\"window  ) +[\d,]+", " 500", "a window that saves nothing"),
+        (r"50\.0 ", "30.0 ", "a loss on requests far apart"),
+    ],
+)
+def test_a_spoiled_lesson_breaks_its_promise(right, wrong, promise):
+    saved = (EXAMPLES / "prompt-cache.ipynb").read_text(encoding="utf-8")
+    spoiled = nbformat.reads(re.sub(right, wrong, saved), 4)
+    assert RUNNER["broken_promises"]("prompt-cache", spoiled) == [promise]
+
+
 def test_the_tours_saved_code_misses_once_and_then_makes_the_right_table(kernel):
     tour = nbformat.read(TOUR, 4)
     kernel.ok(next(cell.source for cell in tour.cells if "load_penguins()" in cell.source))
