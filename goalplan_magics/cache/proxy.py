@@ -32,11 +32,13 @@ _VARIABLES = {
     "https://api.openai.com/v1": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
     "https://api.anthropic.com": ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL"),
 }
+_KEY_MARKS = ("T3BlbkFJ", "sk-ant-")  # what every key of each of those vendors has in it
 _LOOPBACK = "127.0.0.1"
 # These describe one connection and not the message, so each side of the proxy has its own.
 _HOP_HEADERS = ("host", "transfer-encoding", "keep-alive", "te", "trailer", "upgrade", "expect")
 _ADDED_TO_REQUESTS = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")
 _ADDED_TO_REPLIES = ("Content-Type", "Date", "Server")
+_KEY_HEADERS = ("authorization", "x-api-key")
 _LONGEST_HEADER = 2**17  # bytes
 
 _WebSocket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
@@ -49,12 +51,13 @@ def watch_program(
     if port and not upstream:
         raise GoalPlanError("--port needs --upstream, to say where that port leads.")
     addresses = upstream_addresses(upstream, os.environ)
+    marks = {} if upstream else key_marks(os.environ)
     writer = LogWriter(log)
     # Recording has a thread of its own, so that no reply waits for it.
     with ThreadPoolExecutor(1) as worker:
         tap = Tap(writer.record, writer.masker, provider, worker.submit)
         try:
-            return asyncio.run(_run(command, addresses, port, tap))
+            return asyncio.run(_run(command, addresses, marks, port, tap))
         finally:
             worker.submit(writer.close, tap.unrecorded)
 
@@ -87,8 +90,21 @@ def upstream_addresses(upstream: str, environment: Mapping[str, str]) -> dict[st
     return addresses
 
 
+def key_marks(environment: Mapping[str, str]) -> dict[URL, str]:
+    """Return each vendor's origin that is only assumed, with the mark that its keys have.
+
+    A program may name another server in its own settings, and prefer our variable to that. Its
+    key then shows that the request was never meant for the vendor.
+    """
+    return {
+        URL(vendor).origin(): mark
+        for mark, (vendor, names) in zip(_KEY_MARKS, _VARIABLES.items(), strict=True)
+        if not any(map(environment.get, names))
+    }
+
+
 def _refuse_to_override_dotenv(names: Sequence[str]) -> None:
-    """A variable of ours would hide one in `.env`, and send that server's key to the vendor."""
+    """A variable of ours would hide one in `.env`, and so lead the program to another server."""
     path = find_dotenv(usecwd=True)
     with suppress(OSError, ValueError):
         if name := next(filter((dotenv_values(path) if path else {}).get, names), None):
@@ -105,13 +121,20 @@ def _checked(source: str, address: str) -> URL:
     raise GoalPlanError(f"{source} must be an address such as https://api.openai.com/v1.")
 
 
-async def _run(command: Sequence[str], addresses: Mapping[str, str], port: int, tap: Tap) -> int:
+async def _run(
+    command: Sequence[str],
+    addresses: Mapping[str, str],
+    marks: Mapping[URL, str],
+    port: int,
+    tap: Tap,
+) -> int:
     environment, ports = dict(os.environ), dict[URL, int]()
     async with AsyncExitStack() as stack:
         for name, address in addresses.items():
             origin, url = URL(address).origin(), urlsplit(address)
             if origin not in ports:
-                ports[origin] = await Relay(origin, tap).listen(port, stack)
+                relay = Relay(origin, tap, marks.get(origin, ""))
+                ports[origin] = await relay.listen(port, stack)
                 print(f"Recording http://{_LOOPBACK}:{ports[origin]} -> {origin}", file=sys.stderr)
             user, at, _ = url.netloc.rpartition("@")
             ours = f"{user}{at}{_LOOPBACK}:{ports[origin]}"
@@ -161,12 +184,14 @@ def _signals_passed_to(program: asyncio.subprocess.Process) -> Iterator[None]:
 class Relay:
     """Forwards every request to one origin, and shows both directions to a tap.
 
-    It has no timeout, no retry and no answer of its own. When the upstream fails it drops the
-    program's connection, and when the program hangs up it drops the upstream's.
+    It has no timeout and no retry. When the upstream fails it drops the program's connection, and
+    when the program hangs up it drops the upstream's. With a `key_mark`, it refuses each request
+    whose key lacks that mark.
     """
 
-    def __init__(self, origin: URL, tap: Tap) -> None:
+    def __init__(self, origin: URL, tap: Tap, key_mark: str = "") -> None:
         self._origin = origin
+        self._key_mark = key_mark
         self._tap = tap
         proxies = {} if proxy_bypass(origin.authority) else getproxies()
         proxy = proxies.get(origin.scheme) or proxies.get("all")
@@ -214,6 +239,8 @@ class Relay:
 
     async def _forward(self, request: web.Request) -> web.StreamResponse:
         sent, url = bytearray(), f"{self._origin}{request.rel_url.raw_path_qs}"
+        if not any(self._key_mark in request.headers.get(name, "") for name in _KEY_HEADERS):
+            return self._refuse()
         if request.headers.get("upgrade", "").lower() == "websocket":
             self._tap.unrecorded[OVER_A_WEBSOCKET] += 1
             return await self._forward_websocket(request, URL(url, encoded=True))
@@ -249,6 +276,14 @@ class Relay:
                 self._tap.unrecorded[f"given up before {self._origin} answered"] += 1
             raise
         return reply
+
+    def _refuse(self) -> web.Response:
+        why = (
+            f"with no key for {self._origin.host}, and so not sent. Name the server with --upstream"
+        )
+        self._tap.unrecorded[why] += 1
+        message = f"goalplan watch got a request {why}."
+        return web.json_response({"error": {"message": message}}, status=400)
 
     async def _stream_back(
         self,

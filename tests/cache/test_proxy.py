@@ -7,6 +7,7 @@ import json
 import ssl
 import subprocess
 import threading
+from contextlib import AsyncExitStack
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -22,10 +23,12 @@ from hypothesis import strategies as st
 from support.cache_server import CacheServer
 from support.caches import REPLY
 from support.proxy import RawServer, comparable, http_reply, proxy_to
+from yarl import URL
 
 from goalplan_magics import GoalPlanError, Ledger
-from goalplan_magics.cache.proxy import all_that_arrives, upstream_addresses
-from goalplan_magics.cache.recording import MAX_BODY_BYTES, NOT_FOR_A_MODEL, TOO_LARGE
+from goalplan_magics.cache.log import LogWriter
+from goalplan_magics.cache.proxy import Relay, all_that_arrives, key_marks, upstream_addresses
+from goalplan_magics.cache.recording import MAX_BODY_BYTES, NOT_FOR_A_MODEL, TOO_LARGE, Tap
 
 CHAT = "/v1/chat/completions"
 BODY = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hi"}]}).encode()
@@ -303,6 +306,39 @@ def test_with_no_upstream_named_each_variable_leads_where_it_did(root):
     (root / ".env").write_text("OPENAI_BASE_URL=http://three.invalid/v1")
     with pytest.raises(GoalPlanError, match="--upstream"):
         upstream_addresses("", {})
+
+
+def test_only_a_vendor_that_nobody_named_asks_for_its_own_keys():
+    openai, anthropic = URL("https://api.openai.com"), URL("https://api.anthropic.com")
+    assert key_marks({}).keys() == {openai, anthropic}
+    assert key_marks({"OPENAI_BASE_URL": f"{openai}/v1"}) == {anthropic: "sk-ant-"}
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"x-api-key": "sk-ant-one"}, 200),
+        ({"Authorization": "Bearer sk-ant-one"}, 200),
+        ({"Authorization": "Bearer sk-or-v1-one"}, 400),
+        ({}, 400),
+    ],
+)
+def test_an_assumed_vendor_is_sent_nothing_that_was_meant_for_another(tmp_path, headers, status):
+    writer = LogWriter(tmp_path / "calls.jsonl")
+    tap = Tap(writer.record, writer.masker, "auto", lambda work, *arguments: work(*arguments))
+
+    async def post(upstream):
+        async with AsyncExitStack() as stack, aiohttp.ClientSession() as client:
+            port = await Relay(URL(upstream), tap, "sk-ant-").listen(0, stack)
+            url = f"http://127.0.0.1:{port}{CHAT}"
+            async with client.post(url, data=BODY, headers=headers) as reply:
+                return reply.status, "--upstream" in await reply.text()
+
+    with RawServer() as server:
+        server.answer_with(http_reply(COUNTED))
+        assert asyncio.run(post(server.url)) == (status, status == 400)
+    writer.close(tap.unrecorded)
+    assert (len(server.seen), tap.unrecorded.total()) == ((1, 0) if status == 200 else (0, 1))
 
 
 def test_a_named_upstream_is_given_to_each_sdk_in_its_own_form():
