@@ -113,6 +113,10 @@ class GoalPlan(Configurable):
     judge_model = Unicode("", help="The judge's model. Empty means the same as model.").tag(
         config=True
     )
+    agent = Unicode(
+        "",
+        help="An agent that works in place of model: claude, codex, opencode, or a command line.",
+    ).tag(config=True)
     base_url = Unicode(
         "", help="A server's address. It gets only the key that api_key_env names."
     ).tag(config=True)

@@ -25,6 +25,7 @@ PARTS = BASE | {
     "cache",
     "ui",
     "mcp_client",
+    "outside",
 }
 MAY_IMPORT = {
     "introspection": set(),
@@ -47,6 +48,7 @@ MAY_IMPORT = {
     "magics": PARTS | {"app"},
     "api": PARTS | {"app"},
     "mcp_client": BASE | {"kernel"},
+    "outside": BASE | {"models", "mcp_client"},
     "cli": PARTS | {"app"},
     "__main__": {"cli"},
     "__init__": PARTS | {"api", "app", "magics"},

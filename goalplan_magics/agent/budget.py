@@ -52,7 +52,8 @@ class Budget:
         """Count a reply. If its server reports nothing, go by size, so that the budget binds."""
         usage = reply.usage
         prompt, output = usage.prompt_tokens, usage.output_tokens
-        prompt = estimated_tokens(request.messages) if prompt is None else prompt
+        if prompt is None:  # an outside agent reports the rest when its turn ends
+            prompt = estimated_tokens(reply.answers if info.is_outside else request.messages)
         output = estimated_tokens((reply.message,)) if output is None else output
         self.tokens_spent += max(prompt - (usage.cached_tokens or 0), 0) + output
         if self.dollars:
@@ -63,7 +64,7 @@ class Budget:
 
     def _require_dollars(self, info: ModelInfo, prompt: int, fresh: int) -> None:
         last = self._last_cost.get(info.origin, 0.0)
-        if last is None:
+        if last is None or info.is_outside:  # which reports none until its turn has ended
             raise GoalPlanError(
                 f"GoalPlan.cost_budget cannot be kept: {info.host} reports no cost, and no price "
                 f"of {info.name} is known. To go by GoalPlan.token_budget alone:\n"

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from ..core.errors import GoalPlanError, NobodyToAsk
+from ..core.errors import GoalPlanError, NobodyToAsk, StoppedShort
 from ..core.events import LookedLocally, Notice
 from ..core.look import Look, LookError
-from ..core.model import Channel
+from ..core.model import Channel, ModelInfo
 from ..core.run import Consent, Models, Run
 from ..core.sharing import SHARE_WORDS, Labels
 from ..core.text import one_line, paragraphs
-from ..core.workspace import Answer
+from ..core.workspace import Answer, Offer
 
 EVERYTHING = frozenset(SHARE_WORDS)
 
@@ -141,6 +141,32 @@ def require_local_looks_allowed(run: Run, channel: Channel) -> None:
                 f"Start afresh with %goalplan reset, or agree with %goalplan share {word}"
             )
     run.emit(LookedLocally(False))
+
+
+def require_own_tools_allowed(run: Run, agent: ModelInfo) -> None:
+    """Get a yes before the first use of an agent whose own tools we cannot turn off, or raise."""
+    consent = run.consent
+    if not agent.has_own_tools or agent.host in consent.allowed.agents:
+        return
+    run.notice(
+        f"{agent.name} is set by a command line, so its own shell and file tools may be on. With "
+        "them it can run programs unasked, and read any file: your data, secrets and hidden checks."
+    )
+    offer = Offer(
+        f"Start {agent.name}?",
+        ("Start it", "Use this agent in this kernel"),
+        ("Do not start it", "Send it nothing"),
+        "Not started.",
+    )
+    if not consent.allow_all:
+        is_accepted = consent.approver.ask_to_accept(offer) if consent.approver else None
+        if is_accepted is None:
+            raise NobodyToAsk(
+                f"Nobody can be asked here, so {agent.name} was not started. Add --yes to agree."
+            )
+        if not is_accepted:
+            raise StoppedShort(f"You did not agree, so {agent.name} was not started.", "denied")
+    consent.allowed.agents.add(agent.host)
 
 
 def _note_local_look(run: Run) -> None:

@@ -295,7 +295,7 @@ class ContextGauge:
             case PrefixStarted(channel="agent") | Branched() | Reset():
                 self.prompt_tokens, self._warned_at = 0, 0.0
             case RequestFinished(model, Request(channel="agent", purpose="plan" | "work"), reply):
-                if (tokens := reply.usage.prompt_tokens) and not reply.cut:
+                if (tokens := reply.usage.prompt_tokens) and not (reply.cut or model.is_outside):
                     self._read(tokens, model.context_window)
 
     def _read(self, tokens: int, window: int | None) -> None:

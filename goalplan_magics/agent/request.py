@@ -9,7 +9,7 @@ from ..core.model import Channel, Image, Listener, Message, Purpose, Reply, Requ
 from ..core.run import Run
 from ..core.text import MASK, counted, paragraphs
 from ..goals.hidden_checks import PLACEHOLDER
-from .consent import require_local_looks_allowed
+from .consent import require_local_looks_allowed, require_own_tools_allowed
 from .formats import brief_for
 
 _TRIES, _FIRST_WAIT, _LONGEST_WAIT = 3, 0.5, 120  # as the SDK has for a status
@@ -74,6 +74,7 @@ def send_request(
     run.stop_if_cancelled()
     channel: Channel = "judge" if request.channel == "judge" else "agent"
     info = run.model_info(channel)
+    require_own_tools_allowed(run, info)
     sent = _already_sent(run, channel, request.messages)
     unsent = _redacted(run, request.messages[sent:])
     request = replace(request, messages=request.messages[:sent] + unsent)

@@ -68,7 +68,7 @@ def clear_ledger(notebook: Notebook, view: RunView) -> None:
     """Empty the ledger, and the cache too if the model is the embedded one."""
     session, settings = notebook.session, current_settings()
     session.recorder.clear()
-    if not is_local(settings.model):
+    if settings.agent or not is_local(settings.model):
         view.show(note("The ledger is empty. The server keeps its cache."))
         return
     model = session.models.model(settings, "agent")

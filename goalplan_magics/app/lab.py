@@ -30,6 +30,11 @@ def run_lab(
     """Run the arms with these names, or else the standard ones. If that costs money, ask first."""
     chosen = _chosen_arms(notebook, arms)
     with notebook.run(RunStarted("lab"), view) as run:
+        if run.model_info("agent").is_outside:
+            raise GoalPlanError(
+                "The lab shapes each request, and an outside agent makes its own. Use a model:\n"
+                '%config GoalPlan.agent = ""'
+            )
         lab = Lab(run, chosen, turns, prefix)
         view.show(note(_estimate(lab)))
         if not (lab.is_free or yes):

@@ -17,7 +17,7 @@ from ..agent.dialogue import ContextGauge
 from ..agent.repeats import Repeats
 from ..cache.prices import price_now
 from ..cache.recorder import Recorder
-from ..core.errors import GoalPlanError
+from ..core.errors import GoalPlanError, NoModel
 from ..core.events import Notice, Reset, RunEnded, RunStarted
 from ..core.history import WORK_KINDS, RunHistory, RunRecord
 from ..core.look import ClippedOutputs
@@ -38,6 +38,7 @@ from ..masking import Masker
 from ..mcp_client.config import config_file
 from ..mcp_client.servers import notes_for_model
 from ..models.pool import ModelPool
+from ..outside.pool import AgentPool, with_agents_on_path
 from ..proof.stale_checks import StaleChecks
 from ..settings import GoalPlan, current_settings, is_local, journal_path, misspelt_variables
 from ..ui.framing import Styles
@@ -71,6 +72,7 @@ class Session:
         self.state = ScopeState()
         self.events = self.state.events
         self.mask = Masker()
+        self.agents: AgentPool = parent.agents if parent else AgentPool(self.mask)
         self.redactor = Redactor(self.state, self.mask)
         self.history = RunHistory(self.state)
         self.evidence = Evidence(self.history)
@@ -153,6 +155,7 @@ class Session:
             self.redactor.mask_error(error)
             raise
         finally:
+            self.agents.rest()
             self._busy.release()
             self.events.emit(RunEnded(start.kind, completed))
 
@@ -172,7 +175,8 @@ class Session:
         earlier = [run for run in work.with_earlier() if not run.undo] if work else []
         timeout = math.inf if start.replays else settings.code_timeout  # as for a plain cell
         budget = Budget(settings.token_budget, settings.cost_budget, price_now)
-        judge_model = settings.judge_model or settings.model
+        model = "" if settings.agent else settings.model
+        judge_model = settings.judge_model or model
         # With nobody watching, as in `generate_plan`, no tool is used at all.
         has_tools = consent.approver is not None and not start.replays
         return Run(
@@ -184,8 +188,8 @@ class Session:
             models=Models(
                 cache(partial(self._model, settings)),
                 settings.brief,
-                stays_local=is_local(settings.model) and is_local(judge_model),
-                own_judge=judge_model if judge_model != settings.model else "",
+                stays_local=is_local(model) and is_local(judge_model),
+                own_judge=judge_model if judge_model != model else "",
             ),
             consent=consent,
             services=self._services(settings, work, has_tools=has_tools),
@@ -219,7 +223,10 @@ class Session:
     def _model(self, settings: GoalPlan, channel: Channel) -> Model:
         if os.environ.get("GOALPLAN_CHECKING"):
             raise GoalPlanError("This would ask the model, and `goalplan check` asks none.")
-        return self.models.model(settings, channel)
+        try:
+            return self.agents.model(settings, channel) or self.models.model(settings, channel)
+        except NoModel as error:
+            raise NoModel(with_agents_on_path(error)) from None
 
     def _tool_notes(self, settings: GoalPlan) -> list[str]:
         return notes_for_model(self.mask, self._warn_once) if config_file(settings) else []

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..agent.formats import format_for
-from ..core.errors import GoalPlanError
+from ..core.errors import GoalPlanError, NoModel
 from ..core.events import RunStarted
 from ..core.sharing import SHARE_WORDS, Allowed, read_share
 from ..core.text import counted, one_line
@@ -12,6 +12,7 @@ from ..mcp_client.servers import servers
 from ..models.checkup import check_model
 from ..models.endpoint import resolve_endpoint
 from ..models.local.catalogue import require_choice
+from ..outside.pool import describe_agent, with_agents_on_path
 from ..providers import PROVIDERS
 from ..settings import GoalPlan, configure, current_settings, is_local
 from ..ui.blocks import bar, hint, note, preformatted
@@ -25,6 +26,7 @@ def choose_model(notebook: Notebook, view: RunView, name: str) -> None:
         if is_local(name):
             require_choice(name)
         configure(notebook.shell, "model", name)
+        configure(notebook.shell, "agent", "")  # which would outrank it
     rows = (f"{role:<6} {text}" for role, text in describe_models().items())
     view.show(preformatted("\n".join(rows)))
 
@@ -44,6 +46,8 @@ def try_model(notebook: Notebook, view: RunView) -> None:
 def describe_models() -> dict[str, str]:
     settings = current_settings()
     judge = _describe(settings, settings.judge_model) if settings.judge_model else "the same"
+    if settings.agent:
+        return {"Agent": describe_agent(settings.agent), "Judge": judge}
     return {"Model": _describe(settings, settings.model), "Judge": judge}
 
 
@@ -53,6 +57,8 @@ def _describe(settings: GoalPlan, model: str) -> str:
             require_choice(model)
             return f"{model}, on the embedded llama.cpp server"
         endpoint = resolve_endpoint(settings, model)
+    except NoModel as error:
+        return with_agents_on_path(error)
     except GoalPlanError as error:
         return str(error)
     info = endpoint.info

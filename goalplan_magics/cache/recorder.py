@@ -106,6 +106,9 @@ class Recorder:
     def _revise(self, sent: Sent, found: Diagnosis) -> Diagnosis:
         """Correct a diagnosis with what we know of our own conversation, such as a compaction."""
         request, miss = sent.request, found.miss
+        if sent.model.is_outside:  # we do not see its requests, so we can name no miss
+            self._breaks.pop(request.channel, None)
+            return Diagnosis(None, same_conversation=sent.only_grew)
         deliberate = self._breaks.pop(request.channel, None)
         in_messages = miss is not None and miss.changed in ("messages", "input")
         if in_messages and request.purpose == "summary" and not sent.only_grew:

@@ -81,6 +81,10 @@ class ModelUnavailable(ModelError):
     """The fault lies in the connection, the account or the set-up, and not in what was sent."""
 
 
+class NoModel(GoalPlanError):
+    """Nothing is set up yet. The message lists the ways to start."""
+
+
 class PassingFault(ModelUnavailable):
     """A lost connection, a rate limit or an overload in mid-reply, which the SDK does not retry."""
 

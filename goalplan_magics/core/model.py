@@ -101,7 +101,7 @@ class Conversation:
 
 
 Channel = Literal["agent", "judge"]
-ApiName = Literal["responses", "chat", "messages"]
+ApiName = Literal["responses", "chat", "messages", "acp"]
 Purpose = Literal["plan", "work", "verdict", "summary", "other"]
 # Why a reply should not be the likeliest one: the model has repeated itself, or starts afresh.
 Variety = Literal["", "repeat", "attempt"]
@@ -117,6 +117,12 @@ class ModelInfo:
     context_window: int | None = None  # tokens
     sees_images: bool = True  # until a server has refused one
     parameters: int | None = None  # from the embedded catalogue, or as its server reports
+    has_own_tools: bool = False  # an outside agent whose shell and file tools may be on
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether an outside agent makes the requests. It counts a turn's tokens as one sum."""
+        return self.api == "acp"
 
     @property
     def origin(self) -> str:

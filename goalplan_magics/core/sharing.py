@@ -35,8 +35,10 @@ class Allowed:
     hosts: set[str] = field(default_factory=set)  # by Allow looks
     databases: set[str] = field(default_factory=set)  # by Allow looks at one of them
     labels: dict[str, bool] = field(default_factory=dict)  # by the host of a model with no looks
+    agents: set[str] = field(default_factory=set)  # the hosts of those with tools of their own
 
     def clear(self) -> None:
+        self.agents.clear()
         self.hosts.clear()
         self.databases.clear()
         self.labels.clear()

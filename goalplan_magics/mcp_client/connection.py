@@ -27,6 +27,7 @@ from ..core.text import one_line
 from ..kernel.frontend.user_input import keyboard
 from ..masking import Masker
 from .config import McpError, Server
+from .supervisor import supervised
 
 _START_SECONDS = 60.0
 _CLOSE_SECONDS = 10.0
@@ -222,10 +223,7 @@ class Connection:
             raise McpError(
                 f"MCP server {server.name} did not start: there is no program {program}."
             )
-        command = [str(found), *arguments]
-        if os.name == "posix":  # on Windows the SDK uses a job object
-            supervisor = str(Path(__file__).with_name("supervisor.py"))
-            command[:0] = [sys.executable, "-I", "-S", supervisor, str(os.getpid())]
+        command = supervised([str(found), *arguments])  # on Windows the SDK uses a job object
         parameters = mcp.StdioServerParameters(
             command=command[0], args=command[1:], env=env, cwd=folder
         )

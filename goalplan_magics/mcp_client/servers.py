@@ -20,7 +20,7 @@ from .tools import as_function, python_names, text_of, value_of
 if TYPE_CHECKING:
     from .connection import Connection
 
-_NEEDS_EXTRA = 'MCP needs one more package:\n%pip install "goalplan-magics[mcp]"'
+NEEDS_EXTRA = 'MCP needs one more package:\n%pip install "goalplan-magics[mcp]"'
 
 
 class Servers:
@@ -72,7 +72,7 @@ class Servers:
         if (connection := self._open.get(name)) and connection.is_open:
             return connection
         if not find_spec("mcp"):
-            raise GoalPlanError(_NEEDS_EXTRA)
+            raise GoalPlanError(NEEDS_EXTRA)
         if (server := self.read().get(name)) is None:
             raise McpError(f"MCP server {name} is no longer in the configuration.")
         self._require_agreement(server)

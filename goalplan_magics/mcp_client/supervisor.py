@@ -1,6 +1,6 @@
-"""Run as a script, with a server's command. It ends that server when the kernel is killed.
+"""Run as a script, with a command. It ends that MCP server or agent when the kernel is killed.
 
-The SDK gives a server a process group of its own, which no signal for the kernel reaches.
+Each has a process group of its own, which no signal for the kernel reaches.
 """
 
 import os
@@ -9,6 +9,13 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
+
+
+def supervised(command: Sequence[str]) -> list[str]:
+    """Return a command that runs this one under the script. Windows has no process groups."""
+    script = [sys.executable, "-I", "-S", __file__, str(os.getpid())]
+    return [*script, *command] if os.name == "posix" else list(command)
 
 
 def _watch(parent: int) -> None:

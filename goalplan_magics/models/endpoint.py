@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 from urllib.parse import urlsplit
 
-from ..core.errors import GoalPlanError
+from ..core.errors import GoalPlanError, NoModel
 from ..core.model import ApiName, ModelInfo
 from ..providers import PROVIDERS, is_on_common_port, recognise, traits_of
 from ..settings import is_local
@@ -92,7 +92,7 @@ def resolve_endpoint(settings: "GoalPlan", model: str) -> Endpoint:
     key = _read_key(key_env, required=bool(settings.api_key_env))
     if not key and not settings.base_url and not sdk_url:
         missing = f"{model} needs a key in {key_env}. Run:\n{key_line(key_env)}"
-        raise GoalPlanError(missing if model and _maker(model) else _WAYS_TO_START)
+        raise GoalPlanError(missing) if model and _maker(model) else NoModel(_WAYS_TO_START)
 
     host = _host(base_url, url_setting)
     provider = recognise(base_url) if settings.provider == "auto" else settings.provider
