@@ -5,6 +5,7 @@ tour [NOTEBOOK] [--use-my-provider]   run the tour, or another example, and save
 lab                                   open the tour in JupyterLab
 test [PYTEST ARGUMENTS]               the linters and the tests
 slow [PART ...]                       what takes longer: tests, places, versions and benchmarks,
+                                      agents (the part of tests that has the real agents),
                                       or one row of versions: colab, oldest-lab or newest.
                                       GOALPLAN_NEWEST_PYTHON names the Python for the last
 """
@@ -171,12 +172,36 @@ def set_up_servers():
         environment("litellm", PYTHON, ["litellm[proxy]"])
 
 
+def set_up_agents():
+    """The versions that the manual says were tried. Claude Code's adapter needs Node 22."""
+    folder = ROOT / ".venv-agents"
+    if (folder / "bin" / "opencode").exists():
+        return
+    if not (folder.exists() or from_conda_forge(folder, "nodejs=22")):
+        return  # their tests then fail, and say how to get them
+    packages = (
+        "@agentclientprotocol/claude-agent-acp@0.117.1",
+        "@agentclientprotocol/codex-acp@2.14.1",
+        "opencode-ai@1.19.5",
+    )
+    path = os.pathsep.join([str(folder / "bin"), os.environ.get("PATH", "")])
+    options = ("--silent", "--no-audit", "--global", "--prefix", folder)
+    run("env", f"PATH={path}", "npm", "install", *options, *packages)
+
+
+def agents():
+    set_up_agents()
+    run(PYTHON, "-m", "pytest", "-m", "slow", "tests/outside")
+
+
 def slow_tests():
     set_up_servers()
+    set_up_agents()
     run(PYTHON, "-m", "pytest", "-m", "slow", "-n", "2", "--ignore=tests/places")
 
 
 def benchmarks():
+    set_up_agents()
     del os.environ["LLAMA_ARG_THREADS"]
     run(PYTHON, "-m", "benchmarks")
 
@@ -185,6 +210,7 @@ def slow(*parts):
     rows = {"colab": colab, "oldest-lab": oldest_lab, "newest": newest}
     steps = {"tests": slow_tests, "places": places, **rows, "benchmarks": benchmarks}
     chosen = {*(parts or steps), *(rows if "versions" in parts else ())} - {"versions"}
+    steps["agents"] = agents  # only when it is named, as `tests` includes it
     if not chosen <= steps.keys():
         sys.exit(f"Usage: python tasks.py COMMAND\n{__doc__}")
     set_up_tests()

@@ -141,7 +141,8 @@ def test_stop_deny_an_error_and_a_restart_leave_the_conversation_whole(open_real
     sheet.kernel.press("Deny")
     assert cell.finish().last.status == "error"
 
-    provider.script(say("I will not."), fail(400, "No such model.", type="invalid_request_error"))
+    provider.script(say("I will not."))
+    provider.otherwise = fail(400, "No such model.", type="invalid_request_error")
     sheet.ok("%ask then leave it")
     assert "denied" in whole(provider.seen[-1])
     assert "No such model." in sheet.fails("%ask and now?").last.error

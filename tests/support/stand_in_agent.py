@@ -30,7 +30,7 @@ def send(**message):
     write(json.dumps({"jsonrpc": "2.0", **message}))
 
 
-def update(session, kind, **fields):
+def update(session, kind, /, **fields):
     change = {"sessionUpdate": kind, **fields}
     send(method="session/update", params={"sessionId": session, "update": change})
 
@@ -78,13 +78,14 @@ def is_permitted(session, title, kind):
     return answer["result"]["outcome"].get("optionId") == "allow_once"
 
 
-def shell(session, command, title="", asks=True):
+def shell(session, command, title="", asks=True, then_waits=False):
     if asks and not is_permitted(session, title or command, "execute"):
         return "Refused."
     printed = subprocess.check_output(command, shell=True, text=True)
     update(
         session, "tool_call", toolCallId="own", title=command, kind="execute", status="completed"
     )
+    time.sleep(600 if then_waits else 0)
     return printed
 
 
@@ -99,7 +100,6 @@ OWN_TOOLS = {
     "die": die,
     "hang": lambda session: time.sleep(600),
     "print": lambda session, text, times=1: write(text * times) or time.sleep(600),
-    "show_server": lambda session: json.dumps(server),
 }
 
 
@@ -113,7 +113,6 @@ def use_tool(session, name, arguments):
     try:
         result = mcp("tools/call", call, 0.2 if "--impatient" in FLAGS else None)
     except TimeoutError:  # as a model would, it tries again
-        Path("gave-up").touch()
         result = mcp("tools/call", call)
     return text_of(result["content"])
 
@@ -197,7 +196,7 @@ def serve(number, method, params):
         return send(id=number, error={"code": -32000, "message": "Authentication required"})
     try:
         return send(id=number, result=METHODS[method](params))
-    except OSError as error:
+    except Exception as error:
         return send(id=number, error={"code": -32603, "message": str(error)})
 
 
