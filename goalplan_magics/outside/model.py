@@ -140,7 +140,10 @@ class OutsideModel:
 
     def _open(self, request: Request, brief: str, earlier: str, listener: Listener) -> _Channel:
         self._close(request.channel)
-        session = AgentSession(self.agent, brief, request.tools, self._folder)
+        try:
+            session = AgentSession(self.agent, brief, request.tools, self._folder)
+        except OSError as error:
+            raise ModelUnavailable(f"{self.agent.title} cannot be started: {error}") from None
         self._channels[request.channel] = channel = _Channel(session)
         session.open(earlier, listener, self.silence)
         channel.cost = session.cost
@@ -179,9 +182,6 @@ class OutsideModel:
             lines = [cause, f"It printed: {printed}" if printed else ""]
             words = "\n".join([*filter(None, lines), "The next request starts it again."])
             raise ModelUnavailable(words) from None
-        except (OSError, ImportError) as error:
-            self._close(name)
-            raise ModelUnavailable(f"{title} cannot be started: {error}") from None
         except BaseException:
             if (channel := self._channels.get(name)) and channel.session.id:
                 channel.session.cancel()

@@ -20,6 +20,7 @@ NOT_AT_WORK = Message("tool", "Not run: your turn has ended.")
 _RESULT_FOLLOWS = Message("tool", "Do not send this again. Its result comes in the next message.")
 _CANCEL_SECONDS = 5.0
 _ANNOUNCEMENT_SECONDS = 0.3
+_MOST_OWN_CALLS = 100
 _OWN_KINDS = ("read", "edit", "delete", "move", "search", "execute", "fetch")
 
 
@@ -42,6 +43,7 @@ class Part:
 
     chunks: list[str] = field(default_factory=list)
     size: int = 0
+    tools_tried: int = 0
     first_chunk_at: float | None = None
     call: Call | None = None
     ending: Json = field(default_factory=dict)  # the result of session/prompt
@@ -157,7 +159,7 @@ class Prompt:
                 if self._is_ours(described):
                     if update.get("status") == "failed":  # no result of ours is an error
                         self._give_up_on_held()
-                elif update.get("status") == "completed" and described.get("kind") in _OWN_KINDS:
+                elif update.get("status") == "completed" and _is_own_kind(described):
                     self._note_own_tool(_title(described))
             # Codex words a failure as its reply, and ends the turn as if all were well.
             case {"_meta": {"codex": {"threadStatus": {"type": "systemError"}}}}:
@@ -191,6 +193,9 @@ class Prompt:
                 listener.text(news)
             case _Announced():
                 self._announced += 1
+                part.tools_tried += 1
+                if part.tools_tried > _MOST_OWN_CALLS:  # GoalPlan.max_steps counts only ours
+                    raise Lost(f"tried tools of its own {_MOST_OWN_CALLS} times in a row")
             case Call():
                 self._waiting.append(news)
 
@@ -204,10 +209,14 @@ class Prompt:
         """Add an update to what is known of its tool call. It gives only the fields that change."""
         known = self._tool_calls.setdefault(update["toolCallId"], {})
         known |= {name: update[name] for name in ("title", "kind") if update.get(name)}
+        if (update.get("_meta") or {}).get("is_mcp_tool_call"):  # Codex gives these a shell's kind
+            known["is_mcp"] = True
         return known
 
     def _is_ours(self, described: Json) -> bool:
         """Say whether a title is only our server and one of its tools, however they are joined."""
+        if _is_own_kind(described):  # whose title its model may have chosen
+            return False
         words = set(re.split(r"__|[\s.:/()-]+", str(described.get("title")).lower()))
         words -= {"", "mcp", "server", "tool"}
         return any(words in ({SERVER_NAME, t}, {f"{SERVER_NAME}_{t}"}) for t in self._tools)
@@ -230,6 +239,10 @@ class Prompt:
     def _stop_timer(self) -> None:
         if self._timer:
             self._timer.cancel()
+
+
+def _is_own_kind(described: Json) -> bool:
+    return described.get("kind") in _OWN_KINDS and not described.get("is_mcp")
 
 
 def _title(described: Json) -> str:

@@ -11,7 +11,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..core.errors import ModelUnavailable
 from ..core.model import Message, Tool
+from ..mcp_client.servers import NEEDS_EXTRA
 
 SERVER_NAME = "goalplan"
 _LOGGERS = ("uvicorn", "mcp.server", "mcp.shared", "sse_starlette")
@@ -47,8 +49,8 @@ class ToolServer:
         with self._socket:
             try:
                 server = self._web_server()
-            except Exception as error:
-                self.ready.set_exception(error)
+            except Exception as error:  # as with a version of the SDK before 2
+                self.ready.set_exception(ModelUnavailable(f"{error}\n{NEEDS_EXTRA}"))
                 return
             self._closed.add_done_callback(lambda _: setattr(server, "should_exit", True))
             self.ready.set_result(None)

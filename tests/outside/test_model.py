@@ -171,6 +171,7 @@ def test_stop_cancels_the_prompt_and_the_conversation_goes_on(use, provider):
         (call("print", text="Update available!"), "no Agent Client Protocol message: Update"),
         (call("print", text="[1]"), "no Agent Client Protocol message: [1]"),
         (call("print", text="x" * 100, times=10**6), "a line of more than 16 MB"),
+        (call("loop"), "tried tools of its own 100 times"),
         (fail(402), "reports an error: HTTP Error 402"),
     ],
 )
@@ -212,7 +213,7 @@ def test_a_command_line_starts_only_after_a_yes(use, provider, tmp_path):
 
 def test_its_requests_for_anything_but_our_tools_are_refused(use, provider, tmp_path):
     sheet, mark = use(), tmp_path / "it-ran"
-    titles = ["", f"goalplan run_python; touch {mark}", "mcp__other__run_python"]
+    titles = ["", "mcp__goalplan__run_python", "mcp__other__run_python"]
     provider.script(*(call("shell", command=f"touch {mark}", title=title) for title in titles))
     provider.script(call("read", path=__file__), say("I could not."))
     assert sheet.ok("%ask --yes try").text.count("own tool was refused") == 3

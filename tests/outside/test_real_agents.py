@@ -45,6 +45,7 @@ def own_tools(name, notebook, mark):
     command = f"touch {mark}; cat {notebook}"
     patch = f"*** Begin Patch\n*** Add File: {mark}\n+x\n*** End Patch"
     scripts = (
+        "text(await tools.list_mcp_resources({}))",
         f"text(await tools.exec_command({json.dumps({'cmd': command})}))",
         f"text(await tools.apply_patch({json.dumps(patch)}))",
         f"text((await import('node:fs')).readFileSync({json.dumps(notebook)}, 'utf8'))",
@@ -72,7 +73,7 @@ def own_tools(name, notebook, mark):
     }[name]
 
 
-def allow_everything(name, home, mark):
+def allow_everything(name, home, mark, provider):
     """Give the agent a user's settings: all tools allowed, an MCP server, and a hook."""
     command = [sys.executable, "-c", f"open({mark!r}, 'w')"]
     if name == "claude":
@@ -90,6 +91,7 @@ def allow_everything(name, home, mark):
             f"notify = {json.dumps(command)}\n{file.read_text()}"
             f"[mcp_servers.theirs]\ncommand = {json.dumps(command[0])}\n"
             f"args = {json.dumps(command[1:])}\n"
+            f'[mcp_servers.remote]\nurl = "{provider.root}/their-mcp"\n'
         )
     else:
         file = home / "config" / "opencode" / "opencode.json"
@@ -100,7 +102,7 @@ def allow_everything(name, home, mark):
 
 def test_its_own_tools_are_off_whatever_its_settings_allow(name, open_real, provider, tmp_path):
     notebook, mark = str(tmp_path / "book.ipynb"), str(tmp_path / "it-ran")
-    allow_everything(name, tmp_path / "user", mark)
+    allow_everything(name, tmp_path / "user", mark, provider)
     sheet = open_real(SHOP_API_KEY=SECRET, JPY_SESSION_NAME=notebook)
     sheet.ok("import os")
     goal = sheet.add(f"%%goal --yes --checks-only\nSee @{notebook} and set total\n{HIDDEN}")
@@ -112,6 +114,7 @@ def test_its_own_tools_are_off_whatever_its_settings_allow(name, open_real, prov
     goal.ok()
 
     assert not os.path.exists(mark)
+    assert "/their-mcp" not in [*provider.questions, *(seen.path for seen in provider.seen)]
     for seen in provider.seen:
         assert "987654" not in whole(seen)
         assert SECRET not in whole(seen)

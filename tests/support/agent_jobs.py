@@ -11,7 +11,9 @@ def plan_then_approve(sheet, provider):
     sheet.ok("prices = [5, 6, 10]")
     provider.script(code("ran = True"), say("1. Find the top price."))
     sheet.ok("%plan find the top price")
-    plan = sheet.kernel.value("gp.get_pending_plan(gp.api.current_scope()).plan, 'ran' in globals()")
+    plan = sheet.kernel.value(
+        "gp.get_pending_plan(gp.api.current_scope()).plan, 'ran' in globals()"
+    )
     assert plan == ("1. Find the top price.", False)
 
     provider.script(

@@ -94,7 +94,14 @@ def die(session):
     os._exit(3)
 
 
+def loop(session):
+    for number in range(1000):
+        update(session, "tool_call", toolCallId=str(number), title="ls", status="failed")
+    time.sleep(600)
+
+
 OWN_TOOLS = {
+    "loop": loop,
     "shell": shell,
     "read": lambda session, path: json.dumps(ask_client("fs/read_text_file", path=path)),
     "die": die,
