@@ -239,6 +239,7 @@ def _usage(ending: Json, channel: _Channel) -> Usage:
     fresh = count("inputTokens")
     cached, written = count("cachedReadTokens"), count("cachedWriteTokens")
     prompt = None if fresh is None else fresh + (cached or 0) + (written or 0)
-    before, channel.cost = channel.cost, channel.session.cost
-    cost = channel.cost - before if before is not None and (channel.cost or 0) > before else None
+    before, now = channel.cost, channel.session.cost
+    cost = now - before if now and before is not None and now > before else None
+    channel.cost = now
     return Usage(prompt, cached, written, count("outputTokens"), cost)

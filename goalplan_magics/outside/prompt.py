@@ -141,8 +141,12 @@ class Prompt:
                 _settle(call, _RESULT_FOLLOWS if is_again else NOT_AT_WORK)
                 return
             self._unanswered.append(call)
-        call.result.add_done_callback(lambda result: result.cancelled() and self._give_up_on_held())
+        call.result.add_done_callback(self._note_settled)
         self._news.put(call)
+
+    def _note_settled(self, result: Future[Message]) -> None:
+        if result.cancelled():
+            self._give_up_on_held()
 
     def _give_up_on_held(self) -> None:
         if self._held:

@@ -268,3 +268,14 @@ def test_one_that_cannot_load_it_is_sent_the_conversation(use, provider, tmp_pat
     assert "cannot load its earlier conversation" in sheet.ok("%ask what did you say?").text
     (prompt,) = user_messages(provider.seen[-1])
     assert ("[assistant]\nHello." in prompt, prompt.endswith("what did you say?")) == (True, True)
+
+
+def test_the_set_up_is_checked_and_the_conversation_compacted(use, provider):
+    sheet = use()
+    provider.script(say("Hello to you."), code("print(2 + 2)"), say("Hello."), say("Hello."))
+    assert sheet.ok("%goalplan model --check").text.count(": works") == 3
+    provider.script(say("We said hello."), say("Yes."))
+    sheet.ok("%goalplan compact")
+    sheet.ok("%ask did we?")
+    (prompt,) = user_messages(provider.seen[-1])
+    assert "We said hello." in prompt
