@@ -140,8 +140,8 @@ def loading():
         env = os.environ | {"GOALPLAN_AGENT": agent}
         return float(subprocess.check_output([sys.executable, "-c", script], env=env).split()[-1])
 
-    pairs = [(seconds("claude"), seconds("")) for _ in range(11)]
-    with_it, without = map(statistics.median, zip(*pairs, strict=True))
+    pairs = [(seconds("claude"), seconds("")) for _ in range(15)]
+    with_it, without = map(min, zip(*pairs, strict=True))  # other programs only ever add time
     detail = f"{with_it * 1e3:.1f} ms / {without * 1e3:.1f} ms"
     return report("%load_ext with the setting / without", with_it / without, 1.05, detail)
 

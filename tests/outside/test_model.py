@@ -243,6 +243,7 @@ def test_the_ledger_has_what_it_reports_and_names_no_miss(use, provider):
     assert "cannot be kept" in sheet.fails("%ask more?").text
 
 
+@pytest.mark.slow
 def test_it_ends_with_the_kernel_and_goes_on_after_a_restart(new_kernel, provider, tmp_path):
     kernel = new_kernel(GOALPLAN_AGENT=stand_in(provider))
     provider.script(say("The word is heron."), say("Heron."))
