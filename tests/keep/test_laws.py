@@ -349,7 +349,8 @@ class Laws(RuleBasedStateMachine):
             self.reread_state()
             return
         self.die_and_run(book.cells[: self.first_index], death)
-        self.go_on(turn, yes, way)
+        # None of this work's cells has run here, so any button is that of a goal left above.
+        self.go_on(turn, yes, "new cell" if way == "button" else way)
 
     def die_and_run(self, cells, death):
         """Returns the cells that failed."""
