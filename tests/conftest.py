@@ -2,11 +2,12 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support.forked_kernel import Template
+from support.forked_kernel import ForkedKernel, Template
 from support.kernel import RESET_NAMESPACE, Kernel
 from support.replies import code, say
 from support.server import ScriptedServer
@@ -165,13 +166,18 @@ def kernel(shared_kernel):
 
 
 @pytest.fixture
-def new_kernel(server, model_env, tmp_path):
-    """Starts kernels of a test's own, with `home` in its folder and the extension not loaded."""
-    started = []
+def new_kernel(request, server, model_env, tmp_path):
+    """Starts kernels of a test's own, with `home` in its folder and the extension not loaded.
+
+    Under the mark `forked` they start at once, but share their imports and their hash seed.
+    """
+    started, launch = [], Kernel
+    if request.node.get_closest_marker("forked"):
+        launch = partial(ForkedKernel, request.getfixturevalue("kernel_template"))
 
     def start(kernel_id=None, **env):
         env = model_env | {"GOALPLAN_HOME": str(tmp_path / "home")} | env
-        started.append(Kernel(tmp_path, env, kernel_id))
+        started.append(launch(tmp_path, env, kernel_id))
         return started[-1]
 
     yield start

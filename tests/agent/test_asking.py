@@ -5,6 +5,8 @@ import json
 import pytest
 from support.replies import Reply, code, say, verdict
 
+pytestmark = pytest.mark.forked
+
 KEY = "sk-proj-" + "Ab3" * 16
 PLOT = "import matplotlib.pyplot as plt\nplt.figure(figsize=(2, 2)); plt.plot([1, 2]); plt.show()"
 LEGEND = "%%goal --yes\nPlot it\n- The legend covers no points"

@@ -4,6 +4,8 @@ import pytest
 from support.replies import code, fail, say, verdict
 from support.server import assert_extends
 
+pytestmark = pytest.mark.forked
+
 GOAL = "%%goal --yes --turns 1 --attempts 3\nTotal `rows` into x\nassert x == 6"
 SPOILS = [code("rows.append(9); junk = 1; x = 0"), say("Done.")]
 WORKS = [code("x = sum(rows)"), say("It is 6.")]

@@ -13,6 +13,8 @@ from support.sheet import Sheet
 from goalplan_magics import Goal, Verdict
 from goalplan_magics.goals.judge import read_verdict
 
+pytestmark = pytest.mark.forked
+
 ENDING = "(g := gp.current_goal()).status, g.cause_kind"
 LEAK = "Fit it, with no leak from the test set\nassert score > 0.9"
 

@@ -1,8 +1,11 @@
 """A notebook is the same one after a rename, a shutdown and a restart of the server."""
 
 import nbformat
+import pytest
 from support.replies import code, fail, say
 from support.sheet import Sheet
+
+pytestmark = pytest.mark.forked
 
 LOAD = "%load_ext goalplan_magics"
 

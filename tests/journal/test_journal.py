@@ -13,6 +13,8 @@ from goalplan_magics.core.state import ScopeState
 from goalplan_magics.journal.journal import Journal, read_journal
 from goalplan_magics.plans.planning import store_plan
 
+pytestmark = pytest.mark.forked
+
 
 class Scope:
     def __init__(self, path):

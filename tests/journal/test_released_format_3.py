@@ -10,6 +10,8 @@ from support.replies import code, say
 from goalplan_magics.core.state import ScopeState
 from goalplan_magics.journal.journal import read_journal
 
+pytestmark = pytest.mark.forked
+
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "journal-format-3.jsonl"
 LINES = [json.loads(line) for line in FIXTURE.read_text("ascii").splitlines()[1:]]
 # By the first line of the intent: the status, and some words of its cause.

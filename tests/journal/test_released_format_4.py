@@ -15,6 +15,8 @@ from goalplan_magics.core.state import ScopeState
 from goalplan_magics.journal.format import EVENT_TYPES, Lines
 from goalplan_magics.journal.journal import read_journal
 
+pytestmark = pytest.mark.forked
+
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FIXTURE = FIXTURES / "journal-format-4.jsonl"
 # As "Class.field". The reader skips these, and would skip one that was renamed by mistake too.

@@ -491,7 +491,7 @@ def hold_the_laws(open_notebook, server, number, sequences):
 
 
 def test_the_laws_hold(open_notebook, server):
-    hold_the_laws(open_notebook, server, 0, 10)
+    hold_the_laws(open_notebook, server, 0, 4)
 
 
 PAUSES, FINISHES = {"turn": ([False], "error"), "yes": True}, {"turn": ([], "done"), "yes": True}

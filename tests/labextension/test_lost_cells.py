@@ -25,6 +25,7 @@ def reload(lab):
         lab.printed("1")
 
 
+@pytest.mark.slow
 def test_a_reload_at_allow_puts_the_plan_back_above_its_go(lab, server):
     server.script(say("1. Set x."), code("x = 1"), say("Done."))
     lab.open(LOAD, "a = 1", "b = 2")

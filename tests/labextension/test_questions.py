@@ -8,6 +8,7 @@ LOAD = "%load_ext goalplan_magics"
 LONG = "\n".join(f"x = {n}" for n in range(40))
 
 
+@pytest.mark.slow
 def test_it_is_back_after_clearing_outputs_and_after_a_reload_with_nothing_saved(lab, server):
     server.script(code("x = 1"), code("x += 1"), say("Done."))
     lab.open("")

@@ -18,6 +18,7 @@ def waiting_for(gate):
     )
 
 
+@pytest.mark.slow
 def test_a_reload_during_a_question_and_while_paused(lab, server):
     server.script(code("x = 1; print('first', x)"), code("x = 2"))
     lab.open(LOAD, "%%goal\nSet x\nassert x == 3")
