@@ -18,6 +18,7 @@ from goalplan_magics.keep.plain_cells import CellMaker
 from goalplan_magics.keep.query_code import RUN_QUERY, sql_string
 from goalplan_magics.kernel.look.query import run_query
 
+READS_RELATIONS = pytest.mark.skipif(duckdb.__version__ < "2", reason="only DuckDB 2 stops one")
 DAYS = pd.date_range("2026-03-01 23:30", periods=2, tz="Asia/Tokyo")
 FRAME = pd.DataFrame({"k": ["a", "b"], "v": [1.5, 7.0]})
 
@@ -41,7 +42,7 @@ FRAME = pd.DataFrame({"k": ["a", "b"], "v": [1.5, 7.0]})
         pl.DataFrame({"e": ["it's"], "n": [1]}, {"e": pl.Enum(["z", "it's"]), "n": pl.Int128}),
         pl.from_pandas(FRAME).lazy(),
         dataset(pa.table(FRAME)),
-        duckdb.sql("SELECT 1 AS n"),
+        pytest.param(duckdb.sql("SELECT 1 AS n"), marks=READS_RELATIONS),
     ],
     ids=range(17),
 )

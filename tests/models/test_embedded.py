@@ -87,7 +87,7 @@ def test_local_falls_back_visibly_caches_and_ends_with_the_kernel(
     assert "xllamacpp" not in kernel.value("list(__import__('sys').modules)")
 
     (first,) = psutil.Process(kernel.pid).children()
-    assert {link.laddr.ip for link in first.net_connections()} == {"127.0.0.1"}
+    assert {c.laddr.ip for c in psutil.net_connections() if c.pid == first.pid} == {"127.0.0.1"}
     kernel.interrupt()
     kernel.ok("pass")
     assert not gone(first)

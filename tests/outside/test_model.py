@@ -201,9 +201,11 @@ def test_one_that_cannot_work_says_why_and_is_ended(use, tmp_path, flag, words):
 def test_a_command_line_starts_only_after_a_yes(use, provider, tmp_path):
     kernel = use(agreed=False).kernel
     assert "Add --yes" in kernel.fails("%ask hello").error
+    kernel.ok("pass")  # old kernels cancel what comes just after a failed cell
     cell, _ = kernel.answer("%ask hello", "Do not start it")
     assert (cell.status, (tmp_path / "home" / "agent").exists()) == ("error", False)
     provider.script(say("Hello."), say("Again."))
+    kernel.ok("pass")
     assert kernel.answer("%ask hello", "Start it")[0].status == "ok"
     kernel.ok("%ask again")
 
