@@ -35,7 +35,8 @@ def _query(sql, db=None):
             column = column.map(lambda n: f"{Decimal(n):f}", na_action="ignore").astype(object)
             read = f"{{}}::DECIMAL(38, {scale})" if scale else "{}::HUGEINT"
         elif kind.startswith("timedelta"):
-            read = "to_microseconds(epoch_us({}))"
+            ticks = column.dt.as_unit("us").astype("int64").astype("Int64")
+            column, read = ticks.mask(column.isna()), "to_microseconds({})"
         elif kind.startswith("Sparse"):
             column = column.sparse.to_dense()
         elif kind in ("float16", "float128"):

@@ -38,13 +38,14 @@ FRAME = pd.DataFrame({"k": ["a", "b"], "v": [1.5, 7.0]})
         pa.table(FRAME.assign(day=DAYS)),
         FRAME.assign(cents=[Decimal("0.49"), 10], huge=[2**100, None], parts=[[1], [2.5]]),
         FRAME.assign(K=pd.to_timedelta([40, 1], "D"), half=FRAME.v.astype("f2"), on=[1, None]),
+        FRAME.assign(wait=pd.to_timedelta([90, None], "s")),
         FRAME.set_index("k", drop=False).assign(size=pd.Categorical([3, 1]), no=[None, "a"]),
         pl.DataFrame({"e": ["it's"], "n": [1]}, {"e": pl.Enum(["z", "it's"]), "n": pl.Int128}),
         pl.from_pandas(FRAME).lazy(),
         dataset(pa.table(FRAME)),
         pytest.param(duckdb.sql("SELECT 1 AS n"), marks=READS_RELATIONS),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_the_plain_code_sees_a_table_as_the_look_did(table, capsys):
     sql = "SELECT COLUMNS(*)::VARCHAR FROM t"
