@@ -270,7 +270,7 @@ Kind = Literal["the time", "the date", "the id", "the number", "the white space"
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _PATTERNS: dict[Kind, str] = {
     "the image": r"\[image/[\w.+-]+, [\d,]+ bytes, #[0-9a-f]{12}\]",
-    "the time": r"(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
+    "the time": r"(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[AaPp][Mm]\b)?"
     r"|\b1\d{9}(?:\d{3}|\.\d+)?\b",  # or since the epoch
     "the date": rf"\d{{4}}-\d\d-\d\d|\d\d?/\d\d?/\d{{2,4}}|\d\d? {_MONTH}|{_MONTH} \d\d?\b",
     "the id": r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<![0-9a-z])[0-9a-f]{12,}\b",

@@ -70,7 +70,7 @@ def test_a_file_keeps_its_link_its_mode_its_skipped_cells_and_its_widgets(goalpl
     linked = "a, b = w.IntSlider(7), w.IntText()\nw.jslink((a, 'value'), (b, 'value'))\nw.HBox([a])"
     printing = "out = w.Output()\ndisplay(out)\nwith out: print('inside')"
     sending = (
-        "import comm\nother = comm.create_comm('bokeh', data='a state')\n"
+        "from ipykernel.comm import Comm\nother = Comm('bokeh', data='a state')\n"
         "for data in ('{\"state\": 1}', [1], 2, {'state': 3, 'text/plain': 4}): other.send(data)"
     )
     sources = ["import ipywidgets as w", linked, printing, sending]

@@ -13,6 +13,7 @@ from support.caches import REPLY, PrefixCache
 from benchmarks._app_texts import ANSWER_RULES, CONTRACT, PASSAGES, POLICY, QUESTIONS
 from benchmarks._apps import SOUND, WITH_A_BUG, Clients, assistant, system, user
 from goalplan_magics import watch
+from goalplan_magics.cache.reuse import name_of_varying
 
 
 def watched(app):
@@ -216,3 +217,8 @@ def test_images_are_compared_without_their_base64():
     assert same["prompt_bytes"] < 2 * len(POLICY) + 100
     assert "[image/png, 30,000 bytes, #" in other["first_difference"]
     assert picture(2)["image_url"]["url"][30:50] not in repr(ledger) + ledger._repr_html_()
+
+
+def test_a_clock_that_passes_noon_is_still_named_as_the_time():
+    was, now = (f"Started: Monday {time}\nModel: m" for time in ("11:58 AM", "12:03 PM"))
+    assert name_of_varying(was, now) == "the time"
