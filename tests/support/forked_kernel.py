@@ -40,10 +40,10 @@ class ForkedKernel(Kernel):
     def _launch(self, folder, environment, python):
         file, self._path = str(Path(folder, f"kernel-{self.id}.json")), Path(socket_path())
         write_connection_file(file, ip=str(self._path), transport="ipc", key=b"key")
+        self.client = BlockingKernelClient(connection_file=file)
+        self.client.load_connection_file()  # now, as an old kernel writes the file anew
         self.pid = self._template.fork(folder=str(folder), environment=environment, file=file)
         wait_until(lambda: len(self._socket_files()) == 5)
-        self.client = BlockingKernelClient(connection_file=file)
-        self.client.load_connection_file()
         self.client.start_channels(hb=False)
         self.client.wait_for_ready(120)
 
