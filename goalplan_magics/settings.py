@@ -204,6 +204,8 @@ class GoalPlan(Configurable):
             value = getattr(self, name)
             is_set = name in configured or value != getattr(resolved, name)
             text = "" if is_set else os.getenv(_variable(name), "").strip()
+            if not (is_set or text):
+                continue
             try:
                 if text:
                     value = trait.from_string(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 from typing import Any, Literal, Protocol
 
@@ -124,7 +125,7 @@ class ModelInfo:
         """Whether an outside agent makes the requests. It counts a turn's tokens as one sum."""
         return self.api == "acp"
 
-    @property
+    @cached_property
     def origin(self) -> str:
         """A name that two models share only if they share a prompt format and a cache."""
         return f"{self.name} at {self.host} ({self.api}{', fenced' if self.fenced else ''})"

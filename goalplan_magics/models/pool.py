@@ -38,9 +38,9 @@ class ModelPool:
         return (model.client(listener) if isinstance(model, LocalModel) else model).endpoint
 
     def _named(self, settings: "GoalPlan", name: str) -> "RemoteModel | LocalModel":
-        from .local.model import LocalModel
-
         if is_local(name):
+            from .local.model import LocalModel
+
             kernel_id = self._kernel_id if settings.journal else ""
             setup = (settings.tools, str(home_folder(settings)), settings.context_window, kernel_id)
             local = (name, *setup)

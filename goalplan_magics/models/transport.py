@@ -9,6 +9,7 @@ import contextvars
 import inspect
 import os
 import queue
+import ssl
 import sys
 import threading
 import time
@@ -255,8 +256,11 @@ class Transport:
         import openai
 
         endpoint = self._endpoint
+        # Loading the system's certificates is slow. This context has none, and so trusts nobody.
+        needs_none = endpoint.is_on_this_machine and endpoint.base_url.startswith("http:")
         try:
             return openai.DefaultAsyncHttpxClient(
+                verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if needs_none else True,
                 trust_env=not endpoint.is_on_this_machine,  # where no proxy can reach
                 event_hooks={"response": [_advise_on_retry]},
             )
@@ -272,10 +276,6 @@ class Transport:
 
     def _announce_retry(self, words: str) -> None:
         _inbox.get().put(_RetryWait(f"{self._endpoint.info.host} {words}"))
-
-
-if TYPE_CHECKING:
-    import openai
 
 
 def announcing_client(announce: Callable[[str], None], **options: Any) -> "openai.AsyncOpenAI":

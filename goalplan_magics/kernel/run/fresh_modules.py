@@ -73,11 +73,12 @@ class FreshModules:
             return
         broken = self._load_stale() if self._stale else {}
         reached = names_reached(check, self._namespace)
-        used = own_modules_used(check, self._namespace) if broken else set()
-        used |= {found[0] for name, found in self._from_imports().items() if name in reached}
-        for name in with_imported(used):
-            if error := broken.get(name):
-                raise ImportError(f"{name} no longer loads: {type(error).__name__}: {error}")
+        if broken:
+            used = own_modules_used(check, self._namespace)
+            used |= {found[0] for name, found in self._from_imports().items() if name in reached}
+            for name in with_imported(used):
+                if error := broken.get(name):
+                    raise ImportError(f"{name} no longer loads: {type(error).__name__}: {error}")
         for variable, (module, name, value) in list(self._gone.items()):
             if self._namespace.get(variable, ABSENT) is not value:
                 del self._gone[variable]
@@ -162,7 +163,9 @@ class FreshModules:
     def _from_imports(self) -> dict[str, tuple[str, str]]:
         """Map each variable that `from ... import` bound last to its module and name."""
         found: dict[str, tuple[str, str]] = {}
-        for statement in (each for code in self._code_so_far() for each in statements_in(code)):
+        # Parsing is the slow part, and few of a long session's cells can change what is found.
+        cells = (c for c in self._code_so_far() if any(word in c for word in ("import", *found)))
+        for statement in (each for code in cells for each in statements_in(code)):
             if isinstance(statement, ast.ImportFrom) and own_source(home := statement.module or ""):
                 for alias in statement.names:
                     names = _public_names(home) if alias.name == "*" else [alias.name]
