@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -47,6 +48,16 @@ def pytest_collection_modifyitems(items):
         api = getattr(item, "callspec", None) and item.callspec.params.get("api")
         if api in ("responses", "messages") and folder != "models":
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A wait that timed out says only what was missing from the page, so add what was on it."""
+    report = yield
+    if call.when == "call" and report.failed and hasattr(item.funcargs.get("lab"), "shown"):
+        with suppress(Exception):
+            report.sections.append(("The page", item.funcargs["lab"].shown()))
+    return report
 
 
 @pytest.fixture(scope="session", autouse=True)

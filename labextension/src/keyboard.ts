@@ -41,8 +41,8 @@ export async function focusControls({ content }: NotebookPanel): Promise<void> {
 }
 
 /**
- * Pass the focus on when the control that has it goes: to an editor that it opened, or else to its
- * cell. Never to the next Allow, as a second Enter would then run code that nobody has read.
+ * Pass the focus on when the control that has it goes: to an editor that it opened, or else to the
+ * selected cell. Never to the next Allow, as a second Enter would run code that nobody has read.
  */
 export function passFocusOn(panel: NotebookPanel): void {
   let observer: MutationObserver | undefined;
@@ -57,7 +57,8 @@ export function passFocusOn(panel: NotebookPanel): void {
       } else if (editor) {
         editor.focus();
       } else if (focused === document.body && !(control as HTMLElement).offsetParent) {
-        cell.node.focus({ preventScroll: true });
+        // Not `cell`: focusing that would select it again, if the control led to another cell.
+        panel.content.activeCell?.node.focus({ preventScroll: true });
       }
     });
     observer.observe(cell.node, { childList: true, subtree: true });

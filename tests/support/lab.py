@@ -160,6 +160,10 @@ class LabPage:
         self.close_notebooks()
         assert [error for error in errors if "child view" in error] == []
 
+    def shown(self):
+        """The text of the open notebooks, and the errors so far, for a failed test's report."""
+        return "\n".join([*self.page.locator(".jp-Notebook").all_inner_texts(), *self.errors])
+
     def cell(self, index):
         return self.page.locator(".jp-NotebookPanel:visible .jp-Cell").nth(index)
 
@@ -182,14 +186,16 @@ class LabPage:
     def button(self, index, name):
         return self.output(index).get_by_role("button", name=name, exact=True)
 
-    def select(self, index):
+    def select(self, index, then=None):
+        """A command `then` is given at once, as the focus has not moved as it does on a click."""
         self.page.evaluate(
-            """index => {
+            """([index, then]) => {
                 const notebook = jupyterapp.shell.currentWidget.content
                 notebook.deselectAll()  // as a click does, or a selected cell would run too
                 notebook.activeCellIndex = index
+                if (then) void jupyterapp.commands.execute(then)
             }""",
-            index,
+            [index, then],
         )
 
     def edit(self, index, *commands):
@@ -207,8 +213,7 @@ class LabPage:
         self.set_source(index, source)
 
     def start(self, index):
-        self.select(index)
-        self.command("notebook:run-cell")
+        self.select(index, then="notebook:run-cell")
 
     def queue(self, *indexes):
         """For cells that do not end by themselves. A click just after `start` could come first."""
