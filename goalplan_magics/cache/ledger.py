@@ -279,7 +279,7 @@ class LedgerWriter:
     """Writes a ledger, so that the ledger itself has no public way to be changed."""
 
     def __init__(self, ledger: LedgerRows, mask: Mask) -> None:
-        self.entries = ledger._entries
+        self.entries, self.gaps = ledger._entries, ledger._gaps
         self._mask = mask
         self._conversations = 0
 

@@ -80,7 +80,8 @@ class LogWriter:
 
 def read_log(path: Path, ledger: LedgerRows) -> None:
     """Diagnose a log's calls into an empty ledger, one line at a time."""
-    recorder, gaps = CallRecorder(ledger, Masker().for_now()), ledger._gaps
+    recorder = CallRecorder(ledger, Masker().for_now())
+    gaps = recorder.gaps
     gaps.if_empty = _NONE_CAME
     try:
         file = path.open("rb")

@@ -28,6 +28,7 @@ class CallRecorder:
 
     def __init__(self, ledger: LedgerRows, mask: Mask) -> None:
         self._writer = LedgerWriter(ledger, mask)
+        self.gaps = self._writer.gaps
         self._zeros = FalseZeroFilter()
         self._memory: tuple[Conversations, Rediagnoser] | None = (
             Conversations(),

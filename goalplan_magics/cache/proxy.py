@@ -18,21 +18,15 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from aiohttp import web
-from dotenv import dotenv_values, find_dotenv
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from ..core.errors import GoalPlanError
+from ..models.endpoint import with_loopback_unproxied
 from .log import LogWriter
 from .recording import MAX_BODY_BYTES, OVER_A_WEBSOCKET, Outgoing, Tap
+from .upstreams import key_marks, upstream_addresses
 
-# Each vendor's own address, and the variables that override it: its SDK's, and then those that
-# LiteLLM and LangChain also read.
-_VARIABLES = {
-    "https://api.openai.com/v1": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
-    "https://api.anthropic.com": ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL"),
-}
-_KEY_MARKS = ("T3BlbkFJ", "sk-ant-")  # what every key of each of those vendors has in it
 _LOOPBACK = "127.0.0.1"
 # These describe one connection and not the message, so each side of the proxy has its own.
 _HOP_HEADERS = ("host", "transfer-encoding", "keep-alive", "te", "trailer", "upgrade", "expect")
@@ -62,65 +56,6 @@ def watch_program(
             worker.submit(writer.close, tap.unrecorded)
 
 
-def upstream_addresses(upstream: str, environment: Mapping[str, str]) -> dict[str, str]:
-    """Return the variables to point at the proxy, each with the address that it stands for."""
-    if upstream:
-        url = _checked("--upstream", upstream)
-        path = url.path.rstrip("/")
-        # OpenAI's SDK expects the /v1 in its address, and Anthropic's adds it.
-        paths = (path or "/v1", path.removesuffix("/v1"))
-        own = {n: value for n, value in environment.items() if value == upstream}
-        # One vendor is never sent the other's requests, which carry the other's key.
-        vendors = [vendor for vendor in _VARIABLES if URL(vendor).host == url.host] or _VARIABLES
-        return own | {
-            name: urlsplit(upstream)._replace(path=path).geturl()
-            for path, (vendor, names) in zip(paths, _VARIABLES.items(), strict=True)
-            if vendor in vendors
-            for name in names
-        }
-    addresses: dict[str, str] = {}
-    for default, names in _VARIABLES.items():
-        chosen = {name: environment[name] for name in names if environment.get(name)}
-        if not chosen:
-            _refuse_to_override_dotenv(names)
-        # Setting a variable that was unset, beside one that is set, could change which one wins.
-        addresses |= chosen or {names[0]: default}
-    for name, address in addresses.items():
-        _checked(name, address)
-    return addresses
-
-
-def key_marks(environment: Mapping[str, str]) -> dict[URL, str]:
-    """Return each vendor's origin that is only assumed, with the mark that its keys have.
-
-    A program may name another server in its own settings, and prefer our variable to that. Its
-    key then shows that the request was never meant for the vendor.
-    """
-    return {
-        URL(vendor).origin(): mark
-        for mark, (vendor, names) in zip(_KEY_MARKS, _VARIABLES.items(), strict=True)
-        if not any(map(environment.get, names))
-    }
-
-
-def _refuse_to_override_dotenv(names: Sequence[str]) -> None:
-    """A variable of ours would hide one in `.env`, and so lead the program to another server."""
-    path = find_dotenv(usecwd=True)
-    with suppress(OSError, ValueError):
-        if name := next(filter((dotenv_values(path) if path else {}).get, names), None):
-            raise GoalPlanError(
-                f"{path} sets {name}, and the program may or may not read that file. "
-                "Name the server that it uses with --upstream URL."
-            )
-
-
-def _checked(source: str, address: str) -> URL:
-    with suppress(ValueError):
-        if (url := URL(address)).scheme in ("http", "https") and url.host:
-            return url
-    raise GoalPlanError(f"{source} must be an address such as https://api.openai.com/v1.")
-
-
 async def _run(
     command: Sequence[str],
     addresses: Mapping[str, str],
@@ -128,7 +63,7 @@ async def _run(
     port: int,
     tap: Tap,
 ) -> int:
-    environment, ports = dict(os.environ), dict[URL, int]()
+    environment, ports = with_loopback_unproxied(os.environ), dict[URL, int]()
     async with AsyncExitStack() as stack:
         for name, address in addresses.items():
             origin, url = URL(address).origin(), urlsplit(address)
@@ -139,10 +74,6 @@ async def _run(
             user, at, _ = url.netloc.rpartition("@")
             ours = f"{user}{at}{_LOOPBACK}:{ports[origin]}"
             environment[name] = url._replace(scheme="http", netloc=ours).geturl()
-        if getproxies().keys() - {"no"}:  # a company's proxy cannot reach this machine's loopback
-            exempt = getproxies().get("no", "")
-            exempt = exempt if exempt == "*" else f"{exempt},{_LOOPBACK}".lstrip(",")
-            environment |= {"no_proxy": exempt, "NO_PROXY": exempt}
         try:
             program = await asyncio.create_subprocess_exec(
                 *command, env=environment, close_fds=False

@@ -1,6 +1,7 @@
 """Resolve the settings and the environment to an address, and the one key that may go there."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 from urllib.parse import urlsplit
@@ -63,6 +64,14 @@ class Endpoint:
     @property
     def is_on_this_machine(self) -> bool:
         return urlsplit(self.base_url).hostname in ("127.0.0.1", "localhost", "::1")
+
+
+def with_loopback_unproxied(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the environment for a child that calls us on loopback, where no proxy can reach."""
+    direct = environment.get("no_proxy") or environment.get("NO_PROXY") or ""
+    if direct != "*":
+        direct = f"{direct},127.0.0.1".lstrip(",")
+    return {**environment, "no_proxy": direct, "NO_PROXY": direct}
 
 
 def key_line(variable: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..core.model import Listener, Message, Tool
+from ..models.endpoint import with_loopback_unproxied
 from .agents import Agent, Launch, Lockdown
 from .process import AgentProcess, Json, Lost, Refusal
 from .prompt import NOT_AT_WORK, POLL_SECONDS, Part, Prompt
@@ -113,11 +114,7 @@ class AgentSession:
     def _environment(self) -> dict[str, str]:
         """Return the kernel's environment, by which it may sign in, with no proxy for our tools."""
         environment = {**os.environ, **self._lockdown.environment, "PWD": str(self._folder)}
-        direct = environment.get("no_proxy") or environment.get("NO_PROXY")
-        if direct != "*":
-            direct = ",".join(filter(None, [direct, "127.0.0.1"]))
-            environment |= {"no_proxy": direct, "NO_PROXY": direct}
-        return environment
+        return with_loopback_unproxied(environment)
 
     def _await(self, future: Future[T], listener: Listener, seconds: float) -> T:
         deadline = time.monotonic() + seconds

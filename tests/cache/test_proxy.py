@@ -27,8 +27,9 @@ from yarl import URL
 
 from goalplan_magics import GoalPlanError, Ledger
 from goalplan_magics.cache.log import LogWriter
-from goalplan_magics.cache.proxy import Relay, all_that_arrives, key_marks, upstream_addresses
+from goalplan_magics.cache.proxy import Relay, all_that_arrives
 from goalplan_magics.cache.recording import MAX_BODY_BYTES, NOT_FOR_A_MODEL, TOO_LARGE, Tap
+from goalplan_magics.cache.upstreams import key_marks, upstream_addresses
 
 CHAT = "/v1/chat/completions"
 BODY = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hi"}]}).encode()

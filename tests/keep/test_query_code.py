@@ -12,13 +12,13 @@ import pytest
 import sqlalchemy
 from pyarrow.dataset import dataset
 from sqlalchemy.orm import Session
+from support.looker import READS_RELATIONS
 
 from goalplan_magics.core.work import KeptQuery, Piece
 from goalplan_magics.keep.plain_cells import CellMaker
 from goalplan_magics.keep.query_code import RUN_QUERY, sql_string
 from goalplan_magics.kernel.look.query import run_query
 
-READS_RELATIONS = pytest.mark.skipif(duckdb.__version__ < "2", reason="only DuckDB 2 stops one")
 DAYS = pd.date_range("2026-03-01 23:30", periods=2, tz="Asia/Tokyo")
 FRAME = pd.DataFrame({"k": ["a", "b"], "v": [1.5, 7.0]})
 

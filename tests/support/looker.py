@@ -2,12 +2,16 @@
 
 from types import SimpleNamespace
 
+import duckdb
 import pytest
 
 from goalplan_magics.core.look import Look, LookError
 from goalplan_magics.kernel.look.looker import KernelLooker
 from goalplan_magics.kernel.run.interrupts import StopSignal
 from goalplan_magics.masking import Masker
+
+IS_OLD_DUCKDB = duckdb.__version__.startswith("1.")
+READS_RELATIONS = pytest.mark.skipif(IS_OLD_DUCKDB, reason="DuckDB 1 cannot stop a relation")
 
 
 class Looks:

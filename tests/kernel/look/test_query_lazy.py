@@ -9,7 +9,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
-from support.looker import Looks
+from support.looker import IS_OLD_DUCKDB, READS_RELATIONS, Looks
 
 from goalplan_magics.core.look import LookError
 from goalplan_magics.kernel.look import looker, query_tables
@@ -25,8 +25,6 @@ SALES = pl.DataFrame(
         "day": [date(2026, 1 + n % 12, 1) for n in range(100)],
     }
 )
-IS_OLD = duckdb.__version__.startswith("1.")
-READS_RELATIONS = pytest.mark.skipif(IS_OLD, reason="DuckDB 1 cannot stop a relation")
 RELATION = pytest.param("duckdb", marks=READS_RELATIONS)
 KINDS = {
     "polars": pl.scan_parquet,
@@ -100,7 +98,7 @@ def test_a_plan_that_calls_python_or_writes_is_not_run(tmp_path):
 def test_a_stream_is_not_used_up():
     connection, reader = duckdb.connect(), SALES.to_arrow().to_reader()
     assert "stream" in refusal(reader)
-    assert ("cannot stop" if IS_OLD else "stream") in refusal(connection.from_arrow(reader))
+    assert ("cannot stop" if IS_OLD_DUCKDB else "stream") in refusal(connection.from_arrow(reader))
     assert reader.read_all().num_rows == 100
 
 
@@ -124,7 +122,9 @@ def test_too_much_of_one_is_refused(monkeypatch):
     for module in (arrow_adapter, query_tables):
         monkeypatch.setattr(module, "MOST_BYTES", 100)
     assert "Name fewer columns" in refusal(ds.dataset(pa.table({"n": range(100)})))
-    assert IS_OLD or "Name fewer columns" in refusal(duckdb.sql("FROM range(10000000000) r(n)"))
+    assert IS_OLD_DUCKDB or "Name fewer columns" in refusal(
+        duckdb.sql("FROM range(10000000000) r(n)")
+    )
 
 
 def endless(kind):
