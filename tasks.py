@@ -14,6 +14,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import venv
 from pathlib import Path
 
@@ -21,8 +22,9 @@ ROOT = Path(__file__).resolve().parent
 BIN = "Scripts" if os.name == "nt" else "bin"
 PYTHON = ROOT / ".venv" / BIN / "python"
 UV = (PYTHON, "-m", "uv")  # it installs in seconds what takes pip minutes
-# xdist would leave the files with the fewest tests to the end, and those are the slowest.
-QUICK_TESTS = ("-m", "pytest", "-n", "2", "--dist", "loadgroup", "--no-loadscope-reorder")
+# Three workers fill two cores, as each often waits for its kernel. xdist would leave the files
+# with the fewest tests to the end, and those are the slowest.
+QUICK_TESTS = ("-m", "pytest", "-n", "3", "--dist", "loadgroup", "--no-loadscope-reorder")
 
 
 def start(*command):
@@ -54,7 +56,7 @@ def set_up_tests():
         os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     ):
         run(PYTHON, "-m", "playwright", "install", "chromium")
-    os.environ.setdefault("LLAMA_ARG_THREADS", "1")  # two test processes share the cores
+    os.environ.setdefault("LLAMA_ARG_THREADS", "1")  # the test processes share the cores
 
 
 def tour(*arguments):
@@ -214,9 +216,22 @@ def slow(*parts):
     if not chosen <= steps.keys():
         sys.exit(f"Usage: python tasks.py COMMAND\n{__doc__}")
     set_up_tests()
-    for name, step in steps.items():
-        if name in chosen:
-            step()
+    results = {name: timed(step) for name, step in steps.items() if name in chosen}
+    for name, (has_passed, minutes) in results.items():
+        print(f"{name}: {'passed' if has_passed else 'FAILED'}, in {minutes:.0f} min")
+    sys.exit(not all(has_passed for has_passed, _ in results.values()))
+
+
+def timed(step):
+    """Whether it passed, and its minutes. One part's failure must not hide the others' results."""
+    began, has_passed = time.monotonic(), True
+    try:
+        step()
+    except SystemExit as failure:
+        has_passed = False
+        if isinstance(failure.code, str):
+            print(failure.code, file=sys.stderr)
+    return has_passed, (time.monotonic() - began) / 60
 
 
 if __name__ == "__main__":

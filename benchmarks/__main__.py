@@ -6,8 +6,12 @@
 import argparse
 import pkgutil
 import sys
+import time
+import traceback
 from importlib import import_module
 from pathlib import Path
+
+_MET, _MISSED, _BROKE = "Met its targets", "Missed a target", "Broke"
 
 
 def main() -> None:
@@ -21,14 +25,24 @@ def main() -> None:
     if unknown := [name for name in names if name not in known]:
         parser.error(f"there is no benchmark {unknown[0]!r}. Choose from: {', '.join(known)}")
 
-    missed = []
-    for name in names or known:
-        if run := getattr(import_module(f"{__package__}.{name}"), "main", None):
-            print(f"\n== {name}", flush=True)
-            if run() is False:
-                missed.append(name)
-    if missed:
-        sys.exit(f"\nMissed a target: {', '.join(missed)}")
+    endings = {name: _run(name) for name in names or known}
+    for ending in (_MISSED, _BROKE):
+        if found := [name for name in endings if endings[name] == ending]:
+            print(f"\n{ending}: {', '.join(found)}")
+    sys.exit(any(ending != _MET for ending in endings.values()))
+
+
+def _run(name: str) -> str:
+    """Run one benchmark, and return how it ended. An error in it does not stop the others."""
+    print(f"\n== {name}", flush=True)
+    began = time.monotonic()
+    try:
+        ending = _MET if import_module(f"{__package__}.{name}").main() else _MISSED
+    except Exception:
+        traceback.print_exc()
+        ending = _BROKE
+    print(f"{ending}, in {time.monotonic() - began:.0f} s.", flush=True)
+    return ending
 
 
 if __name__ == "__main__":

@@ -31,6 +31,8 @@ _TIDY = f"""\
 %reload_ext goalplan_magics
 %goalplan reset
 """
+# A kernel remembers every cell, and some features read them all, so a shared one is replaced.
+_MOST_REQUESTS = 1500
 _BROWSER_FOLDERS = ("browser", "labextension")
 
 
@@ -153,6 +155,8 @@ def shared_kernel(request, kernel_pool, server, model_env, tmp_path_factory):
 
     def lend(**env):
         key = frozenset(env.items())
+        if key in kernel_pool and key not in lent and kernel_pool[key].requests > _MOST_REQUESTS:
+            kernel_pool.pop(key).kill()
         if key not in kernel_pool:
             kernel_pool[key] = Kernel(tmp_path_factory.mktemp("kernel"), model_env | env)
             kernel_pool[key].ok("%load_ext goalplan_magics\n%goalplan")

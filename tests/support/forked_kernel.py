@@ -13,8 +13,21 @@ from pathlib import Path
 
 from jupyter_client import BlockingKernelClient, write_connection_file
 
-from support.kernel import Kernel, socket_path
+from support.kernel import QUIETLY, Kernel, socket_path
 from support.server import wait_until
+
+# What a kernel or the SDK imports only as it starts, and what we import at first use.
+_IMPORTED_LATE = (
+    "ipykernel.debugger",
+    "IPython.extensions.storemagic",
+    "openai.resources.chat",
+    "httpcore2",
+    "anyio._backends._asyncio",
+    "ipywidgets",
+    "markdown_it",
+    "pygments.formatters.html",
+    "pygments.lexers.python",
+)
 
 
 class Template:
@@ -82,7 +95,10 @@ def _serve():
     for module in pkgutil.walk_packages(goalplan_magics.__path__, "goalplan_magics."):
         if not any(word in module.name for word in ("__main__", "local", "mcp", "tables")):
             import_module(module.name)
-    import_module("openai.resources.chat")
+    os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or the debugger prints a warning
+    for name in _IMPORTED_LATE:
+        with suppress(ImportError):  # old versions lack some
+            import_module(name)
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     for line in sys.stdin:
@@ -96,7 +112,7 @@ def _serve():
         os.chdir(launch["folder"])
         os.environ.clear()
         os.environ.update(launch["environment"])
-        options = ["-f", launch["file"], "--log-level=ERROR", "--HistoryManager.hist_file=:memory:"]
+        options = ["-f", launch["file"], *QUIETLY]
         IPKernelApp.launch_instance(options, parent_handle=os.getppid())
         os._exit(0)
 

@@ -19,6 +19,7 @@ WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 # Jupyter picks a kernel's TCP ports well before it binds them, and a parallel test may take one.
 TRANSPORT = "tcp" if os.name == "nt" else "ipc"
 _AS_JUPYTER = ("-f", "{connection_file}")
+QUIETLY = ("--log-level=ERROR", "--HistoryManager.hist_file=:memory:")  # no log, and no disk write
 # %reset collects garbage, which takes 250 ms once pandas and the SDK are loaded. Freezing what
 # survives it leaves the next collection only the objects that one test made.
 RESET_NAMESPACE = '%reset -f\n__import__("gc").freeze()'
@@ -28,7 +29,7 @@ def install_kernelspec(folder, name="python3", python=sys.executable, options=_A
     """So that tests run this Python, whatever kernels the machine has."""
     spec = Path(folder, "kernels", name)
     spec.mkdir(parents=True, exist_ok=True)
-    argv = [str(python), "-m", "ipykernel_launcher", *options, "--log-level=ERROR"]
+    argv = [str(python), "-m", "ipykernel_launcher", *options, *QUIETLY]
     content = {"argv": argv, "display_name": name, "language": "python"}
     (spec / "kernel.json").write_text(json.dumps(content))
     return spec.parent
@@ -113,6 +114,10 @@ class Kernel:
         self.client = self._manager.client()
         self.client.start_channels()
         self.client.wait_for_ready(120)
+
+    @property
+    def requests(self):
+        return len(self._cells)
 
     def __enter__(self):
         return self

@@ -227,7 +227,7 @@ def test_a_look_does_not_drop_the_lock_of_the_users_transaction():
     db.execute(INSERT)
     looks = Looks(db=db)
     assert looks.rows(COUNT, "shop.db") == [("3",)] and looks.read_file("shop.db")
-    write = "import sqlite3; sqlite3.connect('shop.db', 0).execute('BEGIN IMMEDIATE')"
+    write = "import sqlite3; sqlite3.connect('shop.db', timeout=0).execute('BEGIN IMMEDIATE')"
     assert b"locked" in subprocess.run([sys.executable, "-c", write], capture_output=True).stderr
 
 
