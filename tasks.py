@@ -4,7 +4,7 @@ tour [NOTEBOOK] [--use-my-provider]   run the tour, or another example, and save
                                       --update also saves its outputs in the example itself
 lab                                   open the tour in JupyterLab
 test [PYTEST ARGUMENTS]               the linters and the tests
-slow [PART ...]                       what takes longer: tests, places, versions and benchmarks,
+slow [PART ...]                       what takes longer: benchmarks, tests, places and versions,
                                       agents (the part of tests that has the real agents),
                                       or one row of versions: colab, oldest-lab or newest.
                                       GOALPLAN_NEWEST_PYTHON names the Python for the last
@@ -199,18 +199,17 @@ def agents():
 def slow_tests():
     set_up_servers()
     set_up_agents()
-    run(PYTHON, "-m", "pytest", "-m", "slow", "-n", "2", "--ignore=tests/places")
+    run(PYTHON, "-m", "pytest", "-m", "slow", "-n", "3", "--ignore=tests/places")
 
 
 def benchmarks():
     set_up_agents()
-    del os.environ["LLAMA_ARG_THREADS"]
-    run(PYTHON, "-m", "benchmarks")
+    run("env", "-u", "LLAMA_ARG_THREADS", PYTHON, "-m", "benchmarks")
 
 
 def slow(*parts):
     rows = {"colab": colab, "oldest-lab": oldest_lab, "newest": newest}
-    steps = {"tests": slow_tests, "places": places, **rows, "benchmarks": benchmarks}
+    steps = {"benchmarks": benchmarks, "tests": slow_tests, "places": places, **rows}
     chosen = {*(parts or steps), *(rows if "versions" in parts else ())} - {"versions"}
     steps["agents"] = agents  # only when it is named, as `tests` includes it
     if not chosen <= steps.keys():

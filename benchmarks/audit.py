@@ -13,6 +13,7 @@ from ._arms import Bench
 from ._benches import benches, share_out
 from ._planted_flaws import KINDS, Pair
 
+_MODEL = "local:small"
 _BRIEFS = {"with looks": "full", "without": "short"}
 
 
@@ -31,9 +32,16 @@ def _judge(bench: Bench, pair: Pair, flawed: bool, brief: str) -> dict:
     return row | {"looked": "[judge looked]" in cell.text, "transcript": cell.text}
 
 
+def sample() -> None:
+    """Judge one flawed run with each brief. That shows that it works, and is too few to score."""
+    with benches(_MODEL, None) as workers:
+        for words, brief in _BRIEFS.items():
+            print(f"{words}: {_judge(workers[0], KINDS[0][0], True, brief)['status']}")
+
+
 def main(arguments: Sequence[str] = ()) -> bool:
     parser = argparse.ArgumentParser("python -m benchmarks audit", description=__doc__)
-    parser.add_argument("--model", default="local:small")
+    parser.add_argument("--model", default=_MODEL)
     parser.add_argument("--server", help="a llama-server that has the model")
     parser.add_argument("--each", type=int, default=3, help="how many pairs of each kind of flaw")
     parser.add_argument("--out", type=Path, default=Path("build", "audit.jsonl"))

@@ -6,6 +6,7 @@ its transcript, and the same command goes on from there.
 
 import argparse
 import json
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -91,6 +92,12 @@ def _run(options: argparse.Namespace, results: Results, out: Path) -> None:
                 print(
                     f"{row['arm']:<10} {row['id']:<16} {word} {row['seconds']:4.0f} s", flush=True
                 )
+
+
+def sample() -> None:
+    """Run one task in each arm. That shows that they work, and is too few to score."""
+    with tempfile.TemporaryDirectory() as folder:
+        _run(_options(["--tables", "--each", "1"]), Results(), Path(folder, "results.jsonl"))
 
 
 def main(arguments: Sequence[str] = ()) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from jupyter_client import BlockingKernelClient, write_connection_file
 
-from support.kernel import QUIETLY, Kernel, socket_path
+from support.kernel import NO_HISTORY_FILE, Kernel, socket_path
 from support.server import wait_until
 
 # What a kernel or the SDK imports only as it starts, and what we import at first use.
@@ -112,7 +112,7 @@ def _serve():
         os.chdir(launch["folder"])
         os.environ.clear()
         os.environ.update(launch["environment"])
-        options = ["-f", launch["file"], *QUIETLY]
+        options = ["-f", launch["file"], "--log-level=ERROR", NO_HISTORY_FILE]
         IPKernelApp.launch_instance(options, parent_handle=os.getppid())
         os._exit(0)
 

@@ -19,7 +19,7 @@ WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 # Jupyter picks a kernel's TCP ports well before it binds them, and a parallel test may take one.
 TRANSPORT = "tcp" if os.name == "nt" else "ipc"
 _AS_JUPYTER = ("-f", "{connection_file}")
-QUIETLY = ("--log-level=ERROR", "--HistoryManager.hist_file=:memory:")  # no log, and no disk write
+NO_HISTORY_FILE = "--HistoryManager.hist_file=:memory:"  # or each cell is written to disk
 # %reset collects garbage, which takes 250 ms once pandas and the SDK are loaded. Freezing what
 # survives it leaves the next collection only the objects that one test made.
 RESET_NAMESPACE = '%reset -f\n__import__("gc").freeze()'
@@ -29,7 +29,7 @@ def install_kernelspec(folder, name="python3", python=sys.executable, options=_A
     """So that tests run this Python, whatever kernels the machine has."""
     spec = Path(folder, "kernels", name)
     spec.mkdir(parents=True, exist_ok=True)
-    argv = [str(python), "-m", "ipykernel_launcher", *options, *QUIETLY]
+    argv = [str(python), "-m", "ipykernel_launcher", *options, "--log-level=ERROR"]
     content = {"argv": argv, "display_name": name, "language": "python"}
     (spec / "kernel.json").write_text(json.dumps(content))
     return spec.parent
@@ -82,7 +82,7 @@ class Cell:
 
 
 class Kernel:
-    options = _AS_JUPYTER
+    options = (*_AS_JUPYTER, NO_HISTORY_FILE)
 
     def __init__(self, folder, env=None, kernel_id=None, python=sys.executable):
         self.id = kernel_id or str(uuid.uuid4())
