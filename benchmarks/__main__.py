@@ -6,13 +6,14 @@ whole and takes arguments, which `python -m benchmarks tasks --help` lists.
 
 import argparse
 import pkgutil
+import subprocess
 import sys
 import time
-import traceback
 from importlib import import_module
 from pathlib import Path
 
 _RAN, _MISSED, _BROKE = "Ran", "Missed a target", "Broke"
+_MISSED_STATUS = 3  # an exception exits with 1
 
 
 def main() -> None:
@@ -34,15 +35,17 @@ def main() -> None:
 
 
 def _run(name: str) -> str:
-    """Run one benchmark, and return how it ended. An error in it does not stop the others."""
+    """Run one benchmark in a process of its own, and return how it ended.
+
+    A child inherits its parent's peak memory, so one benchmark would spoil the next one's figures.
+    """
     print(f"\n== {name}", flush=True)
-    began = time.monotonic()
-    try:
-        module = import_module(f"{__package__}.{name}")
-        ending = _MISSED if getattr(module, "sample", module.main)() is False else _RAN
-    except Exception:
-        traceback.print_exc()
-        ending = _BROKE
+    program = (
+        f"import sys, {__package__}.{name} as it\n"
+        f"sys.exit({_MISSED_STATUS} * (getattr(it, 'sample', it.main)() is False))"
+    )
+    began, status = time.monotonic(), subprocess.call([sys.executable, "-c", program])
+    ending = {0: _RAN, _MISSED_STATUS: _MISSED}.get(status, _BROKE)
     print(f"{ending}, in {time.monotonic() - began:.0f} s.", flush=True)
     return ending
 

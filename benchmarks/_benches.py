@@ -8,14 +8,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 
-from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.local.server import RunningServer, start_server
-from goalplan_magics.settings import current_settings, home_folder
 
 from ._arms import CODE_SECONDS, LIBRARIES, Bench, Kernel
 from ._counter import counted
 from ._peer import python_with
-from ._real_model import real_model
+from ._real_model import model_file, real_model
 
 _REPLY_TOKENS = 400
 
@@ -25,7 +23,7 @@ def benches(model: str, address: str | None, goal_flags: str = "") -> Iterator[l
     """With no `address`, the server is the embedded one."""
     python = python_with("tasks", "ipykernel", *LIBRARIES, "-e", str(Path(__file__).parents[1]))
     with real_model(model), ExitStack() as stack:
-        file = obtain(model, home_folder(current_settings()), lambda _, words: print(words))
+        file = model_file(model)
         key = secrets.token_urlsafe(18)
         server = RunningServer(address, key, None) if address else start_server(file, key, slots=1)
         made = []

@@ -7,6 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from unittest.mock import patch
 
+from goalplan_magics.models.local.files import ModelFile, obtain
+from goalplan_magics.settings import current_settings, home_folder
+
 _RUN_CELLS = """
 import json, sys
 from IPython import InteractiveShell
@@ -26,6 +29,11 @@ def real_model(model: str = "local:tiny") -> Iterator[None]:
     ours = {"GOALPLAN_MODEL": model, "GOALPLAN_JOURNAL": "off"}
     with patch.dict(os.environ, kept | ours, clear=True):
         yield
+
+
+def model_file(model: str) -> ModelFile:
+    """The first use downloads and converts it, which takes a minute."""
+    return obtain(model, home_folder(current_settings()), lambda kind, words: None)
 
 
 def run_script(python: str, cells: Sequence[str], folder: str) -> None:

@@ -9,13 +9,11 @@ import sys
 import tempfile
 
 from goalplan_magics.agent.formats import FencedText, short_brief
-from goalplan_magics.models.local.files import obtain
 from goalplan_magics.models.local.server import start_server
-from goalplan_magics.settings import current_settings, home_folder
 
 from ._counter import counted
 from ._peer import PEER, peer_python
-from ._real_model import real_model, run_script, verdict
+from ._real_model import model_file, real_model, run_script, verdict
 
 _TARGET = 2
 _REPLY_TOKENS = 200  # the peer sets no limit, and the tiny model may never stop by itself
@@ -38,7 +36,7 @@ _SYSTEM = short_brief("agent", FencedText()).system
 def main() -> bool:
     with real_model(), tempfile.TemporaryDirectory() as folder:
         python = peer_python()
-        file = obtain("local:tiny", home_folder(current_settings()), lambda _, words: print(words))
+        file = model_file("local:tiny")
         key = secrets.token_urlsafe(18)
         os.environ |= {"OPENAI_API_KEY": key, "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
 

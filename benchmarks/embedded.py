@@ -5,12 +5,11 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from goalplan_magics.models.local.files import ModelFile, obtain
+from goalplan_magics.models.local.files import ModelFile
 from goalplan_magics.models.local.server import start_server
-from goalplan_magics.settings import current_settings, home_folder
 
 from ._arms import Kernel
-from ._real_model import real_model, verdict
+from ._real_model import model_file, real_model, verdict
 
 _MODEL = "local:small"
 _PROMPT_TOKENS, _REPLY_TOKENS, _REPLIES = 600, 48, 3
@@ -41,7 +40,7 @@ def _across_a_restart(folder: Path) -> tuple[dict, dict]:
 
 def main() -> bool:
     with real_model(_MODEL), tempfile.TemporaryDirectory() as folder:
-        file = obtain(_MODEL, home_folder(current_settings()), lambda _, words: print(words))
+        file = model_file(_MODEL)
         (read, wrote), (reads, writes) = (_speeds(file, tuned=tuned) for tuned in (False, True))
         Path(folder, "models").symlink_to(file.path.parent)
         before, after = _across_a_restart(Path(folder))
