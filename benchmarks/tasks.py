@@ -95,9 +95,11 @@ def _run(options: argparse.Namespace, results: Results, out: Path) -> None:
 
 
 def sample() -> None:
-    """Run one task in each arm. That shows that they work, and is too few to score."""
+    """Run one task in each quick arm. That shows that they work, and is too few to score."""
+    arms = [arm for arm in ARMS if arm not in ("looks", "smolagents")]  # which take minutes each
+    options = _options(["--tables", "--each", "1", "--arms", *arms])
     with tempfile.TemporaryDirectory() as folder:
-        _run(_options(["--tables", "--each", "1"]), Results(), Path(folder, "results.jsonl"))
+        _run(options, Results(), Path(folder, "results.jsonl"))
 
 
 def main(arguments: Sequence[str] = ()) -> bool:
