@@ -3,6 +3,7 @@
 A model's code runs here unasked, in a kernel of its own.
 """
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -53,8 +54,8 @@ def main() -> bool:
                     print(f"{task.id}: the goal was not met, so there is nothing to tidy")
                     continue
                 cell, tried = _run(kernel, task, old.replace("--yes", "--yes --tidy", 1)), tried + 1
-                new, said = cell.rewritten, cell.text.strip().splitlines()[-1]
-                print(f"{task.id}: {said}", flush=True)
+                new, said = cell.rewritten, re.findall(r"(?im)^.*tidied.*$", cell.text)
+                print(f"{task.id}:", *said, flush=True)
                 if "Tidied, from" in cell.text:
                     accepted.append((_lines(old), _lines(new)))
                     before, after = (_results(kernel, task, each) for each in (old, new))
