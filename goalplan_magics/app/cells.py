@@ -176,7 +176,7 @@ def _write_back(notebook: Notebook, view: RunView, target: TargetCell) -> None:
         if not cell_writer.follows_by_itself(target):  # else the labextension says how it went
             cell_writer.delivered(target)
     elif is_finished and not cell_writer.follows_by_itself(target):
-        screen.advice.append(view.show(hint(_how_to_keep(target))))
+        screen.advise(hint(_how_to_keep(target)))
 
 
 def _how_to_keep(target: TargetCell) -> str:

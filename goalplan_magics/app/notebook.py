@@ -191,9 +191,7 @@ class Notebook:
 
     def show_until_resumed(self, screen: Screen, block: Block) -> None:
         """Show a block that is true only while the work is stopped, and goes when it goes on."""
-        drawn = screen.show(block)
-        self.shown.until_resumed.append(drawn)
-        screen.advice.append(drawn)
+        self.shown.until_resumed.append(screen.advise(block))
 
     @contextmanager
     def run(self, start: RunStarted, view: RunView, *, allow_all: bool = False) -> Iterator[Run]:

@@ -62,7 +62,7 @@ class Screen:
         self.clicked_on = ""  # the page
         self.click_receiver: ClickReceiver | None = None  # while a run receives clicks
         self.outputs: list[Slot | dict[str, Any]] = []  # ours, and those of the agent's code
-        self.advice: list[Drawable] = []  # true only until the cell runs again
+        self._advice: list[Slot] = []
         self.lock = threading.RLock()
         self._has_style = False
         self._frames: Frames | None = None
@@ -95,6 +95,11 @@ class Screen:
             if self._folder:
                 self._folder.close()
             return self._new_output(block, widget, carries_style=carries_style)
+
+    def advise(self, block: Block) -> Slot:
+        """Add a block that is true only until the cell runs again, and so is never taken over."""
+        self._advice.append(self.pin(block, carries_style=True))  # a fold is taken over whole
+        return self._advice[-1]
 
     def release(self, shown: Drawable) -> None:
         """Empty an output, and let a later block take its place if the order allows."""
@@ -201,7 +206,7 @@ class Screen:
         blocks: list[Block] = []
         for output in [*earlier.outputs, {}]:
             if isinstance(output, Slot):
-                if output.block.text and not (output.is_card or output in earlier.advice):
+                if output.block.text and not (output.is_card or output in earlier._advice):
                     blocks.append(output.block)
                 continue
             if blocks:

@@ -502,6 +502,13 @@ BROKEN_BEFORE = {
         ("goal", PAUSES | {"has_words": True}),
         ("die_and_go_on", FINISHES | {"death": "shutdown", "way": "new cell"}),
     ],
+    "advice that was followed, under a folded run": [
+        ("goal", {"turn": ([False], "silence"), "yes": True, "has_words": True}),
+        ("stop", {}),
+        ("own_cell", {}),
+        ("go_on", {"turn": ([True, False], "done"), "yes": False, "way": "button"}),
+        ("ask", FINISHES),
+    ],
     "a revision after a pause": [
         PLANS,
         ("go", PAUSES | {"by_button": False}),
