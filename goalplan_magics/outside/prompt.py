@@ -19,6 +19,8 @@ POLL_SECONDS = 0.05
 NOT_AT_WORK = Message("tool", "Not run: your turn has ended.")
 _RESULT_FOLLOWS = Message("tool", "Do not send this again. Its result comes in the next message.")
 _CANCEL_SECONDS = 5.0
+# A busy agent that gets a result before it has read our cancel pays for one more request.
+_RELEASE_SECONDS = 2.0
 _ANNOUNCEMENT_SECONDS = 0.3
 _MOST_OWN_CALLS = 100
 _OWN_KINDS = ("read", "edit", "delete", "move", "search", "execute", "fetch")
@@ -129,7 +131,7 @@ class Prompt:
             self._process.notify("session/cancel", {"sessionId": self._session})
             self._timer = _later(_CANCEL_SECONDS, self._process.end, "did not stop")
             # One that ends its turn only once its calls have, gets their answers first.
-            _later(_ANNOUNCEMENT_SECONDS, self._release_calls)
+            _later(_RELEASE_SECONDS, self._release_calls)
         self.ended.add_done_callback(lambda _: self._finish())
 
     def on_call(self, call: Call) -> None:
