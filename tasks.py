@@ -199,7 +199,8 @@ def agents():
 def slow_tests():
     set_up_servers()
     set_up_agents()
-    run(PYTHON, "-m", "pytest", "-m", "slow", "-n", "3", "--ignore=tests/places")
+    workers = ("-n", "3", "--dist", "worksteal")  # or one is left with all the real servers
+    run(PYTHON, "-m", "pytest", "-m", "slow", *workers, "--ignore=tests/places")
 
 
 def benchmarks():
