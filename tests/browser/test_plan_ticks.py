@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 from support.replies import code, say
 
@@ -22,6 +23,7 @@ Parse the dates.
 ### Step 3 — Plot the median by month"""
 
 
+@pytest.mark.slow
 def test_an_untick_stays_on_its_step_through_an_edit_and_a_revision(lab, server):
     server.script(say(PLAN), say(REVISED), say(REVISED.replace("Drop the outliers", "Trim it")))
     server.script(code("x = 1"), say("Done."))

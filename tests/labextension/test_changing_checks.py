@@ -1,5 +1,6 @@
 """Accepting the agent's checks, and adding to a goal that is out of turns."""
 
+import pytest
 from playwright.sync_api import expect
 from support.replies import call, code, say, verdict
 from support.server import wait_until
@@ -19,6 +20,7 @@ def test_proposed_checks_wait_for_a_click_under_yes_and_go_into_the_cell(lab, se
     assert "n == 4" not in lab.sources()[1]
 
 
+@pytest.mark.slow
 def test_what_is_typed_under_a_goal_that_is_out_of_turns_goes_into_its_retry(lab, server):
     server.script(code("n = 3"), say("3."), code("n += 1"), say("4."), judge=[verdict(True)])
     lab.open("%load_ext goalplan_magics", "%%goal --yes --turns 1\nCount them\nassert n == 4")

@@ -50,6 +50,7 @@ def test_accept_and_run_mends_a_fault_upstream_and_one_undo_takes_it_back(fixed)
     assert lab.sources() == [*CELLS, "%fix"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_ticked", [False, True])
 def test_accept_and_run_asks_about_a_cell_that_writes_to_a_database(lab, server, is_ticked):
     start = "import sqlite3\ndb = sqlite3.connect(':memory:')\ndb.execute('CREATE TABLE t (n)');"
@@ -69,6 +70,7 @@ def test_accept_and_run_asks_about_a_cell_that_writes_to_a_database(lab, server,
     assert lab.printed("len(db.execute('SELECT * FROM t').fetchall())") == str(1 + is_ticked)
 
 
+@pytest.mark.slow
 def test_a_reload_keeps_the_proposals_and_an_edited_cell_is_not_overwritten(fixed):
     lab = fixed
     lab.wait_for(FIX)

@@ -146,6 +146,7 @@ def test_the_fold_opens_and_nothing_overwrites_an_edit(lab, server):
     assert ("\ny = 1\n" in lab.sources()[2], len(server.agent_requests)) == (True, 4)
 
 
+@pytest.mark.slow
 def test_work_that_goes_on_after_a_cell_of_the_users_goes_below_it(lab, server):
     server.script(code("s = 'a'"), code("no"), code("s += 'c'"), say("Done."))
     lab.open(LOAD, "%%goal\nSpell\nassert s == 'abc'", "s += 'b'", "print(s)")
@@ -165,6 +166,7 @@ def test_work_that_goes_on_after_a_cell_of_the_users_goes_below_it(lab, server):
     assert len(server.agent_requests) == 4
 
 
+@pytest.mark.slow
 def test_approve_on_a_changed_plan_replaces_the_kept_code(lab, server):
     server.script(say("1. Set x."), code("x = 1"), say("Done."), code("x = 2"), say("Done."))
     lab.open(LOAD, "%plan set x", "%go --yes")

@@ -231,6 +231,7 @@ def test_two_notebooks_a_reload_and_a_restart(lab, server):
     assert lab.printed("z") == "1"
 
 
+@pytest.mark.slow
 def test_approve_and_keep_in_notebook_7(browser, jupyter, server):
     server.script(say("1. Set x."), code("x = 6 * 7; print(x)"), say("Done."))
     cells = [nbformat.v4.new_code_cell(f"{LOAD}\n%plan set x")]

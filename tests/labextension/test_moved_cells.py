@@ -31,6 +31,7 @@ def test_tidy_and_undo_in_a_pasted_copy_leave_the_original(lab, server):
     assert lab.sources()[1] == original
 
 
+@pytest.mark.slow
 def test_refresh_in_a_cell_that_was_cut_and_pasted(lab, server):
     server.script(code("print(n)"), say("It is 1."), say("It is now 2."))
     lab.open(LOAD, "n = 1", "%ask --yes what is n?", "n = 2")

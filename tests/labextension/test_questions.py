@@ -29,6 +29,7 @@ def test_it_is_back_after_clearing_outputs_and_after_a_reload_with_nothing_saved
     assert lab.printed("x") == "2"
 
 
+@pytest.mark.slow
 def test_typing_survives_a_reload_and_the_card_works_by_keyboard(lab, server):
     server.script(say("1. Set x.\n2. Stop."), code("x = 1"), say("Step 1: done\nStep 2: done"))
     lab.open(LOAD, "%plan set x")

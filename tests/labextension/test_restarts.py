@@ -4,7 +4,8 @@ from support.replies import code, say
 from support.restarts import end_kernel, pause_resume_and_run_all
 
 
-@pytest.mark.parametrize("how", [pytest.param("restart", marks=pytest.mark.slow), "shutdown"])
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["restart", "shutdown"])
 def test_a_goal_that_changed_a_table_goes_on_in_the_next_kernel(lab, server, how):
     pause_resume_and_run_all(lab, server, how)
 
