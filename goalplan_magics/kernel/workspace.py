@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cache, cached_property
+from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import NamedTuple
@@ -109,7 +109,7 @@ class KernelWorkspace(NotebookContext):
         found = []
         for name in _LIBRARIES:
             with suppress(PackageNotFoundError):  # none is imported
-                found.append(_with_version(name))
+                found.append(f"{name} {'.'.join(version(name).split('.')[:2])}")
         return ", ".join(found)
 
     def only_reads(self, code: str) -> bool:
@@ -263,11 +263,6 @@ class KernelWorkspace(NotebookContext):
             words, raised = describe_error(shell, error), error_classes(error)
             outcome = Outcome("error", capture.text, words, shown=shown, raised=raised)
         return _Ending(outcome, error, list(capture.figures), tuple(results.figures))
-
-
-@cache  # its metadata is slow to read, and an upgrade does not reach a kernel that has imported it
-def _with_version(library: str) -> str:
-    return f"{library} {'.'.join(version(library).split('.')[:2])}"
 
 
 def _warnings(rerun: Rerun, watch: Watch) -> Iterator[KeptWarning]:
