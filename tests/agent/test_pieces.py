@@ -58,6 +58,34 @@ def test_without_the_private_socket_callback_input_is_used(kernel, server):
     assert kernel.value("a") == 1
 
 
+LOSE_THE_NEXT_WAKE_UP = """\
+import threading, time, zmq
+stream, is_ready = get_ipython().kernel.shell_stream, threading.Event()
+def lose():
+    is_ready.set()
+    while not stream.socket.events & zmq.POLLIN:  # which clears the signal, as a raw send does
+        time.sleep(0.01)
+def work():
+    stream.io_loop.add_callback(lose)
+    is_ready.wait()
+    print('listening', 'now', flush=True)
+    time.sleep(30)
+"""
+
+
+def test_stop_is_heard_though_the_kernel_misses_its_sockets_wake_up(kernel, server):
+    if not kernel.value("bool(getattr(get_ipython().kernel, 'shell_channel_thread', None))"):
+        pytest.skip("before ipykernel 7, no thread reads the socket while code runs")
+    kernel.ok(LOSE_THE_NEXT_WAKE_UP)
+    server.script(say("1. Go."), code("result = work()"), say("Done."))
+    cell = kernel.start("%plan go\n%go", live=True)
+    kernel.press("Allow")
+    kernel.until(lambda: "listening now" in cell.text)
+    kernel.press("Stop")
+    assert "Stopped" in kernel.finish(cell).error
+    assert kernel.value("'result' in globals()") is False
+
+
 def test_a_replaced_plans_approve_runs_nothing(kernel, server):
     server.script(say("1. x = 1"), say("1. x = 2"))
     first = kernel.ok("%plan set x", live=True)

@@ -7,7 +7,7 @@ of pyzmq's private `_recv_callback`. Without it, questions go to `input()`.
 import base64
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 from ..patching import patched
@@ -17,6 +17,7 @@ Watcher = Callable[[Json, str], None]  # gets a comm message's data, and the pag
 OnPage = Callable[[str], object]
 
 _WIDGET_CONTROL = "jupyter.widget.control"
+_READ_EVERY_SECONDS = 0.1
 
 
 class ClickReceiver:
@@ -127,10 +128,34 @@ def receiving_clicks(kernel: Any) -> Iterator[ClickReceiver | None]:
         yield None
         return
     receive = ClickReceiver(kernel)
-    with patched(
-        stream, "_recv_callback", lambda frames: None if receive.take(frames) else forward(frames)
-    ):
+
+    def take_or_forward(frames: list[Any]) -> object:
+        return None if receive.take(frames) else forward(frames)
+
+    reading = _reading_regularly(stream) if receive.has_own_thread else nullcontext()
+    with patched(stream, "_recv_callback", take_or_forward), reading:
         yield receive
+
+
+@contextmanager
+def _reading_regularly(stream: Any) -> Iterator[None]:
+    """Have the socket's own thread read it, whether or not the socket signals a message.
+
+    Early versions of ipykernel 7 miss the signal of a message that arrives while they send a reply,
+    and then hear nothing more from that page: https://github.com/ipython/ipykernel/issues/1554
+    """
+    is_over = False
+
+    def read() -> None:
+        if not is_over:
+            stream.flush()
+            stream.io_loop.call_later(_READ_EVERY_SECONDS, read)
+
+    stream.io_loop.add_callback(read)
+    try:
+        yield
+    finally:
+        is_over = True
 
 
 def open_comm(target: str) -> Any:
