@@ -268,6 +268,13 @@ def test_what_stops_it_from_starting_is_said_briefly(tmp_path):
     assert "whole GGUF" in refusal("--port", "0", "--model", f"local:{broken}")
 
 
+@pytest.mark.slow
+def test_a_first_start_shows_its_progress_without_filling_the_terminal(tmp_path, capfd):
+    with serving(tmp_path):
+        printed = capfd.readouterr().err
+    assert 1 <= printed.count("Converting") < 50  # the converter reports each of 272 tensors
+
+
 @pytest.mark.skipif(os.name == "nt", reason="sends SIGINT")
 def test_several_slots_find_a_follow_up_and_ctrl_c_stops_them(model_home):
     with serving(model_home, "--slots", "2") as running:

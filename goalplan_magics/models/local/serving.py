@@ -17,6 +17,7 @@ from .model import require_local_extra
 from .server import RunningServer, start_server
 
 KEY_VARIABLE = "GOALPLAN_CLASS_KEY"
+_SECONDS_BETWEEN_PROGRESS = 5
 
 
 def serve(model: str, host: str, port: int, slots: int, window: int) -> None:
@@ -30,7 +31,7 @@ def serve(model: str, host: str, port: int, slots: int, window: int) -> None:
         raise GoalPlanError(f"{KEY_VARIABLE} must be {SHORTEST_SECRET} or more ASCII characters.")
     key = chosen or secrets.token_urlsafe(18)
     address = _free_address(host, port)
-    file = obtain(model, home_folder(current_settings()), _report)
+    file = obtain(model, home_folder(current_settings()), _ProgressPrinter())
     try:
         server = start_server(
             file, key, slots=slots, window=window, host=address, port=port, shared=True
@@ -63,8 +64,18 @@ def _free_address(host: str, port: int) -> str:
     return str(address[0])
 
 
-def _report(kind: str, words: str) -> None:
-    print(words, file=sys.stderr, flush=True)
+class _ProgressPrinter:
+    """Prints every notice, and a line of progress every few seconds."""
+
+    def __init__(self) -> None:
+        self._quiet_until = 0.0
+
+    def __call__(self, kind: str, words: str) -> None:
+        if kind == "status":
+            if time.monotonic() < self._quiet_until:
+                return
+            self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_PROGRESS
+        print(words, file=sys.stderr, flush=True)
 
 
 def _instructions(
