@@ -210,8 +210,7 @@ def test_two_notebooks_a_reload_and_a_restart(lab, server):
 
     restart(lab)
     expect(status(lab)).to_be_hidden()
-    notebook = lab.page.locator(".jp-NotebookPanel:visible")
-    expect(notebook.locator(".gp-button:visible")).to_have_count(0)
+    expect(lab.notebook().locator(".gp-button:visible")).to_have_count(0)
     # They are hidden at once, and leave the notebook when the new kernel has listed its comms.
     lab.page.wait_for_function(
         "!jupyterapp.shell.currentWidget.model.toString().includes('widget-view')"

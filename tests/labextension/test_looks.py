@@ -122,7 +122,7 @@ def test_saved_cards_read_well_with_no_kernel_untrusted_and_exported(lab, server
     show_every_card(lab, server)
     saved, name = lab.save(), lab.path.name
     lab.close_notebooks()
-    notebook = lab.page.locator(".jp-NotebookPanel:visible")
+    notebook = lab.notebook()
     lab.command("docmanager:open", path=name, kernelPreference={"shouldStart": False})
     assert_reads_well(notebook)
     expect(notebook.locator(".jp-RenderedHTML:not(.jp-mod-trusted)")).to_have_count(0)

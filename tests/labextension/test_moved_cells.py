@@ -133,7 +133,7 @@ def test_two_views_of_a_notebook_add_each_cell_and_output_once(lab, server):
     server.script(code("x = 2; print('first', x)"), say("Done."), say("Because."))
     lab.open(LOAD, GOAL)
     lab.command("docmanager:clone")
-    expect(lab.page.locator(".jp-NotebookPanel:visible")).to_have_count(2)
+    expect(lab.notebook()).to_have_count(2)
     lab.run(0, 1)
     expect(lab.output(1).get_by_text("first 2", exact=True)).to_have_count(1)
     lab.output(1).locator("input[type=text]").fill("why?")

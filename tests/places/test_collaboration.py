@@ -103,7 +103,7 @@ def test_two_people_click_at_once_and_it_runs_once(share, server):
 
     click_together("Approve")
     click_together("Allow")
-    expect(first.page.locator(".jp-NotebookPanel:visible")).to_contain_text("runs.append(2)")
+    expect(first.notebook()).to_contain_text("runs.append(2)")
     first.page.get_by_role("button", name="Deny", exact=True).click()
     runs = wait_until(lambda: first.printed("runs"))  # a failing cell cancels what is queued
     assert (runs, len(server.agent_requests)) == ("[1]", 3)

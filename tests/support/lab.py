@@ -105,6 +105,8 @@ class LabPage:
     def wait_for_app(self):
         self.page.wait_for_function("window.jupyterapp")
         self.page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
+        # Only now does the file browser open the address's file, which would take the focus.
+        expect(self.page.locator(".jp-FileBrowser.jp-mod-restoring")).to_have_count(0)
 
     def reload(self):
         self.page.reload()
@@ -164,8 +166,12 @@ class LabPage:
         """The text of the open notebooks, and the errors so far, for a failed test's report."""
         return "\n".join([*self.page.locator(".jp-Notebook").all_inner_texts(), *self.errors])
 
+    def notebook(self):
+        """The one in sight. JupyterLab 4.7 hides only a tab's content: its panel is `:visible`."""
+        return self.page.locator(".jp-Notebook:visible")
+
     def cell(self, index):
-        return self.page.locator(".jp-NotebookPanel:visible .jp-Cell").nth(index)
+        return self.notebook().locator(".jp-Cell").nth(index)
 
     def sources(self):
         return self.page.evaluate(
