@@ -14,6 +14,7 @@ from pathlib import Path
 import zmq
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_core.utils import run_sync
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 # Jupyter picks a kernel's TCP ports well before it binds them, and a parallel test may take one.
@@ -130,6 +131,7 @@ class Kernel:
         self._sockets = []  # they would outlive what they shadow
         self.client.stop_channels()
         if self._manager.has_kernel:
+            run_sync(self._manager.provisioner.kill)()  # a shutdown would interrupt it first
             self._manager.shutdown_kernel(now=True)
 
     def interrupt(self):
