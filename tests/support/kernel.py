@@ -99,6 +99,7 @@ class Kernel:
         self.draws_widgets = True
         self.labextension = None  # a function that gets what the kernel sends it
         self._cells, self._displays = {}, {}
+        self._unqueued = {}  # the requests that were sent with none ahead of them, by id
 
     def _launch(self, folder, environment, python):
         kernels = install_kernelspec(folder, python=python, options=self.options)
@@ -140,11 +141,15 @@ class Kernel:
     def start(self, source, *, live=False, cell_id=None):
         """`live` allows input, as JupyterLab does and nbclient does not."""
         content = {"code": source, "silent": False, "allow_stdin": live, "stop_on_error": True}
-        metadata = {"cellId": cell_id} if cell_id else {}
+        return self._execute(Cell(""), content, {"cellId": cell_id} if cell_id else {})
+
+    def _execute(self, cell, content, metadata):
         request = self.client.session.msg("execute_request", content, metadata=metadata)
-        self.client.shell_channel.send(request)
-        cell = Cell(request["header"]["msg_id"])
+        cell.id, cell.idle = request["header"]["msg_id"], False
+        if all(other.status for other in self._cells.values()):
+            self._unqueued[cell.id] = content, metadata
         self._cells[cell.id] = cell
+        self.client.shell_channel.send(request)
         return cell
 
     def finish(self, cell):
@@ -152,14 +157,7 @@ class Kernel:
         return cell
 
     def run(self, source, *, live=False):
-        return self._until_it_runs(lambda: self.start(source, live=live))
-
-    def _until_it_runs(self, start):
-        """Old kernels also cancel a request that comes just after a failed cell has ended."""
-        is_queued = any(not cell.status for cell in self._cells.values())
-        while (cell := self.finish(start())).status == "aborted" and not is_queued:
-            pass
-        return cell
+        return self.finish(self.start(source, live=live))
 
     def ok(self, source, *, live=False):
         cell = self.run(source, live=live)
@@ -174,14 +172,9 @@ class Kernel:
     def value(self, expression):
         """Evaluated outside any cell, so that asking changes nothing. `gp` is the package."""
         wrapped = f"ascii((lambda gp: ({expression}))(__import__('goalplan_magics')))"
-
-        def start():
-            cell = Cell(self.client.execute("", silent=True, user_expressions={"it": wrapped}))
-            return self._cells.setdefault(cell.id, cell)
-
-        (reply,) = (
-            m for m in self._until_it_runs(start).messages if m["msg_type"] == "execute_reply"
-        )
+        content = {"code": "", "silent": True, "user_expressions": {"it": wrapped}}
+        cell = self.finish(self._execute(Cell(""), content | {"allow_stdin": True}, {}))
+        (reply,) = (m for m in cell.messages if m["msg_type"] == "execute_reply")
         result = reply["content"]["user_expressions"]["it"]
         assert result["status"] == "ok", result
         return ast.literal_eval(ast.literal_eval(result["data"]["text/plain"]))
@@ -281,7 +274,12 @@ class Kernel:
             self._take(message)
 
     def _take_reply(self, reply):
-        if cell := self._cells.get(reply["parent_header"]["msg_id"]):
+        sent_as = reply["parent_header"]["msg_id"]
+        request = self._unqueued.pop(sent_as, None)
+        if request and reply["content"]["status"] == "aborted":
+            # Old kernels also cancel a request that comes just after a failed cell has ended.
+            self._execute(self._cells.pop(sent_as), *request)
+        elif cell := self._cells.get(sent_as):
             cell.messages.append(reply)
             cell.status = reply["content"]["status"]
             for payload in reply["content"].get("payload", ()):
