@@ -8,6 +8,8 @@ from support.server import wait_until
 
 PLAN = say("1. Do it.")
 WORDS = "Many words, and then more words. " * 5
+# In naps: Python does not see a signal that comes just as a sleep begins until that sleep ends.
+SLEEP = "any(time.sleep(0.1) for _ in range(6000))"
 
 
 def stop_with_a_cell_queued(kernel, source, ready):
@@ -45,8 +47,8 @@ def test_interrupting_the_model(kernel, server, magic, phase):
 @pytest.mark.parametrize(
     "sleeper",
     [
-        "print('asleep', flush=True); time.sleep(600)",
-        "try:\n    print('asleep', flush=True); time.sleep(600)\nexcept BaseException:\n    pass",
+        f"print('asleep', flush=True); {SLEEP}",
+        f"try:\n    print('asleep', flush=True); {SLEEP}\nexcept BaseException:\n    pass",
         "!echo asleep; sleep 600",
     ],
 )
@@ -67,7 +69,7 @@ def test_interrupting_the_first_of_two_calls(kernel, server, api, sleeper):
 
 def test_interrupting_a_check_pauses_the_goal(kernel, server):
     kernel.ok("import time")
-    goal = "%%goal\nassert print('checking', flush=True) or time.sleep(600)"
+    goal = f"%%goal\nassert print('checking', flush=True) or {SLEEP}"
     cell = stop_with_a_cell_queued(kernel, goal, lambda cell: "checking\n" in cell.text)
     assert "%goal resume" in cell.error
     assert kernel.value("gp.current_goal().status, gp.current_goal().turns_used") == ("paused", 0)
